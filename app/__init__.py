@@ -1,0 +1,1 @@
+"""The front doors: HTTP, the web form, EHR integration and the command line."""

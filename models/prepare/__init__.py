@@ -1,0 +1,1 @@
+"""What a cohort goes through before a search: screening, discretisation, imputation."""

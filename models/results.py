@@ -1,0 +1,95 @@
+"""The shape of an answer. Plain dictionaries, so that one just computed and one read back are the same."""
+
+from typing import Literal, NotRequired, TypeAlias
+
+from typing_extensions import TypedDict
+
+Probabilities: TypeAlias = dict[str, float]
+Counts: TypeAlias = dict[str, int]
+
+
+class Condition(TypedDict):
+    """A test of one variable, in the user's units and level names. A blank meets only `missing`."""
+
+    variable: str
+    levels: NotRequired[list[str]]
+    above: NotRequired[float]
+    at_most: NotRequired[float]
+    missing: NotRequired[bool]
+
+
+class Path(TypedDict):
+    """Findings that the patient has. `counts` are the cohort's rows that meet all of them."""
+
+    conditions: list[Condition]
+    counts: Counts
+    probabilities: Probabilities
+
+
+class Rule(Path):
+    """IF conditions THEN `predicts`. Routes to one leaf share its `probabilities` and `leaf_counts`."""
+
+    predicts: str
+    certainty_factor: float
+    true_positives: int
+    false_positives: int
+    coverage: float
+    leaf_counts: NotRequired[Counts]
+
+
+class Withheld(TypedDict):
+    """Stands in for a path or rule that too few past patients meet to show to this caller."""
+
+    withheld: Literal[True]
+    reason: str
+
+
+class Blanket(TypedDict):
+    """One structure around the outcome. `parents` lists the nodes that have parents."""
+
+    parents: dict[str, list[str]]
+    log_score: float
+    weight: float
+    probabilities: Probabilities
+
+
+class Member(TypedDict):
+    method: str
+    weight: float
+    probabilities: Probabilities
+
+
+class Input(TypedDict):
+    variable: str
+    value: NotRequired[float | str]
+    status: Literal["used", "unused", "unknown", "extreme"]
+
+
+class Question(TypedDict):
+    """How far the event's probability could move once an unknown variable is known."""
+
+    variable: str
+    low: float
+    high: float
+    swing: float
+
+
+class Evidence(TypedDict, total=False):
+    """A section is present when the method has it."""
+
+    paths: list[Path | Withheld]
+    rules: list[Rule | Withheld]
+    blankets: list[Blanket]
+    importance: dict[str, float]
+    contributions: dict[str, float]
+    members: list[Member]
+
+
+class Result(Evidence):
+    probabilities: Probabilities
+    event: str
+    interval: tuple[float, float]
+    base_rate: float
+    inputs: list[Input]
+    ask_next: NotRequired[list[Question]]
+    notes: NotRequired[list[str]]

@@ -1,0 +1,1 @@
+"""Everything that Bedside keeps, in SQLite or Postgres."""

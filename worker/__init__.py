@@ -1,0 +1,1 @@
+"""Running jobs: claim, compute, finish."""
