@@ -25,8 +25,8 @@ def answer(predictor: Predictor, patient: Floats) -> Result:
         "interval": explanation.interval,
         "base_rate": float(cohort.base_rates[outcome.event_index]),
         "inputs": _inputs(cohort, patient, explanation.used),
-        **explanation.evidence,
     }
+    result.update(explanation.evidence)  # type: ignore[typeddict-item]
     if predictor.notes:
         result["notes"] = list(predictor.notes)
     return result
