@@ -1,0 +1,21 @@
+"""How far a rate that was counted in few patients can be trusted."""
+
+from functools import lru_cache
+
+from models.method import INTERVAL_MASS
+
+TAIL = (1 - INTERVAL_MASS) / 2
+# No count rules an outcome in or out.
+EDGE = 1e-9
+
+
+@lru_cache(maxsize=1 << 14)
+def beta_interval(probability: float, weight: float) -> tuple[float, float]:
+    """The central interval of the Beta with this mean, widened if need be to hold the mean.
+
+    `weight` is the patients counted plus the prior's: the sum of a Dirichlet's parameters.
+    """
+    from scipy.special import betaincinv
+
+    low, high = betaincinv(probability * weight, (1 - probability) * weight, (TAIL, 1 - TAIL)).tolist()
+    return min(max(low, EDGE), probability), max(min(high, 1 - EDGE), probability)
