@@ -20,8 +20,8 @@ class Support:
                 self._unseen_levels[column] = np.flatnonzero(counts == 0).astype(np.float64)
 
     def is_extreme(self, patients: Floats) -> Flags:
-        outside: Flags = (patients < self.lowest) | (patients > self.highest)
-        return outside & self._is_number
+        extreme: Flags = ((patients < self.lowest) | (patients > self.highest)) & self._is_number
+        return extreme
 
     def confine(self, patients: Floats) -> Floats:
         """Move a number to the range's edge, and forget a level that no past patient had."""

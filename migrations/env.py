@@ -1,0 +1,8 @@
+"""Alembic runs this, inside the transaction that `store.migrate` opened."""
+
+from alembic import context
+
+from store.tables import metadata
+
+context.configure(connection=context.config.attributes["connection"], target_metadata=metadata)
+context.run_migrations()
