@@ -1,0 +1,1 @@
+"""Averaging over Markov blankets that are chosen for the patient."""

@@ -1,0 +1,111 @@
+"""A fitted blanket model: from the structures found for a patient to an answer."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from math import exp, sqrt
+from statistics import NormalDist
+
+import numpy as np
+
+from models.arrays import Floats, Ints
+from models.blanket.search import Search, Structures
+from models.cohort import Cohort
+from models.method import INTERVAL_MASS, Explanation, Predictor
+from models.prepare.bins import Bins
+from models.results import Blanket, Evidence
+
+_DEVIATIONS = NormalDist().inv_cdf(0.5 + INTERVAL_MASS / 2)
+# Log odds past this would round to a probability of 1.
+_SUREST = 30.0
+
+
+class BlanketPredictor(Predictor):
+    def __init__(
+        self, cohort: Cohort, bins: Bins, search: Search, average: bool, notes: Sequence[str]
+    ) -> None:
+        super().__init__(cohort)
+        self.notes = notes
+        self._bins, self._search, self._average = bins, search, average
+        self._names = names = [cohort.schema.outcome.name, *bins.names]
+        self._node_bits = 1 << np.arange(len(names))
+        self._names_in = lru_cache(4096)(
+            lambda nodes: tuple(name for node, name in enumerate(names) if nodes >> node & 1)
+        )
+
+    def probabilities(self, patients: Floats) -> Floats:
+        probabilities = np.empty((len(patients), len(self.cohort.class_counts)))
+        for row, states in enumerate(self._states(patients)):
+            probabilities[row] = self._find(states).average
+        return probabilities
+
+    def explain(self, patient: Floats) -> Explanation:
+        found = self._find(self._states(patient[None])[0])
+        weights = _weights(found)
+        evidence = self._evidence(found, weights, len(weights))
+        used = [self.cohort.schema.columns[name] for name in evidence["importance"]]
+        interval = _interval(found, weights, self.cohort.schema.outcome.event_index)
+        return Explanation(found.average, interval, used, evidence)
+
+    def heaviest(self, patient: Floats, most: int) -> tuple[Floats, Evidence]:
+        """The probabilities, the importances and only the `most` heaviest blankets: much less to build."""
+        found = self._find(self._states(patient[None])[0])
+        return found.average, self._evidence(found, _weights(found), most)
+
+    def _states(self, patients: Floats) -> Ints:
+        states = np.zeros((len(patients), len(self._names)), np.int64)
+        states[:, 1:] = self._bins.states(patients)
+        return states
+
+    def _find(self, states: Ints) -> Structures:
+        found = self._search(states)
+        if self._average:
+            return found
+        best = [int(found.scores.argmax())]
+        parents, scores, beliefs, predictions, _ = found
+        return Structures(parents[best], scores[best], beliefs[best], predictions[best], predictions[best[0]])
+
+    def _evidence(self, found: Structures, weights: Floats, most: int) -> Evidence:
+        order = np.argsort(-found.scores, kind="stable")[:most]
+        return {
+            "blankets": self._blankets(found, weights, order),
+            "importance": self._importance(found, weights),
+        }
+
+    def _blankets(self, found: Structures, weights: Floats, order: Ints) -> list[Blanket]:
+        names, names_in, classes = self._names, self._names_in, self.cohort.schema.outcome.classes
+        columns = (found.parents, found.scores + self._search.empty_score, weights, found.predictions)
+        return [
+            {
+                "parents": {names[node]: [*names_in(nodes)] for node, nodes in enumerate(parents) if nodes},
+                "log_score": score,
+                "weight": weight,
+                "probabilities": dict(zip(classes, prediction, strict=True)),
+            }
+            for parents, score, weight, prediction in zip(*(c[order].tolist() for c in columns), strict=True)
+        ]
+
+    def _importance(self, found: Structures, weights: Floats) -> dict[str, float]:
+        """The summed weight of the structures that contain each variable, largest first."""
+        is_parent = np.bitwise_or.reduce(found.parents, axis=1)[:, None] & self._node_bits
+        summed = np.minimum(weights @ ((is_parent | found.parents) != 0), 1).tolist()
+        ranked = sorted(range(1, len(summed)), key=summed.__getitem__, reverse=True)
+        return {self._names[node]: summed[node] for node in ranked if summed[node] > 0}
+
+
+def _weights(found: Structures) -> Floats:
+    weights: Floats = np.exp(found.scores - found.scores.max())
+    weights /= weights.sum()
+    return weights
+
+
+def _interval(found: Structures, weights: Floats, event: int) -> tuple[float, float]:
+    """Normal in the log odds: the variance within each structure, plus the spread between them."""
+    others = np.arange(len(found.average)) != event
+    rest = found.predictions[:, others].sum(axis=1)
+    # How the event's log odds change with each class's log weight.
+    slopes = np.where(others, found.predictions / rest[:, None], 1)
+    centre = float(np.log(found.average[event] / found.average[others].sum()))
+    spread = np.log(found.predictions[:, event] / rest) - centre
+    reach = _DEVIATIONS * sqrt(weights @ ((slopes**2 * found.beliefs[:, 1]).sum(axis=1) + spread**2))
+    low, high = (1 / (1 + exp(-end)) for end in (max(centre - reach, -_SUREST), min(centre + reach, _SUREST)))
+    return low, high

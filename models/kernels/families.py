@@ -1,0 +1,98 @@
+"""Counting and scoring a family: a node of a blanket with its parents. None of it depends on the patient."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.arrays import Floats, Ints
+from models.kernels.blanket_moves import OUTCOME, any_int, lowest, toggled
+from models.kernels.compile import inlined, kernel
+from models.kernels.scores import log_marginal
+
+# A family whose table would be larger is not allowed. Cells are then numbered in 16 bits.
+MAX_CELLS = 2**16
+# Scores are multiples of 2⁻²⁴, so their sums are exact: a structure has one score by any route.
+_STEPS_PER_NAT = 2.0**24
+
+
+class Sample(NamedTuple):
+    """The training rows, complete and discrete."""
+
+    # (nodes, rows)
+    states: NDArray[np.uint16]
+    arities: Ints
+    # A `marginal_table` for each distinct arity, and which of them each node takes.
+    marginals: Floats
+    marginal_of: Ints
+
+
+@inlined
+def _table_size(arities: Ints, node: int, parents: int) -> int:
+    """The cells in a family's table, or some number past MAX_CELLS."""
+    size = int(arities[node])
+    while parents and size <= MAX_CELLS:
+        size *= arities[lowest(parents)]
+        parents &= parents - 1
+    return size
+
+
+@kernel
+def _number_cells(states: NDArray[np.uint16], arities: Ints, node: int, parents: int) -> NDArray[np.uint16]:
+    """Each row's cell. The node's own state runs fastest, then its parents' from the lowest up."""
+    cells: NDArray[np.uint16] = states[node].copy()
+    stride = arities[node]
+    while parents:
+        parent = lowest(parents)
+        parents &= parents - 1
+        for row in range(len(cells)):
+            cells[row] += states[parent, row] * np.uint16(stride)
+        stride *= arities[parent]
+    return cells
+
+
+@kernel
+def _count(cells: NDArray[np.uint16], size: int, extra: NDArray[np.uint16], extra_arity: int) -> Ints:
+    """Count the rows in each cell of a table, crossed with one more variable unless its arity is 1."""
+    counts = np.zeros(size * extra_arity, np.int64)
+    stride = np.uint64(size if extra_arity > 1 else 0)
+    for row in range(len(cells)):
+        counts[cells[row] + extra[row] * stride] += 1
+    return counts
+
+
+@kernel
+def neighbour_scores(sample: Sample, node: int, parents: int) -> Floats:
+    """The node's score with the arc from each other node toggled, and in its own place as it stands."""
+    states, arities = sample.states, sample.arities
+    arity, marginals = arities[node], sample.marginals[sample.marginal_of[node]]
+    cells = _number_cells(states, arities, node, parents)
+    scores = np.empty(len(arities))
+    for tail in range(len(arities)):
+        changed = parents if tail == node else toggled(node, parents, tail)
+        size = _table_size(arities, node, changed)
+        if size > MAX_CELLS or (changed == parents and tail != node):
+            scores[tail] = -np.inf
+            continue
+        extra_arity = arities[tail] if changed > parents else 1
+        numbered = _number_cells(states, arities, node, changed) if changed < parents else cells
+        counts = _count(numbered, size // extra_arity, states[tail], extra_arity)
+        score = 0.0
+        for start in range(0, size, arity):
+            score += log_marginal(counts[start : start + arity], marginals)
+        scores[tail] = np.rint(score * _STEPS_PER_NAT) / _STEPS_PER_NAT
+    return scores
+
+
+@kernel
+def family_table(sample: Sample, node: int, parents: int) -> Floats:
+    """For each joint state of the parents, the node's Dirichlet posterior and then that posterior's sum."""
+    states, arities = sample.states, sample.arities
+    arity, size = arities[node], _table_size(arities, node, parents)
+    counts = _count(_number_cells(states, arities, node, parents), size, states[OUTCOME], any_int(1))
+    table = np.zeros(size // arity * (arity + 1))
+    for joint in range(size // arity):
+        for state in range(arity):
+            table[joint * (arity + 1) + state] = counts[joint * arity + state] + 1
+            table[joint * (arity + 1) + arity] += counts[joint * arity + state] + 1
+    return table
