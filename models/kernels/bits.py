@@ -39,6 +39,16 @@ def count_both(first: Bits, second: Bits) -> int:
     return total
 
 
+@inlined
+def count_span(first: Bits, first_set: int, second: Bits, second_set: int, start: int, stop: int) -> int:
+    """`count_both` over a span of words. It makes no views, which cost more than a short count."""
+    total = 0
+    # Unsigned indices cannot wrap around, which lets the loop be vectorised.
+    for word in range(np.uint64(start), np.uint64(stop)):
+        total += popcount(first[first_set, word] & second[second_set, word])
+    return total
+
+
 @kernel
 def class_counts(rows: Bits, tests: Bits, classes: Bits) -> Ints:
     """Count, for each test and class, the members of `rows` that pass the test.

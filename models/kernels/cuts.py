@@ -11,14 +11,12 @@ import numpy as np
 
 from models.arrays import Flags, Floats, Ints
 from models.kernels.compile import inlined, kernel
-from models.kernels.scores import entropy, log_marginal
+from models.kernels.scores import TIE, entropy, log_marginal
 
 # EBD expects this many cuts over a variable's range.
 CUT_RATE = 0.5
 # The thesis's prior needs one pass for each count of intervals.
 MOST_INTERVALS = 16
-# Rounding must not break a tie.
-TIE = 1e-9
 
 
 class Cutter(IntEnum):

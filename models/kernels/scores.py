@@ -7,6 +7,9 @@ import numpy as np
 from models.arrays import Floats, Ints
 from models.kernels.compile import inlined, kernel
 
+# Scores this close are equal: rounding must not break a tie.
+TIE = 1e-9
+
 
 @kernel
 def marginal_table(prior: float, classes: int, rows: int) -> Floats:

@@ -1,0 +1,1 @@
+"""Methods that grow a path for each patient."""

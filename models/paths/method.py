@@ -1,0 +1,109 @@
+"""One decision path for each patient (Visweswaran and others, 2015)."""
+
+from functools import cache
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from models.arrays import Arrays, Floats, Ints, States, nest, unnest
+from models.cohort import Cohort
+from models.interval import beta_interval
+from models.kernels.path import Criterion, grow_paths, shrink_along
+from models.kernels.scores import marginal_table
+from models.method import Explanation, Predictor
+from models.prepare.bins import Bins
+from models.prepare.discretise import DiscreteMethod
+from models.prepare.index import RowIndex
+from models.prepare.tuning import STRENGTHS, held_out_losses
+from models.results import Path
+
+
+class DecisionPath(DiscreteMethod):
+    """Grow one rule for each patient, from that patient's own findings."""
+
+    name: Literal["path"] = "path"
+    criterion: Literal["bayes", "gain", "auc"] = "bayes"
+    """How the next finding is chosen."""
+    estimate: Literal["shrunk", "paper"] = "shrunk"
+    """`shrunk` draws each step's rate toward the step before. `paper` trusts the last group alone."""
+    strength: float | None = Field(default=None, ge=0.01, le=1e6)
+    """For `shrunk`: how many patients the step before counts as. By default, cross-validation chooses."""
+
+    def learn(self, cohort: Cohort) -> Arrays:
+        strength = self.strength or 0.0
+        if self.estimate == "shrunk" and not strength:
+            strength = STRENGTHS[held_out_losses(cohort, self._try_strengths).argmin()]
+        return {**nest("bins", self.bins(cohort).arrays()), "strength": np.array([strength])}
+
+    def restore(self, cohort: Cohort, learnt: Arrays) -> "PathPredictor":
+        bins = Bins.restore(cohort.schema, unnest("bins", learnt))
+        return PathPredictor(cohort, self, bins, float(learnt["strength"][0]))
+
+    def _try_strengths(self, training: Cohort, patients: Floats) -> Floats:
+        bins = self.bins(training)
+        steps, ends = PathPredictor(training, self, bins, 0.0).grow(bins.states(patients))
+        return np.array([shrink_along(steps, ends, training.base_rates, strength) for strength in STRENGTHS])
+
+
+class PathPredictor(Predictor):
+    def __init__(self, cohort: Cohort, method: DecisionPath, bins: Bins, strength: float) -> None:
+        super().__init__(cohort)
+        self.notes = method.notes(cohort)
+        self._bins = bins
+        self._strength = strength
+        self._as_published = method.estimate == "paper"
+        self._event = cohort.schema.outcome.event_index
+        self._columns = bins.columns.tolist()
+        self._condition = cache(lambda feature, state: bins.condition(feature, [state]))
+        index, classes = RowIndex.of(bins, cohort), len(cohort.class_counts)
+        everyone = np.bitwise_or.reduce(index.classes, keepdims=True)
+        self._search = (
+            index.tests,
+            index.starts,
+            index.known,
+            (index.known != everyone).any(axis=1),
+            index.bounds,
+            everyone,
+            Criterion[method.criterion.upper()].value,
+            self._as_published,
+            marginal_table(1 / classes, classes, len(cohort)),
+        )
+
+    def grow(self, states: States) -> tuple[Ints, Ints]:
+        return grow_paths(states, *self._search)
+
+    def probabilities(self, patients: Floats) -> Floats:
+        return self._estimate(*self.grow(self._bins.states(patients)))
+
+    def explain(self, patient: Floats) -> Explanation:
+        states = self._bins.states(patient[None])
+        steps, ends = self.grow(states)
+        probabilities = self._estimate(steps, ends)[0]
+        features, counts = steps[1:, 0].tolist(), steps[-1, 1:].tolist()
+        findings, rates, classes = (
+            states[0].tolist(),
+            probabilities.tolist(),
+            self.cohort.schema.outcome.classes,
+        )
+        path: Path = {
+            "conditions": [self._condition(feature, findings[feature]).copy() for feature in features],
+            "counts": dict(zip(classes, counts, strict=True)),
+            "probabilities": dict(zip(classes, rates, strict=True)),
+        }
+        weight = (
+            sum(counts) + 1 if self._as_published else min(sum(counts) + self._strength, len(self.cohort))
+        )
+        return Explanation(
+            probabilities,
+            beta_interval(rates[self._event], weight),
+            [self._columns[feature] for feature in features],
+            {"paths": [path]},
+        )
+
+    def _estimate(self, steps: Ints, ends: Ints) -> Floats:
+        if not self._as_published:
+            return shrink_along(steps, ends, self.cohort.base_rates, self._strength)
+        counts = steps[ends[1:] - 1, 1:]
+        smoothed: Floats = (counts + 1 / counts.shape[1]) / (counts.sum(axis=1, keepdims=True) + 1)
+        return smoothed
