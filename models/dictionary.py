@@ -1,8 +1,8 @@
 """The data dictionary: what a hospital tells us about its columns. Every part is optional."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
 from models.bindings import FhirBinding
 from models.value import Value
@@ -23,9 +23,24 @@ class VariableEntry(Value):
     max: float | None = None
     missing: tuple[str, ...] = ()
     """More marks that mean "not known" in this column, such as `0` or `999`."""
+    decimal: Literal[".", ","] | None = None
+    """The column's decimal mark, where cells such as `1,234` leave it open."""
     blank_is_finding: bool = False
     """A blank says something about the patient, so the methods may use it."""
     fhir: FhirBinding | None = None
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _marks_as_text(cls, marks: object) -> object:
+        if isinstance(marks, list):
+            return [str(mark) if type(mark) in (int, float) else mark for mark in marks]
+        return marks
+
+    @model_validator(mode="after")
+    def _limits_in_order(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max")
+        return self
 
 
 class Dictionary(Value):

@@ -6,6 +6,8 @@ from typing import NamedTuple
 class Fault(NamedTuple):
     field: str | None
     message: str
+    # A number far outside the cohort's range: `accept_extremes` lifts this fault.
+    extreme: bool = False
 
 
 class BadInput(Exception):

@@ -1,0 +1,72 @@
+"""Reading a data dictionary, matching it to a table's columns, and drafting one."""
+
+from collections.abc import Sequence
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from app.tables import limits
+from app.tables.report import CohortReport
+from app.tables.text import as_utf8
+from models.bindings import FhirBinding
+from models.cells import fold
+from models.dictionary import Dictionary, OutcomeEntry, VariableEntry
+from models.errors import BadInput, Fault
+from models.wording import quote, suggestion
+
+_MOST_FAULTS = 10
+_PARTS_BY_DEPTH = {1: Dictionary, 2: OutcomeEntry, 3: VariableEntry, 4: FhirBinding}
+
+
+def read_dictionary(text: str | bytes) -> Dictionary:
+    limits.check(len(text), limits.MAX_DICTIONARY_BYTES, "bytes", "dictionary")
+    data = as_utf8(text.encode(errors="replace") if isinstance(text, str) else text, "dictionary")
+    try:
+        return Dictionary.model_validate_json(data)
+    except ValidationError as error:
+        raise BadInput.of([_fault(details) for details in error.errors()[:_MOST_FAULTS]]) from None
+
+
+def _fault(details: ErrorDetails) -> Fault:
+    path = [str(step) for step in details["loc"]]
+    problem = details["msg"].removeprefix("Value error, ") + "."
+    if details["type"] == "extra_forbidden":
+        problem = f"There is no such field. {suggestion(path[-1], _PARTS_BY_DEPTH[len(path)].model_fields)}"
+    place = f"the dictionary, at {quote('.'.join(path))}" if path else "the dictionary"
+    return Fault(".".join(["dictionary", *path]), f"In {place}: {problem}")
+
+
+def entries_for(names: Sequence[str], dictionary: Dictionary) -> list[VariableEntry]:
+    """Each column's entry. An entry for no column is probably a slip, and would silently do nothing."""
+    columns = {fold(name): column for column, name in enumerate(names)} if dictionary.variables else {}
+    entries: dict[int, VariableEntry] = {}
+    for name, entry in dictionary.variables.items():
+        column, field = columns.get(fold(name)), f"dictionary.variables.{name}"
+        if column is None:
+            problem = f"The dictionary describes {quote(name)}, but the file has no such column."
+            raise BadInput(f"{problem} {suggestion(name, names)}", field)
+        if column in entries:
+            raise BadInput(f"The dictionary describes {quote(names[column])} twice.", field)
+        entries[column] = entry
+    no_entry = VariableEntry()
+    return [entries.get(column, no_entry) for column in range(len(names))]
+
+
+def draft_dictionary(report: CohortReport) -> Dictionary:
+    """An entry for each column, as it was read, for a person to correct and complete."""
+    return Dictionary(
+        outcome=OutcomeEntry(label=report.get("outcome_label") or _as_label(report["outcome"])),
+        variables={
+            variable["name"]: VariableEntry(
+                label=variable.get("label") or _as_label(variable["name"]),
+                kind=variable["kind"],
+                unit=variable.get("unit"),
+            )
+            for variable in report["variables"]
+        },
+    )
+
+
+def _as_label(name: str) -> str:
+    words = name.replace("_", " ").strip() or name
+    return words[0].upper() + words[1:]

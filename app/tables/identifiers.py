@@ -1,0 +1,93 @@
+"""Columns that say which row this is, or when, and nothing about the patient."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from models.arrays import Floats
+
+ROW_NUMBER = "It looks like a row number."
+RECORD_ID = "It looks like a record id."
+DATE = "It holds dates or times."
+FREE_TEXT = "It looks like free text."
+
+_ID_NAME = re.compile(
+    r"(.* )?(id|ids|identifier|mrn|uuid|guid|ssn|zip|postcode|phone)|id .*|unnamed.*|x|no|nr|obs|index|idx|seqn"
+    r"|(u?subj|pat|p|pt|s|case|row|record|patient|study|sample)(id|no|num)|row ?names?"
+    r"|(.* )?(patient|subject|participant|record|case|row|encounter|sample|serial|hospital|nhs|chart|account)"
+    r" (no|nr|nbr|num|number|code|key)|patient|subject|participant|record|case|row|sample"
+)
+_DATE_NAME = re.compile(r"\b(date|dt|dob|datum|fecha|born|visit|admitted|admission|discharged?|timestamp)\b")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ]?{_MONTH}[- ]?\d\d(\d\d)?"
+    rf"|{_MONTH} \d\d?,? \d{{4}})([t ,].*)?|(19|20)\d\d-(0\d|1[0-2])|\d\d?:[0-5]\d:[0-5]\d.*",
+    re.IGNORECASE,
+)
+# Spreadsheets count days from 1900. These are 1910, 1995 and 2040.
+_SERIAL_BIRTH, _SERIAL_RECENT, _SERIAL_LAST = 3654, 34700, 51136
+# With fewer rows, measurements may all differ, or be in order, by chance.
+_ENOUGH_ROWS = 20
+
+
+def words_of(name: str) -> str:
+    """`PatientID` and `patient_id` are both `patient id`."""
+    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
+
+
+def _is_named_as_id(name: str, distinct: int, known: int) -> bool:
+    # With few values, `admission_type_id` is a code for something real.
+    return (distinct > 30 or 3 * distinct >= known) and bool(_ID_NAME.fullmatch(words_of(name)))
+
+
+def why_not_a_measurement(
+    name: str, values: Floats, distinct: Floats, known: int, is_omic: bool
+) -> str | None:
+    """`distinct` is in order. Among thousands of genes, some would pass for ids or dates by their size alone."""
+    low, high, count = float(distinct[0]), float(distinct[-1]), len(distinct)
+    if low > _SERIAL_BIRTH and _are_dates(name, distinct, is_omic):
+        return DATE
+    if low < 0 or not low.is_integer() or not (distinct == np.floor(distinct)).all():
+        return None
+    all_differ = count == known
+    if all_differ and low <= 1 and high - low + 1 == count >= 5:
+        return ROW_NUMBER
+    if _is_named_as_id(name, count, known):
+        return RECORD_ID
+    if count < _ENOUGH_ROWS or count < 0.95 * known:
+        return None
+    # A short run such as 40, 41, 42 may be ages.
+    if low <= 2 or high > 120:
+        steps = np.diff(values)
+        # Sorting a file by its outcome leaves the row numbers rising within each class.
+        in_order = min((steps < 0).sum(), (steps > 0).sum()) <= known // 50
+        # So many measurements in so narrow a range would have had dozens of ties.
+        crowded = known**2 > 40 * (high - low) and all_differ
+        if crowded or (in_order and high - low < 20 * known):
+            return ROW_NUMBER
+    same_length = low >= 1e5 and len(f"{low:.0f}") == len(f"{high:.0f}")
+    return RECORD_ID if same_length and all_differ and not is_omic and (distinct % 10).any() else None
+
+
+def _are_dates(name: str, distinct: Floats, is_omic: bool) -> bool:
+    low, high = distinct[0], distinct[-1]
+    if low >= 19000101 and high <= 20991231:
+        return bool(((distinct % 100 <= 31) & (distinct // 100 % 100 <= 12)).all())
+    if _DATE_NAME.search(words_of(name)):
+        return bool(high <= _SERIAL_LAST or low >= 1e8)
+    return bool(
+        low >= _SERIAL_RECENT and high <= _SERIAL_LAST and len(distinct) >= _ENOUGH_ROWS and not is_omic
+    )
+
+
+def why_not_a_category(name: str, examples: Sequence[str], distinct: int, known: int) -> str | None:
+    """`examples` are some of the column's distinct texts."""
+    if sum(1 for text in examples if _DATE.fullmatch(text.strip())) > 0.8 * len(examples):
+        return DATE
+    if distinct > 2 and _is_named_as_id(name, distinct, known):
+        return RECORD_ID
+    words = sum(len(text.split()) for text in examples) / len(examples)
+    if distinct == known >= 5 or (distinct > 10 and (2 * distinct > known or words > 8)):
+        return FREE_TEXT if words > 1.5 else RECORD_ID
+    return None

@@ -1,0 +1,59 @@
+"""The outcome column: its classes, and which of them is the event."""
+
+import numpy as np
+
+from app.tables import limits
+from app.tables.columns import Column, read_column
+from app.tables.decimals import Decimals
+from app.tables.lexicon import Cells
+from models.arrays import Ints
+from models.cells import Levels, level_key
+from models.dictionary import VariableEntry
+from models.errors import BadInput, TooLarge
+from models.wording import listing, quote
+
+_POSITIVE = frozenset(
+    ["1", "yes", "y", "true", "died", "dead", "death", "deceased", "expired", "positive", "pos", "present"]
+)
+
+
+def read_outcome(name: str, cells: Cells, rows: int, entry: VariableEntry, decimals: Decimals) -> Column:
+    column = Column(name, VariableEntry(kind="category", missing=entry.missing), np.empty(rows))
+    too_many = BadInput(
+        f"The outcome {quote(name)} has more than {limits.MAX_CLASSES} different values. Choose a column "
+        "of classes, such as yes and no, or group its values first.",
+        "outcome",
+    )
+    try:
+        read_column(column, cells, decimals)
+    except TooLarge:
+        raise too_many from None
+    if len(column.levels) > limits.MAX_CLASSES:
+        raise too_many
+    if column.missing == rows:
+        raise BadInput(f"The outcome {quote(name)} is blank in every row.", "outcome")
+    if not column.levels:
+        raise BadInput(
+            f"The outcome {quote(name)} has only one class. A cohort needs patients of at least two, "
+            "and a blank outcome counts as unknown.",
+            "outcome",
+        )
+    return column
+
+
+def choose_event(outcome: Column, counts: Ints, asked: str | None) -> str:
+    classes = outcome.levels
+    if asked:
+        position = Levels(classes).find(asked)
+        if position is None:
+            message = f"The event {quote(asked)} is not a class of {quote(outcome.name)}."
+            raise BadInput(f"{message} Use one of {listing(classes, limits.MAX_CLASSES)}.", "event")
+        return classes[position]
+    positive = [k for k, name in enumerate(classes) if level_key(name) in _POSITIVE]
+    event = classes[min(positive or range(len(classes)), key=lambda k: counts[k])]
+    if not positive or event == "1":
+        why = "reads as positive" if positive else "is the rarest class"
+        outcome.note(
+            "event", f"= {quote(event)} is taken as the event, because it {why}. Check what it means."
+        )
+    return event
