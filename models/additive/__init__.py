@@ -1,0 +1,1 @@
+"""A smooth curve for each variable, added up in the log odds."""

@@ -1,0 +1,138 @@
+"""The `additive` method."""
+
+from functools import cache
+from math import sqrt
+from typing import Literal
+
+import numpy as np
+
+from models.additive.factors import Factors
+from models.additive.regression import Regression, regress
+from models.additive.terms import Terms
+from models.arrays import Arrays, Floats, nest, unnest
+from models.cohort import Cohort
+from models.method import Explanation, Method, Predictor
+from models.odds import normal_interval, softmax
+from models.prepare.grid import Grid
+from models.prepare.sample import reweighted, sample_rows, subset
+from models.prepare.screen import screen, screening_notes
+
+KNOTS = 33
+MOST_VARIABLES = 200
+# Rows times terms. More rows than this allows would lower the log loss by less than 0.001.
+MOST_CELLS = 16_000_000
+MOST_ROWS = 100_000
+_BATCH = 1024
+
+
+class Additive(Method):
+    """Logistic regression with a smooth curve for each number. It sets its own penalties."""
+
+    name: Literal["additive"] = "additive"
+
+    def learn(self, cohort: Cohort) -> Arrays:
+        _use_one_thread()
+        sample = subset(cohort, sample_rows(cohort, MOST_ROWS))
+        grid = Grid.of(sample, screen(sample, MOST_VARIABLES), KNOTS)
+        terms = Terms.of(grid, sample)
+        if len(sample) * len(terms) > MOST_CELLS:
+            sample = sample.take(sample_rows(sample, MOST_CELLS // len(terms)))
+            grid = Grid.of(sample, grid.bins.columns, KNOTS)
+            terms = Terms.of(grid, sample)
+        positions = grid.positions(sample.values)
+        design = terms.at(positions)
+        factors = Factors.of(terms, design, positions)
+        factors.fill(design, positions)
+        event = cohort.schema.outcome.event_index
+        regression = regress(terms, design, sample.outcomes, sample.base_rates, event)
+        return {
+            **nest("grid", grid.arrays()),
+            **nest("terms", terms.arrays()),
+            **nest("factors", factors.arrays()),
+            **nest("regression", regression._asdict()),
+            "sample_rates": sample.base_rates,
+        }
+
+    def restore(self, cohort: Cohort, learnt: Arrays) -> "AdditivePredictor":
+        return AdditivePredictor(cohort, learnt)
+
+
+@cache
+def _use_one_thread() -> None:
+    """BLAS rounds differently on more threads. The limit stays: lifting it would race with other fits."""
+    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be limited)
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1, "blas")
+
+
+class AdditivePredictor(Predictor):
+    def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
+        super().__init__(cohort)
+        self.notes = screening_notes(cohort, MOST_VARIABLES)
+        self._grid = Grid.restore(cohort.schema, unnest("grid", learnt))
+        self._terms = Terms(**unnest("terms", learnt))
+        self._factors = Factors(self._terms, **unnest("factors", learnt))
+        self._regression = Regression(**unnest("regression", learnt))
+        self._sample_rates = learnt["sample_rates"]
+        self._event = cohort.schema.outcome.event_index
+        # Summing out everything only nears the base rate. The error is removed in step with the variance.
+        _, variance = self._parts(np.full((1, len(self._grid.bins)), np.nan))
+        error = np.log(self._sample_rates) - self._regression.intercepts * _damping(variance)
+        self._all_unknown, self._error = max(float(variance[0]), 1e-300), error
+
+    def probabilities(self, patients: Floats) -> Floats:
+        probabilities = np.empty((len(patients), len(self._sample_rates)))
+        for start in range(0, len(patients), _BATCH):
+            positions = self._grid.positions(patients[start : start + _BATCH])
+            probabilities[start : start + _BATCH] = self._probabilities(*self._parts(positions))
+        return probabilities
+
+    def explain(self, patient: Floats) -> Explanation:
+        probabilities, deviation, contributions = self.estimate(patient)
+        interval = normal_interval(float(probabilities[self._event]), deviation)
+        used = [self.cohort.schema.columns[name] for name in contributions]
+        return Explanation(probabilities, interval, used, {"contributions": contributions})
+
+    def estimate(self, patient: Floats) -> tuple[Floats, float, dict[str, float]]:
+        """The probabilities, the standard deviation of the event's log odds, and the contributions."""
+        positions = self._grid.positions(patient[None])
+        parts, variances = self._parts(positions)
+        probabilities, damping = self._probabilities(parts, variances)[0], float(_damping(variances)[0])
+
+        design = self._terms.at(positions)
+        self._factors.fill(design, positions)
+        spread = np.einsum("ij,j->i", self._regression.root, np.append(design, 1))
+        deviation = damping * sqrt((spread**2).sum())
+
+        # The event against the other classes, each weighed by how likely it is for this patient.
+        contrast = -probabilities / (1 - probabilities[self._event])
+        contrast[self._event] = 1
+        pushes = (damping * (parts[0] * contrast).sum(axis=1)).tolist()
+        known = sorted(
+            np.flatnonzero(~np.isnan(positions[0])).tolist(), key=lambda feature: -abs(pushes[feature])
+        )
+        return (
+            probabilities,
+            deviation,
+            {self._grid.bins.names[feature]: pushes[feature] for feature in known},
+        )
+
+    def _parts(self, positions: Floats) -> tuple[Floats, Floats]:
+        parts, variances = self._factors.sum_out(
+            self._terms.at(positions), positions, self._regression.coefficients
+        )
+        # From the classes' scores to the log odds of one class against another.
+        return parts, variances * (2 / (len(self._sample_rates) - 1))
+
+    def _probabilities(self, parts: Floats, variances: Floats) -> Floats:
+        variances = variances[:, None]
+        scores = (parts.sum(axis=1) + self._regression.intercepts) * _damping(variances)
+        scores += variances / self._all_unknown * self._error
+        return reweighted(softmax(scores), self._sample_rates, self.cohort)
+
+
+def _damping(variances: Floats) -> Floats:
+    """How much averaging over Normal doubt in the log odds draws them toward zero (MacKay 1992)."""
+    damping: Floats = 1 / np.sqrt(1 + np.pi / 8 * variances)
+    return damping

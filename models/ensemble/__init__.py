@@ -1,0 +1,1 @@
+"""The default method: several models pooled, with the evidence of all the families."""
