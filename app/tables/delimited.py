@@ -1,4 +1,4 @@
-"""CSV and its kin. Polars reads a large, regular file; the csv module reads the rest, and can name a bad line."""
+"""CSV and its kin. Polars reads a large, regular file; the csv module reads any, and names a bad line."""
 
 import csv
 import io
@@ -49,11 +49,6 @@ def read_delimited(data: bytes, expected: Collection[str], keeps_text: Callable[
     ):
         return table
     return _read_any(data, start, separator, header, sample)
-
-
-def read_header(data: bytes) -> Header:
-    data = re.sub(rb"\r+\n?", b"\n", data)
-    return find_header([row.cells for row in _head(data, _separator(data), HEAD_ROWS)], ())
 
 
 def _rows(data: bytes, separator: str, line: int = 0, offset: int = 0) -> Iterator[_Row]:
@@ -170,6 +165,9 @@ def _read_regular(
     if width == 1 or separators > limits.MAX_CELLS or separators > limits.MAX_ROWS * (width - 1):
         return None
     decimal, numeric = _plain_numbers(sample, separator)
+    # Polars would take the point in 1.234 as decimal too, where it may mark thousands.
+    if decimal == "," and re.search(rb"\.[0-9]{3}(?![0-9])", data):
+        numeric = {}
     numeric = {k: mark for k, mark in numeric.items() if not keeps_text(header.names[k])}
     for typed in (numeric, {}) if numeric else ({},):
         marks = {k: mark for k, mark in typed.items() if mark}
@@ -212,7 +210,7 @@ def _has_short_rows(
 
 
 def _plain_numbers(sample: list[list[str]], separator: str) -> tuple[str | None, dict[int, str]]:
-    """The sample's decimal mark, and its columns of plain numbers, each with its one mark for a gap, or ""."""
+    """The sample's decimal mark, and its columns of plain numbers, each with its mark for a gap or ""."""
     lexicon, codes = as_text(pl.Series([cell for row in sample for cell in row], dtype=pl.String))
     codes = codes.reshape(len(sample), -1)
     shown = lexicon.marks_shown(np.arange(len(lexicon.texts)))

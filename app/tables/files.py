@@ -1,4 +1,4 @@
-"""Opening a file of any format. An upload has no name worth trusting, so the format is told from the content."""
+"""Opening a file of any format. An upload has no useful name, so the format is told from the content."""
 
 import re
 from collections.abc import Callable, Collection
@@ -7,19 +7,41 @@ from pathlib import Path
 from app.tables import limits
 from app.tables.delimited import read_delimited
 from app.tables.layout import trim
+from app.tables.parquet import read_parquet
+from app.tables.records import read_records
 from app.tables.table import Table
 from app.tables.text import as_utf8
+from app.tables.workbooks import read_workbook
 from models.cells import fold
 from models.errors import BadInput
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_OTHER_FORMATS = {
+    rb"\x1f\x8b": "compressed with gzip",
+    rb"%PDF": "a PDF",
+    rb"\$FL[23]": "an SPSS file",
+    rb"<stata_dta>": "a Stata file",
+    rb"HEADER RECORD\*|\x00{12}\xc2\xea": "a SAS file",
+    rb"(?i)\s*<(\?xml|!doctype|html|table)": "HTML or XML",
+}
 
 
 def read_table(
     path: Path, expected: Collection[str] = (), keeps_text: Callable[[str], bool] = lambda name: False
 ) -> Table:
-    """`expected` names help to find the header. Columns that `keeps_text` picks are never turned into numbers."""
+    """`expected` names help to find the header. Columns that `keeps_text` picks keep their spelling."""
     data = _contents(path)
     folded = {fold(name) for name in expected}
-    return trim(read_delimited(as_utf8(data), folded, keeps_text))
+    if data.startswith(_WORKBOOKS):
+        return trim(read_workbook(data, folded))
+    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:100]):
+        return trim(read_parquet(data))
+    for start, name in _OTHER_FORMATS.items():
+        if re.match(start, data):
+            raise BadInput(f"The file is {name}. Give CSV, Excel, Parquet or JSON lines.", "file")
+    data = as_utf8(data)
+    is_json = re.match(rb'\s*(\[\s*)?\{\s*["}]', data)
+    return trim(read_records(data) if is_json else read_delimited(data, folded, keeps_text))
 
 
 def _contents(path: Path) -> bytes:

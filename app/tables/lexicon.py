@@ -73,7 +73,11 @@ Cells: TypeAlias = Floats | Text
 def encode(columns: Sequence[pl.Series]) -> list[Cells]:
     is_text = [cells.dtype == pl.String for cells in columns]
     texts = _texts([cells for cells, text in zip(columns, is_text, strict=True) if text])
-    return [next(texts) if text else cells.to_numpy() for cells, text in zip(columns, is_text, strict=True)]
+    return [next(texts) if text else _floats(cells) for cells, text in zip(columns, is_text, strict=True)]
+
+
+def _floats(cells: pl.Series) -> Floats:
+    return cells.to_numpy().astype(np.float64, copy=False)
 
 
 def _texts(columns: Sequence[pl.Series]) -> Iterator[Text]:
@@ -85,7 +89,7 @@ def _texts(columns: Sequence[pl.Series]) -> Iterator[Text]:
 
 
 def as_text(cells: pl.Series) -> Text:
-    # Categories of their own: Polars' default ones are shared by the process, and would keep patients' values.
+    # Polars' default categories are shared by the process, so their codes would not start from zero.
     coded = cells.fill_null("").cast(pl.Categorical(pl.Categories.random()))
     distinct = coded.unique()
     texts = distinct.cast(pl.String).gather(distinct.to_physical().arg_sort())

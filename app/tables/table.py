@@ -23,7 +23,7 @@ class Table:
     broken: Mapping[int, str] = field(default_factory=dict)
     # None where the format has real numbers, so that a point is always a decimal point.
     separator: str | None = None
-    # For the columns that came as numbers from text: the decimal mark, if they showed one, and marks for a gap.
+    # Of the columns that came as numbers from text: any decimal mark they showed, and their marks for a gap.
     decimal: str | None = None
     marks: Mapping[int, str] = field(default_factory=dict)
 
@@ -32,7 +32,7 @@ class Table:
 
 
 def text_columns(rows: Iterable[Sequence[str | None]]) -> list[pl.Series]:
-    """Turn rows into columns a part at a time, so that few Python strings are alive. Rows never get shorter."""
+    """Turn rows into columns a part at a time, to keep few Python strings alive. Rows never get shorter."""
     parts: list[list[pl.Series]] = []
     cells: list[str | None] = []
     width = height = 0
@@ -46,6 +46,7 @@ def text_columns(rows: Iterable[Sequence[str | None]]) -> list[pl.Series]:
             cells.clear()
 
     for row in rows:
+        row = row or [None]
         # Each part costs a call for each column, so a wide table is taken in larger parts.
         if len(row) > width or len(cells) >= max(_CELLS_AT_ONCE, 100 * width):
             add_part()

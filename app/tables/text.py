@@ -1,22 +1,21 @@
 """Bytes in any usual encoding, as UTF-8."""
 
-from codecs import BOM_UTF8
-
-from charset_normalizer import from_bytes
+import chardet
 
 from models.errors import BadInput
 
-# A table has too few words to tell a hundred code pages apart. These are the ones that Windows and Excel write.
+# A table has too few words to tell code pages of one script apart: with more, "año" comes out as "ańo".
 _ENCODINGS = [
-    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
-    *("cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030"),
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "cp932", "cp949", "gb18030"),
 ]
 
 
 def as_utf8(data: bytes, field: str = "file") -> bytes:
-    if data.isascii() and b"\0" not in data:
+    if data.isascii() and b"\0" not in data[:2]:
         return data
-    match = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
-        raise BadInput(f"The {field} is not text in a known encoding. Save it as UTF-8.", field)
-    return str(match).encode().removeprefix(BOM_UTF8)
+    encoding = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
+    try:
+        return data.decode(encoding or "utf-8").encode()
+    except UnicodeError:
+        raise BadInput(f"The {field} is not text in a known encoding. Save it as UTF-8.", field) from None
