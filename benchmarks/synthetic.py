@@ -27,7 +27,9 @@ def cohort_frame(rows: int, variables: int, seed: int = 0, omic: bool = False) -
         latent = random.normal(size=rows)
         if k < _SIGNALS:
             risk += (latent if k % 2 else np.abs(latent) - 0.8) * 1.5 / (1 + k / 3)
-        cells = pl.Series(f"x{k}", (8 + latent).round(2)) if omic else _clinical(latent, k % 10).alias(f"x{k}")
+        cells = (
+            pl.Series(f"x{k}", (8 + latent).round(2)) if omic else _clinical(latent, k % 10).alias(f"x{k}")
+        )
         if k % 3 == 2 and not omic:
             cells = cells.scatter(np.flatnonzero(random.random(rows) < 0.1), None)
         columns.append(cells)

@@ -22,8 +22,8 @@ from models.cells import (
 )
 from models.cohort import Cohort
 from models.errors import BadInput, Fault
+from models.messages import counted, listing, quote, suggestion
 from models.schema import Schema, Variable
-from models.wording import counted, listing, quote, suggestion
 
 # A number is refused when it lies outside the cohort's range by more than this many widths of the middle 98%.
 FAR_OUT = 2

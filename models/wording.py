@@ -1,43 +1,66 @@
-"""Pieces of the messages that tell users what was wrong."""
+"""Conditions and rules as plain text, in the user's labels and units. Nothing here is escaped."""
 
-from collections.abc import Collection, Iterable
-from difflib import get_close_matches
-from itertools import islice
+from collections.abc import Sequence
 
-from models.cells import fold
-
-_LONGEST_QUOTE = 60
-# Comparing a name closely takes tens of microseconds, and an omic table has 50,000 of them.
-_MOST_COMPARED = 200
+from models.results import Condition, Rule
+from models.schema import Schema
 
 
-def quote(text: str) -> str:
-    shown = text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…"
-    # JSON can carry half a surrogate pair, which no response could encode.
-    return "'" + shown.encode(errors="replace").decode() + "'"
+def number_text(value: float) -> str:
+    """Every digit that the value has, so that a printed threshold picks the same patients."""
+    return repr(float(value)).removesuffix(".0")
 
 
-def listing(texts: Collection[str], most: int = 12) -> str:
-    shown = ", ".join(map(quote, islice(texts, most)))
-    return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"
+def percent_text(probability: float) -> str:
+    """Never 0% or 100%."""
+    if probability < 0.01:
+        return "<1%"
+    return ">99%" if probability > 0.99 else f"{probability:.0%}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def unit_text(unit: str | None) -> str:
+    """A UCUM unit as people write it: `mm[Hg]` is mmHg, and `a` is years."""
+    spoken = {"a": "years", "mo": "months", "wk": "weeks", "d": "days", "Cel": "°C", "[degF]": "°F", "1": ""}
+    return spoken.get(unit or "1", (unit or "").translate(str.maketrans("", "", "[]{}")))
 
 
-def nearest(name: str, names: Iterable[str], likeness: float = 0.6) -> str | None:
-    """The name that was probably meant."""
-    typed = fold(name[: 2 * _LONGEST_QUOTE])
-    folded = {other.casefold(): other for other in names}
-    candidates = list(folded)
-    if len(candidates) > _MOST_COMPARED:
-        pairs = [typed[start : start + 2] for start in range(min(len(typed) - 1, 16))]
-        candidates.sort(key=lambda other: (-sum(map(other.__contains__, pairs)), len(other)))
-    matches = get_close_matches(typed, candidates[:_MOST_COMPARED], n=1, cutoff=likeness)
-    return folded[matches[0]] if matches else None
+def condition_text(condition: Condition, schema: Schema) -> str:
+    """Such as "Age is over 57.5 years", or "coma is Coma or Stupor"."""
+    variable = schema.variables[schema.columns[condition["variable"]]]
+    if "missing" in condition:
+        return f"{variable.title} is {'not recorded' if condition['missing'] else 'recorded'}"
+    if "levels" in condition:
+        *others, last = condition["levels"]
+        return (
+            f"{variable.title} is {', '.join(others)} or {last}" if others else f"{variable.title} is {last}"
+        )
+    bounds = []
+    if "above" in condition:
+        bounds.append(f"over {number_text(condition['above'])}")
+    if "at_most" in condition:
+        bounds.append(f"at most {number_text(condition['at_most'])}")
+    return f"{variable.title} is {' and '.join(bounds)} {unit_text(variable.unit)}".rstrip()
 
 
-def suggestion(name: str, names: Collection[str]) -> str:
-    meant = nearest(name, names)
-    return f"Did you mean {quote(meant)}?" if meant else f"The choices are {listing(names)}."
+def conditions_text(conditions: Sequence[Condition], schema: Schema, joiner: str = " AND ") -> str:
+    return joiner.join(condition_text(condition, schema) for condition in conditions) or "any patient"
+
+
+def rule_text(rule: Rule, schema: Schema) -> str:
+    """Three lines: IF, THEN, and the counts behind them."""
+    outcome = schema.outcome.label or schema.outcome.name
+    predicted = rule["predicts"]
+    met = rule["true_positives"] + rule["false_positives"]
+    pooled = rule.get("leaf_counts")
+    return (
+        f"IF {conditions_text(rule['conditions'], schema)}\n"
+        f"THEN {outcome} is {predicted}: {percent_text(rule['probabilities'][predicted])},"
+        f" certainty factor {rule['certainty_factor']:.2f}\n"
+        f"  Past patients who meet it: {met:,} (coverage {rule['coverage']:.1%});"
+        f" true positives {rule['true_positives']:,}, false positives {rule['false_positives']:,}."
+        + (f" Pooled with like rules: {pooled[predicted]:,} of {sum(pooled.values()):,}." if pooled else "")
+    )
+
+
+def rule_set_text(rules: Sequence[Rule], schema: Schema) -> str:
+    return "\n".join(f"Rule {number}\n{rule_text(rule, schema)}\n" for number, rule in enumerate(rules, 1))

@@ -18,8 +18,8 @@ from models.cells import fold
 from models.cohort import Cohort
 from models.dictionary import Dictionary
 from models.errors import BadInput
+from models.messages import counted, listing, quote, suggestion
 from models.schema import Outcome, Schema, Variable
-from models.wording import counted, listing, quote, suggestion
 
 _OMIC_COLUMNS = 500
 _EVENTS_PER_VARIABLE = 10

@@ -19,7 +19,7 @@ from models.arrays import Flags, Floats, Ints
 from models.cells import LARGEST, fold, level_key, level_number, number_text, readings, split_number, tidy
 from models.dictionary import VariableEntry
 from models.errors import BadInput, TooLarge
-from models.wording import counted, listing, quote
+from models.messages import counted, listing, quote
 
 _EXAMPLES = 200
 # Spellings of one level differ in case and spaces, so there may be several times more of them than levels.

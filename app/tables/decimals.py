@@ -10,7 +10,7 @@ from app.tables.lexicon import Cells, Lexicon, Text
 from app.tables.table import Table
 from models.arrays import Ints
 from models.cells import number_text, readings
-from models.wording import quote
+from models.messages import quote
 
 
 class Settled(NamedTuple):

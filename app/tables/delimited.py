@@ -16,7 +16,7 @@ from app.tables.lexicon import as_text
 from app.tables.table import Table, text_columns
 from models.cells import EXACT_DIGITS
 from models.errors import BadInput, TooLarge
-from models.wording import counted
+from models.messages import counted
 
 # In order of preference: a comma is the likeliest to be a part of a cell.
 _SEPARATORS = "\t;|,"

@@ -12,8 +12,8 @@ from models.bindings import FhirBinding
 from models.cells import fold
 from models.dictionary import Dictionary, OutcomeEntry, VariableEntry
 from models.errors import BadInput, Fault
+from models.messages import quote, suggestion
 from models.value import Value
-from models.wording import quote, suggestion
 
 _MOST_FAULTS = 10
 _PARTS_BY_DEPTH: dict[int, type[Value]] = {1: Dictionary, 2: OutcomeEntry, 3: VariableEntry, 4: FhirBinding}

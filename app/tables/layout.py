@@ -13,7 +13,7 @@ from app.tables import limits
 from app.tables.table import Table
 from models.cells import MISSING, fold, readings, tidy
 from models.errors import BadInput
-from models.wording import counted, quote
+from models.messages import counted, quote
 
 # The header is looked for among this many rows.
 HEAD_ROWS = 50

@@ -10,7 +10,7 @@ from models.arrays import Ints
 from models.cells import Levels, level_key
 from models.dictionary import VariableEntry
 from models.errors import BadInput, TooLarge
-from models.wording import listing, quote
+from models.messages import listing, quote
 
 _POSITIVE = frozenset(
     ["1", "yes", "y", "true", "died", "dead", "death", "deceased", "expired", "positive", "pos", "present"]

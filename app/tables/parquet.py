@@ -6,7 +6,7 @@ from app.tables import limits
 from app.tables.table import Table
 from models.cells import EXACT_DIGITS, tidy
 from models.errors import BadInput
-from models.wording import quote
+from models.messages import quote
 
 _CELLS_AT_ONCE = 2_000_000
 

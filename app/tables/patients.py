@@ -12,9 +12,9 @@ from app.tables.files import read_table
 from app.tables.lexicon import Cells, Text, encode
 from models.arrays import Floats, Ints
 from models.errors import BadInput, Fault
+from models.messages import listing, nearest, quote
 from models.patients import PatientCheck, VariableCheck
 from models.schema import Schema
-from models.wording import listing, nearest, quote
 
 _MOST_NEAR_MISSES = 20
 # A row of an omic table in the wrong unit would otherwise have thousands of messages.

@@ -10,7 +10,7 @@ from app.tables import limits
 from app.tables.table import Table, text_columns
 from models.cells import tidy
 from models.errors import BadInput, TooLarge
-from models.wording import quote
+from models.messages import quote
 
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 

@@ -6,7 +6,7 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from models.wording import listing
+from models.messages import listing
 
 FindingKind = Literal[
     "layout",

@@ -7,7 +7,7 @@ import numpy as np
 from app.tables.report import FindingKind
 from models.arrays import Floats
 from models.cells import number_text
-from models.wording import counted, nearest, quote
+from models.messages import counted, nearest, quote
 
 _LOW_MARKS = frozenset([0, -1, -9, -99, -999, -9999])
 _HIGH_MARKS = frozenset([9, 99, 999, 9999, 99999, 99.9, 999.9, 88, 888, 8888])

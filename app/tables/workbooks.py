@@ -14,7 +14,7 @@ from app.tables import limits
 from app.tables.layout import HEAD_ROWS, Header, find_header
 from app.tables.table import Table
 from models.errors import BadInput
-from models.wording import quote
+from models.messages import quote
 
 _CHUNK_BYTES = 8 * 1024**2
 # The address of a cell that has content. Formatting alone often reaches the sheet's last row.
