@@ -4,7 +4,6 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
 
 from models.arrays import Arrays, Floats, Ints, States, nest, unnest
 from models.cohort import Cohort
@@ -13,37 +12,29 @@ from models.kernels.path import Criterion, grow_paths, shrink_along
 from models.kernels.scores import marginal_table
 from models.method import Explanation, Predictor
 from models.prepare.bins import Bins
-from models.prepare.discretise import DiscreteMethod
 from models.prepare.index import RowIndex
-from models.prepare.tuning import STRENGTHS, held_out_losses
+from models.prepare.shrinkage import ShrunkMethod
 from models.results import Path
 
 
-class DecisionPath(DiscreteMethod):
+class DecisionPath(ShrunkMethod):
     """Grow one rule for each patient, from that patient's own findings."""
 
     name: Literal["path"] = "path"
     criterion: Literal["bayes", "gain", "auc"] = "bayes"
     """How the next finding is chosen."""
-    estimate: Literal["shrunk", "paper"] = "shrunk"
-    """`shrunk` draws each step's rate toward the step before. `paper` trusts the last group alone."""
-    strength: float | None = Field(default=None, ge=0.01, le=1e6)
-    """For `shrunk`: how many patients the step before counts as. By default, cross-validation chooses."""
 
     def learn(self, cohort: Cohort) -> Arrays:
-        strength = self.strength or 0.0
-        if self.estimate == "shrunk" and not strength:
-            strength = STRENGTHS[held_out_losses(cohort, self._try_strengths).argmin()]
-        return {**nest("bins", self.bins(cohort).arrays()), "strength": np.array([strength])}
+        return {**nest("bins", self.bins(cohort).arrays()), "strength": self.choose_strength(cohort)}
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> "PathPredictor":
         bins = Bins.restore(cohort.schema, unnest("bins", learnt))
-        return PathPredictor(cohort, self, bins, float(learnt["strength"][0]))
+        return PathPredictor(cohort, self, bins, learnt["strength"].item())
 
-    def _try_strengths(self, training: Cohort, patients: Floats) -> Floats:
+    def try_strengths(self, training: Cohort, patients: Floats, strengths: Floats) -> Floats:
         bins = self.bins(training)
         steps, ends = PathPredictor(training, self, bins, 0.0).grow(bins.states(patients))
-        return np.array([shrink_along(steps, ends, training.base_rates, strength) for strength in STRENGTHS])
+        return np.array([shrink_along(steps, ends, training.base_rates, strength) for strength in strengths])
 
 
 class PathPredictor(Predictor):

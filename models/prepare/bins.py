@@ -45,6 +45,15 @@ class Bins:
     def arrays(self) -> Arrays:
         return {"columns": self.columns, "cuts": self.cuts, "starts": self.starts}
 
+    def only(self, features: Ints) -> "Bins":
+        """Some of the features, renumbered in order."""
+        return Bins.of(
+            self.schema, {int(self.columns[feature]): self._cuts_of(feature) for feature in features}
+        )
+
+    def _cuts_of(self, feature: int) -> Floats:
+        return self.cuts[self.starts[feature] : self.starts[feature + 1]]
+
     def __len__(self) -> int:
         return len(self.columns)
 
@@ -82,7 +91,7 @@ class Bins:
             return {"variable": variable.name, "missing": True}
         if variable.kind == "category":
             return {"variable": variable.name, "levels": [variable.levels[state] for state in states]}
-        cuts = self.cuts[self.starts[feature] : self.starts[feature + 1]]
+        cuts = self._cuts_of(feature)
         condition: Condition = {"variable": variable.name}
         if states[0] > 0:
             condition["above"] = float(cuts[states[0] - 1])

@@ -10,8 +10,6 @@ from models.cohort import Cohort
 FOLDS = 5
 # This many held-out rows settle the matter, so a large cohort needs only one trial fit.
 ENOUGH = 1500
-# For a group's rate: how many patients the broader group's rate may count as.
-STRENGTHS = tuple(4 * 2 ** (step / 2) for step in range(17))
 
 
 def held_out_losses(cohort: Cohort, trial: Callable[[Cohort, Floats], Floats]) -> Floats:
@@ -32,3 +30,10 @@ def held_out_losses(cohort: Cohort, trial: Callable[[Cohort, Floats], Floats]) -
             break
     total: Floats = np.sum(losses, axis=0)
     return total
+
+
+def sample(cohort: Cohort, most: int) -> Cohort:
+    """At most `most` rows, the same ones every time."""
+    if len(cohort) <= most:
+        return cohort
+    return cohort.take(np.sort(np.random.default_rng(0).choice(len(cohort), most, replace=False)))

@@ -1,0 +1,35 @@
+"""What paths and rules share: a small group's rate is drawn toward that of the broader group."""
+
+from abc import abstractmethod
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from models.arrays import Floats
+from models.cohort import Cohort
+from models.prepare.discretise import DiscreteMethod
+from models.prepare.tuning import held_out_losses
+
+STRENGTHS: Floats = np.geomspace(4, 1024, 17)
+
+
+class ShrunkMethod(DiscreteMethod):
+    estimate: Literal["shrunk", "paper"] = "shrunk"
+    """`shrunk` draws each group's rate toward the broader group's. `paper` trusts the last group alone."""
+    strength: float | None = Field(default=None, ge=0.01, le=1e6)
+    """For `shrunk`: how many patients the broader group counts as. By default, cross-validation chooses."""
+
+    @abstractmethod
+    def try_strengths(self, training: Cohort, patients: Floats, strengths: Floats) -> Floats:
+        """Fit once, and give the (strengths, patients, classes) probabilities."""
+
+    def choose_strength(self, cohort: Cohort) -> Floats:
+        """As an array to store; zero for `paper`."""
+        if self.estimate == "paper":
+            return np.zeros(1)
+        if self.strength:
+            return np.array([self.strength], np.float64)
+        losses = held_out_losses(cohort, lambda rows, patients: self.try_strengths(rows, patients, STRENGTHS))
+        # If no trial found anything to split on, whatever the whole cohort finds deserves little trust.
+        return np.array([STRENGTHS[np.isclose(losses, losses.min(), rtol=1e-9)].max()])

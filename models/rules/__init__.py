@@ -1,0 +1,1 @@
+"""Bayesian rules: decision graphs read as IF-THEN rules."""
