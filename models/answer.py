@@ -19,11 +19,13 @@ def answer(predictor: Predictor, patient: Floats) -> Result:
     cohort = predictor.cohort
     outcome = cohort.schema.outcome
     explanation = predictor.explain(cohort.support.confine(patient[None])[0])
+    base_rates = dict(zip(outcome.classes, cohort.base_rates.tolist(), strict=True))
     result: Result = {
         "probabilities": dict(zip(outcome.classes, explanation.probabilities.tolist(), strict=True)),
         "event": outcome.event,
         "interval": explanation.interval,
-        "base_rate": float(cohort.base_rates[outcome.event_index]),
+        "base_rate": base_rates[outcome.event],
+        "base_rates": base_rates,
         "inputs": _inputs(cohort, patient, explanation.used),
     }
     result.update(explanation.evidence)  # type: ignore[typeddict-item]

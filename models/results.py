@@ -90,6 +90,7 @@ class Result(Evidence):
     event: str
     interval: tuple[float, float]
     base_rate: float
+    base_rates: Probabilities
     inputs: list[Input]
     ask_next: NotRequired[list[Question]]
     notes: NotRequired[list[str]]

@@ -1,0 +1,1 @@
+"""The two ways to get a job to a runner."""

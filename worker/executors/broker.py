@@ -1,0 +1,96 @@
+"""Jobs run by Celery workers. Redis only rings bells: it holds job ids, and losing it loses nothing."""
+
+import logging
+import queue
+import threading
+
+import redis
+from celery import Celery
+
+from store.job import Lane, Ticket, lane_of
+from worker.executors.executor import Listener
+from worker.periodic import Periodic
+
+log = logging.getLogger("bedside.jobs")
+
+TASK = "bedside.run"
+_ENDED_CHANNEL = "bedside.ended"
+_PRIORITIES = (0, 3, 6)
+_TIMEOUTS = {"socket_connect_timeout": 2, "socket_timeout": 5}
+
+
+def queue_name(lane: Lane) -> str:
+    return f"bedside.{lane}"
+
+
+class Broker:
+    def __init__(self, url: str) -> None:
+        self.redis = redis.Redis.from_url(url, retry=None, **_TIMEOUTS)
+        self.celery = Celery("bedside", broker=url, set_as_current=False)
+        self.celery.conf.update(
+            task_ignore_result=True,
+            # The sweeper does the retrying, from the database.
+            task_publish_retry=False,
+            broker_connection_retry_on_startup=True,
+            broker_connection_max_retries=None,
+            broker_transport_options={"priority_steps": list(_PRIORITIES), "sep": ":", **_TIMEOUTS},
+            worker_prefetch_multiplier=1,
+            worker_enable_remote_control=False,
+            worker_redirect_stdouts=False,
+        )
+
+    def send(self, ticket: Ticket) -> None:
+        lane = queue_name(lane_of(ticket.kind))
+        self.celery.send_task(TASK, (ticket.id,), queue=lane, priority=ticket.priority, ignore_result=True)
+
+    def announce(self, job_id: str) -> None:
+        self.redis.publish(_ENDED_CHANNEL, job_id)
+
+    def count_messages(self, lane: Lane) -> int:
+        # Kombu keeps a list for each priority, and names the first after the queue alone.
+        lengths = self.redis.pipeline(transaction=False)
+        for priority in _PRIORITIES:
+            lengths.llen(f"{queue_name(lane)}:{priority}" if priority else queue_name(lane))
+        return sum(lengths.execute())
+
+
+class CeleryExecutor:
+    def __init__(self, url: str) -> None:
+        self._broker = Broker(url)
+        # Sent from a thread, so that a request never waits on a broker that is down.
+        self._outbox: queue.SimpleQueue[Ticket | None] = queue.SimpleQueue()
+        self._sender = threading.Thread(target=self._send_all, name="sender", daemon=True)
+        self._sender.start()
+        self._endings = self._broker.redis.pubsub(ignore_subscribe_messages=True)
+        self._listening: Periodic | None = None
+
+    def submit(self, ticket: Ticket) -> None:
+        self._outbox.put(ticket)
+
+    def count_messages(self, lane: Lane) -> int:
+        return self._broker.count_messages(lane) + self._outbox.qsize()
+
+    def start(self, listener: Listener) -> None:
+        def listen() -> None:
+            if not self._endings.subscribed:
+                self._endings.subscribe(_ENDED_CHANNEL)
+            if message := self._endings.get_message(timeout=0.2):
+                listener(message["data"].decode())
+
+        self._listening = Periodic("listen", 0, listen)
+
+    def close(self) -> None:
+        self._outbox.put(None)
+        self._sender.join(timeout=2)
+        if self._listening:
+            self._listening.stop()
+
+    def _send_all(self) -> None:
+        while ticket := self._outbox.get():
+            try:
+                self._broker.send(ticket)
+            except Exception:
+                log.exception("The broker cannot be reached; waiting jobs will be sent when it is back")
+                for _ in range(self._outbox.qsize()):
+                    if self._outbox.get() is None:
+                        return

@@ -1,0 +1,133 @@
+"""Jobs run by the server itself: predictions on its threads, long jobs in its child processes.
+
+Threads would have long jobs take turns at the interpreter with each other and with requests, and a fit that
+ran out of memory would take the server with it.
+"""
+
+import multiprocessing
+import os
+import queue
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+from multiprocessing.connection import Connection
+
+from models.warmup import warm_up
+from store.claims import Aftermath
+from store.job import LANES, Lane, Ticket, lane_of
+from store.store import Store
+from worker.children import spawn
+from worker.executors.executor import Listener
+from worker.library import Library
+from worker.runner import Runner
+from worker.settings import Settings
+
+_QUICK_THREADS = 4
+_STOP = -1
+
+
+class EmbeddedExecutor:
+    def __init__(self, settings: Settings, store: Store, library: Library) -> None:
+        self._settings, self._store = settings, store
+        self._runner = Runner(settings, store, library, disposable=False)
+        self._queues: dict[Lane, queue.PriorityQueue[tuple[int, int, str]]] = {
+            lane: queue.PriorityQueue() for lane in LANES
+        }
+        self._arrivals = count()
+        self._threads: list[tuple[Lane, threading.Thread]] = []
+        self._children = [_Child(settings) for _ in range(settings.processes)]
+        # Last in, first out, so that a quiet server keeps reusing the children that are warm.
+        self._idle = self._children[::-1]
+        self._closing = False
+
+    def submit(self, ticket: Ticket) -> None:
+        self._queues[lane_of(ticket.kind)].put((ticket.priority, next(self._arrivals), ticket.id))
+
+    def count_messages(self, lane: Lane) -> int:
+        return self._queues[lane].qsize()
+
+    def start(self, listener: Listener) -> None:
+        self._children[0].start()
+        for _ in range(_QUICK_THREADS):
+            self._serve("quick", self._runner.run, listener)
+        for _ in self._children:
+            self._serve("long", self._run_in_child, listener)
+
+    def close(self) -> None:
+        """Predictions under way finish. Long jobs go back in the queue, for the next start."""
+        self._closing = True
+        for lane, _ in self._threads:
+            self._queues[lane].put((_STOP, 0, ""))
+        for child in self._children:
+            child.retire()
+        for _, thread in self._threads:
+            thread.join()
+        self._runner.close()
+
+    def _serve(self, lane: Lane, run: Callable[[str], Aftermath], listener: Listener) -> None:
+        def take_jobs() -> None:
+            while job_id := self._queues[lane].get()[2]:
+                aftermath = run(job_id)
+                for ticket in aftermath.ready:
+                    self.submit(ticket)
+                for ended in aftermath.ended:
+                    listener(ended)
+
+        thread = threading.Thread(target=take_jobs, name=lane, daemon=True)
+        self._threads.append((lane, thread))
+        thread.start()
+
+    def _run_in_child(self, job_id: str) -> Aftermath:
+        child = self._idle.pop()
+        try:
+            return child.run(job_id)
+        except (EOFError, OSError):
+            # A child that died by itself leaves its job to the lease, which counts the attempt.
+            if self._closing:
+                self._store.claims.hand_back(job_id)
+            return Aftermath()
+        finally:
+            self._idle.append(child)
+
+
+class _Child:
+    """A process that runs one job at a time, started when first needed and again after it dies."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._process: multiprocessing.process.BaseProcess | None = None
+        self._retired = False
+
+    def start(self) -> None:
+        with self._lock:
+            if self._retired or (self._process and self._process.is_alive()):
+                return
+            self._pipe, theirs = multiprocessing.Pipe()
+            self._process = spawn(_take_jobs, self._settings, theirs)
+            theirs.close()
+
+    def run(self, job_id: str) -> Aftermath:
+        self.start()
+        if not self._process:
+            return Aftermath()
+        self._pipe.send(job_id)
+        aftermath: Aftermath = self._pipe.recv()
+        return aftermath
+
+    def retire(self) -> None:
+        with self._lock:
+            self._retired = True
+            if self._process:
+                self._process.kill()
+                self._process.join()
+
+
+def _take_jobs(settings: Settings, pipe: "Connection[Aftermath, str]") -> None:
+    os.nice(5)
+    runner = Runner.for_own_process(settings)
+    warm_up()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            pipe.send(runner.run(pipe.recv()))

@@ -1,0 +1,21 @@
+"""What the server asks of a queue."""
+
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
+
+from store.job import Lane, Ticket
+
+# Told the id of each job that ends, from any thread. It is a hint, and may be missed.
+Listener: TypeAlias = Callable[[str], None]
+
+
+class Executor(Protocol):
+    def submit(self, ticket: Ticket) -> None:
+        """Ring for a job that is already stored. Never blocks or fails: the sweeper makes up for a loss."""
+
+    def count_messages(self, lane: Lane) -> int:
+        """Raises if the queue cannot be reached."""
+
+    def start(self, listener: Listener) -> None: ...
+
+    def close(self) -> None: ...

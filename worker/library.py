@@ -1,0 +1,70 @@
+"""The cohorts and models that this process holds in memory. Stored ones never change, so none goes stale."""
+
+import threading
+from dataclasses import dataclass
+from weakref import WeakValueDictionary
+
+from cachetools import LRUCache, cachedmethod
+
+from models.catalogue import read_method
+from models.cohort import Cohort
+from models.method import Method, Predictor
+from models.patients import PatientCheck
+from store.job import Kind
+from store.store import Store
+
+# Roughly what a model's indexes and search caches take beside its rows.
+_OVERHEAD_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    method: Method
+    predictor: Predictor
+    check: PatientCheck
+
+
+class Library:
+    def __init__(self, store: Store, megabytes: int) -> None:
+        self._store = store
+        self._budget = megabytes << 20
+        # With a condition, callers that want the same thing wait for one load.
+        self._loading = threading.Condition()
+        self._held: LRUCache[str, Cohort | LoadedModel] = LRUCache(self._budget, self._size)
+        # A cohort that has been evicted may still be in use by one of its models.
+        self._cohorts: WeakValueDictionary[str, Cohort] = WeakValueDictionary()
+
+    @cachedmethod(lambda self: self._held, key=lambda _, id: id, condition=lambda self: self._loading)
+    def cohort(self, cohort_id: str) -> Cohort:
+        if (cohort := self._cohorts.get(cohort_id)) is None:
+            cohort = self._cohorts[cohort_id] = self._store.cohorts.load(cohort_id)
+        return cohort
+
+    @cachedmethod(lambda self: self._held, key=lambda _, id: id, condition=lambda self: self._loading)
+    def model(self, model_id: str) -> LoadedModel:
+        job = self._store.jobs.get(Kind.MODEL, model_id)
+        method = read_method(job.request["method"])
+        cohort = self.cohort(str(job.cohort))
+        predictor = method.restore(cohort, self._store.jobs.arrays(model_id, "learnt"))
+        return LoadedModel(method, predictor, PatientCheck(cohort.schema))
+
+    def loaded(self, model_id: str) -> LoadedModel | None:
+        """The model, if getting it costs nothing."""
+        with self._loading:
+            held = self._held.get(model_id)
+        return held if isinstance(held, LoadedModel) else None
+
+    def forget_deleted(self) -> None:
+        """Deleted patients must not live on in memory."""
+        with self._loading:
+            held = list(self._held)
+        if held:
+            deleted = set(held) - self._store.cohorts.existing(held) - self._store.jobs.existing(held)
+            with self._loading:
+                for key in deleted:
+                    self._held.pop(key, None)
+
+    def _size(self, held: Cohort | LoadedModel) -> int:
+        # Half the budget at most, so that the largest cohort and one model of it can both stay.
+        cohort = held if isinstance(held, Cohort) else held.predictor.cohort
+        return min(cohort.values.nbytes + _OVERHEAD_BYTES, self._budget // 2)

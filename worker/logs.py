@@ -1,0 +1,38 @@
+"""Logs as JSON lines on standard error."""
+
+import logging
+import traceback
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic_core import to_json
+
+
+def fields(**values: object) -> dict[str, object]:
+    """For a log call's `extra`. Ids, counts and names of ours only: never anything that a user sent."""
+    return {"fields": values}
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line: dict[str, Any] = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info and (error := record.exc_info[1]):
+            # An exception's own message may quote a patient's value or a password. Its place is enough.
+            line["error"] = type(error).__name__
+            frames = traceback.walk_tb(error.__traceback__)
+            line["stack"] = [f"{frame.f_globals.get('__name__')}:{number}" for frame, number in frames]
+        return to_json(line, fallback=str).decode()
+
+
+def configure_logs() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter())
+    # Below a warning, libraries log addresses that they call, and a FHIR address names a patient.
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("bedside").setLevel(logging.INFO)

@@ -1,0 +1,100 @@
+"""Claim a job, keep its lease alive, compute it, and write its end."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+
+from models.errors import BadInput
+from store.claims import Aftermath, Ending
+from store.errors import UNREACHABLE, NotFound
+from store.job import Job, Kind
+from store.store import Store
+from worker.jobs.batches import finish_batch, score_chunk
+from worker.jobs.evaluations import finish_evaluation, run_one_trial
+from worker.jobs.predictions import fit_model, run_prediction
+from worker.library import Library
+from worker.logs import fields
+from worker.periodic import Periodic
+from worker.settings import Settings
+
+log = logging.getLogger("bedside.jobs")
+
+_WORK: dict[Kind, Callable[[Job, Store, Library], Ending]] = {
+    Kind.PREDICTION: run_prediction,
+    Kind.MODEL: fit_model,
+    Kind.CHUNK: score_chunk,
+    Kind.BATCH: finish_batch,
+    Kind.TRIAL: run_one_trial,
+    Kind.EVALUATION: finish_evaluation,
+}
+
+
+class Runner:
+    """With `disposable`, the process exists for one job at a time and exits to stop one that is unwanted."""
+
+    def __init__(self, settings: Settings, store: Store, library: Library, disposable: bool) -> None:
+        self._settings, self._store, self._library = settings, store, library
+        self._disposable = disposable
+        self._lock = threading.Lock()
+        self._computing: dict[str, tuple[Job, float]] = {}
+        self._heartbeat = Periodic("heartbeat", min(settings.lease_seconds / 4, 2), self._beat)
+
+    @classmethod
+    def for_own_process(cls, settings: Settings) -> "Runner":
+        store = Store(settings.database)
+        return cls(settings, store, Library(store, settings.cache_megabytes), disposable=True)
+
+    def run(self, job_id: str) -> Aftermath:
+        try:
+            job = self._store.claims.claim(job_id, self._settings.lease_seconds)
+            return self._store.claims.end(job, self._compute(job)) if job else Aftermath()
+        except Exception:
+            # The row still stands, so the sweeper will offer it again.
+            log.exception("A job was interrupted and will be retried", extra=fields(job=job_id))
+            return Aftermath()
+
+    def close(self) -> None:
+        self._heartbeat.stop()
+
+    def _compute(self, job: Job) -> Ending:
+        started = time.monotonic()
+        with self._lock:
+            self._computing[str(job.claim)] = job, started
+        try:
+            ending = _WORK[job.kind](job, self._store, self._library)
+        except UNREACHABLE:
+            raise
+        except (BadInput, NotFound) as error:
+            ending = Ending("failed", error=str(error))
+        except MemoryError:
+            ending = Ending("failed", error="The worker had too little memory for this job.")
+        except Exception:
+            log.exception("A job failed", extra=fields(job=job.id, kind=job.kind))
+            ending = Ending("failed", error=f"Bedside had a fault of its own. Its log names job {job.id}.")
+        finally:
+            with self._lock:
+                del self._computing[str(job.claim)]
+        seconds = round(time.monotonic() - started, 4)
+        log.info("job", extra=fields(job=job.id, kind=job.kind, status=ending.status, seconds=seconds))
+        return ending
+
+    def _beat(self) -> None:
+        with self._lock:
+            computing = list(self._computing.values())
+        for job, started in computing:
+            limit = self._settings.job_seconds
+            if time.monotonic() - started > limit:
+                error = f"The job was stopped after {limit:g} seconds (BEDSIDE_JOB_SECONDS)."
+                self._store.claims.end(job, Ending("failed", error=error))
+            if not self._store.claims.renew(job, self._settings.lease_seconds):
+                self._abandon(job)
+        self._library.forget_deleted()
+
+    def _abandon(self, job: Job) -> None:
+        with self._lock:
+            if self._disposable and job.claim in self._computing:
+                log.info("Stopping a job that is no longer wanted", extra=fields(job=job.id))
+                # Compiled code cannot be interrupted any other way. The pool starts another process.
+                os._exit(0)

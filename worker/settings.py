@@ -1,0 +1,58 @@
+"""Everything that an operator can set, each as BEDSIDE_<NAME> in the environment."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="BEDSIDE_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("bedside"))
+    database_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+    admin_key: SecretStr | None = None
+    public_url: str | None = Field(default=None, pattern=r"^https?://[^\s?#]+$")
+
+    processes: int = Field(default_factory=usable_cores, ge=1)
+    cache_megabytes: int = Field(default=2048, ge=1)
+    lease_seconds: float = Field(default=30, gt=0)
+    max_attempts: int = Field(default=3, ge=1)
+    job_seconds: float = Field(default=3600, gt=0)
+
+    max_queued: int = Field(default=10_000, ge=1)
+    max_long_jobs: int = Field(default=100, ge=1)
+    rate_limit: float = Field(default=200, gt=0)
+    admin_rate_limit: float | None = Field(default=None, gt=0)
+
+    smallest_group: int = Field(default=5, ge=0)
+    retention_days: float | None = Field(default=None, gt=0, le=10_000)
+
+    @field_validator("database_url")
+    @classmethod
+    def _is_a_known_database(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("postgres", "sqlite:///")):
+            raise ValueError("must start with postgresql:// or sqlite:///")
+        return url
+
+    @field_validator("broker_url")
+    @classmethod
+    def _is_redis(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("redis://", "rediss://")):
+            raise ValueError("must start with redis:// or rediss://")
+        return url
+
+    @property
+    def database(self) -> str:
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        return f"sqlite:///{self.data_dir.expanduser().absolute() / 'bedside.db'}"

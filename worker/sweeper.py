@@ -1,0 +1,64 @@
+"""Finding the jobs that a crash or a lost message left behind, and what is past keeping."""
+
+import logging
+import time
+
+from store.claims import Ending
+from store.job import LANES
+from store.store import Store
+from worker.executors.executor import Executor
+from worker.logs import fields
+from worker.periodic import Periodic
+from worker.settings import Settings
+
+log = logging.getLogger("bedside.jobs")
+
+_SWEEP_SECONDS = 1.0
+_TIDY_SECONDS = 5.0
+
+
+class Sweeper:
+    """Any number may run at once: each step is conditional, and a job sent twice is claimed once."""
+
+    def __init__(self, settings: Settings, store: Store, executor: Executor) -> None:
+        self._settings, self._store, self._executor = settings, store, executor
+        self._chores = [
+            Periodic("sweep", _SWEEP_SECONDS, self.sweep),
+            Periodic("tidy", _TIDY_SECONDS, self.tidy),
+        ]
+
+    def sweep(self) -> None:
+        self._reclaim_expired()
+        self._resend_lost()
+
+    def tidy(self) -> None:
+        self._store.tokens.delete_expired()
+        if days := self._settings.retention_days:
+            deleted = 0
+            while some := self._store.jobs.delete_answers(before=time.time() - days * 86_400):
+                deleted += some
+            if deleted:
+                self._store.database.scrub()
+
+    def stop(self) -> None:
+        for chore in self._chores:
+            chore.stop()
+
+    def _reclaim_expired(self) -> None:
+        for job in self._store.claims.expired():
+            log.warning("A job's runner went silent", extra=fields(job=job.id, attempts=job.attempts))
+            if job.attempts >= self._settings.max_attempts:
+                error = (
+                    f"The worker died in each of {job.attempts} tries at this job. It may need more memory."
+                )
+                self._store.claims.end(job, Ending("failed", error=error))
+            elif self._store.claims.requeue(job):
+                self._executor.submit(job.ticket)
+
+    def _resend_lost(self) -> None:
+        for lane in LANES:
+            # A queue that holds a message for each waiting job is merely busy; resending would flood it.
+            waiting = self._store.claims.backlog(lane).waiting
+            if waiting and self._executor.count_messages(lane) < waiting:
+                for ticket in self._store.claims.waiting(lane, since=time.time() - _SWEEP_SECONDS):
+                    self._executor.submit(ticket)
