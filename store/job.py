@@ -70,6 +70,12 @@ class Job:
     fingerprint: str | None = None
     format: int = FORMAT
 
+    def split(self, kind: Kind, count: int) -> list["Job"]:
+        """Make this job's parts."""
+        self.parts = count
+        shared: dict[str, Any] = {"caller": self.caller, "cohort": self.cohort, "model": self.model}
+        return [Job(kind=kind, parent=self.id, position=n, request={}, **shared) for n in range(count)]
+
     @property
     def ticket(self) -> Ticket:
         return Ticket(self.id, self.kind)

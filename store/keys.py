@@ -39,6 +39,10 @@ class Keys:
         rows = self._database.read(_BY_DIGEST, digest=digest)
         return Key(**rows[0]) if rows else None
 
+    def get(self, key_id: str) -> Key | None:
+        rows = self._database.read(select(keys).where(keys.c.id == key_id))
+        return Key(**rows[0]) if rows else None
+
     def page(self, paging: Paging) -> Page[Key]:
         return read_page(self._database, select(keys), keys.c.id, paging, Key)
 
@@ -47,7 +51,7 @@ class Keys:
         revoke = keys.update().values(revoked_at=func.coalesce(keys.c.revoked_at, time.time()))
         with self._database.transaction() as connection:
             if not connection.execute(revoke.where(keys.c.id == key_id)).rowcount:
-                raise NotFound(f"There is no key {key_id}.")
+                raise NotFound("No key has that id. The list of keys shows each id.")
 
 
 class Tokens:

@@ -1,6 +1,6 @@
 """Lists in pages, newest first."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -32,3 +32,12 @@ def read_page(
     rows = database.read(query.order_by(order.desc()).limit(paging.limit + 1))
     after = str(rows[-2][order.name]) if len(rows) > paging.limit else None
     return Page([build(**row) for row in rows[: paging.limit]], after)
+
+
+def every_page(read: Callable[[Paging], Page[Item]]) -> Iterator[list[Item]]:
+    after = None
+    while True:
+        page = read(Paging(5_000, after))
+        yield page.items
+        if (after := page.next) is None:
+            return

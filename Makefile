@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PORT ?= 8000
+# A folder that holds cohorts/ and omics/; see docs/benchmarks.md.
+DATA ?= ../shared
+
+.PHONY: run test lint bench pins
+
+run: .venv/product
+	@exec $(BIN)/bedside serve --demo --port $(PORT)
+
+test: .venv/tools
+	$(BIN)/python -c "from models.warmup import warm_up; warm_up()"
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/tools
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/tools .venv-peers/peers
+	$(BIN)/python -m benchmarks.all $(DATA)
+
+pins: .venv/tools
+	$(BIN)/uv pip compile pyproject.toml --universal --no-header --no-annotate -q -o requirements.txt
+	$(BIN)/uv pip compile --group dev -c requirements.txt --universal --no-header --no-annotate -q -o requirements-dev.txt
+
+.venv/product: pyproject.toml requirements.txt
+	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('Bedside needs Python 3.11 or later.')"
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -r requirements.txt -e .
+	@touch $@
+
+.venv/tools: .venv/product requirements-dev.txt
+	$(BIN)/pip install -q -r requirements-dev.txt
+	@touch $@
+
+.venv-peers/peers: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install -q -r $<
+	@touch $@

@@ -1,0 +1,71 @@
+"""/v1/audit"""
+
+import json
+from datetime import UTC, datetime
+from typing import Annotated, Any, cast
+
+import polars as pl
+from fastapi import Depends, Query, Response
+from typing_extensions import TypedDict
+
+from app.api.downloads import DOWNLOADS, Format, download
+from app.api.pages import Limit, Listed, listed
+from app.api.records import moment
+from app.api.routing import keyed_router
+from app.auth import Call
+from app.service.callers import Role
+from app.service.names import Line
+from store.audit import AuditEntry
+from store.pages import Paging
+
+router = keyed_router("/v1/audit", "Audit", Role.ADMIN)
+
+
+class Entry(TypedDict):
+    """`caller` is a key's id, and `subject` the id or name of what was touched."""
+
+    id: int
+    at: str
+    caller: str
+    caller_name: str
+    action: str
+    subject: str | None
+    detail: dict[str, Any] | None
+
+
+async def _filters(
+    caller: Line | None = None,
+    action: Line | None = None,
+    subject: Line | None = None,
+    since: datetime | None = None,
+) -> dict[str, Any]:
+    seconds = since and since.replace(tzinfo=since.tzinfo or UTC).timestamp()
+    return {"caller": caller, "action": action, "subject": subject, "since": seconds}
+
+
+Filters = Annotated[dict[str, Any], Depends(_filters)]
+
+
+@router.get("")
+def list_audit_entries(
+    call: Call,
+    filters: Filters,
+    limit: Limit = 50,
+    after: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$")] = None,
+) -> Listed[Entry]:
+    """Who did or read what, and when."""
+    return listed(call, call.bedside.trail.page(call.caller, Paging(limit, after), **filters), _shown)
+
+
+@router.get("/export", **DOWNLOADS)
+def export_audit_entries(call: Call, filters: Filters, format: Format | None = None) -> Response:
+    return download(call, map(_table, call.bedside.trail.export(call.caller, **filters)), "audit", format)
+
+
+def _shown(entry: AuditEntry) -> Entry:
+    return cast(Entry, vars(entry) | {"at": moment(entry.at).isoformat()})
+
+
+def _table(entries: list[AuditEntry]) -> pl.DataFrame:
+    rows = [{**_shown(entry), "detail": entry.detail and json.dumps(entry.detail)} for entry in entries]
+    return pl.DataFrame(rows, dict.fromkeys(Entry.__annotations__, pl.String) | {"id": pl.Int64})

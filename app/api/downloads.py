@@ -1,0 +1,39 @@
+"""Tables streamed as CSV or JSON lines."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, TypeAlias
+
+import polars as pl
+from fastapi.responses import StreamingResponse
+
+from app.auth import Call
+from app.tables.export import to_csv, to_json_lines
+
+Format: TypeAlias = Literal["csv", "json", "jsonl"]
+
+_JSON_LINES = "application/x-ndjson"
+
+# The options of a route that returns a download.
+DOWNLOADS: dict[str, Any] = {
+    "response_class": StreamingResponse,
+    "responses": {
+        200: {"description": "CSV, or one JSON object a line.", "content": {"text/csv": {}, _JSON_LINES: {}}}
+    },
+}
+
+
+def download(
+    call: Call, slices: Iterable[pl.DataFrame], name: str, format: Format | None
+) -> StreamingResponse:
+    """CSV, unless `format` or the Accept header asks for JSON. `name` is ours, never a user's."""
+    accept = call.headers.get("accept", "")
+    if format == "csv" or (format is None and ("json" not in accept or "csv" in accept)):
+        pieces = (to_csv(rows, header=number == 0) for number, rows in enumerate(slices))
+        return StreamingResponse(pieces, media_type="text/csv", headers=attachment(f"{name}.csv"))
+    return StreamingResponse(
+        map(to_json_lines, slices), media_type=_JSON_LINES, headers=attachment(f"{name}.jsonl")
+    )
+
+
+def attachment(file_name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{file_name}"'}

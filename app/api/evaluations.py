@@ -1,0 +1,39 @@
+"""/v1/evaluations"""
+
+from typing import Annotated
+
+from fastapi import Body, Response
+
+from app.api.downloads import DOWNLOADS, Format, download
+from app.api.headers import idempotency_key
+from app.api.jobs import accepted, add_job_routes, starts_job
+from app.api.records import EvaluationRecord
+from app.api.routing import EXAMPLE_ID, Id, keyed_router
+from app.auth import Call
+from app.service.callers import Role
+from app.service.evaluations import EvaluationRequest
+from store.job import Kind
+
+router = keyed_router("/v1/evaluations", "Evaluations", Role.MODEL)
+
+_EXAMPLES = [
+    {"cohort": EXAMPLE_ID, "methods": [{"name": "ensemble"}, {"name": "logistic"}], "folds": 10},
+    {"cohort": EXAMPLE_ID, "model": "heart"},
+]
+
+
+@router.post("", **starts_job(EvaluationRecord))
+async def evaluate(call: Call, request: Annotated[EvaluationRequest, Body(examples=_EXAMPLES)]) -> Response:
+    """Cross-validate methods on the same folds, or validate a stored model on a second cohort."""
+    return await accepted(
+        call, await call.bedside.evaluations.start(request, call.caller, idempotency_key(call))
+    )
+
+
+add_job_routes(router, Kind.EVALUATION, EvaluationRecord)
+
+
+@router.get("/{id}/predictions", **DOWNLOADS)
+def read_held_out_predictions(call: Call, id: Id, format: Format | None = None) -> Response:
+    """Each method's prediction for each patient that it had not seen."""
+    return download(call, call.bedside.evaluations.predictions(id, call.caller), "predictions", format)

@@ -1,0 +1,41 @@
+"""What an orchestrator and a monitor ask."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+from typing_extensions import TypedDict
+
+from app.api.routing import keyed_router
+from app.auth import Call
+from app.metrics import exposition
+from app.service.callers import Role
+
+probes = APIRouter(tags=["Health"])
+metrics = keyed_router("/metrics", "Health", Role.PREDICT)
+
+
+class Readiness(TypedDict):
+    status: str
+    checks: dict[str, bool]
+
+
+@probes.get("/healthz")
+async def check_health() -> dict[str, str]:
+    """The process is alive."""
+    return {"status": "ok"}
+
+
+@probes.get("/readyz", responses={503: {"model": Readiness}})
+def check_readiness(request: Request, response: Response) -> Readiness:
+    """The kernels are compiled, and the database and the broker answer."""
+    checks = request.state.bedside.readiness()
+    if all(checks.values()):
+        return {"status": "ready", "checks": checks}
+    response.status_code, response.headers["Retry-After"] = 503, "2"
+    return {"status": "not ready", "checks": checks}
+
+
+@metrics.get("", response_class=PlainTextResponse)
+def read_metrics(call: Call) -> Response:
+    """For Prometheus. Any key will do, so that a monitor need not hold a powerful one."""
+    return Response(exposition(call.bedside.store), media_type=CONTENT_TYPE_LATEST)

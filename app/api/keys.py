@@ -1,0 +1,77 @@
+"""/v1/keys and /v1/sign-in-links"""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Body
+from typing_extensions import TypedDict
+
+from app.api.pages import Listed, Paged, listed
+from app.api.records import moment
+from app.api.routing import Id, keyed_router
+from app.auth import Call, bearer_token
+from app.service.access import LINK_SECONDS
+from app.service.callers import Role
+from app.service.keys import KeyRequest
+from store.keys import Key
+
+router = keyed_router("/v1/keys", "Keys", Role.ADMIN)
+links = keyed_router("/v1/sign-in-links", "Keys", Role.PREDICT)
+
+_EXAMPLE = {"name": "Ward 7", "role": "predict", "services": ["heart"], "expires_in_days": 365}
+
+
+class KeyRecord(TypedDict):
+    id: str
+    name: str
+    role: str
+    services: list[str] | None
+    created_at: datetime
+    expires_at: datetime | None
+    revoked_at: datetime | None
+
+
+class NewKey(KeyRecord):
+    key: str
+
+
+class SignInLink(TypedDict):
+    url: str
+    expires_in_seconds: int
+
+
+@router.post("", status_code=201)
+def create_key(call: Call, request: Annotated[KeyRequest, Body(examples=[_EXAMPLE])]) -> NewKey:
+    """The key is shown this once; only its hash is kept."""
+    key, secret = call.bedside.keys.create(request, call.caller)
+    return {**_shown(key), "key": secret}
+
+
+@router.get("")
+def list_keys(call: Call, paging: Paged) -> Listed[KeyRecord]:
+    return listed(call, call.bedside.keys.page(paging, call.caller), _shown)
+
+
+@router.delete("/{id}", status_code=204)
+def revoke_key(call: Call, id: Id) -> None:
+    """When this returns, no process accepts the key, or a session that it opened."""
+    call.bedside.keys.revoke(id, call.caller)
+
+
+@links.post("", status_code=201)
+def create_sign_in_link(call: Call) -> SignInLink:
+    """An address that signs a browser in, once, as the key that asked for it."""
+    token = call.bedside.access.make_link(bearer_token(call))
+    return {"url": f"{call.public_url}/sign-in/{token}", "expires_in_seconds": LINK_SECONDS}
+
+
+def _shown(key: Key) -> KeyRecord:
+    return {
+        "id": key.id,
+        "name": key.name,
+        "role": key.role,
+        "services": key.services,
+        "created_at": moment(key.created_at),
+        "expires_at": moment(key.expires_at) if key.expires_at else None,
+        "revoked_at": moment(key.revoked_at) if key.revoked_at else None,
+    }

@@ -1,0 +1,55 @@
+"""/v1/models"""
+
+from typing import Annotated, Literal
+
+from anyio import to_thread
+from fastapi import Body, Response
+from pydantic_core import to_json
+from typing_extensions import TypedDict
+
+from app.api.downloads import attachment
+from app.api.headers import idempotency_key
+from app.api.jobs import accepted, add_job_routes, starts_job
+from app.api.records import ModelRecord
+from app.api.routing import EXAMPLE_ID, Id, keyed_router
+from app.auth import Call
+from app.service.callers import Role
+from app.service.models import FitRequest
+from app.tables.export import to_csv
+from app.tables.rules import rule_table
+from models.results import Rule
+from models.wording import rule_set_text
+from store.job import Kind
+
+router = keyed_router("/v1/models", "Models", Role.MODEL)
+
+_EXAMPLES = [{"cohort": EXAMPLE_ID}, {"cohort": EXAMPLE_ID, "method": {"name": "path", "criterion": "gain"}}]
+
+
+class RuleSet(TypedDict):
+    rules: list[Rule]
+
+
+@router.post("", **starts_job(ModelRecord))
+async def fit_model(call: Call, request: Annotated[FitRequest, Body(examples=_EXAMPLES)]) -> Response:
+    """Start fitting a model. Poll it until its status is `done`."""
+    return await accepted(call, await call.bedside.models.fit(request, call.caller, idempotency_key(call)))
+
+
+add_job_routes(router, Kind.MODEL, ModelRecord)
+
+
+@router.get(
+    "/{id}/rules", response_model=RuleSet, responses={200: {"content": {"text/csv": {}, "text/plain": {}}}}
+)
+async def read_rules(call: Call, id: Id, format: Literal["json", "csv", "text"] | None = None) -> Response:
+    """A model's whole rule set, as JSON, CSV or IF-THEN text. The Accept header can choose too."""
+    rules, schema = await call.bedside.models.rules(id, call.caller)
+    accepted_first = call.headers.get("accept", "").split(",")[0].split(";")[0]
+    match format or {"text/csv": "csv", "text/plain": "text"}.get(accepted_first):
+        case "csv":
+            table = await to_thread.run_sync(lambda: to_csv(rule_table(rules, schema)))
+            return Response(table, headers=attachment("rules.csv"), media_type="text/csv")
+        case "text":
+            return Response(await to_thread.run_sync(rule_set_text, rules, schema), media_type="text/plain")
+    return Response(to_json(RuleSet(rules=rules)), media_type="application/json")

@@ -1,0 +1,31 @@
+"""What FastAPI cannot work out from the routes alone."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import TypeAdapter
+
+from app.problems import ProblemDetails
+
+DESCRIPTION = """Upload a cohort, fit a model, publish it under a name, and post patients to it.
+
+Every call carries `Authorization: Bearer KEY`. A job answers 202 with a `Location` to poll; send
+`Prefer: wait=10` to get the finished record instead. Errors are RFC 9457 problem details."""
+
+_OPEN_PATHS = ("/healthz", "/readyz")
+
+
+def document_keys_and_problems(app: FastAPI) -> None:
+    generate = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        document = generate()
+        problem = TypeAdapter(ProblemDetails).json_schema(ref_template="#/components/schemas/{model}")
+        document["components"]["schemas"] |= problem.pop("$defs") | {"ProblemDetails": problem}
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"key": []}]
+        for path in _OPEN_PATHS:
+            document["paths"][path]["get"]["security"] = []
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]

@@ -1,0 +1,37 @@
+"""Collections in pages."""
+
+from collections.abc import Callable
+from typing import Annotated, Generic, TypeAlias, TypeVar
+
+from fastapi import Depends, Query
+from typing_extensions import TypedDict
+
+from app.auth import Call
+from app.service.names import NAME_PATTERN
+from store.pages import Page, Paging
+
+Item = TypeVar("Item")
+Shown = TypeVar("Shown")
+
+Limit: TypeAlias = Annotated[int, Query(ge=1, le=1_000)]
+
+
+class Listed(TypedDict, Generic[Shown]):
+    """Newest first. `next` is the address of the next page, or null on the last."""
+
+    items: list[Shown]
+    next: str | None
+
+
+async def _paging(
+    limit: Limit = 50, after: Annotated[str | None, Query(pattern=NAME_PATTERN)] = None
+) -> Paging:
+    return Paging(limit, after)
+
+
+Paged: TypeAlias = Annotated[Paging, Depends(_paging)]
+
+
+def listed(call: Call, page: Page[Item], show: Callable[[Item], Shown]) -> Listed[Shown]:
+    following = page.next and f"{call.url.path}?{call.url.include_query_params(after=page.next).query}"
+    return {"items": [show(item) for item in page.items], "next": following}

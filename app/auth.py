@@ -1,0 +1,109 @@
+"""Who is calling. It is settled before any of the body is read, so a stranger costs us nothing."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
+from typing import Any, TypeAlias
+
+from fastapi import Request, Response, params
+from fastapi.routing import APIRoute
+from pydantic_core import from_json
+from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
+
+from app.problems import EXPECTED, describe
+from app.service.bedside import Bedside
+from app.service.callers import Caller, Role
+from app.service.errors import Unauthenticated
+from app.tables.limits import MAX_FILE_BYTES
+
+# A patient with 50,000 variables, or their dictionary, fits several times over.
+MAX_JSON_BYTES = 32 << 20
+MAX_UPLOAD_BYTES = MAX_FILE_BYTES + MAX_JSON_BYTES
+
+
+class Call(Request):
+    """A request whose caller is known, and whose body is bounded."""
+
+    caller: Caller
+    max_bytes: int
+
+    @property
+    def bedside(self) -> Bedside:
+        bedside: Bedside = self.scope["state"]["bedside"]
+        return bedside
+
+    @property
+    def public_url(self) -> str:
+        """Where users reach this server, with no final slash."""
+        return (self.bedside.settings.public_url or str(self.base_url)).rstrip("/")
+
+    async def stream(self) -> AsyncGenerator[bytes, None]:
+        _check_size(int(self.headers.get("content-length", 0)), self.max_bytes)
+        received = 0
+        async for chunk in super().stream():
+            received += len(chunk)
+            _check_size(received, self.max_bytes)
+            yield chunk
+
+    async def read_part(self, part: UploadFile) -> bytes:
+        """An uploaded file that has to be held in memory."""
+        _check_size(part.size or 0, MAX_JSON_BYTES)
+        return await part.read()
+
+    async def json(self) -> Any:
+        """Unlike the standard parser, this one bounds nesting and refuses NaN and broken Unicode."""
+        try:
+            return from_json((await self.body()).removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+        except ValueError as error:
+            raise HTTPException(400, f"The body is not valid JSON: {error}.") from None
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise HTTPException(413, f"The body is over the limit of {limit:,} bytes.")
+
+
+Identify: TypeAlias = Callable[[Call], Awaitable[Caller]]
+Refuse: TypeAlias = Callable[[Call, Exception], Response]
+
+
+def bearer_token(call: Call) -> str:
+    scheme, _, token = call.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Unauthenticated("Send a key in the header `Authorization: Bearer KEY`.")
+    return token.strip()
+
+
+async def by_key(call: Call) -> Caller:
+    return await call.bedside.access.by_key(bearer_token(call))
+
+
+def guarded(
+    role: Role, identify: Identify = by_key, max_bytes: int = MAX_JSON_BYTES, refuse: Refuse | None = None
+) -> type[APIRoute]:
+    """A route class that admits callers with this role, within their rate. Its endpoints take a `Call`.
+
+    `refuse` words an expected error for a front door that does not speak problem details.
+    """
+
+    class Guarded(APIRoute):
+        least_role = role
+
+        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+            respond = super().get_route_handler()
+            # Only a form's files are spooled to disk, so only they may be large.
+            takes_files = self.body_field is not None and isinstance(self.body_field.field_info, params.File)
+
+            async def admit(request: Request) -> Response:
+                call = Call(request.scope, request.receive)
+                call.max_bytes = MAX_UPLOAD_BYTES if takes_files else max_bytes
+                try:
+                    call.caller = call.scope["state"]["caller"] = await identify(call)
+                    call.bedside.rates.spend(call.caller)
+                    call.caller.require(role)
+                    return await respond(call)
+                except EXPECTED as error:
+                    return refuse(call, error) if refuse else describe(error).response()
+
+            return admit
+
+    return Guarded

@@ -1,0 +1,1 @@
+"""The `bedside` command. Imports wait until a command runs, so that `--help` is instant."""

@@ -1,0 +1,83 @@
+"""`bedside keys`. These work on the database itself, whether or not a server is running."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from app.service.keys import Keys
+
+app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command()
+def create(
+    name: Annotated[str, typer.Option(help="Who or what will hold the key.")] = "unnamed",
+    role: Annotated[Literal["predict", "model", "admin"], typer.Option()] = "predict",
+    service: Annotated[
+        list[str] | None, typer.Option(help="Limit the key to this service. Repeat for more.")
+    ] = None,
+    expires_in_days: Annotated[float | None, typer.Option()] = None,
+) -> None:
+    """Make a key and print it, this once."""
+    from pydantic import ValidationError
+
+    from app.service.callers import OPERATOR, Role
+    from app.service.keys import KeyRequest
+    from models.validation import invalid
+
+    try:
+        request = KeyRequest(
+            name=name, role=Role(role), services=service or None, expires_in_days=expires_in_days
+        )
+    except ValidationError as error:
+        raise invalid(error.errors()) from None
+    with _keys() as keys:
+        key, secret = keys.create(request, OPERATOR)
+    typer.echo(f"Made the {role} key {key.id}. Keep it now: only its hash is stored.", err=True)
+    print(secret)
+
+
+@app.command("list")
+def list_keys() -> None:
+    """Show each key's id, role, state, services and name."""
+    from app.service.callers import OPERATOR
+    from store.pages import every_page
+
+    with _keys() as keys:
+        for page in every_page(lambda paging: keys.page(paging, OPERATOR)):
+            for key in page:
+                state = "revoked" if key.revoked_at else _expiry(key.expires_at)
+                services = ",".join(key.services or ["all services"])
+                print(f"{key.id}  {key.role:7}  {state:18}  {services:12}  {key.name}")
+
+
+@app.command()
+def revoke(key_id: Annotated[str, typer.Argument(metavar="ID", help="As `keys list` shows it.")]) -> None:
+    """Stop a key from working, in every process."""
+    from app.service.callers import OPERATOR
+
+    with _keys() as keys:
+        keys.revoke(key_id, OPERATOR)
+    typer.echo("Revoked.", err=True)
+
+
+@contextmanager
+def _keys() -> Iterator["Keys"]:
+    from app.cli.deployment import migrated_store, read_settings
+    from app.service.keys import Keys
+    from app.service.trail import Trail
+    from worker.settings import Settings
+
+    with migrated_store(read_settings(Settings)) as store:
+        yield Keys(store, Trail(store))
+
+
+def _expiry(expires_at: float | None) -> str:
+    if expires_at is None:
+        return "active"
+    moment = datetime.fromtimestamp(expires_at, UTC)
+    return f"{'expires' if moment > datetime.now(UTC) else 'expired'} {moment:%Y-%m-%d}"

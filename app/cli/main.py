@@ -1,0 +1,49 @@
+"""The commands, and how they fail."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from app import VERSION
+from app.cli import keys
+from app.cli.serve import migrate, serve, worker
+from models.errors import BadInput
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    # Plain help starts faster, and a pretty traceback would print patients held in local variables.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (serve, worker, migrate):
+    app.command()(command)
+app.add_typer(keys.app, name="keys")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(VERSION)
+        raise typer.Exit
+
+
+@app.callback()
+def bedside(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Patient-specific predictions, with evidence that a clinician can check."""
+
+
+def run() -> None:
+    # Work spreads over processes. Threads inside BLAS would fight them, and change sums' last digits.
+    for library in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ.setdefault(library, "1")
+    try:
+        app(prog_name="bedside")
+    except BadInput as error:
+        print(f"bedside: {error}", file=sys.stderr)
+        sys.exit(2)

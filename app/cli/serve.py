@@ -1,0 +1,52 @@
+"""`bedside serve`, `worker` and `migrate`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from models.errors import BadInput
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65_535)] = 8000,
+    workers: Annotated[int, typer.Option(min=1, max=256, help="Server processes.")] = 1,
+    demo: Annotated[bool, typer.Option("--demo", help="Publish the heart disease demo.")] = False,
+) -> None:
+    """Run the API and the web app."""
+    from app.cli.server import run_server
+
+    run_server(host, port, workers, demo)
+
+
+def worker(
+    lane: Annotated[
+        Literal["both", "quick", "long"],
+        typer.Option(help="quick runs predictions; long runs fits, batches and evaluations."),
+    ] = "both",
+) -> None:
+    """Run jobs from the broker."""
+    from app.cli.deployment import migrated_store, read_settings
+    from store.job import LANES
+    from worker.logs import configure_logs
+    from worker.settings import Settings
+    from worker.supervisor import supervise
+
+    settings = read_settings(Settings)
+    if settings.broker_url is None:
+        raise BadInput(
+            "A worker needs BEDSIDE_BROKER_URL. Without a broker, `bedside serve` runs the jobs itself."
+        )
+    configure_logs()
+    with migrated_store(settings) as store:
+        lanes = LANES if lane == "both" else (lane,)
+        raise typer.Exit(supervise(settings, store, settings.broker_url.get_secret_value(), lanes))
+
+
+def migrate() -> None:
+    """Bring the database up to this release. The other commands do so too."""
+    from app.cli.deployment import migrated_store, read_settings
+    from worker.settings import Settings
+
+    with migrated_store(read_settings(Settings)):
+        typer.echo("The database is up to date.", err=True)

@@ -1,0 +1,70 @@
+"""Running uvicorn."""
+
+import os
+import socket
+import tempfile
+import threading
+from contextlib import ExitStack, suppress
+
+import uvicorn
+from fastapi import FastAPI
+from uvicorn.supervisors import Multiprocess
+
+from app.cli.deployment import migrated_store, read_settings
+from app.cli.welcome import welcome
+from app.service.admin_key import admin_key
+from models.errors import BadInput
+from worker.children import exit_with_parent
+from worker.logs import configure_logs
+from worker.settings import Settings
+
+# Requests under way get this long to finish. Their jobs are safe in the database either way.
+_GRACE_SECONDS = 10
+
+
+def run_server(host: str, port: int, workers: int, demo: bool) -> None:
+    settings = read_settings(Settings)
+    configure_logs()
+    # Find any fault in the set-up here, where it can be one clear message.
+    with migrated_store(settings):
+        key = admin_key(settings)
+    listener = _listen(host, port)
+    config = uvicorn.Config(
+        f"{__name__}:{app_in_this_process.__name__}",
+        factory=True,
+        workers=workers,
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+        timeout_worker_healthcheck=60,
+    )
+    threading.Thread(target=welcome, args=(settings, listener, key, demo), daemon=True).start()
+    with ExitStack() as stack:
+        if workers == 1:
+            stack.enter_context(suppress(KeyboardInterrupt))
+            uvicorn.Server(config).run([listener])
+        else:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(tempfile.TemporaryDirectory())
+            Multiprocess(config, sockets=[listener]).run()
+
+
+def app_in_this_process() -> FastAPI:
+    from app.main import create_app
+
+    configure_logs()
+    exit_with_parent()
+    return create_app()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise BadInput(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Try another --host or --port."
+        ) from None

@@ -1,0 +1,81 @@
+"""What a person sees when the server starts, and loading the demo through the API as any client would."""
+
+import json
+import shlex
+import socket
+import sys
+import time
+from typing import Any
+
+import httpx
+
+from app import demo
+from app.service.admin_key import admin_key_file
+from worker.settings import Settings
+
+
+def welcome(settings: Settings, listener: socket.socket, key: str, with_demo: bool) -> None:
+    on_a_terminal = sys.stdout.isatty()
+    if not (with_demo or on_a_terminal):
+        return
+    address = _address(listener)
+    print(
+        f"Starting Bedside at {address}. The first start compiles its kernels, which takes a while.",
+        flush=True,
+    )
+    headers = {"Authorization": f"Bearer {key}", "Prefer": "wait=300"}
+    with httpx.Client(base_url=address, headers=headers, timeout=None, trust_env=False) as api:
+        try:
+            while api.get("/readyz").is_error:
+                time.sleep(0.2)
+            if with_demo:
+                _publish_demo(api)
+            link = _body(api.post("/v1/sign-in-links"))["url"]
+        except httpx.TransportError:
+            return  # The server is stopping.
+    lines = ["", "Bedside is ready.", ""]
+    if with_demo:
+        lines += [
+            "Open the demo's form (this link signs you in, once):",
+            f"  {link}?next=/services/{demo.SERVICE}",
+        ]
+        lines += ["", "Or call the API:", f"  {_curl(settings, address)}"]
+    else:
+        lines += ["Open the web app (this link signs you in, once):", f"  {link}"]
+    if not settings.admin_key:
+        shown = f": {key}" if on_a_terminal else ""
+        lines += ["", f"The admin key is in {admin_key_file(settings)}{shown}"]
+    print(*lines, "", sep="\n", flush=True)
+
+
+def _publish_demo(api: httpx.Client) -> None:
+    if api.get(f"/v1/services/{demo.SERVICE}").is_success:
+        return
+    files = {"file": demo.COHORT.read_bytes(), "dictionary": demo.DICTIONARY.read_bytes()}
+    cohort = _body(
+        api.post("/v1/cohorts", files=files, data={"outcome": demo.OUTCOME, "name": demo.COHORT_NAME})
+    )
+    model = _body(api.post("/v1/models", json={"cohort": cohort["id"]}))
+    while model["status"] in ("queued", "running"):
+        model = _body(api.get(f"/v1/models/{model['id']}"))
+    _body(api.put(f"/v1/services/{demo.SERVICE}", json={"model": model["id"], **demo.LISTING}))
+
+
+def _curl(settings: Settings, address: str) -> str:
+    """The shell fills in the key, so the line can be logged."""
+    key = (
+        "$BEDSIDE_ADMIN_KEY" if settings.admin_key else f"$(cat {shlex.quote(str(admin_key_file(settings)))})"
+    )
+    body = shlex.quote(json.dumps({"model": demo.SERVICE, "patient": demo.PATIENT}))
+    headers = f"-H \"Authorization: Bearer {key}\" -H 'Prefer: wait=10' -H 'Content-Type: application/json'"
+    return f"curl -s {address}/v1/predictions {headers} -d {body}"
+
+
+def _address(listener: socket.socket) -> str:
+    host, port, *_ = listener.getsockname()
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _body(response: httpx.Response) -> Any:
+    return response.raise_for_status().json()

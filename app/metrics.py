@@ -1,0 +1,52 @@
+"""Prometheus metrics. Labels are route templates and statuses, never anything that a user sent."""
+
+import os
+import time
+from collections.abc import Iterator
+
+from prometheus_client import REGISTRY, CollectorRegistry, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+from store.job import LANES
+from store.store import Store
+
+REQUESTS = Histogram(
+    "bedside_request_seconds",
+    "Time to answer an HTTP request.",
+    ["method", "route", "status"],
+    buckets=(0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5, 30),
+)
+
+
+def exposition(store: Store) -> bytes:
+    registry = CollectorRegistry()
+    registry.register(_Jobs(store))
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    else:
+        registry.register(REGISTRY)
+    return generate_latest(registry)
+
+
+class _Jobs(Collector):
+    """Read from the database, so every server reports the whole deployment."""
+
+    def __init__(self, store: Store) -> None:
+        self._claims = store.claims
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        waiting = GaugeMetricFamily("bedside_jobs_waiting", "Jobs that wait for a runner.", labels=["lane"])
+        oldest = GaugeMetricFamily(
+            "bedside_oldest_wait_seconds", "How long the first has waited.", labels=["lane"]
+        )
+        for lane in LANES:
+            backlog = self._claims.backlog(lane)
+            waiting.add_metric([lane], backlog.waiting)
+            oldest.add_metric([lane], time.time() - backlog.oldest if backlog.oldest else 0)
+        yield waiting
+        yield oldest
+        yield GaugeMetricFamily(
+            "bedside_jobs_running", "Jobs that a runner holds.", self._claims.count_running()
+        )

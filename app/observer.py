@@ -1,0 +1,72 @@
+"""What every request gets: an id, safe headers, a log line and a place in the metrics."""
+
+import logging
+import re
+import secrets
+import time
+from http import HTTPMethod
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.metrics import REQUESTS
+from app.problems import Problem
+from worker.logs import fields
+
+log = logging.getLogger("bedside.requests")
+
+_REQUEST_ID = re.compile(rb"[0-9A-Fa-f-]{16,64}")
+_METHODS = frozenset(HTTPMethod)
+_PROBES = ("/healthz", "/readyz")
+
+
+class Observer:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        start, request_id, status = time.perf_counter(), _request_id(scope), 0
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                headers = message["headers"] = list(message.get("headers", ()))
+                if all(name != b"cache-control" for name, _ in headers):
+                    headers.append((b"cache-control", b"no-store"))
+                headers += (b"x-request-id", request_id.encode()), (b"x-content-type-options", b"nosniff")
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_with_headers)
+        except Exception:
+            log.exception("A request failed", extra=fields(request_id=request_id))
+            if status:
+                # Part of an answer has gone out; only a dropped connection shows that it is not whole.
+                raise
+            problem = Problem(500, f"Bedside had a fault of its own. Its log names request {request_id}.")
+            await problem.response()(scope, receive, send_with_headers)
+        finally:
+            _observe(scope, request_id, status, time.perf_counter() - start)
+        return None
+
+
+def _request_id(scope: Scope) -> str:
+    """A proxy's own id, if it looks like one and so cannot be carrying anything else into the log."""
+    for name, value in scope["headers"]:
+        if name == b"x-request-id" and _REQUEST_ID.fullmatch(value):
+            return str(value.decode())
+    return secrets.token_hex(8)
+
+
+def _observe(scope: Scope, request_id: str, status: int, seconds: float) -> None:
+    # The template, not the address: an address can hold a sign-in token, or whatever a client put there.
+    route = getattr(scope.get("route"), "path", "other")
+    method = scope["method"] if scope["method"] in _METHODS else "other"
+    REQUESTS.labels(method, route, status).observe(seconds)
+    if route not in _PROBES:
+        caller = scope.get("state", {}).get("caller")
+        timing = {"status": status, "seconds": round(seconds, 5)}
+        who = {"request_id": request_id, "caller": caller and caller.id}
+        log.info("request", extra=fields(method=method, route=route, **timing, **who))

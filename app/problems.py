@@ -1,0 +1,92 @@
+"""Errors as RFC 9457 problem details."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import NotRequired
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic_core import to_json
+from starlette.exceptions import HTTPException
+from typing_extensions import TypedDict
+
+from app.service.errors import Busy, Forbidden, TooFast, Unauthenticated
+from models.errors import BadInput, Fault, TooLarge
+from models.validation import invalid
+from store.errors import UNREACHABLE, Conflict, NotFound
+
+MEDIA_TYPE = "application/problem+json"
+
+# Narrower kinds come first.
+_STATUSES: dict[type[Exception], int] = {
+    TooLarge: 413,
+    BadInput: 422,
+    Unauthenticated: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    TooFast: 429,
+    Busy: 503,
+}
+# Anything else is a fault of ours.
+EXPECTED: tuple[type[Exception], ...] = (
+    *_STATUSES,
+    *UNREACHABLE,
+    HTTPException,
+    RequestValidationError,
+)
+
+
+class FieldError(TypedDict):
+    field: str | None
+    message: str
+
+
+class ProblemDetails(TypedDict):
+    type: str
+    title: str
+    status: int
+    detail: str
+    errors: NotRequired[list[FieldError]]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What to tell the caller. Each front door puts it in its own format."""
+
+    status: int
+    detail: str
+    faults: Sequence[Fault] = ()
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def response(self) -> Response:
+        title = HTTPStatus(self.status).phrase
+        body = ProblemDetails(type="about:blank", title=title, status=self.status, detail=self.detail)
+        if self.faults:
+            body["errors"] = [{"field": fault.field, "message": fault.message} for fault in self.faults]
+        return Response(to_json(body), self.status, self.headers, MEDIA_TYPE)
+
+
+def describe(error: Exception) -> Problem:
+    """`error` is one of EXPECTED."""
+    if isinstance(error, HTTPException):
+        return Problem(error.status_code, error.detail, headers=error.headers or {})
+    if isinstance(error, UNREACHABLE):
+        return Problem(
+            503, "The database cannot be reached. Try again shortly.", headers={"Retry-After": "2"}
+        )
+    if isinstance(error, RequestValidationError):
+        if isinstance(error.body, bytes):
+            return Problem(415, "Send the body as JSON, with `Content-Type: application/json`.")
+        error = invalid(error.errors(), skip=1)
+    status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+    if isinstance(error, Busy):
+        return Problem(status, str(error), headers={"Retry-After": str(error.retry_after)})
+    if isinstance(error, Unauthenticated):
+        return Problem(status, str(error), headers={"WWW-Authenticate": "Bearer"})
+    return Problem(status, str(error), error.faults if isinstance(error, BadInput) else ())
+
+
+async def handle(_request: Request, error: Exception) -> Response:
+    return describe(error).response()

@@ -1,0 +1,112 @@
+"""Uploading, revising and deleting cohorts."""
+
+from pathlib import Path
+
+from app.service.callers import Caller, Role
+from app.service.intake import Intake
+from app.service.names import Line
+from app.service.recent import settle
+from app.service.replays import Replay, once
+from app.service.trail import Trail
+from app.service.uploads import on_disk
+from app.tables.cohorts import read_cohort
+from app.tables.report import CohortReport
+from models.dictionary import Dictionary
+from models.schema import Schema
+from models.value import Value
+from store.cohorts import CohortSummary
+from store.ids import new_id
+from store.pages import Page, Paging
+from store.store import Store
+from worker.library import Library
+
+
+class Reading(Value):
+    """How to read a file as a cohort."""
+
+    name: Line = "cohort"
+    outcome: str
+    event: str | None = None
+    dictionary: Dictionary = Dictionary()
+
+
+class Cohorts:
+    def __init__(self, store: Store, library: Library, intake: Intake, trail: Trail) -> None:
+        self._store, self._library, self._intake, self._trail = store, library, intake, trail
+
+    async def upload(
+        self, file: Path, reading: Reading, caller: Caller, idempotency_key: str | None = None
+    ) -> CohortSummary:
+        caller.require(Role.MODEL)
+        return await once(
+            "cohort",
+            caller,
+            idempotency_key,
+            [file, reading],
+            self._store.cohorts.replayed,
+            lambda replay: self._intake.read_file(self._add, file, reading, None, replay, caller),
+        )
+
+    async def revise(
+        self, cohort_id: str, dictionary: Dictionary, event: str | None, caller: Caller
+    ) -> CohortSummary:
+        """Read the same file again, as a new version. Models of earlier versions keep theirs."""
+        caller.require(Role.MODEL)
+
+        def read_again(_replay: Replay) -> CohortSummary:
+            earlier = self._store.cohorts.summary(cohort_id)
+            outcome = self._store.cohorts.schema(cohort_id).outcome
+            reading = Reading(
+                name=earlier.name, outcome=outcome.name, event=event or outcome.event, dictionary=dictionary
+            )
+            with on_disk(self._store.cohorts.file(cohort_id)) as file:
+                return self._add(file, reading, earlier, Replay(), caller)
+
+        find = self._store.cohorts.replayed
+        return await once("cohort", caller, None, None, find, lambda r: self._intake.read_file(read_again, r))
+
+    def read(self, cohort_id: str, caller: Caller) -> tuple[CohortSummary, CohortReport]:
+        caller.require(Role.MODEL)
+        found = self._store.cohorts.summary(cohort_id), self._store.cohorts.report(cohort_id)
+        self._trail.record(caller, "cohort.read", cohort_id)
+        return found
+
+    def dictionary(self, cohort_id: str, caller: Caller) -> Dictionary:
+        caller.require(Role.MODEL)
+        return self._store.cohorts.dictionary(cohort_id)
+
+    def schema(self, cohort_id: str, caller: Caller) -> Schema:
+        caller.require(Role.MODEL)
+        return self._store.cohorts.schema(cohort_id)
+
+    def page(self, paging: Paging, caller: Caller) -> Page[CohortSummary]:
+        caller.require(Role.MODEL)
+        self._trail.record(caller, "cohort.list")
+        return self._store.cohorts.page(paging)
+
+    def delete(self, cohort_id: str, all_versions: bool, caller: Caller) -> None:
+        """Its rows go, with the models and evaluations that hold them. Refused while a model is published."""
+        caller.require(Role.MODEL)
+        self._store.cohorts.delete(self._store.cohorts.summary(cohort_id), all_versions)
+        self._trail.record(caller, "cohort.delete", cohort_id, all_versions=all_versions)
+        self._library.forget_deleted()
+        settle()
+
+    def _add(
+        self, file: Path, reading: Reading, earlier: CohortSummary | None, replay: Replay, caller: Caller
+    ) -> CohortSummary:
+        cohort, report = read_cohort(file, reading.outcome, reading.event, reading.dictionary)
+        cohort_id = new_id()
+        first_version = earlier.first_version if earlier else cohort_id
+        summary = CohortSummary(
+            id=cohort_id,
+            name=reading.name,
+            first_version=first_version,
+            version=self._store.cohorts.latest_version(first_version) + 1,
+            rows=len(cohort),
+            outcome=cohort.schema.outcome.name,
+            **replay._asdict(),
+        )
+        self._store.cohorts.add(summary, file, reading.dictionary, cohort, report)
+        self._trail.record(caller, "cohort.create", cohort_id, version=summary.version)
+        return summary

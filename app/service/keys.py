@@ -1,0 +1,63 @@
+"""Making, listing and revoking keys."""
+
+import time
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from app.service.admin_key import digest, new_secret
+from app.service.callers import Caller, Role
+from app.service.names import Line, Name
+from app.service.recent import settle
+from app.service.trail import Trail
+from models.value import Value
+from store.keys import Key
+from store.pages import Page, Paging
+from store.store import Store
+
+
+class KeyRequest(Value):
+    name: Line
+    """Who or what will hold the key, for the audit trail."""
+    role: Role = Role.PREDICT
+    services: list[Name] | None = Field(default=None, min_length=1, max_length=1_000)
+    """The only services that the key may use."""
+    expires_in_days: float | None = Field(default=None, gt=0, le=36_500)
+
+    @model_validator(mode="after")
+    def _limits_can_hold(self) -> Self:
+        if self.services and self.role == Role.ADMIN:
+            raise ValueError("an admin key cannot be limited to services, since it can make other keys")
+        return self
+
+
+class Keys:
+    def __init__(self, store: Store, trail: Trail) -> None:
+        self._store, self._trail = store, trail
+
+    def create(self, request: KeyRequest, caller: Caller) -> tuple[Key, str]:
+        """The secret is returned this once, and not kept."""
+        caller.require(Role.ADMIN)
+        secret = f"bedside_{new_secret()}"
+        expires_at = request.expires_in_days and time.time() + request.expires_in_days * 86_400
+        key = Key(
+            name=request.name,
+            role=request.role,
+            services=request.services,
+            digest=digest(secret),
+            expires_at=expires_at,
+        )
+        self._store.keys.add(key)
+        self._trail.record(caller, "key.create", key.id, role=key.role, services=key.services)
+        return key, secret
+
+    def page(self, paging: Paging, caller: Caller) -> Page[Key]:
+        caller.require(Role.ADMIN)
+        self._trail.record(caller, "key.list")
+        return self._store.keys.page(paging)
+
+    def revoke(self, key_id: str, caller: Caller) -> None:
+        caller.require(Role.ADMIN)
+        self._store.keys.revoke(key_id)
+        self._trail.record(caller, "key.revoke", key_id)
+        settle()

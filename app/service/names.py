@@ -1,0 +1,12 @@
+"""The kinds of name that users give things."""
+
+from typing import Annotated, TypeAlias
+
+from pydantic import StringConstraints
+
+# A service's name or an id: safe as it stands in a URL, a header or a log.
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+
+Name: TypeAlias = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
+Line: TypeAlias = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]*$", min_length=1, max_length=200)]
+Prose: TypeAlias = Annotated[str, StringConstraints(max_length=5_000)]

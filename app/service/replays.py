@@ -1,0 +1,67 @@
+"""Idempotency keys: a request that is sent again gets the record that it got the first time."""
+
+import hashlib
+import json
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from anyio import to_thread
+from sqlalchemy.exc import IntegrityError
+
+from app.service.admin_key import digest
+from app.service.callers import Caller
+from models.errors import BadInput
+from store.cohorts import CohortSummary
+from store.errors import Conflict
+from store.job import Job
+
+Record = TypeVar("Record", Job, CohortSummary)
+
+
+class Replay(NamedTuple):
+    """Stored with a record. Both are None for a request that had no idempotency key."""
+
+    replay_key: str | None = None
+    fingerprint: str | None = None
+
+
+async def once(
+    route: str,
+    caller: Caller,
+    idempotency_key: str | None,
+    body: Any,
+    find: Callable[[str], Record | None],
+    create: Callable[[Replay], Awaitable[Record]],
+) -> Record:
+    """`body` is JSON-like; a value of ours stands for its fields, and a path for its file's contents."""
+    replay, first = Replay(), None
+    if idempotency_key is not None:
+        key = digest(json.dumps([caller.id, route, idempotency_key]))
+        replay = Replay(key, await to_thread.run_sync(_fingerprint, body))
+        first = await to_thread.run_sync(find, key)
+    if first is None:
+        try:
+            return await create(replay)
+        except IntegrityError:
+            # Either a twin of this request got in first, or what it builds on has just gone.
+            first = await to_thread.run_sync(find, replay.replay_key) if replay.replay_key else None
+    if first is None:
+        raise Conflict(
+            "What this request refers to has just been changed or deleted. Check it and try again."
+        )
+    if first.fingerprint != replay.fingerprint:
+        message = "This Idempotency-Key was used with another body. Send the same body, or a new key."
+        raise BadInput(message, "Idempotency-Key")
+    return first
+
+
+def _fingerprint(body: Any) -> str:
+    return digest(json.dumps(body, sort_keys=True, default=_contents))
+
+
+def _contents(part: Any) -> Any:
+    if not isinstance(part, Path):
+        return part.model_dump(mode="json")
+    with part.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,91 @@
+import csv
+import io
+import json
+
+import pytest
+
+from app import demo
+from tests.deployment import WAIT, body
+
+ROWS = list(csv.DictReader(io.StringIO(demo.COHORT.read_text())))
+
+
+def count_cohorts(api):
+    return len(body(api.get("/v1/cohorts?limit=1000"))["items"])
+
+
+def test_the_report_counts_the_file_and_can_be_read_again(api):
+    report = api.upload(name="Heart")
+    assert report["rows"] == len(ROWS)
+    assert report["classes"][report["event"]] == sum(row[demo.OUTCOME] == report["event"] for row in ROWS)
+    assert body(api.get(f"/v1/cohorts/{report['id']}")) == report
+
+
+@pytest.mark.parametrize(
+    ("table", "fields", "field"),
+    [
+        (demo.COHORT.read_bytes(), {"outcome": "hart_disease"}, "outcome"),
+        (b"", {"outcome": "y"}, "file"),
+        (demo.COHORT.read_bytes(), {"outcome": demo.OUTCOME, "dictionary": "{"}, "dictionary"),
+        (demo.COHORT.read_bytes(), {}, "outcome"),
+    ],
+    ids=["misspelt outcome", "empty", "broken dictionary", "no outcome"],
+)
+def test_a_bad_upload_names_its_field_and_leaves_nothing(api, table, fields, field):
+    before = count_cohorts(api)
+    problem = body(api.post("/v1/cohorts", files={"file": table}, data=fields), 422)
+    assert problem["errors"][0]["field"] == field
+    assert count_cohorts(api) == before
+
+
+def test_an_upload_sent_twice_with_one_key_is_stored_once(api):
+    def upload(table):
+        fields, headers = {"outcome": demo.OUTCOME}, {"Idempotency-Key": "upload"}
+        return api.post("/v1/cohorts", files={"file": table}, data=fields, headers=headers)
+
+    table = demo.COHORT.read_bytes()
+    assert body(upload(table), 201)["id"] == body(upload(table), 201)["id"]
+    assert upload(table + b"\n").status_code == 422
+
+
+def test_a_new_dictionary_makes_a_version_and_models_keep_theirs(api):
+    first = api.upload()
+    old_model = api.fit(first["id"])
+    dictionary = {"variables": {"age": {"max": 100, "min": 25}, "sex": {"kind": "ignored"}}}
+    second = body(api.put(f"/v1/cohorts/{first['id']}/dictionary", json=dictionary), 201)
+    assert (second["version"], second["first_version"]) == (2, first["id"])
+    assert body(api.get(f"/v1/cohorts/{second['id']}/dictionary")) == dictionary
+    assert body(api.get(f"/v1/cohorts/{first['id']}")) == first
+    new_model = api.fit(second["id"])
+    assert "sex" in [given["variable"] for given in api.predict(old_model)["inputs"]]
+    assert "sex" not in [given["variable"] for given in api.predict(new_model)["inputs"]]
+    assert api.delete(f"/v1/cohorts/{first['id']}?all_versions=true").status_code == 204
+    assert api.get(f"/v1/cohorts/{second['id']}").status_code == 404
+
+
+def test_deleting_a_cohort_removes_its_rows_and_models_once_none_is_published(api, deployment):
+    table = "mark,size,died\n" + "".join(
+        f"{'zebrafinch' if n % 3 else 'b'},{n * 7 % 23},{n % 2}\n" for n in range(60)
+    )
+    cohort = api.upload(table, "died")["id"]
+    model = api.fit(cohort)
+    api.publish("doomed", model)
+
+    def stored_bytes():
+        return b"".join(file.read_bytes() for file in deployment.data_dir.iterdir())
+
+    assert "doomed" in body(api.delete(f"/v1/cohorts/{cohort}"), 409)["detail"]
+    assert api.delete(f"/v1/models/{model}").status_code == 409
+    assert b"zebrafinch" in stored_bytes()
+    assert api.delete("/v1/services/doomed").status_code == 204
+    assert api.delete(f"/v1/cohorts/{cohort}").status_code == 204
+    assert api.get(f"/v1/models/{model}").status_code == 404
+    assert api.post("/v1/predictions", json={"model": model, "patient": {}}, headers=WAIT).status_code == 404
+    assert b"zebrafinch" not in stored_bytes()
+
+
+def test_a_large_dictionary_can_be_sent_as_text(api):
+    padded = json.dumps({"outcome": {"label": "Disease"}}) + " " * (2 << 20)
+    fields = {"outcome": demo.OUTCOME, "dictionary": padded}
+    report = body(api.post("/v1/cohorts", files={"file": demo.COHORT.read_bytes()}, data=fields), 201)
+    assert report["outcome_label"] == "Disease"

@@ -1,0 +1,60 @@
+from contextlib import closing
+
+import pytest
+from hypothesis import settings
+
+from store.migrate import migrate
+from store.store import Store
+from tests.deployment import Deployment
+from tests.programs import Postgres, Redis
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(Postgres()) as server:
+        yield server
+
+
+@pytest.fixture
+def redis_server():
+    with closing(Redis()) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'bedside.db'}"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def store(database_url):
+    with closing(Store(database_url)) as store:
+        migrate(store.database)
+        yield store
+
+
+@pytest.fixture(scope="session")
+def deployment(tmp_path_factory):
+    """One server with no configuration but its key, shared by the tests that do it no harm."""
+    with Deployment(tmp_path_factory.mktemp("deployment")) as deployment:
+        yield deployment.serve()
+
+
+@pytest.fixture(scope="session")
+def api(deployment):
+    return deployment.admin
+
+
+@pytest.fixture(scope="session")
+def cohort(api):
+    return api.upload()["id"]
+
+
+@pytest.fixture(scope="session")
+def model(api, cohort):
+    return api.fit(cohort)
