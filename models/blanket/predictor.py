@@ -106,6 +106,8 @@ def _interval(found: Structures, weights: Floats, event: int) -> tuple[float, fl
     slopes = np.where(others, found.predictions / rest[:, None], 1)
     centre = float(np.log(found.average[event] / found.average[others].sum()))
     spread = np.log(found.predictions[:, event] / rest) - centre
-    reach = _DEVIATIONS * sqrt(weights @ ((slopes**2 * found.beliefs[:, 1]).sum(axis=1) + spread**2))
+    reach = _DEVIATIONS * sqrt(
+        weights @ ((slopes**2 * found.beliefs[:, len(others) :]).sum(axis=1) + spread**2)
+    )
     low, high = (1 / (1 + exp(-end)) for end in (max(centre - reach, -_SUREST), min(centre + reach, _SUREST)))
     return low, high

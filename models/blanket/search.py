@@ -9,15 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from models.arrays import Arrays, Floats, Ints, States
+from models.kernels.bits import one_hot
 from models.kernels.blanket_climb import climb
 from models.kernels.blanket_explore import explore
+from models.kernels.blanket_moves import OUTCOME
 from models.kernels.families import Sample
 from models.kernels.memo import Memo, empty_memo, remember
 from models.kernels.scores import marginal_table
 
 _ENTRIES = 2**14
-# 16 MB, of which only what is used is ever touched.
-_TABLE_VALUES = 2**21
+_FACTORS = 2**10
 _SEARCHES_AT_ONCE = min(os.cpu_count() or 1, 8)
 
 
@@ -44,14 +45,15 @@ class Structures(NamedTuple):
 
 class Caches(NamedTuple):
     neighbours: Memo
-    tables: Memo
+    factors: Memo
 
 
 def index_rows(states: States, arities: Ints) -> Sample:
     """From (nodes, rows) with no gaps, the outcome first."""
-    distinct, marginal_of = np.unique(arities, return_inverse=True)
-    marginals = np.stack([marginal_table(1.0, arity, states.shape[1]) for arity in distinct.tolist()])
-    return Sample(states.astype(np.uint16, order="C"), arities.copy(), marginals, marginal_of)
+    bits = np.concatenate([one_hot(codes, arity) for codes, arity in zip(states, arities, strict=True)])
+    starts = np.concatenate([[0], np.cumsum(arities)])
+    log_factorials = marginal_table(1.0, 1, states.shape[1] + int(arities.max()))[0]
+    return Sample(states.astype(np.uint16, order="C"), arities.copy(), bits, starts, log_factorials)
 
 
 def first_climb(sample: Sample, limits: Limits) -> Arrays:
@@ -81,12 +83,12 @@ class Search:
     def __call__(self, patient: Ints) -> Structures:
         """`patient` holds each node's state: 0 for the outcome, and UNKNOWN for a variable to leave out."""
         most, steps, epsilon, patience = self._limits
-        with self._caches() as (neighbours, tables):
+        with self._caches() as (neighbours, factors):
             climbed = (
                 self._full_climb if patient.min() >= 0 else climb(self.sample, neighbours, patient, most)
             )
             return Structures(
-                *explore(self.sample, neighbours, tables, patient, *climbed, steps, epsilon, patience)
+                *explore(self.sample, neighbours, factors, patient, *climbed, steps, epsilon, patience)
             )
 
     @contextmanager
@@ -105,4 +107,4 @@ class Search:
             families["nodes"], families["parents"], families["scores"], strict=True
         ):
             remember(neighbours, node, parents, scores.copy())
-        return Caches(neighbours, empty_memo(_ENTRIES, _TABLE_VALUES))
+        return Caches(neighbours, empty_memo(_FACTORS, _FACTORS * 2 * self.sample.arities[OUTCOME]))

@@ -1,69 +1,80 @@
 """What one blanket says about one patient.
 
-A belief is (2, classes): each class's log weight, and that weight's variance over the parameters' posterior.
+A belief holds each class's log weight, and then each weight's variance over the parameters' posterior.
+It is a sum of factors of the same shape: one for the outcome's family, and one for each child's.
 """
 
 import math
 
+import numpy as np
+
 from models.arrays import Floats, Ints
+from models.kernels.bits import count_both
 from models.kernels.blanket_moves import OUTCOME, lowest
 from models.kernels.compile import inlined, kernel
-from models.kernels.families import Sample, family_table
+from models.kernels.families import Sample
 from models.kernels.memo import ABSENT, Memo, find, remember
 
 # Added to each probability, which therefore is never 0 or 1.
 _LEAST = 1e-12
 
 
+@inlined
+def _log_variance(parameter: float) -> float:
+    """The variance of the log of a Gamma variable: trigamma, to two terms."""
+    return (1 + 0.5 / parameter) / parameter
+
+
 @kernel
-def add_factor(
-    sample: Sample, memo: Memo, patient: Ints, node: int, parents: int, sign: float, belief: Floats
-) -> None:
-    """Add one family's part to a belief, or take it away."""
-    start = find(memo.slots, node, parents)
-    if start == ABSENT:
-        start = remember(memo, node, parents, family_table(sample, node, parents))
-    arity, classes = sample.arities[node], sample.arities[OUTCOME]
-    # A child's first parent is the outcome, so the classes' rows lie side by side.
-    step = 0 if node == OUTCOME else arity + 1
-    stride = arity + 1 if node == OUTCOME else step * classes
+def family_factor(sample: Sample, patient: Ints, node: int, parents: int) -> Floats:
+    """Count the rows that share the patient's values of the family, in each class."""
+    bits, starts, classes = sample.bits, sample.starts, sample.arities[OUTCOME]
+    alike = np.empty((2, bits.shape[1]), np.uint64)
+    alike[0] = ~np.uint64(0)
     others = parents & ~(1 << OUTCOME)
     while others:
-        start += patient[lowest(others)] * stride
-        stride *= sample.arities[lowest(others)]
+        state = starts[lowest(others)] + patient[lowest(others)]
         others &= others - 1
+        for word in range(bits.shape[1]):
+            alike[0, word] &= bits[state, word]
+    for word in range(bits.shape[1]):
+        alike[1, word] = alike[0, word] & bits[starts[node] + patient[node], word]
+    factor = np.empty(2 * classes)
     for outcome in range(classes):
-        row = start + outcome * step
-        part, whole = memo.values[row + (patient[node] if step else outcome)], memo.values[row + arity]
-        belief[0, outcome] += sign * math.log(part / whole)
-        # Trigamma, to two terms. In the outcome's own table the sum is common to all classes.
-        variance = (1 + 0.5 / part) / part - ((1 + 0.5 / whole) / whole if step else 0.0)
-        belief[1, outcome] += sign * variance
-
-
-@kernel
-def predict(
-    sample: Sample, memo: Memo, patient: Ints, structures: Ints, beliefs: Floats, source: int, target: int
-) -> None:
-    """Work out the target structure's belief from the source's: a move changes one factor, or two."""
-    for outcome in range(beliefs.shape[2]):
-        for part in range(2):
-            beliefs[target, part, outcome] = beliefs[source, part, outcome]
-    for node in range(len(patient)):
-        if structures[source, node] == structures[target, node]:
-            continue
-        for member, sign in ((source, -1.0), (target, 1.0)):
-            if node == OUTCOME or structures[member, node]:
-                add_factor(sample, memo, patient, node, structures[member, node], sign, beliefs[target])
+        whole = count_both(alike[0], bits[outcome])
+        if node == OUTCOME:
+            # The denominator is the same for every class, so it drops out.
+            factor[outcome], factor[classes + outcome] = math.log(whole + 1), _log_variance(whole + 1)
+        else:
+            part, whole = count_both(alike[1], bits[outcome]) + 1, whole + sample.arities[node]
+            factor[outcome] = math.log(part / whole)
+            factor[classes + outcome] = _log_variance(part) - _log_variance(whole)
+    return factor
 
 
 @inlined
-def normalise(log_weights: Floats, probabilities: Floats) -> None:
+def swap_factor(
+    sample: Sample, factors: Memo, patient: Ints, node: int, before: int, after: int, belief: Floats
+) -> None:
+    """Bring a belief up to date with one node's new parents. `factors` holds this patient's alone."""
+    for turn in range(2):
+        parents, sign = (after, 1.0) if turn else (before, -1.0)
+        if parents == 0 and node != OUTCOME:
+            continue
+        start = find(factors.slots, node, parents)
+        if start == ABSENT:
+            start = remember(factors, node, parents, family_factor(sample, patient, node, parents))
+        for place in range(len(belief)):
+            belief[place] += sign * factors.values[start + place]
+
+
+@inlined
+def normalise(belief: Floats, probabilities: Floats) -> None:
     top, total = -math.inf, 0.0
-    for log_weight in log_weights:
-        top = max(top, log_weight)
     for outcome in range(len(probabilities)):
-        probabilities[outcome] = math.exp(log_weights[outcome] - top) + _LEAST
+        top = max(top, belief[outcome])
+    for outcome in range(len(probabilities)):
+        probabilities[outcome] = math.exp(belief[outcome] - top) + _LEAST
         total += probabilities[outcome]
     for outcome in range(len(probabilities)):
         probabilities[outcome] /= total

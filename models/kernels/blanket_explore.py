@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from models.arrays import Floats, Ints
-from models.kernels.blanket_beliefs import add_factor, normalise, predict
+from models.kernels.blanket_beliefs import family_factor, normalise, swap_factor
 from models.kernels.blanket_climb import load_gains
-from models.kernels.blanket_moves import OUTCOME, any_bool, any_int, list_moves, make_move
+from models.kernels.blanket_moves import OUTCOME, any_bool, any_int, list_moves, make_move, toggled, unpack
 from models.kernels.compile import inlined, kernel
 from models.kernels.families import Sample
-from models.kernels.memo import Memo
+from models.kernels.memo import Memo, forget
 
 # This many of the heaviest candidates are sure to stay in the queue.
 _QUEUE = 1000
@@ -97,7 +97,7 @@ def _is_among(structures: Ints, scores: Floats, count: int) -> bool:
 @inlined
 def _choose(
     sample: Sample,
-    tables: Memo,
+    factors: Memo,
     patient: Ints,
     found: Found,
     count: int,
@@ -109,21 +109,33 @@ def _choose(
     """The place of the candidate that moves the average furthest, or −1 if there is none, and how far."""
     structures, scores, beliefs, _ = found
     sources, moves, queue_scores, predictions = queue
+    belief = beliefs[count]
     # Starting with the heaviest sets a bar that most of the others are too light to reach.
-    heaviest = 0
+    heaviest, top = 0, -np.inf
     for place in range(queued):
-        if queue_scores[place] > queue_scores[heaviest]:
-            heaviest = place
+        if queue_scores[place] > top:
+            heaviest, top = place, queue_scores[place]
     chosen, furthest, bar = -1, -np.inf, -np.inf
     for turn in range(-1 if queued else 0, queued):
         place = turn if turn >= 0 else heaviest
         if queue_scores[place] <= bar:
             continue
         if math.isnan(predictions[place, 0]):
-            make_move(structures[sources[place]], moves[place], structures[count])
-            predict(sample, tables, patient, structures, beliefs, sources[place], count)
-            normalise(beliefs[count, 0], predictions[place])
-        share = 1 / (1 + math.exp(log_total - queue_scores[place]))
+            source, (head, tail, reverse) = sources[place], unpack(moves[place])
+            for part in range(len(belief)):
+                belief[part] = beliefs[source, part]
+            for _ in range(1 + reverse):
+                parents = structures[source, head]
+                swap_factor(sample, factors, patient, head, parents, toggled(head, parents, tail), belief)
+                head, tail = tail, head
+            normalise(belief, predictions[place])
+        odds, chi_squared = math.exp(queue_scores[place] - log_total), 0.0
+        for outcome in range(len(average)):
+            chi_squared += (predictions[place, outcome] - average[outcome]) ** 2 / average[outcome]
+        # This bounds the divergence from above, with no logarithms.
+        if odds * odds * chi_squared <= furthest:
+            continue
+        share = 1 / (1 + 1 / odds)
         divergence = _divergence(average, predictions[place], share)
         if divergence <= furthest:
             continue
@@ -140,7 +152,7 @@ def _choose(
 def explore(
     sample: Sample,
     neighbours: Memo,
-    tables: Memo,
+    factors: Memo,
     patient: Ints,
     climbed: Ints,
     climbed_scores: Floats,
@@ -154,7 +166,7 @@ def explore(
     """
     nodes, classes, most = len(patient), sample.arities[OUTCOME], len(climbed) + steps
     structures, scores = np.empty((most, nodes), np.int64), np.empty(most)
-    beliefs, predictions = np.empty((most, 2, classes)), np.empty((most, classes))
+    beliefs, predictions = np.empty((most, 2 * classes)), np.empty((most, classes))
     found = Found(structures, scores, beliefs, predictions)
     room = 2 * _QUEUE
     queue = Queue(
@@ -163,8 +175,9 @@ def explore(
     loaded, gains = np.empty(nodes, np.int64), np.empty((nodes, nodes))
     moves, move_gains = np.empty(2 * nodes * nodes, np.int64), np.empty(2 * nodes * nodes)
     average = np.empty(classes)
-    average[:], beliefs[0], loaded[:], gains[:] = 0.0, 0.0, -1, -np.inf
-    add_factor(sample, tables, patient, any_int(OUTCOME), any_int(0), 1.0, beliefs[0])
+    average[:], loaded[:], gains[:] = 0.0, -1, -np.inf
+    forget(factors)
+    prior = family_factor(sample, patient, any_int(OUTCOME), any_int(0))
     log_total = floor = -np.inf
     count = expanded = queued = quiet = any_int(0)
     while count < most and quiet < patience:
@@ -189,14 +202,20 @@ def explore(
                     queue.scores[queued], queue.predictions[queued, 0] = score + move_gains[move], np.nan
                     queued += 1
             expanded = count
-            chosen, moved = _choose(sample, tables, patient, found, count, queue, queued, average, log_total)
+            chosen, moved = _choose(sample, factors, patient, found, count, queue, queued, average, log_total)
             if chosen < 0:
                 break
             quiet = quiet + 1 if moved < epsilon else 0
             source, scores[count], queue.scores[chosen] = queue.sources[chosen], queue.scores[chosen], -np.inf
             make_move(structures[source], queue.moves[chosen], structures[count])
-        predict(sample, tables, patient, structures, beliefs, source, count)
-        normalise(beliefs[count, 0], predictions[count])
+        belief = beliefs[count]
+        for part in range(len(belief)):
+            belief[part] = beliefs[source, part] if count else prior[part]
+        for node in range(nodes):
+            before, after = structures[source, node], structures[count, node]
+            if before != after:
+                swap_factor(sample, factors, patient, node, before, after, belief)
+        normalise(belief, predictions[count])
         share = 1 / (1 + math.exp(log_total - scores[count]))
         log_total = np.logaddexp(log_total, scores[count])
         for outcome in range(classes):

@@ -34,9 +34,14 @@ def toggled(node: int, parents: int, tail: int) -> int:
     return changed if node == OUTCOME or changed & (1 << OUTCOME) else 0
 
 
-@kernel
+@inlined
+def unpack(move: int) -> tuple[int, int, int]:
+    return move >> 7, move >> 1 & 63, move & 1
+
+
+@inlined
 def make_move(structure: Ints, move: int, after: Ints) -> None:
-    head, tail, reverse = move >> 7, move >> 1 & 63, move & 1
+    head, tail, reverse = unpack(move)
     for node in range(len(structure)):
         after[node] = structure[node]
     after[head] = toggled(head, structure[head], tail)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.arrays import Floats, Ints
-from models.kernels.blanket_moves import OUTCOME, any_int, lowest, toggled
+from models.arrays import Bits, Floats, Ints
+from models.kernels.blanket_moves import lowest, toggled
 from models.kernels.compile import inlined, kernel
 from models.kernels.scores import log_marginal
 
@@ -22,9 +22,11 @@ class Sample(NamedTuple):
     # (nodes, rows)
     states: NDArray[np.uint16]
     arities: Ints
-    # A `marginal_table` for each distinct arity, and which of them each node takes.
-    marginals: Floats
-    marginal_of: Ints
+    # (states, words): the rows in each state. Node n's first state is at starts[n].
+    bits: Bits
+    starts: Ints
+    # Up to the number of rows plus the largest arity.
+    log_factorials: Floats
 
 
 @inlined
@@ -35,6 +37,16 @@ def _table_size(arities: Ints, node: int, parents: int) -> int:
         size *= arities[lowest(parents)]
         parents &= parents - 1
     return size
+
+
+@inlined
+def _marginal_table(log_factorials: Floats, arity: int, rows: int) -> Floats:
+    """`marginal_table` for a prior of 1, with no log-gamma to compute and no table to keep for each arity."""
+    table = np.empty((2, rows + 1))
+    for count in range(rows + 1):
+        table[0, count] = log_factorials[count]
+        table[1, count] = log_factorials[count + arity - 1] - log_factorials[arity - 1]
+    return table
 
 
 @kernel
@@ -65,7 +77,8 @@ def _count(cells: NDArray[np.uint16], size: int, extra: NDArray[np.uint16], extr
 def neighbour_scores(sample: Sample, node: int, parents: int) -> Floats:
     """The node's score with the arc from each other node toggled, and in its own place as it stands."""
     states, arities = sample.states, sample.arities
-    arity, marginals = arities[node], sample.marginals[sample.marginal_of[node]]
+    arity = arities[node]
+    marginals = _marginal_table(sample.log_factorials, arity, states.shape[1])
     cells = _number_cells(states, arities, node, parents)
     scores = np.empty(len(arities))
     for tail in range(len(arities)):
@@ -82,17 +95,3 @@ def neighbour_scores(sample: Sample, node: int, parents: int) -> Floats:
             score += log_marginal(counts[start : start + arity], marginals)
         scores[tail] = np.rint(score * _STEPS_PER_NAT) / _STEPS_PER_NAT
     return scores
-
-
-@kernel
-def family_table(sample: Sample, node: int, parents: int) -> Floats:
-    """For each joint state of the parents, the node's Dirichlet posterior and then that posterior's sum."""
-    states, arities = sample.states, sample.arities
-    arity, size = arities[node], _table_size(arities, node, parents)
-    counts = _count(_number_cells(states, arities, node, parents), size, states[OUTCOME], any_int(1))
-    table = np.zeros(size // arity * (arity + 1))
-    for joint in range(size // arity):
-        for state in range(arity):
-            table[joint * (arity + 1) + state] = counts[joint * arity + state] + 1
-            table[joint * (arity + 1) + arity] += counts[joint * arity + state] + 1
-    return table

@@ -40,14 +40,19 @@ def find(slots: Ints, node: int, parents: int) -> int:
     return int(slots[slot, 2]) if slots[slot, 0] else ABSENT
 
 
+@inlined
+def forget(memo: Memo) -> None:
+    for slot in range(len(memo.slots)):
+        memo.slots[slot, 0] = 0
+    memo.taken[0] = memo.taken[1] = 0
+
+
 @kernel
 def remember(memo: Memo, node: int, parents: int, values: Floats) -> int:
     """Keep the values under a key that is absent, and return their offset."""
     slots, taken = memo.slots, memo.taken
     if 2 * taken[0] >= len(slots) or taken[1] + len(values) > len(memo.values):
-        for slot in range(len(slots)):
-            slots[slot, 0] = 0
-        taken[0] = taken[1] = 0
+        forget(memo)
     slot, offset = _slot(slots, node, parents), int(taken[1])
     slots[slot, 0], slots[slot, 1], slots[slot, 2] = node + 1, parents, offset
     for index in range(len(values)):
