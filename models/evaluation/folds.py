@@ -38,7 +38,8 @@ def grouped_folds(outcomes: Ints, groups: Ints, count: int, seed: int) -> Ints:
         # Largest first: one to each fold, then each to the fold that has least of its classes.
         folds[bundle] = step if step < count else np.argmin(held @ shares[bundle])
         held[folds[bundle]] += shares[bundle]
-    return folds.take(bundles)
+    by_row: Ints = folds[bundles]
+    return by_row
 
 
 def stratified_order(outcomes: Ints, seed: int) -> Ints:

@@ -12,7 +12,8 @@ from models.evaluation.comparisons import compare
 from models.evaluation.report import Evaluation
 from models.evaluation.reporting import Columns, Scored
 from models.evaluation.subgroups import choose_subgroups
-from models.evaluation.trials import assess
+from models.evaluation.trials import assess, fit_and_assess, has_path_to_compare
+from models.messages import listing
 from models.method import Method, Predictor
 
 # Paired tests need pairs: the cohort is dealt into this many parts, which share no patient.
@@ -22,7 +23,14 @@ _PARTS = 10
 def validate(predictor: Predictor, method: Method, cohort: Cohort) -> tuple[Evaluation, Columns]:
     """A fitted model's report on the cohort, and the columns of its predictions file."""
     trial = assess(predictor, cohort.values)
-    return summarise_outside(predictor.cohort, cohort, [method], [trial], [method_spec(method)])
+    subgroups = choose_subgroups(cohort.schema, None)
+    return summarise_outside(predictor.cohort, cohort, [method], [trial], [method_spec(method)], subgroups)
+
+
+def run_outside(training: Cohort, cohort: Cohort, methods: Sequence[Method], index: int) -> Arrays:
+    """The trial of a method that is not yet fitted."""
+    method = methods[index]
+    return fit_and_assess(method, training, cohort.values, has_path_to_compare(method, methods))
 
 
 def summarise_outside(
@@ -31,14 +39,13 @@ def summarise_outside(
     methods: Sequence[Method],
     trials: Sequence[Arrays],
     labels: Sequence[str],
-    subgroups: Sequence[str] | None = None,
+    subgroup_columns: Sequence[int],
 ) -> tuple[Evaluation, Columns]:
     """Each method was fitted on `training`, and its one trial scored all of `cohort`."""
     scored = [
         Scored(label, method, [trial], reporting.pool(cohort, [trial], [np.arange(len(cohort))], None))
         for label, method, trial in zip(labels, methods, trials, strict=True)
     ]
-    columns = choose_subgroups(cohort.schema, subgroups)
     by_class = np.argsort(cohort.outcomes, kind="stable")
     parts = [by_class[part::_PARTS] for part in range(min(_PARTS, len(cohort)))]
     evaluation: Evaluation = {
@@ -47,12 +54,22 @@ def summarise_outside(
         "classes": reporting.class_counts(cohort),
         "event": cohort.schema.outcome.event,
         "folding": None,
-        "methods": [reporting.method_report(cohort, one, columns) for one in scored],
+        "methods": [reporting.method_report(cohort, one, subgroup_columns) for one in scored],
         "comparisons": compare(scored, parts, overlap=0.0),
         "paths_against_cart": reporting.paths_against_cart(scored),
-        "notes": _seen_before_notes(training, cohort) + reporting.few_events_notes(cohort),
+        "notes": [
+            *_seen_before_notes(training, cohort),
+            *_absence_notes(cohort),
+            *reporting.few_events_notes(cohort),
+        ],
     }
     return evaluation, reporting.prediction_columns(cohort, scored, np.zeros(len(cohort), dtype=np.int64))
+
+
+def _absence_notes(cohort: Cohort) -> list[str]:
+    columns = zip(cohort.schema.columns, cohort.values.T, strict=True)
+    absent = [name for name, cells in columns if np.isnan(cells).all()]
+    return [f"This cohort has no values of {listing(absent)}, so the model did without."] if absent else []
 
 
 def _seen_before_notes(training: Cohort, cohort: Cohort) -> list[str]:

@@ -13,6 +13,7 @@ from models.cohort import Cohort
 from models.errors import BadInput, TooLarge
 from models.evaluation.folds import grouped_folds, stratified_folds, stratified_order
 from models.evaluation.subgroups import choose_subgroups
+from models.messages import suggestion
 from models.schema import Schema
 from models.value import Value
 
@@ -117,13 +118,14 @@ def _hold_out(folds: Ints, fold: int) -> Split:
 def _groups(cohort: Cohort, name: str) -> Ints:
     """Number the groups from 0. A row that is blank in the column is a group of its own."""
     if name in cohort.groups:
-        cells = np.where(cohort.groups[name] < 0, np.nan, cohort.groups[name])
+        cells = cohort.groups[name].astype(np.float64)
     elif name in cohort.schema.columns:
         cells = cohort.values[:, cohort.schema.columns[name]]
     elif name in cohort.schema.ignored:
         raise BadInput(f"{name!r} does not divide the rows into groups. Choose a column that does.", "group")
     else:
-        raise BadInput(f"The cohort has no column {name!r} to group the folds by.", "group")
+        remedy = suggestion(name, [*cohort.groups, *cohort.schema.columns])
+        raise BadInput(f"The cohort has no column {name!r} to group the folds by. {remedy}", "group")
     return np.unique(cells, return_inverse=True, equal_nan=False)[1]
 
 

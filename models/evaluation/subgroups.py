@@ -11,6 +11,7 @@ from models.errors import BadInput
 from models.evaluation.metrics import metrics_of
 from models.evaluation.predictions import Predictions
 from models.evaluation.report import Subgroup
+from models.messages import suggestion
 from models.results import Condition
 from models.schema import Schema, Variable
 
@@ -34,7 +35,9 @@ def choose_subgroups(schema: Schema, names: Sequence[str] | None) -> list[int]:
 
 def _named_column(schema: Schema, name: str) -> int:
     if name not in schema.columns:
-        raise BadInput(f"Subgroups need one of the cohort's variables, and {name!r} is not one.", "subgroups")
+        raise BadInput(
+            f"There is no variable {name!r} for subgroups. {suggestion(name, schema.columns)}", "subgroups"
+        )
     column = schema.columns[name]
     if len(schema.variables[column].levels) > MOST_LEVELS:
         raise BadInput(f"{name!r} has over {MOST_LEVELS} levels, too many for subgroups.", "subgroups")

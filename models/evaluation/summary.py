@@ -13,6 +13,7 @@ from models.evaluation.metrics import metrics_of
 from models.evaluation.plan import Design, Plan
 from models.evaluation.report import Evaluation, LearningPoint
 from models.evaluation.reporting import Columns, Scored
+from models.messages import listing
 
 _CURVE_METRICS = ("auc", "log_loss", "brier", "error", "cal")
 
@@ -36,7 +37,10 @@ def summarise(
         },
         "methods": [
             reporting.method_report(
-                plan.cohort, scored, plan.subgroup_columns, _learning_curve(plan, trials, position)
+                plan.cohort,
+                scored,
+                plan.subgroup_columns,
+                learning_curve(plan, _own(plan, trials, position)[plan.fold_count :]),
             )
             for position, scored in enumerate(methods)
         ],
@@ -54,6 +58,10 @@ def out_of_fold(
     return reporting.prediction_columns(plan.cohort, _score(plan, trials, labels), folds)
 
 
+def _own(plan: Plan, trials: Sequence[Arrays], position: int) -> Sequence[Arrays]:
+    return trials[position * plan.split_count : (position + 1) * plan.split_count]
+
+
 def _places(plan: Plan) -> list[Ints]:
     """Where each fold's patients stand among one method's predictions."""
     return [
@@ -66,22 +74,22 @@ def _score(plan: Plan, trials: Sequence[Arrays], labels: Sequence[str] | None) -
     places = _places(plan)
     methods = []
     for position, method in enumerate(plan.design.methods):
-        start = position * plan.split_count
-        own = trials[start : start + plan.fold_count]
+        own = _own(plan, trials, position)[: plan.fold_count]
         label = labels[position] if labels else method_spec(method)
         methods.append(Scored(label, method, own, reporting.pool(plan.cohort, own, places, plan.groups)))
     return methods
 
 
-def _learning_curve(plan: Plan, trials: Sequence[Arrays], position: int) -> list[LearningPoint]:
+def learning_curve(plan: Plan, trials: Sequence[Arrays]) -> list[LearningPoint]:
+    """`trials` are one method's, one for each of the curve's sizes."""
     if not plan.curve_sizes:
         return []
     held_out = plan.split(plan.fold_count).held_out
     patients = plan.cohort.take(held_out)
     groups = None if plan.groups is None else plan.groups[held_out]
     points: list[LearningPoint] = []
-    for index, size in enumerate(plan.curve_sizes, start=position * plan.split_count + plan.fold_count):
-        predictions = reporting.pool(patients, [trials[index]], [np.arange(len(patients))], groups)
+    for size, trial in zip(plan.curve_sizes, trials, strict=True):
+        predictions = reporting.pool(patients, [trial], [np.arange(len(patients))], groups)
         points.append({"training_rows": size, "metrics": metrics_of(predictions, _CURVE_METRICS)})
     return points
 
@@ -92,12 +100,12 @@ def _notes(cohort: Cohort, plan: Plan) -> list[str]:
     if len(plan.cohort) < len(cohort):
         notes.append(f"A stratified sample of {len(plan.cohort):,} of the {len(cohort):,} rows was used.")
     if rare := [name for name, count in reporting.class_counts(plan.cohort).items() if count < design.folds]:
-        notes.append(f"Some folds hold no patient of these small classes: {', '.join(rare)}.")
+        notes.append(f"Some folds hold no patient of these small classes: {listing(rare)}.")
     if design.group in cohort.schema.columns:
         notes.append(f"{design.group!r} grouped the folds, so the models did not use it.")
     if design.group is None and cohort.groups:
         notes.append(
-            f"Rows share values of {', '.join(map(repr, list(cohort.groups)[:5]))}. If a patient has several "
+            f"Rows share values of {listing(cohort.groups, 5)}. If a patient has several "
             "rows, group the folds by patient: otherwise these figures flatter the model."
         )
     return notes

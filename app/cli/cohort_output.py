@@ -1,0 +1,87 @@
+"""The cohort report on standard output."""
+
+import polars as pl
+from pydantic_core import to_json
+
+from app.cli.files import print_bytes
+from app.cli.options import Format
+from app.cli.terminal import Page
+from app.tables.export import to_csv
+from app.tables.report import CohortReport, VariableReport
+from models.messages import counted, listing
+from models.wording import number_text, unit_text
+
+# An omic table has thousands of columns, all alike.
+_MOST_LISTED = 150
+_LISTED_OF_MANY = 20
+
+
+def print_report(report: CohortReport, output: Format) -> None:
+    if output is Format.JSON:
+        print_bytes(to_json(report) + b"\n")
+    elif output is Format.CSV:
+        print_bytes(to_csv(_variable_table(report)))
+    else:
+        _show(report)
+
+
+def _variable_table(report: CohortReport) -> pl.DataFrame:
+    variables = report["variables"]
+    findings: dict[str | None, list[str]] = {}
+    for finding in report["findings"]:
+        findings.setdefault(finding["variable"], []).append(finding["message"])
+    return pl.DataFrame(
+        {
+            **{field: [one.get(field) for one in variables] for field in ("name", "kind", "missing", "unit")},
+            "lowest": [one["range"][0] if "range" in one else None for one in variables],
+            "highest": [one["range"][1] if "range" in one else None for one in variables],
+            "levels": ["; ".join(one.get("levels", [])) or None for one in variables],
+            "findings": [" ".join(findings.get(one["name"], [])) or None for one in variables],
+        }
+    )
+
+
+def _show(report: CohortReport) -> None:
+    page = Page()
+    rows, variables = report["rows"], report["variables"]
+    page.heading(f"Outcome: {report.get('outcome_label', report['outcome'])}, in {counted(rows, 'patient')}")
+    page.table(
+        ["Class", "Patients", "Share", ""],
+        (
+            [name, f"{count:,}", f"{count / rows:.1%}", "the event" if name == report["event"] else ""]
+            for name, count in report["classes"].items()
+        ),
+        "<>><",
+    )
+    kinds = [variable["kind"] for variable in variables]
+    tally = ", ".join(
+        f"{kinds.count(kind):,} {kind}" for kind in ("number", "category", "ignored") if kind in kinds
+    )
+    page.heading(f"Variables: {tally}")
+    listed = variables if len(variables) <= _MOST_LISTED else variables[:_LISTED_OF_MANY]
+    page.table(
+        ["Name", "Kind", "Missing", "Values"],
+        ([one["name"], one["kind"], _missing(one["missing"], rows), _values(one)] for one in listed),
+        "<<><",
+    )
+    if len(listed) < len(variables):
+        page.line(f"… and {len(variables) - len(listed):,} more. --format csv or json lists them all.", 2)
+    if report["missing_marks"]:
+        page.line(f"Taken as missing, besides blanks: {listing(report['missing_marks'])}.", 2)
+    page.heading("Findings" if report["findings"] else "No findings")
+    for finding in report["findings"]:
+        page.bullet(finding["message"])
+
+
+def _missing(count: int, rows: int) -> str:
+    return f"{count:,} ({count / rows:.1%})" if count else "0"
+
+
+def _values(variable: VariableReport) -> str:
+    if "reason" in variable:
+        return variable["reason"]
+    if "range" in variable:
+        return (
+            f"{' to '.join(map(number_text, variable['range']))} {unit_text(variable.get('unit'))}".rstrip()
+        )
+    return listing(variable.get("levels", []), 8)

@@ -1,0 +1,82 @@
+"""Running an evaluation's trials on this machine. The server runs the same ones as jobs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
+
+from pydantic import ValidationError
+
+from app.cli.files import open_outside_cohort, say_how_read
+from app.cli.spread import spread
+from app.cli.terminal import with_progress
+from app.tables.report import CohortReport
+from models.arrays import Arrays
+from models.catalogue import DEFAULT_METHOD, method_spec, parse_method
+from models.cohort import Cohort
+from models.errors import BadInput
+from models.evaluation.outside import run_outside, summarise_outside
+from models.evaluation.plan import Design, Plan, count_trials
+from models.evaluation.report import Evaluation
+from models.evaluation.reporting import Columns
+from models.evaluation.subgroups import choose_subgroups
+from models.evaluation.summary import out_of_fold, summarise
+from models.evaluation.trials import run_planned
+from models.validation import invalid
+
+# The predictions file is large, so it is made only on request.
+Evaluated: TypeAlias = tuple[Evaluation, Callable[[], Columns]]
+
+# Cells × trials. Past this, no method is so quick that processes would not pay.
+_LARGE = 300_000
+
+
+def read_design(
+    specs: Sequence[str] | None,
+    subgroups: Sequence[str] | None,
+    folding: Mapping[str, object],
+    is_outside: bool,
+) -> Design:
+    """In `folding`, None marks an option that was not given."""
+    given = {name: value for name, value in folding.items() if value is not None}
+    if is_outside and given:
+        raise BadInput(f"--outside uses no folds, so it cannot take --{next(iter(given)).replace('_', '-')}.")
+    methods = [parse_method(spec) for spec in specs] if specs else [DEFAULT_METHOD]
+    try:
+        return Design.model_validate({"methods": methods, "subgroups": subgroups or None, **given})
+    except ValidationError as error:
+        raise invalid(error.errors()) from None
+
+
+def cross_validate(
+    cohort: Cohort, report: CohortReport, design: Design, specs: Sequence[str] | None, workers: int | None
+) -> Evaluated:
+    count = count_trials(cohort, design)
+    say_how_read(cohort, report)
+    plan = Plan(cohort, design)
+    plan.folds(0)  # Dealt here, the first folds and the library that deals them reach every worker.
+    trials = _run(partial(run_planned, plan), count, plan.cohort, workers)
+    return summarise(cohort, design, trials, specs), partial(out_of_fold, cohort, design, trials, specs)
+
+
+def validate_outside(
+    training: Cohort,
+    report: CohortReport,
+    design: Design,
+    specs: Sequence[str] | None,
+    path: Path,
+    workers: int | None,
+) -> Evaluated:
+    cohort = open_outside_cohort(path, training.schema)
+    subgroups = choose_subgroups(training.schema, design.subgroups)
+    say_how_read(training, report)
+    methods = design.methods
+    trials = _run(partial(run_outside, training, cohort, methods), len(methods), training, workers)
+    labels = specs or [method_spec(method) for method in methods]
+    evaluation, columns = summarise_outside(training, cohort, methods, trials, labels, subgroups)
+    return evaluation, lambda: columns
+
+
+def _run(trial: Callable[[int], Arrays], count: int, cohort: Cohort, workers: int | None) -> list[Arrays]:
+    large = cohort.values.size * count > _LARGE
+    return list(with_progress(spread(trial, count, workers, large), count, "Evaluating"))

@@ -1,0 +1,86 @@
+"""The files that the offline commands read and write."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from app.cli.terminal import notice
+from app.tables.cohorts import read_cohort, read_column_names
+from app.tables.dictionaries import read_dictionary
+from app.tables.limits import MAX_DICTIONARY_BYTES
+from app.tables.report import CohortReport
+from models.cohort import Cohort
+from models.dictionary import Dictionary, VariableEntry
+from models.errors import BadInput
+from models.messages import counted, listing, quote
+from models.patients import PatientCheck, translate
+from models.schema import Schema
+
+# These findings could make a result wrong, so they are said without being asked for.
+_URGENT = (
+    "leak",
+    "near_copy",
+    "follow_up",
+    "ambiguous_number",
+    "outside_limits",
+    "stray_text",
+    "repeated_rows",
+)
+
+
+def open_cohort(
+    path: Path, outcome: str, event: str | None, dictionary: Path | None
+) -> tuple[Cohort, CohortReport]:
+    if dictionary is None:
+        return read_cohort(path, outcome, event)
+    with dictionary.open("rb") as file:
+        return read_cohort(path, outcome, event, read_dictionary(file.read(MAX_DICTIONARY_BYTES + 1)))
+
+
+def open_outside_cohort(path: Path, schema: Schema) -> Cohort:
+    """A second cohort, whose columns are taken to be of the same kinds as the first one's."""
+    check = PatientCheck(schema)
+    entries = {
+        name: VariableEntry(kind=schema.variables[column].kind, missing=schema.variables[column].missing)
+        for name in read_column_names(path)
+        if (column := check.column_of(name)) is not None
+    }
+    cohort, _ = read_cohort(path, schema.outcome.name, None, Dictionary(variables=entries))
+    return translate(cohort, schema)
+
+
+def say_how_read(cohort: Cohort, report: CohortReport) -> None:
+    schema, findings = cohort.schema, report["findings"]
+    notice(
+        f"Read {counted(len(cohort), 'patient')} and {counted(len(schema.variables), 'variable')}. "
+        f"The event is {quote(schema.outcome.event)}."
+        + (f" Left out: {listing(schema.ignored, 5)}." if schema.ignored else "")
+        + (f" `bedside inspect` has {counted(len(findings), 'finding')}." if findings else "")
+    )
+    for finding in findings:
+        if finding["kind"] in _URGENT:
+            notice(finding["message"])
+
+
+def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
+    """Refuse before the work what would fail, or do harm, after it."""
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise BadInput(f"Cannot write {path}. Name a file in a folder that exists and is writable.")
+    if path.exists() and any(one and one.exists() and path.samefile(one) for one in inputs):
+        raise BadInput(f"{path} is one of this command's inputs. Write to another file.")
+
+
+def write_file(path: Path, data: bytes, replace: bool) -> None:
+    try:
+        with path.open("wb" if replace else "xb") as file:
+            file.write(data)
+    except FileExistsError:
+        raise BadInput(f"{path} already exists. Name a new file, or remove that one first.") from None
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def print_bytes(data: bytes) -> None:
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()

@@ -1,0 +1,32 @@
+"""`bedside inspect`. Each command imports its work when it runs, so that `--help` is instant."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from app.cli.options import CohortArgument, DictionaryOption, EventOption, Format, FormatOption, OutcomeOption
+
+
+def inspect(
+    cohort: CohortArgument,
+    outcome: OutcomeOption,
+    event: EventOption = None,
+    dictionary: DictionaryOption = None,
+    output: FormatOption = Format.TEXT,
+    write_dictionary: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a first draft of a data dictionary to this new file.")
+    ] = None,
+) -> None:
+    """Say how a table of past patients is read, and what in it deserves a second look."""
+    from app.cli.cohort_output import print_report
+    from app.cli.files import open_cohort, write_file
+    from app.cli.terminal import notice
+    from app.tables.dictionaries import draft_dictionary
+
+    _, report = open_cohort(cohort, outcome, event, dictionary)
+    if write_dictionary:
+        draft = draft_dictionary(report).model_dump_json(indent=2, exclude_defaults=True)
+        write_file(write_dictionary, f"{draft}\n".encode(), replace=False)
+        notice(f"Wrote {write_dictionary}. Correct it, then pass it as --dictionary.")
+    print_report(report, output)
