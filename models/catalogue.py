@@ -11,9 +11,10 @@ from models.errors import BadInput
 from models.method import Method
 from models.paths.forest import PathForest
 from models.paths.method import DecisionPath
+from models.rules.method import BayesianRules
 from models.validation import invalid
 
-_Methods: TypeAlias = Ensemble | MarkovBlanket | DecisionPath | PathForest | Additive
+_Methods: TypeAlias = Ensemble | MarkovBlanket | DecisionPath | BayesianRules | PathForest | Additive
 AnyMethod: TypeAlias = Annotated[_Methods, Field(discriminator="name")]
 
 DEFAULT_METHOD = Ensemble()

@@ -8,7 +8,7 @@ from models.cohort import Cohort
 from models.schema import Outcome, Schema, Variable
 
 # Between them, these reach every kernel.
-_SPECS = ("ensemble", "blanket", "path")
+_SPECS = ("ensemble", "blanket", "path", "rules")
 
 
 def warm_up() -> None:
