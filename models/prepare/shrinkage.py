@@ -9,7 +9,7 @@ from pydantic import Field
 from models.arrays import Floats
 from models.cohort import Cohort
 from models.prepare.discretise import DiscreteMethod
-from models.prepare.tuning import held_out_losses
+from models.prepare.tuning import best_setting
 
 STRENGTHS: Floats = np.geomspace(4, 1024, 17)
 
@@ -28,8 +28,4 @@ class ShrunkMethod(DiscreteMethod):
         """As an array to store; zero for `paper`."""
         if self.estimate == "paper":
             return np.zeros(1)
-        if self.strength:
-            return np.array([self.strength], np.float64)
-        losses = held_out_losses(cohort, lambda rows, patients: self.try_strengths(rows, patients, STRENGTHS))
-        # If no trial found anything to split on, whatever the whole cohort finds deserves little trust.
-        return np.array([STRENGTHS[np.isclose(losses, losses.min(), rtol=1e-9)].max()])
+        return np.array([self.strength or best_setting(cohort, STRENGTHS, self.try_strengths)], np.float64)

@@ -7,14 +7,16 @@ from pydantic import Field
 
 from models.arrays import Arrays, Floats, Ints, nest, unnest
 from models.cohort import Cohort
-from models.kernels.graph import FEATURE, Problem
+from models.kernels.graph import Problem
 from models.kernels.scores import marginal_table
 from models.prepare.bins import Bins
 from models.prepare.discretise import Discretiser
 from models.prepare.index import RowIndex
+from models.prepare.sample import sample_rows, subset
 from models.prepare.shrinkage import ShrunkMethod
-from models.prepare.tuning import sample
-from models.rules.predictor import RulePredictor, RuleSet
+from models.rules.predictor import RulePredictor
+from models.rules.routes import drop_untested
+from models.rules.rule_set import RuleSet
 from models.rules.search import Search, Structure, find_graph
 
 # The search holds a set of rows for each cell. This many rows are enough to fill any allowed rule set.
@@ -47,15 +49,16 @@ class BayesianRules(ShrunkMethod):
         notes = self.notes(cohort)
         if len(cohort) > SEARCH_ROWS:
             notes += (f"The rules were found in a sample of {SEARCH_ROWS:,} rows, and counted in all.",)
-        return RulePredictor(rules, learnt["strength"].item(), notes)
+        strength = learnt["strength"].item()
+        return RulePredictor(rules, rules.shrunk(strength) if strength else rules.smoothed(1.0), notes)
 
     def try_strengths(self, training: Cohort, patients: Floats, strengths: Floats) -> Floats:
         rules = RuleSet(training, *self._graph(training))
-        return np.array([rules.apply(patients, rules.estimates(strength)[0])[0] for strength in strengths])
+        return np.array([rules.apply(patients, rules.shrunk(strength))[0] for strength in strengths])
 
     def _graph(self, cohort: Cohort) -> tuple[Bins, Ints]:
         """The best graph, over only the features that it tests."""
-        cohort = sample(cohort, SEARCH_ROWS)
+        cohort = subset(cohort, sample_rows(cohort, SEARCH_ROWS))
         bins = self.bins(cohort)
         index = RowIndex.of(bins, cohort)
         problem = Problem(
@@ -69,6 +72,4 @@ class BayesianRules(ShrunkMethod):
             self.max_rules,
         )
         nodes, _ = find_graph(problem, self.structure, self.search, self.width)
-        is_split = nodes[:, FEATURE] >= 0
-        tested, nodes[is_split, FEATURE] = np.unique(nodes[is_split, FEATURE], return_inverse=True)
-        return bins.only(tested), nodes
+        return drop_untested(bins, nodes)

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from models.arrays import Ints
 from models.kernels.graph import CHILD, FEATURE, KIND, branch_of
 from models.prepare.bins import Bins
@@ -19,21 +21,30 @@ class Route(NamedTuple):
 
 
 def routes(nodes: Ints, bins: Bins, states: Sequence[int] | None = None) -> Iterator[Route]:
-    """Every route, or only those that a patient's `states` (by feature) leave possible."""
+    """Every route; or, given `states` by feature, the one that they follow until a test of the unknown."""
     table = nodes.tolist()
     forks: dict[int, list[tuple[Test, int]]] = {}
     pending = [Route((), 0)]
     while pending:
         tests, cell = route = pending.pop()
         feature = table[cell][FEATURE]
-        if feature < 0:
+        if feature < 0 or (states is not None and states[feature] < 0):
             yield route
             continue
         if cell not in forks:
             forks[cell] = _fork(table, cell, bins)
         for test, child in reversed(forks[cell]):
-            if states is None or states[feature] < 0 or states[feature] in test[1]:
-                pending.append(Route((*tests, test), child))
+            if (states is None or states[feature] in test[1]) and (joined := _join(tests, test)):
+                pending.append(Route(joined, child))
+
+
+def _join(tests: tuple[Test, ...], test: Test) -> tuple[Test, ...]:
+    """CART may test a feature again, which narrows the earlier test. Empty if nothing could pass both."""
+    for place, (feature, states) in enumerate(tests):
+        if feature == test[0]:
+            both = tuple(state for state in states if state in test[1])
+            return (*tests[:place], (feature, both), *tests[place + 1 :]) if both else ()
+    return (*tests, test)
 
 
 def _fork(table: list[list[int]], cell: int, bins: Bins) -> list[tuple[Test, int]]:
@@ -48,6 +59,13 @@ def _fork(table: list[list[int]], cell: int, bins: Bins) -> list[tuple[Test, int
     if not bins.is_number[feature]:
         order.sort(key=children.__getitem__)
     return [((feature, tuple(group)), child) for (_, child), group in groupby(order, children.__getitem__)]
+
+
+def drop_untested(bins: Bins, nodes: Ints) -> tuple[Bins, Ints]:
+    """The same graph, over only the features that it tests."""
+    nodes, is_split = nodes.copy(), nodes[:, FEATURE] >= 0
+    tested, nodes[is_split, FEATURE] = np.unique(nodes[is_split, FEATURE], return_inverse=True)
+    return bins.only(tested), nodes
 
 
 def make_rule(

@@ -1,0 +1,1 @@
+"""The comparators that the papers measure against, fitted by scikit-learn."""
