@@ -5,12 +5,13 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from models.arrays import Arrays, Ints, States, nest, unnest
+from models.arrays import Arrays, States, nest, unnest
+from models.blanket.graphs import Graphs
 from models.blanket.predictor import BlanketPredictor
-from models.blanket.search import Limits, Search, first_climb, index_rows
+from models.blanket.rules import BlanketRules
+from models.blanket.search import Limits, Search, index_rows
 from models.cohort import Cohort
 from models.kernels.blanket_moves import MAX_NODES
-from models.kernels.families import Sample
 from models.kernels.states import assign_states
 from models.prepare.bins import Bins
 from models.prepare.discretise import DiscreteMethod
@@ -24,8 +25,8 @@ class MarkovBlanket(DiscreteMethod):
     """Average over the Bayesian networks around the outcome that matter most for this patient."""
 
     name: Literal["blanket"] = "blanket"
-    structure: Literal["global"] = "global"
-    """Give each node a full table of probabilities."""
+    structure: Literal["global", "local"] = "global"
+    """Give each node a full table of probabilities, or a decision graph in which contexts can share one."""
     average: bool = True
     """Average all the structures found, or predict from the best one."""
     stop: Literal["settled", "count"] = "settled"
@@ -44,17 +45,26 @@ class MarkovBlanket(DiscreteMethod):
     def learn(self, cohort: Cohort) -> Arrays:
         bins = self.bins(cohort)
         states = np.vstack([cohort.outcomes.astype(np.int16), complete_states(cohort, bins, self.seed).T])
-        families = first_climb(self._index(cohort, bins, states), self._limits)
-        return {"states": states, **nest("bins", bins.arrays()), **nest("families", families)}
+        search, _ = self._search(cohort, bins, states, None)
+        return {
+            "states": states.astype(np.min_scalar_type(states.max())),
+            **nest("bins", bins.arrays()),
+            **nest("families", search.families()),
+        }
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> BlanketPredictor:
         bins = Bins.restore(cohort.schema, unnest("bins", learnt))
-        search = Search(self._index(cohort, bins, learnt["states"]), self._limits, unnest("families", learnt))
-        return BlanketPredictor(cohort, bins, search, self.average, self.notes(cohort))
+        search, graphs = self._search(cohort, bins, learnt["states"], unnest("families", learnt))
+        rules = BlanketRules(cohort, bins, graphs) if self.structure == "local" else None
+        return BlanketPredictor(cohort, bins, search, rules, self.average, self.notes(cohort))
 
-    def _index(self, cohort: Cohort, bins: Bins, states: States) -> Sample:
-        arities: Ints = np.concatenate([[len(cohort.class_counts)], bins.arities])
-        return index_rows(states, arities)
+    def _search(
+        self, cohort: Cohort, bins: Bins, states: States, known: Arrays | None
+    ) -> tuple[Search, Graphs]:
+        arities = np.concatenate([[len(cohort.class_counts)], bins.arities])
+        sample = index_rows(states, arities, self.structure == "local")
+        graphs = Graphs(sample, np.concatenate([[False], bins.is_number]))
+        return Search(sample, graphs, self._limits, known), graphs
 
     @property
     def _limits(self) -> Limits:

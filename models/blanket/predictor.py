@@ -8,6 +8,7 @@ from statistics import NormalDist
 import numpy as np
 
 from models.arrays import Floats, Ints
+from models.blanket.rules import BlanketRules
 from models.blanket.search import Search, Structures
 from models.cohort import Cohort
 from models.method import INTERVAL_MASS, Explanation, Predictor
@@ -17,15 +18,23 @@ from models.results import Blanket, Evidence
 _DEVIATIONS = NormalDist().inv_cdf(0.5 + INTERVAL_MASS / 2)
 # Log odds past this would round to a probability of 1.
 _SUREST = 30.0
+# The rules shown are those of this many structures.
+_RULES_FROM = 3
 
 
 class BlanketPredictor(Predictor):
     def __init__(
-        self, cohort: Cohort, bins: Bins, search: Search, average: bool, notes: Sequence[str]
+        self,
+        cohort: Cohort,
+        bins: Bins,
+        search: Search,
+        rules: BlanketRules | None,
+        average: bool,
+        notes: Sequence[str],
     ) -> None:
         super().__init__(cohort)
         self.notes = notes
-        self._bins, self._search, self._average = bins, search, average
+        self._bins, self._search, self._rules, self._average = bins, search, rules, average
         self._names = names = [cohort.schema.outcome.name, *bins.names]
         self._node_bits = 1 << np.arange(len(names))
         self._names_in = lru_cache(4096)(
@@ -39,9 +48,12 @@ class BlanketPredictor(Predictor):
         return probabilities
 
     def explain(self, patient: Floats) -> Explanation:
-        found = self._find(self._states(patient[None])[0])
+        states = self._states(patient[None])[0]
+        found = self._find(states)
         weights = _weights(found)
         evidence = self._evidence(found, weights, len(weights))
+        if self._rules:
+            evidence["rules"] = [*self._rules(found.parents[_heaviest(found, _RULES_FROM)], states)]
         used = [self.cohort.schema.columns[name] for name in evidence["importance"]]
         interval = _interval(found, weights, self.cohort.schema.outcome.event_index)
         return Explanation(found.average, interval, used, evidence)
@@ -65,7 +77,7 @@ class BlanketPredictor(Predictor):
         return Structures(parents[best], scores[best], beliefs[best], predictions[best], predictions[best[0]])
 
     def _evidence(self, found: Structures, weights: Floats, most: int) -> Evidence:
-        order = np.argsort(-found.scores, kind="stable")[:most]
+        order = _heaviest(found, most)
         return {
             "blankets": self._blankets(found, weights, order),
             "importance": self._importance(found, weights),
@@ -90,6 +102,10 @@ class BlanketPredictor(Predictor):
         summed = np.minimum(weights @ ((is_parent | found.parents) != 0), 1).tolist()
         ranked = sorted(range(1, len(summed)), key=summed.__getitem__, reverse=True)
         return {self._names[node]: summed[node] for node in ranked if summed[node] > 0}
+
+
+def _heaviest(found: Structures, most: int) -> Ints:
+    return np.argsort(-found.scores, kind="stable")[:most]
 
 
 def _weights(found: Structures) -> Floats:

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from models.arrays import Floats, Ints
-from models.kernels.blanket_beliefs import family_factor, normalise, swap_factor
+from models.kernels.blanket_beliefs import normalise, swap_factor
 from models.kernels.blanket_climb import load_gains
 from models.kernels.blanket_moves import OUTCOME, any_bool, any_int, list_moves, make_move, toggled, unpack
-from models.kernels.compile import inlined, kernel
-from models.kernels.families import Sample
-from models.kernels.memo import Memo, forget
+from models.kernels.borrowing import borrowing
+from models.kernels.compile import kernel
+from models.kernels.families import Caches, Sample
+from models.kernels.memo import ABSENT, forget
 
 # This many of the heaviest candidates are sure to stay in the queue.
 _QUEUE = 1000
@@ -39,7 +40,7 @@ class Queue(NamedTuple):
     predictions: Floats
 
 
-@kernel
+@borrowing
 def _trim(queue: Queue, floor: float) -> tuple[int, float]:
     """Drop the lighter half of a full queue; return its new size and floor."""
     sources, moves, scores, predictions = queue
@@ -62,7 +63,7 @@ def _trim(queue: Queue, floor: float) -> tuple[int, float]:
     return size, floor
 
 
-@inlined
+@borrowing
 def _divergence(average: Floats, prediction: Floats, share: float) -> float:
     """KL(p ‖ q), where q is the average p once the prediction has joined it with this share of the weight."""
     divergence = 0.0
@@ -71,7 +72,7 @@ def _divergence(average: Floats, prediction: Floats, share: float) -> float:
     return divergence
 
 
-@inlined
+@borrowing
 def _least_log_odds(average: Floats, divergence: float) -> float:
     """A candidate whose weight is o times the average's moves it by at most o, and at most o²(1/p − 1)."""
     if divergence <= 0:
@@ -82,7 +83,7 @@ def _least_log_odds(average: Floats, divergence: float) -> float:
     return math.log(max(divergence, math.sqrt(divergence * rarest / (1 - rarest))))
 
 
-@inlined
+@borrowing
 def _is_among(structures: Ints, scores: Floats, count: int) -> bool:
     """Whether the structure at `count` is one of those before it."""
     same = False
@@ -94,10 +95,10 @@ def _is_among(structures: Ints, scores: Floats, count: int) -> bool:
     return same
 
 
-@inlined
+@borrowing
 def _choose(
     sample: Sample,
-    factors: Memo,
+    caches: Caches,
     patient: Ints,
     found: Found,
     count: int,
@@ -126,7 +127,7 @@ def _choose(
                 belief[part] = beliefs[source, part]
             for _ in range(1 + reverse):
                 parents = structures[source, head]
-                swap_factor(sample, factors, patient, head, parents, toggled(head, parents, tail), belief)
+                swap_factor(sample, caches, patient, head, parents, toggled(head, parents, tail), belief)
                 head, tail = tail, head
             normalise(belief, predictions[place])
         odds, chi_squared = math.exp(queue_scores[place] - log_total), 0.0
@@ -148,11 +149,23 @@ def _choose(
     return chosen, furthest
 
 
+@borrowing
+def _predict(sample: Sample, caches: Caches, patient: Ints, found: Found, source: int, member: int) -> None:
+    """Fill in a member's belief and prediction from those of its source, which is −1 for the first."""
+    structures, _, beliefs, predictions = found
+    for part in range(beliefs.shape[1]):
+        beliefs[member, part] = beliefs[source, part] if member else 0.0
+    for node in range(len(patient)):
+        before, after = structures[source, node] if member else ABSENT, structures[member, node]
+        if before != after:
+            swap_factor(sample, caches, patient, node, before, after, beliefs[member])
+    normalise(beliefs[member], predictions[member])
+
+
 @kernel
 def explore(
     sample: Sample,
-    neighbours: Memo,
-    factors: Memo,
+    caches: Caches,
     patient: Ints,
     climbed: Ints,
     climbed_scores: Floats,
@@ -175,14 +188,13 @@ def explore(
     loaded, gains = np.empty(nodes, np.int64), np.empty((nodes, nodes))
     moves, move_gains = np.empty(2 * nodes * nodes, np.int64), np.empty(2 * nodes * nodes)
     average = np.empty(classes)
-    average[:], loaded[:], gains[:] = 0.0, -1, -np.inf
-    forget(factors)
-    prior = family_factor(sample, patient, any_int(OUTCOME), any_int(0))
+    average[:], loaded[:], gains[:] = 0.0, ABSENT, -np.inf
+    forget(caches.factors)
     log_total = floor = -np.inf
     count = expanded = queued = quiet = any_int(0)
-    while count < most and quiet < patience:
+    while count < most and quiet < patience and caches.wanted[0] == ABSENT:
         if count < len(climbed):
-            source, scores[count] = max(count - 1, 0), climbed_scores[count]
+            source, scores[count] = count - 1, climbed_scores[count]
             for node in range(nodes):
                 structures[count, node] = climbed[count, node]
         else:
@@ -192,7 +204,8 @@ def explore(
                 if member < count - 1 and scores[member + 1] <= floor:
                     break
                 structure, score = structures[member], scores[member]
-                load_gains(sample, neighbours, patient, structure, loaded, gains)
+                if not load_gains(sample, caches, patient, structure, loaded, gains):
+                    break
                 for move in range(
                     list_moves(structure, gains, floor - score, any_bool(False), moves, move_gains)
                 ):
@@ -202,20 +215,13 @@ def explore(
                     queue.scores[queued], queue.predictions[queued, 0] = score + move_gains[move], np.nan
                     queued += 1
             expanded = count
-            chosen, moved = _choose(sample, factors, patient, found, count, queue, queued, average, log_total)
+            chosen, moved = _choose(sample, caches, patient, found, count, queue, queued, average, log_total)
             if chosen < 0:
                 break
             quiet = quiet + 1 if moved < epsilon else 0
             source, scores[count], queue.scores[chosen] = queue.sources[chosen], queue.scores[chosen], -np.inf
             make_move(structures[source], queue.moves[chosen], structures[count])
-        belief = beliefs[count]
-        for part in range(len(belief)):
-            belief[part] = beliefs[source, part] if count else prior[part]
-        for node in range(nodes):
-            before, after = structures[source, node], structures[count, node]
-            if before != after:
-                swap_factor(sample, factors, patient, node, before, after, belief)
-        normalise(belief, predictions[count])
+        _predict(sample, caches, patient, found, source, count)
         share = 1 / (1 + math.exp(log_total - scores[count]))
         log_total = np.logaddexp(log_total, scores[count])
         for outcome in range(classes):

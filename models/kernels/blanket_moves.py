@@ -12,7 +12,7 @@ import numpy as np
 
 from models.arrays import Floats, Ints
 from models.kernels.bits import popcount
-from models.kernels.compile import inlined, kernel
+from models.kernels.borrowing import borrowing
 
 OUTCOME = 0
 # Keeps every set of nodes a positive 64-bit integer.
@@ -22,24 +22,24 @@ any_int = cast(Callable[[int], int], np.int64)
 any_bool = cast(Callable[[bool], bool], np.bool_)
 
 
-@inlined
+@borrowing
 def lowest(nodes: int) -> int:
     return popcount(np.uint64((nodes & -nodes) - 1))
 
 
-@inlined
+@borrowing
 def toggled(node: int, parents: int, tail: int) -> int:
     """The node's parents once an arc is added or deleted. One that is no longer a child has none."""
     changed = parents ^ (1 << tail)
     return changed if node == OUTCOME or changed & (1 << OUTCOME) else 0
 
 
-@inlined
+@borrowing
 def unpack(move: int) -> tuple[int, int, int]:
     return move >> 7, move >> 1 & 63, move & 1
 
 
-@inlined
+@borrowing
 def make_move(structure: Ints, move: int, after: Ints) -> None:
     head, tail, reverse = unpack(move)
     for node in range(len(structure)):
@@ -49,7 +49,7 @@ def make_move(structure: Ints, move: int, after: Ints) -> None:
         after[tail] = toggled(tail, structure[tail], head)
 
 
-@inlined
+@borrowing
 def _descends(structure: Ints, parents: int, ancestor: int) -> bool:
     """Whether a node with these parents lies below `ancestor`."""
     seen = waiting = parents
@@ -60,7 +60,7 @@ def _descends(structure: Ints, parents: int, ancestor: int) -> bool:
     return bool(seen >> ancestor & 1)
 
 
-@kernel
+@borrowing
 def list_moves(
     structure: Ints, gains: Floats, floor: float, only_records: bool, moves: Ints, move_gains: Floats
 ) -> int:

@@ -6,14 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.arrays import Bits, Floats, Ints
-from models.kernels.blanket_moves import lowest, toggled
+from models.kernels.blanket_moves import MAX_NODES, lowest, toggled
+from models.kernels.borrowing import allocating, borrowing
 from models.kernels.compile import inlined, kernel
+from models.kernels.memo import Memo, remember
 from models.kernels.scores import log_marginal
 
 # A family whose table would be larger is not allowed. Cells are then numbered in 16 bits.
 MAX_CELLS = 2**16
 # Scores are multiples of 2⁻²⁴, so their sums are exact: a structure has one score by any route.
 _STEPS_PER_NAT = 2.0**24
+GRAPH_KEY = MAX_NODES
 
 
 class Sample(NamedTuple):
@@ -27,6 +30,19 @@ class Sample(NamedTuple):
     starts: Ints
     # Up to the number of rows plus the largest arity.
     log_factorials: Floats
+    # Each family has a decision graph in place of a full table.
+    is_local: bool
+
+
+class Caches(NamedTuple):
+    # A family's `score_neighbours`. With local structure also its graph, under GRAPH_KEY + node: the score,
+    # and then each cell's feature, kind, child and counts.
+    families: Memo
+    # For the patient in hand.
+    factors: Memo
+    # Graphs are grown outside the search, so that it need not be compiled with them. When it lacks one it
+    # leaves the node and parents here and stops short, to be run again. Otherwise the node is ABSENT.
+    wanted: Ints
 
 
 @inlined
@@ -73,9 +89,22 @@ def _count(cells: NDArray[np.uint16], size: int, extra: NDArray[np.uint16], extr
     return counts
 
 
-@kernel
-def neighbour_scores(sample: Sample, node: int, parents: int) -> Floats:
-    """The node's score with the arc from each other node toggled, and in its own place as it stands."""
+@borrowing
+def _table_score(counts: Ints, arity: int, marginals: Floats) -> float:
+    score = 0.0
+    for start in range(0, len(counts), arity):
+        score += log_marginal(counts[start : start + arity], marginals)
+    return score
+
+
+@borrowing
+def rounded(score: float) -> float:
+    return float(np.rint(score * _STEPS_PER_NAT)) / _STEPS_PER_NAT
+
+
+@allocating
+def score_neighbours(sample: Sample, memo: Memo, node: int, parents: int) -> int:
+    """Remember the node's score with each other node's arc toggled and, in its own place, as it stands."""
     states, arities = sample.states, sample.arities
     arity = arities[node]
     marginals = _marginal_table(sample.log_factorials, arity, states.shape[1])
@@ -90,8 +119,5 @@ def neighbour_scores(sample: Sample, node: int, parents: int) -> Floats:
         extra_arity = arities[tail] if changed > parents else 1
         numbered = _number_cells(states, arities, node, changed) if changed < parents else cells
         counts = _count(numbered, size // extra_arity, states[tail], extra_arity)
-        score = 0.0
-        for start in range(0, size, arity):
-            score += log_marginal(counts[start : start + arity], marginals)
-        scores[tail] = np.rint(score * _STEPS_PER_NAT) / _STEPS_PER_NAT
-    return scores
+        scores[tail] = rounded(_table_score(counts, arity, marginals))
+    return remember(memo, node, parents, scores)

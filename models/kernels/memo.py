@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from models.arrays import Floats, Ints
-from models.kernels.compile import inlined, kernel
+from models.kernels.borrowing import borrowing
 
 ABSENT = -1
 
@@ -21,11 +21,11 @@ class Memo(NamedTuple):
 
 
 def empty_memo(entries: int, values: int) -> Memo:
-    """`entries` is a power of two."""
+    """`entries` is a power of two, and `values` is at least the length of any one array."""
     return Memo(np.zeros((2 * entries, 3), np.int64), np.empty(values), np.zeros(2, np.int64))
 
 
-@inlined
+@borrowing
 def _slot(slots: Ints, node: int, parents: int) -> int:
     mixed = (parents ^ (parents >> 29)) * 0x2545F4914F6CDD1D + node * 0x61C8864680B583EB
     slot = (mixed >> 40) & (len(slots) - 1)
@@ -34,20 +34,20 @@ def _slot(slots: Ints, node: int, parents: int) -> int:
     return slot
 
 
-@inlined
+@borrowing
 def find(slots: Ints, node: int, parents: int) -> int:
     slot = _slot(slots, node, parents)
     return int(slots[slot, 2]) if slots[slot, 0] else ABSENT
 
 
-@inlined
+@borrowing
 def forget(memo: Memo) -> None:
     for slot in range(len(memo.slots)):
         memo.slots[slot, 0] = 0
     memo.taken[0] = memo.taken[1] = 0
 
 
-@kernel
+@borrowing
 def remember(memo: Memo, node: int, parents: int, values: Floats) -> int:
     """Keep the values under a key that is absent, and return their offset."""
     slots, taken = memo.slots, memo.taken

@@ -5,7 +5,8 @@ Rows are tuples of states with the outcome first. A structure is a frozenset of 
 
 from collections import Counter, defaultdict
 from functools import cache
-from itertools import permutations
+from itertools import permutations, product
+from math import comb, log
 
 import numpy as np
 
@@ -106,3 +107,32 @@ class Network:
             moves.append(priority[best])
             queue += successors(best, nodes)
         return found
+
+
+@cache
+def bell(items):
+    return sum(comb(items - 1, fewer) * bell(fewer) for fewer in range(items)) if items else 1
+
+
+class LocalNetwork(Network):
+    """`leaf_of(node, parents, joint state)` says which joint states of a node's parents share counts."""
+
+    def __init__(self, rows, arities, leaf_of):
+        super().__init__(rows, arities)
+        self.leaf_of = leaf_of
+
+    def table(self, node, parents):
+        full, pooled = (
+            Network.table(self, node, parents),
+            defaultdict(lambda: np.zeros(self.arities[node], int)),
+        )
+        table = {}
+        for joint in product(*(range(self.arities[parent]) for parent in parents)):
+            table[joint] = pooled[self.leaf_of(node, parents, joint)]
+            table[joint] += full[joint]
+        return table
+
+    def family_score(self, node, parents):
+        table = self.table(node, parents)
+        leaves = {self.leaf_of(node, parents, joint): counts for joint, counts in table.items()}
+        return sum(map(log_marginal, leaves.values())) - log(bell(len(table)))

@@ -78,14 +78,17 @@ def test_recovers_a_known_network():
     assert evidence["importance"].get("x5", 0) < 0.2
 
 
-def test_an_answer_depends_on_no_cache_no_earlier_patient_and_no_other_thread(monkeypatch):
+@pytest.mark.parametrize("structure", ["global", "local"])
+def test_an_answer_depends_on_no_cache_no_earlier_patient_and_no_other_thread(structure, monkeypatch):
+    method = MarkovBlanket(structure=structure)
     cohort = random_cohort(400, numbers=2, categories=8, gaps=0.3)
     patients = np.ascontiguousarray(cohort.values[:120])
-    expected = MarkovBlanket().fit(cohort).probabilities(patients)
-    learnt = MarkovBlanket().learn(cohort)
+    expected = method.fit(cohort).probabilities(patients)
+    learnt = method.learn(cohort)
     # So small that the caches are emptied many times in each search.
-    monkeypatch.setattr(search, "_ENTRIES", 4)
-    predictor = MarkovBlanket().restore(cohort, learnt)
+    monkeypatch.setattr(search, "_FAMILIES", 4)
+    monkeypatch.setattr(search, "_FACTORS", 2)
+    predictor = method.restore(cohort, learnt)
     with ThreadPoolExecutor(4) as threads:
         backwards = list(threads.map(lambda patient: predictor.explain(patient)[0], patients[::-1]))
     np.testing.assert_array_equal(backwards[::-1], expected)

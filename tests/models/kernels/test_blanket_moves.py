@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from models.blanket.search import index_rows
+from models.blanket.search import empty_caches, index_rows
 from models.kernels.blanket_climb import load_gains
 from models.kernels.blanket_moves import list_moves, make_move
-from models.kernels.memo import empty_memo
 from tests.blankets import FIGURE_7
 from tests.naive import blanket as naive
 
@@ -16,7 +15,7 @@ def arcs(structure):
 def reach(predictors):
     """Every structure that the moves reach from the empty graph, with its gain and its successors."""
     sample = index_rows(FIGURE_7.T, np.full(5, 2))
-    memo, patient = empty_memo(256, 2048), np.where(np.arange(5) <= predictors, 0, -1)
+    caches, patient = empty_caches(sample, 256), np.where(np.arange(5) <= predictors, 0, -1)
     loaded, gains = np.full(5, -1), np.full((5, 5), -np.inf)
     moves, move_gains, after = np.empty(50, np.int64), np.empty(50), np.empty(5, np.int64)
     scores, successors, waiting = {naive.EMPTY: 0.0}, {}, [np.zeros(5, np.int64)]
@@ -24,7 +23,7 @@ def reach(predictors):
         structure = waiting.pop()
         source = arcs(structure.tolist())
         successors[source] = set()
-        load_gains(sample, memo, patient, structure, loaded, gains)
+        load_gains(sample, caches, patient, structure, loaded, gains)
         for move in range(list_moves(structure, gains, -np.inf, False, moves, move_gains)):
             make_move(structure, moves[move], after)
             target, score = arcs(after.tolist()), scores[source] + move_gains[move]

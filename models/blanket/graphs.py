@@ -1,0 +1,85 @@
+"""Local structure: a decision graph for each family, with a prior of one over a Bell number."""
+
+from functools import cache, lru_cache
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from models.arrays import Flags, Ints
+from models.kernels.blanket_moves import MAX_NODES, toggled
+from models.kernels.families import GRAPH_KEY, Sample, rounded
+from models.kernels.graph import CHILD, Problem, grow_graph
+from models.kernels.memo import ABSENT, Memo, find, remember
+from models.kernels.scores import marginal_table
+
+# At this many joint states of the parents, the prior already costs 4,500 nats.
+MAX_JOINT_STATES = 1024
+# Finding the best merge is quadratic in the leaves.
+MAX_ROUTES = 256
+
+
+class Graph(NamedTuple):
+    # See `models.kernels.graph`. A feature is a node of the blanket.
+    nodes: Ints
+    counts: Ints
+    score: float
+
+
+@cache
+def log_bell(items: int) -> float:
+    """The log of the number of ways to partition this many items, by Dobinski's series."""
+    terms = np.arange(1, items + 30)
+    return float(np.logaddexp.reduce(items * np.log(terms) - np.cumsum(np.log(terms)))) - 1
+
+
+def largest_graph(arity: int) -> int:
+    """The most values that a graph can take up in a cache."""
+    return 1 + 3 * MAX_ROUTES * (CHILD + 1 + arity)
+
+
+class Graphs:
+    def __init__(self, sample: Sample, is_ordered: Flags) -> None:
+        self._sample, self._is_ordered, self._arities = sample, is_ordered, sample.arities.tolist()
+        self._table = lru_cache(8)(lambda arity: marginal_table(1.0, arity, sample.states.shape[1]))
+
+    def grow(self, node: int, parents: int) -> Graph | None:
+        """The graph that hill climbing finds from one leaf; nothing if the family is too large to allow."""
+        features = [other for other in range(parents.bit_length()) if parents >> other & 1]
+        joint_states = prod([self._arities[feature] for feature in features])
+        if joint_states > MAX_JOINT_STATES:
+            return None
+        bits, starts = self._sample.bits, self._sample.starts
+        problem = Problem(
+            tests=bits,
+            starts=starts,
+            is_ordered=self._is_ordered,
+            features=np.array(features, np.int64),
+            classes=bits[starts[node] : starts[node + 1]],
+            table=self._table(self._arities[node]),
+            max_depth=MAX_NODES,
+            max_routes=MAX_ROUTES,
+        )
+        nodes, counts, score = grow_graph(problem)
+        return Graph(nodes, counts, rounded(score - log_bell(joint_states)))
+
+    def supply(self, memo: Memo, node: int, parents: int) -> None:
+        """Remember a family's graph, and its neighbours' graphs and scores, as `Caches` lays them out."""
+        scores = np.full(len(self._arities), -np.inf)
+        for tail in range(len(scores)):
+            changed = parents if tail == node else toggled(node, parents, tail)
+            if changed != parents or tail == node:
+                scores[tail] = self._score(memo, node, changed)
+        if find(memo.slots, node, parents) == ABSENT:
+            remember(memo, node, parents, scores)
+
+    def _score(self, memo: Memo, node: int, parents: int) -> float:
+        start = find(memo.slots, GRAPH_KEY + node, parents)
+        if start != ABSENT:
+            return float(memo.values[start])
+        graph = self.grow(node, parents)
+        if graph is None:
+            return -np.inf
+        cells = np.concatenate([graph.nodes[:, : CHILD + 1], graph.counts], axis=1)
+        remember(memo, GRAPH_KEY + node, parents, np.concatenate([[graph.score], cells.ravel()]))
+        return graph.score
