@@ -1,0 +1,52 @@
+"""Back-pressure, on a server whose broker is down, so that whatever it accepts stays queued."""
+
+import httpx
+import pytest
+
+from tests.deployment import WAIT, Deployment, body
+from tests.programs import eventually, free_port
+
+
+@pytest.fixture(scope="module")
+def stalled(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stalled")
+    with Deployment(folder).serve() as working:
+        cohort = working.admin.upload()["id"]
+        model = working.admin.fit(cohort)
+    limits = {"max_queued": 3, "max_long_jobs": 2, "rate_limit": 0.4}
+    with Deployment(folder, broker_url=f"redis://127.0.0.1:{free_port()}", **limits) as deployment:
+        deployment._start("serve", "--port", str(deployment.port))
+        eventually(lambda: deployment.admin.get("/healthz"), ignoring=httpx.TransportError)
+        yield deployment.admin, cohort, model
+
+
+def test_a_full_queue_refuses_until_there_is_room(stalled):
+    api, _, model = stalled
+    request = {"model": model, "patient": {}}
+    responses = [api.post("/v1/predictions", json=request) for _ in range(4)]
+    assert [response.status_code for response in responses] == [202, 202, 202, 503]
+    assert int(responses[-1].headers["Retry-After"]) > 0
+    assert api.post("/v1/predictions", json=request, headers=WAIT).status_code == 200
+    api.delete(responses[0].headers["Location"])
+    eventually(lambda: api.post("/v1/predictions", json=request).status_code == 202)
+
+
+def test_long_jobs_are_bounded_and_an_unfitted_model_cannot_be_used(stalled):
+    api, cohort, _ = stalled
+    responses = [api.post("/v1/models", json={"cohort": cohort}) for _ in range(3)]
+    assert [response.status_code for response in responses] == [202, 202, 503]
+    unfitted = responses[0].json()["id"]
+    assert (
+        "queued" in body(api.post("/v1/predictions", json={"model": unfitted, "patient": {}}), 409)["detail"]
+    )
+    assert api.put("/v1/services/early", json={"model": unfitted}).status_code == 409
+    assert body(api.get(f"/v1/models/{unfitted}", headers={"Prefer": "wait=0.1"}), 202)["status"] == "queued"
+
+
+def test_each_key_has_its_own_rate_and_the_admin_key_none(stalled):
+    api, *_ = stalled
+    hasty, other = api.with_new_key("predict"), api.with_new_key("predict")
+    responses = [hasty.get("/v1/services") for _ in range(10)]
+    assert responses[0].status_code == other.get("/v1/services").status_code == 200
+    assert int(next(r for r in responses if r.status_code == 429).headers["Retry-After"]) > 0
+    assert all(api.get("/v1/services").is_success for _ in range(20))
