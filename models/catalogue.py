@@ -5,6 +5,8 @@ from typing import Annotated, Any, TypeAlias, get_args
 from pydantic import Field, ValidationError
 
 from models.additive.method import Additive
+from models.baselines.cart import Cart
+from models.baselines.logistic import Logistic
 from models.blanket.method import MarkovBlanket
 from models.ensemble.method import Ensemble
 from models.errors import BadInput
@@ -14,7 +16,9 @@ from models.paths.method import DecisionPath
 from models.rules.method import BayesianRules
 from models.validation import invalid
 
-_Methods: TypeAlias = Ensemble | MarkovBlanket | DecisionPath | BayesianRules | PathForest | Additive
+_Methods: TypeAlias = (
+    Ensemble | MarkovBlanket | DecisionPath | BayesianRules | PathForest | Additive | Logistic | Cart
+)
 AnyMethod: TypeAlias = Annotated[_Methods, Field(discriminator="name")]
 
 DEFAULT_METHOD = Ensemble()

@@ -8,7 +8,7 @@ from models.cohort import Cohort
 from models.schema import Outcome, Schema, Variable
 
 # Between them, these reach every kernel.
-_SPECS = ("ensemble", "blanket", "path", "rules")
+_SPECS = ("ensemble", "blanket", "path", "rules", "rules:structure=global,max_variables=2")
 
 
 def warm_up() -> None:

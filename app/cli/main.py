@@ -8,6 +8,10 @@ import typer
 
 from app import VERSION
 from app.cli import keys
+from app.cli.evaluate import evaluate
+from app.cli.inspect import inspect
+from app.cli.predict import predict
+from app.cli.rules import rules
 from app.cli.serve import migrate, serve, worker
 from models.errors import BadInput
 
@@ -18,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (serve, worker, migrate):
+for command in (serve, worker, migrate, inspect, predict, evaluate, rules):
     app.command()(command)
 app.add_typer(keys.app, name="keys")
 
@@ -45,5 +49,7 @@ def run() -> None:
     try:
         app(prog_name="bedside")
     except BadInput as error:
-        print(f"bedside: {error}", file=sys.stderr)
+        from app.cli.terminal import notice
+
+        notice(f"bedside: {error}")
         sys.exit(2)

@@ -9,7 +9,7 @@ from app.service.recent import settle
 from app.service.replays import Replay, once
 from app.service.trail import Trail
 from app.service.uploads import on_disk
-from app.tables.cohorts import read_cohort
+from app.tables.cohorts import read_cohort, read_column_names
 from app.tables.report import CohortReport
 from models.dictionary import Dictionary
 from models.schema import Schema
@@ -46,6 +46,10 @@ class Cohorts:
             self._store.cohorts.replayed,
             lambda replay: self._intake.read_file(self._add, file, reading, None, replay, caller),
         )
+
+    async def column_names(self, file: Path, caller: Caller) -> list[str]:
+        caller.require(Role.MODEL)
+        return await self._intake.read_file(read_column_names, file)
 
     async def revise(
         self, cohort_id: str, dictionary: Dictionary, event: str | None, caller: Caller
