@@ -9,7 +9,7 @@ from models.answer import score
 from models.arrays import Floats, Ints
 from models.cohort import Cohort
 from models.method import Predictor
-from models.prepare.sample import sample_rows, subset
+from models.prepare.sample import thinned
 from models.prepare.screen import ranking
 from models.results import Question
 
@@ -55,7 +55,7 @@ def ask_next(predictor: Predictor, patient: Floats) -> list[Question]:
 
 def _values_to_try(cohort: Cohort, patient: Floats) -> dict[int, Floats]:
     if cohort not in _CANDIDATES:
-        _CANDIDATES[cohort] = _Candidates(ranking(subset(cohort, sample_rows(cohort, _MOST_ROWS))), {})
+        _CANDIDATES[cohort] = _Candidates(ranking(thinned(cohort, _MOST_ROWS)), {})
     order, values = _CANDIDATES[cohort]
     columns = order[np.isnan(patient[order])][:MOST_QUESTIONS].tolist()
     for column in columns:

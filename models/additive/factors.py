@@ -12,7 +12,7 @@ from models.kernels.additive import fill, sum_out
 
 MOST_FACTORS = 32
 # Noise added to each term, as a share of its variance: a floor, and a part that fades as rows grow.
-_NOISE_FLOOR, _NOISE_WHEN_FEW = 0.2, 10.0
+_NOISE_FLOOR, _NOISE_WHEN_FEW = 0.05, 4.0
 
 
 @dataclass(frozen=True, eq=False)

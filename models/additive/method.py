@@ -14,7 +14,7 @@ from models.cohort import Cohort
 from models.method import Explanation, Method, Predictor
 from models.odds import normal_interval, softmax
 from models.prepare.grid import Grid
-from models.prepare.sample import reweighted, sample_rows, subset
+from models.prepare.sample import reweighted, thinned
 from models.prepare.screen import screen, screening_notes
 
 KNOTS = 33
@@ -32,11 +32,11 @@ class Additive(Method):
 
     def learn(self, cohort: Cohort) -> Arrays:
         _use_one_thread()
-        sample = subset(cohort, sample_rows(cohort, MOST_ROWS))
+        sample = thinned(cohort, MOST_ROWS)
         grid = Grid.of(sample, screen(sample, MOST_VARIABLES), KNOTS)
         terms = Terms.of(grid, sample)
         if len(sample) * len(terms) > MOST_CELLS:
-            sample = sample.take(sample_rows(sample, MOST_CELLS // len(terms)))
+            sample = thinned(sample, MOST_CELLS // len(terms))
             grid = Grid.of(sample, grid.bins.columns, KNOTS)
             terms = Terms.of(grid, sample)
         positions = grid.positions(sample.values)

@@ -18,7 +18,7 @@ _LONGEST_MOVE = 8.0
 _SPREAD = 2.0
 _KIND_VARIANCES = np.array([0.3 if kind == Kind.WAVE else 1.0 for kind in Kind])
 # How many well-determined terms it takes to move each level of the prior halfway from the level above.
-_OVERALL_INERTIA, _KIND_INERTIA, _FEATURE_INERTIA = 0.1, 2.0, 2.0
+_OVERALL_INERTIA, _KIND_INERTIA, _FEATURE_INERTIA = 0.5, 2.0, 3.0
 
 
 class Regression(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from models.arrays import Arrays, Floats, Ints
 from models.cohort import Cohort
 from models.kernels.additive import expand
-from models.prepare.grid import Grid
+from models.prepare.grid import Grid, state_counts
 
 MOST_WAVES = 5
 # Fitting is cubic in the terms. A wide cohort gets fewer waves, and the rarest of very many levels get none.
@@ -41,7 +41,7 @@ class Terms:
     @classmethod
     def of(cls, grid: Grid, cohort: Cohort) -> "Terms":
         bins = grid.bins
-        counts = [*map(_state_counts, grid.positions(cohort.values).T, bins.arities)]
+        counts = [*map(state_counts, grid.positions(cohort.values).T, bins.arities)]
         waves = int(np.clip(NUMBER_TERMS // max(1, bins.is_number.sum()) - 2, 1, MOST_WAVES))
         levels = np.concatenate([[], *(counts[feature] for feature in np.flatnonzero(~bins.is_number))])
         too_rare = np.sort(levels)[-LEVEL_TERMS - 1] if len(levels) > LEVEL_TERMS else 0
@@ -75,14 +75,6 @@ class Terms:
     def at(self, positions: Floats) -> Floats:
         """(rows, features) to (rows, terms). An unknown feature's terms are zero."""
         return expand(positions, self.starts, self.table, self.offsets)
-
-
-def _state_counts(positions: Floats, states: int) -> Floats:
-    """A row between two knots is shared between them."""
-    fractions, whole = np.modf(positions[~np.isnan(positions)])
-    below = whole.astype(np.int64)
-    counts = np.bincount(below, 1 - fractions, states + 1) + np.bincount(below + 1, fractions, states + 1)
-    return counts[:-1].astype(np.float64)
 
 
 def _level_terms(counts: Floats, too_rare: float) -> Floats:

@@ -6,7 +6,7 @@ from models.arrays import Floats, Ints
 from models.odds import softmax
 
 # Prior standard deviations: of the weights' sum, which recalibrates, and of how it is shared out.
-_SUM_DOUBT, _SHARE_DOUBT = 0.2, 0.2
+_SUM_DOUBT, _SHARE_DOUBT = 0.3, 0.25
 
 
 def pool(members: Floats, weights: Floats, base_rates: Floats) -> Floats:

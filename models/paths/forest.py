@@ -24,8 +24,8 @@ EVIDENCE_KNOTS = 12
 MOST_VARIABLES = 200
 # A patient's cost is linear in the rows, so a larger cohort is sampled.
 MOST_ROWS = 32_000
-BREADTH = 3.0
-STRENGTH = 4.0
+BREADTH = 2.0
+STRENGTH = 3.0
 # The share of the variance between paths that does not average away.
 _SHARED_VARIANCE = 0.15
 

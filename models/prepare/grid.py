@@ -58,6 +58,14 @@ class Grid:
         )
 
 
+def state_counts(positions: Floats, states: int) -> Floats:
+    """The rows in each of one feature's states. A row between two knots is shared between them."""
+    fractions, whole = np.modf(positions[~np.isnan(positions)])
+    below = whole.astype(np.int64)
+    counts = np.bincount(below, 1 - fractions, states + 1) + np.bincount(below + 1, fractions, states + 1)
+    return counts[:-1].astype(np.float64)
+
+
 def _knots(ascending: Floats, most: int) -> list[float]:
     places = np.rint(np.linspace(TAIL, 1 - TAIL, most) * (len(ascending) - 1)).astype(np.int64)
     knots = np.unique(ascending[places[0] : places[-1] + 1])

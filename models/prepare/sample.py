@@ -23,6 +23,10 @@ def subset(cohort: Cohort, rows: Ints) -> Cohort:
     return cohort if len(rows) == len(cohort) else cohort.take(rows)
 
 
+def thinned(cohort: Cohort, most: int) -> Cohort:
+    return subset(cohort, sample_rows(cohort, most))
+
+
 def reweighted(probabilities: Floats, sample_rates: Floats, cohort: Cohort) -> Floats:
     """Carry probabilities learnt on a sample back to the cohort's mix of classes, by Bayes' rule."""
     weights = probabilities * (cohort.base_rates / sample_rates)

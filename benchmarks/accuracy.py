@@ -1,0 +1,83 @@
+"""The ensemble's out-of-fold log loss beside the peers', on the same folds.
+
+The first run takes hours, nearly all of them EBM's. With BENCH_KEPT_PEERS_ONLY=1 no peer is run, and each
+row names the peers that it lacks.
+"""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+
+from app.tables.cohorts import read_cohort
+from benchmarks.harness import Row, main
+from benchmarks.trials import FOLDS, Trial
+from models.answer import score
+from models.arrays import Floats
+from models.cohort import Cohort
+from models.ensemble.method import Ensemble
+from models.evaluation.calibration import calibration_slope
+from models.evaluation.predictions import Predictions
+
+PEERS = ("logistic", "cart", "forest", "LightGBM", "CatBoost", "EBM")
+CALIBRATED_FROM_ROWS = 1000
+
+
+def measure(data: Path) -> Iterator[Row]:
+    complete, halved, slopes = [], [], []
+    for path in sorted((data / "cohorts").glob("*.csv")):
+        cohort, _ = read_cohort(path, "outcome")
+        trials = Trial(path), Trial(path, halved=True)
+        ours = _out_of_fold(cohort, trials)
+        in_trial_order = ours[..., [cohort.schema.outcome.classes.index(name) for name in trials[0].classes]]
+        complete.append(_against_best(path.stem, trials[0], in_trial_order[0], PEERS, must=1.03))
+        halved.append(_against_best(f"{path.stem}, half unknown", trials[1], in_trial_order[1], PEERS[:1]))
+        if len(cohort) > CALIBRATED_FROM_ROWS:
+            slopes.append(Row(f"{path.stem}: calibration slope", _slope(cohort, ours[0]), unit=""))
+        yield complete[-1]
+    yield _overall("Geometric mean", complete, "each best peer", must=0.99)
+    yield from halved
+    yield _overall("Geometric mean, half unknown", halved, "logistic, refitted", must=1.0)
+    yield from slopes
+
+
+def _out_of_fold(cohort: Cohort, trials: tuple[Trial, Trial]) -> Floats:
+    """(trials, rows, classes). One model serves both trials: it is not refitted for what is unknown."""
+    names = [variable.name for variable in cohort.schema.variables]
+    probabilities = np.empty((len(trials), len(cohort), len(cohort.class_counts)))
+    for fold in range(FOLDS):
+        held = trials[0].folds == fold
+        predictor = Ensemble().fit(cohort.take(np.flatnonzero(~held)))
+        for place, trial in enumerate(trials):
+            patients = np.where(np.isin(names, trial.known[fold]), cohort.values[held], np.nan)
+            probabilities[place, held] = score(predictor, patients)
+    return probabilities
+
+
+def _against_best(
+    work: str, trial: Trial, ours: Floats, peers: tuple[str, ...], must: float | None = None
+) -> Row:
+    run = not os.environ.get("BENCH_KEPT_PEERS_ONLY")
+    theirs = {name: trial.peer_probabilities(name, run) for name in peers}
+    losses = {name: trial.log_loss(kept) for name, kept in theirs.items() if kept is not None}
+    best = min(losses, key=losses.__getitem__, default="")
+    lacking = "".join(f", no {name}" for name in peers if name not in losses)
+    return Row(work, trial.log_loss(ours), best + lacking, losses.get(best), must, unit="")
+
+
+def _overall(work: str, rows: list[Row], against: str, must: float) -> Row:
+    pairs = [(row.ours, row.theirs) for row in rows if row.theirs]
+    ours, theirs = (geometric_mean(losses) for losses in zip(*pairs, strict=True))
+    return Row(work, ours, against, theirs, must, unit="")
+
+
+def _slope(cohort: Cohort, probabilities: Floats) -> float:
+    event, rows = cohort.schema.outcome.event_index, np.arange(len(cohort))
+    slope = calibration_slope(Predictions(probabilities, cohort.outcomes, event, np.zeros(len(rows)), rows))
+    return slope.value if slope else float("nan")
+
+
+if __name__ == "__main__":
+    main(measure)
