@@ -7,8 +7,15 @@ from models.catalogue import parse_method
 from models.cohort import Cohort
 from models.schema import Outcome, Schema, Variable
 
-# Between them, these reach every kernel.
-_SPECS = ("ensemble", "blanket", "path", "rules", "rules:structure=global,max_variables=2")
+# Between them, these reach every kernel but a small one that only fitting `cart` calls.
+_SPECS = (
+    "ensemble",
+    "blanket",
+    "blanket:structure=local",
+    "path",
+    "rules",
+    "rules:structure=global,max_variables=2",
+)
 
 
 def warm_up() -> None:
