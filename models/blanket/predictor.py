@@ -84,16 +84,18 @@ class BlanketPredictor(Predictor):
         }
 
     def _blankets(self, found: Structures, weights: Floats, order: Ints) -> list[Blanket]:
-        names, names_in, classes = self._names, self._names_in, self.cohort.schema.outcome.classes
+        names, classes = self._names, self.cohort.schema.outcome.classes
         columns = (found.parents, found.scores + self._search.empty_score, weights, found.predictions)
+        structures, *others = (column[order].tolist() for column in columns)
+        listed = {nodes: [*self._names_in(nodes)] for nodes in set().union(*structures)}
         return [
             {
-                "parents": {names[node]: [*names_in(nodes)] for node, nodes in enumerate(parents) if nodes},
+                "parents": {names[node]: listed[nodes] for node, nodes in enumerate(parents) if nodes},
                 "log_score": score,
                 "weight": weight,
                 "probabilities": dict(zip(classes, prediction, strict=True)),
             }
-            for parents, score, weight, prediction in zip(*(c[order].tolist() for c in columns), strict=True)
+            for parents, score, weight, prediction in zip(structures, *others, strict=True)
         ]
 
     def _importance(self, found: Structures, weights: Floats) -> dict[str, float]:
