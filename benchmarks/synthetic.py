@@ -17,8 +17,8 @@ _SIGNALS = 12
 def cohort_frame(rows: int, variables: int, seed: int = 0, omic: bool = False) -> pl.DataFrame:
     """Columns x0, x1, ... and a yes/no outcome that depends on the first twelve.
 
-    Of every ten variables, two are words, one is 0 or 1, two are whole numbers and five have decimals. A third
-    of the variables are blank in a tenth of the rows. An omic table has only decimals, and no blanks.
+    Of every ten variables, two are words, one is 0 or 1, two are whole numbers and five have decimals.
+    A third of them are blank in a tenth of the rows. An omic table has only decimals, and no blanks.
     """
     random = np.random.default_rng(seed)
     risk = random.logistic(size=rows) - 1

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from math import isfinite, isnan, nan
 from typing import NamedTuple
 
+from models.wording import number_text, unit_text
+
 # In lower case. "None", "No", "Never" and "Unknown" are findings, so they are not here.
 MISSING = frozenset(
     ["", "na", "n/a", "nan", "null", "?", ".", "<na>", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#num!"]
 )
 
-# Whole columns are matched against these patterns too, so they keep to what Python's and Rust's engines share.
+# Polars matches whole columns against these too, so they keep to syntax that Python and Rust share.
 INVISIBLE = "[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\u200e\u200f\u2060\ufeff]"
 MINUS = "[−–]"
 GROUPING = {".": "[, '’]", ",": "[. '’]"}
@@ -54,6 +56,8 @@ def tidy(text: str) -> str:
 
 def fold(text: str) -> str:
     """The text as it is compared: also without case, or the width of its letters."""
+    if text.isascii() and text.isalnum():
+        return text.lower()
     return tidy(unicodedata.normalize("NFKC", text)).casefold()
 
 
@@ -73,8 +77,7 @@ def split_number(text: str, unit: str | None) -> tuple[str, str]:
     """Take `<0.5 mg/dL` apart into `<` and `0.5`. Only the variable's own unit may follow a number."""
     text = fold(text)
     if unit:
-        # UCUM brackets some units that people write bare: mm[Hg].
-        for spelling in (fold(unit), re.sub(r"[\[\]]", "", fold(unit))):
+        for spelling in (fold(unit_text(unit)), fold(unit)):
             if spelling and not spelling[0].isdigit() and text.endswith(spelling):
                 text = text.removesuffix(spelling).rstrip() or text
                 break
@@ -83,16 +86,12 @@ def split_number(text: str, unit: str | None) -> tuple[str, str]:
     return "", text
 
 
-def number_text(value: float) -> str:
-    """The shortest spelling that reads back as the same number: `1` for 1.0."""
-    return repr(value + 0.0).removesuffix(".0")
-
-
 def level_number(text: str) -> float:
     """The number that a level stands for, or NaN."""
     both = readings(text)
     value = nan if both.in_doubt and "," in text else both.under(".")
-    return value if abs(value) < 10**EXACT_DIGITS else nan
+    # Adding zero turns -0 into 0.
+    return value + 0.0 if abs(value) < 10**EXACT_DIGITS else nan
 
 
 def level_key(text: str) -> str:
@@ -110,7 +109,7 @@ class Levels:
     def __init__(self, levels: Iterable[str]) -> None:
         self._exact = {level: position for position, level in enumerate(levels)}
         self._keys = {level_key(level): position for level, position in self._exact.items()}
-        # "true" may stand for yes or for 1. A digit never stands for a word, since 1 means no in many codings.
+        # "true" may stand for yes or for 1. A digit never stands for a word: in many codings 1 means no.
         truths = [(_TRUTHS | {"1": True, "0": False}).get(key) for key in self._keys]
         if len(truths) == 2 and set(truths) == {True, False}:
             self._keys = {word: truths.index(truth) for word, truth in _TRUTHS.items()} | self._keys

@@ -16,7 +16,6 @@ from models.cells import (
     fold,
     level_key,
     level_number,
-    number_text,
     readings,
     split_number,
 )
@@ -24,6 +23,7 @@ from models.cohort import Cohort
 from models.errors import BadInput, Fault
 from models.messages import counted, listing, quote, suggestion
 from models.schema import Schema, Variable
+from models.wording import number_text, unit_text
 
 # A number is refused when it lies outside the cohort's range by more than this many widths of the middle 98%.
 FAR_OUT = 2
@@ -79,7 +79,7 @@ class VariableCheck:
             return self.ambiguous(digits)
         value = both.under(decimal)
         if isnan(value):
-            unit = f" in {self.variable.unit}" if self.variable.unit else ""
+            unit = f" ({unit_text(self.variable.unit)})" if unit_text(self.variable.unit) else ""
             return self._fault(f"must be a number{unit}, not {quote(text)}. Leave it blank if it is unknown.")
         lowest, highest = self.variable.range or (-inf, inf)
         # Beyond the cohort's range all numbers score alike, so only there is a bound as good as a value.
@@ -126,7 +126,7 @@ class VariableCheck:
         return f" The cohort's range is {number_text(lowest)} to {self._amount(highest)}."
 
     def _amount(self, value: float) -> str:
-        return f"{number_text(value)} {self.variable.unit or ''}".rstrip()
+        return f"{number_text(value)} {unit_text(self.variable.unit)}".rstrip()
 
     def _fault(self, predicate: str, extreme: bool = False) -> Fault:
         return Fault(self.variable.name, f"{quote(self.variable.name)} {predicate}", extreme)
@@ -180,7 +180,7 @@ class PatientCheck:
 
 
 def translate(cohort: Cohort, schema: Schema) -> Cohort:
-    """A cohort in another's schema, to validate that one's model. Absent variables and new levels are unknown."""
+    """A cohort in a model's schema, to validate that model. Absent variables and new levels are unknown."""
     check = PatientCheck(schema)
     values = np.full((len(cohort), len(schema.variables)), nan, order="F")
     for variable, cells in zip(cohort.schema.variables, cohort.values.T, strict=True):
@@ -201,7 +201,7 @@ def translate(cohort: Cohort, schema: Schema) -> Cohort:
 
 def _translate_variable(source: Variable, cells: Floats, target: VariableCheck) -> Floats:
     name, unit = source.name, target.variable.unit
-    if source.unit and unit and fold(source.unit) != fold(unit):
+    if source.unit and unit and fold(unit_text(source.unit)) != fold(unit_text(unit)):
         raise BadInput(f"{quote(name)} is in {source.unit} in this cohort, but the model takes {unit}.", name)
     distinct, codes, counts = np.unique(cells, return_inverse=True, return_counts=True)
     read = [

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from app.tables.columns import Column, read_column
+from app.tables.columns import Column
 from app.tables.decimals import Decimals
 from app.tables.dictionaries import entries_for
 from app.tables.files import read_table
+from app.tables.kinds import read_column
 from app.tables.leaks import find_leaks
 from app.tables.lexicon import Cells, Text, encode
 from app.tables.outcomes import choose_event, read_outcome
@@ -42,24 +43,29 @@ def read_cohort(
         raise BadInput(next(iter(table.broken.values())) + more, "file")
     target = _place_of(outcome, table.names)
     entries = entries_for(table.names, dictionary)
-    rows, cells = len(table), encode(table.columns)
+    rows, cells = len(table), dict(enumerate(encode(table.columns)))
     table.columns.clear()
-    decimals = Decimals(table, cells)
+    decimals = Decimals(table, cells.values())
 
     classes = read_outcome(table.names[target], cells[target], rows, entries[target], decimals)
     positions = np.flatnonzero(~np.isnan(classes.values))
     outcomes = classes.values[positions].astype(np.int64)
     event = choose_event(classes, np.bincount(outcomes), event)
 
-    others = [k for k in range(len(cells)) if k != target]
+    if target in table.marks:
+        classes.marks.append(table.marks[target])
+
+    others = [k for k in range(len(table.names)) if k != target]
     values = np.empty((len(positions), len(others)), order="F")
     columns = [Column(table.names[k], entries[k], room) for k, room in zip(others, values.T, strict=True)]
-    for k, column in (*zip(others, columns, strict=True), (target, classes)):
+    for k, column in zip(others, columns, strict=True):
         if k in table.marks:
             column.marks.append(table.marks[k])
-        if k != target:
-            own = _take(cells[k], positions) if classes.missing else cells[k]
-            read_column(column, own, decimals, is_omic=len(others) > _OMIC_COLUMNS)
+        # Cells are let go as they are copied, which keeps the peak of memory down.
+        own = cells.pop(k)
+        read_column(
+            column, _take(own, positions) if classes.missing else own, decimals, len(others) > _OMIC_COLUMNS
+        )
     find_leaks(columns, values, outcomes, classes.levels.index(event))
 
     described = Outcome(name=classes.name, classes=classes.levels, event=event, **dict(dictionary.outcome))
@@ -77,16 +83,19 @@ def _place_of(outcome: str, names: Sequence[str]) -> int:
 
 
 def _take(cells: Cells, rows: Ints) -> Cells:
-    return Text(cells.lexicon, cells.codes[rows]) if isinstance(cells, Text) else cells[rows]
+    return Text(cells.lexicon, cells.codes[rows]) if isinstance(cells, Text) else cells.gather(rows)
 
 
 def _groups(columns: Sequence[Column]) -> Iterator[tuple[str, Ints]]:
-    """Ignored columns that could keep one patient's or one site's rows together. A blank is a group of one."""
+    """Ignored columns that could keep a patient's or a site's rows together. A blank is a group of one."""
     for column in columns:
-        if column.kind == "ignored" and not (column.reason or "").startswith(("It is constant", "It has no")):
-            distinct, codes = np.unique(column.values, return_inverse=True, equal_nan=False)
-            if 1 < len(distinct) < len(codes):
-                yield column.name, codes
+        if column.kind == "ignored" and np.fmin.reduce(column.values) < np.fmax.reduce(column.values):
+            _, first, codes = np.unique(
+                column.values, return_index=True, return_inverse=True, equal_nan=False
+            )
+            if len(first) < len(codes):
+                # Numbered as they first appear, however the file spelt them.
+                yield column.name, first.argsort().argsort()[codes]
 
 
 def _schema(outcome: Outcome, columns: Sequence[Column]) -> Schema:
@@ -168,7 +177,7 @@ def _cohort_findings(cohort: Cohort, left_out: int) -> Iterator[tuple[FindingKin
             "few_events",
             (
                 f"The cohort has {patients} for {counted(variables, 'variable')}. With fewer than "
-                f"{_EVENTS_PER_VARIABLE} for each, expect wide intervals, and evaluate a model before relying on it."
+                f"{_EVENTS_PER_VARIABLE} for each, expect wide intervals, and evaluate before relying on it."
             ),
         )
     if repeats := _repeated_rows(cohort):

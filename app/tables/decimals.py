@@ -1,6 +1,6 @@
 """Settling whether `1,234` and `1.234` are a little over one or a little over a thousand."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,8 +9,9 @@ import numpy as np
 from app.tables.lexicon import Cells, Lexicon, Text
 from app.tables.table import Table
 from models.arrays import Ints
-from models.cells import number_text, readings
+from models.cells import readings
 from models.messages import quote
+from models.wording import number_text
 
 
 class Settled(NamedTuple):
@@ -30,9 +31,9 @@ class Settled(NamedTuple):
 
 
 class Decimals:
-    def __init__(self, table: Table, columns: Sequence[Cells]) -> None:
+    def __init__(self, table: Table, columns: Iterable[Cells]) -> None:
         self._table = table
-        self._columns = columns
+        self._texts = [cells for cells in columns if isinstance(cells, Text)]
 
     def settle(self, lexicon: Lexicon, entries: Ints) -> Settled:
         """The decimal mark of a column that uses these entries."""
@@ -41,29 +42,25 @@ class Decimals:
             return Settled(".")
         separator = self._table.separator
         with_comma = doubtful[np.abs(lexicon.point[doubtful]) > np.abs(lexicon.comma[doubtful])]
-        if separator is None and not len(with_comma):
-            return Settled(".")
+        (example,) = lexicon.spellings((with_comma if len(with_comma) else doubtful)[:1])
         shown = lexicon.marks_shown(entries)
-        if separator is None and len(with_comma) < len(doubtful):
-            shown.add(".")
-        if len(shown) == 1:
-            return Settled(shown.pop())
+        # Where decimal commas are out of place, one of them is a slip, and must not make 1.234 a thousand.
+        if separator in (",", None) and len(with_comma) < len(doubtful):
+            is_clear = not len(with_comma) and ("." in (shown or self._shown) or not (shown or self._shown))
+            return Settled(".") if is_clear or shown == {"."} else Settled(None, example)
+        if shown:
+            return Settled(shown.pop()) if len(shown) == 1 else Settled(None, example)
         # A point is a decimal point unless something in the file speaks of the other custom.
-        if not len(with_comma) and separator == ",":
-            return Settled(".")
         if not len(with_comma) and "," not in self._shown and (separator != ";" or self._shown):
             return Settled(".")
-        (example,) = lexicon.spellings((with_comma if len(with_comma) else doubtful)[:1])
-        return Settled(min(self._shown) if len(self._shown) == 1 and not shown else None, example)
+        return Settled(min(self._shown) if len(self._shown) == 1 else None, example)
 
     @cached_property
     def _shown(self) -> set[str]:
         """The marks that the file's columns of numbers show."""
         shown = {self._table.decimal} if self._table.decimal else set()
-        for cells in self._columns:
-            if isinstance(cells, Text):
-                entries, _, counts = cells.tally()
-                lexicon = cells.lexicon
-                if 2 * counts[lexicon.is_number[entries]].sum() > counts[~lexicon.is_missing[entries]].sum():
-                    shown |= lexicon.marks_shown(entries)
+        for cells in self._texts:
+            lexicon, (entries, _, counts) = cells.lexicon, cells.tally()
+            if 2 * counts[lexicon.is_number[entries]].sum() > counts[~lexicon.is_missing[entries]].sum():
+                shown |= lexicon.marks_shown(entries)
         return shown

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from app.tables import limits
-from app.tables.layout import HEAD_ROWS, Header, find_header
+from app.tables.layout import HEAD_ROWS, Header, find_header, rows_where
 from app.tables.lexicon import as_text
 from app.tables.table import Table, text_columns
 from models.cells import EXACT_DIGITS
@@ -21,6 +21,7 @@ from models.messages import counted
 # In order of preference: a comma is the likeliest to be a part of a cell.
 _SEPARATORS = "\t;|,"
 _HEAD_CELLS = 300_000
+_FEWEST_HEAD_ROWS = 10
 _SAMPLE_ROWS = 1000
 # Smaller files take the csv module a few milliseconds.
 LARGE_BYTES = 100_000
@@ -41,7 +42,7 @@ def read_delimited(data: bytes, expected: Collection[str], keeps_text: Callable[
     separator = _separator(data)
     head = _head(data, separator, _SAMPLE_ROWS)
     header = find_header([row.cells for row in head[:HEAD_ROWS]], expected)
-    limits.check_shape(0, len(header.names))
+    limits.check_shape(_count(data, "\n") - head[header.depth - 1].line, len(header.names))
     start = head[header.depth - 1]
     sample = [row.cells for row in head[header.depth :] if "".join(row.cells).strip()]
     if len(data) >= LARGE_BYTES and (
@@ -86,7 +87,7 @@ def _head(data: bytes, separator: str, most_rows: int) -> list[_Row]:
     for row in _rows(data, separator):
         head.append(row)
         cells += len(row.cells)
-        if len(head) == most_rows or cells > _HEAD_CELLS:
+        if len(head) == most_rows or (cells > _HEAD_CELLS and len(head) >= _FEWEST_HEAD_ROWS):
             break
     return head
 
@@ -113,17 +114,19 @@ def _read_any(data: bytes, start: _Row, separator: str, header: Header, sample: 
     width = len(header.names)
     named = max((k + 1 for k, name in enumerate(header.names) if name), default=width)
     # Some programs end each row of data, or only the header, with one more separator.
-    usual = Counter(map(len, sample)).most_common(1)[0][0] if sample else width
-    widths = {width, max(usual, named)} if width > named or usual == width + 1 else {width}
+    usual, rows_like_it = Counter(map(len, sample)).most_common(1)[0] if sample else (width, 0)
+    expected = width
+    if named <= usual < width or (usual == width + 1 and rows_like_it >= 3):
+        expected = usual
     broken: dict[int, str] = {}
     notes: set[int] = set()
 
     def regular_rows() -> Iterator[list[str]]:
         rows = (row for row in _rows(data, separator, start.line, start.offset) if "".join(row.cells).strip())
         for place, (cells, line, _) in enumerate(rows):
-            if len(cells) not in widths or "".join(cells[width:]).strip():
+            if len(cells) != expected or "".join(cells[width:]).strip():
                 broken[place] = (
-                    f"Line {line} has {counted(len(cells), 'cell')}, but the header has {width}. "
+                    f"Line {line} has {counted(len(cells), 'cell')}, but the table has {expected}. "
                     "Look for a separator that is missing, or that needs quotation marks around its cell."
                 )
                 if len(cells) == 1 and width > 2 and _is_note(cells[0]):
@@ -157,12 +160,12 @@ def _read_regular(
 ) -> Table | None:
     """None unless every row has the header's width."""
     width = len(header.names)
-    has_quotes = b'"' in data
-    if not sample or any(len(row) != width for row in sample) or (has_quotes and b' "' in data):
-        return None
-    # Every cell but a row's last is followed by a separator, so this bounds the work before it starts.
-    separators = data.count(separator.encode(), start.offset)
-    if width == 1 or separators > limits.MAX_CELLS or separators > limits.MAX_ROWS * (width - 1):
+    if (
+        width == 1
+        or not sample
+        or any(len(row) != width for row in sample)
+        or (b'"' in data and b' "' in data)
+    ):
         return None
     decimal, numeric = _plain_numbers(sample, separator)
     # Polars would take the point in 1.234 as decimal too, where it may mark thousands.
@@ -183,30 +186,35 @@ def _read_regular(
             ).get_columns()
         except pl.exceptions.PolarsError:
             continue
-        if _has_short_rows(columns, separator, separators, has_quotes, bool(marks)):
+        if _has_short_rows(columns, data, start.offset, separator, bool(marks)):
             return None
         return Table(header.names, columns, header.notices, {}, separator, decimal if typed else None, marks)
     return None
 
 
 def _has_short_rows(
-    columns: list[pl.Series], separator: str, separators: int, has_quotes: bool, has_marks: bool
+    columns: list[pl.Series], data: bytes, offset: int, separator: str, has_marks: bool
 ) -> bool:
     """Polars pads a short row in silence, though its cells may have slid into the wrong columns."""
-    empty = columns[-1].is_null().arg_true()
-    if empty.is_empty():
+    if not columns[-1].null_count():
         return False
-    for cells in columns[:-1]:
-        if not empty.is_empty():
-            empty = empty.filter(cells.gather(empty).is_null())
-    if has_quotes:
+    empty = len(rows_where(columns, lambda _, cells: cells.is_null()))
+    # A row of nothing but marks for a gap is a patient, though it now looks like an empty line.
+    if has_marks and empty:
+        return True
+    separators = _count(data, separator, offset)
+    if b'"' in data:
         texts = (cells for cells in columns if cells.dtype == pl.String)
         separators -= sum(int(cells.str.count_matches(separator, literal=True).sum()) for cells in texts)
-    height = len(columns[0])
-    # A row of nothing but marks for a gap is a patient, though it now looks like an empty line.
-    if has_marks and len(empty):
-        return True
-    return separators not in ((height - len(empty)) * (len(columns) - 1), height * (len(columns) - 1))
+    height, per_row = len(columns[0]), len(columns) - 1
+    return separators not in ((height - empty) * per_row, height * per_row)
+
+
+def _count(data: bytes, character: str, offset: int = 0) -> int:
+    """Ten times as quick as `bytes.count`."""
+    octets = np.frombuffer(data, np.uint8)
+    parts = range(offset, len(data), _HEAD_CELLS)
+    return sum(int(np.count_nonzero(octets[k : k + _HEAD_CELLS] == ord(character))) for k in parts)
 
 
 def _plain_numbers(sample: list[list[str]], separator: str) -> tuple[str | None, dict[int, str]]:

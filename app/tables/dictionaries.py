@@ -11,8 +11,9 @@ from app.tables.text import as_utf8
 from models.bindings import FhirBinding
 from models.cells import fold
 from models.dictionary import Dictionary, OutcomeEntry, VariableEntry
-from models.errors import BadInput, Fault
-from models.messages import quote, suggestion
+from models.errors import BadInput
+from models.messages import nearest, quote, suggestion
+from models.validation import invalid
 from models.value import Value
 
 _MOST_FAULTS = 10
@@ -25,16 +26,22 @@ def read_dictionary(text: str | bytes) -> Dictionary:
     try:
         return Dictionary.model_validate_json(data)
     except ValidationError as error:
-        raise BadInput.of([_fault(details) for details in error.errors()[:_MOST_FAULTS]]) from None
+        raise invalid(map(_with_suggestion, error.errors()[:_MOST_FAULTS])) from None
 
 
-def _fault(details: ErrorDetails) -> Fault:
-    path = [str(step) for step in details["loc"]]
-    problem = details["msg"].removeprefix("Value error, ") + "."
-    if details["type"] == "extra_forbidden":
-        problem = f"There is no such field. {suggestion(path[-1], _PARTS_BY_DEPTH[len(path)].model_fields)}"
-    place = f"the dictionary, at {quote('.'.join(path))}" if path else "the dictionary"
-    return Fault(".".join(["dictionary", *path]), f"In {place}: {problem}")
+def _with_suggestion(details: ErrorDetails) -> dict[str, object]:
+    """Pydantic's finding, placed within the dictionary, with the nearest name for a misspelt field."""
+    place = details["loc"]
+    finding: dict[str, object] = {
+        "loc": ("dictionary", *place),
+        "type": details["type"],
+        "msg": details["msg"],
+    }
+    if details["type"] == "extra_forbidden" and (
+        meant := nearest(str(place[-1]), _PARTS_BY_DEPTH[len(place)].model_fields)
+    ):
+        finding.update(type="misspelt", msg=f"there is no such field; the nearest is {quote(meant)}")
+    return finding
 
 
 def entries_for(names: Sequence[str], dictionary: Dictionary) -> list[VariableEntry]:

@@ -16,6 +16,9 @@ from models.cells import fold
 from models.errors import BadInput
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_START_BYTES = 10_000
+# A stray first line, such as a comment, is then reported as a bad record.
+_JSON = rb'([^\n"]*\n)?\s*(\[\s*)?\{\s*("[^"]|\})'
 _OTHER_FORMATS = {
     rb"\x1f\x8b": "compressed with gzip",
     rb"%PDF": "a PDF",
@@ -37,10 +40,10 @@ def read_table(
     if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:100]):
         return trim(read_parquet(data))
     for start, name in _OTHER_FORMATS.items():
-        if re.match(start, data):
+        if re.match(start, data[:_START_BYTES]):
             raise BadInput(f"The file is {name}. Give CSV, Excel, Parquet or JSON lines.", "file")
     data = as_utf8(data)
-    is_json = re.match(rb'\s*(\[\s*)?\{\s*["}]', data)
+    is_json = re.match(_JSON, data[:_START_BYTES])
     return trim(read_records(data) if is_json else read_delimited(data, folded, keeps_text))
 
 

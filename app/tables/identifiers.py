@@ -2,27 +2,32 @@
 
 import re
 from collections.abc import Sequence
+from math import isnan
 
 import numpy as np
 
 from models.arrays import Floats
+from models.cells import readings
+from models.messages import listing
 
 ROW_NUMBER = "It looks like a row number."
 RECORD_ID = "It looks like a record id."
 DATE = "It holds dates or times."
 FREE_TEXT = "It looks like free text."
 
-_ID_NAME = re.compile(
-    r"(.* )?(id|ids|identifier|mrn|uuid|guid|ssn|zip|postcode|phone)|id .*|unnamed.*|x|no|nr|obs|index|idx|seqn"
-    r"|(u?subj|pat|p|pt|s|case|row|record|patient|study|sample)(id|no|num)|row ?names?"
-    r"|(.* )?(patient|subject|participant|record|case|row|encounter|sample|serial|hospital|nhs|chart|account)"
-    r" (no|nr|nbr|num|number|code|key)|patient|subject|participant|record|case|row|sample"
+_WHO = "patient|pat|pt|u?subj|subject|participant|person|record|case|row|encounter|sample|serial|study"
+_NUMBER_WORD = "id|no|nr|nbr|num|number|code|key"
+# These are ids however few values they have.
+_RECORD_NAME = re.compile(
+    rf"(.* )?({_WHO}|nhs|chart|account) ?({_NUMBER_WORD})|(.* )?(mrn|uuid|guid|ssn)|hospital (no|number)"
+    r"|p?id|patient|subject|participant|row|row ?names?|seqn|unnamed( column)? \d+"
 )
+_ID_NAME = re.compile(r"(.* )?(id|identifier|zip|zipcode|postcode|phone)|id .*|record|case|sample|idx")
 _DATE_NAME = re.compile(r"\b(date|dt|dob|datum|fecha|born|visit|admitted|admission|discharged?|timestamp)\b")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ]?{_MONTH}[- ]?\d\d(\d\d)?"
-    rf"|{_MONTH} \d\d?,? \d{{4}})([t ,].*)?|(19|20)\d\d-(0\d|1[0-2])|\d\d?:[0-5]\d:[0-5]\d.*",
+    rf"|{_MONTH} \d\d?,? \d{{4}})([t ,].*)?|(19|20)\d\d-(0\d|1[0-2])|\d\d?:[0-5]\d:[0-5]\d.*|[0-2]\d:[0-5]\d",
     re.IGNORECASE,
 )
 # Spreadsheets count days from 1900. These are 1910, 1995 and 2040.
@@ -37,14 +42,16 @@ def words_of(name: str) -> str:
 
 
 def _is_named_as_id(name: str, distinct: int, known: int) -> bool:
+    words = words_of(name)
     # With few values, `admission_type_id` is a code for something real.
-    return (distinct > 30 or 3 * distinct >= known) and bool(_ID_NAME.fullmatch(words_of(name)))
+    has_many = distinct > 30 or 3 * distinct >= known
+    return bool(_RECORD_NAME.fullmatch(words) or (has_many and _ID_NAME.fullmatch(words)))
 
 
 def why_not_a_measurement(
     name: str, values: Floats, distinct: Floats, known: int, is_omic: bool
 ) -> str | None:
-    """`distinct` is in order. Among thousands of genes, some would pass for ids or dates by their size alone."""
+    """`distinct` is in order. Among thousands of genes, some pass for ids or dates by size alone."""
     low, high, count = float(distinct[0]), float(distinct[-1]), len(distinct)
     if low > _SERIAL_BIRTH and _are_dates(name, distinct, is_omic):
         return DATE
@@ -87,7 +94,10 @@ def why_not_a_category(name: str, examples: Sequence[str], distinct: int, known:
         return DATE
     if distinct > 2 and _is_named_as_id(name, distinct, known):
         return RECORD_ID
-    words = sum(len(text.split()) for text in examples) / len(examples)
-    if distinct == known >= 5 or (distinct > 10 and (2 * distinct > known or words > 8)):
-        return FREE_TEXT if words > 1.5 else RECORD_ID
-    return None
+    length = sum(len(text.split()) for text in examples) / len(examples)
+    if not (distinct == known >= 5 or (distinct > 10 and (2 * distinct > known or length > 8))):
+        return None
+    words = [text for text in examples if isnan(readings(text).under("."))]
+    if 0 < len(words) < 0.8 * len(examples):
+        return f"It mixes numbers with text such as {listing(words[:3])}. Write those as plain numbers."
+    return FREE_TEXT if length > 1.5 else "Most rows have a value of their own, as with a record id."

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import cache
 from math import isclose, isnan
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ HEAD_ROWS = 50
 # A row is judged by its first cells, so that a wide table costs no more than a narrow one.
 _CELLS_JUDGED = 300
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|[^\d\s]*/\S+|.*10\^.*|%|°.?|[kmµμnp]?[gl]|[cmk]?m2?|mm ?hg|mm\[hg\]|kpa|bpm|fl|m?s|min|h"
+    r"[(\[].*[)\]]|[^\d\s]*/\S+|.*10\^.*|%|-|°.?|[kmµμnp]?[gl]|[cmk]?m2?|mm ?hg|mm\[hg\]|kpa|bpm|fl|m?s|min|h"
     r"|(year|yr|month|week|day|hour|unit)s?"
 )
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|suma|gesamt)\b.{0,20}")
@@ -42,13 +43,20 @@ def find_header(head: Rows, expected: Collection[str]) -> Header:
     filled = [sum(1 for cell in row if cell.strip()) for row in head]
     if not any(filled):
         raise BadInput("The file is empty.", "file")
-    matches = [len({fold(cell) for cell in row if cell}.intersection(expected)) for row in head]
-    best = [row for row, count in enumerate(matches) if count == max(matches)]
-    fullest = max(filled[row] for row in best)
-    place = next(row for row in best if 2 * filled[row] > fullest)
-    if not matches[place] and place + 1 < len(head) and _names_groups(head[place], head[place + 1]):
+
+    @cache
+    def matches(row: int) -> int:
+        return len({fold(cell) for cell in set(head[row])}.intersection(expected)) if expected else 0
+
+    full = [row for row, count in enumerate(filled) if 2 * count > max(filled)]
+    place = next((row for row in full if matches(row)), full[0])
+    if (
+        place + 1 < len(head)
+        and _names_groups(*head[place : place + 2])
+        and matches(place + 1) >= matches(place)
+    ):
         place += 1
-    if _is_data(head[place], head[place + 1 :], named=matches[place] > 0):
+    if _is_data(head[place], head[place + 1 :], named=matches(place) > 0):
         raise BadInput(
             "The file has no header row: its first row holds values. Add a row that names each column.",
             "file",
@@ -57,10 +65,10 @@ def find_header(head: Rows, expected: Collection[str]) -> Header:
     if above := sum(map(bool, filled[:place])):
         notices.append(f"Skipped {counted(above, 'row')} above the header, which is row {place + 1}.")
     depth = place + 1
-    if depth < len(head) and _holds_units(head[depth]):
+    if depth < len(head) and _holds_units(head[depth], head[depth + 1 : depth + 6]):
         depth += 1
         notices.append(f"Skipped row {depth}, which holds units. Units are taken from the dictionary.")
-    return Header([tidy(cell) for cell in head[place]], depth, notices, matches[place])
+    return Header([tidy(cell) for cell in head[place]], depth, notices, matches(place))
 
 
 def _is_number(cell: str) -> bool:
@@ -82,17 +90,23 @@ def _is_data(row: Sequence[str], below: Rows, named: bool) -> bool:
     return bool(cells) and all(any(other[k : k + 1] == [cells[k]] for other in below) for k in words)
 
 
-def _holds_units(row: Sequence[str]) -> bool:
-    cells = [cell for cell in map(fold, row[:_CELLS_JUDGED]) if cell not in MISSING and cell != "-"]
+def _holds_units(row: Sequence[str], below: Rows) -> bool:
+    cells = {k: cell for k, cell in enumerate(map(fold, row[:_CELLS_JUDGED])) if cell not in MISSING}
     # M and L are also a sex and a side.
-    units = sum(1 for cell in cells if _UNIT.fullmatch(cell) and not (len(cell) == 1 and cell.isalpha()))
-    return 2 * units > len(cells) and not any(map(_is_number, cells))
+    units = [
+        k for k, cell in cells.items() if _UNIT.fullmatch(cell) and not (len(cell) == 1 and cell.isalpha())
+    ]
+    over_numbers = [k for k in units if any(_is_number(other[k]) for other in below if k < len(other))]
+    # A dash stands for "no unit", but some people also type it for a gap.
+    if all(cells[k] == "-" for k in units) and len(units) < len(cells):
+        return False
+    return 2 * len(units) > len(cells) and bool(over_numbers) and not any(map(_is_number, cells.values()))
 
 
 def trim(table: Table) -> Table:
-    """Drop empty rows, empty columns without a name, and a row of totals. Then every column has its own name."""
+    """Drop the rows and columns that hold no data, and see that every column has a name of its own."""
     limits.check_shape(len(table), len(table.names))
-    table = _without_totals(_without_empty_rows(table))
+    table = table if table.broken else _without_totals(_without_repeated_header(_without_empty_rows(table)))
     if not len(table):
         raise BadInput("The file has no rows of data.", "file")
     kept = [k for k, name in enumerate(table.names) if name or not _blanks(table.columns[k]).all()]
@@ -115,16 +129,40 @@ def _blanks(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars().fill_null("") == "" if cells.dtype == pl.String else cells.is_null()
 
 
-def _without_empty_rows(table: Table) -> Table:
-    if table.broken or not table.columns:
+def rows_where(columns: Sequence[pl.Series], test: Callable[[int, pl.Series], pl.Series]) -> pl.Series:
+    """The rows in which every column passes the test. It soon stops if there are none."""
+    rows = test(0, columns[0]).arg_true()
+    for k in range(1, len(columns)):
+        if rows.is_empty():
+            break
+        rows = rows.filter(test(k, columns[k].gather(rows)))
+    return rows
+
+
+def _without(table: Table, rows: pl.Series, what: str) -> Table:
+    if rows.is_empty():
         return table
-    empty = _blanks(table.columns[0]).arg_true()
-    for cells in table.columns[1:]:
-        if empty.is_empty():
-            return table
-        empty = empty.filter(_blanks(cells.gather(empty)))
-    kept = pl.repeat(True, len(table), eager=True).scatter(empty, False)
-    return replace(table, columns=[cells.filter(kept) for cells in table.columns])
+    kept = pl.repeat(True, len(table), eager=True).scatter(rows, False)
+    notices = (
+        [*table.notices, f"Skipped {counted(len(rows), 'row')} that held {what}."] if what else table.notices
+    )
+    return replace(table, columns=[cells.filter(kept) for cells in table.columns], notices=notices)
+
+
+def _without_empty_rows(table: Table) -> Table:
+    return (
+        _without(table, rows_where(table.columns, lambda _, cells: _blanks(cells)), "")
+        if len(table)
+        else table
+    )
+
+
+def _without_repeated_header(table: Table) -> Table:
+    """Joining two exports leaves the second one's header among the rows."""
+    if len(table.columns) < 2 or any(cells.dtype != pl.String for cells in table.columns):
+        return table
+    rows = rows_where(table.columns, lambda k, cells: cells.fill_null("").str.strip_chars() == table.names[k])
+    return _without(table, rows, "the header again")
 
 
 def _without_totals(table: Table) -> Table:
@@ -140,8 +178,7 @@ def _without_totals(table: Table) -> Table:
     )
     if not any(labelled) or not any(map(_ends_with_its_sum, columns)):
         return table
-    notices = [*table.notices, "Skipped the last row, which holds totals."]
-    return replace(table, columns=[cells.head(-1) for cells in table.columns], notices=notices)
+    return _without(table, pl.Series([len(table) - 1]), "totals")
 
 
 def _ends_with_its_sum(cells: pl.Series) -> bool:

@@ -67,16 +67,17 @@ class Text(NamedTuple):
         return entries, (np.cumsum(counts > 0) - 1)[codes], counts[entries]
 
 
-Cells: TypeAlias = Floats | Text
+# A series here holds numbers.
+Cells: TypeAlias = pl.Series | Text
 
 
 def encode(columns: Sequence[pl.Series]) -> list[Cells]:
     is_text = [cells.dtype == pl.String for cells in columns]
     texts = _texts([cells for cells, text in zip(columns, is_text, strict=True) if text])
-    return [next(texts) if text else _floats(cells) for cells, text in zip(columns, is_text, strict=True)]
+    return [next(texts) if text else cells for cells, text in zip(columns, is_text, strict=True)]
 
 
-def _floats(cells: pl.Series) -> Floats:
+def floats(cells: pl.Series) -> Floats:
     return cells.to_numpy().astype(np.float64, copy=False)
 
 

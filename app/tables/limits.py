@@ -1,4 +1,4 @@
-"""How large a table may be. Each limit is well above real use, and is checked before the work that it bounds."""
+"""How large a table may be. Each limit is above real use, and is checked before the work it bounds."""
 
 from models.errors import TooLarge
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from app.tables import limits
-from app.tables.columns import Column, read_column
+from app.tables.columns import Column
 from app.tables.decimals import Decimals
+from app.tables.kinds import read_column
 from app.tables.lexicon import Cells
 from models.arrays import Ints
 from models.cells import Levels, level_key

@@ -9,7 +9,7 @@ import polars as pl
 
 from app.tables.decimals import Decimals, Settled
 from app.tables.files import read_table
-from app.tables.lexicon import Cells, Text, encode
+from app.tables.lexicon import Cells, Text, encode, floats
 from models.arrays import Floats, Ints
 from models.errors import BadInput, Fault
 from models.messages import listing, nearest, quote
@@ -35,7 +35,7 @@ def read_patients(path: Path, schema: Schema, accept_extremes: bool = False) -> 
     check = PatientCheck(schema)
     table = read_table(path, schema.columns, keeps_text=lambda name: check.column_of(name) is None)
     places = [check.column_of(name) for name in table.names]
-    used = {place: cells for place, cells in zip(places, table.columns, strict=True) if place is not None}
+    used = {place: k for k, place in enumerate(places) if place is not None}
     own = {
         name: cells.cast(pl.String)
         for name, place, cells in zip(table.names, places, table.columns, strict=True)
@@ -50,18 +50,17 @@ def read_patients(path: Path, schema: Schema, accept_extremes: bool = False) -> 
     notices = [*table.notices, *_absences(schema, set(used), list(own))]
     errors: list[str | None] = [None] * len(table)
     values = np.full((len(table), len(schema.variables)), np.nan, order="F")
-    columns = encode(list(used.values()))
+    columns = dict(zip(used, encode([table.columns[k] for k in used.values()]), strict=True))
     table.columns.clear()
-    decimals = Decimals(table, columns)
-    for place, cells in zip(used, columns, strict=True):
+    decimals = Decimals(table, columns.values())
+    for place in used:
         reader = _ColumnReader(check.variables[place], accept_extremes, errors)
-        values[:, place] = reader.read(cells, decimals)
+        values[:, place] = reader.read(columns.pop(place), decimals)
         notices += reader.notices
     for row, message in table.broken.items():
         errors[row] = message
     if any(errors):
         values[[error is not None for error in errors]] = np.nan
-    del columns, decimals, used
     return PatientFile(np.ascontiguousarray(values), errors, pl.DataFrame(own), notices)
 
 
@@ -69,7 +68,7 @@ def _absences(schema: Schema, present: set[int], others: list[str]) -> Iterator[
     absent = [variable.name for place, variable in enumerate(schema.variables) if place not in present]
     if not absent:
         return
-    yield f"The file has no column for {listing(absent, 50)}, so every patient is scored without."
+    yield f"The file has no column for {listing(absent, 50)}, so these are unknown for every patient."
     known = {schema.outcome.name, *schema.ignored}
     for name in [name for name in others if name not in known][:_MOST_NEAR_MISSES]:
         if meant := nearest(name, absent):
@@ -87,13 +86,16 @@ class _ColumnReader:
 
     def read(self, cells: Cells, decimals: Decimals) -> Floats:
         if not isinstance(cells, Text):
-            return self._numbers(cells)
+            return self._numbers(floats(cells))
         lexicon, (entries, places, _) = cells.lexicon, cells.tally()
         variable = self._check.variable
         values = np.full(len(entries), np.nan)
         settled = Settled(None)
         if not variable.levels:
             settled = decimals.settle(lexicon, entries)
+            # In a file of decimal points, a lone 1,234 is as likely to be one person's decimal comma.
+            if settled.example and settled.mark == ".":
+                settled = Settled(None)
             self.notices += filter(None, [settled.notice(variable.name)])
             values = lexicon.numbers(entries, settled.mark)
         doubtful = lexicon.in_doubt[entries] & (settled.mark is None and not variable.levels)

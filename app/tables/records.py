@@ -1,5 +1,6 @@
-"""JSON records: one to a line, or in an array. A nested object's fields become columns such as `labs.urea`."""
+"""JSON records, one to a line or in an array. Nested fields become columns such as `labs.urea`."""
 
+import io
 import json
 import re
 from collections import Counter
@@ -61,7 +62,7 @@ def _records(text: str) -> Iterator[dict[str, Any] | str]:
     start, end = (text.index("[") + 1, len(text) - text.endswith("]")) if is_array else (0, len(text))
     # Where each record has a line to itself, a bad one need not spoil the next.
     if not is_array and not re.match(r"\s*\{\s*\n", text):
-        for number, line in enumerate(text.split("\n"), 1):
+        for number, line in enumerate(io.StringIO(text, newline=None), 1):
             try:
                 if line.strip():
                     yield _record(_DECODER.decode(line))

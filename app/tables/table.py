@@ -21,7 +21,7 @@ class Table:
     notices: list[str] = field(default_factory=list)
     # Why a row's cells cannot be matched with the columns, by row.
     broken: Mapping[int, str] = field(default_factory=dict)
-    # None where the format has real numbers, so that a point is always a decimal point.
+    # None where the format is not separated text.
     separator: str | None = None
     # Of the columns that came as numbers from text: any decimal mark they showed, and their marks for a gap.
     decimal: str | None = None

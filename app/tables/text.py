@@ -4,10 +4,10 @@ import chardet
 
 from models.errors import BadInput
 
-# A table has too few words to tell code pages of one script apart: with more, "año" comes out as "ańo".
+# A table has too few words to tell single-byte code pages apart: with more, "año" comes out as "ańo".
 _ENCODINGS = [
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "cp932", "cp949", "gb18030"),
+    *("cp1252", "cp932", "cp949", "gb18030"),
 ]
 
 

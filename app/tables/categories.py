@@ -1,0 +1,62 @@
+"""Reading a column of words as levels."""
+
+from collections import Counter
+from math import inf, isnan
+
+import numpy as np
+
+from app.tables import limits
+from app.tables.columns import Column
+from app.tables.identifiers import why_not_a_category
+from app.tables.lexicon import Lexicon
+from app.tables.suspicions import similar_levels
+from models.arrays import Flags, Floats, Ints
+from models.cells import fold, level_key, level_number, tidy
+
+_EXAMPLES = 200
+# Spellings of one level differ in case and spaces, so there may be several times more of them than levels.
+_MOST_SPELLINGS = 8 * limits.MAX_LEVELS
+
+
+def from_words(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints, known: Flags) -> Floats:
+    """The position of each entry among the levels."""
+    positions = np.where(known, np.arange(len(entries)), np.nan)
+    column.missing = int(counts[~known].sum())
+    places = np.flatnonzero(known)
+    distinct = len(places)
+    spellings: dict[str, Counter[str]] = {}
+    if distinct <= _MOST_SPELLINGS:
+        texts = lexicon.spellings(entries[places])
+        keys = [level_key(text) for text in texts]
+        marks = set(map(level_key, column.entry.missing))
+        for text, key, count in zip(texts, keys, counts[places].tolist(), strict=True):
+            if key in marks:
+                column.missing += count
+                column.marks.append(tidy(text))
+            else:
+                spellings.setdefault(key, Counter())[tidy(text)] += count
+        order = {key: position for position, key in enumerate(sorted(spellings, key=_numbers_first))}
+        positions[places] = [order.get(key, np.nan) for key in keys]
+        spellings, distinct = {key: spellings[key] for key in order}, len(order)
+    if not column.ignore_if_constant(distinct) and column.entry.kind != "ignored":
+        examples = lexicon.spellings(entries[places[:: 1 + len(places) // _EXAMPLES]])
+        why = why_not_a_category(column.name, examples, distinct, int(counts.sum()) - column.missing)
+        if column.entry.kind is None and (why or distinct > limits.MAX_LEVELS):
+            column.ignore(why or f"It has more than {limits.MAX_LEVELS} levels.")
+        else:
+            column.set_levels([_shown(key, used) for key, used in spellings.items()], distinct)
+            for predicate in similar_levels(column.levels, [used.total() for used in spellings.values()]):
+                column.note("similar_levels", predicate)
+    return positions
+
+
+def _numbers_first(key: str) -> tuple[float, str]:
+    number = level_number(key)
+    return inf if isnan(number) else number, key
+
+
+def _shown(key: str, spellings: Counter[str]) -> str:
+    """A level's name: the number, or else its commonest spelling."""
+    if not isnan(level_number(key)):
+        return key
+    return min(spellings, key=lambda text: (-spellings[text], text.isupper(), fold(text) != key, text))

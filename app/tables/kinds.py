@@ -1,0 +1,63 @@
+"""Deciding whether a column holds numbers or words."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from app.tables.categories import from_words
+from app.tables.columns import Column
+from app.tables.decimals import Decimals
+from app.tables.lexicon import Cells, Lexicon, Text, floats
+from app.tables.numbers import from_numbers, numbers_of
+from models.arrays import Ints
+from models.cells import EXACT_DIGITS, level_key, split_number, tidy
+
+_EXAMPLES = 200
+# Up to this many numbers among words may be grades, as in 1, 2, 3, 4, "Unknown".
+_MOST_GRADES = 5
+_WITH_UNIT = re.compile(r"[<>≤≥=\s]*[-+]?[\d.,]+\s?(%|°?[^\W\d_][\w/]{0,9})")
+
+
+def read_column(column: Column, cells: Cells, decimals: Decimals, is_omic: bool = False) -> None:
+    """Fill in `column`, whose values have been given room."""
+    column.unit = column.entry.unit
+    if not isinstance(cells, Text):
+        column.values[:] = floats(cells)
+        from_numbers(column, is_omic)
+    else:
+        lexicon, (entries, places, counts) = cells.lexicon, cells.tally()
+        known = ~lexicon.is_missing[entries]
+        column.marks += filter(None, map(tidy, lexicon.spellings(entries[~known])))
+        if _is_numeric(column, lexicon, entries[known], counts[known]):
+            numbers_of(column, lexicon, entries, counts, decimals).take(places, out=column.values)
+            from_numbers(column, is_omic)
+        else:
+            from_words(column, lexicon, entries, counts, known).take(places, out=column.values)
+    if column.entry.kind == "ignored":
+        column.ignore("The dictionary says so.")
+
+
+def _is_numeric(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints) -> bool:
+    if column.entry.kind is not None:
+        return column.entry.kind == "number"
+    is_number = lexicon.is_number[entries]
+    if is_number.all():
+        # Numbers too long for a float to tell apart are codes.
+        return not (np.abs(lexicon.point[entries]) >= 10**EXACT_DIGITS).all()
+    words = entries[~is_number]
+    examples = lexicon.spellings(words[:_EXAMPLES])
+    # "72 kg", in a column of many such, is a number.
+    units = Counter(match[1] for text in examples if (match := _WITH_UNIT.fullmatch(text.strip())))
+    if len(words) > 10 and units and units.most_common(1)[0][1] > 0.9 * len(examples):
+        column.unit = column.unit or units.most_common(1)[0][0]
+        return True
+    marks = set(map(level_key, column.entry.missing))
+    if marks and len(words) <= _EXAMPLES and all(level_key(text) in marks for text in examples):
+        return True
+    numbers = len(np.unique(lexicon.numbers(entries[is_number], ".")))
+    few_words = counts[~is_number].sum() <= max(1, 0.05 * counts.sum())
+    only_bounds = all(split_number(text, None)[0] for text in examples)
+    return bool(
+        (numbers > 2 and few_words) or (numbers > _MOST_GRADES and (only_bounds or numbers > 2 * len(words)))
+    )
