@@ -32,4 +32,4 @@ def print_evaluation(evaluation: Evaluation, schema: Schema, output: Format) -> 
 
 
 def write_predictions(path: Path, columns: Columns) -> None:
-    write_file(path, to_csv(pl.DataFrame(columns)), replace=True)
+    write_file(path, to_csv(pl.DataFrame(columns)), overwrite=True)

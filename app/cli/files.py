@@ -3,18 +3,21 @@
 import os
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from app.cli.terminal import notice
-from app.tables.cohorts import read_cohort, read_column_names
+from app.tables.cohorts import read_cohort
 from app.tables.dictionaries import read_dictionary
 from app.tables.limits import MAX_DICTIONARY_BYTES
+from app.tables.patients import read_patients
 from app.tables.report import CohortReport
 from models.cohort import Cohort
-from models.dictionary import Dictionary, VariableEntry
 from models.errors import BadInput
 from models.messages import counted, listing, quote
-from models.patients import PatientCheck, translate
+from models.patients import translate
 from models.schema import Schema
 
 # These findings could make a result wrong, so they are said without being asked for.
@@ -39,15 +42,13 @@ def open_cohort(
 
 
 def open_outside_cohort(path: Path, schema: Schema) -> Cohort:
-    """A second cohort, whose columns are taken to be of the same kinds as the first one's."""
-    check = PatientCheck(schema)
-    entries = {
-        name: VariableEntry(kind=schema.variables[column].kind, missing=schema.variables[column].missing)
-        for name in read_column_names(path)
-        if (column := check.column_of(name)) is not None
-    }
-    cohort, _ = read_cohort(path, schema.outcome.name, None, Dictionary(variables=entries))
-    return translate(cohort, schema)
+    """A second cohort. Its cells are read as `predict` reads them, whatever they would seem to be alone."""
+    cohort = translate(read_cohort(path, schema.outcome.name)[0], schema)
+    file = read_patients(path, schema, accept_extremes=True)
+    for row in cohort.positions.tolist():
+        if error := file.errors[row]:
+            raise BadInput(f"In {path}, patient {row + 1:,}: {error}", "outside")
+    return replace(cohort, values=np.asfortranarray(file.values[cohort.positions]))
 
 
 def say_how_read(cohort: Cohort, report: CohortReport) -> None:
@@ -71,9 +72,9 @@ def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
         raise BadInput(f"{path} is one of this command's inputs. Write to another file.")
 
 
-def write_file(path: Path, data: bytes, replace: bool) -> None:
+def write_file(path: Path, data: bytes, overwrite: bool) -> None:
     try:
-        with path.open("wb" if replace else "xb") as file:
+        with path.open("wb" if overwrite else "xb") as file:
             file.write(data)
     except FileExistsError:
         raise BadInput(f"{path} already exists. Name a new file, or remove that one first.") from None

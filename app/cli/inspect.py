@@ -27,6 +27,6 @@ def inspect(
     _, report = open_cohort(cohort, outcome, event, dictionary)
     if write_dictionary:
         draft = draft_dictionary(report).model_dump_json(indent=2, exclude_defaults=True)
-        write_file(write_dictionary, f"{draft}\n".encode(), replace=False)
+        write_file(write_dictionary, f"{draft}\n".encode(), overwrite=False)
         notice(f"Wrote {write_dictionary}. Correct it, then pass it as --dictionary.")
     print_report(report, output)

@@ -1,0 +1,19 @@
+from app import demo
+from tests.app.cli.offline import DEMO, bedside, meets, read_rows, recount
+
+
+def test_the_printed_rules_cover_each_patient_once_and_recount():
+    rules = bedside("rules", *DEMO, "--format", "json").lines[0]["rules"]
+    rows = read_rows(demo.COHORT)
+    assert len(rules) > 1
+    assert all(sum(meets(row, rule["conditions"]) for rule in rules) == 1 for row in rows)
+    assert all(rule["counts"] == recount(rows, rule["conditions"]) for rule in rules)
+    table = bedside("rules", *DEMO, "--format", "csv").rows
+    assert [int(row["n_yes"]) for row in table] == [rule["counts"]["yes"] for rule in rules]
+    assert bedside("rules", *DEMO).out.count("\nTHEN ") == len(rules)
+
+
+def test_a_method_with_no_rule_set_is_refused():
+    ran = bedside("rules", *DEMO, "--method", "path")
+    assert (ran.code, ran.out) == (2, "")
+    assert "no fixed set of rules" in ran.err
