@@ -1,0 +1,34 @@
+"""The decision path's search, beside one pyAgrum posterior."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from app.tables.cohorts import read_cohort
+from benchmarks.agrum import agrum_seconds
+from benchmarks.growth import growth
+from benchmarks.harness import Row, main, seconds
+from models.answer import answer, score
+from models.catalogue import parse_method
+from models.prepare.tuning import held_out_splits
+
+
+def measure(data: Path) -> Iterator[Row]:
+    cohort, _ = read_cohort(data / "cohorts" / "support2.csv", "outcome")
+    posterior = agrum_seconds(cohort).posterior
+    training, tested = next(held_out_splits(cohort))
+    for spec in ("path", "path:criterion=gain", "path:criterion=auc", "path:estimate=paper"):
+        predictor = parse_method(spec).fit(training)
+        each = seconds(partial(score, predictor, tested.values)) / len(tested)
+        yield Row(
+            f"`{spec}`: a patient in a batch, support2", each, "pyAgrum: a posterior", posterior, 1 / 20
+        )
+    method = parse_method("path")
+    predictor, patients = method.fit(training), tested.values.copy()
+    each = seconds(lambda: sum(len(answer(predictor, patient)) for patient in patients), 1) / len(tested)
+    yield Row("`path`: one explained answer, support2", each)
+    yield from growth([method])
+
+
+if __name__ == "__main__":
+    main(measure)
