@@ -52,16 +52,16 @@ def auc(predictions: Predictions) -> Measured | None:
     if len(present) < 2:
         return None
     if predictions.probabilities.shape[1] == 2:
-        return _class_auc(predictions.ties, predictions.outcomes, predictions.event)
+        return class_auc(predictions.ties, predictions.outcomes, predictions.event)
     value, influence = 0.0, np.zeros(len(predictions))
     for positive in present:
-        part = _class_auc(ties_of(predictions.probabilities[:, positive]), predictions.outcomes, positive)
+        part = class_auc(ties_of(predictions.probabilities[:, positive]), predictions.outcomes, positive)
         value += part.value
         influence += part.influence
     return Measured(value / len(present), influence / len(present))
 
 
-def _class_auc(ties: Ties, outcomes: Ints, positive: int) -> Measured:
+def class_auc(ties: Ties, outcomes: Ints, positive: int) -> Measured:
     """One class's mean AUC against each other class, with DeLong's (1988) placements as influence."""
     counts = np.bincount(outcomes)
     is_positive = outcomes == positive

@@ -63,7 +63,16 @@ def test_an_outside_cohort_is_scored_as_predict_scores_it(tmp_path):
     second, path = write_rows(tmp_path / "second.csv", women), tmp_path / "predictions.csv"
     ran = bedside("evaluate", first, *DEMO[1:], *QUICK, "--outside", second, "--predictions", path)
     scored = bedside(
-        "predict", first, *DEMO[1:], "--method", SPECS[0], "--patients", second, "--format", "csv"
+        "predict",
+        first,
+        *DEMO[1:],
+        "--method",
+        SPECS[0],
+        "--patients",
+        second,
+        "--format",
+        "csv",
+        "--accept-extremes",
     )
     assert f"Validation on an outside cohort\n{len(women)} patients" in ran.out
     assert [row["p_yes"] for row in read_rows(path)[: len(women)]] == [row["p_yes"] for row in scored.rows]
