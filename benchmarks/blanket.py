@@ -1,0 +1,81 @@
+"""The blanket method beside pyAgrum. Each run asks a freshly loaded model about unseen patients."""
+
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from app.tables.cohorts import read_cohort
+from benchmarks.agrum import agrum_seconds
+from benchmarks.harness import Row, main, seconds
+from models.answer import answer, score
+from models.arrays import Floats
+from models.blanket.method import MarkovBlanket, complete_states
+from models.cohort import Cohort
+from models.schema import Schema, Variable
+
+_GLOBAL, _LOCAL = MarkovBlanket(), MarkovBlanket(structure="local")
+_POSTERIOR = "pyAgrum: one posterior"
+
+
+def measure(data: Path) -> Iterator[Row]:
+    cohort, _ = read_cohort(data / "cohorts" / "support2.csv", "outcome")
+    order = np.random.default_rng(0).permutation(len(cohort))
+    training, recorded = cohort.take(order[1000:]), np.ascontiguousarray(cohort.values[order[:1000]])
+    agrum = agrum_seconds(training)
+    discrete = _discretised(training)
+    for method in (_GLOBAL, _LOCAL):
+        answer(method.fit(training), recorded[0])
+    fit = seconds(lambda: _GLOBAL.fit(discrete))
+    yield Row("`blanket` fit on discretised rows", fit, "pyAgrum: K2 hill climbing", agrum.fit, 1)
+    yield Row("`blanket` fit, with discretisation and imputation", seconds(lambda: _GLOBAL.fit(training)))
+    blanked = np.random.default_rng(1).random(recorded.shape) < 0.5
+    groups = {
+        "complete patient": (_completed(recorded), 3),
+        "patient with the cohort's own gaps": (recorded, 15),
+        "patient with a random half unknown": (np.where(blanked, np.nan, recorded), 15),
+    }
+    for who, (patients, must) in groups.items():
+        each = _per_patient(_GLOBAL, training, patients)
+        yield Row(f"`blanket` search, per {who}", each, _POSTERIOR, agrum.posterior, must)
+        yield Row("the same, local structure", _per_patient(_LOCAL, training, patients), "global", each, 10)
+    predictor = _GLOBAL.fit(training)
+    explained = seconds(lambda: sum(1 for patient in recorded if answer(predictor, patient)), repeats=1)
+    yield Row("`blanket` answer, listing every structure", explained / len(recorded))
+
+
+def _per_patient(method: MarkovBlanket, training: Cohort, patients: Floats) -> float:
+    learnt = method.learn(training)
+
+    def cold_run() -> float:
+        predictor = method.restore(training, learnt)
+        return seconds(lambda: score(predictor, patients), repeats=1)
+
+    return statistics.median(cold_run() for _ in range(3)) / len(patients)
+
+
+def _completed(patients: Floats) -> Floats:
+    """Each blank takes another patient's value."""
+    random, completed = np.random.default_rng(2), patients.copy()
+    for cells in completed.T:
+        blank = np.isnan(cells)
+        cells[blank] = random.choice(cells[~blank], blank.sum())
+    return completed
+
+
+def _discretised(cohort: Cohort) -> Cohort:
+    """The rows that pyAgrum gets: complete, with every variable a category."""
+    bins = _GLOBAL.bins(cohort)
+    variables = tuple(
+        Variable(name=name, kind="category", levels=tuple(map(str, range(arity))))
+        for name, arity in zip(bins.names, bins.arities, strict=True)
+    )
+    values = np.asfortranarray(complete_states(cohort, bins, seed=0), np.float64)
+    return Cohort(
+        Schema(outcome=cohort.schema.outcome, variables=variables), values, cohort.outcomes, cohort.positions
+    )
+
+
+if __name__ == "__main__":
+    main(measure)
