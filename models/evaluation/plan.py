@@ -170,7 +170,7 @@ def _check_groups(plan: Plan, groups: int) -> None:
         raise BadInput(f"{folds} folds need {folds} groups, and {name!r} has {groups}. {remedy}", "folds")
     if [variable.name for variable in plan.cohort.schema.variables] == [name]:
         raise BadInput(f"{name!r} is the only variable, so it cannot also group the folds.", "group")
-    for number in range(plan.fold_count):
+    for number in range(plan.split_count):
         if np.ptp(plan.cohort.outcomes[plan.split(number).training]) == 0:
             raise BadInput(
                 f"Holding out a group of {name!r} leaves one class to learn from. Choose another column.",
