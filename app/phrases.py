@@ -1,0 +1,88 @@
+"""Outcomes, figures and times in a clinician's words. Nothing here is escaped."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from models.cells import level_key
+from models.messages import counted
+from models.schema import Outcome
+from models.wording import number_text, unit_text
+
+CAUTION = "This shows association in past patients, not the effect of any treatment."
+
+_YES = ("yes", "y", "true", "1")
+_DIED = ("died", "dead", "death", "deceased")
+
+
+@dataclass(frozen=True)
+class Event:
+    """The event as it fits into a sentence: "the chance of {name} {horizon}", "10 {happened}"."""
+
+    name: str
+    happened: str
+    horizon: str
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "Event":
+        event = level_key(outcome.event)
+        if outcome.label and len(outcome.classes) == 2 and event in _YES:
+            name = mid_sentence(outcome.label)
+        else:
+            # Nobody has said what the class means, so it is quoted as the file has it.
+            name = f"{mid_sentence(outcome.label or outcome.name)} “{outcome.event}”"
+        death = re.fullmatch(r"death( (?:in|at|from|within|before|after|during|by) [^“]+)?", name)
+        happened = f"died{death[1] or ''}" if death else "died" if event in _DIED else f"had {name}"
+        return cls(name, happened, _horizon(outcome.horizon_days))
+
+    @property
+    def phrase(self) -> str:
+        return f"{self.name} {self.horizon}".rstrip()
+
+
+def mid_sentence(label: str) -> str:
+    """Without its opening capital, unless that belongs to an acronym or a name, as in ICU or Crohn's."""
+    return re.sub(r"^[A-Z][a-z]+(?= |$)", lambda word: word[0].lower(), label)
+
+
+def _horizon(days: int | None) -> str:
+    if days is None:
+        return ""
+    years = round(days / 365.25)
+    is_years = years and abs(days - years * 365.25) <= 1 + years / 4
+    return f"within {counted(years, 'year') if is_years else counted(days, 'day')}"
+
+
+def in_a_hundred(probability: float) -> int:
+    """Like the percentage, never none and never all."""
+    return min(99, max(1, round(100 * probability)))
+
+
+def amount_text(value: float | str, unit: str | None) -> str:
+    return value if isinstance(value, str) else f"{number_text(value)} {unit_text(unit)}".rstrip()
+
+
+def span_text(bounds: tuple[float, float]) -> str:
+    """A range, to the digits that a reader can use."""
+    return " to ".join(number_text(round(end) if abs(end) >= 1000 else float(f"{end:.3g}")) for end in bounds)
+
+
+def figure_text(value: float | None, digits: int = 3) -> str:
+    if value is None:
+        return "–"
+    return f"{value:z.{1 if abs(value) >= 10 else digits}f}".replace("-", "−")
+
+
+def p_value_text(p: float | None) -> str:
+    return "<0.001" if p is not None and p < 0.001 else figure_text(p)
+
+
+def duration_text(seconds: float | None) -> str:
+    if seconds is None:
+        return "–"
+    return f"{seconds:,.1f} s" if seconds >= 1 else f"{seconds * 1000:.{0 if seconds >= 0.01 else 2}f} ms"
+
+
+def moment_text(seconds: float) -> str:
+    when = datetime.fromtimestamp(seconds, UTC)
+    return f"{when.day} {when:%b %Y, %H:%M} UTC"

@@ -1,0 +1,44 @@
+"""The web app: pages rendered on the server, over the same use cases as the API."""
+
+from fastapi import FastAPI
+
+from app.web import assets
+from app.web.pages import (
+    answers,
+    api_docs,
+    batches,
+    cohorts,
+    dictionaries,
+    evaluations,
+    fitting,
+    patients,
+    publishing,
+    services,
+    sign_in,
+)
+from app.web.refusals import no_such_page
+
+ROUTERS = (
+    patients.router,
+    answers.router,
+    assets.router,
+    services.router,
+    batches.router,
+    batches.uploads,
+    cohorts.uploads,
+    cohorts.router,
+    dictionaries.router,
+    fitting.router,
+    publishing.router,
+    evaluations.router,
+    sign_in.visitors,
+    sign_in.members,
+    api_docs.router,
+)
+
+
+def install(app: FastAPI) -> None:
+    for router in ROUTERS:
+        app.include_router(router, include_in_schema=False)
+    for status in (404, 405):
+        app.add_exception_handler(status, no_such_page)

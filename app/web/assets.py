@@ -1,0 +1,29 @@
+"""Styles and scripts. All come from this server, so the pages work with no internet."""
+
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+from pathlib import Path
+
+from fastapi import APIRouter, HTTPException
+from fastapi.responses import FileResponse
+
+router = APIRouter()
+
+_SWAGGER = Path(str(files("fastapi_swagger") / "resources"))
+_FILES = {
+    path.name: path for path in (*Path(__file__).with_name("static").iterdir(), *_SWAGGER.glob("swagger-ui*"))
+}
+
+
+@cache
+def asset(name: str) -> str:
+    """An address that changes with the file, so that browsers can keep it for ever."""
+    return f"/static/{name}?v={sha256(_FILES[name].read_bytes()).hexdigest()[:12]}"
+
+
+@router.get("/static/{name}")
+async def send_asset(name: str) -> FileResponse:
+    if name not in _FILES:
+        raise HTTPException(404)
+    return FileResponse(_FILES[name], headers={"Cache-Control": "public, max-age=31536000, immutable"})

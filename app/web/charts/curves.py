@@ -1,0 +1,120 @@
+"""An evaluation's four charts, with a line for each method."""
+
+from collections.abc import Sequence
+from math import log2
+
+from app.web.charts.plot import Axis, Plot, round_ticks
+from models.evaluation.report import Evaluation, MethodReport
+
+_COLOURS, _DASHES = 8, 3
+
+
+def series(place: int) -> str:
+    """The CSS classes of a method's line. No two of an evaluation's 24 look alike."""
+    return f"series colour-{place % _COLOURS} dash-{place % _DASHES}"
+
+
+def plots(evaluation: Evaluation) -> list[Plot]:
+    """Those that the data can give."""
+    methods = evaluation["methods"]
+    drawn = (_calibration(methods), _roc(methods), _decision(methods), _learning(methods))
+    return [plot for plot in drawn if plot]
+
+
+def _percent(value: float) -> str:
+    return f"{round(100 * value, 1):g}%"
+
+
+def _plain(value: float) -> str:
+    return f"{value:zg}".replace("-", "−")
+
+
+def _calibration(methods: Sequence[MethodReport]) -> Plot | None:
+    curves = [method["curves"]["calibration"] for method in methods]
+    ends = [
+        max(point["predicted"], point["high"] or point["observed"]) for curve in curves for point in curve
+    ]
+    if not ends:
+        return None
+    ticks = round_ticks(0, max(ends))
+    plot = Plot(
+        "Calibration",
+        "Each dot is a group of patients with similar estimates. On the diagonal, the estimates came true.",
+        Axis("Estimated chance", ticks, _percent),
+        Axis("Observed rate", ticks, _percent),
+    )
+    plot.refer("reference", "Perfect", [(0, 0), (ticks[-1], ticks[-1])])
+    for place, curve in enumerate(curves):
+        whiskers = [
+            (point["predicted"], point["low"], point["high"])
+            for point in curve
+            if len(curves) == 1 and point["low"] is not None and point["high"] is not None
+        ]
+        plot.add(series(place), [(point["predicted"], point["observed"]) for point in curve], True, whiskers)
+    return plot
+
+
+def _roc(methods: Sequence[MethodReport]) -> Plot | None:
+    curves = [method["curves"]["roc"] for method in methods]
+    if not any(curves):
+        return None
+    plot = Plot(
+        "ROC curve",
+        "The nearer the top left corner, the better the model tells patients with the event from the rest.",
+        Axis("False alarms (1 − specificity)", round_ticks(0, 1), _percent),
+        Axis("Events caught (sensitivity)", round_ticks(0, 1), _percent),
+    )
+    plot.refer("reference", "Chance", [(0, 0), (1, 1)])
+    for place, curve in enumerate(curves):
+        plot.add(
+            series(place), [(point["false_positive_rate"], point["true_positive_rate"]) for point in curve]
+        )
+    return plot
+
+
+def _decision(methods: Sequence[MethodReport]) -> Plot | None:
+    curves = [method["curves"]["decision"] for method in methods]
+    most = max((point["net_benefit"] for curve in curves for point in curve), default=0)
+    if most <= 0:
+        return None
+    plot = Plot(
+        "Decision curve",
+        "At a threshold where a model's line is above both grey ones, acting on it does better than "
+        "acting on everyone or no one.",
+        Axis("Threshold for acting", round_ticks(0, 1), _percent),
+        Axis("Net benefit", round_ticks(-most / 10, most), _plain),
+    )
+    plot.refer(
+        "reference", "Act on everyone", [(point["threshold"], point["treat_all"]) for point in curves[0]]
+    )
+    plot.refer("reference solid", "Act on no one", [(0, 0), (1, 0)])
+    for place, curve in enumerate(curves):
+        plot.add(series(place), [(point["threshold"], point["net_benefit"]) for point in curve])
+    return plot
+
+
+def _learning(methods: Sequence[MethodReport]) -> Plot | None:
+    curves = [
+        [
+            (log2(point["training_rows"]), auc)
+            for point in method["curves"]["learning"]
+            if (auc := point["metrics"]["auc"]["value"]) is not None
+        ]
+        for method in methods
+    ]
+    points = [point for curve in curves for point in curve]
+    if not points:
+        return None
+    sizes, aucs = zip(*points, strict=True)
+    first, last = int(min(sizes)), int(max(sizes)) + 1
+    step = -(-(last - first) // 5)
+    plot = Plot(
+        "Learning curve",
+        "AUC on held-out patients as the model is given more to learn from. If it is still rising, "
+        "more patients would help.",
+        Axis("Patients learnt from", range(first, last + step, step), lambda power: f"{2**power:,}"),
+        Axis("AUC", round_ticks(min(aucs), max(aucs)), _plain),
+    )
+    for place, curve in enumerate(curves):
+        plot.add(series(place), curve, has_dots=True)
+    return plot

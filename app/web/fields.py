@@ -1,0 +1,84 @@
+"""Which of a model's variables the patient's form shows, and in what order."""
+
+from collections.abc import Collection
+from itertools import islice
+from typing import NamedTuple
+
+from anyio import to_thread
+from cachetools import LRUCache
+
+from app.service.bedside import Bedside
+from app.service.directory import Target
+from models.cells import fold
+from models.cohort import Cohort
+from models.prepare.sample import sample_rows, subset
+from models.prepare.screen import ranking
+from models.schema import Schema, Variable
+
+# A form of up to this many fields is shown whole, with no search box.
+_SHORT_FORM = 15
+_FIRST = 12
+# Past this many variables the rest are fetched by searching, so an omic form stays quick.
+_MOST_ON_A_PAGE = 150
+_MOST_MATCHES = 30
+_RANKED_ROWS = 20_000
+
+_orders: LRUCache[str, list[int]] = LRUCache(64)
+
+
+class Layout(NamedTuple):
+    first: list[Variable]
+    # Folded away until they are asked for.
+    more: list[Variable]
+    total: int
+
+    @property
+    def is_long(self) -> bool:
+        return self.total > _SHORT_FORM
+
+    @property
+    def is_partial(self) -> bool:
+        return len(self.first) + len(self.more) < self.total
+
+
+async def ranked(bedside: Bedside, target: Target, schema: Schema) -> list[Variable]:
+    """The most informative first."""
+    if (order := _orders.get(target.cohort)) is None:
+        model = await bedside.models.loaded(target)
+        order = _orders[target.cohort] = await to_thread.run_sync(_order, model.predictor.cohort)
+    return [schema.variables[column] for column in order]
+
+
+def _order(cohort: Cohort) -> list[int]:
+    order: list[int] = ranking(subset(cohort, sample_rows(cohort, _RANKED_ROWS))).tolist()
+    return order
+
+
+def lay_out(variables: list[Variable], entered: Collection[str], query: str = "") -> Layout:
+    """A field that holds a value is never out of sight."""
+    found = {variable.name: variable for variable in matching(variables, query)} if query else {}
+    if len(variables) <= _SHORT_FORM:
+        return Layout(variables, [], len(variables))
+    first, more = list(found.values()), []
+    for place, variable in enumerate(variables):
+        if variable.name in found:
+            continue
+        if place < _FIRST or variable.name in entered:
+            first.append(variable)
+        elif place < _MOST_ON_A_PAGE:
+            more.append(variable)
+    return Layout(first, more, len(variables))
+
+
+def matching(variables: list[Variable], query: str) -> list[Variable]:
+    """Those whose label or name holds every word. One that is named exactly is never crowded out."""
+    wanted = fold(query)
+    words = wanted.split()
+    exact, partial = [], []
+    for variable in variables:
+        names = variable.name.casefold(), variable.title.casefold()
+        if wanted in names:
+            exact.append(variable)
+        elif all(word in names[0] or word in names[1] for word in words):
+            partial.append(variable)
+    return list(islice([*exact, *partial], _MOST_MATCHES))

@@ -1,0 +1,71 @@
+"""What was typed into a form, and what is wrong with it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from math import isnan
+from typing import IO
+
+from pydantic import ValidationError
+from starlette.datastructures import FormData, UploadFile
+
+from models.cells import readings
+from models.errors import BadInput
+from models.messages import quote
+from models.validation import invalid
+
+
+class Form:
+    """A page that is shown again keeps every value, and puts each fault beside its field."""
+
+    def __init__(self, values: Mapping[str, str] | None = None) -> None:
+        self.values = dict(values or {})
+        self.files: dict[str, UploadFile] = {}
+        self.faults: dict[str, str] = {}
+
+    @classmethod
+    def posted(cls, data: FormData) -> "Form":
+        form = cls()
+        for name, value in data.items():
+            if isinstance(value, str):
+                form.values[name] = value.replace("\r\n", "\n")
+            elif value.filename:
+                form.files[name] = value
+        return form
+
+    def text(self, name: str) -> str:
+        return self.values.get(name, "").strip()
+
+    def section(self, prefix: str) -> dict[str, str]:
+        """The fields under a prefix, which keeps users' names apart from ours."""
+        return {name.removeprefix(prefix): self.text(name) for name in self.values if name.startswith(prefix)}
+
+    def filled(self, *names: str) -> dict[str, str]:
+        return {name: text for name in names if (text := self.text(name))}
+
+    def number(self, name: str) -> float | None:
+        """None for a blank. Either decimal mark will do."""
+        if not (text := self.text(name)):
+            return None
+        both = readings(text)
+        if both.in_doubt and "," in text:
+            raise BadInput(f"{quote(text)} is ambiguous. Write it without a thousands mark.", name)
+        if isnan(value := both.under(".")):
+            raise BadInput(f"Enter a number, not {quote(text)}.", name)
+        return value
+
+    def file(self, name: str = "file") -> IO[bytes]:
+        if name not in self.files:
+            raise BadInput("Choose a file.", name)
+        return self.files[name].file
+
+    @contextmanager
+    def catching(self, prefix: str = "") -> Iterator[None]:
+        """Keep the faults of bad input, each under `prefix` and its field, and go on after the block."""
+        try:
+            yield
+        except (BadInput, ValidationError) as error:
+            bad = error if isinstance(error, BadInput) else invalid(error.errors())
+            for field, message, _ in bad.faults:
+                # Beside its field, a message has no need to name it.
+                cause = message.removeprefix(f"{field or 'The request'}: ")
+                self.faults.setdefault(prefix + (field or ""), cause[:1].upper() + cause[1:])

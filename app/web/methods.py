@@ -1,0 +1,84 @@
+"""The catalogue's methods in plain words, and their options as form fields."""
+
+from functools import cache
+from inspect import cleandoc
+from typing import Any, NamedTuple
+
+from models.catalogue import DEFAULT_METHOD, METHODS
+
+_WORDS = {
+    "ensemble": (
+        "Ensemble",
+        "Pools several methods, each weighted by how well it predicted patients it had not seen. "
+        "It gives every kind of evidence.",
+    ),
+    "blanket": (
+        "Markov blanket",
+        "Finds the small networks of findings that bear most on the outcome for this patient, "
+        "and predicts from them.",
+    ),
+    "path": (
+        "Decision path",
+        "Narrows the past patients down, one of this patient's findings at a time, "
+        "and reports how that group fared.",
+    ),
+    "rules": ("Bayesian rules", "Learns one set of IF-THEN rules, which can be printed and applied by hand."),
+    "path-forest": (
+        "Path forest",
+        "Finds many groups of similar past patients, and averages how they fared.",
+    ),
+    "additive": ("Additive model", "Adds up a smooth effect for each finding."),
+    "logistic": (
+        "Logistic regression",
+        "Adds up a straight-line effect for each finding. A standard to compare with.",
+    ),
+    "cart": (
+        "Decision tree",
+        "Sorts every patient with the same tree of questions. A standard to compare with.",
+    ),
+}
+
+
+class Option(NamedTuple):
+    name: str
+    hint: str
+    default: str
+    # Empty for a number.
+    choices: list[str]
+
+
+class Choice(NamedTuple):
+    name: str
+    title: str
+    summary: str
+    options: list[Option]
+
+
+def words_for(name: str) -> tuple[str, str]:
+    """A method's title and summary."""
+    return _WORDS.get(name) or (name, cleandoc(METHODS[name].__doc__ or "").partition("\n")[0])
+
+
+def title_of(spec: str) -> str:
+    """Such as "Decision path (criterion=gain)"."""
+    name, _, options = spec.partition(":")
+    title = _WORDS[name][0] if name in _WORDS else name
+    return f"{title} ({options.replace(',', ', ')})" if options else title
+
+
+@cache
+def choices() -> list[Choice]:
+    """The default comes first."""
+    names = sorted(METHODS, key=lambda name: name != DEFAULT_METHOD.name)
+    return [Choice(name, *words_for(name), _options(name)) for name in names]
+
+
+def _options(method: str) -> list[Option]:
+    schema = METHODS[method].model_json_schema()
+    return [_option(name, field) for name, field in schema["properties"].items() if name != "name"]
+
+
+def _option(name: str, field: dict[str, Any]) -> Option:
+    values = [True, False] if field.get("type") == "boolean" else field.get("enum", [])
+    default = "" if field.get("default") is None else str(field["default"]).lower()
+    return Option(name, field.get("description", ""), default, [str(value).lower() for value in values])

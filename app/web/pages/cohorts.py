@@ -1,0 +1,90 @@
+"""Uploading a table, and reading its report."""
+
+from pathlib import PurePath
+
+from anyio import to_thread
+from fastapi import Response
+from fastapi.responses import JSONResponse
+
+from app.api.routing import Id
+from app.auth import Call
+from app.service.callers import Role
+from app.service.cohorts import Reading
+from app.service.uploads import saved
+from app.tables.dictionaries import read_dictionary
+from app.web.columns import Browsed
+from app.web.forms import Form
+from app.web.rendering import page
+from app.web.routing import Paged, Posted, go_to, page_router
+from models.catalogue import method_spec, read_method
+from models.dictionary import Dictionary
+from models.errors import BadInput
+from models.messages import listing
+from store.job import Kind
+from store.pages import Paging
+
+router = page_router(Role.MODEL)
+uploads = page_router(Role.MODEL, uploads=True)
+
+
+@router.get("/cohorts")
+def list_cohorts(call: Call, paging: Paged) -> Response:
+    return page(call, "cohorts.html", cohorts=call.bedside.cohorts.page(paging, call.caller))
+
+
+@router.get("/cohorts/new")
+async def ask_for_table(call: Call) -> Response:
+    return page(call, "cohort_upload.html", form=Form())
+
+
+@uploads.post("/cohorts/columns")
+async def name_columns(call: Call, form: Posted) -> Response:
+    """The outcome's choices. Nothing is kept: the file is sent again with the rest of the form."""
+    with form.catching():
+        async with saved(form.file()) as path:
+            return JSONResponse({"columns": await call.bedside.cohorts.column_names(path, call.caller)})
+    return JSONResponse({"fault": " ".join(form.faults.values())}, 422)
+
+
+@uploads.post("/cohorts/new")
+async def upload_table(call: Call, form: Posted) -> Response:
+    with form.catching():
+        async with saved(form.file()) as path:
+            if not form.text("outcome"):
+                columns = listing(await call.bedside.cohorts.column_names(path, call.caller), 60)
+                raise BadInput(f"Say which column holds the outcome. The file has {columns}.", "outcome")
+            cohort = await call.bedside.cohorts.upload(path, await _reading(call, form), call.caller)
+        return go_to(f"/cohorts/{cohort.id}")
+    return page(call, "cohort_upload.html", form=form)
+
+
+@router.get("/cohorts/{id}")
+def show_cohort(call: Call, id: Id, browsing: Browsed) -> Response:
+    cohort, report = call.bedside.cohorts.read(id, call.caller)
+    models, evaluations = (
+        call.bedside.jobs.page(kind, Paging(), call.caller, cohort=id).items
+        for kind in (Kind.MODEL, Kind.EVALUATION)
+    )
+    return page(
+        call,
+        "cohort.html",
+        cohort=cohort,
+        report=report,
+        columns=browsing.window(report["variables"]),
+        models=[(job, method_spec(read_method(job.request["method"]))) for job in models],
+        evaluations=evaluations,
+    )
+
+
+@router.post("/cohorts/{id}/delete")
+def delete_table(call: Call, id: Id, form: Posted) -> Response:
+    call.bedside.cohorts.delete(id, "all_versions" in form.values, call.caller)
+    return go_to("/cohorts")
+
+
+async def _reading(call: Call, form: Form) -> Reading:
+    dictionary = Dictionary()
+    if part := form.files.get("dictionary"):
+        dictionary = await to_thread.run_sync(read_dictionary, await call.read_part(part))
+    name = form.text("name") or PurePath(form.files["file"].filename or "").stem[:200] or "cohort"
+    return Reading(name=name, outcome=form.text("outcome"), dictionary=dictionary)

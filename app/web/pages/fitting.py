@@ -1,0 +1,88 @@
+"""Fitting a model, and looking it over."""
+
+from functools import partial
+
+from anyio import to_thread
+from fastapi import Response
+
+from app.api.downloads import attachment
+from app.api.routing import Id
+from app.auth import Call
+from app.service.callers import Role
+from app.service.models import FitRequest
+from app.tables.export import to_csv
+from app.tables.rules import rule_table
+from app.web.forms import Form
+from app.web.methods import choices, words_for
+from app.web.pages.jobs import add_job_actions, read_job
+from app.web.rendering import page
+from app.web.routing import Posted, go_to, page_router
+from models.catalogue import DEFAULT_METHOD, method_spec, parse_method, read_method
+from store.job import Kind
+from store.pages import Paging
+
+router = page_router(Role.MODEL)
+
+_MOST_RULES = 200
+_MOST_COHORTS = 200
+
+
+@router.get("/cohorts/{id}/fit")
+def ask_for_method(call: Call, id: Id) -> Response:
+    return _fit_page(call, id, Form({"method": DEFAULT_METHOD.name}))
+
+
+@router.post("/cohorts/{id}/fit")
+async def fit(call: Call, id: Id, form: Posted) -> Response:
+    """`method` is a name, with its options in other fields, or a whole spec from an evaluation."""
+    spec = form.text("method")
+    with form.catching(f"{spec}:"):
+        options = {option: text for option, text in form.section(f"{spec}:").items() if text}
+        method = read_method(options | {"name": spec}) if options else parse_method(spec)
+        request = FitRequest.model_validate({"cohort": id, "method": method})
+        return go_to(f"/models/{(await call.bedside.models.fit(request, call.caller)).id}")
+    return await to_thread.run_sync(_fit_page, call, id, form)
+
+
+@router.get("/models/{id}")
+async def show_model(call: Call, id: Id) -> Response:
+    bedside, caller = call.bedside, call.caller
+    job = await read_job(call, Kind.MODEL, id)
+    method = read_method(job.request["method"])
+    cohort, _ = await to_thread.run_sync(bedside.cohorts.read, str(job.cohort), caller)
+    cohorts = await to_thread.run_sync(bedside.cohorts.page, Paging(_MOST_COHORTS), caller)
+    checks = await to_thread.run_sync(partial(bedside.jobs.page, Kind.EVALUATION, Paging(), caller, model=id))
+    return page(
+        call,
+        "model.html",
+        form=Form(),
+        job=job,
+        cohort=cohort,
+        method=method_spec(method),
+        method_summary=words_for(method.name)[1],
+        standing=await to_thread.run_sync(bedside.models.standing, id),
+        evaluations=checks.items,
+        # Another version of the same file is not outside data.
+        others=[other for other in cohorts.items if other.first_version != cohort.first_version],
+    )
+
+
+@router.get("/models/{id}/rules")
+async def show_rules(call: Call, id: Id) -> Response:
+    rules, schema = await call.bedside.models.rules(id, call.caller)
+    return page(call, "rules.html", model=id, rules=rules[:_MOST_RULES], total=len(rules), schema=schema)
+
+
+@router.get("/models/{id}/rules.csv")
+async def download_rules(call: Call, id: Id) -> Response:
+    rules, schema = await call.bedside.models.rules(id, call.caller)
+    table = await to_thread.run_sync(lambda: to_csv(rule_table(rules, schema)))
+    return Response(table, headers=attachment("rules.csv"), media_type="text/csv")
+
+
+add_job_actions(router, Kind.MODEL, lambda job: f"/cohorts/{job.cohort}")
+
+
+def _fit_page(call: Call, id: str, form: Form) -> Response:
+    cohort, _ = call.bedside.cohorts.read(id, call.caller)
+    return page(call, "fit.html", form=form, cohort=cohort, methods=choices())

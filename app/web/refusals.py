@@ -1,0 +1,44 @@
+"""Errors as pages."""
+
+from urllib.parse import urlencode, urlsplit
+
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+
+from app import problems
+from app.auth import Call
+from app.problems import Problem, describe
+from app.service.errors import Unauthenticated
+from app.web.rendering import page
+
+_HEADINGS = {
+    403: "You cannot do that here",
+    404: "Not found",
+    429: "Too many requests",
+    503: "Bedside is busy",
+}
+
+
+def refuse(call: Call, error: Exception) -> Response:
+    if not isinstance(error, Unauthenticated):
+        return _problem_page(call, describe(error))
+    # A form cannot be sent again after signing in, so go back to the page that held it.
+    wanted = urlsplit(str(call.url) if call.method == "GET" else call.headers.get("referer", "/"))
+    path = f"{wanted.path}?{wanted.query}" if wanted.query else wanted.path
+    return RedirectResponse(f"/sign-in?{urlencode({'next': path}, safe='/')}", 303)
+
+
+async def no_such_page(request: Request, error: Exception) -> Response:
+    """Browsers get a page, and other clients get problem details."""
+    if "text/html" not in request.headers.get("accept", ""):
+        return await problems.handle(request, error)
+    problem = describe(error)
+    detail = "There is no page at this address. Check it, or start again from the home page."
+    return _problem_page(request, Problem(problem.status, detail, headers=problem.headers))
+
+
+def _problem_page(request: Request, problem: Problem) -> Response:
+    heading = _HEADINGS.get(problem.status, "That did not work")
+    response = page(request, "problem.html", problem.status, heading=heading, detail=problem.detail)
+    response.headers.update(problem.headers)
+    return response

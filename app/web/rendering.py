@@ -1,0 +1,92 @@
+"""Templates, and the headers that every page is sent with."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from app import VERSION, phrases
+from app.service.callers import Role
+from app.web import methods
+from app.web.assets import asset
+from app.web.charts import curves
+from app.web.session import SESSION, form_token
+from models import wording
+from models.evaluation.metrics import METRICS
+from models.messages import counted
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "img-src 'self' data:; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+}
+
+
+def _anchor(name: str) -> str:
+    """An element's id for a field of any name."""
+    return "field-" + re.sub(r"[^A-Za-z0-9]", lambda other: f"_{ord(other[0]):x}_", name)
+
+
+def _moment(seconds: float) -> Markup:
+    """In UTC, until the page's script puts it in the reader's own zone."""
+    when = datetime.fromtimestamp(seconds, UTC)
+    return Markup('<time datetime="{}">{}</time>').format(
+        when.isoformat(timespec="seconds"), phrases.moment_text(seconds)
+    )
+
+
+def _with_code(text: str) -> Markup:
+    """A docstring's `backticks` as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+_templates = Environment(
+    loader=PackageLoader("app.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals |= {"asset": asset, "VERSION": VERSION, "METRICS": METRICS, "curves": curves}
+_templates.filters |= {
+    "anchor": _anchor,
+    "moment": _moment,
+    "with_code": _with_code,
+    "counted": counted,
+    "percent": wording.percent_text,
+    "unit": wording.unit_text,
+    "number": wording.number_text,
+    "condition": wording.condition_text,
+    "thousands": "{:,}".format,
+    "figure": phrases.figure_text,
+    "span": phrases.span_text,
+    "p_value": phrases.p_value_text,
+    "duration": phrases.duration_text,
+    "in_a_hundred": phrases.in_a_hundred,
+    "method_title": methods.title_of,
+}
+
+
+def fragment(template: str, /, **context: Any) -> str:
+    return _templates.get_template(template).render(context)
+
+
+def page(request: Request, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
+    """A page that shows a `form` with faults is a 422."""
+    caller = request.scope.get("state", {}).get("caller")
+    shared = {
+        "user": caller,
+        "builds": caller is not None and caller.has(Role.MODEL),
+        "token": form_token(request.cookies[SESSION]) if caller else None,
+        "path": request.url.path,
+        "form": None,
+    }
+    if status == 200 and "form" in context and context["form"].faults:
+        status = 422
+    return HTMLResponse(fragment(template, **shared | context), status, _HEADERS)

@@ -1,0 +1,51 @@
+// Comforts for every page. Each page works without them.
+
+const all = (selector) => document.querySelectorAll(selector);
+
+for (const time of all("time[datetime]")) {
+  const when = new Date(time.dateTime);
+  time.textContent = when.toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+}
+
+for (const button of all("[data-print]")) {
+  button.hidden = false;
+  button.addEventListener("click", () => print());
+}
+
+for (const button of all("[data-copy]")) {
+  button.hidden = false;
+  button.addEventListener("click", async () => {
+    const source = document.getElementById(button.dataset.copy);
+    const status = button.nextElementSibling;
+    source.select();
+    try {
+      await navigator.clipboard.writeText(source.value);
+      status.textContent = "Copied.";
+    } catch {
+      // Browsers offer the clipboard only over https and on localhost.
+      status.textContent = document.execCommand("copy") ? "Copied." : "Selected: copy it with your keyboard.";
+    }
+  });
+}
+
+// A second press while the first is under way would do the work twice.
+for (const button of all("[data-busy]")) {
+  const label = button.textContent;
+  button.form.addEventListener("submit", () => Object.assign(button, { disabled: true, textContent: button.dataset.busy }));
+  addEventListener("pageshow", () => Object.assign(button, { disabled: false, textContent: label }));
+}
+
+// A page that the Back button brings out of memory could show a patient after signing out.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+
+async function follow(progress) {
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, 300));
+    const html = await fetch(location.href).then((response) => response.text(), () => null);
+    if (html === null) continue;
+    const latest = new DOMParser().parseFromString(html, "text/html").querySelector("[data-progress]");
+    if (!latest) return location.reload();
+    if (latest.innerHTML !== progress.innerHTML) progress.replaceChildren(...latest.childNodes);
+  }
+}
+all("[data-progress]").forEach(follow);
