@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.harness import peer
-from models.blanket.method import MarkovBlanket, complete_states
+from models.blanket.method import MarkovBlanket
+from models.blanket.rows import complete_states
 from models.cohort import Cohort
 
 

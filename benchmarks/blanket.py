@@ -11,7 +11,8 @@ from benchmarks.agrum import agrum_seconds
 from benchmarks.harness import Row, main, seconds
 from models.answer import answer, score
 from models.arrays import Floats
-from models.blanket.method import MarkovBlanket, complete_states
+from models.blanket.method import MarkovBlanket
+from models.blanket.rows import complete_states
 from models.cohort import Cohort
 from models.schema import Schema, Variable
 

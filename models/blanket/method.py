@@ -8,17 +8,18 @@ from pydantic import Field
 from models.arrays import Arrays, States, nest, unnest
 from models.blanket.graphs import Graphs
 from models.blanket.predictor import BlanketPredictor
+from models.blanket.rows import class_offsets, complete_states, thinned
 from models.blanket.rules import BlanketRules
 from models.blanket.search import Limits, Search, index_rows
 from models.cohort import Cohort
 from models.kernels.blanket_moves import MAX_NODES
-from models.kernels.states import assign_states
 from models.prepare.bins import Bins
 from models.prepare.discretise import DiscreteMethod
-from models.prepare.impute import impute
 
 # A search that would not settle by itself ends here.
 _MOST_IN_A_PHASE = 500
+# More rows support larger families, so an answer's cost grows faster than the rows, and a graph's steeply.
+_MOST_ROWS = {"global": 250_000, "local": 16_000}
 
 
 class MarkovBlanket(DiscreteMethod):
@@ -43,8 +44,9 @@ class MarkovBlanket(DiscreteMethod):
     """Chooses the rows that stand in for all of a large cohort's."""
 
     def learn(self, cohort: Cohort) -> Arrays:
-        bins = self.bins(cohort)
-        states = np.vstack([cohort.outcomes.astype(np.int16), complete_states(cohort, bins, self.seed).T])
+        kept = thinned(cohort, _MOST_ROWS[self.structure], self.seed)
+        bins = self.bins(kept)
+        states = np.vstack([kept.outcomes.astype(np.int16), complete_states(kept, bins, self.seed).T])
         search, _ = self._search(cohort, bins, states, None)
         return {
             "states": states.astype(np.min_scalar_type(states.max())),
@@ -56,13 +58,16 @@ class MarkovBlanket(DiscreteMethod):
         bins = Bins.restore(cohort.schema, unnest("bins", learnt))
         search, graphs = self._search(cohort, bins, learnt["states"], unnest("families", learnt))
         rules = BlanketRules(cohort, bins, graphs) if self.structure == "local" else None
-        return BlanketPredictor(cohort, bins, search, rules, self.average, self.notes(cohort))
+        notes, rows = self.notes(cohort), learnt["states"].shape[1]
+        if rows < len(cohort):
+            notes += (f"The blankets were learnt from a sample of {rows:,} of the {len(cohort):,} rows.",)
+        return BlanketPredictor(cohort, bins, search, rules, self.average, notes)
 
     def _search(
         self, cohort: Cohort, bins: Bins, states: States, known: Arrays | None
     ) -> tuple[Search, Graphs]:
         arities = np.concatenate([[len(cohort.class_counts)], bins.arities])
-        sample = index_rows(states, arities, self.structure == "local")
+        sample = index_rows(states, arities, class_offsets(cohort, states[0]), self.structure == "local")
         graphs = Graphs(sample, np.concatenate([[False], bins.is_number]))
         return Search(sample, graphs, self._limits, known), graphs
 
@@ -71,14 +76,3 @@ class MarkovBlanket(DiscreteMethod):
         if self.stop == "count":
             return Limits(self.count, self.count, 0.0, _MOST_IN_A_PHASE)
         return Limits(_MOST_IN_A_PHASE, _MOST_IN_A_PHASE, self.epsilon, self.patience)
-
-
-def complete_states(cohort: Cohort, bins: Bins, seed: int) -> States:
-    """(rows, features). Only the variables in play are imputed, and a blank that is a finding is not."""
-    values = cohort.values[:, bins.columns]
-    imputed = bins.blank_states < 0
-    values[:, imputed] = impute(values[:, imputed], bins.is_number[imputed], seed)
-    features = np.arange(len(bins))
-    return assign_states(
-        np.ascontiguousarray(values), features, bins.is_number, bins.cuts, bins.starts, bins.blank_states
-    )

@@ -47,12 +47,14 @@ class Structures(NamedTuple):
     average: Floats
 
 
-def index_rows(states: States, arities: Ints, is_local: bool = False) -> Sample:
+def index_rows(states: States, arities: Ints, offsets: Floats, is_local: bool = False) -> Sample:
     """From (nodes, rows) with no gaps, the outcome first."""
     bits = np.concatenate([one_hot(codes, arity) for codes, arity in zip(states, arities, strict=True)])
     starts = np.concatenate([[0], np.cumsum(arities)])
     log_factorials = marginal_table(1.0, 1, states.shape[1] + int(arities.max()))[0].copy()
-    return Sample(states.astype(np.uint16, order="C"), arities.copy(), bits, starts, log_factorials, is_local)
+    return Sample(
+        states.astype(np.uint16, order="C"), arities.copy(), bits, starts, log_factorials, offsets, is_local
+    )
 
 
 def empty_caches(sample: Sample, families: int) -> Caches:

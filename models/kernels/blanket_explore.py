@@ -155,6 +155,8 @@ def _predict(sample: Sample, caches: Caches, patient: Ints, found: Found, source
     structures, _, beliefs, predictions = found
     for part in range(beliefs.shape[1]):
         beliefs[member, part] = beliefs[source, part] if member else 0.0
+    for outcome in range(0 if member else len(sample.offsets)):
+        beliefs[member, outcome] = sample.offsets[outcome]
     for node in range(len(patient)):
         before, after = structures[source, node] if member else ABSENT, structures[member, node]
         if before != after:

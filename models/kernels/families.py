@@ -30,6 +30,8 @@ class Sample(NamedTuple):
     starts: Ints
     # Up to the number of rows plus the largest arity.
     log_factorials: Floats
+    # Each class's log weight before any factor: zero, unless the rows are a sample.
+    offsets: Floats
     # Each family has a decision graph in place of a full table.
     is_local: bool
 

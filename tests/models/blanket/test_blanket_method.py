@@ -80,6 +80,20 @@ def test_a_blank_that_is_a_finding_is_not_imputed():
     assert predictor.probabilities(np.array([[np.nan], [50.0]]))[:, 1] == pytest.approx([1, 0], abs=0.02)
 
 
+def test_a_sample_of_a_tall_cohort_keeps_the_rare_class_and_the_true_risks():
+    random = np.random.default_rng(0)
+    exposed = random.integers(2, size=100_000)
+    outcomes = random.random(len(exposed)) < np.where(exposed, 0.02, 0.002)
+    cohort, method = cohort_of(np.column_stack([outcomes, exposed]), [2, 2]), MarkovBlanket(structure="local")
+    learnt = method.learn(cohort)
+    assert learnt["states"][0].sum() == outcomes.sum()
+    predictor = method.restore(cohort, learnt)
+    rates = [outcomes[exposed == 0].mean(), outcomes[exposed == 1].mean(), outcomes.mean()]
+    assert predictor.probabilities(np.array([[0], [1], [np.nan]]))[:, 1] == pytest.approx(rates, rel=0.05)
+    assert sum(predictor.explain(np.ones(1)).evidence["rules"][0]["counts"].values()) == exposed.sum()
+    assert "sample of 16,000" in predictor.notes[0]
+
+
 def test_a_wide_cohort_is_screened_and_says_so():
     cohort = random_cohort(300, numbers=400, categories=100)
     predictor = MarkovBlanket().fit(cohort)

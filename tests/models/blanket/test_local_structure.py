@@ -17,7 +17,9 @@ LOCAL = MarkovBlanket(structure="local")
 
 def local_network(rows, arities):
     """The naive search, with only the shape of each graph taken from the product."""
-    grow = cache(Graphs(index_rows(rows.T, np.array(arities)), np.zeros(len(arities), bool)).grow)
+    grow = cache(
+        Graphs(index_rows(rows.T, np.array(arities), np.zeros(arities[0])), np.zeros(len(arities), bool)).grow
+    )
 
     def leaf_of(node, parents, joint):
         states = np.zeros(len(arities), np.int16)

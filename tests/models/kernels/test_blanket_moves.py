@@ -14,7 +14,7 @@ def arcs(structure):
 
 def reach(predictors):
     """Every structure that the moves reach from the empty graph, with its gain and its successors."""
-    sample = index_rows(FIGURE_7.T, np.full(5, 2))
+    sample = index_rows(FIGURE_7.T, np.full(5, 2), np.zeros(2))
     caches, patient = empty_caches(sample, 256), np.where(np.arange(5) <= predictors, 0, -1)
     loaded, gains = np.full(5, -1), np.full((5, 5), -np.inf)
     moves, move_gains, after = np.empty(50, np.int64), np.empty(50), np.empty(5, np.int64)
