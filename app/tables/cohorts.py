@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from app.ehr.bound import check_bindings
 from app.tables.columns import Column
 from app.tables.decimals import Decimals
 from app.tables.dictionaries import entries_for
@@ -104,7 +105,9 @@ def _schema(outcome: Outcome, columns: Sequence[Column]) -> Schema:
         reasons = "".join(f" {quote(column.name)}: {column.reason}" for column in columns[:5])
         raise BadInput(f"The file has no column to predict {quote(outcome.name)} from.{reasons}", "file")
     ignored = tuple(column.name for column in columns if column.kind == "ignored")
-    return Schema(outcome=outcome, variables=variables, ignored=ignored)
+    schema = Schema(outcome=outcome, variables=variables, ignored=ignored)
+    check_bindings(schema)
+    return schema
 
 
 def _variable(column: Column) -> Variable:

@@ -22,6 +22,7 @@ from models.messages import counted
 _SEPARATORS = "\t;|,"
 _HEAD_CELLS = 300_000
 _FEWEST_HEAD_ROWS = 10
+_MOST_BROKEN_CELLS = 5_000_000
 _SAMPLE_ROWS = 1000
 # Smaller files take the csv module a few milliseconds.
 LARGE_BYTES = 100_000
@@ -129,6 +130,8 @@ def _read_any(data: bytes, start: _Row, separator: str, header: Header, sample: 
                     f"Line {line} has {counted(len(cells), 'cell')}, but the table has {expected}. "
                     "Look for a separator that is missing, or that needs quotation marks around its cell."
                 )
+                if len(broken) * width > _MOST_BROKEN_CELLS:
+                    raise BadInput(f"{broken[min(broken)]} Many lines are like this.", "file")
                 if len(cells) == 1 and width > 2 and _is_note(cells[0]):
                     notes.add(place)
             yield cells if len(cells) == width else (cells + [""] * width)[:width]

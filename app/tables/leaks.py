@@ -9,6 +9,8 @@ import numpy as np
 from app.tables.columns import Column
 from app.tables.identifiers import words_of
 from models.arrays import Flags, Floats, Ints
+from models.evaluation.measures import class_auc
+from models.evaluation.predictions import ties_of
 
 # The weaker signs are judged on this many rows, evenly spread.
 _SAMPLE = 10_000
@@ -83,12 +85,12 @@ def _event_rates(cells: Floats, is_event: Flags) -> Floats:
 def _sure_auc(cells: Floats, is_event: Flags) -> float:
     """The AUC in its better direction, or a half if chance could explain it."""
     known = ~np.isnan(cells)
-    events, others = cells[known & is_event], np.sort(cells[known & ~is_event])
-    pairs = len(events) * len(others)
-    if not pairs:
+    outcomes = is_event[known].astype(np.int64)
+    events = int(outcomes.sum())
+    if not 0 < events < len(outcomes):
         return 0.5
-    auc = float((others.searchsorted(events) + others.searchsorted(events, "right")).sum()) / (2 * pairs)
-    error = ((len(events) + len(others) + 1) / (12 * pairs)) ** 0.5
+    auc = class_auc(ties_of(cells[known]), outcomes, 1).value
+    error = ((len(outcomes) + 1) / (12 * events * (len(outcomes) - events))) ** 0.5
     return max(auc, 1 - auc) if abs(auc - 0.5) > _SURE * error else 0.5
 
 

@@ -9,8 +9,8 @@ MAX_DICTIONARY_BYTES = 32 * 1024**2
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 100_000
 MAX_CELLS = 200_000_000
-# A sheet is held whole while it is read, with its empty cells.
-MAX_SHEET_CELLS = 40_000_000
+# In a workbook or in JSON an empty cell takes no room, so a small file can make a vast table.
+MAX_SPARSE_CELLS = 40_000_000
 MAX_NAME_LENGTH = 500
 MAX_LEVELS = 250
 MAX_CLASSES = 20

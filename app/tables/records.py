@@ -40,6 +40,8 @@ def read_records(data: bytes) -> Table:
                 record = dict(_flatten(record, "", 1))
             if not record.keys() <= names.keys():
                 names.update(dict.fromkeys(record))
+            limits.check(len(names), limits.MAX_COLUMNS, "columns")
+            limits.check((place + 1) * len(names), limits.MAX_SPARSE_CELLS, "cells, counting empty ones")
             # A record of nothing but nulls is a patient, not an empty line.
             yield list(map(record.get, names)) if any(record.values()) else ["null"] * len(names)
 

@@ -9,6 +9,7 @@ import polars as pl
 from app.tables import limits
 
 _CELLS_AT_ONCE = 500_000
+_FEWEST_ROWS_AT_ONCE = 100
 
 
 @dataclass
@@ -34,29 +35,31 @@ class Table:
 def text_columns(rows: Iterable[Sequence[str | None]]) -> list[pl.Series]:
     """Turn rows into columns a part at a time, to keep few Python strings alive. Rows never get shorter."""
     parts: list[list[pl.Series]] = []
-    cells: list[str | None] = []
-    width = height = 0
-
-    def add_part() -> None:
-        if cells:
-            part = pl.Series(cells, dtype=pl.String).replace("", None)
-            count = len(cells) // width
-            by_column = part.gather(np.arange(len(cells)).reshape(count, width).T.ravel())
-            parts.append([by_column.slice(start, count) for start in range(0, len(cells), count)])
-            cells.clear()
-
+    waiting: list[Sequence[str | None]] = []
+    height = 0
     for row in rows:
-        row = row or [None]
-        # Each part costs a call for each column, so a wide table is taken in larger parts.
-        if len(row) > width or len(cells) >= max(_CELLS_AT_ONCE, 100 * width):
-            add_part()
-            width = len(row)
-            limits.check_shape(height, width)
-        cells.extend(row)
+        waiting.append(row)
         height += 1
-    add_part()
-    limits.check_shape(height, width)
+        # Each part costs a call for each column, so a wide table is taken in larger parts.
+        if len(waiting) * len(row) >= _CELLS_AT_ONCE and len(waiting) >= _FEWEST_ROWS_AT_ONCE:
+            limits.check_shape(height, len(row))
+            parts.append(_part(waiting))
+            waiting.clear()
+    if waiting:
+        parts.append(_part(waiting))
     return [
         pl.concat([part[k] if k < len(part) else part[0].clear(len(part[0])) for part in parts])
-        for k in range(width)
+        for k in range(len(parts[-1]) if parts else 0)
     ]
+
+
+def _part(rows: Sequence[Sequence[str | None]]) -> list[pl.Series]:
+    height, width = len(rows), max(1, len(rows[-1]))
+    cells: list[str | None] = []
+    for row in rows:
+        cells += row
+        if len(row) < width:
+            cells += [None] * (width - len(row))
+    by_column = pl.Series(cells, dtype=pl.String).replace("", None)
+    by_column = by_column.gather(np.arange(len(cells)).reshape(height, width).T.ravel())
+    return [by_column.slice(start, height) for start in range(0, len(cells), height)]

@@ -4,11 +4,8 @@ import chardet
 
 from models.errors import BadInput
 
-# A table has too few words to tell single-byte code pages apart: with more, "año" comes out as "ańo".
-_ENCODINGS = [
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp932", "cp949", "gb18030"),
-]
+# A table has too few words to tell old code pages apart: given the choice, "Réa" comes out as Japanese.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def as_utf8(data: bytes, field: str = "file") -> bytes:

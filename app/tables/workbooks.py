@@ -101,7 +101,7 @@ def _check_size(archive: zipfile.ZipFile) -> None:
             for addresses in _addresses(content):
                 height = max(height, *(int(row) for row in {row for _, row in addresses}))
                 width = max(width, *map(_column_number, {letters for letters, _ in addresses}))
-                limits.check(cells + height * width, limits.MAX_SHEET_CELLS, "cells, counting empty ones")
+                limits.check(cells + height * width, limits.MAX_SPARSE_CELLS, "cells, counting empty ones")
         cells += height * width
 
 

@@ -234,6 +234,7 @@ def test_the_event(files, cells, asked, event):
         (ward(), {"event": "maybe"}, "event", "one of 'no', 'yes'"),
         (ward(age=[1], urea=None, coma=None), {}, "file", "no column to predict 'died' from"),
         (ward(), {"uria": {}}, "dictionary.variables.uria", "Did you mean 'urea'"),
+        (ward(), {"coma": {"fhir": {"patient": "age"}}}, "dictionary.variables.coma.fhir", "coma"),
         (ward(), {"coma": {"kind": "number"}}, "coma", "No value fits"),
     ],
 )

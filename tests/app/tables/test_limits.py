@@ -58,6 +58,12 @@ def test_nesting(files, depth):
         files.read('{"a": ' * depth + "1" + "}" * depth)
 
 
+def test_records_that_share_no_field(files, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_SPARSE_CELLS", 10_000)
+    with pytest.raises(TooLarge, match="counting empty ones"):
+        files.read("".join(f'{{"field {k}": 1}}\n' for k in range(101)))
+
+
 def test_levels(files):
     columns = ward(1000, drug=[f"drug {k}" for k in range(limits.MAX_LEVELS + 1)])
     assert "drug" in files.read(columns)[0].schema.ignored
