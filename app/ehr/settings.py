@@ -1,9 +1,10 @@
 """Which EHRs Bedside trusts, each setting as BEDSIDE_<NAME> in the environment. By default, none."""
 
 import json
+import re
 from typing import Annotated, Any, Self, TypeAlias
 
-from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode
 
 from models.value import Value
@@ -11,9 +12,19 @@ from worker.settings import Settings
 
 _HOST = r"https?://([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?"
 
-Origin: TypeAlias = Annotated[str, StringConstraints(pattern=rf"^{_HOST}$")]
-Base: TypeAlias = Annotated[str, StringConstraints(pattern=rf"^{_HOST}(/[^\s?#]*)?$")]
-Address: TypeAlias = Annotated[str, StringConstraints(pattern=rf"^{_HOST}(/[^\s#]*)?$")]
+
+def _url_like(example: str, rest: str) -> AfterValidator:
+    def check(url: str) -> str:
+        if not re.fullmatch(_HOST + rest, url):
+            raise ValueError(f"must be written like {example}")
+        return url
+
+    return AfterValidator(check)
+
+
+Origin: TypeAlias = Annotated[str, _url_like("https://ehr.example.org", "")]
+Base: TypeAlias = Annotated[str, _url_like("https://ehr.example.org/fhir/r4", r"(/[^\s?#]*)?")]
+Address: TypeAlias = Annotated[str, _url_like("https://ehr.example.org/keys", r"(/[^\s#]*)?")]
 
 
 class CdsClient(Value):

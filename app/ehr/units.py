@@ -86,7 +86,8 @@ def is_unit(unit: str) -> bool:
 
 def conversion(source: str, target: str, analyte: Analyte) -> Conversion | None:
     """None if a unit is not known, or the two do not measure the same thing."""
-    if len(source) > _LONGEST:
+    # UCUM ignores annotations, but D-dimer's two differ twofold.
+    if len(source) > _LONGEST or len(set(re.findall("FEU|DDU", f"{source} {target}".upper()))) > 1:
         return None
     source, target = canonical(source), canonical(target)
     if source == target:

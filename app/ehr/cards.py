@@ -1,0 +1,97 @@
+"""CDS Hooks cards."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from uuid import UUID, uuid4
+
+from app.ehr.account import Account, gaps_in
+from app.ehr.elements import Element
+from app.ehr.markdown import markdown
+from app.ehr.records import Record
+from app.ehr.set_up import topic_code
+from app.phrases import CAUTION, Event
+from app.service.listing import Listing
+from models.schema import Schema
+from models.wording import percent_text
+from store.job import Job
+from store.services import StoredService
+
+OVERRIDE_REASONS = {
+    "known": "Already known or acted on",
+    "inputs": "An input is wrong or out of date",
+    "population": "The model does not suit this patient",
+    "disagree": "I disagree with the estimate",
+}
+
+_LONGEST_SUMMARY = 139
+
+
+@dataclass(frozen=True)
+class Cards:
+    """The cards of one service."""
+
+    service: StoredService
+    schema: Schema
+    public_url: str
+
+    def for_answer(self, record: Record, job: Job) -> list[Element]:
+        listing, account = self._listing, Account(self.schema, record, job.result)
+        if listing.silent_below is not None and account.risk < listing.silent_below:
+            return []
+        known = f"from {len(record.found):,} of {len(self.schema.variables):,} inputs"
+        summary = _summary(f"{percent_text(account.risk)} chance of ", account.event.phrase, f" ({known})")
+        detail = [
+            markdown(account.estimate),
+            _section("Why", account.evidence),
+            _section("From the record", account.inputs),
+            _section("Not known", account.gaps),
+            markdown(f"{CAUTION} Model: {self.service.name}, version {self.service.version}."),
+        ]
+        warns = listing.warn_above is not None and account.risk > listing.warn_above
+        link = {"label": "Full answer and evidence", "url": f"{self.public_url}/predictions/{job.id}"}
+        card = self._card(UUID(job.id), summary, detail, "warning" if warns else "info")
+        return [card | {"links": [link | {"type": "absolute"}]}]
+
+    def for_no_answer(self, record: Record) -> list[Element]:
+        """A card only if there is a value to look into: silence would pass for a low risk."""
+        if not record.faults and not any(unknown.source for unknown in record.unknown.values()):
+            return []
+        phrase = Event.of(self.schema.outcome).phrase
+        summary = _summary("No estimate of ", phrase, ": a value in the record cannot be used")
+        detail = [
+            _section("Refused", [fault.message for fault in record.faults]),
+            _section("Not known", gaps_in(record, self.schema)),
+        ]
+        return [self._card(uuid4(), summary, detail, "info")]
+
+    @property
+    def _listing(self) -> Listing:
+        return Listing.model_validate(self.service.listing)
+
+    def _card(self, uuid: UUID, summary: str, detail: Iterable[str], indicator: str) -> Element:
+        name, system = self.service.name, f"{self.public_url}/cds-services"
+        return {
+            "uuid": str(uuid),
+            "summary": summary,
+            "detail": "\n\n".join(filter(None, detail)),
+            "indicator": indicator,
+            "source": {
+                "label": f"Bedside: {self._listing.title or name}",
+                "url": f"{self.public_url}/services/{name}/facts",
+                "topic": {"system": f"{system}#topics", "code": topic_code(name)},
+            },
+            "overrideReasons": [
+                {"system": f"{system}#override-reasons", "code": code, "display": display}
+                for code, display in OVERRIDE_REASONS.items()
+            ],
+        }
+
+
+def _summary(start: str, phrase: str, end: str) -> str:
+    """Only the user's words are ever cut."""
+    phrase, room = " ".join(phrase.split()), _LONGEST_SUMMARY - len(start) - len(end)
+    return start + (phrase if len(phrase) <= room else phrase[: room - 1] + "…") + end
+
+
+def _section(heading: str, lines: list[str]) -> str:
+    return f"**{heading}**\n\n" + "\n".join(f"- {markdown(line)}" for line in lines) if lines else ""

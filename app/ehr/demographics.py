@@ -1,0 +1,47 @@
+"""Reading a Patient."""
+
+from app.ehr.bound import Bound
+from app.ehr.bundles import Entry
+from app.ehr.elements import text
+from app.ehr.findings import Finding, Found, Unknown
+from app.ehr.times import AsOf
+from app.ehr.units import canonical
+from models.errors import BadInput
+
+# The length of the date of birth that each unit of age needs: a year, a month or a day.
+_PRECISION = {"a": 4, "mo": 7, "wk": 10, "d": 10}
+
+
+def has_died(patient: Entry, as_of: AsOf) -> bool:
+    died = text(patient.resource, "deceasedDateTime")
+    return patient.resource.get("deceasedBoolean") in (True, "true") or bool(
+        died and not as_of.is_before(died)
+    )
+
+
+def read_demographic(bound: Bound, patient: Entry | None, as_of: AsOf) -> Finding:
+    if patient is None:
+        return Unknown("the record has no Patient")
+    if bound.binding.patient == "age":
+        return _age(patient, canonical(bound.variable.unit or "a"), as_of)
+    gender = text(patient.resource, "gender").lower()
+    if gender in bound.levels:
+        return Found(bound.levels[gender], patient)
+    return Unknown(
+        "not recorded" if gender in ("", "unknown") else "the model has no level for the recorded sex"
+    )
+
+
+def _age(patient: Entry, unit: str, as_of: AsOf) -> Finding:
+    """In completed units, as people give their age."""
+    written = text(patient.resource, "birthDate")
+    if (birth := as_of.instant(written)) is None:
+        return Unknown("no date of birth")
+    if len(written) < _PRECISION[unit]:
+        return Unknown("the date of birth is not exact enough", patient)
+    born, today = birth.date(), as_of.start.date()
+    if born > today:
+        raise BadInput(f"The patient's date of birth is after {today}.")
+    months = 12 * (today.year - born.year) + today.month - born.month - (today.day < born.day)
+    days = (today - born).days
+    return Found({"a": months // 12, "mo": months, "wk": days // 7, "d": days}[unit], patient)

@@ -1,0 +1,142 @@
+"""/fhir"""
+
+from typing import Annotated, Any
+
+from anyio import to_thread
+from fastapi import APIRouter, Body, Query, Response
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
+from starlette.exceptions import HTTPException
+
+from app import demo
+from app.auth import Call, guarded
+from app.ehr import examples
+from app.ehr.account import Account, gaps_in
+from app.ehr.assessments import operation_outcome, risk_assessment
+from app.ehr.bound import bound_variables
+from app.ehr.bundles import Contents
+from app.ehr.capabilities import capability_statement, operation_definition
+from app.ehr.elements import Element, child, children, text
+from app.ehr.records import Record, read_record
+from app.ehr.scoring import score
+from app.ehr.subjects import one_subject
+from app.ehr.times import AsOf
+from app.ehr.trust import by_key_or_jwt
+from app.problems import describe
+from app.service.callers import Role
+from app.service.names import Name
+from models.errors import BadInput
+from models.patients import PatientCheck
+from models.validation import invalid
+
+_MEDIA_TYPE = "application/fhir+json"
+
+
+class FhirResponse(Response):
+    media_type = _MEDIA_TYPE
+
+    def render(self, content: Any) -> bytes:
+        return to_json(content)
+
+
+class Options(BaseModel):
+    model: Name
+    as_of: str | None = None
+    accept_extremes: bool = False
+
+
+def _refuse(_call: Call, error: Exception) -> Response:
+    problem = describe(error)
+    return FhirResponse(operation_outcome(problem), problem.status, problem.headers)
+
+
+_OUTCOME = {"description": "An OperationOutcome that says why not.", "content": {_MEDIA_TYPE: {}}}
+
+router = APIRouter(
+    prefix="/fhir",
+    tags=["FHIR"],
+    route_class=guarded(Role.PREDICT, by_key_or_jwt, refuse=_refuse),
+    default_response_class=FhirResponse,
+    responses={
+        200: {"content": {_MEDIA_TYPE: {"schema": {"type": "object"}}}},
+        "4XX": _OUTCOME,
+        503: _OUTCOME,
+    },
+)
+
+
+@router.post("/RiskAssessment/$predict", response_description="A RiskAssessment.")
+async def predict_from_fhir(
+    call: Call,
+    body: Annotated[dict[str, Any], Body(media_type=_MEDIA_TYPE, examples=[examples.BUNDLE])],
+    model: Annotated[
+        str | None, Query(description="A published name or id.", examples=[demo.SERVICE])
+    ] = None,
+    as_of: Annotated[str | None, Query(description="By default, now.", examples=[examples.AS_OF])] = None,
+    accept_extremes: bool | None = None,
+) -> Response:
+    """From one patient's Bundle, or Parameters that hold it, to a RiskAssessment, in percent."""
+    options, contents = _unpack(body, {"model": model, "as_of": as_of, "accept_extremes": accept_extremes})
+    target = await call.bedside.directory.resolve(options.model, call.caller)
+    check = await call.bedside.directory.check(target)
+    record = await to_thread.run_sync(_scorable_record, contents, check, options)
+    job = await score(call, target, record, "fhir", options.accept_extremes)
+    account = Account(check.schema, record, job.result)
+    return FhirResponse(risk_assessment(account, job.id, target, call.public_url, contents.is_whole))
+
+
+@router.get("/metadata", response_description="A CapabilityStatement.")
+async def read_fhir_metadata(call: Call) -> Response:
+    """What this FHIR R4 endpoint can do."""
+    return FhirResponse(capability_statement(call.public_url))
+
+
+@router.get("/OperationDefinition/RiskAssessment-predict", response_description="An OperationDefinition.")
+async def read_predict_definition(call: Call) -> Response:
+    """The parameters of `$predict`."""
+    return FhirResponse(operation_definition(call.public_url))
+
+
+def _unpack(body: Element, in_query: dict[str, object]) -> tuple[Options, Contents]:
+    given, contents = {name: value for name, value in in_query.items() if value is not None}, Contents()
+    if body.get("resourceType") == "Bundle":
+        contents.include(body)
+    elif body.get("resourceType") != "Parameters":
+        raise HTTPException(400, "The body must be a FHIR Bundle, or Parameters that hold one.")
+    for parameter in children(body, "parameter"):
+        contents.include(child(parameter, "resource"))
+        name = text(parameter, "name")
+        for value in (value for field, value in parameter.items() if field.startswith("value")):
+            if name not in Options.model_fields:
+                # A misspelt as_of must not become a risk for today.
+                raise HTTPException(
+                    400, f"A parameter with a value must be one of {', '.join(Options.model_fields)}."
+                )
+            if given.setdefault(name, value) != value:
+                raise HTTPException(400, f"{name} is given twice, with different values.")
+    try:
+        return Options.model_validate(given), contents
+    except ValidationError as error:
+        raise HTTPException(400, str(invalid(error.errors()))) from None
+
+
+def _scorable_record(contents: Contents, check: PatientCheck, options: Options) -> Record:
+    if not (variables := bound_variables(check.schema)):
+        raise BadInput("This model cannot read FHIR: its cohort's dictionary has no fhir bindings.", "model")
+    as_of = AsOf.now() if options.as_of is None else AsOf.parse(options.as_of)
+    subject = one_subject(contents.entries)
+    has_conditions = contents.searched_conditions or any(
+        entry.kind == "Condition" for entry in subject.entries
+    )
+    record = read_record(
+        variables, check, subject, has_conditions and contents.is_whole, as_of, options.accept_extremes
+    )
+    if record.has_died:
+        raise BadInput("The patient has died, so there is no risk to estimate.")
+    if record.faults:
+        raise BadInput.of(record.faults)
+    if record.is_empty:
+        raise BadInput(
+            f"The record has nothing that the model can use. {'; '.join(gaps_in(record, check.schema))}."
+        )
+    return record

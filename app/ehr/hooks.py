@@ -1,0 +1,111 @@
+"""/cds-services"""
+
+import re
+from dataclasses import replace
+from typing import Annotated, Any
+
+from anyio import to_thread
+from fastapi import APIRouter, Body, Path, Response
+
+from app import demo
+from app.api.routing import _ERRORS
+from app.auth import Call, guarded
+from app.ehr import examples
+from app.ehr.bound import Bound, bound_variables
+from app.ehr.cards import Cards
+from app.ehr.discovery import description, published
+from app.ehr.messages import Feedback, HookCall
+from app.ehr.prefetch import Search, finish_searches, gathered
+from app.ehr.queries import queries_for
+from app.ehr.records import Record, read_record
+from app.ehr.scoring import score
+from app.ehr.times import AsOf
+from app.ehr.trust import Trust, by_key_or_jwt
+from app.problems import describe
+from app.service.callers import Role
+from app.service.directory import Target
+from app.service.names import NAME_PATTERN
+from app.service.trail import entry
+from models.patients import PatientCheck
+from store.errors import NotFound
+from store.ids import ID_PATTERN
+from store.services import StoredService
+
+ServiceName = Annotated[str, Path(examples=[demo.SERVICE])]
+
+
+def _refuse(_call: Call, error: Exception) -> Response:
+    problem = describe(error)
+    return replace(problem, status=400 if problem.status == 422 else problem.status).response()
+
+
+router = APIRouter(
+    prefix="/cds-services",
+    tags=["CDS Hooks"],
+    route_class=guarded(Role.PREDICT, by_key_or_jwt, refuse=_refuse),
+    responses=_ERRORS,
+)
+
+
+@router.get("")
+async def discover_services(call: Call) -> dict[str, list[dict[str, Any]]]:
+    """The published models that have FHIR bindings and that this caller may use."""
+    described = [
+        description(service, schema) async for service, schema in published(call.bedside, call.caller)
+    ]
+    return {"services": list(filter(None, described))}
+
+
+@router.post("/{name}")
+async def call_hook(
+    call: Call, name: ServiceName, request: Annotated[HookCall, Body(examples=[examples.HOOK_CALL])]
+) -> dict[str, list[dict[str, Any]]]:
+    """One card, or none, for the patient in view. 412 means that data was lacking and not fetched."""
+    target, service, check, variables = await _service(call, name)
+    record = await _record(Trust.of(call), request, check, variables)
+    cards = Cards(service, check.schema, call.public_url)
+    if record.has_died:
+        return {"cards": []}
+    if record.faults or record.is_empty:
+        return {"cards": cards.for_no_answer(record)}
+    return {"cards": cards.for_answer(record, await score(call, target, record, "cds-hooks"))}
+
+
+@router.post("/{name}/feedback", response_class=Response)
+async def give_feedback(
+    call: Call, name: ServiceName, request: Annotated[Feedback, Body(examples=[examples.FEEDBACK])]
+) -> None:
+    """Note in the audit trail what users did with cards. Their comments are not kept."""
+    await _service(call, name)
+    entries = []
+    for verdict in request.feedback:
+        # A card's uuid is its prediction's id.
+        card = verdict.card.replace("-", "").lower()
+        subject = card if re.fullmatch(ID_PATTERN, card) else None
+        entries.append(
+            entry(call.caller, f"card.{verdict.outcome}", subject, service=name, reasons=verdict.reasons)
+        )
+    if entries:
+        await call.bedside.trail.commit(*entries)
+
+
+async def _service(call: Call, name: str) -> tuple[Target, StoredService, PatientCheck, list[Bound]]:
+    if re.fullmatch(NAME_PATTERN, name) and not re.fullmatch(ID_PATTERN, name):
+        target = await call.bedside.directory.resolve(name, call.caller)
+        check = await call.bedside.directory.check(target)
+        if target.service and (variables := bound_variables(check.schema)):
+            return target, target.service, check, variables
+    raise NotFound(
+        "No service with FHIR bindings has this name. GET /cds-services lists those that there are."
+    )
+
+
+async def _record(trust: Trust, request: HookCall, check: PatientCheck, variables: list[Bound]) -> Record:
+    patient_id, as_of = request.context.patient_id, AsOf.now()
+    searches = [Search(query, request.prefetch or {}) for query in queries_for(variables)]
+    token = request.fhir_authorization.access_token if request.fhir_authorization else None
+    if server := trust.fhir_server(request.fhir_server, token):
+        await finish_searches(searches, server, patient_id, trust.settings.fetch_seconds)
+    return await to_thread.run_sync(
+        lambda: read_record(variables, check, *gathered(searches, patient_id, as_of), as_of)
+    )

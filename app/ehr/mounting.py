@@ -1,0 +1,63 @@
+"""Adding the EHR routes to the application."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
+from typing import Any
+
+from anyio import to_thread
+from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app.ehr import fhir, hooks
+from app.ehr.discovery import published
+from app.ehr.settings import EhrSettings
+from app.ehr.trust import Trust
+from app.ehr.units import load_library
+from app.service.bedside import Bedside
+from app.service.callers import OPERATOR
+from store.errors import UNREACHABLE, NotFound
+
+_LOOK_SECONDS = 5
+
+
+def mount(app: FastAPI) -> None:
+    settings, lifespan = EhrSettings(), app.router.lifespan_context
+
+    @asynccontextmanager
+    async def with_trust(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
+        async with lifespan(app) as state, aclosing(Trust(settings)) as trust:
+            assert state is not None
+            loading = asyncio.create_task(_load_units_once_needed(state["bedside"]))
+            yield {**state, "trust": trust}
+            loading.cancel()
+
+    app.router.lifespan_context = with_trust
+    app.include_router(hooks.router)
+    app.include_router(fhir.router)
+    if settings.cors_origins:
+        app.add_middleware(EhrCors, origins=settings.cors_origins)
+
+
+class EhrCors:
+    """Lets a browser-based EHR call the EHR routes, and no others."""
+
+    def __init__(self, app: ASGIApp, origins: Sequence[str]) -> None:
+        self._app = app
+        self._with_cors = CORSMiddleware(app, origins, ("GET", "POST"), ("Authorization",))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_ours = scope.get("path", "").startswith((hooks.router.prefix, fhir.router.prefix))
+        await (self._with_cors if is_ours else self._app)(scope, receive, send)
+
+
+async def _load_units_once_needed(bedside: Bedside) -> None:
+    """In the background, so that neither start-up nor a hook call waits for it."""
+    while True:
+        await asyncio.sleep(_LOOK_SECONDS)
+        with suppress(NotFound, *UNREACHABLE):
+            async for _, schema in published(bedside, OPERATOR):
+                if any(each.fhir and each.fhir.observation for each in schema.variables):
+                    await to_thread.run_sync(load_library)
+                    return

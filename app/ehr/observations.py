@@ -1,0 +1,144 @@
+"""Reading Observations: the newest valid result decides, even when it cannot be used."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from typing import NamedTuple
+
+from app.ehr.bound import Bound, find_level
+from app.ehr.bundles import Entry
+from app.ehr.elements import Element, child, children, codes, text, words
+from app.ehr.findings import Finding, Found, Unknown
+from app.ehr.times import AsOf
+from app.ehr.units import canonical, conversion
+from models.cells import LARGEST
+from models.messages import counted, quote
+
+_UCUM = "http://unitsofmeasure.org"
+# Between results of one time, a later status replaces an earlier.
+_VALID = {"final": 0, "amended": 1, "corrected": 1}
+_UNDATED = datetime.min.replace(tzinfo=UTC)
+
+
+class Reading(NamedTuple):
+    entry: Entry
+    # The Observation, or the component that has the code.
+    part: Element
+
+
+def readings_by_code(observations: Iterable[Entry]) -> dict[str, list[Reading]]:
+    found: dict[str, list[Reading]] = {}
+    for entry in observations:
+        # One with a focus is about someone or something else, such as a fetus.
+        if not entry.resource.get("focus"):
+            for part in (entry.resource, *children(entry.resource, "component")):
+                for code in codes(part, "code"):
+                    found.setdefault(code, []).append(Reading(entry, part))
+    return found
+
+
+def read_observation(bound: Bound, by_code: dict[str, list[Reading]], as_of: AsOf) -> Finding:
+    readings = [reading for code in bound.binding.observation for reading in by_code.get(code, ())]
+    valid = [reading for reading in readings if text(reading.entry.resource, "status") in _VALID]
+    timed = [(_time(reading.entry.resource, as_of), reading) for reading in valid]
+    past = [(time, reading) for time, reading in timed if time <= as_of.end]
+    if not past:
+        return Unknown("no result by that date" if valid else "no final result" if readings else "no result")
+    newest = max(time for time, _ in past)
+    reading = max((each for time, each in past if time == newest), key=lambda each: _rank(each, as_of))
+    day, days = as_of.day_of(_written_time(reading.entry.resource)), bound.binding.max_age_days
+    if days and newest < as_of.start - timedelta(days=days):
+        last = f"the last is dated {day}" if day else "one has no date"
+        return Unknown(f"no result in the past {counted(days, 'day')} ({last})")
+    value = _value(bound, reading)
+    return (
+        value._replace(source=reading.entry)
+        if isinstance(value, Unknown)
+        else Found(value, reading.entry, day)
+    )
+
+
+def are_newest_first(observations: Iterable[Entry], as_of: AsOf) -> bool:
+    times = [_time(entry.resource, as_of) for entry in observations]
+    return all(earlier >= later for earlier, later in pairwise(times))
+
+
+def _written_time(observation: Element) -> str:
+    period = child(observation, "effectivePeriod")
+    return (
+        text(observation, "effectiveDateTime")
+        or text(observation, "effectiveInstant")
+        or text(period, "end")
+        or text(period, "start")
+        or text(observation, "issued")
+    )
+
+
+def _time(observation: Element, as_of: AsOf) -> datetime:
+    return as_of.instant(_written_time(observation)) or _UNDATED
+
+
+def _rank(reading: Reading, as_of: AsOf) -> tuple[int, datetime, bool, str]:
+    """Settles a tie in a way that does not depend on the order of a Bundle."""
+    observation = reading.entry.resource
+    issued = as_of.instant(text(observation, "issued")) or _UNDATED
+    values = [value for name, value in reading.part.items() if name.startswith("value")]
+    return _VALID[observation["status"]], issued, bool(values), repr(values)
+
+
+def _value(bound: Bound, reading: Reading) -> float | str | Unknown:
+    part = reading.part
+    if part.get("modifierExtension") or reading.entry.resource.get("modifierExtension"):
+        return Unknown("the newest result has a modifier that Bedside does not know")
+    if part.get("dataAbsentReason"):
+        return Unknown("the newest result is marked as absent")
+    if quantity := child(part, "valueQuantity"):
+        return _amount(bound, quantity)
+    if "valueInteger" in part:
+        return _amount(bound, {"value": part["valueInteger"]})
+    if bound.variable.kind == "number":
+        return Unknown("the newest result is not a quantity")
+    if isinstance(truth := part.get("valueBoolean"), bool):
+        return str(truth).lower()
+    return _level(bound, part)
+
+
+def _level(bound: Bound, part: Element) -> str | Unknown:
+    coded = codes(part, "valueCodeableConcept")
+    # A code is never compared with a level, since 1 means different things in different codings.
+    names = [*words(part, "valueCodeableConcept", "display"), *words(part, "valueString", "display")]
+    level = next((bound.levels[code] for code in coded if code in bound.levels), None)
+    if level := level or find_level(bound.variable, *names):
+        return level
+    if not (coded or names):
+        return Unknown("the newest result has no value")
+    return Unknown(f"the model has no level for the newest result, {quote((names or coded)[0])}")
+
+
+def _amount(bound: Bound, quantity: Element) -> float | Unknown:
+    if (value := _number(quantity.get("value"))) is None:
+        return Unknown("the newest result has no value")
+    if comparator := quantity.get("comparator"):
+        sign = comparator if comparator in ("<", "<=", ">=", ">") else "near"
+        return Unknown(f"the newest result is only a bound ({sign} {value:g})")
+    unit, target = _unit(quantity), bound.variable.unit or "1"
+    if not unit:
+        return value if canonical(target) in ("1", "[pH]") else Unknown("the newest result has no unit")
+    if factors := conversion(unit, target, bound.analyte):
+        return factors.of(value)
+    return Unknown(f"the newest result is in {quote(unit)}, which cannot be converted to {quote(target)}")
+
+
+def _number(value: object) -> float | None:
+    """Some servers put a decimal in quotes."""
+    if isinstance(value, (int, float, str)) and not isinstance(value, bool):
+        with suppress(ValueError, OverflowError):
+            return number if abs(number := float(value)) <= LARGEST else None
+    return None
+
+
+def _unit(quantity: Element) -> str:
+    """The unit's code if it is UCUM's, and otherwise the unit as it is displayed."""
+    code = text(quantity, "code") if quantity.get("system") in (_UCUM, None) else ""
+    return code.strip() or text(quantity, "unit").strip()

@@ -1,0 +1,64 @@
+"""Making sure that a record is about one patient."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from app.ehr.bundles import Entry
+from app.ehr.elements import Element, child, children, text
+from models.errors import BadInput
+
+_REFERENCE = re.compile(r"(?:https?://(?P<base>.+)/)?(?P<kind>[A-Z][A-Za-z]+)/(?P<id>[^/?]+)")
+
+
+class Subject(NamedTuple):
+    patient: Entry | None
+    # How the record refers to them. Empty if it never does.
+    reference: str
+    # Without the resources that are about something else, such as a device or a ward.
+    entries: list[Entry]
+
+
+def one_subject(entries: Sequence[Entry], patient_id: str | None = None) -> Subject:
+    """`patient_id` is the patient whom the caller says that the record is about."""
+    patients = [entry for entry in entries if entry.kind == "Patient"]
+    about = [(entry, _subject_of(entry.resource)) for entry in entries]
+    named = dict.fromkeys(name for _, name in about if name)
+    others = {name for name in named if (parts := _parts(name)) and parts["kind"] != "Patient"}
+    references = [name for name in named if name not in others]
+
+    aliases: dict[str, str] = {}
+    people = {patient_id} if patient_id else set()
+    for patient in patients:
+        own = text(patient.resource, "id") or _id_in(patient.full_url) or patient_id or repr(patient.resource)
+        people.add(own)
+        identifiers = map(_identifier, children(patient.resource, "identifier"))
+        aliases |= dict.fromkeys([patient.full_url, *identifiers], own)
+    people |= {aliases.get(name) or _id_in(name) for name in references}
+    # Two servers may give one id to different people.
+    addresses = map(_parts, [*references, *(patient.full_url for patient in patients)])
+    if len(people) > 1 or len({parts["base"] for parts in addresses if parts} - {None}) > 1:
+        whom = "a patient other than the one in context" if patient_id else "more than one patient"
+        raise BadInput(f"The resources are about {whom}. Send one patient's record.")
+
+    literal = [patient.reference for patient in patients] + [name for name in references if "|" not in name]
+    own_entries = [entry for entry, name in about if name not in others]
+    return Subject(next(iter(patients), None), next(filter(None, literal), ""), own_entries)
+
+
+def _subject_of(resource: Element) -> str:
+    subject = child(resource, "subject") or child(resource, "patient")
+    return text(subject, "reference") or _identifier(child(subject, "identifier"))
+
+
+def _identifier(identifier: Element) -> str:
+    return f"{text(identifier, 'system')}|{text(identifier, 'value')}" if identifier else ""
+
+
+def _parts(reference: str) -> re.Match[str] | None:
+    return _REFERENCE.fullmatch(reference.partition("/_history/")[0])
+
+
+def _id_in(reference: str) -> str:
+    parts = _parts(reference)
+    return parts["id"] if parts else reference.removeprefix("urn:uuid:")

@@ -1,0 +1,136 @@
+import asyncio
+import json
+import time
+from contextlib import aclosing, closing
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from app.cli.deployment import read_settings
+from app.ehr import tokens
+from app.ehr.fetching import Web
+from app.ehr.settings import CdsClient, EhrSettings
+from app.service.errors import Busy, Unauthenticated
+from models.errors import BadInput
+from tests.app.ehr.hospital import PUBLIC_URL, VALUES, hook_call, scored_values
+from tests.app.ehr.signing import KEYS, OTHER_ISSUER, TIED_ISSUER, key_set, signed
+from tests.deployment import Api, Deployment, body
+
+
+def discover(api, **token):
+    return api.get("/cds-services", headers=signed(**token))
+
+
+@pytest.mark.parametrize("alg", KEYS)
+def test_a_signed_call_is_answered(ehr, key_server, alg):
+    token = signed("/cds-services/stroke", alg, header={"jku": f"{key_server.url}/keys"})
+    assert body(ehr.post("/cds-services/stroke", json=hook_call(), headers=token))["cards"]
+    assert discover(ehr, alg=alg, aud=["urn:another", f"{PUBLIC_URL}/cds-services"]).is_success
+
+
+def test_a_token_is_accepted_once_across_processes(connected, ehr, tmp_path):
+    token = signed()
+    assert ehr.get("/cds-services", headers=token).is_success
+    with Deployment(tmp_path) as second:
+        second.environment = connected.environment
+        for api in ehr, second.serve().admin:
+            assert "jti has been used" in body(api.get("/cds-services", headers=token), 401)["detail"]
+
+
+@pytest.mark.parametrize(
+    ("token", "cause"),
+    [
+        ({"alg": "none"}, "asymmetric"),
+        ({"alg": "HS256", "key": "k" * 32, "header": {"kid": "RS384"}}, "asymmetric"),
+        ({"key": ec.generate_private_key(ec.SECP384R1())}, "signature"),
+        ({"header": {"kid": "RS384"}}, "do not suit its key"),
+        ({"header": {"kid": "lost"}}, "kid"),
+        ({"iss": "urn:stranger"}, "iss is not listed"),
+        ({"path": "/cds-services/stroke"}, "aud"),
+        ({"aud": PUBLIC_URL}, "aud"),
+        ({"exp": time.time() - 600}, "expired"),
+        ({"exp": 10**30}, "within a day"),
+        ({"exp": [1]}, "malformed"),
+        ({"iat": time.time() + 86_000}, "future"),
+        *(({claim: None}, "needs all of") for claim in ("aud", "exp", "iat", "jti")),
+    ],
+)
+def test_a_bad_token_is_refused(ehr, token, cause):
+    assert cause in body(discover(ehr, **token), 401)["detail"]
+
+
+def test_the_host_header_does_not_set_the_audience(connected, ehr):
+    assert discover(ehr, aud=f"{connected.url}/cds-services").status_code == 401
+
+
+def test_an_unlisted_jku_is_not_followed(ehr, unlisted_server):
+    unlisted_server.replies["/keys"] = key_set()
+    assert "jku" in body(discover(ehr, header={"jku": f"{unlisted_server.url}/keys"}), 401)["detail"]
+    assert not unlisted_server.requests
+
+
+def test_an_issuer_may_have_its_own_audience_and_tenants(ehr):
+    def status(aud, tenant="a"):
+        return discover(ehr, iss=OTHER_ISSUER, aud=aud, tenant=tenant).status_code
+
+    assert status("https://gateway.example") == status("https://gateway.example/cds-services") == 200
+    assert status(f"{PUBLIC_URL}/cds-services") == status("https://gateway.example", tenant="b") == 401
+
+
+def test_keys_that_cannot_be_fetched_are_a_passing_fault(ehr):
+    assert discover(ehr, iss="urn:away").status_code == 503
+
+
+def test_a_tied_issuer_is_its_key(connected, ehr):
+    assert [service["id"] for service in body(discover(ehr, iss=TIED_ISSUER))["services"]] == ["stroke"]
+    token = signed("/cds-services/stroke", iss=TIED_ISSUER)
+    answer = ehr.post("/cds-services/stroke", json=hook_call(), headers=token)
+    with closing(Api(connected.url, connected.tied_key)) as clinician:
+        assert scored_values(clinician, answer) == VALUES
+    assert connected.admin.delete(f"/v1/keys/{connected.tied_key_id}").is_success
+    assert "revoked" in body(discover(ehr, iss=TIED_ISSUER), 401)["detail"]
+
+
+def test_by_default_no_issuer_is_listed(api):
+    assert "BEDSIDE_CDS_CLIENTS" in body(discover(api), 401)["detail"]
+
+
+def test_keys_are_cached_and_follow_a_rotation(fhir_server, monkeypatch):
+    async def rotate():
+        async with aclosing(Web()) as web:
+            keys = tokens.KeySet(CdsClient(issuer="a", jwks_url=f"{fhir_server.url}/keys"), web, 60)
+            fhir_server.replies["/keys"] = key_set(ES384=KEYS["ES384"])
+            await asyncio.gather(*(keys.find("ES384") for _ in range(5)))
+            fhir_server.replies["/keys"] = key_set(RS384=KEYS["RS384"])
+            with pytest.raises(Unauthenticated):
+                await keys.find("RS384")
+            assert len(fhir_server.requests) == 1
+
+            monkeypatch.setattr(tokens, "_REFETCH_SECONDS", -1)
+            assert (await keys.find("RS384"))["kty"] == "RSA"
+            with pytest.raises(Unauthenticated):
+                await keys.find("ES384")
+
+            fhir_server.replies.clear()
+            monkeypatch.setattr(tokens, "_KEYS_FRESH_SECONDS", -1)
+            with pytest.raises(Busy):
+                await keys.find("RS384")
+
+    asyncio.run(rotate())
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "cause"),
+    [
+        ("CDS_CLIENTS", "[{", "line 1"),
+        ("CDS_CLIENTS", json.dumps([{"issuer": "a"}]), "jwks_url or jwks"),
+        ("CDS_CLIENTS", json.dumps([{"issuer": "a", "jwks": {"keys": []}}]), "BEDSIDE_PUBLIC_URL"),
+        ("CORS_ORIGINS", "*", "https://ehr.example.org"),
+        ("FHIR_SERVERS", "ehr.example/r4", "https://ehr.example.org"),
+    ],
+)
+def test_a_bad_setting_is_named(monkeypatch, name, given, cause):
+    monkeypatch.delenv("BEDSIDE_PUBLIC_URL", raising=False)
+    monkeypatch.setenv(f"BEDSIDE_{name}", given)
+    with pytest.raises(BadInput, match=f"BEDSIDE_{name}.*{cause}"):
+        read_settings(EhrSettings)
