@@ -15,8 +15,6 @@ from models.kernels.scores import marginal_table
 
 # At this many joint states of the parents, the prior already costs 4,500 nats.
 MAX_JOINT_STATES = 1024
-# Finding the best merge is quadratic in the leaves.
-MAX_ROUTES = 256
 
 
 class Graph(NamedTuple):
@@ -33,9 +31,14 @@ def log_bell(items: int) -> float:
     return float(np.logaddexp.reduce(items * np.log(terms) - np.cumsum(np.log(terms)))) - 1
 
 
+def _most_routes(arity: int) -> int:
+    """Merging takes time with the cube of the leaves, times the node's states."""
+    return min(max(1024 // arity, 16), 256)
+
+
 def largest_graph(arity: int) -> int:
-    """The most values that a graph can take up in a cache."""
-    return 1 + 3 * MAX_ROUTES * (CHILD + 1 + arity)
+    """The most values that the graph of a node with this many states can take up in a cache."""
+    return 1 + 3 * _most_routes(arity) * (CHILD + 1 + arity)
 
 
 class Graphs:
@@ -58,7 +61,7 @@ class Graphs:
             classes=bits[starts[node] : starts[node + 1]],
             table=self._table(self._arities[node]),
             max_depth=MAX_NODES,
-            max_routes=MAX_ROUTES,
+            max_routes=_most_routes(self._arities[node]),
         )
         nodes, counts, score = grow_graph(problem)
         return Graph(nodes, counts, rounded(score - log_bell(joint_states)))

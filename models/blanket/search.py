@@ -17,8 +17,8 @@ from models.kernels.families import Caches, Sample
 from models.kernels.memo import ABSENT, empty_memo, remember
 from models.kernels.scores import marginal_table
 
-# With their values, these take up to 35 MB. Only what is used is ever touched.
-_FAMILIES = 2**16
+# With their values, these take up to 9 and 36 MB. Only what is used is ever touched.
+_FAMILIES, _LOCAL_FAMILIES = 2**14, 2**16
 _VALUES_EACH = 64
 _FACTORS = 2**10
 _SEARCHES_AT_ONCE = min(os.cpu_count() or 1, 8)
@@ -59,7 +59,7 @@ def index_rows(states: States, arities: Ints, offsets: Floats, is_local: bool = 
 
 def empty_caches(sample: Sample, families: int) -> Caches:
     factors = empty_memo(_FACTORS, _FACTORS * 2 * sample.arities[OUTCOME])
-    values = families * _VALUES_EACH + largest_graph(int(sample.arities.max()))
+    values = families * _VALUES_EACH + max(map(largest_graph, sample.arities.tolist()))
     return Caches(empty_memo(families, values), factors, np.full(2, ABSENT))
 
 
@@ -118,7 +118,7 @@ class Search:
             self._idle.put(caches)
 
     def _new_caches(self) -> Caches:
-        caches = empty_caches(self._sample, _FAMILIES)
+        caches = empty_caches(self._sample, _LOCAL_FAMILIES if self._sample.is_local else _FAMILIES)
         if known := self._known:
             values, starts = known["values"].copy(), known["starts"].tolist()
             entries = known["keys"].tolist(), known["parents"].tolist(), starts, [*starts[1:], len(values)]

@@ -39,7 +39,9 @@ def _describe_number(known: Floats) -> tuple[float, float, float]:
     count = len(known)
     if known.min() == known.max():
         return known[0], 1.0, 0.0
-    scale = 1 / float(known.std())
+    # Squaring very large or very small values as they are would overflow or vanish.
+    size = float(np.abs(known).max())
+    scale = 1 / size / float((known / size).std())
     # In order, the value at rank i is the larger of i pairs and the smaller of count − 1 − i.
     differences = np.sort(known) @ np.arange(1.0 - count, count, 2)
     return float(known.mean()), scale, scale * float(differences) / (count * (count - 1) / 2)

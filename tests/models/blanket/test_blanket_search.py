@@ -46,6 +46,15 @@ def test_finds_the_same_structures_as_the_naive_twin(seed, options, limits):
         assert probabilities == pytest.approx(network.average(expected, patient), abs=1e-7)
 
 
+def test_a_queue_that_overflows_still_leads_to_the_twins_structures():
+    arities = [2] * 14
+    rows = random_rows(150, arities, seed=5)
+    patient = rows[0, 1:].tolist()
+    found = {arcs_of(b) for b in blankets(MarkovBlanket().fit(cohort_of(rows, arities)), patient)}
+    assert sum(len(naive.successors(structure, range(14))) for structure in found) > 3000
+    assert found == set(naive.Network(rows, arities).search(patient))
+
+
 def test_comes_close_to_exhaustive_search_on_small_problems():
     arities = [2, 2, 3, 2]
     everything = list(naive.all_structures(range(4)))
@@ -87,6 +96,7 @@ def test_an_answer_depends_on_no_cache_no_earlier_patient_and_no_other_thread(st
     learnt = method.learn(cohort)
     # So small that the caches are emptied many times in each search.
     monkeypatch.setattr(search, "_FAMILIES", 4)
+    monkeypatch.setattr(search, "_LOCAL_FAMILIES", 4)
     monkeypatch.setattr(search, "_FACTORS", 2)
     predictor = method.restore(cohort, learnt)
     with ThreadPoolExecutor(4) as threads:

@@ -33,6 +33,12 @@ def test_a_large_table_is_filled_from_near_rows_and_its_known_cells_are_kept():
     assert np.abs(filled - truth)[gaps].mean() < 0.2
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_units_do_not_matter(unit):
+    values, is_number = random_cohort(40, 3, 0, gaps=0.2).values, np.ones(3, bool)
+    np.testing.assert_array_equal(impute(values * unit, is_number), impute(values, is_number) * unit)
+
+
 def test_a_column_known_in_one_row_of_many_still_has_a_donor():
     values = np.column_stack([np.arange(20_000.0), np.full(20_000, np.nan)])
     values[12_345, 1] = 7
