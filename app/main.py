@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from anyio import to_thread
 from fastapi import FastAPI
 
-from app import VERSION, problems
+from app import VERSION, ehr, problems, web
 from app.api import audit, batches, cohorts, evaluations, health, keys, models, predictions, services
 from app.api.openapi import DESCRIPTION, document_keys_and_problems
 from app.observer import Observer
@@ -52,6 +52,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     for router in _ROUTERS:
         app.include_router(router)
+    ehr.install(app)
+    web.install(app)
     document_keys_and_problems(app)
     app.add_middleware(Observer)
     return app

@@ -40,7 +40,7 @@ class Cohort:
 
     @cached_property
     def support(self) -> Support:
-        return Support(self.values, [len(variable.levels) for variable in self.schema.variables])
+        return Support(self.values, self.schema.level_counts)
 
     def take(self, rows: Ints) -> "Cohort":
         """Some of the rows, under the same schema. Methods therefore learn nothing from its ranges."""

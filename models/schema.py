@@ -3,6 +3,8 @@
 from functools import cached_property
 from typing import Literal
 
+from pydantic import Field
+
 from models.dictionary import OutcomeEntry, VariableEntry
 from models.value import Value
 
@@ -40,6 +42,12 @@ class Schema(Value):
     """The predictors, in file order: one for each column of a cohort's or a patient's values."""
     ignored: tuple[str, ...] = ()
     """The file's other columns. A patient's record may hold them."""
+    constants: dict[str, str] = Field(default_factory=dict)
+    """The one value of each ignored column that has no other, or "" for none: another model may use it."""
+
+    @cached_property
+    def level_counts(self) -> list[int]:
+        return [len(variable.levels) for variable in self.variables]
 
     @cached_property
     def columns(self) -> dict[str, int]:

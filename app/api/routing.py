@@ -14,7 +14,7 @@ Id: TypeAlias = Annotated[str, Path(pattern=NAME_PATTERN)]
 EXAMPLE_ID = "0665d1f2a3b4c5e1d07c9a8b6f4e2d10"
 
 _PROBLEM = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDetails"}}}
-_ERRORS: dict[int | str, dict[str, Any]] = {
+ERRORS: dict[int | str, dict[str, Any]] = {
     "4XX": {"description": "The request was refused. `detail` says why.", "content": _PROBLEM},
     503: {"description": "Bedside is busy, or its database is away. See `Retry-After`.", "content": _PROBLEM},
 }
@@ -25,6 +25,6 @@ def keyed_router(prefix: str, tag: str, role: Role) -> APIRouter:
         prefix=prefix,
         tags=[tag],
         route_class=guarded(role),
-        responses=_ERRORS,
+        responses=ERRORS,
         form_limits={"max_files": 2, "max_fields": 16, "max_part_size": MAX_JSON_BYTES},
     )

@@ -8,7 +8,7 @@ from anyio import to_thread
 from fastapi import APIRouter, Body, Path, Response
 
 from app import demo
-from app.api.routing import _ERRORS
+from app.api.routing import ERRORS
 from app.auth import Call, guarded
 from app.ehr import examples
 from app.ehr.bound import Bound, bound_variables
@@ -43,7 +43,7 @@ router = APIRouter(
     prefix="/cds-services",
     tags=["CDS Hooks"],
     route_class=guarded(Role.PREDICT, by_key_or_jwt, refuse=_refuse),
-    responses=_ERRORS,
+    responses=ERRORS,
 )
 
 
