@@ -29,3 +29,9 @@ def normal_interval(probability: float, deviation: float) -> tuple[float, float]
     centre, reach = log_odds(probability), DEVIATIONS * deviation
     low, high = (1 / (1 + exp(-end)) for end in (max(centre - reach, -SUREST), min(centre + reach, SUREST)))
     return min(low, probability), max(high, probability)
+
+
+def damping(variances: Floats) -> Floats:
+    """How much averaging over Normal doubt in the log odds draws them toward zero (MacKay 1992)."""
+    factors: Floats = 1 / np.sqrt(1 + np.pi / 8 * variances)
+    return factors

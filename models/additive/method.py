@@ -1,6 +1,5 @@
 """The `additive` method."""
 
-from functools import cache
 from math import sqrt
 from typing import Literal
 
@@ -12,10 +11,11 @@ from models.additive.terms import Terms
 from models.arrays import Arrays, Floats, nest, unnest
 from models.cohort import Cohort
 from models.method import Explanation, Method, Predictor
-from models.odds import normal_interval, softmax
+from models.odds import damping, normal_interval, softmax
 from models.prepare.grid import Grid
 from models.prepare.sample import reweighted, thinned
 from models.prepare.screen import screen, screening_notes
+from models.threads import use_one_thread
 
 KNOTS = 33
 MOST_VARIABLES = 200
@@ -31,7 +31,7 @@ class Additive(Method):
     name: Literal["additive"] = "additive"
 
     def learn(self, cohort: Cohort) -> Arrays:
-        _use_one_thread()
+        use_one_thread()
         sample = thinned(cohort, MOST_ROWS)
         grid = Grid.of(sample, screen(sample, MOST_VARIABLES), KNOTS)
         terms = Terms.of(grid, sample)
@@ -57,15 +57,6 @@ class Additive(Method):
         return AdditivePredictor(cohort, learnt)
 
 
-@cache
-def _use_one_thread() -> None:
-    """BLAS rounds differently on more threads. The limit stays: lifting it would race with other fits."""
-    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be limited)
-    from threadpoolctl import threadpool_limits
-
-    threadpool_limits(1, "blas")
-
-
 class AdditivePredictor(Predictor):
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         super().__init__(cohort)
@@ -78,7 +69,7 @@ class AdditivePredictor(Predictor):
         self._event = cohort.schema.outcome.event_index
         # Summing out everything only nears the base rate. The error is removed in step with the variance.
         _, variance = self._parts(np.full((1, len(self._grid.bins)), np.nan))
-        error = np.log(self._sample_rates) - self._regression.intercepts * _damping(variance)
+        error = np.log(self._sample_rates) - self._regression.intercepts * damping(variance)
         self._all_unknown, self._error = max(float(variance[0]), 1e-300), error
 
     def probabilities(self, patients: Floats) -> Floats:
@@ -98,17 +89,17 @@ class AdditivePredictor(Predictor):
         """The probabilities, the standard deviation of the event's log odds, and the contributions."""
         positions = self._grid.positions(patient[None])
         parts, variances = self._parts(positions)
-        probabilities, damping = self._probabilities(parts, variances)[0], float(_damping(variances)[0])
+        probabilities, scale = self._probabilities(parts, variances)[0], float(damping(variances)[0])
 
         design = self._terms.at(positions)
         self._factors.fill(design, positions)
         spread = np.einsum("ij,j->i", self._regression.root, np.append(design, 1))
-        deviation = damping * sqrt((spread**2).sum())
+        deviation = scale * sqrt((spread**2).sum())
 
         # The event against the other classes, each weighed by how likely it is for this patient.
         contrast = -probabilities / (1 - probabilities[self._event])
         contrast[self._event] = 1
-        pushes = (damping * (parts[0] * contrast).sum(axis=1)).tolist()
+        pushes = (scale * (parts[0] * contrast).sum(axis=1)).tolist()
         known = sorted(
             np.flatnonzero(~np.isnan(positions[0])).tolist(), key=lambda feature: -abs(pushes[feature])
         )
@@ -127,12 +118,6 @@ class AdditivePredictor(Predictor):
 
     def _probabilities(self, parts: Floats, variances: Floats) -> Floats:
         variances = variances[:, None]
-        scores = (parts.sum(axis=1) + self._regression.intercepts) * _damping(variances)
+        scores = (parts.sum(axis=1) + self._regression.intercepts) * damping(variances)
         scores += variances / self._all_unknown * self._error
         return reweighted(softmax(scores), self._sample_rates, self.cohort)
-
-
-def _damping(variances: Floats) -> Floats:
-    """How much averaging over Normal doubt in the log odds draws them toward zero (MacKay 1992)."""
-    damping: Floats = 1 / np.sqrt(1 + np.pi / 8 * variances)
-    return damping

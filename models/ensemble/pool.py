@@ -1,5 +1,7 @@
 """Pooling the members' probabilities: log p = log base + Σ weight × (log member − log base), normalised."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from models.arrays import Floats, Ints
@@ -7,6 +9,12 @@ from models.odds import softmax
 
 # Prior standard deviations: of the weights' sum, which recalibrates, and of how it is shared out.
 _SUM_DOUBT, _SHARE_DOUBT = 0.3, 0.25
+
+
+class Fit(NamedTuple):
+    weights: Floats
+    # Minus the log of the posterior, but for a constant.
+    loss: float
 
 
 def pool(members: Floats, weights: Floats, base_rates: Floats) -> Floats:
@@ -17,7 +25,7 @@ def pool(members: Floats, weights: Floats, base_rates: Floats) -> Floats:
     )
 
 
-def fit_weights(members: Floats, outcomes: Ints, base_rates: Floats, expected: Floats) -> Floats:
+def fit_weights(members: Floats, outcomes: Ints, base_rates: Floats, expected: Floats) -> Fit:
     """The most probable weights, none negative, given (members, rows, classes) of held-out predictions."""
     from scipy.optimize import minimize
 
@@ -30,5 +38,5 @@ def fit_weights(members: Floats, outcomes: Ints, base_rates: Floats, expected: F
         pooled[rows, outcomes] -= 1
         return float(value), pull + (lifts * pooled).sum(axis=(1, 2))
 
-    weights: Floats = minimize(loss, expected, jac=True, bounds=[(0, None)] * len(expected)).x
-    return weights
+    found = minimize(loss, expected, jac=True, bounds=[(0, None)] * len(expected))
+    return Fit(found.x, found.fun)

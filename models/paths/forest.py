@@ -26,8 +26,9 @@ MOST_VARIABLES = 200
 MOST_ROWS = 32_000
 BREADTH = 2.0
 STRENGTH = 3.0
-# The share of the variance between paths that does not average away.
-_SHARED_VARIANCE = 0.15
+# The share of the variance between paths that does not average away: a floor, and more when rows are few.
+# Both were set on made-up cohorts with known risks.
+_SHARED_FLOOR, _SHARED_WHEN_FEW = 0.12, 3.0
 
 
 class PathForest(Method):
@@ -99,7 +100,8 @@ class ForestPredictor(Predictor):
         means, squares = grow_forest(self._forest, positions)[:, 0]
         risk = min(max(float(means[self._event]), 1e-9), 1 - 1e-9)
         noise = risk * (1 - risk)
-        variance = _SHARED_VARIANCE * max(squares[self._event] - risk**2, 0) + noise / len(self.cohort)
+        shared = _SHARED_FLOOR + _SHARED_WHEN_FEW / sqrt(len(self.cohort))
+        variance = shared * max(squares[self._event] - risk**2, 0) + noise / len(self.cohort)
         used = self._grid.bins.columns[~np.isnan(positions[0])].tolist()
         return self._probabilities(means), sqrt(variance) / noise, used
 

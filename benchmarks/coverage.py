@@ -1,0 +1,64 @@
+"""How often the 90% interval holds the true risk, in made-up cohorts where that risk is known."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import Row, main
+from models.arrays import Floats
+from models.catalogue import parse_method
+from models.cohort import Cohort
+from models.schema import Outcome, Schema, Variable
+
+METHODS = ("ensemble", "additive", "path-forest")
+# Rows, and cohorts of that size. One cohort's patients are covered or missed largely together.
+SIZES = {200: 40, 5000: 12}
+PATIENTS = 100
+NUMBERS, FLAGS = 6, 2
+
+# The true log odds, from the columns.
+TRUTHS: dict[str, Callable[[Floats], Floats]] = {
+    "smooth": lambda x: -1.2 + 0.9 * x[0] + np.sin(1.5 * x[1]) + 0.3 * x[2] ** 2 + 0.6 * x[-1],
+    "stepwise": lambda x: -1.2 + 1.5 * (x[0] > 0.4) - 1.0 * (x[1] < -0.6) + 0.8 * (x[2] > 0) + 0.6 * x[-1],
+    "interacting": lambda x: -0.8 + 0.6 * x[0] + 0.8 * x[0] * x[1] + x[2] * x[-1],
+    "noise": lambda x: np.full(x.shape[1], -0.85),
+}
+SCHEMA = Schema(
+    outcome=Outcome(name="outcome", classes=("no", "yes"), event="yes"),
+    variables=(
+        *(Variable(name=f"number{k}", kind="number") for k in range(NUMBERS)),
+        *(Variable(name=f"flag{k}", kind="category", levels=("no", "yes")) for k in range(FLAGS)),
+    ),
+)
+
+
+def draw(truth: Callable[[Floats], Floats], rows: int, random: np.random.Generator) -> tuple[Cohort, Floats]:
+    """A cohort with correlated variables, and each patient's true risk."""
+    columns = 0.9 * random.normal(size=(NUMBERS + FLAGS, rows)) + 0.44 * random.normal(size=rows)
+    columns[NUMBERS:] = columns[NUMBERS:] > 0.3
+    risks = 1 / (1 + np.exp(-truth(columns)))
+    return Cohort(SCHEMA, columns.T, (random.random(rows) < risks).astype(np.int64), np.arange(rows)), risks
+
+
+def measure(_data: Path) -> Iterator[Row]:
+    for method in METHODS:
+        for name, truth in TRUTHS.items():
+            for rows, cohorts in SIZES.items():
+                trials = [_trial(method, truth, rows, seed) for seed in range(cohorts)]
+                covered, width = 100 * np.mean(trials, axis=0)
+                yield Row(f"`{method}`, {name}, {rows:,} rows", covered, f"{width:.0f} points wide", unit="%")
+
+
+def _trial(method: str, truth: Callable[[Floats], Floats], rows: int, seed: int) -> tuple[float, float]:
+    random = np.random.default_rng([rows, seed])
+    cohort, _ = draw(truth, rows, random)
+    patients, risks = draw(truth, PATIENTS, random)
+    predictor = parse_method(method).fit(cohort)
+    confined = cohort.support.confine(patients.values)
+    lows, highs = np.array([predictor.explain(patient).interval for patient in confined]).T
+    return float(((lows <= risks) & (risks <= highs)).mean()), float((highs - lows).mean())
+
+
+if __name__ == "__main__":
+    main(measure)

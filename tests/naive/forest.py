@@ -1,0 +1,62 @@
+"""One patient's random paths, grown on plain lists of rows."""
+
+from math import ceil, sqrt
+
+import numpy as np
+
+from models.kernels.forest import MOST_STEPS
+
+
+def splitmix(seed, place):
+    bits = (seed + place * 0x9E3779B97F4A7C15) % 2**64
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB % 2**64
+    return (bits ^ bits >> 31) >> 2
+
+
+def below(limit, bits):
+    return bits % 2**31 * limit // 2**31
+
+
+def information(outcomes):
+    counts = np.unique(outcomes, return_counts=True)[1]
+    return -(counts * np.log(counts / max(1, len(outcomes)))).sum()
+
+
+def options(bins, states, rows, position, seed, breadth):
+    """Each drawn test's move, the rows on the patient's side of it, and those on the other."""
+    ramp = (below(2**20, splitmix(seed, 0)) + 0.5) / 2**20
+    left, place = ceil(breadth * sqrt((~np.isnan(position)).sum())), 0
+    while left:
+        place += 1
+        bits = splitmix(seed, place)
+        feature = below(len(bins), bits)
+        if np.isnan(position[feature]):
+            continue
+        left -= 1
+        ordered = bool(bins.is_number[feature])
+        state = below(int(bins.arities[feature]) - ordered, bits >> 31)
+        known = rows[states[rows, feature] >= 0]
+        passing = states[known, feature] <= state if ordered else states[known, feature] == state
+        passes = bool(position[feature] < state + ramp if ordered else position[feature] == state)
+        move = 2 * (int(bins.arities[:feature].sum()) + state) + passes
+        yield move, known[passing == passes], known[passing != passes]
+
+
+def path_estimate(cohort, bins, rows, position, path, breadth, strength):
+    """Also says whether two tests tied, since rounding then decides between them."""
+    states, outcomes = bins.states(cohort.values), cohort.outcomes
+    estimate, seed, tied = cohort.base_rates, splitmix(0, path + 1), False
+    for _ in range(MOST_STEPS):
+        gains = {
+            move: (information(outcomes[[*own, *rest]]) - information(outcomes[own]) - information(outcomes[rest]), own)
+            for move, own, rest in options(bins, states, rows, position, seed, breadth)
+        }
+        ranked = sorted(gains, key=lambda move: -gains[move][0])
+        if not ranked or gains[ranked[0]][0] <= 1e-9:
+            break
+        tied |= len(ranked) > 1 and gains[ranked[0]][0] - gains[ranked[1]][0] < 1e-9
+        rows, seed = gains[ranked[0]][1], splitmix(seed, -1 - ranked[0])
+        counts = np.bincount(outcomes[rows], minlength=len(estimate))
+        estimate = (counts + strength * estimate) / (len(rows) + strength)
+    return estimate, tied
