@@ -13,7 +13,11 @@ _UNSEEN_SHAPE = 2.5
 
 
 def pooled_deviation(
-    risks: list[float], weights: list[float], deviations: tuple[float, float], pushes: Iterable[float], rows: int
+    risks: list[float],
+    weights: list[float],
+    deviations: tuple[float, float],
+    pushes: Iterable[float],
+    rows: int,
 ) -> float:
     """The additive model comes first in each, then the forest. `pushes` are the contributions."""
     additive, forest = deviations

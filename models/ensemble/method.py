@@ -54,7 +54,13 @@ class EnsemblePredictor(Predictor):
         forest, forest_deviation, used = self._members.forest.estimate(patient)
         members = np.array([additive, forest, self._members.naive.probabilities(patient[None])[0]])
         probabilities = pool(members, self._weights, self.cohort.base_rates)
-        deviation = pooled_deviation(members[:, event].tolist(), self._weights.tolist(), (additive_deviation, forest_deviation), contributions.values(), len(self.cohort))
+        deviation = pooled_deviation(
+            members[:, event].tolist(),
+            self._weights.tolist(),
+            (additive_deviation, forest_deviation),
+            contributions.values(),
+            len(self.cohort),
+        )
         evidence: Evidence = {
             "members": self._shown(members),
             "contributions": contributions,

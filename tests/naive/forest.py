@@ -49,7 +49,12 @@ def path_estimate(cohort, bins, rows, position, path, breadth, strength):
     estimate, seed, tied = cohort.base_rates, splitmix(0, path + 1), False
     for _ in range(MOST_STEPS):
         gains = {
-            move: (information(outcomes[[*own, *rest]]) - information(outcomes[own]) - information(outcomes[rest]), own)
+            move: (
+                information(outcomes[[*own, *rest]])
+                - information(outcomes[own])
+                - information(outcomes[rest]),
+                own,
+            )
             for move, own, rest in options(bins, states, rows, position, seed, breadth)
         }
         ranked = sorted(gains, key=lambda move: -gains[move][0])

@@ -86,7 +86,9 @@ def test_a_known_variable_speaks_for_an_unknown_one_that_follows_it():
     cohort = make_cohort(values, 2 * cause + random.logistic(size=3000) > 0)
     refitted = LogisticRegression().fit(values[:, 1:], cohort.outcomes)
     patients = np.array([[np.nan, -1.0], [np.nan, 0.3], [np.nan, 1.5]])
-    assert score(Additive().fit(cohort), patients) == pytest.approx(refitted.predict_proba(patients[:, 1:]), abs=0.04)
+    assert score(Additive().fit(cohort), patients) == pytest.approx(
+        refitted.predict_proba(patients[:, 1:]), abs=0.04
+    )
 
 
 def test_learns_a_category_with_hundreds_of_levels():

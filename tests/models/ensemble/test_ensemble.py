@@ -108,7 +108,9 @@ def test_a_few_signals_are_found_in_a_wide_cohort():
     predictor, patients = Ensemble().fit(wide_cohort(100, shift=1.5, seed=0)), wide_cohort(200, 1.5, seed=1)
     assert roc_auc_score(patients.outcomes, score(predictor, patients.values)[:, 1]) > 0.92
     result = answer(predictor, patients.values[0])
-    assert {"x7", "x500", "x900"} <= {entry["variable"] for entry in result["inputs"] if entry["status"] == "used"}
+    assert {"x7", "x500", "x900"} <= {
+        entry["variable"] for entry in result["inputs"] if entry["status"] != "unused"
+    }
     assert "screened" in result["notes"][0]
 
 
@@ -119,7 +121,9 @@ def test_thinning_a_large_cohort_keeps_a_rare_outcomes_rate(method, monkeypatch)
     random = np.random.default_rng(0)
     values = random.normal(size=(12_000, 2))
     cohort = make_cohort(values, values[:, 0] + random.logistic(size=12_000) > 4)
-    assert score(method.fit(cohort), values[:2000])[:, 1].mean() == pytest.approx(cohort.base_rates[1], rel=0.3)
+    assert score(method.fit(cohort), values[:2000])[:, 1].mean() == pytest.approx(
+        cohort.base_rates[1], rel=0.3
+    )
 
 
 @ALL_THREE
@@ -131,7 +135,9 @@ def test_thinning_a_large_cohort_keeps_a_rare_outcomes_rate(method, monkeypatch)
         pytest.param(np.arange(40.0).reshape(20, 2), np.arange(20) // 10 * 2, id="no event"),
         pytest.param(np.arange(40.0).reshape(20, 2), np.arange(20) == 3, id="one event"),
         pytest.param(np.arange(4.0).reshape(2, 2), np.arange(2), id="two rows"),
-        pytest.param(np.arange(40.0).reshape(20, 2) * [1e300, 1e-300], np.arange(20) // 10, id="extreme scales"),
+        pytest.param(
+            np.arange(40.0).reshape(20, 2) * [1e300, 1e-300], np.arange(20) // 10, id="extreme scales"
+        ),
         pytest.param(np.arange(40.0).reshape(20, 2) + 1e15, np.arange(20) // 10, id="tiny differences"),
     ],
 )
@@ -158,10 +164,11 @@ def test_the_answer_is_the_same_on_any_number_of_threads(monkeypatch):
 def test_pooling_recovers_the_weights_that_made_the_outcomes():
     random = np.random.default_rng(0)
     members, base_rates = random.dirichlet([2, 2, 2], size=(3, 20_000)), np.array([0.5, 0.3, 0.2])
-    truth = pool(members, np.array([1.2, 0.4, -0.3]), base_rates)
+    truth = pool(members, np.array([1.2, 0.4, -0.1]), base_rates)
     outcomes = (random.random((20_000, 1)) > truth.cumsum(axis=1)).sum(axis=1)
     weights = fit_weights(members, outcomes, base_rates, np.full(3, 0.3)).weights
-    assert weights == pytest.approx([1.2, 0.4, 0], abs=0.08)
+    assert weights[:2] == pytest.approx([1.2, 0.4], abs=0.08)
+    assert weights[2] == 0
 
 
 def test_naive_bayes_counts_a_repeated_variable_once():

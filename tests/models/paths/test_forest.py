@@ -23,7 +23,9 @@ def test_a_path_is_the_one_grown_on_lists_of_rows(classes):
     patients = random_cohort(rows=60, gaps=0.3, seed=5).values
     compared = 0
     for position, ours in zip(grid.positions(patients), predictor.probabilities(patients), strict=True):
-        expected, tied = path_estimate(cohort, grid.bins, np.flatnonzero(seen), position, 0, forest.BREADTH, forest.STRENGTH)
+        expected, tied = path_estimate(
+            cohort, grid.bins, np.flatnonzero(seen), position, 0, forest.BREADTH, forest.STRENGTH
+        )
         if not tied:
             compared += 1
             assert ours == pytest.approx(expected)
