@@ -1,11 +1,17 @@
-"""Reading tables into cohorts and patients, beside `pandas.read_csv`, which only parses them."""
+"""Reading tables into cohorts and patients, beside `pandas.read_csv`, which only parses them.
+
+Both sides run on one thread, and are timed in CPU seconds.
+"""
 
 import json
 import os
 import resource
+import statistics
 import subprocess
 import sys
-from collections.abc import Iterator
+import time
+import timeit
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,7 +19,7 @@ import polars as pl
 
 from app.tables.cohorts import read_cohort
 from app.tables.patients import read_patients
-from benchmarks.harness import ONE_THREAD, Row, main, peer, seconds
+from benchmarks.harness import ONE_THREAD, Row, main, peer
 from benchmarks.synthetic import OUTCOME, cohort_frame
 from models.patients import PatientCheck
 
@@ -33,7 +39,7 @@ def measure(data: Path) -> Iterator[Row]:
     support2 = data / "cohorts" / "support2.csv"
     check = PatientCheck(read_cohort(support2, OUTCOME)[0].schema)
     records = pl.read_csv(support2, infer_schema_length=None).drop(OUTCOME).to_dicts()
-    total = seconds(lambda: [check.check(record) for record in records])
+    total = _cpu_seconds(lambda: [check.check(record) for record in records])
     yield Row("Checking one patient of 30 variables", total / len(records))
 
 
@@ -49,10 +55,16 @@ def report(file: str) -> None:
     schema = read_cohort(path, OUTCOME)[0].schema
     costs = {
         "megabytes": _peak_megabytes(),
-        "cohort": seconds(lambda: read_cohort(path, OUTCOME), REPEATS),
-        "patients": seconds(lambda: read_patients(path, schema), REPEATS),
+        "cohort": _cpu_seconds(lambda: read_cohort(path, OUTCOME)),
+        "patients": _cpu_seconds(lambda: read_patients(path, schema)),
     }
     print(json.dumps(costs))
+
+
+def _cpu_seconds(work: Callable[[], object]) -> float:
+    # `timeit` turns the garbage collector off, and real use has it on.
+    times = timeit.repeat(work, "import gc; gc.enable()", time.process_time, repeat=REPEATS, number=1)
+    return statistics.median(times)
 
 
 def _peak_megabytes() -> float:

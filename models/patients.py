@@ -186,6 +186,9 @@ def translate(cohort: Cohort, schema: Schema) -> Cohort:
     for variable, cells in zip(cohort.schema.variables, cohort.values.T, strict=True):
         if (column := check.column_of(variable.name)) is not None:
             values[:, column] = _translate_variable(variable, cells, check.variables[column])
+    for name in cohort.schema.ignored:
+        if (column := check.column_of(name)) is not None:
+            values[:, column] = _translate_ignored(name, cohort, check.variables[column])
     if np.isnan(values).all():
         raise BadInput(f"This cohort has none of the model's variables: {listing(schema.columns)}.", "cohort")
     classes = Levels(schema.outcome.classes)
@@ -197,6 +200,18 @@ def translate(cohort: Cohort, schema: Schema) -> Cohort:
             "cohort",
         )
     return Cohort(schema, values, np.array(places)[cohort.outcomes], cohort.positions, cohort.groups)
+
+
+def _translate_ignored(name: str, cohort: Cohort, target: VariableCheck) -> Floats:
+    """Scoring it as unknown would validate other risks than those that the model gives these patients."""
+    if name not in cohort.schema.constants:
+        raise BadInput(
+            f"The model uses {quote(name)}, which was left out of this cohort. "
+            "Upload the cohort again, with a kind for that column in its dictionary.",
+            name,
+        )
+    constant = Variable(name=name, kind="category", levels=(cohort.schema.constants[name],))
+    return _translate_variable(constant, np.zeros(len(cohort)), target)
 
 
 def _translate_variable(source: Variable, cells: Floats, target: VariableCheck) -> Floats:

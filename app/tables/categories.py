@@ -38,13 +38,17 @@ def from_words(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints, kn
         order = {key: position for position, key in enumerate(sorted(spellings, key=_numbers_first))}
         positions[places] = [order.get(key, np.nan) for key in keys]
         spellings, distinct = {key: spellings[key] for key in order}, len(order)
-    if not column.ignore_if_constant(distinct) and column.entry.kind != "ignored":
+    levels = [_shown(key, used) for key, used in spellings.items()]
+    if (
+        not column.ignore_if_constant(distinct, levels[0] if distinct == 1 else "")
+        and column.entry.kind != "ignored"
+    ):
         examples = lexicon.spellings(entries[places[:: 1 + len(places) // _EXAMPLES]])
         why = why_not_a_category(column.name, examples, distinct, int(counts.sum()) - column.missing)
         if column.entry.kind is None and (why or distinct > limits.MAX_LEVELS):
             column.ignore(why or f"It has more than {limits.MAX_LEVELS} levels.")
         else:
-            column.set_levels([_shown(key, used) for key, used in spellings.items()], distinct)
+            column.set_levels(levels, distinct)
             for predicate in similar_levels(column.levels, [used.total() for used in spellings.values()]):
                 column.note("similar_levels", predicate)
     return positions

@@ -105,7 +105,8 @@ def _schema(outcome: Outcome, columns: Sequence[Column]) -> Schema:
         reasons = "".join(f" {quote(column.name)}: {column.reason}" for column in columns[:5])
         raise BadInput(f"The file has no column to predict {quote(outcome.name)} from.{reasons}", "file")
     ignored = tuple(column.name for column in columns if column.kind == "ignored")
-    schema = Schema(outcome=outcome, variables=variables, ignored=ignored)
+    constants = {column.name: column.constant for column in columns if column.constant is not None}
+    schema = Schema(outcome=outcome, variables=variables, ignored=ignored, constants=constants)
     check_bindings(schema)
     return schema
 

@@ -26,6 +26,8 @@ class Column:
     usual: tuple[float, float] | None = None
     unit: str | None = None
     reason: str | None = None
+    # What an ignored column stands for in every row, if that is all there is to know: "" for unknown.
+    constant: str | None = None
     findings: list[Finding] = field(default_factory=list)
 
     def note(self, kind: FindingKind, predicate: str) -> None:
@@ -39,12 +41,12 @@ class Column:
         if self.entry.kind != "ignored":
             self.note(kind, f"is left out. {reason}")
 
-    def ignore_if_constant(self, distinct: int) -> bool:
-        if distinct == 0:
-            self.ignore("It has no values.")
-        elif distinct == 1 and not self.missing:
-            self.ignore("It is constant.")
-        elif distinct == 1 and not self.entry.blank_is_finding:
+    def ignore_if_constant(self, distinct: int, only: str) -> bool:
+        """`only` is the column's value if it has just one, or else ""."""
+        if distinct == 0 or (distinct == 1 and not self.missing):
+            self.ignore("It is constant." if distinct else "It has no values.")
+            self.constant = only
+        elif distinct == 1 and not (self.entry.blank_is_finding or self.entry.kind):
             self.ignore("It is constant. If a blank means something, set blank_is_finding in the dictionary.")
         return self.reason is not None
 

@@ -30,12 +30,13 @@ def read_column(column: Column, cells: Cells, decimals: Decimals, is_omic: bool 
         known = ~lexicon.is_missing[entries]
         column.marks += filter(None, map(tidy, lexicon.spellings(entries[~known])))
         if _is_numeric(column, lexicon, entries[known], counts[known]):
-            numbers_of(column, lexicon, entries, counts, decimals).take(places, out=column.values)
+            column.values[:] = numbers_of(column, lexicon, entries, counts, decimals)[places]
             from_numbers(column, is_omic)
         else:
-            from_words(column, lexicon, entries, counts, known).take(places, out=column.values)
+            column.values[:] = from_words(column, lexicon, entries, counts, known)[places]
     if column.entry.kind == "ignored":
         column.ignore("The dictionary says so.")
+        column.constant = ""
 
 
 def _is_numeric(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints) -> bool:

@@ -64,7 +64,8 @@ class Text(NamedTuple):
         codes = self.codes.astype(np.int64)
         counts = np.bincount(codes, minlength=size)
         entries = np.flatnonzero(counts)
-        return entries, (np.cumsum(counts > 0) - 1)[codes], counts[entries]
+        places = codes if len(entries) == size else (np.cumsum(counts > 0) - 1)[codes]
+        return entries, places, counts[entries]
 
 
 # A series here holds numbers.

@@ -95,7 +95,7 @@ def from_numbers(column: Column, is_omic: bool) -> None:
     if not len(ordered) and column.findings and entry.kind == "number":
         raise BadInput(f"No value fits the dictionary: {column.findings[-1]['message']}", column.name)
     distinct = np.concatenate((ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
-    if column.ignore_if_constant(len(distinct)):
+    if column.ignore_if_constant(len(distinct), number_text(distinct[0]) if len(distinct) == 1 else ""):
         return
     if entry.kind == "category" or (entry.kind is None and len(distinct) <= 2):
         column.set_levels(

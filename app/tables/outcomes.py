@@ -33,7 +33,7 @@ def read_outcome(name: str, cells: Cells, rows: int, entry: VariableEntry, decim
         raise too_many
     if column.missing == rows:
         raise BadInput(f"The outcome {quote(name)} is blank in every row.", "outcome")
-    if not column.levels:
+    if len(column.levels) < 2:
         raise BadInput(
             f"The outcome {quote(name)} has only one class. A cohort needs patients of at least two, "
             "and a blank outcome counts as unknown.",

@@ -36,10 +36,8 @@ def text_columns(rows: Iterable[Sequence[str | None]]) -> list[pl.Series]:
     """Turn rows into columns a part at a time, to keep few Python strings alive. Rows never get shorter."""
     parts: list[list[pl.Series]] = []
     waiting: list[Sequence[str | None]] = []
-    height = 0
-    for row in rows:
+    for height, row in enumerate(rows, 1):
         waiting.append(row)
-        height += 1
         # Each part costs a call for each column, so a wide table is taken in larger parts.
         if len(waiting) * len(row) >= _CELLS_AT_ONCE and len(waiting) >= _FEWEST_ROWS_AT_ONCE:
             limits.check_shape(height, len(row))

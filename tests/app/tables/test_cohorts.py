@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from models.errors import BadInput
+from models.patients import translate
 from models.schema import Schema
 from tests.tables import as_csv, as_rows, cells_of, findings, variable, ward
 
@@ -242,6 +243,17 @@ def test_refusals_name_the_field_and_the_cause(files, table, options, field, cau
     with pytest.raises(BadInput, match=cause) as refusal:
         files.read(table, **options)
     assert refusal.value.faults[0].field == field
+
+
+def test_a_column_that_is_constant_in_a_second_cohort_still_reaches_the_model(files):
+    schema = files.read(ward(sex=["Female", "Male"], cpr=[0, 1]))[0].schema
+    second = translate(files.read(ward(sex=["male"], cpr=[1], urea=["NA"]))[0], schema)
+    assert [set(cells_of(second, name)) for name in ("sex", "cpr", "urea")] == [{"Male"}, {"1"}, {None}]
+
+    with pytest.raises(BadInput, match="'cpr', which was left out"):
+        translate(files.read(ward(cpr=[1, None]))[0], schema)
+    declared, _ = files.read(ward(cpr=[1, None]), cpr={"kind": "category"})
+    assert cells_of(translate(declared, schema), "cpr")[:2] == ["1", None]
 
 
 def test_the_dictionary_has_the_last_word(files):
