@@ -15,6 +15,8 @@ from models.kernels.scores import marginal_table
 
 # At this many joint states of the parents, the prior already costs 4,500 nats.
 MAX_JOINT_STATES = 1024
+# A neighbour more nats than this below its family seldom has to predict, and would crowd the cache.
+_WORTH_KEEPING = 5.0
 
 
 class Graph(NamedTuple):
@@ -66,23 +68,28 @@ class Graphs:
         nodes, counts, score = grow_graph(problem)
         return Graph(nodes, counts, rounded(score - log_bell(joint_states)))
 
-    def supply(self, memo: Memo, node: int, parents: int) -> None:
-        """Remember a family's graph, and its neighbours' graphs and scores, as `Caches` lays them out."""
+    def supply(self, memo: Memo, key: int, parents: int) -> None:
+        """Remember what a search wanted: a family's graph, or its neighbours' scores. See `Caches`."""
+        node = key % GRAPH_KEY
+        own = self._score(memo, node, parents, -np.inf)
+        if key != node:
+            return
         scores = np.full(len(self._arities), -np.inf)
         for tail in range(len(scores)):
-            changed = parents if tail == node else toggled(node, parents, tail)
-            if changed != parents or tail == node:
-                scores[tail] = self._score(memo, node, changed)
-        if find(memo.slots, node, parents) == ABSENT:
-            remember(memo, node, parents, scores)
+            changed = toggled(node, parents, tail)
+            if tail != node and changed != parents:
+                scores[tail] = self._score(memo, node, changed, own - _WORTH_KEEPING)
+        scores[node] = own
+        remember(memo, node, parents, scores)
 
-    def _score(self, memo: Memo, node: int, parents: int) -> float:
+    def _score(self, memo: Memo, node: int, parents: int, keep_above: float) -> float:
         start = find(memo.slots, GRAPH_KEY + node, parents)
         if start != ABSENT:
             return float(memo.values[start])
         graph = self.grow(node, parents)
         if graph is None:
             return -np.inf
-        cells = np.concatenate([graph.nodes[:, : CHILD + 1], graph.counts], axis=1)
-        remember(memo, GRAPH_KEY + node, parents, np.concatenate([[graph.score], cells.ravel()]))
+        if graph.score > keep_above:
+            cells = np.concatenate([graph.nodes[:, : CHILD + 1], graph.counts], axis=1)
+            remember(memo, GRAPH_KEY + node, parents, np.concatenate([[graph.score], cells.ravel()]))
         return graph.score

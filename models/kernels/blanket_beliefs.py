@@ -82,7 +82,7 @@ def _work_out_factor(sample: Sample, caches: Caches, patient: Ints, node: int, p
     elif start != ABSENT:
         matters = _count_in_graph(caches.families.values[start + 1 :], arity, patient, node, counts)
     else:
-        caches.wanted[0], caches.wanted[1], matters = node, parents, False
+        caches.wanted[0], caches.wanted[1], matters = GRAPH_KEY + node, parents, False
     for outcome in range(classes):
         part, whole = counts[0, outcome] + 1, counts[1, outcome] + arity
         if not matters:

@@ -43,7 +43,7 @@ class Caches(NamedTuple):
     # For the patient in hand.
     factors: Memo
     # Graphs are grown outside the search, so that it need not be compiled with them. When it lacks one it
-    # leaves the node and parents here and stops short, to be run again. Otherwise the node is ABSENT.
+    # leaves the key and parents here and stops short, to be run again. Otherwise the key is ABSENT.
     wanted: Ints
 
 
