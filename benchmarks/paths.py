@@ -6,7 +6,6 @@ from pathlib import Path
 
 from app.tables.cohorts import read_cohort
 from benchmarks.agrum import agrum_seconds
-from benchmarks.growth import growth
 from benchmarks.harness import Row, main, seconds
 from models.answer import answer, score
 from models.catalogue import parse_method
@@ -27,7 +26,6 @@ def measure(data: Path) -> Iterator[Row]:
     predictor, patients = method.fit(training), tested.values.copy()
     each = seconds(lambda: sum(len(answer(predictor, patient)) for patient in patients), 1) / len(tested)
     yield Row("`path`: one explained answer, support2", each)
-    yield from growth([method])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Bayesian rules at omic width, beside the times that their authors report; and the two comparators."""
+"""Bayesian rules at omic width, beside the times that their authors report."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,7 +7,6 @@ from pathlib import Path
 from sklearn.model_selection import StratifiedKFold
 
 from app.tables.cohorts import read_cohort
-from benchmarks.growth import growth
 from benchmarks.harness import Row, main, seconds
 from models.answer import score
 from models.catalogue import parse_method
@@ -29,7 +28,6 @@ def measure(data: Path) -> Iterator[Row]:
             yield Row(
                 f"`{spec}`: 10 folds of golub", ours, "the authors' Java, as reported", reported, 1 / 10
             )
-    yield from growth([parse_method(name) for name in ("rules", "logistic", "cart")])
 
 
 def _ten_folds(method: Method, cohort: Cohort) -> None:

@@ -59,16 +59,20 @@ class Bins:
 
     @cached_property
     def names(self) -> list[str]:
-        return [self.schema.variables[column].name for column in self.columns]
+        return [self.schema.variables[column].name for column in self.columns.tolist()]
 
     @cached_property
     def is_number(self) -> Flags:
-        return np.array([self.schema.variables[column].kind == "number" for column in self.columns], np.bool_)
+        return np.array(
+            [self.schema.variables[column].kind == "number" for column in self.columns.tolist()], np.bool_
+        )
 
     @cached_property
     def arities(self) -> Ints:
         """How many states each feature has."""
-        levels = np.array([len(self.schema.variables[column].levels) for column in self.columns], np.int64)
+        levels = np.array(
+            [len(self.schema.variables[column].levels) for column in self.columns.tolist()], np.int64
+        )
         return np.where(self.is_number, np.diff(self.starts) + 1, levels) + self._blank_is_finding
 
     @cached_property
@@ -78,7 +82,9 @@ class Bins:
 
     @cached_property
     def _blank_is_finding(self) -> Flags:
-        return np.array([self.schema.variables[column].blank_is_finding for column in self.columns], np.bool_)
+        return np.array(
+            [self.schema.variables[column].blank_is_finding for column in self.columns.tolist()], np.bool_
+        )
 
     def states(self, values: Floats) -> States:
         """(rows, variables) to (rows, features)."""

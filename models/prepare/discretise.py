@@ -48,16 +48,16 @@ def discretise(
     columns: Ints | None = None,
 ) -> Bins:
     """The states of those `columns` (by default, all) that have two or more among the cohort's rows."""
-    variables = cohort.schema.variables
+    variables, values = cohort.schema.variables, cohort.values
     cuts: dict[int, Floats] = {}
     numbers = []
     for column in range(len(variables)) if columns is None else columns.tolist():
-        variable, cells = variables[column], cohort.values[:, column]
+        variable = variables[column]
         if variable.kind == "number":
             numbers.append(column)
-        elif np.fmin.reduce(cells) < np.fmax.reduce(cells):
+        elif np.fmin.reduce(values[:, column]) < np.fmax.reduce(values[:, column]):
             cuts[column] = np.empty(0)
-        if variable.blank_is_finding and 0 < np.isnan(cells).sum() < len(cells):
+        if variable.blank_is_finding and 0 < np.isnan(values[:, column]).sum() < len(cohort):
             cuts[column] = np.empty(0)
     return Bins.of(
         cohort.schema, cuts | _cut_numbers(cohort, np.array(numbers, np.int64), discretiser, prior)

@@ -6,7 +6,7 @@ import numpy as np
 
 from models.arrays import Bits, Ints
 from models.cohort import Cohort
-from models.kernels.bits import one_hot, pack
+from models.kernels.index import index_rows
 from models.prepare.bins import Bins
 
 
@@ -26,16 +26,6 @@ class RowIndex:
     @classmethod
     def of(cls, bins: Bins, cohort: Cohort) -> "RowIndex":
         bounds = np.cumsum([0, *-(-cohort.class_counts // 64)])
-        places = np.empty(len(cohort), np.int64)
-        for outcome, count in enumerate(cohort.class_counts):
-            places[cohort.outcomes == outcome] = bounds[outcome] * 64 + np.arange(count)
-        starts = np.cumsum([0, *bins.arities])
-        tests = np.empty((starts[-1], bounds[-1]), np.uint64)
-        known = np.empty((len(bins), bounds[-1]), np.uint64)
-        codes = np.full(bounds[-1] * 64, -1, np.int16)
-        for feature, states in enumerate(bins.states(cohort.values).T):
-            codes[places] = states
-            tests[starts[feature] : starts[feature + 1]] = one_hot(codes, int(bins.arities[feature]))
-            known[feature] = pack(codes >= 0)
-        codes[places] = cohort.outcomes
-        return cls(tests, starts, known, one_hot(codes, len(cohort.class_counts)), bounds)
+        starts = np.cumsum(np.append(0, bins.arities))
+        tests, known, classes = index_rows(bins.states(cohort.values), cohort.outcomes, starts, bounds)
+        return cls(tests, starts, known, classes, bounds)
