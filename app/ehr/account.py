@@ -60,8 +60,7 @@ class Account:
         lines = []
         for name, found in self.record.found.items():
             variable = self._variable(name)
-            # A converted value has more digits than were measured.
-            value = found.value if isinstance(found.value, str) else float(f"{found.value:.5g}")
+            value = found.value if isinstance(found.value, str) else _rounded(found.value)
             remarks = [
                 found.date if found.source else "no such condition on record",
                 "outside the range of past patients" if name in extremes else None,
@@ -103,6 +102,11 @@ def gaps_in(record: Record, schema: Schema) -> list[str]:
         f"{schema.variables[schema.columns[name]].title}: {unknown.reason}"
         for name, unknown in record.unknown.items()
     ]
+
+
+def _rounded(value: float) -> float:
+    """A converted value has more digits than were measured."""
+    return round(value, 2) if abs(value) >= 1 else float(f"{value:.3g}")
 
 
 def _some(titles: Sequence[str]) -> str:

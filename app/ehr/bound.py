@@ -90,7 +90,7 @@ def _level(variable: Variable, text: str) -> str:
 def _analyte(variable: Variable, binding: FhirBinding) -> Analyte:
     known = {ANALYTES[code] for code in binding.observation if code in ANALYTES}
     if len(known) > 1 and binding.molar_mass is None:
-        remedy = 'Keep the codes of one, or give the "molar_mass" that the column\'s unit counts by.'
+        remedy = 'Keep the codes of one, or give the "molar_mass" to convert by.'
         raise _refusal(variable, f"has codes of different substances. {remedy}")
     usual = known.pop() if len(known) == 1 else Analyte()
     return Analyte(binding.molar_mass or usual.molar_mass, binding.valence or usual.valence, usual.is_hba1c)

@@ -27,19 +27,20 @@ class Reading(NamedTuple):
     part: Element
 
 
-def readings_by_code(observations: Iterable[Entry]) -> dict[str, list[Reading]]:
-    found: dict[str, list[Reading]] = {}
+def readings_by_code(observations: Iterable[Entry], variables: Iterable[Bound]) -> dict[str, list[Reading]]:
+    found: dict[str, list[Reading]] = {code: [] for bound in variables for code in bound.binding.observation}
     for entry in observations:
         # One with a focus is about someone or something else, such as a fetus.
         if not entry.resource.get("focus"):
             for part in (entry.resource, *children(entry.resource, "component")):
                 for code in codes(part, "code"):
-                    found.setdefault(code, []).append(Reading(entry, part))
+                    if code in found:
+                        found[code].append(Reading(entry, part))
     return found
 
 
 def read_observation(bound: Bound, by_code: dict[str, list[Reading]], as_of: AsOf) -> Finding:
-    readings = [reading for code in bound.binding.observation for reading in by_code.get(code, ())]
+    readings = [reading for code in bound.binding.observation for reading in by_code[code]]
     valid = [reading for reading in readings if text(reading.entry.resource, "status") in _VALID]
     timed = [(_time(reading.entry.resource, as_of), reading) for reading in valid]
     past = [(time, reading) for time, reading in timed if time <= as_of.end]

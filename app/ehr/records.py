@@ -67,7 +67,7 @@ def find(
     by_kind: dict[str, list[Entry]] = {"Observation": [], "Condition": []}
     for entry in subject.entries:
         by_kind.setdefault(entry.kind, []).append(entry)
-    readings = readings_by_code(by_kind["Observation"])
+    readings = readings_by_code(by_kind["Observation"], variables)
 
     def read(bound: Bound) -> Finding:
         if bound.binding.observation:

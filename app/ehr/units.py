@@ -89,6 +89,8 @@ def conversion(source: str, target: str, analyte: Analyte) -> Conversion | None:
     # UCUM ignores annotations, but D-dimer's two differ twofold.
     if len(source) > _LONGEST or len(set(re.findall("FEU|DDU", f"{source} {target}".upper()))) > 1:
         return None
+    # An annotation alone, such as {percent}, does not say what scale a number is on.
+    has_scale = not any(re.fullmatch(r"\{[^{}]*\}", unit) for unit in (source, target))
     source, target = canonical(source), canonical(target)
     if source == target:
         return Conversion()
@@ -96,7 +98,7 @@ def conversion(source: str, target: str, analyte: Analyte) -> Conversion | None:
         return Conversion(_HBA1C_SLOPE, _HBA1C_INTERCEPT)
     if analyte.is_hba1c and (source, target) == ("%", "mmol/mol"):
         return Conversion(1 / _HBA1C_SLOPE, -_HBA1C_INTERCEPT / _HBA1C_SLOPE)
-    return None if _HUGE_POWER.search(source) else _derive(source, target, analyte)
+    return _derive(source, target, analyte) if has_scale and not _HUGE_POWER.search(source) else None
 
 
 def load_library() -> Any:

@@ -1,7 +1,9 @@
 import csv
 import io
 import json
+import os
 import re
+import subprocess
 
 import httpx
 import pytest
@@ -24,7 +26,8 @@ from tests.app.ehr.hospital import (
     table,
 )
 from tests.app.ehr.resources import bundle, cholesterol, condition, outcome, patient, pressure
-from tests.deployment import body
+from tests.deployment import ROOT, body
+from tests.programs import require
 
 HEALTHY = prefetch(conditions=None, observationsSbp=bundle(pressure(110, LAST_WEEK)))
 
@@ -212,9 +215,13 @@ def test_cors_is_for_listed_origins_and_these_routes_alone(connected, ehr):
     assert (refusal.status_code, refusal.headers["access-control-allow-origin"]) == (401, ORIGIN)
 
 
-def test_the_documented_examples_work_on_the_demo(connected, ehr):
+@pytest.fixture(scope="module")
+def demo_service(connected):
     admin = connected.admin
     admin.publish("heart", admin.fit(admin.upload()["id"]))
+
+
+def test_the_openapi_examples_work_on_the_demo(ehr, demo_service):
     assert (
         "Total cholesterol" in only_card(ehr.post("/cds-services/heart", json=examples.HOOK_CALL))["detail"]
     )
@@ -223,3 +230,18 @@ def test_the_documented_examples_work_on_the_demo(connected, ehr):
         f"/fhir/RiskAssessment/$predict?model=heart&as_of={examples.AS_OF}", json=examples.BUNDLE
     )
     assert len(body(asked)["basis"]) == 3
+
+
+def test_the_manuals_example_works_on_the_demo(connected, demo_service):
+    require("curl")
+    require("jq")
+    manual = (ROOT / "docs" / "ehr.md").read_text()
+    script = re.search("```sh\n(.+?)```", manual, re.DOTALL)[1]
+    environment = {"PATH": os.environ["PATH"], "URL": connected.url, "KEY": connected.admin.key}
+    ran = subprocess.run(
+        ["bash", "-eo", "pipefail", "-c", script], env=environment, capture_output=True, text=True
+    )
+    assert ran.returncode == 0, ran.stderr
+    assert "probabilityDecimal" in ran.stdout
+    assert "Total cholesterol: 262.92 mg/dL (2026-02-10)" in ran.stdout
+    assert "- Resting systolic pressure: no result\n" in ran.stdout

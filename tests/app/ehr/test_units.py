@@ -60,6 +60,7 @@ def test_a_round_value_stays_round():
         ("mg{FEU}/L", "mg{DDU}/L"),
         ("[arb'U]/L", "/L"),
         ("dB", "1"),
+        ("{percent}", "%"),
         ("kg", "cm"),
         ("furlongs", "cm"),
         ("10*999999999", "1"),
