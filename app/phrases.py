@@ -1,13 +1,15 @@
 """Outcomes, figures and times in a clinician's words. Nothing here is escaped."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from math import floor, log10
 
 from models.cells import level_key
 from models.messages import counted
 from models.schema import Outcome
-from models.wording import number_text, unit_text
+from models.wording import number_text, percent_text, unit_text
 
 CAUTION = "This shows association in past patients, not the effect of any treatment."
 
@@ -58,13 +60,21 @@ def in_a_hundred(probability: float) -> int:
     return min(99, max(1, round(100 * probability)))
 
 
+def chances_text(bounds: Sequence[float]) -> str:
+    """A range of chances. One too narrow to show is given once."""
+    low, high = map(percent_text, bounds)
+    return low if low == high else f"{low} to {high}"
+
+
 def amount_text(value: float | str, unit: str | None) -> str:
     return value if isinstance(value, str) else f"{number_text(value)} {unit_text(unit)}".rstrip()
 
 
 def span_text(bounds: tuple[float, float]) -> str:
     """A range, to the digits that a reader can use."""
-    return " to ".join(number_text(round(end) if abs(end) >= 1000 else float(f"{end:.3g}")) for end in bounds)
+    low, high = bounds
+    digits = max(0, 1 - floor(log10(high - low))) if high > low else 6
+    return " to ".join(number_text(round(end, digits) + 0.0) for end in bounds).replace("-", "−")
 
 
 def figure_text(value: float | None, digits: int = 3) -> str:
@@ -80,7 +90,9 @@ def p_value_text(p: float | None) -> str:
 def duration_text(seconds: float | None) -> str:
     if seconds is None:
         return "–"
-    return f"{seconds:,.1f} s" if seconds >= 1 else f"{seconds * 1000:.{0 if seconds >= 0.01 else 2}f} ms"
+    if seconds < 0.001:
+        return f"{seconds * 1e6:.0f} µs"
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:,.1f} s"
 
 
 def moment_text(seconds: float) -> str:

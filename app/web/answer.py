@@ -1,9 +1,10 @@
 """A stored result, arranged for a clinician to read."""
 
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple, cast
 
-from app.phrases import CAUTION, Event, amount_text, moment_text
+from app.phrases import CAUTION, Event, amount_text, chances_text, moment_text
 from app.web.charts.blanket import Graph, draw_blanket
 from models.results import Condition, Input, Path, Question, Result, Rule, Withheld
 from models.schema import Outcome, Schema, Variable
@@ -71,14 +72,15 @@ class Answer:
         return ranked if len(ranked) > 2 else []
 
     @cached_property
-    def known(self) -> dict[str, Entry]:
+    def known(self) -> dict[str, Input]:
+        """What deserves most attention comes first."""
         given = [entry for entry in self.result["inputs"] if "value" in entry]
         given.sort(key=lambda entry: _STATUS_ORDER[entry["status"]])
-        return {entry["variable"]: self._entry(entry) for entry in given}
+        return {entry["variable"]: entry for entry in given}
 
-    @property
+    @cached_property
     def entries(self) -> list[Entry]:
-        return list(self.known.values())[:_MOST_INPUTS]
+        return [self._entry(name) for name in islice(self.known, _MOST_INPUTS)]
 
     @property
     def extremes(self) -> list[Entry]:
@@ -101,21 +103,20 @@ class Answer:
     def effects(self) -> list[Effect]:
         pushes = sorted(self.result.get("contributions", {}).items(), key=lambda pair: -abs(pair[1]))
         shown = [(name, push) for name, push in pushes if push and name in self.known][:_MOST_EFFECTS]
-        effects = [Effect(self.known[name], push / abs(shown[0][1])) for name, push in shown]
+        effects = [Effect(self._entry(name), push / abs(shown[0][1])) for name, push in shown]
         return sorted(effects, key=lambda effect: -effect.share)
 
     @cached_property
     def questions(self) -> list[Question]:
-        return [each for each in self.result.get("ask_next", []) if each["swing"] >= _LEAST_SWING][
-            :_MOST_QUESTIONS
-        ]
+        largest = self.result.get("ask_next", [])[:_MOST_QUESTIONS]
+        return [question for question in largest if question["swing"] >= _LEAST_SWING]
 
     @cached_property
     def graph(self) -> Graph | None:
         blankets = self.result.get("blankets")
-        values = {name: entry.value for name, entry in self.known.items()}
-        importance = self.result.get("importance", {})
-        return draw_blanket(blankets[0], self.schema, values, importance) if blankets else None
+        if not blankets:
+            return None
+        return draw_blanket(blankets[0], self.schema, self._value, self.result.get("importance", {}))
 
     @property
     def version(self) -> str:
@@ -126,15 +127,14 @@ class Answer:
     @property
     def summary(self) -> str:
         """For the patient's notes."""
-        low, high = map(percent_text, self.result["interval"])
         lines = [
             f"Estimated chance of {self.event.phrase}: {percent_text(self.risk)} "
-            f"(90% interval {low} to {high}).",
+            f"(90% interval {chances_text(self.result['interval'])}).",
             f"Rate among all past patients: {percent_text(self.result['base_rate'])}.",
         ]
         if self.classes:
             lines.append(
-                f"All outcomes: {'; '.join(f'{name} {percent_text(p)}' for name, p in self.classes)}."
+                f"All outcomes: {'; '.join(f'“{name}” {percent_text(p)}' for name, p in self.classes)}."
             )
         given = [f"{entry.variable.title}: {entry.value}" for entry in self.entries]
         if unlisted := len(self.known) - len(given):
@@ -155,8 +155,11 @@ class Answer:
         stamp = f"Bedside: {self.version}. Answer {self.job.id}, {moment_text(self.job.created_at)}."
         return "\n".join([*lines, CAUTION, stamp])
 
-    def _entry(self, given: Input) -> Entry:
-        variable = self.variable(given["variable"])
+    def _value(self, name: str) -> str | None:
+        return self._entry(name).value if name in self.known else None
+
+    def _entry(self, name: str) -> Entry:
+        variable, given = self.variable(name), self.known[name]
         return Entry(variable, amount_text(given["value"], variable.unit), given["status"])
 
     def _group(self, evidence: Path | Withheld) -> Group | Withheld:

@@ -19,7 +19,7 @@ _WORDS = {
     ),
     "path": (
         "Decision path",
-        "Narrows the past patients down, one of this patient's findings at a time, "
+        "Narrows the past patients down, one of this patient’s findings at a time, "
         "and reports how that group fared.",
     ),
     "rules": ("Bayesian rules", "Learns one set of IF-THEN rules, which can be printed and applied by hand."),
@@ -62,7 +62,7 @@ def words_for(name: str) -> tuple[str, str]:
 def title_of(spec: str) -> str:
     """Such as "Decision path (criterion=gain)"."""
     name, _, options = spec.partition(":")
-    title = _WORDS[name][0] if name in _WORDS else name
+    title = _WORDS[name][0] if name in _WORDS else name.replace("-", " ").title()
     return f"{title} ({options.replace(',', ', ')})" if options else title
 
 

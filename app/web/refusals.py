@@ -3,6 +3,7 @@
 from urllib.parse import urlencode, urlsplit
 
 from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 
 from app import problems
@@ -11,6 +12,7 @@ from app.problems import Problem, describe
 from app.service.errors import Unauthenticated
 from app.web.rendering import page
 
+_NO_PAGE = "There is no page at this address. Check it, or start again from the home page."
 _HEADINGS = {
     403: "You cannot do that here",
     404: "Not found",
@@ -20,6 +22,9 @@ _HEADINGS = {
 
 
 def refuse(call: Call, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        # Forms are read by hand, so FastAPI can have faulted only the address.
+        return _problem_page(call, Problem(404, _NO_PAGE))
     if not isinstance(error, Unauthenticated):
         return _problem_page(call, describe(error))
     # A form cannot be sent again after signing in, so go back to the page that held it.
@@ -33,8 +38,7 @@ async def no_such_page(request: Request, error: Exception) -> Response:
     if "text/html" not in request.headers.get("accept", ""):
         return await problems.handle(request, error)
     problem = describe(error)
-    detail = "There is no page at this address. Check it, or start again from the home page."
-    return _problem_page(request, Problem(problem.status, detail, headers=problem.headers))
+    return _problem_page(request, Problem(problem.status, _NO_PAGE, headers=problem.headers))
 
 
 def _problem_page(request: Request, problem: Problem) -> Response:

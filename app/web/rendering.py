@@ -65,6 +65,7 @@ _templates.filters |= {
     "condition": wording.condition_text,
     "thousands": "{:,}".format,
     "figure": phrases.figure_text,
+    "chances": phrases.chances_text,
     "span": phrases.span_text,
     "p_value": phrases.p_value_text,
     "duration": phrases.duration_text,

@@ -1,7 +1,7 @@
 """A Markov blanket as a graph: the outcome on the left, and a row for each variable, so no label overlaps."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from models.results import Blanket
@@ -40,7 +40,7 @@ class Graph(NamedTuple):
 
 
 def draw_blanket(
-    blanket: Blanket, schema: Schema, values: Mapping[str, str], importance: Mapping[str, float]
+    blanket: Blanket, schema: Schema, value_of: Callable[[str], str | None], importance: Mapping[str, float]
 ) -> Graph | None:
     """None when nothing is linked to the outcome."""
     target = schema.outcome.name
@@ -64,7 +64,7 @@ def draw_blanket(
 
     nodes = []
     for name, middle in middles.items():
-        label, value = schema.variables[schema.columns[name]].title, values.get(name)
+        label, value = schema.variables[schema.columns[name]].title, value_of(name)
         shown = [_clip(label), _clip("not known" if value is None else value)]
         nodes.append(Node(_NODES_LEFT, middle - _BOX / 2, _NODE_WIDTH, _BOX, shown, label, value))
 

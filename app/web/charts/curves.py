@@ -79,7 +79,7 @@ def _decision(methods: Sequence[MethodReport]) -> Plot | None:
         return None
     plot = Plot(
         "Decision curve",
-        "At a threshold where a model's line is above both grey ones, acting on it does better than "
+        "At a threshold where a model’s line is above both grey ones, acting on it does better than "
         "acting on everyone or no one.",
         Axis("Threshold for acting", round_ticks(0, 1), _percent),
         Axis("Net benefit", round_ticks(-most / 10, most), _plain),

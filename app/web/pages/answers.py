@@ -23,14 +23,13 @@ router = page_router(Role.PREDICT)
 @router.get("/predictions")
 async def list_answers(call: Call, paging: Paged) -> Response:
     jobs = await to_thread.run_sync(call.bedside.jobs.page, Kind.PREDICTION, paging, call.caller, True)
-    subjects: dict[tuple[str | None, str | None], Subject | None] = {}
-    rows = []
+    subjects: dict[str | None, Subject | None] = {}
     for job in jobs.items:
-        if (key := (job.model, job.request.get("service"))) not in subjects:
-            subjects[key] = await _subject(call, job)
-        subject = subjects[key]
-        rows.append((job, job.result and Answer(job, subject.schema if subject else None)))
-    return page(call, "answers.html", rows=rows, next=jobs.next)
+        if job.model not in subjects:
+            subjects[job.model] = await _subject(call, job)
+    rows = ((job, job.result and _answer(job, subjects[job.model])) for job in jobs.items)
+    # A page of omic patients would hold up the event loop.
+    return await to_thread.run_sync(lambda: page(call, "answers.html", rows=list(rows), next=jobs.next))
 
 
 @router.get("/predictions/{id}")
@@ -39,8 +38,7 @@ async def show_answer(call: Call, id: Id) -> Response:
     if job.result is None:
         return page(call, "unanswered.html", job=job)
     subject = await _subject(call, job)
-    answer = Answer(job, subject.schema if subject else None)
-    return page(call, "answer.html", job=job, answer=answer, subject=subject, caution=CAUTION)
+    return page(call, "answer.html", job=job, answer=_answer(job, subject), subject=subject, caution=CAUTION)
 
 
 @router.get("/predictions/{id}/facts")
@@ -53,6 +51,10 @@ async def show_facts_of_answer(call: Call, id: Id) -> Response:
 
 
 add_job_actions(router, Kind.PREDICTION, lambda job: "/predictions")
+
+
+def _answer(job: Job, subject: Subject | None) -> Answer:
+    return Answer(job, subject.schema if subject else None)
 
 
 async def _read(call: Call, id: str) -> Job:

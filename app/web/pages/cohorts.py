@@ -8,6 +8,7 @@ from fastapi.responses import JSONResponse
 
 from app.api.routing import Id
 from app.auth import Call
+from app.phrases import Event
 from app.service.callers import Role
 from app.service.cohorts import Reading
 from app.service.uploads import saved
@@ -70,6 +71,7 @@ def show_cohort(call: Call, id: Id, browsing: Browsed) -> Response:
         "cohort.html",
         cohort=cohort,
         report=report,
+        event=Event.of(call.bedside.cohorts.schema(id, call.caller).outcome),
         columns=browsing.window(report["variables"]),
         models=[(job, method_spec(read_method(job.request["method"]))) for job in models],
         evaluations=evaluations,

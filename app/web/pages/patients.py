@@ -10,6 +10,7 @@ from app.auth import Call
 from app.phrases import Event
 from app.service.callers import Role
 from app.service.directory import Target
+from app.service.names import NAME_PATTERN
 from app.service.predictions import PredictionRequest
 from app.web.answer import Answer
 from app.web.fields import lay_out, matching, ranked
@@ -32,7 +33,7 @@ _CHANGED = "The model has changed since these values were entered. Check each va
 
 @router.get("/services/{name}")
 async def show_form(
-    call: Call, name: Id, like: Annotated[str | None, Query(max_length=64)] = None
+    call: Call, name: Id, like: Annotated[str | None, Query(pattern=NAME_PATTERN)] = None
 ) -> Response:
     """`like` is an earlier answer, whose values the form starts with."""
     target = await call.bedside.directory.resolve(name, call.caller)
@@ -116,7 +117,7 @@ async def _form_page(call: Call, target: Target, form: Form, offers_extremes: bo
     schema = await call.bedside.directory.schema(target)
     query = form.text("find")[:200]
     layout = lay_out(await ranked(call.bedside, target, schema), _entered(form), query)
-    if query and form.text("model") != target.model:
+    if form.values.get("model", target.model) != target.model:
         form.faults[""] = _CHANGED
     return page(
         call,
