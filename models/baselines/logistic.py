@@ -9,7 +9,7 @@ from models.arrays import Arrays, Floats, nest, unnest
 from models.baselines.design import Design
 from models.cohort import Cohort
 from models.method import Explanation, Method, Predictor
-from models.odds import normal_interval, softmax
+from models.odds import damping, normal_interval, softmax
 from models.prepare.sample import reweighted, sample_rows, subset
 from models.prepare.screen import screen, screening_notes
 from models.prepare.tuning import best_setting
@@ -119,7 +119,7 @@ class LogisticPredictor(Predictor):
     def _estimate(self, patients: Floats) -> tuple[Floats, Floats, Floats]:
         """Probabilities, terms, and how much summing out the unknown terms draws the log odds in."""
         terms, variances = self._design.at(patients, self._coefficients)
-        factors = 1 / np.sqrt(1 + np.pi / 4 * variances / (len(self._intercepts) - 1))
+        factors = damping(2 * variances / (len(self._intercepts) - 1))
         scores = np.einsum("rt,tk->rk", terms, self._coefficients) + self._intercepts
         probabilities = reweighted(softmax(scores * factors[:, None]), self._sample_rates, self.cohort)
         probabilities[self._design.is_unknown(patients).all(axis=1)] = self.cohort.base_rates

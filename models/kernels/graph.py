@@ -169,8 +169,14 @@ def _open_leaf(problem: Problem, cells: Cells, cell: int) -> None:
 
 
 @kernel
-def best_moves(problem: Problem, cells: Cells, leaves: Ints, merges: bool, width: int) -> Floats:
-    """Up to `width` splits or merges that raise the score, best first."""
+def best_moves(
+    problem: Problem, cells: Cells, leaves: Ints, ceilings: Floats, merges: bool, width: int
+) -> Floats:
+    """Up to `width` splits or merges that raise the score, best first.
+
+    A leaf's ceiling bounds its gain from merging with an earlier leaf, and is tightened here. New leaves
+    come last, so a bound stays true, and few pairs need scoring again.
+    """
     nodes, counts, splits = cells.nodes, cells.counts, cells.splits
     starts, features, table = problem.starts, problem.features, problem.table
     moves = np.zeros((width, 4))
@@ -184,13 +190,19 @@ def best_moves(problem: Problem, cells: Cells, leaves: Ints, merges: bool, width
                 break
             if nodes[leaf, ROUTES] * (count_branches(starts, features[int(target)], int(kind)) - 1) <= spare:
                 _offer(moves, gain, float(place), target, kind)
-    alone, pooled = np.empty(len(leaves)), np.empty(counts.shape[1], np.int64)
+    pooled = np.empty(counts.shape[1], np.int64)
     for second in range(len(leaves) if merges else 0):
-        alone[second] = log_marginal(counts[leaves[second]], table)
+        if ceilings[second] <= moves[-1, 0]:
+            continue
+        ceilings[second], alone = 0.0, log_marginal(counts[leaves[second]], table)
         for first in range(second):
             for outcome in range(len(pooled)):
-                pooled[outcome] = counts[leaves[first], outcome] + counts[leaves[second], outcome]
-            gain = log_marginal(pooled, table) - alone[first] - alone[second]
+                pooled[outcome] = counts[leaves[first], outcome]
+            apart = alone + log_marginal(pooled, table)
+            for outcome in range(len(pooled)):
+                pooled[outcome] += counts[leaves[second], outcome]
+            gain = log_marginal(pooled, table) - apart
+            ceilings[second] = max(ceilings[second], gain)
             if gain > moves[-1, 0]:
                 _offer(moves, gain, float(first), float(second), float(MERGE))
     return _taken(moves)
@@ -232,8 +244,10 @@ def _is_empty(counts: Ints, cell: int) -> bool:
 
 
 @kernel
-def make_move(problem: Problem, cells: Cells, size: int, leaves: Ints, move: Floats) -> tuple[Ints, int]:
-    """The new leaves, and how many cells are now filled. Old cells stay valid, so models can share them."""
+def make_move(
+    problem: Problem, cells: Cells, size: int, leaves: Ints, ceilings: Floats, move: Floats
+) -> tuple[Ints, Floats, int]:
+    """The new leaves and ceilings, and the cells now filled. Old cells stay valid, for models to share."""
     chosen, target, kind = int(move[1]), int(move[2]), int(move[3])
     kept, count, first_new = np.empty(len(leaves), np.int64), 0, size
     for place, leaf in enumerate(leaves):
@@ -243,12 +257,13 @@ def make_move(problem: Problem, cells: Cells, size: int, leaves: Ints, move: Flo
         elif place == chosen or (chosen == EVERY_LEAF and not _is_empty(cells.counts, leaf)):
             size += _split(problem, cells, leaf, target, kind, size)
         elif kind != MERGE or place != target:
-            kept[count] = leaf
+            kept[count] = place
             count += 1
-    after = np.empty(count + size - first_new, np.int64)
+    after, limits = np.empty(count + size - first_new, np.int64), np.empty(count + size - first_new)
     for place in range(len(after)):
-        after[place] = kept[place] if place < count else first_new + place - count
-    return after, size
+        after[place] = leaves[kept[place]] if place < count else first_new + place - count
+        limits[place] = ceilings[kept[place]] if place < count else np.inf
+    return after, limits, size
 
 
 @kernel
@@ -293,11 +308,11 @@ def grow_graph(problem: Problem) -> tuple[Ints, Ints, float]:
         routes = min(routes * count_branches(problem.starts, feature, COMPLETE), problem.max_routes)
     # Each added route costs at most two cells in a split, and one in a merge.
     cells = make_cells(problem, 3 * routes, ONE)
-    leaves, size = np.zeros(1, np.int64), ONE
+    leaves, ceilings, size = np.zeros(1, np.int64), np.zeros(1), ONE
     score = log_marginal(cells.counts[0], problem.table)
     while True:
-        moves = best_moves(problem, cells, leaves, len(leaves) > 1, ONE)
+        moves = best_moves(problem, cells, leaves, ceilings, len(leaves) > 1, ONE)
         if not len(moves):
             return cells.nodes[:size], cells.counts[:size], score
-        leaves, size = make_move(problem, cells, size, leaves, moves[0])
+        leaves, ceilings, size = make_move(problem, cells, size, leaves, ceilings, moves[0])
         score += moves[0, 0]

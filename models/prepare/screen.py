@@ -18,7 +18,7 @@ def informativeness(cohort: Cohort) -> Floats:
     It uses only a number's order, and sees a risk that rises at both ends.
     """
     variables = cohort.schema.variables
-    is_number = np.array([variable.kind == "number" for variable in variables], np.bool_)
+    is_number = np.array(cohort.schema.level_counts) == 0
     is_finding = np.array([variable.blank_is_finding for variable in variables], np.bool_)
     table = marginal_table(1.0, len(cohort.class_counts), len(cohort))
     factors = np.empty(len(variables))

@@ -16,10 +16,12 @@ class Model(NamedTuple):
     # The score above that of a single leaf.
     gain: float
     leaves: Ints
+    # See `best_moves`.
+    ceilings: Floats
     moves: tuple[Floats, ...]
 
 
-ONE_LEAF = Model(0.0, np.zeros(1, np.int64), ())
+ONE_LEAF = Model(0.0, np.zeros(1, np.int64), np.zeros(1), ())
 
 
 def find_graph(problem: Problem, structure: Structure, search: Search, width: int) -> tuple[Ints, float]:
@@ -33,9 +35,10 @@ def find_graph(problem: Problem, structure: Structure, search: Search, width: in
     else:
         best = _Space(problem, structure, width if search == "beam" else 1).climb([ONE_LEAF])
     # Models share cells during a search, so the winner's own graph is made by repeating its moves.
-    cells, leaves, size = make_cells(problem, 3 * problem.max_routes, 0), ONE_LEAF.leaves, 1
+    cells, size = make_cells(problem, 3 * problem.max_routes, 0), 1
+    _, leaves, ceilings, _ = ONE_LEAF
     for move in best.moves:
-        leaves, size = make_move(problem, cells, size, leaves, move)
+        leaves, ceilings, size = make_move(problem, cells, size, leaves, ceilings, move)
     return cells.nodes[:size].copy(), best.gain
 
 
@@ -57,7 +60,9 @@ class _Space:
     def moves(self, model: Model) -> Floats:
         if self._structure == "global":
             return best_parents(self._problem, self._cells, model.leaves, self._width)
-        return best_moves(self._problem, self._cells, model.leaves, self._structure == "graph", self._width)
+        return best_moves(
+            self._problem, self._cells, model.leaves, model.ceilings, self._structure == "graph", self._width
+        )
 
     def climb(self, beam: list[Model]) -> Model:
         """Expand the whole beam, keep its best successors, and so on. Returns the best finished model."""
@@ -79,8 +84,10 @@ class _Space:
         successors = []
         for gain in sorted(by_gain, reverse=True)[: self._width]:
             model, move = by_gain[gain]
-            leaves, self._size = make_move(self._problem, self._cells, self._size, model.leaves, move)
-            successors.append(Model(model.gain + float(move[0]), leaves, (*model.moves, move)))
+            leaves, ceilings, self._size = make_move(
+                self._problem, self._cells, self._size, model.leaves, model.ceilings, move
+            )
+            successors.append(Model(model.gain + float(move[0]), leaves, ceilings, (*model.moves, move)))
         return successors
 
     def _make_room(self, beam: list[Model]) -> list[Model]:
