@@ -10,11 +10,13 @@ import numpy as np
 
 from models.arrays import Bits, Flags, Floats, Ints
 from models.kernels.bits import popcount
+from models.kernels.borrowing import borrowing
 from models.kernels.compile import inlined, kernel
 
-MOST_STEPS = 24
+MOST_STEPS = 20
 STOP = -1
 _NO_GAIN = 1e-9
+_SHARED_DRAWS = 64
 
 
 class Forest(NamedTuple):
@@ -38,11 +40,15 @@ class Forest(NamedTuple):
 class _Trail(NamedTuple):
     """For each step of the path being grown: the rows left, and the estimate so far."""
 
-    # Only the words that still hold a row are kept. Class k's are from ends[step, k] up to the next.
-    words: np.ndarray[tuple[int, int], np.dtype[np.uint32]]
     masks: Bits
+    # Once few rows are left, only the words that hold one are listed, and only their masks are kept.
+    is_listed: Flags
+    # Class k's words are from ends[step, k] up to the next.
+    words: np.ndarray[tuple[int, int], np.dtype[np.uint32]]
     ends: Ints
     estimates: Floats
+    # The gains of the current step's first draws, which its patients share.
+    gains: Floats
 
 
 @inlined
@@ -63,20 +69,26 @@ def _below(limit: int, bits: int) -> int:
 def _gain(forest: Forest, trail: _Trail, step: int, feature: int, test: int) -> float:
     """The information that a test gives about the rows where its feature is known, in nats."""
     tests, known, entropies = forest.tests, forest.known, forest.entropies
-    words, masks, ends = trail.words, trail.masks, trail.ends
+    masks, is_listed, words, ends, _, _ = trail
     gain, all_passing, all_known = 0.0, 0, 0
     for outcome in range(ends.shape[1] - 1):
         passing, have = 0, 0
-        for place in range(np.uint64(ends[step, outcome]), np.uint64(ends[step, outcome + 1])):
-            passing += popcount(masks[step, place] & tests[test, words[step, place]])
-            have += popcount(masks[step, place] & known[feature, words[step, place]])
+        start, end = np.uint64(ends[step, outcome]), np.uint64(ends[step, outcome + 1])
+        if is_listed[step]:
+            for place in range(start, end):
+                passing += popcount(masks[step, place] & tests[test, words[step, place]])
+                have += popcount(masks[step, place] & known[feature, words[step, place]])
+        else:
+            for word in range(start, end):
+                passing += popcount(masks[step, word] & tests[test, word])
+                have += popcount(masks[step, word] & known[feature, word])
         gain += entropies[passing] + entropies[have - passing] - entropies[have]
         all_passing += passing
         all_known += have
     return float(gain - entropies[all_passing] - entropies[all_known - all_passing] + entropies[all_known])
 
 
-@kernel
+@borrowing
 def _choose(
     forest: Forest,
     trail: _Trail,
@@ -91,7 +103,9 @@ def _choose(
     starts, is_number = forest.starts, forest.is_number
     # Where between two knots this step cuts. It differs by path, which turns each cliff into a ramp.
     ramp = (_below(1 << 20, _random(seed, 0)) + 0.5) / (1 << 20)
-    gains = np.full(2 * draws[patients[0]], np.nan)
+    gains = trail.gains
+    for draw in range(len(gains)):
+        gains[draw] = np.nan
     for patient in patients:
         best, left, draw = _NO_GAIN, draws[patient], 0
         while left:
@@ -113,28 +127,43 @@ def _choose(
             draw += 1
 
 
-@inlined
+@borrowing
 def _descend(forest: Forest, trail: _Trail, step: int, feature: int, move: int) -> bool:
     """Keep the rows on the patient's side, and say whether they hold more than one class."""
-    tests, known = forest.tests, forest.known
-    words, masks, ends, estimates = trail
+    test, known = forest.tests[move >> 1], forest.known[feature]
+    masks, kept, words = trail.masks[step], trail.masks[step + 1], trail.words[step]
+    ends, estimate = trail.ends[step], trail.estimates[step + 1]
     other_side = np.uint64(0) if move & 1 else ~np.uint64(0)
-    kept, rows, classes = 0, 0, 0
-    for outcome in range(estimates.shape[1]):
+    rows, classes = 0, 0
+    for outcome in range(len(estimate)):
         count = 0
-        for place in range(np.uint64(ends[step, outcome]), np.uint64(ends[step, outcome + 1])):
-            word = words[step, place]
-            mask = masks[step, place] & (tests[move >> 1, word] ^ (known[feature, word] & other_side))
-            words[step + 1, kept], masks[step + 1, kept] = word, mask
-            kept += mask != 0
-            count += popcount(mask)
-        ends[step + 1, outcome + 1] = kept
-        estimates[step + 1, outcome] = count + forest.strength * estimates[step, outcome]
+        for place in range(np.uint64(ends[outcome]), np.uint64(ends[outcome + 1])):
+            word = words[place] if trail.is_listed[step] else place
+            kept[place] = masks[place] & (test[word] ^ (known[word] & other_side))
+            count += popcount(kept[place])
+        trail.ends[step + 1, outcome + 1] = ends[outcome + 1]
+        estimate[outcome] = count + forest.strength * trail.estimates[step, outcome]
         rows += count
         classes += count > 0
-    for outcome in range(estimates.shape[1]):
-        estimates[step + 1, outcome] /= rows + forest.strength
+    for outcome in range(len(estimate)):
+        estimate[outcome] /= rows + forest.strength
+    # Until then, running through every word is quicker, since it is vectorised.
+    trail.is_listed[step + 1] = rows < len(masks) // 3
+    if trail.is_listed[step + 1]:
+        _list_words(trail, step + 1)
     return classes > 1
+
+
+@inlined
+def _list_words(trail: _Trail, step: int) -> None:
+    masks, is_listed, words, ends, _, _ = trail
+    listed, start = 0, 0
+    for outcome in range(1, ends.shape[1]):
+        for place in range(start, ends[step, outcome]):
+            words[step, listed] = words[step - 1, place] if is_listed[step - 1] else place
+            masks[step, listed] = masks[step, place]
+            listed += masks[step, place] != 0
+        start, ends[step, outcome] = ends[step, outcome], listed
 
 
 @inlined
@@ -151,12 +180,14 @@ def _gather(patients: Ints, start: int, end: int, moves: Ints) -> int:
 @kernel
 def grow_forest(forest: Forest, positions: Floats) -> Floats:
     """The mean over the paths of each estimate and of its square, as (2, patients, classes)."""
-    classes, steps, width = len(forest.base_rates), MOST_STEPS + 1, forest.bounds[-1] + 1
+    classes, steps, width = len(forest.base_rates), MOST_STEPS + 1, forest.bounds[-1]
     trail = _Trail(
-        np.empty((steps, width), np.uint32),
         np.empty((steps, width), np.uint64),
+        np.zeros(steps, np.bool_),
+        np.empty((steps, width), np.uint32),
         np.zeros((steps, classes + 1), np.int64),
         np.empty((steps, classes)),
+        np.empty(_SHARED_DRAWS),
     )
     for outcome in range(classes):
         trail.ends[0, outcome + 1] = forest.bounds[outcome + 1]
@@ -169,7 +200,7 @@ def grow_forest(forest: Forest, positions: Floats) -> Floats:
     sums = np.zeros((2, len(positions), classes))
     for path in range(len(forest.samples) if len(positions) else 0):
         for word in range(forest.bounds[-1]):
-            trail.words[0, word], trail.masks[0, word] = word, forest.samples[path, word]
+            trail.masks[0, word] = forest.samples[path, word]
         _walk(forest, trail, _random(0, path + 1), positions, draws, sums)
     return sums / len(forest.samples)
 

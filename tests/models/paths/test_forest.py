@@ -14,7 +14,7 @@ from tests.naive.forest import path_estimate
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_path_is_the_one_grown_on_lists_of_rows(classes):
-    cohort = random_cohort(rows=400, classes=classes, gaps=0.15)
+    cohort = random_cohort(rows=2500, classes=classes, gaps=0.15)
     learnt = PathForest().learn(cohort)
     grid = Grid.restore(cohort.schema, unnest("grid", learnt))
     seen = np.random.default_rng(1).random(len(cohort)) < 0.75

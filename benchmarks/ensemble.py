@@ -1,0 +1,53 @@
+"""The ensemble's fit beside CatBoost's, and its explained answer beside EBM's."""
+
+import statistics
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from app.tables.cohorts import read_cohort
+from benchmarks.growth import growth
+from benchmarks.harness import Row, main, peer, seconds
+from models.answer import answer, score
+from models.arrays import Floats
+from models.ensemble.method import Ensemble
+from models.prepare.tuning import held_out_splits
+from models.questions import ask_next
+
+
+def measure(data: Path) -> Iterator[Row]:
+    path, method = data / "cohorts" / "support2.csv", Ensemble()
+    cohort, _ = read_cohort(path, "outcome")
+    theirs = peer("boosting", path)
+    yield Row(
+        "`ensemble`: fit, support2", seconds(partial(method.fit, cohort), 3), "CatBoost", theirs["fit"], 1 / 2
+    )
+
+    training, tested = next(held_out_splits(cohort))
+    learnt = method.learn(training)
+    predictor, patients = method.restore(training, learnt), tested.values[::6].copy()
+    halved = np.where(np.random.default_rng(0).random(patients.shape) < 0.5, np.nan, patients)
+    for name, some in {"": patients, ", half unknown": halved}.items():
+        each = _median(partial(answer, predictor), some)
+        yield Row(
+            f"`ensemble`: one explained answer{name}", each, "EBM's `explain_local`", theirs["explain"], 1
+        )
+    yield Row("`ensemble`: `ask_next`, half unknown", _median(partial(ask_next, predictor), halved))
+    yield Row(
+        "`ensemble`: a patient in a batch", seconds(partial(score, predictor, tested.values), 3) / len(tested)
+    )
+    yield Row(
+        "`ensemble`: restore, and a first answer",
+        seconds(lambda: answer(method.restore(training, learnt), patients[0])),
+    )
+    yield from growth([method])
+
+
+def _median(work: Callable[[Floats], object], patients: Floats) -> float:
+    return statistics.median(seconds(partial(work, patient), 1) for patient in patients)
+
+
+if __name__ == "__main__":
+    main(measure)
