@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Update, bindparam, case, func, select
 
 from store.blobs import Blob, write_blob
 from store.database import Database
 from store.ids import new_id
-from store.job import OPEN, Job, Kind, Lane, Status, Ticket
+from store.job import OPEN, PRIORITIES, Job, Kind, Lane, Status, Ticket
 from store.tables import job_blobs, jobs
 
 _CLAIM = (
@@ -24,7 +24,10 @@ _CLAIM = (
     )
     .returning(jobs)
 )
+# A claim need not wait for the disk. If a crash undoes it, its holder is ignored and the job runs again.
+_WITHOUT_FLUSH = func.set_config("synchronous_commit", "off", True).is_not(None)
 _HELD = jobs.update().where(jobs.c.id == bindparam("job"), jobs.c.claim == bindparam("held"))
+_SILENT = _HELD.where(jobs.c.lease_until < bindparam("now"))
 _UNCLAIMED = {"claim": None, "lease_until": None, "ready_at": None}
 
 
@@ -51,27 +54,29 @@ class Backlog(NamedTuple):
 class Claims:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._claim = _CLAIM if database.is_sqlite else _CLAIM.where(_WITHOUT_FLUSH)
 
     def claim(self, job_id: str, lease_seconds: float) -> Job | None:
         """Of the runners that try, one gets the job."""
         now = time.time()
         values = {"job": job_id, "now": now, "claim": new_id(), "lease_until": now + lease_seconds}
-        with self._database.transaction() as connection:
-            row = connection.execute(_CLAIM, values).mappings().first()
+        with self._database.statement() as connection:
+            row = connection.execute(self._claim, values).mappings().first()
         if row and row["parent"]:
             unstarted = jobs.update().where(jobs.c.id == row["parent"], jobs.c.started_at.is_(None))
-            with self._database.transaction() as connection:
+            with self._database.statement() as connection:
                 connection.execute(unstarted.values(started_at=now))
         return Job(**row) if row else None
 
     def renew(self, job: Job, lease_seconds: float) -> bool:
         """False if the job was cancelled, deleted or given to another runner."""
-        with self._database.transaction() as connection:
+        with self._database.statement() as connection:
             return _change_held(connection, job, {"lease_until": time.time() + lease_seconds})
 
     def end(self, job: Job, ending: Ending) -> Aftermath:
         """Write the outcome, unless the claim has been lost."""
-        with self._database.transaction() as connection:
+        several_writes = job.parent or ending.blobs
+        with self._database.transaction() if several_writes else self._database.statement() as connection:
             if job.parent:
                 # Everything that changes a family locks the parent first, so nothing deadlocks.
                 connection.execute(select(jobs.c.id).where(jobs.c.id == job.parent).with_for_update())
@@ -96,22 +101,25 @@ class Claims:
         ]
 
     def requeue(self, job: Job) -> bool:
-        with self._database.transaction() as connection:
-            return _change_held(connection, job, _queued())
+        """Take a job from a silent runner. False if the runner has spoken since."""
+        with self._database.statement() as connection:
+            return _change_held(connection, job, {**_queued(), "now": time.time()}, _SILENT)
 
     def hand_back(self, job_id: str) -> None:
         """Requeue a job that we stopped ourselves; the attempt is not held against it."""
         running = jobs.update().where(jobs.c.id == job_id, jobs.c.status == "running")
-        with self._database.transaction() as connection:
+        with self._database.statement() as connection:
             connection.execute(running.values(**_queued(), attempts=jobs.c.attempts - 1))
 
     def backlog(self, lane: Lane) -> Backlog:
         query = select(func.count().label("waiting"), func.min(jobs.c.ready_at).label("oldest"))
         return Backlog(**self._database.read(query.where(jobs.c.ready_at > 0, _in_lane(lane)))[0])
 
-    def waiting(self, lane: Lane, since: float) -> list[Ticket]:
+    def waiting(self, lane: Lane, since: float, most: int) -> list[Ticket]:
+        """The first in line, of the jobs that have waited since that time."""
         query = select(jobs.c.id, jobs.c.kind).where(jobs.c.ready_at.between(0, since), _in_lane(lane))
-        return [Ticket(**row) for row in self._database.read(query.order_by(jobs.c.ready_at))]
+        line = query.order_by(case(PRIORITIES, value=jobs.c.kind, else_=0), jobs.c.ready_at, jobs.c.id)
+        return [Ticket(**row) for row in self._database.read(line.limit(most))]
 
     def count_running(self) -> int:
         query = select(func.count().label("running")).where(jobs.c.lease_until > 0)
@@ -132,8 +140,8 @@ def _ended(ending: Ending) -> dict[str, Any]:
     return {**_UNCLAIMED, **outcome, "finished_at": time.time()}
 
 
-def _change_held(connection: Connection, job: Job, values: dict[str, Any]) -> bool:
-    return connection.execute(_HELD, {"job": job.id, "held": job.claim, **values}).rowcount == 1
+def _change_held(connection: Connection, job: Job, values: dict[str, Any], update: Update = _HELD) -> bool:
+    return connection.execute(update, {"job": job.id, "held": job.claim, **values}).rowcount == 1
 
 
 def _count_part(connection: Connection, parent: str) -> Aftermath:

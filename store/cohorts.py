@@ -111,8 +111,11 @@ class Cohorts:
         doomed = (
             cohorts.c.first_version == cohort.first_version if all_versions else cohorts.c.id == cohort.id
         )
+        heads = select(jobs.c.id).join(cohorts).where(doomed, jobs.c.parent.is_(None))
         try:
             with self._database.transaction() as connection:
+                # Parents before their parts, in the order that runners lock them.
+                connection.execute(heads.with_for_update(of=jobs)).all()
                 connection.execute(cohorts.delete().where(doomed))
         except IntegrityError:
             names = ", ".join(self._published(doomed))

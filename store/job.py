@@ -25,6 +25,10 @@ class Kind(StrEnum):
     TRIAL = "trial"
 
 
+# Within a lane, lower goes first and the default is 0: a fit must not wait behind a thousand folds.
+PRIORITIES = {Kind.CHUNK: 3, Kind.TRIAL: 6}
+
+
 def lane_of(kind: Kind) -> Lane:
     """Predictions have a lane of their own, so that no long job delays a bedside question."""
     return "quick" if kind == Kind.PREDICTION else "long"
@@ -38,8 +42,7 @@ class Ticket(NamedTuple):
 
     @property
     def priority(self) -> int:
-        """Lower goes first: a fit must not wait behind a thousand folds."""
-        return {Kind.CHUNK: 3, Kind.TRIAL: 6}.get(self.kind, 0)
+        return PRIORITIES.get(self.kind, 0)
 
 
 @dataclass(kw_only=True)

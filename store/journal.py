@@ -8,9 +8,9 @@ from concurrent.futures import Future
 from typing import Any, TypeAlias
 
 from sqlalchemy import Table
-from sqlalchemy.exc import IntegrityError
 
 from store.database import Database
+from store.errors import UNREACHABLE
 
 Insert: TypeAlias = tuple[Table, Mapping[str, Any]]
 _Entry: TypeAlias = tuple[tuple[Insert, ...], Future[None]]
@@ -54,8 +54,8 @@ class Journal:
                     connection.execute(table.insert(), rows)
         except Exception as error:
             for entry in entries:
-                # One caller's clash must not fail its neighbours.
-                if isinstance(error, IntegrityError) and len(entries) > 1:
+                # One caller's clash or unstorable value must not fail its neighbours.
+                if not isinstance(error, UNREACHABLE) and len(entries) > 1:
                     self._commit([entry])
                 else:
                     entry[1].set_exception(error)

@@ -4,9 +4,11 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
+import psutil
 
 from app import demo
 from tests.programs import eventually, free_port
@@ -43,6 +45,25 @@ class Api(httpx.Client):
         assert record["status"] == "done", record
         return record
 
+    def start(self, collection, **request):
+        """Start a job, and return the address to poll."""
+        response = self.post(f"/v1/{collection}", json=request)
+        assert response.status_code == 202, response.text
+        return response.headers["Location"]
+
+    def queue_predictions(self, model, patients, **options):
+        """The address to poll for each."""
+        with ThreadPoolExecutor(8) as clients:
+            return list(
+                clients.map(
+                    lambda each: self.start("predictions", model=model, patient=each, **options), patients
+                )
+            )
+
+    def ended(self, address):
+        """A job's record, once it has ended."""
+        return body(self.get(address, headers=WAIT))
+
     def fit(self, cohort, name="path", **options):
         return self.finish("models", cohort=cohort, method={"name": name, **options})["id"]
 
@@ -62,6 +83,19 @@ class Api(httpx.Client):
 def body(response, status=200):
     assert response.status_code == status, response.text
     return response.json()
+
+
+def family(process):
+    """A process and all that descend from it."""
+    top = psutil.Process(process.pid)
+    return [top, *top.children(recursive=True)]
+
+
+def is_gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class Deployment:
@@ -91,9 +125,9 @@ class Deployment:
             process.kill()
             process.wait()
 
-    def serve(self, *options):
+    def serve(self, *options, until="/readyz"):
         self.server = self._start("serve", "--port", str(self.port), *options)
-        self._until(self.server, lambda: self.admin.get("/readyz").is_success)
+        self._until(self.server, lambda: self.admin.get(until).is_success)
         return self
 
     def add_worker(self, *options):
@@ -106,6 +140,11 @@ class Deployment:
     def run(self, *arguments):
         command = [*self.command, *map(str, arguments)]
         return subprocess.run(command, env=self.environment, cwd=self.cwd, capture_output=True, text=True)
+
+    def logged(self, message):
+        """The log's lines that have this message."""
+        lines = self.log.read_text().split("\n")[:-1] if self.log.exists() else []
+        return [json.loads(line) for line in lines if f'"message":"{message}"' in line]
 
     def _start(self, *arguments):
         with self.log.open("a") as log:
@@ -123,4 +162,4 @@ class Deployment:
         eventually(alive_and_ready, _START_SECONDS, ignoring=httpx.TransportError)
 
     def _ready_lanes(self):
-        return self.log.read_text().count('"bedside.worker","message":"ready"') if self.log.exists() else 0
+        return sum("lane" in line for line in self.logged("ready"))

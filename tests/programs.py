@@ -90,15 +90,16 @@ class Postgres:
 
 
 class Redis:
-    def __init__(self):
-        self._program = require("redis-server")
+    def __init__(self, password=""):
+        self._program, self._password = require("redis-server"), password
         self.port = free_port()
-        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.url = f"redis://{password and f':{password}@'}127.0.0.1:{self.port}/0"
         self.client = redis.Redis.from_url(self.url)
         self.start()
 
     def start(self):
         command = [self._program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        command += ["--requirepass", self._password]
         self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=tempfile.gettempdir())
         eventually(self.client.ping, ignoring=redis.ConnectionError)
 

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from typing import TypeAlias
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache, cachedmethod
@@ -15,6 +16,9 @@ from store.store import Store
 
 # Roughly what a model's indexes and search caches take beside its rows.
 _OVERHEAD_BYTES = 16 << 20
+
+# The id alone would let a caller who names a model as a cohort be handed that model.
+_Key: TypeAlias = tuple[type, str]
 
 
 @dataclass(frozen=True)
@@ -30,17 +34,21 @@ class Library:
         self._budget = megabytes << 20
         # With a condition, callers that want the same thing wait for one load.
         self._loading = threading.Condition()
-        self._held: LRUCache[str, Cohort | LoadedModel] = LRUCache(self._budget, self._size)
+        self._held: LRUCache[_Key, Cohort | LoadedModel] = LRUCache(self._budget, self._size)
         # A cohort that has been evicted may still be in use by one of its models.
         self._cohorts: WeakValueDictionary[str, Cohort] = WeakValueDictionary()
 
-    @cachedmethod(lambda self: self._held, key=lambda _, id: id, condition=lambda self: self._loading)
+    @cachedmethod(
+        lambda self: self._held, key=lambda _, id: (Cohort, id), condition=lambda self: self._loading
+    )
     def cohort(self, cohort_id: str) -> Cohort:
         if (cohort := self._cohorts.get(cohort_id)) is None:
             cohort = self._cohorts[cohort_id] = self._store.cohorts.load(cohort_id)
         return cohort
 
-    @cachedmethod(lambda self: self._held, key=lambda _, id: id, condition=lambda self: self._loading)
+    @cachedmethod(
+        lambda self: self._held, key=lambda _, id: (LoadedModel, id), condition=lambda self: self._loading
+    )
     def model(self, model_id: str) -> LoadedModel:
         job = self._store.jobs.get(Kind.MODEL, model_id)
         method = read_method(job.request["method"])
@@ -51,18 +59,18 @@ class Library:
     def loaded(self, model_id: str) -> LoadedModel | None:
         """The model, if getting it costs nothing."""
         with self._loading:
-            held = self._held.get(model_id)
+            held = self._held.get((LoadedModel, model_id))
         return held if isinstance(held, LoadedModel) else None
 
     def forget_deleted(self) -> None:
         """Deleted patients must not live on in memory."""
         with self._loading:
-            held = list(self._held)
+            held = {key[1]: key for key in self._held}
         if held:
-            deleted = set(held) - self._store.cohorts.existing(held) - self._store.jobs.existing(held)
+            deleted = held.keys() - self._store.cohorts.existing([*held]) - self._store.jobs.existing([*held])
             with self._loading:
-                for key in deleted:
-                    self._held.pop(key, None)
+                for gone in deleted:
+                    self._held.pop(held[gone], None)
 
     def _size(self, held: Cohort | LoadedModel) -> int:
         # Half the budget at most, so that the largest cohort and one model of it can both stay.

@@ -1,6 +1,7 @@
 """Logs as JSON lines on standard error."""
 
 import logging
+import threading
 import traceback
 from datetime import UTC, datetime
 from typing import Any
@@ -18,8 +19,10 @@ class JsonFormatter(logging.Formatter):
         line: dict[str, Any] = {
             "time": datetime.fromtimestamp(record.created, UTC),
             "level": record.levelname.lower(),
+            "process": record.process,
             "logger": record.name,
-            "message": record.getMessage(),
+            # Libraries append tracebacks and the reprs of exceptions, which may quote a patient's value.
+            "message": record.getMessage().partition("\n")[0],
             **getattr(record, "fields", {}),
         }
         if record.exc_info and (error := record.exc_info[1]):
@@ -36,3 +39,5 @@ def configure_logs() -> None:
     # Below a warning, libraries log addresses that they call, and a FHIR address names a patient.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("bedside").setLevel(logging.INFO)
+    logging.captureWarnings(True)
+    threading.excepthook = lambda failure: logging.error("A thread failed", exc_info=failure.exc_value)

@@ -32,19 +32,31 @@ _WORK: dict[Kind, Callable[[Job, Store, Library], Ending]] = {
 
 
 class Runner:
-    """With `disposable`, the process exists for one job at a time and exits to stop one that is unwanted."""
+    """With `disposable`, the process exists for one job at a time and exits to stop one that is unwanted.
 
-    def __init__(self, settings: Settings, store: Store, library: Library, disposable: bool) -> None:
+    Once `leaving` is true, that job goes back in the queue for another worker.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        library: Library,
+        disposable: bool,
+        leaving: Callable[[], bool] = bool,
+    ) -> None:
         self._settings, self._store, self._library = settings, store, library
-        self._disposable = disposable
+        self._disposable, self._leaving = disposable, leaving
         self._lock = threading.Lock()
         self._computing: dict[str, tuple[Job, float]] = {}
-        self._heartbeat = Periodic("heartbeat", min(settings.lease_seconds / 4, 2), self._beat)
+        self._heartbeat = Periodic("heartbeat", min(settings.lease_seconds / 4, 1), self._beat)
 
     @classmethod
-    def for_own_process(cls, settings: Settings) -> "Runner":
+    def for_own_process(cls, settings: Settings, leaving: Callable[[], bool] = bool) -> "Runner":
         store = Store(settings.database)
-        return cls(settings, store, Library(store, settings.cache_megabytes), disposable=True)
+        return cls(
+            settings, store, Library(store, settings.cache_megabytes), disposable=True, leaving=leaving
+        )
 
     def run(self, job_id: str) -> Aftermath:
         try:
@@ -89,6 +101,9 @@ class Runner:
                 error = f"The job was stopped after {limit:g} seconds (BEDSIDE_JOB_SECONDS)."
                 self._store.claims.end(job, Ending("failed", error=error))
             if not self._store.claims.renew(job, self._settings.lease_seconds):
+                self._abandon(job)
+            elif self._leaving():
+                self._store.claims.hand_back(job.id)
                 self._abandon(job)
         self._library.forget_deleted()
 

@@ -1,11 +1,20 @@
 """Everything that an operator can set, each as BEDSIDE_<NAME> in the environment."""
 
 import os
+import re
 from pathlib import Path
 
 import platformdirs
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+# Checked here because a library that misreads an address quotes part of its password as the host or port.
+_HOST = r"(\[[\w:.%]+\]|[\w.-]*)(:\d{1,5})?"
+_DATABASE_URL = re.compile(
+    rf"postgres(ql)?(\+\w+)?://([^@/:]*(:[^@]*)?@)?{_HOST}(/[^@?]*)?(\?.*)?|sqlite:///(?!:memory:).+"
+)
+_BROKER_URL = re.compile(rf"rediss?://([^/?#;]*@)?{_HOST}(/\d*)?(\?[^@]*)?")
+_ESCAPES = ", with any symbols in the password percent-encoded"
 
 
 def usable_cores() -> int:
@@ -14,7 +23,11 @@ def usable_cores() -> int:
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="BEDSIDE_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+        env_prefix="BEDSIDE_",
+        env_ignore_empty=True,
+        frozen=True,
+        hide_input_in_errors=True,
+        allow_inf_nan=False,
     )
 
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("bedside"))
@@ -40,15 +53,15 @@ class Settings(BaseSettings):
     @field_validator("database_url")
     @classmethod
     def _is_a_known_database(cls, url: SecretStr | None) -> SecretStr | None:
-        if url and not url.get_secret_value().startswith(("postgres", "sqlite:///")):
-            raise ValueError("must start with postgresql:// or sqlite:///")
+        if url and not _DATABASE_URL.fullmatch(url.get_secret_value()):
+            raise ValueError(f"should read postgresql://USER:PASSWORD@HOST:PORT/NAME{_ESCAPES}")
         return url
 
     @field_validator("broker_url")
     @classmethod
     def _is_redis(cls, url: SecretStr | None) -> SecretStr | None:
-        if url and not url.get_secret_value().startswith(("redis://", "rediss://")):
-            raise ValueError("must start with redis:// or rediss://")
+        if url and not _BROKER_URL.fullmatch(url.get_secret_value()):
+            raise ValueError(f"should read redis://:PASSWORD@HOST:PORT/0{_ESCAPES}")
         return url
 
     @property

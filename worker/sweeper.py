@@ -15,6 +15,7 @@ log = logging.getLogger("bedside.jobs")
 
 _SWEEP_SECONDS = 1.0
 _TIDY_SECONDS = 5.0
+_DELETED_PER_TURN = 20_000
 
 
 class Sweeper:
@@ -34,8 +35,9 @@ class Sweeper:
     def tidy(self) -> None:
         self._store.tokens.delete_expired()
         if days := self._settings.retention_days:
-            deleted = 0
-            while some := self._store.jobs.delete_answers(before=time.time() - days * 86_400):
+            # A large backlog is spread over many turns, so that it holds up neither writers nor a stop.
+            before, deleted = time.time() - days * 86_400, 0
+            while deleted < _DELETED_PER_TURN and (some := self._store.jobs.delete_answers(before)):
                 deleted += some
             if deleted:
                 self._store.database.scrub()
@@ -57,8 +59,8 @@ class Sweeper:
 
     def _resend_lost(self) -> None:
         for lane in LANES:
-            # A queue that holds a message for each waiting job is merely busy; resending would flood it.
+            # Only as many as the queue is short of: resending every waiting job would flood a busy one.
             waiting = self._store.claims.backlog(lane).waiting
-            if waiting and self._executor.count_messages(lane) < waiting:
-                for ticket in self._store.claims.waiting(lane, since=time.time() - _SWEEP_SECONDS):
+            if waiting and (missing := waiting - self._executor.count_messages(lane)) > 0:
+                for ticket in self._store.claims.waiting(lane, time.time() - _SWEEP_SECONDS, missing):
                     self._executor.submit(ticket)

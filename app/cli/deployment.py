@@ -6,11 +6,11 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 from pydantic_settings import BaseSettings
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import DBAPIError
 
 from models.errors import BadInput
 from models.validation import invalid
-from store.errors import UNREACHABLE, Conflict, NotFound
+from store.errors import Conflict, NotFound
 from store.migrate import migrate
 from store.store import Store
 from worker.settings import Settings
@@ -33,23 +33,31 @@ def read_settings(kind: type[Read]) -> Read:
 
 
 @contextmanager
-def migrated_store(settings: Settings) -> Iterator[Store]:
+def using_data_folder() -> Iterator[None]:
     try:
-        store = Store(settings.database)
-    except (ArgumentError, ValueError):
-        raise BadInput(
-            "BEDSIDE_DATABASE_URL should read postgresql://USER:PASSWORD@HOST:PORT/NAME."
-        ) from None
+        yield
     except OSError as error:
         raise BadInput(
             f"{error.filename}: {error.strerror}. Set BEDSIDE_DATA_DIR to a writable folder."
         ) from None
-    with closing(store):
-        try:
-            migrate(store.database)
-            yield store
-        except UNREACHABLE as error:
-            cause = str(getattr(error, "orig", error)).splitlines()[0]
-            raise BadInput(f"The database cannot be opened: {cause}") from None
-        except (Conflict, NotFound) as error:
-            raise BadInput(str(error)) from None
+
+
+@contextmanager
+def database_faults(settings: Settings) -> Iterator[None]:
+    try:
+        yield
+    except DBAPIError as error:
+        cause = str(error.orig).splitlines()[0].rstrip(".")
+        setting = "BEDSIDE_DATABASE_URL" if settings.database_url else settings.data_dir
+        raise BadInput(f"The database cannot be used: {cause}. Check {setting}.") from None
+    except (Conflict, NotFound) as error:
+        raise BadInput(str(error)) from None
+
+
+@contextmanager
+def migrated_store(settings: Settings) -> Iterator[Store]:
+    with using_data_folder():
+        store = Store(settings.database)
+    with closing(store), database_faults(settings):
+        migrate(store.database)
+        yield store

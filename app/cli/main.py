@@ -12,7 +12,7 @@ from app.cli.evaluate import evaluate
 from app.cli.inspect import inspect
 from app.cli.predict import predict
 from app.cli.rules import rules
-from app.cli.serve import migrate, serve, worker
+from app.cli.serve import backup, migrate, serve, worker
 from models.errors import BadInput
 
 app = typer.Typer(
@@ -22,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (serve, worker, migrate, inspect, predict, evaluate, rules):
+for command in (serve, worker, migrate, backup, inspect, predict, evaluate, rules):
     app.command()(command)
 app.add_typer(keys.app, name="keys")
 

@@ -1,5 +1,6 @@
-"""`bedside serve`, `worker` and `migrate`."""
+"""`bedside serve`, `worker`, `migrate` and `backup`."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -24,6 +25,10 @@ def worker(
         Literal["both", "quick", "long"],
         typer.Option(help="quick runs predictions; long runs fits, batches and evaluations."),
     ] = "both",
+    health_file: Annotated[
+        Path | None,
+        typer.Option(help="Touch this file every 2 seconds while the database and broker answer."),
+    ] = None,
 ) -> None:
     """Run jobs from the broker."""
     from app.cli.deployment import migrated_store, read_settings
@@ -40,7 +45,9 @@ def worker(
     configure_logs()
     with migrated_store(settings) as store:
         lanes = LANES if lane == "both" else (lane,)
-        raise typer.Exit(supervise(settings, store, settings.broker_url.get_secret_value(), lanes))
+        raise typer.Exit(
+            supervise(settings, store, settings.broker_url.get_secret_value(), lanes, health_file)
+        )
 
 
 def migrate() -> None:
@@ -50,3 +57,11 @@ def migrate() -> None:
 
     with migrated_store(read_settings(Settings)):
         typer.echo("The database is up to date.", err=True)
+
+
+def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist yet.")]) -> None:
+    """Copy the SQLite database safely, while the server runs."""
+    from app.cli.backup import back_up
+
+    back_up(file)
+    typer.echo(f"Wrote {file}. It holds patient data.", err=True)

@@ -1,22 +1,26 @@
 """Running uvicorn."""
 
 import os
+import signal
 import socket
+import sys
 import tempfile
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import uvicorn
 from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
-from app.cli.deployment import migrated_store, read_settings
+from app.cli.deployment import migrated_store, read_settings, using_data_folder
 from app.cli.welcome import welcome
+from app.ehr.settings import EhrSettings
 from app.service.admin_key import admin_key
 from models.errors import BadInput
 from worker.children import exit_with_parent
 from worker.logs import configure_logs
 from worker.settings import Settings
+from worker.stopping import STOP_SIGNALS, notice_stop_signals
 
 # Requests under way get this long to finish. Their jobs are safe in the database either way.
 _GRACE_SECONDS = 10
@@ -24,9 +28,10 @@ _GRACE_SECONDS = 10
 
 def run_server(host: str, port: int, workers: int, demo: bool) -> None:
     settings = read_settings(Settings)
+    read_settings(EhrSettings)
     configure_logs()
     # Find any fault in the set-up here, where it can be one clear message.
-    with migrated_store(settings):
+    with migrated_store(settings), using_data_folder():
         key = admin_key(settings)
     listener = _listen(host, port)
     config = uvicorn.Config(
@@ -45,7 +50,9 @@ def run_server(host: str, port: int, workers: int, demo: bool) -> None:
     threading.Thread(target=welcome, args=(settings, listener, key, demo), daemon=True).start()
     with ExitStack() as stack:
         if workers == 1:
-            stack.enter_context(suppress(KeyboardInterrupt))
+            # Uvicorn raises the signal again once it has stopped. A clean stop should exit with 0.
+            for stop_signal in STOP_SIGNALS:
+                signal.signal(stop_signal, lambda *_: sys.exit())
             uvicorn.Server(config).run([listener])
         else:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(tempfile.TemporaryDirectory())
@@ -57,6 +64,7 @@ def app_in_this_process() -> FastAPI:
 
     configure_logs()
     exit_with_parent()
+    notice_stop_signals()
     return create_app()
 
 

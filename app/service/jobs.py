@@ -18,6 +18,7 @@ from store.pages import Page, Paging
 from store.store import Store
 from worker.library import Library
 from worker.settings import Settings
+from worker.stopping import stopping
 
 MOST_WAIT_SECONDS = 300
 
@@ -45,7 +46,7 @@ class Jobs:
             while True:
                 job = await to_thread.run_sync(self.find, kind, job_id, caller)
                 left = deadline - time.monotonic()
-                if job.ended or left <= 0:
+                if job.ended or left <= 0 or stopping.is_set():
                     break
                 with suppress(TimeoutError):
                     await asyncio.wait_for(woken.wait(), min(left, _POLL_SECONDS))

@@ -2,12 +2,13 @@
 
 import logging
 import queue
+import ssl
 import threading
 
 import redis
 from celery import Celery
 
-from store.job import Lane, Ticket, lane_of
+from store.job import PRIORITIES, Lane, Ticket, lane_of
 from worker.executors.executor import Listener
 from worker.periodic import Periodic
 
@@ -15,7 +16,7 @@ log = logging.getLogger("bedside.jobs")
 
 TASK = "bedside.run"
 _ENDED_CHANNEL = "bedside.ended"
-_PRIORITIES = (0, 3, 6)
+_STEPS = [0, *PRIORITIES.values()]
 _TIMEOUTS = {"socket_connect_timeout": 2, "socket_timeout": 5}
 
 
@@ -33,7 +34,16 @@ class Broker:
             task_publish_retry=False,
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
-            broker_transport_options={"priority_steps": list(_PRIORITIES), "sep": ":", **_TIMEOUTS},
+            # Redis need not remember which messages a worker holds, either.
+            broker_transport_options={
+                "ack_emulation": False,
+                "priority_steps": _STEPS,
+                "sep": ":",
+                **_TIMEOUTS,
+            },
+            # Left to itself, Kombu would accept any certificate.
+            broker_use_ssl=url.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
+            worker_lost_wait=0.1,
             worker_prefetch_multiplier=1,
             worker_enable_remote_control=False,
             worker_redirect_stdouts=False,
@@ -49,7 +59,7 @@ class Broker:
     def count_messages(self, lane: Lane) -> int:
         # Kombu keeps a list for each priority, and names the first after the queue alone.
         lengths = self.redis.pipeline(transaction=False)
-        for priority in _PRIORITIES:
+        for priority in _STEPS:
             lengths.llen(f"{queue_name(lane)}:{priority}" if priority else queue_name(lane))
         return sum(lengths.execute())
 

@@ -127,7 +127,9 @@ class _Child:
 def _take_jobs(settings: Settings, pipe: "Connection[Aftermath, str]") -> None:
     os.nice(5)
     runner = Runner.for_own_process(settings)
-    warm_up()
+    # The server has compiled the kernels, so a job that is already waiting can load just those it needs.
+    if not pipe.poll():
+        warm_up()
     with suppress(EOFError, ConnectionError):
         while True:
             pipe.send(runner.run(pipe.recv()))
