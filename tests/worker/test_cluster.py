@@ -1,0 +1,184 @@
+"""Postgres, Redis and two Celery workers: the same answers as one server gives, whatever breaks."""
+
+import json
+import time
+from contextlib import closing, contextmanager
+
+import pytest
+
+from app import demo
+from tests.cluster import Cluster, job_id
+from tests.deployment import WAIT, body, family, is_gone
+from tests.programs import Redis, eventually
+
+IN_FLIGHT = 500
+PATIENTS = [{**demo.PATIENT, "age": age, "cholesterol": 231.0625} for age in range(35, 75, 8)]
+PASSWORD = "not-for-the-log"
+
+
+@pytest.fixture(scope="module")
+def broker():
+    with closing(Redis(PASSWORD)) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def shared_cluster(tmp_path_factory, postgres, broker):
+    settings = {"broker_url": broker.url, "processes": 1, "lease_seconds": 3, "max_attempts": 10}
+    with Cluster(tmp_path_factory.mktemp("cluster"), postgres, **settings) as cluster:
+        cluster.serve().count_endings()
+        cluster.cohort = cluster.admin.upload()["id"]
+        yield cluster
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    return shared_cluster.keep_workers(2)
+
+
+@pytest.fixture
+def in_flight(cluster, api, model):
+    """A block that starts with 500 accepted predictions, one running on each worker, and none ended."""
+
+    @contextmanager
+    def block():
+        # No worker has loaded this model, so each has to read the table that is held.
+        unloaded = cluster.admin.fit(cluster.cohort)
+        with cluster.holding("job_blobs"):
+            addresses = cluster.admin.queue_predictions(unloaded, PATIENTS * (IN_FLIGHT // len(PATIENTS)))
+            eventually(lambda: len(cluster.held_processes()) == 2)
+            assert cluster.count("queued", "running") == IN_FLIGHT
+            yield
+        eventually(lambda: cluster.count("queued", "running") == 0, 120)
+
+        ids = [job_id(address) for address in addresses]
+        endings = cluster.sql("SELECT job, count(*) FROM endings WHERE job = ANY(%s) GROUP BY job", ids)
+        assert dict(endings) == dict.fromkeys(ids, 1)
+        results = dict(cluster.sql("SELECT id, result::json FROM jobs WHERE model = %s", unloaded))
+        expected = [api.predict(model, patient) for patient in PATIENTS]
+        assert results == {each: expected[n % len(PATIENTS)] for n, each in enumerate(ids)}
+        assert cluster.admin.ended(addresses[0])["result"] == expected[0]
+
+    return block
+
+
+def workers_that_ran(cluster, parent):
+    parts = {part for (part,) in cluster.sql("SELECT id FROM jobs WHERE parent = %s", parent)}
+    processes = {line["process"] for line in cluster.logged("job") if line["job"] in parts}
+    return [worker for worker in cluster.workers if processes & {each.pid for each in family(worker)}]
+
+
+def exported_predictions(api, evaluation):
+    return api.get(f"/v1/evaluations/{evaluation}/predictions").raise_for_status().text
+
+
+@pytest.mark.parametrize("method", ["ensemble", "blanket", "path"])
+def test_a_worker_answers_as_a_lone_server_does(cluster, api, cohort, method):
+    queued = cluster.admin.start(
+        "predictions", model=cluster.admin.fit(cluster.cohort, method), patient=PATIENTS[0]
+    )
+    assert cluster.admin.ended(queued)["result"] == api.predict(api.fit(cohort, method), PATIENTS[0])
+
+
+def test_a_batch_spreads_over_the_workers(cluster, api, model):
+    def score(client, model):
+        table = "mrn,age\n" + "".join(f"{n},{30 + n % 45}\n" for n in range(8000))
+        batch = body(client.post("/v1/batches", data={"model": model}, files={"file": table}, headers=WAIT))
+        return batch["id"], client.get(f"/v1/batches/{batch['id']}/rows").text.splitlines()
+
+    batch, rows = score(cluster.admin, cluster.admin.fit(cluster.cohort))
+    assert len(rows) == 8001
+    assert rows == score(api, model)[1]
+    assert workers_that_ran(cluster, batch) == cluster.workers
+
+
+def test_an_evaluation_spreads_over_the_workers(cluster, api, cohort):
+    design = {"methods": [{"name": "path"}], "folds": 20}
+    spread = cluster.admin.finish("evaluations", cohort=cluster.cohort, **design)["id"]
+    alone = api.finish("evaluations", cohort=cohort, **design)["id"]
+    assert exported_predictions(cluster.admin, spread) == exported_predictions(api, alone)
+    assert workers_that_ran(cluster, spread) == cluster.workers
+
+
+def test_nothing_is_lost_when_a_worker_is_killed(cluster, in_flight):
+    with in_flight():
+        processes = family(cluster.workers[0])
+        cluster.workers[0].kill()
+        eventually(lambda: all(map(is_gone, processes)))
+
+
+def test_nothing_is_lost_when_the_server_is_killed(cluster, in_flight):
+    with in_flight():
+        cluster.server.kill()
+        cluster.server.wait()
+        cluster.serve()
+
+
+def test_nothing_is_lost_when_redis_is_emptied(broker, in_flight):
+    with in_flight():
+        assert broker.client.llen("bedside.quick") > IN_FLIGHT - 10
+        broker.client.flushall()
+
+
+def test_nothing_is_lost_when_postgres_crashes(cluster, postgres, in_flight):
+    with in_flight():
+        postgres.crash()
+        assert body(cluster.admin.get("/readyz"), 503)["checks"]["database"] is False
+        refused = cluster.admin.post("/v1/predictions", json={"model": "any", "patient": {}})
+        assert (refused.status_code, refused.headers["Retry-After"]) == (503, "2")
+        postgres.start()
+        assert cluster.admin.get("/readyz").is_success
+
+
+def test_a_long_queue_is_not_sent_again_and_again(cluster, broker):
+    unloaded = cluster.admin.fit(cluster.cohort)
+    with cluster.holding("job_blobs"):
+        addresses = cluster.admin.queue_predictions(unloaded, PATIENTS * 20)
+        # Sweepers act on a job once it has waited a second, so this gives each a turn or two.
+        time.sleep(3)
+        assert broker.client.llen("bedside.quick") < 1.2 * len(addresses)
+    assert {cluster.admin.ended(address)["status"] for address in addresses} == {"done"}
+
+
+def test_with_redis_down_work_is_accepted_and_done_later(cluster, broker):
+    api = cluster.admin
+    model = api.fit(cluster.cohort)
+    broker.close()
+    try:
+        addresses = [
+            api.start("predictions", model=model, patient=demo.PATIENT),
+            api.start("models", cohort=cluster.cohort, method={"name": "path"}),
+        ]
+        assert body(api.get("/readyz"), 503)["checks"] == {"kernels": True, "database": True, "broker": False}
+        waited_for = api.predict(model)
+        assert [body(api.get(address))["status"] for address in addresses] == ["queued", "queued"]
+    finally:
+        broker.start()
+    prediction, fit = map(api.ended, addresses)
+    assert (prediction["result"], fit["status"]) == (waited_for, "done")
+    assert api.get("/readyz").is_success
+
+
+def test_an_evaluation_survives_the_loss_of_a_worker(cluster, api, cohort):
+    design = {"methods": [{"name": "path"}], "folds": 6}
+    # The server reads a cohort to plan the folds. Once it has, only the workers wait for the held table.
+    unloaded = cluster.admin.upload()["id"]
+    body(cluster.admin.post("/v1/evaluations", json={"cohort": unloaded, "group": "no such column"}), 422)
+    with cluster.holding("cohort_blobs"):
+        address = cluster.admin.start("evaluations", cohort=unloaded, **design)
+        eventually(lambda: len(cluster.held_processes()) == 2, 120)
+        processes = family(cluster.workers[0])
+        cluster.workers[0].kill()
+        eventually(lambda: all(map(is_gone, processes)))
+    survivor = cluster.admin.ended(address)["id"]
+    undisturbed = api.finish("evaluations", cohort=cohort, **design)["id"]
+    assert exported_predictions(cluster.admin, survivor) == exported_predictions(api, undisturbed)
+    assert cluster.sql("SELECT max(attempts) FROM jobs WHERE parent = %s", survivor)[0][0] > 1
+
+
+def test_the_log_is_json_and_holds_no_secret(shared_cluster):
+    """Last, so that it reads what all the faults above wrote."""
+    log = shared_cluster.log.read_text()
+    assert all("level" in json.loads(line) for line in log.splitlines())
+    for secret in (PASSWORD, shared_cluster.admin.key, "231.0625", "cholesterol"):
+        assert secret not in log
