@@ -15,7 +15,7 @@ from models.kernels.scores import marginal_table
 
 # At this many joint states of the parents, the prior already costs 4,500 nats.
 MAX_JOINT_STATES = 1024
-# A neighbour more nats than this below its family seldom has to predict, and would crowd the cache.
+# A neighbour more nats than this below its family seldom has to predict, so a filling cache skips it.
 _WORTH_KEEPING = 5.0
 
 
@@ -74,11 +74,13 @@ class Graphs:
         own = self._score(memo, node, parents, -np.inf)
         if key != node:
             return
+        has_room = memo.taken[1] < len(memo.values) / 4
+        keep_above = -np.inf if has_room else own - _WORTH_KEEPING
         scores = np.full(len(self._arities), -np.inf)
         for tail in range(len(scores)):
             changed = toggled(node, parents, tail)
             if tail != node and changed != parents:
-                scores[tail] = self._score(memo, node, changed, own - _WORTH_KEEPING)
+                scores[tail] = self._score(memo, node, changed, keep_above)
         scores[node] = own
         remember(memo, node, parents, scores)
 
