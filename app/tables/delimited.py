@@ -123,7 +123,9 @@ def _read_any(data: bytes, start: _Row, separator: str, header: Header, sample: 
     notes: set[int] = set()
 
     def regular_rows() -> Iterator[list[str]]:
-        rows = (row for row in _rows(data, separator, start.line, start.offset) if "".join(row.cells).strip())
+        rows = _rows(data, separator, start.line, start.offset)
+        # A full row of blanks is left for `trim`, which reports it.
+        rows = (row for row in rows if len(row.cells) == expected or "".join(row.cells).strip())
         for place, (cells, line, _) in enumerate(rows):
             if len(cells) != expected or "".join(cells[width:]).strip():
                 broken[place] = (
@@ -149,7 +151,9 @@ def _read_any(data: bytes, start: _Row, separator: str, header: Header, sample: 
 
 
 def _is_note(line: str) -> bool:
-    """Tell "(303 rows affected)" from a row that was cut short after its first cell."""
+    """Tell "(303 rows affected)" from a row that was cut short, or that has another separator."""
+    if any(line.count(separator) > 1 for separator in _SEPARATORS):
+        return False
     return " " in line.strip() or not any(map(str.isalnum, line))
 
 

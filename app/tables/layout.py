@@ -1,6 +1,7 @@
 """Finding the table among what surrounds it: titles, a row of units, empty rows, totals."""
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -106,9 +107,12 @@ def _holds_units(row: Sequence[str], below: Rows) -> bool:
 def trim(table: Table) -> Table:
     """Drop the rows and columns that hold no data, and see that every column has a name of its own."""
     limits.check_shape(len(table), len(table.names))
-    table = table if table.broken else _without_totals(_without_repeated_header(_without_empty_rows(table)))
+    if len(table):
+        table = _without_totals(_without_repeated_header(_without_empty_rows(table)))
     if not len(table):
-        raise BadInput("The file has no rows of data.", "file")
+        raise BadInput(
+            "The file has no rows of data. A row whose cells are all blank does not count.", "file"
+        )
     kept = [k for k, name in enumerate(table.names) if name or not _blanks(table.columns[k]).all()]
     names = [table.names[k] or f"unnamed column {k + 1}" for k in kept]
     limits.check(max(map(len, names), default=0), limits.MAX_NAME_LENGTH, "characters in a column's name")
@@ -139,22 +143,26 @@ def rows_where(columns: Sequence[pl.Series], test: Callable[[int, pl.Series], pl
     return rows
 
 
-def _without(table: Table, rows: pl.Series, what: str) -> Table:
+def _without(table: Table, rows: pl.Series, notice: str | None) -> Table:
+    rows = rows.filter(~rows.is_in(list(table.broken))) if table.broken else rows
     if rows.is_empty():
         return table
     kept = pl.repeat(True, len(table), eager=True).scatter(rows, False)
-    notices = (
-        [*table.notices, f"Skipped {counted(len(rows), 'row')} that held {what}."] if what else table.notices
+    skipped = rows.to_list()
+    return replace(
+        table,
+        columns=[cells.filter(kept) for cells in table.columns],
+        notices=[*table.notices, notice.format(counted(len(rows), "row"))] if notice else table.notices,
+        broken={row - bisect(skipped, row): message for row, message in table.broken.items()},
     )
-    return replace(table, columns=[cells.filter(kept) for cells in table.columns], notices=notices)
 
 
 def _without_empty_rows(table: Table) -> Table:
-    return (
-        _without(table, rows_where(table.columns, lambda _, cells: _blanks(cells)), "")
-        if len(table)
-        else table
-    )
+    rows = rows_where(table.columns, lambda _, cells: _blanks(cells))
+    # Empty rows at the end move no other row.
+    only_at_end = rows.is_empty() or rows[0] + len(rows) == len(table)
+    notice = "Skipped {} with every cell blank. To keep such a row, write NA in it."
+    return _without(table, rows, None if only_at_end else notice)
 
 
 def _without_repeated_header(table: Table) -> Table:
@@ -162,7 +170,7 @@ def _without_repeated_header(table: Table) -> Table:
     if len(table.columns) < 2 or any(cells.dtype != pl.String for cells in table.columns):
         return table
     rows = rows_where(table.columns, lambda k, cells: cells.fill_null("").str.strip_chars() == table.names[k])
-    return _without(table, rows, "the header again")
+    return _without(table, rows, "Skipped {} with the header again.")
 
 
 def _without_totals(table: Table) -> Table:
@@ -178,7 +186,7 @@ def _without_totals(table: Table) -> Table:
     )
     if not any(labelled) or not any(map(_ends_with_its_sum, columns)):
         return table
-    return _without(table, pl.Series([len(table) - 1]), "totals")
+    return _without(table, pl.Series([len(table) - 1]), "Skipped {} of totals.")
 
 
 def _ends_with_its_sum(cells: pl.Series) -> bool:

@@ -29,20 +29,22 @@ def find_leaks(columns: Sequence[Column], values: Floats, outcomes: Ints, event:
     """Ignore the outcome's copies, and note the weaker signs. `values` holds all the columns."""
     rows = slice(None, None, 1 + len(outcomes) // _SAMPLE)
     sample, is_event = values[rows], outcomes[rows] == event
-    is_binary = outcomes.max() == 1
+    classes = int(outcomes.max()) + 1
+    sides = [is_event] if classes == 2 else [outcomes[rows] == k for k in range(classes)]
     may_be_strong = _ranks_well(sample, is_event)
     for k, column in enumerate(columns):
         if column.kind == "ignored":
             continue
         cells = sample[:, k]
+        if column.entry.kind is None and _is_copy(column, outcomes, rows, classes, len(columns)):
+            reason = "It gives the outcome away: each of its values has one class."
+            column.ignore(f"{reason} To use it, give it a kind in the dictionary.", "leak")
+            continue
         if column.kind == "category":
-            if column.entry.kind is None and _is_copy(column, outcomes, rows, len(columns)):
-                reason = "It gives the outcome away: each of its levels has one class."
-                column.ignore(f"{reason} To use it, give it a kind in the dictionary.", "leak")
-                continue
-            if is_binary and (auc := _sure_auc(_event_rates(cells, is_event), is_event)) >= _NEAR_COPY_AUC:
+            auc = sum(_sure_auc(_event_rates(cells, side), side) for side in sides) / len(sides)
+            if auc >= _NEAR_COPY_AUC:
                 column.note("near_copy", f"is nearly a copy of the outcome (AUC {auc:.2f}). {_ADVICE}")
-        elif is_binary and may_be_strong[k] and (auc := _sure_auc(cells, is_event)) >= _STRONG_AUC:
+        elif classes == 2 and may_be_strong[k] and (auc := _sure_auc(cells, is_event)) >= _STRONG_AUC:
             column.note("strong_variable", f"alone all but settles the outcome (AUC {auc:.2f}). {_ADVICE}")
         if column.missing:
             _check_blanks(column, np.isnan(cells), is_event)
@@ -50,18 +52,23 @@ def find_leaks(columns: Sequence[Column], values: Floats, outcomes: Ints, event:
             column.note("follow_up", f"is named like a follow-up time. {_ADVICE}")
 
 
-def _is_copy(column: Column, outcomes: Ints, sample: slice, tries: int) -> bool:
-    classes = int(outcomes.max()) + 1
+def _is_copy(column: Column, outcomes: Ints, sample: slice, classes: int, tries: int) -> bool:
+    # Three or more classes may be copied as codes, which read as a number.
+    if not column.levels and classes == 2:
+        return False
     for rows in (sample, slice(None)):
         known = ~np.isnan(column.values[rows])
-        pairs = column.values[rows][known].astype(np.int64) * classes + outcomes[rows][known]
-        counts = np.bincount(pairs, minlength=len(column.levels) * classes).reshape(-1, classes)
+        distinct, codes = np.unique(column.values[rows][known], return_inverse=True)
+        if len(distinct) > (len(column.levels) or classes):
+            return False
+        pairs = codes * classes + outcomes[rows][known]
+        counts = np.bincount(pairs, minlength=len(distinct) * classes).reshape(-1, classes)
         if (np.count_nonzero(counts, axis=1) > 1).any():
             return False
     # In a handful of rows, some column will sort the classes by luck.
     totals = counts.sum(axis=0)[counts.any(axis=0)]
     surprise = -float(totals @ np.log(totals / totals.sum()))
-    return surprise > len(column.levels) * log(classes) + log(tries) + 3
+    return surprise > len(distinct) * log(classes) + log(tries) + 3
 
 
 def _ranks_well(values: Floats, is_event: Flags) -> Flags:

@@ -159,6 +159,14 @@ def test_the_outcome_under_other_labels_is_left_out_until_it_has_a_kind(files):
     assert "went_to" in files.read(columns, went_to={"kind": "category"})[0].schema.columns
 
 
+def test_copies_of_an_outcome_with_three_classes(files):
+    _, report = files.read(
+        ward(90, died=["a", "b", "c"], code=[7, 2, 5], guess=["x", "y", "z"] * 14 + ["y"] * 3)
+    )
+    assert list(findings(report, "leak")) == ["code"]
+    assert list(findings(report, "near_copy")) == ["guess"]
+
+
 def test_weaker_signs_are_findings(files):
     draw = random.Random(1)
     died = [row % 3 == 1 for row in range(300)]

@@ -32,6 +32,13 @@ def test_a_row_of_marks_is_a_patient_but_an_empty_line_is_not(files, cohort):
     assert cells_of(cohort, "age", patients.values) == [63, None, 41]
 
 
+def test_errors_stay_with_their_rows_when_empty_rows_go(files, cohort):
+    patients = read_patients(files.save("age,urea\n63,4\n,\n41,5,5\n50,6\n,\n"), cohort.schema)
+    assert cells_of(cohort, "age", patients.values) == [63, None, 50]
+    assert [error is None for error in patients.errors] == [True, False, True]
+    assert "Skipped 2 rows" in patients.notices[0]
+
+
 def test_accepting_extremes(files, cohort):
     patients = read_patients(files.save("age,coma\n920,Asleep\n"), cohort.schema, accept_extremes=True)
     assert patients.errors == [None]
