@@ -6,7 +6,7 @@ from typing import cast
 
 from app.ehr.records import Record
 from app.phrases import Event, amount_text
-from models.results import Path, Result
+from models.results import Result, Withheld
 from models.schema import Schema, Variable
 from models.wording import conditions_text, percent_text
 
@@ -39,13 +39,7 @@ class Account:
 
     @property
     def evidence(self) -> list[str]:
-        sentences = []
-        if group := self._best_group():
-            findings = conditions_text(group["conditions"], self.schema, "; ")
-            patients, events = sum(group["counts"].values()), group["counts"].get(self.result["event"], 0)
-            sentences.append(
-                f"Of {patients:,} similar past patients ({findings}), {events:,} {self.event.happened}."
-            )
+        sentences = self._best_group()
         pushes = self.result.get("contributions", {})
         for verb, sign in ("Raised", 1), ("Lowered", -1):
             if titles := self._strongest({name: sign * push for name, push in pushes.items()}):
@@ -62,7 +56,7 @@ class Account:
             variable = self._variable(name)
             value = found.value if isinstance(found.value, str) else _rounded(found.value)
             remarks = [
-                found.date if found.source else "no such condition on record",
+                found.date if found.source else "not among the diagnoses",
                 "outside the range of past patients" if name in extremes else None,
             ]
             aside = f" ({'; '.join(filter(None, remarks))})" if any(remarks) else ""
@@ -76,17 +70,21 @@ class Account:
             lines.append(f"Not read from the record: {_some(unbound)}")
         return lines
 
-    def _best_group(self) -> Path | None:
-        """The first path or rule that may be shown, and that this patient is known to meet."""
+    def _best_group(self) -> list[str]:
+        """The first path or rule that this patient is known to meet."""
         for evidence in (*self.result.get("paths", ()), *self.result.get("rules", ())):
-            if "withheld" not in evidence:
-                group = cast(Path, evidence)
-                tests = group["conditions"]
-                if tests and all(
-                    "missing" in test or test["variable"] in self.record.found for test in tests
-                ):
-                    return group
-        return None
+            if "withheld" in evidence:
+                reason = cast(Withheld, evidence)["reason"]
+                return [f"The description of similar past patients is withheld. {reason}"]
+            tests, counts = evidence["conditions"], evidence["counts"]
+            if tests and all("missing" in test or test["variable"] in self.record.found for test in tests):
+                findings, events = (
+                    conditions_text(tests, self.schema, "; "),
+                    counts.get(self.result["event"], 0),
+                )
+                group = f"{sum(counts.values()):,} similar past patients ({findings})"
+                return [f"Of {group}, {events:,} {self.event.happened}."]
+        return []
 
     def _strongest(self, strengths: dict[str, float]) -> str:
         names = [name for name in self.record.found if strengths.get(name, 0) > 0]

@@ -86,4 +86,4 @@ class Contents:
 def _asks_for_all_conditions(url: str) -> bool:
     path, _, query = url.partition("?")
     filters = {name for name in parse_qs(query) if name not in ("_count", "_sort", "_format")}
-    return path.rpartition("/")[2] == "Condition" and filters <= {"patient", "subject", "clinical-status"}
+    return path.rpartition("/")[2] == "Condition" and filters <= {"patient", "subject"}

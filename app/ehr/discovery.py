@@ -1,10 +1,8 @@
 """The published models that an EHR can call."""
 
-from collections.abc import AsyncIterator
-
 from anyio import to_thread
 
-from app.ehr.bound import bound_variables
+from app.ehr.bound import Bound, bound_variables
 from app.ehr.elements import Element
 from app.ehr.queries import queries_for
 from app.ehr.set_up import HOOK
@@ -18,17 +16,22 @@ from store.pages import every_page
 from store.services import StoredService
 
 
-async def published(bedside: Bedside, caller: Caller) -> AsyncIterator[tuple[StoredService, Schema]]:
+async def published(bedside: Bedside, caller: Caller) -> list[Target]:
     pages = every_page(lambda paging: bedside.services.page(paging, caller))
     services = await to_thread.run_sync(lambda: [service for page in pages for service in page])
-    for service in sorted(services, key=lambda service: service.name):
-        yield service, await bedside.directory.schema(Target(service.model, service.cohort, service))
+    return [Target(service.model, service.cohort, service) for service in reversed(services)]
 
 
-def description(service: StoredService, schema: Schema) -> Element | None:
-    """None if the model has no bindings."""
-    if not (variables := bound_variables(schema)):
-        return None
+async def descriptions(bedside: Bedside, caller: Caller) -> list[Element]:
+    described = []
+    for target in await published(bedside, caller):
+        schema = await bedside.directory.schema(target)
+        if target.service and (variables := bound_variables(schema)):
+            described.append(_description(target.service, schema, variables))
+    return described
+
+
+def _description(service: StoredService, schema: Schema, variables: list[Bound]) -> Element:
     listing = Listing.model_validate(service.listing)
     return {
         "hook": HOOK,

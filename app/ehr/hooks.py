@@ -13,7 +13,7 @@ from app.auth import Call, guarded
 from app.ehr import examples
 from app.ehr.bound import Bound, bound_variables
 from app.ehr.cards import Cards
-from app.ehr.discovery import description, published
+from app.ehr.discovery import descriptions
 from app.ehr.messages import Feedback, HookCall
 from app.ehr.prefetch import Search, finish_searches, gathered
 from app.ehr.queries import queries_for
@@ -50,10 +50,7 @@ router = APIRouter(
 @router.get("")
 async def discover_services(call: Call) -> dict[str, list[dict[str, Any]]]:
     """The published models that have FHIR bindings and that this caller may use."""
-    described = [
-        description(service, schema) async for service, schema in published(call.bedside, call.caller)
-    ]
-    return {"services": list(filter(None, described))}
+    return {"services": await descriptions(call.bedside, call.caller)}
 
 
 @router.post("/{name}")
@@ -105,7 +102,7 @@ async def _record(trust: Trust, request: HookCall, check: PatientCheck, variable
     searches = [Search(query, request.prefetch or {}) for query in queries_for(variables)]
     token = request.fhir_authorization.access_token if request.fhir_authorization else None
     if server := trust.fhir_server(request.fhir_server, token):
-        await finish_searches(searches, server, patient_id, trust.settings.fetch_seconds)
+        await finish_searches(searches, server, patient_id, as_of, trust.settings.fetch_seconds)
     return await to_thread.run_sync(
         lambda: read_record(variables, check, *gathered(searches, patient_id, as_of), as_of)
     )

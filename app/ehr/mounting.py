@@ -19,7 +19,7 @@ from app.service.bedside import Bedside
 from app.service.callers import OPERATOR
 from store.errors import UNREACHABLE, NotFound
 
-_LOOK_SECONDS = 5
+_LOOK_SECONDS = 2
 
 
 def mount(app: FastAPI) -> None:
@@ -54,10 +54,14 @@ class EhrCors:
 
 async def _load_units_once_needed(bedside: Bedside) -> None:
     """In the background, so that neither start-up nor a hook call waits for it."""
+    seen: set[str] = set()
     while True:
         await asyncio.sleep(_LOOK_SECONDS)
         with suppress(NotFound, *UNREACHABLE):
-            async for _, schema in published(bedside, OPERATOR):
-                if any(each.fhir and each.fhir.observation for each in schema.variables):
-                    await to_thread.run_sync(load_library)
-                    return
+            for target in await published(bedside, OPERATOR) if bedside.compiled.is_set() else ():
+                if target.cohort not in seen:
+                    schema = await bedside.directory.schema(target)
+                    if any(each.fhir and each.fhir.observation for each in schema.variables):
+                        await to_thread.run_sync(load_library)
+                        return
+                    seen.add(target.cohort)

@@ -12,7 +12,7 @@ from app.ehr.elements import Element, child, children, codes, text, words
 from app.ehr.findings import Finding, Found, Unknown
 from app.ehr.times import AsOf
 from app.ehr.units import canonical, conversion
-from models.cells import LARGEST
+from models.cells import LARGEST, tidy
 from models.messages import counted, quote
 
 _UCUM = "http://unitsofmeasure.org"
@@ -114,7 +114,7 @@ def _level(bound: Bound, part: Element) -> str | Unknown:
         return level
     if not (coded or names):
         return Unknown("the newest result has no value")
-    return Unknown(f"the model has no level for the newest result, {quote((names or coded)[0])}")
+    return Unknown(f"the model has no level for the newest result, {quote(tidy((names or coded)[0]))}")
 
 
 def _amount(bound: Bound, quantity: Element) -> float | Unknown:
@@ -128,7 +128,9 @@ def _amount(bound: Bound, quantity: Element) -> float | Unknown:
         return value if canonical(target) in ("1", "[pH]") else Unknown("the newest result has no unit")
     if factors := conversion(unit, target, bound.analyte):
         return factors.of(value)
-    return Unknown(f"the newest result is in {quote(unit)}, which cannot be converted to {quote(target)}")
+    return Unknown(
+        f"the newest result is in {quote(tidy(unit))}, which cannot be converted to {quote(target)}"
+    )
 
 
 def _number(value: object) -> float | None:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 
+from anyio import to_thread
 from starlette.exceptions import HTTPException
 
 from app.ehr.bundles import Contents
@@ -14,6 +15,8 @@ from app.ehr.subjects import Subject, one_subject
 from app.ehr.times import AsOf
 
 _MOST_PAGES = 100
+# So many results in order show that a server sorts as it was asked to.
+_PROOF_OF_ORDER = 20
 
 
 class Search:
@@ -31,10 +34,10 @@ class Search:
     def is_open(self) -> bool:
         return self.contents is None or bool(self.contents.next_page)
 
-    async def finish(self, server: FhirServer, patient_id: str, seconds: float) -> None:
+    async def finish(self, server: FhirServer, patient_id: str, as_of: AsOf, seconds: float) -> None:
         try:
             async with asyncio.timeout(seconds):
-                await self._fetch(server, patient_id)
+                await self._fetch(server, patient_id, as_of)
         except FetchFailed as failure:
             self.obstacle = str(failure)
         except TimeoutError:
@@ -50,9 +53,12 @@ class Search:
         findings = find(self.query.variables, Subject(None, "", entries), False, as_of)
         return bool(findings) and all(finding.source for finding in findings.values())
 
-    async def _fetch(self, server: FhirServer, patient_id: str) -> None:
+    async def _fetch(self, server: FhirServer, patient_id: str, as_of: AsOf) -> None:
         if self.contents is None:
             self.contents = self._first_page(await server.get(self.query.address(patient_id)))
+        is_long = self.is_open and self.contents and len(self.contents.entries) >= _PROOF_OF_ORDER
+        if is_long and await to_thread.run_sync(self.is_enough, as_of):
+            return
         for _ in range(_MOST_PAGES):
             if self.contents is None:
                 raise FetchFailed("the server reports an error, or sent something else")
@@ -75,9 +81,11 @@ class Search:
 
 
 async def finish_searches(
-    searches: Sequence[Search], server: FhirServer, patient_id: str, seconds: float
+    searches: Sequence[Search], server: FhirServer, patient_id: str, as_of: AsOf, seconds: float
 ) -> None:
-    await asyncio.gather(*(each.finish(server, patient_id, seconds) for each in searches if each.is_open))
+    await asyncio.gather(
+        *(each.finish(server, patient_id, as_of, seconds) for each in searches if each.is_open)
+    )
 
 
 def gathered(searches: Sequence[Search], patient_id: str, as_of: AsOf) -> tuple[Subject, bool]:

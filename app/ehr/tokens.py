@@ -121,7 +121,7 @@ def _verified(token: str, key: Element, algorithm: str, audiences: list[str]) ->
             audience=audiences,
             leeway=_LEEWAY_SECONDS,
         )
-    except jwt.PyJWTError as error:
+    except (jwt.PyJWTError, ValueError, OverflowError) as error:
         raise _refusal(_CAUSES.get(type(error), "its claims are malformed, or do not suit its key")) from None
     if int(claims["exp"]) > time.time() + _LONGEST_LIFE_SECONDS:
         raise _refusal("it must expire within a day")

@@ -51,6 +51,17 @@ def test_pages_and_redirects_are_followed(ehr, fhir_server, last, diabetes):
     assert ["Authorization" in headers for _, headers in fhir_server.requests] == [True, True, False]
 
 
+@pytest.mark.parametrize(
+    ("years", "expected"), [(range(2020, 1990, -1), 240), (range(1990, 2020), 300), ([2020], 300)]
+)
+def test_older_pages_are_spared_only_when_the_order_is_plain(ehr, fhir_server, years, expected):
+    base = f"{fhir_server.url}/r4"
+    fhir_server.replies["page=2"] = bundle(cholesterol(300, "2023"))
+    first = bundle(*(cholesterol(240, str(year)) for year in years), next_page=f"{base}?page=2")
+    response = call(ehr, prefetch=prefetch(observationsChol=first), fhirServer=base)
+    assert scored_values(ehr, response)["chol"] == expected
+
+
 def test_nothing_unlisted_is_called(ehr, fhir_server, unlisted_server):
     base, elsewhere = f"{fhir_server.url}/r4", f"{unlisted_server.url}/r4"
     unlisted_server.replies[""] = bundle(condition())

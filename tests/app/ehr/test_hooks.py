@@ -69,6 +69,17 @@ def test_a_card_gives_the_risk_the_evidence_the_inputs_and_a_link(ehr):
     assert (int(told[1]), int(told[3])) == (len(alike), alike.count("yes"))
 
 
+def test_a_small_group_is_withheld_and_marked_so(connected, ehr):
+    rows = ["chol,stroke", *(f"{290 + n},yes" for n in range(3)), *(f"{150 + n % 40},no" for n in range(80))]
+    admin, dictionary = connected.admin, {"variables": {"chol": DICTIONARY["variables"]["chol"]}}
+    admin.publish("rare", admin.fit(admin.upload("\n".join(rows), "stroke", dictionary)["id"]))
+    given = prefetch(observationsChol=bundle(cholesterol(291)))
+    assert "Of 3 similar past patients" in only_card(call(admin, "rare", prefetch=given))["detail"]
+    shown = only_card(call(ehr, "rare", prefetch=given))["detail"]
+    assert "withheld" in shown
+    assert "is over" not in shown
+
+
 def test_thresholds(ehr):
     assert only_card(call(ehr))["indicator"] == "warning"
     assert only_card(call(ehr, prefetch=HEALTHY))["indicator"] == "info"

@@ -5,6 +5,7 @@ from contextlib import aclosing, closing
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
+from jwt.utils import base64url_encode
 
 from app.cli.deployment import read_settings
 from app.ehr import tokens
@@ -50,6 +51,7 @@ def test_a_token_is_accepted_once_across_processes(connected, ehr, tmp_path):
         ({"aud": PUBLIC_URL}, "aud"),
         ({"exp": time.time() - 600}, "expired"),
         ({"exp": 10**30}, "within a day"),
+        ({"exp": float("inf")}, "malformed"),
         ({"exp": [1]}, "malformed"),
         ({"iat": time.time() + 86_000}, "future"),
         *(({claim: None}, "needs all of") for claim in ("aud", "exp", "iat", "jti")),
@@ -57,6 +59,12 @@ def test_a_token_is_accepted_once_across_processes(connected, ehr, tmp_path):
 )
 def test_a_bad_token_is_refused(ehr, token, cause):
     assert cause in body(discover(ehr, **token), 401)["detail"]
+
+
+def test_a_malformed_token_is_refused(ehr):
+    for claims in b"[]", b'{"iss": ["a"]}', b'{"iss":' + b"[" * 5000:
+        token = b".".join(map(base64url_encode, [b'{"alg": "ES384"}', claims, b"x"])).decode()
+        assert ehr.get("/cds-services", headers={"Authorization": f"Bearer {token}"}).status_code == 401
 
 
 def test_the_host_header_does_not_set_the_audience(connected, ehr):
