@@ -54,7 +54,6 @@ def cross_validate(
     count = count_trials(cohort, design)
     say_how_read(cohort, report)
     plan = Plan(cohort, design)
-    plan.folds(0)  # Dealt here, the first folds and the library that deals them reach every worker.
     trials = _run(partial(run_planned, plan), count, plan.cohort, workers)
     return summarise(cohort, design, trials, specs), partial(out_of_fold, cohort, design, trials, specs)
 

@@ -9,7 +9,7 @@ from models.evaluation.report import Estimate, Evaluation, MethodReport
 from models.schema import Schema
 from models.wording import condition_text
 
-_COLUMN_WIDTH = 27
+_COLUMN_WIDTH = 26
 _COMPARED = ("auc", "log_loss")
 
 

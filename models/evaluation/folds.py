@@ -1,7 +1,5 @@
 """Which rows are held out together."""
 
-import warnings
-
 import numpy as np
 
 from models.arrays import Ints
@@ -11,15 +9,18 @@ _MOST_BUNDLES = 2_000
 
 
 def stratified_folds(outcomes: Ints, count: int, seed: int) -> Ints:
-    """Each row's fold, exactly as scikit-learn deals them, so that anyone can repeat an evaluation."""
-    from sklearn.model_selection import StratifiedKFold
+    """Each row's fold, exactly as scikit-learn's shuffled StratifiedKFold deals them.
 
-    # The evaluation's own notes say this in the user's terms.
-    warnings.filterwarnings("ignore", "The least populated class in y", UserWarning)
+    Importing that library would take a second, which is a quarter of a small evaluation.
+    """
+    random = np.random.RandomState(seed)
     folds = np.empty(len(outcomes), dtype=np.int64)
-    splitter = StratifiedKFold(count, shuffle=True, random_state=seed)
-    for fold, (_, rows) in enumerate(splitter.split(outcomes, outcomes)):
-        folds[rows] = fold
+    members = [np.flatnonzero(outcomes == k) for k in np.flatnonzero(np.bincount(outcomes))]
+    dealt = 0
+    # Class by class, in order of first appearance, the deal goes round the folds from where it stopped.
+    for rows in sorted(members, key=lambda rows: rows[0]):
+        folds[rows] = random.permutation(np.sort(np.arange(dealt, dealt + len(rows)) % count))
+        dealt += len(rows)
     return folds
 
 

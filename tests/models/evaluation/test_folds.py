@@ -1,7 +1,22 @@
 import numpy as np
 import pytest
+from sklearn.model_selection import StratifiedKFold
 
-from models.evaluation.folds import grouped_folds, stratified_order
+from models.evaluation.folds import grouped_folds, stratified_folds, stratified_order
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+def test_stratified_folds_are_scikit_learns():
+    random = np.random.default_rng(0)
+    for _ in range(200):
+        shares = random.dirichlet(np.full(random.integers(2, 8), 0.5))
+        outcomes = random.choice(len(shares), size=random.integers(20, 400), p=shares)
+        count, seed = random.integers(2, np.bincount(outcomes).max() + 1), int(random.integers(2**32))
+        folds = stratified_folds(outcomes, count, seed)
+        expected = StratifiedKFold(count, shuffle=True, random_state=seed).split(outcomes, outcomes)
+        assert [list(np.flatnonzero(folds == k)) for k in range(count)] == [
+            list(rows) for _, rows in expected
+        ]
 
 
 @pytest.mark.parametrize("group_count", [200, 9_000])
