@@ -7,6 +7,9 @@ from models.method import INTERVAL_MASS
 TAIL = (1 - INTERVAL_MASS) / 2
 # No count rules an outcome in or out.
 EDGE = 1e-9
+# Shrinking a group's rate steadies it but also biases it, so for an interval the broader group counts as
+# no more than this many patients.
+MOST_BORROWED = 4.0
 
 
 @lru_cache(maxsize=1 << 14)

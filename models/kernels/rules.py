@@ -12,11 +12,13 @@ UNMET = 1e-12
 
 
 @kernel
-def shrink_cells(nodes: Ints, counts: Ints, starts: Ints, base_rates: Floats, strength: float) -> Floats:
+def shrink_cells(
+    nodes: Ints, counts: Ints, starts: Ints, base_rates: Floats, strength: float, borrowed: float
+) -> Floats:
     """Each cell's probabilities, followed by the number of patients that they are worth.
 
-    A branch counts its parent as `strength` more patients. A merge averages its two cells and gains no
-    confidence, since they were chosen for being alike.
+    A branch counts its parent as `strength` more patients, and is worth `borrowed` more than its own.
+    A merge averages its two cells and gains no confidence, since they were chosen for being alike.
     """
     classes = len(base_rates)
     estimates = np.zeros((len(nodes), classes + 1))
@@ -32,7 +34,7 @@ def shrink_cells(nodes: Ints, counts: Ints, starts: Ints, base_rates: Floats, st
                     estimates[child, outcome] = (
                         counts[child, outcome] + strength * estimates[cell, outcome]
                     ) / weight
-                estimates[child, classes] = min(weight, estimates[0, classes])
+                estimates[child, classes] = counts[child].sum() + borrowed
         elif first:
             share = counts[cell].sum() / counts[first].sum()
             for field in range(classes + 1):

@@ -7,7 +7,7 @@ import numpy as np
 
 from models.arrays import Arrays, Floats, Ints, States, nest, unnest
 from models.cohort import Cohort
-from models.interval import beta_interval
+from models.interval import MOST_BORROWED, beta_interval
 from models.kernels.path import Criterion, grow_paths, shrink_along
 from models.kernels.scores import marginal_table
 from models.method import Explanation, Predictor
@@ -82,9 +82,7 @@ class PathPredictor(Predictor):
             "counts": dict(zip(classes, counts, strict=True)),
             "probabilities": dict(zip(classes, rates, strict=True)),
         }
-        weight = (
-            sum(counts) + 1 if self._as_published else min(sum(counts) + self._strength, len(self.cohort))
-        )
+        weight = sum(counts) + (1 if self._as_published else min(self._strength, MOST_BORROWED))
         return Explanation(
             probabilities,
             beta_interval(rates[self._event], weight),

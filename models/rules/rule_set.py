@@ -6,6 +6,7 @@ import numpy as np
 
 from models.arrays import Bits, Floats, Ints
 from models.cohort import Cohort
+from models.interval import MOST_BORROWED
 from models.kernels.bits import class_counts, pack
 from models.kernels.rules import mix_rules, shrink_cells
 from models.kernels.walk import count_cells
@@ -66,7 +67,12 @@ class RuleSet:
 
     def shrunk(self, strength: float) -> Estimates:
         cells = shrink_cells(
-            self.nodes, self.cell_counts, self._index.starts, self.cohort.base_rates, strength
+            self.nodes,
+            self.cell_counts,
+            self._index.starts,
+            self.cohort.base_rates,
+            strength,
+            min(strength, MOST_BORROWED),
         )
         return Estimates(cells[self._leaves, :-1], cells[self._leaves, -1])
 
