@@ -1,0 +1,136 @@
+"""The patient's form and the answer, with no scripts."""
+
+import re
+
+import pytest
+
+from app import demo
+from models.catalogue import METHODS
+from models.wording import percent_text
+from tests.app.web.visitor import Visitor, values
+from tests.deployment import body
+
+
+def stored(api, page):
+    return body(api.get(f"/v1{page.path}"))["result"]
+
+
+def test_every_field_starts_unknown_with_the_most_informative_first(builder, heart):
+    page = builder.open(f"/services/{heart}")
+    fields = {name.removeprefix("value:"): text for name, text in page.fields.items() if "value:" in name}
+    assert list(fields.values()) == [""] * 13
+    assert set(list(fields)[:3]) == {"thallium_scan", "chest_pain", "vessels"}
+    assert "Usually 100 to 180 mmHg" in page.text
+
+
+def test_faults_stand_beside_their_fields_and_keep_what_was_typed(builder, heart):
+    typed = {"age": "920", "cholesterol": "high", "st_depression": "1,5", "sex": "male", "st_slope": "flat"}
+    page = builder.ask(heart, typed)
+    assert page.status == 422
+    assert values(typed).items() <= page.fields.items()
+    marked = {given["name"] for _, given in page.elements if "aria-invalid" in given}
+    assert marked == {"value:age", "value:cholesterol"}
+    assert "Total cholesterol must be a number" in page.text
+
+
+def test_a_far_out_value_is_scored_only_once_it_is_confirmed(api, builder):
+    model = api.fit(api.upload(dictionary={})["id"])
+    refused = builder.ask(model, {"cholesterol": 5000})
+    assert refused.status == 422
+    assert [given for _, given in refused.elements if given.get("id") == "extremes" and "hidden" not in given]
+    page = builder.submit(refused, {"accept_extremes": "on"})
+    assert "Take extra care. No past patient had cholesterol of 5000." in page.text
+
+
+def test_variables_may_be_named_like_the_forms_own_fields(api, builder):
+    names = ["csrf", "model", "find", "search", "accept_extremes", "value:model"]
+    rows = [",".join([*(str((n * k) % 7) for k in range(1, 7)), "ab"[n % 2]]) for n in range(40)]
+    model = api.fit(api.upload("\n".join([",".join([*names, "y"]), *rows]), "y")["id"])
+    patient = {name: number for number, name in enumerate(names)}
+    inputs = stored(api, builder.ask(model, patient))["inputs"]
+    assert {entry["variable"]: entry["value"] for entry in inputs} == patient
+
+
+def test_values_typed_for_one_model_are_not_given_to_its_successor_unseen(api, builder, cohort, model):
+    api.publish("web-swapped", model)
+    form = builder.open("/services/web-swapped")
+    api.publish("web-swapped", api.fit(cohort, "cart"))
+    warned = builder.submit(form, values({"age": 61}))
+    assert (warned.status, warned.fields["value:age"]) == (422, "61")
+    assert "The model has changed" in warned.text
+    assert "web-swapped, version 2" in builder.submit(warned).text
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_answer_says_what_the_api_says(api, builder, cohort, method):
+    model = api.fit(cohort, method)
+    for patient in (demo.PATIENT, {"age": 45}, {}):
+        page, result = builder.ask(model, patient), api.predict(model, patient)
+        risk = result["probabilities"]["yes"]
+        assert f"The chance of coronary artery disease is {percent_text(risk)}" in page.text
+        assert (page.count("use"), page.count("use", "affected")) == (100, min(99, max(1, round(100 * risk))))
+        assert "Among all past patients 46%" in page.text
+        assert "not the effect of any treatment" in page.text
+        assert not re.search(r"(?<!\d)(0|100)%(?! as much)", page.text)
+        for group in result.get("paths", []) + result.get("rules", [])[:1]:
+            counts = group["counts"]
+            if group["conditions"] and (total := sum(counts.values())) > 1:
+                assert (
+                    f"Of {total} past patients with these findings, {counts['yes'] or 'none'} had"
+                    in page.text
+                )
+
+
+def test_several_classes_are_all_given(api, builder):
+    model = api.fit(api.upload(outcome="chest_pain", dictionary={})["id"], "ensemble")
+    page = builder.ask(model, {"exercise_angina": "yes", "heart_disease": "yes"})
+    assert "The most likely outcome is “asymptomatic”" in page.text
+    for name, probability in stored(api, page)["probabilities"].items():
+        assert f"{name} {percent_text(probability)}" in page.text
+
+
+def test_a_small_group_is_withheld_from_a_predict_key(api, builder):
+    table = "mark,died\n" + "rare,yes\n" * 4 + "common,no\n" * 60 + "common,yes\n" * 2
+    api.publish("web-rare", api.fit(api.upload(table, "died")["id"]))
+    assert "Of 4 past patients" in builder.ask("web-rare", {"mark": "rare"}).text
+    with Visitor(api.with_new_key("predict")) as clinician:
+        page = clinician.ask("web-rare", {"mark": "rare"})
+    assert "Withheld to protect privacy" in page.text
+    assert "Of 4 " not in page.text
+    assert "mark is rare" not in page.text
+
+
+def test_an_answer_is_its_askers_own(api, builder, heart):
+    path = builder.ask(heart, demo.PATIENT).path
+    with Visitor(api.with_new_key("predict")) as other:
+        for address in (path, f"{path}/facts", f"/services/{heart}?like={path.rpartition('/')[2]}"):
+            assert other.open(address).status == 404
+        assert path not in other.open("/predictions").links
+
+
+def test_an_answer_outlives_its_model_and_keeps_to_its_own_fact_sheet(api, model):
+    cohort = api.upload()["id"]
+    first = api.fit(cohort, "ensemble")
+    api.publish("web-aging", first, fact_sheet={"purpose": "The first purpose."})
+    with Visitor(api.with_new_key("predict", services=["web-aging"])) as clinician:
+        answer = clinician.ask("web-aging", demo.PATIENT)
+        risk, facts = percent_text(stored(api, answer)["probabilities"]["yes"]), f"{answer.path}/facts"
+        assert facts in answer.links
+        assert "The first purpose." in clinician.open(facts).text
+
+        api.publish("web-aging", model, fact_sheet={"purpose": "The second purpose."})
+        assert "has since been replaced" in clinician.open(answer.path).text
+        sheet = clinician.open(facts).text
+        assert first in sheet
+        assert "The second purpose." not in sheet
+
+        assert api.delete(f"/v1/cohorts/{cohort}").status_code == 204
+        page = clinician.open(answer.path)
+        assert f"is {risk}" in page.text
+        assert "has been deleted" in page.text
+        assert page.count("svg", "blanket") == 1
+        assert answer.path in clinician.open("/predictions").links
+        assert "has been deleted" in clinician.open(facts).text
+
+        clinician.press(f"{answer.path}/delete")
+        assert clinician.open(answer.path).status == 404

@@ -1,0 +1,33 @@
+import pytest
+
+from app.phrases import Event, chances_text, in_a_hundred, span_text
+from models.schema import Outcome
+
+
+@pytest.mark.parametrize(
+    ("label", "classes", "days", "phrase", "happened"),
+    [
+        ("Death in hospital", "yes no", 30, "death in hospital within 30 days", "died in hospital"),
+        ("Death or stroke", "1 0", 1826, "death or stroke within 5 years", "had death or stroke"),
+        ("ICU admission", "True False", 1, "ICU admission within 1 day", "had ICU admission"),
+        ("Crohn's disease", "yes no", None, "Crohn's disease", "had Crohn's disease"),
+        ("Death", "no yes", None, "death “no”", "had death “no”"),
+        (None, "1 0", None, "status “1”", "had status “1”"),
+        (None, "dead alive", None, "status “dead”", "died"),
+        ("Stage", "1 2 3", None, "stage “1”", "had stage “1”"),
+    ],
+)
+def test_the_event_is_named_and_never_guessed(label, classes, days, phrase, happened):
+    names = tuple(classes.split())
+    event = Event.of(Outcome(name="status", label=label, classes=names, event=names[0], horizon_days=days))
+    assert (event.phrase, event.happened) == (phrase, happened)
+
+
+def test_nothing_is_certain():
+    assert [in_a_hundred(p) for p in (1e-9, 0.234, 1 - 1e-9)] == [1, 23, 99]
+    assert [chances_text(ends) for ends in ((0, 0.001), (0.2, 1))] == ["<1%", "20% to >99%"]
+
+
+def test_a_usual_range_has_the_digits_that_its_width_needs():
+    spans = [span_text(ends) for ends in ((35, 71.08), (7.1312, 7.5791), (-0.04, 4.21), (2, 2))]
+    assert spans == ["35 to 71", "7.13 to 7.58", "0 to 4.2", "2 to 2"]
