@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 
 from app.ehr.bundles import Contents
 from app.ehr.fetching import FetchFailed, FhirServer
+from app.ehr.findings import Found
 from app.ehr.observations import are_newest_first
 from app.ehr.queries import Query
 from app.ehr.records import find
@@ -51,7 +52,9 @@ class Search:
         if self.query.resource_type == "Observation" and not are_newest_first(entries, as_of):
             return False
         findings = find(self.query.variables, Subject(None, "", entries), False, as_of)
-        return bool(findings) and all(finding.source for finding in findings.values())
+        if self.query.resource_type == "Observation":
+            return all(finding.source for finding in findings.values())
+        return bool(findings) and all(isinstance(finding, Found) for finding in findings.values())
 
     async def _fetch(self, server: FhirServer, patient_id: str, as_of: AsOf) -> None:
         if self.contents is None:

@@ -132,6 +132,7 @@ def test_a_search_that_was_cut_short_proves_no_absence(ehr, part):
         prefetch(conditions=outcome("warning", "processing")),
         prefetch(conditions=bundle(outcome())),
         prefetch(conditions={}),
+        prefetch(conditions=bundle(condition(verification="provisional"), next_page="more")),
         prefetch(conditions=bundle(condition("1"), next_page="more")),
         prefetch(observationsChol=bundle(cholesterol(240, status="cancelled"), next_page="more")),
         prefetch(
