@@ -22,20 +22,21 @@ _OVERALL_INERTIA, _KIND_INERTIA, _FEATURE_INERTIA = 0.5, 2.0, 3.0
 
 
 class Regression(NamedTuple):
-    # (classes, terms) and (classes,). Both sum to zero over the classes.
+    # (classes, columns), with a sum of zero over the classes.
     coefficients: Floats
-    intercepts: Floats
-    # |root @ (terms, 1)|² is the variance of the event's log odds.
+    # For a row of the design, |root @ row|² is the variance of the event's log odds.
     root: Floats
 
 
 class _Prior:
-    """A coefficient's variance is that of its kind times the relevance of its feature."""
+    """A coefficient's variance is that of its kind times the relevance of its feature, or pair."""
 
-    def __init__(self, terms: Terms) -> None:
-        self._kinds, self._features = terms.kinds, terms.features
-        self._relevance = np.ones(len(terms.starts) - 1)
-        self._start = _SPREAD / max(1, len(self._relevance))
+    def __init__(self, terms: Terms, pairs: int) -> None:
+        features = len(terms.starts) - 1
+        self._kinds = np.append(terms.kinds, np.full(pairs, Kind.PAIR))
+        self._features = np.append(terms.features, features + np.arange(pairs))
+        self._relevance = np.ones(features + pairs)
+        self._start = _SPREAD / max(1, features)
         self._scales = np.full(len(Kind), self._start)
 
     def variances(self) -> Floats:
@@ -62,11 +63,13 @@ class _Prior:
 
 
 def regress(terms: Terms, design: Floats, outcomes: Ints, base_rates: Floats, event: int) -> Regression:
-    """Newton's method, one class at a time, so that the cost is linear in the classes."""
-    classes, prior = len(base_rates), _Prior(terms)
+    """Newton's method, one class at a time, so that the cost is linear in the classes.
+
+    The design's columns are the terms, then any pairs, then ones.
+    """
+    classes, prior = len(base_rates), _Prior(terms, pairs=design.shape[1] - len(terms) - 1)
     # With two classes, one set of coefficients says everything.
     free = [event] if classes == 2 else range(classes)
-    design = np.column_stack([design, np.ones(len(design))])
     coefficients = np.zeros((classes, design.shape[1]))
     coefficients[:, -1] = np.log(base_rates) - np.log(base_rates[1 - event] if classes == 2 else 1 / classes)
     scores = design @ coefficients.T
@@ -92,9 +95,7 @@ def regress(terms: Terms, design: Floats, outcomes: Ints, base_rates: Floats, ev
         if 0 < step < STEPS - _SETTLING_STEPS:
             prior.update((coefficients[:, :-1] ** 2).sum(axis=0), determined[:-1].clip(0))
     coefficients -= coefficients.mean(axis=0)
-    return Regression(
-        coefficients[:, :-1].copy(), coefficients[:, -1].copy(), np.ascontiguousarray(event_root)
-    )
+    return Regression(coefficients, np.ascontiguousarray(event_root))
 
 
 def _covariance_root(design: Floats, weights: Floats, precisions: Floats) -> Floats:

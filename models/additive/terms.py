@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -25,6 +26,7 @@ class Kind(IntEnum):
     LOGARITHM = 1
     WAVE = 2
     LEVEL = 3
+    PAIR = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +69,7 @@ class Terms:
     def __len__(self) -> int:
         return len(self.kinds)
 
-    @property
+    @cached_property
     def features(self) -> Ints:
         """The feature of each term."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))

@@ -35,9 +35,10 @@ def test_with_fixed_penalties_the_regression_is_scikit_learns(classes, monkeypat
     monkeypatch.setattr(regression, "STEPS", 40)
     cohort = random_cohort(classes=classes)
     terms, _, design = expanded(cohort)
-    fitted = regression.regress(terms, design, cohort.outcomes, cohort.base_rates, 1)
+    with_ones = np.column_stack([design, np.ones(len(design))])
+    fitted = regression.regress(terms, with_ones, cohort.outcomes, cohort.base_rates, 1)
     theirs = LogisticRegression(C=0.2, tol=1e-8, max_iter=1000).fit(design, cohort.outcomes)
-    ours = softmax(design @ fitted.coefficients.T + fitted.intercepts)
+    ours = softmax(with_ones @ fitted.coefficients.T)
     assert ours == pytest.approx(theirs.predict_proba(design), abs=1e-3)
 
 
@@ -71,8 +72,22 @@ def test_recovers_a_curve_and_ignores_noise():
     assert contributions == pytest.approx({"x0": -1, "x1": 1.5, "x2": 0}, abs=0.2)
 
 
+def test_finds_an_interaction_and_invents_none():
+    def truth(x):
+        return x[0] * x[1] + x[2]
+
+    cohort, (patients, risks) = simulate(truth, 4000, seed=0)[0], simulate(truth, 500, seed=1)
+    errors = [
+        np.abs(score(Additive(pairs=most).fit(cohort), patients.values)[:, 1] - risks).mean()
+        for most in (48, 0)
+    ]
+    assert errors[0] < 0.045 < 0.09 < errors[1]
+    found = [Additive().learn(simulate(lambda x: x[0] + x[1], 500, seed, width=8)[0]) for seed in range(10)]
+    assert sum(len(learnt["pairs/means"]) for learnt in found) <= 1
+
+
 def test_a_difference_in_log_odds_is_the_difference_in_contributions():
-    cohort = random_cohort()
+    cohort, _ = simulate(lambda x: x[0] * x[1] + x[2], 1000, seed=0)
     first, second = (answer(Additive().fit(cohort), cohort.values[row]) for row in (0, 1))
     odds = [log_odds(result["probabilities"]["c1"]) for result in (first, second)]
     sums = [sum(result["contributions"].values()) for result in (first, second)]
