@@ -41,6 +41,11 @@ class Factors:
     def arrays(self) -> Arrays:
         return {"loadings": self.loadings, "residuals": self.residuals, "noise": self.noise}
 
+    @property
+    def variances(self) -> Floats:
+        variances: Floats = self.residuals + (self.loadings**2).sum(axis=1)
+        return variances
+
     def fill(self, design: Floats, positions: Floats) -> None:
         fill(design, positions, *self._model)
 

@@ -45,7 +45,11 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.means)
 
-    def at(self, filled: Floats, positions: Floats) -> Floats:
+    def design(self, filled: Floats, positions: Floats) -> Floats:
+        """The regression's columns: the terms, the pairs, and ones."""
+        return np.column_stack([filled, self._at(filled, positions), np.ones(len(filled))])
+
+    def _at(self, filled: Floats, positions: Floats) -> Floats:
         """(rows, terms) to (rows, pairs). A pair with neither side known is zero."""
         products = (filled[:, self.sides[0]] * filled[:, self.sides[1]] - self.means) / self.deviations
         return np.where(np.isnan(positions[:, self.terms.features[self.sides]]).all(axis=1), 0, products)
@@ -56,7 +60,7 @@ class Pairs:
         """Add to what `Factors.sum_out` gave. A pair's part is shared equally by its known features."""
         features = self.terms.features[self.sides]
         known = ~np.isnan(positions[:, features])
-        shares = known * (self.at(filled, positions) / known.sum(axis=1).clip(1))[:, None]
+        shares = known * (self._at(filled, positions) / known.sum(axis=1).clip(1))[:, None]
         np.add.at(parts.swapaxes(0, 1), features, np.einsum("rsp,cp->sprc", shares, coefficients))
         variances += (~known.all(axis=1) * (coefficients**2).sum(axis=0)).sum(axis=1)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from models.arrays import Arrays, Floats, Ints
+from models.arrays import Arrays, Flags, Floats, Ints
 from models.cohort import Cohort
 from models.kernels.additive import expand
 from models.prepare.grid import Grid, state_counts
@@ -73,6 +73,12 @@ class Terms:
     def features(self) -> Ints:
         """The feature of each term."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    @property
+    def is_quick_wave(self) -> Flags:
+        """The third wave and those after it. A smooth curve hardly needs them, and a step does."""
+        is_wave: Flags = self.kinds == Kind.WAVE
+        return is_wave & (np.arange(len(self)) - self.starts[self.features] >= 4)
 
     def at(self, positions: Floats) -> Floats:
         """(rows, features) to (rows, terms). An unknown feature's terms are zero."""

@@ -7,10 +7,9 @@ import numpy as np
 
 from models.arrays import Arrays, Floats
 from models.cohort import Cohort
-from models.ensemble.doubt import pooled_deviation
 from models.ensemble.evidence import RulesAndBlankets, learn_evidence
 from models.ensemble.members import NAMES, Members, learn_members, narrowed
-from models.ensemble.pool import pool
+from models.ensemble.pool import pool, pooled_deviation
 from models.ensemble.tuning import tune
 from models.method import Explanation, Method, Predictor
 from models.odds import normal_interval
@@ -54,13 +53,7 @@ class EnsemblePredictor(Predictor):
         forest, forest_deviation, used = self._members.forest.estimate(patient)
         members = np.array([additive, forest, self._members.naive.probabilities(patient[None])[0]])
         probabilities = pool(members, self._weights, self.cohort.base_rates)
-        deviation = pooled_deviation(
-            members[:, event].tolist(),
-            self._weights.tolist(),
-            (additive_deviation, forest_deviation),
-            contributions.values(),
-            len(self.cohort),
-        )
+        deviation = pooled_deviation(members[:, event], self._weights, additive_deviation, forest_deviation)
         evidence: Evidence = {
             "members": self._shown(members),
             "contributions": contributions,

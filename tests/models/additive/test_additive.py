@@ -65,7 +65,7 @@ def test_recovers_a_curve_and_ignores_noise():
     def truth(x):
         return x[0] ** 2 - 1 + x[1]
 
-    predictor = Additive().fit(simulate(truth, 4000, seed=0)[0])
+    predictor = Additive(pairs=0).fit(simulate(truth, 4000, seed=0)[0])
     patients, risks = simulate(truth, 500, seed=1)
     assert np.abs(score(predictor, patients.values)[:, 1] - risks).mean() < 0.03
     contributions = answer(predictor, np.array([0.0, 1.5, 1.5]))["contributions"]

@@ -177,3 +177,18 @@ def test_naive_bayes_counts_a_repeated_variable_once():
     predictor = NaiveBayes().restore(cohort, NaiveBayes().learn(cohort))
     risks = predictor.probabilities(np.array([[1, 1, 1], [1, np.nan, np.nan]]))[:, 1]
     assert risks == pytest.approx(70 / 90, abs=0.005)
+
+
+@ALL_THREE
+def test_the_interval_holds_most_true_risks_and_is_not_vacuous(method):
+    covered, widths = [], []
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        values = random.normal(size=(640, 4))
+        risks = 1 / (1 + np.exp(1 - values[:, 0] - (values[:, 1] > 0)))
+        predictor = method.fit(make_cohort(values[:600], random.random(600) < risks[:600]))
+        lows, highs = np.array([answer(predictor, patient)["interval"] for patient in values[600:]]).T
+        covered += [*((lows <= risks[600:]) & (risks[600:] <= highs))]
+        widths += [*(highs - lows)]
+    assert 0.82 < np.mean(covered) < 0.99
+    assert np.mean(widths) < 0.4
