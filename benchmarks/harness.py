@@ -61,14 +61,14 @@ def main(measure: Callable[[Path], Iterable[Row]]) -> None:
 
 def _cells(row: Row) -> list[str]:
     if row.theirs is None:
-        return [row.work, _amount(row.ours, row.unit), row.against, "", "", ""]
+        return [row.work, amount(row.ours, row.unit), row.against, "", "", ""]
     ratio = row.ours / row.theirs
     target = "" if row.must is None else f"≤ {row.must:.3g}: {'met' if ratio <= row.must else '**missed**'}"
-    ours, theirs = _amount(row.ours, row.unit), _amount(row.theirs, row.unit)
+    ours, theirs = amount(row.ours, row.unit), amount(row.theirs, row.unit)
     return [row.work, ours, row.against, theirs, f"{ratio:.3g}", target]
 
 
-def _amount(value: float, unit: str) -> str:
+def amount(value: float, unit: str = "s") -> str:
     if unit == "s" and value < 1:
         value, unit = (value * 1e3, "ms") if value >= 1e-3 else (value * 1e6, "µs")
     return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"

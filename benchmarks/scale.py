@@ -77,8 +77,8 @@ def _upload_to_answer(
         for spec in specs:
             api.predict(api.fit(cohort, **parse_method(spec).model_dump()), patient)
         taken = time.perf_counter() - start
-    work = f"{_size(rows, variables)}, upload to first answer of {'`ensemble`' if len(specs) == 1 else 'each method'}"
-    yield Row(work, taken)
+    methods = f"`{specs[0]}`" if len(specs) == 1 else "each method"
+    yield Row(f"{_size(rows, variables)}, upload to first answer of {methods}", taken)
     yield Row("the same: peak memory of all the server's processes", max(readings), "limit", limit, 1, "MB")
 
 

@@ -1,4 +1,4 @@
-"""Write an MLServer repository that holds a 30-variable logistic regression: FOLDER HTTP_PORT GRPC_PORT METRICS_PORT."""
+"""Write an MLServer repository with a 30-variable logistic regression, given a folder and three ports."""
 
 import json
 import sys

@@ -1,0 +1,27 @@
+"""`make bench`: every benchmark of speed and scale, as Markdown. Each runs in a process of its own."""
+
+import subprocess
+import sys
+
+BENCHMARKS = {
+    "paths": "Decision paths",
+    "blanket": "Markov blankets",
+    "rules": "Rules",
+    "ensemble": "The ensemble",
+    "reading": "Reading a table",
+    "throughput": "Waiting over HTTP",
+    "queue": "Through the queue",
+    "cores": "Two cores on the command line",
+    "ehr": "EHR calls",
+    "cold": "Cold starts",
+    "scale": "Scale",
+    "doors": "Every method through every door",
+}
+
+if __name__ == "__main__":
+    failed = []
+    for name, title in BENCHMARKS.items():
+        print(f"\n## {title}\n\n`python -m benchmarks.{name} DATA`\n", flush=True)
+        if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *sys.argv[1:]]).returncode:
+            failed.append(name)
+    sys.exit(f"These did not finish: {', '.join(failed)}" if failed else 0)
