@@ -1,7 +1,7 @@
 """The catalogue's methods in plain words, and their options as form fields."""
 
 from functools import cache
-from inspect import cleandoc
+from inspect import cleandoc, get_annotations
 from typing import Any, NamedTuple
 
 from models.catalogue import DEFAULT_METHOD, METHODS
@@ -74,8 +74,11 @@ def choices() -> list[Choice]:
 
 
 def _options(method: str) -> list[Option]:
-    schema = METHODS[method].model_json_schema()
-    return [_option(name, field) for name, field in schema["properties"].items() if name != "name"]
+    """The method's own come before those that it shares with others."""
+    kind = METHODS[method]
+    fields = kind.model_json_schema()["properties"]
+    names = dict.fromkeys([*get_annotations(kind), *fields])
+    return [_option(name, fields[name]) for name in names if name != "name" and name in fields]
 
 
 def _option(name: str, field: dict[str, Any]) -> Option:
