@@ -24,8 +24,8 @@ class Pairs:
     @classmethod
     def of(cls, terms: Terms, design: Floats, errors: Floats, noise: Floats, most: int) -> "Pairs":
         """`errors` and their expected squares, `noise`, are (classes, rows), from a fit with no pairs."""
-        # Waves and levels are bounded, so no outlier can make a pair.
-        tried = np.flatnonzero((terms.kinds == Kind.WAVE) | (terms.kinds == Kind.LEVEL))
+        # The line of a skewed number would let a few outliers make a pair.
+        tried = np.flatnonzero(terms.kinds != Kind.LINE)
         features = terms.features[tried]
         firsts, seconds = np.nonzero(features[:, None] < features)
         columns = design[:, tried]

@@ -1,6 +1,7 @@
 """The `ensemble` method."""
 
 from functools import cached_property
+from math import sqrt
 from typing import Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ from models.arrays import Arrays, Floats
 from models.cohort import Cohort
 from models.ensemble.evidence import RulesAndBlankets, learn_evidence
 from models.ensemble.members import NAMES, Members, learn_members, narrowed
-from models.ensemble.pool import pool, pooled_deviation
+from models.ensemble.pool import pool
 from models.ensemble.tuning import tune
 from models.method import Explanation, Method, Predictor
 from models.odds import normal_interval
@@ -23,10 +24,16 @@ class Ensemble(Method):
     name: Literal["ensemble"] = "ensemble"
 
     def learn(self, cohort: Cohort) -> Arrays:
-        width, weights = tune(cohort)
+        width, weights, forest_doubt = tune(cohort)
         columns = screen(cohort, width)
         narrow = narrowed(cohort, columns)
-        return {"columns": columns, "weights": weights, **learn_members(narrow), **learn_evidence(narrow)}
+        return {
+            "columns": columns,
+            "weights": weights,
+            "forest_doubt": np.array([forest_doubt]),
+            **learn_members(narrow),
+            **learn_evidence(narrow),
+        }
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> "EnsemblePredictor":
         return EnsemblePredictor(cohort, learnt)
@@ -53,7 +60,7 @@ class EnsemblePredictor(Predictor):
         forest, forest_deviation, used = self._members.forest.estimate(patient)
         members = np.array([additive, forest, self._members.naive.probabilities(patient[None])[0]])
         probabilities = pool(members, self._weights, self.cohort.base_rates)
-        deviation = pooled_deviation(members[:, event], self._weights, additive_deviation, forest_deviation)
+        deviation = sqrt(additive_deviation**2 + self._learnt["forest_doubt"][0] * forest_deviation**2)
         evidence: Evidence = {
             "members": self._shown(members),
             "contributions": contributions,

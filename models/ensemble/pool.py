@@ -1,24 +1,20 @@
 """Pooling the members' probabilities: log p = log base + Σ weight × (log member − log base), normalised."""
 
-from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from models.arrays import Floats, Ints
-from models.odds import log_odds, softmax
+from models.odds import softmax
 
 # Prior standard deviations: of the weights' sum, which recalibrates, and of how it is shared out.
 _SUM_DOUBT, _SHARE_DOUBT = 0.3, 0.25
-# How much the forest's own variance, and its squared distance from the additive model, add to the doubt.
-# Both were set on made-up cohorts with known risks.
-_FOREST_DOUBT, _DISAGREEMENT = 0.8, 0.5
 
 
 class Fit(NamedTuple):
     weights: Floats
-    # Minus the log of the posterior, but for a constant.
-    loss: float
+    # The log likelihood gained over the base rates, less the prior's penalty.
+    gain: float
 
 
 def pool(members: Floats, weights: Floats, base_rates: Floats) -> Floats:
@@ -27,16 +23,6 @@ def pool(members: Floats, weights: Floats, base_rates: Floats) -> Floats:
     return softmax(
         np.log(base_rates) + sum(weight * lift for weight, lift in zip(weights, lifts, strict=True))
     )
-
-
-def pooled_deviation(risks: Floats, weights: Floats, additive: float, forest: float) -> float:
-    """The standard deviation of the event's pooled log odds, from those of the first two members.
-
-    The additive model's assumes that its form is right. The forest's share says how far it is not.
-    """
-    share = weights[1] / max(weights.sum(), 1e-9)
-    apart = log_odds(risks[0]) - log_odds(risks[1])
-    return sqrt(additive**2 + share * (_FOREST_DOUBT * weights[1] * forest**2 + _DISAGREEMENT * apart**2))
 
 
 def fit_weights(members: Floats, outcomes: Ints, base_rates: Floats, expected: Floats) -> Fit:
@@ -53,4 +39,4 @@ def fit_weights(members: Floats, outcomes: Ints, base_rates: Floats, expected: F
         return float(value), pull + (lifts * pooled).sum(axis=(1, 2))
 
     found = minimize(loss, expected, jac=True, bounds=[(0, None)] * len(expected))
-    return Fit(found.x, found.fun)
+    return Fit(found.x, -np.log(base_rates[outcomes]).sum() - found.fun)

@@ -8,7 +8,7 @@ from models.additive.method import MOST_VARIABLES
 from models.arrays import Floats, Ints
 from models.cohort import Cohort
 from models.ensemble.members import EXPECTED_WEIGHTS, Members, learn_members, narrowed
-from models.ensemble.pool import fit_weights
+from models.ensemble.pool import Fit, fit_weights
 from models.prepare.sample import thinned
 from models.prepare.screen import ranking
 from models.prepare.tuning import held_out_splits
@@ -17,14 +17,18 @@ HELD_OUT = 1500
 MOST_TRIAL_ROWS = 30_000
 # A wide cohort may hold many weak signals or a few strong ones, so each of these widths is tried.
 _WIDTHS = (MOST_VARIABLES, 40, 8)
-# The held-out log likelihood that a narrower model must gain. Few rows make the comparison noisy.
+# The held-out log likelihood that counts as a gain. Few rows make the comparison noisy.
 _MARGIN = 2.0
+# Set on made-up cohorts with known risks.
+_FOREST_DOUBT = 2.0
 
 
 class Tuning(NamedTuple):
     # How many of the most informative variables to keep.
     width: int
     weights: Floats
+    # The multiple of the forest's variance that is added to the additive model's, for the interval.
+    forest_doubt: float
 
 
 def tune(cohort: Cohort) -> Tuning:
@@ -40,8 +44,14 @@ def tune(cohort: Cohort) -> Tuning:
         fit_weights(members, np.concatenate(outcomes), sample.base_rates, EXPECTED_WEIGHTS)
         for members in np.concatenate(predictions, axis=2)
     ]
-    best = min(range(len(widths)), key=lambda trial: fits[trial].loss + _MARGIN * trial)
-    return Tuning(widths[best], fits[best].weights)
+    best = max(range(len(widths)), key=lambda trial: fits[trial].gain - _MARGIN * trial)
+    return Tuning(widths[best], fits[best].weights, _forest_doubt(fits[best]))
+
+
+def _forest_doubt(fit: Fit) -> float:
+    """The additive variance assumes that the model's form is right. A heavy forest says that it is not."""
+    # Where nothing predicts better than the base rates, the weights are only the prior's.
+    return float(_FOREST_DOUBT * fit.weights[1] ** 2 / fit.weights.sum()) if fit.gain > _MARGIN else 0.0
 
 
 def _predict(training: Cohort, tested: Cohort, columns: Ints) -> Floats:

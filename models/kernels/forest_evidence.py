@@ -8,7 +8,9 @@ from models.kernels.compile import kernel
 
 MOST_CONDITIONS = 3
 # A further condition must make the group's outcomes this much likelier, in nats, than the group before would.
-LEAST_SURPRISE = 3.0
+LEAST_SURPRISE = 4.0
+# One finding may be rare and still decisive, so a first condition needs only this many rows.
+FEWEST_AT_FIRST = 5
 
 
 @kernel
@@ -47,7 +49,7 @@ def grow_short_path(
                     counts[outcome] = count_span(rows, 0, tests, first + highest, start, stop)
                     if lowest and ordered[feature]:
                         counts[outcome] -= count_span(rows, 0, tests, first + lowest - 1, start, stop)
-                surprise = _surprise(counts, before, fewest)
+                surprise = _surprise(counts, before, fewest if step else FEWEST_AT_FIRST)
                 if surprise > best:
                     best, chosen = surprise, counts.copy()
                     conditions[step, 0], conditions[step, 1], conditions[step, 2] = feature, lowest, highest

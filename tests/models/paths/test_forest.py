@@ -60,3 +60,12 @@ def test_shown_paths_are_counted_in_the_whole_cohort_and_met_by_the_patient(monk
             assert path["counts"] == recount(cohort, path["conditions"])
             assert sum(path["counts"].values()) >= 5
             assert sum(recount(cohort.take(np.array([row])), path["conditions"]).values()) == 1
+
+
+def test_a_rare_but_decisive_finding_leads_the_paths():
+    random = np.random.default_rng(0)
+    values, outcomes = random.normal(size=(400, 3)), random.random(400) < 0.15
+    values[:, 2], outcomes[:6] = np.arange(400) < 6, True
+    first = answer(PathForest().fit(make_cohort(values, outcomes, {2: 2})), values[0])["paths"][0]
+    assert first["conditions"] == [{"variable": "x2", "levels": ["v1"]}]
+    assert first["counts"] == {"c0": 0, "c1": 6}
