@@ -13,7 +13,7 @@ from models.wording import number_text, percent_text, unit_text
 
 CAUTION = "This shows association in past patients, not the effect of any treatment."
 
-_YES = ("yes", "y", "true", "1")
+_YES = ("yes", "y", "true")
 _DIED = ("died", "dead", "death", "deceased")
 
 
@@ -28,8 +28,13 @@ class Event:
     @classmethod
     def of(cls, outcome: Outcome) -> "Event":
         event = level_key(outcome.event)
-        if outcome.label and len(outcome.classes) == 2 and event in _YES:
+        others = [level_key(name) for name in outcome.classes if name != outcome.event]
+        # Beside 0, a 1 means yes. Beside 2 it often means no.
+        is_yes = len(others) == 1 and (event in _YES or (event, *others) == ("1", "0"))
+        if is_yes and outcome.label:
             name = mid_sentence(outcome.label)
+        elif is_yes and level_key(outcome.name) in _DIED:
+            name = "death"
         else:
             # Nobody has said what the class means, so it is quoted as the file has it.
             name = f"{mid_sentence(outcome.label or outcome.name)} “{outcome.event}”"

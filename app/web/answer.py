@@ -116,7 +116,9 @@ class Answer:
         blankets = self.result.get("blankets")
         if not blankets:
             return None
-        return draw_blanket(blankets[0], self.schema, self._value, self.result.get("importance", {}))
+        # In a large cohort nearly every importance is 1, so a contribution says more of what to draw.
+        weights = self.result.get("contributions") or self.result.get("importance", {})
+        return draw_blanket(blankets[0], self.schema, self._value, weights)
 
     @property
     def version(self) -> str:

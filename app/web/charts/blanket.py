@@ -40,15 +40,15 @@ class Graph(NamedTuple):
 
 
 def draw_blanket(
-    blanket: Blanket, schema: Schema, value_of: Callable[[str], str | None], importance: Mapping[str, float]
+    blanket: Blanket, schema: Schema, value_of: Callable[[str], str | None], weights: Mapping[str, float]
 ) -> Graph | None:
-    """None when nothing is linked to the outcome."""
+    """The weightiest variables come first. None when nothing is linked to the outcome."""
     target = schema.outcome.name
     arcs = [(parent, child) for child, parents in blanket["parents"].items() for parent in parents]
     neighbours = {end for arc in arcs if target in arc for end in arc}
     names = sorted(
         {end for arc in arcs for end in arc} - {target},
-        key=lambda name: (name not in neighbours, -importance.get(name, 0), schema.columns[name]),
+        key=lambda name: (name not in neighbours, -abs(weights.get(name, 0)), schema.columns[name]),
     )
     if not neighbours:
         return None

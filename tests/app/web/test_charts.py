@@ -27,7 +27,7 @@ def test_the_origin_is_at_the_bottom_left():
 def draw(parents, width):
     variables = tuple(Variable(name=f"v{n}", kind="number") for n in range(width))
     schema = Schema(outcome=Outcome(name="y", classes=("a", "b"), event="a"), variables=variables)
-    return draw_blanket({"parents": parents}, schema, {"v0": "7"}.get, {})
+    return draw_blanket({"parents": parents}, schema, {"v0": "7"}.get, {"v39": -2.0})
 
 
 def test_arrows_run_from_parent_to_child():
@@ -47,6 +47,7 @@ def test_arrows_run_from_parent_to_child():
 def test_a_large_blanket_is_cut_short_and_nothing_overlaps():
     graph = draw({f"v{n}": ["y"] for n in range(40)}, 40)
     assert len(graph.nodes) + graph.left_out == 40
+    assert graph.nodes[0].title == "v39"
     assert len(graph.edges) == len(graph.nodes) < 20
     assert all(upper.y + upper.height < lower.y for upper, lower in pairwise(graph.nodes))
 

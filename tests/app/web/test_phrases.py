@@ -14,6 +14,7 @@ from models.schema import Outcome
         ("Death", "no yes", None, "death “no”", "had death “no”"),
         (None, "1 0", None, "status “1”", "had status “1”"),
         (None, "dead alive", None, "status “dead”", "died"),
+        ("Death", "1 2", None, "death “1”", "had death “1”"),
         ("Stage", "1 2 3", None, "stage “1”", "had stage “1”"),
     ],
 )
@@ -21,6 +22,10 @@ def test_the_event_is_named_and_never_guessed(label, classes, days, phrase, happ
     names = tuple(classes.split())
     event = Event.of(Outcome(name="status", label=label, classes=names, event=names[0], horizon_days=days))
     assert (event.phrase, event.happened) == (phrase, happened)
+
+
+def test_a_column_called_died_needs_no_label():
+    assert Event.of(Outcome(name="Died", classes=("0", "1"), event="1")) == Event("death", "died", "")
 
 
 def test_nothing_is_certain():
