@@ -21,6 +21,8 @@ _BATCH = 1024
 _MISSING_WAVES = 1.5
 # Shapes that few rows cannot reveal: their variance over the squared contributions, times the rows.
 _UNSEEN_SHAPES = 30.0
+# One very large contribution, as from a rare finding, already has a large variance in the regression.
+_LARGEST_SQUARE = 2.0
 
 
 class AdditivePredictor(Predictor):
@@ -73,7 +75,9 @@ class AdditivePredictor(Predictor):
         missing_waves = (
             _MISSING_WAVES * (slopes**2 * self._quick_variances)[is_known[self._terms.features]].sum()
         )
-        unseen_shapes = _UNSEEN_SHAPES * sum(push**2 for push in pushes) / len(self.cohort)
+        unseen_shapes = (
+            _UNSEEN_SHAPES * sum(min(push**2, _LARGEST_SQUARE) for push in pushes) / len(self.cohort)
+        )
         deviation = sqrt(scale**2 * ((spread**2).sum() + missing_waves) + unseen_shapes)
 
         known = sorted(np.flatnonzero(is_known).tolist(), key=lambda feature: -abs(pushes[feature]))
