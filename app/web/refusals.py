@@ -1,6 +1,7 @@
 """Errors as pages."""
 
-from urllib.parse import urlencode, urlsplit
+import re
+from urllib.parse import urlencode
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -11,6 +12,7 @@ from app.auth import Call
 from app.problems import Problem, describe
 from app.service.errors import Unauthenticated
 from app.web.rendering import page
+from app.web.session import local_path
 
 _NO_PAGE = "There is no page at this address. Check it, or start again from the home page."
 _HEADINGS = {
@@ -28,8 +30,8 @@ def refuse(call: Call, error: Exception) -> Response:
     if not isinstance(error, Unauthenticated):
         return _problem_page(call, describe(error))
     # A form cannot be sent again after signing in, so go back to the page that held it.
-    wanted = urlsplit(str(call.url) if call.method == "GET" else call.headers.get("referer", "/"))
-    path = f"{wanted.path}?{wanted.query}" if wanted.query else wanted.path
+    wanted = str(call.url) if call.method == "GET" else call.headers.get("referer", "/")
+    path = local_path(re.sub(r"^https?://[^/]*", "", wanted))
     return RedirectResponse(f"/sign-in?{urlencode({'next': path}, safe='/')}", 303)
 
 

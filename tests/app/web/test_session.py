@@ -110,6 +110,12 @@ def test_a_link_to_an_answer_comes_back_to_it_after_signing_in(stranger, api, mo
     assert (page.status, page.path) == (200, path)
 
 
+def test_a_form_sent_with_no_session_leads_back_to_its_page(stranger):
+    for referer, path in {f"{stranger.base_url}/services/x": "/services/x", "http://[broken": "/"}.items():
+        response = stranger.post("/services/x/preview", headers={"Referer": referer})
+        assert response.headers["location"] == f"/sign-in?next={path}"
+
+
 def test_a_session_ends_on_signing_out_and_with_its_key(api, stranger):
     holder = api.with_new_key("predict")
     with Visitor(holder) as leaving, Visitor(holder) as staying:
