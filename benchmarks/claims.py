@@ -67,7 +67,7 @@ OPTIONS = {
         "discretiser=mdl",
     ],
 }
-CLAIM_COLUMNS = ["Measure", "Mean difference", "Better in", "p", "Claim"]
+CLAIM_COLUMNS = ["Measure", "Mean difference", "Better in", "p", "Verdict"]
 
 
 def published(data: Path) -> None:
@@ -100,8 +100,9 @@ def blankets(data: Path) -> None:
         name: [curve(path, spec) for path in _files(data, "cohorts")] for name, spec in BLANKETS.items()
     }
     rows = []
-    for sizes, (first, second), metric in product(
-        (("64", "128"), ("512", "1024")), BLANKET_CLAIMS, ("log_loss", "auc")
+    small, large = ("64", "128"), ("512", "1024")
+    for (sizes, metric), (first, second) in product(
+        [(small, "log_loss"), (small, "auc"), (large, "log_loss")], BLANKET_CLAIMS
     ):
         # A cohort's two sizes share their rows, so they make one pair.
         scores = [
