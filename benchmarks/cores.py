@@ -24,6 +24,7 @@ def measure(data: Path) -> Iterator[Row]:
         common = [str(cohort), "--outcome", "outcome", "--format", "csv"]
         commands = {
             "`bedside evaluate`: `ensemble`, 10 folds": ["evaluate", *common],
+            "the same, three times over": ["evaluate", *common, "--repeats", "3"],
             f"`bedside predict`: `ensemble`, {len(table) * COPIES:,} patients": [
                 "predict",
                 *common,

@@ -7,9 +7,10 @@ from typing import TypeAlias
 
 from pydantic import ValidationError
 
-from app.cli.files import open_outside_cohort, say_how_read
+from app.cli.files import say_how_read
 from app.cli.spread import spread
 from app.cli.terminal import with_progress
+from app.tables.cohorts import read_cohort
 from app.tables.report import CohortReport
 from models.arrays import Arrays
 from models.catalogue import DEFAULT_METHOD, method_spec, parse_method
@@ -22,6 +23,7 @@ from models.evaluation.reporting import Columns
 from models.evaluation.subgroups import choose_subgroups
 from models.evaluation.summary import out_of_fold, summarise
 from models.evaluation.trials import run_planned
+from models.patients import translate
 from models.validation import invalid
 
 # The predictions file is large, so it is made only on request.
@@ -66,7 +68,7 @@ def validate_outside(
     path: Path,
     workers: int | None,
 ) -> Evaluated:
-    cohort = open_outside_cohort(path, training.schema)
+    cohort = translate(read_cohort(path, training.schema.outcome.name)[0], training.schema)
     subgroups = choose_subgroups(training.schema, design.subgroups)
     say_how_read(training, report)
     methods = design.methods

@@ -3,22 +3,16 @@
 import os
 import sys
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from app.cli.terminal import notice
 from app.tables.cohorts import read_cohort
 from app.tables.dictionaries import read_dictionary
 from app.tables.limits import MAX_DICTIONARY_BYTES
-from app.tables.patients import read_patients
 from app.tables.report import CohortReport
 from models.cohort import Cohort
 from models.errors import BadInput
 from models.messages import counted, listing, quote
-from models.patients import translate
-from models.schema import Schema
 
 # These findings could make a result wrong, so they are said without being asked for.
 _URGENT = (
@@ -39,16 +33,6 @@ def open_cohort(
         return read_cohort(path, outcome, event)
     with dictionary.open("rb") as file:
         return read_cohort(path, outcome, event, read_dictionary(file.read(MAX_DICTIONARY_BYTES + 1)))
-
-
-def open_outside_cohort(path: Path, schema: Schema) -> Cohort:
-    """A second cohort. Its cells are read as `predict` reads them, whatever they would seem to be alone."""
-    cohort = translate(read_cohort(path, schema.outcome.name)[0], schema)
-    file = read_patients(path, schema, accept_extremes=True)
-    for row in cohort.positions.tolist():
-        if error := file.errors[row]:
-            raise BadInput(f"In {path}, patient {row + 1:,}: {error}", "outside")
-    return replace(cohort, values=np.asfortranarray(file.values[cohort.positions]))
 
 
 def say_how_read(cohort: Cohort, report: CohortReport) -> None:

@@ -99,3 +99,14 @@ def test_predictions_never_replace_the_cohort(tmp_path):
     cohort = shutil.copy(demo.COHORT, tmp_path)
     assert bedside("evaluate", cohort, *DEMO[1:], *QUICK, "--predictions", cohort).code == 2
     assert len(read_rows(tmp_path / demo.COHORT.name)) == 297
+
+
+def test_the_server_gives_the_same_figures(api):
+    served = api.finish("evaluations", cohort=api.upload()["id"], methods=[{"name": "path"}], repeats=2)[
+        "result"
+    ]
+    options = ("--dictionary", demo.DICTIONARY, "--method", "path", "--repeats", 2, "--workers", 1)
+    (printed,) = bedside("evaluate", *DEMO, *options, "--format", "json").lines
+    for evaluation in (served, printed):
+        del evaluation["methods"][0]["time"]
+    assert served == printed
