@@ -28,7 +28,7 @@ LARGEST = 1e100
 EXACT_DIGITS = 15
 
 _BOUND = re.compile(r"(<=?|>=?|≤|≥) ?(.+)")
-_TRUTHS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+TRUTHS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
 
 
 class Readings(NamedTuple):
@@ -83,6 +83,9 @@ def split_number(text: str, unit: str | None) -> tuple[str, str]:
                 break
     if bound := _BOUND.fullmatch(text):
         return "<" if bound[1][0] in "<≤" else ">", bound[2]
+    # As ages are given to hide the oldest patients.
+    if text.endswith("+") and text[:-1].isdigit():
+        return ">", text[:-1]
     return "", text
 
 
@@ -110,9 +113,9 @@ class Levels:
         self._exact = {level: position for position, level in enumerate(levels)}
         self._keys = {level_key(level): position for level, position in self._exact.items()}
         # "true" may stand for yes or for 1. A digit never stands for a word: in many codings 1 means no.
-        truths = [(_TRUTHS | {"1": True, "0": False}).get(key) for key in self._keys]
+        truths = [(TRUTHS | {"1": True, "0": False}).get(key) for key in self._keys]
         if len(truths) == 2 and set(truths) == {True, False}:
-            self._keys = {word: truths.index(truth) for word, truth in _TRUTHS.items()} | self._keys
+            self._keys = {word: truths.index(truth) for word, truth in TRUTHS.items()} | self._keys
 
     def find(self, text: str) -> int | None:
         position = self._exact.get(text)

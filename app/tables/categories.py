@@ -11,7 +11,8 @@ from app.tables.identifiers import why_not_a_category
 from app.tables.lexicon import Lexicon
 from app.tables.suspicions import similar_levels
 from models.arrays import Flags, Floats, Ints
-from models.cells import fold, level_key, level_number, tidy
+from models.cells import TRUTHS, fold, level_key, level_number, tidy
+from models.messages import listing
 
 _EXAMPLES = 200
 # Spellings of one level differ in case and spaces, so there may be several times more of them than levels.
@@ -29,6 +30,7 @@ def from_words(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints, kn
         texts = lexicon.spellings(entries[places])
         keys = [level_key(text) for text in texts]
         marks = set(map(level_key, column.entry.missing))
+        keys = _one_yes_and_one_no(keys, marks)
         for text, key, count in zip(texts, keys, counts[places].tolist(), strict=True):
             if key in marks:
                 column.missing += count
@@ -51,7 +53,20 @@ def from_words(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints, kn
             column.set_levels(levels, distinct)
             for predicate in similar_levels(column.levels, [used.total() for used in spellings.values()]):
                 column.note("similar_levels", predicate)
+    merged = [used for used in spellings.values() if len(used) > 1]
+    if merged and (column.levels or distinct == 1) and column.entry.kind != "ignored":
+        examples = sorted(max(merged, key=Counter.total))
+        column.note(
+            "spellings", f"has spellings that were read as one level, such as {listing(examples, 5)}."
+        )
     return positions
+
+
+def _one_yes_and_one_no(keys: list[str], marks: set[str]) -> list[str]:
+    """Where a column says only yes or no, `Y` and `Yes` are one level, as they are for a patient."""
+    if not set(keys) - marks <= TRUTHS.keys():
+        return keys
+    return [key if key in marks else "yes" if TRUTHS[key] else "no" for key in keys]
 
 
 def _numbers_first(key: str) -> tuple[float, str]:

@@ -119,17 +119,23 @@ def _read_any(data: bytes, start: _Row, separator: str, header: Header, sample: 
     expected = width
     if named <= usual < width or (usual == width + 1 and rows_like_it >= 3):
         expected = usual
+    if width == 1:
+        # An empty line is then how a blank cell is written, except at the end.
+        data = data.rstrip(b"\r\n")
     broken: dict[int, str] = {}
     notes: set[int] = set()
 
     def regular_rows() -> Iterator[list[str]]:
         rows = _rows(data, separator, start.line, start.offset)
-        # A full row of blanks is left for `trim`, which reports it.
+        if width == 1:
+            rows = (row._replace(cells=row.cells or [""]) for row in rows)
+        # An empty line is no row, but a full row of blanks is.
         rows = (row for row in rows if len(row.cells) == expected or "".join(row.cells).strip())
         for place, (cells, line, _) in enumerate(rows):
             if len(cells) != expected or "".join(cells[width:]).strip():
                 broken[place] = (
-                    f"Line {line} has {counted(len(cells), 'cell')}, but the table has {expected}. "
+                    f"Line {line} has {counted(len(cells), 'cell')}, but the table has "
+                    f"{expected if len(cells) != expected else width}. "
                     "Look for a separator that is missing, or that needs quotation marks around its cell."
                 )
                 if len(broken) * width > _MOST_BROKEN_CELLS:
@@ -193,28 +199,34 @@ def _read_regular(
             ).get_columns()
         except pl.exceptions.PolarsError:
             continue
-        if _has_short_rows(columns, data, start.offset, separator, bool(marks)):
+        full = _full_rows(columns, data, start.offset, separator, bool(marks))
+        if full is None:
             return None
-        return Table(header.names, columns, header.notices, {}, separator, decimal if typed else None, marks)
+        return Table(header.names, full, header.notices, {}, separator, decimal if typed else None, marks)
     return None
 
 
-def _has_short_rows(
+def _full_rows(
     columns: list[pl.Series], data: bytes, offset: int, separator: str, has_marks: bool
-) -> bool:
-    """Polars pads a short row in silence, though its cells may have slid into the wrong columns."""
+) -> list[pl.Series] | None:
+    """Without the empty lines. None if Polars padded a short row, whose cells may have slid out of place."""
     if not columns[-1].null_count():
-        return False
-    empty = len(rows_where(columns, lambda _, cells: cells.is_null()))
+        return columns
+    empty = rows_where(columns, lambda _, cells: cells.is_null())
     # A row of nothing but marks for a gap is a patient, though it now looks like an empty line.
-    if has_marks and empty:
-        return True
+    if has_marks and len(empty):
+        return None
     separators = _count(data, separator, offset)
     if b'"' in data:
         texts = (cells for cells in columns if cells.dtype == pl.String)
         separators -= sum(int(cells.str.count_matches(separator, literal=True).sum()) for cells in texts)
     height, per_row = len(columns[0]), len(columns) - 1
-    return separators not in ((height - empty) * per_row, height * per_row)
+    if separators == height * per_row:
+        return columns
+    if separators != (height - len(empty)) * per_row:
+        return None
+    kept = pl.repeat(True, height, eager=True).scatter(empty, False)
+    return [cells.filter(kept) for cells in columns]
 
 
 def _count(data: bytes, character: str, offset: int = 0) -> int:

@@ -30,21 +30,27 @@ _OTHER_FORMATS = {
 
 
 def read_table(
-    path: Path, expected: Collection[str] = (), keeps_text: Callable[[str], bool] = lambda name: False
+    path: Path,
+    expected: Collection[str] = (),
+    keeps_text: Callable[[str], bool] = lambda name: False,
+    keeps_blank_rows: bool = False,
 ) -> Table:
     """`expected` names help to find the header. Columns that `keeps_text` picks keep their spelling."""
+    return trim(_parse(path, {fold(name) for name in expected}, keeps_text), keeps_blank_rows)
+
+
+def _parse(path: Path, expected: Collection[str], keeps_text: Callable[[str], bool]) -> Table:
     data = _contents(path)
-    folded = {fold(name) for name in expected}
     if data.startswith(_WORKBOOKS):
-        return trim(read_workbook(data, folded))
+        return read_workbook(data, expected)
     if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:100]):
-        return trim(read_parquet(data))
+        return read_parquet(data)
     for start, name in _OTHER_FORMATS.items():
         if re.match(start, data[:_START_BYTES]):
             raise BadInput(f"The file is {name}. Give CSV, Excel, Parquet or JSON lines.", "file")
     data = as_utf8(data)
     is_json = re.match(_JSON, data[:_START_BYTES])
-    return trim(read_records(data) if is_json else read_delimited(data, folded, keeps_text))
+    return read_records(data) if is_json else read_delimited(data, expected, keeps_text)
 
 
 def _contents(path: Path) -> bytes:

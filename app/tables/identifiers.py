@@ -23,22 +23,33 @@ _RECORD_NAME = re.compile(
     r"|p?id|patient|subject|participant|row|row ?names?|seqn|unnamed( column)? \d+"
 )
 _ID_NAME = re.compile(r"(.* )?(id|identifier|zip|zipcode|postcode|phone)|id .*|record|case|sample|idx")
-_DATE_NAME = re.compile(r"\b(date|dt|dob|datum|fecha|born|visit|admitted|admission|discharged?|timestamp)\b")
+_DATE_NAME = re.compile(r"\b(date|dt|dob|datum|fecha|born|timestamp)\b")
+# These also name what was measured then, as in `wbc_admission`.
+_OCCASION_NAME = re.compile(r"\b(visit|admitted|admission|discharged?)\b")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ]?{_MONTH}[- ]?\d\d(\d\d)?"
-    rf"|{_MONTH} \d\d?,? \d{{4}})([t ,].*)?|(19|20)\d\d-(0\d|1[0-2])|\d\d?:[0-5]\d:[0-5]\d.*|[0-2]\d:[0-5]\d",
+    rf"|{_MONTH} \d\d?,? \d{{4}})([t ,:].*)?|(19|20)\d\d-(0\d|1[0-2])"
+    r"|\d\d?:[0-5]\d:[0-5]\d.*|[0-2]\d:[0-5]\d",
     re.IGNORECASE,
 )
-# Spreadsheets count days from 1900. These are 1910, 1995 and 2040.
-_SERIAL_BIRTH, _SERIAL_RECENT, _SERIAL_LAST = 3654, 34700, 51136
+# Spreadsheets count days from 1900. These are 1910, 1970, 1995 and 2040.
+_SERIAL_BIRTH, _SERIAL_VISIT, _SERIAL_RECENT, _SERIAL_LAST = 3654, 25569, 34700, 51136
 # With fewer rows, measurements may all differ, or be in order, by chance.
 _ENOUGH_ROWS = 20
+# Scores such as 3+4, and bands such as 50-59, have fewer levels than this.
+_MOST_CODED = 20
+_MARKED_NUMBER = re.compile(r"""[-+<>=("'$€£ ]*[0-9][0-9.,/ ]*[^0-9]{0,6}""")
 
 
 def words_of(name: str) -> str:
     """`PatientID` and `patient_id` are both `patient id`."""
     return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
+
+
+def is_marked_number(word: str) -> bool:
+    """A measurement with something added, such as `6.1 H`, `$40` or `120/80`."""
+    return bool(_MARKED_NUMBER.fullmatch(word))
 
 
 def _is_named_as_id(name: str, distinct: int, known: int) -> bool:
@@ -79,9 +90,13 @@ def why_not_a_measurement(
 
 def _are_dates(name: str, distinct: Floats, is_omic: bool) -> bool:
     low, high = distinct[0], distinct[-1]
-    if low >= 19000101 and high <= 20991231:
-        return bool(((distinct % 100 <= 31) & (distinct // 100 % 100 <= 12)).all())
-    if _DATE_NAME.search(words_of(name)):
+    # As in 20240131, which HL7 follows with minutes or seconds.
+    for scale in (1, 1e4, 1e6):
+        if low // scale >= 19000101 and high // scale <= 20991231:
+            days = distinct // scale
+            return bool(((days % 100 <= 31) & (days // 100 % 100 <= 12)).all())
+    words = words_of(name)
+    if _DATE_NAME.search(words) or (low >= _SERIAL_VISIT and _OCCASION_NAME.search(words)):
         return bool(high <= _SERIAL_LAST or low >= 1e8)
     return bool(
         low >= _SERIAL_RECENT and high <= _SERIAL_LAST and len(distinct) >= _ENOUGH_ROWS and not is_omic
@@ -95,9 +110,13 @@ def why_not_a_category(name: str, examples: Sequence[str], distinct: int, known:
     if distinct > 2 and _is_named_as_id(name, distinct, known):
         return RECORD_ID
     length = sum(len(text.split()) for text in examples) / len(examples)
+    words = [text for text in examples if isnan(readings(text).under("."))]
+    mixed = f"It mixes numbers with text such as {listing(words[:3])}. Write those as plain numbers."
+    # In a long table a measurement repeats, so it would otherwise pass for a category of many levels.
+    if distinct > _MOST_CODED and words and sum(map(is_marked_number, words)) > 0.8 * len(words):
+        return mixed
     if not (distinct == known >= 5 or (distinct > 10 and (2 * distinct > known or length > 8))):
         return None
-    words = [text for text in examples if isnan(readings(text).under("."))]
     if 0 < len(words) < 0.8 * len(examples):
-        return f"It mixes numbers with text such as {listing(words[:3])}. Write those as plain numbers."
+        return mixed
     return FREE_TEXT if length > 1.5 else "Most rows have a value of their own, as with a record id."

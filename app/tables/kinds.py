@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter
+from math import isnan
 
 import numpy as np
 
 from app.tables.categories import from_words
 from app.tables.columns import Column
 from app.tables.decimals import Decimals
+from app.tables.identifiers import is_marked_number
 from app.tables.lexicon import Cells, Lexicon, Text, floats
 from app.tables.numbers import from_numbers, numbers_of
-from models.arrays import Ints
-from models.cells import EXACT_DIGITS, level_key, split_number, tidy
+from models.arrays import Floats, Ints
+from models.cells import EXACT_DIGITS, level_key, readings, split_number, tidy
 
 _EXAMPLES = 200
 # Up to this many numbers among words may be grades, as in 1, 2, 3, 4, "Unknown".
@@ -49,9 +51,8 @@ def _is_numeric(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints) -
     words = entries[~is_number]
     examples = lexicon.spellings(words[:_EXAMPLES])
     # "72 kg", in a column of many such, is a number.
-    units = Counter(match[1] for text in examples if (match := _WITH_UNIT.fullmatch(text.strip())))
-    if len(words) > 10 and units and units.most_common(1)[0][1] > 0.9 * len(examples):
-        column.unit = column.unit or units.most_common(1)[0][0]
+    if len(words) > 10 and (unit := _shared_unit(examples, lexicon.numbers(entries[is_number], "."))):
+        column.unit = column.unit or unit
         return True
     marks = set(map(level_key, column.entry.missing))
     if marks and len(words) <= _EXAMPLES and all(level_key(text) in marks for text in examples):
@@ -59,6 +60,21 @@ def _is_numeric(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints) -
     numbers = len(np.unique(lexicon.numbers(entries[is_number], ".")))
     few_words = counts[~is_number].sum() <= max(1, 0.05 * counts.sum())
     only_bounds = all(split_number(text, None)[0] for text in examples)
-    return bool(
-        (numbers > 2 and few_words) or (numbers > _MOST_GRADES and (only_bounds or numbers > 2 * len(words)))
-    )
+    # Taking many cells such as "6.1 H" as missing would hide the very patients who matter.
+    marked = sum(is_marked_number(text) and isnan(_number_in(text, column.unit)) for text in examples)
+    only_strays = numbers > 2 * len(words) and marked <= _MOST_GRADES
+    return bool((numbers > 2 and few_words) or (numbers > _MOST_GRADES and (only_bounds or only_strays)))
+
+
+def _shared_unit(examples: list[str], bare: Floats) -> str | None:
+    units = Counter(match[1] for text in examples if (match := _WITH_UNIT.fullmatch(text.strip())))
+    if not units or units.most_common(1)[0][1] <= 0.9 * len(examples):
+        return None
+    unit = units.most_common(1)[0][0]
+    # People write a unit where it is not the usual one, so bare numbers of another size do not share it.
+    values = [value for text in examples if not isnan(value := _number_in(text, unit))]
+    return unit if values and (len(bare) < 3 or min(values) <= np.median(bare) <= max(values)) else None
+
+
+def _number_in(text: str, unit: str | None) -> float:
+    return readings(split_number(text, unit)[1]).under(".")

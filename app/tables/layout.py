@@ -3,7 +3,7 @@
 import re
 from bisect import bisect
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from math import isclose, isnan
@@ -22,8 +22,8 @@ HEAD_ROWS = 50
 # A row is judged by its first cells, so that a wide table costs no more than a narrow one.
 _CELLS_JUDGED = 300
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|[^\d\s]*/\S+|.*10\^.*|%|-|°.?|[kmµμnp]?[gl]|[cmk]?m2?|mm ?hg|mm\[hg\]|kpa|bpm|fl|m?s|min|h"
-    r"|(year|yr|month|week|day|hour|unit)s?"
+    r"[(\[].*[)\]]|(?!n/.$)[^\d\s]*/\S+|.*10\^.*|%|-|°.?|[kmµμnp]?[gl]|[cmk]?m2?|mm ?hg|mm\[hg\]|kpa|bpm|fl"
+    r"|m?s|min|h|(year|yr|month|week|day|hour|unit)s?"
 )
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|suma|gesamt)\b.{0,20}")
 
@@ -66,9 +66,14 @@ def find_header(head: Rows, expected: Collection[str]) -> Header:
     if above := sum(map(bool, filled[:place])):
         notices.append(f"Skipped {counted(above, 'row')} above the header, which is row {place + 1}.")
     depth = place + 1
-    if depth < len(head) and _holds_units(head[depth], head[depth + 1 : depth + 6]):
-        depth += 1
-        notices.append(f"Skipped row {depth}, which holds units. Units are taken from the dictionary.")
+    for holds, what in (
+        (_holds_labels, "describes the columns. Labels are taken from the dictionary"),
+        (_holds_units, "holds units. Units are taken from the dictionary"),
+        (_holds_dashes, "underlines the header"),
+    ):
+        if depth < len(head) and holds(head[depth], head[depth + 1 :]):
+            depth += 1
+            notices.append(f"Skipped row {depth}, which {what}.")
     return Header([tidy(cell) for cell in head[place]], depth, notices, matches(place))
 
 
@@ -91,28 +96,52 @@ def _is_data(row: Sequence[str], below: Rows, named: bool) -> bool:
     return bool(cells) and all(any(other[k : k + 1] == [cells[k]] for other in below) for k in words)
 
 
+def _holds_dashes(row: Sequence[str], below: Rows) -> bool:
+    """As database consoles print. A patient's gaps may be typed as dashes too, but not as long ones."""
+    cells = [cell.strip() for cell in row[:_CELLS_JUDGED]]
+    return set("".join(cells)) <= set("-=+") and any("---" in cell or "===" in cell for cell in cells)
+
+
+def _holds_labels(row: Sequence[str], below: Rows) -> bool:
+    """As survey tools export: a phrase of its own under every name, even over a column of numbers."""
+    cells = [fold(cell) for cell in row[:_CELLS_JUDGED]]
+    if len(set(cells) - MISSING) < max(3, len(cells)) or any(not cell[:1].isalpha() for cell in cells):
+        return False
+    if any(fold(other) == cell for later in below for cell, other in zip(cells, later, strict=False)):
+        return False
+    return _any_over_numbers(range(len(cells)), below) and 2 * sum(" " in cell for cell in cells) >= len(
+        cells
+    )
+
+
+def _any_over_numbers(columns: Iterable[int], below: Rows) -> bool:
+    return any(_is_number(other[k]) for k in columns for other in below[:5] if k < len(other))
+
+
 def _holds_units(row: Sequence[str], below: Rows) -> bool:
     cells = {k: cell for k, cell in enumerate(map(fold, row[:_CELLS_JUDGED])) if cell not in MISSING}
     # M and L are also a sex and a side.
     units = [
         k for k, cell in cells.items() if _UNIT.fullmatch(cell) and not (len(cell) == 1 and cell.isalpha())
     ]
-    over_numbers = [k for k in units if any(_is_number(other[k]) for other in below if k < len(other))]
     # A dash stands for "no unit", but some people also type it for a gap.
     if all(cells[k] == "-" for k in units) and len(units) < len(cells):
         return False
-    return 2 * len(units) > len(cells) and bool(over_numbers) and not any(map(_is_number, cells.values()))
+    return (
+        2 * len(units) > len(cells)
+        and _any_over_numbers(units, below)
+        and not any(map(_is_number, cells.values()))
+    )
 
 
-def trim(table: Table) -> Table:
+def trim(table: Table, keeps_blank_rows: bool = False) -> Table:
     """Drop the rows and columns that hold no data, and see that every column has a name of its own."""
     limits.check_shape(len(table), len(table.names))
     if len(table):
-        table = _without_totals(_without_repeated_header(_without_empty_rows(table)))
+        table = table if keeps_blank_rows else without_blank_rows(table)
+        table = _without_totals(_without_repeated_header(table))
     if not len(table):
-        raise BadInput(
-            "The file has no rows of data. A row whose cells are all blank does not count.", "file"
-        )
+        raise BadInput("The file has no rows of data.", "file")
     kept = [k for k, name in enumerate(table.names) if name or not _blanks(table.columns[k]).all()]
     names = [table.names[k] or f"unnamed column {k + 1}" for k in kept]
     limits.check(max(map(len, names), default=0), limits.MAX_NAME_LENGTH, "characters in a column's name")
@@ -157,19 +186,28 @@ def _without(table: Table, rows: pl.Series, notice: str | None) -> Table:
     )
 
 
-def _without_empty_rows(table: Table) -> Table:
+def blank_rows(table: Table) -> pl.Series:
     rows = rows_where(table.columns, lambda _, cells: _blanks(cells))
+    return rows.filter(~rows.is_in(list(table.broken))) if table.broken else rows
+
+
+def without_blank_rows(table: Table) -> Table:
+    rows = blank_rows(table)
     # Empty rows at the end move no other row.
     only_at_end = rows.is_empty() or rows[0] + len(rows) == len(table)
-    notice = "Skipped {} with every cell blank. To keep such a row, write NA in it."
-    return _without(table, rows, None if only_at_end else notice)
+    return _without(table, rows, None if only_at_end else "Skipped {} with every cell blank.")
 
 
 def _without_repeated_header(table: Table) -> Table:
     """Joining two exports leaves the second one's header among the rows."""
     if len(table.columns) < 2 or any(cells.dtype != pl.String for cells in table.columns):
         return table
-    rows = rows_where(table.columns, lambda k, cells: cells.fill_null("").str.strip_chars() == table.names[k])
+
+    def is_name(k: int, cells: pl.Series) -> pl.Series:
+        # The second export may bring its own byte-order mark, which also stops its quotes being taken off.
+        return cells.fill_null("").str.strip_chars(' \t\xa0\ufeff"') == table.names[k]
+
+    rows = rows_where(table.columns, is_name)
     return _without(table, rows, "Skipped {} with the header again.")
 
 

@@ -15,7 +15,7 @@ from models.messages import listing, quote
 
 _POSITIVE = frozenset(
     ["1", "yes", "y", "true", "died", "dead", "death", "deceased", "expired", "positive", "pos", "present"]
-)
+) | {"ja", "oui", "si", "sí", "sì", "sim"}
 
 
 def read_outcome(name: str, cells: Cells, rows: int, entry: VariableEntry, decimals: Decimals) -> Column:
@@ -52,7 +52,7 @@ def choose_event(outcome: Column, counts: Ints, asked: str | None) -> str:
         return classes[position]
     positive = [k for k, name in enumerate(classes) if level_key(name) in _POSITIVE]
     event = classes[min(positive or range(len(classes)), key=lambda k: counts[k])]
-    if not positive or event == "1":
+    if len(positive) != 1 or event == "1":
         why = "reads as positive" if positive else "is the rarest class"
         outcome.note(
             "event", f"= {quote(event)} is taken as the event, because it {why}. Check what it means."

@@ -1,6 +1,7 @@
 """A file of patients to score. Each cell is judged by the patient check; a bad row fails alone."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,10 +10,13 @@ import polars as pl
 
 from app.tables.decimals import Decimals, Settled
 from app.tables.files import read_table
+from app.tables.layout import blank_rows, without_blank_rows
 from app.tables.lexicon import Cells, Text, encode, floats
+from app.tables.table import Table
 from models.arrays import Floats, Ints
+from models.cells import fold
 from models.errors import BadInput, Fault
-from models.messages import listing, nearest, quote
+from models.messages import counted, listing, nearest, quote
 from models.patients import PatientCheck, VariableCheck
 from models.schema import Schema
 
@@ -33,14 +37,16 @@ class PatientFile(NamedTuple):
 
 def read_patients(path: Path, schema: Schema, accept_extremes: bool = False) -> PatientFile:
     check = PatientCheck(schema)
-    table = read_table(path, schema.columns, keeps_text=lambda name: check.column_of(name) is None)
+    table = read_table(
+        path, schema.columns, lambda name: check.column_of(name) is None, keeps_blank_rows=True
+    )
     places = [check.column_of(name) for name in table.names]
+    others = [k for k, place in enumerate(places) if place is None]
+    table = _settle_blank_rows(
+        table, [k for k in others if fold(table.names[k]) != fold(schema.outcome.name)]
+    )
     used = {place: k for k, place in enumerate(places) if place is not None}
-    own = {
-        name: cells.cast(pl.String)
-        for name, place, cells in zip(table.names, places, table.columns, strict=True)
-        if place is None
-    }
+    own = {table.names[k]: table.columns[k].cast(pl.String) for k in others}
     if not used:
         raise BadInput(
             f"The file has none of the model's variables, {listing(schema.columns)}. "
@@ -62,6 +68,17 @@ def read_patients(path: Path, schema: Schema, accept_extremes: bool = False) -> 
     if any(errors):
         values[[error is not None for error in errors]] = np.nan
     return PatientFile(np.ascontiguousarray(values), errors, pl.DataFrame(own), notices)
+
+
+def _settle_blank_rows(table: Table, possible_ids: list[int]) -> Table:
+    """With no id, a result is matched to its patient by position, so a row of blanks must keep its place."""
+    blanks = len(blank_rows(table))
+    if not blanks:
+        return table
+    if any(0 < table.columns[k].drop_nulls().n_unique() == len(table) - blanks for k in possible_ids):
+        return without_blank_rows(table)
+    notice = f"Took {counted(blanks, 'row')} with every cell blank for a patient with nothing known."
+    return replace(table, notices=[*table.notices, notice])
 
 
 def _absences(schema: Schema, present: set[int], others: list[str]) -> Iterator[str]:

@@ -27,6 +27,7 @@ FindingKind = Literal[
     "stray_text",
     "outside_limits",
     "ambiguous_number",
+    "spellings",
     "similar_levels",
     "mostly_missing",
 ]

@@ -112,6 +112,8 @@ SHUFFLED = random.Random(0).sample(range(60), 60)
         ("seen", ["2024-01-31", "2024-02-01T10:00:00Z", "2023-05-05 09:30"], "dates"),
         ("seen", ["31/01/2024", "1/31/24", "31.01.2024", "31 Jan 2024"], "dates"),
         ("seen", [20240131, 20231201, 20220505], "dates"),
+        ("seen", [20240131103000, 20231201000000, 20220505235959], "dates"),
+        ("seen", ["31JAN2024:10:30:00", "01FEB2024:09:00:00"], "dates"),
         ("admission_date", [45000, 45010, 45320], "dates"),
         ("note", [f"seen by team {row} today" for row in range(45)], "free text"),
         ("site", ["Leeds", "leeds"], "constant"),
@@ -285,3 +287,43 @@ def test_the_dictionary_has_the_last_word(files):
     assert cells_of(cohort, "pain")[:4] == ["1", "2", "3", None]
     assert list(cohort.schema.columns) == ["age", "urea", "sbp", "pain", "lactate", "n"]
     assert list(cohort.groups) == ["coma"]
+
+
+def test_a_count_taken_at_admission_is_not_a_date(files):
+    cells = [4200, 11800, 7350, 23900]
+    assert cells_of(files.read(ward(wbc_admission=cells))[0], "wbc_admission")[:4] == cells
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"{tenths / 10} H" if tenths > 58 else tenths / 10 for tenths in range(20, 70)],
+        [f"{2 * weight} lb" if weight % 3 == 0 else weight for weight in range(50, 100)],
+        [f"{high}/{high - 45}" for high in range(110, 160)],
+    ],
+    ids=["flags", "another unit", "pairs"],
+)
+def test_numbers_with_additions_are_neither_dropped_nor_mixed_nor_made_levels(files, cells):
+    _, report = files.read(ward(600, lab=cells))
+    assert "mixes numbers with text" in variable(report, "lab")["reason"]
+
+
+def test_a_unit_after_only_some_cells_is_shared_by_others_of_their_size(files):
+    cohort, _ = files.read(ward(mass=[f"{kg} kg" if kg % 2 else kg for kg in range(50, 100)]))
+    assert cells_of(cohort, "mass")[:50] == list(range(50, 100))
+
+
+def test_an_age_of_90_plus_is_a_bound(files):
+    cohort, report = files.read(ward(age=["90+", *range(60, 70)]))
+    assert cells_of(cohort, "age")[:2] == [90, 60]
+    assert "age" in findings(report, "bounds")
+
+
+def test_y_and_yes_are_one_class_and_merged_spellings_are_reported(files):
+    _, report = files.read(ward(died=["Yes", "Yes", "Y", "No", "No", "N"], gene=["AA", "Aa", "aa"]))
+    assert report["classes"] == {"No": 30, "Yes": 30}
+    assert "'AA', 'Aa', 'aa'" in findings(report, "spellings")["gene"]
+
+
+def test_yes_in_another_language_is_the_event_even_when_common(files):
+    assert files.read(ward(died=["ja", "ja", "nein"]))[1]["event"] == "ja"

@@ -48,6 +48,14 @@ SAVED = {
     "trailing separators": as_csv([[*row, ""] for row in ROWS]),
     "trailing separators below the header": as_csv([HEADER, *([*row, ""] for row in BODY)]),
     "two exports joined": as_csv([HEADER, *BODY[:9], HEADER, *BODY[9:]]),
+    "two exports joined, each with a byte-order mark": b"".join(
+        as_csv([HEADER, *part], "utf-8-sig", quoting=csv.QUOTE_ALL) for part in (BODY[:9], BODY[9:])
+    ),
+    "underlined header": as_csv([HEADER, ["-" * len(name) for name in HEADER], *BODY]),
+    "psql": as_csv([HEADER, ["---+----+----"], *BODY, ["(60 rows)"]], delimiter="|"),
+    "labels": as_csv(
+        [HEADER, ["Age at entry", "Urea", "In a coma?", "Did they die?", "Mean BP", "Ward"], *BODY]
+    ),
     "totals": as_csv([*ROWS, [sum(WARD["age"]), "", "Total", "20", "", ""]]),
     "footer": as_csv([*ROWS, [], ["(60 rows affected)"]]),
     "Excel": as_workbook(cohort=ROWS),
@@ -74,7 +82,9 @@ def test_every_way_of_saving_gives_the_same_cohort(files, way):
     assert cohort.values.flags.f_contiguous
 
 
-@pytest.mark.parametrize("way", ["title", "units", "totals", "footer", "two exports joined"])
+@pytest.mark.parametrize(
+    "way", ["title", "units", "labels", "psql", "totals", "footer", "two exports joined"]
+)
 def test_what_is_skipped_is_reported(files, way):
     assert "Skipped" in findings(files.read(SAVED[way])[1], "layout")[None]
 
@@ -162,3 +172,24 @@ def test_parquet_types(files):
 def test_nested_fields_become_columns(files):
     cohort, _ = files.read(as_json_lines(ward(labs=[{"na": 140}, {"na": 131}, {"na": 150}, {}])))
     assert cells_of(cohort, "labs.na")[:4] == [140, 131, 150, None]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "levels"),
+    [
+        ("cp1251", ["мужской", "женский"]),
+        ("gbk", ["男", "女"]),
+        ("euc_kr", ["남", "여"]),
+        ("cp1253", ["ναι", "όχι"]),
+    ],
+)
+def test_another_script_in_an_old_code_page_is_refused_and_not_garbled(files, encoding, levels):
+    rows = as_rows(ward(sex=levels))
+    with pytest.raises(BadInput, match="Save it as UTF-8"):
+        files.read(as_csv(rows, encoding))
+    assert cells_of(files.read(as_csv(rows))[0], "sex")[:2] == levels
+
+
+@pytest.mark.parametrize("levels", [["Infecção", "Não"], ["pää", "jää"], ["à", "é"], ["µg", "°C"]])
+def test_western_accents_are_not_taken_for_another_script(files, levels):
+    assert cells_of(files.read(as_csv(as_rows(ward(site=levels)), "cp1252"))[0], "site")[:2] == levels

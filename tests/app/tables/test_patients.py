@@ -32,11 +32,37 @@ def test_a_row_of_marks_is_a_patient_but_an_empty_line_is_not(files, cohort):
     assert cells_of(cohort, "age", patients.values) == [63, None, 41]
 
 
-def test_errors_stay_with_their_rows_when_empty_rows_go(files, cohort):
-    patients = read_patients(files.save("age,urea\n63,4\n,\n41,5,5\n50,6\n,\n"), cohort.schema)
+@pytest.mark.parametrize(
+    "content",
+    [
+        "age,urea\n63,4.5\n,\n41,5\n,\n",
+        "age,urea,died\n63,4.5,no\n,,\n\n41,5,yes\n,,\n\n",
+        'age\n63\n\n41\n""\n\n',
+        as_parquet({"age": [63, None, 41, None]}),
+    ],
+    ids=["CSV", "with the outcome and empty lines", "one column", "Parquet"],
+)
+def test_with_no_id_a_row_of_blanks_keeps_its_place(files, cohort, content):
+    patients = read_patients(files.save(content), cohort.schema)
+    assert cells_of(cohort, "age", patients.values) == [63, None, 41, None]
+    assert not any(patients.errors)
+    assert "Took 2 rows" in patients.notices[0]
+
+
+def test_beside_ids_a_row_of_blanks_goes_and_errors_stay_with_their_rows(files, cohort):
+    patients = read_patients(files.save("mrn,age,urea\na,63,4\n,,\nb,41,5,5\nc,50,6\n,,\n"), cohort.schema)
     assert cells_of(cohort, "age", patients.values) == [63, None, 50]
     assert [error is None for error in patients.errors] == [True, False, True]
     assert "Skipped 2 rows" in patients.notices[0]
+
+
+def test_a_first_patient_with_nothing_done_is_not_taken_for_units(files, cohort):
+    assert len(read_patients(files.save("age,urea\nn/d,n/d\n63,4\n"), cohort.schema).errors) == 2
+
+
+def test_a_line_with_a_cell_too_many_is_told_the_true_width(files, cohort):
+    patients = read_patients(files.save("age,urea\n" + "63,4,5\n" * 3), cohort.schema)
+    assert "Line 2 has 3 cells, but the table has 2" in patients.errors[0]
 
 
 def test_accepting_extremes(files, cohort):
