@@ -43,15 +43,16 @@ class Jobs:
         """The job once it has ended, or as it stands after `wait` seconds."""
         deadline = time.monotonic() + min(wait, MOST_WAIT_SECONDS)
         with self._waiters.watch(job_id) as woken:
-            while True:
-                job = await to_thread.run_sync(self.find, kind, job_id, caller)
-                left = deadline - time.monotonic()
-                if job.ended or left <= 0 or stopping.is_set():
-                    break
+            job = await to_thread.run_sync(self.find, kind, job_id, caller)
+            if kind == Kind.PREDICTION:
+                # It shows the patient however it stands, so this commit can overlap the worker's work.
+                await self._trail.commit(entry(caller, f"{kind}.read", job_id))
+            while not (job.ended or stopping.is_set()) and (left := deadline - time.monotonic()) > 0:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(woken.wait(), min(left, _POLL_SECONDS))
                 woken.clear()
-        if job.ended or kind == Kind.PREDICTION:
+                job = await to_thread.run_sync(self.find, kind, job_id, caller)
+        if job.ended and kind != Kind.PREDICTION:
             await self._trail.commit(entry(caller, f"{kind}.read", job_id))
         return self.shown(job, caller)
 

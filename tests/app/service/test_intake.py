@@ -1,6 +1,5 @@
 """Back-pressure, on a server whose broker is down, so that whatever it accepts stays queued."""
 
-import httpx
 import pytest
 
 from tests.deployment import WAIT, Deployment, body
@@ -15,9 +14,7 @@ def stalled(tmp_path_factory):
         model = working.admin.fit(cohort)
     limits = {"max_queued": 3, "max_long_jobs": 2, "rate_limit": 0.4}
     with Deployment(folder, broker_url=f"redis://127.0.0.1:{free_port()}", **limits) as deployment:
-        deployment._start("serve", "--port", str(deployment.port))
-        eventually(lambda: deployment.admin.get("/healthz"), ignoring=httpx.TransportError)
-        yield deployment.admin, cohort, model
+        yield deployment.serve(until="/healthz").admin, cohort, model
 
 
 def test_a_full_queue_refuses_until_there_is_room(stalled):
