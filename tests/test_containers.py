@@ -1,0 +1,75 @@
+"""What the Dockerfile and the compose file promise. No image is built."""
+
+import re
+import tomllib
+
+import pytest
+import typer
+import yaml
+
+from app.cli.main import app
+from app.ehr.settings import EhrSettings
+from tests.deployment import ROOT
+from worker.settings import Settings
+
+COMPOSE_TEXT = (ROOT / "docker-compose.yml").read_text()
+COMPOSE = yaml.safe_load(COMPOSE_TEXT)
+SERVICES = COMPOSE["services"]
+STAGES = re.split(r"^FROM ", (ROOT / "Dockerfile").read_text(), flags=re.MULTILINE)[1:]
+OURS = ("migrate", "api", "worker")
+
+
+@pytest.mark.parametrize("name", [*OURS, "postgres", "redis"])
+def test_no_container_is_root_or_can_write_to_its_image(name):
+    service = SERVICES[name]
+    user = service.get("user") or ("build" in service and re.findall(r"^USER (\w+)", STAGES[-1], re.M)[-1])
+    assert user not in (False, "root", "0")
+    assert (service["read_only"], service["cap_drop"]) == (True, ["ALL"])
+
+
+def test_only_the_api_can_be_reached_and_only_from_the_host():
+    assert [name for name, service in SERVICES.items() if "ports" in service] == ["api"]
+    assert ":-127.0.0.1:" in SERVICES["api"]["ports"][0]
+    assert SERVICES["postgres"]["networks"] == SERVICES["redis"]["networks"] == ["backend"]
+    assert COMPOSE["networks"]["backend"]["internal"]
+
+
+def test_every_secret_must_be_given():
+    secrets = re.findall(r"\$\{(\w*(?:PASSWORD|KEY))(..)", COMPOSE_TEXT)
+    assert set(secrets) == {
+        (name, ":?") for name in ("POSTGRES_PASSWORD", "REDIS_PASSWORD", "BEDSIDE_ADMIN_KEY")
+    }
+
+
+def test_everything_that_keeps_running_has_a_health_check():
+    assert all(SERVICES[name]["healthcheck"]["test"] for name in ("worker", "postgres", "redis"))
+    assert SERVICES["worker"]["command"][-1] in SERVICES["worker"]["healthcheck"]["test"][-1]
+    assert re.search(r"^HEALTHCHECK.*/readyz", STAGES[-1], re.M | re.S)
+
+
+def test_workers_can_be_scaled_and_start_after_the_migration():
+    assert "container_name" not in SERVICES["worker"]
+    for name in ("api", "worker"):
+        assert SERVICES[name]["depends_on"]["migrate"] == {"condition": "service_completed_successfully"}
+
+
+@pytest.mark.parametrize("name", OURS)
+def test_the_commands_exist(name):
+    command, *options = (re.sub(r"\$\{\w+:-(.*)\}", r"\1", word) for word in SERVICES[name]["command"])
+    typer.main.get_command(app).commands[command].make_context(command, options)
+
+
+def test_every_setting_is_passed_on_and_documented():
+    settings = {f"BEDSIDE_{name.upper()}" for name in Settings.model_fields | EhrSettings.model_fields}
+    assert {name for name in SERVICES["api"]["environment"] if "BEDSIDE" in name} == settings - {
+        "BEDSIDE_DATA_DIR"
+    }
+    assert set(re.findall(r"^\| `(BEDSIDE_\w+)", (ROOT / "docs/operations.md").read_text(), re.M)) == settings
+
+
+def test_the_image_is_built_in_stages_from_the_packages_alone():
+    assert len(STAGES) > 1
+    patterns = [line for line in (ROOT / ".dockerignore").read_text().splitlines() if line[0] != "#"]
+    build = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
+    assert patterns[0] == "*"
+    assert {f"!{package}" for package in build["targets"]["wheel"]["packages"]} <= set(patterns)
