@@ -126,14 +126,14 @@ class Deployment:
             process.wait()
 
     def serve(self, *options, until="/readyz"):
-        self.server = self._start("serve", "--port", str(self.port), *options)
+        self.server = self.start("serve", "--port", str(self.port), *options)
         self._until(self.server, lambda: self.admin.get(until).is_success)
         return self
 
     def add_worker(self, *options):
         lanes = 1 if "--lane" in options else 2
         expected = self._ready_lanes() + lanes
-        worker = self._start("worker", *options)
+        worker = self.start("worker", *options)
         self._until(worker, lambda: self._ready_lanes() >= expected)
         return worker
 
@@ -146,13 +146,16 @@ class Deployment:
         lines = self.log.read_text().split("\n")[:-1] if self.log.exists() else []
         return [json.loads(line) for line in lines if f'"message":"{message}"' in line]
 
-    def _start(self, *arguments):
+    def start(self, *arguments):
+        """Run a command in the background."""
         with self.log.open("a") as log:
             command = [*self.command, *arguments]
             self._processes.append(
                 subprocess.Popen(command, env=self.environment, cwd=self.cwd, stdout=log, stderr=log)
             )
         return self._processes[-1]
+
+    _start = start
 
     def _until(self, process, condition):
         def alive_and_ready():

@@ -67,13 +67,13 @@ class Postgres:
             "-k",
             "",
         ]
-        self._process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self._as)
+        self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self._as)
         eventually(lambda: psycopg.connect(self._url("postgres")), ignoring=psycopg.OperationalError).close()
 
     def crash(self):
         """Stop with no checkpoint, as a power cut would."""
-        self._process.send_signal(signal.SIGQUIT)
-        self._process.wait()
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
 
     def new_database(self):
         name = f"bedside_{next(self._databases)}"
@@ -100,9 +100,9 @@ class Redis:
     def start(self):
         command = [self._program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
         command += ["--requirepass", self._password]
-        self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=tempfile.gettempdir())
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=tempfile.gettempdir())
         eventually(self.client.ping, ignoring=redis.ConnectionError)
 
     def close(self):
-        self._process.kill()
-        self._process.wait()
+        self.process.kill()
+        self.process.wait()

@@ -16,13 +16,14 @@ def fields(**values: object) -> dict[str, object]:
 
 class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
+        message = record.getMessage()
         line: dict[str, Any] = {
             "time": datetime.fromtimestamp(record.created, UTC),
             "level": record.levelname.lower(),
             "process": record.process,
             "logger": record.name,
-            # Libraries append tracebacks and the reprs of exceptions, which may quote a patient's value.
-            "message": record.getMessage().partition("\n")[0],
+            # Below its first line, asyncio prints the exception itself.
+            "message": message.partition("\n")[0] if record.name == "asyncio" else message,
             **getattr(record, "fields", {}),
         }
         if record.exc_info and (error := record.exc_info[1]):

@@ -1,5 +1,6 @@
 """Running uvicorn."""
 
+import gc
 import os
 import signal
 import socket
@@ -65,6 +66,8 @@ def app_in_this_process() -> FastAPI:
     configure_logs()
     exit_with_parent()
     notice_stop_signals()
+    # Parsing a large body makes many containers and no cycles, and each full collection walks the whole heap.
+    gc.set_threshold(50_000)
     return create_app()
 
 

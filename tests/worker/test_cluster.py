@@ -1,6 +1,7 @@
 """Postgres, Redis and two Celery workers: the same answers as one server gives, whatever breaks."""
 
 import json
+import subprocess
 import time
 from contextlib import closing, contextmanager
 
@@ -8,7 +9,7 @@ import pytest
 
 from app import demo
 from tests.cluster import Cluster, job_id
-from tests.deployment import WAIT, body, family, is_gone
+from tests.deployment import WAIT, Api, body, family, is_gone
 from tests.programs import Redis, eventually
 
 IN_FLIGHT = 500
@@ -174,6 +175,26 @@ def test_an_evaluation_survives_the_loss_of_a_worker(cluster, api, cohort):
     undisturbed = api.finish("evaluations", cohort=cohort, **design)["id"]
     assert exported_predictions(cluster.admin, survivor) == exported_predictions(api, undisturbed)
     assert cluster.sql("SELECT max(attempts) FROM jobs WHERE parent = %s", survivor)[0][0] > 1
+
+
+def test_a_dump_restores_with_its_keys_models_and_waiting_jobs(cluster, postgres, broker, tmp_path):
+    cluster.admin.publish("heart", cluster.admin.fit(cluster.cohort))
+    clinician = cluster.admin.with_new_key("predict")
+    stored = clinician.finish("predictions", model="heart", patient=demo.PATIENT)
+    dump = tmp_path / "bedside.dump"
+    broker.client.client_pause(600_000, all=False)
+    try:
+        waiting = clinician.start("predictions", model="heart", patient=demo.PATIENT)
+        subprocess.run([postgres.programs / "pg_dump", "-Fc", "-f", dump, cluster.database_url], check=True)
+    finally:
+        broker.client.client_unpause()
+
+    with Cluster(tmp_path, postgres, processes=1, lease_seconds=3) as restored:
+        subprocess.run([postgres.programs / "pg_restore", "-d", restored.database_url, dump], check=True)
+        assert restored.attempts(waiting) == 0
+        api = Api(restored.serve().url, clinician.key)
+        assert api.ended(f"/v1/predictions/{stored['id']}") == stored
+        assert api.ended(waiting)["result"] == api.predict("heart") == stored["result"]
 
 
 def test_the_log_is_json_and_holds_no_secret(shared_cluster):

@@ -81,3 +81,14 @@ def test_a_stop_hands_back_a_long_job_without_counting_the_try(cluster):
 
     cluster.keep_workers(1) if cluster.workers else cluster.serve()
     assert cluster.admin.ended(fit)["status"] == "done"
+
+
+def test_a_job_is_stopped_at_the_time_limit(postgres, tmp_path):
+    with Cluster(tmp_path, postgres, job_seconds=5) as cluster:
+        cohort = cluster.serve().admin.upload()["id"]
+        with cluster.holding("cohort_blobs"):
+            fit = start_fit(cluster, cohort)
+            (process,) = eventually(cluster.held_processes)
+            assert "BEDSIDE_JOB_SECONDS" in cluster.admin.ended(fit)["error"]
+            eventually(lambda: is_gone(process))
+        assert cluster.attempts(fit) == 1

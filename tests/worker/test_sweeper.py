@@ -1,0 +1,33 @@
+import time
+
+import pytest
+
+from store.ids import first_id
+from store.job import Job, Kind
+from worker.settings import Settings
+from worker.sweeper import Sweeper
+
+DAY = 86_400
+
+
+@pytest.mark.parametrize("days", [None, 30])
+def test_retention_removes_only_answers_that_ended_long_enough_ago(store, days):
+    def add(kind, created, finished):
+        times = {
+            "created_at": time.time() - created * DAY,
+            "finished_at": finished and time.time() - finished * DAY,
+        }
+        status = "done" if finished else "queued"
+        job = Job(id=first_id(times["created_at"]), kind=kind, status=status, caller="", request={}, **times)
+        family = [job, *job.split(Kind.CHUNK, 2 * (kind == Kind.BATCH))]
+        store.jobs.add(family, ())
+        return {each.id for each in family}
+
+    old = add(Kind.PREDICTION, 31, 31) | add(Kind.BATCH, 32, 32)
+    kept = add(Kind.PREDICTION, 29, 29) | add(Kind.PREDICTION, 33, None) | add(Kind.BATCH, 34, 1)
+    kept |= add(Kind.MODEL, 35, 35) | add(Kind.EVALUATION, 36, 36)
+
+    sweeper = Sweeper(Settings(retention_days=days), store, executor=None)
+    sweeper.stop()
+    sweeper.tidy()
+    assert store.jobs.existing([*old, *kept]) == (kept if days else kept | old)
