@@ -5,15 +5,22 @@ import threading
 from collections import defaultdict
 from collections.abc import Mapping
 from concurrent.futures import Future
+from functools import cache
 from typing import Any, TypeAlias
 
-from sqlalchemy import Table
+from sqlalchemy import Executable, Table
 
 from store.database import Database
 from store.errors import UNREACHABLE
 
 Insert: TypeAlias = tuple[Table, Mapping[str, Any]]
 _Entry: TypeAlias = tuple[tuple[Insert, ...], Future[None]]
+
+
+@cache
+def _insert(table: Table) -> Executable:
+    """Built once, and inline, so that no new id is read back."""
+    return table.insert().inline()
 
 
 class Journal:
@@ -48,10 +55,11 @@ class Journal:
         for inserts, _ in entries:
             for table, row in inserts:
                 by_table[table].append(row)
+        one_row = sum(map(len, by_table.values())) == 1
         try:
-            with self._database.transaction() as connection:
+            with self._database.statement() if one_row else self._database.transaction() as connection:
                 for table, rows in by_table.items():
-                    connection.execute(table.insert(), rows)
+                    connection.execute(_insert(table), rows)
         except Exception as error:
             for entry in entries:
                 # One caller's clash or unstorable value must not fail its neighbours.
