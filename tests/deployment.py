@@ -155,8 +155,6 @@ class Deployment:
             )
         return self._processes[-1]
 
-    _start = start
-
     def _until(self, process, condition):
         def alive_and_ready():
             assert process.poll() is None, self.log.read_text()

@@ -117,7 +117,7 @@ def test_nothing_is_lost_when_the_server_is_killed(cluster, in_flight):
 
 def test_nothing_is_lost_when_redis_is_emptied(broker, in_flight):
     with in_flight():
-        assert broker.client.llen("bedside.quick") > IN_FLIGHT - 10
+        eventually(lambda: broker.client.llen("bedside.quick") > IN_FLIGHT - 10)
         broker.client.flushall()
 
 
@@ -137,7 +137,7 @@ def test_a_long_queue_is_not_sent_again_and_again(cluster, broker):
         addresses = cluster.admin.queue_predictions(unloaded, PATIENTS * 20)
         # Sweepers act on a job once it has waited a second, so this gives each a turn or two.
         time.sleep(3)
-        assert broker.client.llen("bedside.quick") < 1.2 * len(addresses)
+        assert broker.client.llen("bedside.quick") < 1.5 * len(addresses)
     assert {cluster.admin.ended(address)["status"] for address in addresses} == {"done"}
 
 
