@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from app.tables.cohorts import read_cohort
-from benchmarks.growth import growth
 from benchmarks.harness import Row, main, peer, seconds
 from models.answer import answer, score
 from models.arrays import Floats
@@ -42,7 +41,6 @@ def measure(data: Path) -> Iterator[Row]:
         "`ensemble`: restore, and a first answer",
         seconds(lambda: answer(method.restore(training, learnt), patients[0])),
     )
-    yield from growth([method])
 
 
 def _median(work: Callable[[Floats], object], patients: Floats) -> float:

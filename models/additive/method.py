@@ -21,7 +21,7 @@ from models.threads import use_one_thread
 
 KNOTS = 33
 MOST_VARIABLES = 200
-# Rows times terms. More rows than this allows would lower the log loss by less than 0.001.
+# Rows times terms, which bounds the memory. More rows would hardly move so few coefficients.
 MOST_CELLS = 16_000_000
 MOST_ROWS = 100_000
 
@@ -69,7 +69,7 @@ class Additive(Method):
         errors = (sample.outcomes == np.arange(len(fitted))[:, None]) - fitted
         # With two classes, one's errors mirror the other's.
         free = slice(1 if len(fitted) == 2 else 0, None)
-        pairs = Pairs.of(terms, filled, errors[free], (fitted * (1 - fitted))[free], self.pairs)
+        pairs = Pairs.of(terms, filled, positions, errors[free], (fitted * (1 - fitted))[free], self.pairs)
         if len(pairs):
             regression = regress(terms, pairs.design(filled, positions), *targets)
         return pairs, regression

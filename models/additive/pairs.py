@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.additive.terms import Kind, Terms
-from models.arrays import Arrays, Floats, Ints
+from models.arrays import Arrays, Flags, Floats, Ints
 
 # A squared score must pass 2 ln(products tried) by this, which chance does in at most one cohort in thirty.
 _MARGIN = 4.0
@@ -13,7 +13,7 @@ _MARGIN = 4.0
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Each product is standardised. It is straight in each of its terms, so an unknown one is summed out."""
+    """A product is standardised where both its sides are known, and zero elsewhere: a blank says nothing."""
 
     terms: Terms
     # (2, pairs): the two terms of each.
@@ -22,7 +22,9 @@ class Pairs:
     deviations: Floats
 
     @classmethod
-    def of(cls, terms: Terms, design: Floats, errors: Floats, noise: Floats, most: int) -> "Pairs":
+    def of(
+        cls, terms: Terms, design: Floats, positions: Floats, errors: Floats, noise: Floats, most: int
+    ) -> "Pairs":
         """`errors` and their expected squares, `noise`, are (classes, rows), from a fit with no pairs."""
         # The line of a skewed number would let a few outliers make a pair.
         tried = np.flatnonzero(terms.kinds != Kind.LINE)
@@ -36,8 +38,12 @@ class Pairs:
         best = np.argsort(-scores, kind="stable")[:most]
         best = best[scores[best] > 2 * np.log(1 + len(scores) * len(errors)) + _MARGIN]
         sides = tried[np.array([firsts[best], seconds[best]])]
-        products = design[:, sides[0]] * design[:, sides[1]]
-        return cls(terms, sides, products.mean(axis=0), products.std(axis=0) + 1e-9)
+        products, known = design[:, sides].prod(axis=1), _both_known(positions, terms.features[sides])
+        rows = known.sum(axis=0).clip(1)
+        means = products.sum(axis=0, where=known) / rows
+        return cls(
+            terms, sides, means, np.sqrt(((products - means) ** 2).sum(axis=0, where=known, initial=1) / rows)
+        )
 
     def arrays(self) -> Arrays:
         return {"sides": self.sides, "means": self.means, "deviations": self.deviations}
@@ -49,20 +55,24 @@ class Pairs:
         """The regression's columns: the terms, the pairs, and ones."""
         return np.column_stack([filled, self._at(filled, positions), np.ones(len(filled))])
 
-    def _at(self, filled: Floats, positions: Floats) -> Floats:
-        """(rows, terms) to (rows, pairs). A pair with neither side known is zero."""
-        products = (filled[:, self.sides[0]] * filled[:, self.sides[1]] - self.means) / self.deviations
-        return np.where(np.isnan(positions[:, self.terms.features[self.sides]]).all(axis=1), 0, products)
-
     def add_to(
-        self, parts: Floats, variances: Floats, filled: Floats, positions: Floats, coefficients: Floats
+        self, parts: Floats, variances: Floats, design: Floats, positions: Floats, coefficients: Floats
     ) -> None:
-        """Add to what `Factors.sum_out` gave. A pair's part is shared equally by its known features."""
+        """Add to what `Factors.sum_out` gave. A pair's part is shared equally by its two features."""
         features = self.terms.features[self.sides]
-        known = ~np.isnan(positions[:, features])
-        shares = known * (self._at(filled, positions) / known.sum(axis=1).clip(1))[:, None]
-        np.add.at(parts.swapaxes(0, 1), features, np.einsum("rsp,cp->sprc", shares, coefficients))
-        variances += (~known.all(axis=1) * (coefficients**2).sum(axis=0)).sum(axis=1)
+        halves = self._at(design, positions).T[..., None] * coefficients.T[:, None] / 2
+        for side in features:
+            np.add.at(parts.swapaxes(0, 1), side, halves)
+        variances += (~_both_known(positions, features) * (coefficients**2).sum(axis=0)).sum(axis=1)
+
+    def _at(self, design: Floats, positions: Floats) -> Floats:
+        products = (design[:, self.sides].prod(axis=1) - self.means) / self.deviations
+        return np.where(_both_known(positions, self.terms.features[self.sides]), products, 0)
+
+
+def _both_known(positions: Floats, features: Ints) -> Flags:
+    known: Flags = ~np.isnan(positions[:, features].sum(axis=1))
+    return known
 
 
 def _squared_scores(columns: Floats, errors: Floats, noise: Floats) -> Floats:

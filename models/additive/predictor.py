@@ -61,7 +61,7 @@ class AdditivePredictor(Predictor):
     def estimate(self, patient: Floats) -> tuple[Floats, float, dict[str, float]]:
         """The probabilities, the standard deviation of the event's log odds, and the contributions."""
         positions = self._grid.positions(patient[None])
-        filled, parts, variances = self._parts(positions)
+        design, parts, variances = self._parts(positions)
         probabilities, scale = self._probabilities(parts, variances)[0], float(damping(variances)[0])
 
         # The event against the other classes, each weighed by how likely it is for this patient.
@@ -70,7 +70,8 @@ class AdditivePredictor(Predictor):
         pushes = (scale * (parts[0] * contrast).sum(axis=1)).tolist()
         is_known = ~np.isnan(positions[0])
 
-        spread = np.einsum("ij,j->i", self._root, self._pairs.design(filled, positions)[0])
+        self._factors.fill(design, positions)
+        spread = np.einsum("ij,j->i", self._root, self._pairs.design(design, positions)[0])
         slopes = np.einsum("c,ct->t", contrast, self._of_terms)
         missing_waves = (
             _MISSING_WAVES * (slopes**2 * self._quick_variances)[is_known[self._terms.features]].sum()
@@ -88,14 +89,13 @@ class AdditivePredictor(Predictor):
         )
 
     def _parts(self, positions: Floats) -> tuple[Floats, Floats, Floats]:
-        """The filled terms, each feature's part in each class's score, and the variance of the unknown."""
-        filled = self._terms.at(positions)
-        parts, variances = self._factors.sum_out(filled, positions, self._of_terms)
-        self._factors.fill(filled, positions)
+        """The terms, each feature's part in each class's score, and the variance of the unknown."""
+        design = self._terms.at(positions)
+        parts, variances = self._factors.sum_out(design, positions, self._of_terms)
         if len(self._pairs):
-            self._pairs.add_to(parts, variances, filled, positions, self._of_pairs)
+            self._pairs.add_to(parts, variances, design, positions, self._of_pairs)
         # From the classes' scores to the log odds of one class against another.
-        return filled, parts, variances * (2 / (len(self._sample_rates) - 1))
+        return design, parts, variances * (2 / (len(self._sample_rates) - 1))
 
     def _probabilities(self, parts: Floats, variances: Floats) -> Floats:
         variances = variances[:, None]

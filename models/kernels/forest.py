@@ -47,6 +47,8 @@ class _Trail(NamedTuple):
     words: np.ndarray[tuple[int, int], np.dtype[np.uint32]]
     ends: Ints
     estimates: Floats
+    # How many rows each of those left stands for, by class.
+    weights: Floats
     # The gains of the current step's first draws, which its patients share.
     gains: Floats
 
@@ -69,7 +71,7 @@ def _below(limit: int, bits: int) -> int:
 def _gain(forest: Forest, trail: _Trail, step: int, feature: int, test: int) -> float:
     """The information that a test gives about the rows where its feature is known, in nats."""
     tests, known, entropies = forest.tests, forest.known, forest.entropies
-    masks, is_listed, words, ends, _, _ = trail
+    masks, is_listed, words, ends, _, _, _ = trail
     gain, all_passing, all_known = 0.0, 0, 0
     for outcome in range(ends.shape[1] - 1):
         passing, have = 0, 0
@@ -134,19 +136,27 @@ def _descend(forest: Forest, trail: _Trail, step: int, feature: int, move: int) 
     masks, kept, words = trail.masks[step], trail.masks[step + 1], trail.words[step]
     ends, estimate = trail.ends[step], trail.estimates[step + 1]
     other_side = np.uint64(0) if move & 1 else ~np.uint64(0)
-    rows, classes = 0, 0
+    rows, all_known, weighed, classes = 0, 0, 0.0, 0
     for outcome in range(len(estimate)):
-        count = 0
+        before, have, count = 0, 0, 0
         for place in range(np.uint64(ends[outcome]), np.uint64(ends[outcome + 1])):
             word = words[place] if trail.is_listed[step] else place
             kept[place] = masks[place] & (test[word] ^ (known[word] & other_side))
+            before += popcount(masks[place])
+            have += popcount(masks[place] & known[word])
             count += popcount(kept[place])
         trail.ends[step + 1, outcome + 1] = ends[outcome + 1]
-        estimate[outcome] = count + forest.strength * trail.estimates[step, outcome]
+        # The rows that have the feature stand in for their class's blanks, or being known would be a finding.
+        trail.weights[step + 1, outcome] = trail.weights[step, outcome] * before / max(have, 1)
+        estimate[outcome] = count * trail.weights[step + 1, outcome]
         rows += count
+        all_known += have
+        weighed += have * trail.weights[step + 1, outcome]
         classes += count > 0
+    # Scaled by the mean weight on both sides: making each estimate sum to one would favour the lighter class.
     for outcome in range(len(estimate)):
-        estimate[outcome] /= rows + forest.strength
+        earlier = forest.strength * trail.estimates[step, outcome]
+        estimate[outcome] = (estimate[outcome] * all_known / weighed + earlier) / (rows + forest.strength)
     # Until then, running through every word is quicker, since it is vectorised.
     trail.is_listed[step + 1] = rows < len(masks) // 3
     if trail.is_listed[step + 1]:
@@ -156,7 +166,7 @@ def _descend(forest: Forest, trail: _Trail, step: int, feature: int, move: int) 
 
 @inlined
 def _list_words(trail: _Trail, step: int) -> None:
-    masks, is_listed, words, ends, _, _ = trail
+    masks, is_listed, words, ends, _, _, _ = trail
     listed, start = 0, 0
     for outcome in range(1, ends.shape[1]):
         for place in range(start, ends[step, outcome]):
@@ -187,6 +197,7 @@ def grow_forest(forest: Forest, positions: Floats) -> Floats:
         np.empty((steps, width), np.uint32),
         np.zeros((steps, classes + 1), np.int64),
         np.empty((steps, classes)),
+        np.ones((steps, classes)),
         np.empty(_SHARED_DRAWS),
     )
     for outcome in range(classes):

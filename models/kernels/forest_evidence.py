@@ -27,7 +27,14 @@ def _surprise(counts: Ints, before: Ints, fewest: int) -> float:
 
 @kernel
 def grow_short_path(
-    states: States, ordered: Ints, tests: Bits, starts: Ints, bounds: Ints, totals: Ints, fewest: int
+    states: States,
+    ordered: Ints,
+    tests: Bits,
+    starts: Ints,
+    known: Bits,
+    bounds: Ints,
+    totals: Ints,
+    fewest: int,
 ) -> tuple[Ints, Ints]:
     """Conditions as rows of (feature, lowest state, highest state), and the class counts that meet them all.
 
@@ -35,12 +42,17 @@ def grow_short_path(
     """
     rows, unused = np.full((1, bounds[-1]), ~np.uint64(0)), states >= 0
     conditions = np.empty((MOST_CONDITIONS, 3), np.int64)
-    before, counts, chosen = totals, totals.copy(), totals
+    counts, have, chosen = totals.copy(), totals.copy(), totals
     for step in range(MOST_CONDITIONS):
         least = best = LEAST_SURPRISE if step else 1e-9
         for feature in range(len(states)):
+            if not unused[feature]:
+                continue
+            # Against the rows that have the feature, so that leaving out blanks earns nothing.
+            for outcome in range(len(counts)):
+                have[outcome] = count_span(rows, 0, known, feature, bounds[outcome], bounds[outcome + 1])
             state, top, first = np.int64(states[feature]), ordered[feature] - 1, starts[feature]
-            for cut in range((top if state <= top else 1) if unused[feature] else 0):
+            for cut in range(top if state <= top else 1):
                 lowest, highest = (
                     (state, state) if state > top else (0, cut) if state <= cut else (cut + 1, top)
                 )
@@ -49,16 +61,16 @@ def grow_short_path(
                     counts[outcome] = count_span(rows, 0, tests, first + highest, start, stop)
                     if lowest and ordered[feature]:
                         counts[outcome] -= count_span(rows, 0, tests, first + lowest - 1, start, stop)
-                surprise = _surprise(counts, before, fewest if step else FEWEST_AT_FIRST)
+                surprise = _surprise(counts, have, fewest if step else FEWEST_AT_FIRST)
                 if surprise > best:
                     best, chosen = surprise, counts.copy()
                     conditions[step, 0], conditions[step, 1], conditions[step, 2] = feature, lowest, highest
         if best == least:
-            return conditions[:step], before
+            return conditions[:step], chosen
         feature, lowest, highest = conditions[step, 0], conditions[step, 1], conditions[step, 2]
         for word in range(bounds[-1]):
             rows[0, word] &= tests[starts[feature] + highest, word]
             if lowest and ordered[feature]:
                 rows[0, word] &= ~tests[starts[feature] + lowest - 1, word]
-        before, unused[feature] = chosen, False
-    return conditions, before
+        unused[feature] = False
+    return conditions, chosen

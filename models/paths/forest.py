@@ -75,7 +75,7 @@ class ForestPredictor(Predictor):
             index.known,
             index.bounds,
             self._grid.bins.is_number,
-            learnt["samples"].copy(),
+            learnt["samples"] & np.bitwise_or.reduce(index.classes),
             sample.base_rates,
             counts * np.log(counts.clip(1)),
             BREADTH,
@@ -98,10 +98,10 @@ class ForestPredictor(Predictor):
         """The probabilities, the standard deviation of the event's log odds, and the columns used."""
         positions = self._grid.positions(patient[None])
         means, squares = grow_forest(self._forest, positions)[:, 0]
-        risk = min(max(float(means[self._event]), 1e-9), 1 - 1e-9)
+        risk = min(max(float(means[self._event] / means.sum()), 1e-9), 1 - 1e-9)
         noise = risk * (1 - risk)
         shared = _SHARED_FLOOR + _SHARED_WHEN_FEW / sqrt(len(self.cohort))
-        variance = shared * max(squares[self._event] - risk**2, 0) + noise / len(self.cohort)
+        variance = shared * max(squares[self._event] - means[self._event] ** 2, 0) + noise / len(self.cohort)
         used = self._grid.bins.columns[~np.isnan(positions[0])].tolist()
         return self._probabilities(means), sqrt(variance) / noise, used
 

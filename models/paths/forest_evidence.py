@@ -20,7 +20,15 @@ class ShortPaths:
         index = cumulative_index(bins, cohort)
         ordered = np.where(bins.is_number, np.diff(bins.starts) + 1, 0)
         fewest = int(np.clip(len(cohort) // 20, 5, 20))
-        self._search = (ordered, index.tests, index.starts, index.bounds, cohort.class_counts, fewest)
+        self._search = (
+            ordered,
+            index.tests,
+            index.starts,
+            index.known,
+            index.bounds,
+            cohort.class_counts,
+            fewest,
+        )
 
     def __call__(self, patient: Floats) -> list[Path | Withheld]:
         states = self._bins.states(patient[None])[0]

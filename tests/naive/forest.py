@@ -43,25 +43,26 @@ def options(bins, states, rows, position, seed, breadth):
         yield move, known[passing == passes], known[passing != passes]
 
 
+def gain(outcomes, own, rest):
+    return information(outcomes[[*own, *rest]]) - information(outcomes[own]) - information(outcomes[rest])
+
+
 def path_estimate(cohort, bins, rows, position, path, breadth, strength):
     """Also says whether two tests tied, since rounding then decides between them."""
-    states, outcomes = bins.states(cohort.values), cohort.outcomes
+    states, outcomes, weights = bins.states(cohort.values), cohort.outcomes, np.ones(len(cohort))
     estimate, seed, tied = cohort.base_rates, splitmix(0, path + 1), False
     for _ in range(MOST_STEPS):
-        gains = {
-            move: (
-                information(outcomes[[*own, *rest]])
-                - information(outcomes[own])
-                - information(outcomes[rest]),
-                own,
-            )
-            for move, own, rest in options(bins, states, rows, position, seed, breadth)
-        }
-        ranked = sorted(gains, key=lambda move: -gains[move][0])
-        if not ranked or gains[ranked[0]][0] <= 1e-9:
+        sides = {move: split for move, *split in options(bins, states, rows, position, seed, breadth)}
+        gains = {move: gain(outcomes, *split) for move, split in sides.items()}
+        ranked = sorted(gains, key=lambda move: -gains[move])
+        if not ranked or gains[ranked[0]] <= 1e-9:
             break
-        tied |= len(ranked) > 1 and gains[ranked[0]][0] - gains[ranked[1]][0] < 1e-9
-        rows, seed = gains[ranked[0]][1], splitmix(seed, -1 - ranked[0])
-        counts = np.bincount(outcomes[rows], minlength=len(estimate))
+        tied |= len(ranked) > 1 and gains[ranked[0]] - gains[ranked[1]] < 1e-9
+        own, rest = sides[ranked[0]]
+        known = np.append(own, rest)
+        before, have = (np.bincount(outcomes[some], minlength=len(estimate)) for some in (rows, known))
+        weights[known] *= before[outcomes[known]] / have[outcomes[known]]
+        rows, seed = own, splitmix(seed, -1 - ranked[0])
+        counts = np.bincount(outcomes[rows], weights[rows], len(estimate)) / weights[known].mean()
         estimate = (counts + strength * estimate) / (len(rows) + strength)
-    return estimate, tied
+    return estimate / estimate.sum(), tied

@@ -85,10 +85,11 @@ def test_a_blank_says_nothing_unless_it_is_a_finding(method):
     random = np.random.default_rng(0)
     values, outcomes = random.normal(size=(1000, 3)), np.arange(1000) % 2
     values[random.random(1000) < np.where(outcomes, 0.8, 0.1), 0] = np.nan
-    blank = random.normal(size=(50, 3))
-    blank[:, 0] = np.nan
+    known = random.normal(size=(50, 3))
+    blank = known * [np.nan, 1, 1]
     plain, finding = (method.fit(make_cohort(values, outcomes, findings=marked)) for marked in ((), (0,)))
     assert score(plain, blank)[:, 1].mean() == pytest.approx(0.5, abs=0.05)
+    assert score(plain, known)[:, 1].mean() == pytest.approx(0.5, abs=0.05)
     assert score(finding, blank)[:, 1].mean() == pytest.approx(8 / 9, abs=0.07)
 
 
@@ -192,3 +193,14 @@ def test_the_interval_holds_most_true_risks_and_is_not_vacuous(method):
         widths += [*(highs - lows)]
     assert 0.82 < np.mean(covered) < 0.99
     assert np.mean(widths) < 0.4
+
+
+def test_a_panel_left_blank_together_says_nothing_either():
+    random = np.random.default_rng(0)
+    values, outcomes = random.normal(size=(3000, 4)), np.arange(3000) % 2
+    values[:, :3] += 2 * random.normal(size=(3000, 1))
+    patients = values[:300].copy()
+    values[random.random(3000) < np.where(outcomes, 0.8, 0.1), :3] = np.nan
+    predictor = Ensemble().fit(make_cohort(values, outcomes))
+    for some in (patients, patients * [np.nan, np.nan, np.nan, 1]):
+        assert score(predictor, some)[:, 1].mean() == pytest.approx(0.5, abs=0.05)
