@@ -1,18 +1,20 @@
 """Outcomes, figures and times in a clinician's words. Nothing here is escaped."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import floor, log10
 
 from models.cells import level_key
 from models.messages import counted
-from models.schema import Outcome
-from models.wording import number_text, percent_text, unit_text
+from models.results import Path, Result
+from models.schema import Outcome, Schema
+from models.wording import conditions_text, number_text, percent_text, unit_text
 
 CAUTION = "This shows association in past patients, not the effect of any treatment."
 
+_MOST_NAMED = 12
 _YES = ("yes", "y", "true")
 _DIED = ("died", "dead", "death", "deceased")
 
@@ -71,8 +73,42 @@ def chances_text(bounds: Sequence[float]) -> str:
     return low if low == high else f"{low} to {high}"
 
 
+def estimate_text(result: Result, schema: Schema) -> str:
+    chance = percent_text(result["probabilities"][result["event"]])
+    return (
+        f"Estimated chance of {Event.of(schema.outcome).phrase}: {chance}"
+        f" (90% interval {chances_text(result['interval'])})."
+        f" Among all past patients it was {percent_text(result['base_rate'])}."
+    )
+
+
+def group_text(group: Path, schema: Schema) -> str:
+    counts, findings = group["counts"], conditions_text(group["conditions"], schema, "; ")
+    patients = counted(sum(counts.values()), "similar past patient")
+    events = counts.get(schema.outcome.event, 0)
+    return f"Of {patients} ({findings}), {events:,} {Event.of(schema.outcome).happened}."
+
+
+def blanks_text(schema: Schema, known: Container[str]) -> str:
+    """Empty unless a variable is blank whose blank the model takes as a finding."""
+    titles = [each.title for each in schema.variables if each.blank_is_finding and each.name not in known]
+    return f"Taken as not recorded, which can itself move the estimate: {some(titles)}" if titles else ""
+
+
+def some(titles: Sequence[str]) -> str:
+    more = len(titles) - _MOST_NAMED
+    return "; ".join(titles[:_MOST_NAMED]) + (f"; and {more:,} more" if more > 0 else "")
+
+
 def amount_text(value: float | str, unit: str | None) -> str:
-    return value if isinstance(value, str) else f"{number_text(value)} {unit_text(unit)}".rstrip()
+    return value if isinstance(value, str) else f"{number_text(_rounded(value))} {unit_text(unit)}".rstrip()
+
+
+def _rounded(value: float) -> float:
+    """A converted or computed value has more digits than were measured. A typed one keeps its own."""
+    if float(f"{value:.5g}") == value:
+        return value
+    return round(value, 2) if abs(value) >= 1 else float(f"{value:.3g}")
 
 
 def span_text(bounds: tuple[float, float]) -> str:

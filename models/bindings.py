@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from typing import Literal, Self
+from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from models.value import Value
 
 _CODE = re.compile(r"[^\s|]+:[^\s|]+\|[^\s|]+( [^\s|]+)*")
 _GENDERS = ("female", "male", "other", "unknown")
 _SOURCES_OF_OPTIONS = {
-    "max_age_days": ("observation",),
+    "max_age_days": ("observation", "condition"),
     "panel": ("observation",),
     "molar_mass": ("observation",),
     "valence": ("observation",),
@@ -20,6 +20,14 @@ _SOURCES_OF_OPTIONS = {
     "absent": ("condition",),
     "include_resolved": ("condition",),
 }
+
+
+def _as_text(level: object) -> object:
+    """People write the levels of a coded column as JSON's own 1 or true."""
+    return str(level).lower() if isinstance(level, (int, float)) else level
+
+
+_Level: TypeAlias = Annotated[str, BeforeValidator(_as_text)]
 
 
 class FhirBinding(Value):
@@ -32,19 +40,19 @@ class FhirBinding(Value):
     patient: Literal["age", "sex"] | None = None
 
     max_age_days: int | None = Field(default=None, gt=0, le=50_000)
-    """How far back to look for an Observation."""
+    """How far back to look for an Observation, or for a Condition that has since ended."""
     panel: tuple[str, ...] = ()
     """Codes to search for as well, when the value is a component. Those for blood pressure are built in."""
     molar_mass: float | None = Field(default=None, gt=0)
     """In g/mol, to convert between mass and moles. Those of the common analytes are built in."""
     valence: int | None = Field(default=None, gt=0, le=10)
     """The size of an ion's charge, to convert between equivalents and moles."""
-    values: dict[str, str] = Field(default_factory=dict)
+    values: dict[str, _Level] = Field(default_factory=dict)
     """The level for each coded value (`system|code`), or for each sex (`female`, `male`)."""
 
-    present: str | None = None
+    present: _Level | None = None
     """The level that means the patient has the condition."""
-    absent: str | None = None
+    absent: _Level | None = None
     """The level that means the patient does not."""
     include_resolved: bool = False
     """Count a condition that is over, for a variable such as "ever had a stroke"."""

@@ -1,17 +1,14 @@
 """An answer in sentences, for a card or a RiskAssessment. Nothing here is escaped."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
 from app.ehr.records import Record
-from app.phrases import Event, amount_text
+from app.phrases import Event, amount_text, blanks_text, estimate_text, group_text, some
 from models.results import Result, Withheld
 from models.schema import Schema, Variable
-from models.wording import conditions_text, percent_text
 
 _MOST_PUSHES = 3
-_MOST_NAMED = 12
 
 
 @dataclass(frozen=True)
@@ -30,12 +27,7 @@ class Account:
 
     @property
     def estimate(self) -> str:
-        low, high = map(percent_text, self.result["interval"])
-        return (
-            f"Estimated chance of {self.event.phrase}: {percent_text(self.risk)}"
-            f" (90% interval {low} to {high})."
-            f" Among all past patients it was {percent_text(self.result['base_rate'])}."
-        )
+        return estimate_text(self.result, self.schema)
 
     @property
     def evidence(self) -> list[str]:
@@ -54,20 +46,21 @@ class Account:
         lines = []
         for name, found in self.record.found.items():
             variable = self._variable(name)
-            value = found.value if isinstance(found.value, str) else _rounded(found.value)
             remarks = [
                 found.date if found.source else "not among the diagnoses",
                 "outside the range of past patients" if name in extremes else None,
             ]
             aside = f" ({'; '.join(filter(None, remarks))})" if any(remarks) else ""
-            lines.append(f"{variable.title}: {amount_text(value, variable.unit)}{aside}")
+            lines.append(f"{variable.title}: {amount_text(found.value, variable.unit)}{aside}")
         return lines
 
     @property
     def gaps(self) -> list[str]:
         lines = gaps_in(self.record, self.schema)
         if unbound := [variable.title for variable in self.schema.variables if not variable.fhir]:
-            lines.append(f"Not read from the record: {_some(unbound)}")
+            lines.append(f"Not read from the record: {some(unbound)}")
+        if blanks := blanks_text(self.schema, self.record.found):
+            lines.append(blanks)
         return lines
 
     def _best_group(self) -> list[str]:
@@ -76,14 +69,9 @@ class Account:
             if "withheld" in evidence:
                 reason = cast(Withheld, evidence)["reason"]
                 return [f"The description of similar past patients is withheld. {reason}"]
-            tests, counts = evidence["conditions"], evidence["counts"]
+            tests = evidence["conditions"]
             if tests and all("missing" in test or test["variable"] in self.record.found for test in tests):
-                findings, events = (
-                    conditions_text(tests, self.schema, "; "),
-                    counts.get(self.result["event"], 0),
-                )
-                group = f"{sum(counts.values()):,} similar past patients ({findings})"
-                return [f"Of {group}, {events:,} {self.event.happened}."]
+                return [group_text(evidence, self.schema)]
         return []
 
     def _strongest(self, strengths: dict[str, float]) -> str:
@@ -100,13 +88,3 @@ def gaps_in(record: Record, schema: Schema) -> list[str]:
         f"{schema.variables[schema.columns[name]].title}: {unknown.reason}"
         for name, unknown in record.unknown.items()
     ]
-
-
-def _rounded(value: float) -> float:
-    """A converted value has more digits than were measured."""
-    return round(value, 2) if abs(value) >= 1 else float(f"{value:.3g}")
-
-
-def _some(titles: Sequence[str]) -> str:
-    more = len(titles) - _MOST_NAMED
-    return "; ".join(titles[:_MOST_NAMED]) + (f"; and {more:,} more" if more > 0 else "")

@@ -19,6 +19,14 @@ def loinc(codes: str) -> tuple[str, ...]:
 BLOOD_PRESSURES = loinc("8480-6 8462-4 8478-0")
 BLOOD_PRESSURE_PANELS = loinc("85354-9 55284-4")
 
+# Vital signs that are recorded in one unit, which a dictionary therefore need not state.
+_VITAL_SIGNS = {
+    "mm[Hg]": BLOOD_PRESSURES,
+    "/min": loinc("8867-4 9279-1"),
+    "kg/m2": loinc("39156-5"),
+}
+CUSTOMARY_UNITS = {code: unit for unit, codes in _VITAL_SIGNS.items() for code in codes}
+
 _TESTS = {
     "bicarbonate": (Analyte(61.017, 1), "1959-6 1960-4 1963-8 2028-9 20565-8"),
     "bilirubin": (Analyte(584.66), "1968-7 1975-2 14629-0 14631-6 42719-5"),

@@ -1,10 +1,10 @@
 """A model's bindings, fitted to its variables' kinds, levels and units."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import isnan
 
-from app.ehr.analytes import ANALYTES, BLOOD_PRESSURES, Analyte
+from app.ehr.analytes import ANALYTES, CUSTOMARY_UNITS, Analyte
 from app.ehr.units import canonical, is_unit
 from models.bindings import FhirBinding
 from models.cells import Levels, level_number
@@ -26,6 +26,8 @@ class Bound:
     # The variable's level for each coded value, for each sex, or for `present` and `absent`.
     levels: Mapping[str, str]
     analyte: Analyte
+    # What results are converted to. With none, only a bare count or score can be read.
+    unit: str | None
 
     @property
     def name(self) -> str:
@@ -49,6 +51,17 @@ def check_bindings(schema: Schema) -> None:
         raise BadInput.of(faults[:10])
 
 
+def binding_warnings(schema: Schema) -> Iterator[tuple[str, str]]:
+    """Each variable whose binding may find a result and be unable to use it, with the remedy."""
+    for bound in bound_variables(schema):
+        if bound.binding.observation and bound.variable.kind == "number" and not bound.unit:
+            remedy = 'Give its "unit", such as "mg/dL", or "1" for a count or score.'
+            yield (
+                bound.name,
+                f"{quote(bound.name)} has no unit, so an EHR's result in one is not used. {remedy}",
+            )
+
+
 def find_level(variable: Variable, *spellings: str) -> str | None:
     levels = Levels(variable.levels)
     places = (levels.find(spelling) for spelling in spellings)
@@ -66,16 +79,20 @@ def _bind(variable: Variable, binding: FhirBinding) -> Bound:
         if len(levels) < len(_SEXES):
             remedy = 'Add "values": {"female": LEVEL, "male": LEVEL}.'
             raise _refusal(variable, f"cannot tell the sexes from {listing(variable.levels)}. {remedy}")
-    return Bound(variable, binding, levels, _analyte(variable, binding))
+    customary = next(filter(None, map(CUSTOMARY_UNITS.get, binding.observation)), None)
+    return Bound(variable, binding, levels, _analyte(variable, binding), variable.unit or customary)
 
 
 def _condition_levels(variable: Variable, binding: FhirBinding) -> dict[str, str]:
-    levels = {}
-    for key, given, usual in ("present", binding.present, "yes"), ("absent", binding.absent, "no"):
-        level = find_level(variable, usual, key) if given is None else _level(variable, given)
-        if level is None:
-            raise _refusal(variable, f'needs "{key}": one of {listing(variable.levels)}.')
-        levels[key] = level
+    given = {"present": binding.present, "absent": binding.absent}
+    levels = {key: _level(variable, text) for key, text in given.items() if text is not None}
+    for key, usual in ("present", "yes"), ("absent", "no"):
+        if key not in levels:
+            rest = [level for level in variable.levels if level not in levels.values()]
+            level = rest[0] if levels and len(rest) == 1 else find_level(variable, usual, key)
+            if level is None:
+                raise _refusal(variable, f'needs "{key}": one of {listing(variable.levels)}.')
+            levels[key] = level
     if levels["present"] == levels["absent"]:
         raise _refusal(variable, 'needs different levels for "present" and "absent".')
     return levels
@@ -98,14 +115,12 @@ def _analyte(variable: Variable, binding: FhirBinding) -> Analyte:
 
 def _check_kind(bound: Bound) -> None:
     variable, binding = bound.variable, bound.binding
-    is_measured = any(code in ANALYTES or code in BLOOD_PRESSURES for code in binding.observation)
+    is_measured = any(code in ANALYTES or code in CUSTOMARY_UNITS for code in binding.observation)
     has_words = any(isnan(level_number(level)) for level in variable.levels)
     if has_words and (binding.patient == "age" or (is_measured and not binding.values)):
         raise _refusal(variable, f"gives a number, but the column has the levels {listing(variable.levels)}.")
     if binding.patient == "age" and canonical(variable.unit or "a") not in AGE_UNITS:
         raise _refusal(variable, f'gives an age, so its "unit" must be one of {listing(AGE_UNITS)}.')
-    if binding.observation and variable.kind == "number" and not variable.unit:
-        raise _refusal(variable, 'needs the column\'s "unit", such as "mg/dL", or "1" for a count or score.')
     if binding.observation and variable.unit and not is_unit(variable.unit):
         raise _refusal(variable, f'needs a UCUM "unit", such as "mg/dL". {quote(variable.unit)} is not one.')
 

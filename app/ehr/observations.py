@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from models.messages import counted, quote
 _UCUM = "http://unitsofmeasure.org"
 # Between results of one time, a later status replaces an earlier.
 _VALID = {"final": 0, "amended": 1, "corrected": 1}
+_BARE = ("1", "[pH]")
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
@@ -49,7 +50,7 @@ def read_observation(bound: Bound, by_code: dict[str, list[Reading]], as_of: AsO
     newest = max(time for time, _ in past)
     reading = max((each for time, each in past if time == newest), key=lambda each: _rank(each, as_of))
     day, days = as_of.day_of(_written_time(reading.entry.resource)), bound.binding.max_age_days
-    if days and newest < as_of.start - timedelta(days=days):
+    if days and newest < as_of.earlier(days):
         last = f"the last is dated {day}" if day else "one has no date"
         return Unknown(f"no result in the past {counted(days, 'day')} ({last})")
     value = _value(bound, reading)
@@ -123,9 +124,13 @@ def _amount(bound: Bound, quantity: Element) -> float | Unknown:
     if comparator := quantity.get("comparator"):
         sign = comparator if comparator in ("<", "<=", ">=", ">") else "near"
         return Unknown(f"the newest result is only a bound ({sign} {value:g})")
-    unit, target = _unit(quantity), bound.variable.unit or "1"
+    unit, target = _unit(quantity), bound.unit
+    if not target:
+        # Taken for a bare number, 45% would become 0.45.
+        is_bare = canonical(unit) in _BARE
+        return value if is_bare else Unknown("the model's dictionary gives no unit to convert the result to")
     if not unit:
-        return value if canonical(target) in ("1", "[pH]") else Unknown("the newest result has no unit")
+        return value if canonical(target) in _BARE else Unknown("the newest result has no unit")
     if factors := conversion(unit, target, bound.analyte):
         return factors.of(value)
     return Unknown(

@@ -87,10 +87,9 @@ def _input(bound: Bound) -> SheetInput:
     if binding.patient:
         source = "Patient.birthDate" if binding.patient == "age" else "Patient.gender"
     elif binding.condition:
-        source = "Condition, active or past" if binding.include_resolved else "Condition, active"
+        is_history = binding.include_resolved or binding.max_age_days
+        source = "Condition, active or past" if is_history else "Condition, active"
     else:
         source = "Observation"
     codes, levels = binding.observation or binding.condition, dict(bound.levels)
-    return SheetInput(
-        variable.name, variable.title, source, codes, variable.unit, binding.max_age_days, levels
-    )
+    return SheetInput(variable.name, variable.title, source, codes, bound.unit, binding.max_age_days, levels)

@@ -49,6 +49,9 @@ class AsOf(NamedTuple):
         moment = self.instant(written)
         return moment is not None and moment > self.end
 
+    def earlier(self, days: int) -> datetime:
+        return self.start - timedelta(days=days)
+
     def later(self, days: int) -> str:
         moment = self.start + timedelta(days=days)
         return (

@@ -4,11 +4,11 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, cast
 
-from app.phrases import CAUTION, Event, amount_text, chances_text, moment_text
+from app.phrases import CAUTION, Event, amount_text, blanks_text, estimate_text, group_text, moment_text
 from app.web.charts.blanket import Graph, draw_blanket
 from models.results import Condition, Input, Path, Question, Result, Rule, Withheld
 from models.schema import Outcome, Schema, Variable
-from models.wording import condition_text, conditions_text, percent_text
+from models.wording import condition_text, percent_text
 from store.job import Job
 
 _MOST_RULES = 4
@@ -92,6 +92,10 @@ class Answer:
         return f"{len(titles):,} variables" if len(titles) > _MOST_UNKNOWN else "; ".join(titles)
 
     @cached_property
+    def blanks_text(self) -> str:
+        return blanks_text(self.schema, self.known)
+
+    @cached_property
     def paths(self) -> list[Group | Withheld]:
         return [self._group(path) for path in self.result.get("paths", [])]
 
@@ -129,11 +133,7 @@ class Answer:
     @property
     def summary(self) -> str:
         """For the patient's notes."""
-        lines = [
-            f"Estimated chance of {self.event.phrase}: {percent_text(self.risk)} "
-            f"(90% interval {chances_text(self.result['interval'])}).",
-            f"Rate among all past patients: {percent_text(self.result['base_rate'])}.",
-        ]
+        lines = [estimate_text(self.result, self.schema)]
         if self.classes:
             lines.append(
                 f"All outcomes: {'; '.join(f'“{name}” {percent_text(p)}' for name, p in self.classes)}."
@@ -147,13 +147,11 @@ class Answer:
             lines.append(f"Outside the range of past patients: {titles}.")
         if self.unknown_text:
             lines.append(f"Not known: {self.unknown_text}.")
+        if self.blanks_text:
+            lines.append(f"{self.blanks_text}.")
         for path in self.result.get("paths", [])[:1]:
-            if isinstance(group := self._group(path), Group) and group.findings:
-                findings = conditions_text(cast(Path, path)["conditions"], self.schema, "; ")
-                lines.append(
-                    f"Of {group.patients:,} similar past patients ({findings}), "
-                    f"{group.events:,} {self.event.happened}."
-                )
+            if path.get("conditions"):
+                lines.append(group_text(cast(Path, path), self.schema))
         stamp = f"Bedside: {self.version}. Answer {self.job.id}, {moment_text(self.job.created_at)}."
         return "\n".join([*lines, CAUTION, stamp])
 

@@ -1,13 +1,13 @@
 """Errors as pages."""
 
 import re
+from dataclasses import replace
 from urllib.parse import urlencode
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 
-from app import problems
 from app.auth import Call
 from app.problems import Problem, describe
 from app.service.errors import Unauthenticated
@@ -19,6 +19,7 @@ _HEADINGS = {
     403: "You cannot do that here",
     404: "Not found",
     429: "Too many requests",
+    500: "Something went wrong",
     503: "Bedside is busy",
 }
 
@@ -36,11 +37,17 @@ def refuse(call: Call, error: Exception) -> Response:
 
 
 async def no_such_page(request: Request, error: Exception) -> Response:
-    """Browsers get a page, and other clients get problem details."""
-    if "text/html" not in request.headers.get("accept", ""):
-        return await problems.handle(request, error)
     problem = describe(error)
-    return _problem_page(request, Problem(problem.status, _NO_PAGE, headers=problem.headers))
+    return page_or_details(request, replace(problem, detail=_NO_PAGE) if _is_browser(request) else problem)
+
+
+def page_or_details(request: Request, problem: Problem) -> Response:
+    """For a problem that no route has worded: browsers get a page, and other clients problem details."""
+    return _problem_page(request, problem) if _is_browser(request) else problem.response()
+
+
+def _is_browser(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
 
 
 def _problem_page(request: Request, problem: Problem) -> Response:

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from app.ehr.bound import bound_variables, check_bindings
+from app.ehr.bound import binding_warnings, bound_variables, check_bindings
 from app.ehr.queries import queries_for
 from app.ehr.set_up import set_up_sheet, topic_code
 from models.bindings import FhirBinding
@@ -23,7 +23,7 @@ CODE = ["http://example.org|a"]
         ({"observation": CODE, "values": {"a": "b"}}, "system|code"),
         ({"observation": CODE, "max_age_days": 0}, "greater than 0"),
         ({"observation": CODE, "present": "yes"}, "present goes with condition"),
-        ({"condition": CODE, "max_age_days": 30}, "max_age_days goes with observation"),
+        ({"patient": "age", "max_age_days": 30}, "max_age_days goes with observation or condition"),
         ({"patient": "sex", "values": {"woman": "0"}}, "female, male"),
     ],
 )
@@ -36,7 +36,6 @@ def test_a_binding_must_make_sense(binding, cause):
 @pytest.mark.parametrize(
     ("variable", "cause"),
     [
-        (number("x", None, CHOLESTEROL), 'needs the column\'s "unit"'),
         (number("x", "mg per dl", CHOLESTEROL), "'mg per dl' is not one"),
         (number("x", "kg", patient="age"), "gives an age"),
         (number("x", None, patient="sex"), "the column is a number"),
@@ -47,7 +46,7 @@ def test_a_binding_must_make_sense(binding, cause):
         (category("x", ("high", "low"), observation=[f"{LOINC}|{CHOLESTEROL}"]), "gives a number"),
         (category("x", ("1", "2"), condition=CODE), 'needs "present"'),
         (category("x", ("no", "yes"), condition=CODE, present="ja"), "names the level 'ja'"),
-        (category("x", ("no", "yes"), condition=CODE, present="no"), "different levels"),
+        (category("x", ("no", "yes"), condition=CODE, present="no", absent="No"), "different levels"),
     ],
 )
 def test_a_binding_must_suit_its_variable(variable, cause):
@@ -62,8 +61,9 @@ def test_plain_levels_need_no_spelling_out():
     schema = schema_of(
         category("a", ("0", "1"), condition=CODE),
         category("b", ("Female", "Male"), patient="sex"),
-        category("c", ("0", "1"), patient="sex", values={"female": "1", "male": "0.0"}),
+        category("c", ("0", "1"), patient="sex", values={"female": 1, "male": "0.0"}),
         number("d", "ng/mL", "1-8"),
+        category("e", ("1", "2"), condition=CODE, present=2),
     )
     check_bindings(schema)
     assert [bound.levels for bound in bound_variables(schema)] == [
@@ -71,7 +71,14 @@ def test_plain_levels_need_no_spelling_out():
         {"female": "Female", "male": "Male"},
         {"female": "1", "male": "0"},
         {},
+        {"present": "2", "absent": "1"},
     ]
+
+
+def test_a_measurement_with_no_unit_is_accepted_with_a_warning():
+    schema = schema_of(number("lipids", None, CHOLESTEROL), number("pressure", None, "8480-6"))
+    check_bindings(schema)
+    assert [name for name, _ in binding_warnings(schema)] == ["lipids"]
 
 
 def test_templates_ask_for_whole_pages_and_for_the_pressure_panel():

@@ -220,6 +220,30 @@ def test_conditions(fields, expected):
     assert value("diabetes", condition(**fields), condition()) == "yes"
 
 
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"onsetDateTime": "2001"}, "yes"),
+        ({"clinical": "resolved", "abatementDateTime": "2023-12-02"}, "yes"),
+        ({"clinical": "resolved", "abatementDateTime": "2023-12-01"}, "no"),
+        ({"clinical": "resolved", "onsetDateTime": "2023-12-20"}, "yes"),
+        ({"clinical": "resolved"}, "the condition has ended, on a day that is not recorded"),
+    ],
+)
+def test_a_condition_counts_if_it_was_there_during_the_look_back(fields, expected):
+    lately = schema_of(category("x", ("no", "yes"), condition=[f"{SNOMED}|{DIABETES}"], max_age_days=30))
+    assert value("x", condition(**fields), schema=lately) == expected
+
+
+def test_with_no_unit_in_the_dictionary_none_is_guessed():
+    schema = schema_of(number("x", None, CHOLESTEROL), number("systolic", None, SYSTOLIC))
+    assert value("x", cholesterol(7, unit="{score}"), schema=schema) == 7
+    for unit in ("%", "mmol/L"):
+        assert "gives no unit" in value("x", cholesterol(45, unit=unit), schema=schema)
+    in_kpa = observation(SYSTOLIC, **quantity(16, "kPa"))
+    assert value("systolic", in_kpa, schema=schema) == pytest.approx(120, abs=0.1)
+
+
 def test_a_past_condition_can_count():
     ever = schema_of(category("x", ("no", "yes"), condition=[f"{SNOMED}|{DIABETES}"], include_resolved=True))
     assert value("x", condition(clinical="resolved"), schema=ever) == "yes"

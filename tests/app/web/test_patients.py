@@ -42,6 +42,14 @@ def test_a_far_out_value_is_scored_only_once_it_is_confirmed(api, builder):
     assert "Take extra care. No past patient had cholesterol of 5000." in page.text
 
 
+def test_the_answer_says_when_a_blank_counted(api, builder):
+    rows = ["lactate,y", *(f"{n % 7}.5,a" if n % 2 else ",b" for n in range(40))]
+    cohort = api.upload("\n".join(rows), "y", {"variables": {"lactate": {"blank_is_finding": True}}})
+    model, warning = api.fit(cohort["id"]), "which can itself move the estimate: lactate."
+    assert warning in builder.ask(model, {}).text
+    assert warning not in builder.ask(model, {"lactate": 5}).text
+
+
 def test_variables_may_be_named_like_the_forms_own_fields(api, builder):
     names = ["csrf", "model", "find", "search", "accept_extremes", "value:model"]
     rows = [",".join([*(str((n * k) % 7) for k in range(1, 7)), "ab"[n % 2]]) for n in range(40)]

@@ -1,6 +1,6 @@
 import pytest
 
-from app.phrases import Event, chances_text, in_a_hundred, span_text
+from app.phrases import Event, amount_text, chances_text, in_a_hundred, span_text
 from models.schema import Outcome
 
 
@@ -26,6 +26,17 @@ def test_the_event_is_named_and_never_guessed(label, classes, days, phrase, happ
 
 def test_a_column_called_died_needs_no_label():
     assert Event.of(Outcome(name="Died", classes=("0", "1"), event="1")) == Event("death", "died", "")
+
+
+def test_only_a_computed_value_is_rounded():
+    values = (7.345, 0.0012345, 1234567, 151.86292759932016, 0.123456789)
+    assert [amount_text(value, None) for value in values] == [
+        "7.345",
+        "0.0012345",
+        "1234567",
+        "151.86",
+        "0.123",
+    ]
 
 
 def test_nothing_is_certain():
