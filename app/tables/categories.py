@@ -55,7 +55,7 @@ def from_words(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints, kn
                 column.note("similar_levels", predicate)
     merged = [used for used in spellings.values() if len(used) > 1]
     if merged and (column.levels or distinct == 1) and column.entry.kind != "ignored":
-        examples = sorted(max(merged, key=Counter.total))
+        examples = sorted(merged[0])
         column.note(
             "spellings", f"has spellings that were read as one level, such as {listing(examples, 5)}."
         )

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from models.arrays import Arrays, States, nest, unnest
+from models.arrays import Arrays, Floats, States, nest, unnest
 from models.blanket.graphs import Graphs
 from models.blanket.predictor import BlanketPredictor
 from models.blanket.rows import class_offsets, complete_states, thinned
@@ -15,11 +15,14 @@ from models.cohort import Cohort
 from models.kernels.blanket_moves import MAX_NODES
 from models.prepare.bins import Bins
 from models.prepare.discretise import DiscreteMethod
+from models.prepare.tuning import best_setting
 
 # A search that would not settle by itself ends here.
 _MOST_IN_A_PHASE = 500
 # More rows support larger families, so an answer's cost grows faster than the rows, and a graph's steeply.
 _MOST_ROWS = {"global": 250_000, "local": 16_000}
+# The most cautious is last.
+_POWERS: Floats = np.geomspace(1, 1 / 64, 13)
 
 
 class MarkovBlanket(DiscreteMethod):
@@ -40,6 +43,8 @@ class MarkovBlanket(DiscreteMethod):
     """For `stop=settled`: the quiet steps in a row that end the search."""
     max_variables: int = Field(default=MAX_NODES - 1, ge=1, le=MAX_NODES - 1)
     """A wider cohort is first screened down to this many variables."""
+    temper: bool = True
+    """Where screened variables outnumber the rows, draw predictions toward the cohort's rate."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Chooses the rows that stand in for all of a large cohort's."""
 
@@ -48,11 +53,15 @@ class MarkovBlanket(DiscreteMethod):
         bins = self.bins(kept)
         states = np.vstack([kept.outcomes.astype(np.int16), complete_states(kept, bins, self.seed).T])
         search, _ = self._search(cohort, bins, states, None)
-        return {
+        learnt = {
             "states": states.astype(np.min_scalar_type(states.max())),
             **nest("bins", bins.arrays()),
             **nest("families", search.families()),
         }
+        # The best of so many variables look better than they are, which no score on the same rows can see.
+        if self.temper and len(cohort.schema.variables) > max(len(cohort), self.max_variables):
+            learnt["power"] = np.array([best_setting(cohort, _POWERS, self._try_powers)])
+        return learnt
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> BlanketPredictor:
         bins = Bins.restore(cohort.schema, unnest("bins", learnt))
@@ -61,7 +70,16 @@ class MarkovBlanket(DiscreteMethod):
         notes, rows = self.notes(cohort), learnt["states"].shape[1]
         if rows < len(cohort):
             notes += (f"The blankets were learnt from a sample of {rows:,} of the {len(cohort):,} rows.",)
-        return BlanketPredictor(cohort, bins, search, rules, self.average, notes)
+        power = learnt["power"].item() if "power" in learnt else 1.0
+        if power < 1:
+            notes += (
+                f"With so few rows for its variables, the evidence was tempered by a power of {power:.2f}.",
+            )
+        return BlanketPredictor(cohort, bins, search, rules, self.average, power, notes)
+
+    def _try_powers(self, training: Cohort, patients: Floats, powers: Floats) -> Floats:
+        plain = self.model_copy(update={"temper": False})
+        return plain.restore(training, plain.learn(training)).try_powers(patients, powers)
 
     def _search(
         self, cohort: Cohort, bins: Bins, states: States, known: Arrays | None

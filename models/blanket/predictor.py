@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from math import exp, sqrt
-from statistics import NormalDist
+from math import sqrt
 
 import numpy as np
 
@@ -11,13 +10,11 @@ from models.arrays import Floats, Ints
 from models.blanket.rules import BlanketRules
 from models.blanket.search import Search, Structures
 from models.cohort import Cohort
-from models.method import INTERVAL_MASS, Explanation, Predictor
+from models.method import Explanation, Predictor
+from models.odds import normal_interval, softmax
 from models.prepare.bins import Bins
 from models.results import Blanket, Evidence
 
-_DEVIATIONS = NormalDist().inv_cdf(0.5 + INTERVAL_MASS / 2)
-# Log odds past this would round to a probability of 1.
-_SUREST = 30.0
 # The rules shown are those of this many structures.
 _RULES_FROM = 3
 
@@ -30,11 +27,13 @@ class BlanketPredictor(Predictor):
         search: Search,
         rules: BlanketRules | None,
         average: bool,
+        power: float,
         notes: Sequence[str],
     ) -> None:
         super().__init__(cohort)
         self.notes = notes
         self._bins, self._search, self._rules, self._average = bins, search, rules, average
+        self._power = power
         self._names = names = [cohort.schema.outcome.name, *bins.names]
         self._node_bits = 1 << np.arange(len(names))
         self._names_in = lru_cache(4096)(
@@ -63,6 +62,11 @@ class BlanketPredictor(Predictor):
         found = self._find(self._states(patient[None])[0])
         return found.average, self._evidence(found, _weights(found), most)
 
+    def try_powers(self, patients: Floats, powers: Floats) -> Floats:
+        """(powers, patients, classes), from one search for each patient."""
+        found = [self._find(states) for states in self._states(patients)]
+        return np.array([[self._tempered(each, power).average for each in found] for power in powers])
+
     def _states(self, patients: Floats) -> Ints:
         states = np.zeros((len(patients), len(self._names)), np.int64)
         states[:, 1:] = self._bins.states(patients)
@@ -70,11 +74,18 @@ class BlanketPredictor(Predictor):
 
     def _find(self, states: Ints) -> Structures:
         found = self._search(states)
-        if self._average:
-            return found
-        best = [int(found.scores.argmax())]
-        parents, scores, beliefs, predictions, _ = found
-        return Structures(parents[best], scores[best], beliefs[best], predictions[best], predictions[best[0]])
+        if not self._average:
+            best = [int(found.scores.argmax())]
+            parents, scores, beliefs, chances, _ = found
+            found = Structures(parents[best], scores[best], beliefs[best], chances[best], chances[best[0]])
+        return found if self._power == 1 else self._tempered(found, self._power)
+
+    def _tempered(self, found: Structures, power: float) -> Structures:
+        """Each structure's odds against the cohort's are raised to the power, before they are averaged."""
+        prior = np.log(self.cohort.base_rates)
+        predictions = softmax(prior + power * (np.log(found.predictions) - prior))
+        average = (_weights(found)[:, None] * predictions).sum(axis=0)
+        return Structures(found.parents, found.scores, power * found.beliefs, predictions, average)
 
     def _evidence(self, found: Structures, weights: Floats, most: int) -> Evidence:
         order = _heaviest(found, most)
@@ -101,7 +112,8 @@ class BlanketPredictor(Predictor):
     def _importance(self, found: Structures, weights: Floats) -> dict[str, float]:
         """The summed weight of the structures that contain each variable, largest first."""
         is_parent = np.bitwise_or.reduce(found.parents, axis=1)[:, None] & self._node_bits
-        summed = np.minimum(weights @ ((is_parent | found.parents) != 0), 1).tolist()
+        # Not a matrix product, whose order of summing, and so its last digit, differs between processes.
+        summed = np.minimum((weights[:, None] * ((is_parent | found.parents) != 0)).sum(axis=0), 1).tolist()
         ranked = sorted(range(1, len(summed)), key=summed.__getitem__, reverse=True)
         return {self._names[node]: summed[node] for node in ranked if summed[node] > 0}
 
@@ -124,8 +136,5 @@ def _interval(found: Structures, weights: Floats, event: int) -> tuple[float, fl
     slopes = np.where(others, found.predictions / rest[:, None], 1)
     centre = float(np.log(found.average[event] / found.average[others].sum()))
     spread = np.log(found.predictions[:, event] / rest) - centre
-    reach = _DEVIATIONS * sqrt(
-        weights @ ((slopes**2 * found.beliefs[:, len(others) :]).sum(axis=1) + spread**2)
-    )
-    low, high = (1 / (1 + exp(-end)) for end in (max(centre - reach, -_SUREST), min(centre + reach, _SUREST)))
-    return low, high
+    variance = weights @ ((slopes**2 * found.beliefs[:, len(others) :]).sum(axis=1) + spread**2)
+    return normal_interval(float(found.average[event]), sqrt(variance))

@@ -100,3 +100,18 @@ def test_a_wide_cohort_is_screened_and_says_so():
     importance = predictor.explain(cohort.values[0].copy()).evidence["importance"]
     assert min(importance["x0"], importance["x1"]) > 0.9
     assert "screened" in predictor.notes[0]
+
+
+def test_noise_with_more_variables_than_rows_gives_no_confident_answer():
+    random = np.random.default_rng(0)
+    cohort = make_cohort(random.normal(size=(60, 1500)), np.arange(60) % 2)
+    patients = random.normal(size=(40, 1500))
+    predictor = MarkovBlanket().fit(cohort)
+    # Every patient's true risk is a half.
+    assert -np.log(predictor.probabilities(patients)).mean() < np.log(2) + 0.1
+    assert -np.log(MarkovBlanket(temper=False).fit(cohort).probabilities(patients)).mean() > 1
+    assert "tempered" in predictor.notes[-1]
+    probabilities, (low, high), _, evidence = predictor.explain(patients[0])
+    shown = sum(blanket["weight"] * blanket["probabilities"]["c1"] for blanket in evidence["blankets"])
+    assert shown == pytest.approx(probabilities[1])
+    assert low < shown < high
