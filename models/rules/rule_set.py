@@ -12,7 +12,7 @@ from models.kernels.rules import mix_rules, shrink_cells
 from models.kernels.walk import count_cells
 from models.prepare.bins import Bins
 from models.prepare.index import RowIndex
-from models.rules.routes import Test, routes
+from models.rules.routes import Route, Test, routes
 
 
 class Estimates(NamedTuple):
@@ -33,11 +33,11 @@ class RuleSet:
         found = list(routes(nodes, bins))
         counts = np.array([self.count(route.tests) for route in found])
         order = np.argsort(-counts.sum(axis=1), kind="stable")
-        self.routes = [found[rule] for rule in order]
+        self.cell_counts = count_cells(nodes, bins.states(cohort.values), cohort.outcomes, len(index.classes))
+        self.routes = [found[rule] if counts[rule].any() else self._unmet(found[rule]) for rule in order]
         self.counts: Ints = counts[order]
         self.coverages: Floats = self.counts.sum(axis=1) / len(cohort)
         self._leaves = np.array([route.leaf for route in self.routes])
-        self.cell_counts = count_cells(nodes, bins.states(cohort.values), cohort.outcomes, len(index.classes))
         self._allowed = self._rules_by_state()
 
     def count(self, tests: tuple[Test, ...]) -> Ints:
@@ -49,6 +49,23 @@ class RuleSet:
             rows &= self._passing[test]
         counts: Ints = class_counts(rows, self._everyone, index.classes)[0]
         return counts
+
+    def _unmet(self, route: Route) -> Route:
+        """A blank that is a finding sorts above every number, so a threshold puts it with the highest.
+
+        Where nobody was blank, nothing speaks for that, and the rule takes the rate of the group above.
+        """
+        bins, states = self.bins, [-1] * len(self.bins)
+        for place, (feature, passing) in enumerate(route.tests):
+            is_blank = bins.is_number[feature] and passing[0] == bins.blank_states[feature]
+            if (
+                is_blank
+                and self.cell_counts[route.leaf].any()
+                and not self.count(route.tests[: place + 1]).any()
+            ):
+                return route._replace(leaf=next(routes(self.nodes, bins, states)).leaf)
+            states[feature] = passing[0]
+        return route
 
     def _rules_by_state(self) -> Bits:
         starts = self._index.starts.tolist()

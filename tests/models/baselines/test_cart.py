@@ -3,10 +3,11 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from models.answer import answer, score
-from models.baselines.cart import Cart
+from models.baselines.cart import Cart, CartPredictor
 from models.baselines.tree import grow_tree, prune
 from models.kernels.graph import FEATURE
 from models.kernels.walk import count_cells
+from models.prepare.bins import Bins
 from tests.cohorts import make_cohort, random_cohort
 from tests.naive.conditions import meeting, recount
 
@@ -47,3 +48,16 @@ def test_values_that_differ_only_past_single_precision_are_told_apart():
     outcomes = np.arange(100) % 2
     cohort = make_cohort(1e9 + outcomes[:, None], outcomes)
     assert answer(Cart().fit(cohort), np.array([1e9]))["paths"][0]["counts"] == {"c0": 50, "c1": 0}
+
+
+def test_a_blank_that_nobody_in_the_group_had_is_not_taken_for_a_high_value():
+    # On one ward the test is always done, and a high result is fatal. On the other it is never done.
+    results = np.concatenate([np.arange(200.0), np.full(400, np.nan)])
+    wards = np.arange(600) >= 200
+    died = (results >= 150) | (wards & (np.arange(600) % 100 == 0))
+    cohort = make_cohort(np.column_stack([results, wards]), died, {1: 2}, findings=[0])
+    bins = Bins.of(cohort.schema, {0: np.array([149.5]), 1: np.empty(0)})
+    # The ward first, and then the threshold.
+    nodes = np.array([[1, 1, 1], [0, -1, 3], [-1, 0, 0], [-1, 0, 0], [-1, 0, 0]])
+    risks = CartPredictor(cohort, bins, nodes).probabilities(np.array([[180, 0], [np.nan, 0]]))[:, 1]
+    assert risks == pytest.approx([50.5 / 51, 50.5 / 201])
