@@ -1,9 +1,13 @@
 """Conditions and rules as plain text, in the user's labels and units. Nothing here is escaped."""
 
+import re
 from collections.abc import Sequence
 
 from models.results import Condition, Rule
 from models.schema import Schema
+
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹", "*^")
+_ANSWERS = frozenset(["yes", "no", "y", "n", "true", "false"])
 
 
 def number_text(value: float) -> str:
@@ -21,16 +25,21 @@ def percent_text(probability: float) -> str:
 def unit_text(unit: str | None) -> str:
     """A UCUM unit as people write it: `mm[Hg]` is mmHg, and `a` is years."""
     spoken = {"a": "years", "mo": "months", "wk": "weeks", "d": "days", "Cel": "°C", "[degF]": "°F", "1": ""}
-    return spoken.get(unit or "1", (unit or "").translate(str.maketrans("", "", "[]{}")))
+    if not unit or unit in spoken:
+        return spoken[unit or "1"]
+    text = re.sub(r"\bu(?=(mol|g|[lL]|m|kat)\b)", "µ", unit.translate(str.maketrans("", "", "[]{}")))
+    return re.sub(r"(?<=10)[*^]\d+|(?<=m)[23]\b", lambda power: power[0].translate(_RAISED), text)
 
 
 def condition_text(condition: Condition, schema: Schema) -> str:
-    """Such as "Age is over 57.5 years", or "coma is Coma or Stupor"."""
+    """Such as "Age is over 57.5 years", "coma is Coma or Stupor" or "Smoker: no"."""
     variable = schema.variables[schema.columns[condition["variable"]]]
     if "missing" in condition:
         return f"{variable.title} is {'not recorded' if condition['missing'] else 'recorded'}"
     if "levels" in condition:
         *others, last = condition["levels"]
+        if not others and last.lower() in _ANSWERS:
+            return f"{variable.title}: {last}"
         return (
             f"{variable.title} is {', '.join(others)} or {last}" if others else f"{variable.title} is {last}"
         )

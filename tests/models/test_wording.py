@@ -2,7 +2,7 @@ import pytest
 
 from models.rules.routes import make_rule
 from models.schema import Outcome, Schema, Variable
-from models.wording import condition_text, percent_text, rule_set_text
+from models.wording import condition_text, percent_text, rule_set_text, unit_text
 
 SCHEMA = Schema(
     outcome=Outcome(name="died", label="Death", classes=("No", "Yes"), event="Yes"),
@@ -42,3 +42,11 @@ def test_a_rule_set():
         "  Past patients who meet it: 11 (coverage 5.5%); true positives 10, false positives 1."
         " Pooled with like rules: 20 of 22.",
     ]
+
+
+def test_units_and_answers_read_as_people_write_them():
+    units = ["kg/m2", "10*9/L", "umol/L", "mL/min/{1.73_m2}", "cm[H2O]", "U/L"]
+    assert [*map(unit_text, units)] == ["kg/m²", "10⁹/L", "µmol/L", "mL/min/1.73_m²", "cmH2O", "U/L"]
+    smoker = Variable(name="Smoker", kind="category", levels=("no", "yes"))
+    schema = Schema(outcome=Outcome(name="died", classes=("no", "yes"), event="yes"), variables=(smoker,))
+    assert condition_text({"variable": "Smoker", "levels": ["no"]}, schema) == "Smoker: no"
