@@ -11,6 +11,8 @@ from models.kernels.scores import TIE, entropy, log_marginal
 
 # A shrunk path ends when its next split has a log Bayes factor below this. Settled by cross-validation.
 WEAKEST_SPLIT = -1.0
+# How many scores a batch remembers. More would not stay in the processor's cache.
+_MOST_GAINS = 1 << 17
 
 
 class Criterion(IntEnum):
@@ -77,6 +79,10 @@ def grow_paths(
     ends = np.zeros(len(patients) + 1, np.int64)
     rows, is_open = np.empty_like(everyone), np.empty(features, np.bool_)
     sides, spans = np.empty((3, classes), np.int64), np.empty((classes, 2), np.int64)
+    # Patients whose paths begin alike reach the same group of rows, where each test is scored only once.
+    room = max(1, min(len(patients), _MOST_GAINS // max(1, len(tests))))
+    gains, subgroups = np.full((room, len(tests)), np.nan), np.full((room, len(tests)), -1, np.int32)
+    groups = 1
     for patient in range(len(patients)):
         step = kept = ends[patient]
         if step + features >= len(steps):
@@ -89,35 +95,46 @@ def grow_paths(
         steps[step, 0] = -1
         for feature in range(features):
             is_open[feature] = patients[patient, feature] >= 0
-        top_score = -np.inf
+        top_score, group = -np.inf, 0
         while np.count_nonzero(steps[step, 1:]) > 1:
-            best, best_gain, evidence = -1, -np.inf, 0.0
+            best, best_gain = -1, -np.inf
             for feature in range(features):
                 if not is_open[feature]:
                     continue
                 test = starts[feature] + patients[patient, feature]
-                same = other = 0
-                for outcome in range(classes):
-                    first, stop = spans[outcome, 0], spans[outcome, 1]
-                    sides[0, outcome] = count_span(rows, 0, tests, test, first, stop)
-                    sides[2, outcome] = (
-                        count_span(rows, 0, known, feature, first, stop)
-                        if has_gaps[feature]
-                        else steps[step, 1 + outcome]
-                    )
-                    sides[1, outcome] = sides[2, outcome] - sides[0, outcome]
-                    same += sides[0, outcome]
-                    other += sides[1, outcome]
-                # An empty side stays empty further down.
-                if not same or not other:
-                    is_open[feature] = False
-                    continue
-                gain = split_gain(criterion, sides, (same, other), table)
-                if gain > best_gain + TIE:
-                    best, best_gain, evidence = feature, gain, _bayes_gain(sides, table)
+                gain = gains[group, test] if group >= 0 else np.nan
+                if np.isnan(gain):
+                    same = other = 0
                     for outcome in range(classes):
-                        steps[step + 1, 1 + outcome] = sides[0, outcome]
-            if best < 0 or (not as_published and evidence < WEAKEST_SPLIT):
+                        first, stop = spans[outcome, 0], spans[outcome, 1]
+                        sides[0, outcome] = count_span(rows, 0, tests, test, first, stop)
+                        sides[2, outcome] = (
+                            count_span(rows, 0, known, feature, first, stop)
+                            if has_gaps[feature]
+                            else steps[step, 1 + outcome]
+                        )
+                        sides[1, outcome] = sides[2, outcome] - sides[0, outcome]
+                        same += sides[0, outcome]
+                        other += sides[1, outcome]
+                    gain = split_gain(criterion, sides, (same, other), table) if same and other else -np.inf
+                    if group >= 0:
+                        gains[group, test] = gain
+                # An empty side stays empty further down.
+                if gain == -np.inf:
+                    is_open[feature] = False
+                elif gain > best_gain + TIE:
+                    best, best_gain = feature, gain
+            if best < 0:
+                break
+            test = starts[best] + patients[patient, best]
+            for outcome in range(classes):
+                first, stop = spans[outcome, 0], spans[outcome, 1]
+                sides[0, outcome] = steps[step + 1, 1 + outcome] = count_span(
+                    rows, 0, tests, test, first, stop
+                )
+                sides[2, outcome] = count_span(rows, 0, known, best, first, stop)
+                sides[1, outcome] = sides[2, outcome] - sides[0, outcome]
+            if not as_published and _bayes_gain(sides, table) < WEAKEST_SPLIT:
                 break
             score = best_gain + (
                 log_marginal(steps[step, 1:], table) if criterion == Criterion.BAYES else 0.0
@@ -126,7 +143,11 @@ def grow_paths(
             steps[step, 0], is_open[best] = best, False
             if not as_published or score > top_score + TIE:
                 kept, top_score = step, score
-            _narrow(rows, tests, starts[best] + patients[patient, best], spans)
+            _narrow(rows, tests, test, spans)
+            if group >= 0:
+                if subgroups[group, test] < 0 and groups < len(gains):
+                    subgroups[group, test], groups = groups, groups + 1
+                group = subgroups[group, test]
         ends[patient + 1] = kept + 1
     return steps[: ends[-1]], ends
 

@@ -79,3 +79,12 @@ def test_the_default_is_not_overconfident_on_noise():
         for estimate in ("shrunk", "paper")
     )
     assert abs(shrunk - 0.5).mean() < 0.1 < abs(paper - 0.5).mean()
+
+
+@pytest.mark.parametrize("criterion", ["bayes", "gain", "auc"])
+def test_a_batch_shares_scores_between_patients_and_changes_no_answer(criterion):
+    cohort = random_cohort(400, numbers=6, categories=6, classes=3, gaps=0.2)
+    predictor = DecisionPath(criterion=criterion, strength=8).fit(cohort)
+    patients = np.ascontiguousarray(cohort.values)
+    alone = [predictor.probabilities(patient[None])[0] for patient in patients]
+    np.testing.assert_array_equal(predictor.probabilities(patients), alone)
