@@ -101,14 +101,14 @@ def some(titles: Sequence[str]) -> str:
 
 
 def amount_text(value: float | str, unit: str | None) -> str:
-    return value if isinstance(value, str) else f"{number_text(_rounded(value))} {unit_text(unit)}".rstrip()
+    return value if isinstance(value, str) else f"{number_text(value)} {unit_text(unit)}".rstrip()
 
 
-def _rounded(value: float) -> float:
-    """A converted or computed value has more digits than were measured. A typed one keeps its own."""
-    if float(f"{value:.5g}") == value:
-        return value
-    return round(value, 2) if abs(value) >= 1 else float(f"{value:.3g}")
+def recorded_text(value: float | str, unit: str | None) -> str:
+    """For a value from an EHR, which may have more digits than were measured, above all once converted."""
+    if not isinstance(value, str) and float(f"{value:.5g}") != value:
+        value = round(value, 2) if abs(value) >= 1 else float(f"{value:.3g}")
+    return amount_text(value, unit)
 
 
 def span_text(bounds: tuple[float, float]) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from app.ehr.records import Record
-from app.phrases import Event, amount_text, blanks_text, estimate_text, group_text, some
+from app.phrases import Event, blanks_text, estimate_text, group_text, recorded_text, some
 from models.results import Result, Withheld
 from models.schema import Schema, Variable
 
@@ -51,7 +51,7 @@ class Account:
                 "outside the range of past patients" if name in extremes else None,
             ]
             aside = f" ({'; '.join(filter(None, remarks))})" if any(remarks) else ""
-            lines.append(f"{variable.title}: {amount_text(found.value, variable.unit)}{aside}")
+            lines.append(f"{variable.title}: {recorded_text(found.value, variable.unit)}{aside}")
         return lines
 
     @property

@@ -4,7 +4,16 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, cast
 
-from app.phrases import CAUTION, Event, amount_text, blanks_text, estimate_text, group_text, moment_text
+from app.phrases import (
+    CAUTION,
+    Event,
+    amount_text,
+    blanks_text,
+    estimate_text,
+    group_text,
+    moment_text,
+    recorded_text,
+)
 from app.web.charts.blanket import Graph, draw_blanket
 from models.results import Condition, Input, Path, Question, Result, Rule, Withheld
 from models.schema import Outcome, Schema, Variable
@@ -45,6 +54,8 @@ class Entry(NamedTuple):
     variable: Variable
     value: str
     status: str
+    # When an EHR recorded it.
+    date: str | None
 
 
 class Effect(NamedTuple):
@@ -138,7 +149,10 @@ class Answer:
             lines.append(
                 f"All outcomes: {'; '.join(f'“{name}” {percent_text(p)}' for name, p in self.classes)}."
             )
-        given = [f"{entry.variable.title}: {entry.value}" for entry in self.entries]
+        given = [
+            f"{entry.variable.title}: {entry.value}" + (f" ({entry.date})" if entry.date else "")
+            for entry in self.entries
+        ]
         if unlisted := len(self.known) - len(given):
             given.append(f"{unlisted:,} more")
         lines.append(f"Entered: {'; '.join(given) or 'nothing'}.")
@@ -160,7 +174,9 @@ class Answer:
 
     def _entry(self, name: str) -> Entry:
         variable, given = self.variable(name), self.known[name]
-        return Entry(variable, amount_text(given["value"], variable.unit), given["status"])
+        dates = self.job.request.get("dates")
+        value = (amount_text if dates is None else recorded_text)(given["value"], variable.unit)
+        return Entry(variable, value, given["status"], (dates or {}).get(name))
 
     def _group(self, evidence: Path | Withheld) -> Group | Withheld:
         if "withheld" in evidence:

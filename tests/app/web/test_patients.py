@@ -7,6 +7,7 @@ import pytest
 from app import demo
 from models.catalogue import METHODS
 from models.wording import percent_text
+from tests.app.ehr.resources import bundle, cholesterol
 from tests.app.web.visitor import Visitor, values
 from tests.deployment import body
 
@@ -48,6 +49,13 @@ def test_the_answer_says_when_a_blank_counted(api, builder):
     model, warning = api.fit(cohort["id"]), "which can itself move the estimate: lactate."
     assert warning in builder.ask(model, {}).text
     assert warning not in builder.ask(model, {"lactate": 5}).text
+
+
+def test_an_answer_from_an_ehr_shows_rounded_values_with_their_dates(api, builder, heart):
+    record = bundle(cholesterol(201.23456789, "2023-12-01"))
+    assessment = body(api.post(f"/fhir/RiskAssessment/$predict?model={heart}&as_of=2024-01-01", json=record))
+    page = builder.open(f"/predictions/{assessment['id']}")
+    assert "Total cholesterol: 201.23 mg/dL (2023-12-01)" in page.text
 
 
 def test_variables_may_be_named_like_the_forms_own_fields(api, builder):

@@ -1,6 +1,6 @@
 import pytest
 
-from app.phrases import Event, amount_text, chances_text, in_a_hundred, span_text
+from app.phrases import Event, chances_text, in_a_hundred, recorded_text, span_text
 from models.schema import Outcome
 
 
@@ -30,7 +30,7 @@ def test_a_column_called_died_needs_no_label():
 
 def test_only_a_computed_value_is_rounded():
     values = (7.345, 0.0012345, 1234567, 151.86292759932016, 0.123456789)
-    assert [amount_text(value, None) for value in values] == [
+    assert [recorded_text(value, None) for value in values] == [
         "7.345",
         "0.0012345",
         "1234567",
