@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from app.ehr.bound import check_bindings
+from app.ehr.bound import binding_warnings, check_bindings
 from app.tables.columns import Column
 from app.tables.decimals import Decimals
 from app.tables.dictionaries import entries_for
@@ -135,6 +135,7 @@ def _report(
         Finding(variable=None, kind=k, message=m) for k, m in _cohort_findings(cohort, classes.missing)
     ]
     findings += [finding for column in (classes, *columns) for finding in column.findings]
+    findings += [Finding(variable=v, kind="binding", message=m) for v, m in binding_warnings(cohort.schema)]
     report: CohortReport = {
         "rows": len(cohort),
         "rows_left_out": classes.missing,

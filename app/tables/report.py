@@ -30,6 +30,7 @@ FindingKind = Literal[
     "spellings",
     "similar_levels",
     "mostly_missing",
+    "binding",
 ]
 
 # An omic table could have thousands of findings of one kind.

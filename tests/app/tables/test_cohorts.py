@@ -327,3 +327,9 @@ def test_y_and_yes_are_one_class_and_merged_spellings_are_reported(files):
 
 def test_yes_in_another_language_is_the_event_even_when_common(files):
     assert files.read(ward(died=["ja", "ja", "nein"]))[1]["event"] == "ja"
+
+
+def test_a_bound_number_with_no_unit_is_queried(files):
+    fhir = {"observation": ["http://loinc.org|22664-7"]}
+    assert "urea" in findings(files.read(ward(), urea={"fhir": fhir})[1], "binding")
+    assert not findings(files.read(ward(), urea={"fhir": fhir, "unit": "mmol/L"})[1], "binding")
