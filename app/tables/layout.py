@@ -138,7 +138,7 @@ def trim(table: Table, keeps_blank_rows: bool = False) -> Table:
     """Drop the rows and columns that hold no data, and see that every column has a name of its own."""
     limits.check_shape(len(table), len(table.names))
     if len(table):
-        table = table if keeps_blank_rows else without_blank_rows(table)
+        table = table if keeps_blank_rows else _without_blank_rows(table)
         table = _without_totals(_without_repeated_header(table))
     if not len(table):
         raise BadInput("The file has no rows of data.", "file")
@@ -191,7 +191,7 @@ def blank_rows(table: Table) -> pl.Series:
     return rows.filter(~rows.is_in(list(table.broken))) if table.broken else rows
 
 
-def without_blank_rows(table: Table) -> Table:
+def _without_blank_rows(table: Table) -> Table:
     rows = blank_rows(table)
     # Empty rows at the end move no other row.
     only_at_end = rows.is_empty() or rows[0] + len(rows) == len(table)

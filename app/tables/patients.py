@@ -10,7 +10,7 @@ import polars as pl
 
 from app.tables.decimals import Decimals, Settled
 from app.tables.files import read_table
-from app.tables.layout import blank_rows, without_blank_rows
+from app.tables.layout import blank_rows, trim
 from app.tables.lexicon import Cells, Text, encode, floats
 from app.tables.table import Table
 from models.arrays import Floats, Ints
@@ -76,7 +76,7 @@ def _settle_blank_rows(table: Table, possible_ids: list[int]) -> Table:
     if not blanks:
         return table
     if any(0 < table.columns[k].drop_nulls().n_unique() == len(table) - blanks for k in possible_ids):
-        return without_blank_rows(table)
+        return trim(table)
     notice = f"Took {counted(blanks, 'row')} with every cell blank for a patient with nothing known."
     return replace(table, notices=[*table.notices, notice])
 

@@ -118,3 +118,8 @@ def test_decimal_marks(files, cohort, content, urea):
 def test_a_first_row_of_bad_values_is_not_taken_for_units(files, cohort):
     patients = read_patients(files.save("mrn,age,urea\nA1,-,-\nA2,63,4\n"), cohort.schema)
     assert [error is None for error in patients.errors] == [False, True]
+
+
+def test_totals_above_blank_rows_are_no_patient(files, cohort):
+    patients = read_patients(files.save("mrn,age\na,40\nb,45\nTotal,85\n,\n"), cohort.schema)
+    assert cells_of(cohort, "age", patients.values) == [40, 45]
