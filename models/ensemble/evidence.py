@@ -9,7 +9,8 @@ from models.results import Evidence, Rule, Withheld
 from models.rules.method import BayesianRules
 
 BLANKETS = 3
-_BLANKET = MarkovBlanket()
+# Tempering would cost five more fits, on variables that were already screened with every row.
+_BLANKET = MarkovBlanket(temper=False)
 # Longest first. A patient who lacks a variable that a long rule tests may still meet a short one.
 _RULE_SETS = {
     f"rules{length}": BayesianRules(structure="tree", search="greedy", strength=1, max_conditions=length)
