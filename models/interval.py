@@ -10,6 +10,9 @@ EDGE = 1e-9
 # Shrinking a group's rate steadies it but also biases it, so for an interval the broader group counts as
 # no more than this many patients.
 MOST_BORROWED = 4.0
+# A search picks the group that stands out, so its rate is less sure than its size suggests. In simulations,
+# counting each patient as this much brought the coverage near the interval's mass.
+CHOSEN_WORTH = 0.5
 
 
 @lru_cache(maxsize=1 << 14)

@@ -7,7 +7,7 @@ import numpy as np
 
 from models.arrays import Arrays, Floats, Ints, States, nest, unnest
 from models.cohort import Cohort
-from models.interval import MOST_BORROWED, beta_interval
+from models.interval import CHOSEN_WORTH, MOST_BORROWED, beta_interval
 from models.kernels.path import Criterion, grow_paths, shrink_along
 from models.kernels.scores import marginal_table
 from models.method import Explanation, Predictor
@@ -85,7 +85,7 @@ class PathPredictor(Predictor):
         weight = sum(counts) + (1 if self._as_published else min(self._strength, MOST_BORROWED))
         return Explanation(
             probabilities,
-            beta_interval(rates[self._event], weight),
+            beta_interval(rates[self._event], weight * CHOSEN_WORTH if features else weight),
             [self._columns[feature] for feature in features],
             {"paths": [path]},
         )

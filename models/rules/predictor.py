@@ -5,7 +5,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from models.arrays import Floats
-from models.interval import beta_interval
+from models.interval import CHOSEN_WORTH, beta_interval
 from models.kernels.rules import UNMET
 from models.method import Explanation, Predictor
 from models.results import Rule
@@ -38,7 +38,7 @@ class RulePredictor(Predictor):
         tested = set().union(*(self._tested[rule] for rule in possible))
         return Explanation(
             probabilities,
-            beta_interval(event, self._worth(possible)),
+            beta_interval(event, self._worth(possible) * (CHOSEN_WORTH if tested else 1)),
             tested.intersection(known),
             {"rules": [self._rules[rule].copy() for rule in possible]},
         )
