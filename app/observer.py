@@ -6,10 +6,12 @@ import secrets
 import time
 from http import HTTPMethod
 
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.metrics import REQUESTS
 from app.problems import Problem
+from app.web.refusals import page_or_details
 from worker.logs import fields
 
 log = logging.getLogger("bedside.requests")
@@ -46,7 +48,7 @@ class Observer:
                 # Part of an answer has gone out; only a dropped connection shows that it is not whole.
                 raise
             problem = Problem(500, f"Bedside had a fault of its own. Its log names request {request_id}.")
-            await problem.response()(scope, receive, send_with_headers)
+            await page_or_details(Request(scope), problem)(scope, receive, send_with_headers)
         finally:
             _observe(scope, request_id, status, time.perf_counter() - start)
         return None

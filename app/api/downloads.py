@@ -4,10 +4,14 @@ from collections.abc import Iterable
 from typing import Any, Literal, TypeAlias
 
 import polars as pl
-from fastapi.responses import StreamingResponse
+from anyio import to_thread
+from fastapi.responses import Response, StreamingResponse
 
 from app.auth import Call
 from app.tables.export import to_csv, to_json_lines
+from app.tables.rules import rule_table
+from models.results import Rule
+from models.schema import Schema
 
 Format: TypeAlias = Literal["csv", "json", "jsonl"]
 
@@ -29,11 +33,16 @@ def download(
     accept = call.headers.get("accept", "")
     if format == "csv" or (format is None and ("json" not in accept or "csv" in accept)):
         pieces = (to_csv(rows, header=number == 0) for number, rows in enumerate(slices))
-        return StreamingResponse(pieces, media_type="text/csv", headers=attachment(f"{name}.csv"))
+        return StreamingResponse(pieces, media_type="text/csv", headers=_attachment(f"{name}.csv"))
     return StreamingResponse(
-        map(to_json_lines, slices), media_type=_JSON_LINES, headers=attachment(f"{name}.jsonl")
+        map(to_json_lines, slices), media_type=_JSON_LINES, headers=_attachment(f"{name}.jsonl")
     )
 
 
-def attachment(file_name: str) -> dict[str, str]:
+async def rules_csv(rules: list[Rule], schema: Schema) -> Response:
+    table = await to_thread.run_sync(lambda: to_csv(rule_table(rules, schema)))
+    return Response(table, headers=_attachment("rules.csv"), media_type="text/csv")
+
+
+def _attachment(file_name: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{file_name}"'}

@@ -7,7 +7,7 @@ from fastapi import Body, Response
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
-from app.api.downloads import attachment
+from app.api.downloads import rules_csv
 from app.api.headers import idempotency_key
 from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import ModelRecord
@@ -15,8 +15,6 @@ from app.api.routing import EXAMPLE_ID, Id, keyed_router
 from app.auth import Call
 from app.service.callers import Role
 from app.service.models import FitRequest
-from app.tables.export import to_csv
-from app.tables.rules import rule_table
 from models.results import Rule
 from models.wording import rule_set_text
 from store.job import Kind
@@ -48,8 +46,7 @@ async def read_rules(call: Call, id: Id, format: Literal["json", "csv", "text"] 
     accepted_first = call.headers.get("accept", "").split(",")[0].split(";")[0]
     match format or {"text/csv": "csv", "text/plain": "text"}.get(accepted_first):
         case "csv":
-            table = await to_thread.run_sync(lambda: to_csv(rule_table(rules, schema)))
-            return Response(table, headers=attachment("rules.csv"), media_type="text/csv")
+            return await rules_csv(rules, schema)
         case "text":
             return Response(await to_thread.run_sync(rule_set_text, rules, schema), media_type="text/plain")
     return Response(to_json(RuleSet(rules=rules)), media_type="application/json")

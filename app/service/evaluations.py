@@ -12,9 +12,8 @@ from app.service.callers import Caller, Role
 from app.service.directory import Directory
 from app.service.intake import Intake
 from app.service.jobs import Jobs
-from app.service.models import validation_key
 from app.service.names import Name
-from app.service.replays import Replay
+from app.service.replays import Replay, validation_key
 from app.service.trail import Trail
 from models.catalogue import read_method
 from models.errors import BadInput

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from app.service.callers import Caller, Role
 from app.service.directory import Target
-from app.service.models import validation_key
 from app.service.privacy import without_small_groups
+from app.service.replays import validation_key
 from models.catalogue import read_method
 from models.evaluation.report import Evaluation
 from models.method import Method

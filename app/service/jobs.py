@@ -10,6 +10,7 @@ from anyio import to_thread
 from app.service.callers import Caller, Role
 from app.service.privacy import withhold_small_groups
 from app.service.recent import settle
+from app.service.replays import validation_key
 from app.service.trail import Trail, entry
 from app.service.waiters import Waiters
 from store.errors import Conflict, NotFound
@@ -76,7 +77,14 @@ class Jobs:
         return job
 
     def delete(self, kind: Kind, job_id: str, caller: Caller) -> None:
-        self.find(kind, job_id, caller)
+        job = self.find(kind, job_id, caller)
+        if (
+            job.result
+            and job.model
+            and job.replay_key == validation_key(job.model)
+            and self._store.services.of_model(job.model)
+        ):
+            raise Conflict("This is a published model's own cross-validation. Withdraw its services first.")
         self._store.jobs.delete(job_id)
         self._trail.record(caller, f"{kind}.delete", job_id)
         self._store.database.scrub()

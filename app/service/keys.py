@@ -21,13 +21,13 @@ class KeyRequest(Value):
     """Who or what will hold the key, for the audit trail."""
     role: Role = Role.PREDICT
     services: list[Name] | None = Field(default=None, min_length=1, max_length=1_000)
-    """The only services that the key may use."""
+    """The only services that a `predict` key may use."""
     expires_in_days: float | None = Field(default=None, gt=0, le=36_500)
 
     @model_validator(mode="after")
     def _limits_can_hold(self) -> Self:
-        if self.services and self.role == Role.ADMIN:
-            raise ValueError("an admin key cannot be limited to services, since it can make other keys")
+        if self.services and self.role != Role.PREDICT:
+            raise ValueError("only a predict key can be limited to services; others can publish models")
         return self
 
 

@@ -8,7 +8,7 @@ from app.service.callers import Caller, Role
 from app.service.directory import Directory, Target
 from app.service.intake import Intake
 from app.service.names import Name
-from app.service.replays import Replay
+from app.service.replays import Replay, validation_key
 from app.service.trail import Trail, entry
 from models.catalogue import DEFAULT_METHOD, AnyMethod
 from models.results import Rule
@@ -31,11 +31,6 @@ class Standing:
 
     services: list[str]
     validation: Job | None
-
-
-def validation_key(model_id: str) -> str:
-    """The replay key of a model's own cross-validation, which is what keeps it to one."""
-    return f"validation of {model_id}"
 
 
 class Models:

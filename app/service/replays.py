@@ -26,6 +26,11 @@ class Replay(NamedTuple):
     fingerprint: str | None = None
 
 
+def validation_key(model_id: str) -> str:
+    """The replay key of a model's own cross-validation, which is what keeps it to one."""
+    return f"validation of {model_id}"
+
+
 async def once(
     route: str,
     caller: Caller,

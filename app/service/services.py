@@ -42,8 +42,6 @@ class Services:
                 "A name has up to 64 letters, digits, dots, dashes or underscores, and is not like an id."
             )
             raise BadInput(message, "name")
-        if not caller.may_use(name):
-            raise caller.outside_services()
         model = self._jobs.find_done(Kind.MODEL, self._models.id_of(request.model), caller)
         earlier = self._store.services.find(name)
         listing = _merge(earlier.listing if earlier else {}, request)

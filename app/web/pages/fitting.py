@@ -5,13 +5,11 @@ from functools import partial
 from anyio import to_thread
 from fastapi import Response
 
-from app.api.downloads import attachment
+from app.api.downloads import rules_csv
 from app.api.routing import Id
 from app.auth import Call
 from app.service.callers import Role
 from app.service.models import FitRequest
-from app.tables.export import to_csv
-from app.tables.rules import rule_table
 from app.web.forms import Form
 from app.web.methods import choices, words_for
 from app.web.pages.jobs import add_job_actions, read_job
@@ -75,9 +73,7 @@ async def show_rules(call: Call, id: Id) -> Response:
 
 @router.get("/models/{id}/rules.csv")
 async def download_rules(call: Call, id: Id) -> Response:
-    rules, schema = await call.bedside.models.rules(id, call.caller)
-    table = await to_thread.run_sync(lambda: to_csv(rule_table(rules, schema)))
-    return Response(table, headers=attachment("rules.csv"), media_type="text/csv")
+    return await rules_csv(*await call.bedside.models.rules(id, call.caller))
 
 
 add_job_actions(router, Kind.MODEL, lambda job: f"/cohorts/{job.cohort}")

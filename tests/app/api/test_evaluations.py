@@ -57,4 +57,5 @@ def test_first_publishing_brings_one_cross_validation(api, cohort):
     validation = eventually(lambda: body(api.get("/v1/models/checked"))["validation"].get("result"))
     assert validation["folding"]["folds"] == 5
     assert body(api.get(f"/v1/models/{model}"))["services"] == ["checked", "checked-again"]
-    assert len(body(api.get("/v1/evaluations", params={"model": model}))["items"]) == 1
+    [only] = body(api.get("/v1/evaluations", params={"model": model}))["items"]
+    assert api.delete(f"/v1/evaluations/{only['id']}").status_code == 409

@@ -37,12 +37,12 @@ def test_a_limited_key_reaches_only_its_services(api, cohort):
     ours, theirs = api.fit(cohort), api.fit(cohort)
     api.publish("ours", ours)
     api.publish("theirs", theirs)
-    client = api.with_new_key("model", services=["ours"])
+    client = api.with_new_key("predict", services=["ours"])
     assert [status_of(client, name) for name in ("ours", ours, "theirs", theirs)] == [200, 200, 403, 403]
     assert [service["name"] for service in body(client.get("/v1/services"))["items"]] == ["ours"]
-    assert client.put("/v1/services/theirs", json={"model": ours}).status_code == 403
-    assert client.put("/v1/services/ours", json={"model": ours}).status_code == 200
-    assert client.delete("/v1/services/theirs").status_code == 403
+    assert client.get("/v1/services/theirs").status_code == 403
+    too_strong = api.post("/v1/keys", json={"name": "x", "role": "model", "services": ["ours"]})
+    assert "only a predict key" in body(too_strong, 422)["detail"]
     assert (
         client.post("/v1/batches", data={"model": "theirs"}, files={"file": b"age\n50\n"}).status_code == 403
     )
