@@ -33,10 +33,10 @@ PUBLISHED = {
     "wine": (0.0418, 0.9994),
 }
 BLANKETS = {
-    "local average": "blanket:structure=local,stop=count",
-    "local selection": "blanket:structure=local,stop=count,average=false",
-    "global average": "blanket:stop=count",
-    "global selection": "blanket:stop=count,average=false",
+    "local average": "blanket:structure=local,stop=count,temper=false",
+    "local selection": "blanket:structure=local,stop=count,temper=false,average=false",
+    "global average": "blanket:stop=count,temper=false",
+    "global selection": "blanket:stop=count,temper=false,average=false",
     "plain logistic": UNPENALISED,
     "tuned logistic": "logistic",
 }
