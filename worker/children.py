@@ -11,6 +11,10 @@ from typing import Any
 from worker.logs import configure_logs
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def spawn(target: Callable[..., None], *arguments: object) -> SpawnProcess:
     """Spawned, not forked: the parent has threads and open connections."""
     process = multiprocessing.get_context("spawn").Process(target=_run, args=(target, arguments))
@@ -19,11 +23,15 @@ def spawn(target: Callable[..., None], *arguments: object) -> SpawnProcess:
 
 
 def _run(target: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+    follow_parent()
+    configure_logs()
+    target(*arguments)
+
+
+def follow_parent() -> None:
     # Ctrl-C reaches the whole process group; the parent decides what stops, and in which order.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     exit_with_parent()
-    configure_logs()
-    target(*arguments)
 
 
 def exit_with_parent() -> None:

@@ -1,6 +1,5 @@
 """Everything that an operator can set, each as BEDSIDE_<NAME> in the environment."""
 
-import os
 import re
 from pathlib import Path
 
@@ -16,9 +15,7 @@ _DATABASE_URL = re.compile(
 _BROKER_URL = re.compile(rf"rediss?://([^/?#;]*@)?{_HOST}(/\d*)?(\?[^@]*)?")
 _ESCAPES = ", with any symbols in the password percent-encoded"
 
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from worker.children import usable_cores
 
 
 class Settings(BaseSettings):

@@ -1,5 +1,7 @@
 """The commands, and how they fail."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -46,6 +48,9 @@ def run() -> None:
     # Work spreads over processes. Threads inside BLAS would fight them, and change sums' last digits.
     for library in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(library, "1")
+    # Imports make many lasting objects, which the collector would walk many times, and again at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="bedside")
     except BadInput as error:

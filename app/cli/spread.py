@@ -1,15 +1,14 @@
 """Run numbered tasks on every core, when there is enough work to pay for the processes."""
 
 import multiprocessing
-import os
-import signal
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from time import perf_counter
 from typing import Any, TypeVar
+
+from worker.children import follow_parent, usable_cores
 
 Done = TypeVar("Done")
 
@@ -28,7 +27,7 @@ def spread(
 
     Unless the job is known to be `large`, it starts here, and moves to a pool if its pace calls for one.
     """
-    workers = workers or _cores()
+    workers = workers or usable_cores()
     started = perf_counter()
     for index in range(count):
         if index == 1:
@@ -39,10 +38,6 @@ def spread(
             yield from _in_pool(task, range(index, count), min(workers, left))
             return
         yield task(index)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _in_pool(task: Callable[[int], Done], indices: range, workers: int) -> Iterator[Done]:
@@ -69,15 +64,7 @@ def _in_pool(task: Callable[[int], Done], indices: range, workers: int) -> Itera
 def _start_worker(task: Callable[[int], Any]) -> None:
     global _task
     _task = task
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    """A worker whose command was killed would otherwise wait for its next task for ever."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+    follow_parent()
 
 
 def _run(index: int) -> Any:

@@ -18,8 +18,9 @@ def compiled():
 
 warm_up()
 before = compiled()
+variants = "blanket:structure=local,discretiser=ebd", "rules:search=beam", "path:criterion=auc"
 for cohort in random_cohort(300, classes=3, gaps=0.1), random_cohort(40, 1500, 0), random_cohort(60, 1, 0):
-    for spec in [*METHODS.keys() - {"cart"}, "blanket:structure=local,discretiser=ebd", "rules:search=beam", "path:criterion=auc"]:
+    for spec in [*METHODS.keys() - {"cart"}, *variants]:
         predictor = parse_method(spec).fit(cohort)
         score(predictor, cohort.values[:5]), score(predictor, cohort.values[:1]), predictor.rule_set()
         answer(predictor, cohort.values[0]), ask_next(predictor, cohort.values[0] * float("nan"))
