@@ -7,6 +7,8 @@ import platformdirs
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from worker.children import usable_cores
+
 # Checked here because a library that misreads an address quotes part of its password as the host or port.
 _HOST = r"(\[[\w:.%]+\]|[\w.-]*)(:\d{1,5})?"
 _DATABASE_URL = re.compile(
@@ -14,8 +16,6 @@ _DATABASE_URL = re.compile(
 )
 _BROKER_URL = re.compile(rf"rediss?://([^/?#;]*@)?{_HOST}(/\d*)?(\?[^@]*)?")
 _ESCAPES = ", with any symbols in the password percent-encoded"
-
-from worker.children import usable_cores
 
 
 class Settings(BaseSettings):
