@@ -39,7 +39,7 @@ class Doors:
         self._deployment, self._api, self._browser = deployment, deployment.admin, browser
         table, new = split(file, 500)
         self._patients = with_gaps(new, _CALLS)
-        self.batch_rows = min(10_000, _BATCH_CELLS // len(new[0]))
+        self.batch_rows = min(2_000, _BATCH_CELLS // len(new[0]))
         self._batch = pl.DataFrame(with_gaps(new, self.batch_rows), infer_schema_length=None).write_csv()
         self._files = deployment.folder / "cohort.csv", deployment.folder / "patients.csv"
         self._files[0].write_bytes(table)
@@ -117,12 +117,15 @@ class Doors:
 
 def tables(data: Path) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder, Deployment(folder).serve() as deployment:
+        # The first fits would also pay for starting the server's child processes and importing scikit-learn.
+        methods = [{"name": "logistic"}, {"name": "ensemble"}]
+        deployment.admin.finish("evaluations", cohort=deployment.admin.upload()["id"], methods=methods)
         files = [
             data / "cohorts" / "icu.csv",
             data / "cohorts" / "support2.csv",
             data / "omics" / "golub_leukaemia.csv",
         ]
-        files.append(write_cohort(Path(folder) / "made-up.csv", 30_000, 60, seed=7))
+        files.append(write_cohort(Path(folder) / "made-up.csv", 20_000, 40, seed=7))
         with httpx.Client(
             base_url=deployment.url, follow_redirects=True, timeout=60, trust_env=False
         ) as browser:
