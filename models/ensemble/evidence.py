@@ -2,26 +2,36 @@
 
 from collections.abc import Container
 
+import numpy as np
+
 from models.arrays import Arrays, Floats, nest, unnest
 from models.blanket.method import MarkovBlanket
 from models.cohort import Cohort
+from models.prepare.sample import sample_rows
 from models.results import Evidence, Rule, Withheld
 from models.rules.method import BayesianRules
 
 BLANKETS = 3
 # Tempering would cost five more fits, on variables that were already screened with every row.
 _BLANKET = MarkovBlanket(temper=False)
-# Longest first. A patient who lacks a variable that a long rule tests may still meet a short one.
+# Tried in turn, so that a patient with gaps still meets a rule. The variable of a set of one-condition rules
+# is kept out of the sets after it.
 _RULE_SETS = {
-    f"rules{length}": BayesianRules(structure="tree", search="greedy", strength=1, max_conditions=length)
-    for length in (3, 2, 1)
+    f"rules{place}": BayesianRules(structure="tree", search="greedy", strength=1, max_conditions=length)
+    for place, length in enumerate((3, 1, 2, 1, 1, 1))
 }
+_SEARCH_ROWS = 50_000
 
 
 def learn_evidence(cohort: Cohort) -> Arrays:
     learnt = dict(nest("blanket", _BLANKET.learn(cohort)))
+    sample = cohort.take(sample_rows(cohort, _SEARCH_ROWS))
     for name, method in _RULE_SETS.items():
-        learnt |= nest(name, method.learn(cohort))
+        own = method.learn(sample)
+        learnt |= nest(name, own)
+        if method.max_conditions == 1:
+            for condition in method.restore(sample, own).rule_set()[0]["conditions"]:
+                sample.values[:, cohort.schema.columns[condition["variable"]]] = np.nan
     return learnt
 
 
@@ -38,6 +48,7 @@ class RulesAndBlankets:
     def _rules_met(self, patient: Floats, known: Container[str]) -> list[Rule | Withheld]:
         for rule_set in self._rule_sets:
             for rule in rule_set.explain(patient).evidence["rules"]:
-                if "withheld" not in rule and all(test["variable"] in known for test in rule["conditions"]):
+                tests = [] if "withheld" in rule else rule["conditions"]
+                if tests and all(test["variable"] in known for test in tests):
                     return [rule]
         return []

@@ -50,7 +50,7 @@ def test_only_rules_that_the_patient_meets_are_shown(predictor):
             shown += 1
             assert rule["counts"] == recount(predictor.cohort, rule["conditions"])
             assert sum(recount(patients.take(np.array([row])), rule["conditions"]).values()) == 1
-    assert shown >= 20
+    assert shown >= 33
 
 
 def test_probabilities_build_no_evidence(monkeypatch):
