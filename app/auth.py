@@ -1,10 +1,11 @@
 """Who is calling. It is settled before any of the body is read, so a stranger costs us nothing."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_type_hints
 
 from fastapi import Request, Response, params
 from fastapi.routing import APIRoute
+from pydantic import ValidationError
 from pydantic_core import from_json
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
@@ -63,6 +64,7 @@ def _check_size(size: int, limit: int) -> None:
 
 
 Identify: TypeAlias = Callable[[Call], Awaitable[Caller]]
+_Handler: TypeAlias = Callable[[Request], Coroutine[Any, Any, Response]]
 Refuse: TypeAlias = Callable[[Call, Exception], Response]
 
 
@@ -77,6 +79,28 @@ async def by_key(call: Call) -> Caller:
     return await call.bedside.access.by_key(bearer_token(call))
 
 
+def _with_short_cut(route: APIRoute, respond: _Handler) -> Callable[[Call], Awaitable[Response]]:
+    """Hand a sound body straight to an endpoint that takes nothing else.
+
+    FastAPI's general reading of parameters costs more than a search does. It still words any fault.
+    """
+    hints = get_type_hints(route.endpoint)
+    if hints.keys() != {"call", "request", "return"} or hints["return"] is not Response:
+        return respond
+
+    async def respond_directly(call: Call) -> Response:
+        if call.headers.get("content-type") != "application/json":
+            return await respond(call)
+        try:
+            request = hints["request"].model_validate(await call.json())
+        except ValidationError:
+            return await respond(call)
+        response: Response = await route.endpoint(call, request)
+        return response
+
+    return respond_directly
+
+
 def guarded(
     role: Role, identify: Identify = by_key, max_bytes: int = MAX_JSON_BYTES, refuse: Refuse | None = None
 ) -> type[APIRoute]:
@@ -88,8 +112,8 @@ def guarded(
     class Guarded(APIRoute):
         least_role = role
 
-        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-            respond = super().get_route_handler()
+        def get_route_handler(self) -> _Handler:
+            respond = _with_short_cut(self, super().get_route_handler())
             # Only a form's files are spooled to disk, so only they may be large.
             takes_files = self.body_field is not None and isinstance(self.body_field.field_info, params.File)
 

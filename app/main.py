@@ -13,9 +13,7 @@ from app.observer import Observer
 from app.service.bedside import Bedside
 from worker.settings import Settings
 
-# Routes are tried in this order, so the busiest comes first.
 _ROUTERS = (
-    predictions.router,
     cohorts.router,
     models.router,
     services.publishing,
@@ -50,6 +48,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys(problems.EXPECTED, problems.handle),
     )
+    # The busiest routes are tried first, and spared the layers of an included router.
+    app.router.routes[:0] = predictions.router.routes
     for router in _ROUTERS:
         app.include_router(router)
     ehr.install(app)

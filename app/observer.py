@@ -2,7 +2,6 @@
 
 import logging
 import re
-import secrets
 import time
 from http import HTTPMethod
 
@@ -12,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.metrics import REQUESTS
 from app.problems import Problem
 from app.web.refusals import page_or_details
+from store.ids import new_id
 from worker.logs import fields
 
 log = logging.getLogger("bedside.requests")
@@ -59,7 +59,7 @@ def _request_id(scope: Scope) -> str:
     for name, value in scope["headers"]:
         if name == b"x-request-id" and _REQUEST_ID.fullmatch(value):
             return str(value.decode())
-    return secrets.token_hex(8)
+    return new_id()
 
 
 def _observe(scope: Scope, request_id: str, status: int, seconds: float) -> None:

@@ -19,7 +19,7 @@ from tests.deployment import WAIT, Deployment
 from tests.programs import eventually, free_port
 
 _REQUESTS = 4_000
-_ROUNDS = 3
+_ROUNDS = 5
 
 
 def measure(data: Path) -> Iterator[Row]:

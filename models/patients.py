@@ -49,6 +49,8 @@ class VariableCheck:
         self.plausible = low, high
 
     def read(self, value: object, accept_extremes: bool) -> float | Fault:
+        if type(value) is float:
+            return self.read_number(value, accept_extremes)
         if isinstance(value, str):
             return self.read_text(value, accept_extremes)
         if value is None:

@@ -15,6 +15,8 @@ _SQLITE_PRAGMAS = (
     "synchronous = FULL",
     "foreign_keys = ON",
     "secure_delete = ON",
+    # Copy the log into the database every 16 MB and not every 4, so that busy pages are copied less often.
+    "wal_autocheckpoint = 4000",
     # Give back the disk that a large upload passed through.
     "journal_size_limit = 67108864",
 )
@@ -37,6 +39,8 @@ def sqlite_engine(url: URL) -> Engine:
     engine = create_engine(
         url, hide_parameters=True, pool_size=8, max_overflow=-1, connect_args={"timeout": BUSY_SECONDS}
     )
+    # Many rows in one statement: the driver lets go of the interpreter's lock at each, and must wait for it.
+    engine.dialect.use_insertmanyvalues_wo_returning = True
     event.listen(engine, "connect", _configure_sqlite)
     return engine
 

@@ -1,13 +1,10 @@
 """Look-ups that are remembered for a moment, so that a busy route rarely waits on the database."""
 
 import asyncio
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
-
-from cachetools import TTLCache
 
 Found = TypeVar("Found")
 
@@ -21,22 +18,20 @@ def settle() -> None:
 
 
 class Recent(Generic[Found]):
-    """Callers that miss together share one look-up. A failed one is not remembered."""
+    """Callers that miss together share one look-up. A failed one is not remembered. For the event loop."""
 
     def __init__(
         self, look_up: Callable[[str], Found], seconds: float = _FRESH_SECONDS, most: int = 4096
     ) -> None:
-        self._look_up = look_up
-        self._lock = threading.Lock()
-        self._futures: TTLCache[str, Future[Found]] = TTLCache(most, seconds)
+        self._look_up, self._seconds, self._most = look_up, seconds, most
+        self._remembered: dict[str, tuple[float, asyncio.Future[Found]]] = {}
 
     async def get(self, key: str) -> Found:
-        future = self._future(key)
-        return future.result() if future.done() else await asyncio.shield(asyncio.wrap_future(future))
-
-    def _future(self, key: str) -> Future[Found]:
-        with self._lock:
-            future = self._futures.get(key)
-            if future is None or (future.done() and future.exception()):
-                future = self._futures[key] = _lookups.submit(self._look_up, key)
-            return future
+        now = time.monotonic()
+        until, found = self._remembered.get(key, (now, None))
+        if found is None or until <= now or (found.done() and found.exception()):
+            if len(self._remembered) >= self._most:
+                self._remembered.clear()
+            found = asyncio.get_running_loop().run_in_executor(_lookups, self._look_up, key)
+            self._remembered[key] = now + self._seconds, found
+        return found.result() if found.done() else await asyncio.shield(found)

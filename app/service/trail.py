@@ -1,6 +1,5 @@
 """The audit trail."""
 
-import asyncio
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,11 +20,11 @@ class Trail:
         self._store = store
 
     def record(self, caller: Caller, action: str, subject: str | None = None, **detail: Any) -> None:
-        self._store.journal.append(entry(caller, action, subject, **detail)).result()
+        self._store.journal.write(entry(caller, action, subject, **detail))
 
     async def commit(self, *inserts: Insert) -> None:
         """Store entries, and any rows that go with them, without holding up the event loop."""
-        await asyncio.wrap_future(self._store.journal.append(*inserts))
+        await self._store.journal.commit(*inserts)
 
     def page(self, caller: Caller, paging: Paging, /, **filters: Any) -> Page[AuditEntry]:
         caller.require(Role.ADMIN)

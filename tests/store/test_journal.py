@@ -1,3 +1,6 @@
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from sqlalchemy.exc import StatementError
 
@@ -6,15 +9,22 @@ from store.jobs import job_row
 from store.pages import Paging
 
 
+def row(**fields):
+    return job_row(Job(**{"kind": Kind.PREDICTION, "caller": "", "request": {}} | fields))
+
+
 @pytest.mark.parametrize("fault", [{"replay_key": "taken"}, {"request": {"text": "\ud800"}}])
 def test_a_row_that_cannot_be_stored_fails_alone(store, fault):
-    def append(**fields):
-        return store.journal.append(
-            job_row(Job(**{"kind": Kind.PREDICTION, "caller": "", "request": {}} | fields))
-        )
+    async def commit_together():
+        commits = (store.journal.commit(row(**fault) if n == 50 else row()) for n in range(100))
+        return await asyncio.gather(*commits, return_exceptions=True)
 
-    append(replay_key="taken").result()
-    commits = [append(**fault) if n == 50 else append() for n in range(100)]
-    assert [n for n, commit in enumerate(commits) if commit.exception()] == [50]
-    assert isinstance(commits[50].exception(), StatementError)
+    store.journal.write(row(replay_key="taken"))
+    with ThreadPoolExecutor() as elsewhere:
+        # Playwright keeps an event loop running on the tests' own thread.
+        errors = elsewhere.submit(asyncio.run, commit_together()).result()
+    assert [n for n, error in enumerate(errors) if error] == [50]
+    assert isinstance(errors[50], StatementError)
     assert len(store.jobs.page(Kind.PREDICTION, Paging(200), results=False).items) == 100
+    with pytest.raises(StatementError):
+        store.journal.write(row(**fault))
