@@ -1,0 +1,70 @@
+"""A data folder with one of everything, and all that the API says of it.
+
+After a change of storage format, add the new release's folder beside the old ones, which never change:
+
+    python -m tests.formats.snapshot tests/formats/<number>
+"""
+
+import gzip
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from app import demo
+from models.catalogue import METHODS, parse_method
+from tests.deployment import WAIT, Deployment, body
+
+PATIENTS = [demo.PATIENT, {"age": 44, "sex": "female"}]
+
+
+def fill(api):
+    """Returns a key that may use the one service."""
+    cohort = api.upload()["id"]
+    models = [
+        api.fit(cohort, **parse_method(spec).model_dump()) for spec in [*METHODS, "blanket:structure=local"]
+    ]
+    api.publish(demo.SERVICE, models[0], **demo.LISTING)
+    client = api.with_new_key("predict", services=[demo.SERVICE])
+    client.predict(demo.SERVICE, ask_next=True)
+    patients = b"mrn,age,sex\n007,50,male\n008,61,other\n"
+    body(client.post("/v1/batches", data={"model": demo.SERVICE}, files={"file": patients}, headers=WAIT))
+    for evaluation in body(api.get("/v1/evaluations"))["items"]:
+        body(api.get(f"/v1/evaluations/{evaluation['id']}", headers=WAIT))
+    return client.key
+
+
+def stored(api):
+    """Everything that can be read, by address."""
+    downloads = {"cohorts": "dictionary", "batches": "rows", "evaluations": "predictions"}
+    read = {"/v1/keys": body(api.get("/v1/keys"))}
+    for collection in ("cohorts", "models", "services", "predictions", "batches", "evaluations"):
+        for item in body(api.get(f"/v1/{collection}"))["items"]:
+            address = f"/v1/{collection}/{item.get('id') or item['name']}"
+            read[address] = body(api.get(address))
+            if collection in downloads:
+                download = f"{address}/{downloads[collection]}"
+                read[download] = api.get(download).text
+    return read
+
+
+def answers(api):
+    models = [model["id"] for model in body(api.get("/v1/models"))["items"]]
+    return {model: [api.predict(model, patient) for patient in PATIENTS] for model in models}
+
+
+if __name__ == "__main__":
+    target = Path(sys.argv[1])
+    target.mkdir()
+    with tempfile.TemporaryDirectory() as folder, Deployment(folder).serve() as deployment:
+        key = fill(deployment.admin)
+        audit = body(deployment.admin.get("/v1/audit?limit=1000"))["items"]
+        deployment.run("backup", f"{folder}/copy.db").check_returncode()
+        said = {
+            "key": key,
+            "audit": audit,
+            "stored": stored(deployment.admin),
+            "answers": answers(deployment.admin),
+        }
+        (target / "bedside.db.gz").write_bytes(gzip.compress(Path(folder, "copy.db").read_bytes()))
+        (target / "said.json.gz").write_bytes(gzip.compress(json.dumps(said).encode()))
