@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from anyio import to_thread
 
@@ -105,7 +106,7 @@ class Jobs:
     def shown(self, job: Job, caller: Caller) -> Job:
         if job.kind != Kind.PREDICTION or job.result is None or caller.has(Role.MODEL):
             return job
-        return Job(**vars(job) | {"result": withhold_small_groups(job.result, self._settings.smallest_group)})
+        return replace(job, result=withhold_small_groups(job.result, self._settings.smallest_group))
 
 
 def require_done(job: Job) -> Job:
