@@ -1,9 +1,7 @@
 import csv
 import io
 import json
-import os
 import re
-import subprocess
 
 import httpx
 import pytest
@@ -26,8 +24,7 @@ from tests.app.ehr.hospital import (
     table,
 )
 from tests.app.ehr.resources import bundle, cholesterol, condition, outcome, patient, pressure
-from tests.deployment import ROOT, body
-from tests.programs import require
+from tests.deployment import body
 
 HEALTHY = prefetch(conditions=None, observationsSbp=bundle(pressure(110, LAST_WEEK)))
 
@@ -242,18 +239,3 @@ def test_the_openapi_examples_work_on_the_demo(ehr, demo_service):
         f"/fhir/RiskAssessment/$predict?model=heart&as_of={examples.AS_OF}", json=examples.BUNDLE
     )
     assert len(body(asked)["basis"]) == 3
-
-
-def test_the_manuals_example_works_on_the_demo(connected, demo_service):
-    require("curl")
-    require("jq")
-    manual = (ROOT / "docs" / "ehr.md").read_text()
-    script = re.search("```sh\n(.+?)```", manual, re.DOTALL)[1]
-    environment = {"PATH": os.environ["PATH"], "URL": connected.url, "KEY": connected.admin.key}
-    ran = subprocess.run(
-        ["bash", "-eo", "pipefail", "-c", script], env=environment, capture_output=True, text=True
-    )
-    assert ran.returncode == 0, ran.stderr
-    assert "probabilityDecimal" in ran.stdout
-    assert "Total cholesterol: 262.92 mg/dL (2026-02-10)" in ran.stdout
-    assert "- Resting systolic pressure: no result\n" in ran.stdout

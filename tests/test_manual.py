@@ -1,0 +1,72 @@
+"""The manual's examples, run as written against the demo."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.deployment import ROOT, Deployment
+from tests.programs import eventually, require
+from worker.settings import Settings
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """Runs a page's nth shell example, and returns what it printed."""
+    for program in ("bash", "curl", "jq"):
+        require(program)
+    with Deployment(tmp_path_factory.mktemp("manual")).serve("--demo") as demo:
+        eventually(lambda: "Bedside is ready" in demo.log.read_text())
+        path = f"{Path(sys.executable).parent}:{demo.environment['PATH']}"
+        environment = demo.environment | {
+            "URL": demo.url,
+            "KEY": demo.admin.key,
+            "PATH": path,
+            "NO_PROXY": "*",
+        }
+
+        def run(page, number):
+            script = re.findall("```sh\n(.+?)```", (ROOT / page).read_text(), re.DOTALL)[number]
+            command = ["bash", "-eo", "pipefail", "-c", script]
+            ran = subprocess.run(command, env=environment, cwd=ROOT, capture_output=True, text=True)
+            assert ran.returncode == 0, ran.stderr
+            return ran.stdout
+
+        yield run
+
+
+def test_the_readme_on_the_command_line(run):
+    printed = run("README.md", 1)
+    assert "Log loss" in printed
+    assert re.search(r"A17\): \d+% probability", printed)
+
+
+def test_the_readme_over_http(run):
+    assert json.loads(run("README.md", 2))["result"]["probabilities"]["yes"] > 0.5
+
+
+def test_the_api_from_a_table_to_an_answer(run):
+    assert '"service":"chest-pain","version":1,"result":{"probabilities"' in run("docs/api.md", 0)
+
+
+def test_the_ehr_example(run):
+    printed = run("docs/ehr.md", 0)
+    assert "probabilityDecimal" in printed
+    assert "Total cholesterol: 262.92 mg/dL (2026-02-10)" in printed
+    assert "- Resting systolic pressure: no result\n" in printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_to_a_file_leads_to_one(page):
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
+
+
+def test_every_setting_is_documented():
+    manual = (ROOT / "docs" / "operations.md").read_text()
+    assert [name for name in Settings.model_fields if f"`BEDSIDE_{name.upper()}`" not in manual] == []
