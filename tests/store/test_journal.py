@@ -1,5 +1,4 @@
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from sqlalchemy.exc import StatementError
@@ -20,9 +19,7 @@ def test_a_row_that_cannot_be_stored_fails_alone(store, fault):
         return await asyncio.gather(*commits, return_exceptions=True)
 
     store.journal.write(row(replay_key="taken"))
-    with ThreadPoolExecutor() as elsewhere:
-        # Playwright keeps an event loop running on the tests' own thread.
-        errors = elsewhere.submit(asyncio.run, commit_together()).result()
+    errors = asyncio.run(commit_together())
     assert [n for n, error in enumerate(errors) if error] == [50]
     assert isinstance(errors[50], StatementError)
     assert len(store.jobs.page(Kind.PREDICTION, Paging(200), results=False).items) == 100

@@ -49,6 +49,8 @@ def open_tab(browser, deployment):
         )
         contexts[-1].route(re.compile(f"^(?!{re.escape(deployment.url)}/)"), keep_home)
         page = contexts[-1].new_page()
+        # Playwright starts catching file choosers a moment after it is asked to, which a key press can beat.
+        page.on("filechooser", lambda _: None)
         page.on("pageerror", troubles.append)
         page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda line: "Content Security Policy" in line.text and troubles.append(line.text))
