@@ -1,5 +1,6 @@
 """How time and memory grow with the cohort, on made-up patients."""
 
+import gc
 import json
 import tempfile
 import time
@@ -58,6 +59,8 @@ def _costs(folder: Path, rows: int, variables: int) -> dict[str, float]:
         # Some indexes are built for the first answer, so it counts as fitting.
         answer(predictor, first)
         costs[f"`{spec}` fit"] = time.perf_counter() - start
+        # The fit's garbage is not the answers' cost.
+        gc.collect()
         start = time.perf_counter()
         for patient in patients:
             answer(predictor, patient)

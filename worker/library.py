@@ -1,6 +1,8 @@
 """The cohorts and models that this process holds in memory. Stored ones never change, so none goes stale."""
 
+import gc
 import threading
+import time
 from dataclasses import dataclass
 from typing import TypeAlias
 from weakref import WeakValueDictionary
@@ -16,6 +18,7 @@ from store.store import Store
 
 # Roughly what a model's indexes and search caches take beside its rows.
 _OVERHEAD_BYTES = 16 << 20
+_COLLECT_SECONDS = 30
 
 # The id alone would let a caller who names a model as a cohort be handed that model.
 _Key: TypeAlias = tuple[type, str]
@@ -37,6 +40,7 @@ class Library:
         self._held: LRUCache[_Key, Cohort | LoadedModel] = LRUCache(self._budget, self._size)
         # A cohort that has been evicted may still be in use by one of its models.
         self._cohorts: WeakValueDictionary[str, Cohort] = WeakValueDictionary()
+        self._collected_at = time.monotonic()
 
     @cachedmethod(
         lambda self: self._held, key=lambda _, id: (Cohort, id), condition=lambda self: self._loading
@@ -63,14 +67,19 @@ class Library:
         return held if isinstance(held, LoadedModel) else None
 
     def forget_deleted(self) -> None:
-        """Deleted patients must not live on in memory."""
+        """Deleted patients must not live on in memory. Every process calls this every few seconds."""
         with self._loading:
             held = {key[1]: key for key in self._held}
+        deleted = set()
         if held:
             deleted = held.keys() - self._store.cohorts.existing([*held]) - self._store.jobs.existing([*held])
             with self._loading:
                 for gone in deleted:
                     self._held.pop(held[gone], None)
+        # The collector counts objects, not bytes, so it could leave a cycle that holds a cohort for days.
+        if deleted or time.monotonic() > self._collected_at + _COLLECT_SECONDS:
+            self._collected_at = time.monotonic()
+            gc.collect()
 
     def _size(self, held: Cohort | LoadedModel) -> int:
         # Half the budget at most, so that the largest cohort and one model of it can both stay.

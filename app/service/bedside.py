@@ -1,5 +1,6 @@
 """The use cases, put together for one server process."""
 
+import gc
 import logging
 import threading
 from collections.abc import Callable
@@ -80,6 +81,8 @@ class Bedside:
 
     def _start(self) -> None:
         warm_up()
+        # All that has been loaded stays, so later collections need not walk it.
+        gc.freeze()
         with self._lifecycle:
             if not self._closed:
                 self._executor.start(self._waiters.wake)
