@@ -66,8 +66,8 @@ def app_in_this_process() -> FastAPI:
     configure_logs()
     exit_with_parent()
     notice_stop_signals()
-    # Parsing a large body makes many containers and no cycles. The library collects by the clock instead.
-    gc.set_threshold(500_000)
+    # Parsing a large body makes many containers and no cycles, and each full collection walks the whole heap.
+    gc.set_threshold(50_000)
     return create_app()
 
 
