@@ -30,7 +30,7 @@ def measure(_data: Path) -> Iterator[Row]:
             api.get(f"/v1/evaluations/{evaluation['id']}", headers={"Prefer": "wait=170"})
 
         hooks, predictions = {}, {}
-        for size in 10, 1_000, 10_000:
+        for size in 10, 1_000, 10_000, 20_000:
             prefetch = _prefetch(size)
             call = examples.HOOK_CALL | {"prefetch": prefetch}
             hooks[size] = _time(api, f"/cds-services/{demo.SERVICE}", call, "from 4 of 13 inputs")
@@ -42,6 +42,7 @@ def measure(_data: Path) -> Iterator[Row]:
         yield Row(f"{name}, 10 resources", times[10])
         yield Row(f"{name}, 1,000 resources", times[1_000], "the 500 ms allowed", _ALLOWED_SECONDS, 0.1)
         yield Row(f"{name}, 10,000 resources", times[10_000], "1,000 resources", times[1_000], _LINEAR)
+        yield Row(f"{name}, 20,000 resources", times[20_000], "10,000 resources", times[10_000])
 
 
 def _prefetch(size: int) -> dict[str, Any]:
