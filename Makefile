@@ -1,8 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PORT ?= 8000
-# A folder that holds cohorts/ and omics/; see docs/benchmarks.md.
-DATA ?= ../shared
 
 .PHONY: run test lint bench pins
 
@@ -20,7 +18,7 @@ lint: .venv/tools
 	$(BIN)/lint-imports
 
 bench: .venv/tools .venv-peers/peers
-	$(BIN)/python -m benchmarks.all $(DATA)
+	$(BIN)/python -m benchmarks.all $(or $(DATA),$(error Set DATA to a folder that holds cohorts/ and omics/))
 
 pins: .venv/tools
 	$(BIN)/uv pip compile pyproject.toml --universal --no-header --no-annotate -q -o requirements.txt
@@ -36,7 +34,8 @@ pins: .venv/tools
 	$(BIN)/pip install -q -r requirements-dev.txt
 	@touch $@
 
-.venv-peers/peers: benchmarks/peers/requirements.txt
+# With uv, since pip cannot resolve MLServer's dependencies.
+.venv-peers/peers: benchmarks/peers/requirements.txt .venv/tools
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install -q -r $<
+	$(BIN)/uv pip install -q --python .venv-peers/bin/python -r $<
 	@touch $@
