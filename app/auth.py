@@ -110,8 +110,6 @@ def guarded(
     """
 
     class Guarded(APIRoute):
-        least_role = role
-
         def get_route_handler(self) -> _Handler:
             respond = _with_short_cut(self, super().get_route_handler())
             # Only a form's files are spooled to disk, so only they may be large.

@@ -15,9 +15,11 @@ from models.method import Method, Predictor
 from models.patients import PatientCheck
 from store.job import Kind
 from store.store import Store
+from worker.periodic import Periodic
 
 # Roughly what a model's indexes and search caches take beside its rows.
 _OVERHEAD_BYTES = 16 << 20
+_FORGET_SECONDS = 1
 _COLLECT_SECONDS = 30
 
 # The id alone would let a caller who names a model as a cohort be handed that model.
@@ -66,8 +68,12 @@ class Library:
             held = self._held.get((LoadedModel, model_id))
         return held if isinstance(held, LoadedModel) else None
 
+    def keep_forgetting(self) -> Periodic:
+        """Another process may be the one that deletes, so each has to look."""
+        return Periodic("forget", _FORGET_SECONDS, self.forget_deleted)
+
     def forget_deleted(self) -> None:
-        """Deleted patients must not live on in memory. Every process calls this every few seconds."""
+        """Deleted patients must not live on in memory."""
         with self._loading:
             held = {key[1]: key for key in self._held}
         deleted = set()

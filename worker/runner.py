@@ -54,9 +54,9 @@ class Runner:
     @classmethod
     def for_own_process(cls, settings: Settings, leaving: Callable[[], bool] = bool) -> "Runner":
         store = Store(settings.database)
-        return cls(
-            settings, store, Library(store, settings.cache_megabytes), disposable=True, leaving=leaving
-        )
+        library = Library(store, settings.cache_megabytes)
+        library.keep_forgetting()
+        return cls(settings, store, library, disposable=True, leaving=leaving)
 
     def run(self, job_id: str) -> Aftermath:
         try:
@@ -105,7 +105,6 @@ class Runner:
             elif self._leaving():
                 self._store.claims.hand_back(job.id)
                 self._abandon(job)
-        self._library.forget_deleted()
 
     def _abandon(self, job: Job) -> None:
         with self._lock:

@@ -26,7 +26,6 @@ from store.store import Store
 from worker.executors.embedded import EmbeddedExecutor
 from worker.executors.executor import Executor
 from worker.library import Library
-from worker.periodic import Periodic
 from worker.settings import Settings
 from worker.sweeper import Sweeper
 
@@ -58,7 +57,7 @@ class Bedside:
         self.facts = FactSheets(settings, store)
 
         self._sweeper = Sweeper(settings, store, self._executor)
-        self._forgetting = Periodic("forget", 2, library.forget_deleted)
+        self._forgetting = library.keep_forgetting()
         self._lifecycle = threading.Lock()
         self._closed = False
         self.compiled = threading.Event()

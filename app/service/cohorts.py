@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from sqlalchemy.exc import IntegrityError
+
 from app.service.callers import Caller, Role
 from app.service.intake import Intake
 from app.service.names import Line
 from app.service.recent import settle
-from app.service.replays import Replay, once
+from app.service.replays import Replay, once, overtaken
 from app.service.trail import Trail
 from app.service.uploads import on_disk
 from app.tables.cohorts import read_cohort, read_column_names
@@ -57,7 +59,7 @@ class Cohorts:
         """Read the same file again, as a new version. Models of earlier versions keep theirs."""
         caller.require(Role.MODEL)
 
-        def read_again(_replay: Replay) -> CohortSummary:
+        def read_again() -> CohortSummary:
             earlier = self._store.cohorts.summary(cohort_id)
             outcome = self._store.cohorts.schema(cohort_id).outcome
             reading = Reading(
@@ -66,8 +68,11 @@ class Cohorts:
             with on_disk(self._store.cohorts.file(cohort_id)) as file:
                 return self._add(file, reading, earlier, Replay(), caller)
 
-        find = self._store.cohorts.replayed
-        return await once("cohort", caller, None, None, find, lambda r: self._intake.read_file(read_again, r))
+        try:
+            return await self._intake.read_file(read_again)
+        except IntegrityError:
+            # Another revision took the same version number.
+            raise overtaken() from None
 
     def read(self, cohort_id: str, caller: Caller) -> tuple[CohortSummary, CohortReport]:
         caller.require(Role.MODEL)

@@ -31,6 +31,10 @@ def validation_key(model_id: str) -> str:
     return f"validation of {model_id}"
 
 
+def overtaken() -> Conflict:
+    return Conflict("What this request refers to has just been changed or deleted. Check it and try again.")
+
+
 async def once(
     route: str,
     caller: Caller,
@@ -52,9 +56,7 @@ async def once(
             # Either a twin of this request got in first, or what it builds on has just gone.
             first = await to_thread.run_sync(find, replay.replay_key) if replay.replay_key else None
     if first is None:
-        raise Conflict(
-            "What this request refers to has just been changed or deleted. Check it and try again."
-        )
+        raise overtaken()
     if first.fingerprint != replay.fingerprint:
         message = "This Idempotency-Key was used with another body. Send the same body, or a new key."
         raise BadInput(message, "Idempotency-Key")

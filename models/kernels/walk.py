@@ -17,16 +17,6 @@ def _next_cell(nodes: Ints, cell: int, states: States) -> int:
 
 
 @kernel
-def find_leaf(nodes: Ints, states: States) -> int:
-    cell = 0
-    while True:
-        following = _next_cell(nodes, cell, states)
-        if not following:
-            return cell
-        cell = following
-
-
-@kernel
 def count_cells(nodes: Ints, states: States, outcomes: Ints, classes: int) -> Ints:
     """The class counts of the rows that pass through each cell."""
     counts = np.zeros((len(nodes), classes), np.int64)

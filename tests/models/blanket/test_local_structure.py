@@ -7,10 +7,10 @@ import pytest
 from models.blanket.graphs import Graphs, log_bell
 from models.blanket.method import MarkovBlanket
 from models.blanket.search import index_rows
-from models.kernels.walk import find_leaf
 from tests.blankets import arcs_of, cohort_of, random_rows
 from tests.cohorts import random_cohort
 from tests.naive import blanket as naive
+from tests.naive.walk import find_leaf
 
 LOCAL = MarkovBlanket(structure="local")
 

@@ -3,13 +3,14 @@ import pytest
 
 from models.kernels.graph import CHILD, FEATURE, Problem, grow_graph
 from models.kernels.scores import marginal_table
-from models.kernels.walk import count_cells, find_leaf
+from models.kernels.walk import count_cells
 from models.prepare.discretise import discretise
 from models.prepare.index import RowIndex
 from models.rules.search import find_graph
 from tests.cohorts import make_cohort
 from tests.naive import graph as naive
 from tests.naive.scores import log_marginal
+from tests.naive.walk import find_leaf
 
 
 def draw(seed, arities, size, classes=2, gaps=0.0, ordered=False):
