@@ -1,3 +1,3 @@
-"""The front doors: HTTP, the web form, EHR integration and the command line."""
+"""The interfaces: HTTP, the web form, EHR integration and the command line."""
 
 VERSION = "0.1.0"

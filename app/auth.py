@@ -11,10 +11,10 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
 from app.problems import EXPECTED, describe
+from app.service.access.callers import Caller, Role
 from app.service.bedside import Bedside
-from app.service.callers import Caller, Role
 from app.service.errors import Unauthenticated
-from app.tables.limits import MAX_FILE_BYTES
+from bedside.tables.limits import MAX_FILE_BYTES
 
 # A patient with 50,000 variables, or their dictionary, fits several times over.
 MAX_JSON_BYTES = 32 << 20

@@ -9,8 +9,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from store.job import LANES
-from store.store import Store
+from models.job import LANES
+from models.store import Store
 
 REQUESTS = Histogram(
     "bedside_request_seconds",

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.metrics import REQUESTS
 from app.problems import Problem
 from app.web.refusals import page_or_details
-from store.ids import new_id
+from models.ids import new_id
 from worker.logs import fields
 
 log = logging.getLogger("bedside.requests")

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import floor, log10
 
-from models.cells import level_key
-from models.messages import counted
-from models.results import Path, Result
-from models.schema import Outcome, Schema
-from models.wording import conditions_text, number_text, percent_text, unit_text
+from bedside.cells import level_key
+from bedside.messages import counted
+from bedside.results import Path, Result
+from bedside.schema import Outcome, Schema
+from bedside.wording import conditions_text, number_text, percent_text, unit_text
 
 CAUTION = "This shows association in past patients, not the effect of any treatment."
 

@@ -12,9 +12,9 @@ from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
 from app.service.errors import Busy, Forbidden, TooFast, Unauthenticated
-from models.errors import BadInput, Fault, TooLarge
-from models.validation import invalid
-from store.errors import UNREACHABLE, Conflict, NotFound
+from bedside.errors import BadInput, Fault, TooLarge
+from bedside.validation import invalid
+from models.errors import UNREACHABLE, Conflict, NotFound
 
 MEDIA_TYPE = "application/problem+json"
 

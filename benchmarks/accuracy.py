@@ -11,15 +11,15 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from app.tables.cohorts import read_cohort
+from bedside.answer import score
+from bedside.arrays import Floats
+from bedside.cohort import Cohort
+from bedside.evaluation.calibration import calibration_slope
+from bedside.evaluation.predictions import Predictions
+from bedside.methods.ensemble.method import Ensemble
+from bedside.tables.cohorts import read_cohort
+from benchmarks.fold_fits import FOLDS, Trial
 from benchmarks.harness import Row, main
-from benchmarks.trials import FOLDS, Trial
-from models.answer import score
-from models.arrays import Floats
-from models.cohort import Cohort
-from models.ensemble.method import Ensemble
-from models.evaluation.calibration import calibration_slope
-from models.evaluation.predictions import Predictions
 
 PEERS = ("logistic", "cart", "forest", "LightGBM", "CatBoost", "EBM")
 CALIBRATED_FROM_ROWS = 1000

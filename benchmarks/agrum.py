@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bedside.cohort import Cohort
+from bedside.methods.blanket.method import MarkovBlanket
+from bedside.methods.blanket.rows import complete_states
 from benchmarks.harness import peer
-from models.blanket.method import MarkovBlanket
-from models.blanket.rows import complete_states
-from models.cohort import Cohort
 
 
 class AgrumSeconds(NamedTuple):

@@ -15,7 +15,7 @@ BENCHMARKS = {
     "ehr": "EHR calls",
     "cold": "Cold starts",
     "scale": "Scale",
-    "doors": "Every method through every door",
+    "interfaces": "Every method through every interface",
 }
 
 if __name__ == "__main__":

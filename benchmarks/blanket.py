@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from app.tables.cohorts import read_cohort
+from bedside.answer import answer, score
+from bedside.arrays import Floats
+from bedside.cohort import Cohort
+from bedside.methods.blanket.method import MarkovBlanket
+from bedside.methods.blanket.rows import complete_states
+from bedside.schema import Schema, Variable
+from bedside.tables.cohorts import read_cohort
 from benchmarks.agrum import agrum_seconds
 from benchmarks.harness import Row, main, seconds
-from models.answer import answer, score
-from models.arrays import Floats
-from models.blanket.method import MarkovBlanket
-from models.blanket.rows import complete_states
-from models.cohort import Cohort
-from models.schema import Schema, Variable
 
 _GLOBAL, _LOCAL = MarkovBlanket(), MarkovBlanket(structure="local")
 _POSTERIOR = "pyAgrum: one posterior"

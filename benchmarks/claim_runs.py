@@ -13,12 +13,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from app.tables.cohorts import read_cohort
-from models.catalogue import parse_method
-from models.evaluation.plan import Design, Plan, count_trials
-from models.evaluation.summary import learning_curve, summarise
-from models.evaluation.trials import run_planned
-from models.prepare.discretise import discretise
+from bedside.evaluation.fold_fits import run_planned
+from bedside.evaluation.plan import Design, Plan, count_trials
+from bedside.evaluation.summary import learning_curve, summarise
+from bedside.methods.catalogue import parse_method
+from bedside.prepare.discretise import discretise
+from bedside.tables.cohorts import read_cohort
 
 KEPT = Path(".benchmarks/claims")
 # The size of the 2010 paper's sepsis cohort, which left 1,115 rows to learn from.
@@ -125,8 +125,7 @@ def _digest(cohort: Path) -> str:
     files = [
         cohort,
         Path(__file__),
-        *sorted(root.glob("models/**/*.py")),
-        *sorted(root.glob("app/tables/*.py")),
+        *sorted(root.glob("bedside/**/*.py")),
     ]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 

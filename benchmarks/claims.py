@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from bedside.evaluation.comparisons import paired_difference
+from bedside.evaluation.metrics import METRICS
 from benchmarks.claim_runs import (
     UNPENALISED,
     bundled_cohort,
@@ -21,8 +23,6 @@ from benchmarks.claim_runs import (
     curve,
     cut_beforehand,
 )
-from models.evaluation.comparisons import paired_difference
-from models.evaluation.metrics import METRICS
 
 # Log loss and AUC of the global average (Visweswaran and Cooper, JMLR 11, 2010).
 PUBLISHED = {

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from bedside.arrays import Floats
+from bedside.cohort import Cohort
+from bedside.methods.catalogue import parse_method
+from bedside.schema import Outcome, Schema, Variable
 from benchmarks.harness import Row, main
-from models.arrays import Floats
-from models.catalogue import parse_method
-from models.cohort import Cohort
-from models.schema import Outcome, Schema, Variable
 
 METHODS = ("ensemble", "additive", "path-forest")
 # Rows, and cohorts of that size. One cohort's patients are covered or missed largely together.

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from app.tables.cohorts import read_cohort
+from bedside.answer import answer, score
+from bedside.arrays import Floats
+from bedside.methods.ensemble.method import Ensemble
+from bedside.prepare.tuning import held_out_splits
+from bedside.questions import ask_next
+from bedside.tables.cohorts import read_cohort
 from benchmarks.harness import Row, main, peer, seconds
-from models.answer import answer, score
-from models.arrays import Floats
-from models.ensemble.method import Ensemble
-from models.prepare.tuning import held_out_splits
-from models.questions import ask_next
 
 
 def measure(data: Path) -> Iterator[Row]:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from app.tables.cohorts import read_cohort
+from bedside.answer import answer, score
+from bedside.methods.catalogue import parse_method
+from bedside.prepare.tuning import held_out_splits
+from bedside.tables.cohorts import read_cohort
 from benchmarks.agrum import agrum_seconds
 from benchmarks.harness import Row, main, seconds
-from models.answer import answer, score
-from models.catalogue import parse_method
-from models.prepare.tuning import held_out_splits
 
 
 def measure(data: Path) -> Iterator[Row]:

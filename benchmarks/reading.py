@@ -17,11 +17,11 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from app.tables.cohorts import read_cohort
-from app.tables.patients import read_patients
+from bedside.patients import PatientCheck
+from bedside.tables.cohorts import read_cohort
+from bedside.tables.patients import read_patients
 from benchmarks.harness import ONE_THREAD, Row, main, peer
 from benchmarks.synthetic import OUTCOME, cohort_frame
-from models.patients import PatientCheck
 
 REPEATS = 3
 

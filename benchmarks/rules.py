@@ -6,12 +6,12 @@ from pathlib import Path
 
 from sklearn.model_selection import StratifiedKFold
 
-from app.tables.cohorts import read_cohort
+from bedside.answer import score
+from bedside.cohort import Cohort
+from bedside.methods.catalogue import parse_method
+from bedside.methods.method import Method
+from bedside.tables.cohorts import read_cohort
 from benchmarks.harness import Row, main, seconds
-from models.answer import score
-from models.catalogue import parse_method
-from models.cohort import Cohort
-from models.method import Method
 
 # Seconds for the authors' Java, which is not packaged. They were not measured on this machine.
 REPORTED = {"global": 17.0, "tree": 80.0}

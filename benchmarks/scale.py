@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from app.tables.cohorts import read_cohort
-from app.tables.patients import read_patients
+from bedside.answer import answer
+from bedside.methods.catalogue import METHODS, parse_method
+from bedside.methods.warmup import warm_up
+from bedside.tables.cohorts import read_cohort
+from bedside.tables.patients import read_patients
 from benchmarks import memory
 from benchmarks.harness import Row, main
 from benchmarks.load import requests_per_second
 from benchmarks.samples import with_gaps
 from benchmarks.synthetic import OUTCOME, cohort_frame, write_cohort
-from models.answer import answer
-from models.catalogue import METHODS, parse_method
-from models.warmup import warm_up
 from tests.deployment import WAIT, Deployment
 
 _SPECS = (*METHODS, "blanket:structure=local")

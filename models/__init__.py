@@ -1,1 +1,1 @@
-"""Rows in, probabilities and evidence out."""
+"""Everything that Bedside keeps, in SQLite or Postgres."""

@@ -1,29 +1,14 @@
-"""Faults in what a user gave us. Their messages may quote patient values, so they are never logged."""
+"""Why the store could not do what was asked."""
 
-from typing import NamedTuple
+from sqlalchemy import exc
 
-
-class Fault(NamedTuple):
-    field: str | None
-    message: str
-    # A number far outside the cohort's range: `accept_extremes` lifts this fault.
-    extreme: bool = False
+# The database is away or swamped; the same call may work in a moment.
+UNREACHABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 
 
-class BadInput(Exception):
-    """The message is a whole sentence that names the field, the cause and, if there is one, the remedy."""
-
-    def __init__(self, message: str, field: str | None = None) -> None:
-        super().__init__(message)
-        self.faults = [Fault(field, message)]
-
-    @classmethod
-    def of(cls, faults: list[Fault]) -> "BadInput":
-        """Report several faults at once, so that a form can show each beside its field."""
-        error = cls(" ".join(fault.message for fault in faults))
-        error.faults = faults
-        return error
+class NotFound(Exception):
+    pass
 
 
-class TooLarge(BadInput):
-    """The input is past a stated limit."""
+class Conflict(Exception):
+    """The request is sound, but not in the state that things are in now."""

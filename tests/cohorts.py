@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from models.cohort import Cohort
-from models.schema import Outcome, Schema, Variable
+from bedside.cohort import Cohort
+from bedside.schema import Outcome, Schema, Variable
 
 
 def make_cohort(values, outcomes, levels=None, classes=None, findings=()):

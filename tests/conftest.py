@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 from hypothesis import settings
 
-from store.migrate import migrate
-from store.store import Store
+from models.migrate import migrate
+from models.store import Store
 from tests.deployment import Deployment
 from tests.programs import Postgres, Redis
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from models.evaluation.measures import squared_errors
-from models.evaluation.predictions import Predictions
+from bedside.evaluation.measures import squared_errors
+from bedside.evaluation.predictions import Predictions
 
 
 def make_predictions(probabilities, outcomes, clusters=None, repeats=1):

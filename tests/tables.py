@@ -8,8 +8,8 @@ import random
 import polars as pl
 import xlsxwriter
 
-from app.tables.cohorts import read_cohort
-from models.dictionary import Dictionary
+from bedside.dictionary import Dictionary
+from bedside.tables.cohorts import read_cohort
 
 
 def ward(rows=60, seed=0, **more):

@@ -6,22 +6,22 @@ import threading
 import time
 from collections.abc import Callable
 
-from models.errors import BadInput
-from store.claims import Aftermath, Ending
-from store.errors import UNREACHABLE, NotFound
-from store.job import Job, Kind
-from store.store import Store
+from bedside.errors import BadInput
+from models.claims import FollowUps, JobResult
+from models.errors import UNREACHABLE, NotFound
+from models.job import Job, Kind
+from models.store import Store
 from worker.jobs.batches import finish_batch, score_chunk
 from worker.jobs.evaluations import finish_evaluation, run_one_trial
 from worker.jobs.predictions import fit_model, run_prediction
-from worker.library import Library
 from worker.logs import fields
+from worker.model_cache import ModelCache
 from worker.periodic import Periodic
 from worker.settings import Settings
 
 log = logging.getLogger("bedside.jobs")
 
-_WORK: dict[Kind, Callable[[Job, Store, Library], Ending]] = {
+_WORK: dict[Kind, Callable[[Job, Store, ModelCache], JobResult]] = {
     Kind.PREDICTION: run_prediction,
     Kind.MODEL: fit_model,
     Kind.CHUNK: score_chunk,
@@ -41,11 +41,11 @@ class Runner:
         self,
         settings: Settings,
         store: Store,
-        library: Library,
+        model_cache: ModelCache,
         disposable: bool,
         leaving: Callable[[], bool] = bool,
     ) -> None:
-        self._settings, self._store, self._library = settings, store, library
+        self._settings, self._store, self._model_cache = settings, store, model_cache
         self._disposable, self._leaving = disposable, leaving
         self._lock = threading.Lock()
         self._computing: dict[str, tuple[Job, float]] = {}
@@ -54,37 +54,37 @@ class Runner:
     @classmethod
     def for_own_process(cls, settings: Settings, leaving: Callable[[], bool] = bool) -> "Runner":
         store = Store(settings.database)
-        library = Library(store, settings.cache_megabytes)
-        library.keep_forgetting()
-        return cls(settings, store, library, disposable=True, leaving=leaving)
+        model_cache = ModelCache(store, settings.cache_megabytes)
+        model_cache.keep_forgetting()
+        return cls(settings, store, model_cache, disposable=True, leaving=leaving)
 
-    def run(self, job_id: str) -> Aftermath:
+    def run(self, job_id: str) -> FollowUps:
         try:
             job = self._store.claims.claim(job_id, self._settings.lease_seconds)
-            return self._store.claims.end(job, self._compute(job)) if job else Aftermath()
+            return self._store.claims.end(job, self._compute(job)) if job else FollowUps()
         except Exception:
             # The row still stands, so the sweeper will offer it again.
             log.exception("A job was interrupted and will be retried", extra=fields(job=job_id))
-            return Aftermath()
+            return FollowUps()
 
     def close(self) -> None:
         self._heartbeat.stop()
 
-    def _compute(self, job: Job) -> Ending:
+    def _compute(self, job: Job) -> JobResult:
         started = time.monotonic()
         with self._lock:
             self._computing[str(job.claim)] = job, started
         try:
-            ending = _WORK[job.kind](job, self._store, self._library)
+            ending = _WORK[job.kind](job, self._store, self._model_cache)
         except UNREACHABLE:
             raise
         except (BadInput, NotFound) as error:
-            ending = Ending("failed", error=str(error))
+            ending = JobResult("failed", error=str(error))
         except MemoryError:
-            ending = Ending("failed", error="The worker had too little memory for this job.")
+            ending = JobResult("failed", error="The worker had too little memory for this job.")
         except Exception:
             log.exception("A job failed", extra=fields(job=job.id, kind=job.kind))
-            ending = Ending("failed", error=f"Bedside had a fault of its own. Its log names job {job.id}.")
+            ending = JobResult("failed", error=f"Bedside had a fault of its own. Its log names job {job.id}.")
         finally:
             with self._lock:
                 del self._computing[str(job.claim)]
@@ -99,7 +99,7 @@ class Runner:
             limit = self._settings.job_seconds
             if time.monotonic() - started > limit:
                 error = f"The job was stopped after {limit:g} seconds (BEDSIDE_JOB_SECONDS)."
-                self._store.claims.end(job, Ending("failed", error=error))
+                self._store.claims.end(job, JobResult("failed", error=error))
             if not self._store.claims.renew(job, self._settings.lease_seconds):
                 self._abandon(job)
             elif self._leaving():

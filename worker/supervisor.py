@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from multiprocessing.connection import wait
 from pathlib import Path
 
-from store.job import Lane
-from store.store import Store
+from models.job import Lane
+from models.store import Store
 from worker.children import spawn
 from worker.executors.broker import CeleryExecutor
 from worker.periodic import Periodic
@@ -51,7 +51,7 @@ def supervise(
 
 def _work(settings: Settings, broker_url: str, lane: Lane) -> None:
     # Imported in the child alone, so that the supervisor stays small.
-    from worker.lane import work
+    from worker.queues import work
 
     work(settings, broker_url, lane)
 

@@ -3,9 +3,9 @@
 import logging
 import time
 
-from store.claims import Ending
-from store.job import LANES
-from store.store import Store
+from models.claims import JobResult
+from models.job import LANES
+from models.store import Store
 from worker.executors.executor import Executor
 from worker.logs import fields
 from worker.periodic import Periodic
@@ -53,7 +53,7 @@ class Sweeper:
                 error = (
                     f"The worker died in each of {job.attempts} tries at this job. It may need more memory."
                 )
-                self._store.claims.end(job, Ending("failed", error=error))
+                self._store.claims.end(job, JobResult("failed", error=error))
             elif self._store.claims.requeue(job):
                 self._executor.submit(job.ticket)
 

@@ -13,10 +13,10 @@ from app.api.pages import Limit, Listed, listed
 from app.api.records import moment
 from app.api.routing import keyed_router
 from app.auth import Call
-from app.service.callers import Role
+from app.service.access.callers import Role
 from app.service.names import Line
-from store.audit import AuditEntry
-from store.pages import Paging
+from models.audit import AuditEntry
+from models.pages import Paging
 
 router = keyed_router("/v1/audit", "Audit", Role.ADMIN)
 
@@ -54,12 +54,12 @@ def list_audit_entries(
     after: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$")] = None,
 ) -> Listed[Entry]:
     """Who did or read what, and when."""
-    return listed(call, call.bedside.trail.page(call.caller, Paging(limit, after), **filters), _shown)
+    return listed(call, call.bedside.audit_log.page(call.caller, Paging(limit, after), **filters), _shown)
 
 
 @router.get("/export", **DOWNLOADS)
 def export_audit_entries(call: Call, filters: Filters, format: Format | None = None) -> Response:
-    return download(call, map(_table, call.bedside.trail.export(call.caller, **filters)), "audit", format)
+    return download(call, map(_table, call.bedside.audit_log.export(call.caller, **filters)), "audit", format)
 
 
 def _shown(entry: AuditEntry) -> Entry:

@@ -10,10 +10,10 @@ from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import BatchRecord
 from app.api.routing import Id, keyed_router
 from app.auth import Call
-from app.service.callers import Role
+from app.service.access.callers import Role
 from app.service.names import Name
 from app.service.uploads import saved
-from store.job import Kind
+from models.job import Kind
 
 router = keyed_router("/v1/batches", "Batches", Role.PREDICT)
 

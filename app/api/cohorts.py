@@ -12,14 +12,14 @@ from app.api.pages import Listed, Paged, listed
 from app.api.records import moment
 from app.api.routing import Id, keyed_router
 from app.auth import Call
-from app.service.callers import Role
+from app.service.access.callers import Role
 from app.service.cohorts import Reading
 from app.service.names import Line
 from app.service.uploads import saved
-from app.tables.dictionaries import read_dictionary
-from app.tables.report import CohortReport
-from models.dictionary import Dictionary
-from store.cohorts import CohortSummary
+from bedside.dictionary import Dictionary
+from bedside.tables.dictionaries import read_dictionary
+from bedside.tables.report import CohortReport
+from models.cohorts import CohortSummary
 
 router = keyed_router("/v1/cohorts", "Cohorts", Role.MODEL)
 

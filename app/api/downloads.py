@@ -8,10 +8,10 @@ from anyio import to_thread
 from fastapi.responses import Response, StreamingResponse
 
 from app.auth import Call
-from app.tables.export import to_csv, to_json_lines
-from app.tables.rules import rule_table
-from models.results import Rule
-from models.schema import Schema
+from bedside.results import Rule
+from bedside.schema import Schema
+from bedside.tables.export import to_csv, to_json_lines
+from bedside.tables.rules import rule_table
 
 Format: TypeAlias = Literal["csv", "json", "jsonl"]
 

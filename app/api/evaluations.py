@@ -10,9 +10,9 @@ from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import EvaluationRecord
 from app.api.routing import EXAMPLE_ID, Id, keyed_router
 from app.auth import Call
-from app.service.callers import Role
+from app.service.access.callers import Role
 from app.service.evaluations import EvaluationRequest
-from store.job import Kind
+from models.job import Kind
 
 router = keyed_router("/v1/evaluations", "Evaluations", Role.MODEL)
 

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from app.api.routing import keyed_router
 from app.auth import Call
 from app.metrics import exposition
-from app.service.callers import Role
+from app.service.access.callers import Role
 
 probes = APIRouter(tags=["Health"])
 metrics = keyed_router("/metrics", "Health", Role.PREDICT)

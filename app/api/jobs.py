@@ -13,7 +13,7 @@ from app.api.records import Accepted, record
 from app.api.routing import Id
 from app.auth import Call
 from app.service.names import NAME_PATTERN
-from store.job import Job, Kind, Status
+from models.job import Job, Kind, Status
 
 _Filter = Annotated[str | None, Query(pattern=NAME_PATTERN)]
 

@@ -10,10 +10,10 @@ from app.api.pages import Listed, Paged, listed
 from app.api.records import moment
 from app.api.routing import Id, keyed_router
 from app.auth import Call, bearer_token
-from app.service.access import LINK_SECONDS
-from app.service.callers import Role
-from app.service.keys import KeyRequest
-from store.keys import Key
+from app.service.access.authentication import LINK_SECONDS
+from app.service.access.callers import Role
+from app.service.access.keys import KeyRequest
+from models.keys import Key
 
 router = keyed_router("/v1/keys", "Keys", Role.ADMIN)
 links = keyed_router("/v1/sign-in-links", "Keys", Role.PREDICT)

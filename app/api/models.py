@@ -13,11 +13,11 @@ from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import ModelRecord
 from app.api.routing import EXAMPLE_ID, Id, keyed_router
 from app.auth import Call
-from app.service.callers import Role
+from app.service.access.callers import Role
 from app.service.models import FitRequest
-from models.results import Rule
-from models.wording import rule_set_text
-from store.job import Kind
+from bedside.results import Rule
+from bedside.wording import rule_set_text
+from models.job import Kind
 
 router = keyed_router("/v1/models", "Models", Role.MODEL)
 

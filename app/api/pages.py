@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from app.auth import Call
 from app.service.names import NAME_PATTERN
-from store.pages import Page, Paging
+from models.pages import Page, Paging
 
 Item = TypeVar("Item")
 Shown = TypeVar("Shown")

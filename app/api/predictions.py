@@ -10,9 +10,9 @@ from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import PredictionRecord
 from app.api.routing import keyed_router
 from app.auth import Call
-from app.service.callers import Role
+from app.service.access.callers import Role
 from app.service.predictions import PredictionRequest
-from store.job import Kind
+from models.job import Kind
 
 router = keyed_router("/v1/predictions", "Predictions", Role.PREDICT)
 

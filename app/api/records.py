@@ -5,10 +5,10 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from models.catalogue import AnyMethod
-from models.evaluation.report import Evaluation
-from models.results import Result
-from store.job import Job, Status
+from bedside.evaluation.report import Evaluation
+from bedside.methods.catalogue import AnyMethod
+from bedside.results import Result
+from models.job import Job, Status
 
 
 class Accepted(TypedDict):

@@ -10,12 +10,12 @@ from app.api.pages import Listed, Paged, listed
 from app.api.records import moment
 from app.api.routing import EXAMPLE_ID, Id, keyed_router
 from app.auth import Call
-from app.service.callers import Role
-from app.service.directory import Target
-from app.service.listing import Listing
-from app.service.services import PublishRequest
-from models.schema import Outcome, Variable
-from store.services import StoredService
+from app.service.access.callers import Role
+from app.service.publishing.listing import Listing
+from app.service.publishing.services import PublishRequest
+from app.service.resolver import ResolvedModel
+from bedside.schema import Outcome, Variable
+from models.services import StoredService
 
 reading = keyed_router("/v1/services", "Services", Role.PREDICT)
 publishing = keyed_router("/v1/services", "Services", Role.MODEL)
@@ -58,7 +58,7 @@ def list_services(call: Call, paging: Paged) -> Listed[Service]:
 async def read_service(call: Call, name: Id) -> ServiceWithInputs:
     """A service, with the variables, levels and units that it takes."""
     service = await to_thread.run_sync(call.bedside.services.read, name, call.caller)
-    schema = await call.bedside.directory.schema(Target(service.model, service.cohort, service))
+    schema = await call.bedside.resolver.schema(ResolvedModel(service.model, service.cohort, service))
     return ServiceWithInputs(**dict(_shown(service)), outcome=schema.outcome, variables=schema.variables)
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from sqlalchemy import make_url
 
 from app.cli.deployment import database_faults, read_settings
-from models.errors import BadInput
-from store.database import Database
+from bedside.errors import BadInput
+from models.database import Database
 from worker.settings import Settings
 
 

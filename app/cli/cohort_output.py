@@ -6,10 +6,10 @@ from pydantic_core import to_json
 from app.cli.files import print_bytes
 from app.cli.options import Format
 from app.cli.terminal import Page
-from app.tables.export import to_csv
-from app.tables.report import CohortReport, VariableReport
-from models.messages import counted, listing
-from models.wording import number_text, unit_text
+from bedside.messages import counted, listing
+from bedside.tables.export import to_csv
+from bedside.tables.report import CohortReport, VariableReport
+from bedside.wording import number_text, unit_text
 
 # An omic table has thousands of columns, all alike.
 _MOST_LISTED = 150

@@ -8,11 +8,11 @@ from pydantic import ValidationError
 from pydantic_settings import BaseSettings
 from sqlalchemy.exc import DBAPIError
 
-from models.errors import BadInput
-from models.validation import invalid
-from store.errors import Conflict, NotFound
-from store.migrate import migrate
-from store.store import Store
+from bedside.errors import BadInput
+from bedside.validation import invalid
+from models.errors import Conflict, NotFound
+from models.migrate import migrate
+from models.store import Store
 from worker.settings import Settings
 
 Read = TypeVar("Read", bound=BaseSettings)

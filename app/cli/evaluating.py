@@ -10,21 +10,21 @@ from pydantic import ValidationError
 from app.cli.files import say_how_read
 from app.cli.spread import spread
 from app.cli.terminal import with_progress
-from app.tables.cohorts import read_cohort
-from app.tables.report import CohortReport
-from models.arrays import Arrays
-from models.catalogue import DEFAULT_METHOD, method_spec, parse_method
-from models.cohort import Cohort
-from models.errors import BadInput
-from models.evaluation.outside import run_outside, summarise_outside
-from models.evaluation.plan import Design, Plan, count_trials
-from models.evaluation.report import Evaluation
-from models.evaluation.reporting import Columns
-from models.evaluation.subgroups import choose_subgroups
-from models.evaluation.summary import out_of_fold, summarise
-from models.evaluation.trials import run_planned
-from models.patients import translate
-from models.validation import invalid
+from bedside.arrays import Arrays
+from bedside.cohort import Cohort
+from bedside.errors import BadInput
+from bedside.evaluation.external import run_outside, summarise_outside
+from bedside.evaluation.fold_fits import run_planned
+from bedside.evaluation.plan import Design, Plan, count_trials
+from bedside.evaluation.report import Evaluation
+from bedside.evaluation.reporting import Columns
+from bedside.evaluation.subgroups import choose_subgroups
+from bedside.evaluation.summary import out_of_fold, summarise
+from bedside.methods.catalogue import DEFAULT_METHOD, method_spec, parse_method
+from bedside.patients import translate
+from bedside.tables.cohorts import read_cohort
+from bedside.tables.report import CohortReport
+from bedside.validation import invalid
 
 # The predictions file is large, so it is made only on request.
 Evaluated: TypeAlias = tuple[Evaluation, Callable[[], Columns]]

@@ -9,10 +9,10 @@ from app.cli.evaluation_text import show_evaluation
 from app.cli.files import print_bytes, write_file
 from app.cli.options import Format
 from app.cli.terminal import notice
-from app.tables.export import to_csv
-from models.evaluation.report import Evaluation
-from models.evaluation.reporting import Columns
-from models.schema import Schema
+from bedside.evaluation.report import Evaluation
+from bedside.evaluation.reporting import Columns
+from bedside.schema import Schema
+from bedside.tables.export import to_csv
 
 
 def print_evaluation(evaluation: Evaluation, schema: Schema, output: Format) -> None:

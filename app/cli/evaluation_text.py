@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from app.cli.result_text import event_text
 from app.cli.terminal import Page
-from models.evaluation.metrics import METRICS
-from models.evaluation.report import Estimate, Evaluation, MethodReport
-from models.schema import Schema
-from models.wording import condition_text
+from bedside.evaluation.metrics import METRICS
+from bedside.evaluation.report import Estimate, Evaluation, MethodReport
+from bedside.schema import Schema
+from bedside.wording import condition_text
 
 _COLUMN_WIDTH = 26
 _COMPARED = ("auc", "log_loss")

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from app.cli.terminal import notice
-from app.tables.cohorts import read_cohort
-from app.tables.dictionaries import read_dictionary
-from app.tables.limits import MAX_DICTIONARY_BYTES
-from app.tables.report import CohortReport
-from models.cohort import Cohort
-from models.errors import BadInput
-from models.messages import counted, listing, quote
+from bedside.cohort import Cohort
+from bedside.errors import BadInput
+from bedside.messages import counted, listing, quote
+from bedside.tables.cohorts import read_cohort
+from bedside.tables.dictionaries import read_dictionary
+from bedside.tables.limits import MAX_DICTIONARY_BYTES
+from bedside.tables.report import CohortReport
 
 # These findings could make a result wrong, so they are said without being asked for.
 _URGENT = (

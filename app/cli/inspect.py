@@ -22,7 +22,7 @@ def inspect(
     from app.cli.cohort_output import print_report
     from app.cli.files import open_cohort, write_file
     from app.cli.terminal import notice
-    from app.tables.dictionaries import draft_dictionary
+    from bedside.tables.dictionaries import draft_dictionary
 
     _, report = open_cohort(cohort, outcome, event, dictionary)
     if write_dictionary:

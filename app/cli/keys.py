@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 if TYPE_CHECKING:
-    from app.service.keys import Keys
+    from app.service.access.keys import Keys
 
 app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -25,9 +25,9 @@ def create(
     """Make a key and print it, this once."""
     from pydantic import ValidationError
 
-    from app.service.callers import OPERATOR, Role
-    from app.service.keys import KeyRequest
-    from models.validation import invalid
+    from app.service.access.callers import OPERATOR, Role
+    from app.service.access.keys import KeyRequest
+    from bedside.validation import invalid
 
     try:
         request = KeyRequest(
@@ -44,8 +44,8 @@ def create(
 @app.command("list")
 def list_keys() -> None:
     """Show each key's id, role, state, services and name."""
-    from app.service.callers import OPERATOR
-    from store.pages import every_page
+    from app.service.access.callers import OPERATOR
+    from models.pages import every_page
 
     with _keys() as keys:
         for page in every_page(lambda paging: keys.page(paging, OPERATOR)):
@@ -58,7 +58,7 @@ def list_keys() -> None:
 @app.command()
 def revoke(key_id: Annotated[str, typer.Argument(metavar="ID", help="As `keys list` shows it.")]) -> None:
     """Stop a key from working, in every process."""
-    from app.service.callers import OPERATOR
+    from app.service.access.callers import OPERATOR
 
     with _keys() as keys:
         keys.revoke(key_id, OPERATOR)
@@ -68,12 +68,12 @@ def revoke(key_id: Annotated[str, typer.Argument(metavar="ID", help="As `keys li
 @contextmanager
 def _keys() -> Iterator["Keys"]:
     from app.cli.deployment import migrated_store, read_settings
-    from app.service.keys import Keys
-    from app.service.trail import Trail
+    from app.service.access.audit_log import AuditLog
+    from app.service.access.keys import Keys
     from worker.settings import Settings
 
     with migrated_store(read_settings(Settings)) as store:
-        yield Keys(store, Trail(store))
+        yield Keys(store, AuditLog(store))
 
 
 def _expiry(expires_at: float | None) -> str:

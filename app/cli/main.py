@@ -15,7 +15,7 @@ from app.cli.inspect import inspect
 from app.cli.predict import predict
 from app.cli.rules import rules
 from app.cli.serve import backup, migrate, serve, worker
-from models.errors import BadInput
+from bedside.errors import BadInput
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -7,9 +7,9 @@ from app.cli.options import Format
 from app.cli.result_text import event_text, show_result
 from app.cli.scoring import Scoring, in_chunks
 from app.cli.terminal import Page, notice, printable
-from app.tables.export import scored_rows, to_csv, to_json_lines
-from app.tables.patients import PatientFile
-from models.wording import percent_text
+from bedside.tables.export import scored_rows, to_csv, to_json_lines
+from bedside.tables.patients import PatientFile
+from bedside.wording import percent_text
 
 _MOST_EXPLAINED_AS_TEXT = 25
 _PROBABILITIES_IN_A_CHUNK = 10_000

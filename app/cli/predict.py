@@ -15,7 +15,7 @@ from app.cli.options import (
     OutcomeOption,
     WorkersOption,
 )
-from models.errors import BadInput
+from bedside.errors import BadInput
 
 
 def predict(
@@ -42,8 +42,8 @@ def predict(
     from app.cli.patient_output import print_patients
     from app.cli.scoring import Scoring
     from app.cli.terminal import notice
-    from app.tables.patients import read_patients
-    from models.catalogue import DEFAULT_METHOD, parse_method
+    from bedside.methods.catalogue import DEFAULT_METHOD, parse_method
+    from bedside.tables.patients import read_patients
 
     if ask_next and output is Format.CSV:
         raise BadInput("CSV holds only probabilities. For --ask-next, use --format text or json.")

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import cast
 
 from app.cli.terminal import Page
-from models.messages import listing
-from models.results import Path, Question, Result
-from models.schema import Outcome, Schema
-from models.wording import conditions_text, percent_text
+from bedside.messages import listing
+from bedside.results import Path, Question, Result
+from bedside.schema import Outcome, Schema
+from bedside.wording import conditions_text, percent_text
 
 _MOST_SHOWN = 6
 _INPUT_NOTES = {"unknown": "Unknown", "extreme": "Beyond the cohort's range, so scored at its edge"}

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from app.cli.options import CohortArgument, DictionaryOption, EventOption, Format, FormatOption, OutcomeOption
-from models.errors import BadInput
+from bedside.errors import BadInput
 
 
 def rules(
@@ -23,10 +23,10 @@ def rules(
 
     from app.cli.files import open_cohort, print_bytes, say_how_read
     from app.cli.terminal import notice, printable
-    from app.tables.export import to_csv
-    from app.tables.rules import rule_table
-    from models.catalogue import parse_method
-    from models.wording import rule_set_text
+    from bedside.methods.catalogue import parse_method
+    from bedside.tables.export import to_csv
+    from bedside.tables.rules import rule_table
+    from bedside.wording import rule_set_text
 
     chosen = parse_method(method)
     past, report = open_cohort(cohort, outcome, event, dictionary)

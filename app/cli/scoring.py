@@ -8,13 +8,13 @@ from pydantic_core import to_json
 
 from app.cli.spread import spread
 from app.cli.terminal import with_progress
-from app.tables.patients import PatientFile
-from models.answer import answer, score
-from models.arrays import Floats
-from models.cohort import Cohort
-from models.method import Method, Predictor
-from models.questions import ask_next
-from models.results import Result
+from bedside.answer import answer, score
+from bedside.arrays import Floats
+from bedside.cohort import Cohort
+from bedside.methods.method import Method, Predictor
+from bedside.questions import ask_next
+from bedside.results import Result
+from bedside.tables.patients import PatientFile
 
 Done = TypeVar("Done")
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from models.errors import BadInput
+from bedside.errors import BadInput
 
 
 def serve(
@@ -32,7 +32,7 @@ def worker(
 ) -> None:
     """Run jobs from the broker."""
     from app.cli.deployment import migrated_store, read_settings
-    from store.job import LANES
+    from models.job import LANES
     from worker.logs import configure_logs
     from worker.settings import Settings
     from worker.supervisor import supervise

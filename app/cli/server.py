@@ -16,8 +16,8 @@ from uvicorn.supervisors import Multiprocess
 from app.cli.deployment import migrated_store, read_settings, using_data_folder
 from app.cli.welcome import welcome
 from app.ehr.settings import EhrSettings
-from app.service.admin_key import admin_key
-from models.errors import BadInput
+from app.service.access.admin_key import admin_key
+from bedside.errors import BadInput
 from worker.children import exit_with_parent
 from worker.logs import configure_logs
 from worker.settings import Settings

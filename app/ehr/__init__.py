@@ -1,4 +1,4 @@
-"""The front doors for an EHR: CDS Hooks and FHIR."""
+"""The interfaces for an EHR: CDS Hooks and FHIR."""
 
 from typing import TYPE_CHECKING
 

@@ -1,13 +1,13 @@
 """Writing FHIR: a RiskAssessment, or an OperationOutcome in its place."""
 
-from app.ehr.account import Account
 from app.ehr.bundles import Entry
 from app.ehr.elements import Element
 from app.ehr.markdown import markdown
+from app.ehr.narrative import Account
 from app.phrases import CAUTION
 from app.problems import Problem
-from app.service.directory import Target
-from models.wording import percent_text
+from app.service.resolver import ResolvedModel
+from bedside.wording import percent_text
 
 _ISSUE_CODES = {
     400: "invalid",
@@ -26,7 +26,7 @@ _LEAST_PERCENT = 0.0001
 
 
 def risk_assessment(
-    account: Account, prediction_id: str, target: Target, public_url: str, is_whole: bool
+    account: Account, prediction_id: str, target: ResolvedModel, public_url: str, is_whole: bool
 ) -> Element:
     record, result = account.record, account.result
     others = [name for name in result["probabilities"] if name != result["event"]]
@@ -82,7 +82,7 @@ def _prediction(account: Account, name: str) -> Element:
     return prediction | {"rationale": " ".join(sentences)}
 
 
-def _method(target: Target, public_url: str) -> Element:
+def _method(target: ResolvedModel, public_url: str) -> Element:
     coding = [{"system": f"{public_url}/v1/models", "code": target.model}]
     if (service := target.service) is None:
         return {"coding": coding, "text": f"Bedside model {target.model}"}

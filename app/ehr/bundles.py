@@ -5,7 +5,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qs
 
 from app.ehr.elements import Element, child, children, text
-from models.errors import BadInput
+from bedside.errors import BadInput
 
 # Any other warning, such as Epic's "no results", leaves a search whole.
 _CUT_SHORT = ("incomplete", "too-costly", "timeout", "throttled", "transient")

@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from uuid import UUID, uuid4
 
-from app.ehr.account import Account, gaps_in
 from app.ehr.elements import Element
 from app.ehr.markdown import markdown
+from app.ehr.narrative import Account, gaps_in
 from app.ehr.records import Record
 from app.ehr.set_up import topic_code
 from app.phrases import CAUTION, Event
-from app.service.listing import Listing
-from models.schema import Schema
-from models.wording import percent_text
-from store.job import Job
-from store.services import StoredService
+from app.service.publishing.listing import Listing
+from bedside.schema import Schema
+from bedside.wording import percent_text
+from models.job import Job
+from models.services import StoredService
 
 OVERRIDE_REASONS = {
     "known": "Already known or acted on",

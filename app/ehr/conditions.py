@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from app.ehr.bound import Bound
 from app.ehr.bundles import Entry
 from app.ehr.elements import Element, child, codes, text, words
 from app.ehr.findings import Finding, Found, Unknown
 from app.ehr.times import AsOf
+from bedside.fhir.bound import Bound
 
 _VOID = {"refuted", "entered-in-error"}
 _IN_DOUBT = {"unconfirmed", "provisional", "differential"}

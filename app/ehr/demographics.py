@@ -1,12 +1,12 @@
 """Reading a Patient."""
 
-from app.ehr.bound import Bound
 from app.ehr.bundles import Entry
 from app.ehr.elements import text
 from app.ehr.findings import Finding, Found, Unknown
 from app.ehr.times import AsOf
-from app.ehr.units import canonical
-from models.errors import BadInput
+from bedside.errors import BadInput
+from bedside.fhir.bound import Bound
+from bedside.fhir.units import canonical
 
 # The length of the date of birth that each unit of age needs: a year, a month or a day.
 _PRECISION = {"a": 4, "mo": 7, "wk": 10, "d": 10}

@@ -11,23 +11,23 @@ from starlette.exceptions import HTTPException
 from app import demo
 from app.auth import Call, guarded
 from app.ehr import examples
-from app.ehr.account import Account, gaps_in
 from app.ehr.assessments import operation_outcome, risk_assessment
-from app.ehr.bound import bound_variables
 from app.ehr.bundles import Contents
 from app.ehr.capabilities import capability_statement, operation_definition
 from app.ehr.elements import Element, child, children, text
+from app.ehr.narrative import Account, gaps_in
 from app.ehr.records import Record, read_record
 from app.ehr.scoring import score
 from app.ehr.subjects import one_subject
 from app.ehr.times import AsOf
 from app.ehr.trust import by_key_or_jwt
 from app.problems import describe
-from app.service.callers import Role
+from app.service.access.callers import Role
 from app.service.names import Name
-from models.errors import BadInput
-from models.patients import PatientCheck
-from models.validation import invalid
+from bedside.errors import BadInput
+from bedside.fhir.bound import bound_variables
+from bedside.patients import PatientCheck
+from bedside.validation import invalid
 
 _MEDIA_TYPE = "application/fhir+json"
 
@@ -77,8 +77,8 @@ async def predict_from_fhir(
 ) -> Response:
     """From one patient's Bundle, or Parameters that hold it, to a RiskAssessment, in percent."""
     options, contents = _unpack(body, {"model": model, "as_of": as_of, "accept_extremes": accept_extremes})
-    target = await call.bedside.directory.resolve(options.model, call.caller)
-    check = await call.bedside.directory.check(target)
+    target = await call.bedside.resolver.resolve(options.model, call.caller)
+    check = await call.bedside.resolver.check(target)
     record = await to_thread.run_sync(_scorable_record, contents, check, options)
     job = await score(call, target, record, "fhir", options.accept_extremes)
     account = Account(check.schema, record, job.result)

@@ -11,7 +11,6 @@ from app import demo
 from app.api.routing import ERRORS
 from app.auth import Call, guarded
 from app.ehr import examples
-from app.ehr.bound import Bound, bound_variables
 from app.ehr.cards import Cards
 from app.ehr.discovery import descriptions
 from app.ehr.messages import Feedback, HookCall
@@ -22,14 +21,15 @@ from app.ehr.scoring import score
 from app.ehr.times import AsOf
 from app.ehr.trust import Trust, by_key_or_jwt
 from app.problems import describe
-from app.service.callers import Role
-from app.service.directory import Target
+from app.service.access.audit_log import entry
+from app.service.access.callers import Role
 from app.service.names import NAME_PATTERN
-from app.service.trail import entry
-from models.patients import PatientCheck
-from store.errors import NotFound
-from store.ids import ID_PATTERN
-from store.services import StoredService
+from app.service.resolver import ResolvedModel
+from bedside.fhir.bound import Bound, bound_variables
+from bedside.patients import PatientCheck
+from models.errors import NotFound
+from models.ids import ID_PATTERN
+from models.services import StoredService
 
 ServiceName = Annotated[str, Path(examples=[demo.SERVICE])]
 
@@ -83,13 +83,13 @@ async def give_feedback(
             entry(call.caller, f"card.{verdict.outcome}", subject, service=name, reasons=verdict.reasons)
         )
     if entries:
-        await call.bedside.trail.commit(*entries)
+        await call.bedside.audit_log.commit(*entries)
 
 
-async def _service(call: Call, name: str) -> tuple[Target, StoredService, PatientCheck, list[Bound]]:
+async def _service(call: Call, name: str) -> tuple[ResolvedModel, StoredService, PatientCheck, list[Bound]]:
     if re.fullmatch(NAME_PATTERN, name) and not re.fullmatch(ID_PATTERN, name):
-        target = await call.bedside.directory.resolve(name, call.caller)
-        check = await call.bedside.directory.check(target)
+        target = await call.bedside.resolver.resolve(name, call.caller)
+        check = await call.bedside.resolver.check(target)
         if target.service and (variables := bound_variables(check.schema)):
             return target, target.service, check, variables
     raise NotFound(

@@ -14,10 +14,10 @@ from app.ehr import fhir, hooks
 from app.ehr.discovery import published
 from app.ehr.settings import EhrSettings
 from app.ehr.trust import Trust
-from app.ehr.units import load_library
+from app.service.access.callers import OPERATOR
 from app.service.bedside import Bedside
-from app.service.callers import OPERATOR
-from store.errors import UNREACHABLE, NotFound
+from bedside.fhir.units import load_library
+from models.errors import UNREACHABLE, NotFound
 
 _LOOK_SECONDS = 2
 
@@ -60,7 +60,7 @@ async def _load_units_once_needed(bedside: Bedside) -> None:
         with suppress(NotFound, *UNREACHABLE):
             for target in await published(bedside, OPERATOR) if bedside.compiled.is_set() else ():
                 if target.cohort not in seen:
-                    schema = await bedside.directory.schema(target)
+                    schema = await bedside.resolver.schema(target)
                     if any(each.fhir and each.fhir.observation for each in schema.variables):
                         await to_thread.run_sync(load_library)
                         return

@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import NamedTuple
 
-from app.ehr.bound import Bound, find_level
 from app.ehr.bundles import Entry
 from app.ehr.elements import Element, child, children, codes, text, words
 from app.ehr.findings import Finding, Found, Unknown
 from app.ehr.times import AsOf
-from app.ehr.units import canonical, conversion
-from models.cells import LARGEST, tidy
-from models.messages import counted, quote
+from bedside.cells import LARGEST, tidy
+from bedside.fhir.bound import Bound, find_level
+from bedside.fhir.units import canonical, conversion
+from bedside.messages import counted, quote
 
 _UCUM = "http://unitsofmeasure.org"
 # Between results of one time, a later status replaces an earlier.

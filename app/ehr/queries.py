@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 from urllib.parse import quote
 
-from app.ehr.analytes import BLOOD_PRESSURE_PANELS, BLOOD_PRESSURES
-from app.ehr.bound import Bound
+from bedside.fhir.analytes import BLOOD_PRESSURE_PANELS, BLOOD_PRESSURES
+from bedside.fhir.bound import Bound
 
 _PATIENT_ID = "{{context.patientId}}"
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isnan
 
-from app.ehr.bound import Bound
 from app.ehr.bundles import Entry
 from app.ehr.conditions import read_condition
 from app.ehr.demographics import has_died, read_demographic
@@ -12,8 +11,9 @@ from app.ehr.findings import Finding, Found, Unknown
 from app.ehr.observations import read_observation, readings_by_code
 from app.ehr.subjects import Subject
 from app.ehr.times import AsOf
-from models.errors import Fault
-from models.patients import PatientCheck
+from bedside.errors import Fault
+from bedside.fhir.bound import Bound
+from bedside.patients import PatientCheck
 
 
 @dataclass(frozen=True)

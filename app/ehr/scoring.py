@@ -2,12 +2,14 @@
 
 from app.auth import Call
 from app.ehr.records import Record
-from app.service.directory import Target
 from app.service.predictions import PredictionRequest
-from store.job import Job
+from app.service.resolver import ResolvedModel
+from models.job import Job
 
 
-async def score(call: Call, target: Target, record: Record, via: str, accept_extremes: bool = False) -> Job:
+async def score(
+    call: Call, target: ResolvedModel, record: Record, via: str, accept_extremes: bool = False
+) -> Job:
     """The stored prediction keeps the values, their dates and the gaps, but not who the patient is."""
     values = {name: found.value for name, found in record.found.items()}
     return await call.bedside.predictions.answer(

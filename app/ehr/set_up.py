@@ -4,11 +4,11 @@ import hashlib
 import re
 from typing import NamedTuple
 
-from app.ehr.bound import Bound, bound_variables
 from app.ehr.queries import queries_for
-from app.service.listing import Listing
-from models.schema import Schema
-from store.services import StoredService
+from app.service.publishing.listing import Listing
+from bedside.fhir.bound import Bound, bound_variables
+from bedside.schema import Schema
+from models.services import StoredService
 
 HOOK = "patient-view"
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from app.ehr.bundles import Entry
 from app.ehr.elements import Element, child, children, text
-from models.errors import BadInput
+from bedside.errors import BadInput
 
 _REFERENCE = re.compile(r"(?:https?://(?P<base>.+)/)?(?P<kind>[A-Z][A-Za-z]+)/(?P<id>[^/?]+)")
 

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple, Self
 
-from models.errors import BadInput
+from bedside.errors import BadInput
 
 # An EHR's clock may run ahead of ours, and a result from just now must still count.
 _CLOCK_DRIFT = timedelta(minutes=5)

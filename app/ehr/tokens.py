@@ -14,8 +14,8 @@ from app.auth import Call
 from app.ehr.elements import Element, children
 from app.ehr.fetching import Allowance, FetchFailed, Web
 from app.ehr.settings import CdsClient, EhrSettings
-from app.service.access import Access
-from app.service.callers import Caller, Role
+from app.service.access.authentication import Access
+from app.service.access.callers import Caller, Role
 from app.service.errors import Busy, Unauthenticated
 
 _ALGORITHMS = [f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)] + ["EdDSA"]

@@ -3,7 +3,7 @@
 from app.auth import Call, bearer_token, by_key
 from app.ehr.fetching import Allowance, FhirServer, Web
 from app.ehr.settings import EhrSettings
-from app.service.callers import Caller
+from app.service.access.callers import Caller
 from app.service.errors import Unauthenticated
 
 

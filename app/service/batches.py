@@ -6,17 +6,17 @@ from pathlib import Path
 
 import polars as pl
 
-from app.service.callers import Caller
-from app.service.directory import Directory
-from app.service.intake import Intake
+from app.service.access.audit_log import AuditLog
+from app.service.access.callers import Caller
+from app.service.admission import Admission
+from app.service.idempotency import Replay
 from app.service.jobs import Jobs
-from app.service.replays import Replay
-from app.service.trail import Trail
-from app.tables.export import scored_rows
-from app.tables.patients import PatientFile, read_patients
-from store.blobs import Blob
-from store.job import Job, Kind
-from store.store import Store
+from app.service.resolver import ModelResolver
+from bedside.tables.export import scored_rows
+from bedside.tables.patients import PatientFile, read_patients
+from models.blobs import Blob
+from models.job import Job, Kind
+from models.store import Store
 
 # Enough chunks to keep several workers busy, each large enough to outweigh its trip through the queue.
 _CHUNKS = 16
@@ -25,13 +25,15 @@ _MOST_CELLS = 1_000_000
 
 
 class Batches:
-    def __init__(self, store: Store, directory: Directory, intake: Intake, jobs: Jobs, trail: Trail) -> None:
-        self._store, self._directory, self._intake, self._jobs, self._trail = (
+    def __init__(
+        self, store: Store, resolver: ModelResolver, admission: Admission, jobs: Jobs, audit_log: AuditLog
+    ) -> None:
+        self._store, self._resolver, self._admission, self._jobs, self._audit_log = (
             store,
-            directory,
-            intake,
+            resolver,
+            admission,
             jobs,
-            trail,
+            audit_log,
         )
 
     async def start(
@@ -42,8 +44,8 @@ class Batches:
         caller: Caller,
         idempotency_key: str | None = None,
     ) -> Job:
-        target = await self._directory.resolve(model, caller)
-        schema = await self._directory.schema(target)
+        target = await self._resolver.resolve(model, caller)
+        schema = await self._resolver.schema(target)
 
         def start(replay: Replay) -> Job:
             patients = read_patients(file, schema, accept_extremes)
@@ -62,15 +64,15 @@ class Batches:
             size = max(1, min(max(-(-rows // _CHUNKS), _FEWEST_ROWS), _MOST_CELLS // variables))
             chunks = job.split(Kind.CHUNK, max(1, -(-rows // size)))
             inputs = ((chunk, _inputs(patients, chunk.position * size, size)) for chunk in chunks)
-            return self._intake.queue_long(job, caller, chunks, inputs)
+            return self._admission.queue_long(job, caller, chunks, inputs)
 
         body = [model, file, accept_extremes]
-        return await self._intake.accept_long(Kind.BATCH, caller, idempotency_key, body, start)
+        return await self._admission.accept_long(Kind.BATCH, caller, idempotency_key, body, start)
 
     def rows(self, batch_id: str, caller: Caller) -> Iterator[pl.DataFrame]:
         """The scored rows in the file's order, a chunk at a time."""
         job = self._jobs.find_done(Kind.BATCH, batch_id, caller)
-        self._trail.record(caller, "batch.export", batch_id)
+        self._audit_log.record(caller, "batch.export", batch_id)
         return (self._scored(chunk, job.request["classes"]) for chunk in self._store.jobs.part_ids(batch_id))
 
     def _scored(self, chunk_id: str, classes: list[str]) -> pl.DataFrame:

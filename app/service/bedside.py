@@ -5,27 +5,27 @@ import logging
 import threading
 from collections.abc import Callable
 
-from app.service.access import Access
+from app.service.access.audit_log import AuditLog
+from app.service.access.authentication import Access
+from app.service.access.keys import Keys
+from app.service.access.rates import Rates
+from app.service.admission import Admission
 from app.service.batches import Batches
 from app.service.cohorts import Cohorts
-from app.service.directory import Directory
 from app.service.evaluations import Evaluations
-from app.service.facts import FactSheets
-from app.service.intake import Intake
+from app.service.fact_sheets import FactSheets
 from app.service.jobs import Jobs
-from app.service.keys import Keys
 from app.service.models import Models
 from app.service.predictions import Predictions
-from app.service.rates import Rates
-from app.service.services import Services
-from app.service.trail import Trail
+from app.service.publishing.services import Services
+from app.service.resolver import ModelResolver
 from app.service.waiters import Waiters
-from models.warmup import warm_up
-from store.migrate import migrate
-from store.store import Store
+from bedside.methods.warmup import warm_up
+from models.migrate import migrate
+from models.store import Store
 from worker.executors.embedded import EmbeddedExecutor
 from worker.executors.executor import Executor
-from worker.library import Library
+from worker.model_cache import ModelCache
 from worker.settings import Settings
 from worker.sweeper import Sweeper
 
@@ -37,27 +37,27 @@ class Bedside:
         self.settings = settings
         self.store = store = Store(settings.database)
         migrate(store.database)
-        library = Library(store, settings.cache_megabytes)
-        self._executor = _executor(settings, store, library)
+        model_cache = ModelCache(store, settings.cache_megabytes)
+        self._executor = _executor(settings, store, model_cache)
         self._waiters = Waiters()
 
-        self.trail = trail = Trail(store)
-        self.access = Access(settings, store, trail)
+        self.audit_log = audit_log = AuditLog(store)
+        self.access = Access(settings, store, audit_log)
         self.rates = Rates(settings)
-        self.keys = Keys(store, trail)
-        self.directory = directory = Directory(store)
-        self.jobs = jobs = Jobs(settings, store, library, trail, self._waiters)
-        intake = Intake(settings, store, self._executor, trail)
-        self.cohorts = Cohorts(store, library, intake, trail)
-        self.models = Models(store, library, directory, intake, trail)
-        self.predictions = Predictions(store, library, directory, intake, jobs, trail)
-        self.batches = Batches(store, directory, intake, jobs, trail)
-        self.evaluations = Evaluations(store, library, directory, intake, jobs, trail)
-        self.services = Services(store, jobs, self.models, self.evaluations, trail)
+        self.keys = Keys(store, audit_log)
+        self.resolver = resolver = ModelResolver(store)
+        self.jobs = jobs = Jobs(settings, store, model_cache, audit_log, self._waiters)
+        admission = Admission(settings, store, self._executor, audit_log)
+        self.cohorts = Cohorts(store, model_cache, admission, audit_log)
+        self.models = Models(store, model_cache, resolver, admission, audit_log)
+        self.predictions = Predictions(store, model_cache, resolver, admission, jobs, audit_log)
+        self.batches = Batches(store, resolver, admission, jobs, audit_log)
+        self.evaluations = Evaluations(store, model_cache, resolver, admission, jobs, audit_log)
+        self.services = Services(store, jobs, self.models, self.evaluations, audit_log)
         self.facts = FactSheets(settings, store)
 
         self._sweeper = Sweeper(settings, store, self._executor)
-        self._forgetting = library.keep_forgetting()
+        self._forgetting = model_cache.keep_forgetting()
         self._lifecycle = threading.Lock()
         self._closed = False
         self.compiled = threading.Event()
@@ -89,9 +89,9 @@ class Bedside:
                 log.info("ready")
 
 
-def _executor(settings: Settings, store: Store, library: Library) -> Executor:
+def _executor(settings: Settings, store: Store, model_cache: ModelCache) -> Executor:
     if settings.broker_url is None:
-        return EmbeddedExecutor(settings, store, library)
+        return EmbeddedExecutor(settings, store, model_cache)
     # Celery takes a while to import, and most first runs have no use for it.
     from worker.executors.broker import CeleryExecutor
 

@@ -4,23 +4,23 @@ from pathlib import Path
 
 from sqlalchemy.exc import IntegrityError
 
-from app.service.callers import Caller, Role
-from app.service.intake import Intake
+from app.service.access.audit_log import AuditLog
+from app.service.access.callers import Caller, Role
+from app.service.admission import Admission
+from app.service.idempotency import Replay, once, overtaken
 from app.service.names import Line
-from app.service.recent import settle
-from app.service.replays import Replay, once, overtaken
-from app.service.trail import Trail
+from app.service.ttl_cache import settle
 from app.service.uploads import on_disk
-from app.tables.cohorts import read_cohort, read_column_names
-from app.tables.report import CohortReport
-from models.dictionary import Dictionary
-from models.schema import Schema
-from models.value import Value
-from store.cohorts import CohortSummary
-from store.ids import new_id
-from store.pages import Page, Paging
-from store.store import Store
-from worker.library import Library
+from bedside.dictionary import Dictionary
+from bedside.schema import Schema
+from bedside.tables.cohorts import read_cohort, read_column_names
+from bedside.tables.report import CohortReport
+from bedside.value import Value
+from models.cohorts import CohortSummary
+from models.ids import new_id
+from models.pages import Page, Paging
+from models.store import Store
+from worker.model_cache import ModelCache
 
 
 class Reading(Value):
@@ -33,8 +33,15 @@ class Reading(Value):
 
 
 class Cohorts:
-    def __init__(self, store: Store, library: Library, intake: Intake, trail: Trail) -> None:
-        self._store, self._library, self._intake, self._trail = store, library, intake, trail
+    def __init__(
+        self, store: Store, model_cache: ModelCache, admission: Admission, audit_log: AuditLog
+    ) -> None:
+        self._store, self._model_cache, self._admission, self._audit_log = (
+            store,
+            model_cache,
+            admission,
+            audit_log,
+        )
 
     async def upload(
         self, file: Path, reading: Reading, caller: Caller, idempotency_key: str | None = None
@@ -46,12 +53,12 @@ class Cohorts:
             idempotency_key,
             [file, reading],
             self._store.cohorts.replayed,
-            lambda replay: self._intake.read_file(self._add, file, reading, None, replay, caller),
+            lambda replay: self._admission.read_file(self._add, file, reading, None, replay, caller),
         )
 
     async def column_names(self, file: Path, caller: Caller) -> list[str]:
         caller.require(Role.MODEL)
-        return await self._intake.read_file(read_column_names, file)
+        return await self._admission.read_file(read_column_names, file)
 
     async def revise(
         self, cohort_id: str, dictionary: Dictionary, event: str | None, caller: Caller
@@ -69,7 +76,7 @@ class Cohorts:
                 return self._add(file, reading, earlier, Replay(), caller)
 
         try:
-            return await self._intake.read_file(read_again)
+            return await self._admission.read_file(read_again)
         except IntegrityError:
             # Another revision took the same version number.
             raise overtaken() from None
@@ -77,7 +84,7 @@ class Cohorts:
     def read(self, cohort_id: str, caller: Caller) -> tuple[CohortSummary, CohortReport]:
         caller.require(Role.MODEL)
         found = self._store.cohorts.summary(cohort_id), self._store.cohorts.report(cohort_id)
-        self._trail.record(caller, "cohort.read", cohort_id)
+        self._audit_log.record(caller, "cohort.read", cohort_id)
         return found
 
     def dictionary(self, cohort_id: str, caller: Caller) -> Dictionary:
@@ -90,15 +97,15 @@ class Cohorts:
 
     def page(self, paging: Paging, caller: Caller) -> Page[CohortSummary]:
         caller.require(Role.MODEL)
-        self._trail.record(caller, "cohort.list")
+        self._audit_log.record(caller, "cohort.list")
         return self._store.cohorts.page(paging)
 
     def delete(self, cohort_id: str, all_versions: bool, caller: Caller) -> None:
         """Its rows go, with the models and evaluations that hold them. Refused while a model is published."""
         caller.require(Role.MODEL)
         self._store.cohorts.delete(self._store.cohorts.summary(cohort_id), all_versions)
-        self._trail.record(caller, "cohort.delete", cohort_id, all_versions=all_versions)
-        self._library.forget_deleted()
+        self._audit_log.record(caller, "cohort.delete", cohort_id, all_versions=all_versions)
+        self._model_cache.forget_deleted()
         settle()
 
     def _add(
@@ -117,5 +124,5 @@ class Cohorts:
             **replay._asdict(),
         )
         self._store.cohorts.add(summary, file, reading.dictionary, cohort, report)
-        self._trail.record(caller, "cohort.create", cohort_id, version=summary.version)
+        self._audit_log.record(caller, "cohort.create", cohort_id, version=summary.version)
         return summary

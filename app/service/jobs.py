@@ -7,17 +7,17 @@ from dataclasses import replace
 
 from anyio import to_thread
 
-from app.service.callers import Caller, Role
+from app.service.access.audit_log import AuditLog, entry
+from app.service.access.callers import Caller, Role
+from app.service.idempotency import validation_key
 from app.service.privacy import withhold_small_groups
-from app.service.recent import settle
-from app.service.replays import validation_key
-from app.service.trail import Trail, entry
+from app.service.ttl_cache import settle
 from app.service.waiters import Waiters
-from store.errors import Conflict, NotFound
-from store.job import Job, Kind
-from store.pages import Page, Paging
-from store.store import Store
-from worker.library import Library
+from models.errors import Conflict, NotFound
+from models.job import Job, Kind
+from models.pages import Page, Paging
+from models.store import Store
+from worker.model_cache import ModelCache
 from worker.settings import Settings
 from worker.stopping import stopping
 
@@ -35,10 +35,10 @@ def role_for(kind: Kind) -> Role:
 
 class Jobs:
     def __init__(
-        self, settings: Settings, store: Store, library: Library, trail: Trail, waiters: Waiters
+        self, settings: Settings, store: Store, model_cache: ModelCache, audit_log: AuditLog, waiters: Waiters
     ) -> None:
-        self._settings, self._store, self._library = settings, store, library
-        self._trail, self._waiters = trail, waiters
+        self._settings, self._store, self._model_cache = settings, store, model_cache
+        self._audit_log, self._waiters = audit_log, waiters
 
     async def read(self, kind: Kind, job_id: str, caller: Caller, wait: float = 0) -> Job:
         """The job once it has ended, or as it stands after `wait` seconds."""
@@ -47,14 +47,14 @@ class Jobs:
             job = await to_thread.run_sync(self.find, kind, job_id, caller)
             if kind == Kind.PREDICTION:
                 # It shows the patient however it stands, so this commit can overlap the worker's work.
-                await self._trail.commit(entry(caller, f"{kind}.read", job_id))
+                await self._audit_log.commit(entry(caller, f"{kind}.read", job_id))
             while not (job.ended or stopping.is_set()) and (left := deadline - time.monotonic()) > 0:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(woken.wait(), min(left, _POLL_SECONDS))
                 woken.clear()
                 job = await to_thread.run_sync(self.find, kind, job_id, caller)
         if job.ended and kind != Kind.PREDICTION:
-            await self._trail.commit(entry(caller, f"{kind}.read", job_id))
+            await self._audit_log.commit(entry(caller, f"{kind}.read", job_id))
         return self.shown(job, caller)
 
     def page(
@@ -63,7 +63,7 @@ class Jobs:
         """`equal` filters by `cohort`, `model` or `status`."""
         caller.require(role_for(kind))
         page = self._store.jobs.page(kind, paging, results, **equal, caller=_only_owner(kind, caller))
-        self._trail.record(caller, f"{kind}.list")
+        self._audit_log.record(caller, f"{kind}.list")
         return Page([self.shown(job, caller) for job in page.items], page.next)
 
     def cancel(self, kind: Kind, job_id: str, caller: Caller) -> Job:
@@ -72,7 +72,7 @@ class Jobs:
         job = self.find(kind, job_id, caller)
         if job.status != "cancelled":
             raise Conflict(f"This {kind} cannot be cancelled: it has ended, and its status is {job.status}.")
-        self._trail.record(caller, f"{kind}.cancel", job_id)
+        self._audit_log.record(caller, f"{kind}.cancel", job_id)
         self._waiters.wake(job_id)
         return job
 
@@ -86,10 +86,10 @@ class Jobs:
         ):
             raise Conflict("This is a published model's own cross-validation. Withdraw its services first.")
         self._store.jobs.delete(job_id)
-        self._trail.record(caller, f"{kind}.delete", job_id)
+        self._audit_log.record(caller, f"{kind}.delete", job_id)
         self._store.database.scrub()
         if kind == Kind.MODEL:
-            self._library.forget_deleted()
+            self._model_cache.forget_deleted()
             settle()
 
     def find(self, kind: Kind, job_id: str, caller: Caller) -> Job:

@@ -4,20 +4,20 @@ from dataclasses import dataclass
 
 from anyio import to_thread
 
-from app.service.callers import Caller, Role
-from app.service.directory import Directory, Target
-from app.service.intake import Intake
+from app.service.access.audit_log import AuditLog, entry
+from app.service.access.callers import Caller, Role
+from app.service.admission import Admission
+from app.service.idempotency import Replay, validation_key
 from app.service.names import Name
-from app.service.replays import Replay, validation_key
-from app.service.trail import Trail, entry
-from models.catalogue import DEFAULT_METHOD, AnyMethod
-from models.results import Rule
-from models.schema import Schema
-from models.value import Value
-from store.errors import NotFound
-from store.job import Job, Kind
-from store.store import Store
-from worker.library import Library, LoadedModel
+from app.service.resolver import ModelResolver, ResolvedModel
+from bedside.methods.catalogue import DEFAULT_METHOD, AnyMethod
+from bedside.results import Rule
+from bedside.schema import Schema
+from bedside.value import Value
+from models.errors import NotFound
+from models.job import Job, Kind
+from models.store import Store
+from worker.model_cache import LoadedModel, ModelCache
 
 
 class FitRequest(Value):
@@ -35,10 +35,15 @@ class Standing:
 
 class Models:
     def __init__(
-        self, store: Store, library: Library, directory: Directory, intake: Intake, trail: Trail
+        self,
+        store: Store,
+        model_cache: ModelCache,
+        resolver: ModelResolver,
+        admission: Admission,
+        audit_log: AuditLog,
     ) -> None:
-        self._store, self._library, self._directory = store, library, directory
-        self._intake, self._trail = intake, trail
+        self._store, self._model_cache, self._resolver = store, model_cache, resolver
+        self._admission, self._audit_log = admission, audit_log
 
     async def fit(self, request: FitRequest, caller: Caller, idempotency_key: str | None = None) -> Job:
         caller.require(Role.MODEL)
@@ -48,9 +53,9 @@ class Models:
             # Every option is kept, so that the model restores the same if a default changes.
             asked = {"method": request.method.model_dump(mode="json")}
             job = Job(kind=Kind.MODEL, caller=caller.id, cohort=cohort.id, request=asked, **replay._asdict())
-            return self._intake.queue_long(job, caller)
+            return self._admission.queue_long(job, caller)
 
-        return await self._intake.accept_long(Kind.MODEL, caller, idempotency_key, request, start)
+        return await self._admission.accept_long(Kind.MODEL, caller, idempotency_key, request, start)
 
     def id_of(self, name: str) -> str:
         """A published name's model; anything else is taken as an id."""
@@ -61,19 +66,19 @@ class Models:
         names = [service.name for service in self._store.services.of_model(model_id)]
         return Standing(names, self._store.jobs.replayed(validation_key(model_id)))
 
-    async def loaded(self, target: Target) -> LoadedModel:
+    async def loaded(self, target: ResolvedModel) -> LoadedModel:
         """The model itself, for a target that the directory has given to a caller."""
-        return self._library.loaded(target.model) or await to_thread.run_sync(
-            self._library.model, target.model
+        return self._model_cache.loaded(target.model) or await to_thread.run_sync(
+            self._model_cache.model, target.model
         )
 
     async def rules(self, name: str, caller: Caller) -> tuple[list[Rule], Schema]:
         """Not for `predict` keys: in a whole set, a withheld rule could be had by subtraction."""
         caller.require(Role.MODEL)
-        target = await self._directory.resolve(name, caller)
+        target = await self._resolver.resolve(name, caller)
         model = await self.loaded(target)
         rules = await to_thread.run_sync(model.predictor.rule_set)
         if rules is None:
             raise NotFound(f"A {model.method.name} model has no fixed set of rules. Fit the rules method.")
-        await self._trail.commit(entry(caller, "model.rules", target.model))
+        await self._audit_log.commit(entry(caller, "model.rules", target.model))
         return rules, model.predictor.cohort.schema

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from app.service.callers import Caller
-from app.service.directory import Directory, Target
-from store.errors import NotFound
-from store.job import Job
+from app.service.access.callers import Caller
+from app.service.resolver import ModelResolver, ResolvedModel
+from models.errors import NotFound
+from models.job import Job
 
 
-async def origin(directory: Directory, job: Job, caller: Caller) -> Target | None:
+async def origin(resolver: ModelResolver, job: Job, caller: Caller) -> ResolvedModel | None:
     """For a job that this caller has been given. None once its model has been deleted.
 
     The target has a service only while the model is still published under the name that was asked.
@@ -17,7 +17,7 @@ async def origin(directory: Directory, job: Job, caller: Caller) -> Target | Non
     reader = replace(caller, services=None)
     for name in filter(None, (job.request.get("service"), job.model)):
         try:
-            target = await directory.resolve(name, reader)
+            target = await resolver.resolve(name, reader)
         except NotFound:
             continue
         if target.model == job.model:

@@ -6,20 +6,20 @@ from typing import Any
 from anyio import to_thread
 from cachetools import TTLCache
 
-from app.service.callers import Caller
-from app.service.directory import Directory, Target
-from app.service.intake import Intake
+from app.service.access.audit_log import AuditLog, entry
+from app.service.access.callers import Caller
+from app.service.admission import Admission
+from app.service.idempotency import Replay, once
 from app.service.jobs import Jobs
 from app.service.names import Name
-from app.service.replays import Replay, once
-from app.service.trail import Trail, entry
-from models.results import Result
-from models.value import Value
-from store.job import Job, Kind
-from store.jobs import job_row
-from store.store import Store
+from app.service.resolver import ModelResolver, ResolvedModel
+from bedside.results import Result
+from bedside.value import Value
+from models.job import Job, Kind
+from models.jobs import job_row
+from models.store import Store
 from worker.jobs.predictions import predict
-from worker.library import Library, LoadedModel
+from worker.model_cache import LoadedModel, ModelCache
 
 # Up to here, the hop to a thread would be a large part of the cost.
 _ON_THE_LOOP_SECONDS = 0.003
@@ -40,10 +40,16 @@ class PredictionRequest(Value):
 
 class Predictions:
     def __init__(
-        self, store: Store, library: Library, directory: Directory, intake: Intake, jobs: Jobs, trail: Trail
+        self,
+        store: Store,
+        model_cache: ModelCache,
+        resolver: ModelResolver,
+        admission: Admission,
+        jobs: Jobs,
+        audit_log: AuditLog,
     ) -> None:
-        self._store, self._library, self._directory = store, library, directory
-        self._intake, self._jobs, self._trail = intake, jobs, trail
+        self._store, self._model_cache, self._resolver = store, model_cache, resolver
+        self._admission, self._jobs, self._audit_log = admission, jobs, audit_log
         # How long each model's answers have been taking. It expires, so that a slow one is tried again.
         self._costs: TTLCache[tuple[str, bool], float] = TTLCache(1024, 60)
 
@@ -53,42 +59,46 @@ class Predictions:
         """A stored job: done if the caller is waiting and the model is quick, and otherwise queued."""
 
         async def create(replay: Replay) -> Job:
-            target = await self._directory.resolve(request.model, caller)
+            target = await self._resolver.resolve(request.model, caller)
             job = _new_job(request, target, caller, replay)
             if waiting and self._costs.get((target.model, request.ask_next), 0) < _IN_THE_SERVER_SECONDS:
                 return await self._answer_here(job, caller)
-            (await self._directory.check(target)).check(request.patient, request.accept_extremes)
-            await self._intake.queue_prediction(job, caller)
+            (await self._resolver.check(target)).check(request.patient, request.accept_extremes)
+            await self._admission.queue_prediction(job, caller)
             return job
 
         job = await once(Kind.PREDICTION, caller, idempotency_key, request, self._store.jobs.replayed, create)
         return self._jobs.shown(job, caller)
 
-    async def answer(self, request: PredictionRequest, target: Target, caller: Caller, **context: Any) -> Job:
+    async def answer(
+        self, request: PredictionRequest, target: ResolvedModel, caller: Caller, **context: Any
+    ) -> Job:
         """A stored job that is done, for a caller who cannot poll. `context` is kept with the request."""
         job = _new_job(request, target, caller, Replay())
         job.request |= context
         return self._jobs.shown(await self._answer_here(job, caller), caller)
 
-    async def preview(self, request: PredictionRequest, target: Target, caller: Caller) -> Job:
+    async def preview(self, request: PredictionRequest, target: ResolvedModel, caller: Caller) -> Job:
         """Like `answer`, but nothing of the patient is stored."""
         job = await self._compute(_new_job(request, target, caller, Replay()))
-        await self._trail.commit(entry(caller, "prediction.preview", target.model))
+        await self._audit_log.commit(entry(caller, "prediction.preview", target.model))
         return self._jobs.shown(job, caller)
 
     async def _answer_here(self, job: Job, caller: Caller) -> Job:
         await self._compute(job)
-        await self._trail.commit(job_row(job), entry(caller, "prediction.create", job.id))
+        await self._audit_log.commit(job_row(job), entry(caller, "prediction.create", job.id))
         return job
 
     async def _compute(self, job: Job) -> Job:
         model_id = str(job.model)
         kind = model_id, job.request["ask_next"]
-        model, usual = self._library.loaded(model_id), self._costs.get(kind)
+        model, usual = self._model_cache.loaded(model_id), self._costs.get(kind)
         if model and usual is not None and usual < _ON_THE_LOOP_SECONDS:
             job.result, cost = _timed(model, job)
         else:
-            job.result, cost = await to_thread.run_sync(lambda: _timed(self._library.model(model_id), job))
+            job.result, cost = await to_thread.run_sync(
+                lambda: _timed(self._model_cache.model(model_id), job)
+            )
         # A model's first answer also fills its caches, so it says little about the next.
         self._costs[kind] = min(cost, _ON_THE_LOOP_SECONDS) if usual is None else (3 * usual + cost) / 4
         job.status, job.finished_at = "done", time.time()
@@ -100,7 +110,7 @@ def _timed(model: LoadedModel, job: Job) -> tuple[Result, float]:
     return predict(model, job.request), time.thread_time() - start
 
 
-def _new_job(request: PredictionRequest, target: Target, caller: Caller, replay: Replay) -> Job:
+def _new_job(request: PredictionRequest, target: ResolvedModel, caller: Caller, replay: Replay) -> Job:
     asked = {
         "patient": request.patient,
         "accept_extremes": request.accept_extremes,

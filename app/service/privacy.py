@@ -3,8 +3,8 @@
 from copy import deepcopy
 from typing import TypeVar, cast
 
-from models.evaluation.report import Evaluation
-from models.results import Path, Result, Rule, Withheld
+from bedside.evaluation.report import Evaluation
+from bedside.results import Path, Result, Rule, Withheld
 
 Group = TypeVar("Group", Path, Rule)
 

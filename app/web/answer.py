@@ -15,10 +15,10 @@ from app.phrases import (
     recorded_text,
 )
 from app.web.charts.blanket import Graph, draw_blanket
-from models.results import Condition, Input, Path, Question, Result, Rule, Withheld
-from models.schema import Outcome, Schema, Variable
-from models.wording import condition_text, percent_text
-from store.job import Job
+from bedside.results import Condition, Input, Path, Question, Result, Rule, Withheld
+from bedside.schema import Outcome, Schema, Variable
+from bedside.wording import condition_text, percent_text
+from models.job import Job
 
 _MOST_RULES = 4
 _MOST_EFFECTS = 10

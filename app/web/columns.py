@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from fastapi import Depends, Query
 
-from app.tables.report import VariableReport
+from bedside.tables.report import VariableReport
 
 _ON_A_PAGE = 60
 

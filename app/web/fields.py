@@ -8,12 +8,12 @@ from anyio import to_thread
 from cachetools import LRUCache
 
 from app.service.bedside import Bedside
-from app.service.directory import Target
-from models.cells import fold
-from models.cohort import Cohort
-from models.prepare.sample import sample_rows, subset
-from models.prepare.screen import ranking
-from models.schema import Schema, Variable
+from app.service.resolver import ResolvedModel
+from bedside.cells import fold
+from bedside.cohort import Cohort
+from bedside.prepare.sample import sample_rows, subset
+from bedside.prepare.screen import ranking
+from bedside.schema import Schema, Variable
 
 # A form of up to this many fields is shown whole, with no search box.
 _SHORT_FORM = 15
@@ -41,7 +41,7 @@ class Layout(NamedTuple):
         return len(self.first) + len(self.more) < self.total
 
 
-async def ranked(bedside: Bedside, target: Target, schema: Schema) -> list[Variable]:
+async def ranked(bedside: Bedside, target: ResolvedModel, schema: Schema) -> list[Variable]:
     """The most informative first."""
     if (order := _orders.get(target.cohort)) is None:
         model = await bedside.models.loaded(target)

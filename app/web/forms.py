@@ -8,10 +8,10 @@ from typing import IO
 from pydantic import ValidationError
 from starlette.datastructures import FormData, UploadFile
 
-from models.cells import readings
-from models.errors import BadInput
-from models.messages import quote
-from models.validation import invalid
+from bedside.cells import readings
+from bedside.errors import BadInput
+from bedside.messages import quote
+from bedside.validation import invalid
 
 
 class Form:

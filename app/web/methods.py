@@ -4,7 +4,7 @@ from functools import cache
 from inspect import cleandoc, get_annotations
 from typing import Any, NamedTuple
 
-from models.catalogue import DEFAULT_METHOD, METHODS
+from bedside.methods.catalogue import DEFAULT_METHOD, METHODS
 
 _WORDS = {
     "ensemble": (

@@ -10,14 +10,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from app import VERSION, phrases
-from app.service.callers import Role
+from app.service.access.callers import Role
 from app.web import methods
 from app.web.assets import asset
 from app.web.charts import curves
 from app.web.session import SESSION, form_token
-from models import wording
-from models.evaluation.metrics import METRICS
-from models.messages import counted
+from bedside import wording
+from bedside.evaluation.metrics import METRICS
+from bedside.messages import counted
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "

@@ -7,11 +7,11 @@ from fastapi import APIRouter, Depends, Query
 from fastapi.responses import RedirectResponse
 
 from app.auth import MAX_UPLOAD_BYTES, Call, guarded
-from app.service.callers import Role
+from app.service.access.callers import Role
 from app.web.forms import Form
 from app.web.refusals import refuse
 from app.web.session import SESSION, TOKEN_FIELD, by_session, check_token
-from store.pages import Paging
+from models.pages import Paging
 
 # The longest form is a page of the dictionary, or a patient with thousands of values.
 _MOST_FIELDS = 110_000

@@ -6,7 +6,7 @@ import re
 from fastapi import Request, Response
 
 from app.auth import Call
-from app.service.callers import Caller
+from app.service.access.callers import Caller
 from app.service.errors import Forbidden, Unauthenticated
 
 SESSION = "bedside_session"

@@ -4,23 +4,23 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from app.auth import Call
-from app.service.directory import Target
-from app.service.listing import Listing
-from models.schema import Schema
+from app.service.publishing.listing import Listing
+from app.service.resolver import ResolvedModel
+from bedside.schema import Schema
 
 
 @dataclass(frozen=True)
 class Subject:
-    target: Target
+    target: ResolvedModel
     schema: Schema
 
     @classmethod
     async def named(cls, call: Call, name: str) -> "Subject":
-        return await cls.of(call, await call.bedside.directory.resolve(name, call.caller))
+        return await cls.of(call, await call.bedside.resolver.resolve(name, call.caller))
 
     @classmethod
-    async def of(cls, call: Call, target: Target) -> "Subject":
-        return cls(target, await call.bedside.directory.schema(target))
+    async def of(cls, call: Call, target: ResolvedModel) -> "Subject":
+        return cls(target, await call.bedside.resolver.schema(target))
 
     @cached_property
     def listing(self) -> Listing:

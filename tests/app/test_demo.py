@@ -1,9 +1,9 @@
 from collections import Counter
 
 from app import demo
-from app.tables.cohorts import read_cohort
-from app.tables.dictionaries import read_dictionary
-from models.patients import PatientCheck
+from bedside.patients import PatientCheck
+from bedside.tables.cohorts import read_cohort
+from bedside.tables.dictionaries import read_dictionary
 from tests.tables import cells_of
 
 

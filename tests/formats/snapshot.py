@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from app import demo
-from models.catalogue import METHODS, parse_method
+from bedside.methods.catalogue import METHODS, parse_method
 from tests.deployment import WAIT, Deployment, body
 
 PATIENTS = [demo.PATIENT, {"age": 44, "sex": "female"}]

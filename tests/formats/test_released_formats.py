@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from app import demo
-from store.tables import FORMAT
+from models.tables import FORMAT
 from tests.deployment import Api, Deployment, body
 from tests.formats.snapshot import answers, stored
 

@@ -4,7 +4,7 @@ from math import ceil, sqrt
 
 import numpy as np
 
-from models.kernels.forest import MOST_STEPS
+from bedside.kernels.forest import MOST_STEPS
 
 
 def splitmix(seed, place):

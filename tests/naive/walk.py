@@ -1,6 +1,6 @@
 """One row's way down a decision graph."""
 
-from models.kernels.walk import _next_cell
+from bedside.kernels.walk import _next_cell
 
 
 def find_leaf(nodes, states):

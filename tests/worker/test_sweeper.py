@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from store.ids import first_id
-from store.job import Job, Kind
+from models.ids import first_id
+from models.job import Job, Kind
 from worker.settings import Settings
 from worker.sweeper import Sweeper
 

@@ -8,7 +8,7 @@ import threading
 import redis
 from celery import Celery
 
-from store.job import PRIORITIES, Lane, Ticket, lane_of
+from models.job import PRIORITIES, Lane, Message, lane_of
 from worker.executors.executor import Listener
 from worker.periodic import Periodic
 
@@ -49,7 +49,7 @@ class Broker:
             worker_redirect_stdouts=False,
         )
 
-    def send(self, ticket: Ticket) -> None:
+    def send(self, ticket: Message) -> None:
         lane = queue_name(lane_of(ticket.kind))
         self.celery.send_task(TASK, (ticket.id,), queue=lane, priority=ticket.priority, ignore_result=True)
 
@@ -68,13 +68,13 @@ class CeleryExecutor:
     def __init__(self, url: str) -> None:
         self._broker = Broker(url)
         # Sent from a thread, so that a request never waits on a broker that is down.
-        self._outbox: queue.SimpleQueue[Ticket | None] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         self._sender = threading.Thread(target=self._send_all, name="sender", daemon=True)
         self._sender.start()
         self._endings = self._broker.redis.pubsub(ignore_subscribe_messages=True)
         self._listening: Periodic | None = None
 
-    def submit(self, ticket: Ticket) -> None:
+    def submit(self, ticket: Message) -> None:
         self._outbox.put(ticket)
 
     def count_messages(self, lane: Lane) -> int:

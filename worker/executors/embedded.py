@@ -13,13 +13,13 @@ from contextlib import suppress
 from itertools import count
 from multiprocessing.connection import Connection
 
-from models.warmup import warm_up
-from store.claims import Aftermath
-from store.job import LANES, Lane, Ticket, lane_of
-from store.store import Store
+from bedside.methods.warmup import warm_up
+from models.claims import FollowUps
+from models.job import LANES, Lane, Message, lane_of
+from models.store import Store
 from worker.children import spawn
 from worker.executors.executor import Listener
-from worker.library import Library
+from worker.model_cache import ModelCache
 from worker.runner import Runner
 from worker.settings import Settings
 
@@ -28,9 +28,9 @@ _STOP = -1
 
 
 class EmbeddedExecutor:
-    def __init__(self, settings: Settings, store: Store, library: Library) -> None:
+    def __init__(self, settings: Settings, store: Store, model_cache: ModelCache) -> None:
         self._settings, self._store = settings, store
-        self._runner = Runner(settings, store, library, disposable=False)
+        self._runner = Runner(settings, store, model_cache, disposable=False)
         self._queues: dict[Lane, queue.PriorityQueue[tuple[int, int, str]]] = {
             lane: queue.PriorityQueue() for lane in LANES
         }
@@ -41,7 +41,7 @@ class EmbeddedExecutor:
         self._idle = self._children[::-1]
         self._closing = False
 
-    def submit(self, ticket: Ticket) -> None:
+    def submit(self, ticket: Message) -> None:
         self._queues[lane_of(ticket.kind)].put((ticket.priority, next(self._arrivals), ticket.id))
 
     def count_messages(self, lane: Lane) -> int:
@@ -65,20 +65,20 @@ class EmbeddedExecutor:
             thread.join()
         self._runner.close()
 
-    def _serve(self, lane: Lane, run: Callable[[str], Aftermath], listener: Listener) -> None:
+    def _serve(self, lane: Lane, run: Callable[[str], FollowUps], listener: Listener) -> None:
         def take_jobs() -> None:
             while job_id := self._queues[lane].get()[2]:
-                aftermath = run(job_id)
-                for ticket in aftermath.ready:
+                follow_ups = run(job_id)
+                for ticket in follow_ups.ready:
                     self.submit(ticket)
-                for ended in aftermath.ended:
+                for ended in follow_ups.ended:
                     listener(ended)
 
         thread = threading.Thread(target=take_jobs, name=lane, daemon=True)
         self._threads.append((lane, thread))
         thread.start()
 
-    def _run_in_child(self, job_id: str) -> Aftermath:
+    def _run_in_child(self, job_id: str) -> FollowUps:
         child = self._idle.pop()
         try:
             return child.run(job_id)
@@ -86,7 +86,7 @@ class EmbeddedExecutor:
             # A child that died by itself leaves its job to the lease, which counts the attempt.
             if self._closing:
                 self._store.claims.hand_back(job_id)
-            return Aftermath()
+            return FollowUps()
         finally:
             self._idle.append(child)
 
@@ -108,13 +108,13 @@ class _Child:
             self._process = spawn(_take_jobs, self._settings, theirs)
             theirs.close()
 
-    def run(self, job_id: str) -> Aftermath:
+    def run(self, job_id: str) -> FollowUps:
         self.start()
         if not self._process:
-            return Aftermath()
+            return FollowUps()
         self._pipe.send(job_id)
-        aftermath: Aftermath = self._pipe.recv()
-        return aftermath
+        follow_ups: FollowUps = self._pipe.recv()
+        return follow_ups
 
     def retire(self) -> None:
         with self._lock:
@@ -124,7 +124,7 @@ class _Child:
                 self._process.join()
 
 
-def _take_jobs(settings: Settings, pipe: "Connection[Aftermath, str]") -> None:
+def _take_jobs(settings: Settings, pipe: "Connection[FollowUps, str]") -> None:
     os.nice(5)
     runner = Runner.for_own_process(settings)
     # The server has compiled the kernels, so a job that is already waiting can load just those it needs.

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
-from store.job import Lane, Ticket
+from models.job import Lane, Message
 
 # Told the id of each job that ends, from any thread. It is a hint, and may be missed.
 Listener: TypeAlias = Callable[[str], None]
 
 
 class Executor(Protocol):
-    def submit(self, ticket: Ticket) -> None:
+    def submit(self, ticket: Message) -> None:
         """Ring for a job that is already stored. Never blocks or fails: the sweeper makes up for a loss."""
 
     def count_messages(self, lane: Lane) -> int:

@@ -3,26 +3,26 @@
 from collections.abc import Mapping
 from typing import Any
 
-from models.answer import answer
-from models.catalogue import read_method
-from models.questions import ask_next
-from models.results import Result
-from store.claims import Ending
-from store.job import Job
-from store.store import Store
-from worker.library import Library, LoadedModel
+from bedside.answer import answer
+from bedside.methods.catalogue import read_method
+from bedside.questions import ask_next
+from bedside.results import Result
+from models.claims import JobResult
+from models.job import Job
+from models.store import Store
+from worker.model_cache import LoadedModel, ModelCache
 
 
-def fit_model(job: Job, _store: Store, library: Library) -> Ending:
+def fit_model(job: Job, _store: Store, model_cache: ModelCache) -> JobResult:
     method = read_method(job.request["method"])
-    cohort = library.cohort(str(job.cohort))
+    cohort = model_cache.cohort(str(job.cohort))
     learnt = method.learn(cohort)
     result = {"rows": len(cohort), "notes": list(method.restore(cohort, learnt).notes)}
-    return Ending("done", result, blobs={"learnt": learnt})
+    return JobResult("done", result, blobs={"learnt": learnt})
 
 
-def run_prediction(job: Job, _store: Store, library: Library) -> Ending:
-    return Ending("done", predict(library.model(str(job.model)), job.request))
+def run_prediction(job: Job, _store: Store, model_cache: ModelCache) -> JobResult:
+    return JobResult("done", predict(model_cache.model(str(job.model)), job.request))
 
 
 def predict(model: LoadedModel, request: Mapping[str, Any]) -> Result:

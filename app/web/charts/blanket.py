@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from models.results import Blanket
-from models.schema import Schema
+from bedside.results import Blanket
+from bedside.schema import Schema
 
 WIDTH = 470
 _MOST_NODES = 14

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import log2
 
 from app.web.charts.plot import Axis, Plot, round_ticks
-from models.evaluation.report import Evaluation, MethodReport
+from bedside.evaluation.report import Evaluation, MethodReport
 
 _COLOURS, _DASHES = 8, 3
 

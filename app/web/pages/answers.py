@@ -6,7 +6,7 @@ from fastapi import Response
 from app.api.routing import Id
 from app.auth import Call
 from app.phrases import CAUTION
-from app.service.callers import Role
+from app.service.access.callers import Role
 from app.service.origins import origin
 from app.web.answer import Answer
 from app.web.pages.jobs import add_job_actions, read_job
@@ -14,8 +14,8 @@ from app.web.pages.services import fact_sheet
 from app.web.rendering import page
 from app.web.routing import Paged, page_router
 from app.web.subject import Subject
-from store.errors import NotFound
-from store.job import Job, Kind
+from models.errors import NotFound
+from models.job import Job, Kind
 
 router = page_router(Role.PREDICT)
 
@@ -68,5 +68,5 @@ async def _read(call: Call, id: str) -> Job:
 
 
 async def _subject(call: Call, job: Job) -> Subject | None:
-    target = await origin(call.bedside.directory, job, call.caller)
+    target = await origin(call.bedside.resolver, job, call.caller)
     return await Subject.of(call, target) if target else None

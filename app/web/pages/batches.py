@@ -8,15 +8,15 @@ from fastapi import Response
 from app.api.downloads import download
 from app.api.routing import Id
 from app.auth import Call
-from app.service.callers import Role
+from app.service.access.callers import Role
 from app.service.uploads import saved
 from app.web.forms import Form
 from app.web.pages.jobs import add_job_actions, read_job
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
 from app.web.subject import Subject
-from store.job import Kind
-from store.pages import Paging
+from models.job import Kind
+from models.pages import Paging
 
 router = page_router(Role.PREDICT)
 uploads = page_router(Role.PREDICT, uploads=True)

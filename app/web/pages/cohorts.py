@@ -9,20 +9,20 @@ from fastapi.responses import JSONResponse
 from app.api.routing import Id
 from app.auth import Call
 from app.phrases import Event
-from app.service.callers import Role
+from app.service.access.callers import Role
 from app.service.cohorts import Reading
 from app.service.uploads import saved
-from app.tables.dictionaries import read_dictionary
 from app.web.columns import Browsed
 from app.web.forms import Form
 from app.web.rendering import page
 from app.web.routing import Paged, Posted, go_to, page_router
-from models.catalogue import method_spec, read_method
-from models.dictionary import Dictionary
-from models.errors import BadInput
-from models.messages import listing
-from store.job import Kind
-from store.pages import Paging
+from bedside.dictionary import Dictionary
+from bedside.errors import BadInput
+from bedside.messages import listing
+from bedside.methods.catalogue import method_spec, read_method
+from bedside.tables.dictionaries import read_dictionary
+from models.job import Kind
+from models.pages import Paging
 
 router = page_router(Role.MODEL)
 uploads = page_router(Role.MODEL, uploads=True)

@@ -8,16 +8,16 @@ from fastapi import Response
 
 from app.api.routing import Id
 from app.auth import Call
-from app.service.callers import Role
-from app.tables.dictionaries import entries_for
-from app.tables.report import CohortReport, VariableReport
+from app.service.access.callers import Role
 from app.web.columns import Browsed
 from app.web.forms import Form
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
-from models.cells import fold
-from models.dictionary import Dictionary, OutcomeEntry, VariableEntry
-from models.wording import number_text
+from bedside.cells import fold
+from bedside.dictionary import Dictionary, OutcomeEntry, VariableEntry
+from bedside.tables.dictionaries import entries_for
+from bedside.tables.report import CohortReport, VariableReport
+from bedside.wording import number_text
 
 router = page_router(Role.MODEL)
 

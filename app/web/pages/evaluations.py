@@ -11,18 +11,18 @@ from app.api.downloads import download
 from app.api.routing import Id
 from app.auth import Call
 from app.phrases import Event
-from app.service.callers import Role
+from app.service.access.callers import Role
 from app.service.evaluations import EvaluationRequest
 from app.web.forms import Form
 from app.web.methods import choices
 from app.web.pages.jobs import add_job_actions, read_job
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
-from models.catalogue import DEFAULT_METHOD, parse_method
-from models.errors import BadInput
-from models.evaluation.plan import FIRST_CURVE_SIZE
-from store.errors import NotFound
-from store.job import Kind
+from bedside.errors import BadInput
+from bedside.evaluation.plan import FIRST_CURVE_SIZE
+from bedside.methods.catalogue import DEFAULT_METHOD, parse_method
+from models.errors import NotFound
+from models.job import Kind
 
 router = page_router(Role.MODEL)
 
@@ -63,7 +63,7 @@ async def show_evaluation(call: Call, id: Id) -> Response:
     if job.model:
         # Outside validation speaks of the model's variables, which its cohort may spell otherwise.
         with suppress(NotFound):
-            schema = await bedside.directory.schema(await bedside.directory.resolve(job.model, caller))
+            schema = await bedside.resolver.schema(await bedside.resolver.resolve(job.model, caller))
     return page(
         call, "evaluation.html", job=job, cohort=cohort, schema=schema, event=Event.of(schema.outcome)
     )

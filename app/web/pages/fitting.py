@@ -8,16 +8,16 @@ from fastapi import Response
 from app.api.downloads import rules_csv
 from app.api.routing import Id
 from app.auth import Call
-from app.service.callers import Role
+from app.service.access.callers import Role
 from app.service.models import FitRequest
 from app.web.forms import Form
 from app.web.methods import choices, words_for
 from app.web.pages.jobs import add_job_actions, read_job
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
-from models.catalogue import DEFAULT_METHOD, method_spec, parse_method, read_method
-from store.job import Kind
-from store.pages import Paging
+from bedside.methods.catalogue import DEFAULT_METHOD, method_spec, parse_method, read_method
+from models.job import Kind
+from models.pages import Paging
 
 router = page_router(Role.MODEL)
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from app.api.routing import Id
 from app.auth import Call
 from app.web.routing import go_to
-from store.job import Job, Kind
+from models.job import Job, Kind
 
 # A job that ends this soon needs no progress bar, and the page's script polls at this pace.
 _WAIT_SECONDS = 0.7

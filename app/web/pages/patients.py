@@ -8,21 +8,21 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from app.api.routing import Id
 from app.auth import Call
 from app.phrases import Event
-from app.service.callers import Role
-from app.service.directory import Target
+from app.service.access.callers import Role
 from app.service.names import NAME_PATTERN
 from app.service.predictions import PredictionRequest
+from app.service.resolver import ResolvedModel
 from app.web.answer import Answer
 from app.web.fields import lay_out, matching, ranked
 from app.web.forms import Form
 from app.web.rendering import fragment, page
 from app.web.routing import Posted, go_to, page_router
 from app.web.subject import Subject
-from models.errors import BadInput
-from models.messages import quote
-from models.schema import Schema
-from models.wording import number_text
-from store.job import Kind
+from bedside.errors import BadInput
+from bedside.messages import quote
+from bedside.schema import Schema
+from bedside.wording import number_text
+from models.job import Kind
 
 router = page_router(Role.PREDICT)
 
@@ -36,7 +36,7 @@ async def show_form(
     call: Call, name: Id, like: Annotated[str | None, Query(pattern=NAME_PATTERN)] = None
 ) -> Response:
     """`like` is an earlier answer, whose values the form starts with."""
-    target = await call.bedside.directory.resolve(name, call.caller)
+    target = await call.bedside.resolver.resolve(name, call.caller)
     form = Form()
     if like:
         earlier = await call.bedside.jobs.read(Kind.PREDICTION, like, call.caller)
@@ -52,22 +52,22 @@ async def show_form(
 
 @router.post("/services/{name}")
 async def answer_form(call: Call, name: Id, form: Posted) -> Response:
-    target = await call.bedside.directory.resolve(name, call.caller)
+    target = await call.bedside.resolver.resolve(name, call.caller)
     # Without scripts, searching sends the whole form, so that nothing typed is lost.
     if form.text("find") or "search" in form.values:
         return await _form_page(call, target, form)
     try:
         job = await call.bedside.predictions.answer(_request(form, target, True), target, call.caller)
     except BadInput as error:
-        offers_extremes = _keep_faults(form, error, await call.bedside.directory.schema(target))
+        offers_extremes = _keep_faults(form, error, await call.bedside.resolver.schema(target))
         return await _form_page(call, target, form, offers_extremes)
     return go_to(f"/predictions/{job.id}")
 
 
 @router.post("/services/{name}/preview")
 async def preview(call: Call, name: Id, form: Posted) -> Response:
-    target = await call.bedside.directory.resolve(name, call.caller)
-    schema = await call.bedside.directory.schema(target)
+    target = await call.bedside.resolver.resolve(name, call.caller)
+    schema = await call.bedside.resolver.schema(target)
     answer, offers_extremes = None, False
     try:
         job = await call.bedside.predictions.preview(_request(form, target, False), target, call.caller)
@@ -81,13 +81,13 @@ async def preview(call: Call, name: Id, form: Posted) -> Response:
 @router.post("/services/{name}/fields")
 async def find_fields(call: Call, name: Id, form: Posted) -> Response:
     """The fields that match a search, for a form too long to send whole."""
-    target = await call.bedside.directory.resolve(name, call.caller)
-    variables = await ranked(call.bedside, target, await call.bedside.directory.schema(target))
+    target = await call.bedside.resolver.resolve(name, call.caller)
+    variables = await ranked(call.bedside, target, await call.bedside.resolver.schema(target))
     found = matching(variables, form.text("find")[:200])
     return HTMLResponse(fragment("found_fields.html", variables=found, form=Form()))
 
 
-def _request(form: Form, target: Target, ask_next: bool) -> PredictionRequest:
+def _request(form: Form, target: ResolvedModel, ask_next: bool) -> PredictionRequest:
     if form.text("model") != target.model:
         raise BadInput(_CHANGED)
     return PredictionRequest(
@@ -113,8 +113,10 @@ def _keep_faults(form: Form, error: BadInput, schema: Schema) -> bool:
     return any(fault.extreme for fault in error.faults)
 
 
-async def _form_page(call: Call, target: Target, form: Form, offers_extremes: bool = False) -> Response:
-    schema = await call.bedside.directory.schema(target)
+async def _form_page(
+    call: Call, target: ResolvedModel, form: Form, offers_extremes: bool = False
+) -> Response:
+    schema = await call.bedside.resolver.schema(target)
     query = form.text("find")[:200]
     layout = lay_out(await ranked(call.bedside, target, schema), _entered(form), query)
     if form.values.get("model", target.model) != target.model:

@@ -6,16 +6,16 @@ from fastapi import Response
 
 from app.api.routing import Id
 from app.auth import Call
-from app.service.callers import Role
-from app.service.listing import Listing, Statements
-from app.service.services import PublishRequest
+from app.service.access.callers import Role
+from app.service.publishing.listing import Listing, Statements
+from app.service.publishing.services import PublishRequest
 from app.web.forms import Form
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
-from models.errors import BadInput
-from store.errors import NotFound
-from store.job import Kind
-from store.services import StoredService
+from bedside.errors import BadInput
+from models.errors import NotFound
+from models.job import Kind
+from models.services import StoredService
 
 router = page_router(Role.MODEL)
 

@@ -9,15 +9,15 @@ from app.api.routing import Id
 from app.auth import Call
 from app.ehr.set_up import set_up_sheet
 from app.phrases import Event
-from app.service.callers import Role
+from app.service.access.callers import Role
 from app.web.fields import ranked
 from app.web.methods import words_for
 from app.web.rendering import page
 from app.web.routing import Paged, page_router
 from app.web.subject import Subject
-from models.catalogue import method_spec
-from store.errors import NotFound
-from store.job import Job
+from bedside.methods.catalogue import method_spec
+from models.errors import NotFound
+from models.job import Job
 
 router = page_router(Role.PREDICT)
 

@@ -4,8 +4,8 @@ from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 
 from app.auth import Call
-from app.service.admin_key import new_secret
-from app.service.callers import Role
+from app.service.access.admin_key import new_secret
+from app.service.access.callers import Role
 from app.service.errors import Forbidden, Unauthenticated
 from app.web.forms import Form
 from app.web.rendering import page

@@ -3,7 +3,7 @@
 import pytest
 
 from app.cli.deployment import migrated_store, read_settings
-from models.errors import BadInput
+from bedside.errors import BadInput
 from tests.deployment import Deployment
 from tests.programs import free_port
 from worker.settings import Settings

@@ -203,10 +203,10 @@ def test_feedback_is_audited_without_its_free_text(connected, ehr):
     ]
     sent = ehr.post("/cds-services/stroke/feedback", json={"feedback": [said | way for way in ways]})
     assert sent.status_code == 200
-    trail = connected.admin.get("/v1/audit", params={"action": "card.overridden"})
-    noted = [entry for entry in body(trail)["items"] if entry["subject"] == card["uuid"].replace("-", "")]
+    audit_log = connected.admin.get("/v1/audit", params={"action": "card.overridden"})
+    noted = [entry for entry in body(audit_log)["items"] if entry["subject"] == card["uuid"].replace("-", "")]
     assert sorted(entry["detail"]["reasons"] for entry in noted) == [["known"], ["known"], ["other"]]
-    assert "Example" not in trail.text
+    assert "Example" not in audit_log.text
     assert ehr.post("/cds-services/stroke/feedback", json={"feedback": [{"card": "1"}]}).status_code == 400
 
 

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.ehr.bound import bound_variables
 from app.ehr.bundles import Contents
 from app.ehr.records import read_record
 from app.ehr.subjects import one_subject
 from app.ehr.times import AsOf
-from models.errors import BadInput
-from models.patients import PatientCheck
+from bedside.errors import BadInput
+from bedside.fhir.bound import bound_variables
+from bedside.patients import PatientCheck
 from tests.app.ehr.resources import (
     CHOLESTEROL,
     DIABETES,

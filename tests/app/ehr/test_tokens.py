@@ -12,7 +12,7 @@ from app.ehr import tokens
 from app.ehr.fetching import Web
 from app.ehr.settings import CdsClient, EhrSettings
 from app.service.errors import Busy, Unauthenticated
-from models.errors import BadInput
+from bedside.errors import BadInput
 from tests.app.ehr.hospital import PUBLIC_URL, VALUES, hook_call, scored_values
 from tests.app.ehr.signing import KEYS, OTHER_ISSUER, TIED_ISSUER, key_set, signed
 from tests.deployment import Api, Deployment, body

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from app import demo
-from models.catalogue import METHODS
+from bedside.methods.catalogue import METHODS
 from tests.deployment import WAIT, body
 
 TABLE = {"file": ("heart study.csv", demo.COHORT.read_bytes())}

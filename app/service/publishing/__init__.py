@@ -1,0 +1,1 @@
+"""Publishing a model under a name."""

@@ -1,0 +1,1 @@
+"""Rows in, probabilities and evidence out."""

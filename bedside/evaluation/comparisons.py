@@ -1,0 +1,79 @@
+"""Methods set against each other on the same folds."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from bedside.arrays import Floats, Ints
+from bedside.evaluation.intervals import t_quantile
+from bedside.evaluation.metrics import METRICS
+from bedside.evaluation.predictions import Predictions
+from bedside.evaluation.report import Comparison, Difference
+from bedside.evaluation.reporting import Scored
+
+COMPARED = ("auc", "log_loss", "brier", "error", "balanced_accuracy", "rci", "cal")
+
+
+def compare(methods: Sequence[Scored], folds: Sequence[Ints], overlap: float) -> list[Comparison]:
+    """Every pair of methods. `folds` lists each fold's predictions; for `overlap` see `paired_difference`."""
+    if len(methods) < 2:
+        return []
+    scores = [np.array([_scores(scored.predictions.take(rows)) for rows in folds]) for scored in methods]
+    return [
+        {
+            "first": methods[first].label,
+            "second": methods[second].label,
+            "differences": {
+                name: paired_difference(differences, overlap)
+                for name, differences in zip(COMPARED, (scores[first] - scores[second]).T, strict=True)
+            },
+        }
+        for first, second in combinations(range(len(methods)), 2)
+    ]
+
+
+def _scores(fold: Predictions) -> list[float]:
+    measured = (METRICS[name].measure(fold) for name in COMPARED)
+    return [math.nan if one is None else one.value for one in measured]
+
+
+def paired_difference(differences: Floats, overlap: float = 0.0) -> Difference:
+    """Test whether paired differences centre on zero. NaN marks a pair with no value.
+
+    `overlap` is test rows over training rows. Folds share their training rows, and Nadeau and Bengio (2003)
+    widen the variance by this much to allow for it. It is zero for independent pairs.
+    """
+    from scipy import stats
+
+    # Rounding keeps a tie from being ranked by its last bit.
+    differences = differences[~np.isnan(differences)].round(12)
+    count = len(differences)
+    result: Difference = {
+        "value": float(differences.mean()) if count else None,
+        "low": None,
+        "high": None,
+        "folds": count,
+        "wilcoxon_p": None,
+        "paired_t_p": None,
+        "corrected_t_p": None,
+    }
+    if count < 2:
+        return result
+    result["wilcoxon_p"] = _wilcoxon(differences[differences != 0])
+    if np.ptp(differences) == 0:
+        return result
+    mean, variance = float(differences.mean()), float(differences.var(ddof=1))
+    plain, corrected = math.sqrt(variance / count), math.sqrt(variance * (1 / count + overlap))
+    margin = t_quantile(count - 1) * corrected
+    result["low"], result["high"] = mean - margin, mean + margin
+    result["paired_t_p"] = float(2 * stats.t.sf(abs(mean) / plain, count - 1))
+    result["corrected_t_p"] = float(2 * stats.t.sf(abs(mean) / corrected, count - 1))
+    return result
+
+
+def _wilcoxon(differences: Floats) -> float:
+    from scipy import stats
+
+    return float(stats.wilcoxon(differences).pvalue) if len(differences) else 1.0

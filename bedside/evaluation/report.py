@@ -1,0 +1,138 @@
+"""The shape of an evaluation. Plain JSON: a figure that the data cannot give is None."""
+
+from typing import Literal, TypeAlias
+
+from typing_extensions import TypedDict
+
+from bedside.results import Condition, Counts
+
+
+class Estimate(TypedDict):
+    """A figure and its 95% interval."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+
+
+Metrics: TypeAlias = dict[str, Estimate]
+
+
+class CalibrationPoint(TypedDict):
+    """Patients with similar risks. `low` and `high` bound the observed rate."""
+
+    patients: int
+    predicted: float
+    observed: float
+    low: float | None
+    high: float | None
+
+
+class RocPoint(TypedDict):
+    """Flagging the risks at or above `threshold`. None flags nobody."""
+
+    threshold: float | None
+    false_positive_rate: float
+    true_positive_rate: float
+
+
+class DecisionPoint(TypedDict):
+    """Net benefit of acting on the risks at or above `threshold`, and of acting on everyone."""
+
+    threshold: float
+    net_benefit: float
+    treat_all: float
+
+
+class LearningPoint(TypedDict):
+    training_rows: int
+    metrics: Metrics
+
+
+class Curves(TypedDict):
+    """The first three set the event against all other classes."""
+
+    calibration: list[CalibrationPoint]
+    roc: list[RocPoint]
+    decision: list[DecisionPoint]
+    learning: list[LearningPoint]
+
+
+class Subgroup(TypedDict):
+    condition: Condition
+    patients: int
+    events: int
+    mean_risk: float
+    metrics: Metrics
+
+
+class Size(TypedDict):
+    """Means over the fitted models. `variables` counts those that one answer rests on."""
+
+    variables: float
+    rules: float | None
+
+
+class Time(TypedDict):
+    """Medians over the fitted models. The only figures that differ between runs."""
+
+    fit_seconds: float | None
+    seconds_per_patient: float
+
+
+class MethodReport(TypedDict):
+    method: str
+    metrics: Metrics
+    size: Size
+    time: Time
+    curves: Curves
+    subgroups: list[Subgroup]
+
+
+class Difference(Estimate):
+    """First method minus second, as a mean over folds, with two-sided p-values.
+
+    The interval and `corrected_t_p` allow for the folds' shared training rows; the papers' tests do not.
+    """
+
+    folds: int
+    wilcoxon_p: float | None
+    paired_t_p: float | None
+    corrected_t_p: float | None
+
+
+class Comparison(TypedDict):
+    first: str
+    second: str
+    differences: dict[str, Difference]
+
+
+class PathsAgainstCart(TypedDict):
+    """The shares of patients whose path has other conditions than CART's, and tests other variables."""
+
+    method: str
+    cart: str
+    patients: int
+    other_conditions: float
+    other_variables: float
+
+
+class Folding(TypedDict):
+    folds: int
+    repeats: int
+    seed: int
+    group: str | None
+
+
+class Evaluation(TypedDict):
+    """`rows` and `classes` count the patients who were scored. Outside validation has no `folding`."""
+
+    kind: Literal["cross-validation", "outside"]
+    rows: int
+    classes: Counts
+    event: str
+    folding: Folding | None
+    methods: list[MethodReport]
+    comparisons: list[Comparison]
+    paths_against_cart: list[PathsAgainstCart]
+    notes: list[str]

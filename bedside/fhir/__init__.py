@@ -1,0 +1,1 @@
+"""What ties a variable to an EHR's codes and units."""

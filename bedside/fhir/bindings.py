@@ -1,0 +1,83 @@
+"""Where a variable's value is found in a FHIR record."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from bedside.value import Value
+
+_CODE = re.compile(r"[^\s|]+:[^\s|]+\|[^\s|]+( [^\s|]+)*")
+_GENDERS = ("female", "male", "other", "unknown")
+_SOURCES_OF_OPTIONS = {
+    "max_age_days": ("observation", "condition"),
+    "panel": ("observation",),
+    "molar_mass": ("observation",),
+    "valence": ("observation",),
+    "values": ("observation", "patient"),
+    "present": ("condition",),
+    "absent": ("condition",),
+    "include_resolved": ("condition",),
+}
+
+
+def _as_text(level: object) -> object:
+    """People write the levels of a coded column as JSON's own 1 or true."""
+    return str(level).lower() if isinstance(level, (int, float)) else level
+
+
+_Level: TypeAlias = Annotated[str, BeforeValidator(_as_text)]
+
+
+class FhirBinding(Value):
+    """Give one of `observation`, `condition` and `patient`."""
+
+    observation: tuple[str, ...] = ()
+    """Codes of an Observation or of one of its components, each as `system|code`."""
+    condition: tuple[str, ...] = ()
+    """Codes of a Condition, each as `system|code`."""
+    patient: Literal["age", "sex"] | None = None
+
+    max_age_days: int | None = Field(default=None, gt=0, le=50_000)
+    """How far back to look for an Observation, or for a Condition that has since ended."""
+    panel: tuple[str, ...] = ()
+    """Codes to search for as well, when the value is a component. Those for blood pressure are built in."""
+    molar_mass: float | None = Field(default=None, gt=0)
+    """In g/mol, to convert between mass and moles. Those of the common analytes are built in."""
+    valence: int | None = Field(default=None, gt=0, le=10)
+    """The size of an ion's charge, to convert between equivalents and moles."""
+    values: dict[str, _Level] = Field(default_factory=dict)
+    """The level for each coded value (`system|code`), or for each sex (`female`, `male`)."""
+
+    present: _Level | None = None
+    """The level that means the patient has the condition."""
+    absent: _Level | None = None
+    """The level that means the patient does not."""
+    include_resolved: bool = False
+    """Count a condition that is over, for a variable such as "ever had a stroke"."""
+
+    @field_validator("observation", "condition", "panel")
+    @classmethod
+    def _are_codes(cls, codes: tuple[str, ...]) -> tuple[str, ...]:
+        _require_codes(codes)
+        return codes
+
+    @model_validator(mode="after")
+    def _options_suit_the_source(self) -> Self:
+        sources = [source for source in ("observation", "condition", "patient") if getattr(self, source)]
+        if len(sources) != 1:
+            raise ValueError("Give exactly one of observation, condition and patient")
+        for option, suited in _SOURCES_OF_OPTIONS.items():
+            if getattr(self, option) and sources[0] not in suited:
+                raise ValueError(f"{option} goes with {' or '.join(suited)}, not with {sources[0]}")
+        if self.observation:
+            _require_codes(self.values)
+        elif self.values and (self.patient == "age" or not set(self.values) <= set(_GENDERS)):
+            raise ValueError(f"For a patient, values gives the level of each sex: {', '.join(_GENDERS)}")
+        return self
+
+
+def _require_codes(codes: Iterable[str]) -> None:
+    if not all(len(code) <= 500 and _CODE.fullmatch(code) for code in codes):
+        raise ValueError("Write each code as system|code, such as http://loinc.org|8480-6")

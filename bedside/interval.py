@@ -1,0 +1,27 @@
+"""How far a rate that was counted in few patients can be trusted."""
+
+from functools import lru_cache
+
+from bedside.methods.method import INTERVAL_MASS
+
+TAIL = (1 - INTERVAL_MASS) / 2
+# No count rules an outcome in or out.
+EDGE = 1e-9
+# Shrinking a group's rate steadies it but also biases it, so for an interval the broader group counts as
+# no more than this many patients.
+MOST_BORROWED = 4.0
+# A search picks the group that stands out, so its rate is less sure than its size suggests. In simulations,
+# counting each patient as this much brought the coverage near the interval's mass.
+CHOSEN_WORTH = 0.5
+
+
+@lru_cache(maxsize=1 << 14)
+def beta_interval(probability: float, weight: float) -> tuple[float, float]:
+    """The central interval of the Beta with this mean, widened if need be to hold the mean.
+
+    `weight` is the patients counted plus the prior's: the sum of a Dirichlet's parameters.
+    """
+    from scipy.special import betaincinv
+
+    low, high = betaincinv(probability * weight, (1 - probability) * weight, (TAIL, 1 - TAIL)).tolist()
+    return min(max(low, EDGE), probability), max(min(high, 1 - EDGE), probability)

@@ -1,0 +1,137 @@
+"""The additive model's arithmetic for each patient. See `Terms` and `Factors` for the arrays.
+
+Plain loops, with no BLAS, so that an answer depends on neither the thread count nor the batch.
+"""
+
+import numpy as np
+
+from bedside.arrays import Floats, Ints
+from bedside.kernels.compile import inlined, kernel
+
+
+@kernel
+def expand(positions: Floats, starts: Ints, table: Floats, offsets: Ints) -> Floats:
+    terms = np.zeros((len(positions), starts[-1]))
+    for row in range(len(positions)):
+        for feature in range(len(starts) - 1):
+            position = positions[row, feature]
+            if np.isnan(position):
+                continue
+            width, fraction = starts[feature + 1] - starts[feature], position - int(position)
+            below = offsets[feature] + int(position) * width
+            above = below + width if fraction else below
+            for term in range(width):
+                low, high = table[below + term], table[above + term]
+                terms[row, starts[feature] + term] = low + fraction * (high - low)
+    return terms
+
+
+@inlined
+def _dot(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for place in range(len(first)):
+        total += first[place] * second[place]
+    return total
+
+
+@inlined
+def _add(total: Floats, scale: float, vector: Floats) -> None:
+    for place in range(len(total)):
+        total[place] += scale * vector[place]
+
+
+@kernel
+def _precision_root(position: Floats, grams: Floats) -> Floats:
+    """The upper Cholesky factor of the hidden factors' precision, given the features that are known."""
+    size = grams.shape[1]
+    root = np.zeros((size, size))
+    for factor in range(size):
+        root[factor, factor] = 1
+    for feature in range(len(position)):
+        if not np.isnan(position[feature]):
+            _add(root.reshape(-1), 1.0, grams[feature].reshape(-1))
+    for factor in range(size):
+        scale = 1 / np.sqrt(root[factor, factor])
+        for later in range(size):
+            root[factor, later] *= scale
+        for later in range(factor + 1, size):
+            # Whole rows are quicker than their upper parts, and the rest is never read.
+            _add(root[later], -root[factor, later], root[factor])
+    return root
+
+
+@kernel
+def _solve(root: Floats, vector: Floats) -> Floats:
+    solved = vector.copy()
+    for factor in range(len(root)):
+        solved[factor] /= root[factor, factor]
+        _add(solved[factor + 1 :], -solved[factor], root[factor, factor + 1 :])
+    for factor in range(len(root) - 1, -1, -1):
+        solved[factor] -= _dot(root[factor, factor + 1 :], solved[factor + 1 :])
+        solved[factor] /= root[factor, factor]
+    return solved
+
+
+@inlined
+def _has_gap(position: Floats) -> bool:
+    gap = False
+    for place in position:
+        gap |= np.isnan(place)
+    return gap
+
+
+@kernel
+def fill(
+    terms: Floats, positions: Floats, features: Ints, loadings: Floats, noise: Floats, grams: Floats
+) -> None:
+    """Set the terms of unknown features to their mean given the known ones."""
+    for row in range(len(terms)):
+        if not _has_gap(positions[row]):
+            continue
+        pull = np.zeros(loadings.shape[1])
+        for term in range(len(features)):
+            _add(pull, terms[row, term] / noise[term], loadings[term])
+        factors = _solve(_precision_root(positions[row], grams), pull)
+        for term in range(len(features)):
+            if np.isnan(positions[row, features[term]]):
+                terms[row, term] = _dot(loadings[term], factors)
+
+
+@kernel
+def sum_out(
+    terms: Floats,
+    positions: Floats,
+    features: Ints,
+    loadings: Floats,
+    noise: Floats,
+    grams: Floats,
+    residuals: Floats,
+    coefficients: Floats,
+) -> tuple[Floats, Floats]:
+    """Each known feature's part in each class's score, and the variance that the unknown ones leave.
+
+    A known feature is credited with what it implies about the unknown ones.
+    Shapes: coefficients (classes, terms); results (rows, features, classes) and (rows,).
+    """
+    parts = np.zeros((len(terms), positions.shape[1], len(coefficients)))
+    variances = np.zeros(len(terms))
+    for row in range(len(terms)):
+        for outcome in range(len(coefficients)):
+            for term in range(len(features)):
+                parts[row, features[term], outcome] += terms[row, term] * coefficients[outcome, term]
+        if not _has_gap(positions[row]):
+            continue
+        root = _precision_root(positions[row], grams)
+        for outcome in range(len(coefficients)):
+            hidden = np.zeros(loadings.shape[1])
+            for term in range(len(features)):
+                if np.isnan(positions[row, features[term]]):
+                    _add(hidden, coefficients[outcome, term], loadings[term])
+                    variances[row] += residuals[term] * coefficients[outcome, term] ** 2
+            solved = _solve(root, hidden)
+            variances[row] += _dot(hidden, solved)
+            for term in range(len(features)):
+                if terms[row, term]:
+                    implied = _dot(loadings[term], solved) / noise[term]
+                    parts[row, features[term], outcome] += terms[row, term] * implied
+    return parts, variances

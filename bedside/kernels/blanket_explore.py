@@ -1,0 +1,232 @@
+"""Phase 2 of the search for Markov blankets: add those that most change this patient's prediction."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bedside.arrays import Floats, Ints
+from bedside.kernels.blanket_beliefs import normalise, swap_factor
+from bedside.kernels.blanket_climb import load_gains
+from bedside.kernels.blanket_moves import OUTCOME, any_bool, any_int, list_moves, make_move, toggled, unpack
+from bedside.kernels.borrowing import borrowing
+from bedside.kernels.compile import kernel
+from bedside.kernels.families import Caches, Sample
+from bedside.kernels.memo import ABSENT, forget
+
+# This many of the heaviest candidates are sure to stay in the queue.
+_QUEUE = 1000
+# A candidate this many nats below the structures found has under a billionth of the weight.
+_WINDOW = 21.0
+
+
+class Found(NamedTuple):
+    """The structures to average. The first free place is scratch for the candidate in hand."""
+
+    structures: Ints
+    scores: Floats
+    beliefs: Floats
+    predictions: Floats
+
+
+class Queue(NamedTuple):
+    """Candidates, each a move from a structure that has been found."""
+
+    sources: Ints
+    moves: Ints
+    # −inf once the candidate is spent.
+    scores: Floats
+    # NaN until they are needed.
+    predictions: Floats
+
+
+@borrowing
+def _trim(queue: Queue, floor: float) -> tuple[int, float]:
+    """Drop the lighter half of a full queue; return its new size and floor."""
+    sources, moves, scores, predictions = queue
+    ceiling = floor
+    for score in scores:
+        ceiling = max(ceiling, score)
+    for _ in range(30):
+        middle, above = (floor + ceiling) / 2, 0
+        for score in scores:
+            above += score > middle
+        floor, ceiling = (middle, ceiling) if above >= _QUEUE else (floor, middle)
+    size = 0
+    for place in range(len(scores)):
+        # Only a crowd of equal scores can fill the queue again.
+        if scores[place] > ceiling or (scores[place] > floor and size < _QUEUE):
+            scores[size], sources[size], moves[size] = scores[place], sources[place], moves[place]
+            for outcome in range(predictions.shape[1]):
+                predictions[size, outcome] = predictions[place, outcome]
+            size += 1
+    return size, floor
+
+
+@borrowing
+def _divergence(average: Floats, prediction: Floats, share: float) -> float:
+    """KL(p ‖ q), where q is the average p once the prediction has joined it with this share of the weight."""
+    divergence = 0.0
+    for outcome in range(len(average)):
+        divergence -= average[outcome] * math.log1p(share * (prediction[outcome] / average[outcome] - 1))
+    return divergence
+
+
+@borrowing
+def _least_log_odds(average: Floats, divergence: float) -> float:
+    """A candidate whose weight is o times the average's moves it by at most o, and at most o²(1/p − 1)."""
+    if divergence <= 0:
+        return -np.inf
+    rarest = 1.0
+    for probability in average:
+        rarest = min(rarest, probability)
+    return math.log(max(divergence, math.sqrt(divergence * rarest / (1 - rarest))))
+
+
+@borrowing
+def _is_among(structures: Ints, scores: Floats, count: int) -> bool:
+    """Whether the structure at `count` is one of those before it."""
+    same = False
+    for member in range(count):
+        if scores[member] == scores[count] and not same:
+            same = True
+            for node in range(structures.shape[1]):
+                same &= structures[member, node] == structures[count, node]
+    return same
+
+
+@borrowing
+def _choose(
+    sample: Sample,
+    caches: Caches,
+    patient: Ints,
+    found: Found,
+    count: int,
+    queue: Queue,
+    queued: int,
+    average: Floats,
+    log_total: float,
+) -> tuple[int, float]:
+    """The place of the candidate that moves the average furthest, or −1 if there is none, and how far."""
+    structures, scores, beliefs, _ = found
+    sources, moves, queue_scores, predictions = queue
+    belief = beliefs[count]
+    # Starting with the heaviest sets a bar that most of the others are too light to reach.
+    heaviest, top = 0, -np.inf
+    for place in range(queued):
+        if queue_scores[place] > top:
+            heaviest, top = place, queue_scores[place]
+    chosen, furthest, bar = -1, -np.inf, -np.inf
+    for turn in range(-1 if queued else 0, queued):
+        place = turn if turn >= 0 else heaviest
+        if queue_scores[place] <= bar:
+            continue
+        if math.isnan(predictions[place, 0]):
+            source, (head, tail, reverse) = sources[place], unpack(moves[place])
+            for part in range(len(belief)):
+                belief[part] = beliefs[source, part]
+            for _ in range(1 + reverse):
+                parents = structures[source, head]
+                swap_factor(sample, caches, patient, head, parents, toggled(head, parents, tail), belief)
+                head, tail = tail, head
+            normalise(belief, predictions[place])
+        odds, chi_squared = math.exp(queue_scores[place] - log_total), 0.0
+        for outcome in range(len(average)):
+            chi_squared += (predictions[place, outcome] - average[outcome]) ** 2 / average[outcome]
+        # This bounds the divergence from above, with no logarithms.
+        if odds * odds * chi_squared <= furthest:
+            continue
+        share = 1 / (1 + 1 / odds)
+        divergence = _divergence(average, predictions[place], share)
+        if divergence <= furthest:
+            continue
+        make_move(structures[sources[place]], moves[place], structures[count])
+        scores[count] = queue_scores[place]
+        if _is_among(structures, scores, count):
+            queue_scores[place] = -np.inf
+        else:
+            chosen, furthest, bar = place, divergence, log_total + _least_log_odds(average, divergence)
+    return chosen, furthest
+
+
+@borrowing
+def _predict(sample: Sample, caches: Caches, patient: Ints, found: Found, source: int, member: int) -> None:
+    """Fill in a member's belief and prediction from those of its source, which is −1 for the first."""
+    structures, _, beliefs, predictions = found
+    for part in range(beliefs.shape[1]):
+        beliefs[member, part] = beliefs[source, part] if member else 0.0
+    for outcome in range(0 if member else len(sample.offsets)):
+        beliefs[member, outcome] = sample.offsets[outcome]
+    for node in range(len(patient)):
+        before, after = structures[source, node] if member else ABSENT, structures[member, node]
+        if before != after:
+            swap_factor(sample, caches, patient, node, before, after, beliefs[member])
+    normalise(beliefs[member], predictions[member])
+
+
+@kernel
+def explore(
+    sample: Sample,
+    caches: Caches,
+    patient: Ints,
+    climbed: Ints,
+    climbed_scores: Floats,
+    steps: int,
+    epsilon: float,
+    patience: int,
+) -> tuple[Ints, Floats, Floats, Floats, Floats]:
+    """Add to the structures climbed, for `steps` or until `patience` in a row move less than `epsilon`.
+
+    Returns the fields of `Found`, and the averaged prediction.
+    """
+    nodes, classes, most = len(patient), sample.arities[OUTCOME], len(climbed) + steps
+    structures, scores = np.empty((most, nodes), np.int64), np.empty(most)
+    beliefs, predictions = np.empty((most, 2 * classes)), np.empty((most, classes))
+    found = Found(structures, scores, beliefs, predictions)
+    room = 2 * _QUEUE
+    queue = Queue(
+        np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room), np.empty((room, classes))
+    )
+    loaded, gains = np.empty(nodes, np.int64), np.empty((nodes, nodes))
+    moves, move_gains = np.empty(2 * nodes * nodes, np.int64), np.empty(2 * nodes * nodes)
+    average = np.empty(classes)
+    average[:], loaded[:], gains[:] = 0.0, ABSENT, -np.inf
+    forget(caches.factors)
+    log_total = floor = -np.inf
+    count = expanded = queued = quiet = any_int(0)
+    while count < most and quiet < patience and caches.wanted[0] == ABSENT:
+        if count < len(climbed):
+            source, scores[count] = count - 1, climbed_scores[count]
+            for node in range(nodes):
+                structures[count, node] = climbed[count, node]
+        else:
+            floor = max(floor, log_total - _WINDOW)
+            for member in range(count - 1, expanded - 1, -1):
+                # No successor of a step in the climb beats the next step.
+                if member < count - 1 and scores[member + 1] <= floor:
+                    break
+                structure, score = structures[member], scores[member]
+                if not load_gains(sample, caches, patient, structure, loaded, gains):
+                    break
+                for move in range(
+                    list_moves(structure, gains, floor - score, any_bool(False), moves, move_gains)
+                ):
+                    if queued == room:
+                        queued, floor = _trim(queue, floor)
+                    queue.sources[queued], queue.moves[queued] = member, moves[move]
+                    queue.scores[queued], queue.predictions[queued, 0] = score + move_gains[move], np.nan
+                    queued += 1
+            expanded = count
+            chosen, moved = _choose(sample, caches, patient, found, count, queue, queued, average, log_total)
+            if chosen < 0:
+                break
+            quiet = quiet + 1 if moved < epsilon else 0
+            source, scores[count], queue.scores[chosen] = queue.sources[chosen], queue.scores[chosen], -np.inf
+            make_move(structures[source], queue.moves[chosen], structures[count])
+        _predict(sample, caches, patient, found, source, count)
+        share = 1 / (1 + math.exp(log_total - scores[count]))
+        log_total = np.logaddexp(log_total, scores[count])
+        for outcome in range(classes):
+            average[outcome] = (1 - share) * average[outcome] + share * predictions[count, outcome]
+        count += 1
+    return structures[:count], scores[:count], beliefs[:count], predictions[:count], average

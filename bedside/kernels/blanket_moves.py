@@ -1,0 +1,97 @@
+"""The moves between Markov blankets: add, delete or reverse one arc.
+
+Node 0 is the outcome. A structure is an array that holds each node's parents as the bits of an integer.
+A move packs (head, tail, reverse) into an integer. It toggles the arc from tail to head and, to reverse,
+adds the opposite one.
+"""
+
+from collections.abc import Callable
+from typing import cast
+
+import numpy as np
+
+from bedside.arrays import Floats, Ints
+from bedside.kernels.bits import popcount
+from bedside.kernels.borrowing import borrowing
+
+OUTCOME = 0
+# Keeps every set of nodes a positive 64-bit integer.
+MAX_NODES = 63
+# Given a bare constant, Numba would compile the callee once more for that very value.
+any_int = cast(Callable[[int], int], np.int64)
+any_bool = cast(Callable[[bool], bool], np.bool_)
+
+
+@borrowing
+def lowest(nodes: int) -> int:
+    return popcount(np.uint64((nodes & -nodes) - 1))
+
+
+@borrowing
+def toggled(node: int, parents: int, tail: int) -> int:
+    """The node's parents once an arc is added or deleted. One that is no longer a child has none."""
+    changed = parents ^ (1 << tail)
+    return changed if node == OUTCOME or changed & (1 << OUTCOME) else 0
+
+
+@borrowing
+def unpack(move: int) -> tuple[int, int, int]:
+    return move >> 7, move >> 1 & 63, move & 1
+
+
+@borrowing
+def make_move(structure: Ints, move: int, after: Ints) -> None:
+    head, tail, reverse = unpack(move)
+    for node in range(len(structure)):
+        after[node] = structure[node]
+    after[head] = toggled(head, structure[head], tail)
+    if reverse:
+        after[tail] = toggled(tail, structure[tail], head)
+
+
+@borrowing
+def _descends(structure: Ints, parents: int, ancestor: int) -> bool:
+    """Whether a node with these parents lies below `ancestor`."""
+    seen = waiting = parents
+    while waiting and not seen >> ancestor & 1:
+        fresh = structure[lowest(waiting)] & ~seen
+        seen |= fresh
+        waiting = waiting & (waiting - 1) | fresh
+    return bool(seen >> ancestor & 1)
+
+
+@borrowing
+def list_moves(
+    structure: Ints, gains: Floats, floor: float, only_records: bool, moves: Ints, move_gains: Floats
+) -> int:
+    """Write out the legal moves that gain more than `floor`, and return their number.
+
+    gains[head, tail] is what toggling that arc adds to the head's score, or −inf if it is not allowed;
+    gains[head, head] is the row's largest. With `only_records`, each move beats those before it.
+    """
+    count = 0
+    for head in range(len(structure)):
+        parents = structure[head]
+        # Where no arc gains enough by itself, a reversal still may.
+        tails = parents
+        if gains[head, head] > floor:
+            for tail in range(len(structure)):
+                tails |= (gains[head, tail] > floor) << tail
+        tails &= ~(1 << head)
+        while tails:
+            tail = lowest(tails)
+            tails &= tails - 1
+            present = parents >> tail & 1
+            for reverse in range(1 + present):
+                gain = gains[head, tail] + gains[tail, head] if reverse else gains[head, tail]
+                if gain <= floor:
+                    continue
+                if reverse or not present:
+                    above = toggled(head, parents, tail) if reverse else structure[tail]
+                    if _descends(structure, above, tail if reverse else head):
+                        continue
+                moves[count], move_gains[count] = head << 7 | tail << 1 | reverse, gain
+                count += 1
+                if only_records:
+                    floor = gain
+    return count

@@ -1,0 +1,57 @@
+"""The one way to compile a function."""
+
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ROOT = Path(__file__).parents[2]
+_KERNEL_IMPORT = re.compile(r"^from (bedside\.(?:kernels\.[\w.]+|arrays)) import", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, release the GIL, and keep the machine code on disk."""
+    return _compile(function, inline="never")
+
+
+def inlined(function: Function) -> Function:
+    """A kernel for inner loops, where a call's reference counting would cost more than the work."""
+    return _compile(function, inline="always")
+
+
+def _compile(function: Function, inline: str) -> Function:
+    folder = _cache_folder(function.__module__)
+    # Numba reads this as it wraps the function.
+    numba.config.CACHE_DIR = folder or ""
+    wrap = numba.njit(nogil=True, cache=folder is not None, error_model="numpy", inline=inline)
+    return cast(Function, wrap(function))
+
+
+@cache
+def _cache_folder(module: str) -> str | None:
+    """Nothing, on a read-only disk: Numba's own fallback folder would not be keyed on the sources."""
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("bedside"))
+    folder /= _source_digest(module)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return str(folder)
+
+
+@cache
+def _source_digest(module: str) -> str:
+    """Cover every kernel that the module can call: Numba alone misses a change in a callee's file."""
+    source = _ROOT.joinpath(*module.split(".")).with_suffix(".py").read_text(encoding="utf-8")
+    imported = [_source_digest(name) for name in _KERNEL_IMPORT.findall(source)]
+    return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:16]

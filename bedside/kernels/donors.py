@@ -1,0 +1,58 @@
+"""One pass of nearest-neighbour imputation."""
+
+import numpy as np
+
+from bedside.arrays import Flags, Floats
+from bedside.kernels.compile import inlined, kernel
+
+# Squared distances this close are a tie, which goes to the earlier donor.
+_TIE = 1e-9
+
+
+@inlined
+def _apart(first: float, second: float, scale: float) -> float:
+    """The squared distance in one column. A category has no scale."""
+    return ((first - second) * scale) ** 2 if scale > 0 else 1.0 * (first != second)
+
+
+@kernel
+def copy_from_nearest(
+    values: Floats, gaps: Flags, donors: Floats, donor_gaps: Flags, scales: Floats, both_blank: Floats
+) -> int:
+    """Refill each gap in place from the nearest donor that had the column; return how many changed.
+
+    Shapes: values and gaps (rows, columns); donors and donor_gaps (columns, donors).
+    `both_blank` is each column's extra squared distance between two rows that lack it.
+    """
+    columns, count = donors.shape
+    distances = np.empty(count)
+    barred = np.empty(donors.shape)
+    for column in range(columns):
+        for donor in range(count):
+            barred[column, donor] = np.inf if donor_gaps[column, donor] else 0.0
+    others = np.empty(count)
+    changed = 0
+    for row in range(len(values)):
+        if not gaps[row].any():
+            continue
+        distances[:] = 0.0
+        for column in range(columns):
+            value, scale = values[row, column], scales[column]
+            extra = both_blank[column] * gaps[row, column]
+            for donor in range(count):
+                apart = _apart(value, donors[column, donor], scale)
+                distances[donor] += apart + extra * donor_gaps[column, donor]
+        for column in range(columns):
+            if not gaps[row, column]:
+                continue
+            value, scale = values[row, column], scales[column]
+            for donor in range(count):
+                own = _apart(value, donors[column, donor], scale)
+                others[donor] = distances[donor] - own + barred[column, donor]
+            nearest, least = 0, np.inf
+            for donor in range(count):
+                if others[donor] < least:
+                    nearest, least = donor, others[donor] - _TIE
+            changed += donors[column, nearest] != value
+            values[row, column] = donors[column, nearest]
+    return changed

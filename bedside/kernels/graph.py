@@ -1,0 +1,318 @@
+"""Decision graphs (Chickering, Heckerman and Meek 1997): scoring and making splits and merges.
+
+A graph is a table of cells, root first. A cell is a leaf, or is split into consecutive later cells, or is
+merged into one later cell. The score is Σ L(leaf; 1); a split is charged only for the rows that it can place.
+"""
+
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from bedside.arrays import Bits, Flags, Floats, Ints
+from bedside.kernels.bits import count_span
+from bedside.kernels.compile import inlined, kernel
+from bedside.kernels.scores import TIE, log_marginal
+
+# The columns of `nodes`. FEATURE is −1 unless the cell is split, and CHILD is 0 in a leaf.
+FEATURE, KIND, CHILD, DEPTH, ROUTES = range(5)
+# Kinds of move. Kind s > 0 splits state s − 1 from the rest; kind −s splits the states below s from the rest.
+COMPLETE = 0
+MERGE = 1 << 20
+# A move is a row of floats: its gain, its leaf's place in `leaves`, its feature or other leaf, and its kind.
+EVERY_LEAF = -1
+# Numba compiles a callee afresh for each plain constant that it is passed.
+ZERO, ONE = cast(int, np.int64(0)), cast(int, np.int64(1))
+
+
+class Problem(NamedTuple):
+    # Feature f's states are tests[starts[f] : starts[f + 1]].
+    tests: Bits
+    starts: Ints
+    # By feature: a binary split is at a threshold, not of one state from the rest.
+    is_ordered: Flags
+    # The features that may be tested, ascending.
+    features: Ints
+    # (classes, words): the target's rows.
+    classes: Bits
+    # marginal_table(1, classes, rows).
+    table: Floats
+    max_depth: int
+    # Merging and then splitting multiplies the routes from the root, and each route is a rule.
+    max_routes: int
+
+
+class Cells(NamedTuple):
+    nodes: Ints
+    counts: Ints
+    rows: Bits
+    # (cells, len(problem.features)): tested on some route to the cell.
+    is_tested: Flags
+    # (cells, width, 4): the cell's best splits as moves, one for each feature, best first.
+    splits: Floats
+
+
+@kernel
+def make_cells(problem: Problem, capacity: int, width: int) -> Cells:
+    """Room for `capacity` cells, of which only the root is filled."""
+    classes, words = problem.classes.shape
+    cells = Cells(
+        np.empty((capacity, 5), np.int64),
+        np.empty((capacity, classes), np.int64),
+        np.empty((capacity, words), np.uint64),
+        np.empty((capacity, len(problem.features)), np.bool_),
+        np.empty((capacity, width, 4)),
+    )
+    for word in range(words):
+        cells.rows[0, word] = ~np.uint64(0)
+    for place in range(len(problem.features)):
+        cells.is_tested[0, place] = False
+    cells.nodes[0, DEPTH], cells.nodes[0, ROUTES] = 0, 1
+    _open_leaf(problem, cells, ZERO)
+    return cells
+
+
+@inlined
+def branch_of(kind: int, state: int) -> int:
+    if kind == COMPLETE:
+        return state
+    return int(state != kind - 1) if kind > 0 else int(state >= -kind)
+
+
+@inlined
+def count_branches(starts: Ints, feature: int, kind: int) -> int:
+    return int(starts[feature + 1] - starts[feature]) if kind == COMPLETE else 2
+
+
+@kernel
+def _offer(moves: Floats, gain: float, leaf: float, target: float, kind: float) -> None:
+    """Keep the best moves in order. An unused place has a gain of zero, and the earlier move wins a tie."""
+    place = len(moves)
+    while place and gain > moves[place - 1, 0] + TIE:
+        place -= 1
+    if place < len(moves):
+        for later in range(len(moves) - 1, place, -1):
+            for field in range(4):
+                moves[later, field] = moves[later - 1, field]
+        moves[place, 0], moves[place, 1], moves[place, 2], moves[place, 3] = gain, leaf, target, kind
+
+
+@kernel
+def _score_splits(problem: Problem, cells: Cells, cell: int, kinds: int) -> Floats:
+    """The gain and kind of the cell's best split on each feature; also fills in the cell's counts.
+
+    `kinds` is how many kinds of split to try: none, complete, or complete and binary.
+    """
+    tests, starts, is_ordered, features, targets, table, max_depth, _ = problem
+    classes, words = targets.shape
+    rows, is_tested = cells.rows, cells.is_tested
+    members, spans = np.empty_like(targets), np.empty((classes, 2), np.int64)
+    size = 0
+    for outcome in range(classes):
+        for word in range(words):
+            members[outcome, word] = rows[cell, word] & targets[outcome, word]
+        first, stop = 0, words
+        while first < stop and not members[outcome, first]:
+            first += 1
+        while first < stop and not members[outcome, stop - 1]:
+            stop -= 1
+        spans[outcome, 0], spans[outcome, 1] = first, stop
+        cells.counts[cell, outcome] = count_span(members, outcome, members, outcome, first, stop)
+        size += cells.counts[cell, outcome]
+    best = np.zeros((len(features), 2))
+    if not kinds or size < 2 or cells.nodes[cell, DEPTH] >= max_depth:
+        return best
+    widest = 0
+    for feature in features:
+        widest = max(widest, starts[feature + 1] - starts[feature])
+    by_state = np.empty((widest, classes), np.int64)
+    known, side, rest = np.empty(classes, np.int64), np.empty(classes, np.int64), np.empty(classes, np.int64)
+    for place in range(len(features)):
+        if is_tested[cell, place]:
+            continue
+        feature = features[place]
+        arity = starts[feature + 1] - starts[feature]
+        top, top_kind = 0.0, COMPLETE
+        for outcome in range(classes):
+            known[outcome] = 0
+        for state in range(arity):
+            for outcome in range(classes):
+                count = count_span(
+                    members, outcome, tests, starts[feature] + state, spans[outcome, 0], spans[outcome, 1]
+                )
+                side[outcome] = by_state[state, outcome] = count
+                known[outcome] += count
+            top += log_marginal(side, table)
+        if kinds == 2 and arity > 2:
+            ordered = is_ordered[feature]
+            for state in range(arity - ordered):
+                for outcome in range(classes):
+                    side[outcome] = by_state[state, outcome] + (side[outcome] if ordered and state else 0)
+                    rest[outcome] = known[outcome] - side[outcome]
+                score = log_marginal(side, table) + log_marginal(rest, table)
+                # On a tie, a binary split beats the complete one, which would only add empty leaves.
+                if score > top + (-TIE if top_kind == COMPLETE else TIE):
+                    top, top_kind = score, -state - 1 if ordered else state + 1
+        best[place, 0], best[place, 1] = top - log_marginal(known, table), top_kind
+    return best
+
+
+@kernel
+def _open_leaf(problem: Problem, cells: Cells, cell: int) -> None:
+    cells.nodes[cell, FEATURE], cells.nodes[cell, KIND], cells.nodes[cell, CHILD] = -1, COMPLETE, 0
+    splits = cells.splits[cell]
+    for rank in range(len(splits)):
+        splits[rank, 0] = 0.0
+    best = _score_splits(problem, cells, cell, 2 if len(splits) else 0)
+    for place in range(len(best)):
+        if best[place, 0] > 0 and best[place, 0] > splits[-1, 0]:
+            _offer(splits, best[place, 0], 0.0, float(place), best[place, 1])
+
+
+@kernel
+def best_moves(
+    problem: Problem, cells: Cells, leaves: Ints, ceilings: Floats, merges: bool, width: int
+) -> Floats:
+    """Up to `width` splits or merges that raise the score, best first.
+
+    A leaf's ceiling bounds its gain from merging with an earlier leaf, and is tightened here. New leaves
+    come last, so a bound stays true, and few pairs need scoring again.
+    """
+    nodes, counts, splits = cells.nodes, cells.counts, cells.splits
+    starts, features, table = problem.starts, problem.features, problem.table
+    moves = np.zeros((width, 4))
+    spare = problem.max_routes
+    for leaf in leaves:
+        spare -= nodes[leaf, ROUTES]
+    for place, leaf in enumerate(leaves):
+        for rank in range(splits.shape[1]):
+            gain, target, kind = splits[leaf, rank, 0], splits[leaf, rank, 2], splits[leaf, rank, 3]
+            if gain <= moves[-1, 0]:
+                break
+            if nodes[leaf, ROUTES] * (count_branches(starts, features[int(target)], int(kind)) - 1) <= spare:
+                _offer(moves, gain, float(place), target, kind)
+    pooled = np.empty(counts.shape[1], np.int64)
+    for second in range(len(leaves) if merges else 0):
+        if ceilings[second] <= moves[-1, 0]:
+            continue
+        ceilings[second], alone = 0.0, log_marginal(counts[leaves[second]], table)
+        for first in range(second):
+            for outcome in range(len(pooled)):
+                pooled[outcome] = counts[leaves[first], outcome]
+            apart = alone + log_marginal(pooled, table)
+            for outcome in range(len(pooled)):
+                pooled[outcome] += counts[leaves[second], outcome]
+            gain = log_marginal(pooled, table) - apart
+            ceilings[second] = max(ceilings[second], gain)
+            if gain > moves[-1, 0]:
+                _offer(moves, gain, float(first), float(second), float(MERGE))
+    return _taken(moves)
+
+
+@kernel
+def best_parents(problem: Problem, cells: Cells, leaves: Ints, width: int) -> Floats:
+    """For a full table: up to `width` features whose complete split of every leaf raises the score."""
+    gains, occupied = np.zeros(len(problem.features)), 0
+    for leaf in leaves:
+        best = _score_splits(problem, cells, leaf, ONE)
+        for place in range(len(gains)):
+            gains[place] += best[place, 0]
+        occupied += not _is_empty(cells.counts, leaf)
+    moves = np.zeros((width, 4))
+    for place, feature in enumerate(problem.features):
+        if (
+            len(leaves) + occupied * (count_branches(problem.starts, feature, COMPLETE) - 1)
+            <= problem.max_routes
+        ):
+            _offer(moves, gains[place], float(EVERY_LEAF), float(place), float(COMPLETE))
+    return _taken(moves)
+
+
+@inlined
+def _taken(moves: Floats) -> Floats:
+    count = 0
+    while count < len(moves) and moves[count, 0] > 0:
+        count += 1
+    return moves[:count]
+
+
+@inlined
+def _is_empty(counts: Ints, cell: int) -> bool:
+    size = 0
+    for outcome in range(counts.shape[1]):
+        size += counts[cell, outcome]
+    return size == 0
+
+
+@kernel
+def make_move(
+    problem: Problem, cells: Cells, size: int, leaves: Ints, ceilings: Floats, move: Floats
+) -> tuple[Ints, Floats, int]:
+    """The new leaves and ceilings, and the cells now filled. Old cells stay valid, for models to share."""
+    chosen, target, kind = int(move[1]), int(move[2]), int(move[3])
+    kept, count, first_new = np.empty(len(leaves), np.int64), 0, size
+    for place, leaf in enumerate(leaves):
+        if kind == MERGE and place == chosen:
+            _merge(problem, cells, leaf, leaves[target], size)
+            size += 1
+        elif place == chosen or (chosen == EVERY_LEAF and not _is_empty(cells.counts, leaf)):
+            size += _split(problem, cells, leaf, target, kind, size)
+        elif kind != MERGE or place != target:
+            kept[count] = place
+            count += 1
+    after, limits = np.empty(count + size - first_new, np.int64), np.empty(count + size - first_new)
+    for place in range(len(after)):
+        after[place] = leaves[kept[place]] if place < count else first_new + place - count
+        limits[place] = ceilings[kept[place]] if place < count else np.inf
+    return after, limits, size
+
+
+@kernel
+def _split(problem: Problem, cells: Cells, leaf: int, place: int, kind: int, first: int) -> int:
+    nodes, _, rows, is_tested, _ = cells
+    tests, starts, feature = problem.tests, problem.starts, problem.features[place]
+    nodes[leaf, FEATURE], nodes[leaf, KIND], nodes[leaf, CHILD] = feature, kind, first
+    branches = count_branches(starts, feature, kind)
+    for child in range(first, first + branches):
+        nodes[child, DEPTH], nodes[child, ROUTES] = nodes[leaf, DEPTH] + 1, nodes[leaf, ROUTES]
+        for other in range(is_tested.shape[1]):
+            is_tested[child, other] = is_tested[leaf, other] or other == place
+        for word in range(rows.shape[1]):
+            rows[child, word] = 0
+    for test in range(starts[feature], starts[feature + 1]):
+        child = first + branch_of(kind, test - starts[feature])
+        for word in range(rows.shape[1]):
+            rows[child, word] |= rows[leaf, word] & tests[test, word]
+    for child in range(first, first + branches):
+        _open_leaf(problem, cells, child)
+    return branches
+
+
+@kernel
+def _merge(problem: Problem, cells: Cells, first: int, second: int, child: int) -> None:
+    nodes, _, rows, is_tested, _ = cells
+    nodes[first, CHILD] = nodes[second, CHILD] = child
+    nodes[child, DEPTH] = max(nodes[first, DEPTH], nodes[second, DEPTH])
+    nodes[child, ROUTES] = nodes[first, ROUTES] + nodes[second, ROUTES]
+    for place in range(is_tested.shape[1]):
+        is_tested[child, place] = is_tested[first, place] or is_tested[second, place]
+    for word in range(rows.shape[1]):
+        rows[child, word] = rows[first, word] | rows[second, word]
+    _open_leaf(problem, cells, child)
+
+
+@kernel
+def grow_graph(problem: Problem) -> tuple[Ints, Ints, float]:
+    """Climb from one leaf while the score rises. Returns each cell's node and class counts, and the score."""
+    routes = 1
+    for feature in problem.features:
+        routes = min(routes * count_branches(problem.starts, feature, COMPLETE), problem.max_routes)
+    # Each added route costs at most two cells in a split, and one in a merge.
+    cells = make_cells(problem, 3 * routes, ONE)
+    leaves, ceilings, size = np.zeros(1, np.int64), np.zeros(1), ONE
+    score = log_marginal(cells.counts[0], problem.table)
+    while True:
+        moves = best_moves(problem, cells, leaves, ceilings, len(leaves) > 1, ONE)
+        if not len(moves):
+            return cells.nodes[:size], cells.counts[:size], score
+        leaves, ceilings, size = make_move(problem, cells, size, leaves, ceilings, moves[0])
+        score += moves[0, 0]

@@ -1,0 +1,28 @@
+"""Placing values between knots."""
+
+import numpy as np
+
+from bedside.arrays import Flags, Floats, Ints
+from bedside.kernels.compile import kernel
+
+
+@kernel
+def locate(values: Floats, is_number: Flags, knots: Floats, starts: Ints, blank_states: Ints) -> Floats:
+    """Overwrite (rows, features) of values with their positions. See `Grid` and `Bins` for the arguments."""
+    for row in range(len(values)):
+        for feature in range(len(is_number)):
+            value = values[row, feature]
+            if np.isnan(value):
+                if blank_states[feature] >= 0:
+                    values[row, feature] = blank_states[feature]
+            elif is_number[feature]:
+                first, last = starts[feature] + feature, starts[feature + 1] + feature
+                below = first
+                for knot in range(first + 1, last + 1):
+                    below += value >= knots[knot]
+                values[row, feature] = below - first
+                if below < last and value > knots[below]:
+                    # Halved, so that the widest gap between two floats cannot overflow.
+                    gap = knots[below + 1] / 2 - knots[below] / 2
+                    values[row, feature] += (value / 2 - knots[below] / 2) / gap
+    return values

@@ -1,0 +1,62 @@
+"""A store of fixed size for arrays of numbers, each found by a node and its parents."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bedside.arrays import Floats, Ints
+from bedside.kernels.borrowing import borrowing
+
+ABSENT = -1
+
+
+class Memo(NamedTuple):
+    """Forgets everything when it is full, so an offset holds only until the next `remember`."""
+
+    # An open-addressed table of (node + 1, parents, offset into `values`). Zero marks a free slot.
+    slots: Ints
+    values: Floats
+    # How many slots and how many values are taken.
+    taken: Ints
+
+
+def empty_memo(entries: int, values: int) -> Memo:
+    """`entries` is a power of two, and `values` is at least the length of any one array."""
+    return Memo(np.zeros((2 * entries, 3), np.int64), np.empty(values), np.zeros(2, np.int64))
+
+
+@borrowing
+def _slot(slots: Ints, node: int, parents: int) -> int:
+    mixed = (parents ^ (parents >> 29)) * 0x2545F4914F6CDD1D + node * 0x61C8864680B583EB
+    slot = (mixed >> 40) & (len(slots) - 1)
+    while slots[slot, 0] != 0 and (slots[slot, 0] != node + 1 or slots[slot, 1] != parents):
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
+
+
+@borrowing
+def find(slots: Ints, node: int, parents: int) -> int:
+    slot = _slot(slots, node, parents)
+    return int(slots[slot, 2]) if slots[slot, 0] else ABSENT
+
+
+@borrowing
+def forget(memo: Memo) -> None:
+    for slot in range(len(memo.slots)):
+        memo.slots[slot, 0] = 0
+    memo.taken[0] = memo.taken[1] = 0
+
+
+@borrowing
+def remember(memo: Memo, node: int, parents: int, values: Floats) -> int:
+    """Keep the values under a key that is absent, and return their offset."""
+    slots, taken = memo.slots, memo.taken
+    if 2 * taken[0] >= len(slots) or taken[1] + len(values) > len(memo.values):
+        forget(memo)
+    slot, offset = _slot(slots, node, parents), int(taken[1])
+    slots[slot, 0], slots[slot, 1], slots[slot, 2] = node + 1, parents, offset
+    for index in range(len(values)):
+        memo.values[offset + index] = values[index]
+    taken[0] += 1
+    taken[1] += len(values)
+    return offset

@@ -1,0 +1,183 @@
+"""The decision-path search (Visweswaran and others, 2015). See `RowIndex` for its arrays."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from bedside.arrays import Bits, Flags, Floats, Ints, States
+from bedside.kernels.bits import count_span
+from bedside.kernels.compile import inlined, kernel
+from bedside.kernels.scores import TIE, entropy, log_marginal
+
+# A shrunk path ends when its next split has a log Bayes factor below this. Settled by cross-validation.
+WEAKEST_SPLIT = -1.0
+# How many scores a batch remembers. More would not stay in the processor's cache.
+_MOST_GAINS = 1 << 17
+
+
+class Criterion(IntEnum):
+    BAYES = 0
+    GAIN = 1
+    AUC = 2
+
+
+@kernel
+def _left_out_auc(sides: Ints, sizes: tuple[int, int]) -> float:
+    """Hand and Till's AUC when each row is predicted from the rest of its side. Ranks are exact."""
+    classes = sides.shape[1]
+    total, pairs = 0.0, 0
+    for own in range(classes):
+        for other in range(classes):
+            if own == other or not sides[2, own] or not sides[2, other]:
+                continue
+            wins = 0.0
+            for first in range(2):
+                for second in range(2):
+                    lead = (classes * (sides[first, own] - 1) + 1) * sizes[second]
+                    lead -= (classes * sides[second, own] + 1) * sizes[first]
+                    wins += sides[first, own] * sides[second, other] * (1 + np.sign(lead)) / 2
+            total += wins / (sides[2, own] * sides[2, other])
+            pairs += 1
+    return total / pairs if pairs else 0.0
+
+
+@inlined
+def _bayes_gain(sides: Ints, table: Floats) -> float:
+    return log_marginal(sides[0], table) + log_marginal(sides[1], table) - log_marginal(sides[2], table)
+
+
+@inlined
+def split_gain(criterion: int, sides: Ints, sizes: tuple[int, int], table: Floats) -> float:
+    """`sides` holds class counts: of the rows with the patient's value, with another, and of both."""
+    if criterion == Criterion.BAYES:
+        return _bayes_gain(sides, table)
+    if criterion == Criterion.GAIN:
+        after = sizes[0] * entropy(sides[0]) + sizes[1] * entropy(sides[1])
+        return entropy(sides[2]) - after / (sizes[0] + sizes[1])
+    return _left_out_auc(sides, sizes)
+
+
+@kernel
+def grow_paths(
+    patients: States,
+    tests: Bits,
+    starts: Ints,
+    known: Bits,
+    has_gaps: Flags,
+    bounds: Ints,
+    everyone: Bits,
+    criterion: int,
+    as_published: bool,
+    table: Floats,
+) -> tuple[Ints, Ints]:
+    """Each patient's pruned path, end to end: patient p has steps[ends[p] : ends[p + 1]].
+
+    A step is its feature, then the class counts of the rows left. The first step is the whole cohort.
+    """
+    features, classes = patients.shape[1], len(bounds) - 1
+    steps = np.empty((features + 1 + 4 * len(patients), 1 + classes), np.int64)
+    ends = np.zeros(len(patients) + 1, np.int64)
+    rows, is_open = np.empty_like(everyone), np.empty(features, np.bool_)
+    sides, spans = np.empty((3, classes), np.int64), np.empty((classes, 2), np.int64)
+    # Patients whose paths begin alike reach the same group of rows, where each test is scored only once.
+    room = max(1, min(len(patients), _MOST_GAINS // max(1, len(tests))))
+    gains, subgroups = np.full((room, len(tests)), np.nan), np.full((room, len(tests)), -1, np.int32)
+    groups = 1
+    for patient in range(len(patients)):
+        step = kept = ends[patient]
+        if step + features >= len(steps):
+            steps = np.concatenate((steps, steps))
+        for word in range(everyone.shape[1]):
+            rows[0, word] = everyone[0, word]
+        for outcome in range(classes):
+            spans[outcome, 0], spans[outcome, 1] = bounds[outcome], bounds[outcome + 1]
+            steps[step, 1 + outcome] = count_span(rows, 0, everyone, 0, bounds[outcome], bounds[outcome + 1])
+        steps[step, 0] = -1
+        for feature in range(features):
+            is_open[feature] = patients[patient, feature] >= 0
+        top_score, group = -np.inf, 0
+        while np.count_nonzero(steps[step, 1:]) > 1:
+            best, best_gain = -1, -np.inf
+            for feature in range(features):
+                if not is_open[feature]:
+                    continue
+                test = starts[feature] + patients[patient, feature]
+                gain = gains[group, test] if group >= 0 else np.nan
+                if np.isnan(gain):
+                    same = other = 0
+                    for outcome in range(classes):
+                        first, stop = spans[outcome, 0], spans[outcome, 1]
+                        sides[0, outcome] = count_span(rows, 0, tests, test, first, stop)
+                        sides[2, outcome] = (
+                            count_span(rows, 0, known, feature, first, stop)
+                            if has_gaps[feature]
+                            else steps[step, 1 + outcome]
+                        )
+                        sides[1, outcome] = sides[2, outcome] - sides[0, outcome]
+                        same += sides[0, outcome]
+                        other += sides[1, outcome]
+                    gain = split_gain(criterion, sides, (same, other), table) if same and other else -np.inf
+                    if group >= 0:
+                        gains[group, test] = gain
+                # An empty side stays empty further down.
+                if gain == -np.inf:
+                    is_open[feature] = False
+                elif gain > best_gain + TIE:
+                    best, best_gain = feature, gain
+            if best < 0:
+                break
+            test = starts[best] + patients[patient, best]
+            for outcome in range(classes):
+                first, stop = spans[outcome, 0], spans[outcome, 1]
+                sides[0, outcome] = steps[step + 1, 1 + outcome] = count_span(
+                    rows, 0, tests, test, first, stop
+                )
+                sides[2, outcome] = count_span(rows, 0, known, best, first, stop)
+                sides[1, outcome] = sides[2, outcome] - sides[0, outcome]
+            if not as_published and _bayes_gain(sides, table) < WEAKEST_SPLIT:
+                break
+            score = best_gain + (
+                log_marginal(steps[step, 1:], table) if criterion == Criterion.BAYES else 0.0
+            )
+            step += 1
+            steps[step, 0], is_open[best] = best, False
+            if not as_published or score > top_score + TIE:
+                kept, top_score = step, score
+            _narrow(rows, tests, test, spans)
+            if group >= 0:
+                if subgroups[group, test] < 0 and groups < len(gains):
+                    subgroups[group, test], groups = groups, groups + 1
+                group = subgroups[group, test]
+        ends[patient + 1] = kept + 1
+    return steps[: ends[-1]], ends
+
+
+@inlined
+def _narrow(rows: Bits, tests: Bits, test: int, spans: Ints) -> None:
+    """Keep the rows that pass the test, and trim empty words from both ends of each class's span."""
+    for outcome in range(len(spans)):
+        first, stop = spans[outcome, 0], spans[outcome, 1]
+        for word in range(np.uint64(first), np.uint64(stop)):
+            rows[0, word] &= tests[test, word]
+        while first < stop and not rows[0, first]:
+            first += 1
+        while first < stop and not rows[0, stop - 1]:
+            stop -= 1
+        spans[outcome, 0], spans[outcome, 1] = first, stop
+
+
+@kernel
+def shrink_along(steps: Ints, ends: Ints, base_rates: Floats, strength: float) -> Floats:
+    """Each path's estimate, when every step counts the one before it as `strength` more patients."""
+    probabilities = np.empty((len(ends) - 1, len(base_rates)))
+    for path in range(len(probabilities)):
+        for outcome in range(len(base_rates)):
+            probabilities[path, outcome] = base_rates[outcome]
+        for step in range(ends[path] + 1, ends[path + 1]):
+            weight = strength
+            for outcome in range(len(base_rates)):
+                weight += steps[step, 1 + outcome]
+            for outcome in range(len(base_rates)):
+                prior = strength * probabilities[path, outcome]
+                probabilities[path, outcome] = (steps[step, 1 + outcome] + prior) / weight
+    return probabilities

@@ -1,0 +1,44 @@
+"""Scores of class counts."""
+
+import math
+
+import numpy as np
+
+from bedside.arrays import Floats, Ints
+from bedside.kernels.compile import inlined, kernel
+
+# Scores this close are equal: rounding must not break a tie.
+TIE = 1e-9
+
+
+@kernel
+def marginal_table(prior: float, classes: int, rows: int) -> Floats:
+    """The log-gamma terms of `log_marginal`, for up to `rows` rows. Looking up beats computing tenfold."""
+    table = np.empty((2, rows + 1))
+    for count in range(rows + 1):
+        table[0, count] = math.lgamma(prior + count) - math.lgamma(prior)
+        table[1, count] = math.lgamma(classes * prior + count) - math.lgamma(classes * prior)
+    return table
+
+
+@inlined
+def log_marginal(counts: Ints, table: Floats) -> float:
+    """The Dirichlet-multinomial marginal likelihood of one cell (Cooper and Herskovits 1992)."""
+    total = 0
+    score = 0.0
+    for count in counts:
+        total += count
+        score += table[0, count]
+    return score - float(table[1, total])
+
+
+@inlined
+def entropy(counts: Ints) -> float:
+    """In bits; zero for an empty cell."""
+    total = 0
+    weighted = 0.0
+    for count in counts:
+        if count > 0:
+            total += count
+            weighted += count * math.log2(count)
+    return math.log2(total) - weighted / total if total else 0.0

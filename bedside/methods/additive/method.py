@@ -1,0 +1,75 @@
+"""The `additive` method."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from bedside.arrays import Arrays, Floats, nest
+from bedside.cohort import Cohort
+from bedside.methods.additive.factors import Factors
+from bedside.methods.additive.pairs import Pairs
+from bedside.methods.additive.predictor import AdditivePredictor
+from bedside.methods.additive.regression import Regression, regress
+from bedside.methods.additive.terms import Terms
+from bedside.methods.method import Method
+from bedside.odds import softmax
+from bedside.prepare.grid import Grid
+from bedside.prepare.sample import thinned
+from bedside.prepare.screen import screen, screening_notes
+from bedside.threads import use_one_thread
+
+KNOTS = 33
+MOST_VARIABLES = 200
+# Rows times terms, which bounds the memory. More rows would hardly move so few coefficients.
+MOST_CELLS = 16_000_000
+MOST_ROWS = 100_000
+
+
+class Additive(Method):
+    """Logistic regression with a smooth curve for each number. It sets its own penalties."""
+
+    name: Literal["additive"] = "additive"
+    pairs: int = Field(default=48, ge=0, le=200)
+    """The most terms for interactions of two variables. Only those that the cohort clearly shows count."""
+
+    def learn(self, cohort: Cohort) -> Arrays:
+        use_one_thread()
+        sample = thinned(cohort, MOST_ROWS)
+        grid = Grid.of(sample, screen(sample, MOST_VARIABLES), KNOTS)
+        terms = Terms.of(grid, sample)
+        if len(sample) * len(terms) > MOST_CELLS:
+            sample = thinned(sample, MOST_CELLS // len(terms))
+            grid = Grid.of(sample, grid.bins.columns, KNOTS)
+            terms = Terms.of(grid, sample)
+        positions = grid.positions(sample.values)
+        design = terms.at(positions)
+        factors = Factors.of(terms, design, positions)
+        factors.fill(design, positions)
+        pairs, regression = self._regress(sample, terms, positions, design)
+        return {
+            **nest("grid", grid.arrays()),
+            **nest("terms", terms.arrays()),
+            **nest("factors", factors.arrays()),
+            **nest("pairs", pairs.arrays()),
+            **nest("regression", regression._asdict()),
+            "sample_rates": sample.base_rates,
+        }
+
+    def restore(self, cohort: Cohort, learnt: Arrays) -> AdditivePredictor:
+        return AdditivePredictor(cohort, learnt, screening_notes(cohort, MOST_VARIABLES))
+
+    def _regress(
+        self, sample: Cohort, terms: Terms, positions: Floats, filled: Floats
+    ) -> tuple[Pairs, Regression]:
+        """Fit with no pairs, look for pairs in the errors, and fit again if there are any."""
+        targets = sample.outcomes, sample.base_rates, sample.schema.outcome.event_index
+        regression = regress(terms, np.column_stack([filled, np.ones(len(sample))]), *targets)
+        fitted = softmax(filled @ regression.coefficients[:, :-1].T + regression.coefficients[:, -1]).T
+        errors = (sample.outcomes == np.arange(len(fitted))[:, None]) - fitted
+        # With two classes, one's errors mirror the other's.
+        free = slice(1 if len(fitted) == 2 else 0, None)
+        pairs = Pairs.of(terms, filled, positions, errors[free], (fitted * (1 - fitted))[free], self.pairs)
+        if len(pairs):
+            regression = regress(terms, pairs.design(filled, positions), *targets)
+        return pairs, regression

@@ -1,0 +1,104 @@
+"""A fitted additive model."""
+
+from math import sqrt
+
+import numpy as np
+
+from bedside.arrays import Arrays, Floats, unnest
+from bedside.cohort import Cohort
+from bedside.methods.additive.factors import Factors
+from bedside.methods.additive.pairs import Pairs
+from bedside.methods.additive.regression import Regression
+from bedside.methods.additive.terms import Terms
+from bedside.methods.method import Explanation, Predictor
+from bedside.odds import damping, normal_interval, softmax
+from bedside.prepare.grid import Grid
+from bedside.prepare.sample import reweighted
+
+_BATCH = 1024
+# The regression's own doubt leaves out two errors, whose sizes were set on made-up cohorts with known risks.
+# Waves too quick for the model: their variance over that of its own quickest.
+_MISSING_WAVES = 1.5
+# Shapes that few rows cannot reveal: their variance over the squared contributions, times the rows.
+_UNSEEN_SHAPES = 30.0
+# One very large contribution, as from a rare finding, already has a large variance in the regression.
+_LARGEST_SQUARE = 2.0
+
+
+class AdditivePredictor(Predictor):
+    def __init__(self, cohort: Cohort, learnt: Arrays, notes: tuple[str, ...]) -> None:
+        super().__init__(cohort)
+        self.notes = notes
+        self._grid = Grid.restore(cohort.schema, unnest("grid", learnt))
+        self._terms = Terms(**unnest("terms", learnt))
+        self._factors = Factors(self._terms, **unnest("factors", learnt))
+        self._pairs = Pairs(self._terms, **unnest("pairs", learnt))
+        regression = Regression(**unnest("regression", learnt))
+        self._root, self._intercepts = regression.root, regression.coefficients[:, -1]
+        self._of_terms = regression.coefficients[:, : len(self._terms)].copy()
+        self._of_pairs = regression.coefficients[:, len(self._terms) : -1]
+        self._quick_variances = self._factors.variances * self._terms.is_quick_wave
+        self._sample_rates = learnt["sample_rates"]
+        self._event = cohort.schema.outcome.event_index
+        # Summing out everything only nears the base rate. The error is removed in step with the variance.
+        _, _, variance = self._parts(np.full((1, len(self._grid.bins)), np.nan))
+        error = np.log(self._sample_rates) - self._intercepts * damping(variance)
+        self._all_unknown, self._error = max(float(variance[0]), 1e-300), error
+
+    def probabilities(self, patients: Floats) -> Floats:
+        probabilities = np.empty((len(patients), len(self._sample_rates)))
+        for start in range(0, len(patients), _BATCH):
+            positions = self._grid.positions(patients[start : start + _BATCH])
+            probabilities[start : start + _BATCH] = self._probabilities(*self._parts(positions)[1:])
+        return probabilities
+
+    def explain(self, patient: Floats) -> Explanation:
+        probabilities, deviation, contributions = self.estimate(patient)
+        interval = normal_interval(float(probabilities[self._event]), deviation)
+        used = [self.cohort.schema.columns[name] for name in contributions]
+        return Explanation(probabilities, interval, used, {"contributions": contributions})
+
+    def estimate(self, patient: Floats) -> tuple[Floats, float, dict[str, float]]:
+        """The probabilities, the standard deviation of the event's log odds, and the contributions."""
+        positions = self._grid.positions(patient[None])
+        design, parts, variances = self._parts(positions)
+        probabilities, scale = self._probabilities(parts, variances)[0], float(damping(variances)[0])
+
+        # The event against the other classes, each weighed by how likely it is for this patient.
+        contrast = -probabilities / np.delete(probabilities, self._event).sum()
+        contrast[self._event] = 1
+        pushes = (scale * (parts[0] * contrast).sum(axis=1)).tolist()
+        is_known = ~np.isnan(positions[0])
+
+        self._factors.fill(design, positions)
+        spread = np.einsum("ij,j->i", self._root, self._pairs.design(design, positions)[0])
+        slopes = np.einsum("c,ct->t", contrast, self._of_terms)
+        missing_waves = (
+            _MISSING_WAVES * (slopes**2 * self._quick_variances)[is_known[self._terms.features]].sum()
+        )
+        unseen_shapes = (
+            _UNSEEN_SHAPES * sum(min(push**2, _LARGEST_SQUARE) for push in pushes) / len(self.cohort)
+        )
+        deviation = sqrt(scale**2 * ((spread**2).sum() + missing_waves) + unseen_shapes)
+
+        known = sorted(np.flatnonzero(is_known).tolist(), key=lambda feature: -abs(pushes[feature]))
+        return (
+            probabilities,
+            deviation,
+            {self._grid.bins.names[feature]: pushes[feature] for feature in known},
+        )
+
+    def _parts(self, positions: Floats) -> tuple[Floats, Floats, Floats]:
+        """The terms, each feature's part in each class's score, and the variance of the unknown."""
+        design = self._terms.at(positions)
+        parts, variances = self._factors.sum_out(design, positions, self._of_terms)
+        if len(self._pairs):
+            self._pairs.add_to(parts, variances, design, positions, self._of_pairs)
+        # From the classes' scores to the log odds of one class against another.
+        return design, parts, variances * (2 / (len(self._sample_rates) - 1))
+
+    def _probabilities(self, parts: Floats, variances: Floats) -> Floats:
+        variances = variances[:, None]
+        scores = (parts.sum(axis=1) + self._intercepts) * damping(variances)
+        scores += variances / self._all_unknown * self._error
+        return reweighted(softmax(scores), self._sample_rates, self.cohort)

@@ -1,0 +1,84 @@
+"""One pruned tree for the whole cohort (Breiman and others, 1984), as the 2015 paper used it."""
+
+from typing import Literal
+
+import numpy as np
+
+from bedside.arrays import Arrays, Floats, Ints, nest, unnest
+from bedside.cohort import Cohort
+from bedside.kernels.walk import count_cells
+from bedside.methods.baselines.tree import grow_tree, prune
+from bedside.methods.method import Explanation, Method
+from bedside.methods.rules.predictor import RulePredictor
+from bedside.methods.rules.routes import drop_untested, routes
+from bedside.methods.rules.rule_set import RuleSet
+from bedside.prepare.bins import Bins
+from bedside.prepare.sample import sample_rows, subset
+from bedside.prepare.screen import screen, screening_notes
+from bedside.prepare.tuning import best_setting
+from bedside.results import Evidence, Path
+
+MOST_VARIABLES = 500
+# The tree is grown on this many rows, and counted in all.
+MOST_ROWS = 50_000
+# In bits saved for each split.
+PENALTIES: Floats = np.geomspace(2, 128, 13)
+
+
+class Cart(Method):
+    """One decision tree for every patient, pruned by cross-validation."""
+
+    name: Literal["cart"] = "cart"
+
+    def learn(self, cohort: Cohort) -> Arrays:
+        sample = subset(cohort, sample_rows(cohort, MOST_ROWS))
+        bins, nodes, counts = _grow(sample)
+        bins, nodes = drop_untested(
+            bins, prune(nodes, counts, best_setting(sample, PENALTIES, _try_penalties))
+        )
+        return {**nest("bins", bins.arrays()), "nodes": nodes}
+
+    def restore(self, cohort: Cohort, learnt: Arrays) -> "CartPredictor":
+        return CartPredictor(cohort, Bins.restore(cohort.schema, unnest("bins", learnt)), learnt["nodes"])
+
+
+def _grow(cohort: Cohort) -> tuple[Bins, Ints, Ints]:
+    bins, nodes = grow_tree(cohort, screen(cohort, MOST_VARIABLES))
+    return (
+        bins,
+        nodes,
+        count_cells(nodes, bins.states(cohort.values), cohort.outcomes, len(cohort.class_counts)),
+    )
+
+
+def _try_penalties(training: Cohort, patients: Floats, penalties: Floats) -> Floats:
+    bins, nodes, counts = _grow(training)
+    trees = (drop_untested(bins, prune(nodes, counts, penalty)) for penalty in penalties)
+    return np.array([CartPredictor(training, *tree).probabilities(patients) for tree in trees])
+
+
+class CartPredictor(RulePredictor):
+    """A tree is a rule set, with a rule for each leaf."""
+
+    def __init__(self, cohort: Cohort, bins: Bins, nodes: Ints) -> None:
+        rules = RuleSet(cohort, bins, nodes)
+        self._prior = 1 / len(cohort.class_counts)
+        super().__init__(rules, rules.smoothed(self._prior), screening_notes(cohort, MOST_VARIABLES))
+
+    def explain(self, patient: Floats) -> Explanation:
+        """The path ends at a leaf, or at a test of the unknown; then the leaves still possible come too."""
+        explanation = super().explain(patient)
+        bins, classes = self._set.bins, self.cohort.schema.outcome.classes
+        [route] = routes(self._set.nodes, bins, bins.states(patient[None])[0].tolist())
+        counts = self._set.count(route.tests)
+        leaves = explanation.evidence["rules"]
+        rates = (counts + self._prior) / (counts.sum() + 1)
+        path: Path = {
+            "conditions": [bins.condition(*test) for test in route.tests],
+            "counts": dict(zip(classes, counts.tolist(), strict=True)),
+            "probabilities": dict(
+                zip(classes, (explanation.probabilities if len(leaves) == 1 else rates).tolist(), strict=True)
+            ),
+        }
+        evidence: Evidence = {"paths": [path], "rules": leaves} if len(leaves) > 1 else {"paths": [path]}
+        return explanation._replace(evidence=evidence)

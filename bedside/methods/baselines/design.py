@@ -1,0 +1,99 @@
+"""The columns of the logistic regression, and what the known ones say about the unknown."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from bedside.arrays import Arrays, Flags, Floats, Ints
+from bedside.cohort import Cohort
+
+# Of all the categories' levels together, only the commonest get a term.
+MOST_LEVELS = 500
+# In `levels`: the term is the number itself, or says that the variable is blank.
+NUMBER, BLANK = -1, -2
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """One entry for each term. Terms are centred, and numbers are scaled to unit variance."""
+
+    columns: Ints
+    levels: Ints
+    blank_is_finding: Flags
+    centres: Floats
+    scales: Floats
+    # The inverse of the terms' shrunk covariance.
+    precision: Floats
+
+    @classmethod
+    def of(cls, cohort: Cohort, columns: Ints) -> "Design":
+        terms = np.array(_terms(cohort, columns), np.int64).reshape(-1, 2)
+        is_finding = np.array(
+            [cohort.schema.variables[column].blank_is_finding for column in terms[:, 0]], bool
+        )
+        count = len(terms)
+        plain = cls(terms[:, 0], terms[:, 1], is_finding, np.zeros(count), np.ones(count), np.eye(count))
+        raw = plain._raw(cohort.values)
+        scaled = replace(
+            plain,
+            centres=np.nanmean(raw, axis=0),
+            scales=np.where(plain.levels == NUMBER, np.nanstd(raw, axis=0), 1.0),
+        )
+        cells = np.nan_to_num((raw - scaled.centres) / scaled.scales)
+        covariance = cells.T @ cells / len(cells)
+        # More terms to a row leave the correlations less sure.
+        doubt = min(0.9, 0.01 + count / (count + len(cells)))
+        covariance = (1 - doubt) * covariance + doubt * np.diag(covariance.diagonal() + 1e-9)
+        return replace(scaled, precision=np.linalg.inv(covariance).astype(np.float64))
+
+    def arrays(self) -> Arrays:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def is_unknown(self, patients: Floats) -> Flags:
+        unknown: Flags = np.isnan(patients[:, self.columns]) & ~self.blank_is_finding
+        return unknown
+
+    def at(self, patients: Floats, coefficients: Floats | None = None) -> tuple[Floats, Floats]:
+        """The terms, the unknown ones at their mean given the known ones, under a Normal.
+
+        Also the variance that they leave in the scores, summed over the classes of `coefficients`.
+        """
+        terms = np.nan_to_num((self._raw(patients) - self.centres) / self.scales)
+        variances = np.zeros(len(patients))
+        unknown, alike = self.is_unknown(patients), dict[bytes, list[int]]()
+        for row in np.flatnonzero(unknown.any(axis=1)).tolist():
+            alike.setdefault(unknown[row].tobytes(), []).append(row)
+        for rows in alike.values():
+            gaps = np.flatnonzero(unknown[rows[0]])
+            links = self.precision[gaps]
+            spread = np.linalg.inv(links[:, gaps])
+            # Unlike BLAS, einsum rounds a patient the same way alone and in a batch.
+            pulls = np.einsum("rt,gt->rg", terms[rows], links)
+            terms[np.array(rows)[:, None], gaps] = -np.einsum("rg,hg->rh", pulls, spread)
+            if coefficients is not None:
+                variances[rows] = (spread @ coefficients[gaps] * coefficients[gaps]).sum()
+        return terms, variances
+
+    def _raw(self, values: Floats) -> Floats:
+        cells = np.ascontiguousarray(values[:, self.columns])
+        blank = np.isnan(cells)
+        flags = np.where(self.levels == BLANK, blank, cells == self.levels)
+        return np.where((self.levels == NUMBER) | (blank & ~self.blank_is_finding), cells, flags)
+
+
+def _terms(cohort: Cohort, columns: Ints) -> list[tuple[int, int]]:
+    """Each term's column and level. What never varies gets none."""
+    terms, levels = [], []
+    for column in columns.tolist():
+        variable, cells = cohort.schema.variables[column], cohort.values[:, column]
+        known = cells[~np.isnan(cells)]
+        if variable.blank_is_finding and 0 < len(known) < len(cells):
+            terms.append((column, BLANK))
+        if not len(known) or not known.std() or known.min() == known.max():
+            continue
+        if variable.kind == "number":
+            terms.append((column, NUMBER))
+        else:
+            counts = np.bincount(known.astype(np.int64)).tolist()
+            levels += [(-count, column, level) for level, count in enumerate(counts) if count]
+    return sorted(terms + [(column, level) for _, column, level in sorted(levels)[:MOST_LEVELS]])

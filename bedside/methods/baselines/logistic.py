@@ -1,0 +1,126 @@
+"""Ridge logistic regression."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from bedside.arrays import Arrays, Floats, nest, unnest
+from bedside.cohort import Cohort
+from bedside.methods.baselines.design import Design
+from bedside.methods.method import Explanation, Method, Predictor
+from bedside.odds import damping, normal_interval, softmax
+from bedside.prepare.sample import reweighted, sample_rows, subset
+from bedside.prepare.screen import screen, screening_notes
+from bedside.prepare.tuning import best_setting
+from bedside.threads import use_one_thread
+
+MOST_VARIABLES = 500
+MOST_ROWS = 50_000
+# Rows times variables.
+MOST_CELLS = 10_000_000
+# The inverse of scikit-learn's C.
+PENALTIES: Floats = np.geomspace(0.03, 10_000, 12)
+_BATCH = 4096
+
+
+class Logistic(Method):
+    """Logistic regression, with a ridge penalty chosen by cross-validation."""
+
+    name: Literal["logistic"] = "logistic"
+
+    def learn(self, cohort: Cohort) -> Arrays:
+        use_one_thread()
+        width = min(MOST_VARIABLES, len(cohort.schema.variables))
+        sample = subset(cohort, sample_rows(cohort, min(MOST_ROWS, MOST_CELLS // max(1, width))))
+        penalty = best_setting(sample, PENALTIES, _try_penalties)
+        design = Design.of(sample, screen(sample, MOST_VARIABLES))
+        terms, _ = design.at(sample.values)
+        [weights] = _regress(terms, sample, np.array([penalty]))
+        return {
+            **nest("design", design.arrays()),
+            "weights": weights,
+            "covariance": _covariance(terms, weights, sample, penalty),
+            "sample_rates": sample.base_rates,
+        }
+
+    def restore(self, cohort: Cohort, learnt: Arrays) -> "LogisticPredictor":
+        use_one_thread()
+        return LogisticPredictor(cohort, learnt)
+
+
+def _regress(terms: Floats, cohort: Cohort, penalties: Floats) -> Iterator[Floats]:
+    """For each penalty, (terms + 1, classes) weights; the last row is the intercepts."""
+    from sklearn.linear_model import LogisticRegression
+
+    present = np.flatnonzero(cohort.class_counts)
+    model = LogisticRegression(max_iter=5000, warm_start=True)
+    for penalty in penalties:
+        weights = np.zeros((terms.shape[1] + 1, len(cohort.class_counts)))
+        weights[-1] = np.log(cohort.base_rates)
+        if len(present) > 1 and terms.size:
+            model.set_params(C=1 / penalty).fit(terms, cohort.outcomes)
+            fitted = np.vstack([model.coef_.T, model.intercept_])
+            if len(present) == 2:
+                fitted = fitted * [-0.5, 0.5]
+            # An absent class keeps its base rate, on the scale of the others.
+            fitted[-1] += weights[-1, present].mean() - fitted[-1].mean()
+            weights[:, present] = fitted
+        yield weights
+
+
+def _try_penalties(training: Cohort, patients: Floats, penalties: Floats) -> Floats:
+    design = Design.of(training, screen(training, MOST_VARIABLES))
+    # From the strongest penalty down, each fit starts near its answer.
+    fits = list(_regress(design.at(training.values)[0], training, penalties[::-1]))
+    terms, _ = design.at(patients)
+    return np.array([softmax(terms @ weights[:-1] + weights[-1]) for weights in reversed(fits)])
+
+
+def _covariance(terms: Floats, weights: Floats, cohort: Cohort, penalty: float) -> Floats:
+    """Laplace's approximation, for the weights of the event against all the other classes."""
+    terms = np.column_stack([terms, np.ones(len(terms))])
+    risks = softmax(terms @ weights)[:, cohort.schema.outcome.event_index]
+    prior = np.append(np.full(terms.shape[1] - 1, penalty), 1e-2)
+    return np.linalg.inv((terms.T * (risks * (1 - risks))) @ terms + np.diag(prior)).astype(np.float64)
+
+
+class LogisticPredictor(Predictor):
+    def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
+        super().__init__(cohort)
+        self.notes = screening_notes(cohort, MOST_VARIABLES)
+        self._design = Design(**unnest("design", learnt))
+        self._coefficients, self._intercepts = learnt["weights"][:-1], learnt["weights"][-1]
+        self._covariance, self._sample_rates = learnt["covariance"], learnt["sample_rates"]
+
+    def probabilities(self, patients: Floats) -> Floats:
+        probabilities = np.empty((len(patients), len(self._intercepts)))
+        for start in range(0, len(patients), _BATCH):
+            probabilities[start : start + _BATCH] = self._estimate(patients[start : start + _BATCH])[0]
+        return probabilities
+
+    def explain(self, patient: Floats) -> Explanation:
+        (probabilities,), (terms,), (factor,) = self._estimate(patient[None])
+        event, variables = self.cohort.schema.outcome.event_index, self.cohort.schema.variables
+        point = np.append(terms, 1)
+        deviation = factor * np.sqrt(point @ self._covariance @ point)
+        contrast = -probabilities / (1 - probabilities[event])
+        contrast[event] = 1
+        pushes = np.bincount(self._design.columns, factor * terms * (self._coefficients @ contrast)).tolist()
+        known = set(self._design.columns[~self._design.is_unknown(patient[None])[0]].tolist())
+        used = sorted(known, key=lambda column: (-abs(pushes[column]), column))
+        return Explanation(
+            probabilities,
+            normal_interval(float(probabilities[event]), float(deviation)),
+            used,
+            {"contributions": {variables[column].name: pushes[column] for column in used}},
+        )
+
+    def _estimate(self, patients: Floats) -> tuple[Floats, Floats, Floats]:
+        """Probabilities, terms, and how much summing out the unknown terms draws the log odds in."""
+        terms, variances = self._design.at(patients, self._coefficients)
+        factors = damping(2 * variances / (len(self._intercepts) - 1))
+        scores = np.einsum("rt,tk->rk", terms, self._coefficients) + self._intercepts
+        probabilities = reweighted(softmax(scores * factors[:, None]), self._sample_rates, self.cohort)
+        probabilities[self._design.is_unknown(patients).all(axis=1)] = self.cohort.base_rates
+        return probabilities, terms, factors

@@ -1,0 +1,96 @@
+"""The `blanket` method: its options, and preparing a cohort for the search."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from bedside.arrays import Arrays, Floats, States, nest, unnest
+from bedside.cohort import Cohort
+from bedside.kernels.blanket_moves import MAX_NODES
+from bedside.methods.blanket.graphs import Graphs
+from bedside.methods.blanket.predictor import BlanketPredictor
+from bedside.methods.blanket.rows import class_offsets, complete_states, thinned
+from bedside.methods.blanket.rules import BlanketRules
+from bedside.methods.blanket.search import Limits, Search, index_rows
+from bedside.prepare.bins import Bins
+from bedside.prepare.discretise import DiscreteMethod
+from bedside.prepare.tuning import best_setting
+
+# A search that would not settle by itself ends here.
+_MOST_IN_A_PHASE = 500
+# More rows support larger families, so an answer's cost grows faster than the rows, and a graph's steeply.
+_MOST_ROWS = {"global": 250_000, "local": 16_000}
+# The most cautious is last.
+_POWERS: Floats = np.geomspace(1, 1 / 64, 13)
+
+
+class MarkovBlanket(DiscreteMethod):
+    """Average over the Bayesian networks around the outcome that matter most for this patient."""
+
+    name: Literal["blanket"] = "blanket"
+    structure: Literal["global", "local"] = "global"
+    """Give each node a full table of probabilities, or a decision graph in which contexts can share one."""
+    average: bool = True
+    """Average all the structures found, or predict from the best one."""
+    stop: Literal["settled", "count"] = "settled"
+    """End each phase of the search once it has settled, or once it has found `count` structures."""
+    count: int = Field(default=20, ge=1, le=_MOST_IN_A_PHASE)
+    """For `stop=count`: the structures to take from each phase."""
+    epsilon: float = Field(default=0.001, ge=0, le=1)
+    """For `stop=settled`: a step that moves the prediction by less than this divergence is a quiet one."""
+    patience: int = Field(default=10, ge=1, le=_MOST_IN_A_PHASE)
+    """For `stop=settled`: the quiet steps in a row that end the search."""
+    max_variables: int = Field(default=MAX_NODES - 1, ge=1, le=MAX_NODES - 1)
+    """A wider cohort is first screened down to this many variables."""
+    temper: bool = True
+    """Where screened variables outnumber the rows, draw predictions toward the cohort's rate."""
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    """Chooses the rows that stand in for all of a large cohort's."""
+
+    def learn(self, cohort: Cohort) -> Arrays:
+        kept = thinned(cohort, _MOST_ROWS[self.structure], self.seed)
+        bins = self.bins(kept)
+        states = np.vstack([kept.outcomes.astype(np.int16), complete_states(kept, bins, self.seed).T])
+        search, _ = self._search(cohort, bins, states, None)
+        learnt = {
+            "states": states.astype(np.min_scalar_type(states.max())),
+            **nest("bins", bins.arrays()),
+            **nest("families", search.families()),
+        }
+        # The best of so many variables look better than they are, which no score on the same rows can see.
+        if self.temper and len(cohort.schema.variables) > max(len(cohort), self.max_variables):
+            learnt["power"] = np.array([best_setting(cohort, _POWERS, self._try_powers)])
+        return learnt
+
+    def restore(self, cohort: Cohort, learnt: Arrays) -> BlanketPredictor:
+        bins = Bins.restore(cohort.schema, unnest("bins", learnt))
+        search, graphs = self._search(cohort, bins, learnt["states"], unnest("families", learnt))
+        rules = BlanketRules(cohort, bins, graphs) if self.structure == "local" else None
+        notes, rows = self.notes(cohort), learnt["states"].shape[1]
+        if rows < len(cohort):
+            notes += (f"The blankets were learnt from a sample of {rows:,} of the {len(cohort):,} rows.",)
+        power = learnt["power"].item() if "power" in learnt else 1.0
+        if power < 1:
+            notes += (
+                f"With so few rows for its variables, the evidence was tempered by a power of {power:.2f}.",
+            )
+        return BlanketPredictor(cohort, bins, search, rules, self.average, power, notes)
+
+    def _try_powers(self, training: Cohort, patients: Floats, powers: Floats) -> Floats:
+        plain = self.model_copy(update={"temper": False})
+        return plain.restore(training, plain.learn(training)).try_powers(patients, powers)
+
+    def _search(
+        self, cohort: Cohort, bins: Bins, states: States, known: Arrays | None
+    ) -> tuple[Search, Graphs]:
+        arities = np.concatenate([[len(cohort.class_counts)], bins.arities])
+        sample = index_rows(states, arities, class_offsets(cohort, states[0]), self.structure == "local")
+        graphs = Graphs(sample, np.concatenate([[False], bins.is_number]))
+        return Search(sample, graphs, self._limits, known), graphs
+
+    @property
+    def _limits(self) -> Limits:
+        if self.stop == "count":
+            return Limits(self.count, self.count, 0.0, _MOST_IN_A_PHASE)
+        return Limits(_MOST_IN_A_PHASE, _MOST_IN_A_PHASE, self.epsilon, self.patience)

@@ -1,0 +1,140 @@
+"""A fitted blanket model: from the structures found for a patient to an answer."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from math import sqrt
+
+import numpy as np
+
+from bedside.arrays import Floats, Ints
+from bedside.cohort import Cohort
+from bedside.methods.blanket.rules import BlanketRules
+from bedside.methods.blanket.search import Search, Structures
+from bedside.methods.method import Explanation, Predictor
+from bedside.odds import normal_interval, softmax
+from bedside.prepare.bins import Bins
+from bedside.results import Blanket, Evidence
+
+# The rules shown are those of this many structures.
+_RULES_FROM = 3
+
+
+class BlanketPredictor(Predictor):
+    def __init__(
+        self,
+        cohort: Cohort,
+        bins: Bins,
+        search: Search,
+        rules: BlanketRules | None,
+        average: bool,
+        power: float,
+        notes: Sequence[str],
+    ) -> None:
+        super().__init__(cohort)
+        self.notes = notes
+        self._bins, self._search, self._rules, self._average = bins, search, rules, average
+        self._power = power
+        self._names = names = [cohort.schema.outcome.name, *bins.names]
+        self._node_bits = 1 << np.arange(len(names))
+        self._names_in = lru_cache(4096)(
+            lambda nodes: tuple(name for node, name in enumerate(names) if nodes >> node & 1)
+        )
+
+    def probabilities(self, patients: Floats) -> Floats:
+        probabilities = np.empty((len(patients), len(self.cohort.class_counts)))
+        for row, states in enumerate(self._states(patients)):
+            probabilities[row] = self._find(states).average
+        return probabilities
+
+    def explain(self, patient: Floats) -> Explanation:
+        states = self._states(patient[None])[0]
+        found = self._find(states)
+        weights = _weights(found)
+        evidence = self._evidence(found, weights, len(weights))
+        if self._rules:
+            evidence["rules"] = [*self._rules(found.parents[_heaviest(found, _RULES_FROM)], states)]
+        used = [self.cohort.schema.columns[name] for name in evidence["importance"]]
+        interval = _interval(found, weights, self.cohort.schema.outcome.event_index)
+        return Explanation(found.average, interval, used, evidence)
+
+    def heaviest(self, patient: Floats, most: int) -> tuple[Floats, Evidence]:
+        """The probabilities, the importances and only the `most` heaviest blankets: much less to build."""
+        found = self._find(self._states(patient[None])[0])
+        return found.average, self._evidence(found, _weights(found), most)
+
+    def try_powers(self, patients: Floats, powers: Floats) -> Floats:
+        """(powers, patients, classes), from one search for each patient."""
+        found = [self._find(states) for states in self._states(patients)]
+        return np.array([[self._tempered(each, power).average for each in found] for power in powers])
+
+    def _states(self, patients: Floats) -> Ints:
+        states = np.zeros((len(patients), len(self._names)), np.int64)
+        states[:, 1:] = self._bins.states(patients)
+        return states
+
+    def _find(self, states: Ints) -> Structures:
+        found = self._search(states)
+        if not self._average:
+            best = [int(found.scores.argmax())]
+            parents, scores, beliefs, chances, _ = found
+            found = Structures(parents[best], scores[best], beliefs[best], chances[best], chances[best[0]])
+        return found if self._power == 1 else self._tempered(found, self._power)
+
+    def _tempered(self, found: Structures, power: float) -> Structures:
+        """Each structure's odds against the cohort's are raised to the power, before they are averaged."""
+        prior = np.log(self.cohort.base_rates)
+        predictions = softmax(prior + power * (np.log(found.predictions) - prior))
+        average = (_weights(found)[:, None] * predictions).sum(axis=0)
+        return Structures(found.parents, found.scores, power * found.beliefs, predictions, average)
+
+    def _evidence(self, found: Structures, weights: Floats, most: int) -> Evidence:
+        order = _heaviest(found, most)
+        return {
+            "blankets": self._blankets(found, weights, order),
+            "importance": self._importance(found, weights),
+        }
+
+    def _blankets(self, found: Structures, weights: Floats, order: Ints) -> list[Blanket]:
+        names, classes = self._names, self.cohort.schema.outcome.classes
+        columns = (found.parents, found.scores + self._search.empty_score, weights, found.predictions)
+        structures, *others = (column[order].tolist() for column in columns)
+        listed = {nodes: [*self._names_in(nodes)] for nodes in set().union(*structures)}
+        return [
+            {
+                "parents": {names[node]: listed[nodes] for node, nodes in enumerate(parents) if nodes},
+                "log_score": score,
+                "weight": weight,
+                "probabilities": dict(zip(classes, prediction, strict=True)),
+            }
+            for parents, score, weight, prediction in zip(structures, *others, strict=True)
+        ]
+
+    def _importance(self, found: Structures, weights: Floats) -> dict[str, float]:
+        """The summed weight of the structures that contain each variable, largest first."""
+        is_parent = np.bitwise_or.reduce(found.parents, axis=1)[:, None] & self._node_bits
+        # Not a matrix product, whose order of summing, and so its last digit, differs between processes.
+        summed = np.minimum((weights[:, None] * ((is_parent | found.parents) != 0)).sum(axis=0), 1).tolist()
+        ranked = sorted(range(1, len(summed)), key=summed.__getitem__, reverse=True)
+        return {self._names[node]: summed[node] for node in ranked if summed[node] > 0}
+
+
+def _heaviest(found: Structures, most: int) -> Ints:
+    return np.argsort(-found.scores, kind="stable")[:most]
+
+
+def _weights(found: Structures) -> Floats:
+    weights: Floats = np.exp(found.scores - found.scores.max())
+    weights /= weights.sum()
+    return weights
+
+
+def _interval(found: Structures, weights: Floats, event: int) -> tuple[float, float]:
+    """Normal in the log odds: the variance within each structure, plus the spread between them."""
+    others = np.arange(len(found.average)) != event
+    rest = found.predictions[:, others].sum(axis=1)
+    # How the event's log odds change with each class's log weight.
+    slopes = np.where(others, found.predictions / rest[:, None], 1)
+    centre = float(np.log(found.average[event] / found.average[others].sum()))
+    spread = np.log(found.predictions[:, event] / rest) - centre
+    variance = weights @ ((slopes**2 * found.beliefs[:, len(others) :]).sum(axis=1) + spread**2)
+    return normal_interval(float(found.average[event]), sqrt(variance))

@@ -1,0 +1,105 @@
+"""Reading the decision graphs of a patient's heaviest blankets as rules about the outcome."""
+
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from bedside.arrays import Ints
+from bedside.cohort import Cohort
+from bedside.kernels.bits import class_counts
+from bedside.kernels.blanket_moves import OUTCOME
+from bedside.kernels.graph import CHILD, FEATURE, KIND, branch_of
+from bedside.methods.blanket.graphs import Graphs
+from bedside.methods.rules.routes import Route, Test, make_rule, routes
+from bedside.prepare.bins import Bins
+from bedside.prepare.index import RowIndex
+from bedside.results import Rule
+
+Counts = tuple[int, ...]
+
+
+class BlanketRules:
+    """The outcome's own graph gives the route that the patient takes through it. A child's graph gives
+    the child's value, in the context in which the graph reads it. All counts are of the rows as uploaded.
+    """
+
+    def __init__(self, cohort: Cohort, bins: Bins, graphs: Graphs) -> None:
+        self._cohort, self._bins, self._graphs = cohort, bins, graphs
+        self._routes = lru_cache(512)(self._find_routes)
+        self._counts = lru_cache(4096)(self._count)
+        self._applied = lru_cache(4096)(self._apply)
+
+    def __call__(self, structures: Ints, patient: Ints) -> list[Rule]:
+        """The distinct rules of these structures, in their order, with each one's outcome first."""
+        states = patient[1:].tolist()
+        applied: dict[tuple[Test, ...], Counts] = {}
+        families = ((node, nodes) for parents in structures.tolist() for node, nodes in enumerate(parents))
+        for node, parents in dict.fromkeys(family for family in families if family[1]):
+            members = (parents | 1 << node) >> 1
+            values = tuple([state if members >> feature & 1 else 0 for feature, state in enumerate(states)])
+            tests, pooled = self._applied(node, parents, values)
+            if tests:
+                applied.setdefault(tests, pooled)
+        return [self._rule(tests, pooled) for tests, pooled in applied.items()]
+
+    def _rule(self, tests: tuple[Test, ...], pooled: Counts) -> Rule:
+        total = sum(pooled) + len(pooled)
+        return make_rule(
+            [self._bins.condition(*test) for test in tests],
+            self._cohort.schema.outcome.classes,
+            self._counts(tests),
+            [(count + 1) / total for count in pooled],
+            len(self._cohort),
+            pooled,
+        )
+
+    def _apply(self, node: int, parents: int, states: tuple[int, ...]) -> tuple[tuple[Test, ...], Counts]:
+        """A family's tests of the patient, none if it has no bearing here, and their pooled counts."""
+        by_class = self._routes(node, parents)
+        taken = [next(route for route in found if _meets(states, route.tests)) for found in by_class]
+        if node == OUTCOME:
+            to_leaf = [self._counts(route.tests) for route in by_class[0] if route.leaf == taken[0].leaf]
+            return taken[0].tests, tuple(map(sum, zip(*to_leaf, strict=True)))
+        if len({route.leaf for route in taken}) == 1:
+            return (), ()
+        allowed: dict[int, tuple[int, ...]] = {node - 1: (states[node - 1],)}
+        for feature, passing in (test for route in taken for test in route.tests):
+            allowed[feature] = tuple(state for state in allowed.get(feature, passing) if state in passing)
+        tests = tuple(sorted(allowed.items()))
+        return tests, self._counts(tests)
+
+    def _find_routes(self, node: int, parents: int) -> list[list[Route]]:
+        """The graph's routes under each class. The outcome's own graph has only one set."""
+        graph = self._graphs.grow(node, parents)
+        assert graph is not None
+        classes = 1 if node == OUTCOME else len(self._cohort.class_counts)
+        return [self._routes_given(graph.nodes, outcome) for outcome in range(classes)]
+
+    def _routes_given(self, graph: Ints, outcome: int) -> list[Route]:
+        nodes = graph.copy()
+        for cell in np.flatnonzero(nodes[:, FEATURE] == OUTCOME):
+            nodes[cell, CHILD] += branch_of(nodes[cell, KIND], outcome)
+        # Node n is feature n − 1, and a test of the outcome becomes a plain step to its child.
+        nodes[:, FEATURE] -= 1
+        root = 0
+        while nodes[root, FEATURE] < 0 and nodes[root, CHILD]:
+            root = int(nodes[root, CHILD])
+        nodes[0] = nodes[root]
+        return [Route(tests, leaf or root) for tests, leaf in routes(nodes, self._bins)]
+
+    def _count(self, tests: tuple[Test, ...]) -> Counts:
+        index = self._index
+        everyone = np.bitwise_or.reduce(index.classes)
+        rows = everyone.copy()
+        for feature, states in tests:
+            rows &= np.bitwise_or.reduce(index.tests[index.starts[feature] + states])
+        return tuple(class_counts(rows, everyone[None], index.classes)[0].tolist())
+
+    @cached_property
+    def _index(self) -> RowIndex:
+        return RowIndex.of(self._bins, self._cohort)
+
+
+def _meets(states: tuple[int, ...], tests: Iterable[Test]) -> bool:
+    return all(states[feature] in passing for feature, passing in tests)

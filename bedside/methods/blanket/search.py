@@ -1,0 +1,127 @@
+"""Running the two-phase search on discrete rows, with the caches that make it quick."""
+
+import os
+from collections.abc import Callable
+from queue import LifoQueue
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from bedside.arrays import Arrays, Floats, Ints, States
+from bedside.kernels.bits import one_hot
+from bedside.kernels.blanket_climb import climb
+from bedside.kernels.blanket_explore import explore
+from bedside.kernels.blanket_moves import OUTCOME
+from bedside.kernels.families import Caches, Sample
+from bedside.kernels.memo import ABSENT, empty_memo, remember
+from bedside.kernels.scores import marginal_table
+from bedside.methods.blanket.graphs import Graphs, largest_graph
+
+# With their values, these take up to 9 and 36 MB. Only what is used is ever touched.
+_FAMILIES, _LOCAL_FAMILIES = 2**14, 2**16
+_VALUES_EACH = 64
+_FACTORS = 2**10
+_SEARCHES_AT_ONCE = min(os.cpu_count() or 1, 8)
+
+Result = TypeVar("Result")
+
+
+class Limits(NamedTuple):
+    # The most structures from each phase. The first counts the empty graph.
+    climbed: int
+    explored: int
+    # Phase 2 ends after `patience` steps in a row that each move the prediction by less than `epsilon`.
+    epsilon: float
+    patience: int
+
+
+class Structures(NamedTuple):
+    """What the search found for one patient, in the order found."""
+
+    # (structures, nodes): each node's parents, as bits.
+    parents: Ints
+    # Over the empty graph's.
+    scores: Floats
+    beliefs: Floats
+    predictions: Floats
+    average: Floats
+
+
+def index_rows(states: States, arities: Ints, offsets: Floats, is_local: bool = False) -> Sample:
+    """From (nodes, rows) with no gaps, the outcome first."""
+    bits = np.concatenate([one_hot(codes, arity) for codes, arity in zip(states, arities, strict=True)])
+    starts = np.concatenate([[0], np.cumsum(arities)])
+    log_factorials = marginal_table(1.0, 1, states.shape[1] + int(arities.max()))[0].copy()
+    return Sample(
+        states.astype(np.uint16, order="C"), arities.copy(), bits, starts, log_factorials, offsets, is_local
+    )
+
+
+def empty_caches(sample: Sample, families: int) -> Caches:
+    factors = empty_memo(_FACTORS, _FACTORS * 2 * sample.arities[OUTCOME])
+    values = families * _VALUES_EACH + max(map(largest_graph, sample.arities.tolist()))
+    return Caches(empty_memo(families, values), factors, np.full(2, ABSENT))
+
+
+class Search:
+    """A cache holds only what the rows determine, so it changes how long an answer takes and nothing else."""
+
+    def __init__(self, sample: Sample, graphs: Graphs, limits: Limits, known: Arrays | None = None) -> None:
+        """`known` is the `families` of an earlier search of the same rows, which need not be scored again."""
+        self._sample, self._graphs, self._limits, self._known = sample, graphs, limits, known
+        # A search has a set of caches to itself. The one last used goes out first, since it is the fullest.
+        self._idle: LifoQueue[Caches | None] = LifoQueue()
+        for _ in range(_SEARCHES_AT_ONCE):
+            self._idle.put(None)
+        everything = np.zeros(len(sample.arities), np.int64)
+        self._full_climb = self._run(lambda caches: climb(sample, caches, everything, limits.climbed))
+        factorials, rows = sample.log_factorials, sample.states.shape[1]
+        self.empty_score = float(
+            factorials[np.bitwise_count(sample.bits).sum(axis=1)].sum()
+            - (factorials[rows + sample.arities - 1] - factorials[sample.arities - 1]).sum()
+        )
+
+    def __call__(self, patient: Ints) -> Structures:
+        """`patient` holds each node's state: 0 for the outcome, and UNKNOWN for a variable to leave out."""
+        sample, (most, steps, epsilon, patience) = self._sample, self._limits
+        climbed = self._full_climb
+        if patient.min() < 0:
+            climbed = self._run(lambda caches: climb(sample, caches, patient, most))
+        return Structures(
+            *self._run(lambda caches: explore(sample, caches, patient, *climbed, steps, epsilon, patience))
+        )
+
+    def families(self) -> Arrays:
+        """The families scored so far."""
+        slots, values, taken = self._run(lambda caches: caches.families)
+        entries = slots[slots[:, 0] > 0]
+        keys, parents, starts = entries[np.argsort(entries[:, 2])].T.copy()
+        return {"keys": keys - 1, "parents": parents, "starts": starts, "values": values[: taken[1]].copy()}
+
+    def _run(self, phase: Callable[[Caches], Result]) -> Result:
+        """Run a phase again and again, until it lacks no decision graph."""
+        caches = self._idle.get()
+        try:
+            caches, times_emptied = caches or self._new_caches(), 0
+            while True:
+                caches.wanted[0] = ABSENT
+                result = phase(caches)
+                if caches.wanted[0] == ABSENT:
+                    return result
+                held = caches.families.taken[0]
+                self._graphs.supply(caches.families, *caches.wanted.tolist())
+                times_emptied += caches.families.taken[0] <= held
+                if times_emptied == 2:
+                    # This search needs more than fits. An entry has two slots, so this doubles the room.
+                    caches, times_emptied = empty_caches(self._sample, len(caches.families.slots)), 0
+        finally:
+            self._idle.put(caches)
+
+    def _new_caches(self) -> Caches:
+        caches = empty_caches(self._sample, _LOCAL_FAMILIES if self._sample.is_local else _FAMILIES)
+        if known := self._known:
+            values, starts = known["values"].copy(), known["starts"].tolist()
+            entries = known["keys"].tolist(), known["parents"].tolist(), starts, [*starts[1:], len(values)]
+            for key, parents, start, end in zip(*entries, strict=True):
+                remember(caches.families, key, parents, values[start:end])
+        return caches

@@ -1,0 +1,59 @@
+"""Every method. Validation, OpenAPI, the command line and the form all read this one union."""
+
+from typing import Annotated, Any, TypeAlias, get_args
+
+from pydantic import Field, ValidationError
+
+from bedside.errors import BadInput
+from bedside.methods.additive.method import Additive
+from bedside.methods.baselines.cart import Cart
+from bedside.methods.baselines.logistic import Logistic
+from bedside.methods.blanket.method import MarkovBlanket
+from bedside.methods.ensemble.method import Ensemble
+from bedside.methods.method import Method
+from bedside.methods.paths.forest import PathForest
+from bedside.methods.paths.method import DecisionPath
+from bedside.methods.rules.method import BayesianRules
+from bedside.validation import invalid
+
+_Methods: TypeAlias = (
+    Ensemble | MarkovBlanket | DecisionPath | BayesianRules | PathForest | Additive | Logistic | Cart
+)
+AnyMethod: TypeAlias = Annotated[_Methods, Field(discriminator="name")]
+
+DEFAULT_METHOD = Ensemble()
+METHODS: dict[str, type[Method]] = {kind.model_fields["name"].default: kind for kind in get_args(_Methods)}
+
+
+def read_method(fields: dict[str, Any]) -> Method:
+    """A method from its name and options, as JSON values or as text."""
+    name = fields.get("name")
+    if name not in METHODS:
+        raise BadInput(f"There is no method {name!r}. Choose from {', '.join(METHODS)}.", "method")
+    kind = METHODS[name]
+    if unknown := fields.keys() - kind.model_fields.keys():
+        options = ", ".join(option for option in kind.model_fields if option != "name") or "none"
+        raise BadInput(f"{name} has no option {min(unknown)!r}. Its options are: {options}.", "method")
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        raise invalid(error.errors()) from None
+
+
+def parse_method(spec: str) -> Method:
+    """From `name` or `name:option=value,...`."""
+    name, _, options = spec.partition(":")
+    fields = {"name": name.strip()}
+    for option in filter(str.strip, options.split(",")):
+        key, equals, value = (part.strip() for part in option.partition("="))
+        if not equals or key in fields:
+            raise BadInput(f"In {spec!r}, give each option once, as option=value.", "method")
+        fields[key] = value
+    return read_method(fields)
+
+
+def method_spec(method: Method) -> str:
+    """The shortest text that `parse_method` reads as this method."""
+    changed = method.model_dump(exclude_defaults=True, exclude={"name"})
+    options = ",".join(f"{option}={str(value).lower()}" for option, value in changed.items())
+    return f"{method.name}:{options}" if options else method.name

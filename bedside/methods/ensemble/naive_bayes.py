@@ -1,0 +1,73 @@
+"""A member that reads each variable alone. It is the steadiest when a class has few rows."""
+
+import numpy as np
+
+from bedside.arrays import Arrays, Flags, Floats, nest, unnest
+from bedside.cohort import Cohort
+from bedside.kernels.additive import expand
+from bedside.odds import softmax
+from bedside.prepare.grid import Grid, state_counts
+from bedside.prepare.sample import thinned
+
+KNOTS = 8
+# How many patients the whole cohort's mix of states counts as, within one class.
+STRENGTH = 1.0
+# Numbers in one pass, which bounds the memory for any width and any number of classes.
+_MOST_CELLS = 4_000_000
+
+
+class NaiveBayes:
+    """Likelihood ratios that run straight between knots. Variables that echo one another share one vote."""
+
+    name = "naive-bayes"
+
+    def learn(self, cohort: Cohort) -> Arrays:
+        classes, width = len(cohort.class_counts), len(cohort.schema.variables)
+        sample = thinned(cohort, _MOST_CELLS // max(1, classes * width))
+        grid = Grid.of(sample, np.arange(width), KNOTS)
+        positions = grid.positions(sample.values)
+        members = [sample.outcomes == outcome for outcome in range(classes)]
+        tables = [np.empty((0, classes))]
+        for own, states in zip(positions.T, grid.bins.arities, strict=True):
+            counts = np.array([state_counts(own[rows], states) for rows in members]).T
+            overall = (counts.sum(axis=1, keepdims=True) + 0.5) / (counts.sum() + states / 2)
+            tables.append(np.log((counts / overall + STRENGTH) / (counts.sum(axis=0) + STRENGTH)))
+        table = np.vstack(tables)
+        echoes = _echoes(_votes(grid, table, positions), members)
+        return {**nest("grid", grid.arrays()), "table": table, "echoes": echoes}
+
+    def restore(self, cohort: Cohort, learnt: Arrays) -> "NaivePredictor":
+        return NaivePredictor(cohort, learnt)
+
+
+class NaivePredictor:
+    def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
+        self._grid = Grid.restore(cohort.schema, unnest("grid", learnt))
+        self._table, self._echoes = learnt["table"], learnt["echoes"]
+        self._prior = np.log(cohort.base_rates)
+
+    def probabilities(self, patients: Floats) -> Floats:
+        positions = self._grid.positions(patients)
+        voices = np.maximum(np.einsum("pf,gf->pg", 1.0 - np.isnan(positions), self._echoes), 1)
+        return softmax(
+            self._prior + (_votes(self._grid, self._table, positions) / voices[..., None]).sum(axis=1)
+        )
+
+
+def _votes(grid: Grid, table: Floats, positions: Floats) -> Floats:
+    """(rows, features, classes): log likelihood ratios, and zero for what is unknown."""
+    features, classes = len(grid.bins), table.shape[1]
+    offsets = np.concatenate([[0], grid.bins.arities.cumsum()]) * classes
+    votes = expand(positions, np.arange(features + 1) * classes, table.ravel(), offsets)
+    return votes.reshape(len(positions), features, classes)
+
+
+def _echoes(votes: Floats, members: list[Flags]) -> Floats:
+    """(features, features): from 0 to 1, how far two features vote alike among patients of the same class."""
+    votes -= votes.mean(axis=2, keepdims=True)
+    for rows in members:
+        votes[rows] -= votes[rows].sum(axis=0) / max(1, rows.sum())
+    products = np.tensordot(votes, votes, axes=([0, 2], [0, 2]))
+    sizes = np.sqrt(products.diagonal()) + 1e-9
+    echoes: Floats = np.abs(products / np.outer(sizes, sizes)) ** 1.5
+    return echoes

@@ -1,0 +1,64 @@
+"""The one interface that every method offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from bedside.arrays import Arrays, Floats
+from bedside.cohort import Cohort
+from bedside.results import Evidence, Rule
+from bedside.value import Value
+
+INTERVAL_MASS = 0.9
+
+
+class Explanation(NamedTuple):
+    probabilities: Floats
+    # For the event's probability; it holds that probability.
+    interval: tuple[float, float]
+    # The patient's known columns that the number rests on.
+    used: Collection[int]
+    evidence: Evidence
+
+
+class Predictor(ABC):
+    """A fitted model. Threads share it, and an answer never depends on the patients that came before.
+
+    A patient is a row like the cohort's own, with NaN for what is unknown.
+    """
+
+    # Sentences for the user about what fitting did, such as screening the variables.
+    notes: Sequence[str] = ()
+
+    def __init__(self, cohort: Cohort) -> None:
+        self.cohort = cohort
+
+    @abstractmethod
+    def probabilities(self, patients: Floats) -> Floats:
+        """(patients, variables) to (patients, classes), never 0 or 1. Pays for no evidence."""
+
+    @abstractmethod
+    def explain(self, patient: Floats) -> Explanation:
+        """The same probabilities for one patient, with their interval and evidence."""
+
+    def rule_set(self) -> list[Rule] | None:
+        """All the model's rules, if it is the kind that has a fixed set."""
+        return None
+
+
+class Method(Value, ABC):
+    """A way to fit a model. Its fields are its options, each bounded so that no value runs for ever."""
+
+    name: str
+
+    @abstractmethod
+    def learn(self, cohort: Cohort) -> Arrays:
+        """Do the costly part of fitting. The arrays are stored, beside the cohort, as the model."""
+
+    @abstractmethod
+    def restore(self, cohort: Cohort, learnt: Arrays) -> Predictor:
+        """Build the predictor, quickly, from what `learn` returned for this cohort."""
+
+    def fit(self, cohort: Cohort) -> Predictor:
+        # A fresh model and a stored one take the same road, so they cannot disagree.
+        return self.restore(cohort, self.learn(cohort))

@@ -1,0 +1,109 @@
+"""The `path-forest` method."""
+
+from functools import cached_property
+from math import sqrt
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from bedside.arrays import Arrays, Floats, nest, unnest
+from bedside.cohort import Cohort
+from bedside.kernels.forest import Forest, grow_forest
+from bedside.methods.method import Explanation, Method, Predictor
+from bedside.methods.paths.forest_evidence import ShortPaths
+from bedside.methods.paths.forest_index import cumulative_index
+from bedside.odds import normal_interval, softmax
+from bedside.prepare.bins import Bins
+from bedside.prepare.grid import Grid
+from bedside.prepare.sample import reweighted, sample_rows, subset
+from bedside.prepare.screen import screen, screening_notes
+
+KNOTS = 24
+EVIDENCE_KNOTS = 12
+MOST_VARIABLES = 200
+# A patient's cost is linear in the rows, so a larger cohort is sampled.
+MOST_ROWS = 32_000
+BREADTH = 2.0
+STRENGTH = 3.0
+# The share of the variance between paths that does not average away: a floor, and more when rows are few.
+# Both were set on made-up cohorts with known risks.
+_SHARED_FLOOR, _SHARED_WHEN_FEW = 0.12, 3.0
+
+
+class PathForest(Method):
+    """Grow many random paths for each patient, from that patient's own findings, and average them."""
+
+    name: Literal["path-forest"] = "path-forest"
+    paths: int = Field(default=100, ge=10, le=2000)
+    """More paths give a steadier answer, and take longer."""
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    """Chooses the rows that each path sees."""
+
+    def learn(self, cohort: Cohort) -> Arrays:
+        rows = sample_rows(cohort, MOST_ROWS)
+        sample = subset(cohort, rows)
+        columns = screen(sample, MOST_VARIABLES)
+        words = (-(-sample.class_counts // 64)).sum()
+        halves = np.random.default_rng(self.seed).integers(
+            2**64, size=(2, self.paths, words), dtype=np.uint64
+        )
+        return {
+            "rows": rows,
+            # Each path sees three rows in four.
+            "samples": halves[0] | halves[1],
+            **nest("grid", Grid.of(sample, columns, KNOTS).arrays()),
+            **nest("evidence", Grid.of(sample, columns, EVIDENCE_KNOTS).bins.arrays()),
+        }
+
+    def restore(self, cohort: Cohort, learnt: Arrays) -> "ForestPredictor":
+        return ForestPredictor(cohort, learnt)
+
+
+class ForestPredictor(Predictor):
+    def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
+        super().__init__(cohort)
+        self.notes = screening_notes(cohort, MOST_VARIABLES)
+        self._event = cohort.schema.outcome.event_index
+        self._grid = Grid.restore(cohort.schema, unnest("grid", learnt))
+        self._evidence_bins = Bins.restore(cohort.schema, unnest("evidence", learnt))
+        sample = subset(cohort, learnt["rows"])
+        index, counts = cumulative_index(self._grid.bins, sample), np.arange(len(sample) + 1.0)
+        self._forest = Forest(
+            index.tests,
+            index.starts,
+            index.known,
+            index.bounds,
+            self._grid.bins.is_number,
+            learnt["samples"] & np.bitwise_or.reduce(index.classes),
+            sample.base_rates,
+            counts * np.log(counts.clip(1)),
+            BREADTH,
+            STRENGTH,
+        )
+
+    @cached_property
+    def short_paths(self) -> ShortPaths:
+        return ShortPaths(self.cohort, self._evidence_bins)
+
+    def probabilities(self, patients: Floats) -> Floats:
+        return self._probabilities(grow_forest(self._forest, self._grid.positions(patients))[0])
+
+    def explain(self, patient: Floats) -> Explanation:
+        probabilities, deviation, used = self.estimate(patient)
+        interval = normal_interval(float(probabilities[self._event]), deviation)
+        return Explanation(probabilities, interval, used, {"paths": self.short_paths(patient)})
+
+    def estimate(self, patient: Floats) -> tuple[Floats, float, list[int]]:
+        """The probabilities, the standard deviation of the event's log odds, and the columns used."""
+        positions = self._grid.positions(patient[None])
+        means, squares = grow_forest(self._forest, positions)[:, 0]
+        risk = min(max(float(means[self._event] / means.sum()), 1e-9), 1 - 1e-9)
+        noise = risk * (1 - risk)
+        shared = _SHARED_FLOOR + _SHARED_WHEN_FEW / sqrt(len(self.cohort))
+        variance = shared * max(squares[self._event] - means[self._event] ** 2, 0) + noise / len(self.cohort)
+        used = self._grid.bins.columns[~np.isnan(positions[0])].tolist()
+        return self._probabilities(means), sqrt(variance) / noise, used
+
+    def _probabilities(self, means: Floats) -> Floats:
+        return softmax(np.log(reweighted(means, self._forest.base_rates, self.cohort)))

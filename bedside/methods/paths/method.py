@@ -1,0 +1,98 @@
+"""One decision path for each patient (Visweswaran and others, 2015)."""
+
+from functools import cache
+from typing import Literal
+
+import numpy as np
+
+from bedside.arrays import Arrays, Floats, Ints, States, nest, unnest
+from bedside.cohort import Cohort
+from bedside.interval import CHOSEN_WORTH, MOST_BORROWED, beta_interval
+from bedside.kernels.path import Criterion, grow_paths, shrink_along
+from bedside.kernels.scores import marginal_table
+from bedside.methods.method import Explanation, Predictor
+from bedside.prepare.bins import Bins
+from bedside.prepare.index import RowIndex
+from bedside.prepare.shrinkage import ShrunkMethod
+from bedside.results import Path
+
+
+class DecisionPath(ShrunkMethod):
+    """Grow one rule for each patient, from that patient's own findings."""
+
+    name: Literal["path"] = "path"
+    criterion: Literal["bayes", "gain", "auc"] = "bayes"
+    """How the next finding is chosen."""
+
+    def learn(self, cohort: Cohort) -> Arrays:
+        return {**nest("bins", self.bins(cohort).arrays()), "strength": self.choose_strength(cohort)}
+
+    def restore(self, cohort: Cohort, learnt: Arrays) -> "PathPredictor":
+        bins = Bins.restore(cohort.schema, unnest("bins", learnt))
+        return PathPredictor(cohort, self, bins, learnt["strength"].item())
+
+    def try_strengths(self, training: Cohort, patients: Floats, strengths: Floats) -> Floats:
+        bins = self.bins(training)
+        steps, ends = PathPredictor(training, self, bins, 0.0).grow(bins.states(patients))
+        return np.array([shrink_along(steps, ends, training.base_rates, strength) for strength in strengths])
+
+
+class PathPredictor(Predictor):
+    def __init__(self, cohort: Cohort, method: DecisionPath, bins: Bins, strength: float) -> None:
+        super().__init__(cohort)
+        self.notes = method.notes(cohort)
+        self._bins = bins
+        self._strength = strength
+        self._as_published = method.estimate == "paper"
+        self._event = cohort.schema.outcome.event_index
+        self._columns = bins.columns.tolist()
+        self._condition = cache(lambda feature, state: bins.condition(feature, [state]))
+        index, classes = RowIndex.of(bins, cohort), len(cohort.class_counts)
+        everyone = np.bitwise_or.reduce(index.classes, keepdims=True)
+        self._search = (
+            index.tests,
+            index.starts,
+            index.known,
+            (index.known != everyone).any(axis=1),
+            index.bounds,
+            everyone,
+            Criterion[method.criterion.upper()].value,
+            self._as_published,
+            marginal_table(1 / classes, classes, len(cohort)),
+        )
+
+    def grow(self, states: States) -> tuple[Ints, Ints]:
+        return grow_paths(states, *self._search)
+
+    def probabilities(self, patients: Floats) -> Floats:
+        return self._estimate(*self.grow(self._bins.states(patients)))
+
+    def explain(self, patient: Floats) -> Explanation:
+        states = self._bins.states(patient[None])
+        steps, ends = self.grow(states)
+        probabilities = self._estimate(steps, ends)[0]
+        features, counts = steps[1:, 0].tolist(), steps[-1, 1:].tolist()
+        findings, rates, classes = (
+            states[0].tolist(),
+            probabilities.tolist(),
+            self.cohort.schema.outcome.classes,
+        )
+        path: Path = {
+            "conditions": [self._condition(feature, findings[feature]).copy() for feature in features],
+            "counts": dict(zip(classes, counts, strict=True)),
+            "probabilities": dict(zip(classes, rates, strict=True)),
+        }
+        weight = sum(counts) + (1 if self._as_published else min(self._strength, MOST_BORROWED))
+        return Explanation(
+            probabilities,
+            beta_interval(rates[self._event], weight * CHOSEN_WORTH if features else weight),
+            [self._columns[feature] for feature in features],
+            {"paths": [path]},
+        )
+
+    def _estimate(self, steps: Ints, ends: Ints) -> Floats:
+        if not self._as_published:
+            return shrink_along(steps, ends, self.cohort.base_rates, self._strength)
+        counts = steps[ends[1:] - 1, 1:]
+        smoothed: Floats = (counts + 1 / counts.shape[1]) / (counts.sum(axis=1, keepdims=True) + 1)
+        return smoothed

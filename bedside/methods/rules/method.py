@@ -1,0 +1,75 @@
+"""One set of IF-THEN rules for the whole cohort (Lustgarten 2009)."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from bedside.arrays import Arrays, Floats, Ints, nest, unnest
+from bedside.cohort import Cohort
+from bedside.kernels.graph import Problem
+from bedside.kernels.scores import marginal_table
+from bedside.methods.rules.predictor import RulePredictor
+from bedside.methods.rules.routes import drop_untested
+from bedside.methods.rules.rule_set import RuleSet
+from bedside.methods.rules.search import Search, Structure, find_graph
+from bedside.prepare.bins import Bins
+from bedside.prepare.discretise import Discretiser
+from bedside.prepare.index import RowIndex
+from bedside.prepare.sample import sample_rows, subset
+from bedside.prepare.shrinkage import ShrunkMethod
+
+# The search holds a set of rows for each cell. This many rows are enough to fill any allowed rule set.
+SEARCH_ROWS = 50_000
+
+
+class BayesianRules(ShrunkMethod):
+    """Find one set of IF-THEN rules, of which each patient meets one."""
+
+    name: Literal["rules"] = "rules"
+    structure: Structure = "graph"
+    """`global` crosses all the chosen variables, `tree` splits one group at a time, `graph` also merges."""
+    search: Search = "parallel"
+    """`greedy` climbs once, `parallel` from several first splits, `beam` with several models at a time."""
+    discretiser: Discretiser = "ebd"
+    """How numbers are cut into intervals. A number that gets no cut is left out."""
+    width: int = Field(default=10, ge=1, le=32)
+    """How many models `parallel` and `beam` follow."""
+    max_conditions: int = Field(default=8, ge=1, le=20)
+    """The most variables in one rule."""
+    max_rules: int = Field(default=1000, ge=2, le=4000)
+    """No split is made that would take the graph past this many routes."""
+
+    def learn(self, cohort: Cohort) -> Arrays:
+        bins, nodes = self._graph(cohort)
+        return {**nest("bins", bins.arrays()), "nodes": nodes, "strength": self.choose_strength(cohort)}
+
+    def restore(self, cohort: Cohort, learnt: Arrays) -> RulePredictor:
+        rules = RuleSet(cohort, Bins.restore(cohort.schema, unnest("bins", learnt)), learnt["nodes"])
+        notes = self.notes(cohort)
+        if len(cohort) > SEARCH_ROWS:
+            notes += (f"The rules were found in a sample of {SEARCH_ROWS:,} rows, and counted in all.",)
+        strength = learnt["strength"].item()
+        return RulePredictor(rules, rules.shrunk(strength) if strength else rules.smoothed(1.0), notes)
+
+    def try_strengths(self, training: Cohort, patients: Floats, strengths: Floats) -> Floats:
+        rules = RuleSet(training, *self._graph(training))
+        return np.array([rules.apply(patients, rules.shrunk(strength))[0] for strength in strengths])
+
+    def _graph(self, cohort: Cohort) -> tuple[Bins, Ints]:
+        """The best graph, over only the features that it tests."""
+        cohort = subset(cohort, sample_rows(cohort, SEARCH_ROWS))
+        bins = self.bins(cohort)
+        index = RowIndex.of(bins, cohort)
+        problem = Problem(
+            index.tests,
+            index.starts,
+            bins.is_number,
+            np.arange(len(bins)),
+            index.classes,
+            marginal_table(1.0, len(index.classes), len(cohort)),
+            self.max_conditions,
+            self.max_rules,
+        )
+        nodes, _ = find_graph(problem, self.structure, self.search, self.width)
+        return drop_untested(bins, nodes)

@@ -1,0 +1,73 @@
+"""Answering from a rule set."""
+
+from functools import cache, cached_property
+
+import numpy as np
+
+from bedside.arrays import Floats
+from bedside.interval import CHOSEN_WORTH, beta_interval
+from bedside.kernels.rules import UNMET
+from bedside.methods.method import Explanation, Predictor
+from bedside.methods.rules.routes import make_rule
+from bedside.methods.rules.rule_set import Estimates, RuleSet
+from bedside.results import Rule
+
+
+class RulePredictor(Predictor):
+    def __init__(self, rules: RuleSet, estimates: Estimates, notes: tuple[str, ...]) -> None:
+        super().__init__(rules.cohort)
+        self.notes = notes
+        self._set = rules
+        self._estimates = estimates
+        columns = rules.bins.columns.tolist()
+        self._tested = [{columns[feature] for feature, _ in route.tests} for route in rules.routes]
+
+    def probabilities(self, patients: Floats) -> Floats:
+        return self._set.apply(patients, self._estimates)[0]
+
+    def explain(self, patient: Floats) -> Explanation:
+        """A complete patient meets one rule. With gaps, the evidence is every rule that is still possible."""
+        mixed, bits = self._set.apply(patient[None], self._estimates)
+        probabilities = mixed[0]
+        event = float(probabilities[self.cohort.schema.outcome.event_index])
+        columns = self._set.bins.columns
+        known = columns[~np.isnan(patient[columns]) | (self._set.bins.blank_states >= 0)].tolist()
+        if len(columns) and not known:
+            return Explanation(probabilities, beta_interval(event, len(self.cohort)), (), {"rules": []})
+        possible = np.flatnonzero(np.unpackbits(bits.view(np.uint8), bitorder="little")).tolist()
+        tested = set().union(*(self._tested[rule] for rule in possible))
+        return Explanation(
+            probabilities,
+            beta_interval(event, self._worth(possible) * (CHOSEN_WORTH if tested else 1)),
+            tested.intersection(known),
+            {"rules": [self._rules[rule].copy() for rule in possible]},
+        )
+
+    def rule_set(self) -> list[Rule]:
+        return [rule.copy() for rule in self._rules]
+
+    def _worth(self, possible: list[int]) -> float:
+        """How many patients would give a rate as sure as the mix of these rules."""
+        if len(possible) == 1:
+            return float(self._estimates.worth[possible[0]])
+        coverages = np.maximum(self._set.coverages[possible], UNMET)
+        worth = coverages.sum() ** 2 / (coverages**2 / self._estimates.worth[possible]).sum()
+        return min(float(worth), len(self.cohort))
+
+    @cached_property
+    def _rules(self) -> list[Rule]:
+        rules, classes = self._set, self.cohort.schema.outcome.classes
+        condition = cache(rules.bins.condition)
+        return [
+            make_rule(
+                [condition(*test) for test in route.tests],
+                classes,
+                counts.tolist(),
+                probabilities.tolist(),
+                len(self.cohort),
+                rules.cell_counts[route.leaf].tolist(),
+            )
+            for route, counts, probabilities in zip(
+                rules.routes, rules.counts, self._estimates.probabilities, strict=True
+            )
+        ]

@@ -1,0 +1,94 @@
+"""Reading a decision graph as rules: one for each route from its root to a leaf."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from bedside.arrays import Ints
+from bedside.kernels.graph import CHILD, FEATURE, KIND, branch_of
+from bedside.prepare.bins import Bins
+from bedside.results import Condition, Rule
+
+# A feature and some of its states, which one condition can name.
+Test: TypeAlias = tuple[int, tuple[int, ...]]
+
+
+class Route(NamedTuple):
+    tests: tuple[Test, ...]
+    leaf: int
+
+
+def routes(nodes: Ints, bins: Bins, states: Sequence[int] | None = None) -> Iterator[Route]:
+    """Every route; or, given `states` by feature, the one that they follow until a test of the unknown."""
+    table = nodes.tolist()
+    forks: dict[int, list[tuple[Test, int]]] = {}
+    pending = [Route((), 0)]
+    while pending:
+        tests, cell = route = pending.pop()
+        feature = table[cell][FEATURE]
+        if feature < 0 or (states is not None and states[feature] < 0):
+            yield route
+            continue
+        if cell not in forks:
+            forks[cell] = _fork(table, cell, bins)
+        for test, child in reversed(forks[cell]):
+            if (states is None or states[feature] in test[1]) and (joined := _join(tests, test)):
+                pending.append(Route(joined, child))
+
+
+def _join(tests: tuple[Test, ...], test: Test) -> tuple[Test, ...]:
+    """CART may test a feature again, which narrows the earlier test. Empty if nothing could pass both."""
+    for place, (feature, states) in enumerate(tests):
+        if feature == test[0]:
+            both = tuple(state for state in states if state in test[1])
+            return (*tests[:place], (feature, both), *tests[place + 1 :]) if both else ()
+    return (*tests, test)
+
+
+def _fork(table: list[list[int]], cell: int, bins: Bins) -> list[tuple[Test, int]]:
+    """A split's branches. States that end up in one cell share a branch, as far as one condition can say."""
+    feature, children = table[cell][FEATURE], []
+    for state in range(bins.arities[feature]):
+        child = table[cell][CHILD] + branch_of(table[cell][KIND], state)
+        while table[child][FEATURE] < 0 and table[child][CHILD]:
+            child = table[child][CHILD]
+        children.append((state == bins.blank_states[feature], child))
+    order = list(range(len(children)))
+    if not bins.is_number[feature]:
+        order.sort(key=children.__getitem__)
+    return [((feature, tuple(group)), child) for (_, child), group in groupby(order, children.__getitem__)]
+
+
+def drop_untested(bins: Bins, nodes: Ints) -> tuple[Bins, Ints]:
+    """The same graph, over only the features that it tests."""
+    nodes, is_split = nodes.copy(), nodes[:, FEATURE] >= 0
+    tested, nodes[is_split, FEATURE] = np.unique(nodes[is_split, FEATURE], return_inverse=True)
+    return bins.only(tested), nodes
+
+
+def make_rule(
+    conditions: list[Condition],
+    classes: Sequence[str],
+    counts: Sequence[int],
+    probabilities: Sequence[float],
+    cohort_rows: int,
+    leaf_counts: Sequence[int],
+) -> Rule:
+    """`counts` are the rows that meet the conditions, and `leaf_counts` those of all routes to the leaf."""
+    predicted = max(range(len(classes)), key=probabilities.__getitem__)
+    against = sum(probability for outcome, probability in enumerate(probabilities) if outcome != predicted)
+    rule: Rule = {
+        "conditions": conditions,
+        "counts": dict(zip(classes, counts, strict=True)),
+        "probabilities": dict(zip(classes, probabilities, strict=True)),
+        "predicts": classes[predicted],
+        "certainty_factor": probabilities[predicted] / against,
+        "true_positives": counts[predicted],
+        "false_positives": sum(counts) - counts[predicted],
+        "coverage": sum(counts) / cohort_rows,
+    }
+    if sum(leaf_counts) > sum(counts):
+        rule["leaf_counts"] = dict(zip(classes, leaf_counts, strict=True))
+    return rule

@@ -1,0 +1,104 @@
+"""A decision graph's routes, counted in a cohort."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bedside.arrays import Bits, Floats, Ints
+from bedside.cohort import Cohort
+from bedside.interval import MOST_BORROWED
+from bedside.kernels.bits import class_counts, pack
+from bedside.kernels.rules import mix_rules, shrink_cells
+from bedside.kernels.walk import count_cells
+from bedside.methods.rules.routes import Route, Test, routes
+from bedside.prepare.bins import Bins
+from bedside.prepare.index import RowIndex
+
+
+class Estimates(NamedTuple):
+    # (rules, classes)
+    probabilities: Floats
+    # How many patients each rule's probabilities are worth, the prior's included.
+    worth: Floats
+
+
+class RuleSet:
+    """The rules are ordered from the most widely met."""
+
+    def __init__(self, cohort: Cohort, bins: Bins, nodes: Ints) -> None:
+        self.cohort, self.bins, self.nodes = cohort, bins, nodes
+        self._index = index = RowIndex.of(bins, cohort)
+        self._everyone = np.bitwise_or.reduce(index.classes, keepdims=True)
+        self._passing: dict[Test, Bits] = {}
+        found = list(routes(nodes, bins))
+        counts = np.array([self.count(route.tests) for route in found])
+        order = np.argsort(-counts.sum(axis=1), kind="stable")
+        self.cell_counts = count_cells(nodes, bins.states(cohort.values), cohort.outcomes, len(index.classes))
+        self.routes = [found[rule] if counts[rule].any() else self._unmet(found[rule]) for rule in order]
+        self.counts: Ints = counts[order]
+        self.coverages: Floats = self.counts.sum(axis=1) / len(cohort)
+        self._leaves = np.array([route.leaf for route in self.routes])
+        self._allowed = self._rules_by_state()
+
+    def count(self, tests: tuple[Test, ...]) -> Ints:
+        """The class counts of the rows that pass all the tests."""
+        index, rows = self._index, self._everyone[0].copy()
+        for test in tests:
+            if test not in self._passing:
+                self._passing[test] = np.bitwise_or.reduce(index.tests[index.starts[test[0]] + test[1]])
+            rows &= self._passing[test]
+        counts: Ints = class_counts(rows, self._everyone, index.classes)[0]
+        return counts
+
+    def _unmet(self, route: Route) -> Route:
+        """A blank that is a finding sorts above every number, so a threshold puts it with the highest.
+
+        Where nobody was blank, nothing speaks for that, and the rule takes the rate of the group above.
+        """
+        bins, states = self.bins, [-1] * len(self.bins)
+        for place, (feature, passing) in enumerate(route.tests):
+            is_blank = bins.is_number[feature] and passing[0] == bins.blank_states[feature]
+            if (
+                is_blank
+                and self.cell_counts[route.leaf].any()
+                and not self.count(route.tests[: place + 1]).any()
+            ):
+                return route._replace(leaf=next(routes(self.nodes, bins, states)).leaf)
+            states[feature] = passing[0]
+        return route
+
+    def _rules_by_state(self) -> Bits:
+        starts = self._index.starts.tolist()
+        allowed = np.ones((starts[-1] + 1, len(self.routes)), np.bool_)
+        for rule, route in enumerate(self.routes):
+            for feature, states in route.tests:
+                allowed[starts[feature] : starts[feature + 1], rule] = False
+                for state in states:
+                    allowed[starts[feature] + state, rule] = True
+        return pack(allowed)
+
+    def smoothed(self, prior: float) -> Estimates:
+        """From each leaf alone, with `prior` more patients in each class."""
+        counts = self.cell_counts[self._leaves] + prior
+        return Estimates(counts / counts.sum(axis=1, keepdims=True), counts.sum(axis=1))
+
+    def shrunk(self, strength: float) -> Estimates:
+        cells = shrink_cells(
+            self.nodes,
+            self.cell_counts,
+            self._index.starts,
+            self.cohort.base_rates,
+            strength,
+            min(strength, MOST_BORROWED),
+        )
+        return Estimates(cells[self._leaves, :-1], cells[self._leaves, -1])
+
+    def apply(self, patients: Floats, estimates: Estimates) -> tuple[Floats, Bits]:
+        """The patients' probabilities, and the rules that the last patient could meet."""
+        possible = np.empty(self._allowed.shape[1], np.uint64)
+        states, starts = self.bins.states(patients), self._index.starts
+        mixed = mix_rules(states, starts, self._allowed, self.coverages, estimates.probabilities, possible)
+        if len(self.bins):
+            # Rows with blanks meet no rule, so the mix of all the rules would miss the cohort's own rate.
+            mixed[states.max(axis=1) < 0] = self.cohort.base_rates
+        return mixed, possible

@@ -1,0 +1,41 @@
+"""Running every kernel once, so that no patient waits for the compiler."""
+
+import numpy as np
+
+from bedside.answer import answer, score
+from bedside.cohort import Cohort
+from bedside.methods.catalogue import parse_method
+from bedside.schema import Outcome, Schema, Variable
+
+# Between them, these reach every kernel but a small one that only fitting `cart` calls.
+_SPECS = (
+    "ensemble",
+    "blanket",
+    "blanket:structure=local",
+    "path",
+    "rules",
+    "rules:structure=global,max_variables=2",
+)
+
+
+def warm_up() -> None:
+    cohort = _cohort()
+    patients = np.ascontiguousarray(cohort.values[:2])
+    for spec in _SPECS:
+        predictor = parse_method(spec).fit(cohort)
+        score(predictor, patients)
+        for patient in patients:
+            answer(predictor, patient)
+
+
+def _cohort() -> Cohort:
+    """Made up, with signal in each variable. The first patient is complete and the second is not."""
+    random = np.random.default_rng(0)
+    outcomes = np.arange(80) % 2
+    values = np.asfortranarray(outcomes[:, None] + random.normal(scale=0.5, size=(len(outcomes), 3)))
+    values[:, 2] = values[:, 2] > 0.5
+    values[1, 0] = values[2, 2] = np.nan
+    numbers = [Variable(name=name, kind="number", range=(-2, 3), usual=(-1, 2)) for name in "ab"]
+    variables = (*numbers, Variable(name="c", kind="category", levels=("no", "yes")))
+    schema = Schema(outcome=Outcome(name="y", classes=("no", "yes"), event="yes"), variables=variables)
+    return Cohort(schema, values, outcomes, np.arange(len(outcomes)))

@@ -1,0 +1,31 @@
+"""A cohort's rows as bitsets, one for each state of each feature."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bedside.arrays import Bits, Ints
+from bedside.cohort import Cohort
+from bedside.kernels.index import index_rows
+from bedside.prepare.bins import Bins
+
+
+@dataclass(frozen=True, eq=False)
+class RowIndex:
+    """Rows are grouped by class, and each class starts a new word, so one pass counts every class."""
+
+    # Feature f's states are tests[starts[f] : starts[f + 1]].
+    tests: Bits
+    starts: Ints
+    # (features, words): the rows that are in some state of the feature.
+    known: Bits
+    # (classes, words). Class k has the words from bounds[k] up to bounds[k + 1].
+    classes: Bits
+    bounds: Ints
+
+    @classmethod
+    def of(cls, bins: Bins, cohort: Cohort) -> "RowIndex":
+        bounds = np.cumsum([0, *-(-cohort.class_counts // 64)])
+        starts = np.cumsum(np.append(0, bins.arities))
+        tests, known, classes = index_rows(bins.states(cohort.values), cohort.outcomes, starts, bounds)
+        return cls(tests, starts, known, classes, bounds)

@@ -1,0 +1,80 @@
+"""Reading a data dictionary, matching it to a table's columns, and drafting one."""
+
+from collections.abc import Sequence
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from bedside.cells import fold
+from bedside.dictionary import Dictionary, OutcomeEntry, VariableEntry
+from bedside.errors import BadInput
+from bedside.fhir.bindings import FhirBinding
+from bedside.messages import nearest, quote, suggestion
+from bedside.tables import limits
+from bedside.tables.report import CohortReport
+from bedside.tables.text import as_utf8
+from bedside.validation import invalid
+from bedside.value import Value
+
+_MOST_FAULTS = 10
+_PARTS_BY_DEPTH: dict[int, type[Value]] = {1: Dictionary, 2: OutcomeEntry, 3: VariableEntry, 4: FhirBinding}
+
+
+def read_dictionary(text: str | bytes) -> Dictionary:
+    limits.check(len(text), limits.MAX_DICTIONARY_BYTES, "bytes", "dictionary")
+    data = as_utf8(text.encode(errors="replace") if isinstance(text, str) else text, "dictionary")
+    try:
+        return Dictionary.model_validate_json(data)
+    except ValidationError as error:
+        raise invalid(map(_with_suggestion, error.errors()[:_MOST_FAULTS])) from None
+
+
+def _with_suggestion(details: ErrorDetails) -> dict[str, object]:
+    """Pydantic's finding, placed within the dictionary, with the nearest name for a misspelt field."""
+    place = details["loc"]
+    finding: dict[str, object] = {
+        "loc": ("dictionary", *place),
+        "type": details["type"],
+        "msg": details["msg"],
+    }
+    if details["type"] == "extra_forbidden" and (
+        meant := nearest(str(place[-1]), _PARTS_BY_DEPTH[len(place)].model_fields)
+    ):
+        finding.update(type="misspelt", msg=f"there is no such field; the nearest is {quote(meant)}")
+    return finding
+
+
+def entries_for(names: Sequence[str], dictionary: Dictionary) -> list[VariableEntry]:
+    """Each column's entry. An entry for no column is probably a slip, and would silently do nothing."""
+    columns = {fold(name): column for column, name in enumerate(names)} if dictionary.variables else {}
+    entries: dict[int, VariableEntry] = {}
+    for name, entry in dictionary.variables.items():
+        column, field = columns.get(fold(name)), f"dictionary.variables.{name}"
+        if column is None:
+            problem = f"The dictionary describes {quote(name)}, but the file has no such column."
+            raise BadInput(f"{problem} {suggestion(name, names)}", field)
+        if column in entries:
+            raise BadInput(f"The dictionary describes {quote(names[column])} twice.", field)
+        entries[column] = entry
+    no_entry = VariableEntry()
+    return [entries.get(column, no_entry) for column in range(len(names))]
+
+
+def draft_dictionary(report: CohortReport) -> Dictionary:
+    """An entry for each column, as it was read, for a person to correct and complete."""
+    return Dictionary(
+        outcome=OutcomeEntry(label=report.get("outcome_label") or _as_label(report["outcome"])),
+        variables={
+            variable["name"]: VariableEntry(
+                label=variable.get("label") or _as_label(variable["name"]),
+                kind=variable["kind"],
+                unit=variable.get("unit"),
+            )
+            for variable in report["variables"]
+        },
+    )
+
+
+def _as_label(name: str) -> str:
+    words = name.replace("_", " ").strip() or name
+    return words[0].upper() + words[1:]

@@ -1,0 +1,117 @@
+"""Signs that a variable was recorded after the outcome, and so would flatter a model."""
+
+import re
+from collections.abc import Sequence
+from math import log
+
+import numpy as np
+
+from bedside.arrays import Flags, Floats, Ints
+from bedside.evaluation.measures import class_auc
+from bedside.evaluation.predictions import ties_of
+from bedside.tables.columns import Column
+from bedside.tables.identifiers import words_of
+
+# The weaker signs are judged on this many rows, evenly spread.
+_SAMPLE = 10_000
+_NEAR_COPY_AUC = 0.9
+_STRONG_AUC = 0.95
+# How far beyond chance a sign must be, in standard errors.
+_SURE = 4
+_FOLLOW_UP = re.compile(
+    r"(d |fu|f u |surv |event )?time|(.* )?(follow ?up|survival|lenfol|los|length of stay|censor(ed)?)( .*)?"
+    r"|(os|pfs|dfs|rfs|fu) (time|days|months|years)|(time|days|months|years) (to|until) .*"
+)
+_ADVICE = "Leave it out unless it is known at the time of asking."
+
+
+def find_leaks(columns: Sequence[Column], values: Floats, outcomes: Ints, event: int) -> None:
+    """Ignore the outcome's copies, and note the weaker signs. `values` holds all the columns."""
+    rows = slice(None, None, 1 + len(outcomes) // _SAMPLE)
+    sample, is_event = values[rows], outcomes[rows] == event
+    classes = int(outcomes.max()) + 1
+    sides = [is_event] if classes == 2 else [outcomes[rows] == k for k in range(classes)]
+    may_be_strong = _ranks_well(sample, is_event)
+    for k, column in enumerate(columns):
+        if column.kind == "ignored":
+            continue
+        cells = sample[:, k]
+        if column.entry.kind is None and _is_copy(column, outcomes, rows, classes, len(columns)):
+            reason = "It gives the outcome away: each of its values has one class."
+            column.ignore(f"{reason} To use it, give it a kind in the dictionary.", "leak")
+            continue
+        if column.kind == "category":
+            auc = sum(_sure_auc(_event_rates(cells, side), side) for side in sides) / len(sides)
+            if auc >= _NEAR_COPY_AUC:
+                column.note("near_copy", f"is nearly a copy of the outcome (AUC {auc:.2f}). {_ADVICE}")
+        elif classes == 2 and may_be_strong[k] and (auc := _sure_auc(cells, is_event)) >= _STRONG_AUC:
+            column.note("strong_variable", f"alone all but settles the outcome (AUC {auc:.2f}). {_ADVICE}")
+        if column.missing:
+            _check_blanks(column, np.isnan(cells), is_event)
+        if column.kind == "number" and _FOLLOW_UP.fullmatch(words_of(column.name)):
+            column.note("follow_up", f"is named like a follow-up time. {_ADVICE}")
+
+
+def _is_copy(column: Column, outcomes: Ints, sample: slice, classes: int, tries: int) -> bool:
+    # Three or more classes may be copied as codes, which read as a number.
+    if not column.levels and classes == 2:
+        return False
+    for rows in (sample, slice(None)):
+        known = ~np.isnan(column.values[rows])
+        distinct, codes = np.unique(column.values[rows][known], return_inverse=True)
+        if len(distinct) > (len(column.levels) or classes):
+            return False
+        pairs = codes * classes + outcomes[rows][known]
+        counts = np.bincount(pairs, minlength=len(distinct) * classes).reshape(-1, classes)
+        if (np.count_nonzero(counts, axis=1) > 1).any():
+            return False
+    # In a handful of rows, some column will sort the classes by luck.
+    totals = counts.sum(axis=0)[counts.any(axis=0)]
+    surprise = -float(totals @ np.log(totals / totals.sum()))
+    return surprise > len(distinct) * log(classes) + log(tries) + 3
+
+
+def _ranks_well(values: Floats, is_event: Flags) -> Flags:
+    """A quick look at all the columns at once, on a few pairs of an event and another row."""
+    if is_event.all() or not is_event.any():
+        return np.zeros(values.shape[1], dtype=np.bool_)
+    random = np.random.default_rng(0)
+    events, others = (values[random.choice(np.flatnonzero(side), 100)] for side in (is_event, ~is_event))
+    above, below = (events > others).sum(axis=0), (events < others).sum(axis=0)
+    return np.asarray(np.maximum(above, below) >= 0.8 * (above + below))
+
+
+def _event_rates(cells: Floats, is_event: Flags) -> Floats:
+    """The rate of the event in each row's level. A rare level gets the overall rate."""
+    codes = np.nan_to_num(cells, nan=-1).astype(np.int64) + 1
+    sizes = np.bincount(codes)
+    rates = np.where(sizes >= 5, np.bincount(codes, is_event) / np.maximum(sizes, 1), is_event.mean())
+    return np.where(codes > 0, rates[codes], np.nan)
+
+
+def _sure_auc(cells: Floats, is_event: Flags) -> float:
+    """The AUC in its better direction, or a half if chance could explain it."""
+    known = ~np.isnan(cells)
+    outcomes = is_event[known].astype(np.int64)
+    events = int(outcomes.sum())
+    if not 0 < events < len(outcomes):
+        return 0.5
+    auc = class_auc(ties_of(cells[known]), outcomes, 1).value
+    error = ((len(outcomes) + 1) / (12 * events * (len(outcomes) - events))) ** 0.5
+    return max(auc, 1 - auc) if abs(auc - 0.5) > _SURE * error else 0.5
+
+
+def _check_blanks(column: Column, is_blank: Flags, is_event: Flags) -> None:
+    if column.missing > 0.8 * len(column.values):
+        column.note("mostly_missing", f"is missing in {column.missing / len(column.values):.0%} of the rows.")
+    blanks = int(is_blank.sum())
+    if not 0 < blanks < len(is_blank):
+        return
+    blank_rate, known_rate, rate = is_event[is_blank].mean(), is_event[~is_blank].mean(), is_event.mean()
+    error = (rate * (1 - rate) * (1 / blanks + 1 / (len(is_blank) - blanks))) ** 0.5
+    if abs(blank_rate - known_rate) > max(_SURE * error, 0.3):
+        column.note(
+            "telling_blanks",
+            f"foretells the outcome by being blank: the event's rate is {blank_rate:.0%} where it is blank, "
+            f"and {known_rate:.0%} where it is not. {_ADVICE}",
+        )

@@ -1,0 +1,120 @@
+"""Reading a column of numbers, with the bounds, units and stray words among them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import inf, isnan
+
+import numpy as np
+
+from bedside.arrays import Floats, Ints
+from bedside.cells import LARGEST, level_key, level_number, readings, split_number, tidy
+from bedside.errors import BadInput
+from bedside.messages import counted, listing, quote
+from bedside.tables import limits
+from bedside.tables.columns import Column
+from bedside.tables.decimals import Decimals
+from bedside.tables.identifiers import why_not_a_measurement
+from bedside.tables.lexicon import Lexicon
+from bedside.tables.suspicions import odd_numbers
+from bedside.wording import number_text
+
+
+def numbers_of(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints, decimals: Decimals) -> Floats:
+    """The value of each entry."""
+    mark: str | None = column.entry.decimal
+    if mark is None:
+        settled = decimals.settle(lexicon, entries)
+        mark = settled.mark
+        if mark is None:
+            raise _ambiguous(column.name, settled.example or "")
+        if notice := settled.notice(column.name):
+            column.findings.append({"variable": column.name, "kind": "ambiguous_number", "message": notice})
+    values = lexicon.numbers(entries, mark)
+    odd = np.flatnonzero(np.isnan(values) & ~lexicon.is_missing[entries])
+    if len(odd):
+        shown = {mark} if column.entry.decimal else lexicon.marks_shown(entries)
+        values[odd] = _odd_cells(column, lexicon.spellings(entries[odd]), counts[odd].tolist(), shown)
+    return values
+
+
+def _odd_cells(column: Column, texts: Sequence[str], counts: Sequence[int], shown: set[str]) -> list[float]:
+    """Read the bounds, numbers with units and stray words in a column of numbers."""
+    parts = [split_number(text, column.unit) for text in texts]
+    both = [readings(digits) for _, digits in parts]
+    shown = shown | {"," if isnan(b.point) else "." for b in both if isnan(b.point) != isnan(b.comma)}
+    marks = set(map(level_key, column.entry.missing))
+    bounds: Counter[str] = Counter()
+    strays: Counter[str] = Counter()
+    values = []
+    for text, count, (side, digits), number in zip(texts, counts, parts, both, strict=True):
+        if number.in_doubt and len(shown) != 1 and "," in digits:
+            raise _ambiguous(column.name, digits)
+        values.append(number.under("," if shown == {","} else "."))
+        if marks and level_key(text) in marks:
+            values[-1] = np.nan
+            column.marks.append(tidy(text))
+        elif isnan(values[-1]):
+            strays[tidy(text)] += count
+        elif side:
+            bounds[tidy(text)] += count
+    if bounds:
+        cells = f"{counted(bounds.total(), 'cell')} ({listing(sorted(bounds), 5)})"
+        column.note("bounds", f"has a bound in {cells}. Each was read as the number at its bound.")
+    if strays:
+        cells = f"{counted(strays.total(), 'cell')} ({listing(sorted(strays), 5)})"
+        column.note("stray_text", f"has text that is not a number in {cells}. Each was taken as missing.")
+    return values
+
+
+def _ambiguous(name: str, text: str) -> BadInput:
+    low, high = map(number_text, sorted(readings(text)))
+    return BadInput(
+        f"{quote(text)} in {quote(name)} is ambiguous: it may mean {low} or {high}. Save the file without "
+        'thousands marks, or give the column "decimal": "." or "," in the dictionary.',
+        name,
+    )
+
+
+def from_numbers(column: Column, is_omic: bool) -> None:
+    entry, values = column.entry, column.values
+    for mark in entry.missing:
+        if (marked := values == level_number(mark)).any():
+            values[marked] = np.nan
+            column.marks.append(mark)
+    ordered = np.sort(values)
+    ordered = ordered[: ordered.searchsorted(inf, "right")]
+    low = -LARGEST if entry.min is None else entry.min
+    high = LARGEST if entry.max is None else entry.max
+    if len(ordered) and (ordered[0] < low or ordered[-1] > high):
+        outside = (values < low) | (values > high)
+        cells = f"{counted(int(outside.sum()), 'cell')}, such as {number_text(float(values[outside][0]))}"
+        column.note("outside_limits", f"is outside its limits in {cells}. Each was taken as missing.")
+        values[outside] = np.nan
+        ordered = ordered[(ordered >= low) & (ordered <= high)]
+    column.missing = len(values) - len(ordered)
+    if not len(ordered) and column.findings and entry.kind == "number":
+        raise BadInput(f"No value fits the dictionary: {column.findings[-1]['message']}", column.name)
+    distinct = np.concatenate((ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
+    if column.ignore_if_constant(len(distinct), number_text(distinct[0]) if len(distinct) == 1 else ""):
+        return
+    if entry.kind == "category" or (entry.kind is None and len(distinct) <= 2):
+        column.set_levels(
+            [level_key(repr(value)) for value in distinct[: limits.MAX_LEVELS].tolist()], len(distinct)
+        )
+        values[:] = np.where(np.isnan(values), np.nan, distinct.searchsorted(values))
+    elif entry.kind is None and (
+        why := why_not_a_measurement(column.name, values, distinct, len(ordered), is_omic)
+    ):
+        column.ignore(why)
+    else:
+        column.kind = "number"
+        column.range = float(ordered[0]), float(ordered[-1])
+        column.usual = _quantile(ordered, 0.01), _quantile(ordered, 0.99)
+        for kind, predicate in odd_numbers(column, ordered, distinct):
+            column.note(kind, predicate)
+
+
+def _quantile(ordered: Floats, share: float) -> float:
+    whole, part = divmod(share * (len(ordered) - 1), 1)
+    below, above = ordered.item(int(whole)), ordered.item(min(int(whole) + 1, len(ordered) - 1))
+    return below + part * (above - below)

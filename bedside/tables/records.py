@@ -1,0 +1,94 @@
+"""JSON records, one to a line or in an array. Nested fields become columns such as `labs.urea`."""
+
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from bedside.cells import tidy
+from bedside.errors import BadInput, TooLarge
+from bedside.messages import quote
+from bedside.tables import limits
+from bedside.tables.table import Table, text_columns
+
+_BETWEEN_RECORDS = re.compile(r"[\s,]*")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        name = Counter(name for name, _ in pairs).most_common(1)[0][0]
+        raise ValueError(f"it gives {quote(name)} twice")
+    return record
+
+
+# Numbers are kept as they are written, so that an id keeps its digits.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_object)
+
+
+def read_records(data: bytes) -> Table:
+    names: dict[str, None] = {}
+    broken: dict[int, str] = {}
+
+    def rows() -> Iterator[list[str | None]]:
+        for place, record in enumerate(_records(data.decode())):
+            if isinstance(record, str):
+                broken[place], record = record, {}
+            if not set(map(type, record.values())) <= {str, type(None)}:
+                record = dict(_flatten(record, "", 1))
+            if not record.keys() <= names.keys():
+                names.update(dict.fromkeys(record))
+            limits.check(len(names), limits.MAX_COLUMNS, "columns")
+            limits.check((place + 1) * len(names), limits.MAX_SPARSE_CELLS, "cells, counting empty ones")
+            # A record of nothing but nulls is a patient, not an empty line.
+            yield list(map(record.get, names)) if any(record.values()) else ["null"] * len(names)
+
+    try:
+        columns = text_columns(rows())
+        "".join(names).encode()
+    except RecursionError:
+        raise TooLarge(f"The file has more than {limits.MAX_NESTING} levels of nesting.", "file") from None
+    except UnicodeError:
+        raise BadInput("The file has a \\u escape that is only half of a character.", "file") from None
+    if broken and not names:
+        raise BadInput(broken[min(broken)], "file")
+    return Table([tidy(name) for name in names], columns, broken=broken)
+
+
+def _records(text: str) -> Iterator[dict[str, Any] | str]:
+    """Each record, or what is wrong with its line."""
+    text = text.rstrip()
+    is_array = text.lstrip().startswith("[")
+    start, end = (text.index("[") + 1, len(text) - text.endswith("]")) if is_array else (0, len(text))
+    # Where each record has a line to itself, a bad one need not spoil the next.
+    if not is_array and not re.match(r"\s*\{\s*\n", text):
+        for number, line in enumerate(io.StringIO(text, newline=None), 1):
+            try:
+                if line.strip():
+                    yield _record(_DECODER.decode(line))
+            except ValueError as error:
+                yield f"Line {number} is not a JSON record: {getattr(error, 'msg', error)}."
+        return
+    while (gap := _BETWEEN_RECORDS.match(text, start)) and gap.end() < end:
+        try:
+            value, start = _DECODER.raw_decode(text, gap.end())
+            yield _record(value)
+        except ValueError as error:
+            raise BadInput(f"The file is not a list of JSON records: {error}.", "file") from None
+
+
+def _record(value: object) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError("a record must be an object")
+    return value
+
+
+def _flatten(record: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, str | None]]:
+    limits.check(depth, limits.MAX_NESTING, "levels of nesting")
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{name}.", depth + 1)
+        else:
+            yield prefix + name, value if value is None or isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,63 @@
+"""A file's cells under their column names, before anything is made of them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from bedside.tables import limits
+
+_CELLS_AT_ONCE = 500_000
+_FEWEST_ROWS_AT_ONCE = 100
+
+
+@dataclass
+class Table:
+    # Tidied. A column with no name has "".
+    names: list[str]
+    # Text, or numbers where the file leaves no doubt of them. A blank is null.
+    columns: list[pl.Series]
+    # Sentences about parts of the file that are not the table, such as a title.
+    notices: list[str] = field(default_factory=list)
+    # Why a row's cells cannot be matched with the columns, by row.
+    broken: Mapping[int, str] = field(default_factory=dict)
+    # None where the format is not separated text.
+    separator: str | None = None
+    # Of the columns that came as numbers from text: any decimal mark they showed, and their marks for a gap.
+    decimal: str | None = None
+    marks: Mapping[int, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+
+def text_columns(rows: Iterable[Sequence[str | None]]) -> list[pl.Series]:
+    """Turn rows into columns a part at a time, to keep few Python strings alive. Rows never get shorter."""
+    parts: list[list[pl.Series]] = []
+    waiting: list[Sequence[str | None]] = []
+    for height, row in enumerate(rows, 1):
+        waiting.append(row)
+        # Each part costs a call for each column, so a wide table is taken in larger parts.
+        if len(waiting) * len(row) >= _CELLS_AT_ONCE and len(waiting) >= _FEWEST_ROWS_AT_ONCE:
+            limits.check_shape(height, len(row))
+            parts.append(_part(waiting))
+            waiting.clear()
+    if waiting:
+        parts.append(_part(waiting))
+    return [
+        pl.concat([part[k] if k < len(part) else part[0].clear(len(part[0])) for part in parts])
+        for k in range(len(parts[-1]) if parts else 0)
+    ]
+
+
+def _part(rows: Sequence[Sequence[str | None]]) -> list[pl.Series]:
+    height, width = len(rows), max(1, len(rows[-1]))
+    cells: list[str | None] = []
+    for row in rows:
+        cells += row
+        if len(row) < width:
+            cells += [None] * (width - len(row))
+    by_column = pl.Series(cells, dtype=pl.String).replace("", None)
+    by_column = by_column.gather(np.arange(len(cells)).reshape(height, width).T.ravel())
+    return [by_column.slice(start, height) for start in range(0, len(cells), height)]

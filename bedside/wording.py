@@ -1,0 +1,75 @@
+"""Conditions and rules as plain text, in the user's labels and units. Nothing here is escaped."""
+
+import re
+from collections.abc import Sequence
+
+from bedside.results import Condition, Rule
+from bedside.schema import Schema
+
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹", "*^")
+_ANSWERS = frozenset(["yes", "no", "y", "n", "true", "false"])
+
+
+def number_text(value: float) -> str:
+    """Every digit that the value has, so that a printed threshold picks the same patients."""
+    return repr(float(value)).removesuffix(".0")
+
+
+def percent_text(probability: float) -> str:
+    """Never 0% or 100%."""
+    if probability < 0.01:
+        return "<1%"
+    return ">99%" if probability > 0.99 else f"{probability:.0%}"
+
+
+def unit_text(unit: str | None) -> str:
+    """A UCUM unit as people write it: `mm[Hg]` is mmHg, and `a` is years."""
+    spoken = {"a": "years", "mo": "months", "wk": "weeks", "d": "days", "Cel": "°C", "[degF]": "°F", "1": ""}
+    if not unit or unit in spoken:
+        return spoken[unit or "1"]
+    text = re.sub(r"\bu(?=(mol|g|[lL]|m|kat)\b)", "µ", unit.translate(str.maketrans("", "", "[]{}")))
+    return re.sub(r"(?<=10)[*^]\d+|(?<=m)[23]\b", lambda power: power[0].translate(_RAISED), text)
+
+
+def condition_text(condition: Condition, schema: Schema) -> str:
+    """Such as "Age is over 57.5 years", "coma is Coma or Stupor" or "Smoker: no"."""
+    variable = schema.variables[schema.columns[condition["variable"]]]
+    if "missing" in condition:
+        return f"{variable.title} is {'not recorded' if condition['missing'] else 'recorded'}"
+    if "levels" in condition:
+        *others, last = condition["levels"]
+        if not others and last.lower() in _ANSWERS:
+            return f"{variable.title}: {last}"
+        return (
+            f"{variable.title} is {', '.join(others)} or {last}" if others else f"{variable.title} is {last}"
+        )
+    bounds = []
+    if "above" in condition:
+        bounds.append(f"over {number_text(condition['above'])}")
+    if "at_most" in condition:
+        bounds.append(f"at most {number_text(condition['at_most'])}")
+    return f"{variable.title} is {' and '.join(bounds)} {unit_text(variable.unit)}".rstrip()
+
+
+def conditions_text(conditions: Sequence[Condition], schema: Schema, joiner: str = " AND ") -> str:
+    return joiner.join(condition_text(condition, schema) for condition in conditions) or "any patient"
+
+
+def rule_text(rule: Rule, schema: Schema) -> str:
+    """Three lines: IF, THEN, and the counts behind them."""
+    outcome = schema.outcome.label or schema.outcome.name
+    predicted = rule["predicts"]
+    met = rule["true_positives"] + rule["false_positives"]
+    pooled = rule.get("leaf_counts")
+    return (
+        f"IF {conditions_text(rule['conditions'], schema)}\n"
+        f"THEN {outcome} is {predicted}: {percent_text(rule['probabilities'][predicted])},"
+        f" certainty factor {rule['certainty_factor']:.2f}\n"
+        f"  Past patients who meet it: {met:,} (coverage {rule['coverage']:.1%});"
+        f" true positives {rule['true_positives']:,}, false positives {rule['false_positives']:,}."
+        + (f" Pooled with like rules: {pooled[predicted]:,} of {sum(pooled.values()):,}." if pooled else "")
+    )
+
+
+def rule_set_text(rules: Sequence[Rule], schema: Schema) -> str:
+    return "\n".join(f"Rule {number}\n{rule_text(rule, schema)}\n" for number, rule in enumerate(rules, 1))

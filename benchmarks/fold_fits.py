@@ -1,0 +1,49 @@
+"""The folds on which Bedside and its peers are compared, and the peers' predictions on them."""
+
+import csv
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+from sklearn.model_selection import StratifiedKFold
+
+from bedside.arrays import Floats
+from benchmarks.harness import peer
+
+FOLDS = 5
+KEPT = Path(".benchmarks/accuracy")
+
+
+class Trial:
+    """One cohort's folds. With `halved`, each fold knows only its own random half of the variables."""
+
+    def __init__(self, path: Path, halved: bool = False) -> None:
+        self.path = path
+        with path.open(newline="", encoding="utf-8") as file:
+            (*names, _), *rows = csv.reader(file)
+        self.classes, self.outcomes = np.unique([row[-1] for row in rows], return_inverse=True)
+        self.folds = np.empty(len(rows), np.int64)
+        splitter = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
+        for fold, (_, held) in enumerate(splitter.split(rows, self.outcomes)):
+            self.folds[held] = fold
+        self.known = [_half(names, seed=fold) if halved else names for fold in range(FOLDS)]
+
+    def log_loss(self, probabilities: Floats) -> float:
+        chosen = probabilities[np.arange(len(self.outcomes)), self.outcomes]
+        return float(-np.log(np.maximum(chosen, 1e-4)).mean())
+
+    def peer_probabilities(self, name: str, run: bool = True) -> Floats | None:
+        """A peer can take minutes a fold, so its predictions are kept between runs."""
+        plan = ["".join(map(str, self.folds)), json.dumps(self.known)]
+        digest = hashlib.sha256(self.path.read_bytes() + "".join(plan).encode()).hexdigest()[:12]
+        file = KEPT / f"{self.path.stem}-{name}-{digest}.npy"
+        if run and not file.exists():
+            KEPT.mkdir(parents=True, exist_ok=True)
+            np.save(file, peer("accuracy", name, self.path, *plan))
+        return np.load(file) if file.exists() else None
+
+
+def _half(names: list[str], seed: int) -> list[str]:
+    chosen = np.random.default_rng(seed).permutation(len(names))[len(names) // 2 :]
+    return [names[column] for column in sorted(chosen)]

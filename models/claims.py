@@ -1,0 +1,159 @@
+"""A job's life: queued, claimed under a lease, ended once. Each step is one conditional UPDATE."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Update, bindparam, case, func, select
+
+from models.blobs import Blob, write_blob
+from models.database import Database
+from models.ids import new_id
+from models.job import OPEN, PRIORITIES, Job, Kind, Lane, Message, Status
+from models.tables import job_blobs, jobs
+
+_CLAIM = (
+    jobs.update()
+    .where(jobs.c.id == bindparam("job"), jobs.c.ready_at.is_not(None))
+    .values(
+        status="running",
+        ready_at=None,
+        attempts=jobs.c.attempts + 1,
+        started_at=func.coalesce(jobs.c.started_at, bindparam("now")),
+    )
+    .returning(jobs)
+)
+# A claim need not wait for the disk. If a crash undoes it, its holder is ignored and the job runs again.
+_WITHOUT_FLUSH = func.set_config("synchronous_commit", "off", True).is_not(None)
+_HELD = jobs.update().where(jobs.c.id == bindparam("job"), jobs.c.claim == bindparam("held"))
+_SILENT = _HELD.where(jobs.c.lease_until < bindparam("now"))
+_UNCLAIMED = {"claim": None, "lease_until": None, "ready_at": None}
+
+
+@dataclass(frozen=True)
+class JobResult:
+    status: Status
+    result: Any = None
+    error: str | None = None
+    blobs: Mapping[str, Blob] = field(default_factory=dict)
+
+
+class FollowUps(NamedTuple):
+    """What others need to hear once a job's end is committed."""
+
+    ended: tuple[str, ...] = ()
+    ready: tuple[Message, ...] = ()
+
+
+class Backlog(NamedTuple):
+    waiting: int
+    oldest: float | None
+
+
+class Claims:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._claim = _CLAIM if database.is_sqlite else _CLAIM.where(_WITHOUT_FLUSH)
+
+    def claim(self, job_id: str, lease_seconds: float) -> Job | None:
+        """Of the runners that try, one gets the job."""
+        now = time.time()
+        values = {"job": job_id, "now": now, "claim": new_id(), "lease_until": now + lease_seconds}
+        with self._database.statement() as connection:
+            row = connection.execute(self._claim, values).mappings().first()
+        if row and row["parent"]:
+            unstarted = jobs.update().where(jobs.c.id == row["parent"], jobs.c.started_at.is_(None))
+            with self._database.statement() as connection:
+                connection.execute(unstarted.values(started_at=now))
+        return Job(**row) if row else None
+
+    def renew(self, job: Job, lease_seconds: float) -> bool:
+        """False if the job was cancelled, deleted or given to another runner."""
+        with self._database.statement() as connection:
+            return _change_held(connection, job, {"lease_until": time.time() + lease_seconds})
+
+    def end(self, job: Job, ending: JobResult) -> FollowUps:
+        """Write the outcome, unless the claim has been lost."""
+        several_writes = job.parent or ending.blobs
+        with self._database.transaction() if several_writes else self._database.statement() as connection:
+            if job.parent:
+                # Everything that changes a family locks the parent first, so nothing deadlocks.
+                connection.execute(select(jobs.c.id).where(jobs.c.id == job.parent).with_for_update())
+            if not _change_held(connection, job, _ended(ending)):
+                return FollowUps()
+            for name, blob in ending.blobs.items():
+                write_blob(connection, job_blobs, job.id, name, blob)
+            if not job.parent:
+                return FollowUps(ended=(job.id,))
+            if ending.status == "done":
+                return _count_part(connection, job.parent)
+            _end_family(connection, job.parent, ending)
+            return FollowUps(ended=(job.parent,))
+
+    def cancel(self, job_id: str) -> None:
+        with self._database.transaction() as connection:
+            _end_family(connection, job_id, JobResult("cancelled"))
+
+    def expired(self) -> list[Job]:
+        return [
+            Job(**row) for row in self._database.read(select(jobs).where(jobs.c.lease_until < time.time()))
+        ]
+
+    def requeue(self, job: Job) -> bool:
+        """Take a job from a silent runner. False if the runner has spoken since."""
+        with self._database.statement() as connection:
+            return _change_held(connection, job, {**_queued(), "now": time.time()}, _SILENT)
+
+    def hand_back(self, job_id: str) -> None:
+        """Requeue a job that we stopped ourselves; the attempt is not held against it."""
+        running = jobs.update().where(jobs.c.id == job_id, jobs.c.status == "running")
+        with self._database.statement() as connection:
+            connection.execute(running.values(**_queued(), attempts=jobs.c.attempts - 1))
+
+    def backlog(self, lane: Lane) -> Backlog:
+        query = select(func.count().label("waiting"), func.min(jobs.c.ready_at).label("oldest"))
+        return Backlog(**self._database.read(query.where(jobs.c.ready_at > 0, _in_lane(lane)))[0])
+
+    def waiting(self, lane: Lane, since: float, most: int) -> list[Message]:
+        """The first in line, of the jobs that have waited since that time."""
+        query = select(jobs.c.id, jobs.c.kind).where(jobs.c.ready_at.between(0, since), _in_lane(lane))
+        line = query.order_by(case(PRIORITIES, value=jobs.c.kind, else_=0), jobs.c.ready_at, jobs.c.id)
+        return [Message(**row) for row in self._database.read(line.limit(most))]
+
+    def count_running(self) -> int:
+        query = select(func.count().label("running")).where(jobs.c.lease_until > 0)
+        return int(self._database.read(query)[0]["running"])
+
+
+def _in_lane(lane: Lane) -> ColumnElement[bool]:
+    # As an expression, so that the planner walks the few waiting jobs and not every prediction.
+    return (jobs.c.kind.concat("") == Kind.PREDICTION) == (lane == "quick")
+
+
+def _queued() -> dict[str, Any]:
+    return {**_UNCLAIMED, "status": "queued", "ready_at": time.time()}
+
+
+def _ended(ending: JobResult) -> dict[str, Any]:
+    outcome = {"status": ending.status, "result": ending.result, "error": ending.error}
+    return {**_UNCLAIMED, **outcome, "finished_at": time.time()}
+
+
+def _change_held(connection: Connection, job: Job, values: dict[str, Any], update: Update = _HELD) -> bool:
+    return connection.execute(update, {"job": job.id, "held": job.claim, **values}).rowcount == 1
+
+
+def _count_part(connection: Connection, parent: str) -> FollowUps:
+    waiting = jobs.update().where(jobs.c.id == parent, jobs.c.status == "queued")
+    connection.execute(waiting.values(parts_done=jobs.c.parts_done + 1))
+    complete = waiting.where(jobs.c.parts_done == jobs.c.parts).values(ready_at=time.time())
+    return FollowUps(
+        ready=tuple(Message(*row) for row in connection.execute(complete.returning(jobs.c.id, jobs.c.kind)))
+    )
+
+
+def _end_family(connection: Connection, job_id: str, ending: JobResult) -> None:
+    still_open = jobs.update().where(jobs.c.status.in_(OPEN))
+    connection.execute(still_open.where(jobs.c.id == job_id).values(_ended(ending)))
+    connection.execute(still_open.where(jobs.c.parent == job_id).values(_ended(JobResult("cancelled"))))

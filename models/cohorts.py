@@ -1,0 +1,136 @@
+"""Stored cohorts: the file as uploaded, the arrays read from it, and the report."""
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.exc import IntegrityError
+
+from bedside.arrays import nest, unnest
+from bedside.cohort import Cohort
+from bedside.dictionary import Dictionary
+from bedside.schema import Schema
+from models.blobs import read_arrays, read_pieces, write_blob
+from models.database import Database
+from models.errors import Conflict, NotFound
+from models.ids import new_id
+from models.pages import Page, Paging, read_page
+from models.tables import FORMAT, cohort_blobs, cohorts, jobs, services
+
+
+@dataclass(frozen=True, kw_only=True)
+class CohortSummary:
+    id: str = field(default_factory=new_id)
+    name: str
+    # Versions of one upload share the id of the first.
+    first_version: str
+    version: int
+    rows: int
+    outcome: str
+    created_at: float = field(default_factory=time.time)
+    replay_key: str | None = None
+    fingerprint: str | None = None
+
+
+_SUMMARIES = select(*(cohorts.c[column.name] for column in fields(CohortSummary)))
+
+
+class Cohorts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(
+        self,
+        summary: CohortSummary,
+        file: Path,
+        dictionary: Dictionary,
+        cohort: Cohort,
+        report: Mapping[str, Any],
+    ) -> None:
+        row = vars(summary) | {
+            "format": FORMAT,
+            "dictionary": dictionary.model_dump(exclude_defaults=True),
+            "schema": cohort.schema.model_dump(exclude_defaults=True),
+            "report": report,
+        }
+        arrays = {"values": cohort.values, "outcomes": cohort.outcomes, "positions": cohort.positions}
+        with file.open("rb") as source, self._database.transaction() as connection:
+            connection.execute(cohorts.insert(), row)
+            write_blob(connection, cohort_blobs, summary.id, "file", source)
+            write_blob(
+                connection, cohort_blobs, summary.id, "arrays", {**arrays, **nest("groups", cohort.groups)}
+            )
+
+    def summary(self, cohort_id: str) -> CohortSummary:
+        for row in self._database.read(_SUMMARIES.where(cohorts.c.id == cohort_id)):
+            return CohortSummary(**row)
+        raise _missing(cohort_id)
+
+    def replayed(self, replay_key: str) -> CohortSummary | None:
+        rows = self._database.read(_SUMMARIES.where(cohorts.c.replay_key == replay_key))
+        return CohortSummary(**rows[0]) if rows else None
+
+    def page(self, paging: Paging) -> Page[CohortSummary]:
+        return read_page(self._database, _SUMMARIES, cohorts.c.id, paging, CohortSummary)
+
+    def latest_version(self, first_version: str) -> int:
+        query = select(func.max(cohorts.c.version).label("latest")).where(
+            cohorts.c.first_version == first_version
+        )
+        return self._database.read(query)[0]["latest"] or 0
+
+    def report(self, cohort_id: str) -> Any:
+        return self._cell(cohort_id, "report")
+
+    def dictionary(self, cohort_id: str) -> Dictionary:
+        return Dictionary.model_validate(self._cell(cohort_id, "dictionary"))
+
+    def schema(self, cohort_id: str) -> Schema:
+        return Schema.model_validate(self._cell(cohort_id, "schema"))
+
+    def file(self, cohort_id: str) -> Iterator[bytes]:
+        return read_pieces(self._database, cohort_blobs, cohort_id, "file")
+
+    def load(self, cohort_id: str) -> Cohort:
+        schema = self.schema(cohort_id)
+        arrays = read_arrays(self._database, cohort_blobs, cohort_id, "arrays")
+        return Cohort(
+            schema, arrays["values"], arrays["outcomes"], arrays["positions"], unnest("groups", arrays)
+        )
+
+    def existing(self, cohort_ids: list[str]) -> set[str]:
+        return {
+            row["id"] for row in self._database.read(select(cohorts.c.id).where(cohorts.c.id.in_(cohort_ids)))
+        }
+
+    def delete(self, cohort: CohortSummary, all_versions: bool) -> None:
+        """Its models and evaluations go with it."""
+        doomed = (
+            cohorts.c.first_version == cohort.first_version if all_versions else cohorts.c.id == cohort.id
+        )
+        heads = select(jobs.c.id).join(cohorts).where(doomed, jobs.c.parent.is_(None))
+        try:
+            with self._database.transaction() as connection:
+                # Parents before their parts, in the order that runners lock them.
+                connection.execute(heads.with_for_update(of=jobs)).all()
+                connection.execute(cohorts.delete().where(doomed))
+        except IntegrityError:
+            names = ", ".join(self._published(doomed))
+            raise Conflict(f"A model of this cohort is published as {names}. Withdraw that first.") from None
+        self._database.scrub()
+
+    def _published(self, which: ColumnElement[bool]) -> list[str]:
+        query = select(services.c.name).select_from(services.join(jobs).join(cohorts)).where(which)
+        return [row["name"] for row in self._database.read(query)]
+
+    def _cell(self, cohort_id: str, column: str) -> Any:
+        for row in self._database.read(select(cohorts.c[column]).where(cohorts.c.id == cohort_id)):
+            return row[column]
+        raise _missing(cohort_id)
+
+
+def _missing(cohort_id: str) -> NotFound:
+    return NotFound(f"There is no cohort {cohort_id}.")

@@ -1,0 +1,20 @@
+"""Bringing a database up to this release's schema."""
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+
+from models.database import Database
+from models.errors import Conflict
+
+
+def migrate(database: Database) -> None:
+    """Safe when several replicas start at once: one migrates, and the others then find nothing to do."""
+    config = Config()
+    config.set_main_option("script_location", "migrations:.")
+    with database.exclusive() as connection:
+        config.attributes["connection"] = connection
+        try:
+            command.upgrade(config, "head")
+        except CommandError as error:
+            raise Conflict(f"The database was written by a later release of Bedside. {error}") from error

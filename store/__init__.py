@@ -1,1 +1,0 @@
-"""Everything that Bedside keeps, in SQLite or Postgres."""

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from bedside.evaluation.comparisons import paired_difference
+
+
+def test_independent_pairs_agree_with_scipy():
+    first, second = np.random.default_rng(0).normal([[0.5], [0]], size=(2, 20))
+    found, t_test = paired_difference(first - second), stats.ttest_rel(first, second)
+    assert found["wilcoxon_p"] == pytest.approx(stats.wilcoxon(first, second).pvalue)
+    assert found["paired_t_p"] == found["corrected_t_p"] == pytest.approx(t_test.pvalue)
+    assert (found["low"], found["high"]) == pytest.approx(t_test.confidence_interval())
+
+
+def test_shared_training_rows_keep_repeats_from_buying_significance():
+    folds = np.random.default_rng(0).normal(0.3, size=10)
+    repeated = paired_difference(np.tile(folds, 20), overlap=1 / 9)
+    assert repeated["paired_t_p"] < 1e-6
+    t = folds.mean() / np.sqrt((1 / 200 + 1 / 9) * np.tile(folds, 20).var(ddof=1))
+    assert repeated["corrected_t_p"] == pytest.approx(2 * stats.t.sf(t, 199))
+    assert repeated["corrected_t_p"] > 0.1
+
+
+def test_identical_methods_and_undefined_folds_give_no_nan():
+    same = paired_difference(np.array([0, 0, np.nan, 0]))
+    assert (same["value"], same["folds"], same["wilcoxon_p"], same["paired_t_p"]) == (0, 3, 1, None)
+    assert paired_difference(np.array([np.nan]))["value"] is None

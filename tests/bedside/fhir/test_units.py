@@ -1,0 +1,77 @@
+import pytest
+
+from bedside.fhir.analytes import ANALYTES, Analyte
+from bedside.fhir.units import conversion
+
+
+def analyte(code):
+    return ANALYTES[f"http://loinc.org|{code}"] if code else Analyte()
+
+
+# The expected values follow from the customary factors between conventional and SI units.
+@pytest.mark.parametrize(
+    ("value", "source", "target", "code", "expected"),
+    [
+        (154, "[lb_av]", "kg", None, 69.853),
+        (154, "lbs", "kg", None, 69.853),
+        (70, "[in_i]", "cm", None, 177.8),
+        (16, "kPa", "mm[Hg]", None, 120.01),
+        (120, "mmHg", "mm[Hg]", None, 120),
+        (72, "{beats}/min", "bpm", None, 72),
+        (250, "K/µL", "10*9/L", None, 250),
+        (0.42, "L/L", "%", None, 42),
+        (1, "ukat/L", "[IU]/L", None, 60),
+        (58, "mL/min/1.73m2", "mL/min/{1.73_m2}", None, 58),
+        (5.17, "mmol/L", "mg/dL", "2093-3", 200),
+        (5.55, "MMOL/L", "mg/dl", "2345-7", 100),
+        (1.13, "mmol/L", "mg/dL", "2571-8", 100),
+        (1, "mg/dL", "umol/L", "2160-0", 88.4),
+        (1, "mg/dL", "umol/L", "1975-2", 17.1),
+        (1, "mg/dL", "umol/L", "3084-1", 59.48),
+        (1, "mg/dL", "mmol/L", "3094-0", 0.357),
+        (1, "mg/dL", "mmol/L", "2777-1", 0.323),
+        (1, "mg/dL", "mmol/L", "2524-7", 0.111),
+        (1, "mg/dL", "mmol/L", "19123-9", 0.4114),
+        (1, "ug/dL", "umol/L", "2498-4", 0.179),
+        (1, "g/dL", "mmol/L", "718-7", 0.6206),
+        (1, "mg/mmol", "mg/g", "9318-7", 8.84),
+        (140, "mEq/L", "mmol/L", "2951-2", 140),
+        (5, "meq/L", "mmol/L", "17861-6", 2.5),
+        (10.02, "mg/dL", "meq/L", "17861-6", 5),
+        (53, "mmol/mol", "%", "4548-4", 7),
+        (7, "%", "mmol/mol", "4548-4", 53),
+    ],
+)
+def test_converts(value, source, target, code, expected):
+    assert conversion(source, target, analyte(code)).of(value) == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_round_value_stays_round():
+    assert conversion("[degF]", "Cel", Analyte()).of(98.6) == 37
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        ("mmol/L", "mg/dL"),
+        ("meq/L", "mmol/L"),
+        ("mmol/mol", "%"),
+        ("mmol/mol", "mg/g"),
+        ("mg{FEU}/L", "mg{DDU}/L"),
+        ("[arb'U]/L", "/L"),
+        ("dB", "1"),
+        ("{percent}", "%"),
+        ("kg", "cm"),
+        ("furlongs", "cm"),
+        ("10*999999999", "1"),
+        ("m." * 100 + "m", "cm"),
+    ],
+)
+def test_refuses_what_it_cannot_be_sure_of(source, target):
+    assert conversion(source, target, Analyte()) is None
+
+
+def test_every_built_in_code_has_a_right_check_digit():
+    for code in ANALYTES:
+        digits = [int(digit) for digit in reversed(code.split("|")[1].replace("-", ""))]
+        assert (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0, code

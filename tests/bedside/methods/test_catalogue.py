@@ -1,0 +1,157 @@
+"""What every method promises."""
+
+import io
+import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import numpy as np
+import pytest
+from pydantic import TypeAdapter
+from sklearn.metrics import log_loss
+
+from bedside.answer import answer, score
+from bedside.errors import BadInput
+from bedside.methods.catalogue import METHODS, method_spec, parse_method
+from bedside.results import Result
+from tests.cohorts import make_cohort, random_cohort
+
+SPECS = [
+    *METHODS,
+    "blanket:structure=local",
+    "blanket:average=false",
+    "path:criterion=auc",
+    "rules:structure=tree",
+]
+every_method = pytest.mark.parametrize("spec", SPECS)
+any_classes = pytest.mark.parametrize("classes", [2, 3])
+
+
+@cache
+def fitted(spec, classes):
+    cohort = random_cohort(600, classes=classes, gaps=0.08)
+    training, held_out = cohort.take(np.arange(400)), cohort.take(np.arange(400, 600))
+    learnt = parse_method(spec).learn(training)
+    return parse_method(spec).restore(training, learnt), learnt, held_out
+
+
+def meets(cohort, condition):
+    column = cohort.schema.columns[condition["variable"]]
+    cells, levels = cohort.values[:, column], cohort.schema.variables[column].levels
+    if "missing" in condition:
+        return np.isnan(cells) == condition["missing"]
+    if "levels" in condition:
+        return np.isin(cells, [levels.index(level) for level in condition["levels"]])
+    return (cells > condition.get("above", -np.inf)) & (cells <= condition.get("at_most", np.inf))
+
+
+@every_method
+@any_classes
+def test_it_beats_the_base_rate_and_is_never_certain(spec, classes):
+    predictor, _, held_out = fitted(spec, classes)
+    probabilities = score(predictor, held_out.values)
+    assert np.allclose(probabilities.sum(axis=1), 1)
+    assert ((probabilities > 0) & (probabilities < 1)).all()
+    assert log_loss(held_out.outcomes, probabilities) < np.log(classes) - 0.03
+
+
+@every_method
+@any_classes
+def test_an_answer_agrees_with_the_batch_and_its_counts_recount(spec, classes):
+    predictor, _, held_out = fitted(spec, classes)
+    cohort, patients = predictor.cohort, held_out.values[:25]
+    for patient, expected in zip(patients, score(predictor, patients), strict=True):
+        result = answer(predictor, patient)
+        TypeAdapter(Result).validate_json(json.dumps(result, allow_nan=False), strict=True)
+        assert list(result["probabilities"].values()) == pytest.approx(expected, abs=1e-9)
+        low, high = result["interval"]
+        assert 0 <= low <= result["probabilities"][result["event"]] <= high <= 1
+        for group in result.get("paths", []) + result.get("rules", []):
+            rows = np.all([np.ones(len(cohort)), *(meets(cohort, c) for c in group["conditions"])], axis=0)
+            assert (
+                list(group["counts"].values())
+                == np.bincount(cohort.outcomes[rows], minlength=classes).tolist()
+            )
+
+
+@every_method
+def test_a_stored_model_gives_the_same_answers_in_any_order_on_any_thread(spec):
+    predictor, learnt, held_out = fitted(spec, 2)
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **learnt)
+    restored = parse_method(spec).restore(predictor.cohort, dict(np.load(io.BytesIO(file.getvalue()))))
+    patients = list(held_out.values[:40])
+    with ThreadPoolExecutor(4) as pool:
+        backwards = list(pool.map(lambda patient: answer(restored, patient), patients[::-1]))
+    assert backwards[::-1] == [answer(predictor, patient) for patient in patients]
+
+
+@every_method
+def test_fitting_twice_learns_the_same(spec):
+    predictor, _, held_out = fitted(spec, 2)
+    again = parse_method(spec).fit(predictor.cohort)
+    assert np.array_equal(score(again, held_out.values), score(predictor, held_out.values))
+
+
+@every_method
+@any_classes
+def test_knowing_nothing_gives_the_base_rate(spec, classes):
+    predictor, _, held_out = fitted(spec, classes)
+    result = answer(predictor, np.full(held_out.values.shape[1], np.nan))
+    assert result["probabilities"] == pytest.approx(result["base_rates"], abs=0.01)
+    assert {given["status"] for given in result["inputs"]} == {"unknown"}
+
+
+@every_method
+def test_a_value_beyond_the_range_is_scored_at_its_edge(spec):
+    predictor, _, held_out = fitted(spec, 2)
+    at_edge, beyond = held_out.values[0].copy(), held_out.values[0].copy()
+    at_edge[0] = np.nanmax(predictor.cohort.values[:, 0])
+    beyond[0] = at_edge[0] + 3
+    assert answer(predictor, beyond)["probabilities"] == answer(predictor, at_edge)["probabilities"]
+    assert answer(predictor, beyond)["inputs"][0] == {
+        "variable": "x0",
+        "value": beyond[0],
+        "status": "extreme",
+    }
+
+
+@every_method
+@pytest.mark.parametrize("rows", [2, 5, 30])
+def test_a_poor_fold_still_gives_an_answer(spec, rows):
+    """It lacks a class and a level; one variable is blank throughout, and another constant."""
+    values = np.column_stack([np.arange(40.0), np.arange(40) % 2, np.arange(40.0), np.arange(40) // 35])
+    values[:30, 2], values[30:, 1] = np.nan, 2
+    cohort = make_cohort(values, np.r_[np.arange(30) % 2, [2] * 10], {1: 3})
+    predictor = parse_method(spec).fit(cohort.take(np.arange(rows)))
+    probabilities = score(predictor, cohort.values)
+    assert ((probabilities > 0) & (probabilities < 1)).all()
+    json.dumps(answer(predictor, cohort.values[-1]), allow_nan=False)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_numeric_option_is_bounded(name):
+    for option, schema in METHODS[name].model_json_schema()["properties"].items():
+        for kind in schema.get("anyOf", [schema]):
+            if kind.get("type") in ("integer", "number"):
+                assert kind.keys() & {"maximum", "exclusiveMaximum"}, option
+                assert kind.keys() & {"minimum", "exclusiveMinimum"}, option
+
+
+@every_method
+def test_a_spec_reads_back_as_written(spec):
+    assert method_spec(parse_method(spec)) == spec
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ("forest", "ensemble, blanket"),
+        ("path:depth=2", "criterion"),
+        ("path:criterion=x", "'gain'"),
+        ("path:auc", "="),
+    ],
+)
+def test_a_bad_spec_says_what_would_do(spec, cause):
+    with pytest.raises(BadInput, match=cause):
+        parse_method(spec)

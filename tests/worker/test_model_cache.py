@@ -1,0 +1,37 @@
+import gc
+import weakref
+
+import pytest
+
+from app import demo
+from bedside.dictionary import Dictionary
+from bedside.methods.catalogue import parse_method
+from bedside.tables.cohorts import read_cohort
+from models.cohorts import CohortSummary
+from models.job import Job, Kind
+from worker.model_cache import ModelCache
+
+
+@pytest.fixture
+def no_automatic_collection():
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.mark.usefixtures("no_automatic_collection")
+def test_a_deleted_cohort_leaves_memory_even_if_its_model_refers_to_itself(store):
+    cohort, report = read_cohort(demo.COHORT, demo.OUTCOME)
+    summary = CohortSummary(name="", first_version="", version=1, rows=len(cohort), outcome=demo.OUTCOME)
+    store.cohorts.add(summary, demo.COHORT, Dictionary(), cohort, report)
+    method = parse_method("blanket:structure=local")
+    model = Job(kind=Kind.MODEL, caller="", cohort=summary.id, request={"method": method.model_dump()})
+    store.jobs.add([model], [(model, {"learnt": method.learn(cohort)})])
+    model_cache = ModelCache(store, megabytes=100)
+    loaded = weakref.ref(model_cache.model(model.id).predictor.cohort)
+
+    model_cache.forget_deleted()
+    assert loaded() is not None
+    store.cohorts.delete(summary, all_versions=False)
+    model_cache.forget_deleted()
+    assert loaded() is None

@@ -1,0 +1,93 @@
+"""The cohorts and models that this process holds in memory. Stored ones never change, so none goes stale."""
+
+import gc
+import threading
+import time
+from dataclasses import dataclass
+from typing import TypeAlias
+from weakref import WeakValueDictionary
+
+from cachetools import LRUCache, cachedmethod
+
+from bedside.cohort import Cohort
+from bedside.methods.catalogue import read_method
+from bedside.methods.method import Method, Predictor
+from bedside.patients import PatientCheck
+from models.job import Kind
+from models.store import Store
+from worker.periodic import Periodic
+
+# Roughly what a model's indexes and search caches take beside its rows.
+_OVERHEAD_BYTES = 16 << 20
+_FORGET_SECONDS = 1
+_COLLECT_SECONDS = 30
+
+# The id alone would let a caller who names a model as a cohort be handed that model.
+_Key: TypeAlias = tuple[type, str]
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    method: Method
+    predictor: Predictor
+    check: PatientCheck
+
+
+class ModelCache:
+    def __init__(self, store: Store, megabytes: int) -> None:
+        self._store = store
+        self._budget = megabytes << 20
+        # With a condition, callers that want the same thing wait for one load.
+        self._loading = threading.Condition()
+        self._held: LRUCache[_Key, Cohort | LoadedModel] = LRUCache(self._budget, self._size)
+        # A cohort that has been evicted may still be in use by one of its models.
+        self._cohorts: WeakValueDictionary[str, Cohort] = WeakValueDictionary()
+        self._collected_at = time.monotonic()
+
+    @cachedmethod(
+        lambda self: self._held, key=lambda _, id: (Cohort, id), condition=lambda self: self._loading
+    )
+    def cohort(self, cohort_id: str) -> Cohort:
+        if (cohort := self._cohorts.get(cohort_id)) is None:
+            cohort = self._cohorts[cohort_id] = self._store.cohorts.load(cohort_id)
+        return cohort
+
+    @cachedmethod(
+        lambda self: self._held, key=lambda _, id: (LoadedModel, id), condition=lambda self: self._loading
+    )
+    def model(self, model_id: str) -> LoadedModel:
+        job = self._store.jobs.get(Kind.MODEL, model_id)
+        method = read_method(job.request["method"])
+        cohort = self.cohort(str(job.cohort))
+        predictor = method.restore(cohort, self._store.jobs.arrays(model_id, "learnt"))
+        return LoadedModel(method, predictor, PatientCheck(cohort.schema))
+
+    def loaded(self, model_id: str) -> LoadedModel | None:
+        """The model, if getting it costs nothing."""
+        with self._loading:
+            held = self._held.get((LoadedModel, model_id))
+        return held if isinstance(held, LoadedModel) else None
+
+    def keep_forgetting(self) -> Periodic:
+        """Another process may be the one that deletes, so each has to look."""
+        return Periodic("forget", _FORGET_SECONDS, self.forget_deleted)
+
+    def forget_deleted(self) -> None:
+        """Deleted patients must not live on in memory."""
+        with self._loading:
+            held = {key[1]: key for key in self._held}
+        deleted = set()
+        if held:
+            deleted = held.keys() - self._store.cohorts.existing([*held]) - self._store.jobs.existing([*held])
+            with self._loading:
+                for gone in deleted:
+                    self._held.pop(held[gone], None)
+        # The collector counts objects, not bytes, so it could leave a cycle that holds a cohort for days.
+        if deleted or time.monotonic() > self._collected_at + _COLLECT_SECONDS:
+            self._collected_at = time.monotonic()
+            gc.collect()
+
+    def _size(self, held: Cohort | LoadedModel) -> int:
+        # Half the budget at most, so that the largest cohort and one model of it can both stay.
+        cohort = held if isinstance(held, Cohort) else held.predictor.cohort
+        return min(cohort.values.nbytes + _OVERHEAD_BYTES, self._budget // 2)
