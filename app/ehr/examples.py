@@ -1,6 +1,6 @@
 """A made-up patient for the demo's service, shown in the API's documentation."""
 
-from app.ehr.elements import Element
+from app.ehr.reading.elements import Element
 
 AS_OF = "2026-03-01"
 

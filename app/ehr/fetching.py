@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import httpx
 from pydantic_core import from_json
 
-from app.ehr.elements import Element
+from app.ehr.reading.elements import Element
 
 _MOST_REDIRECTS = 3
 

@@ -10,8 +10,9 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.ehr import fhir, hooks
-from app.ehr.discovery import published
+from app.ehr.fhir import routes as fhir
+from app.ehr.hooks import routes as hooks
+from app.ehr.hooks.discovery import published
 from app.ehr.settings import EhrSettings
 from app.ehr.trust import Trust
 from app.service.access.callers import OPERATOR

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from typing import cast
 
-from app.ehr.records import Record
+from app.ehr.reading.records import Record
 from app.phrases import Event, blanks_text, estimate_text, group_text, recorded_text, some
 from bedside.results import Result, Withheld
 from bedside.schema import Schema, Variable
 
-_MOST_PUSHES = 3
+_MOST_CONTRIBUTIONS = 3
 
 
 @dataclass(frozen=True)
-class Account:
+class Narrative:
     schema: Schema
     record: Record
     result: Result
@@ -32,9 +32,9 @@ class Account:
     @property
     def evidence(self) -> list[str]:
         sentences = self._best_group()
-        pushes = self.result.get("contributions", {})
+        contributions = self.result.get("contributions", {})
         for verb, sign in ("Raised", 1), ("Lowered", -1):
-            if titles := self._strongest({name: sign * push for name, push in pushes.items()}):
+            if titles := self._strongest({name: sign * share for name, share in contributions.items()}):
                 sentences.append(f"{verb} by: {titles}.")
         if not sentences and (titles := self._strongest(self.result.get("importance", {}))):
             sentences.append(f"Most informative: {titles}.")
@@ -77,7 +77,7 @@ class Account:
     def _strongest(self, strengths: dict[str, float]) -> str:
         names = [name for name in self.record.found if strengths.get(name, 0) > 0]
         names.sort(key=strengths.__getitem__, reverse=True)
-        return "; ".join(self._variable(name).title for name in names[:_MOST_PUSHES])
+        return "; ".join(self._variable(name).title for name in names[:_MOST_CONTRIBUTIONS])
 
     def _variable(self, name: str) -> Variable:
         return self.schema.variables[self.schema.columns[name]]

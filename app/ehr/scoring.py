@@ -1,7 +1,7 @@
-"""Asking a model about a record, for either front door."""
+"""Asking a model about a record, for either interface."""
 
 from app.auth import Call
-from app.ehr.records import Record
+from app.ehr.reading.records import Record
 from app.service.predictions import PredictionRequest
 from app.service.resolver import ResolvedModel
 from models.job import Job

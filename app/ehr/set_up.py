@@ -4,7 +4,7 @@ import hashlib
 import re
 from typing import NamedTuple
 
-from app.ehr.queries import queries_for
+from app.ehr.reading.queries import queries_for
 from app.service.publishing.listing import Listing
 from bedside.fhir.bound import Bound, bound_variables
 from bedside.schema import Schema

@@ -14,7 +14,7 @@ class Trust:
         self._web = Web() if settings.fhir_servers or settings.cds_clients else None
         self._clients = None
         if self._web and settings.cds_clients:
-            from app.ehr.tokens import Clients
+            from app.ehr.sign_in.client_tokens import Clients
 
             self._clients = Clients(settings, self._web)
 

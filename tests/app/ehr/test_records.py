@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.ehr.bundles import Contents
-from app.ehr.records import read_record
-from app.ehr.subjects import one_subject
-from app.ehr.times import AsOf
+from app.ehr.reading.bundles import Contents
+from app.ehr.reading.records import read_record
+from app.ehr.reading.subjects import one_subject
+from app.ehr.reading.times import AsOf
 from bedside.errors import BadInput
 from bedside.fhir.bound import bound_variables
 from bedside.patients import PatientCheck

@@ -8,9 +8,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from jwt.utils import base64url_encode
 
 from app.cli.deployment import read_settings
-from app.ehr import tokens
 from app.ehr.fetching import Web
 from app.ehr.settings import CdsClient, EhrSettings
+from app.ehr.sign_in import client_tokens as tokens
 from app.service.errors import Busy, Unauthenticated
 from bedside.errors import BadInput
 from tests.app.ehr.hospital import PUBLIC_URL, VALUES, hook_call, scored_values

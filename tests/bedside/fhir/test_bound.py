@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from app.ehr.queries import queries_for
+from app.ehr.reading.queries import queries_for
 from app.ehr.set_up import set_up_sheet, topic_code
 from bedside.errors import BadInput
 from bedside.fhir.bindings import FhirBinding

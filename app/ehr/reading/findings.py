@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, TypeAlias
 
-from app.ehr.bundles import Entry
+from app.ehr.reading.bundles import Entry
 
 
 class Found(NamedTuple):

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StringConstraints
 from pydantic.alias_generators import to_camel
 
-from app.ehr.cards import OVERRIDE_REASONS
-from app.ehr.elements import child, children, text
+from app.ehr.hooks.cards import OVERRIDE_REASONS
+from app.ehr.reading.elements import child, children, text
 
 _Given = Annotated[str, StringConstraints(min_length=1)]
 

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import NamedTuple
 
-from app.ehr.bundles import Entry
-from app.ehr.elements import Element, child, children, codes, text, words
-from app.ehr.findings import Finding, Found, Unknown
-from app.ehr.times import AsOf
+from app.ehr.reading.bundles import Entry
+from app.ehr.reading.elements import Element, child, children, codes, text, words
+from app.ehr.reading.findings import Finding, Found, Unknown
+from app.ehr.reading.times import AsOf
 from bedside.cells import LARGEST, tidy
 from bedside.fhir.bound import Bound, find_level
 from bedside.fhir.units import canonical, conversion

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from uuid import UUID, uuid4
 
-from app.ehr.elements import Element
 from app.ehr.markdown import markdown
-from app.ehr.narrative import Account, gaps_in
-from app.ehr.records import Record
+from app.ehr.narrative import Narrative, gaps_in
+from app.ehr.reading.elements import Element
+from app.ehr.reading.records import Record
 from app.ehr.set_up import topic_code
 from app.phrases import CAUTION, Event
 from app.service.publishing.listing import Listing
@@ -35,19 +35,21 @@ class Cards:
     public_url: str
 
     def for_answer(self, record: Record, job: Job) -> list[Element]:
-        listing, account = self._listing, Account(self.schema, record, job.result)
-        if listing.silent_below is not None and account.risk < listing.silent_below:
+        listing, narrative = self._listing, Narrative(self.schema, record, job.result)
+        if listing.silent_below is not None and narrative.risk < listing.silent_below:
             return []
         known = f"from {len(record.found):,} of {len(self.schema.variables):,} inputs"
-        summary = _summary(f"{percent_text(account.risk)} chance of ", account.event.phrase, f" ({known})")
+        summary = _summary(
+            f"{percent_text(narrative.risk)} chance of ", narrative.event.phrase, f" ({known})"
+        )
         detail = [
-            markdown(account.estimate),
-            _section("Why", account.evidence),
-            _section("From the record", account.inputs),
-            _section("Not known", account.gaps),
+            markdown(narrative.estimate),
+            _section("Why", narrative.evidence),
+            _section("From the record", narrative.inputs),
+            _section("Not known", narrative.gaps),
             markdown(f"{CAUTION} Model: {self.service.name}, version {self.service.version}."),
         ]
-        warns = listing.warn_above is not None and account.risk > listing.warn_above
+        warns = listing.warn_above is not None and narrative.risk > listing.warn_above
         link = {"label": "Full answer and evidence", "url": f"{self.public_url}/predictions/{job.id}"}
         card = self._card(UUID(job.id), summary, detail, "warning" if warns else "info")
         return [card | {"links": [link | {"type": "absolute"}]}]

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isnan
 
-from app.ehr.bundles import Entry
-from app.ehr.conditions import read_condition
-from app.ehr.demographics import has_died, read_demographic
-from app.ehr.findings import Finding, Found, Unknown
-from app.ehr.observations import read_observation, readings_by_code
-from app.ehr.subjects import Subject
-from app.ehr.times import AsOf
+from app.ehr.reading.bundles import Entry
+from app.ehr.reading.conditions import read_condition
+from app.ehr.reading.demographics import has_died, read_demographic
+from app.ehr.reading.findings import Finding, Found, Unknown
+from app.ehr.reading.observations import read_observation, readings_by_code
+from app.ehr.reading.subjects import Subject
+from app.ehr.reading.times import AsOf
 from bedside.errors import Fault
 from bedside.fhir.bound import Bound
 from bedside.patients import PatientCheck

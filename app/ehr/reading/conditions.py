@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from app.ehr.bundles import Entry
-from app.ehr.elements import Element, child, codes, text, words
-from app.ehr.findings import Finding, Found, Unknown
-from app.ehr.times import AsOf
+from app.ehr.reading.bundles import Entry
+from app.ehr.reading.elements import Element, child, codes, text, words
+from app.ehr.reading.findings import Finding, Found, Unknown
+from app.ehr.reading.times import AsOf
 from bedside.fhir.bound import Bound
 
 _VOID = {"refuted", "entered-in-error"}

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import parse_qs
 
-from app.ehr.elements import Element, child, children, text
+from app.ehr.reading.elements import Element, child, children, text
 from bedside.errors import BadInput
 
 # Any other warning, such as Epic's "no results", leaves a search whole.

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from app.ehr.bundles import Entry
-from app.ehr.elements import Element, child, children, text
+from app.ehr.reading.bundles import Entry
+from app.ehr.reading.elements import Element, child, children, text
 from bedside.errors import BadInput
 
 _REFERENCE = re.compile(r"(?:https?://(?P<base>.+)/)?(?P<kind>[A-Z][A-Za-z]+)/(?P<id>[^/?]+)")

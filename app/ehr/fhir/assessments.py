@@ -1,9 +1,9 @@
 """Writing FHIR: a RiskAssessment, or an OperationOutcome in its place."""
 
-from app.ehr.bundles import Entry
-from app.ehr.elements import Element
 from app.ehr.markdown import markdown
-from app.ehr.narrative import Account
+from app.ehr.narrative import Narrative
+from app.ehr.reading.bundles import Entry
+from app.ehr.reading.elements import Element
 from app.phrases import CAUTION
 from app.problems import Problem
 from app.service.resolver import ResolvedModel
@@ -26,15 +26,15 @@ _LEAST_PERCENT = 0.0001
 
 
 def risk_assessment(
-    account: Account, prediction_id: str, target: ResolvedModel, public_url: str, is_whole: bool
+    narrative: Narrative, prediction_id: str, target: ResolvedModel, public_url: str, is_whole: bool
 ) -> Element:
-    record, result = account.record, account.result
+    record, result = narrative.record, narrative.result
     others = [name for name in result["probabilities"] if name != result["event"]]
     sources = {id(found.source): found.source for found in record.found.values() if found.source}
     basis = {entry.reference or key: _reference(entry) for key, entry in sources.items()}
     notes = [
-        f"From the record: {'; '.join(account.inputs)}.",
-        *(f"Not known. {gap}." for gap in account.gaps),
+        f"From the record: {'; '.join(narrative.inputs)}.",
+        *(f"Not known. {gap}." for gap in narrative.gaps),
     ]
     if not is_whole:
         notes.append("The Bundle is only part of a search's results, so the record may hold newer values.")
@@ -50,7 +50,7 @@ def risk_assessment(
         "occurrenceDateTime": record.as_of.written,
         "basis": list(basis.values()),
         "prediction": [
-            _prediction(account, name) for name in [result["event"], *(others if len(others) > 1 else [])]
+            _prediction(narrative, name) for name in [result["event"], *(others if len(others) > 1 else [])]
         ],
         "note": [{"text": markdown(note)} for note in (*notes, CAUTION)],
     }
@@ -64,12 +64,12 @@ def operation_outcome(problem: Problem) -> Element:
     return {"resourceType": "OperationOutcome", "issue": issues}
 
 
-def _prediction(account: Account, name: str) -> Element:
-    outcome, as_of = account.schema.outcome, account.record.as_of
-    probability = account.result["probabilities"][name]
+def _prediction(narrative: Narrative, name: str) -> Element:
+    outcome, as_of = narrative.schema.outcome, narrative.record.as_of
+    probability = narrative.result["probabilities"][name]
     sentences = [f"Estimated chance: {percent_text(probability)}."]
     if name == outcome.event:
-        sentences = [account.estimate, *account.evidence]
+        sentences = [narrative.estimate, *narrative.evidence]
     prediction: Element = {
         "outcome": {"text": f"{outcome.label or outcome.name}: {name}"},
         # FHIR's probability is a percentage.

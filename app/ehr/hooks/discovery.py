@@ -2,8 +2,8 @@
 
 from anyio import to_thread
 
-from app.ehr.elements import Element
-from app.ehr.queries import queries_for
+from app.ehr.reading.elements import Element
+from app.ehr.reading.queries import queries_for
 from app.ehr.set_up import HOOK
 from app.phrases import Event
 from app.service.access.callers import Caller

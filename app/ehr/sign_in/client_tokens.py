@@ -11,8 +11,8 @@ import jwt
 from anyio import to_thread
 
 from app.auth import Call
-from app.ehr.elements import Element, children
 from app.ehr.fetching import Allowance, FetchFailed, Web
+from app.ehr.reading.elements import Element, children
 from app.ehr.settings import CdsClient, EhrSettings
 from app.service.access.authentication import Access
 from app.service.access.callers import Caller, Role

@@ -11,15 +11,15 @@ from starlette.exceptions import HTTPException
 from app import demo
 from app.auth import Call, guarded
 from app.ehr import examples
-from app.ehr.assessments import operation_outcome, risk_assessment
-from app.ehr.bundles import Contents
-from app.ehr.capabilities import capability_statement, operation_definition
-from app.ehr.elements import Element, child, children, text
-from app.ehr.narrative import Account, gaps_in
-from app.ehr.records import Record, read_record
+from app.ehr.fhir.assessments import operation_outcome, risk_assessment
+from app.ehr.fhir.capabilities import capability_statement, operation_definition
+from app.ehr.narrative import Narrative, gaps_in
+from app.ehr.reading.bundles import Contents
+from app.ehr.reading.elements import Element, child, children, text
+from app.ehr.reading.records import Record, read_record
+from app.ehr.reading.subjects import one_subject
+from app.ehr.reading.times import AsOf
 from app.ehr.scoring import score
-from app.ehr.subjects import one_subject
-from app.ehr.times import AsOf
 from app.ehr.trust import by_key_or_jwt
 from app.problems import describe
 from app.service.access.callers import Role
@@ -81,8 +81,8 @@ async def predict_from_fhir(
     check = await call.bedside.resolver.check(target)
     record = await to_thread.run_sync(_scorable_record, contents, check, options)
     job = await score(call, target, record, "fhir", options.accept_extremes)
-    account = Account(check.schema, record, job.result)
-    return FhirResponse(risk_assessment(account, job.id, target, call.public_url, contents.is_whole))
+    narrative = Narrative(check.schema, record, job.result)
+    return FhirResponse(risk_assessment(narrative, job.id, target, call.public_url, contents.is_whole))
 
 
 @router.get("/metadata", response_description="A CapabilityStatement.")

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from anyio import to_thread
 from starlette.exceptions import HTTPException
 
-from app.ehr.bundles import Contents
 from app.ehr.fetching import FetchFailed, FhirServer
-from app.ehr.findings import Found
-from app.ehr.observations import are_newest_first
-from app.ehr.queries import Query
-from app.ehr.records import find
-from app.ehr.subjects import Subject, one_subject
-from app.ehr.times import AsOf
+from app.ehr.reading.bundles import Contents
+from app.ehr.reading.findings import Found
+from app.ehr.reading.observations import are_newest_first
+from app.ehr.reading.queries import Query
+from app.ehr.reading.records import find
+from app.ehr.reading.subjects import Subject, one_subject
+from app.ehr.reading.times import AsOf
 
 _MOST_PAGES = 100
 # So many results in order show that a server sorts as it was asked to.

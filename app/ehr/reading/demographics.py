@@ -1,9 +1,9 @@
 """Reading a Patient."""
 
-from app.ehr.bundles import Entry
-from app.ehr.elements import text
-from app.ehr.findings import Finding, Found, Unknown
-from app.ehr.times import AsOf
+from app.ehr.reading.bundles import Entry
+from app.ehr.reading.elements import text
+from app.ehr.reading.findings import Finding, Found, Unknown
+from app.ehr.reading.times import AsOf
 from bedside.errors import BadInput
 from bedside.fhir.bound import Bound
 from bedside.fhir.units import canonical

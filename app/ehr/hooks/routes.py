@@ -11,14 +11,14 @@ from app import demo
 from app.api.routing import ERRORS
 from app.auth import Call, guarded
 from app.ehr import examples
-from app.ehr.cards import Cards
-from app.ehr.discovery import descriptions
-from app.ehr.messages import Feedback, HookCall
-from app.ehr.prefetch import Search, finish_searches, gathered
-from app.ehr.queries import queries_for
-from app.ehr.records import Record, read_record
+from app.ehr.hooks.cards import Cards
+from app.ehr.hooks.discovery import descriptions
+from app.ehr.hooks.messages import Feedback, HookCall
+from app.ehr.reading.queries import queries_for
+from app.ehr.reading.records import Record, read_record
+from app.ehr.reading.searches import Search, finish_searches, gathered
+from app.ehr.reading.times import AsOf
 from app.ehr.scoring import score
-from app.ehr.times import AsOf
 from app.ehr.trust import Trust, by_key_or_jwt
 from app.problems import describe
 from app.service.access.audit_log import entry
@@ -72,7 +72,7 @@ async def call_hook(
 async def give_feedback(
     call: Call, name: ServiceName, request: Annotated[Feedback, Body(examples=[examples.FEEDBACK])]
 ) -> None:
-    """Note in the audit trail what users did with cards. Their comments are not kept."""
+    """Note in the audit log what users did with cards. Their comments are not kept."""
     await _service(call, name)
     entries = []
     for verdict in request.feedback:

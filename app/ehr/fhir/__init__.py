@@ -1,0 +1,1 @@
+"""The FHIR endpoint: `$predict`, and what it writes."""

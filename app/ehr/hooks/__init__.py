@@ -1,0 +1,1 @@
+"""CDS Hooks: discovery, cards and feedback."""

@@ -1,0 +1,1 @@
+"""Reading a patient's FHIR resources into a model's variables."""
