@@ -12,13 +12,28 @@ from bedside.value import Value
 INTERVAL_MASS = 0.9
 
 
+class Course(NamedTuple):
+    """One patient's risks over time."""
+
+    # (horizons, classes), in the outcome's order, so the first row is the main horizon's.
+    probabilities: Floats
+    # (horizons, 2), for the event.
+    intervals: Floats
+    # The event's risk at rising times, from zero. They include every horizon, and the risk never falls.
+    times: Floats
+    risks: Floats
+
+
 class Explanation(NamedTuple):
+    # With a timed outcome, this and the interval are at the main horizon.
     probabilities: Floats
     # For the event's probability; it holds that probability.
     interval: tuple[float, float]
     # The patient's known columns that the number rests on.
     used: Collection[int]
     evidence: Evidence
+    # Only with a timed outcome.
+    course: Course | None = None
 
 
 class Predictor(ABC):
@@ -33,9 +48,18 @@ class Predictor(ABC):
     def __init__(self, cohort: Cohort) -> None:
         self.cohort = cohort
 
+    @property
+    def base_rates(self) -> Floats:
+        """The probabilities when nothing is known."""
+        return self.cohort.base_rates
+
     @abstractmethod
     def probabilities(self, patients: Floats) -> Floats:
         """(patients, variables) to (patients, classes), never 0 or 1. Pays for no evidence."""
+
+    def at_horizons(self, patients: Floats) -> Floats:
+        """(patients, horizons, classes). The first is `probabilities`, and a class outcome has no other."""
+        return self.probabilities(patients)[:, None]
 
     @abstractmethod
     def explain(self, patient: Floats) -> Explanation:
