@@ -2,18 +2,24 @@
 
 import re
 from collections.abc import Callable, Collection
+from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 from bedside.cells import fold
 from bedside.errors import BadInput
 from bedside.tables import limits
-from bedside.tables.delimited import read_delimited
+from bedside.tables.formats.delimited import read_delimited
+from bedside.tables.formats.frames import Frame, read_frame
+from bedside.tables.formats.parquet import read_parquet
+from bedside.tables.formats.records import read_records
+from bedside.tables.formats.workbooks import read_workbook
 from bedside.tables.layout import trim
-from bedside.tables.parquet import read_parquet
-from bedside.tables.records import read_records
+from bedside.tables.options import GUESS, ReadingOptions
 from bedside.tables.table import Table
 from bedside.tables.text import as_utf8
-from bedside.tables.workbooks import read_workbook
+
+Source: TypeAlias = str | PathLike[str] | Frame
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _START_BYTES = 10_000
@@ -30,13 +36,16 @@ _OTHER_FORMATS = {
 
 
 def read_table(
-    path: Path,
+    source: Source,
     expected: Collection[str] = (),
     keeps_text: Callable[[str], bool] = lambda name: False,
     keeps_blank_rows: bool = False,
+    options: ReadingOptions = GUESS,
 ) -> Table:
     """`expected` names help to find the header. Columns that `keeps_text` picks keep their spelling."""
-    return trim(_parse(path, {fold(name) for name in expected}, keeps_text), keeps_blank_rows)
+    if not isinstance(source, (str, PathLike)):
+        return trim(read_frame(source), keeps_blank_rows)
+    return trim(_parse(Path(source), {fold(name) for name in expected}, keeps_text), keeps_blank_rows)
 
 
 def _parse(path: Path, expected: Collection[str], keeps_text: Callable[[str], bool]) -> Table:

@@ -7,9 +7,23 @@ import numpy as np
 import polars as pl
 
 from bedside.tables import limits
+from bedside.tables.options import GUESS, ReadingOptions
 
 _CELLS_AT_ONCE = 500_000
 _FEWEST_ROWS_AT_ONCE = 100
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What a format itself says of a column, as SPSS, Stata, SAS and Parquet can."""
+
+    label: str | None = None
+    # The name of each code. The cells keep their codes, and every code that is not `missing` has a name.
+    levels: Mapping[str, str] = field(default_factory=dict)
+    # Codes for a gap. The cells still hold them.
+    missing: tuple[str, ...] = ()
+    # The column numbers or names the rows, as a data frame's index does.
+    is_index: bool = False
 
 
 @dataclass
@@ -27,6 +41,12 @@ class Table:
     # Of the columns that came as numbers from text: any decimal mark they showed, and their marks for a gap.
     decimal: str | None = None
     marks: Mapping[int, str] = field(default_factory=dict)
+    # By column.
+    declared: Mapping[int, Declared] = field(default_factory=dict)
+    # The folded names that several columns had. The later ones have been renamed.
+    repeated: frozenset[str] = frozenset()
+    # The sheet, separator, encoding and header row in use, whether stated or guessed.
+    read_as: ReadingOptions = GUESS
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0

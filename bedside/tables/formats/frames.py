@@ -1,0 +1,77 @@
+"""Data frames, of pandas or of Polars."""
+
+from typing import Any, Protocol, runtime_checkable
+
+import polars as pl
+
+from bedside.cells import EXACT_DIGITS, tidy
+from bedside.errors import BadInput
+from bedside.messages import quote
+from bedside.tables import limits
+from bedside.tables.table import Table
+
+
+@runtime_checkable
+class Frame(Protocol):
+    """A pandas or Polars data frame. pandas need not be installed."""
+
+    @property
+    def columns(self) -> Any: ...
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+
+def read_frame(frame: Frame) -> Table:
+    """A pandas index is not a column, so it is not read."""
+    limits.check_shape(*frame.shape)
+    if isinstance(frame, pl.DataFrame):
+        columns = frame.get_columns()
+    else:
+        columns = [_from_pandas(name, cells) for name, cells in frame.items()]  # type: ignore[attr-defined]
+    for cells in columns:
+        check_flat(cells.name, cells.dtype)
+    return Table([tidy(cells.name) for cells in columns], [plain(cells) for cells in columns])
+
+
+def _from_pandas(name: object, cells: Any) -> pl.Series:
+    """Polars' own conversion needs PyArrow, and refuses a column that mixes numbers and words."""
+    name = " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
+    if cells.dtype.kind in "iuf":
+        # Only pandas' own types have a `numpy_dtype`, and can have a gap among whole numbers.
+        numbers = cells.to_numpy(getattr(cells.dtype, "numpy_dtype", cells.dtype), na_value=0)
+        return pl.Series(name, numbers).set(pl.Series(cells.isna().to_numpy()), None)
+    try:
+        codes, distinct = cells.factorize()
+    except TypeError:
+        raise _not_flat(name) from None
+    # A gap has the code -1.
+    return pl.Series(name, [*map(_text, distinct.tolist()), None], pl.String).gather(codes)
+
+
+def _text(cell: object) -> str:
+    return str(cell).lower() if isinstance(cell, bool) else str(cell)
+
+
+def check_flat(name: str, dtype: pl.DataType) -> None:
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        raise _not_flat(name)
+
+
+def _not_flat(name: str) -> BadInput:
+    return BadInput(
+        f"The column {quote(name)} holds lists, records or bytes. Flatten it, or remove it.", name
+    )
+
+
+def plain(cells: pl.Series) -> pl.Series:
+    """A column of any flat type, as numbers or as text."""
+    if cells.dtype == pl.Float64:
+        return cells.fill_nan(None)
+    if cells.dtype.is_integer() and (cells.cast(pl.Float64).abs() < 10.0**EXACT_DIGITS).all():
+        return cells
+    if isinstance(cells.dtype, pl.Duration):
+        return cells.dt.to_string("iso")
+    # By way of text, a 32-bit 0.1 stays 0.1 and does not become 0.10000000149.
+    text = cells.cast(pl.String)
+    return text.cast(pl.Float64).fill_nan(None) if cells.dtype.is_float() else text

@@ -1,0 +1,70 @@
+"""What a user can state about a file, in place of a guess."""
+
+import codecs
+
+from pydantic import Field, ValidationError, field_validator
+
+from bedside.validation import invalid
+from bedside.value import Value
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+class ReadingOptions(Value):
+    """How to read a table. Whatever is None is guessed, and the guess is reported."""
+
+    sheet: str | None = Field(default=None, max_length=500)
+    """A workbook's sheet, by name or by its place from 1. In a zip archive, the file to read."""
+    separator: str | None = None
+    """The character between cells, or `tab`, `space`, `comma`, `semicolon` or `pipe`."""
+    encoding: str | None = Field(default=None, max_length=50)
+    """The text's encoding, such as `utf-8` or `cp1250`."""
+    header_row: int | None = Field(default=None, ge=0, le=1000)
+    """The row that names the columns, from 1. With 0 there is none, and they are `column 1` and so on."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _blank_states_nothing(cls, value: object) -> object:
+        return None if value == "" else value
+
+    @field_validator("sheet", mode="before")
+    @classmethod
+    def _place_as_text(cls, sheet: object) -> object:
+        return str(sheet) if type(sheet) is int else sheet
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, text: str | None) -> str | None:
+        separator = text and _SEPARATOR_NAMES.get(text.lower(), text)
+        if separator and (len(separator.encode(errors="ignore")) != 1 or separator in '"\r\n\0'):
+            raise ValueError("give one plain character, or tab, space, comma, semicolon or pipe")
+        return separator
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
+        try:
+            "a".encode(name)
+        except (LookupError, ValueError):
+            raise ValueError("there is no such encoding; usual ones are utf-8, utf-16 and cp1252") from None
+        return codecs.lookup(name).name
+
+
+GUESS = ReadingOptions()
+
+
+def reading_options(
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    header_row: str | int | None = None,
+) -> ReadingOptions:
+    """The options as a user typed them. A bad one is a `BadInput` that names it."""
+    try:
+        return ReadingOptions.model_validate(
+            {"sheet": sheet, "separator": separator, "encoding": encoding, "header_row": header_row}
+        )
+    except ValidationError as error:
+        raise invalid(error.errors()) from None
