@@ -1,6 +1,6 @@
 import pytest
 
-from bedside.tables import delimited
+from bedside.tables.formats import delimited
 from tests.tables import Files
 
 
