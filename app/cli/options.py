@@ -60,7 +60,7 @@ HorizonOption = Annotated[
     Option(
         "--horizon",
         metavar="TIME",
-        help="Give the risk by this time, in the unit of --time. Repeat it for more; the first is the main one.",
+        help="Give the risk by this time, in the unit of --time. Of several, the first is the main one.",
     ),
 ]
 CensoredOption = Annotated[

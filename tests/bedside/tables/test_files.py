@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from bedside.errors import BadInput
-from bedside.tables import delimited
 from bedside.tables.cohorts import read_cohort, read_column_names
+from bedside.tables.formats import delimited
 from tests.tables import (
     as_csv,
     as_json_lines,
