@@ -1,14 +1,17 @@
 """Past patients as arrays."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
-from bedside.schema import Schema
+from bedside.arrays import Arrays, Floats, Ints, nest, unnest
+from bedside.schema import Schema, Variable
 from bedside.support import Support
+
+_ROW_ARRAYS = ("outcomes", "positions", "times", "group")
+_NAMED_ARRAYS = ("groups", "spares", "dates")
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,19 +19,27 @@ class Cohort:
     schema: Schema
     # (rows, variables), column-major. A category is the position of its level; a blank is NaN.
     values: Floats
-    # (rows,): positions in `schema.outcome.classes`.
+    # (rows,): positions in `schema.outcome.statuses`. For a timed outcome, the status when last seen.
     outcomes: Ints
     # (rows,): each row's place among the file's data rows, from 0. Rows with no outcome leave holes.
     positions: Ints
     # Ignored columns whose cells repeat (a patient's number, a site), as codes, to group folds by.
     groups: Mapping[str, Ints] = field(default_factory=dict)
+    # (rows,): follow-up times, for a timed outcome alone.
+    times: Floats | None = None
+    # (rows,): the codes of the column `schema.group`. Rows of one code stay together in every fold.
+    group: Ints | None = None
+    # The values of `schema.spares`, held as those of variables are.
+    spares: Mapping[str, Floats] = field(default_factory=dict)
+    # Ignored columns of dates, as days since 1970.
+    dates: Mapping[str, Floats] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.outcomes)
 
     @cached_property
     def class_counts(self) -> Ints:
-        """A fold may lack a class altogether, so a count can be zero."""
+        """The rows of each status. A fold may lack one altogether, so a count can be zero."""
         return np.bincount(self.outcomes, minlength=len(self.schema.outcome.classes))
 
     @cached_property
@@ -44,10 +55,48 @@ class Cohort:
 
     def take(self, rows: Ints) -> "Cohort":
         """Some of the rows, under the same schema. Methods therefore learn nothing from its ranges."""
-        return Cohort(
-            self.schema,
-            self.values.T.take(rows, axis=1).T,
-            self.outcomes[rows],
-            self.positions[rows],
-            {name: codes[rows] for name, codes in self.groups.items()},
+        taken = {name: array[rows] for name, array in self.to_arrays().items() if name != "values"}
+        return self.from_arrays(self.schema, taken | {"values": self.values.T.take(rows, axis=1).T})
+
+    def column(self, name: str) -> tuple[Variable, Floats] | None:
+        """The variable or spare column of exactly this name, with its values."""
+        if (place := self.schema.columns.get(name)) is not None:
+            return self.schema.variables[place], self.values[:, place]
+        return next(((spare, self.spares[name]) for spare in self.schema.spares if spare.name == name), None)
+
+    def select(self, names: Sequence[str]) -> "Cohort":
+        """The same rows, with these variables or spare columns as the only variables."""
+        found = [column for name in names if (column := self.column(name))]
+        if len(found) < len(names):
+            raise KeyError("A name is neither a variable nor a spare column.")
+        schema, chosen = self.schema, set(names)
+        narrowed = Schema(
+            outcome=schema.outcome,
+            variables=tuple(variable for variable, _ in found),
+            ignored=tuple(name for name in (*schema.columns, *schema.ignored) if name not in chosen),
+            group=schema.group,
+        )
+        values = np.array([cells for _, cells in found]).reshape(len(found), len(self)).T
+        return replace(self, schema=narrowed, values=values, spares={})
+
+    def to_arrays(self) -> Arrays:
+        """All but the schema, as plain numeric arrays by name."""
+        arrays = {name: array for name in _ROW_ARRAYS if (array := getattr(self, name)) is not None}
+        for name in _NAMED_ARRAYS:
+            arrays |= nest(name, getattr(self, name))
+        return {"values": self.values, **arrays}
+
+    @classmethod
+    def from_arrays(cls, schema: Schema, arrays: Arrays) -> "Cohort":
+        """The inverse of `to_arrays`."""
+        return cls(
+            schema,
+            arrays["values"],
+            arrays["outcomes"],
+            arrays["positions"],
+            groups=unnest("groups", arrays),
+            times=arrays.get("times"),
+            group=arrays.get("group"),
+            spares=unnest("spares", arrays),
+            dates=unnest("dates", arrays),
         )

@@ -1,17 +1,36 @@
 """The data dictionary: what a hospital tells us about its columns. Every part is optional."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from bedside.fhir.bindings import FhirBinding
 from bedside.value import Value
+
+TimeUnit: TypeAlias = Literal["h", "d", "wk", "mo", "a"]
+# As UCUM defines them.
+DAYS_IN: dict[TimeUnit, float] = {"h": 1 / 24, "d": 1, "wk": 7, "mo": 365.25 / 12, "a": 365.25}
+
+
+def _marks_as_text(marks: object) -> object:
+    if isinstance(marks, list):
+        return [str(mark) if type(mark) in (int, float) else mark for mark in marks]
+    return marks
+
+
+Marks: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_marks_as_text)]
 
 
 class OutcomeEntry(Value):
     label: str | None = None
     horizon_days: int | None = Field(default=None, gt=0, le=50_000)
     population: str | None = None
+    missing: Marks = ()
+    """More marks that mean that the outcome is not known."""
+    prevalence: float | None = Field(default=None, gt=0, lt=1)
+    """The event's rate where the model will be used, if the cohort was sampled at another."""
+    time_unit: TimeUnit | None = None
+    """The unit of the follow-up times and the horizons."""
 
 
 class VariableEntry(Value):
@@ -21,20 +40,13 @@ class VariableEntry(Value):
     """A UCUM unit, such as `mm[Hg]`."""
     min: float | None = None
     max: float | None = None
-    missing: tuple[str, ...] = ()
+    missing: Marks = ()
     """More marks that mean "not known" in this column, such as `0` or `999`."""
     decimal: Literal[".", ","] | None = None
     """The column's decimal mark, where cells such as `1,234` leave it open."""
     blank_is_finding: bool = False
     """A blank says something about the patient, so the methods may use it."""
     fhir: FhirBinding | None = None
-
-    @field_validator("missing", mode="before")
-    @classmethod
-    def _marks_as_text(cls, marks: object) -> object:
-        if isinstance(marks, list):
-            return [str(mark) if type(mark) in (int, float) else mark for mark in marks]
-        return marks
 
     @model_validator(mode="after")
     def _limits_in_order(self) -> Self:

@@ -28,6 +28,9 @@ class Column:
     reason: str | None = None
     # What an ignored column stands for in every row, if that is all there is to know: "" for unknown.
     constant: str | None = None
+    # What an ignored column would have been as a variable.
+    spare: Literal["number", "category"] | None = None
+    is_id: bool = False
     findings: list[Finding] = field(default_factory=list)
 
     def note(self, kind: FindingKind, predicate: str) -> None:
@@ -36,7 +39,9 @@ class Column:
         )
 
     def ignore(self, reason: str, kind: FindingKind = "ignored") -> None:
-        self.kind, self.reason, self.levels, self.range = "ignored", reason, (), None
+        if self.kind != "ignored":
+            self.spare = self.kind
+        self.kind, self.reason = "ignored", reason
         self.findings.clear()
         if self.entry.kind != "ignored":
             self.note(kind, f"is left out. {reason}")

@@ -11,7 +11,7 @@ from bedside.cells import EXACT_DIGITS, level_key, readings, split_number, tidy
 from bedside.tables.categories import from_words
 from bedside.tables.columns import Column
 from bedside.tables.decimals import Decimals
-from bedside.tables.identifiers import is_marked_number
+from bedside.tables.identifiers import RECORD_ID, is_marked_number
 from bedside.tables.lexicon import Cells, Lexicon, Text, floats
 from bedside.tables.numbers import from_numbers, numbers_of
 
@@ -23,6 +23,9 @@ _WITH_UNIT = re.compile(r"[<>≤≥=\s]*[-+]?[\d.,]+\s?(%|°?[^\W\d_][\w/]{0,9})
 
 def read_column(column: Column, cells: Cells, decimals: Decimals, is_omic: bool = False) -> None:
     """Fill in `column`, whose values have been given room."""
+    entry = column.entry
+    if entry.kind == "ignored":
+        column.entry = entry.model_copy(update={"kind": None, "decimal": entry.decimal or "."})
     column.unit = column.entry.unit
     if not isinstance(cells, Text):
         column.values[:] = floats(cells)
@@ -36,7 +39,8 @@ def read_column(column: Column, cells: Cells, decimals: Decimals, is_omic: bool 
             from_numbers(column, is_omic)
         else:
             column.values[:] = from_words(column, lexicon, entries, counts, known)[places]
-    if column.entry.kind == "ignored":
+    column.entry, column.is_id = entry, column.reason == RECORD_ID
+    if entry.kind == "ignored":
         column.ignore("The dictionary says so.")
         column.constant = ""
 

@@ -1,12 +1,14 @@
 """The outcome column: its classes, and which of them is the event."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from bedside.arrays import Ints
 from bedside.cells import Levels, level_key
 from bedside.dictionary import VariableEntry
 from bedside.errors import BadInput, TooLarge
 from bedside.messages import listing, quote
+from bedside.schema import EventBasis
 from bedside.tables import limits
 from bedside.tables.columns import Column
 from bedside.tables.decimals import Decimals
@@ -42,19 +44,20 @@ def read_outcome(name: str, cells: Cells, rows: int, entry: VariableEntry, decim
     return column
 
 
-def choose_event(outcome: Column, counts: Ints, asked: str | None) -> str:
-    classes = outcome.levels
+def choose_event(outcome: Column, counts: Mapping[str, int], asked: str | None) -> tuple[str, EventBasis]:
+    """`counts` has the classes that could be the event."""
+    classes = list(counts)
     if asked:
         position = Levels(classes).find(asked)
         if position is None:
             message = f"The event {quote(asked)} is not a class of {quote(outcome.name)}."
             raise BadInput(f"{message} Use one of {listing(classes, limits.MAX_CLASSES)}.", "event")
-        return classes[position]
-    positive = [k for k, name in enumerate(classes) if level_key(name) in _POSITIVE]
-    event = classes[min(positive or range(len(classes)), key=lambda k: counts[k])]
+        return classes[position], "stated"
+    positive = [name for name in classes if level_key(name) in _POSITIVE or len(classes) == 1]
+    event = min(positive or classes, key=counts.__getitem__)
     if len(positive) != 1 or event == "1":
         why = "reads as positive" if positive else "is the rarest class"
         outcome.note(
             "event", f"= {quote(event)} is taken as the event, because it {why}. Check what it means."
         )
-    return event
+    return event, "harmful" if len(positive) == 1 else "rarer"

@@ -66,6 +66,8 @@ class CohortReport(TypedDict):
     outcome_label: NotRequired[str]
     classes: dict[str, int]
     event: str
+    group: NotRequired[str | None]
+    """The column whose rows stay together in every fold."""
     missing_marks: list[str]
     variables: list[VariableReport]
     findings: list[Finding]
