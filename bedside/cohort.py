@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from bedside.arrays import Arrays, Floats, Ints, nest, unnest
-from bedside.schema import Schema, Variable
+from bedside.follow_up import FollowUp
+from bedside.schema import Outcome, Schema, TimedOutcome, Variable
 from bedside.support import Support
 
 _ROW_ARRAYS = ("outcomes", "positions", "times", "group")
@@ -44,10 +45,29 @@ class Cohort:
 
     @cached_property
     def base_rates(self) -> Floats:
-        """Each class's share of the rows; an absent class counts as half a patient, to stay above zero."""
-        counts = np.maximum(self.class_counts, 0.5)
+        """Each class's share, at the main horizon if timed. An absent class counts as half a patient."""
+        outcome = self.schema.outcome
+        if self.follow_up and isinstance(outcome, TimedOutcome):
+            counts = np.maximum(len(self) * self.follow_up.incidence(outcome.horizon), 0.5)
+        else:
+            counts = np.maximum(self.class_counts, 0.5)
         rates: Floats = counts / counts.sum()
         return rates
+
+    @cached_property
+    def follow_up(self) -> FollowUp | None:
+        """None unless the outcome is timed."""
+        outcome = self.schema.outcome
+        if self.times is None or not isinstance(outcome, TimedOutcome):
+            return None
+        return FollowUp(self.times, self.outcomes, outcome.censored_index, len(outcome.classes))
+
+    def classified(self, classes: Ints) -> "Cohort":
+        """The same rows with a class outcome, given each row's class at a horizon."""
+        outcome = Outcome(**{name: getattr(self.schema.outcome, name) for name in Outcome.model_fields})
+        return replace(
+            self, schema=self.schema.model_copy(update={"outcome": outcome}), outcomes=classes, times=None
+        )
 
     @cached_property
     def support(self) -> Support:

@@ -14,16 +14,16 @@ from bedside.errors import BadInput
 from bedside.fhir.bound import binding_warnings, check_bindings
 from bedside.messages import counted, listing, quote, suggestion
 from bedside.schema import EVENT_FREE, Outcome, Schema, TimedOutcome, Variable
-from bedside.tables.columns import Column
+from bedside.tables.columns.column import Column
+from bedside.tables.columns.follow_up import choose_censored, read_times
+from bedside.tables.columns.groups import default_group, repeating, stated_group
+from bedside.tables.columns.kinds import read_column
+from bedside.tables.columns.leaks import find_leaks
+from bedside.tables.columns.outcomes import choose_event, read_outcome
 from bedside.tables.decimals import Decimals
 from bedside.tables.dictionaries import entries_for
-from bedside.tables.files import read_table
-from bedside.tables.follow_up import choose_censored, read_times
-from bedside.tables.groups import default_group, repeating, stated_group
-from bedside.tables.kinds import read_column
-from bedside.tables.leaks import find_leaks
+from bedside.tables.files import Source, read_table
 from bedside.tables.lexicon import Cells, Text, encode
-from bedside.tables.outcomes import choose_event, read_outcome
 from bedside.tables.reading import CohortReading
 from bedside.tables.report import CohortReport, Finding, FindingKind, VariableReport, shorten
 from bedside.tables.table import Table
@@ -38,16 +38,16 @@ def read_column_names(path: Path) -> list[str]:
 
 
 def read_cohort(
-    path: Path, outcome: str, event: str | None = None, dictionary: Dictionary | None = None, **more: Any
+    path: Source, outcome: str, event: str | None = None, dictionary: Dictionary | None = None, **more: Any
 ) -> tuple[Cohort, CohortReport]:
     """`more` are the other fields of `CohortReading`."""
-    return load_cohort(
-        path, CohortReading(outcome=outcome, event=event, dictionary=dictionary or Dictionary(), **more)
+    return load_cohort(path, CohortReading.of(outcome=outcome, event=event, dictionary=dictionary, **more))
+
+
+def load_cohort(source: Source, reading: CohortReading) -> tuple[Cohort, CohortReport]:
+    return cohort_of(
+        read_table(source, [reading.outcome, *reading.dictionary.variables], options=reading.options), reading
     )
-
-
-def load_cohort(path: Path, reading: CohortReading) -> tuple[Cohort, CohortReport]:
-    return cohort_of(read_table(path, [reading.outcome, *reading.dictionary.variables]), reading)
 
 
 def cohort_of(table: Table, reading: CohortReading) -> tuple[Cohort, CohortReport]:
@@ -83,6 +83,7 @@ def cohort_of(table: Table, reading: CohortReading) -> tuple[Cohort, CohortRepor
     fields = dict(dictionary.outcome, name=classes.name, event=event, event_basis=basis)
     described = Outcome(classes=classes.levels, **fields) if clock is None else None
     if described is None:
+        assert clock is not None
         if unit := dictionary.outcome.time_unit:
             fields["horizon_days"] = max(1, round(reading.horizons[0] * DAYS_IN[unit]))
         described = TimedOutcome(

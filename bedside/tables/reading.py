@@ -1,6 +1,12 @@
 """All that a user can say about how a table becomes a cohort."""
 
+from typing import Annotated, Self
+
+from pydantic import Field, ValidationError
+
 from bedside.dictionary import Dictionary
+from bedside.tables.options import GUESS, ReadingOptions
+from bedside.validation import invalid
 from bedside.value import Value
 
 
@@ -16,7 +22,18 @@ class CohortReading(Value):
     """Turns that default off."""
     time: str | None = None
     """The column of follow-up times."""
-    horizons: tuple[float, ...] = ()
+    horizons: tuple[Annotated[float, Field(gt=0)], ...] = Field(default=(), max_length=20)
     """When to give risks for, in the time column's unit. The first is the main one."""
     censored: str | None = None
     """The status that means "no event when last seen"."""
+    options: ReadingOptions = GUESS
+
+    @classmethod
+    def of(cls, **fields: object) -> Self:
+        """From what a user typed: None and "" state nothing, and a bad field is a `BadInput`."""
+        try:
+            return cls.model_validate(
+                {name: value for name, value in fields.items() if value not in (None, "")}
+            )
+        except ValidationError as error:
+            raise invalid(error.errors()) from None

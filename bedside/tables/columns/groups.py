@@ -7,7 +7,7 @@ import numpy as np
 from bedside.arrays import Floats, Ints
 from bedside.errors import BadInput
 from bedside.messages import quote
-from bedside.tables.columns import Column
+from bedside.tables.columns.column import Column
 
 # Fewer values than this, or more rows for each, are sites or wards, which are a study design's to choose.
 _FEWEST_PATIENTS = 30

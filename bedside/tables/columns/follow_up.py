@@ -8,9 +8,9 @@ from bedside.cells import Levels, level_key
 from bedside.dictionary import VariableEntry
 from bedside.errors import BadInput
 from bedside.messages import counted, listing, quote
-from bedside.tables.columns import Column
+from bedside.tables.columns.column import Column
+from bedside.tables.columns.kinds import read_column
 from bedside.tables.decimals import Decimals
-from bedside.tables.kinds import read_column
 from bedside.tables.lexicon import Cells
 from bedside.wording import number_text
 

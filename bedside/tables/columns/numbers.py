@@ -11,11 +11,11 @@ from bedside.cells import LARGEST, level_key, level_number, readings, split_numb
 from bedside.errors import BadInput
 from bedside.messages import counted, listing, quote
 from bedside.tables import limits
-from bedside.tables.columns import Column
+from bedside.tables.columns.column import Column
+from bedside.tables.columns.identifiers import why_not_a_measurement
+from bedside.tables.columns.suspicions import odd_numbers
 from bedside.tables.decimals import Decimals
-from bedside.tables.identifiers import why_not_a_measurement
 from bedside.tables.lexicon import Lexicon
-from bedside.tables.suspicions import odd_numbers
 from bedside.wording import number_text
 
 

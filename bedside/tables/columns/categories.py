@@ -9,10 +9,10 @@ from bedside.arrays import Flags, Floats, Ints
 from bedside.cells import TRUTHS, fold, level_key, level_number, tidy
 from bedside.messages import listing
 from bedside.tables import limits
-from bedside.tables.columns import Column
-from bedside.tables.identifiers import why_not_a_category
+from bedside.tables.columns.column import Column
+from bedside.tables.columns.identifiers import why_not_a_category
+from bedside.tables.columns.suspicions import similar_levels
 from bedside.tables.lexicon import Lexicon
-from bedside.tables.suspicions import similar_levels
 
 _EXAMPLES = 200
 # Spellings of one level differ in case and spaces, so there may be several times more of them than levels.

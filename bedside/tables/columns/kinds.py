@@ -8,12 +8,12 @@ import numpy as np
 
 from bedside.arrays import Floats, Ints
 from bedside.cells import EXACT_DIGITS, level_key, readings, split_number, tidy
-from bedside.tables.categories import from_words
-from bedside.tables.columns import Column
+from bedside.tables.columns.categories import from_words
+from bedside.tables.columns.column import Column
+from bedside.tables.columns.identifiers import RECORD_ID, is_marked_number
+from bedside.tables.columns.numbers import from_numbers, numbers_of
 from bedside.tables.decimals import Decimals
-from bedside.tables.identifiers import RECORD_ID, is_marked_number
 from bedside.tables.lexicon import Cells, Lexicon, Text, floats
-from bedside.tables.numbers import from_numbers, numbers_of
 
 _EXAMPLES = 200
 # Up to this many numbers among words may be grades, as in 1, 2, 3, 4, "Unknown".

@@ -10,9 +10,9 @@ from bedside.errors import BadInput, TooLarge
 from bedside.messages import listing, quote
 from bedside.schema import EventBasis
 from bedside.tables import limits
-from bedside.tables.columns import Column
+from bedside.tables.columns.column import Column
+from bedside.tables.columns.kinds import read_column
 from bedside.tables.decimals import Decimals
-from bedside.tables.kinds import read_column
 from bedside.tables.lexicon import Cells
 
 _POSITIVE = frozenset(

@@ -9,8 +9,8 @@ import numpy as np
 from bedside.arrays import Flags, Floats, Ints
 from bedside.evaluation.measures import class_auc
 from bedside.evaluation.predictions import ties_of
-from bedside.tables.columns import Column
-from bedside.tables.identifiers import words_of
+from bedside.tables.columns.column import Column
+from bedside.tables.columns.identifiers import words_of
 
 # The weaker signs are judged on this many rows, evenly spread.
 _SAMPLE = 10_000

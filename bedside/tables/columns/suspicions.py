@@ -6,8 +6,8 @@ import numpy as np
 
 from bedside.arrays import Floats
 from bedside.messages import counted, nearest, quote
-from bedside.tables.columns import Column
-from bedside.tables.identifiers import words_of
+from bedside.tables.columns.column import Column
+from bedside.tables.columns.identifiers import words_of
 from bedside.tables.report import FindingKind
 from bedside.wording import number_text
 

@@ -1,0 +1,1 @@
+"""What each column of a cohort is: its kind, its values, and whether it may predict."""
