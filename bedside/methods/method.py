@@ -44,6 +44,8 @@ class Predictor(ABC):
 
     # Sentences for the user about what fitting did, such as screening the variables.
     notes: Sequence[str] = ()
+    # Why the risks were moved from the cohort's own, if they were: "prevalence" or "recalibration".
+    adjustment: str | None = None
 
     def __init__(self, cohort: Cohort) -> None:
         self.cohort = cohort
@@ -52,6 +54,10 @@ class Predictor(ABC):
     def base_rates(self) -> Floats:
         """The probabilities when nothing is known."""
         return self.cohort.base_rates
+
+    def adjust(self, rates: Floats) -> Floats:
+        """Carry (..., classes) rates in the cohort to where the model is used."""
+        return rates
 
     @abstractmethod
     def probabilities(self, patients: Floats) -> Floats:
