@@ -16,6 +16,7 @@ from app.cli.predict import predict
 from app.cli.rules import rules
 from app.cli.serve import backup, migrate, serve, worker
 from bedside.errors import BadInput
+from bedside.parallel import allow_fork
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -51,6 +52,7 @@ def run() -> None:
     # Imports make many lasting objects, which the collector would walk many times, and again at exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    allow_fork()
     try:
         app(prog_name="bedside")
     except BadInput as error:

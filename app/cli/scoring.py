@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 from pydantic_core import to_json
 
-from app.cli.spread import spread
 from app.cli.terminal import with_progress
 from bedside.answer import answer, score
 from bedside.arrays import Floats
 from bedside.cohort import Cohort
 from bedside.methods.method import Method, Predictor
+from bedside.parallel import spread
 from bedside.questions import ask_next
 from bedside.results import Result
 from bedside.tables.patients import PatientFile

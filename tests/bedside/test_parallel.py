@@ -17,7 +17,8 @@ def python(code, *arguments):
 def test_only_slow_work_leaves_the_process_and_order_is_kept():
     printed = python("""
 import os, time
-from app.cli.spread import spread
+from bedside.parallel import allow_fork, spread
+allow_fork()
 for pause, count in ((0, 3), (0.02, 80)):
     done = list(spread(lambda index: (time.sleep(pause), index, os.getpid()), count, workers=2))
     print([index for _, index, _ in done] == list(range(count)), len({pid for *_, pid in done}))
@@ -28,7 +29,8 @@ for pause, count in ((0, 3), (0.02, 80)):
 def test_a_failed_task_ends_the_others():
     printed = python("""
 import multiprocessing, time
-from app.cli.spread import spread
+from bedside.parallel import allow_fork, spread
+allow_fork()
 try:
     list(spread(lambda index: time.sleep(3600 / index), 4, workers=2, large=True))
 except ZeroDivisionError:
@@ -46,9 +48,10 @@ except ZeroDivisionError:
 )
 def test_a_pool_prints_what_one_process_does(start, command):
     code = f"""
-from app.cli import main, spread
-spread._WORTH_A_POOL_SECONDS, spread._START_METHOD = 0, {start!r}
-main.run()
+from app.cli import main
+from bedside import parallel
+parallel._WORTH_FORKING_SECONDS = parallel._WORTH_SPAWNING_SECONDS = 0
+{"main.run()" if start == "fork" else "main.app()"}
 """
     assert python(code, *command, "--workers", 2) == bedside(*command, "--workers", 1).out
 
