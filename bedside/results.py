@@ -18,12 +18,27 @@ class Condition(TypedDict):
     missing: NotRequired[bool]
 
 
+class Curve(TypedDict):
+    """The event's risk by each time. It never falls."""
+
+    times: list[float]
+    risks: list[float]
+
+
 class Path(TypedDict):
     """Findings that the patient has. `counts` are the cohort's rows that meet all of them."""
 
     conditions: list[Condition]
     counts: Counts
     probabilities: Probabilities
+    # The model's mean risk for the group's members.
+    expected: NotRequired[float]
+    # The group's rates carried to where the model is used, after `prevalence` or recalibration.
+    adjusted: NotRequired[Probabilities]
+    # The group takes in patients whose risk is well away from this one's.
+    broader: NotRequired[bool]
+    # What was observed in the group over time, for a timed outcome.
+    curve: NotRequired[Curve]
 
 
 class Rule(Path):
@@ -63,6 +78,8 @@ class Input(TypedDict):
     variable: str
     value: NotRequired[float | str]
     status: Literal["used", "unused", "unknown", "extreme"]
+    # Left unused because too few past patients had this level to keep their outcomes private.
+    rare: NotRequired[bool]
 
 
 class Question(TypedDict):
@@ -74,6 +91,23 @@ class Question(TypedDict):
     swing: float
 
 
+class Risk(TypedDict):
+    """A timed outcome's estimate at one horizon."""
+
+    horizon: float
+    probabilities: Probabilities
+    interval: tuple[float, float]
+
+
+class OutcomeName(TypedDict):
+    """What was predicted, as far as it is known."""
+
+    name: str
+    label: NotRequired[str]
+    horizon_days: NotRequired[float]
+    time_unit: NotRequired[str]
+
+
 class Evidence(TypedDict, total=False):
     """A section is present when the method has it."""
 
@@ -83,14 +117,23 @@ class Evidence(TypedDict, total=False):
     importance: dict[str, float]
     contributions: dict[str, float]
     members: list[Member]
+    # For a timed outcome: the main horizon, every horizon's estimate, this patient's curve and the cohort's.
+    horizon: float
+    risks: list[Risk]
+    curve: Curve
+    base_curve: Curve
 
 
 class Result(Evidence):
+    # Every new result has it; those stored by the first release do not.
+    outcome: NotRequired[OutcomeName]
     probabilities: Probabilities
     event: str
     interval: tuple[float, float]
     base_rate: float
     base_rates: Probabilities
     inputs: list[Input]
+    # Present when the risks were moved from the cohort's own level, and why.
+    adjustment: NotRequired[Literal["prevalence", "recalibration"]]
     ask_next: NotRequired[list[Question]]
     notes: NotRequired[list[str]]

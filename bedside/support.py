@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bedside.arrays import Flags, Floats
+from bedside.arrays import Flags, Floats, Ints
 
 
 class Support:
@@ -10,24 +10,38 @@ class Support:
         self.lowest: Floats = np.fmin.reduce(values, axis=0, initial=np.inf)
         self.highest: Floats = np.fmax.reduce(values, axis=0, initial=-np.inf)
         self._is_number = np.array(level_counts) == 0
-        # Only a fold can lack a level, or a whole variable, that its schema has.
+        # Only a fold can lack a whole variable that its schema has.
         self._never_known = np.flatnonzero(self.lowest > self.highest)
-        self._unseen_levels: dict[int, Floats] = {}
-        for column in np.flatnonzero(~self._is_number).tolist():
-            cells = values[:, column]
-            counts = np.bincount(cells[~np.isnan(cells)].astype(np.int64), minlength=level_counts[column])
-            if not counts.all():
-                self._unseen_levels[column] = np.flatnonzero(counts == 0).astype(np.float64)
+        # How many rows have each level, for one category after another.
+        self._categories = np.flatnonzero(~self._is_number)
+        counts = [_level_counts(values[:, column], level_counts[column]) for column in self._categories]
+        self._starts = np.cumsum([0, *map(len, counts)])[:-1]
+        self._counts = np.concatenate([np.empty(0, np.int64), *counts])
+        self._rarest = int(self._counts.min(initial=np.iinfo(np.int64).max))
 
     def is_extreme(self, patients: Floats) -> Flags:
         extreme: Flags = ((patients < self.lowest) | (patients > self.highest)) & self._is_number
         return extreme
 
-    def confine(self, patients: Floats) -> Floats:
-        """Move a number to the range's edge, and forget a level that no past patient had."""
+    def is_rare(self, patients: Floats, smallest_group: int) -> Flags:
+        """Which values are levels that fewer than `smallest_group` past patients had."""
+        rare = np.zeros(patients.shape, np.bool_)
+        if self._rarest < smallest_group:
+            levels = patients[..., self._categories]
+            known = ~np.isnan(levels)
+            places = self._starts + np.where(known, levels, 0).astype(np.int64)
+            rare[..., self._categories] = known & (self._counts[places] < smallest_group)
+        return rare
+
+    def confine(self, patients: Floats, smallest_group: int = 1) -> Floats:
+        """Move a number to the range's edge, and forget a level that too few past patients had."""
         confined = np.minimum(np.maximum(patients, self.lowest, order="C"), self.highest)
         if len(self._never_known):
-            confined[:, self._never_known] = np.nan
-        for column, levels in self._unseen_levels.items():
-            confined[np.isin(patients[:, column], levels), column] = np.nan
+            confined[..., self._never_known] = np.nan
+        if self._rarest < (fewest := max(smallest_group, 1)):
+            confined[self.is_rare(patients, fewest)] = np.nan
         return confined
+
+
+def _level_counts(cells: Floats, levels: int) -> Ints:
+    return np.bincount(cells[~np.isnan(cells)].astype(np.int64), minlength=levels)
