@@ -1,26 +1,35 @@
-"""Asking a fitted model about checked patients. Every front door, job and fold comes through here."""
+"""Asking a fitted model about checked patients. Every interface, job and fold comes through here.
+
+`smallest_group` is for a server, whose callers may not read the cohort: a level that fewer past patients had
+is taken as unknown, since its risk would give away their outcomes.
+"""
 
 from collections.abc import Collection
 from math import isnan
 
+import numpy as np
+
 from bedside.arrays import Floats
 from bedside.cohort import Cohort
 from bedside.methods.method import Predictor
-from bedside.results import Input, Result
+from bedside.results import Input, OutcomeName, Result
+from bedside.schema import Outcome
+from bedside.wording import rare_level_text
 
 
-def score(predictor: Predictor, patients: Floats) -> Floats:
+def score(predictor: Predictor, patients: Floats, smallest_group: int = 1) -> Floats:
     """Probabilities alone, as (patients, classes)."""
-    return predictor.probabilities(predictor.cohort.support.confine(patients))
+    return predictor.probabilities(predictor.cohort.support.confine(patients, smallest_group))
 
 
-def answer(predictor: Predictor, patient: Floats) -> Result:
+def answer(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> Result:
     """One patient's probabilities and the evidence for them."""
     cohort = predictor.cohort
     outcome = cohort.schema.outcome
-    explanation = predictor.explain(cohort.support.confine(patient[None])[0])
-    base_rates = dict(zip(outcome.classes, cohort.base_rates.tolist(), strict=True))
+    explanation = predictor.explain(cohort.support.confine(patient, smallest_group))
+    base_rates = dict(zip(outcome.classes, predictor.base_rates.tolist(), strict=True))
     result: Result = {
+        "outcome": outcome_name(outcome),
         "probabilities": dict(zip(outcome.classes, explanation.probabilities.tolist(), strict=True)),
         "event": outcome.event,
         "interval": explanation.interval,
@@ -29,9 +38,22 @@ def answer(predictor: Predictor, patient: Floats) -> Result:
         "inputs": _inputs(cohort, patient, explanation.used),
     }
     result.update(explanation.evidence)  # type: ignore[typeddict-item]
-    if predictor.notes:
-        result["notes"] = list(predictor.notes)
+    notes = list(predictor.notes)
+    for column in np.flatnonzero(cohort.support.is_rare(patient, smallest_group)).tolist():
+        result["inputs"][column] |= {"status": "unused", "rare": True}
+        notes.append(rare_level_text(cohort.schema.variables[column].title, smallest_group))
+    if notes:
+        result["notes"] = notes
     return result
+
+
+def outcome_name(outcome: Outcome) -> OutcomeName:
+    named: OutcomeName = {"name": outcome.name}
+    if outcome.label:
+        named["label"] = outcome.label
+    if outcome.horizon_days:
+        named["horizon_days"] = outcome.horizon_days
+    return named
 
 
 def _inputs(cohort: Cohort, patient: Floats, used: Collection[int]) -> list[Input]:

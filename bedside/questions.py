@@ -31,7 +31,7 @@ class _Candidates(NamedTuple):
 _CANDIDATES: WeakKeyDictionary[Cohort, _Candidates] = WeakKeyDictionary()
 
 
-def ask_next(predictor: Predictor, patient: Floats) -> list[Question]:
+def ask_next(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> list[Question]:
     """The unknown variables that could change the event's probability, the largest swing first."""
     cohort = predictor.cohort
     tried = _values_to_try(cohort, patient) if np.isnan(patient).any() else {}
@@ -42,7 +42,7 @@ def ask_next(predictor: Predictor, patient: Floats) -> list[Question]:
     patients = np.tile(patient, (ends[-1], 1))
     for (column, values), end in zip(tried.items(), ends[1:], strict=True):
         patients[end - len(values) : end, column] = values
-    risks = score(predictor, patients)[:, cohort.schema.outcome.event_index]
+    risks = score(predictor, patients, smallest_group)[:, cohort.schema.outcome.event_index]
     lows = np.minimum(np.minimum.reduceat(risks, ends[:-1]), risks[0]).tolist()
     highs = np.maximum(np.maximum.reduceat(risks, ends[:-1]), risks[0]).tolist()
     questions: list[Question] = [

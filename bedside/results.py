@@ -117,11 +117,6 @@ class Evidence(TypedDict, total=False):
     importance: dict[str, float]
     contributions: dict[str, float]
     members: list[Member]
-    # For a timed outcome: the main horizon, every horizon's estimate, this patient's curve and the cohort's.
-    horizon: float
-    risks: list[Risk]
-    curve: Curve
-    base_curve: Curve
 
 
 class Result(Evidence):
@@ -133,6 +128,11 @@ class Result(Evidence):
     base_rate: float
     base_rates: Probabilities
     inputs: list[Input]
+    # For a timed outcome: the main horizon, every horizon's estimate, this patient's curve and the cohort's.
+    horizon: NotRequired[float]
+    risks: NotRequired[list[Risk]]
+    curve: NotRequired[Curve]
+    base_curve: NotRequired[Curve]
     # Present when the risks were moved from the cohort's own level, and why.
     adjustment: NotRequired[Literal["prevalence", "recalibration"]]
     ask_next: NotRequired[list[Question]]

@@ -31,6 +31,13 @@ def unit_text(unit: str | None) -> str:
     return re.sub(r"(?<=10)[*^]\d+|(?<=m)[23]\b", lambda power: power[0].translate(_RAISED), text)
 
 
+def rare_level_text(title: str, smallest_group: int) -> str:
+    return (
+        f"{title} was not used: fewer than {smallest_group} past patients had that level,"
+        " so a risk from it could give away their outcomes."
+    )
+
+
 def condition_text(condition: Condition, schema: Schema) -> str:
     """Such as "Age is over 57.5 years", "coma is Coma or Stupor" or "Smoker: no"."""
     variable = schema.variables[schema.columns[condition["variable"]]]

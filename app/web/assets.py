@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse
+from markupsafe import Markup
 
 router = APIRouter()
 
@@ -15,11 +16,21 @@ _FILES = {
     path.name: path for path in (*Path(__file__).with_name("static").iterdir(), *_SWAGGER.glob("swagger-ui*"))
 }
 
+_TAGS = {
+    ".css": Markup('<link rel="stylesheet" href="{}">'),
+    ".js": Markup('<script type="module" src="{}"></script>'),
+}
+
 
 @cache
 def asset(name: str) -> str:
     """An address that changes with the file, so that browsers can keep it for ever."""
     return f"/static/{name}?v={sha256(_FILES[name].read_bytes()).hexdigest()[:12]}"
+
+
+def assets(*names: str) -> Markup:
+    """The tags that load a page's own style sheets and scripts."""
+    return Markup("\n").join(_TAGS[Path(name).suffix].format(asset(name)) for name in names)
 
 
 @router.get("/static/{name}")

@@ -1,7 +1,9 @@
 """What was typed into a form, and what is wrong with it."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from hashlib import sha256
 from math import isnan
 from typing import IO
 
@@ -21,6 +23,7 @@ class Form:
         self.values = dict(values or {})
         self.files: dict[str, UploadFile] = {}
         self.faults: dict[str, str] = {}
+        self._id = ""
 
     @classmethod
     def posted(cls, data: FormData) -> "Form":
@@ -30,7 +33,15 @@ class Form:
                 form.values[name] = value.replace("\r\n", "\n")
             elif value.filename:
                 form.files[name] = value
+        form._id = form.values.pop("form_id", "")
         return form
+
+    @property
+    def idempotency_key(self) -> str | None:
+        """The same whenever one copy of a form is sent with the same contents, as by a double click."""
+        files = {name: (file.filename, file.size) for name, file in self.files.items()}
+        contents = json.dumps([self._id, self.values, files], sort_keys=True)
+        return sha256(contents.encode()).hexdigest() if self._id else None
 
     def text(self, name: str) -> str:
         return self.values.get(name, "").strip()

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from secrets import token_urlsafe
 from typing import Any
 
 from fastapi import Request
@@ -12,7 +13,7 @@ from markupsafe import Markup, escape
 from app import VERSION, phrases
 from app.service.access.callers import Role
 from app.web import methods
-from app.web.assets import asset
+from app.web.assets import asset, assets
 from app.web.charts import curves
 from app.web.session import SESSION, form_token
 from bedside import wording
@@ -53,7 +54,14 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"asset": asset, "VERSION": VERSION, "METRICS": METRICS, "curves": curves}
+_templates.globals |= {
+    "asset": asset,
+    "assets": assets,
+    "new_form_id": token_urlsafe,
+    "VERSION": VERSION,
+    "METRICS": METRICS,
+    "curves": curves,
+}
 _templates.filters |= {
     "anchor": _anchor,
     "moment": _moment,

@@ -28,7 +28,17 @@ for (const button of all("[data-copy]")) {
   });
 }
 
-// A second press while the first is under way would do the work twice.
+// A double click would send a form twice. A press that follows a pause or an edit is meant.
+for (const form of all("form[method=post]")) {
+  let sentAt = -Infinity;
+  form.addEventListener("input", () => (sentAt = -Infinity));
+  form.addEventListener("submit", (event) => {
+    if (event.timeStamp - sentAt < 2000) event.preventDefault();
+    else if (!event.defaultPrevented) sentAt = event.timeStamp;
+  });
+}
+
+// Slow work says that it is under way.
 for (const button of all("[data-busy]")) {
   const label = button.textContent;
   button.form.addEventListener("submit", () => Object.assign(button, { disabled: true, textContent: button.dataset.busy }));
