@@ -11,9 +11,9 @@ import numpy as np
 
 from bedside.arrays import Floats
 from bedside.cohort import Cohort
-from bedside.methods.method import Predictor
+from bedside.methods.method import Course, Predictor
 from bedside.results import Input, OutcomeName, Result
-from bedside.schema import Outcome
+from bedside.schema import Outcome, TimedOutcome
 from bedside.wording import rare_level_text
 
 
@@ -38,6 +38,8 @@ def answer(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> Re
         "inputs": _inputs(cohort, patient, explanation.used),
     }
     result.update(explanation.evidence)  # type: ignore[typeddict-item]
+    if explanation.course and isinstance(outcome, TimedOutcome):
+        _add_course(result, explanation.course, outcome, predictor)
     notes = list(predictor.notes)
     for column in np.flatnonzero(cohort.support.is_rare(patient, smallest_group)).tolist():
         result["inputs"][column] |= {"status": "unused", "rare": True}
@@ -53,7 +55,28 @@ def outcome_name(outcome: Outcome) -> OutcomeName:
         named["label"] = outcome.label
     if outcome.horizon_days:
         named["horizon_days"] = outcome.horizon_days
+    if outcome.time_unit:
+        named["time_unit"] = outcome.time_unit
     return named
+
+
+def _add_course(result: Result, course: Course, outcome: TimedOutcome, predictor: Predictor) -> None:
+    times = course.times.tolist()
+    result["horizon"] = outcome.horizon
+    result["risks"] = [
+        {
+            "horizon": horizon,
+            "probabilities": dict(zip(outcome.classes, probabilities, strict=True)),
+            "interval": (low, high),
+        }
+        for horizon, probabilities, (low, high) in zip(
+            outcome.horizons, course.probabilities.tolist(), course.intervals.tolist(), strict=True
+        )
+    ]
+    result["curve"] = {"times": times, "risks": course.risks.tolist()}
+    if follow_up := predictor.cohort.follow_up:
+        observed = follow_up.incidence(course.times)[:, outcome.event_index]
+        result["base_curve"] = {"times": times, "risks": observed.tolist()}
 
 
 def _inputs(cohort: Cohort, patient: Floats, used: Collection[int]) -> list[Input]:
