@@ -46,7 +46,7 @@ def contrast(probabilities: Floats, base_rates: Floats, outcome: int) -> Floats:
     """Weights on the classes' lifts that give the change in one class's log odds against the rest."""
     weights = np.full(len(base_rates), -1.0)
     if len(weights) > 2:
-        # Weighing each other class by this mean of its share before and after makes the change exactly linear.
+        # Weighing the others by this mean of their shares before and after makes the change exactly linear.
         others = np.arange(len(weights)) != outcome
         means = logarithmic_mean(*(each[others] / each[others].sum() for each in (probabilities, base_rates)))
         weights[others] = -means / means.sum()

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import tempfile
+import threading
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -15,6 +16,7 @@ import platformdirs
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parents[2]
+_SETTING = threading.Lock()
 _KERNEL_IMPORT = re.compile(r"^from (bedside\.(?:kernels\.[\w.]+|arrays)) import", re.MULTILINE)
 
 
@@ -30,10 +32,14 @@ def inlined(function: Function) -> Function:
 
 def _compile(function: Function, inline: str) -> Function:
     folder = _cache_folder(function.__module__)
-    # Numba reads this as it wraps the function.
-    numba.config.CACHE_DIR = folder or ""
     wrap = numba.njit(nogil=True, cache=folder is not None, error_model="numpy", inline=inline)
-    return cast(Function, wrap(function))
+    # Numba reads this only as it wraps the function, so the host's own setting is put back at once.
+    with _SETTING:
+        hosts, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder or ""
+        try:
+            return cast(Function, wrap(function))
+        finally:
+            numba.config.CACHE_DIR = hosts
 
 
 @cache

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from bedside.arrays import Floats
+from bedside.arrays import Floats, Ints
 from bedside.cohort import Cohort
 
 FOLDS = 5
@@ -13,16 +13,32 @@ ENOUGH = 1500
 
 
 def held_out_splits(cohort: Cohort, enough: int = ENOUGH) -> Iterator[tuple[Cohort, Cohort]]:
-    """Stratified (training, tested) folds, until `enough` rows have been tested."""
-    order = np.lexsort((np.random.default_rng(0).random(len(cohort)), cohort.outcomes))
-    seen = 0
-    for fold in range(min(FOLDS, len(cohort))):
-        held_out = order[fold::FOLDS]
+    """Stratified (training, tested) folds, until `enough` rows have been tested.
+
+    The rows of one group, such as a patient's, are never on both sides, and count for less.
+    """
+    groups = _groups(cohort)
+    sizes = np.bincount(groups)
+    # Dealing out groups in the order of their mean class gives each fold a like mix of classes.
+    order = np.lexsort(
+        (np.random.default_rng(0).random(len(sizes)), np.bincount(groups, cohort.outcomes) / sizes)
+    )
+    places = np.argsort(order)[groups]
+    rows, seen = np.argsort(places, kind="stable"), 0.0
+    for fold in range(min(FOLDS, len(sizes))):
+        held_out = rows[places[rows] % FOLDS == fold]
         tested = cohort.take(held_out[:: -(-len(held_out) // (4 * enough))])
         yield cohort.take(np.delete(np.arange(len(cohort)), held_out)), tested
-        seen += len(tested)
+        seen += len(tested) / min(sizes.mean(), FOLDS)
         if seen >= enough:
             return
+
+
+def _groups(cohort: Cohort) -> Ints:
+    """Each row's group, numbered from zero. With no groups, or only one, each row is its own."""
+    if cohort.group is None or np.ptp(cohort.group) == 0:
+        return np.arange(len(cohort))
+    return np.unique(cohort.group, return_inverse=True)[1]
 
 
 def best_setting(

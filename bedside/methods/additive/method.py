@@ -17,7 +17,7 @@ from bedside.odds import softmax
 from bedside.prepare.grid import Grid
 from bedside.prepare.sample import thinned
 from bedside.prepare.screen import screen, screening_notes
-from bedside.threads import use_one_thread
+from bedside.threads import one_thread
 
 KNOTS = 33
 MOST_VARIABLES = 200
@@ -33,8 +33,8 @@ class Additive(Method):
     pairs: int = Field(default=48, ge=0, le=200)
     """The most terms for interactions of two variables. Only those that the cohort clearly shows count."""
 
+    @one_thread()
     def learn(self, cohort: Cohort) -> Arrays:
-        use_one_thread()
         sample = thinned(cohort, MOST_ROWS)
         grid = Grid.of(sample, screen(sample, MOST_VARIABLES), KNOTS)
         terms = Terms.of(grid, sample)
