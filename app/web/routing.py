@@ -15,7 +15,7 @@ from models.pages import Paging
 
 # The longest form is a page of the dictionary, or a patient with thousands of values.
 _MOST_FIELDS = 110_000
-_MOST_UPLOAD_FIELDS = 16
+_MOST_UPLOAD_FIELDS = 40
 
 
 async def _posted(call: Call) -> AsyncIterator[Form]:

@@ -2,22 +2,31 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from bedside.value import Value
 
 _CODE = re.compile(r"[^\s|]+:[^\s|]+\|[^\s|]+( [^\s|]+)*")
 _GENDERS = ("female", "male", "other", "unknown")
+_SOURCES = ("observation", "condition", "medication", "patient")
 _SOURCES_OF_OPTIONS = {
     "max_age_days": ("observation", "condition"),
     "panel": ("observation",),
     "molar_mass": ("observation",),
     "valence": ("observation",),
     "values": ("observation", "patient"),
-    "present": ("condition",),
-    "absent": ("condition",),
+    "present": ("condition", "medication"),
+    "absent": ("condition", "medication"),
     "include_resolved": ("condition",),
 }
 
@@ -31,16 +40,25 @@ _Level: TypeAlias = Annotated[str, BeforeValidator(_as_text)]
 
 
 class FhirBinding(Value):
-    """Give one of `observation`, `condition` and `patient`."""
+    """Give one of `observation`, `condition`, `medication` and `patient`."""
+
+    # Its serializer would otherwise hide the fields from the API's reference.
+    model_config = ConfigDict(json_schema_mode_override="validation")
 
     observation: tuple[str, ...] = ()
     """Codes of an Observation or of one of its components, each as `system|code`."""
     condition: tuple[str, ...] = ()
-    """Codes of a Condition, each as `system|code`."""
-    patient: Literal["age", "sex"] | None = None
+    """Codes of a Condition, each as `system|code`. A final `*` matches every code that starts so."""
+    medication: tuple[str, ...] = ()
+    """Codes of a medication that the patient takes now, written like a Condition's."""
+    patient: Literal["age", "sex", "birth_sex"] | None = None
+    """`sex` is the Patient's `gender`, and `birth_sex` is US Core's extension."""
 
     max_age_days: int | None = Field(default=None, gt=0, le=50_000)
-    """How far back to look for an Observation, or for a Condition that has since ended."""
+    """How far back to look for an Observation, or for a Condition that has since ended.
+
+    Left out, it is a year for a measurement other than height. Null means no limit.
+    """
     panel: tuple[str, ...] = ()
     """Codes to search for as well, when the value is a component. Those for blood pressure are built in."""
     molar_mass: float | None = Field(default=None, gt=0)
@@ -51,13 +69,13 @@ class FhirBinding(Value):
     """The level for each coded value (`system|code`), or for each sex (`female`, `male`)."""
 
     present: _Level | None = None
-    """The level that means the patient has the condition."""
+    """The level that means the patient has the condition, or takes the medication."""
     absent: _Level | None = None
     """The level that means the patient does not."""
     include_resolved: bool = False
     """Count a condition that is over, for a variable such as "ever had a stroke"."""
 
-    @field_validator("observation", "condition", "panel")
+    @field_validator("observation", "condition", "medication", "panel")
     @classmethod
     def _are_codes(cls, codes: tuple[str, ...]) -> tuple[str, ...]:
         _require_codes(codes)
@@ -65,9 +83,9 @@ class FhirBinding(Value):
 
     @model_validator(mode="after")
     def _options_suit_the_source(self) -> Self:
-        sources = [source for source in ("observation", "condition", "patient") if getattr(self, source)]
+        sources = [source for source in _SOURCES if getattr(self, source)]
         if len(sources) != 1:
-            raise ValueError("Give exactly one of observation, condition and patient")
+            raise ValueError("Give exactly one of observation, condition, medication and patient")
         for option, suited in _SOURCES_OF_OPTIONS.items():
             if getattr(self, option) and sources[0] not in suited:
                 raise ValueError(f"{option} goes with {' or '.join(suited)}, not with {sources[0]}")
@@ -76,6 +94,14 @@ class FhirBinding(Value):
         elif self.values and (self.patient == "age" or not set(self.values) <= set(_GENDERS)):
             raise ValueError(f"For a patient, values gives the level of each sex: {', '.join(_GENDERS)}")
         return self
+
+    @model_serializer(mode="wrap")
+    def _keep_a_lifted_limit(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Left out as a default, a null would be read back as a year."""
+        fields: dict[str, Any] = write(self)
+        if self.observation and "max_age_days" in self.model_fields_set:
+            fields["max_age_days"] = self.max_age_days
+        return fields
 
 
 def _require_codes(codes: Iterable[str]) -> None:
