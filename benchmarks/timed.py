@@ -33,7 +33,9 @@ class Folds:
         self.follow_up = FollowUp(times, statuses, censored=0, classes=3)
         self.horizons: list[float] = np.quantile(times[statuses == 1], [0.5, 0.25, 0.75]).tolist()
         self.folds = np.empty(len(rows), np.int64)
-        for fold, (_, held) in enumerate(StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(rows, outcomes)):
+        for fold, (_, held) in enumerate(
+            StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(rows, outcomes)
+        ):
             self.folds[held] = fold
 
     def log_loss(self, risks: Floats) -> float:

@@ -4,7 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from bedside.arrays import Arrays, Floats
+import numpy as np
+
+from bedside.arrays import Arrays, Floats, Ints
 from bedside.cohort import Cohort
 from bedside.results import Evidence, Rule
 from bedside.value import Value
@@ -46,6 +48,8 @@ class Predictor(ABC):
     notes: Sequence[str] = ()
     # Why the risks were moved from the cohort's own, if they were: "prevalence" or "recalibration".
     adjustment: str | None = None
+    # Whether an answer should add groups of similar patients, since the method shows none of its own.
+    finds_similar = False
 
     def __init__(self, cohort: Cohort) -> None:
         self.cohort = cohort
@@ -54,6 +58,11 @@ class Predictor(ABC):
     def base_rates(self) -> Floats:
         """The probabilities when nothing is known."""
         return self.cohort.base_rates
+
+    @property
+    def used_columns(self) -> Ints:
+        """The columns that can bear on an answer, ascending."""
+        return np.arange(len(self.cohort.schema.variables))
 
     def adjust(self, rates: Floats) -> Floats:
         """Carry (..., classes) rates in the cohort to where the model is used."""
@@ -68,8 +77,18 @@ class Predictor(ABC):
         return self.probabilities(patients)[:, None]
 
     @abstractmethod
-    def explain(self, patient: Floats) -> Explanation:
-        """The same probabilities for one patient, with their interval and evidence."""
+    def explain(self, patient: Floats, event: int | None = None) -> Explanation:
+        """The same probabilities for one patient, with their interval and evidence.
+
+        `event` is the class that the interval and the contributions speak of: by default, the outcome's.
+        """
+
+    def event_or_default(self, event: int | None) -> int:
+        return self.cohort.schema.outcome.event_index if event is None else event
+
+    def past_probabilities(self, rows: Ints) -> Floats:
+        """The probabilities of some of the cohort's own rows. A cheap stand-in will do."""
+        return self.probabilities(self.cohort.values[rows])
 
     def rule_set(self) -> list[Rule] | None:
         """All the model's rules, if it is the kind that has a fixed set."""

@@ -65,9 +65,9 @@ class CartPredictor(RulePredictor):
         self._prior = 1 / len(cohort.class_counts)
         super().__init__(rules, rules.smoothed(self._prior), screening_notes(cohort, MOST_VARIABLES))
 
-    def explain(self, patient: Floats) -> Explanation:
+    def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         """The path ends at a leaf, or at a test of the unknown; then the leaves still possible come too."""
-        explanation = super().explain(patient)
+        explanation = super().explain(patient, event)
         bins, classes = self._set.bins, self.cohort.schema.outcome.classes
         [route] = routes(self._set.nodes, bins, bins.states(patient[None])[0].tolist())
         counts = self._set.count(route.tests)

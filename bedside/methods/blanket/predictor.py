@@ -40,13 +40,17 @@ class BlanketPredictor(Predictor):
             lambda nodes: tuple(name for node, name in enumerate(names) if nodes >> node & 1)
         )
 
+    @property
+    def used_columns(self) -> Ints:
+        return self._bins.columns
+
     def probabilities(self, patients: Floats) -> Floats:
         probabilities = np.empty((len(patients), len(self.cohort.class_counts)))
         for row, states in enumerate(self._states(patients)):
             probabilities[row] = self._find(states).average
         return probabilities
 
-    def explain(self, patient: Floats) -> Explanation:
+    def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         states = self._states(patient[None])[0]
         found = self._find(states)
         weights = _weights(found)
@@ -54,7 +58,7 @@ class BlanketPredictor(Predictor):
         if self._rules:
             evidence["rules"] = [*self._rules(found.parents[_heaviest(found, _RULES_FROM)], states)]
         used = [self.cohort.schema.columns[name] for name in evidence["importance"]]
-        interval = _interval(found, weights, self.cohort.schema.outcome.event_index)
+        interval = _interval(found, weights, self.event_or_default(event))
         return Explanation(found.average, interval, used, evidence)
 
     def heaviest(self, patient: Floats, most: int) -> tuple[Floats, Evidence]:

@@ -44,7 +44,6 @@ class PathPredictor(Predictor):
         self._bins = bins
         self._strength = strength
         self._as_published = method.estimate == "paper"
-        self._event = cohort.schema.outcome.event_index
         self._columns = bins.columns.tolist()
         self._condition = cache(lambda feature, state: bins.condition(feature, [state]))
         index, classes = RowIndex.of(bins, cohort), len(cohort.class_counts)
@@ -61,13 +60,17 @@ class PathPredictor(Predictor):
             marginal_table(1 / classes, classes, len(cohort)),
         )
 
+    @property
+    def used_columns(self) -> Ints:
+        return self._bins.columns
+
     def grow(self, states: States) -> tuple[Ints, Ints]:
         return grow_paths(states, *self._search)
 
     def probabilities(self, patients: Floats) -> Floats:
         return self._estimate(*self.grow(self._bins.states(patients)))
 
-    def explain(self, patient: Floats) -> Explanation:
+    def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         states = self._bins.states(patient[None])
         steps, ends = self.grow(states)
         probabilities = self._estimate(steps, ends)[0]
@@ -85,7 +88,7 @@ class PathPredictor(Predictor):
         weight = sum(counts) + (1 if self._as_published else min(self._strength, MOST_BORROWED))
         return Explanation(
             probabilities,
-            beta_interval(rates[self._event], weight * CHOSEN_WORTH if features else weight),
+            beta_interval(rates[self.event_or_default(event)], weight * CHOSEN_WORTH if features else weight),
             [self._columns[feature] for feature in features],
             {"paths": [path]},
         )

@@ -4,7 +4,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from bedside.arrays import Floats
+from bedside.arrays import Floats, Ints
 from bedside.interval import CHOSEN_WORTH, beta_interval
 from bedside.kernels.rules import UNMET
 from bedside.methods.method import Explanation, Predictor
@@ -22,23 +22,27 @@ class RulePredictor(Predictor):
         columns = rules.bins.columns.tolist()
         self._tested = [{columns[feature] for feature, _ in route.tests} for route in rules.routes]
 
+    @property
+    def used_columns(self) -> Ints:
+        return self._set.bins.columns
+
     def probabilities(self, patients: Floats) -> Floats:
         return self._set.apply(patients, self._estimates)[0]
 
-    def explain(self, patient: Floats) -> Explanation:
+    def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         """A complete patient meets one rule. With gaps, the evidence is every rule that is still possible."""
         mixed, bits = self._set.apply(patient[None], self._estimates)
         probabilities = mixed[0]
-        event = float(probabilities[self.cohort.schema.outcome.event_index])
+        risk = float(probabilities[self.event_or_default(event)])
         columns = self._set.bins.columns
         known = columns[~np.isnan(patient[columns]) | (self._set.bins.blank_states >= 0)].tolist()
         if len(columns) and not known:
-            return Explanation(probabilities, beta_interval(event, len(self.cohort)), (), {"rules": []})
+            return Explanation(probabilities, beta_interval(risk, len(self.cohort)), (), {"rules": []})
         possible = np.flatnonzero(np.unpackbits(bits.view(np.uint8), bitorder="little")).tolist()
         tested = set().union(*(self._tested[rule] for rule in possible))
         return Explanation(
             probabilities,
-            beta_interval(event, self._worth(possible) * (CHOSEN_WORTH if tested else 1)),
+            beta_interval(risk, self._worth(possible) * (CHOSEN_WORTH if tested else 1)),
             tested.intersection(known),
             {"rules": [self._rules[rule].copy() for rule in possible]},
         )
