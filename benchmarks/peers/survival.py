@@ -1,6 +1,6 @@
 """A survival peer's out-of-fold risks of `event`, as (rows, horizons), and the CPU seconds of each fit.
 
-Arguments: the peer, a CSV file with `time` and `outcome`, each row's fold as a digit, and the horizons as JSON.
+Arguments: the peer, a CSV file, each row's fold as a digit, and the horizons as JSON.
 """
 
 import json

@@ -20,7 +20,8 @@ _LEAST_RISK = 1e-10
 
 def timed(cohort: Cohort) -> tuple[TimedOutcome, FollowUp]:
     """The outcome and the follow-up of a cohort that is known to be timed."""
-    assert isinstance(cohort.schema.outcome, TimedOutcome) and cohort.follow_up is not None
+    assert isinstance(cohort.schema.outcome, TimedOutcome)
+    assert cohort.follow_up is not None
     return cohort.schema.outcome, cohort.follow_up
 
 
