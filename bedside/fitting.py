@@ -7,12 +7,12 @@ from bedside.methods.method import Method, Predictor
 
 def learn(method: Method, cohort: Cohort) -> Arrays:
     """Do the costly part of fitting. The arrays are stored, beside the cohort, as the model."""
-    return method.learn(cohort)
+    return method.learn(method.view(cohort))
 
 
 def restore(method: Method, cohort: Cohort, learnt: Arrays) -> Predictor:
     """Build the predictor, quickly, from what `learn` returned for this method and cohort."""
-    return method.restore(cohort, learnt)
+    return method.restore(method.view(cohort), learnt)
 
 
 def fit(method: Method, cohort: Cohort) -> Predictor:

@@ -55,5 +55,8 @@ def parse_method(spec: str) -> Method:
 def method_spec(method: Method) -> str:
     """The shortest text that `parse_method` reads as this method."""
     changed = method.model_dump(exclude_defaults=True, exclude={"name"})
-    options = ",".join(f"{option}={str(value).lower()}" for option, value in changed.items())
+    options = ",".join(
+        f"{option}={value if isinstance(value, str) else str(value).lower()}"
+        for option, value in changed.items()
+    )
     return f"{method.name}:{options}" if options else method.name

@@ -8,6 +8,8 @@ import numpy as np
 
 from bedside.arrays import Arrays, Floats, Ints
 from bedside.cohort import Cohort
+from bedside.contributions import Parts
+from bedside.methods.coefficients import Coefficient
 from bedside.results import Evidence, Rule
 from bedside.value import Value
 
@@ -36,6 +38,8 @@ class Explanation(NamedTuple):
     evidence: Evidence
     # Only with a timed outcome.
     course: Course | None = None
+    # For a method whose risk can be shared out among the variables.
+    parts: Parts | None = None
 
 
 class Predictor(ABC):
@@ -90,6 +94,25 @@ class Predictor(ABC):
         """The probabilities of some of the cohort's own rows. A cheap stand-in will do."""
         return self.probabilities(self.cohort.values[rows])
 
+    def varied(self, patient: Floats, columns: Ints, values: Floats) -> Floats:
+        """(len(values), classes): the patient with columns[i] set to values[i], one change at a time.
+
+        The patient and the values are within the cohort's support. Keep each column's values together.
+        """
+        probabilities = np.empty((len(values), len(self.cohort.class_counts)))
+        # A wide patient is copied only so many times at once.
+        batch = max(1, 1_000_000 // max(1, len(patient)))
+        for start in range(0, len(values), batch):
+            some = slice(start, start + batch)
+            patients = np.tile(patient, (len(values[some]), 1))
+            patients[np.arange(len(patients)), columns[some]] = values[some]
+            probabilities[some] = self.probabilities(patients)
+        return probabilities
+
+    def coefficients(self) -> list[Coefficient] | None:
+        """The model's terms, if it is a regression on the variables as they stand."""
+        return None
+
     def rule_set(self) -> list[Rule] | None:
         """All the model's rules, if it is the kind that has a fixed set."""
         return None
@@ -99,6 +122,10 @@ class Method(Value, ABC):
     """A way to fit a model. Its fields are its options, each bounded so that no value runs for ever."""
 
     name: str
+
+    def view(self, cohort: Cohort) -> Cohort:
+        """The cohort with the variables that this method's models take. A view of a view is the same."""
+        return cohort
 
     @abstractmethod
     def learn(self, cohort: Cohort) -> Arrays:
