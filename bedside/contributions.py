@@ -42,6 +42,16 @@ class Parts(NamedTuple):
         return dict(zip(names, sizes[order].tolist(), strict=True))
 
 
+class Estimate(NamedTuple):
+    """What one model says of one patient, before it is pooled or explained."""
+
+    probabilities: Floats
+    # The standard deviation of one class's log odds.
+    deviation: float
+    # They need not add up yet.
+    parts: Parts
+
+
 def contrast(probabilities: Floats, base_rates: Floats, outcome: int) -> Floats:
     """Weights on the classes' lifts that give the change in one class's log odds against the rest."""
     weights = np.full(len(base_rates), -1.0)

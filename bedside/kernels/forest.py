@@ -188,8 +188,11 @@ def _gather(patients: Ints, start: int, end: int, moves: Ints) -> int:
 
 
 @kernel
-def grow_forest(forest: Forest, positions: Floats) -> Floats:
-    """The mean over the paths of each estimate and of its square, as (2, patients, classes)."""
+def grow_forest(forest: Forest, positions: Floats) -> tuple[Floats, Floats]:
+    """The mean over the paths of each estimate and of its square, as (2, patients, classes).
+
+    Also, for a lone patient, how far each feature's steps moved the mean estimate, as (features, classes).
+    """
     classes, steps, width = len(forest.base_rates), MOST_STEPS + 1, forest.bounds[-1]
     trail = _Trail(
         np.empty((steps, width), np.uint64),
@@ -208,16 +211,18 @@ def grow_forest(forest: Forest, positions: Floats) -> Floats:
         for position in positions[patient]:
             draws[patient] += not np.isnan(position)
         draws[patient] = np.ceil(forest.breadth * np.sqrt(draws[patient]))
-    sums = np.zeros((2, len(positions), classes))
+    sums, changes = np.zeros((2, len(positions), classes)), np.zeros((positions.shape[1], classes))
     for path in range(len(forest.samples) if len(positions) else 0):
         for word in range(forest.bounds[-1]):
             trail.masks[0, word] = forest.samples[path, word]
-        _walk(forest, trail, _random(0, path + 1), positions, draws, sums)
-    return sums / len(forest.samples)
+        _walk(forest, trail, _random(0, path + 1), positions, draws, sums, changes)
+    return sums / len(forest.samples), changes / len(forest.samples)
 
 
 @kernel
-def _walk(forest: Forest, trail: _Trail, seed: int, positions: Floats, draws: Ints, sums: Floats) -> None:
+def _walk(
+    forest: Forest, trail: _Trail, seed: int, positions: Floats, draws: Ints, sums: Floats, changes: Floats
+) -> None:
     """Take all the patients down one random tree, depth first, growing only the branches that they need."""
     patients, estimates = np.arange(len(positions)), trail.estimates
     moves = np.full((len(positions), 2), STOP)
@@ -241,6 +246,8 @@ def _walk(forest: Forest, trail: _Trail, seed: int, positions: Floats, draws: In
                     sums[1, patients[place], outcome] += estimates[step, outcome] ** 2
             continue
         is_mixed = _descend(forest, trail, step, feature, move)
+        for outcome in range(estimates.shape[1]):
+            changes[feature, outcome] += estimates[step + 1, outcome] - estimates[step, outcome]
         step += 1
         seeds[step], starts[step], ends[step] = _random(seeds[step - 1], -1 - move), start, end
         for place in range(start, end):

@@ -1,11 +1,13 @@
 """A fitted additive model."""
 
+from functools import cached_property
 from math import sqrt
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, unnest
+from bedside.arrays import Arrays, Floats, Ints, unnest
 from bedside.cohort import Cohort
+from bedside.contributions import Estimate, Parts, contrast
 from bedside.methods.additive.factors import Factors
 from bedside.methods.additive.pairs import Pairs
 from bedside.methods.additive.regression import Regression
@@ -16,7 +18,7 @@ from bedside.prepare.grid import Grid
 from bedside.prepare.sample import reweighted
 
 _BATCH = 1024
-# The regression's own doubt leaves out two errors, whose sizes were set on made-up cohorts with known risks.
+# The regression's own variance leaves out two errors, which were sized on made-up cohorts with known risks.
 # Waves too quick for the model: their variance over that of its own quickest.
 _MISSING_WAVES = 1.5
 # Shapes that few rows cannot reveal: their variance over the squared contributions, times the rows.
@@ -26,6 +28,8 @@ _LARGEST_SQUARE = 2.0
 
 
 class AdditivePredictor(Predictor):
+    finds_similar = True
+
     def __init__(self, cohort: Cohort, learnt: Arrays, notes: tuple[str, ...]) -> None:
         super().__init__(cohort)
         self.notes = notes
@@ -39,11 +43,14 @@ class AdditivePredictor(Predictor):
         self._of_pairs = regression.coefficients[:, len(self._terms) : -1]
         self._quick_variances = self._factors.variances * self._terms.is_quick_wave
         self._sample_rates = learnt["sample_rates"]
-        self._event = cohort.schema.outcome.event_index
         # Summing out everything only nears the base rate. The error is removed in step with the variance.
         _, _, variance = self._parts(np.full((1, len(self._grid.bins)), np.nan))
         error = np.log(self._sample_rates) - self._intercepts * damping(variance)
         self._all_unknown, self._error = max(float(variance[0]), 1e-300), error
+
+    @property
+    def used_columns(self) -> Ints:
+        return self._grid.bins.columns
 
     def probabilities(self, patients: Floats) -> Floats:
         probabilities = np.empty((len(patients), len(self._sample_rates)))
@@ -52,41 +59,44 @@ class AdditivePredictor(Predictor):
             probabilities[start : start + _BATCH] = self._probabilities(*self._parts(positions)[1:])
         return probabilities
 
-    def explain(self, patient: Floats) -> Explanation:
-        probabilities, deviation, contributions = self.estimate(patient)
-        interval = normal_interval(float(probabilities[self._event]), deviation)
-        used = [self.cohort.schema.columns[name] for name in contributions]
-        return Explanation(probabilities, interval, used, {"contributions": contributions})
+    def explain(self, patient: Floats, event: int | None = None) -> Explanation:
+        event = self.event_or_default(event)
+        probabilities, deviation, (columns, lifts) = self.estimate(patient, event)
+        parts = Parts.settled(columns, lifts, self.strengths[columns], probabilities, self.base_rates)
+        contributions = parts.contributions(self.cohort.schema, probabilities, self.base_rates, event)
+        interval = normal_interval(float(probabilities[event]), deviation)
+        return Explanation(
+            probabilities, interval, columns.tolist(), {"contributions": contributions}, parts=parts
+        )
 
-    def estimate(self, patient: Floats) -> tuple[Floats, float, dict[str, float]]:
-        """The probabilities, the standard deviation of the event's log odds, and the contributions."""
+    def estimate(self, patient: Floats, event: int) -> Estimate:
         positions = self._grid.positions(patient[None])
         design, parts, variances = self._parts(positions)
         probabilities, scale = self._probabilities(parts, variances)[0], float(damping(variances)[0])
-
-        # The event against the other classes, each weighed by how likely it is for this patient.
-        contrast = -probabilities / np.delete(probabilities, self._event).sum()
-        contrast[self._event] = 1
-        pushes = (scale * (parts[0] * contrast).sum(axis=1)).tolist()
-        is_known = ~np.isnan(positions[0])
+        weights, is_known = contrast(probabilities, self.base_rates, event), ~np.isnan(positions[0])
+        lifts = scale * parts[0, is_known]
 
         self._factors.fill(design, positions)
         spread = np.einsum("ij,j->i", self._root, self._pairs.design(design, positions)[0])
-        slopes = np.einsum("c,ct->t", contrast, self._of_terms)
+        slopes = np.einsum("c,ct->t", weights, self._of_terms)
         missing_waves = (
             _MISSING_WAVES * (slopes**2 * self._quick_variances)[is_known[self._terms.features]].sum()
         )
-        unseen_shapes = (
-            _UNSEEN_SHAPES * sum(min(push**2, _LARGEST_SQUARE) for push in pushes) / len(self.cohort)
-        )
+        squares = np.minimum((lifts * weights).sum(axis=1) ** 2, _LARGEST_SQUARE)
+        unseen_shapes = _UNSEEN_SHAPES * squares.sum() / len(self.cohort)
         deviation = sqrt(scale**2 * ((spread**2).sum() + missing_waves) + unseen_shapes)
+        return Estimate(probabilities, deviation, Parts(self._grid.bins.columns[is_known], lifts))
 
-        known = sorted(np.flatnonzero(is_known).tolist(), key=lambda feature: -abs(pushes[feature]))
-        return (
-            probabilities,
-            deviation,
-            {self._grid.bins.names[feature]: pushes[feature] for feature in known},
-        )
+    @cached_property
+    def strengths(self) -> Floats:
+        """For each of the cohort's columns, the variance of its part in the scores."""
+        features, count = self._terms.features, len(self._grid.bins)
+        shared = np.zeros((count, len(self._of_terms), self._factors.loadings.shape[1]))
+        np.add.at(shared, features, self._of_terms.T[:, :, None] * self._factors.loadings[:, None])
+        own = np.bincount(features, self._factors.residuals * (self._of_terms**2).sum(axis=0), count)
+        strengths = np.zeros(len(self.cohort.schema.variables))
+        strengths[self._grid.bins.columns] = own + (shared**2).sum(axis=(1, 2))
+        return strengths
 
     def _parts(self, positions: Floats) -> tuple[Floats, Floats, Floats]:
         """The terms, each feature's part in each class's score, and the variance of the unknown."""

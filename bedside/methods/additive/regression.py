@@ -28,7 +28,7 @@ class Regression(NamedTuple):
     root: Floats
 
 
-class _Prior:
+class Prior:
     """A coefficient's variance is that of its kind times the relevance of its feature, or pair."""
 
     def __init__(self, terms: Terms, pairs: int) -> None:
@@ -67,7 +67,7 @@ def regress(terms: Terms, design: Floats, outcomes: Ints, base_rates: Floats, ev
 
     The design's columns are the terms, then any pairs, then ones.
     """
-    classes, prior = len(base_rates), _Prior(terms, pairs=design.shape[1] - len(terms) - 1)
+    classes, prior = len(base_rates), Prior(terms, pairs=design.shape[1] - len(terms) - 1)
     # With two classes, one set of coefficients says everything.
     free = [event] if classes == 2 else range(classes)
     coefficients = np.zeros((classes, design.shape[1]))

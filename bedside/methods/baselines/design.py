@@ -6,6 +6,7 @@ import numpy as np
 
 from bedside.arrays import Arrays, Flags, Floats, Ints
 from bedside.cohort import Cohort
+from bedside.threads import one_thread
 
 # Of all the categories' levels together, only the commonest get a term.
 MOST_LEVELS = 500
@@ -42,8 +43,8 @@ class Design:
         cells = np.nan_to_num((raw - scaled.centres) / scaled.scales)
         covariance = cells.T @ cells / len(cells)
         # More terms to a row leave the correlations less sure.
-        doubt = min(0.9, 0.01 + count / (count + len(cells)))
-        covariance = (1 - doubt) * covariance + doubt * np.diag(covariance.diagonal() + 1e-9)
+        shrinkage = min(0.9, 0.01 + count / (count + len(cells)))
+        covariance = (1 - shrinkage) * covariance + shrinkage * np.diag(covariance.diagonal() + 1e-9)
         return replace(scaled, precision=np.linalg.inv(covariance).astype(np.float64))
 
     def arrays(self) -> Arrays:
@@ -66,19 +67,35 @@ class Design:
         for rows in alike.values():
             gaps = np.flatnonzero(unknown[rows[0]])
             links = self.precision[gaps]
-            spread = np.linalg.inv(links[:, gaps])
+            spread = _inverse(links[:, gaps])
             # Unlike BLAS, einsum rounds a patient the same way alone and in a batch.
             pulls = np.einsum("rt,gt->rg", terms[rows], links)
             terms[np.array(rows)[:, None], gaps] = -np.einsum("rg,hg->rh", pulls, spread)
             if coefficients is not None:
-                variances[rows] = (spread @ coefficients[gaps] * coefficients[gaps]).sum()
+                variances[rows] = (
+                    np.einsum("gh,hk->gk", spread, coefficients[gaps]) * coefficients[gaps]
+                ).sum()
         return terms, variances
+
+    def implied(self, is_known: Flags, coefficients: Floats) -> Floats:
+        """The known terms' coefficients, each with what the term implies about the unknown ones."""
+        if is_known.all():
+            return coefficients
+        links = self.precision[~is_known]
+        solved = np.einsum("gh,hk->gk", _inverse(links[:, ~is_known]), coefficients[~is_known])
+        implied: Floats = coefficients[is_known] - np.einsum("gt,gk->tk", links[:, is_known], solved)
+        return implied
 
     def _raw(self, values: Floats) -> Floats:
         cells = np.ascontiguousarray(values[:, self.columns])
         blank = np.isnan(cells)
         flags = np.where(self.levels == BLANK, blank, cells == self.levels)
         return np.where((self.levels == NUMBER) | (blank & ~self.blank_is_finding), cells, flags)
+
+
+@one_thread()
+def _inverse(matrix: Floats) -> Floats:
+    return np.linalg.inv(matrix).astype(np.float64)
 
 
 def _terms(cohort: Cohort, columns: Ints) -> list[tuple[int, int]]:

@@ -5,15 +5,17 @@ from typing import Literal
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, nest, unnest
+from bedside.arrays import Arrays, Floats, Ints, nest, unnest
 from bedside.cohort import Cohort
-from bedside.methods.baselines.design import Design
+from bedside.contributions import Parts, contrast
+from bedside.methods.baselines.design import BLANK, NUMBER, Design
+from bedside.methods.coefficients import Coefficient, coefficient
 from bedside.methods.method import Explanation, Method, Predictor
-from bedside.odds import damping, normal_interval, softmax
+from bedside.odds import DEVIATIONS, damping, normal_interval, softmax
 from bedside.prepare.sample import reweighted, sample_rows, subset
 from bedside.prepare.screen import screen, screening_notes
 from bedside.prepare.tuning import best_setting
-from bedside.threads import use_one_thread
+from bedside.threads import one_thread
 
 MOST_VARIABLES = 500
 MOST_ROWS = 50_000
@@ -29,8 +31,8 @@ class Logistic(Method):
 
     name: Literal["logistic"] = "logistic"
 
+    @one_thread()
     def learn(self, cohort: Cohort) -> Arrays:
-        use_one_thread()
         width = min(MOST_VARIABLES, len(cohort.schema.variables))
         sample = subset(cohort, sample_rows(cohort, min(MOST_ROWS, MOST_CELLS // max(1, width))))
         penalty = best_setting(sample, PENALTIES, _try_penalties)
@@ -45,7 +47,6 @@ class Logistic(Method):
         }
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> "LogisticPredictor":
-        use_one_thread()
         return LogisticPredictor(cohort, learnt)
 
 
@@ -86,12 +87,21 @@ def _covariance(terms: Floats, weights: Floats, cohort: Cohort, penalty: float) 
 
 
 class LogisticPredictor(Predictor):
+    finds_similar = True
+
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         super().__init__(cohort)
         self.notes = screening_notes(cohort, MOST_VARIABLES)
         self._design = Design(**unnest("design", learnt))
         self._coefficients, self._intercepts = learnt["weights"][:-1], learnt["weights"][-1]
         self._covariance, self._sample_rates = learnt["covariance"], learnt["sample_rates"]
+        shares = self._design.centres
+        variances = np.where(self._design.levels == NUMBER, 1, shares.clip(0, 1) * (1 - shares.clip(0, 1)))
+        self._strengths = variances * (self._coefficients**2).sum(axis=1)
+
+    @property
+    def used_columns(self) -> Ints:
+        return np.unique(self._design.columns)
 
     def probabilities(self, patients: Floats) -> Floats:
         probabilities = np.empty((len(patients), len(self._intercepts)))
@@ -99,22 +109,48 @@ class LogisticPredictor(Predictor):
             probabilities[start : start + _BATCH] = self._estimate(patients[start : start + _BATCH])[0]
         return probabilities
 
-    def explain(self, patient: Floats) -> Explanation:
+    def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         (probabilities,), (terms,), (factor,) = self._estimate(patient[None])
-        event, variables = self.cohort.schema.outcome.event_index, self.cohort.schema.variables
+        event = self.event_or_default(event)
         point = np.append(terms, 1)
-        deviation = factor * np.sqrt(point @ self._covariance @ point)
-        contrast = -probabilities / (1 - probabilities[event])
-        contrast[event] = 1
-        pushes = np.bincount(self._design.columns, factor * terms * (self._coefficients @ contrast)).tolist()
-        known = set(self._design.columns[~self._design.is_unknown(patient[None])[0]].tolist())
-        used = sorted(known, key=lambda column: (-abs(pushes[column]), column))
-        return Explanation(
-            probabilities,
-            normal_interval(float(probabilities[event]), float(deviation)),
-            used,
-            {"contributions": {variables[column].name: pushes[column] for column in used}},
+        deviation = factor * np.sqrt(np.einsum("i,ij,j", point, self._covariance, point))
+        design, is_known = self._design, ~self._design.is_unknown(patient[None])[0]
+        columns, places = np.unique(design.columns[is_known], return_inverse=True)
+        lifts = np.zeros((len(columns), len(probabilities)))
+        np.add.at(
+            lifts, places, factor * terms[is_known, None] * design.implied(is_known, self._coefficients)
         )
+        strengths = np.bincount(places, self._strengths[is_known], len(columns))
+        parts = Parts.settled(columns, lifts, strengths, probabilities, self.base_rates)
+        contributions = parts.contributions(self.cohort.schema, probabilities, self.base_rates, event)
+        interval = normal_interval(float(probabilities[event]), float(deviation))
+        return Explanation(
+            probabilities, interval, columns.tolist(), {"contributions": contributions}, parts=parts
+        )
+
+    def coefficients(self) -> list[Coefficient]:
+        """With several classes, of the event against the others as they are mixed in the cohort."""
+        design, schema = self._design, self.cohort.schema
+        weights = contrast(self.base_rates, self.base_rates, schema.outcome.event_index)
+        slopes, found = (self._coefficients * weights).sum(axis=1), []
+        for term, (column, level) in enumerate(
+            zip(design.columns.tolist(), design.levels.tolist(), strict=True)
+        ):
+            variable, terms, signs = schema.variables[column], [term], np.array([1 / design.scales[term]])
+            if level >= 0:
+                levels = np.flatnonzero((design.columns == column) & (design.levels >= 0))
+                commonest = levels[design.centres[levels].argmax()]
+                if term == commonest:
+                    continue
+                terms, signs = [term, commonest], np.array([1.0, -1.0])
+            error = float(np.sqrt(signs @ self._covariance[np.ix_(terms, terms)] @ signs))
+            found.append(coefficient(variable.name, float(signs @ slopes[terms]), error, DEVIATIONS))
+            if level == BLANK:
+                found[-1]["missing"] = True
+            elif level != NUMBER:
+                found[-1]["level"] = variable.levels[level]
+                found[-1]["reference"] = variable.levels[design.levels[commonest]]
+        return found
 
     def _estimate(self, patients: Floats) -> tuple[Floats, Floats, Floats]:
         """Probabilities, terms, and how much summing out the unknown terms draws the log odds in."""

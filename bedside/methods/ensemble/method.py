@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats
+from bedside.arrays import Arrays, Floats, Ints
 from bedside.cohort import Cohort
+from bedside.contributions import Parts
 from bedside.methods.ensemble.evidence import RulesAndBlankets, learn_evidence
 from bedside.methods.ensemble.members import NAMES, Members, learn_members, narrowed
 from bedside.methods.ensemble.pool import pool
@@ -16,6 +17,7 @@ from bedside.methods.method import Explanation, Method, Predictor
 from bedside.odds import normal_interval
 from bedside.prepare.screen import screen, screening_notes
 from bedside.results import Evidence, Member
+from bedside.threads import one_thread
 
 
 class Ensemble(Method):
@@ -23,6 +25,7 @@ class Ensemble(Method):
 
     name: Literal["ensemble"] = "ensemble"
 
+    @one_thread()
     def learn(self, cohort: Cohort) -> Arrays:
         width, weights, forest_doubt = tune(cohort)
         columns = screen(cohort, width)
@@ -40,6 +43,8 @@ class Ensemble(Method):
 
 
 class EnsemblePredictor(Predictor):
+    finds_similar = True
+
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         super().__init__(cohort)
         self._learnt, self._columns, self._weights = learnt, learnt["columns"], learnt["weights"]
@@ -50,17 +55,34 @@ class EnsemblePredictor(Predictor):
     def _rules_and_blankets(self) -> RulesAndBlankets:
         return RulesAndBlankets(self._members.cohort, self._learnt)
 
+    @property
+    def used_columns(self) -> Ints:
+        return self._columns
+
     def probabilities(self, patients: Floats) -> Floats:
         members = self._members.probabilities(patients.take(self._columns, axis=1))
         return pool(members, self._weights, self.cohort.base_rates)
 
-    def explain(self, patient: Floats) -> Explanation:
-        patient, event = patient[self._columns], self.cohort.schema.outcome.event_index
-        additive, additive_deviation, contributions = self._members.additive.estimate(patient)
-        forest, forest_deviation, used = self._members.forest.estimate(patient)
-        members = np.array([additive, forest, self._members.naive.probabilities(patient[None])[0]])
-        probabilities = pool(members, self._weights, self.cohort.base_rates)
-        deviation = sqrt(additive_deviation**2 + self._learnt["forest_doubt"][0] * forest_deviation**2)
+    def explain(self, patient: Floats, event: int | None = None) -> Explanation:
+        patient, models = patient[self._columns], self._members
+        event = self.event_or_default(event)
+        estimates = [
+            model.estimate(patient, event) for model in (models.additive, models.forest, models.naive)
+        ]
+        members = np.array([estimate.probabilities for estimate in estimates])
+        probabilities = pool(members, self._weights, self.base_rates)
+        lifts, is_used = np.zeros((len(patient), len(probabilities))), np.zeros(len(patient), np.bool_)
+        for weight, (_, _, own) in zip(self._weights, estimates, strict=True):
+            lifts[own.columns] += weight * own.lifts
+            is_used[own.columns] = True
+        strengths = models.additive.strengths[is_used]
+        parts = Parts.settled(
+            self._columns[is_used], lifts[is_used], strengths, probabilities, self.base_rates
+        )
+        contributions = parts.contributions(self.cohort.schema, probabilities, self.base_rates, event)
+        deviation = sqrt(
+            estimates[0].deviation ** 2 + self._learnt["forest_doubt"][0] * estimates[1].deviation ** 2
+        )
         evidence: Evidence = {
             "members": self._shown(members),
             "contributions": contributions,
@@ -68,7 +90,7 @@ class EnsemblePredictor(Predictor):
             **self._rules_and_blankets(patient, known=contributions),
         }
         interval = normal_interval(float(probabilities[event]), deviation)
-        return Explanation(probabilities, interval, self._columns[used].tolist(), evidence)
+        return Explanation(probabilities, interval, parts.columns.tolist(), evidence, parts=parts)
 
     def _shown(self, members: Floats) -> list[Member]:
         classes = self.cohort.schema.outcome.classes

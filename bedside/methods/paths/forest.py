@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from bedside.arrays import Arrays, Floats, nest, unnest
+from bedside.arrays import Arrays, Floats, Ints, nest, unnest
 from bedside.cohort import Cohort
+from bedside.contributions import Estimate, Parts, logarithmic_mean
 from bedside.kernels.forest import Forest, grow_forest
 from bedside.methods.method import Explanation, Method, Predictor
 from bedside.methods.paths.forest_evidence import ShortPaths
@@ -61,10 +62,11 @@ class PathForest(Method):
 
 
 class ForestPredictor(Predictor):
+    finds_similar = True
+
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         super().__init__(cohort)
         self.notes = screening_notes(cohort, MOST_VARIABLES)
-        self._event = cohort.schema.outcome.event_index
         self._grid = Grid.restore(cohort.schema, unnest("grid", learnt))
         self._evidence_bins = Bins.restore(cohort.schema, unnest("evidence", learnt))
         sample = subset(cohort, learnt["rows"])
@@ -86,24 +88,39 @@ class ForestPredictor(Predictor):
     def short_paths(self) -> ShortPaths:
         return ShortPaths(self.cohort, self._evidence_bins)
 
+    @property
+    def used_columns(self) -> Ints:
+        return self._grid.bins.columns
+
     def probabilities(self, patients: Floats) -> Floats:
-        return self._probabilities(grow_forest(self._forest, self._grid.positions(patients))[0])
+        return self._probabilities(grow_forest(self._forest, self._grid.positions(patients))[0][0])
 
-    def explain(self, patient: Floats) -> Explanation:
-        probabilities, deviation, used = self.estimate(patient)
-        interval = normal_interval(float(probabilities[self._event]), deviation)
-        return Explanation(probabilities, interval, used, {"paths": self.short_paths(patient)})
+    def explain(self, patient: Floats, event: int | None = None) -> Explanation:
+        event = self.event_or_default(event)
+        probabilities, deviation, (columns, lifts) = self.estimate(patient, event)
+        parts = Parts.settled(columns, lifts, np.abs(lifts).sum(axis=1), probabilities, self.base_rates)
+        contributions = parts.contributions(self.cohort.schema, probabilities, self.base_rates, event)
+        interval = normal_interval(float(probabilities[event]), deviation)
+        return Explanation(
+            probabilities,
+            interval,
+            columns.tolist(),
+            {"paths": self.short_paths(patient), "contributions": contributions},
+            parts=parts,
+        )
 
-    def estimate(self, patient: Floats) -> tuple[Floats, float, list[int]]:
-        """The probabilities, the standard deviation of the event's log odds, and the columns used."""
+    def estimate(self, patient: Floats, event: int) -> Estimate:
         positions = self._grid.positions(patient[None])
-        means, squares = grow_forest(self._forest, positions)[:, 0]
-        risk = min(max(float(means[self._event] / means.sum()), 1e-9), 1 - 1e-9)
+        sums, changes = grow_forest(self._forest, positions)
+        means, squares = sums[:, 0]
+        risk = min(max(float(means[event] / means.sum()), 1e-9), 1 - 1e-9)
         noise = risk * (1 - risk)
         shared = _SHARED_FLOOR + _SHARED_WHEN_FEW / sqrt(len(self.cohort))
-        variance = shared * max(squares[self._event] - means[self._event] ** 2, 0) + noise / len(self.cohort)
-        used = self._grid.bins.columns[~np.isnan(positions[0])].tolist()
-        return self._probabilities(means), sqrt(variance) / noise, used
+        variance = shared * max(squares[event] - means[event] ** 2, 0) + noise / len(self.cohort)
+        is_known = ~np.isnan(positions[0])
+        lifts = changes[is_known] / logarithmic_mean(means, self._forest.base_rates)
+        parts = Parts(self._grid.bins.columns[is_known], lifts)
+        return Estimate(self._probabilities(means), sqrt(variance) / noise, parts)
 
     def _probabilities(self, means: Floats) -> Floats:
         return softmax(np.log(reweighted(means, self._forest.base_rates, self.cohort)))

@@ -31,7 +31,7 @@ def test_terms_have_a_mean_of_zero():
 
 @pytest.mark.parametrize("classes", [2, 4])
 def test_with_fixed_penalties_the_regression_is_scikit_learns(classes, monkeypatch):
-    monkeypatch.setattr(regression._Prior, "variances", lambda prior: np.full(len(prior._kinds), 0.2))
+    monkeypatch.setattr(regression.Prior, "variances", lambda prior: np.full(len(prior._kinds), 0.2))
     monkeypatch.setattr(regression, "STEPS", 40)
     cohort = random_cohort(classes=classes)
     terms, _, design = expanded(cohort)
