@@ -1,12 +1,11 @@
 """Who is calling. It is settled before any of the body is read, so a stranger costs us nothing."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
-from typing import Any, TypeAlias, get_type_hints
+from typing import Any, TypeAlias
 
 from fastapi import Request, Response, params
 from fastapi.routing import APIRoute
-from pydantic import ValidationError
-from pydantic_core import from_json
+from jiter import from_json
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
@@ -51,10 +50,13 @@ class Call(Request):
         return await part.read()
 
     async def json(self) -> Any:
-        """Unlike the standard parser, this one bounds nesting and refuses NaN and broken Unicode."""
+        """Unlike the standard parser, this one bounds nesting, and refuses NaN and a repeated key."""
+        text = (await self.body()).removeprefix(b"\xef\xbb\xbf")
         try:
-            return from_json((await self.body()).removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+            return from_json(text, allow_inf_nan=False, catch_duplicate_keys=True)
         except ValueError as error:
+            if "duplicate key" in str(error):
+                raise HTTPException(422, f"{error}. Give each key once.") from None
             raise HTTPException(400, f"The body is not valid JSON: {error}.") from None
 
 
@@ -79,39 +81,17 @@ async def by_key(call: Call) -> Caller:
     return await call.bedside.access.by_key(bearer_token(call))
 
 
-def _with_short_cut(route: APIRoute, respond: _Handler) -> Callable[[Call], Awaitable[Response]]:
-    """Hand a sound body straight to an endpoint that takes nothing else.
-
-    FastAPI's general reading of parameters costs more than a search does. It still words any fault.
-    """
-    hints = get_type_hints(route.endpoint)
-    if hints.keys() != {"call", "request", "return"} or hints["return"] is not Response:
-        return respond
-
-    async def respond_directly(call: Call) -> Response:
-        if call.headers.get("content-type") != "application/json":
-            return await respond(call)
-        try:
-            request = hints["request"].model_validate(await call.json())
-        except ValidationError:
-            return await respond(call)
-        response: Response = await route.endpoint(call, request)
-        return response
-
-    return respond_directly
-
-
 def guarded(
     role: Role, identify: Identify = by_key, max_bytes: int = MAX_JSON_BYTES, refuse: Refuse | None = None
 ) -> type[APIRoute]:
     """A route class that admits callers with this role, within their rate. Its endpoints take a `Call`.
 
-    `refuse` words an expected error for a front door that does not speak problem details.
+    `refuse` words an expected error for an interface that does not speak problem details.
     """
 
     class Guarded(APIRoute):
         def get_route_handler(self) -> _Handler:
-            respond = _with_short_cut(self, super().get_route_handler())
+            respond = super().get_route_handler()
             # Only a form's files are spooled to disk, so only they may be large.
             takes_files = self.body_field is not None and isinstance(self.body_field.field_info, params.File)
 

@@ -14,6 +14,7 @@ from app.service.bedside import Bedside
 from worker.settings import Settings
 
 _ROUTERS = (
+    predictions.router,
     cohorts.router,
     models.router,
     services.publishing,
@@ -48,8 +49,6 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys(problems.EXPECTED, problems.handle),
     )
-    # The busiest routes are tried first, and spared the layers of an included router.
-    app.router.routes[:0] = predictions.router.routes
     for router in _ROUTERS:
         app.include_router(router)
     ehr.install(app)

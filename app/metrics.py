@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from models.job import LANES
+from models.job import QUEUES
 from models.store import Store
 
 REQUESTS = Histogram(
@@ -41,7 +41,7 @@ class _Jobs(Collector):
         oldest = GaugeMetricFamily(
             "bedside_oldest_wait_seconds", "How long the first has waited.", labels=["lane"]
         )
-        for lane in LANES:
+        for lane in QUEUES:
             backlog = self._claims.backlog(lane)
             waiting.add_metric([lane], backlog.waiting)
             oldest.add_metric([lane], time.time() - backlog.oldest if backlog.oldest else 0)

@@ -145,7 +145,7 @@ def drain(cluster: Cluster, bodies: list[bytes], count: int) -> tuple[float, flo
     while cluster.count("queued", "running"):
         time.sleep(0.5)
     assert cluster.count("failed") == 0
-    return accepted, count / (cluster.sql("SELECT max(finished_at) FROM jobs")[0][0] - start)
+    return accepted, count / (cluster.sql("SELECT max(finished_at) FROM predictions")[0][0] - start)
 
 
 def processor_seconds(tops: list) -> float:

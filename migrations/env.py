@@ -1,4 +1,4 @@
-"""Alembic runs this, inside the transaction that `store.migrate` opened."""
+"""Alembic runs this, inside the transaction that `models.migrate` opened."""
 
 from alembic import context
 

@@ -1,4 +1,4 @@
-"""Who did or read what, and when. Entries are only ever added, through the journal."""
+"""Who did or read what, and when. Entries are only ever added, in the commit of what they record."""
 
 import time
 from dataclasses import dataclass
@@ -6,10 +6,9 @@ from typing import Any
 
 from sqlalchemy import select
 
-from models.database import Database
-from models.group_commit import Insert
+from models.database import Database, Insert
 from models.pages import Page, Paging, read_page
-from models.tables import audit
+from models.tables.access import audit
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,19 @@
 """A job's life: queued, claimed under a lease, ended once. Each step is one conditional UPDATE."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Update, bindparam, case, func, select
 
 from models.blobs import Blob, write_blob
-from models.database import Database
+from models.database import Database, Write, write
 from models.ids import new_id
-from models.job import OPEN, PRIORITIES, Job, Kind, Lane, Message, Status
-from models.tables import job_blobs, jobs
+from models.job import PRIORITIES, AnyJob, Job, Message, Queue
+from models.tables.jobs import job_blobs, jobs
+from models.tables.predictions import predictions
+from models.work import OPEN, Kind, Status
 
 _CLAIM = (
     jobs.update()
@@ -28,6 +30,8 @@ _CLAIM = (
 _WITHOUT_FLUSH = func.set_config("synchronous_commit", "off", True).is_not(None)
 _HELD = jobs.update().where(jobs.c.id == bindparam("job"), jobs.c.claim == bindparam("held"))
 _SILENT = _HELD.where(jobs.c.lease_until < bindparam("now"))
+_FINISHED = jobs.delete().where(jobs.c.id == bindparam("job"))
+_ANSWERED = predictions.update().where(predictions.c.id == bindparam("job"))
 _UNCLAIMED = {"claim": None, "lease_until": None, "ready_at": None}
 
 
@@ -37,6 +41,8 @@ class JobResult:
     result: Any = None
     error: str | None = None
     blobs: Mapping[str, Blob] = field(default_factory=dict)
+    # The records that the job made, such as a fitted model.
+    writes: Sequence[Write] = ()
 
 
 class FollowUps(NamedTuple):
@@ -56,7 +62,7 @@ class Claims:
         self._database = database
         self._claim = _CLAIM if database.is_sqlite else _CLAIM.where(_WITHOUT_FLUSH)
 
-    def claim(self, job_id: str, lease_seconds: float) -> Job | None:
+    def claim(self, job_id: str, lease_seconds: float) -> AnyJob | None:
         """Of the runners that try, one gets the job."""
         now = time.time()
         values = {"job": job_id, "now": now, "claim": new_id(), "lease_until": now + lease_seconds}
@@ -66,41 +72,50 @@ class Claims:
             unstarted = jobs.update().where(jobs.c.id == row["parent"], jobs.c.started_at.is_(None))
             with self._database.statement() as connection:
                 connection.execute(unstarted.values(started_at=now))
-        return Job(**row) if row else None
+        return Job.from_row(**row) if row else None
 
-    def renew(self, job: Job, lease_seconds: float) -> bool:
+    def renew(self, job: AnyJob, lease_seconds: float) -> bool:
         """False if the job was cancelled, deleted or given to another runner."""
         with self._database.statement() as connection:
             return _change_held(connection, job, {"lease_until": time.time() + lease_seconds})
 
-    def end(self, job: Job, ending: JobResult) -> FollowUps:
-        """Write the outcome, unless the claim has been lost."""
-        several_writes = job.parent or ending.blobs
+    def end(self, job: AnyJob, result: JobResult) -> FollowUps:
+        """Write the result, unless the claim has been lost."""
+        if job.kind == Kind.PREDICTION:
+            with self._database.transaction() as connection:
+                ended = _end_prediction(connection, job.id, result, jobs.c.claim == job.claim)
+            return FollowUps(ended=(job.id,) if ended else ())
+        several_writes = job.parent or result.blobs or result.writes
         with self._database.transaction() if several_writes else self._database.statement() as connection:
             if job.parent:
                 # Everything that changes a family locks the parent first, so nothing deadlocks.
                 connection.execute(select(jobs.c.id).where(jobs.c.id == job.parent).with_for_update())
-            if not _change_held(connection, job, _ended(ending)):
+            if not _change_held(connection, job, _ended(result)):
                 return FollowUps()
-            for name, blob in ending.blobs.items():
+            for name, blob in result.blobs.items():
                 write_blob(connection, job_blobs, job.id, name, blob)
+            write(connection, *result.writes)
             if not job.parent:
                 return FollowUps(ended=(job.id,))
-            if ending.status == "done":
+            if result.status == "done":
                 return _count_part(connection, job.parent)
-            _end_family(connection, job.parent, ending)
+            _end_family(connection, job.parent, result)
             return FollowUps(ended=(job.parent,))
 
-    def cancel(self, job_id: str) -> None:
+    def cancel(self, kind: Kind, job_id: str, *also: Write) -> None:
+        """`also` is written only if the job was still open."""
+        end = _end_prediction if kind == Kind.PREDICTION else _end_family
         with self._database.transaction() as connection:
-            _end_family(connection, job_id, JobResult("cancelled"))
+            if end(connection, job_id, JobResult("cancelled")):
+                write(connection, *also)
 
-    def expired(self) -> list[Job]:
+    def expired(self) -> list[AnyJob]:
         return [
-            Job(**row) for row in self._database.read(select(jobs).where(jobs.c.lease_until < time.time()))
+            Job.from_row(**row)
+            for row in self._database.read(select(jobs).where(jobs.c.lease_until < time.time()))
         ]
 
-    def requeue(self, job: Job) -> bool:
+    def requeue(self, job: AnyJob) -> bool:
         """Take a job from a silent runner. False if the runner has spoken since."""
         with self._database.statement() as connection:
             return _change_held(connection, job, {**_queued(), "now": time.time()}, _SILENT)
@@ -111,13 +126,13 @@ class Claims:
         with self._database.statement() as connection:
             connection.execute(running.values(**_queued(), attempts=jobs.c.attempts - 1))
 
-    def backlog(self, lane: Lane) -> Backlog:
+    def backlog(self, queue: Queue) -> Backlog:
         query = select(func.count().label("waiting"), func.min(jobs.c.ready_at).label("oldest"))
-        return Backlog(**self._database.read(query.where(jobs.c.ready_at > 0, _in_lane(lane)))[0])
+        return Backlog(**self._database.read(query.where(jobs.c.ready_at > 0, _in_queue(queue)))[0])
 
-    def waiting(self, lane: Lane, since: float, most: int) -> list[Message]:
+    def waiting(self, queue: Queue, since: float, most: int) -> list[Message]:
         """The first in line, of the jobs that have waited since that time."""
-        query = select(jobs.c.id, jobs.c.kind).where(jobs.c.ready_at.between(0, since), _in_lane(lane))
+        query = select(jobs.c.id, jobs.c.kind).where(jobs.c.ready_at.between(0, since), _in_queue(queue))
         line = query.order_by(case(PRIORITIES, value=jobs.c.kind, else_=0), jobs.c.ready_at, jobs.c.id)
         return [Message(**row) for row in self._database.read(line.limit(most))]
 
@@ -126,21 +141,29 @@ class Claims:
         return int(self._database.read(query)[0]["running"])
 
 
-def _in_lane(lane: Lane) -> ColumnElement[bool]:
-    # As an expression, so that the planner walks the few waiting jobs and not every prediction.
-    return (jobs.c.kind.concat("") == Kind.PREDICTION) == (lane == "quick")
+def _in_queue(queue: Queue) -> ColumnElement[bool]:
+    # As an expression, so that the planner walks the few waiting jobs and not all of their kind.
+    return (jobs.c.kind.concat("") == Kind.PREDICTION) == (queue == "quick")
 
 
 def _queued() -> dict[str, Any]:
     return {**_UNCLAIMED, "status": "queued", "ready_at": time.time()}
 
 
-def _ended(ending: JobResult) -> dict[str, Any]:
-    outcome = {"status": ending.status, "result": ending.result, "error": ending.error}
-    return {**_UNCLAIMED, **outcome, "finished_at": time.time()}
+def _ended(result: JobResult) -> dict[str, Any]:
+    return {**_UNCLAIMED, **_outcome(result)}
 
 
-def _change_held(connection: Connection, job: Job, values: dict[str, Any], update: Update = _HELD) -> bool:
+def _outcome(result: JobResult) -> dict[str, Any]:
+    return {
+        "status": result.status,
+        "result": result.result,
+        "error": result.error,
+        "finished_at": time.time(),
+    }
+
+
+def _change_held(connection: Connection, job: AnyJob, values: dict[str, Any], update: Update = _HELD) -> bool:
     return connection.execute(update, {"job": job.id, "held": job.claim, **values}).rowcount == 1
 
 
@@ -153,7 +176,19 @@ def _count_part(connection: Connection, parent: str) -> FollowUps:
     )
 
 
-def _end_family(connection: Connection, job_id: str, ending: JobResult) -> None:
+def _end_family(connection: Connection, job_id: str, result: JobResult) -> bool:
     still_open = jobs.update().where(jobs.c.status.in_(OPEN))
-    connection.execute(still_open.where(jobs.c.id == job_id).values(_ended(ending)))
+    was_open = connection.execute(still_open.where(jobs.c.id == job_id).values(_ended(result))).rowcount
     connection.execute(still_open.where(jobs.c.parent == job_id).values(_ended(JobResult("cancelled"))))
+    return bool(was_open)
+
+
+def _end_prediction(
+    connection: Connection, job_id: str, result: JobResult, *held: ColumnElement[bool]
+) -> bool:
+    """The prediction is the record, so its job goes."""
+    if not connection.execute(_FINISHED.where(*held), {"job": job_id}).rowcount:
+        return False
+    answer = result.result._asdict() if result.result else {}
+    connection.execute(_ANSWERED, {"job": job_id, **_outcome(result), **answer})
+    return True

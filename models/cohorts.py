@@ -9,16 +9,19 @@ from typing import Any
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.exc import IntegrityError
 
-from bedside.arrays import nest, unnest
 from bedside.cohort import Cohort
 from bedside.dictionary import Dictionary
 from bedside.schema import Schema
 from models.blobs import read_arrays, read_pieces, write_blob
-from models.database import Database
+from models.database import Database, Write
 from models.errors import Conflict, NotFound
 from models.ids import new_id
 from models.pages import Page, Paging, read_page
-from models.tables import FORMAT, cohort_blobs, cohorts, jobs, services
+from models.tables import FORMAT
+from models.tables.cohorts import cohort_blobs, cohorts
+from models.tables.fitted_models import fitted_models
+from models.tables.jobs import jobs
+from models.tables.services import services
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +34,7 @@ class CohortSummary:
     rows: int
     outcome: str
     created_at: float = field(default_factory=time.time)
-    replay_key: str | None = None
+    idempotency_key: str | None = None
     fingerprint: str | None = None
 
 
@@ -49,6 +52,7 @@ class Cohorts:
         dictionary: Dictionary,
         cohort: Cohort,
         report: Mapping[str, Any],
+        *also: Write,
     ) -> None:
         row = vars(summary) | {
             "format": FORMAT,
@@ -56,21 +60,18 @@ class Cohorts:
             "schema": cohort.schema.model_dump(exclude_defaults=True),
             "report": report,
         }
-        arrays = {"values": cohort.values, "outcomes": cohort.outcomes, "positions": cohort.positions}
-        with file.open("rb") as source, self._database.transaction() as connection:
+        with file.open("rb") as source, self._database.transaction(*also) as connection:
             connection.execute(cohorts.insert(), row)
             write_blob(connection, cohort_blobs, summary.id, "file", source)
-            write_blob(
-                connection, cohort_blobs, summary.id, "arrays", {**arrays, **nest("groups", cohort.groups)}
-            )
+            write_blob(connection, cohort_blobs, summary.id, "arrays", cohort.to_arrays())
 
     def summary(self, cohort_id: str) -> CohortSummary:
         for row in self._database.read(_SUMMARIES.where(cohorts.c.id == cohort_id)):
             return CohortSummary(**row)
         raise _missing(cohort_id)
 
-    def replayed(self, replay_key: str) -> CohortSummary | None:
-        rows = self._database.read(_SUMMARIES.where(cohorts.c.replay_key == replay_key))
+    def with_idempotency_key(self, key: str) -> CohortSummary | None:
+        rows = self._database.read(_SUMMARIES.where(cohorts.c.idempotency_key == key))
         return CohortSummary(**rows[0]) if rows else None
 
     def page(self, paging: Paging) -> Page[CohortSummary]:
@@ -97,23 +98,21 @@ class Cohorts:
     def load(self, cohort_id: str) -> Cohort:
         schema = self.schema(cohort_id)
         arrays = read_arrays(self._database, cohort_blobs, cohort_id, "arrays")
-        return Cohort(
-            schema, arrays["values"], arrays["outcomes"], arrays["positions"], unnest("groups", arrays)
-        )
+        return Cohort.from_arrays(schema, arrays)
 
     def existing(self, cohort_ids: list[str]) -> set[str]:
         return {
             row["id"] for row in self._database.read(select(cohorts.c.id).where(cohorts.c.id.in_(cohort_ids)))
         }
 
-    def delete(self, cohort: CohortSummary, all_versions: bool) -> None:
+    def delete(self, cohort: CohortSummary, all_versions: bool, *also: Write) -> None:
         """Its models and evaluations go with it."""
         doomed = (
             cohorts.c.first_version == cohort.first_version if all_versions else cohorts.c.id == cohort.id
         )
         heads = select(jobs.c.id).join(cohorts).where(doomed, jobs.c.parent.is_(None))
         try:
-            with self._database.transaction() as connection:
+            with self._database.transaction(*also) as connection:
                 # Parents before their parts, in the order that runners lock them.
                 connection.execute(heads.with_for_update(of=jobs)).all()
                 connection.execute(cohorts.delete().where(doomed))
@@ -123,7 +122,7 @@ class Cohorts:
         self._database.scrub()
 
     def _published(self, which: ColumnElement[bool]) -> list[str]:
-        query = select(services.c.name).select_from(services.join(jobs).join(cohorts)).where(which)
+        query = select(services.c.name).select_from(services.join(fitted_models).join(cohorts)).where(which)
         return [row["name"] for row in self._database.read(query)]
 
     def _cell(self, cohort_id: str, column: str) -> Any:

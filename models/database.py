@@ -1,17 +1,31 @@
 """The connection to SQLite or Postgres, and what differs between them in use."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from sqlalchemy import Connection, Executable, RowMapping, make_url
+from sqlalchemy import Connection, Executable, RowMapping, Table, make_url
 
 from models.engines import BUSY_SECONDS, postgres_engine, sqlite_engine
 
+Insert: TypeAlias = tuple[Table, Mapping[str, Any]]
+# What a caller wants committed together with a change, such as its audit entry.
+Write: TypeAlias = Insert | Executable | Callable[[Connection], None]
+
 # Any number will do, as long as every replica takes the same lock.
 _MIGRATION_LOCK = 0xBED51DE
+
+
+def write(connection: Connection, *writes: Write) -> None:
+    for each in writes:
+        if isinstance(each, tuple):
+            connection.execute(each[0].insert(), each[1])
+        elif isinstance(each, Executable):
+            connection.execute(each)
+        else:
+            each(connection)
 
 
 class Database:
@@ -41,9 +55,11 @@ class Database:
         return self.transaction() if self.is_sqlite else self.connect()
 
     @contextmanager
-    def transaction(self) -> Iterator[Connection]:
+    def transaction(self, *also: Write) -> Iterator[Connection]:
+        """`also` is written after the block, and commits with it or not at all."""
         with self._turn, self._transactional.begin() as connection:
             yield connection
+            write(connection, *also)
 
     @contextmanager
     def exclusive(self) -> Iterator[Connection]:
@@ -57,7 +73,9 @@ class Database:
         """Drop the copies of deleted rows that the database still holds in its own files."""
         with self._turn, self.connect() as connection:
             if not self.is_sqlite:
-                connection.exec_driver_sql("VACUUM (SKIP_LOCKED) cohorts, cohort_blobs, job_blobs")
+                connection.exec_driver_sql(
+                    "VACUUM (SKIP_LOCKED) cohorts, cohort_blobs, job_blobs, model_blobs"
+                )
                 return
             # Every writer waits while this does, so it must not wait out a long reader such as a backup.
             connection.exec_driver_sql("PRAGMA busy_timeout = 2000")

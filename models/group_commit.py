@@ -4,17 +4,15 @@ import asyncio
 import queue
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from sqlalchemy import Executable, Table
 
-from models.database import Database
+from models.database import Database, Insert
 from models.errors import UNREACHABLE
-
-Insert: TypeAlias = tuple[Table, Mapping[str, Any]]
 
 # Past this many, the thread may as well start writing while the event loop gathers more.
 _ENOUGH = 16
@@ -44,7 +42,7 @@ class GroupCommit:
         self._database = database
         self._batches: queue.SimpleQueue[_Batch | None] = queue.SimpleQueue()
         self._gathering: tuple[list[_Entry], asyncio.Event] | None = None
-        self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="group-commit", daemon=True)
         self._thread.start()
 
     def write(self, *inserts: Insert) -> None:

@@ -1,14 +1,14 @@
 """Identifiers that sort by age, so that a page of the newest is a walk along the primary key."""
 
-import random
+import secrets
 import time
 
 ID_PATTERN = r"^[0-9a-f]{32}$"
 
 
 def new_id() -> str:
-    # An id is no secret, and the system's random bytes would cost a turn at the interpreter's lock.
-    return first_id(time.time()) + f"{random.getrandbits(72):018x}"
+    """An id is part of the link to an answer, so it cannot be guessed."""
+    return first_id(time.time()) + secrets.token_hex(9)
 
 
 def first_id(at: float) -> str:

@@ -1,36 +1,40 @@
-"""A job: work that was accepted, and in the end its result."""
+"""A job: work that waits for a runner, with its lease and a payload of its kind's type."""
 
-import time
-from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
-from models.ids import new_id
-from models.tables import FORMAT
+from pydantic import TypeAdapter
 
-Status: TypeAlias = Literal["queued", "running", "done", "failed", "cancelled"]
-Lane: TypeAlias = Literal["quick", "long"]
+from bedside.evaluation.report import Evaluation
+from bedside.value import Value
+from models.batches import Batch, BatchCounts
+from models.evaluations import AnyDesign
+from models.fitted_models import Fit, FitResult
+from models.work import Kind, Status, Work
 
-LANES: tuple[Lane, ...] = ("quick", "long")
-OPEN: tuple[Status, ...] = ("queued", "running")
+Payload = TypeVar("Payload", bound=Value, covariant=True)
+Made = TypeVar("Made", covariant=True)
+Queue: TypeAlias = Literal["quick", "long"]
 
-
-class Kind(StrEnum):
-    PREDICTION = "prediction"
-    MODEL = "model"
-    BATCH = "batch"
-    EVALUATION = "evaluation"
-    # The parts of a batch and of an evaluation.
-    CHUNK = "chunk"
-    TRIAL = "trial"
+QUEUES: tuple[Queue, ...] = ("quick", "long")
+# Within a queue, lower goes first and the default is 0: a fit must not wait behind a thousand folds.
+PRIORITIES = {Kind.CHUNK: 3, Kind.FOLD_FIT: 6}
 
 
-# Within a lane, lower goes first and the default is 0: a fit must not wait behind a thousand folds.
-PRIORITIES = {Kind.CHUNK: 3, Kind.TRIAL: 6}
+class NoPayload(Value):
+    """A part reads its parent, and a prediction's job reads the prediction."""
 
 
-def lane_of(kind: Kind) -> Lane:
-    """Predictions have a lane of their own, so that no long job delays a bedside question."""
+_PAYLOADS: dict[Kind, TypeAdapter[Any]] = dict.fromkeys(Kind, TypeAdapter(NoPayload)) | {
+    Kind.MODEL: TypeAdapter(Fit),
+    Kind.BATCH: TypeAdapter(Batch),
+    Kind.EVALUATION: TypeAdapter(AnyDesign),
+}
+
+
+def queue_of(kind: Kind) -> Queue:
+    """Predictions have a queue of their own, so that no long job delays a bedside question."""
     return "quick" if kind == Kind.PREDICTION else "long"
 
 
@@ -46,16 +50,12 @@ class Message(NamedTuple):
 
 
 @dataclass(kw_only=True)
-class Job:
-    id: str = field(default_factory=new_id)
+class Job(Work, Generic[Payload, Made]):
     kind: Kind
-    status: Status = "queued"
-    caller: str
     cohort: str | None = None
     model: str | None = None
-    request: dict[str, Any]
-    result: Any = None
-    error: str | None = None
+    payload: Payload
+    result: Made | None = None
     # A job with parts becomes ready when the last of them is done, and gathers what they made.
     parent: str | None = None
     position: int = 0
@@ -66,26 +66,25 @@ class Job:
     lease_until: float | None = None
     # Set only while the job waits for a runner.
     ready_at: float | None = None
-    created_at: float = field(default_factory=time.time)
     started_at: float | None = None
-    finished_at: float | None = None
-    replay_key: str | None = None
-    fingerprint: str | None = None
-    format: int = FORMAT
 
-    def split(self, kind: Kind, count: int) -> list["Job"]:
+    @staticmethod
+    def from_row(**row: Any) -> "AnyJob":
+        kind = Kind(row["kind"])
+        typed: Mapping[str, Any] = {"kind": kind, "payload": _PAYLOADS[kind].validate_python(row["payload"])}
+        return Job(**{**row, **typed})
+
+    def split(self, kind: Kind, count: int) -> list["Part"]:
         """Make this job's parts."""
         self.parts = count
         shared: dict[str, Any] = {"caller": self.caller, "cohort": self.cohort, "model": self.model}
-        return [Job(kind=kind, parent=self.id, position=n, request={}, **shared) for n in range(count)]
+        return [
+            Job(kind=kind, parent=self.id, position=n, payload=NoPayload(), **shared) for n in range(count)
+        ]
 
     @property
-    def ticket(self) -> Message:
+    def message(self) -> Message:
         return Message(self.id, self.kind)
-
-    @property
-    def ended(self) -> bool:
-        return self.status not in OPEN
 
     @property
     def shown_status(self) -> Status:
@@ -95,3 +94,10 @@ class Job:
     @property
     def progress(self) -> float:
         return 1.0 if self.status == "done" else self.parts_done / (self.parts + 1)
+
+
+AnyJob: TypeAlias = Job[Any, Any]
+FitJob: TypeAlias = Job[Fit, FitResult]
+BatchJob: TypeAlias = Job[Batch, BatchCounts]
+EvaluationJob: TypeAlias = Job[AnyDesign, Evaluation]
+Part: TypeAlias = Job[NoPayload, None]

@@ -8,21 +8,20 @@ from sqlalchemy.exc import IntegrityError
 
 from bedside.arrays import Arrays
 from models.blobs import Blob, read_arrays, read_pieces, write_blob
-from models.database import Database
+from models.database import Database, Insert, Write
 from models.errors import Conflict, NotFound
-from models.group_commit import Insert
 from models.ids import first_id
-from models.job import OPEN, Job, Kind
+from models.job import AnyJob, Job
 from models.pages import Page, Paging, read_page
-from models.tables import job_blobs, jobs
+from models.tables.jobs import job_blobs, jobs
+from models.work import OPEN, Kind
 
 _BY_ID = select(jobs).where(jobs.c.id == bindparam("id"))
-_BY_REPLAY_KEY = select(jobs).where(jobs.c.replay_key == bindparam("replay_key"))
 _WITHOUT_RESULTS = select(*(column for column in jobs.c if column.name != "result"))
-_EXPIRED_AT_ONCE = 1000
+_EXPIRED_AT_ONCE = 1
 
 
-def job_row(job: Job) -> Insert:
+def job_row(job: AnyJob) -> Insert:
     return jobs, vars(job)
 
 
@@ -30,37 +29,34 @@ class Jobs:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, family: list[Job], blobs: Iterable[tuple[Job, Mapping[str, Blob]]], *more: Insert) -> None:
+    def add(
+        self, family: list[AnyJob], blobs: Iterable[tuple[AnyJob, Mapping[str, Blob]]], *also: Write
+    ) -> None:
         """Store a job and then its parts, with their inputs, all or nothing."""
-        with self._database.transaction() as connection:
+        with self._database.transaction(*also) as connection:
             connection.execute(jobs.insert(), [vars(job) for job in family])
             for job, named in blobs:
                 for name, blob in named.items():
                     write_blob(connection, job_blobs, job.id, name, blob)
-            for table, row in more:
-                connection.execute(table.insert(), row)
 
-    def get(self, kind: Kind, job_id: str) -> Job:
+    def get(self, kind: Kind, job_id: str) -> AnyJob:
         for row in self._database.read(_BY_ID, id=job_id):
             if row["kind"] == kind:
-                return Job(**row)
+                return Job.from_row(**row)
         raise NotFound(f"There is no {kind} {job_id}.")
 
-    def replayed(self, replay_key: str) -> Job | None:
-        rows = self._database.read(_BY_REPLAY_KEY, replay_key=replay_key)
-        return Job(**rows[0]) if rows else None
+    def with_idempotency_key(self, key: str) -> AnyJob | None:
+        rows = self._database.read(select(jobs).where(jobs.c.idempotency_key == key))
+        return Job.from_row(**rows[0]) if rows else None
 
-    def page(self, kind: Kind, paging: Paging, results: bool, **equal: str | None) -> Page[Job]:
+    def page(self, kind: Kind, paging: Paging, results: bool, **equal: str | None) -> Page[AnyJob]:
         wanted = (jobs.c[column] == value for column, value in equal.items() if value is not None)
         query: Any = (select(jobs) if results else _WITHOUT_RESULTS).where(jobs.c.kind == kind, *wanted)
-        return read_page(self._database, query, jobs.c.id, paging, Job)
+        return read_page(self._database, query, jobs.c.id, paging, Job.from_row)
 
     def part_ids(self, job_id: str) -> list[str]:
         query = select(jobs.c.id).where(jobs.c.parent == job_id).order_by(jobs.c.position)
         return [row["id"] for row in self._database.read(query)]
-
-    def existing(self, job_ids: list[str]) -> set[str]:
-        return {row["id"] for row in self._database.read(select(jobs.c.id).where(jobs.c.id.in_(job_ids)))}
 
     def count_open_long(self) -> int:
         """Fits, batches and evaluations that have not ended; their parts do not count."""
@@ -74,16 +70,16 @@ class Jobs:
     def file(self, job_id: str, name: str) -> Iterator[bytes]:
         return read_pieces(self._database, job_blobs, job_id, name)
 
-    def delete(self, job_id: str) -> None:
+    def delete(self, job_id: str, *also: Write) -> None:
         try:
-            with self._database.transaction() as connection:
+            with self._database.transaction(*also) as connection:
                 connection.execute(jobs.delete().where(jobs.c.id == job_id))
         except IntegrityError:
             raise Conflict("This model is published. Withdraw its services first.") from None
 
-    def delete_answers(self, before: float) -> int:
-        """Remove old predictions and batches; only some, so as not to hold up other writers."""
-        old = (jobs.c.kind.in_((Kind.PREDICTION, Kind.BATCH)), jobs.c.id < first_id(before))
+    def delete_older_batches(self, before: float) -> int:
+        """Only some, so as not to hold up other writers."""
+        old = (jobs.c.kind == Kind.BATCH, jobs.c.id < first_id(before))
         some = select(jobs.c.id).where(*old, jobs.c.finished_at < before).limit(_EXPIRED_AT_ONCE)
         with self._database.transaction() as connection:
             return connection.execute(jobs.delete().where(jobs.c.id.in_(some))).rowcount

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from sqlalchemy import ColumnElement, bindparam, func, select
 from sqlalchemy.exc import IntegrityError
 
-from models.database import Database
+from models.database import Database, Write
 from models.errors import NotFound
 from models.ids import new_id
 from models.pages import Page, Paging, read_page
-from models.tables import keys, tokens
+from models.tables.access import keys, tokens
 
 _BY_DIGEST = select(keys).where(keys.c.digest == bindparam("digest"))
 
@@ -31,8 +31,8 @@ class Keys:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, key: Key) -> None:
-        with self._database.transaction() as connection:
+    def add(self, key: Key, *also: Write) -> None:
+        with self._database.transaction(*also) as connection:
             connection.execute(keys.insert(), vars(key))
 
     def find(self, digest: str) -> Key | None:
@@ -46,10 +46,10 @@ class Keys:
     def page(self, paging: Paging) -> Page[Key]:
         return read_page(self._database, select(keys), keys.c.id, paging, Key)
 
-    def revoke(self, key_id: str) -> None:
-        """The row stays, since the audit trail names it."""
+    def revoke(self, key_id: str, *also: Write) -> None:
+        """The row stays, since the audit log names it."""
         revoke = keys.update().values(revoked_at=func.coalesce(keys.c.revoked_at, time.time()))
-        with self._database.transaction() as connection:
+        with self._database.transaction(*also) as connection:
             if not connection.execute(revoke.where(keys.c.id == key_id)).rowcount:
                 raise NotFound("No key has that id. The list of keys shows each id.")
 

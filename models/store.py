@@ -4,9 +4,12 @@ from models.audit import Audit
 from models.claims import Claims
 from models.cohorts import Cohorts
 from models.database import Database
+from models.evaluations import ExternalValidations
+from models.fitted_models import FittedModels
 from models.group_commit import GroupCommit
 from models.jobs import Jobs
 from models.keys import Keys, Tokens
+from models.predictions import Predictions
 from models.services import Services
 
 
@@ -19,6 +22,9 @@ class Store:
         self.cohorts = Cohorts(self.database)
         self.jobs = Jobs(self.database)
         self.keys = Keys(self.database)
+        self.models = FittedModels(self.database)
+        self.predictions = Predictions(self.database)
+        self.validations = ExternalValidations(self.database)
         self.services = Services(self.database)
         self.tokens = Tokens(self.database)
 

@@ -7,12 +7,12 @@ import psycopg
 
 from tests.deployment import Deployment, family, is_gone
 
-# Counts each time that a job's end is written, whoever writes it.
+# Counts each time that a prediction's end is written, whoever writes it.
 _COUNT_ENDINGS = """
 CREATE TABLE endings (job text);
 CREATE FUNCTION note_ending() RETURNS trigger LANGUAGE plpgsql
     AS 'BEGIN INSERT INTO endings VALUES (new.id); RETURN NULL; END';
-CREATE TRIGGER ending AFTER UPDATE OF result ON jobs FOR EACH ROW EXECUTE FUNCTION note_ending();
+CREATE TRIGGER ending AFTER UPDATE OF status ON predictions FOR EACH ROW EXECUTE FUNCTION note_ending();
 """
 
 

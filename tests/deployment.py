@@ -132,9 +132,9 @@ class Deployment:
 
     def add_worker(self, *options):
         lanes = 1 if "--lane" in options else 2
-        expected = self._ready_lanes() + lanes
+        expected = self._ready_queues() + lanes
         worker = self.start("worker", *options)
-        self._until(worker, lambda: self._ready_lanes() >= expected)
+        self._until(worker, lambda: self._ready_queues() >= expected)
         return worker
 
     def run(self, *arguments):
@@ -162,5 +162,5 @@ class Deployment:
 
         eventually(alive_and_ready, _START_SECONDS, ignoring=httpx.TransportError)
 
-    def _ready_lanes(self):
-        return sum("lane" in line for line in self.logged("ready"))
+    def _ready_queues(self):
+        return sum("queue" in line for line in self.logged("ready"))

@@ -3,17 +3,13 @@
 import gc
 import threading
 import time
-from dataclasses import dataclass
 from typing import TypeAlias
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache, cachedmethod
 
 from bedside.cohort import Cohort
-from bedside.methods.catalogue import read_method
-from bedside.methods.method import Method, Predictor
-from bedside.patients import PatientCheck
-from models.job import Kind
+from bedside.model import Model
 from models.store import Store
 from worker.periodic import Periodic
 
@@ -26,20 +22,13 @@ _COLLECT_SECONDS = 30
 _Key: TypeAlias = tuple[type, str]
 
 
-@dataclass(frozen=True)
-class LoadedModel:
-    method: Method
-    predictor: Predictor
-    check: PatientCheck
-
-
 class ModelCache:
     def __init__(self, store: Store, megabytes: int) -> None:
         self._store = store
         self._budget = megabytes << 20
         # With a condition, callers that want the same thing wait for one load.
         self._loading = threading.Condition()
-        self._held: LRUCache[_Key, Cohort | LoadedModel] = LRUCache(self._budget, self._size)
+        self._held: LRUCache[_Key, Cohort | Model] = LRUCache(self._budget, self._size)
         # A cohort that has been evicted may still be in use by one of its models.
         self._cohorts: WeakValueDictionary[str, Cohort] = WeakValueDictionary()
         self._collected_at = time.monotonic()
@@ -53,20 +42,17 @@ class ModelCache:
         return cohort
 
     @cachedmethod(
-        lambda self: self._held, key=lambda _, id: (LoadedModel, id), condition=lambda self: self._loading
+        lambda self: self._held, key=lambda _, id: (Model, id), condition=lambda self: self._loading
     )
-    def model(self, model_id: str) -> LoadedModel:
-        job = self._store.jobs.get(Kind.MODEL, model_id)
-        method = read_method(job.request["method"])
-        cohort = self.cohort(str(job.cohort))
-        predictor = method.restore(cohort, self._store.jobs.arrays(model_id, "learnt"))
-        return LoadedModel(method, predictor, PatientCheck(cohort.schema))
+    def model(self, model_id: str) -> Model:
+        fitted = self._store.models.get(model_id)
+        return Model(fitted.method, self.cohort(fitted.cohort), self._store.models.learnt(model_id))
 
-    def loaded(self, model_id: str) -> LoadedModel | None:
+    def loaded(self, model_id: str) -> Model | None:
         """The model, if getting it costs nothing."""
         with self._loading:
-            held = self._held.get((LoadedModel, model_id))
-        return held if isinstance(held, LoadedModel) else None
+            held = self._held.get((Model, model_id))
+        return held if isinstance(held, Model) else None
 
     def keep_forgetting(self) -> Periodic:
         """Another process may be the one that deletes, so each has to look."""
@@ -78,7 +64,9 @@ class ModelCache:
             held = {key[1]: key for key in self._held}
         deleted = set()
         if held:
-            deleted = held.keys() - self._store.cohorts.existing([*held]) - self._store.jobs.existing([*held])
+            deleted = (
+                held.keys() - self._store.cohorts.existing([*held]) - self._store.models.existing([*held])
+            )
             with self._loading:
                 for gone in deleted:
                     self._held.pop(held[gone], None)
@@ -87,7 +75,7 @@ class ModelCache:
             self._collected_at = time.monotonic()
             gc.collect()
 
-    def _size(self, held: Cohort | LoadedModel) -> int:
+    def _size(self, held: Cohort | Model) -> int:
         # Half the budget at most, so that the largest cohort and one model of it can both stay.
-        cohort = held if isinstance(held, Cohort) else held.predictor.cohort
+        cohort = held if isinstance(held, Cohort) else held.cohort
         return min(cohort.values.nbytes + _OVERHEAD_BYTES, self._budget // 2)

@@ -1,4 +1,4 @@
-"""One lane's Celery worker, with its pool of processes."""
+"""One queue's Celery worker, with its pool of processes."""
 
 import gc
 import logging
@@ -18,7 +18,7 @@ from celery.apps.worker import Worker
 from celery.worker import state
 
 from bedside.methods.warmup import warm_up
-from models.job import Lane
+from models.job import Queue
 from worker.executors.broker import TASK, Broker, queue_name
 from worker.logs import fields
 from worker.runner import Runner
@@ -30,8 +30,8 @@ log = logging.getLogger("bedside.worker")
 _GRACE_SECONDS = 4
 
 
-def work(settings: Settings, broker_url: str, lane: Lane) -> None:
-    if lane == "long":
+def work(settings: Settings, broker_url: str, queue: Queue) -> None:
+    if queue == "long":
         os.nice(5)
     warm_up()
     broker = Broker(broker_url)
@@ -49,27 +49,27 @@ def work(settings: Settings, broker_url: str, lane: Lane) -> None:
             # Whoever waits also polls.
             with suppress(redis.RedisError):
                 broker.announce(ended)
-        for ticket in follow_ups.ready:
-            broker.send(ticket)
+        for message in follow_ups.ready:
+            broker.send(message)
 
     def stop(*_: object) -> None:
         leave_at.value = min(leave_at.value, time.monotonic() + _GRACE_SECONDS)
         state.should_stop = 0
 
-    class LaneWorker(Worker):  # type: ignore[misc]
+    class QueueWorker(Worker):  # type: ignore[misc]
         def install_platform_tweaks(self, _worker: object) -> None:
             # In place of Celery's handlers, which print plain text and wait for a job however long it takes.
             signal.signal(signal.SIGTERM, stop)
 
     # Unacknowledged until it ends, a long job keeps this worker from taking one that another could run.
-    broker.celery.task(run, name=TASK, acks_late=lane == "long")
+    broker.celery.task(run, name=TASK, acks_late=queue == "long")
     # Celery leaves logging alone once this signal has a receiver.
     signals.setup_logging.connect(lambda **_: None, weak=False)
-    signals.worker_ready.connect(lambda **_: log.info("ready", extra=fields(lane=lane)), weak=False)
-    worker = LaneWorker(
+    signals.worker_ready.connect(lambda **_: log.info("ready", extra=fields(queue=queue)), weak=False)
+    worker = QueueWorker(
         app=broker.celery,
-        hostname=f"{lane}-{os.getpid()}@{socket.gethostname()}",
-        queues=[queue_name(lane)],
+        hostname=f"{queue}-{os.getpid()}@{socket.gethostname()}",
+        queues=[queue_name(queue)],
         pool="prefork",
         concurrency=settings.processes,
         quiet=True,

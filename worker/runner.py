@@ -9,11 +9,13 @@ from collections.abc import Callable
 from bedside.errors import BadInput
 from models.claims import FollowUps, JobResult
 from models.errors import UNREACHABLE, NotFound
-from models.job import Job, Kind
+from models.job import AnyJob
 from models.store import Store
+from models.work import Kind
 from worker.jobs.batches import finish_batch, score_chunk
-from worker.jobs.evaluations import finish_evaluation, run_one_trial
-from worker.jobs.predictions import fit_model, run_prediction
+from worker.jobs.evaluations import finish_evaluation, fit_fold
+from worker.jobs.fits import fit_model
+from worker.jobs.predictions import run_prediction
 from worker.logs import fields
 from worker.model_cache import ModelCache
 from worker.periodic import Periodic
@@ -21,12 +23,12 @@ from worker.settings import Settings
 
 log = logging.getLogger("bedside.jobs")
 
-_WORK: dict[Kind, Callable[[Job, Store, ModelCache], JobResult]] = {
+_WORK: dict[Kind, Callable[[AnyJob, Store, ModelCache], JobResult]] = {
     Kind.PREDICTION: run_prediction,
     Kind.MODEL: fit_model,
     Kind.CHUNK: score_chunk,
     Kind.BATCH: finish_batch,
-    Kind.TRIAL: run_one_trial,
+    Kind.FOLD_FIT: fit_fold,
     Kind.EVALUATION: finish_evaluation,
 }
 
@@ -48,7 +50,7 @@ class Runner:
         self._settings, self._store, self._model_cache = settings, store, model_cache
         self._disposable, self._leaving = disposable, leaving
         self._lock = threading.Lock()
-        self._computing: dict[str, tuple[Job, float]] = {}
+        self._computing: dict[str, tuple[AnyJob, float]] = {}
         self._heartbeat = Periodic("heartbeat", min(settings.lease_seconds / 4, 1), self._beat)
 
     @classmethod
@@ -70,7 +72,7 @@ class Runner:
     def close(self) -> None:
         self._heartbeat.stop()
 
-    def _compute(self, job: Job) -> JobResult:
+    def _compute(self, job: AnyJob) -> JobResult:
         started = time.monotonic()
         with self._lock:
             self._computing[str(job.claim)] = job, started
@@ -106,7 +108,7 @@ class Runner:
                 self._store.claims.hand_back(job.id)
                 self._abandon(job)
 
-    def _abandon(self, job: Job) -> None:
+    def _abandon(self, job: AnyJob) -> None:
         with self._lock:
             if self._disposable and job.claim in self._computing:
                 log.info("Stopping a job that is no longer wanted", extra=fields(job=job.id))

@@ -1,11 +1,11 @@
-"""`bedside worker`: a Celery worker for each lane, and a sweeper."""
+"""`bedside worker`: a Celery worker for each queue, and a sweeper."""
 
 import signal
 from collections.abc import Sequence
 from multiprocessing.connection import wait
 from pathlib import Path
 
-from models.job import Lane
+from models.job import Queue
 from models.store import Store
 from worker.children import spawn
 from worker.executors.broker import CeleryExecutor
@@ -18,13 +18,13 @@ _HEALTH_SECONDS = 2
 
 
 def supervise(
-    settings: Settings, store: Store, broker_url: str, lanes: Sequence[Lane], health_file: Path | None
+    settings: Settings, store: Store, broker_url: str, queues: Sequence[Queue], health_file: Path | None
 ) -> int:
-    """Run until told to stop, or until a lane's worker dies. Returns the exit status.
+    """Run until told to stop, or until a queue's worker dies. Returns the exit status.
 
-    Each lane has its own Celery worker because one pool would let long jobs fill every process.
+    Each queue has its own Celery worker because one pool would let long jobs fill every process.
     """
-    workers = [spawn(_work, settings, broker_url, lane) for lane in lanes]
+    workers = [spawn(_work, settings, broker_url, queue) for queue in queues]
 
     def stop(*_: object) -> None:
         for worker in workers:
@@ -49,11 +49,11 @@ def supervise(
     return status
 
 
-def _work(settings: Settings, broker_url: str, lane: Lane) -> None:
+def _work(settings: Settings, broker_url: str, queue: Queue) -> None:
     # Imported in the child alone, so that the supervisor stays small.
     from worker.queues import work
 
-    work(settings, broker_url, lane)
+    work(settings, broker_url, queue)
 
 
 def _vouch(store: Store, executor: CeleryExecutor, health_file: Path) -> None:

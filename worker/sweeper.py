@@ -4,7 +4,7 @@ import logging
 import time
 
 from models.claims import JobResult
-from models.job import LANES
+from models.job import QUEUES
 from models.store import Store
 from worker.executors.executor import Executor
 from worker.logs import fields
@@ -37,8 +37,9 @@ class Sweeper:
         if days := self._settings.retention_days:
             # A large backlog is spread over many turns, so that it holds up neither writers nor a stop.
             before, deleted = time.time() - days * 86_400, 0
-            while deleted < _DELETED_PER_TURN and (some := self._store.jobs.delete_answers(before)):
-                deleted += some
+            for delete_some in (self._store.jobs.delete_older_batches, self._store.predictions.delete_older):
+                while deleted < _DELETED_PER_TURN and (some := delete_some(before)):
+                    deleted += some
             if deleted:
                 self._store.database.scrub()
 
@@ -55,12 +56,12 @@ class Sweeper:
                 )
                 self._store.claims.end(job, JobResult("failed", error=error))
             elif self._store.claims.requeue(job):
-                self._executor.submit(job.ticket)
+                self._executor.enqueue(job.message)
 
     def _resend_lost(self) -> None:
-        for lane in LANES:
+        for queue in QUEUES:
             # Only as many as the queue is short of: resending every waiting job would flood a busy one.
-            waiting = self._store.claims.backlog(lane).waiting
-            if waiting and (missing := waiting - self._executor.count_messages(lane)) > 0:
-                for ticket in self._store.claims.waiting(lane, time.time() - _SWEEP_SECONDS, missing):
-                    self._executor.submit(ticket)
+            waiting = self._store.claims.backlog(queue).waiting
+            if waiting and (missing := waiting - self._executor.count_messages(queue)) > 0:
+                for message in self._store.claims.waiting(queue, time.time() - _SWEEP_SECONDS, missing):
+                    self._executor.enqueue(message)

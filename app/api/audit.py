@@ -14,9 +14,9 @@ from app.api.records import moment
 from app.api.routing import keyed_router
 from app.auth import Call
 from app.service.access.callers import Role
-from app.service.names import Line
 from models.audit import AuditEntry
 from models.pages import Paging
+from models.texts import Line
 
 router = keyed_router("/v1/audit", "Audit", Role.ADMIN)
 

@@ -7,19 +7,19 @@ from anyio import to_thread
 from fastapi import Body, File, Form, Response, UploadFile
 from typing_extensions import TypedDict
 
-from app.api.headers import REPLAYS, idempotency_key
+from app.api.headers import IdempotencyKey
 from app.api.pages import Listed, Paged, listed
 from app.api.records import moment
 from app.api.routing import Id, keyed_router
 from app.auth import Call
 from app.service.access.callers import Role
 from app.service.cohorts import Reading
-from app.service.names import Line
 from app.service.uploads import saved
 from bedside.dictionary import Dictionary
 from bedside.tables.dictionaries import read_dictionary
 from bedside.tables.report import CohortReport
 from models.cohorts import CohortSummary
+from models.texts import Line
 
 router = keyed_router("/v1/cohorts", "Cohorts", Role.MODEL)
 
@@ -48,7 +48,7 @@ class CohortRecord(CohortHeading, CohortReport):
     pass
 
 
-@router.post("", status_code=201, openapi_extra=REPLAYS)
+@router.post("", status_code=201)
 async def upload_cohort(
     call: Call,
     response: Response,
@@ -57,6 +57,7 @@ async def upload_cohort(
     name: Annotated[Line, Form()] = "cohort",
     event: Annotated[str | None, Form(description="The class whose risk is reported.")] = None,
     dictionary: Annotated[UploadFile | str | None, File(description="JSON, as a file or as text.")] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> CohortRecord:
     """Store a table of past patients, and report how it was read."""
     text = (
@@ -65,7 +66,7 @@ async def upload_cohort(
     entries = await to_thread.run_sync(read_dictionary, text) if text else Dictionary()
     reading = Reading(name=name, outcome=outcome, event=event, dictionary=entries)
     async with saved(file.file) as path:
-        summary = await call.bedside.cohorts.upload(path, reading, call.caller, idempotency_key(call))
+        summary = await call.bedside.cohorts.upload(path, reading, call.caller, idempotency_key)
     return await _created(call, response, summary)
 
 

@@ -5,14 +5,14 @@ from typing import Annotated
 from fastapi import Body, Response
 
 from app.api.downloads import DOWNLOADS, Format, download
-from app.api.headers import idempotency_key
+from app.api.headers import IdempotencyKey, Prefer
 from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import EvaluationRecord
 from app.api.routing import EXAMPLE_ID, Id, keyed_router
 from app.auth import Call
 from app.service.access.callers import Role
 from app.service.evaluations import EvaluationRequest
-from models.job import Kind
+from models.work import Kind
 
 router = keyed_router("/v1/evaluations", "Evaluations", Role.MODEL)
 
@@ -23,10 +23,15 @@ _EXAMPLES = [
 
 
 @router.post("", **starts_job(EvaluationRecord))
-async def evaluate(call: Call, request: Annotated[EvaluationRequest, Body(examples=_EXAMPLES)]) -> Response:
+async def evaluate(
+    call: Call,
+    request: Annotated[EvaluationRequest, Body(examples=_EXAMPLES)],
+    prefer: Prefer = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
     """Cross-validate methods on the same folds, or validate a stored model on a second cohort."""
     return await accepted(
-        call, await call.bedside.evaluations.start(request, call.caller, idempotency_key(call))
+        call, await call.bedside.evaluations.start(request, call.caller, idempotency_key), prefer
     )
 
 

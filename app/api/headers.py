@@ -1,36 +1,28 @@
-"""`Prefer: wait` and `Idempotency-Key`. Read by hand, as FastAPI's own reading costs more than a search."""
+"""`Prefer: wait` and `Idempotency-Key`."""
 
 import re
-from typing import Any
+from typing import Annotated, TypeAlias
 
-from app.auth import Call
-from app.service.jobs import MOST_WAIT_SECONDS
+from fastapi import Header
+
+from app.service.records import MOST_WAIT_SECONDS
 
 _WAIT = re.compile(r'(?:^|[,;])\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORECASE)
 
 
-def wait_seconds(call: Call) -> float:
+def wait_seconds(preferences: list[str] | None) -> float:
     """RFC 7240 has a server ignore a preference that it cannot read."""
-    wait = _WAIT.search(",".join(call.headers.getlist("prefer")))
+    wait = _WAIT.search(",".join(preferences or ()))
     return min(float(wait[1]), MOST_WAIT_SECONDS) if wait else 0
 
 
-def idempotency_key(call: Call) -> str | None:
-    return call.headers.get("idempotency-key") or None
-
-
-def _header(name: str, description: str, **more: Any) -> dict[str, Any]:
-    return {"in": "header", "name": name, "description": description, "schema": {"type": "string"}, **more}
-
-
-_PREFER = _header(
-    "Prefer",
-    f"`wait=SECONDS` holds the answer until the job ends, for at most {MOST_WAIT_SECONDS} seconds.",
-    example="wait=10",
-)
-_IDEMPOTENCY_KEY = _header("Idempotency-Key", "Sending the same key and body again returns the first record.")
-
-# For a route's `openapi_extra`.
-WAITS = {"parameters": [_PREFER]}
-REPLAYS = {"parameters": [_IDEMPOTENCY_KEY]}
-WAITS_AND_REPLAYS = {"parameters": [_PREFER, _IDEMPOTENCY_KEY]}
+Prefer: TypeAlias = Annotated[
+    list[str] | None,
+    Header(
+        description=f"`wait=SECONDS` holds the reply until the job ends, up to {MOST_WAIT_SECONDS} seconds.",
+        examples=[["wait=10"]],
+    ),
+]
+IdempotencyKey: TypeAlias = Annotated[
+    str | None, Header(description="Sending the same key and body again returns the first record.")
+]

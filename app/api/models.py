@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from app.api.downloads import rules_csv
-from app.api.headers import idempotency_key
+from app.api.headers import IdempotencyKey, Prefer
 from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import ModelRecord
 from app.api.routing import EXAMPLE_ID, Id, keyed_router
@@ -17,7 +17,7 @@ from app.service.access.callers import Role
 from app.service.models import FitRequest
 from bedside.results import Rule
 from bedside.wording import rule_set_text
-from models.job import Kind
+from models.work import Kind
 
 router = keyed_router("/v1/models", "Models", Role.MODEL)
 
@@ -29,9 +29,14 @@ class RuleSet(TypedDict):
 
 
 @router.post("", **starts_job(ModelRecord))
-async def fit_model(call: Call, request: Annotated[FitRequest, Body(examples=_EXAMPLES)]) -> Response:
+async def fit_model(
+    call: Call,
+    request: Annotated[FitRequest, Body(examples=_EXAMPLES)],
+    prefer: Prefer = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
     """Start fitting a model. Poll it until its status is `done`."""
-    return await accepted(call, await call.bedside.models.fit(request, call.caller, idempotency_key(call)))
+    return await accepted(call, await call.bedside.models.fit(request, call.caller, idempotency_key), prefer)
 
 
 add_job_routes(router, Kind.MODEL, ModelRecord)

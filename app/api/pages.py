@@ -7,8 +7,8 @@ from fastapi import Depends, Query
 from typing_extensions import TypedDict
 
 from app.auth import Call
-from app.service.names import NAME_PATTERN
 from models.pages import Page, Paging
+from models.texts import NAME_PATTERN
 
 Item = TypeVar("Item")
 Shown = TypeVar("Shown")

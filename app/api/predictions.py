@@ -5,14 +5,14 @@ from typing import Annotated
 from fastapi import Body, Response
 
 from app import demo
-from app.api.headers import idempotency_key, wait_seconds
+from app.api.headers import IdempotencyKey, Prefer, wait_seconds
 from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import PredictionRecord
 from app.api.routing import keyed_router
 from app.auth import Call
 from app.service.access.callers import Role
 from app.service.predictions import PredictionRequest
-from models.job import Kind
+from models.work import Kind
 
 router = keyed_router("/v1/predictions", "Predictions", Role.PREDICT)
 
@@ -20,11 +20,17 @@ _EXAMPLE = {"model": demo.SERVICE, "patient": demo.PATIENT}
 
 
 @router.post("", **starts_job(PredictionRecord))
-async def predict(call: Call, request: Annotated[PredictionRequest, Body(examples=[_EXAMPLE])]) -> Response:
+async def predict(
+    call: Call,
+    request: Annotated[PredictionRequest, Body(examples=[_EXAMPLE])],
+    prefer: Prefer = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
     """Ask about one patient. With `Prefer: wait` the answer comes back in the same call."""
-    waiting = wait_seconds(call) > 0
-    job = await call.bedside.predictions.ask(request, call.caller, waiting, idempotency_key(call))
-    return await accepted(call, job)
+    prediction = await call.bedside.predictions.ask(
+        request, call.caller, wait_seconds(prefer), idempotency_key
+    )
+    return await accepted(call, prediction, prefer)
 
 
 add_job_routes(router, Kind.PREDICTION, PredictionRecord)

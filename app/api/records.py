@@ -1,4 +1,4 @@
-"""Jobs as the API shows them."""
+"""Jobs and predictions as the API shows them."""
 
 from datetime import UTC, datetime
 from typing import Any, NotRequired
@@ -8,7 +8,11 @@ from typing_extensions import TypedDict
 from bedside.evaluation.report import Evaluation
 from bedside.methods.catalogue import AnyMethod
 from bedside.results import Result
-from models.job import Job, Status
+from models.batches import BatchCounts
+from models.fitted_models import FitResult
+from models.job import Job
+from models.prediction import Prediction, Source
+from models.work import Status, Work
 
 
 class Accepted(TypedDict):
@@ -37,13 +41,9 @@ class PredictionRecord(Answered):
     patient: NotRequired[dict[str, Any]]
     accept_extremes: bool
     ask_next: bool
+    source: Source
+    reference: NotRequired[str]
     result: NotRequired[Result]
-
-
-class BatchCounts(TypedDict):
-    rows: int
-    scored: int
-    refused: int
 
 
 class BatchRecord(Answered):
@@ -65,17 +65,12 @@ class EvaluationRecord(Record):
     result: NotRequired[Evaluation]
 
 
-class Fitted(TypedDict):
-    rows: int
-    notes: list[str]
-
-
 class ModelRecord(Record):
     """`validation` is the cross-validation that a model gets when it is first published."""
 
     cohort: str
     method: AnyMethod
-    result: NotRequired[Fitted]
+    result: NotRequired[FitResult]
     services: NotRequired[list[str]]
     validation: NotRequired[EvaluationRecord]
 
@@ -84,17 +79,30 @@ def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-def record(job: Job) -> dict[str, Any]:
+def record(work: Work) -> dict[str, Any]:
     shown = {
-        "id": job.id,
-        "status": job.shown_status,
-        "progress": job.progress,
-        "created_at": moment(job.created_at),
-        "finished_at": job.finished_at and moment(job.finished_at),
-        "cohort": job.cohort,
-        "model": job.model,
-        **job.request,
-        "result": job.result,
-        "error": job.error,
+        "id": work.id,
+        "status": work.shown_status,
+        "progress": work.progress,
+        "created_at": moment(work.created_at),
+        "finished_at": work.finished_at and moment(work.finished_at),
+        **_particulars(work),
+        "error": work.error,
     }
     return {name: value for name, value in shown.items() if value is not None}
+
+
+def _particulars(work: Work) -> dict[str, Any]:
+    if isinstance(work, Job):
+        return {"cohort": work.cohort, "model": work.model, **dict(work.payload), "result": work.result}
+    assert isinstance(work, Prediction)
+    return {
+        "model": work.model,
+        **dict(work.question),
+        "service": work.service,
+        "version": work.version,
+        "source": work.source,
+        "reference": work.reference,
+        **({"via": work.source, **dict(work.chart)} if work.chart else {}),
+        "result": work.result,
+    }

@@ -11,11 +11,11 @@ from app.api.records import moment
 from app.api.routing import EXAMPLE_ID, Id, keyed_router
 from app.auth import Call
 from app.service.access.callers import Role
-from app.service.publishing.listing import Listing
 from app.service.publishing.services import PublishRequest
 from app.service.resolver import ResolvedModel
 from bedside.schema import Outcome, Variable
-from models.services import StoredService
+from models.listing import Listing
+from models.services import ServiceVersion
 
 reading = keyed_router("/v1/services", "Services", Role.PREDICT)
 publishing = keyed_router("/v1/services", "Services", Role.MODEL)
@@ -25,7 +25,7 @@ class Service(Listing):
     name: str
     model: str
     version: int
-    """Goes up by one each time that the name gets another model."""
+    """Goes up by one each time that the name gets another model, or anything said of it changes."""
     published_at: datetime
 
 
@@ -62,8 +62,8 @@ async def read_service(call: Call, name: Id) -> ServiceWithInputs:
     return ServiceWithInputs(**dict(_shown(service)), outcome=schema.outcome, variables=schema.variables)
 
 
-def _shown(service: StoredService) -> Service:
+def _shown(service: ServiceVersion) -> Service:
     published = {"version": service.version, "published_at": moment(service.published_at)}
     return Service.model_validate(
-        {"name": service.name, "model": service.model, **published, **service.listing}
+        {"name": service.name, "model": service.model, **published, **dict(service.listing)}
     )

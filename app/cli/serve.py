@@ -32,7 +32,7 @@ def worker(
 ) -> None:
     """Run jobs from the broker."""
     from app.cli.deployment import migrated_store, read_settings
-    from models.job import LANES
+    from models.job import QUEUES
     from worker.logs import configure_logs
     from worker.settings import Settings
     from worker.supervisor import supervise
@@ -44,7 +44,7 @@ def worker(
         )
     configure_logs()
     with migrated_store(settings) as store:
-        lanes = LANES if lane == "both" else (lane,)
+        lanes = QUEUES if lane == "both" else (lane,)
         raise typer.Exit(
             supervise(settings, store, settings.broker_url.get_secret_value(), lanes, health_file)
         )

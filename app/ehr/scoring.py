@@ -4,20 +4,21 @@ from app.auth import Call
 from app.ehr.reading.records import Record
 from app.service.predictions import PredictionRequest
 from app.service.resolver import ResolvedModel
-from models.job import Job
+from bedside.results import Result
+from models.prediction import Chart, Source
 
 
 async def score(
-    call: Call, target: ResolvedModel, record: Record, via: str, accept_extremes: bool = False
-) -> Job:
-    """The stored prediction keeps the values, their dates and the gaps, but not who the patient is."""
+    call: Call, target: ResolvedModel, record: Record, source: Source, accept_extremes: bool = False
+) -> tuple[str, Result]:
+    """The id and the result. The values, their dates and the gaps are stored, but not who the patient is."""
     values = {name: found.value for name, found in record.found.items()}
-    return await call.bedside.predictions.answer(
-        PredictionRequest(model=target.model, patient=values, accept_extremes=accept_extremes),
-        target,
-        call.caller,
-        via=via,
+    chart = Chart(
         as_of=record.as_of.written,
         dates={name: found.date for name, found in record.found.items() if found.date},
         gaps={name: unknown.reason for name, unknown in record.unknown.items()},
     )
+    request = PredictionRequest(model=target.model, patient=values, accept_extremes=accept_extremes)
+    prediction = await call.bedside.predictions.answer(request, target, call.caller, source, chart)
+    assert prediction.result is not None
+    return prediction.id, prediction.result

@@ -5,10 +5,9 @@ import re
 from typing import NamedTuple
 
 from app.ehr.reading.queries import queries_for
-from app.service.publishing.listing import Listing
 from bedside.fhir.bound import Bound, bound_variables
 from bedside.schema import Schema
-from models.services import StoredService
+from models.services import ServiceVersion
 
 HOOK = "patient-view"
 
@@ -52,11 +51,11 @@ class SetUpSheet(NamedTuple):
     notes: tuple[str, ...]
 
 
-def set_up_sheet(service: StoredService, schema: Schema, public_url: str) -> SetUpSheet | None:
+def set_up_sheet(service: ServiceVersion, schema: Schema, public_url: str) -> SetUpSheet | None:
     """None if the model has no bindings, and so no hook."""
     if not (variables := bound_variables(schema)):
         return None
-    listing, queries = Listing.model_validate(service.listing), queries_for(variables)
+    listing, queries = service.listing, queries_for(variables)
     return SetUpSheet(
         name=service.name,
         title=listing.title or service.name,

@@ -6,17 +6,15 @@ from pathlib import Path
 
 import polars as pl
 
-from app.service.access.audit_log import AuditLog
 from app.service.access.callers import Caller
-from app.service.admission import Admission
-from app.service.idempotency import Replay
-from app.service.jobs import Jobs
-from app.service.resolver import ModelResolver
+from app.service.idempotency import Idempotency
+from app.service.records import JobRecords
 from bedside.tables.export import scored_rows
 from bedside.tables.patients import PatientFile, read_patients
+from models.batches import Batch
 from models.blobs import Blob
-from models.job import Job, Kind
-from models.store import Store
+from models.job import BatchJob, Job
+from models.work import Kind
 
 # Enough chunks to keep several workers busy, each large enough to outweigh its trip through the queue.
 _CHUNKS = 16
@@ -24,17 +22,8 @@ _FEWEST_ROWS = 500
 _MOST_CELLS = 1_000_000
 
 
-class Batches:
-    def __init__(
-        self, store: Store, resolver: ModelResolver, admission: Admission, jobs: Jobs, audit_log: AuditLog
-    ) -> None:
-        self._store, self._resolver, self._admission, self._jobs, self._audit_log = (
-            store,
-            resolver,
-            admission,
-            jobs,
-            audit_log,
-        )
+class Batches(JobRecords[BatchJob]):
+    kind, is_personal = Kind.BATCH, True
 
     async def start(
         self,
@@ -43,23 +32,24 @@ class Batches:
         accept_extremes: bool,
         caller: Caller,
         idempotency_key: str | None = None,
-    ) -> Job:
+    ) -> BatchJob:
         target = await self._resolver.resolve(model, caller)
         schema = await self._resolver.schema(target)
 
-        def start(replay: Replay) -> Job:
+        def start(idempotency: Idempotency) -> BatchJob:
             patients = read_patients(file, schema, accept_extremes)
             rows, variables = patients.values.shape
-            request = {
-                "rows": rows,
-                "refused": rows - patients.errors.count(None),
-                "notices": patients.notices,
-                "classes": schema.outcome.classes,
-                "event": schema.outcome.event,
-                **target.provenance,
-            }
-            job = Job(
-                kind=Kind.BATCH, caller=caller.id, model=target.model, request=request, **replay._asdict()
+            batch = Batch(
+                rows=rows,
+                refused=rows - patients.errors.count(None),
+                notices=patients.notices,
+                classes=list(schema.outcome.classes),
+                event=schema.outcome.event,
+                service=target.service_name,
+                version=target.version,
+            )
+            job: BatchJob = Job(
+                kind=self.kind, caller=caller.id, model=target.model, payload=batch, **idempotency._asdict()
             )
             size = max(1, min(max(-(-rows // _CHUNKS), _FEWEST_ROWS), _MOST_CELLS // variables))
             chunks = job.split(Kind.CHUNK, max(1, -(-rows // size)))
@@ -71,9 +61,9 @@ class Batches:
 
     def rows(self, batch_id: str, caller: Caller) -> Iterator[pl.DataFrame]:
         """The scored rows in the file's order, a chunk at a time."""
-        job = self._jobs.find_done(Kind.BATCH, batch_id, caller)
+        job = self.find_done(batch_id, caller)
         self._audit_log.record(caller, "batch.export", batch_id)
-        return (self._scored(chunk, job.request["classes"]) for chunk in self._store.jobs.part_ids(batch_id))
+        return (self._scored(chunk, job.payload.classes) for chunk in self._store.jobs.part_ids(batch_id))
 
     def _scored(self, chunk_id: str, classes: list[str]) -> pl.DataFrame:
         own, errors = (

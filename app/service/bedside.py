@@ -1,9 +1,9 @@
 """The use cases, put together for one server process."""
 
-import gc
 import logging
 import threading
 from collections.abc import Callable
+from typing import Any
 
 from app.service.access.audit_log import AuditLog
 from app.service.access.authentication import Access
@@ -12,12 +12,13 @@ from app.service.access.rates import Rates
 from app.service.admission import Admission
 from app.service.batches import Batches
 from app.service.cohorts import Cohorts
+from app.service.context import Context
 from app.service.evaluations import Evaluations
 from app.service.fact_sheets import FactSheets
-from app.service.jobs import Jobs
 from app.service.models import Models
 from app.service.predictions import Predictions
 from app.service.publishing.services import Services
+from app.service.records import Records
 from app.service.resolver import ModelResolver
 from app.service.waiters import Waiters
 from bedside.methods.warmup import warm_up
@@ -45,16 +46,18 @@ class Bedside:
         self.access = Access(settings, store, audit_log)
         self.rates = Rates(settings)
         self.keys = Keys(store, audit_log)
-        self.resolver = resolver = ModelResolver(store)
-        self.jobs = jobs = Jobs(settings, store, model_cache, audit_log, self._waiters)
+        self.resolver = ModelResolver(store)
         admission = Admission(settings, store, self._executor, audit_log)
-        self.cohorts = Cohorts(store, model_cache, admission, audit_log)
-        self.models = Models(store, model_cache, resolver, admission, audit_log)
-        self.predictions = Predictions(store, model_cache, resolver, admission, jobs, audit_log)
-        self.batches = Batches(store, resolver, admission, jobs, audit_log)
-        self.evaluations = Evaluations(store, model_cache, resolver, admission, jobs, audit_log)
-        self.services = Services(store, jobs, self.models, self.evaluations, audit_log)
-        self.facts = FactSheets(settings, store)
+        context = Context(settings, store, model_cache, self.resolver, admission, audit_log, self._waiters)
+        self.cohorts = Cohorts(context)
+        self.models = Models(context)
+        self.predictions = Predictions(context)
+        self.batches = Batches(context)
+        self.evaluations = Evaluations(context)
+        self.services = Services(context, self.models, self.evaluations)
+        self.facts = FactSheets(context)
+        pollable: list[Records[Any]] = [self.models, self.predictions, self.batches, self.evaluations]
+        self.records = {each.kind: each for each in pollable}
 
         self._sweeper = Sweeper(settings, store, self._executor)
         self._forgetting = model_cache.keep_forgetting()
@@ -75,13 +78,12 @@ class Bedside:
             self._closed = True
         self._sweeper.stop()
         self._forgetting.stop()
+        self.predictions.close()
         self._executor.close()
         self.store.close()
 
     def _start(self) -> None:
         warm_up()
-        # All that has been loaded stays, so later collections need not walk it.
-        gc.freeze()
         with self._lifecycle:
             if not self._closed:
                 self._executor.start(self._waiters.wake)

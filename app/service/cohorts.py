@@ -4,12 +4,11 @@ from pathlib import Path
 
 from sqlalchemy.exc import IntegrityError
 
-from app.service.access.audit_log import AuditLog
+from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
-from app.service.admission import Admission
-from app.service.idempotency import Replay, once, overtaken
-from app.service.names import Line
-from app.service.ttl_cache import settle
+from app.service.context import UseCases
+from app.service.idempotency import Idempotency, idempotently, overtaken
+from app.service.ttl_cache import outlast_caches
 from app.service.uploads import on_disk
 from bedside.dictionary import Dictionary
 from bedside.schema import Schema
@@ -19,8 +18,7 @@ from bedside.value import Value
 from models.cohorts import CohortSummary
 from models.ids import new_id
 from models.pages import Page, Paging
-from models.store import Store
-from worker.model_cache import ModelCache
+from models.texts import Line
 
 
 class Reading(Value):
@@ -32,28 +30,20 @@ class Reading(Value):
     dictionary: Dictionary = Dictionary()
 
 
-class Cohorts:
-    def __init__(
-        self, store: Store, model_cache: ModelCache, admission: Admission, audit_log: AuditLog
-    ) -> None:
-        self._store, self._model_cache, self._admission, self._audit_log = (
-            store,
-            model_cache,
-            admission,
-            audit_log,
-        )
-
+class Cohorts(UseCases):
     async def upload(
         self, file: Path, reading: Reading, caller: Caller, idempotency_key: str | None = None
     ) -> CohortSummary:
         caller.require(Role.MODEL)
-        return await once(
+        return await idempotently(
             "cohort",
             caller,
             idempotency_key,
             [file, reading],
-            self._store.cohorts.replayed,
-            lambda replay: self._admission.read_file(self._add, file, reading, None, replay, caller),
+            self._store.cohorts.with_idempotency_key,
+            lambda idempotency: self._admission.read_file(
+                self._add, file, reading, None, idempotency, caller
+            ),
         )
 
     async def column_names(self, file: Path, caller: Caller) -> list[str]:
@@ -73,7 +63,7 @@ class Cohorts:
                 name=earlier.name, outcome=outcome.name, event=event or outcome.event, dictionary=dictionary
             )
             with on_disk(self._store.cohorts.file(cohort_id)) as file:
-                return self._add(file, reading, earlier, Replay(), caller)
+                return self._add(file, reading, earlier, Idempotency(), caller)
 
         try:
             return await self._admission.read_file(read_again)
@@ -103,13 +93,18 @@ class Cohorts:
     def delete(self, cohort_id: str, all_versions: bool, caller: Caller) -> None:
         """Its rows go, with the models and evaluations that hold them. Refused while a model is published."""
         caller.require(Role.MODEL)
-        self._store.cohorts.delete(self._store.cohorts.summary(cohort_id), all_versions)
-        self._audit_log.record(caller, "cohort.delete", cohort_id, all_versions=all_versions)
+        audited = entry(caller, "cohort.delete", cohort_id, all_versions=all_versions)
+        self._store.cohorts.delete(self._store.cohorts.summary(cohort_id), all_versions, audited)
         self._model_cache.forget_deleted()
-        settle()
+        outlast_caches()
 
     def _add(
-        self, file: Path, reading: Reading, earlier: CohortSummary | None, replay: Replay, caller: Caller
+        self,
+        file: Path,
+        reading: Reading,
+        earlier: CohortSummary | None,
+        idempotency: Idempotency,
+        caller: Caller,
     ) -> CohortSummary:
         cohort, report = read_cohort(file, reading.outcome, reading.event, reading.dictionary)
         cohort_id = new_id()
@@ -121,8 +116,8 @@ class Cohorts:
             version=self._store.cohorts.latest_version(first_version) + 1,
             rows=len(cohort),
             outcome=cohort.schema.outcome.name,
-            **replay._asdict(),
+            **idempotency._asdict(),
         )
-        self._store.cohorts.add(summary, file, reading.dictionary, cohort, report)
-        self._audit_log.record(caller, "cohort.create", cohort_id, version=summary.version)
+        audited = entry(caller, "cohort.create", cohort_id, version=summary.version)
+        self._store.cohorts.add(summary, file, reading.dictionary, cohort, report, audited)
         return summary

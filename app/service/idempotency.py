@@ -14,50 +14,49 @@ from app.service.access.callers import Caller
 from bedside.errors import BadInput
 from models.cohorts import CohortSummary
 from models.errors import Conflict
-from models.job import Job
+from models.work import Work
 
-Record = TypeVar("Record", Job, CohortSummary)
+Record = TypeVar("Record", bound=Work | CohortSummary)
 
 
-class Replay(NamedTuple):
+class Idempotency(NamedTuple):
     """Stored with a record. Both are None for a request that had no idempotency key."""
 
-    replay_key: str | None = None
+    idempotency_key: str | None = None
     fingerprint: str | None = None
-
-
-def validation_key(model_id: str) -> str:
-    """The replay key of a model's own cross-validation, which is what keeps it to one."""
-    return f"validation of {model_id}"
 
 
 def overtaken() -> Conflict:
     return Conflict("What this request refers to has just been changed or deleted. Check it and try again.")
 
 
-async def once(
+async def idempotently(
     route: str,
     caller: Caller,
     idempotency_key: str | None,
     body: Any,
     find: Callable[[str], Record | None],
-    create: Callable[[Replay], Awaitable[Record]],
+    create: Callable[[Idempotency], Awaitable[Record]],
 ) -> Record:
     """`body` is JSON-like; a value of ours stands for its fields, and a path for its file's contents."""
-    replay, first = Replay(), None
-    if idempotency_key is not None:
+    idempotency, first = Idempotency(), None
+    if idempotency_key:
         key = digest(json.dumps([caller.id, route, idempotency_key]))
-        replay = Replay(key, await to_thread.run_sync(_fingerprint, body))
+        idempotency = Idempotency(key, await to_thread.run_sync(_fingerprint, body))
         first = await to_thread.run_sync(find, key)
     if first is None:
         try:
-            return await create(replay)
+            return await create(idempotency)
         except IntegrityError:
             # Either a twin of this request got in first, or what it builds on has just gone.
-            first = await to_thread.run_sync(find, replay.replay_key) if replay.replay_key else None
+            first = (
+                await to_thread.run_sync(find, idempotency.idempotency_key)
+                if idempotency.idempotency_key
+                else None
+            )
     if first is None:
         raise overtaken()
-    if first.fingerprint != replay.fingerprint:
+    if first.fingerprint != idempotency.fingerprint:
         message = "This Idempotency-Key was used with another body. Send the same body, or a new key."
         raise BadInput(message, "Idempotency-Key")
     return first

@@ -4,20 +4,22 @@ from dataclasses import dataclass
 
 from anyio import to_thread
 
-from app.service.access.audit_log import AuditLog, entry
+from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
-from app.service.admission import Admission
-from app.service.idempotency import Replay, validation_key
-from app.service.names import Name
-from app.service.resolver import ModelResolver, ResolvedModel
+from app.service.idempotency import Idempotency
+from app.service.records import JobRecords
+from app.service.resolver import ResolvedModel
+from app.service.ttl_cache import outlast_caches
 from bedside.methods.catalogue import DEFAULT_METHOD, AnyMethod
+from bedside.model import Model
 from bedside.results import Rule
 from bedside.schema import Schema
 from bedside.value import Value
 from models.errors import NotFound
-from models.job import Job, Kind
-from models.store import Store
-from worker.model_cache import LoadedModel, ModelCache
+from models.fitted_models import Fit
+from models.job import EvaluationJob, FitJob, Job
+from models.texts import Name
+from models.work import Kind
 
 
 class FitRequest(Value):
@@ -30,29 +32,24 @@ class Standing:
     """Where a model is published, and the cross-validation that it got then."""
 
     services: list[str]
-    validation: Job | None
+    validation: EvaluationJob | None
 
 
-class Models:
-    def __init__(
-        self,
-        store: Store,
-        model_cache: ModelCache,
-        resolver: ModelResolver,
-        admission: Admission,
-        audit_log: AuditLog,
-    ) -> None:
-        self._store, self._model_cache, self._resolver = store, model_cache, resolver
-        self._admission, self._audit_log = admission, audit_log
+class Models(JobRecords[FitJob]):
+    kind = Kind.MODEL
 
-    async def fit(self, request: FitRequest, caller: Caller, idempotency_key: str | None = None) -> Job:
+    async def fit(self, request: FitRequest, caller: Caller, idempotency_key: str | None = None) -> FitJob:
         caller.require(Role.MODEL)
 
-        def start(replay: Replay) -> Job:
+        def start(idempotency: Idempotency) -> FitJob:
             cohort = self._store.cohorts.summary(request.cohort)
-            # Every option is kept, so that the model restores the same if a default changes.
-            asked = {"method": request.method.model_dump(mode="json")}
-            job = Job(kind=Kind.MODEL, caller=caller.id, cohort=cohort.id, request=asked, **replay._asdict())
+            job: FitJob = Job(
+                kind=self.kind,
+                caller=caller.id,
+                cohort=cohort.id,
+                payload=Fit(method=request.method),
+                **idempotency._asdict(),
+            )
             return self._admission.queue_long(job, caller)
 
         return await self._admission.accept_long(Kind.MODEL, caller, idempotency_key, request, start)
@@ -64,10 +61,17 @@ class Models:
 
     def standing(self, model_id: str) -> Standing:
         names = [service.name for service in self._store.services.of_model(model_id)]
-        return Standing(names, self._store.jobs.replayed(validation_key(model_id)))
+        model = self._store.models.find(model_id)
+        validation = model and model.validation
+        return Standing(names, self._store.jobs.get(Kind.EVALUATION, validation) if validation else None)
 
-    async def loaded(self, target: ResolvedModel) -> LoadedModel:
-        """The model itself, for a target that the directory has given to a caller."""
+    def delete(self, record_id: str, caller: Caller) -> None:
+        super().delete(record_id, caller)
+        self._model_cache.forget_deleted()
+        outlast_caches()
+
+    async def loaded(self, target: ResolvedModel) -> Model:
+        """The model itself, for a target that the resolver has given to a caller."""
         return self._model_cache.loaded(target.model) or await to_thread.run_sync(
             self._model_cache.model, target.model
         )
@@ -77,8 +81,8 @@ class Models:
         caller.require(Role.MODEL)
         target = await self._resolver.resolve(name, caller)
         model = await self.loaded(target)
-        rules = await to_thread.run_sync(model.predictor.rule_set)
+        rules = await to_thread.run_sync(model.rules)
         if rules is None:
             raise NotFound(f"A {model.method.name} model has no fixed set of rules. Fit the rules method.")
         await self._audit_log.commit(entry(caller, "model.rules", target.model))
-        return rules, model.predictor.cohort.schema
+        return rules, model.schema

@@ -1,126 +1,163 @@
-"""Asking about one patient."""
+"""Asking about one patient, and the record of the answer."""
 
+import asyncio
 import time
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
-from anyio import to_thread
-from cachetools import TTLCache
+from pydantic import Field
 
-from app.service.access.audit_log import AuditLog, entry
-from app.service.access.callers import Caller
-from app.service.admission import Admission
-from app.service.idempotency import Replay, once
-from app.service.jobs import Jobs
-from app.service.names import Name
-from app.service.resolver import ModelResolver, ResolvedModel
-from bedside.results import Result
-from bedside.value import Value
-from models.job import Job, Kind
-from models.jobs import job_row
-from models.store import Store
+from app.service.access.audit_log import entry
+from app.service.access.callers import Caller, Role
+from app.service.context import Context
+from app.service.errors import Busy
+from app.service.fair_pool import FairPool
+from app.service.idempotency import Idempotency, idempotently
+from app.service.privacy import withhold_small_groups
+from app.service.records import Records
+from app.service.resolver import ResolvedModel
+from bedside.schema import Schema
+from models.database import Write
+from models.pages import Page, Paging
+from models.prediction import Chart, Prediction, Question, Source
+from models.predictions import prediction_row
+from models.texts import Name, Reference
+from models.work import Kind
 from worker.jobs.predictions import predict
-from worker.model_cache import LoadedModel, ModelCache
-
-# Up to here, the hop to a thread would be a large part of the cost.
-_ON_THE_LOOP_SECONDS = 0.003
-# Up to here, so would the trip through the queue.
-_IN_THE_SERVER_SECONDS = 0.1
 
 
-class PredictionRequest(Value):
+class PredictionRequest(Question):
     model: Name
     """A model's id or its published name."""
-    patient: dict[str, Any]
-    """Values by variable. One that is null or left out is unknown."""
-    accept_extremes: bool = False
-    """Score a value far outside the cohort's range at the range's edge, and take a new level as unknown."""
-    ask_next: bool = False
-    """Also say how far each unknown variable could move the risk."""
+    reference: Reference | None = Field(default=None, exclude_if=lambda reference: reference is None)
+    """Your own id for the visit, or else the patient, by which to record the outcome later."""
 
 
-class Predictions:
-    def __init__(
-        self,
-        store: Store,
-        model_cache: ModelCache,
-        resolver: ModelResolver,
-        admission: Admission,
-        jobs: Jobs,
-        audit_log: AuditLog,
-    ) -> None:
-        self._store, self._model_cache, self._resolver = store, model_cache, resolver
-        self._admission, self._jobs, self._audit_log = admission, jobs, audit_log
-        # How long each model's answers have been taking. It expires, so that a slow one is tried again.
-        self._costs: TTLCache[tuple[str, bool], float] = TTLCache(1024, 60)
+class Predictions(Records[Prediction]):
+    kind, is_personal = Kind.PREDICTION, True
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._pool = FairPool(self._settings.max_queued)
 
     async def ask(
-        self, request: PredictionRequest, caller: Caller, waiting: bool, idempotency_key: str | None = None
-    ) -> Job:
-        """A stored job: done if the caller is waiting and the model is quick, and otherwise queued."""
+        self, request: PredictionRequest, caller: Caller, wait: float, idempotency_key: str | None = None
+    ) -> Prediction:
+        """A stored prediction: answered if that takes under `wait` seconds, and otherwise queued."""
 
-        async def create(replay: Replay) -> Job:
+        async def create(idempotency: Idempotency) -> Prediction:
             target = await self._resolver.resolve(request.model, caller)
-            job = _new_job(request, target, caller, replay)
-            if waiting and self._costs.get((target.model, request.ask_next), 0) < _IN_THE_SERVER_SECONDS:
-                return await self._answer_here(job, caller)
-            (await self._resolver.check(target)).check(request.patient, request.accept_extremes)
-            await self._admission.queue_prediction(job, caller)
-            return job
+            prediction = _unanswered(request, target, caller, "api")
+            prediction.idempotency_key, prediction.fingerprint = idempotency
+            if wait and await self._compute(prediction, wait):
+                await self._keep(prediction, caller)
+            else:
+                check = await self._resolver.check(target)
+                prediction.values = check.check(request.patient, request.accept_extremes)
+                await self._admission.queue_prediction(prediction, caller)
+            return prediction
 
-        job = await once(Kind.PREDICTION, caller, idempotency_key, request, self._store.jobs.replayed, create)
-        return self._jobs.shown(job, caller)
+        find = self._store.predictions.with_idempotency_key
+        return self.shown(
+            await idempotently(self.kind, caller, idempotency_key, request, find, create), caller
+        )
 
     async def answer(
-        self, request: PredictionRequest, target: ResolvedModel, caller: Caller, **context: Any
-    ) -> Job:
-        """A stored job that is done, for a caller who cannot poll. `context` is kept with the request."""
-        job = _new_job(request, target, caller, Replay())
-        job.request |= context
-        return self._jobs.shown(await self._answer_here(job, caller), caller)
+        self,
+        request: PredictionRequest,
+        target: ResolvedModel,
+        caller: Caller,
+        source: Source,
+        chart: Chart | None = None,
+        opens_by_link: bool = False,
+    ) -> Prediction:
+        """A stored prediction with its result, for a caller who cannot poll."""
+        prediction = _unanswered(request, target, caller, source)
+        prediction.chart, prediction.opens_by_link = chart, opens_by_link
+        await self._compute_in_time(prediction)
+        await self._keep(prediction, caller)
+        return self.shown(prediction, caller)
 
-    async def preview(self, request: PredictionRequest, target: ResolvedModel, caller: Caller) -> Job:
+    async def preview(self, request: PredictionRequest, target: ResolvedModel, caller: Caller) -> Prediction:
         """Like `answer`, but nothing of the patient is stored."""
-        job = await self._compute(_new_job(request, target, caller, Replay()))
+        prediction = _unanswered(request, target, caller, "form")
+        await self._compute_in_time(prediction)
         await self._audit_log.commit(entry(caller, "prediction.preview", target.model))
-        return self._jobs.shown(job, caller)
+        return self.shown(prediction, caller)
 
-    async def _answer_here(self, job: Job, caller: Caller) -> Job:
-        await self._compute(job)
-        await self._audit_log.commit(job_row(job), entry(caller, "prediction.create", job.id))
-        return job
+    async def read_from_link(self, prediction_id: str, caller: Caller, wait: float = 0) -> Prediction:
+        """For the web app, where a card's link also opens for anyone who may use the service."""
+        prediction = await asyncio.to_thread(self._get, prediction_id)
+        if not (prediction.opens_by_link and caller.may_use(prediction.service)):
+            return await self.read(prediction_id, caller, wait)
+        await self._audit_log.commit(entry(caller, "prediction.read", prediction_id))
+        return self.shown(prediction, caller)
 
-    async def _compute(self, job: Job) -> Job:
-        model_id = str(job.model)
-        kind = model_id, job.request["ask_next"]
-        model, usual = self._model_cache.loaded(model_id), self._costs.get(kind)
-        if model and usual is not None and usual < _ON_THE_LOOP_SECONDS:
-            job.result, cost = _timed(model, job)
-        else:
-            job.result, cost = await to_thread.run_sync(
-                lambda: _timed(self._model_cache.model(model_id), job)
-            )
-        # A model's first answer also fills its caches, so it says little about the next.
-        self._costs[kind] = min(cost, _ON_THE_LOOP_SECONDS) if usual is None else (3 * usual + cost) / 4
-        job.status, job.finished_at = "done", time.time()
-        return job
+    def schema(self, prediction: Prediction) -> Schema | None:
+        """The labels, units and outcome that word the answer, whatever has been deleted since."""
+        return self._store.models.answer_schema(prediction.model)
+
+    def origin(self, prediction: Prediction) -> ResolvedModel | None:
+        """The model and the service's version that gave an answer. None once the model has been deleted."""
+        if (model := self._store.models.find(prediction.model)) is None:
+            return None
+        version = self._store.services.version(prediction.service or "", prediction.version or 0)
+        # Format 1 could give two models one number.
+        return ResolvedModel(
+            model.id, model.cohort, version if version and version.model == model.id else None
+        )
+
+    def shown(self, record: Prediction, caller: Caller) -> Prediction:
+        if record.result is None or caller.has(Role.MODEL):
+            return record
+        return replace(record, result=withhold_small_groups(record.result, self._settings.smallest_group))
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _get(self, record_id: str) -> Prediction:
+        return self._store.predictions.get(record_id)
+
+    def _page(self, paging: Paging, results: bool, **equal: str | None) -> Page[Prediction]:
+        # A prediction outlives its cohort, so it belongs to none.
+        if equal.pop("cohort", None):
+            return Page([], None)
+        return self._store.predictions.page(paging, results, equal.pop("status", None), **equal)
+
+    def _delete(self, record: Prediction, *also: Write) -> None:
+        self._store.predictions.delete(record.id, *also)
+
+    async def _compute(self, prediction: Prediction, seconds: float) -> bool:
+        """False if the time ran out."""
+        # A line for each model too, so that one slow to load does not hold up the rest of an EHR's calls.
+        line = prediction.caller, prediction.model
+        try:
+            async with asyncio.timeout(min(seconds, self._settings.job_seconds)):
+                answer = await self._pool.run(line, partial(predict, prediction, self._model_cache))
+        except TimeoutError:
+            return False
+        prediction.values, prediction.result, prediction.risk = answer
+        prediction.status, prediction.finished_at = "done", time.time()
+        return True
+
+    async def _compute_in_time(self, prediction: Prediction) -> None:
+        if not await self._compute(prediction, self._settings.job_seconds):
+            raise Busy("The answer took too long (BEDSIDE_JOB_SECONDS). Try again shortly.", retry_after=30)
+
+    async def _keep(self, prediction: Prediction, caller: Caller) -> None:
+        audited = entry(caller, "prediction.create", prediction.id)
+        await self._audit_log.commit(prediction_row(prediction), audited)
 
 
-def _timed(model: LoadedModel, job: Job) -> tuple[Result, float]:
-    start = time.thread_time()
-    return predict(model, job.request), time.thread_time() - start
-
-
-def _new_job(request: PredictionRequest, target: ResolvedModel, caller: Caller, replay: Replay) -> Job:
-    asked = {
-        "patient": request.patient,
-        "accept_extremes": request.accept_extremes,
-        "ask_next": request.ask_next,
-    }
-    return Job(
-        kind=Kind.PREDICTION,
+def _unanswered(
+    request: PredictionRequest, target: ResolvedModel, caller: Caller, source: Source
+) -> Prediction:
+    return Prediction(
         caller=caller.id,
+        source=source,
         model=target.model,
-        request=asked | target.provenance,
-        replay_key=replay.replay_key,
-        fingerprint=replay.fingerprint,
+        service=target.service_name,
+        version=target.version,
+        question=Question.model_construct(**{name: getattr(request, name) for name in Question.model_fields}),
+        reference=request.reference,
     )

@@ -12,12 +12,12 @@ _FRESH_SECONDS = 0.25
 _lookups = ThreadPoolExecutor(8, "lookup")
 
 
-def settle() -> None:
+def outlast_caches() -> None:
     """After a change, wait until no process remembers the old state. It then holds everywhere on return."""
     time.sleep(_FRESH_SECONDS)
 
 
-class Recent(Generic[Found]):
+class TtlCache(Generic[Found]):
     """Callers that miss together share one look-up. A failed one is not remembered. For the event loop."""
 
     def __init__(

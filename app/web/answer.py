@@ -18,7 +18,7 @@ from app.web.charts.blanket import Graph, draw_blanket
 from bedside.results import Condition, Input, Path, Question, Result, Rule, Withheld
 from bedside.schema import Outcome, Schema, Variable
 from bedside.wording import condition_text, percent_text
-from models.job import Job
+from models.prediction import Prediction
 
 _MOST_RULES = 4
 _MOST_EFFECTS = 10
@@ -65,10 +65,10 @@ class Effect(NamedTuple):
 
 
 class Answer:
-    def __init__(self, job: Job, schema: Schema | None) -> None:
-        """With no schema, which goes when the model is deleted, variables keep their column names."""
-        self.job = job
-        self.result: Result = job.result
+    def __init__(self, prediction: Prediction, schema: Schema | None) -> None:
+        """With no schema, as where format 1 deleted the model, variables keep their column names."""
+        assert prediction.result is not None
+        self.prediction, self.result = prediction, prediction.result
         self.schema = schema or _bare_schema(self.result)
         self.event = Event.of(self.schema.outcome)
         self.risk = self.result["probabilities"][self.result["event"]]
@@ -137,9 +137,9 @@ class Answer:
 
     @property
     def version(self) -> str:
-        asked = self.job.request
-        model = f"model {self.job.model}"
-        return f"{asked['service']}, version {asked['version']} ({model})" if "service" in asked else model
+        asked = self.prediction
+        model = f"model {asked.model}"
+        return f"{asked.service}, version {asked.version} ({model})" if asked.service else model
 
     @property
     def summary(self) -> str:
@@ -166,7 +166,8 @@ class Answer:
         for path in self.result.get("paths", [])[:1]:
             if path.get("conditions"):
                 lines.append(group_text(cast(Path, path), self.schema))
-        stamp = f"Bedside: {self.version}. Answer {self.job.id}, {moment_text(self.job.created_at)}."
+        asked = self.prediction
+        stamp = f"Bedside: {self.version}. Answer {asked.id}, {moment_text(asked.created_at)}."
         return "\n".join([*lines, CAUTION, stamp])
 
     def _value(self, name: str) -> str | None:
@@ -174,7 +175,7 @@ class Answer:
 
     def _entry(self, name: str) -> Entry:
         variable, given = self.variable(name), self.known[name]
-        dates = self.job.request.get("dates")
+        dates = self.prediction.chart.dates if self.prediction.chart else None
         value = (amount_text if dates is None else recorded_text)(given["value"], variable.unit)
         return Entry(variable, value, given["status"], (dates or {}).get(name))
 

@@ -1,12 +1,11 @@
 """The service, or unpublished model, that a page is about."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from app.auth import Call
-from app.service.publishing.listing import Listing
 from app.service.resolver import ResolvedModel
 from bedside.schema import Schema
+from models.listing import Listing
 
 
 @dataclass(frozen=True)
@@ -22,9 +21,9 @@ class Subject:
     async def of(cls, call: Call, target: ResolvedModel) -> "Subject":
         return cls(target, await call.bedside.resolver.schema(target))
 
-    @cached_property
+    @property
     def listing(self) -> Listing:
-        return Listing.model_validate(self.target.service.listing if self.target.service else {})
+        return self.target.service.listing if self.target.service else Listing()
 
     @property
     def title(self) -> str:

@@ -4,23 +4,35 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from bedside.evaluation.plan import Design
 from models.claims import FollowUps, JobResult
 from models.errors import NotFound
-from models.job import Job, Kind
+from models.fitted_models import Fit
+from models.job import Job, NoPayload
+from models.work import Kind
 
 DONE = JobResult("done", {"answer": 1})
+PAYLOADS = {Kind.MODEL: Fit(method={"name": "path"})}
 LEASE, EXPIRED = 600, -1
 
 
-def add(store, kind=Kind.PREDICTION, **fields):
-    job = Job(**{"kind": kind, "caller": "someone", "request": {}, "ready_at": time.time()} | fields)
+def add(store, kind=Kind.CHUNK, **fields):
+    job = Job(
+        **{
+            "kind": kind,
+            "caller": "someone",
+            "payload": PAYLOADS.get(kind, NoPayload()),
+            "ready_at": time.time(),
+        }
+        | fields
+    )
     store.jobs.add([job], ())
     return job
 
 
 def add_family(store, count):
-    parent = Job(kind=Kind.EVALUATION, caller="someone", request={})
-    parts = parent.split(Kind.TRIAL, count)
+    parent = Job(kind=Kind.EVALUATION, caller="someone", payload=Design())
+    parts = parent.split(Kind.FOLD_FIT, count)
     for part in parts:
         part.ready_at = time.time()
     store.jobs.add([parent, *parts], ())
@@ -47,7 +59,7 @@ def test_a_job_ends_once(store):
     job = store.claims.claim(add(store).id, LEASE)
     assert store.claims.end(job, DONE) == FollowUps(ended=(job.id,))
     assert store.claims.end(job, JobResult("failed", error="late")) == FollowUps()
-    store.claims.cancel(job.id)
+    store.claims.cancel(job.kind, job.id)
     store.claims.hand_back(job.id)
     assert store.claims.claim(job.id, LEASE) is None
     assert (now(store, job).status, now(store, job).result) == ("done", DONE.result)
@@ -89,8 +101,8 @@ def test_an_end_is_stored_whole_or_not_at_all(store):
 def test_a_parent_becomes_ready_once_when_its_last_part_is_done(store):
     parent, parts = add_family(store, 24)
     assert store.claims.claim(parent.id, LEASE) is None
-    aftermaths = together(lambda part: store.claims.end(store.claims.claim(part.id, LEASE), DONE), parts)
-    assert [ticket for each in aftermaths for ticket in each.ready] == [parent.ticket]
+    follow_ups = together(lambda part: store.claims.end(store.claims.claim(part.id, LEASE), DONE), parts)
+    assert [message for each in follow_ups for message in each.ready] == [parent.message]
     assert store.claims.claim(parent.id, LEASE).parts_done == 24
 
 
@@ -103,21 +115,24 @@ def test_a_part_that_fails_ends_its_family(store):
     assert store.claims.backlog("long").waiting == store.claims.count_running() == 0
 
 
-def test_a_cancel_amid_endings_leaves_nothing_open(store):
+def test_a_cancel_amid_results_leaves_nothing_open(store):
     parent, parts = add_family(store, 24)
     held = [store.claims.claim(part.id, LEASE) for part in parts]
     together(
-        lambda job: store.claims.cancel(parent.id) if job is held[12] else store.claims.end(job, DONE), held
+        lambda job: (
+            store.claims.cancel(parent.kind, parent.id) if job is held[12] else store.claims.end(job, DONE)
+        ),
+        held,
     )
     statuses = [now(store, part).status for part in parts]
     assert set(statuses) == {"done", "cancelled"}
     assert (now(store, parent).status, now(store, parent).parts_done) == ("cancelled", statuses.count("done"))
 
 
-def test_waiting_jobs_are_listed_by_lane_in_the_order_that_they_would_run(store):
-    kinds = [Kind.TRIAL, Kind.CHUNK, Kind.PREDICTION, Kind.MODEL, Kind.CHUNK, Kind.MODEL]
+def test_waiting_jobs_are_listed_by_queue_in_the_order_that_they_would_run(store):
+    kinds = [Kind.FOLD_FIT, Kind.CHUNK, Kind.PREDICTION, Kind.MODEL, Kind.CHUNK, Kind.MODEL]
     trial, chunk, prediction, fit, later_chunk, _too_new = (
-        add(store, kind, ready_at=at).ticket for at, kind in enumerate(kinds, 1)
+        add(store, kind, ready_at=at).message for at, kind in enumerate(kinds, 1)
     )
     assert store.claims.waiting("long", since=5, most=9) == [fit, chunk, later_chunk, trial]
     assert store.claims.waiting("long", since=5, most=1) == [fit]

@@ -45,7 +45,7 @@ def in_flight(cluster, api, model):
     def block():
         # No worker has loaded this model, so each has to read the table that is held.
         unloaded = cluster.admin.fit(cluster.cohort)
-        with cluster.holding("job_blobs"):
+        with cluster.holding("model_blobs"):
             addresses = cluster.admin.queue_predictions(unloaded, PATIENTS * (IN_FLIGHT // len(PATIENTS)))
             eventually(lambda: len(cluster.held_processes()) == 2)
             assert cluster.count("queued", "running") == IN_FLIGHT
@@ -55,7 +55,7 @@ def in_flight(cluster, api, model):
         ids = [job_id(address) for address in addresses]
         endings = cluster.sql("SELECT job, count(*) FROM endings WHERE job = ANY(%s) GROUP BY job", ids)
         assert dict(endings) == dict.fromkeys(ids, 1)
-        results = dict(cluster.sql("SELECT id, result::json FROM jobs WHERE model = %s", unloaded))
+        results = dict(cluster.sql("SELECT id, result::json FROM predictions WHERE model = %s", unloaded))
         expected = [api.predict(model, patient) for patient in PATIENTS]
         assert results == {each: expected[n % len(PATIENTS)] for n, each in enumerate(ids)}
         assert cluster.admin.ended(addresses[0])["result"] == expected[0]
@@ -133,7 +133,7 @@ def test_nothing_is_lost_when_postgres_crashes(cluster, postgres, in_flight):
 
 def test_a_long_queue_is_not_sent_again_and_again(cluster, broker):
     unloaded = cluster.admin.fit(cluster.cohort)
-    with cluster.holding("job_blobs"):
+    with cluster.holding("model_blobs"):
         addresses = cluster.admin.queue_predictions(unloaded, PATIENTS * 20)
         # Sweepers act on a job once it has waited a second, so this gives each a turn or two.
         time.sleep(3)

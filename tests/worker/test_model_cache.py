@@ -1,14 +1,18 @@
 import gc
 import weakref
+from functools import partial
 
 import pytest
 
 from app import demo
 from bedside.dictionary import Dictionary
 from bedside.methods.catalogue import parse_method
+from bedside.model import fit
 from bedside.tables.cohorts import read_cohort
 from models.cohorts import CohortSummary
-from models.job import Job, Kind
+from models.fitted_models import Fit, FittedModel, add_model
+from models.job import Job
+from models.work import Kind
 from worker.model_cache import ModelCache
 
 
@@ -25,8 +29,9 @@ def test_a_deleted_cohort_leaves_memory_even_if_its_model_refers_to_itself(store
     summary = CohortSummary(name="", first_version="", version=1, rows=len(cohort), outcome=demo.OUTCOME)
     store.cohorts.add(summary, demo.COHORT, Dictionary(), cohort, report)
     method = parse_method("blanket:structure=local")
-    model = Job(kind=Kind.MODEL, caller="", cohort=summary.id, request={"method": method.model_dump()})
-    store.jobs.add([model], [(model, {"learnt": method.learn(cohort)})])
+    model = Job(kind=Kind.MODEL, caller="", cohort=summary.id, payload=Fit(method=method))
+    record = FittedModel(id=model.id, cohort=summary.id, method=method, notes=[])
+    store.jobs.add([model], (), partial(add_model, record, fit(cohort, method)))
     model_cache = ModelCache(store, megabytes=100)
     loaded = weakref.ref(model_cache.model(model.id).predictor.cohort)
 

@@ -1,9 +1,13 @@
 import time
 
 import pytest
+from sqlalchemy import text
 
 from models.ids import first_id
-from models.job import Job, Kind
+from models.job import Job, NoPayload
+from models.predictions import prediction_row
+from models.work import Kind
+from tests.records import a_prediction
 from worker.settings import Settings
 from worker.sweeper import Sweeper
 
@@ -18,7 +22,11 @@ def test_retention_removes_only_answers_that_ended_long_enough_ago(store, days):
             "finished_at": finished and time.time() - finished * DAY,
         }
         status = "done" if finished else "queued"
-        job = Job(id=first_id(times["created_at"]), kind=kind, status=status, caller="", request={}, **times)
+        made = {"id": first_id(times["created_at"]), "status": status, "caller": "", **times}
+        if kind == Kind.PREDICTION:
+            store.group_commit.write(prediction_row(a_prediction(**made)))
+            return {made["id"]}
+        job = Job(kind=kind, payload=NoPayload(), **made)
         family = [job, *job.split(Kind.CHUNK, 2 * (kind == Kind.BATCH))]
         store.jobs.add(family, ())
         return {each.id for each in family}
@@ -30,4 +38,5 @@ def test_retention_removes_only_answers_that_ended_long_enough_ago(store, days):
     sweeper = Sweeper(Settings(retention_days=days), store, executor=None)
     sweeper.stop()
     sweeper.tidy()
-    assert store.jobs.existing([*old, *kept]) == (kept if days else kept | old)
+    left = store.database.read(text("SELECT id FROM jobs UNION SELECT id FROM predictions"))
+    assert {row["id"] for row in left} == (kept if days else kept | old)

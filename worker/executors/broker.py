@@ -1,14 +1,14 @@
-"""Jobs run by Celery workers. Redis only rings bells: it holds job ids, and losing it loses nothing."""
+"""Jobs run by Celery workers. Redis holds only job ids, and losing it loses nothing."""
 
 import logging
-import queue
 import ssl
 import threading
+from queue import SimpleQueue
 
 import redis
 from celery import Celery
 
-from models.job import PRIORITIES, Lane, Message, lane_of
+from models.job import PRIORITIES, Message, Queue, queue_of
 from worker.executors.executor import Listener
 from worker.periodic import Periodic
 
@@ -20,8 +20,8 @@ _STEPS = [0, *PRIORITIES.values()]
 _TIMEOUTS = {"socket_connect_timeout": 2, "socket_timeout": 5}
 
 
-def queue_name(lane: Lane) -> str:
-    return f"bedside.{lane}"
+def queue_name(queue: Queue) -> str:
+    return f"bedside.{queue}"
 
 
 class Broker:
@@ -49,18 +49,18 @@ class Broker:
             worker_redirect_stdouts=False,
         )
 
-    def send(self, ticket: Message) -> None:
-        lane = queue_name(lane_of(ticket.kind))
-        self.celery.send_task(TASK, (ticket.id,), queue=lane, priority=ticket.priority, ignore_result=True)
+    def send(self, message: Message) -> None:
+        queue = queue_name(queue_of(message.kind))
+        self.celery.send_task(TASK, (message.id,), queue=queue, priority=message.priority, ignore_result=True)
 
     def announce(self, job_id: str) -> None:
         self.redis.publish(_ENDED_CHANNEL, job_id)
 
-    def count_messages(self, lane: Lane) -> int:
+    def count_messages(self, queue: Queue) -> int:
         # Kombu keeps a list for each priority, and names the first after the queue alone.
         lengths = self.redis.pipeline(transaction=False)
         for priority in _STEPS:
-            lengths.llen(f"{queue_name(lane)}:{priority}" if priority else queue_name(lane))
+            lengths.llen(f"{queue_name(queue)}:{priority}" if priority else queue_name(queue))
         return sum(lengths.execute())
 
 
@@ -68,17 +68,17 @@ class CeleryExecutor:
     def __init__(self, url: str) -> None:
         self._broker = Broker(url)
         # Sent from a thread, so that a request never waits on a broker that is down.
-        self._outbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
+        self._outbox: SimpleQueue[Message | None] = SimpleQueue()
         self._sender = threading.Thread(target=self._send_all, name="sender", daemon=True)
         self._sender.start()
         self._endings = self._broker.redis.pubsub(ignore_subscribe_messages=True)
         self._listening: Periodic | None = None
 
-    def submit(self, ticket: Message) -> None:
-        self._outbox.put(ticket)
+    def enqueue(self, message: Message) -> None:
+        self._outbox.put(message)
 
-    def count_messages(self, lane: Lane) -> int:
-        return self._broker.count_messages(lane) + self._outbox.qsize()
+    def count_messages(self, queue: Queue) -> int:
+        return self._broker.count_messages(queue) + self._outbox.qsize()
 
     def start(self, listener: Listener) -> None:
         def listen() -> None:
@@ -96,9 +96,9 @@ class CeleryExecutor:
             self._listening.stop()
 
     def _send_all(self) -> None:
-        while ticket := self._outbox.get():
+        while message := self._outbox.get():
             try:
-                self._broker.send(ticket)
+                self._broker.send(message)
             except Exception:
                 log.exception("The broker cannot be reached; waiting jobs will be sent when it is back")
                 for _ in range(self._outbox.qsize()):

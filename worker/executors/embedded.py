@@ -6,16 +6,16 @@ ran out of memory would take the server with it.
 
 import multiprocessing
 import os
-import queue
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from multiprocessing.connection import Connection
+from queue import PriorityQueue
 
 from bedside.methods.warmup import warm_up
 from models.claims import FollowUps
-from models.job import LANES, Lane, Message, lane_of
+from models.job import QUEUES, Message, Queue, queue_of
 from models.store import Store
 from worker.children import spawn
 from worker.executors.executor import Listener
@@ -31,21 +31,21 @@ class EmbeddedExecutor:
     def __init__(self, settings: Settings, store: Store, model_cache: ModelCache) -> None:
         self._settings, self._store = settings, store
         self._runner = Runner(settings, store, model_cache, disposable=False)
-        self._queues: dict[Lane, queue.PriorityQueue[tuple[int, int, str]]] = {
-            lane: queue.PriorityQueue() for lane in LANES
+        self._queues: dict[Queue, PriorityQueue[tuple[int, int, str]]] = {
+            queue: PriorityQueue() for queue in QUEUES
         }
         self._arrivals = count()
-        self._threads: list[tuple[Lane, threading.Thread]] = []
+        self._threads: list[tuple[Queue, threading.Thread]] = []
         self._children = [_Child(settings) for _ in range(settings.processes)]
         # Last in, first out, so that a quiet server keeps reusing the children that are warm.
         self._idle = self._children[::-1]
         self._closing = False
 
-    def submit(self, ticket: Message) -> None:
-        self._queues[lane_of(ticket.kind)].put((ticket.priority, next(self._arrivals), ticket.id))
+    def enqueue(self, message: Message) -> None:
+        self._queues[queue_of(message.kind)].put((message.priority, next(self._arrivals), message.id))
 
-    def count_messages(self, lane: Lane) -> int:
-        return self._queues[lane].qsize()
+    def count_messages(self, queue: Queue) -> int:
+        return self._queues[queue].qsize()
 
     def start(self, listener: Listener) -> None:
         self._children[0].start()
@@ -57,25 +57,25 @@ class EmbeddedExecutor:
     def close(self) -> None:
         """Predictions under way finish. Long jobs go back in the queue, for the next start."""
         self._closing = True
-        for lane, _ in self._threads:
-            self._queues[lane].put((_STOP, 0, ""))
+        for queue, _ in self._threads:
+            self._queues[queue].put((_STOP, 0, ""))
         for child in self._children:
             child.retire()
         for _, thread in self._threads:
             thread.join()
         self._runner.close()
 
-    def _serve(self, lane: Lane, run: Callable[[str], FollowUps], listener: Listener) -> None:
+    def _serve(self, queue: Queue, run: Callable[[str], FollowUps], listener: Listener) -> None:
         def take_jobs() -> None:
-            while job_id := self._queues[lane].get()[2]:
+            while job_id := self._queues[queue].get()[2]:
                 follow_ups = run(job_id)
-                for ticket in follow_ups.ready:
-                    self.submit(ticket)
+                for message in follow_ups.ready:
+                    self.enqueue(message)
                 for ended in follow_ups.ended:
                     listener(ended)
 
-        thread = threading.Thread(target=take_jobs, name=lane, daemon=True)
-        self._threads.append((lane, thread))
+        thread = threading.Thread(target=take_jobs, name=queue, daemon=True)
+        self._threads.append((queue, thread))
         thread.start()
 
     def _run_in_child(self, job_id: str) -> FollowUps:

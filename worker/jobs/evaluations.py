@@ -10,29 +10,38 @@ from bedside.evaluation.reporting import Columns
 from bedside.evaluation.summary import out_of_fold, summarise
 from bedside.patients import translate
 from models.claims import JobResult
-from models.job import Job, Kind
+from models.evaluations import ExternalValidation, validation_row
+from models.job import EvaluationJob, Part
 from models.store import Store
+from models.work import Kind
 from worker.model_cache import ModelCache
 
 
-def run_one_trial(job: Job, store: Store, model_cache: ModelCache) -> JobResult:
-    design = Design.model_validate(store.jobs.get(Kind.EVALUATION, str(job.parent)).request)
-    return JobResult(
-        "done", blobs={"trial": run_trial(model_cache.cohort(str(job.cohort)), design, job.position)}
-    )
+def fit_fold(job: Part, store: Store, model_cache: ModelCache) -> JobResult:
+    design: Design = store.jobs.get(Kind.EVALUATION, str(job.parent)).payload
+    fold_fit = run_trial(model_cache.cohort(str(job.cohort)), design, job.position)
+    return JobResult("done", blobs={"fold_fit": fold_fit})
 
 
-def finish_evaluation(job: Job, store: Store, model_cache: ModelCache) -> JobResult:
-    cohort = model_cache.cohort(str(job.cohort))
-    if job.parts:
-        design = Design.model_validate(job.request)
-        trials = [store.jobs.arrays(part, "trial") for part in store.jobs.part_ids(job.id)]
-        evaluation, columns = summarise(cohort, design, trials), out_of_fold(cohort, design, trials)
+def finish_evaluation(job: EvaluationJob, store: Store, model_cache: ModelCache) -> JobResult:
+    cohort, design, kept = model_cache.cohort(str(job.cohort)), job.payload, []
+    if isinstance(design, Design):
+        fold_fits = [store.jobs.arrays(part, "fold_fit") for part in store.jobs.part_ids(job.id)]
+        evaluation, columns = summarise(cohort, design, fold_fits), out_of_fold(cohort, design, fold_fits)
     else:
         model = model_cache.model(str(job.model))
-        outside = translate(cohort, model.predictor.cohort.schema)
-        evaluation, columns = validate(model.predictor, model.method, outside)
-    return JobResult("done", evaluation, blobs={"predictions": _storable(columns)})
+        evaluation, columns = validate(model.predictor, model.method, translate(cohort, model.schema))
+        if model.cohort is not cohort:
+            summary = store.cohorts.summary(str(job.cohort))
+            validation = ExternalValidation(
+                id=job.id,
+                model=str(job.model),
+                cohort=summary.id,
+                cohort_name=summary.name,
+                evaluation=evaluation,
+            )
+            kept.append(validation_row(validation))
+    return JobResult("done", evaluation, blobs={"predictions": _storable(columns)}, writes=kept)
 
 
 def _storable(columns: Columns) -> Arrays:

@@ -23,11 +23,11 @@ from app.ehr.scoring import score
 from app.ehr.trust import by_key_or_jwt
 from app.problems import describe
 from app.service.access.callers import Role
-from app.service.names import Name
 from bedside.errors import BadInput
 from bedside.fhir.bound import bound_variables
 from bedside.patients import PatientCheck
 from bedside.validation import invalid
+from models.texts import Name
 
 _MEDIA_TYPE = "application/fhir+json"
 
@@ -80,9 +80,9 @@ async def predict_from_fhir(
     target = await call.bedside.resolver.resolve(options.model, call.caller)
     check = await call.bedside.resolver.check(target)
     record = await to_thread.run_sync(_scorable_record, contents, check, options)
-    job = await score(call, target, record, "fhir", options.accept_extremes)
-    narrative = Narrative(check.schema, record, job.result)
-    return FhirResponse(risk_assessment(narrative, job.id, target, call.public_url, contents.is_whole))
+    answer_id, result = await score(call, target, record, "fhir", options.accept_extremes)
+    narrative = Narrative(check.schema, record, result)
+    return FhirResponse(risk_assessment(narrative, answer_id, target, call.public_url, contents.is_whole))
 
 
 @router.get("/metadata", response_description="A CapabilityStatement.")

@@ -10,11 +10,11 @@ from app.ehr.reading.elements import Element
 from app.ehr.reading.records import Record
 from app.ehr.set_up import topic_code
 from app.phrases import CAUTION, Event
-from app.service.publishing.listing import Listing
+from bedside.results import Result
 from bedside.schema import Schema
 from bedside.wording import percent_text
-from models.job import Job
-from models.services import StoredService
+from models.listing import Listing
+from models.services import ServiceVersion
 
 OVERRIDE_REASONS = {
     "known": "Already known or acted on",
@@ -30,12 +30,12 @@ _LONGEST_SUMMARY = 139
 class Cards:
     """The cards of one service."""
 
-    service: StoredService
+    service: ServiceVersion
     schema: Schema
     public_url: str
 
-    def for_answer(self, record: Record, job: Job) -> list[Element]:
-        listing, narrative = self._listing, Narrative(self.schema, record, job.result)
+    def for_answer(self, record: Record, answer_id: str, result: Result) -> list[Element]:
+        listing, narrative = self._listing, Narrative(self.schema, record, result)
         if listing.silent_below is not None and narrative.risk < listing.silent_below:
             return []
         known = f"from {len(record.found):,} of {len(self.schema.variables):,} inputs"
@@ -50,8 +50,8 @@ class Cards:
             markdown(f"{CAUTION} Model: {self.service.name}, version {self.service.version}."),
         ]
         warns = listing.warn_above is not None and narrative.risk > listing.warn_above
-        link = {"label": "Full answer and evidence", "url": f"{self.public_url}/predictions/{job.id}"}
-        card = self._card(UUID(job.id), summary, detail, "warning" if warns else "info")
+        link = {"label": "Full answer and evidence", "url": f"{self.public_url}/predictions/{answer_id}"}
+        card = self._card(UUID(answer_id), summary, detail, "warning" if warns else "info")
         return [card | {"links": [link | {"type": "absolute"}]}]
 
     def for_no_answer(self, record: Record) -> list[Element]:
@@ -68,7 +68,7 @@ class Cards:
 
     @property
     def _listing(self) -> Listing:
-        return Listing.model_validate(self.service.listing)
+        return self.service.listing
 
     def _card(self, uuid: UUID, summary: str, detail: Iterable[str], indicator: str) -> Element:
         name, system = self.service.name, f"{self.public_url}/cds-services"

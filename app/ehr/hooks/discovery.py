@@ -8,12 +8,11 @@ from app.ehr.set_up import HOOK
 from app.phrases import Event
 from app.service.access.callers import Caller
 from app.service.bedside import Bedside
-from app.service.publishing.listing import Listing
 from app.service.resolver import ResolvedModel
 from bedside.fhir.bound import Bound, bound_variables
 from bedside.schema import Schema
 from models.pages import every_page
-from models.services import StoredService
+from models.services import ServiceVersion
 
 
 async def published(bedside: Bedside, caller: Caller) -> list[ResolvedModel]:
@@ -31,8 +30,8 @@ async def descriptions(bedside: Bedside, caller: Caller) -> list[Element]:
     return described
 
 
-def _description(service: StoredService, schema: Schema, variables: list[Bound]) -> Element:
-    listing = Listing.model_validate(service.listing)
+def _description(service: ServiceVersion, schema: Schema, variables: list[Bound]) -> Element:
+    listing = service.listing
     return {
         "hook": HOOK,
         "id": service.name,

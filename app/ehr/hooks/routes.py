@@ -23,13 +23,13 @@ from app.ehr.trust import Trust, by_key_or_jwt
 from app.problems import describe
 from app.service.access.audit_log import entry
 from app.service.access.callers import Role
-from app.service.names import NAME_PATTERN
 from app.service.resolver import ResolvedModel
 from bedside.fhir.bound import Bound, bound_variables
 from bedside.patients import PatientCheck
 from models.errors import NotFound
 from models.ids import ID_PATTERN
-from models.services import StoredService
+from models.services import ServiceVersion
+from models.texts import NAME_PATTERN
 
 ServiceName = Annotated[str, Path(examples=[demo.SERVICE])]
 
@@ -65,7 +65,7 @@ async def call_hook(
         return {"cards": []}
     if record.faults or record.is_empty:
         return {"cards": cards.for_no_answer(record)}
-    return {"cards": cards.for_answer(record, await score(call, target, record, "cds-hooks"))}
+    return {"cards": cards.for_answer(record, *await score(call, target, record, "cds-hooks"))}
 
 
 @router.post("/{name}/feedback", response_class=Response)
@@ -86,7 +86,7 @@ async def give_feedback(
         await call.bedside.audit_log.commit(*entries)
 
 
-async def _service(call: Call, name: str) -> tuple[ResolvedModel, StoredService, PatientCheck, list[Bound]]:
+async def _service(call: Call, name: str) -> tuple[ResolvedModel, ServiceVersion, PatientCheck, list[Bound]]:
     if re.fullmatch(NAME_PATTERN, name) and not re.fullmatch(ID_PATTERN, name):
         target = await call.bedside.resolver.resolve(name, call.caller)
         check = await call.bedside.resolver.check(target)

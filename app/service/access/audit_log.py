@@ -5,7 +5,7 @@ from typing import Any
 
 from app.service.access.callers import Caller, Role
 from models.audit import AuditEntry, audit_row
-from models.group_commit import Insert
+from models.database import Insert
 from models.pages import Page, Paging, every_page
 from models.store import Store
 

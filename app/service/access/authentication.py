@@ -7,7 +7,7 @@ from app.service.access.admin_key import admin_key, digest, new_secret
 from app.service.access.audit_log import AuditLog
 from app.service.access.callers import ADMIN, Caller, Role
 from app.service.errors import Unauthenticated
-from app.service.ttl_cache import Recent, settle
+from app.service.ttl_cache import TtlCache, outlast_caches
 from models.keys import Key
 from models.store import Store
 from worker.settings import Settings
@@ -22,8 +22,8 @@ class Access:
     def __init__(self, settings: Settings, store: Store, audit_log: AuditLog) -> None:
         self._store, self._audit_log = store, audit_log
         self._admin_digest = digest(admin_key(settings))
-        self._keys = Recent(self._holder)
-        self._sessions = Recent(self._session_holder)
+        self._keys = TtlCache(self._holder)
+        self._sessions = TtlCache(self._session_holder)
 
     async def by_key(self, key: str) -> Caller:
         key_digest = digest(key)
@@ -54,7 +54,7 @@ class Access:
     def sign_out(self, session: str, caller: Caller) -> None:
         self._store.tokens.take(_SESSION, digest(session))
         self._audit_log.record(caller, "session.close")
-        settle()
+        outlast_caches()
 
     def is_first_use(self, token_id: str, expires_at: float) -> bool:
         """True once for each id, across all processes, until it expires."""

@@ -6,14 +6,14 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from app.service.access.admin_key import digest, new_secret
-from app.service.access.audit_log import AuditLog
+from app.service.access.audit_log import AuditLog, entry
 from app.service.access.callers import Caller, Role
-from app.service.names import Line, Name
-from app.service.ttl_cache import settle
+from app.service.ttl_cache import outlast_caches
 from bedside.value import Value
 from models.keys import Key
 from models.pages import Page, Paging
 from models.store import Store
+from models.texts import Line, Name
 
 
 class KeyRequest(Value):
@@ -47,8 +47,7 @@ class Keys:
             digest=digest(secret),
             expires_at=expires_at,
         )
-        self._store.keys.add(key)
-        self._audit_log.record(caller, "key.create", key.id, role=key.role, services=key.services)
+        self._store.keys.add(key, entry(caller, "key.create", key.id, role=key.role, services=key.services))
         return key, secret
 
     def page(self, paging: Paging, caller: Caller) -> Page[Key]:
@@ -58,6 +57,5 @@ class Keys:
 
     def revoke(self, key_id: str, caller: Caller) -> None:
         caller.require(Role.ADMIN)
-        self._store.keys.revoke(key_id)
-        self._audit_log.record(caller, "key.revoke", key_id)
-        settle()
+        self._store.keys.revoke(key_id, entry(caller, "key.revoke", key_id))
+        outlast_caches()

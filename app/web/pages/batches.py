@@ -15,8 +15,8 @@ from app.web.pages.jobs import add_job_actions, read_job
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
 from app.web.subject import Subject
-from models.job import Kind
 from models.pages import Paging
+from models.work import Kind
 
 router = page_router(Role.PREDICT)
 uploads = page_router(Role.PREDICT, uploads=True)
@@ -38,7 +38,7 @@ async def score_patients(call: Call, name: Id, form: Posted) -> Response:
 
 @router.get("/batches/{id}")
 async def show_batch(call: Call, id: Id) -> Response:
-    return page(call, "batch.html", job=await read_job(call, Kind.BATCH, id))
+    return page(call, "batch.html", job=await read_job(call, call.bedside.batches, id))
 
 
 @router.get("/batches/{id}/rows")
@@ -51,6 +51,6 @@ add_job_actions(router, Kind.BATCH, lambda job: "/")
 
 async def _upload_page(call: Call, name: str, form: Form) -> Response:
     subject = await Subject.named(call, name)
-    listing = partial(call.bedside.jobs.page, Kind.BATCH, Paging(10), call.caller, model=subject.target.model)
+    listing = partial(call.bedside.batches.page, Paging(10), call.caller, model=subject.target.model)
     earlier = await to_thread.run_sync(listing)
     return page(call, "batch_upload.html", form=form, subject=subject, batches=earlier.items)

@@ -19,9 +19,8 @@ from app.web.routing import Paged, Posted, go_to, page_router
 from bedside.dictionary import Dictionary
 from bedside.errors import BadInput
 from bedside.messages import listing
-from bedside.methods.catalogue import method_spec, read_method
+from bedside.methods.catalogue import method_spec
 from bedside.tables.dictionaries import read_dictionary
-from models.job import Kind
 from models.pages import Paging
 
 router = page_router(Role.MODEL)
@@ -62,10 +61,8 @@ async def upload_table(call: Call, form: Posted) -> Response:
 @router.get("/cohorts/{id}")
 def show_cohort(call: Call, id: Id, browsing: Browsed) -> Response:
     cohort, report = call.bedside.cohorts.read(id, call.caller)
-    models, evaluations = (
-        call.bedside.jobs.page(kind, Paging(), call.caller, cohort=id).items
-        for kind in (Kind.MODEL, Kind.EVALUATION)
-    )
+    models = call.bedside.models.page(Paging(), call.caller, cohort=id).items
+    evaluations = call.bedside.evaluations.page(Paging(), call.caller, cohort=id).items
     return page(
         call,
         "cohort.html",
@@ -73,7 +70,7 @@ def show_cohort(call: Call, id: Id, browsing: Browsed) -> Response:
         report=report,
         event=Event.of(call.bedside.cohorts.schema(id, call.caller).outcome),
         columns=browsing.window(report["variables"]),
-        models=[(job, method_spec(read_method(job.request["method"]))) for job in models],
+        models=[(job, method_spec(job.payload.method)) for job in models],
         evaluations=evaluations,
     )
 

@@ -22,7 +22,7 @@ from bedside.errors import BadInput
 from bedside.evaluation.plan import FIRST_CURVE_SIZE
 from bedside.methods.catalogue import DEFAULT_METHOD, parse_method
 from models.errors import NotFound
-from models.job import Kind
+from models.work import Kind
 
 router = page_router(Role.MODEL)
 
@@ -57,7 +57,7 @@ async def validate(call: Call, id: Id, form: Posted) -> Response:
 @router.get("/evaluations/{id}")
 async def show_evaluation(call: Call, id: Id) -> Response:
     bedside, caller = call.bedside, call.caller
-    job = await read_job(call, Kind.EVALUATION, id)
+    job = await read_job(call, bedside.evaluations, id)
     cohort, _ = await to_thread.run_sync(bedside.cohorts.read, str(job.cohort), caller)
     schema = await to_thread.run_sync(bedside.cohorts.schema, cohort.id, caller)
     if job.model:

@@ -16,8 +16,8 @@ from app.web.pages.jobs import add_job_actions, read_job
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
 from bedside.methods.catalogue import DEFAULT_METHOD, method_spec, parse_method, read_method
-from models.job import Kind
 from models.pages import Paging
+from models.work import Kind
 
 router = page_router(Role.MODEL)
 
@@ -45,11 +45,11 @@ async def fit(call: Call, id: Id, form: Posted) -> Response:
 @router.get("/models/{id}")
 async def show_model(call: Call, id: Id) -> Response:
     bedside, caller = call.bedside, call.caller
-    job = await read_job(call, Kind.MODEL, id)
-    method = read_method(job.request["method"])
+    job = await read_job(call, bedside.models, id)
+    method = job.payload.method
     cohort, _ = await to_thread.run_sync(bedside.cohorts.read, str(job.cohort), caller)
     cohorts = await to_thread.run_sync(bedside.cohorts.page, Paging(_MOST_COHORTS), caller)
-    checks = await to_thread.run_sync(partial(bedside.jobs.page, Kind.EVALUATION, Paging(), caller, model=id))
+    checks = await to_thread.run_sync(partial(bedside.evaluations.page, Paging(), caller, model=id))
     return page(
         call,
         "model.html",

@@ -9,7 +9,6 @@ from app.api.routing import Id
 from app.auth import Call
 from app.phrases import Event
 from app.service.access.callers import Role
-from app.service.names import NAME_PATTERN
 from app.service.predictions import PredictionRequest
 from app.service.resolver import ResolvedModel
 from app.web.answer import Answer
@@ -22,7 +21,7 @@ from bedside.errors import BadInput
 from bedside.messages import quote
 from bedside.schema import Schema
 from bedside.wording import number_text
-from models.job import Kind
+from models.texts import NAME_PATTERN
 
 router = page_router(Role.PREDICT)
 
@@ -39,7 +38,7 @@ async def show_form(
     target = await call.bedside.resolver.resolve(name, call.caller)
     form = Form()
     if like:
-        earlier = await call.bedside.jobs.read(Kind.PREDICTION, like, call.caller)
+        earlier = await call.bedside.predictions.read(like, call.caller)
         for entry in earlier.result["inputs"] if earlier.result else ():
             if (value := entry.get("value")) is not None:
                 form.values[_VALUE + entry["variable"]] = (
@@ -57,11 +56,13 @@ async def answer_form(call: Call, name: Id, form: Posted) -> Response:
     if form.text("find") or "search" in form.values:
         return await _form_page(call, target, form)
     try:
-        job = await call.bedside.predictions.answer(_request(form, target, True), target, call.caller)
+        prediction = await call.bedside.predictions.answer(
+            _request(form, target, True), target, call.caller, "form"
+        )
     except BadInput as error:
         offers_extremes = _keep_faults(form, error, await call.bedside.resolver.schema(target))
         return await _form_page(call, target, form, offers_extremes)
-    return go_to(f"/predictions/{job.id}")
+    return go_to(f"/predictions/{prediction.id}")
 
 
 @router.post("/services/{name}/preview")
@@ -70,8 +71,10 @@ async def preview(call: Call, name: Id, form: Posted) -> Response:
     schema = await call.bedside.resolver.schema(target)
     answer, offers_extremes = None, False
     try:
-        job = await call.bedside.predictions.preview(_request(form, target, False), target, call.caller)
-        answer = Answer(job, schema)
+        prediction = await call.bedside.predictions.preview(
+            _request(form, target, False), target, call.caller
+        )
+        answer = Answer(prediction, schema)
     except BadInput as error:
         offers_extremes = _keep_faults(form, error, schema)
     html = fragment("preview.html", answer=answer, faults=form.faults)

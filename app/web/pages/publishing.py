@@ -7,15 +7,14 @@ from fastapi import Response
 from app.api.routing import Id
 from app.auth import Call
 from app.service.access.callers import Role
-from app.service.publishing.listing import Listing, Statements
 from app.service.publishing.services import PublishRequest
 from app.web.forms import Form
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
 from bedside.errors import BadInput
 from models.errors import NotFound
-from models.job import Kind
-from models.services import StoredService
+from models.listing import Statements
+from models.services import ServiceVersion
 
 router = page_router(Role.MODEL)
 
@@ -51,14 +50,14 @@ def withdraw(call: Call, name: Id) -> Response:
     return go_to(f"/models/{service.model}")
 
 
-def _service(call: Call, name: str) -> StoredService | None:
+def _service(call: Call, name: str) -> ServiceVersion | None:
     with suppress(NotFound):
         return call.bedside.services.read(name, call.caller) if name and name.isprintable() else None
     return None
 
 
-def _values(service: StoredService) -> dict[str, str]:
-    listing = Listing.model_validate(service.listing)
+def _values(service: ServiceVersion) -> dict[str, str]:
+    listing = service.listing
     shares = {name: getattr(listing, name) for name in _THRESHOLDS}
     return {
         "name": service.name,
@@ -94,7 +93,7 @@ def _share(form: Form, name: str) -> float | None:
     return round(percentage / 100, 12)
 
 
-def _publish_page(call: Call, id: str, form: Form, service: StoredService | None) -> Response:
-    job = call.bedside.jobs.find_done(Kind.MODEL, id, call.caller)
+def _publish_page(call: Call, id: str, form: Form, service: ServiceVersion | None) -> Response:
+    job = call.bedside.models.find_done(id, call.caller)
     cohort, _ = call.bedside.cohorts.read(str(job.cohort), call.caller)
     return page(call, "publish.html", form=form, job=job, cohort=cohort, service=service)

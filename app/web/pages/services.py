@@ -17,7 +17,7 @@ from app.web.routing import Paged, page_router
 from app.web.subject import Subject
 from bedside.methods.catalogue import method_spec
 from models.errors import NotFound
-from models.job import Job
+from models.prediction import Prediction
 
 router = page_router(Role.PREDICT)
 
@@ -47,7 +47,7 @@ async def show_set_up(call: Call, name: Id) -> Response:
     return page(call, "set_up.html", subject=subject, sheet=sheet)
 
 
-async def fact_sheet(call: Call, subject: Subject, answer: Job | None = None) -> Response:
+async def fact_sheet(call: Call, subject: Subject, answer: Prediction | None = None) -> Response:
     facts = await to_thread.run_sync(call.bedside.facts.read, subject.target, call.caller)
     variables = await ranked(call.bedside, subject.target, subject.schema)
     return page(

@@ -1,4 +1,4 @@
-"""The kinds of name that users give things."""
+"""The kinds of text that users give things."""
 
 from typing import Annotated, TypeAlias
 
@@ -10,3 +10,5 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 Name: TypeAlias = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 Line: TypeAlias = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]*$", min_length=1, max_length=200)]
 Prose: TypeAlias = Annotated[str, StringConstraints(max_length=5_000)]
+# A caller's own id for a visit or a patient. It is patient data.
+Reference: TypeAlias = Annotated[Line, StringConstraints(strip_whitespace=True)]

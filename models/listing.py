@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from app.service.names import Line, Prose
 from bedside.value import Value
+from models.texts import Line, Prose
 
 
 class Statements(Value):

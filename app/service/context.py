@@ -1,0 +1,31 @@
+"""What the use cases of one server process share."""
+
+from dataclasses import dataclass
+
+from app.service.access.audit_log import AuditLog
+from app.service.admission import Admission
+from app.service.resolver import ModelResolver
+from app.service.waiters import Waiters
+from models.store import Store
+from worker.model_cache import ModelCache
+from worker.settings import Settings
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    store: Store
+    model_cache: ModelCache
+    resolver: ModelResolver
+    admission: Admission
+    audit_log: AuditLog
+    waiters: Waiters
+
+
+class UseCases:
+    """The base of each subject's use cases."""
+
+    def __init__(self, context: Context) -> None:
+        self._settings, self._store, self._model_cache = context.settings, context.store, context.model_cache
+        self._resolver, self._admission = context.resolver, context.admission
+        self._audit_log, self._waiters = context.audit_log, context.waiters

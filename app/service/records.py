@@ -1,0 +1,120 @@
+"""What can be done with a prediction, a fit, a batch or an evaluation: read, wait, list, cancel, delete."""
+
+import asyncio
+import time
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from typing import ClassVar, Generic, TypeVar, cast
+
+from anyio import to_thread
+
+from app.service.access.audit_log import entry
+from app.service.access.callers import Caller, Role
+from app.service.context import UseCases
+from models.database import Write
+from models.errors import Conflict, NotFound
+from models.job import AnyJob
+from models.pages import Page, Paging
+from models.work import Kind, Work
+from worker.stopping import stopping
+
+Record = TypeVar("Record", bound=Work)
+SomeJob = TypeVar("SomeJob", bound=AnyJob)
+
+MOST_WAIT_SECONDS = 300
+
+# A waiter can miss its wake-up: the broker may be down, or another server may have run the job.
+_POLL_SECONDS = 0.5
+
+
+class Records(UseCases, ABC, Generic[Record]):
+    kind: ClassVar[Kind]
+    # Records about a caller's own patients are theirs alone. The others are shared among modellers.
+    is_personal: ClassVar[bool] = False
+
+    async def read(self, record_id: str, caller: Caller, wait: float = 0) -> Record:
+        """The record once it has ended, or as it stands after `wait` seconds."""
+        deadline = time.monotonic() + min(wait, MOST_WAIT_SECONDS)
+        audited = entry(caller, f"{self.kind}.read", record_id)
+        # A prediction shows the patient however it stands, so its entry can overlap the worker's work.
+        shows_at_once = self.kind == Kind.PREDICTION
+        with self._waiters.watch(record_id) as woken:
+            record = await to_thread.run_sync(self.find, record_id, caller)
+            if shows_at_once:
+                await self._audit_log.commit(audited)
+            while not (record.ended or stopping.is_set()) and (left := deadline - time.monotonic()) > 0:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(woken.wait(), min(left, _POLL_SECONDS))
+                woken.clear()
+                record = await to_thread.run_sync(self.find, record_id, caller)
+        if record.ended and not shows_at_once:
+            await self._audit_log.commit(audited)
+        return self.shown(record, caller)
+
+    def page(
+        self, paging: Paging, caller: Caller, results: bool = False, **equal: str | None
+    ) -> Page[Record]:
+        """`equal` filters by columns, such as `model` or `status`."""
+        page = self._page(paging, results, **equal, caller=self._only_owner(caller))
+        self._audit_log.record(caller, f"{self.kind}.list")
+        return Page([self.shown(record, caller) for record in page.items], page.next)
+
+    def cancel(self, record_id: str, caller: Caller) -> Record:
+        self.find(record_id, caller)
+        self._store.claims.cancel(self.kind, record_id, entry(caller, f"{self.kind}.cancel", record_id))
+        record = self.find(record_id, caller)
+        if record.status != "cancelled":
+            raise Conflict(
+                f"This {self.kind} cannot be cancelled: it has ended, and its status is {record.status}."
+            )
+        self._waiters.wake(record_id)
+        return record
+
+    def delete(self, record_id: str, caller: Caller) -> None:
+        self._delete(self.find(record_id, caller), entry(caller, f"{self.kind}.delete", record_id))
+        self._store.database.scrub()
+
+    def find(self, record_id: str, caller: Caller) -> Record:
+        """For other use cases: checked, but neither audited nor withheld."""
+        owner = self._only_owner(caller)
+        record = self._get(record_id)
+        if owner not in (None, record.caller):
+            raise NotFound(f"There is no {self.kind} {record_id}.")
+        return record
+
+    def find_done(self, record_id: str, caller: Caller) -> Record:
+        record = self.find(record_id, caller)
+        record.require_done(self.kind)
+        return record
+
+    def id_of(self, name: str) -> str:
+        """The id that a name in an address stands for."""
+        return name
+
+    def shown(self, record: Record, caller: Caller) -> Record:
+        """Without what this caller may not see."""
+        return record
+
+    @abstractmethod
+    def _get(self, record_id: str) -> Record: ...
+
+    @abstractmethod
+    def _page(self, paging: Paging, results: bool, **equal: str | None) -> Page[Record]: ...
+
+    @abstractmethod
+    def _delete(self, record: Record, *also: Write) -> None: ...
+
+    def _only_owner(self, caller: Caller) -> str | None:
+        caller.require(Role.PREDICT if self.is_personal else Role.MODEL)
+        return caller.id if self.is_personal and not caller.has(Role.ADMIN) else None
+
+
+class JobRecords(Records[SomeJob]):
+    def _get(self, record_id: str) -> SomeJob:
+        return cast(SomeJob, self._store.jobs.get(self.kind, record_id))
+
+    def _page(self, paging: Paging, results: bool, **equal: str | None) -> Page[SomeJob]:
+        return cast(Page[SomeJob], self._store.jobs.page(self.kind, paging, results, **equal))
+
+    def _delete(self, record: SomeJob, *also: Write) -> None:
+        self._store.jobs.delete(record.id, *also)

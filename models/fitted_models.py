@@ -1,0 +1,102 @@
+"""Fitted models. Each has the id of the job that fitted it."""
+
+import time
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+from typing_extensions import TypedDict
+
+from bedside.arrays import Arrays
+from bedside.methods.catalogue import AnyMethod
+from bedside.model import Model
+from bedside.schema import Schema
+from bedside.value import Value
+from models.blobs import read_arrays, write_blob
+from models.database import Database, Write
+from models.errors import NotFound
+from models.tables import FORMAT
+from models.tables.cohorts import cohorts
+from models.tables.fitted_models import answer_schemas, fitted_models, model_blobs
+
+# All that wording an answer needs, and none of what the cohort's patients measured.
+_WORDING: Any = {
+    "outcome": True,
+    "variables": {"__all__": {"name", "label", "kind", "unit", "levels", "blank_is_finding"}},
+}
+
+
+class Fit(Value):
+    """What a fitting job was asked. Every option is kept, so that a later default changes nothing."""
+
+    method: AnyMethod
+
+
+class FitResult(TypedDict):
+    rows: int
+    notes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedModel:
+    id: str
+    cohort: str
+    method: AnyMethod
+    notes: list[str]
+    fitted_at: float = field(default_factory=time.time)
+    # The evaluation that cross-validates it, once it has been published.
+    validation: str | None = None
+    # The model that this one recalibrates, and the cohort that it was done on. Either may have gone.
+    recalibrates: str | None = None
+    recalibrated_on: str | None = None
+    format: int = FORMAT
+
+
+_RECORDS = select(*(fitted_models.c[column.name] for column in fields(FittedModel)))
+_SCHEMAS = select(func.coalesce(fitted_models.c.schema, cohorts.c.schema).label("schema")).join_from(
+    fitted_models, cohorts
+)
+
+
+def add_model(record: FittedModel, model: Model, connection: Connection) -> None:
+    own = None if model.schema is model.cohort.schema else model.schema.model_dump(exclude_defaults=True)
+    connection.execute(fitted_models.insert(), {**vars(record), "schema": own})
+    wording = model.schema.model_dump(include=_WORDING, exclude_none=True)
+    connection.execute(answer_schemas.insert(), {"model": record.id, "schema": wording})
+    write_blob(connection, model_blobs, record.id, "learnt", model.learnt)
+
+
+def validation_link(model_id: str, evaluation_id: str) -> Write:
+    return fitted_models.update().where(fitted_models.c.id == model_id).values(validation=evaluation_id)
+
+
+class FittedModels:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def find(self, model_id: str) -> FittedModel | None:
+        rows = self._database.read(_RECORDS.where(fitted_models.c.id == model_id))
+        return FittedModel(**rows[0]) if rows else None
+
+    def get(self, model_id: str) -> FittedModel:
+        if model := self.find(model_id):
+            return model
+        raise NotFound(f"There is no model {model_id}.")
+
+    def schema(self, model_id: str) -> Schema:
+        """What the model takes, without loading it."""
+        for row in self._database.read(_SCHEMAS.where(fitted_models.c.id == model_id)):
+            return Schema.model_validate(row["schema"])
+        raise NotFound(f"There is no model {model_id}.")
+
+    def learnt(self, model_id: str) -> Arrays:
+        return read_arrays(self._database, model_blobs, model_id, "learnt")
+
+    def answer_schema(self, model_id: str) -> Schema | None:
+        """Its outcome, labels, units and levels, even once it is deleted, unless format 1 deleted it."""
+        rows = self._database.read(select(answer_schemas.c.schema).where(answer_schemas.c.model == model_id))
+        return Schema.model_validate(rows[0]["schema"]) if rows else None
+
+    def existing(self, model_ids: list[str]) -> set[str]:
+        query = select(fitted_models.c.id).where(fitted_models.c.id.in_(model_ids))
+        return {row["id"] for row in self._database.read(query)}

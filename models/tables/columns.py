@@ -1,0 +1,86 @@
+"""What the tables are built from. Times are seconds since the epoch."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
+from sqlalchemy import (
+    Column,
+    Dialect,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+from bedside.arrays import Floats
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+
+class Json(TypeDecorator[Any]):
+    """Text on both databases: Postgres's jsonb would reorder keys, and the order of classes matters."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else to_json(value, inf_nan_mode="null").decode()
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else from_json(value)
+
+
+class Typed(Json):
+    """JSON that is read back as a value of this type. Defaults are stored too, since they may change."""
+
+    cache_ok = True
+
+    def __init__(self, kind: Any) -> None:
+        super().__init__()
+        self._adapter: TypeAdapter[Any] = TypeAdapter(kind)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else self._adapter.validate_json(value)
+
+
+class Vector(TypeDecorator[Floats]):
+    """Numbers as their bytes, so that a million rows are quick to read."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: Floats | None, dialect: Dialect) -> bytes | None:
+        return None if value is None else np.asarray(value, "<f8").tobytes()
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> Floats | None:
+        return None if value is None else np.frombuffer(value, "<f8").copy()
+
+
+def sparse_index(column: Column[Any], *more: Column[Any], unique: bool = False) -> Index:
+    """Leave out the rows where `column` is null, so that storing one of those stays cheap."""
+    known = column.is_not(None)
+    name = f"ix_{column.table.name}_{column.name}"
+    return Index(name, column, *more, unique=unique, sqlite_where=known, postgresql_where=known)
+
+
+def blob_table(name: str, owner: Column[str]) -> Table:
+    return Table(
+        name,
+        metadata,
+        Column("owner", Text, ForeignKey(owner, ondelete="CASCADE"), primary_key=True),
+        Column("name", Text, primary_key=True),
+        Column("piece", Integer, primary_key=True, autoincrement=False),
+        Column("data", LargeBinary, nullable=False),
+    )

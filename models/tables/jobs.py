@@ -1,0 +1,44 @@
+"""Jobs, with what their parts are given and what they make."""
+
+from sqlalchemy import Column, Double, ForeignKey, Index, Integer, Table, Text
+
+from models.tables.cohorts import cohorts
+from models.tables.columns import Json, blob_table, metadata, sparse_index
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("caller", Text, nullable=False),
+    Column("cohort", Text, ForeignKey(cohorts.c.id, ondelete="CASCADE")),
+    # No foreign key: a batch outlives its model.
+    Column("model", Text),
+    Column("parent", Text, ForeignKey("jobs.id", ondelete="CASCADE")),
+    Column("position", Integer, nullable=False),
+    Column("parts", Integer, nullable=False),
+    Column("parts_done", Integer, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("claim", Text),
+    Column("lease_until", Double),
+    Column("ready_at", Double),
+    Column("created_at", Double, nullable=False),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    Column("idempotency_key", Text),
+    Column("fingerprint", Text),
+    Column("error", Text),
+    # Its type goes by `kind`: see `Job.from_row`.
+    Column("payload", Json, nullable=False),
+    Column("result", Json),
+    Index("ix_jobs_kind", "kind", "id"),
+    Index("ix_jobs_caller", "caller", "kind", "id"),
+)
+sparse_index(jobs.c.cohort)
+sparse_index(jobs.c.parent)
+sparse_index(jobs.c.lease_until)
+sparse_index(jobs.c.ready_at)
+sparse_index(jobs.c.idempotency_key, unique=True)
+
+job_blobs = blob_table("job_blobs", jobs.c.id)

@@ -1,0 +1,8 @@
+"""Records to store, for tests that need no server."""
+
+from models.prediction import Prediction, Question
+
+
+def a_prediction(**fields):
+    usual = {"caller": "someone", "source": "api", "model": "a model", "question": Question(patient={})}
+    return Prediction(**usual | fields)
