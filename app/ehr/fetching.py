@@ -1,5 +1,6 @@
 """The only outgoing calls that Bedside makes: to the FHIR servers and key sets that the operator lists."""
 
+import asyncio
 import ssl
 from collections.abc import Sequence
 from contextlib import aclosing
@@ -11,6 +12,7 @@ from pydantic_core import from_json
 from app.ehr.reading.elements import Element
 
 _MOST_REDIRECTS = 3
+_DOCUMENT_BYTES = 1 << 20
 
 
 class FetchFailed(Exception):
@@ -50,13 +52,26 @@ class Web:
                     allowance.spend(len(chunk))
                     body += chunk
             document = from_json(body, allow_inf_nan=False)
-        except (httpx.HTTPError, ssl.SSLError):
-            raise FetchFailed("the server could not be reached") from None
+        except (httpx.HTTPError, ssl.SSLError) as error:
+            raise FetchFailed(connection_fault(error)) from None
         except ValueError:
             document = None
         if not isinstance(document, dict):
             raise FetchFailed("the answer is not a JSON object")
         return document
+
+    async def document(self, url: str, seconds: float) -> Element:
+        """Something small that a server publishes at a fixed address, such as its keys."""
+        try:
+            async with asyncio.timeout(seconds):
+                found = await self.get(
+                    httpx.URL(url), {"Accept": "application/json"}, Allowance(_DOCUMENT_BYTES)
+                )
+        except TimeoutError:
+            raise FetchFailed(f"the server took over {seconds:g} s") from None
+        if isinstance(found, str):
+            raise FetchFailed("the server redirects to another address")
+        return found
 
     async def aclose(self) -> None:
         await self._transport.aclose()
@@ -87,6 +102,19 @@ class FhirServer:
                 return answer
             address = answer
         raise FetchFailed("the server redirects too often")
+
+
+def connection_fault(error: BaseException) -> str:
+    """A clause. A bad certificate is the operator's to mend, so it must not pass for an outage."""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            remedy = "SSL_CERT_FILE names the authorities to trust"
+            return f"the server's certificate was refused ({cause.verify_message.rstrip('.')}; {remedy})"
+        if isinstance(cause, ssl.SSLError) and cause.reason:
+            return f"no secure connection could be made ({cause.reason})"
+        cause = cause.__cause__ or cause.__context__
+    return "the server could not be reached"
 
 
 def is_under(url: httpx.URL, base: httpx.URL) -> bool:

@@ -47,7 +47,7 @@ class Narrative:
         for name, found in self.record.found.items():
             variable = self._variable(name)
             remarks = [
-                found.date if found.source else "not among the diagnoses",
+                found.date if found.source else absence_text(variable),
                 "outside the range of past patients" if name in extremes else None,
             ]
             aside = f" ({'; '.join(filter(None, remarks))})" if any(remarks) else ""
@@ -61,7 +61,7 @@ class Narrative:
             lines.append(f"Not read from the record: {some(unbound)}")
         if blanks := blanks_text(self.schema, self.record.found):
             lines.append(blanks)
-        return lines
+        return lines + self.record.remarks
 
     def _best_group(self) -> list[str]:
         """The first path or rule that this patient is known to meet."""
@@ -81,6 +81,10 @@ class Narrative:
 
     def _variable(self, name: str) -> Variable:
         return self.schema.variables[self.schema.columns[name]]
+
+
+def absence_text(variable: Variable) -> str:
+    return "not among the " + ("medications" if variable.fhir and variable.fhir.medication else "diagnoses")
 
 
 def gaps_in(record: Record, schema: Schema) -> list[str]:

@@ -19,6 +19,8 @@ async def score(
         gaps={name: unknown.reason for name, unknown in record.unknown.items()},
     )
     request = PredictionRequest(model=target.model, patient=values, accept_extremes=accept_extremes)
-    prediction = await call.bedside.predictions.answer(request, target, call.caller, source, chart)
+    prediction = await call.bedside.predictions.answer(
+        request, target, call.caller, source, chart, opens_by_link=True
+    )
     assert prediction.result is not None
     return prediction.id, prediction.result

@@ -2,17 +2,25 @@
 
 import hashlib
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
-from app.ehr.reading.queries import queries_for
+from app.ehr.reading.queries import queries_for, scopes_for
 from bedside.fhir.bound import Bound, bound_variables
+from bedside.messages import counted
 from bedside.schema import Schema
 from models.services import ServiceVersion
 
 HOOK = "patient-view"
 
+CardKind: TypeAlias = Literal["estimate", "warning", "no-estimate"]
+
+_PATIENT_FIELDS = {
+    "age": "Patient.birthDate",
+    "sex": "Patient.gender",
+    "birth_sex": "Patient, US Core birth sex",
+}
 _NOTES = (
-    "Codes match exactly, in system and code. A narrower or related code is not recognised, and a patient "
+    "Codes match exactly, unless they end in *. A narrower or related code is not recognised, and a patient "
     "who has only such a code is taken not to have the condition. List every code that your EHR uses.",
     "Enter each prefetch key exactly as printed. If one is left out, Bedside asks the EHR's FHIR server, "
     "provided that its operator has listed that server, and otherwise answers 412.",
@@ -27,7 +35,7 @@ class SheetInput(NamedTuple):
     source: str
     codes: tuple[str, ...]
     unit: str | None
-    max_age_days: int | None
+    look_back: str
     levels: dict[str, str]
 
 
@@ -40,7 +48,7 @@ class SetUpSheet(NamedTuple):
     feedback_url: str
     discovery_url: str
     fhir_url: str
-    topic_code: str
+    topic_codes: dict[CardKind, str]
     prefetch: dict[str, str]
     scopes: list[str]
     inputs: list[SheetInput]
@@ -65,9 +73,9 @@ def set_up_sheet(service: ServiceVersion, schema: Schema, public_url: str) -> Se
         feedback_url=f"{public_url}/cds-services/{service.name}/feedback",
         discovery_url=f"{public_url}/cds-services",
         fhir_url=f"{public_url}/fhir/RiskAssessment/$predict?model={service.name}",
-        topic_code=topic_code(service.name),
+        topic_codes={kind: topic_code(service.name, kind) for kind in get_args(CardKind)},
         prefetch={query.key: query.template for query in queries},
-        scopes=list(dict.fromkeys(f"patient/{query.resource_type}.read" for query in queries)),
+        scopes=scopes_for(queries),
         inputs=[_input(bound) for bound in variables],
         unbound=[variable.title for variable in schema.variables if not variable.fhir],
         silent_below=listing.silent_below,
@@ -76,19 +84,23 @@ def set_up_sheet(service: ServiceVersion, schema: Schema, public_url: str) -> Se
     )
 
 
-def topic_code(name: str) -> str:
-    """Epic remembers a dismissal by this, so it outlasts versions. The hash keeps `a-b` from `ab`."""
-    return re.sub("[^A-Za-z0-9]", "", name) + hashlib.sha256(name.encode()).hexdigest()[:6]
+def topic_code(name: str, kind: CardKind) -> str:
+    """Epic remembers a dismissal by this, so it outlasts versions, and differs for each kind of card."""
+    # The hash keeps `a-b` from `ab`.
+    stem = name + hashlib.sha256(name.encode()).hexdigest()[:6]
+    return re.sub("[^A-Za-z0-9]", "", stem if kind == "estimate" else stem + kind.title())
 
 
 def _input(bound: Bound) -> SheetInput:
     variable, binding = bound.variable, bound.binding
+    look_back = counted(binding.max_age_days, "day") if binding.max_age_days else "No limit"
     if binding.patient:
-        source = "Patient.birthDate" if binding.patient == "age" else "Patient.gender"
+        source, look_back = _PATIENT_FIELDS[binding.patient], "–"
+    elif binding.medication:
+        source, look_back = "MedicationRequest, active", "–"
     elif binding.condition:
-        is_history = binding.include_resolved or binding.max_age_days
-        source = "Condition, active or past" if is_history else "Condition, active"
+        source = "Condition, active or past" if bound.counts_ended else "Condition, active"
     else:
         source = "Observation"
-    codes, levels = binding.observation or binding.condition, dict(bound.levels)
-    return SheetInput(variable.name, variable.title, source, codes, bound.unit, binding.max_age_days, levels)
+    codes = binding.observation or binding.condition or binding.medication
+    return SheetInput(variable.name, variable.title, source, codes, bound.unit, look_back, dict(bound.levels))

@@ -59,6 +59,7 @@ class EhrSettings(BaseSettings):
     cds_clients: Annotated[tuple[CdsClient, ...], NoDecode] = ()
     cors_origins: Annotated[tuple[Origin, ...], NoDecode] = ()
     fhir_servers: Annotated[tuple[Base, ...], NoDecode] = ()
+    fhir_ignored_subtypes: Annotated[tuple[str, ...], NoDecode] = ()
     fetch_seconds: float = Field(default=2, gt=0, le=60)
     fetch_megabytes: float = Field(default=32, gt=0, le=1024)
 
@@ -66,6 +67,13 @@ class EhrSettings(BaseSettings):
     @classmethod
     def _split(cls, given: object) -> object:
         return given.replace(",", " ").split() if isinstance(given, str) else given
+
+    @field_validator("fhir_ignored_subtypes", mode="before")
+    @classmethod
+    def _split_names(cls, given: object) -> object:
+        return (
+            [name.strip() for name in given.split(",") if name.strip()] if isinstance(given, str) else given
+        )
 
     @field_validator("cds_clients", mode="before")
     @classmethod

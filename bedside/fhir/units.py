@@ -9,39 +9,80 @@ from collections import Counter
 from functools import cache, lru_cache
 from math import isclose, isfinite
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from bedside.fhir.analytes import Analyte
 
 # What people and servers write in place of each UCUM code, in any case.
 _WRITTEN = {
-    "mm[Hg]": ["mmHg", "mm Hg"],
-    "cm[H2O]": ["cmH2O"],
-    "/min": ["bpm", "beats/min", "beats/minute", "breaths/min", "breaths/minute", "1/min"],
-    "Cel": ["°C", "degC", "C"],
-    "[degF]": ["°F", "degF", "F"],
-    "[lb_av]": ["lb", "lbs"],
-    "[oz_av]": ["oz"],
-    "[in_i]": ["in"],
+    "1": ["ratio", "INR", "score", "point", "points"],
+    "mm[Hg]": ["mmHg", "mm Hg", "mm/Hg", "torr"],
+    "cm[H2O]": ["cmH2O", "cm H2O"],
+    "/min": ["bpm", "1/min", "per min", "per minute"],
+    "Cel": ["°C", "ºC", "degC", "deg C", "C", "Celsius"],
+    "[degF]": ["°F", "ºF", "degF", "deg F", "F", "Fahrenheit"],
     "[pH]": ["pH"],
-    "kg": [],
-    "cm": [],
-    "%": [],
-    "kg/m2": ["kg/m^2", "kg/m²"],
-    "mg/dL": [],
-    "g/dL": [],
-    "mmol/L": [],
-    "umol/L": [],
-    "meq/L": [],
-    "U/L": ["IU/L"],
-    "mU/L": ["mIU/L", "uIU/mL"],
-    "/uL": ["cells/uL", "cells/mm3"],
-    "10*3/uL": ["K/uL", "x10E3/uL", "x10^3/uL"],
-    "10*9/L": ["x10E9/L", "x10^9/L"],
-    "mL/min": ["mL/min/1.73m2", "mL/min/1.73 m2", "mL/min/1.73m²"],
+    "%": ["percent"],
+    "g/dL": ["g%", "gm%"],
+    "mg/dL": ["mg%"],
+    "mU/L": ["uIU/mL"],
+    "10*3/uL": ["K/uL", "1000/uL"],
+    "10*6/uL": ["M/uL"],
+    # Common codes, which need no parser to vouch for them.
+    **{code: [] for code in ("kg", "cm", "kg/m2", "mmol/L", "umol/L", "meq/L", "U/L", "10*9/L", "mL/min")},
+}
+# The same for a part between slashes. A lone g, k or m is left out: its case is its meaning.
+_WRITTEN_PARTS = {
+    "": "beat beats br breath breaths cell cells",
+    "g": "gm gms gram grams",
+    "kg": "kgs kilogram kilograms",
+    "mg": "",
+    "ug": "mcg",
+    "ng": "",
+    "pg": "",
+    "[lb_av]": "lb lbs pound pounds",
+    "[oz_av]": "oz ounce ounces",
+    "L": "liter litre",
+    "dL": "",
+    "mL": "cc",
+    "uL": "mcl mm3 cumm cmm",
+    "fL": "",
+    "mmol": "",
+    "umol": "mcmol",
+    "meq": "",
+    # Laboratories use IU and U interchangeably, though UCUM keeps them apart.
+    "U": "iu [iu] unit units",
+    "mU": "miu m[iu] munit munits",
+    "uU": "uiu u[iu] mciu mcu",
+    "mm": "",
+    "m2": "",
+    "[in_i]": "in inch inches",
+    "[ft_i]": "ft foot feet",
+    "s": "sec secs second seconds",
+    "ms": "msec",
+    "min": "mins minute minutes",
+    "h": "hr hrs hour hours",
+    "(24.h)": "24h 24hr 24hrs",
+    "d": "day days",
+    "wk": "week weeks",
+    "mo": "month months",
+    "a": "yr yrs year years",
+    "10*3": "thou thous thousand",
+    "10*6": "mil mill million",
 }
 _CODES = {spelling.lower(): code for code, spellings in _WRITTEN.items() for spelling in (code, *spellings)}
-_CODES |= {word + s: code for word, code in [("year", "a"), ("yr", "a"), ("month", "mo")] for s in ("", "s")}
-_CODES |= {word + s: code for word, code in [("week", "wk"), ("day", "d")] for s in ("", "s")}
+_PARTS = {word: code for code, words in _WRITTEN_PARTS.items() for word in words.split()}
+_PARTS |= {code.lower(): code for code in _WRITTEN_PARTS if len(code) > 1 or code in "LU"}
+
+_POWER_OF_TEN = re.compile(r"^[x×*]? ?10(?:\*\*|[*^eE]|(?=\())\(?(\d+)\)?")
+_SUPERSCRIPTS = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
+_ANNOTATION = re.compile(r"/\{[^{}]*\}|\{[^{}]*\}")
+# "Per 1.73 m² of body surface", in its many spellings. It says what was measured, and scales nothing.
+_PER_BODY_SURFACE = re.compile(r" ?(/|per) ?[({\[]?(1[.,_]73|173\.10\*-2)[^/]*", re.IGNORECASE)
+_D_DIMER_SCALE = re.compile(r" ?[({]?(FEU|D-?DU)[)}]?", re.IGNORECASE)
+# To UCUM a point multiplies, so the 1.73 in a unit would be 73. These alone are meant as factors.
+_MEANT_NUMBER = re.compile(r"10\*[+-]?\d+|/\(\d+\.[^\d()]+\)|^/100$|^1(?=/|$)")
+_LONE_NUMBER = re.compile(r"(^|[./(])\d")
 
 _LONGEST = 64
 _HUGE_POWER = re.compile(r"[^\d./(][+-]?\d{3}")
@@ -63,18 +104,31 @@ class Conversion(NamedTuple):
         return float(f"{value * self.scale + self.offset:.10g}")
 
 
+@lru_cache(1024)
 def canonical(unit: str) -> str:
     """The UCUM code that is meant, without its annotations. A bare number or score is `1`."""
-    unit = unit.strip().replace("µ", "u").replace("μ", "u")
-    # Laboratories use the two interchangeably, though UCUM keeps them apart.
-    unit = re.sub(r"\[[Ii]U\]", "U", unit)
-    unit = re.sub(r"/\{[^{}]*\}|\{[^{}]*\}", "", unit) or "1"
+    unit = _D_DIMER_SCALE.sub("", _PER_BODY_SURFACE.sub("", unit.strip()))
+    unit = _SUPERSCRIPTS.sub(lambda digits: "^" + normalize("NFKC", digits[0]), unit)
+    unit = _POWER_OF_TEN.sub(r"10*\1", _ANNOTATION.sub("", unit))
+    unit = re.sub(r"\[[Ii]U\]", "U", re.sub("[µμ]", "u", unit)).replace("10^", "10*").replace("^", "")
+    if unit.lower() not in _CODES:
+        unit = "/".join(_PARTS.get(part.lower(), part) for part in map(str.strip, unit.split("/"))) or "1"
     return _CODES.get(unit.lower(), unit)
+
+
+def is_per_body_surface(unit: str) -> bool:
+    return bool(_PER_BODY_SURFACE.search(unit))
+
+
+def d_dimer_scale(unit: str) -> str | None:
+    """FEU or DDU, if the unit says. UCUM ignores the mark, but the two differ twofold."""
+    mark = _D_DIMER_SCALE.search(unit)
+    return mark[1].upper().replace("-", "") if mark else None
 
 
 def is_unit(unit: str) -> bool:
     code = canonical(unit)
-    if code == "1" or code in _WRITTEN:
+    if code in _WRITTEN or code in _WRITTEN_PARTS:
         return True
     from ucumvert import InvalidUcumError, parse_ucum
 
@@ -86,11 +140,12 @@ def is_unit(unit: str) -> bool:
 
 def conversion(source: str, target: str, analyte: Analyte) -> Conversion | None:
     """None if a unit is not known, or the two do not measure the same thing."""
-    # UCUM ignores annotations, but D-dimer's two differ twofold.
-    if len(source) > _LONGEST or len(set(re.findall("FEU|DDU", f"{source} {target}".upper()))) > 1:
+    if len(source) > _LONGEST or is_per_body_surface(source) != is_per_body_surface(target):
         return None
-    # An annotation alone, such as {percent}, does not say what scale a number is on.
-    has_scale = not any(re.fullmatch(r"\{[^{}]*\}", unit) for unit in (source, target))
+    if len({d_dimer_scale(source), d_dimer_scale(target)} - {None}) > 1:
+        return None
+    # A word alone, such as {percent} or "score", does not say what scale a number is on.
+    has_scale = all(unit == "1" or canonical(unit) != "1" for unit in (source, target))
     source, target = canonical(source), canonical(target)
     if source == target:
         return Conversion()
@@ -98,7 +153,13 @@ def conversion(source: str, target: str, analyte: Analyte) -> Conversion | None:
         return Conversion(_HBA1C_SLOPE, _HBA1C_INTERCEPT)
     if analyte.is_hba1c and (source, target) == ("%", "mmol/mol"):
         return Conversion(1 / _HBA1C_SLOPE, -_HBA1C_INTERCEPT / _HBA1C_SLOPE)
-    return _derive(source, target, analyte) if has_scale and not _HUGE_POWER.search(source) else None
+    if not has_scale or _HUGE_POWER.search(source) or any(map(_has_stray_number, (source, target))):
+        return None
+    return _derive(source, target, analyte)
+
+
+def _has_stray_number(code: str) -> bool:
+    return bool(_LONE_NUMBER.search(_MEANT_NUMBER.sub("x", code)))
 
 
 def load_library() -> Any:

@@ -26,7 +26,7 @@ _LEAST_PERCENT = 0.0001
 
 
 def risk_assessment(
-    narrative: Narrative, prediction_id: str, target: ResolvedModel, public_url: str, is_whole: bool
+    narrative: Narrative, prediction_id: str, target: ResolvedModel, public_url: str
 ) -> Element:
     record, result = narrative.record, narrative.result
     others = [name for name in result["probabilities"] if name != result["event"]]
@@ -36,8 +36,6 @@ def risk_assessment(
         f"From the record: {'; '.join(narrative.inputs)}.",
         *(f"Not known. {gap}." for gap in narrative.gaps),
     ]
-    if not is_whole:
-        notes.append("The Bundle is only part of a search's results, so the record may hold newer values.")
     assessment = {
         "resourceType": "RiskAssessment",
         "id": prediction_id,

@@ -6,6 +6,7 @@ from anyio import to_thread
 from fastapi import APIRouter, Body, Query, Response
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
+from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 
 from app import demo
@@ -15,12 +16,13 @@ from app.ehr.fhir.assessments import operation_outcome, risk_assessment
 from app.ehr.fhir.capabilities import capability_statement, operation_definition
 from app.ehr.narrative import Narrative, gaps_in
 from app.ehr.reading.bundles import Contents
+from app.ehr.reading.coverage import Completeness
 from app.ehr.reading.elements import Element, child, children, text
-from app.ehr.reading.records import Record, read_record
+from app.ehr.reading.records import REPLACED, Record, read_record
 from app.ehr.reading.subjects import one_subject
 from app.ehr.reading.times import AsOf
 from app.ehr.scoring import score
-from app.ehr.trust import by_key_or_jwt
+from app.ehr.trust import Trust, by_key_or_jwt
 from app.problems import describe
 from app.service.access.callers import Role
 from bedside.errors import BadInput
@@ -76,13 +78,15 @@ async def predict_from_fhir(
     accept_extremes: bool | None = None,
 ) -> Response:
     """From one patient's Bundle, or Parameters that hold it, to a RiskAssessment, in percent."""
+    _check_query(call.query_params)
     options, contents = _unpack(body, {"model": model, "as_of": as_of, "accept_extremes": accept_extremes})
     target = await call.bedside.resolver.resolve(options.model, call.caller)
     check = await call.bedside.resolver.check(target)
-    record = await to_thread.run_sync(_scorable_record, contents, check, options)
+    completeness = Completeness(contents.coverages, Trust.of(call).settings.fhir_ignored_subtypes)
+    record = await to_thread.run_sync(_scorable_record, contents, completeness, check, options)
     answer_id, result = await score(call, target, record, "fhir", options.accept_extremes)
     narrative = Narrative(check.schema, record, result)
-    return FhirResponse(risk_assessment(narrative, answer_id, target, call.public_url, contents.is_whole))
+    return FhirResponse(risk_assessment(narrative, answer_id, target, call.public_url))
 
 
 @router.get("/metadata", response_description="A CapabilityStatement.")
@@ -97,6 +101,15 @@ async def read_predict_definition(call: Call) -> Response:
     return FhirResponse(operation_definition(call.public_url))
 
 
+def _check_query(query: QueryParams) -> None:
+    """A misspelt as_of must not become a risk for today."""
+    for name in query:
+        if name not in (*Options.model_fields, "_format", "_pretty"):
+            raise HTTPException(400, f"The query may hold only {', '.join(Options.model_fields)}.")
+        if len(set(query.getlist(name))) > 1:
+            raise HTTPException(400, f"{name} is given twice, with different values.")
+
+
 def _unpack(body: Element, in_query: dict[str, object]) -> tuple[Options, Contents]:
     given, contents = {name: value for name, value in in_query.items() if value is not None}, Contents()
     if body.get("resourceType") == "Bundle":
@@ -108,7 +121,6 @@ def _unpack(body: Element, in_query: dict[str, object]) -> tuple[Options, Conten
         name = text(parameter, "name")
         for value in (value for field, value in parameter.items() if field.startswith("value")):
             if name not in Options.model_fields:
-                # A misspelt as_of must not become a risk for today.
                 raise HTTPException(
                     400, f"A parameter with a value must be one of {', '.join(Options.model_fields)}."
                 )
@@ -120,19 +132,18 @@ def _unpack(body: Element, in_query: dict[str, object]) -> tuple[Options, Conten
         raise HTTPException(400, str(invalid(error.errors()))) from None
 
 
-def _scorable_record(contents: Contents, check: PatientCheck, options: Options) -> Record:
+def _scorable_record(
+    contents: Contents, completeness: Completeness, check: PatientCheck, options: Options
+) -> Record:
     if not (variables := bound_variables(check.schema)):
         raise BadInput("This model cannot read FHIR: its cohort's dictionary has no fhir bindings.", "model")
     as_of = AsOf.now() if options.as_of is None else AsOf.parse(options.as_of)
     subject = one_subject(contents.entries)
-    has_conditions = contents.searched_conditions or any(
-        entry.kind == "Condition" for entry in subject.entries
-    )
-    record = read_record(
-        variables, check, subject, has_conditions and contents.is_whole, as_of, options.accept_extremes
-    )
+    record = read_record(variables, check, subject, completeness, as_of, options.accept_extremes)
     if record.has_died:
         raise BadInput("The patient has died, so there is no risk to estimate.")
+    if record.is_replaced:
+        raise BadInput(REPLACED)
     if record.faults:
         raise BadInput.of(record.faults)
     if record.is_empty:

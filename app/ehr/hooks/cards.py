@@ -7,8 +7,8 @@ from uuid import UUID, uuid4
 from app.ehr.markdown import markdown
 from app.ehr.narrative import Narrative, gaps_in
 from app.ehr.reading.elements import Element
-from app.ehr.reading.records import Record
-from app.ehr.set_up import topic_code
+from app.ehr.reading.records import REPLACED, Record
+from app.ehr.set_up import CardKind, topic_code
 from app.phrases import CAUTION, Event
 from bedside.results import Result
 from bedside.schema import Schema
@@ -51,36 +51,39 @@ class Cards:
         ]
         warns = listing.warn_above is not None and narrative.risk > listing.warn_above
         link = {"label": "Full answer and evidence", "url": f"{self.public_url}/predictions/{answer_id}"}
-        card = self._card(UUID(answer_id), summary, detail, "warning" if warns else "info")
+        card = self._card(UUID(answer_id), summary, detail, "warning" if warns else "estimate")
         return [card | {"links": [link | {"type": "absolute"}]}]
 
     def for_no_answer(self, record: Record) -> list[Element]:
         """A card only if there is a value to look into: silence would pass for a low risk."""
+        phrase = Event.of(self.schema.outcome).phrase
+        if record.is_replaced:
+            summary = _summary("No estimate of ", phrase, ": this record has been merged into another")
+            return [self._card(uuid4(), summary, [REPLACED], "no-estimate")]
         if not record.faults and not any(unknown.source for unknown in record.unknown.values()):
             return []
-        phrase = Event.of(self.schema.outcome).phrase
         summary = _summary("No estimate of ", phrase, ": a value in the record cannot be used")
         detail = [
             _section("Refused", [fault.message for fault in record.faults]),
             _section("Not known", gaps_in(record, self.schema)),
         ]
-        return [self._card(uuid4(), summary, detail, "info")]
+        return [self._card(uuid4(), summary, detail, "no-estimate")]
 
     @property
     def _listing(self) -> Listing:
         return self.service.listing
 
-    def _card(self, uuid: UUID, summary: str, detail: Iterable[str], indicator: str) -> Element:
+    def _card(self, uuid: UUID, summary: str, detail: Iterable[str], kind: CardKind) -> Element:
         name, system = self.service.name, f"{self.public_url}/cds-services"
         return {
             "uuid": str(uuid),
             "summary": summary,
             "detail": "\n\n".join(filter(None, detail)),
-            "indicator": indicator,
+            "indicator": "warning" if kind == "warning" else "info",
             "source": {
                 "label": f"Bedside: {self._listing.title or name}",
                 "url": f"{self.public_url}/services/{name}/facts",
-                "topic": {"system": f"{system}#topics", "code": topic_code(name)},
+                "topic": {"system": f"{system}#topics", "code": topic_code(name, kind)},
             },
             "overrideReasons": [
                 {"system": f"{system}#override-reasons", "code": code, "display": display}

@@ -16,7 +16,7 @@ from app.ehr.hooks.discovery import descriptions
 from app.ehr.hooks.messages import Feedback, HookCall
 from app.ehr.reading.queries import queries_for
 from app.ehr.reading.records import Record, read_record
-from app.ehr.reading.searches import Search, finish_searches, gathered
+from app.ehr.reading.searches import Search, finish_searches, gathered, require_enough
 from app.ehr.reading.times import AsOf
 from app.ehr.scoring import score
 from app.ehr.trust import Trust, by_key_or_jwt
@@ -63,7 +63,7 @@ async def call_hook(
     cards = Cards(service, check.schema, call.public_url)
     if record.has_died:
         return {"cards": []}
-    if record.faults or record.is_empty:
+    if record.faults or record.is_empty or record.is_replaced:
         return {"cards": cards.for_no_answer(record)}
     return {"cards": cards.for_answer(record, *await score(call, target, record, "cds-hooks"))}
 
@@ -103,6 +103,10 @@ async def _record(trust: Trust, request: HookCall, check: PatientCheck, variable
     token = request.fhir_authorization.access_token if request.fhir_authorization else None
     if server := trust.fhir_server(request.fhir_server, token):
         await finish_searches(searches, server, patient_id, as_of, trust.settings.fetch_seconds)
-    return await to_thread.run_sync(
-        lambda: read_record(variables, check, *gathered(searches, patient_id, as_of), as_of)
-    )
+
+    def read() -> Record:
+        require_enough(searches, as_of)
+        found = gathered(searches, patient_id, trust.settings.fhir_ignored_subtypes)
+        return read_record(variables, check, *found, as_of)
+
+    return await to_thread.run_sync(read)

@@ -1,14 +1,10 @@
-"""Unpacking Bundles, and telling whether they hold all that there is."""
+"""Unpacking Bundles."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
-from urllib.parse import parse_qs
 
-from app.ehr.reading.elements import Element, child, children, text
+from app.ehr.reading.coverage import Coverage, is_failure
+from app.ehr.reading.elements import Element, child, children, is_masked, text
 from bedside.errors import BadInput
-
-# Any other warning, such as Epic's "no results", leaves a search whole.
-_CUT_SHORT = ("incomplete", "too-costly", "timeout", "throttled", "transient")
 
 
 class Entry(NamedTuple):
@@ -26,64 +22,66 @@ class Entry(NamedTuple):
         return f"{self.kind}/{own_id}" if own_id else self.full_url
 
 
-@dataclass
 class Contents:
-    """The resources of one or more Bundles."""
+    """The resources of one Bundle, or of one search's pages. `address` is the search, if it is known."""
 
-    entries: list[Entry] = field(default_factory=list)
-    failed: bool = False
-    # The last Bundle's link to its next page.
-    next_page: str = ""
-    searched_conditions: bool = False
-    _cut_short: bool = False
-    _total: int = 0
-    _received: int = 0
+    def __init__(self, address: str = "") -> None:
+        self.entries: list[Entry] = []
+        self.pages: list[list[Entry]] = []
+        # The last page's link to the next.
+        self.next_page = ""
+        self._own = Coverage()
+        self._own.note_address(address)
+        # Its own, then those of the Bundles within it.
+        self.coverages = [self._own]
+        self._total = self._received = 0
+        self._starts_late = False
 
     @property
-    def is_whole(self) -> bool:
-        return not (self.failed or self.next_page or self._cut_short or self._total > self._received)
+    def failed(self) -> bool:
+        return any(is_failure(issue) for coverage in self.coverages for issue in coverage.issues)
 
-    def add(self, resource: Element, full_url: str = "") -> None:
+    def add(self, resource: Element) -> None:
         """A resource, a Bundle of them, or the page that follows the last."""
-        kind = resource.get("resourceType")
+        start = len(self.entries)
+        if resource.get("resourceType") == "Bundle":
+            self._add_page(resource)
+        else:
+            self.include(resource)
+        self.pages.append(self.entries[start:])
+
+    def include(self, resource: Element, full_url: str = "") -> None:
+        """Like `add`, for something that is no page of this search."""
+        kind = text(resource, "resourceType")
+        if kind == "OperationOutcome":
+            self._own.issues += children(resource, "issue")
+            return
         if kind == "Bundle":
-            self._add_bundle(resource)
-        elif kind == "OperationOutcome":
-            issues = children(resource, "issue")
-            self.failed |= any(issue.get("severity") in ("error", "fatal") for issue in issues)
-            self._cut_short |= any(issue.get("code") in _CUT_SHORT for issue in issues)
+            other = Contents()
+            other.add(resource)
+            self.entries += other.entries
+            self.coverages += other.coverages
         elif kind:
             self.entries.append(Entry(resource, full_url))
+        if kind:
+            self._own.held.add(kind)
 
-    def include(self, resource: Element) -> None:
-        """Like `add`, for something that is no page of this search."""
-        other = Contents()
-        other.add(resource)
-        self.entries += other.entries
-        self.failed |= other.failed
-        self._cut_short |= not other.is_whole
-        self.searched_conditions |= other.searched_conditions
-
-    def _add_bundle(self, bundle: Element) -> None:
+    def _add_page(self, bundle: Element) -> None:
         if bundle.get("type") == "history":
             raise BadInput("A history Bundle holds versions that were withdrawn. Send the current resources.")
         links = {text(link, "relation"): text(link, "url") for link in children(bundle, "link")}
-        self.next_page = links.get("next", "")
-        self.searched_conditions |= _asks_for_all_conditions(links.get("self", ""))
+        own, self.next_page = self._own, links.get("next", "")
+        # A later page's address holds the server's bookmark, which would pass for a filter.
+        if not self.pages:
+            own.note_address(links.get("self", ""))
+            own.is_search = bundle.get("type") == "searchset"
+            self._starts_late = bool(links.get("previous") or links.get("prev"))
         if isinstance(total := bundle.get("total"), int):
             self._total = max(self._total, total)
         for entry in children(bundle, "entry"):
-            resource = child(entry, "resource")
             self._received += 1
-            if "response" in entry:
-                self.failed |= text(child(entry, "response"), "status").startswith(("4", "5"))
-            if resource.get("resourceType") == "Bundle":
-                self.include(resource)
-            else:
-                self.add(resource, text(entry, "fullUrl"))
-
-
-def _asks_for_all_conditions(url: str) -> bool:
-    path, _, query = url.partition("?")
-    filters = {name for name in parse_qs(query) if name not in ("_count", "_sort", "_format")}
-    return path.rpartition("/")[2] == "Condition" and filters <= {"patient", "subject"}
+            if text(child(entry, "response"), "status").startswith(("4", "5")):
+                own.issues.append({"severity": "error"})
+            self.include(child(entry, "resource"), text(entry, "fullUrl"))
+        own.is_masked |= is_masked(bundle)
+        own.is_partial = bool(self.next_page or self._starts_late or self._total > self._received)

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from app.ehr.reading.bundles import Entry
-from app.ehr.reading.elements import Element, child, codes, text, words
+from app.ehr.reading.elements import Element, child, text, words
 from app.ehr.reading.findings import Finding, Found, Unknown
+from app.ehr.reading.lists import Item
 from app.ehr.reading.times import AsOf
+from bedside.fhir.bindings import FhirBinding
 from bedside.fhir.bound import Bound
 
 _VOID = {"refuted", "entered-in-error"}
@@ -14,34 +16,50 @@ _ACTIVE = {"active", "recurrence", "relapse"}
 _OVER = {"inactive", "remission", "resolved"}
 
 
-def read_condition(bound: Bound, conditions: Sequence[Entry], are_all: bool, as_of: AsOf) -> Finding:
-    """`are_all` says that the patient has no other Conditions, so that one that is not here is absent."""
-    wanted, days = set(bound.binding.condition), bound.binding.max_age_days
+def diagnoses(conditions: Sequence[Entry], as_of: AsOf) -> list[Item]:
+    """Without those that are void, or that began after the time of reading."""
+    return [
+        Item.of(entry, entry.resource, "code")
+        for entry in conditions
+        if not _status(entry.resource, "verificationStatus") & _VOID
+        and not as_of.is_before(_start(entry.resource))
+    ]
+
+
+def find_condition(bound: Bound, items: Sequence[Item], as_of: AsOf) -> Finding | None:
+    """None if it is not on the list."""
     doubt = None
-    for entry in conditions:
+    for entry in (item.entry for item in items if item.matches(bound)):
         condition = entry.resource
-        if wanted.isdisjoint(codes(condition, "code")):
-            continue
-        verification = _status(condition, "verificationStatus")
-        began = _date(condition, "onset") or text(condition, "recordedDate")
-        if verification & _VOID or as_of.is_before(began):
-            continue
-        counts: bool | None = True
-        if _is_over(condition, as_of):
-            counts = _ended_within(days, condition, as_of) if days else bound.binding.include_resolved
-        if counts is None:
-            doubt = Unknown("the condition has ended, on a day that is not recorded", entry)
+        counts = _counts(bound.binding, condition, as_of)
+        if isinstance(counts, str):
+            doubt = Unknown(counts, entry)
         elif not counts:
             continue
-        elif verification & _IN_DOUBT or condition.get("modifierExtension"):
+        elif _status(condition, "verificationStatus") & _IN_DOUBT or condition.get("modifierExtension"):
             doubt = Unknown("the diagnosis is not confirmed", entry)
         else:
-            return Found(bound.levels["present"], entry, as_of.day_of(began))
-    if doubt:
-        return doubt
-    return (
-        Found(bound.levels["absent"]) if are_all else Unknown("the full list of conditions was not supplied")
-    )
+            return Found(bound.levels["present"], entry, as_of.day_of(_start(condition)))
+    return doubt
+
+
+def _counts(binding: FhirBinding, condition: Element, as_of: AsOf) -> bool | str:
+    """Whether it was there within the look-back, or why the record cannot say."""
+    is_over = _is_over(condition, as_of)
+    if not binding.max_age_days:
+        return binding.include_resolved or not is_over
+    since = as_of.earlier(binding.max_age_days)
+    onset, ended = (as_of.instant(_date(condition, name)) for name in ("onset", "abatement"))
+    categories = _status(condition, "category")
+    # Nobody goes back to end the diagnosis of a past visit, so it stays active for ever.
+    if "encounter-diagnosis" in categories and "problem-list-item" not in categories and not ended:
+        dates = [date for date in (onset, as_of.instant(text(condition, "recordedDate"))) if date]
+        return max(dates) >= since if dates else "it was diagnosed at a visit whose day is not recorded"
+    if ended and (is_over or "encounter-diagnosis" in categories):
+        return ended >= since
+    if not is_over or (onset and onset >= since):
+        return True
+    return "the condition has ended, on a day that is not recorded"
 
 
 def _is_over(condition: Element, as_of: AsOf) -> bool:
@@ -52,12 +70,8 @@ def _is_over(condition: Element, as_of: AsOf) -> bool:
     return bool(status & _OVER) or any(name.startswith("abatement") and condition[name] for name in condition)
 
 
-def _ended_within(days: int, condition: Element, as_of: AsOf) -> bool | None:
-    """None if the record does not say."""
-    if ended := as_of.instant(_date(condition, "abatement")):
-        return ended >= as_of.earlier(days)
-    began = as_of.instant(_date(condition, "onset"))
-    return True if began and began >= as_of.earlier(days) else None
+def _start(condition: Element) -> str:
+    return _date(condition, "onset") or text(condition, "recordedDate")
 
 
 def _status(condition: Element, name: str) -> set[str]:

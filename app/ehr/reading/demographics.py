@@ -1,7 +1,7 @@
 """Reading a Patient."""
 
 from app.ehr.reading.bundles import Entry
-from app.ehr.reading.elements import text
+from app.ehr.reading.elements import Element, children, text
 from app.ehr.reading.findings import Finding, Found, Unknown
 from app.ehr.reading.times import AsOf
 from bedside.errors import BadInput
@@ -10,6 +10,13 @@ from bedside.fhir.units import canonical
 
 # The length of the date of birth that each unit of age needs: a year, a month or a day.
 _PRECISION = {"a": 4, "mo": 7, "wk": 10, "d": 10}
+_BIRTH_SEX = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-birthsex"
+_BIRTH_SEXES = {"F": "female", "M": "male", "OTH": "other"}
+
+
+def is_replaced(patient: Entry) -> bool:
+    """A record that was merged into another looks empty, since its resources went with the merge."""
+    return any(link.get("type") == "replaced-by" for link in children(patient.resource, "link"))
 
 
 def has_died(patient: Entry, as_of: AsOf) -> bool:
@@ -24,12 +31,21 @@ def read_demographic(bound: Bound, patient: Entry | None, as_of: AsOf) -> Findin
         return Unknown("the record has no Patient")
     if bound.binding.patient == "age":
         return _age(patient, canonical(bound.variable.unit or "a"), as_of)
-    gender = text(patient.resource, "gender").lower()
+    resource = patient.resource
+    gender = (
+        _birth_sex(resource) if bound.binding.patient == "birth_sex" else text(resource, "gender").lower()
+    )
     if gender in bound.levels:
         return Found(bound.levels[gender], patient)
     return Unknown(
         "not recorded" if gender in ("", "unknown") else "the model has no level for the recorded sex"
     )
+
+
+def _birth_sex(patient: Element) -> str:
+    """`gender` is no stand-in: it differs for the very patients for whom this is asked."""
+    extension = next((each for each in children(patient, "extension") if each.get("url") == _BIRTH_SEX), {})
+    return _BIRTH_SEXES.get(text(extension, "valueCode"), "unknown") if extension else ""
 
 
 def _age(patient: Entry, unit: str, as_of: AsOf) -> Finding:

@@ -2,6 +2,8 @@
 
 from typing import Any, TypeAlias
 
+from bedside.fhir.codes import standard
+
 Element: TypeAlias = dict[str, Any]
 
 
@@ -23,12 +25,22 @@ def text(element: Element, name: str) -> str:
 
 
 def codes(element: Element, name: str) -> list[str]:
-    """A CodeableConcept's codings, each as `system|code`."""
-    return [f"{each.get('system')}|{each.get('code')}" for each in children(child(element, name), "coding")]
+    """A CodeableConcept's codings, each as `system|code` in its standard spelling."""
+    codings = children(child(element, name), "coding")
+    return [
+        standard(f"{each.get('system')}|{each['code']}") for each in codings if each.get("code") is not None
+    ]
+
+
+def is_masked(resource: Element) -> bool:
+    """Whether its security labels say that something was taken out of it."""
+    labels = children(child(resource, "meta"), "security")
+    return any(label.get("code") in ("REDACTED", "MASKED") for label in labels)
 
 
 def words(element: Element, name: str, field: str) -> list[str]:
     """One `field` of each coding of a CodeableConcept, then its text. Older servers send text alone."""
-    concept = child(element, name)
-    found = [text(coding, field) for coding in children(concept, "coding")]
-    return [word for word in (*found, text(concept, "text"), text(element, name)) if word]
+    concepts = children(element, name)
+    found = [text(coding, field) for concept in concepts for coding in children(concept, "coding")]
+    found += [text(concept, "text") for concept in concepts]
+    return [word for word in (*found, text(element, name)) if word]

@@ -1,9 +1,9 @@
 """Reading Observations: the newest valid result decides, even when it cannot be used."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import pairwise
 from typing import NamedTuple
 
 from app.ehr.reading.bundles import Entry
@@ -11,14 +11,18 @@ from app.ehr.reading.elements import Element, child, children, codes, text, word
 from app.ehr.reading.findings import Finding, Found, Unknown
 from app.ehr.reading.times import AsOf
 from bedside.cells import LARGEST, tidy
-from bedside.fhir.bound import Bound, find_level
-from bedside.fhir.units import canonical, conversion
+from bedside.fhir.analytes import D_DIMER_SCALES
+from bedside.fhir.bound import Bound, find_level, observation_codes
+from bedside.fhir.codes import UCUM, system_url
+from bedside.fhir.units import canonical, conversion, d_dimer_scale, is_per_body_surface
 from bedside.messages import counted, quote
 
-_UCUM = "http://unitsofmeasure.org"
 # Between results of one time, a later status replaces an earlier.
 _VALID = {"final": 0, "amended": 1, "corrected": 1}
 _BARE = ("1", "[pH]")
+# A quantity in a valueString. A comma could be either mark, and a digit after the number could be a range.
+_QUANTITY = re.compile(r"(?P<comparator>[<>]=?)? ?(?P<value>-?(\d+\.?\d*|\.\d+))( ?(?P<unit>[^\d\s,.+-].*))?")
+_LONGEST_TEXT = 200
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
@@ -29,7 +33,9 @@ class Reading(NamedTuple):
 
 
 def readings_by_code(observations: Iterable[Entry], variables: Iterable[Bound]) -> dict[str, list[Reading]]:
-    found: dict[str, list[Reading]] = {code: [] for bound in variables for code in bound.binding.observation}
+    found: dict[str, list[Reading]] = {
+        code: [] for bound in variables for code in observation_codes(bound.binding)
+    }
     for entry in observations:
         # One with a focus is about someone or something else, such as a fetus.
         if not entry.resource.get("focus"):
@@ -41,18 +47,20 @@ def readings_by_code(observations: Iterable[Entry], variables: Iterable[Bound]) 
 
 
 def read_observation(bound: Bound, by_code: dict[str, list[Reading]], as_of: AsOf) -> Finding:
-    readings = [reading for code in bound.binding.observation for reading in by_code[code]]
+    readings = [reading for code in observation_codes(bound.binding) for reading in by_code[code]]
     valid = [reading for reading in readings if text(reading.entry.resource, "status") in _VALID]
     timed = [(_time(reading.entry.resource, as_of), reading) for reading in valid]
     past = [(time, reading) for time, reading in timed if time <= as_of.end]
+    days = bound.binding.max_age_days
+    too_old = f"no result in the past {counted(days, 'day')}" if days else "no result"
     if not past:
-        return Unknown("no result by that date" if valid else "no final result" if readings else "no result")
+        return Unknown("no result by that date" if valid else "no final result" if readings else too_old)
     newest = max(time for time, _ in past)
     reading = max((each for time, each in past if time == newest), key=lambda each: _rank(each, as_of))
-    day, days = as_of.day_of(_written_time(reading.entry.resource)), bound.binding.max_age_days
+    day = as_of.day_of(_written_time(reading.entry.resource))
     if days and newest < as_of.earlier(days):
         last = f"the last is dated {day}" if day else "one has no date"
-        return Unknown(f"no result in the past {counted(days, 'day')} ({last})")
+        return Unknown(f"{too_old} ({last})")
     value = _value(bound, reading)
     return (
         value._replace(source=reading.entry)
@@ -61,9 +69,9 @@ def read_observation(bound: Bound, by_code: dict[str, list[Reading]], as_of: AsO
     )
 
 
-def are_newest_first(observations: Iterable[Entry], as_of: AsOf) -> bool:
-    times = [_time(entry.resource, as_of) for entry in observations]
-    return all(earlier >= later for earlier, later in pairwise(times))
+def times_of(observations: Iterable[Entry], as_of: AsOf) -> list[datetime]:
+    """Of those that have one."""
+    return [time for entry in observations if (time := as_of.instant(_written_time(entry.resource)))]
 
 
 def _written_time(observation: Element) -> str:
@@ -96,11 +104,16 @@ def _value(bound: Bound, reading: Reading) -> float | str | Unknown:
     if part.get("dataAbsentReason"):
         return Unknown("the newest result is marked as absent")
     if quantity := child(part, "valueQuantity"):
-        return _amount(bound, quantity)
+        return _amount(bound, part, quantity)
     if "valueInteger" in part:
-        return _amount(bound, {"value": part["valueInteger"]})
+        return _amount(bound, part, {"value": part["valueInteger"]})
     if bound.variable.kind == "number":
-        return Unknown("the newest result is not a quantity")
+        written = _QUANTITY.fullmatch(text(part, "valueString").strip()[:_LONGEST_TEXT])
+        return (
+            _amount(bound, part, written.groupdict())
+            if written
+            else Unknown("the newest result is not a quantity")
+        )
     if isinstance(truth := part.get("valueBoolean"), bool):
         return str(truth).lower()
     return _level(bound, part)
@@ -118,7 +131,7 @@ def _level(bound: Bound, part: Element) -> str | Unknown:
     return Unknown(f"the model has no level for the newest result, {quote(tidy((names or coded)[0]))}")
 
 
-def _amount(bound: Bound, quantity: Element) -> float | Unknown:
+def _amount(bound: Bound, part: Element, quantity: Element) -> float | Unknown:
     if (value := _number(quantity.get("value"))) is None:
         return Unknown("the newest result has no value")
     if comparator := quantity.get("comparator"):
@@ -131,11 +144,28 @@ def _amount(bound: Bound, quantity: Element) -> float | Unknown:
         return value if is_bare else Unknown("the model's dictionary gives no unit to convert the result to")
     if not unit:
         return value if canonical(target) in _BARE else Unknown("the newest result has no unit")
+    if mismatch := _other_scale(bound, part, f"{unit} {text(quantity, 'unit')}"):
+        return Unknown(mismatch)
     if factors := conversion(unit, target, bound.analyte):
         return factors.of(value)
     return Unknown(
         f"the newest result is in {quote(tidy(unit))}, which cannot be converted to {quote(target)}"
     )
+
+
+def _other_scale(bound: Bound, part: Element, written: str) -> str | None:
+    """A D-dimer's scale may be in its unit's code, in the unit as displayed, or in the test's code."""
+
+    def of_tests(tests: Iterable[str]) -> str | None:
+        scales = {D_DIMER_SCALES[code] for code in tests if code in D_DIMER_SCALES}
+        return scales.pop() if len(scales) == 1 else None
+
+    given = d_dimer_scale(written) or of_tests(codes(part, "code"))
+    wanted = d_dimer_scale(bound.unit or "") or of_tests(observation_codes(bound.binding))
+    if given == wanted:
+        return None
+    unstated = "units that do not say FEU or DDU"
+    return f"the newest result is in {given or unstated}, and the model takes {wanted or unstated}"
 
 
 def _number(value: object) -> float | None:
@@ -148,5 +178,8 @@ def _number(value: object) -> float | None:
 
 def _unit(quantity: Element) -> str:
     """The unit's code if it is UCUM's, and otherwise the unit as it is displayed."""
-    code = text(quantity, "code") if quantity.get("system") in (_UCUM, None) else ""
-    return code.strip() or text(quantity, "unit").strip()
+    is_ucum = system_url(text(quantity, "system")) in (UCUM, "")
+    code, shown = (text(quantity, name).strip()[:_LONGEST_TEXT] for name in ("code", "unit"))
+    # Some servers code an eGFR as plain mL/min, and keep the rest for the display.
+    is_cut = is_per_body_surface(shown) and not is_per_body_surface(code)
+    return code if code and is_ucum and not is_cut else shown

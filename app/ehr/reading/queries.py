@@ -5,20 +5,30 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 from urllib.parse import quote
 
+from app.ehr.reading.times import AsOf
 from bedside.fhir.analytes import BLOOD_PRESSURE_PANELS, BLOOD_PRESSURES
-from bedside.fhir.bound import Bound
+from bedside.fhir.bound import Bound, observation_codes
+
+ENDED_CONDITIONS = "endedConditions"
 
 _PATIENT_ID = "{{context.patientId}}"
 
 
 class Query(NamedTuple):
     key: str
-    resource_type: Literal["Patient", "Observation", "Condition"]
+    resource_type: Literal["Patient", "Observation", "Condition", "MedicationRequest"]
     template: str
     variables: Sequence[Bound]
 
-    def address(self, patient_id: str) -> str:
-        return self.template.replace("|", "%7C").replace(_PATIENT_ID, quote(patient_id, safe=""))
+    @property
+    def look_back(self) -> int | None:
+        """The days beyond which no result is of use."""
+        return self.variables[0].binding.max_age_days if self.resource_type == "Observation" else None
+
+    def address(self, patient_id: str, as_of: AsOf) -> str:
+        address = self.template.replace("|", "%7C").replace(_PATIENT_ID, quote(patient_id, safe=""))
+        # A template cannot hold a date. The extra day allows for the server's time zone.
+        return address + (f"&date=ge{as_of.earlier(self.look_back + 1).date()}" if self.look_back else "")
 
 
 def queries_for(variables: Sequence[Bound]) -> list[Query]:
@@ -28,6 +38,15 @@ def queries_for(variables: Sequence[Bound]) -> list[Query]:
     if conditions := [bound for bound in variables if bound.binding.condition]:
         # No filter by status: a diagnosis made at an encounter often has none.
         queries.append(Query("conditions", "Condition", f"Condition?patient={_PATIENT_ID}", conditions))
+    if histories := [bound for bound in conditions if bound.counts_ended]:
+        # Epic sends these only when they are asked for by name.
+        template = f"Condition?patient={_PATIENT_ID}&clinical-status=inactive,resolved"
+        queries.append(Query(ENDED_CONDITIONS, "Condition", template, histories))
+    if medications := [bound for bound in variables if bound.binding.medication]:
+        template = f"MedicationRequest?patient={_PATIENT_ID}&status=active,on-hold"
+        # An order often holds no code, but refers to a Medication that does.
+        template += "&_include=MedicationRequest:medication"
+        queries.append(Query("medications", "MedicationRequest", template, medications))
     keys: set[str] = set()
     for bound in variables:
         if bound.binding.observation:
@@ -41,9 +60,16 @@ def queries_for(variables: Sequence[Bound]) -> list[Query]:
     return queries
 
 
+def scopes_for(queries: Sequence[Query]) -> list[str]:
+    """By resource, since Oracle Health allows no wildcard."""
+    kinds: list[str] = list(dict.fromkeys(query.resource_type for query in queries))
+    return [f"patient/{kind}.read" for kind in kinds + ["Medication"] * ("MedicationRequest" in kinds)]
+
+
 def _codes(bound: Bound) -> str:
-    codes = [*bound.binding.observation, *bound.binding.panel]
-    if any(code in BLOOD_PRESSURES for code in codes):
+    standard = observation_codes(bound.binding)
+    codes = [*bound.binding.observation, *standard, *bound.binding.panel]
+    if any(code in BLOOD_PRESSURES for code in standard):
         codes += BLOOD_PRESSURE_PANELS
     escaped = (re.sub(r"([\\,$])", r"\\\1", code) for code in dict.fromkeys(codes))
     return ",".join(quote(code, safe=":/|") for code in escaped)

@@ -1,19 +1,28 @@
 """From FHIR resources to a model's variables."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isnan
 
 from app.ehr.reading.bundles import Entry
-from app.ehr.reading.conditions import read_condition
-from app.ehr.reading.demographics import has_died, read_demographic
+from app.ehr.reading.conditions import diagnoses, find_condition
+from app.ehr.reading.coverage import CONDITIONS, MEDICATIONS, Completeness
+from app.ehr.reading.demographics import has_died, is_replaced, read_demographic
 from app.ehr.reading.findings import Finding, Found, Unknown
+from app.ehr.reading.lists import Item, absence, unchecked
+from app.ehr.reading.medications import current_medications, find_medication
 from app.ehr.reading.observations import read_observation, readings_by_code
 from app.ehr.reading.subjects import Subject
 from app.ehr.reading.times import AsOf
 from bedside.errors import Fault
 from bedside.fhir.bound import Bound
+from bedside.messages import listing
 from bedside.patients import PatientCheck
+
+REPLACED = "This record has been merged into another. Open the record that replaced it."
+
+_MOST_NAMED = 30
 
 
 @dataclass(frozen=True)
@@ -26,10 +35,16 @@ class Record:
     unknown: dict[str, Unknown]
     # Values that the patient check refuses. Scoring without them could hide the very patient who is ill.
     faults: list[Fault]
+    # What a reader should know of the record as a whole, as sentences without their full stops.
+    remarks: list[str]
 
     @property
     def has_died(self) -> bool:
         return self.subject.patient is not None and has_died(self.subject.patient, self.as_of)
+
+    @property
+    def is_replaced(self) -> bool:
+        return self.subject.patient is not None and is_replaced(self.subject.patient)
 
     @property
     def is_empty(self) -> bool:
@@ -41,12 +56,16 @@ def read_record(
     variables: Sequence[Bound],
     check: PatientCheck,
     subject: Subject,
-    has_all_conditions: bool,
+    completeness: Completeness,
     as_of: AsOf,
     accept_extremes: bool = False,
 ) -> Record:
-    record = Record(subject, as_of, {}, {}, [])
-    for name, finding in find(variables, subject, has_all_conditions, as_of).items():
+    resources, record = Resources(variables, subject, as_of), Record(subject, as_of, {}, {}, [], [])
+    uncoded: dict[str, None] = {}
+    for bound in variables:
+        name, finding = bound.name, resources.read(bound, completeness)
+        if not (isinstance(finding, Found) and finding.source):
+            uncoded |= dict.fromkeys(unchecked(bound, resources.list_for(bound)))
         if isinstance(finding, Unknown):
             record.unknown[name] = finding
             continue
@@ -58,22 +77,44 @@ def read_record(
             record.unknown[name] = Unknown("the model does not take the recorded value", finding.source)
         else:
             record.found[name] = finding._replace(value=levels[int(checked)]) if levels else finding
+    if uncoded:
+        record.remarks.append(
+            f"Not checked, since the model cannot read their codes: {listing(uncoded, _MOST_NAMED)}"
+        )
+    if any(bound.binding.observation for bound in variables) and (gap := completeness.gap({"Observation"})):
+        record.remarks.append(f"The record may hold newer results: {gap}")
     return record
 
 
-def find(
-    variables: Sequence[Bound], subject: Subject, has_all_conditions: bool, as_of: AsOf
-) -> dict[str, Finding]:
-    by_kind: dict[str, list[Entry]] = {"Observation": [], "Condition": []}
-    for entry in subject.entries:
-        by_kind.setdefault(entry.kind, []).append(entry)
-    readings = readings_by_code(by_kind["Observation"], variables)
+class Resources:
+    """One patient's resources, sorted once for all the variables."""
 
-    def read(bound: Bound) -> Finding:
-        if bound.binding.observation:
-            return read_observation(bound, readings, as_of)
-        if bound.binding.condition:
-            return read_condition(bound, by_kind["Condition"], has_all_conditions, as_of)
-        return read_demographic(bound, subject.patient, as_of)
+    def __init__(self, variables: Sequence[Bound], subject: Subject, as_of: AsOf) -> None:
+        by_kind: defaultdict[str, list[Entry]] = defaultdict(list)
+        for entry in subject.entries:
+            by_kind[entry.kind].append(entry)
+        self._patient, self._as_of = subject.patient, as_of
+        self._readings = readings_by_code(by_kind["Observation"], variables)
+        self._conditions = diagnoses(by_kind["Condition"], as_of)
+        courses = [entry for kind in sorted(MEDICATIONS) for entry in by_kind[kind]]
+        self._medications = current_medications(courses, by_kind["Medication"], as_of)
 
-    return {bound.name: read(bound) for bound in variables}
+    def list_for(self, bound: Bound) -> list[Item]:
+        return (
+            self._conditions
+            if bound.binding.condition
+            else self._medications
+            if bound.binding.medication
+            else []
+        )
+
+    def read(self, bound: Bound, completeness: Completeness) -> Finding:
+        binding, items = bound.binding, self.list_for(bound)
+        if binding.observation:
+            return read_observation(bound, self._readings, self._as_of)
+        if binding.patient:
+            return read_demographic(bound, self._patient, self._as_of)
+        find, kinds = (find_condition, CONDITIONS) if binding.condition else (find_medication, MEDICATIONS)
+        return find(bound, items, self._as_of) or absence(
+            bound, items, completeness.doubt(kinds, bound.counts_ended)
+        )

@@ -1,17 +1,21 @@
-"""Gathering a hook call's resources: from its prefetch, and from its FHIR server where that falls short."""
+"""Gathering a patient's resources: from a hook call's prefetch, and from the EHR where that falls short."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
 
 from anyio import to_thread
 from starlette.exceptions import HTTPException
 
 from app.ehr.fetching import FetchFailed, FhirServer
 from app.ehr.reading.bundles import Contents
+from app.ehr.reading.coverage import Completeness, Coverage
 from app.ehr.reading.findings import Found
-from app.ehr.reading.observations import are_newest_first
-from app.ehr.reading.queries import Query
-from app.ehr.reading.records import find
+from app.ehr.reading.observations import times_of
+from app.ehr.reading.queries import ENDED_CONDITIONS, Query
+from app.ehr.reading.records import Resources
 from app.ehr.reading.subjects import Subject, one_subject
 from app.ehr.reading.times import AsOf
 
@@ -27,18 +31,28 @@ class Search:
         self.query = query
         self.contents: Contents | None = None
         self.obstacle = "the call names no FHIR server that BEDSIDE_FHIR_SERVERS lists"
-        if query.key in prefetch:
+        self.was_tried = query.key in prefetch
+        if self.was_tried:
             given = prefetch[query.key]
-            self.contents = Contents() if given is None else self._first_page(given)
+            self.contents = Contents(query.template) if given is None else self._first_page(given)
 
     @property
     def is_open(self) -> bool:
         return self.contents is None or bool(self.contents.next_page)
 
+    @property
+    def coverages(self) -> list[Coverage]:
+        if self.contents is None or (self.is_open and self.query.key == ENDED_CONDITIONS):
+            return []
+        # Older results are left unread on purpose, once they can change nothing.
+        is_spared = self.is_open and self.query.resource_type == "Observation"
+        return [replace(each, is_partial=False) if is_spared else each for each in self.contents.coverages]
+
     async def finish(self, server: FhirServer, patient_id: str, as_of: AsOf, seconds: float) -> None:
+        self.was_tried = True
         try:
             async with asyncio.timeout(seconds):
-                await self._fetch(server, patient_id, as_of)
+                await self._fetch(server, self.query.address(patient_id, as_of), as_of)
         except FetchFailed as failure:
             self.obstacle = str(failure)
         except TimeoutError:
@@ -48,25 +62,34 @@ class Search:
         """The first pages will do if the rest could change nothing."""
         if self.contents is None or not self.is_open:
             return not self.is_open
-        entries = self.contents.entries
-        if self.query.resource_type == "Observation" and not are_newest_first(entries, as_of):
+        resources = Resources(self.query.variables, Subject(None, "", self.contents.entries), as_of)
+        findings = [resources.read(bound, Completeness()) for bound in self.query.variables]
+        if self.query.resource_type != "Observation":
+            return bool(findings) and all(isinstance(finding, Found) for finding in findings)
+        pages = [times for page in self.contents.pages if (times := times_of(page, as_of))]
+        # Oracle Health puts each page after the one before, in no order within it.
+        runs = pages if len(pages) > 1 else [[time] for page in pages for time in page]
+        if not runs or any(min(newer) < max(older) for newer, older in pairwise(runs)):
             return False
-        findings = find(self.query.variables, Subject(None, "", entries), False, as_of)
-        if self.query.resource_type == "Observation":
-            return all(finding.source for finding in findings.values())
-        return bool(findings) and all(isinstance(finding, Found) for finding in findings.values())
+        days = self.query.look_back
+        return bool(findings[0].source or (days and min(runs[-1]) < as_of.earlier(days)))
 
-    async def _fetch(self, server: FhirServer, patient_id: str, as_of: AsOf) -> None:
+    async def _fetch(self, server: FhirServer, address: str, as_of: AsOf) -> None:
+        # Only our own query has a date, so a prefetch's pages may run back for years.
+        can_narrow = bool(self.contents and self.query.look_back)
         if self.contents is None:
-            self.contents = self._first_page(await server.get(self.query.address(patient_id)))
-        is_long = self.is_open and self.contents and len(self.contents.entries) >= _PROOF_OF_ORDER
-        if is_long and await to_thread.run_sync(self.is_enough, as_of):
-            return
+            self.contents = self._first_page(await server.get(address))
         for _ in range(_MOST_PAGES):
             if self.contents is None:
                 raise FetchFailed("the server reports an error, or sent something else")
-            if not self.contents.next_page:
+            is_long = len(self.contents.entries) >= _PROOF_OF_ORDER
+            if not self.is_open or (is_long and await to_thread.run_sync(self.is_enough, as_of)):
                 return
+            if can_narrow and len(self.contents.pages) > 1:
+                can_narrow = False
+                with suppress(FetchFailed):
+                    self.contents = self._first_page(await server.get(address)) or self.contents
+                continue
             page = await server.get(self.contents.next_page)
             self.contents.add(page)
             if self.contents.failed or page.get("resourceType") != "Bundle":
@@ -78,7 +101,7 @@ class Search:
         expected = ("Bundle", "Patient") if self.query.resource_type == "Patient" else ("Bundle",)
         if not isinstance(given, dict) or given.get("resourceType") not in expected:
             return None
-        contents = Contents()
+        contents = Contents(self.query.template)
         contents.add(given)
         return None if contents.failed else contents
 
@@ -91,13 +114,20 @@ async def finish_searches(
     )
 
 
-def gathered(searches: Sequence[Search], patient_id: str, as_of: AsOf) -> tuple[Subject, bool]:
-    """The patient's resources, and whether they hold all their Conditions."""
+def require_enough(searches: Sequence[Search], as_of: AsOf) -> None:
+    # An EHR that was set up before there was a search for ended conditions still gets its card.
     for search in searches:
-        if not search.is_enough(as_of):
+        if search.query.key != ENDED_CONDITIONS and not search.is_enough(as_of):
             lack = "is missing or failed" if search.contents is None else "has more pages"
             message = f"The prefetch {search.query.key} {lack}, and could not be fetched: {search.obstacle}."
             raise HTTPException(412, message)
-    answers = [(search.query.resource_type, search.contents) for search in searches if search.contents]
-    subject = one_subject([entry for _, contents in answers for entry in contents.entries], patient_id)
-    return subject, all(contents.is_whole for kind, contents in answers if kind == "Condition")
+
+
+def gathered(
+    searches: Sequence[Search], patient_id: str, excused: Collection[str]
+) -> tuple[Subject, Completeness]:
+    answers = [search.contents for search in searches if search.contents]
+    subject = one_subject([entry for contents in answers for entry in contents.entries], patient_id)
+    coverages = [coverage for search in searches for coverage in search.coverages]
+    ended = [search for search in searches if search.query.key == ENDED_CONDITIONS]
+    return subject, Completeness(coverages, excused, any(each.was_tried and each.is_open for each in ended))

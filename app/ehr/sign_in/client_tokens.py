@@ -1,18 +1,17 @@
 """Recognising an EHR by the JWT that it signs for each call."""
 
-import asyncio
 import hashlib
+import re
 import time
-from math import inf
 from typing import Any
 
-import httpx
 import jwt
-from anyio import to_thread
+from anyio import CapacityLimiter, from_thread, to_thread
+from cachetools import TTLCache
 
 from app.auth import Call
-from app.ehr.fetching import Allowance, FetchFailed, Web
-from app.ehr.reading.elements import Element, children
+from app.ehr.fetching import FetchFailed, Web
+from app.ehr.reading.elements import Element
 from app.ehr.settings import CdsClient, EhrSettings
 from app.service.access.authentication import Access
 from app.service.access.callers import Caller, Role
@@ -27,7 +26,6 @@ _LONGEST_LIFE_SECONDS = 24 * 3600
 _KEYS_FRESH_SECONDS = 300
 # Anyone can send a token with a new key id, so that must not mean a fetch each time.
 _REFETCH_SECONDS = 5
-_KEY_SET_BYTES = 1 << 20
 
 _CAUSES: dict[type[Exception], str] = {
     jwt.ExpiredSignatureError: "it has expired",
@@ -38,43 +36,38 @@ _CAUSES: dict[type[Exception], str] = {
 }
 
 
-class KeySet:
-    """One issuer's public keys."""
+class KeySet(jwt.PyJWKClient):
+    """One issuer's public keys. PyJWT keeps them, and fetches them again for a new key id."""
 
     def __init__(self, client: CdsClient, web: Web, seconds: float) -> None:
-        self._url, self._web, self._seconds = client.jwks_url, web, seconds
-        self._keys = children(client.jwks or {}, "keys")
-        self._fetched_at = self._tried_at = -inf
-        self._lock = asyncio.Lock()
+        super().__init__(
+            client.jwks_url or "https:", lifespan=_KEYS_FRESH_SECONDS, cooldown_duration=_REFETCH_SECONDS
+        )
+        self._given, self._web, self._seconds = client.jwks, web, seconds
+        self._failure: TTLCache[None, str] = TTLCache(1, _REFETCH_SECONDS)
+        self._one_thread = CapacityLimiter(1)
 
-    async def find(self, key_id: object) -> Element:
-        if self._url and not (self._is_fresh and self._held(key_id)):
-            async with self._lock:
-                if time.monotonic() - self._tried_at > _REFETCH_SECONDS:
-                    await self._fetch(self._url)
-            if not self._is_fresh:
-                raise Busy("The issuer's keys could not be fetched from its jwks_url.", _REFETCH_SECONDS)
-        if key := self._held(key_id):
-            return key
-        raise _refusal("its kid is not one of the issuer's signing keys")
-
-    @property
-    def _is_fresh(self) -> bool:
-        return time.monotonic() - self._fetched_at < _KEYS_FRESH_SECONDS
-
-    def _held(self, key_id: object) -> Element | None:
-        signing = (key for key in self._keys if key.get("use", "sig") == "sig")
-        return next((key for key in signing if key_id and key.get("kid") == key_id), None)
-
-    async def _fetch(self, url: str) -> None:
+    async def find(self, key_id: object) -> jwt.PyJWK:
         try:
-            async with asyncio.timeout(self._seconds):
-                found = await self._web.get(httpx.URL(url), {}, Allowance(_KEY_SET_BYTES))
-        except (FetchFailed, TimeoutError):
-            found = {}
-        self._tried_at = time.monotonic()
-        if isinstance(found, dict) and "keys" in found:
-            self._keys, self._fetched_at = children(found, "keys"), self._tried_at
+            return await to_thread.run_sync(self.get_signing_key, str(key_id), limiter=self._one_thread)
+        except FetchFailed as failure:
+            raise Busy(
+                f"The issuer's keys could not be fetched from its jwks_url: {failure}.", _REFETCH_SECONDS
+            ) from None
+        except jwt.PyJWTError:
+            raise _refusal("its kid is not one of the issuer's signing keys") from None
+
+    def fetch_data(self) -> Element:
+        """PyJWT's own fetch has no deadline or size limit, and asks a failed server again for each token."""
+        if self._given:
+            return self._given
+        if failure := self._failure.get(None):
+            raise FetchFailed(failure)
+        try:
+            return from_thread.run(self._web.document, self.uri, self._seconds)
+        except FetchFailed as error:
+            self._failure[None] = str(error)
+            raise
 
 
 class Clients:
@@ -105,23 +98,23 @@ class Clients:
 
 
 def _audiences(call: Call, client: CdsClient) -> list[str]:
-    path = call.scope["path"]
-    return (
-        [client.audience, client.audience.rstrip("/") + path] if client.audience else [call.public_url + path]
-    )
+    # In Epic the audience is typed by hand, once for a service and its feedback.
+    paths = {call.scope["path"], re.sub("^(/cds-services/[^/]+)/feedback$", r"\1", call.scope["path"])}
+    base = (client.audience or call.public_url).rstrip("/")
+    return [base + path for path in paths] + ([client.audience] if client.audience else [])
 
 
-def _verified(token: str, key: Element, algorithm: str, audiences: list[str]) -> dict[str, Any]:
+def _verified(token: str, key: jwt.PyJWK, algorithm: str, audiences: list[str]) -> dict[str, Any]:
     try:
         claims = jwt.decode(
             token,
-            jwt.PyJWK(key, key.get("alg", algorithm)),
+            key.key,
             [algorithm],
             options={"require": _CLAIMS, "enforce_minimum_key_length": True},
             audience=audiences,
             leeway=_LEEWAY_SECONDS,
         )
-    except (jwt.PyJWTError, ValueError, OverflowError) as error:
+    except (jwt.PyJWTError, TypeError, ValueError, OverflowError) as error:
         raise _refusal(_CAUSES.get(type(error), "its claims are malformed, or do not suit its key")) from None
     if int(claims["exp"]) > time.time() + _LONGEST_LIFE_SECONDS:
         raise _refusal("it must expire within a day")

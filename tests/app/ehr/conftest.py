@@ -47,6 +47,7 @@ def connected(tmp_path_factory, mock_servers):
         public_url=PUBLIC_URL,
         fhir_servers=f"{listed.url}/r4, {listed.url}/archive/",
         cors_origins=ORIGIN,
+        fhir_ignored_subtypes="Genomics, Dental Finding",
         fetch_megabytes=0.5,
         processes=1,
     )

@@ -35,7 +35,7 @@ DICTIONARY = {
         "chol": {
             "label": "Cholesterol",
             "unit": "mg/dL",
-            "fhir": {"observation": [f"{LOINC}|{CHOLESTEROL}"]},
+            "fhir": {"observation": [f"{LOINC}|{CHOLESTEROL}"], "max_age_days": None},
         },
         "diabetes": {"label": "Diabetes", "fhir": {"condition": [f"{SNOMED}|{DIABETES}"]}},
         "frail": {"label": "Frailty"},

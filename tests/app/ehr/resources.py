@@ -50,6 +50,19 @@ def outcome(severity="error", code="exception"):
     return {"resourceType": "OperationOutcome", "issue": [{"severity": severity, "code": code}]}
 
 
+def withheld(sub_type, kind="Condition"):
+    """As Epic says that the client may not see part of a list."""
+    said = (
+        f"Client not authorized for {kind} - {sub_type}. Search results of this type have not been included."
+    )
+    issue = {"severity": "warning", "code": "suppressed", "diagnostics": said}
+    return {"resourceType": "OperationOutcome", "issue": [issue]}
+
+
+def searched(query, *resources):
+    return bundle(*resources, link=[{"relation": "self", "url": f"https://ehr.example/r4/{query}"}])
+
+
 def bundle(*resources, next_page=None, **fields):
     links = {"link": [{"relation": "next", "url": next_page}]} if next_page else {}
     entries = [each if "resource" in each else {"resource": each} for each in resources]

@@ -18,7 +18,7 @@ class Reply(NamedTuple):
 class MockServer:
     """Answers with the first of its `replies` whose key is part of the address asked for, or with 404."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.replies, self.requests = {}, []
         self._closed = threading.Event()
         mock = self
@@ -32,7 +32,9 @@ class MockServer:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 
     def close(self):

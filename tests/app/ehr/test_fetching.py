@@ -1,10 +1,26 @@
+import asyncio
+import re
+from contextlib import aclosing, closing
+from datetime import date, timedelta
+
 import httpx
 import pytest
 
-from app.ehr.fetching import is_under
-from tests.app.ehr.hospital import DICTIONARY, LAST_WEEK, TOKEN, VALUES, call, prefetch, scored_values, table
+from app.ehr.fetching import FetchFailed, Web, is_under
+from tests.app.ehr.hospital import (
+    DICTIONARY,
+    LAST_WEEK,
+    TOKEN,
+    VALUES,
+    call,
+    only_card,
+    prefetch,
+    scored_values,
+    table,
+)
 from tests.app.ehr.resources import bundle, cholesterol, condition, outcome, patient, pressure
-from tests.app.ehr.servers import Reply
+from tests.app.ehr.servers import MockServer, Reply
+from tests.app.ehr.signing import self_signed
 from tests.deployment import body
 
 NO_CONDITIONS = prefetch(without=["conditions"])
@@ -60,6 +76,56 @@ def test_older_pages_are_spared_only_when_the_order_is_plain(ehr, fhir_server, y
     first = bundle(*(cholesterol(240, str(year)) for year in years), next_page=f"{base}?page=2")
     response = call(ehr, prefetch=prefetch(observationsChol=first), fhirServer=base)
     assert scored_values(ehr, response)["chol"] == expected
+
+
+def days_ago(days):
+    return (date.today() - timedelta(days=days)).isoformat()
+
+
+def page_of(days, next_page):
+    return bundle(*(pressure(100 + day % 80, days_ago(day)) for day in days), next_page=next_page)
+
+
+@pytest.mark.parametrize(("newest", "expected"), [(3, 103), (400, None)])
+def test_pages_that_are_in_order_only_as_wholes_are_not_read_to_the_end(ehr, fhir_server, newest, expected):
+    base, days = f"{fhir_server.url}/r4", [newest + step * 7 % 15 for step in range(15)]
+    fhir_server.replies["page=2"] = page_of([day + 15 for day in days], f"{base}?page=3")
+    given = prefetch(observationsSbp=page_of(days[::-1], f"{base}?page=2"))
+    assert scored_values(ehr, call(ehr, prefetch=given, fhirServer=base)).get("sbp") == expected
+    assert len(fhir_server.requests) == 1
+
+
+def test_a_long_unsorted_history_is_asked_for_again_by_date(ehr, fhir_server):
+    base = f"{fhir_server.url}/r4"
+    fhir_server.replies["page=2"] = page_of(range(900, 800, -5), f"{base}?page=3")
+    fhir_server.replies[f"&date=ge{days_ago(366)}"] = page_of([9, 5], None)
+    given = prefetch(observationsSbp=page_of(range(1000, 900, -5), f"{base}?page=2"))
+    assert scored_values(ehr, call(ehr, prefetch=given, fhirServer=base))["sbp"] == 105
+
+
+def test_ended_conditions_are_asked_for_by_name_when_they_count(connected, ehr, fhir_server):
+    history = {"fhir": DICTIONARY["variables"]["diabetes"]["fhir"] | {"include_resolved": True}}
+    admin, base = connected.admin, f"{fhir_server.url}/r4"
+    admin.publish(
+        "ever", admin.fit(admin.upload(table(), "stroke", {"variables": {"diabetes": history}})["id"])
+    )
+
+    def diabetes(**fields):
+        return only_card(call(ehr, "ever", prefetch=prefetch(conditions=None), **fields)).get("detail")
+
+    assert "diabetes: no (" in diabetes()
+    fhir_server.replies["clinical-status=inactive,resolved"] = bundle(condition(clinical="resolved"))
+    assert "diabetes: yes" in diabetes(fhirServer=base)
+
+
+def test_a_refused_certificate_is_named(tmp_path):
+    async def fetch(url):
+        async with aclosing(Web()) as web:
+            await web.document(url, 30)
+
+    with closing(MockServer(self_signed(tmp_path))) as server, pytest.raises(FetchFailed) as raised:
+        asyncio.run(fetch(server.url))
+    assert re.search("certificate was refused .self.signed certificate.*SSL_CERT_FILE", str(raised.value))
 
 
 def test_nothing_unlisted_is_called(ehr, fhir_server, unlisted_server):

@@ -4,7 +4,7 @@ import pytest
 from fhir.resources.R4B import get_fhir_model_class
 
 from tests.app.ehr.hospital import DICTIONARY, PUBLIC_URL, VALUES, assert_nothing_empty, table, values_of
-from tests.app.ehr.resources import bundle, cholesterol, condition, outcome, patient, pressure
+from tests.app.ehr.resources import bundle, cholesterol, condition, outcome, patient, pressure, searched
 from tests.deployment import body
 
 RECORD = (
@@ -26,7 +26,7 @@ def valid(response, kind, status=200):
     return resource
 
 
-def predict(api, resource, query="model=stroke&as_of=2024-01-01"):
+def predict(api, resource, query="model=stroke&as_of=2024-01-01&_format=json"):
     headers = {"Content-Type": "application/fhir+json"}
     return api.post(f"/fhir/RiskAssessment/$predict?{query}", content=json.dumps(resource), headers=headers)
 
@@ -71,10 +71,6 @@ def test_several_classes_and_no_horizon(connected, ehr):
     assert all("not a lifetime risk" in each["rationale"] for each in predictions)
 
 
-def searched(query):
-    return bundle(link=[{"relation": "self", "url": f"https://ehr.example/r4/{query}"}])
-
-
 @pytest.mark.parametrize(
     ("given", "diabetes"),
     [
@@ -114,6 +110,9 @@ def test_an_extreme_value_is_scored_only_on_request(ehr):
         (bundle(patient()), "model=stroke&as_of=2024", 422, "as_of"),
         (bundle(patient()), "model=unbound", 422, "no fhir bindings"),
         (bundle(patient()), "model=nothing", 404, "nothing"),
+        (bundle(patient()), "model=stroke&asOf=2020-01-01", 400, "as_of"),
+        (bundle(patient()), "model=stroke&as_of=2020-01-01&as_of=2021-01-01", 400, "twice"),
+        (bundle(patient(active=False, link=[{"type": "replaced-by"}])), "model=stroke", 422, "merged"),
         (bundle(patient()), "", 400, "model"),
         (patient(), "model=stroke", 400, "Bundle"),
         (parameters({"name": "model", "valueString": "quiet"}), "model=stroke", 400, "twice"),

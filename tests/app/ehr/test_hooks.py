@@ -23,7 +23,7 @@ from tests.app.ehr.hospital import (
     scored_values,
     table,
 )
-from tests.app.ehr.resources import bundle, cholesterol, condition, outcome, patient, pressure
+from tests.app.ehr.resources import bundle, cholesterol, condition, outcome, patient, pressure, withheld
 from tests.deployment import body
 
 HEALTHY = prefetch(conditions=None, observationsSbp=bundle(pressure(110, LAST_WEEK)))
@@ -160,6 +160,33 @@ def test_a_refused_value_gives_a_card_with_no_risk_even_from_a_quiet_service(ehr
     assert card["summary"].startswith("No estimate of stroke")
     assert "is 320, above its highest allowed value" in card["detail"]
     assert "%" not in json.dumps(card)
+
+
+def test_a_merged_record_gives_no_risk_and_says_why(ehr):
+    merged = prefetch(patient=patient(active=False, link=[{"type": "replaced-by"}]), conditions=None)
+    assert only_card(call(ehr, prefetch=merged))["summary"].endswith("merged into another")
+    for kept in patient(link=[{"type": "replaces"}]), patient(active=False):
+        assert scored_values(ehr, call(ehr, prefetch=prefetch(patient=kept))) == VALUES
+
+
+def test_each_kind_of_card_has_its_own_topic(ehr):
+    refused = prefetch(observationsSbp=bundle(pressure(320, LAST_WEEK)))
+    cards = [only_card(call(ehr, prefetch=given)) for given in (prefetch(), HEALTHY, refused)]
+    assert (
+        len({card["source"]["topic"]["code"] for card in cards if card["source"]["topic"]["code"].isalnum()})
+        == 3
+    )
+
+
+def test_a_withheld_list_and_uncoded_entries_are_named_on_the_card(ehr):
+    def detail(*entries):
+        return only_card(call(ehr, prefetch=prefetch(conditions=bundle(*entries))))["detail"]
+
+    assert "Diabetes: not found, but the EHR withheld its entries of the type 'Problems'" in detail(
+        withheld("Problems")
+    )
+    assert "Diabetes: no (" in detail(withheld("Dental Finding"))
+    assert "'Sugar trouble'" in detail(condition("1"), condition() | {"code": {"text": "Sugar trouble"}})
 
 
 def test_a_long_id_is_taken(ehr):

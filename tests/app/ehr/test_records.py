@@ -5,13 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.ehr.reading.bundles import Contents
-from app.ehr.reading.records import read_record
-from app.ehr.reading.subjects import one_subject
-from app.ehr.reading.times import AsOf
 from bedside.errors import BadInput
-from bedside.fhir.bound import bound_variables
-from bedside.patients import PatientCheck
+from tests.app.ehr.reading import read, value
 from tests.app.ehr.resources import (
     CHOLESTEROL,
     DIABETES,
@@ -21,7 +16,6 @@ from tests.app.ehr.resources import (
     SNOMED,
     SYSTOLIC,
     WEIGHT,
-    bundle,
     category,
     cholesterol,
     concept,
@@ -35,23 +29,6 @@ from tests.app.ehr.resources import (
 )
 
 OLDER = cholesterol(180, "2023-01-01")
-
-
-def read(*resources, as_of="2024-01-01T00:00:00Z", schema=SCHEMA):
-    contents = Contents()
-    contents.add(bundle(*resources))
-    subject = one_subject(contents.entries)
-    return read_record(bound_variables(schema), PatientCheck(schema), subject, True, AsOf.parse(as_of))
-
-
-def value(name, *resources, **options):
-    """The value or the reason that there is none, which must be the same in either order."""
-    records = [read(*ordered, **options) for ordered in (resources, resources[::-1])]
-    one, other = (
-        each.found[name].value if name in each.found else each.unknown[name].reason for each in records
-    )
-    assert one == other
-    return one
 
 
 @pytest.mark.parametrize("status", ["entered-in-error", "cancelled", "preliminary", "registered", None])
@@ -78,7 +55,9 @@ def test_a_correction_replaces_the_result_of_the_same_time():
         (quantity(200, "kg"), "cannot be converted"),
         ({"valueQuantity": {"value": 200}}, "no unit"),
         ({"valueInteger": 200}, "no unit"),
-        ({"valueString": "200"}, "not a quantity"),
+        ({"valueString": "200"}, "no unit"),
+        ({"valueString": "> 200 mg/dL"}, "only a bound (> 200)"),
+        *(({"valueString": text}, "not a quantity") for text in ("high", "1,200 mg/dL", "180-200", "1 200")),
         (quantity(None, "mg/dL"), "no value"),
         (quantity("NaN", "mg/dL"), "no value"),
         (quantity(True, "mg/dL"), "no value"),
@@ -102,6 +81,59 @@ def test_units_are_converted():
     assert value("systolic", observation(SYSTOLIC, valueQuantity={"value": "141", "unit": "mmHg"})) == 141
     local = {"value": 2.5, "unit": "g/L", "system": SNOMED, "code": "258794004"}
     assert value("cholesterol", observation(CHOLESTEROL, valueQuantity=local)) == 250
+
+
+def test_a_number_sent_as_text_is_read():
+    assert value("cholesterol", observation(CHOLESTEROL, valueString="2.1 g/L")) == 210
+    score = schema_of(number("x", None, "44261-6"))
+    assert value("x", observation("44261-6", valueString=" 10"), schema=score) == 10
+
+
+def test_a_rate_per_body_surface_is_not_a_plain_rate():
+    def egfr(wanted, code, **more):
+        result = observation("33914-3", **quantity(4, code, **more))
+        return value("x", result, schema=schema_of(number("x", wanted, "33914-3")))
+
+    indexed = "mL/min/{1.73_m2}"
+    assert egfr(indexed, "mL/min/1.73") == egfr("mL/min", "mL/min") == 4
+    assert "cannot be converted" in egfr(indexed, "mL/min")
+    assert "cannot be converted" in egfr("mL/min", indexed)
+    shown = {"valueQuantity": {"value": 4, "code": "mL/min", "unit": "mL/min/1.73 m2"}}
+    assert value("x", observation("1", **shown), schema=schema_of(number("x", indexed, "1"))) == 4
+
+
+@pytest.mark.parametrize(
+    ("wanted", "test", "given", "is_read"),
+    [
+        ("ng{DDU}/mL", "7799-0", {"code": "ng/mL", "unit": "ng/mL FEU"}, False),
+        ("ng{DDU}/mL", "48065-7", {"code": "ng/mL"}, False),
+        ("ng{DDU}/mL", "7799-0", {"code": "ng/mL"}, False),
+        ("ng/mL", "48066-5", {"code": "ng{FEU}/mL"}, False),
+        ("ng/mL", "7799-0", {"code": "ng{FEU}/mL"}, False),
+        ("ng{DDU}/mL", "48066-5", {"code": "ng/mL"}, True),
+        ("ng/mL", "48065-7", {"unit": "ng/mL FEU"}, True),
+        ("ng/mL", "7799-0", {"code": "ng/mL"}, True),
+    ],
+)
+def test_a_d_dimer_is_read_only_on_the_models_scale(wanted, test, given, is_read):
+    result = observation(test, valueQuantity={"value": 500} | given)
+    found = value("x", result, schema=schema_of(number("x", wanted, test)))
+    assert found == 500 if is_read else "FEU" in found
+
+
+def test_an_oid_is_its_systems_url():
+    result = cholesterol(200) | {"code": concept(CHOLESTEROL, "urn:oid:2.16.840.1.113883.6.1")}
+    assert value("cholesterol", result) == 200
+    answer = concept(SMOKES, "urn:oid:2.16.840.1.113883.6.96")
+    assert value("smoking", observation(SMOKING, valueCodeableConcept=answer)) == "current"
+
+
+def test_birth_sex_is_not_taken_from_gender():
+    schema = schema_of(category("x", ("F", "M"), patient="birth_sex"))
+    url = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-birthsex"
+    assert value("x", patient(extension=[{"url": url, "valueCode": "F"}]), schema=schema) == "F"
+    assert value("x", patient(extension=[{"url": url, "valueCode": "UNK"}]), schema=schema) == "not recorded"
+    assert value("x", patient(), schema=schema) == "not recorded"
 
 
 def test_a_binding_may_give_its_own_molar_mass():

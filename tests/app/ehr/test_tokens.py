@@ -14,6 +14,7 @@ from app.ehr.sign_in import client_tokens as tokens
 from app.service.errors import Busy, Unauthenticated
 from bedside.errors import BadInput
 from tests.app.ehr.hospital import PUBLIC_URL, VALUES, hook_call, scored_values
+from tests.app.ehr.servers import Reply
 from tests.app.ehr.signing import KEYS, OTHER_ISSUER, TIED_ISSUER, key_set, signed
 from tests.deployment import Api, Deployment, body
 
@@ -103,28 +104,41 @@ def test_by_default_no_issuer_is_listed(api):
     assert "BEDSIDE_CDS_CLIENTS" in body(discover(api), 401)["detail"]
 
 
-def test_keys_are_cached_and_follow_a_rotation(fhir_server, monkeypatch):
+def test_keys_are_cached_and_follow_a_rotation(fhir_server):
     async def rotate():
         async with aclosing(Web()) as web:
             keys = tokens.KeySet(CdsClient(issuer="a", jwks_url=f"{fhir_server.url}/keys"), web, 60)
             fhir_server.replies["/keys"] = key_set(ES384=KEYS["ES384"])
             await asyncio.gather(*(keys.find("ES384") for _ in range(5)))
-            fhir_server.replies["/keys"] = key_set(RS384=KEYS["RS384"])
-            with pytest.raises(Unauthenticated):
-                await keys.find("RS384")
             assert len(fhir_server.requests) == 1
-
-            monkeypatch.setattr(tokens, "_REFETCH_SECONDS", -1)
-            assert (await keys.find("RS384"))["kty"] == "RSA"
+            fhir_server.replies["/keys"] = key_set(RS384=KEYS["RS384"])
+            assert (await keys.find("RS384")).key_type == "RSA"
             with pytest.raises(Unauthenticated):
                 await keys.find("ES384")
-
-            fhir_server.replies.clear()
-            monkeypatch.setattr(tokens, "_KEYS_FRESH_SECONDS", -1)
-            with pytest.raises(Busy):
-                await keys.find("RS384")
+            assert len(fhir_server.requests) == 2
 
     asyncio.run(rotate())
+
+
+def test_a_key_server_that_hangs_is_asked_once_for_many_tokens(fhir_server):
+    async def ask():
+        async with aclosing(Web()) as web:
+            keys = tokens.KeySet(CdsClient(issuer="a", jwks_url=f"{fhir_server.url}/keys"), web, 0.5)
+            return await asyncio.gather(*(keys.find("a") for _ in range(8)), return_exceptions=True)
+
+    fhir_server.replies["/keys"] = Reply(hangs=True)
+    assert all(isinstance(error, Busy) and "took over" in str(error) for error in asyncio.run(ask()))
+    assert len(fhir_server.requests) == 1
+
+
+def test_feedback_may_be_addressed_to_its_service(ehr):
+    def status(path):
+        return ehr.post(
+            "/cds-services/stroke/feedback", json={"feedback": []}, headers=signed(path)
+        ).status_code
+
+    assert status("/cds-services/stroke") == status("/cds-services/stroke/feedback") == 200
+    assert status("/cds-services/quiet") == status("/cds-services") == 401
 
 
 @pytest.mark.parametrize(

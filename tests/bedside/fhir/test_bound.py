@@ -2,10 +2,18 @@ import pytest
 from pydantic import ValidationError
 
 from app.ehr.reading.queries import queries_for
+from app.ehr.reading.times import AsOf
 from app.ehr.set_up import set_up_sheet, topic_code
+from bedside.dictionary import Dictionary
 from bedside.errors import BadInput
 from bedside.fhir.bindings import FhirBinding
-from bedside.fhir.bound import binding_warnings, bound_variables, check_bindings
+from bedside.fhir.bound import (
+    binding_warnings,
+    bound_variables,
+    check_bindings,
+    with_default_look_back,
+    with_look_backs_of,
+)
 from bedside.schema import Variable
 from models.services import StoredService
 from tests.app.ehr.resources import CHOLESTEROL, LOINC, SCHEMA, category, number, schema_of
@@ -44,6 +52,10 @@ def test_a_binding_must_make_sense(binding, cause):
         (category("x", ("0", "1"), patient="sex"), "cannot tell the sexes"),
         (category("x", ("old", "young"), patient="age"), "gives a number"),
         (category("x", ("high", "low"), observation=[f"{LOINC}|{CHOLESTEROL}"]), "gives a number"),
+        (number("x", "1", "20*"), "whole codes"),
+        (category("x", ("no", "yes"), condition=["urn:icd|E*1"]), "misplaced"),
+        (category("x", ("no", "yes"), medication=["urn:atc|*"]), "misplaced"),
+        (category("x", ("no", "yes"), condition=["http://snomed.info/sct|440*"]), "serial numbers"),
         (category("x", ("1", "2"), condition=CODE), 'needs "present"'),
         (category("x", ("no", "yes"), condition=CODE, present="ja"), "names the level 'ja'"),
         (category("x", ("no", "yes"), condition=CODE, present="no", absent="No"), "different levels"),
@@ -81,6 +93,33 @@ def test_a_measurement_with_no_unit_is_accepted_with_a_warning():
     assert [name for name, _ in binding_warnings(schema)] == ["lipids"]
 
 
+@pytest.mark.parametrize(
+    ("variable", "days"),
+    [
+        (number("x", "mg/dL", CHOLESTEROL), 365),
+        (category("x", ("0", "1", "2"), observation=CODE), 365),
+        (number("x", "mg/dL", CHOLESTEROL, max_age_days=None), None),
+        (number("x", "mg/dL", CHOLESTEROL, max_age_days=7), 7),
+        (number("x", "cm", "8302-2"), None),
+        (category("x", ("current", "never", "past"), observation=CODE), None),
+        (category("x", ("no", "yes"), condition=CODE), None),
+    ],
+)
+def test_only_a_measurement_that_states_no_look_back_gets_a_year(variable, days):
+    written = Variable.model_validate(variable.model_dump(exclude_defaults=True))
+    assert with_default_look_back(written).fhir.max_age_days == days
+
+
+def test_a_stored_binding_keeps_its_look_back_when_its_dictionary_is_read_again():
+    stored = number("x", "mg/dL", CHOLESTEROL)
+    entry = with_look_backs_of(
+        schema_of(stored), Dictionary(variables={"X": {"fhir": stored.fhir}})
+    ).variables["X"]
+    assert (
+        with_default_look_back(Variable(name="x", kind="number", fhir=entry.fhir)).fhir.max_age_days is None
+    )
+
+
 def test_templates_ask_for_whole_pages_and_for_the_pressure_panel():
     templates = {query.key: query.template for query in queries_for(bound_variables(SCHEMA))}
     assert templates["patient"] == "Patient/{{context.patientId}}"
@@ -95,7 +134,11 @@ def test_names_codes_and_ids_stay_text_in_a_query():
     schema = schema_of(*(number(name, "1", observation=["urn:x|a,b&c"]) for name in ("a b", "a_b", "é")))
     queries = queries_for(bound_variables(schema))
     assert len({query.key for query in queries}) == 4
-    assert queries[1].address("1&x=2").startswith("Observation?patient=1%26x%3D2&code=urn:x%7Ca%5C%2Cb%26c&")
+    assert (
+        queries[1]
+        .address("1&x=2", AsOf.now())
+        .startswith("Observation?patient=1%26x%3D2&code=urn:x%7Ca%5C%2Cb%26c&")
+    )
 
 
 def test_the_set_up_sheet():
@@ -103,8 +146,8 @@ def test_the_set_up_sheet():
     sheet = set_up_sheet(service, SCHEMA, "https://cds.example")
     assert sheet.hook_url == "https://cds.example/cds-services/icu-30"
     assert (sheet.silent_below, sheet.warn_above) == (None, 0.5)
-    assert sheet.inputs[2][3:6] == (("http://loinc.org|8480-6",), "mm[Hg]", 365)
+    assert sheet.inputs[2][3:6] == (("http://loinc.org|8480-6",), "mm[Hg]", "365 days")
+    assert sheet.inputs[4].look_back == "No limit"
     assert "match exactly" in sheet.notes[0]
-    assert sheet.topic_code.isalnum()
-    assert sheet.topic_code != topic_code("icu30")
+    assert sheet.topic_codes["estimate"] != topic_code("icu30", "estimate")
     assert set_up_sheet(service, schema_of(Variable(name="x", kind="number")), "") is None

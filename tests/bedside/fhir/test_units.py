@@ -1,6 +1,8 @@
+from itertools import chain
+
 import pytest
 
-from bedside.fhir.analytes import ANALYTES, Analyte
+from bedside.fhir.analytes import ANALYTES, D_DIMER_SCALES, MEASUREMENTS, Analyte
 from bedside.fhir.units import conversion
 
 
@@ -22,6 +24,31 @@ def analyte(code):
         (0.42, "L/L", "%", None, 42),
         (1, "ukat/L", "[IU]/L", None, 60),
         (58, "mL/min/1.73m2", "mL/min/{1.73_m2}", None, 58),
+        *(
+            (4, f"mL/min{surface}", "mL/min/{1.73_m2}", None, 4)
+            for surface in ("/1.73", "/1.73 m^2", "/1,73m²", "/(173.10*-2.m2)", " per 1.73 sq m", "/1.73.m2")
+        ),
+        (1, "mL/s/1.73m2", "mL/min/1.73", None, 60),
+        (90, "ml/min", "mL/min", None, 90),
+        *(
+            (7.5, count, "10*9/L", None, 7.5)
+            for count in ("x10(3)/mcL", "10³/µL", "10E9/L", "Thousand/uL", "K/cumm", "1000/uL", "10^3/mm^3")
+        ),
+        (7500, "cells/mm3", "10*9/L", None, 7.5),
+        (4.5, "M/mcL", "10*12/L", None, 4.5),
+        (13, "gm/dL", "g/L", None, 130),
+        (1, "mcg/dL", "umol/L", "2498-4", 0.179),
+        (18, "br/min", "/min", None, 18),
+        (6, "ft", "cm", None, 182.88),
+        (90, "sec", "min", None, 1.5),
+        (20, "mm/hr", "mm/h", None, 20),
+        (40, "unit/L", "[IU]/L", None, 40),
+        (2, "mcIU/mL", "m[IU]/L", None, 2),
+        (27, "kg/m²", "kg/m^2", None, 27),
+        (240, "mg/24hr", "g/d", None, 0.24),
+        (1, "g/(100.mL)", "g/L", None, 10),
+        (3, "/100{WBCs}", "%", None, 3),
+        (500, "ng/mL FEU", "mg{FEU}/L", None, 0.5),
         (5.17, "mmol/L", "mg/dL", "2093-3", 200),
         (5.55, "MMOL/L", "mg/dl", "2345-7", 100),
         (1.13, "mmol/L", "mg/dL", "2571-8", 100),
@@ -58,6 +85,17 @@ def test_a_round_value_stays_round():
         ("mmol/mol", "%"),
         ("mmol/mol", "mg/g"),
         ("mg{FEU}/L", "mg{DDU}/L"),
+        ("ng/mL (FEU)", "ng{DDU}/mL"),
+        ("mL/min", "mL/min/{1.73_m2}"),
+        ("mL/min/1.73m2", "mL/min"),
+        ("mL/min/2", "mL/min"),
+        ("mg/dL.5", "mg/dL"),
+        ("10.3/uL", "10*9/L"),
+        ("103/uL", "10*9/L"),
+        ("10*3.2/uL", "10*9/L"),
+        ("mg/dL", "mg/dL/1.5"),
+        ("G/L", "g/L"),
+        ("score", "%"),
         ("[arb'U]/L", "/L"),
         ("dB", "1"),
         ("{percent}", "%"),
@@ -72,6 +110,6 @@ def test_refuses_what_it_cannot_be_sure_of(source, target):
 
 
 def test_every_built_in_code_has_a_right_check_digit():
-    for code in ANALYTES:
+    for code in (*chain(*MEASUREMENTS.values()), *D_DIMER_SCALES):
         digits = [int(digit) for digit in reversed(code.split("|")[1].replace("-", ""))]
         assert (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0, code
