@@ -50,6 +50,11 @@ class Grid:
     def knots_of(self, feature: int) -> Floats:
         return self.knots[self.bins.starts[feature] + feature : self.bins.starts[feature + 1] + feature + 1]
 
+    def knots_in(self, column: int) -> Floats:
+        """The knots of one of the cohort's columns, or none if the grid leaves it out."""
+        feature = int(np.searchsorted(self.bins.columns, column))
+        return self.knots_of(feature) if column in self.bins.columns[feature : feature + 1] else np.empty(0)
+
     def positions(self, values: Floats) -> Floats:
         """(rows, variables) to (rows, features), with NaN for what is unknown."""
         bins = self.bins

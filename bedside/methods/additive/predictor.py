@@ -59,6 +59,9 @@ class AdditivePredictor(Predictor):
             probabilities[start : start + _BATCH] = self._probabilities(*self._parts(positions)[1:])
         return probabilities
 
+    def turning_points(self, column: int) -> Floats:
+        return self._grid.knots_in(column)
+
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         event = self.event_or_default(event)
         probabilities, deviation, (columns, lifts) = self.estimate(patient, event)

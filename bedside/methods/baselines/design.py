@@ -6,6 +6,9 @@ import numpy as np
 
 from bedside.arrays import Arrays, Flags, Floats, Ints
 from bedside.cohort import Cohort
+from bedside.methods.coefficients import Coefficient, coefficient
+from bedside.odds import DEVIATIONS
+from bedside.schema import Schema
 from bedside.threads import one_thread
 
 # Of all the categories' levels together, only the commonest get a term.
@@ -85,6 +88,32 @@ class Design:
         solved = np.einsum("gh,hk->gk", _inverse(links[:, ~is_known]), coefficients[~is_known])
         implied: Floats = coefficients[is_known] - np.einsum("gt,gk->tk", links[:, is_known], solved)
         return implied
+
+    @property
+    def variances(self) -> Floats:
+        """Each term's variance in the cohort."""
+        shares = self.centres.clip(0, 1)
+        return np.where(self.levels == NUMBER, 1, shares * (1 - shares))
+
+    def coefficients(self, schema: Schema, slopes: Floats, covariance: Floats) -> list[Coefficient]:
+        """The terms' slopes for one of the user's units, or against a category's commonest level."""
+        found = []
+        for term, (column, level) in enumerate(zip(self.columns.tolist(), self.levels.tolist(), strict=True)):
+            variable, terms, signs = schema.variables[column], [term], np.array([1 / self.scales[term]])
+            if level >= 0:
+                levels = np.flatnonzero((self.columns == column) & (self.levels >= 0))
+                commonest = levels[self.centres[levels].argmax()]
+                if term == commonest:
+                    continue
+                terms, signs = [term, commonest], np.array([1.0, -1.0])
+            error = float(np.sqrt(signs @ covariance[np.ix_(terms, terms)] @ signs))
+            found.append(coefficient(variable.name, float(signs @ slopes[terms]), error, DEVIATIONS))
+            if level == BLANK:
+                found[-1]["missing"] = True
+            elif level != NUMBER:
+                found[-1]["level"] = variable.levels[level]
+                found[-1]["reference"] = variable.levels[self.levels[commonest]]
+        return found
 
     def _raw(self, values: Floats) -> Floats:
         cells = np.ascontiguousarray(values[:, self.columns])

@@ -8,10 +8,10 @@ import numpy as np
 from bedside.arrays import Arrays, Floats, Ints, nest, unnest
 from bedside.cohort import Cohort
 from bedside.contributions import Parts, contrast
-from bedside.methods.baselines.design import BLANK, NUMBER, Design
-from bedside.methods.coefficients import Coefficient, coefficient
+from bedside.methods.baselines.design import Design
+from bedside.methods.coefficients import Coefficient
 from bedside.methods.method import Explanation, Method, Predictor
-from bedside.odds import DEVIATIONS, damping, normal_interval, softmax
+from bedside.odds import damping, normal_interval, softmax
 from bedside.prepare.sample import reweighted, sample_rows, subset
 from bedside.prepare.screen import screen, screening_notes
 from bedside.prepare.tuning import best_setting
@@ -95,9 +95,7 @@ class LogisticPredictor(Predictor):
         self._design = Design(**unnest("design", learnt))
         self._coefficients, self._intercepts = learnt["weights"][:-1], learnt["weights"][-1]
         self._covariance, self._sample_rates = learnt["covariance"], learnt["sample_rates"]
-        shares = self._design.centres
-        variances = np.where(self._design.levels == NUMBER, 1, shares.clip(0, 1) * (1 - shares.clip(0, 1)))
-        self._strengths = variances * (self._coefficients**2).sum(axis=1)
+        self._strengths = self._design.variances * (self._coefficients**2).sum(axis=1)
 
     @property
     def used_columns(self) -> Ints:
@@ -130,27 +128,12 @@ class LogisticPredictor(Predictor):
 
     def coefficients(self) -> list[Coefficient]:
         """With several classes, of the event against the others as they are mixed in the cohort."""
-        design, schema = self._design, self.cohort.schema
+        schema = self.cohort.schema
         weights = contrast(self.base_rates, self.base_rates, schema.outcome.event_index)
-        slopes, found = (self._coefficients * weights).sum(axis=1), []
-        for term, (column, level) in enumerate(
-            zip(design.columns.tolist(), design.levels.tolist(), strict=True)
-        ):
-            variable, terms, signs = schema.variables[column], [term], np.array([1 / design.scales[term]])
-            if level >= 0:
-                levels = np.flatnonzero((design.columns == column) & (design.levels >= 0))
-                commonest = levels[design.centres[levels].argmax()]
-                if term == commonest:
-                    continue
-                terms, signs = [term, commonest], np.array([1.0, -1.0])
-            error = float(np.sqrt(signs @ self._covariance[np.ix_(terms, terms)] @ signs))
-            found.append(coefficient(variable.name, float(signs @ slopes[terms]), error, DEVIATIONS))
-            if level == BLANK:
-                found[-1]["missing"] = True
-            elif level != NUMBER:
-                found[-1]["level"] = variable.levels[level]
-                found[-1]["reference"] = variable.levels[design.levels[commonest]]
-        return found
+        return self._design.coefficients(schema, (self._coefficients * weights).sum(axis=1), self._covariance)
+
+    def turning_points(self, column: int) -> Floats:
+        return np.empty(0)
 
     def _estimate(self, patients: Floats) -> tuple[Floats, Floats, Floats]:
         """Probabilities, terms, and how much summing out the unknown terms draws the log odds in."""

@@ -63,6 +63,18 @@ class EnsemblePredictor(Predictor):
         members = self._members.probabilities(patients.take(self._columns, axis=1))
         return pool(members, self._weights, self.cohort.base_rates)
 
+    def past_probabilities(self, rows: Ints) -> Floats:
+        """The forest is slow, and would see each row's own outcome, so the additive model speaks for it."""
+        patients = np.ascontiguousarray(self._members.cohort.values[rows])
+        additive, naive = (
+            model.probabilities(patients) for model in (self._members.additive, self._members.naive)
+        )
+        weights = np.array([self._weights[0] + 0.8 * self._weights[1], self._weights[2]])
+        return pool(np.array([additive, naive]), weights, self.base_rates)
+
+    def turning_points(self, column: int) -> Floats:
+        return self._members.additive.turning_points(int(np.searchsorted(self._columns, column)))
+
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         patient, models = patient[self._columns], self._members
         event = self.event_or_default(event)

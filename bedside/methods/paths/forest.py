@@ -95,6 +95,9 @@ class ForestPredictor(Predictor):
     def probabilities(self, patients: Floats) -> Floats:
         return self._probabilities(grow_forest(self._forest, self._grid.positions(patients))[0][0])
 
+    def turning_points(self, column: int) -> Floats:
+        return self._grid.knots_in(column)
+
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         event = self.event_or_default(event)
         probabilities, deviation, (columns, lifts) = self.estimate(patient, event)
