@@ -2,19 +2,38 @@
 
 from bedside.arrays import Arrays
 from bedside.cohort import Cohort
+from bedside.methods.additive.method import Additive
+from bedside.methods.ensemble.method import Ensemble
 from bedside.methods.method import Method, Predictor
+from bedside.methods.timed.additive import TimedAdditive
+from bedside.methods.timed.at_horizon import AtHorizon
+from bedside.methods.timed.cox import Cox
+from bedside.methods.timed.ensemble import TimedEnsemble
+from bedside.schema import Outcome, TimedOutcome
 
 
 def learn(method: Method, cohort: Cohort) -> Arrays:
     """Do the costly part of fitting. The arrays are stored, beside the cohort, as the model."""
-    return method.learn(method.view(cohort))
+    method.check(cohort.schema.outcome)
+    return _suited(method, cohort.schema.outcome).learn(method.view(cohort))
 
 
 def restore(method: Method, cohort: Cohort, learnt: Arrays) -> Predictor:
     """Build the predictor, quickly, from what `learn` returned for this method and cohort."""
-    return method.restore(method.view(cohort), learnt)
+    return _suited(method, cohort.schema.outcome).restore(method.view(cohort), learnt)
 
 
 def fit(method: Method, cohort: Cohort) -> Predictor:
     """Learn and restore. A fresh model and a stored one take the same road, so they cannot disagree."""
     return restore(method, cohort, learn(method, cohort))
+
+
+def _suited(method: Method, outcome: Outcome) -> Method:
+    """The form that the method takes for this kind of outcome."""
+    if not isinstance(outcome, TimedOutcome) or isinstance(method, Cox):
+        return method
+    if isinstance(method, Ensemble):
+        return TimedEnsemble()
+    if isinstance(method, Additive):
+        return TimedAdditive(pairs=method.pairs)
+    return AtHorizon(method=method)

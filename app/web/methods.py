@@ -4,7 +4,7 @@ from functools import cache
 from inspect import cleandoc, get_annotations
 from typing import Any, NamedTuple
 
-from bedside.methods.catalogue import DEFAULT_METHOD, METHODS
+from bedside.methods.catalogue import CATALOGUE, DEFAULT_METHOD, METHODS
 
 _WORDS = {
     "ensemble": (
@@ -32,6 +32,10 @@ _WORDS = {
         "Logistic regression",
         "Adds up a straight-line effect for each finding. A standard to compare with.",
     ),
+    "cox": (
+        "Cox regression",
+        "Adds up a straight-line effect for each finding on the rate of events. A standard to compare with.",
+    ),
     "cart": (
         "Decision tree",
         "Sorts every patient with the same tree of questions. A standard to compare with.",
@@ -56,7 +60,7 @@ class Choice(NamedTuple):
 
 def words_for(name: str) -> tuple[str, str]:
     """A method's title and summary."""
-    return _WORDS.get(name) or (name, cleandoc(METHODS[name].__doc__ or "").partition("\n")[0])
+    return _WORDS.get(name) or (name, cleandoc(CATALOGUE[name].__doc__ or "").partition("\n")[0])
 
 
 def title_of(spec: str) -> str:
@@ -67,15 +71,15 @@ def title_of(spec: str) -> str:
 
 
 @cache
-def choices() -> list[Choice]:
+def choices(is_timed: bool = False) -> list[Choice]:
     """The default comes first."""
-    names = sorted(METHODS, key=lambda name: name != DEFAULT_METHOD.name)
+    names = sorted([*METHODS, *["cox"] * is_timed], key=lambda name: name != DEFAULT_METHOD.name)
     return [Choice(name, *words_for(name), _options(name)) for name in names]
 
 
 def _options(method: str) -> list[Option]:
     """The method's own come before those that it shares with others."""
-    kind = METHODS[method]
+    kind = CATALOGUE[method]
     fields = kind.model_json_schema()["properties"]
     names = dict.fromkeys([*get_annotations(kind), *fields])
     return [_option(name, fields[name]) for name in names if name != "name" and name in fields]

@@ -14,23 +14,26 @@ from bedside.methods.method import Method
 from bedside.methods.paths.forest import PathForest
 from bedside.methods.paths.method import DecisionPath
 from bedside.methods.rules.method import BayesianRules
+from bedside.methods.timed.cox import Cox
 from bedside.validation import invalid
 
 _Methods: TypeAlias = (
-    Ensemble | MarkovBlanket | DecisionPath | BayesianRules | PathForest | Additive | Logistic | Cart
+    Ensemble | MarkovBlanket | DecisionPath | BayesianRules | PathForest | Additive | Logistic | Cart | Cox
 )
 AnyMethod: TypeAlias = Annotated[_Methods, Field(discriminator="name")]
 
 DEFAULT_METHOD = Ensemble()
-METHODS: dict[str, type[Method]] = {kind.model_fields["name"].default: kind for kind in get_args(_Methods)}
+CATALOGUE: dict[str, type[Method]] = {kind.model_fields["name"].default: kind for kind in get_args(_Methods)}
+# Those that fit any cohort, with no option to be given.
+METHODS = {name: kind for name, kind in CATALOGUE.items() if name not in ("cox", "score")}
 
 
 def read_method(fields: dict[str, Any]) -> Method:
     """A method from its name and options, as JSON values or as text."""
     name = fields.get("name")
-    if name not in METHODS:
-        raise BadInput(f"There is no method {name!r}. Choose from {', '.join(METHODS)}.", "method")
-    kind = METHODS[name]
+    if name not in CATALOGUE:
+        raise BadInput(f"There is no method {name!r}. Choose from {', '.join(CATALOGUE)}.", "method")
+    kind = CATALOGUE[name]
     if unknown := fields.keys() - kind.model_fields.keys():
         options = ", ".join(option for option in kind.model_fields if option != "name") or "none"
         raise BadInput(f"{name} has no option {min(unknown)!r}. Its options are: {options}.", "method")

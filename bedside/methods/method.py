@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from bedside.cohort import Cohort
 from bedside.contributions import Parts
 from bedside.methods.coefficients import Coefficient
 from bedside.results import Evidence, Rule
+from bedside.schema import Outcome
 from bedside.value import Value
 
 INTERVAL_MASS = 0.9
@@ -50,8 +51,8 @@ class Predictor(ABC):
 
     # Sentences for the user about what fitting did, such as screening the variables.
     notes: Sequence[str] = ()
-    # Why the risks were moved from the cohort's own, if they were: "prevalence" or "recalibration".
-    adjustment: str | None = None
+    # Why the risks were moved from the cohort's own, if they were.
+    adjustment: Literal["prevalence", "recalibration"] | None = None
     # Whether an answer should add groups of similar patients, since the method shows none of its own.
     finds_similar = False
 
@@ -70,6 +71,10 @@ class Predictor(ABC):
 
     def adjust(self, rates: Floats) -> Floats:
         """Carry (..., classes) rates in the cohort to where the model is used."""
+        return rates
+
+    def unadjust(self, rates: Floats) -> Floats:
+        """The inverse of `adjust`."""
         return rates
 
     @abstractmethod
@@ -109,6 +114,10 @@ class Predictor(ABC):
             probabilities[some] = self.probabilities(patients)
         return probabilities
 
+    def turning_points(self, column: int) -> Floats | None:
+        """Values of a number among which the risk takes its extremes, or None if the method cannot say."""
+        return None
+
     def coefficients(self) -> list[Coefficient] | None:
         """The model's terms, if it is a regression on the variables as they stand."""
         return None
@@ -122,6 +131,9 @@ class Method(Value, ABC):
     """A way to fit a model. Its fields are its options, each bounded so that no value runs for ever."""
 
     name: str
+
+    def check(self, outcome: Outcome) -> None:
+        """Raise BadInput if the method cannot model this kind of outcome."""
 
     def view(self, cohort: Cohort) -> Cohort:
         """The cohort with the variables that this method's models take. A view of a view is the same."""

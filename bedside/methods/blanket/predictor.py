@@ -10,6 +10,7 @@ from bedside.arrays import Floats, Ints
 from bedside.cohort import Cohort
 from bedside.methods.blanket.rules import BlanketRules
 from bedside.methods.blanket.search import Search, Structures
+from bedside.methods.cuts import cuts_in
 from bedside.methods.method import Explanation, Predictor
 from bedside.odds import normal_interval, softmax
 from bedside.prepare.bins import Bins
@@ -39,6 +40,9 @@ class BlanketPredictor(Predictor):
         self._names_in = lru_cache(4096)(
             lambda nodes: tuple(name for node, name in enumerate(names) if nodes >> node & 1)
         )
+
+    def turning_points(self, column: int) -> Floats:
+        return cuts_in(self._bins, column)
 
     @property
     def used_columns(self) -> Ints:

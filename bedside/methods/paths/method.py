@@ -10,6 +10,7 @@ from bedside.cohort import Cohort
 from bedside.interval import CHOSEN_WORTH, MOST_BORROWED, beta_interval
 from bedside.kernels.path import Criterion, grow_paths, shrink_along
 from bedside.kernels.scores import marginal_table
+from bedside.methods.cuts import cuts_in
 from bedside.methods.method import Explanation, Predictor
 from bedside.prepare.bins import Bins
 from bedside.prepare.index import RowIndex
@@ -59,6 +60,9 @@ class PathPredictor(Predictor):
             self._as_published,
             marginal_table(1 / classes, classes, len(cohort)),
         )
+
+    def turning_points(self, column: int) -> Floats:
+        return cuts_in(self._bins, column)
 
     @property
     def used_columns(self) -> Ints:

@@ -7,6 +7,7 @@ import numpy as np
 from bedside.arrays import Floats, Ints
 from bedside.interval import CHOSEN_WORTH, beta_interval
 from bedside.kernels.rules import UNMET
+from bedside.methods.cuts import cuts_in
 from bedside.methods.method import Explanation, Predictor
 from bedside.methods.rules.routes import make_rule
 from bedside.methods.rules.rule_set import Estimates, RuleSet
@@ -21,6 +22,9 @@ class RulePredictor(Predictor):
         self._estimates = estimates
         columns = rules.bins.columns.tolist()
         self._tested = [{columns[feature] for feature, _ in route.tests} for route in rules.routes]
+
+    def turning_points(self, column: int) -> Floats:
+        return cuts_in(self._set.bins, column)
 
     @property
     def used_columns(self) -> Ints:

@@ -2,13 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import exp, expm1, log1p, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
 from bedside.arrays import Floats, Ints
 from bedside.cohort import Cohort
 from bedside.follow_up import FollowUp
+from bedside.interval import EDGE
 from bedside.kernels.hazards import accumulate
+from bedside.methods.method import Course
+from bedside.odds import DEVIATIONS
+from bedside.prepare.sample import subset, thinned
 from bedside.schema import TimedOutcome
 
 # Steps end at the horizons, at these quantiles of the events' times, and evenly up to the last horizon.
@@ -16,6 +22,10 @@ _QUANTILES = np.arange(1, 13) / 12
 _EVEN_STEPS = 16
 # No step is quite safe from any event.
 _LEAST_RISK = 1e-10
+# The share of the events that `telling_time` takes in. Later, too many patients have been lost.
+_TELLING = 0.6
+# A standard deviation of the log hazard at which an interval already says nothing.
+_WIDEST = 5.0
 
 
 def timed(cohort: Cohort) -> tuple[TimedOutcome, FollowUp]:
@@ -33,6 +43,54 @@ def step_ends(cohort: Cohort) -> Floats:
     even = max(outcome.horizons) * np.arange(1, _EVEN_STEPS) / _EVEN_STEPS
     ends = np.unique(np.concatenate([outcome.horizons, quantiles, even]))
     return ends[ends > 0]
+
+
+def class_at(cohort: Cohort, time: float) -> Cohort:
+    """The rows whose class at this time is known. Their rates are biased, but will do to rank variables."""
+    follow_up = timed(cohort)[1]
+    return subset(cohort.classified(follow_up.classes_at(time)), np.flatnonzero(~follow_up.is_lost(time)))
+
+
+def telling_time(cohort: Cohort) -> float:
+    """The one time at which a patient's class says most about the whole of follow-up."""
+    outcome, follow_up = timed(cohort)
+    times = follow_up.times[follow_up.statuses == outcome.event_index]
+    return float(np.quantile(times, _TELLING, method="higher")) if len(times) else outcome.horizon
+
+
+class Exposure(NamedTuple):
+    """What some rows did in each step."""
+
+    # (rows, steps): how much of the step the row was at risk for, times its weight.
+    at_risk: Floats
+    # The step in which the row's follow-up ended, and its cause there, or −1 for none.
+    steps: Ints
+    causes: Ints
+    weights: Floats
+
+    def events(self, cause: int) -> Floats:
+        """(rows, steps): a row's weight in the step where it had this event."""
+        events, rows = np.zeros_like(self.at_risk), np.flatnonzero(self.causes == cause)
+        events[rows, self.steps[rows]] = self.weights[rows]
+        return events
+
+    def log_likelihood(self, lifts: Floats, cause: int) -> tuple[float, Floats]:
+        """Cox's partial likelihood of one cause's (rows, steps) lifts, and its slope in each of them."""
+        events, expected = self.events(cause), self.at_risk * np.exp(lifts)
+        counts, totals = events.sum(axis=0), expected.sum(axis=0) + 1e-300
+        return float((events * lifts).sum() - counts @ np.log(totals)), events - expected / totals * counts
+
+    def offsets(self, lifts: Floats, shares: Floats) -> Floats:
+        """(causes, steps): what to add to the lifts for the rows at risk to have the cohort's mean hazard.
+
+        Each row takes its share of them: (rows, causes), from 0 for a row of which nothing is known, to 1.
+        """
+        offsets, wanted, shares = np.zeros(lifts.shape[1:]), self.at_risk.sum(axis=0), shares[..., None]
+        for _ in range(4):
+            expected = self.at_risk[:, None] * np.exp(lifts + shares * offsets)
+            total, moved = expected.sum(axis=0) + 1e-9, (expected * shares).sum(axis=0) + 1e-9
+            offsets += np.log((wanted + 1e-9) / total) / (moved / total).clip(0.25)
+        return offsets
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,32 +125,76 @@ class Timeline:
     @cached_property
     def phases(self) -> Floats:
         """How late each step is among the events, from −1 to 1. Effects drift in step with this."""
-        steps, statuses = self.steps(), self.cohort.outcomes
-        events = np.bincount(steps[statuses < len(self.hazards)], minlength=len(self.ends))[: len(self.ends)]
-        phases: Floats = 2 * (events.cumsum() - events / 2) / max(1, events.sum()) - 1
+        marks = self._marks
+        phases: Floats = (marks[:-1] + marks[1:]) / max(1, marks[-1]) - 1
         return phases
 
-    def steps(self) -> Ints:
-        """The step in which each row's follow-up ended, or one past the last."""
-        return np.searchsorted(self.ends, timed(self.cohort)[1].times)
+    @cached_property
+    def timing(self) -> Floats:
+        """(horizons, causes, steps): how each cause's hazard up to each horizon is shared among the steps."""
+        hazards = self.hazards * (np.arange(len(self.ends)) <= self.horizons[:, None, None])
+        shares: Floats = hazards / hazards.sum(axis=2, keepdims=True)
+        return shares
 
-    def exposures(self) -> Floats:
-        """(rows, steps): how much of each step each row was at risk for.
+    def sample(self, most: int) -> tuple[Cohort, Exposure]:
+        """At most about `most` rows, which keep a rare event whole, weighed to stand for them all."""
+        sample = thinned(self.cohort, most)
+        weights = self.cohort.class_counts / sample.class_counts.clip(1)
+        return sample, self.exposure(sample, weights[sample.outcomes] / weights[sample.outcomes].min())
 
-        Time within a step is told by the events, so a heap of them on one day does not bend the fit.
+    def exposure(self, rows: Cohort, weights: Floats | None = None) -> Exposure:
+        """For some of the cohort's rows, or for others like them.
+
+        Time within a step is told by the events, so a heap of them on one day does not bend a fit.
         """
-        follow_up, steps = timed(self.cohort)[1], self.steps()
-        is_event = follow_up.statuses != follow_up.censored
-        events = np.sort(follow_up.times[is_event])
-        before, through = (np.searchsorted(events, follow_up.times, side) for side in ("left", "right"))
-        clock = np.where(is_event, (before + through) / 2, through)
-        marks = np.append(0, np.searchsorted(events, self.ends, "right"))
-        exposures = (np.arange(len(self.ends)) < steps[:, None]).astype(np.float64)
-        rows = np.flatnonzero(steps < len(self.ends))
-        last = steps[rows]
-        exposures[rows, last] = (clock[rows] - marks[last]) / np.diff(marks)[last].clip(1)
-        return exposures
+        follow_up, count = timed(rows)[1], len(self.ends)
+        steps = np.searchsorted(self.ends, follow_up.times)
+        is_event = (follow_up.statuses != follow_up.censored) & (steps < count)
+        before, through = (np.searchsorted(self._events, follow_up.times, side) for side in ("left", "right"))
+        inside = np.flatnonzero(steps < count)
+        clock, last = np.where(is_event, (before + through) / 2, through)[inside], steps[inside]
+        at_risk = (np.arange(count) < steps[:, None]).astype(np.float64)
+        lived = np.maximum(clock - self._marks[last], 0.5 * is_event[inside])
+        at_risk[inside, last] = lived / np.diff(self._marks)[last].clip(1)
+        weights = np.ones(len(rows)) if weights is None else weights
+        return Exposure(
+            at_risk * weights[:, None], steps, np.where(is_event, follow_up.statuses, -1), weights
+        )
 
     def curves(self, lifts: Floats) -> Floats:
         """(patients, steps, classes): the probabilities at each step's end, never 0 or 1."""
-        return accumulate(self.hazards, np.ascontiguousarray(lifts))
+        return accumulate(self.hazards[:, : lifts.shape[2]].copy(), np.ascontiguousarray(lifts))
+
+    def course(self, curve: Floats, event: int, variances: Floats) -> Course:
+        """From one patient's (steps, classes), and the variance of the event's log hazard at each horizon."""
+        probabilities = curve[self.horizons]
+        intervals = []
+        for risk, variance in zip(probabilities[:, event].tolist(), variances.tolist(), strict=True):
+            reach = exp(DEVIATIONS * min(sqrt(variance), _WIDEST))
+            low, high = (-expm1(log1p(-risk) * factor) for factor in (1 / reach, reach))
+            intervals.append((min(low, risk), max(min(high, 1 - EDGE), risk)))
+        shown = len(self._times) - 1
+        risks = np.append(0, curve[:shown, self.cohort.schema.outcome.event_index])
+        return Course(probabilities, np.array(intervals), self._times, risks)
+
+    @cached_property
+    def variances(self) -> Floats:
+        """At each horizon, the variance of the log of the cohort's own hazard of the event."""
+        outcome, follow_up = timed(self.cohort)
+        times = np.sort(follow_up.times[follow_up.statuses == outcome.event_index])
+        jumps, counts = 1 / follow_up.at_risk(times), np.searchsorted(times, outcome.horizons, "right")
+        return np.array([(jumps[:n] ** 2).sum() / jumps[:n].sum() ** 2 if n else 2.0 for n in counts])
+
+    @cached_property
+    def _times(self) -> Floats:
+        return np.append(0, self.ends[: self.horizons.max() + 1])
+
+    @cached_property
+    def _events(self) -> Floats:
+        follow_up = timed(self.cohort)[1]
+        return np.sort(follow_up.times[follow_up.statuses != follow_up.censored])
+
+    @cached_property
+    def _marks(self) -> Ints:
+        """How many events there had been at the start, and by each step's end."""
+        return np.append(0, np.searchsorted(self._events, self.ends, "right"))

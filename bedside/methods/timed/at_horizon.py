@@ -1,0 +1,126 @@
+"""A method that needs a class, for a timed outcome: it learns each row's class at the main horizon."""
+
+from math import log, log1p
+
+import numpy as np
+
+from bedside.arrays import Arrays, Flags, Floats, Ints, nest, unnest
+from bedside.cohort import Cohort
+from bedside.contributions import Parts
+from bedside.methods.coefficients import Coefficient
+from bedside.methods.method import Explanation, Method, Predictor
+from bedside.methods.timed.additive import AdditiveHazards, learn_additive
+from bedside.methods.timed.completion import completed
+from bedside.methods.timed.hazards import summed_hazards
+from bedside.methods.timed.recount import Recount
+from bedside.methods.timed.timeline import Timeline, step_ends, timed
+from bedside.odds import DEVIATIONS
+from bedside.results import Rule
+
+# The rows whose risks settle how early the events of a patient at high risk come.
+_TIMING_ROWS = 1500
+
+
+class AtHorizon(Method):
+    name: str = "at-horizon"
+    method: Method
+
+    def learn(self, cohort: Cohort) -> Arrays:
+        timeline = Timeline(cohort, step_ends(cohort))
+        classes = completed(AdditiveHazards(timeline, learn_additive(timeline)), timeline.horizons[0])
+        classified = cohort.classified(classes)
+        learnt = self.method.learn(classified)
+        sample, exposure = timeline.sample(_TIMING_ROWS)
+        lifts = _steady_lifts(self.method.restore(classified, learnt).probabilities(sample.values), cohort)
+        offsets = exposure.offsets(lifts + np.zeros_like(timeline.hazards), np.ones(lifts.shape[:2]))
+        own = {"ends": timeline.ends, "classes": classes.astype(np.int16), "offsets": offsets}
+        return {**own, **nest("method", learnt)}
+
+    def restore(self, cohort: Cohort, learnt: Arrays) -> "HorizonPredictor":
+        classified = cohort.classified(learnt["classes"].astype(np.int64))
+        inner = self.method.restore(classified, unnest("method", learnt))
+        return HorizonPredictor(inner, Timeline(cohort, learnt["ends"]), learnt["offsets"])
+
+
+def _steady_lifts(probabilities: Floats, cohort: Cohort) -> Floats:
+    return np.log(summed_hazards(probabilities) / summed_hazards(cohort.base_rates))[..., None]
+
+
+class HorizonPredictor(Predictor):
+    """Its curve passes through the method's own risk. Before and after, it follows the cohort's timing."""
+
+    def __init__(self, inner: Predictor, timeline: Timeline, offsets: Floats) -> None:
+        super().__init__(timeline.cohort)
+        self._inner, self._timeline, self._offsets = inner, timeline, offsets
+        self._recount, self.finds_similar = Recount(self.cohort), inner.finds_similar
+        outcome, follow_up = timed(self.cohort)
+        self.notes = (
+            *inner.notes,
+            "This method learns the risk at the main horizon. Other times follow the cohort's own timing.",
+        )
+        self._of_nothing = inner.probabilities(np.full((1, self.cohort.values.shape[1]), np.nan))
+        # A completed row looks like a known one to the method, which is therefore too sure.
+        weights = follow_up.weights(outcome.horizon)
+        self._inflation = len(weights) * (weights**2).sum() / max(1, weights.sum()) ** 2
+
+    @property
+    def used_columns(self) -> Ints:
+        return self._inner.used_columns
+
+    def probabilities(self, patients: Floats) -> Floats:
+        return self._settled(self._inner.probabilities(patients))
+
+    def at_horizons(self, patients: Floats) -> Floats:
+        return self._curves(self.probabilities(patients))[:, self._timeline.horizons]
+
+    def past_probabilities(self, rows: Ints) -> Floats:
+        return self._inner.past_probabilities(rows)
+
+    def varied(self, patient: Floats, columns: Ints, values: Floats) -> Floats:
+        return self._settled(self._inner.varied(patient, columns, values))
+
+    def explain(self, patient: Floats, event: int | None = None) -> Explanation:
+        inner, timeline = self._inner.explain(patient, event), self._timeline
+        probabilities = self._settled(inner.probabilities[None])
+        low, high = (log(-log1p(-end)) for end in inner.interval)
+        variance = self._inflation * ((high - low) / (2 * DEVIATIONS)) ** 2
+        # Away from the main horizon the timing is in doubt too.
+        variances = variance + np.abs(timeline.variances - timeline.variances[0])
+        course = timeline.course(self._curves(probabilities)[0], self.event_or_default(event), variances)
+        (low, high), parts = course.intervals[0].tolist(), inner.parts
+        if parts:
+            sizes = np.ptp(parts.lifts, axis=1)
+            parts = Parts.settled(parts.columns, parts.lifts, sizes, probabilities[0], self.base_rates)
+        return Explanation(
+            probabilities[0], (low, high), inner.used, self._recount(inner.evidence), course, parts
+        )
+
+    def turning_points(self, column: int) -> Floats | None:
+        return self._inner.turning_points(column)
+
+    def coefficients(self) -> list[Coefficient] | None:
+        return self._inner.coefficients()
+
+    def rule_set(self) -> list[Rule] | None:
+        rules = self._inner.rule_set()
+        return rules and [self._recount.rule(rule) for rule in rules]
+
+    def _settled(self, probabilities: Floats) -> Floats:
+        """Where the method says nothing, the cohort's own rates, which the completed rows only come near."""
+        return np.where(self._is_near(probabilities, self._of_nothing), self.base_rates, probabilities)
+
+    def _curves(self, probabilities: Floats) -> Floats:
+        """(patients, steps, classes)."""
+        main, says_nothing = self._timeline.horizons[0], self._is_near(probabilities, self.base_rates)
+        lifts = _steady_lifts(probabilities, self.cohort) + ~says_nothing[..., None] * self._offsets
+        curves, wanted = self._timeline.curves(lifts), probabilities[:, None]
+        reached = curves[:, main, None].copy()
+        curves[:, :main, :-1] *= (wanted / reached)[..., :-1]
+        curves[:, :main, -1] = 1 - curves[:, :main, :-1].sum(axis=2)
+        curves[:, main:] = wanted + (curves[:, main:] - reached) * (wanted / reached)[..., -1:]
+        return curves.clip(1e-15, 1 - 1e-15)
+
+    @staticmethod
+    def _is_near(probabilities: Floats, rates: Floats) -> Flags:
+        is_near: Flags = np.abs(probabilities - rates).max(axis=1, keepdims=True) < 1e-12
+        return is_near

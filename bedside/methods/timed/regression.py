@@ -1,0 +1,80 @@
+"""Cox regression with drifting effects, whose penalties are chosen by the evidence (MacKay 1992)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bedside.arrays import Floats, Ints
+from bedside.methods.additive.regression import Prior
+from bedside.methods.timed.timeline import Exposure
+
+_STEPS = 10
+# The last steps leave the penalties alone, so that the coefficients settle.
+_SETTLING_STEPS = 2
+# No step moves a row's log hazard by more than this: Newton's method overshoots where a finding is rare.
+_LONGEST_MOVE = 3.0
+# The prior variance of a term's drift over that of the term, before the data. It counts as one term's worth.
+_DRIFT = 0.3
+# Only the terms with the clearest effects may drift, since fitting is cubic in the coefficients.
+_MOST_DRIFTING = 100
+
+
+class Regression(NamedTuple):
+    """In a step, a row's log hazard is row @ (coefficients[0] + phase × coefficients[1]), plus a constant."""
+
+    coefficients: Floats
+    # The columns that drift, and the covariance of all the steady coefficients followed by their drifts.
+    drifting: Ints
+    covariance: Floats
+    # Each row's events, as fitted.
+    expected: Floats
+
+
+def regress(prior: Prior, design: Floats, exposure: Exposure, cause: int, phases: Floats) -> Regression:
+    """Newton's method on the partial likelihood, in which the other causes count as censoring."""
+    events, width = exposure.events(cause), design.shape[1]
+    drifting = _clearest(design, exposure, events)
+    both = np.hstack([design, design[:, drifting]])
+    coefficients, drift = np.zeros(both.shape[1]), _DRIFT
+    # (steps, 2) and (steps, coefficients): what multiplies each kind of coefficient, and each, in a step.
+    kinds = np.column_stack([np.ones(len(phases)), phases])
+    factors = np.repeat(kinds, [width, len(drifting)], axis=1)
+    counts, observed = events.sum(axis=0), (events.T @ both * factors).sum(axis=0)
+    for step in range(_STEPS):
+        variances = prior.variances()
+        precisions = 1 / np.append(variances, drift * variances[drifting])
+        expected = exposure.at_risk * np.exp(both @ (factors * coefficients).T)
+        expected /= expected.sum(axis=0) + 1e-300
+        means = expected.T @ both * factors
+        expected *= counts
+        covariance = _inverse(_gram(both, width, expected, phases) - (means.T * counts) @ means, precisions)
+        change = covariance @ (observed - counts @ means - precisions * coefficients)
+        longest = (np.abs(design @ change[:width]) + np.abs(both[:, width:] @ change[width:])).max()
+        coefficients += change * _LONGEST_MOVE / max(_LONGEST_MOVE, longest)
+        if 0 < step < _STEPS - _SETTLING_STEPS:
+            determined = (1 - covariance.diagonal() * precisions).clip(0)
+            prior.update(coefficients[:width] ** 2, determined[:width])
+            sizes = (coefficients[width:] ** 2 / variances[drifting]).sum()
+            drift = (sizes + _DRIFT) / (determined[width:].sum() + 1)
+    drifts = np.zeros(width)
+    drifts[drifting] = coefficients[width:]
+    return Regression(np.array([coefficients[:width], drifts]), drifting, covariance, expected.sum(axis=1))
+
+
+def _clearest(design: Floats, exposure: Exposure, events: Floats) -> Ints:
+    """By Rao's score test of each column alone."""
+    expected = exposure.at_risk @ (events.sum(axis=0) / (exposure.at_risk.sum(axis=0) + 1e-300))
+    scores = ((events.sum(axis=1) - expected) @ design) ** 2 / (expected @ design**2 + 1e-9)
+    return np.sort(np.argsort(-scores, kind="stable")[:_MOST_DRIFTING])
+
+
+def _gram(both: Floats, width: int, expected: Floats, phases: Floats) -> Floats:
+    """The sum over rows and steps of the expected events times each product of two columns."""
+    plain, once, twice = (expected @ phases**power for power in range(3))
+    steady, drifts = both[:, :width] * np.sqrt(plain)[:, None], both[:, width:] * np.sqrt(twice)[:, None]
+    mixed = both[:, :width].T @ (both[:, width:] * once[:, None])
+    return np.block([[steady.T @ steady, mixed], [mixed.T, drifts.T @ drifts]])
+
+
+def _inverse(information: Floats, precisions: Floats) -> Floats:
+    return np.linalg.inv(information + np.diag(precisions)).astype(np.float64)
