@@ -2,16 +2,33 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from math import isfinite, isnan, nan
-from typing import NamedTuple
+from string import ascii_lowercase
+from typing import NamedTuple, Self
 
+from bedside.fhir.units import canonical
+from bedside.schema import Outcome, Variable
 from bedside.wording import number_text, unit_text
 
+_EXCEL_ERRORS = (
+    "n/a div/0! value! ref! num! null! name? spill! calc! field! blocked! connect! busy! unknown! "
+    "getting_data external! python! error! nv wert! bezug! zahl! valeur! nombre! nom? n/d ¡valor! ¡ref!"
+)
 # In lower case. "None", "No", "Never" and "Unknown" are findings, so they are not here.
 MISSING = frozenset(
-    ["", "na", "n/a", "nan", "null", "?", ".", "<na>", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#num!"]
+    ["", "na", "n/a", "nan", "null", "?", ".", "<na>", "\\n", "'--"]
+    + [f"#{error}" for error in _EXCEL_ERRORS.split()]
+    # Stata and SAS tell the reasons for a gap apart by a letter.
+    + [f".{letter}" for letter in ascii_lowercase + "_"]
 )
+# HL7's reasons for a gap, which REDCap uses. The second kind could as well be a level's initials.
+_SURE_REASONS = frozenset(["nask", "asku", "navu"])
+_REASONS = _SURE_REASONS | {"unk", "ni", "nav", "msk", "inv", "np", "qs", "qi", "unc"}
+_DASHES = frozenset(dash * length for dash in "-−–—" for length in (1, 2, 3))
+# These mean a gap among numbers, but not in every category: see `gaps_among`.
+POSSIBLE_GAPS = _REASONS | _DASHES
 
 # Polars matches whole columns against these too, so they keep to syntax that Python and Rust share.
 INVISIBLE = "[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\u200e\u200f\u2060\ufeff]"
@@ -28,6 +45,12 @@ LARGEST = 1e100
 EXACT_DIGITS = 15
 
 _BOUND = re.compile(r"(<=?|>=?|≤|≥) ?(.+)")
+_SUFFIX = re.compile(r"(.*?[0-9]) ?((?:[%°/]|(?!e[-+]?[0-9])[^\W\d_]).{0,40})")
+_UNIT_WORDS = {
+    "kilo": "k", "deci": "d", "centi": "c", "milli": "m", "micro": "u", "nano": "n", "pico": "p",
+    "gram(me)?s?": "g", "lit(re|er)s?": "l", "met(re|er)s?": "m", "moles?": "mol", "seconds?": "s",
+    "minutes?": "min", "hours?": "h", "per ?cent": "%", " per ": "/", "^(ks?|kgs)$": "kg", "pounds?": "lb",
+}  # fmt: skip
 TRUTHS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
 
 
@@ -73,14 +96,28 @@ def _reading(text: str, mark: str) -> float:
     return value if abs(value) <= LARGEST else nan
 
 
+@lru_cache(1024)
+def unit_key(unit: str) -> str:
+    """Spellings of one unit share a key: `kg` and `Kilograms`, or `mm[Hg]` and `mmHg`."""
+    key = unit.strip()
+    for word, symbol in _UNIT_WORDS.items():
+        key = re.sub(word, symbol, key, flags=re.IGNORECASE)
+    return fold(unit_text(canonical(key)))
+
+
+def split_unit(text: str) -> tuple[str, str]:
+    """Take `72 kg` apart into `72` and `kg`. Any text after a number may be its unit."""
+    match = _SUFFIX.fullmatch(text) if len(text) < 100 else None
+    return (match[1], match[2]) if match else (text, "")
+
+
 def split_number(text: str, unit: str | None) -> tuple[str, str]:
     """Take `<0.5 mg/dL` apart into `<` and `0.5`. Only the variable's own unit may follow a number."""
     text = fold(text)
     if unit:
-        for spelling in (fold(unit_text(unit)), fold(unit)):
-            if spelling and not spelling[0].isdigit() and text.endswith(spelling):
-                text = text.removesuffix(spelling).rstrip() or text
-                break
+        number, suffix = split_unit(text)
+        if suffix and (suffix in (fold(unit), fold(unit_text(unit))) or unit_key(suffix) == unit_key(unit)):
+            text = number
     if bound := _BOUND.fullmatch(text):
         return "<" if bound[1][0] in "<≤" else ">", bound[2]
     # As ages are given to hide the oldest patients.
@@ -106,17 +143,44 @@ def level_key(text: str) -> str:
     return folded.removesuffix(".") or folded
 
 
+def gaps_among(keys: Collection[str]) -> set[str]:
+    """Which of a category's keys are marks for a gap, given the others."""
+    found = POSSIBLE_GAPS.intersection(keys)
+    if not found:
+        return set()
+    others = [key for key in keys if key not in found]
+    gaps = set(found & _SURE_REASONS)
+    if gaps or all(key in TRUTHS or isfinite(level_number(key)) for key in others):
+        gaps |= found & _REASONS
+    # Beside a plus a dash means negative, and beside one other value it is an empty checkbox.
+    if len(others) > 1 and not any("+" in key or key.startswith("pos") for key in others):
+        gaps |= found & _DASHES
+    return gaps
+
+
 class Levels:
     """Finds a level, or a class, however it is spelt."""
 
-    def __init__(self, levels: Iterable[str]) -> None:
-        self._exact = {level: position for position, level in enumerate(levels)}
-        self._keys = {level_key(level): position for level, position in self._exact.items()}
+    def __init__(
+        self, levels: Iterable[str], aliases: Mapping[str, str] | None = None, exact: bool = False
+    ) -> None:
+        places = {level: position for position, level in enumerate(levels)}
+        self._exact = {alias: places[level] for alias, level in (aliases or {}).items()} | places
+        self._key = tidy if exact else level_key
+        self._keys = {self._key(text): position for text, position in self._exact.items()}
         # "true" may stand for yes or for 1. A digit never stands for a word: in many codings 1 means no.
-        truths = [(TRUTHS | {"1": True, "0": False}).get(key) for key in self._keys]
-        if len(truths) == 2 and set(truths) == {True, False}:
-            self._keys = {word: truths.index(truth) for word, truth in TRUTHS.items()} | self._keys
+        truths = TRUTHS | {"1": True, "0": False}
+        sides = {(truths[key], position) for key, position in self._keys.items() if key in truths}
+        if len(places) == len(sides) == len(dict(sides)) == len({position for _, position in sides}) == 2:
+            self._keys = {word: dict(sides)[truth] for word, truth in TRUTHS.items()} | self._keys
+
+    @classmethod
+    def of(cls, column: Variable | Outcome) -> Self:
+        """A variable's levels or an outcome's statuses, under every spelling that the cohort knew."""
+        if isinstance(column, Outcome):
+            return cls(column.statuses, column.aliases)
+        return cls(column.levels, column.aliases, column.exact)
 
     def find(self, text: str) -> int | None:
         position = self._exact.get(text)
-        return self._keys.get(level_key(text)) if position is None else position
+        return self._keys.get(self._key(text)) if position is None else position

@@ -10,6 +10,7 @@ from bedside.arrays import Arrays, Floats, Ints, nest, unnest
 from bedside.follow_up import FollowUp
 from bedside.schema import Outcome, Schema, TimedOutcome, Variable
 from bedside.support import Support
+from bedside.tables.report import CohortReport
 
 _ROW_ARRAYS = ("outcomes", "positions", "times", "group")
 _NAMED_ARRAYS = ("groups", "spares", "dates")
@@ -34,6 +35,12 @@ class Cohort:
     spares: Mapping[str, Floats] = field(default_factory=dict)
     # Ignored columns of dates, as days since 1970.
     dates: Mapping[str, Floats] = field(default_factory=dict)
+    # How the table was read, for a cohort that has just been.
+    report: CohortReport | None = None
+
+    def __repr__(self) -> str:
+        shape = f"{len(self):,} patients, {len(self.schema.variables):,} variables"
+        return f"<Cohort of {shape}, outcome {self.schema.outcome.name!r}>"
 
     def __len__(self) -> int:
         return len(self.outcomes)
@@ -95,6 +102,7 @@ class Cohort:
             variables=tuple(variable for variable, _ in found),
             ignored=tuple(name for name in (*schema.columns, *schema.ignored) if name not in chosen),
             group=schema.group,
+            repeating_ids=schema.repeating_ids,
         )
         values = np.array([cells for _, cells in found]).reshape(len(found), len(self)).T
         return replace(self, schema=narrowed, values=values, spares={})

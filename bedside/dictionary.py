@@ -12,13 +12,13 @@ TimeUnit: TypeAlias = Literal["h", "d", "wk", "mo", "a"]
 DAYS_IN: dict[TimeUnit, float] = {"h": 1 / 24, "d": 1, "wk": 7, "mo": 365.25 / 12, "a": 365.25}
 
 
-def _marks_as_text(marks: object) -> object:
-    if isinstance(marks, list):
-        return [str(mark) if type(mark) in (int, float) else mark for mark in marks]
-    return marks
+def _as_text(mark: object) -> object:
+    """People write a code as JSON's own number."""
+    return str(mark) if type(mark) in (int, float) else mark
 
 
-Marks: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_marks_as_text)]
+Marks: TypeAlias = tuple[Annotated[str, BeforeValidator(_as_text)], ...]
+_LevelName: TypeAlias = Annotated[str, Field(pattern=r"\S", max_length=500), BeforeValidator(_as_text)]
 
 
 class OutcomeEntry(Value):
@@ -33,9 +33,10 @@ class OutcomeEntry(Value):
     """The unit of the follow-up times and the horizons."""
 
 
-class VariableEntry(Value):
+class Description(Value):
+    """What the dictionary says of a column, and a model keeps as it was said."""
+
     label: str | None = None
-    kind: Literal["number", "category", "ignored"] | None = None
     unit: str | None = None
     """A UCUM unit, such as `mm[Hg]`."""
     min: float | None = None
@@ -52,6 +53,19 @@ class VariableEntry(Value):
     def _limits_in_order(self) -> Self:
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max")
+        return self
+
+
+class VariableEntry(Description):
+    kind: Literal["number", "category", "code", "ignored"] | None = None
+    """A `code` is a category whose cells are exact text: case and leading zeros count."""
+    levels: dict[str, _LevelName] = Field(default_factory=dict)
+    """A new name for each of some levels. Levels that get one name are merged."""
+
+    @model_validator(mode="after")
+    def _numbers_have_no_levels(self) -> Self:
+        if self.levels and self.kind == "number":
+            raise ValueError("a number has no levels; make it a category, or leave them out")
         return self
 
 

@@ -1,6 +1,6 @@
-"""The one check of a patient against a schema, whichever door the patient came through."""
+"""The one check of a patient against a schema, whichever interface the patient came through."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 from functools import cached_property
 from math import inf, isnan, nan
@@ -12,16 +12,21 @@ from bedside.arrays import Floats
 from bedside.cells import (
     LARGEST,
     MISSING,
+    POSSIBLE_GAPS,
     Levels,
     fold,
+    gaps_among,
     level_key,
     level_number,
     readings,
     split_number,
+    split_unit,
+    tidy,
 )
 from bedside.cohort import Cohort
 from bedside.errors import BadInput, Fault
 from bedside.messages import counted, listing, quote, suggestion
+from bedside.names import Names
 from bedside.schema import Schema, Variable
 from bedside.wording import number_text, unit_text
 
@@ -29,6 +34,9 @@ from bedside.wording import number_text, unit_text
 FAR_OUT = 2
 _MOST_SUGGESTIONS = 5
 _MOST_FAULTS = 100
+# A share may pass 100%, as a lung function does of its predicted value.
+_LARGEST_FRACTION = 2
+_NUMBER_GAPS = MISSING | POSSIBLE_GAPS
 
 
 class VariableCheck:
@@ -36,8 +44,9 @@ class VariableCheck:
 
     def __init__(self, variable: Variable) -> None:
         self.variable = variable
-        self._levels = Levels(variable.levels) if variable.levels else None
-        self._missing = {level_key(mark) for mark in variable.missing}
+        self._levels = Levels.of(variable) if variable.levels else None
+        self._key = tidy if variable.exact else level_key
+        self._missing = {self._key(mark) for mark in (*variable.missing, *variable.gaps)}
         self.missing_numbers = {value for value in map(level_number, self._missing) if not isnan(value)}
         low = -LARGEST if variable.min is None else variable.min
         high = LARGEST if variable.max is None else variable.max
@@ -46,7 +55,18 @@ class VariableCheck:
             margin = FAR_OUT * (variable.usual[1] - variable.usual[0])
             low = variable.range[0] - margin if variable.min is None else low
             high = variable.range[1] + margin if variable.max is None else high
+            if variable.min is None and variable.range[0] >= 0:
+                low = max(low, 0)
         self.plausible = low, high
+        self._range = lowest, highest = variable.range or (-inf, inf)
+        # A typed 1.500 may then be a thousand and a half.
+        self.doubts_thousands = 1000 <= max(-lowest, highest) < inf and not variable.has_thousandths
+        # "65%" is then 0.65.
+        self.takes_fractions = (
+            variable.unit in (None, "1", "%")
+            and not variable.in_percent
+            and (variable.usual or self._range)[1] <= _LARGEST_FRACTION
+        )
 
     def read(self, value: object, accept_extremes: bool) -> float | Fault:
         if type(value) is float:
@@ -69,25 +89,43 @@ class VariableCheck:
             return position
         if text.isascii() and text.isdigit() and not self._levels:
             return self.read_number(float(text), accept_extremes)
-        if fold(text) in MISSING or (self._missing and level_key(text) in self._missing):
+        if self._is_gap(text):
             return nan
         if self._levels:
             if accept_extremes:
                 return nan
             return self._fault(f"has no level {quote(text)}. Use one of {listing(self.variable.levels, 30)}.")
-        side, digits = split_number(text, self.variable.unit)
+        is_percent = self.variable.unit in (None, "1", "%") and fold(text).endswith("%")
+        side, digits = split_number(text, "%" if is_percent else self.variable.unit)
         both = readings(digits)
-        if both.in_doubt and decimal is None and "," in digits:
+        if both.in_doubt and decimal is None and ("," in digits or self._may_be_thousands(both.comma)):
             return self.ambiguous(digits)
         value = both.under(decimal)
         if isnan(value):
             unit = f" ({unit_text(self.variable.unit)})" if unit_text(self.variable.unit) else ""
             return self._fault(f"must be a number{unit}, not {quote(text)}. Leave it blank if it is unknown.")
-        lowest, highest = self.variable.range or (-inf, inf)
+        if is_percent and self.takes_fractions:
+            fraction = float(f"{value / 100:.15g}")
+            if not 0 < value <= self.plausible[1] or self.variable.unit == "1":
+                value = fraction
+            elif self.variable.unit is None:
+                choice = f"{number_text(value)} or {number_text(fraction)}"
+                return self._fault(f"is {quote(text)}, which may mean {choice}. Write it without the sign.")
         # Beyond the cohort's range all numbers score alike, so only there is a bound as good as a value.
-        if (side == "<" and value > lowest) or (side == ">" and value < highest):
+        if (side == "<" and value > self._range[0]) or (side == ">" and value < self._range[1]):
             return self._fault(f"is {quote(text)}, which is only a bound. Give a number, or leave it blank.")
         return self.read_number(value, accept_extremes)
+
+    def _is_gap(self, text: str) -> bool:
+        folded = fold(text)
+        if folded in (MISSING if self._levels else _NUMBER_GAPS):
+            return True
+        if folded in POSSIBLE_GAPS and folded in gaps_among([folded, *map(level_key, self.variable.levels)]):
+            return True
+        return bool(self._missing) and self._key(text) in self._missing
+
+    def _may_be_thousands(self, value: float) -> bool:
+        return self.doubts_thousands and self._range[0] <= value <= self._range[1]
 
     def read_number(self, value: float, accept_extremes: bool) -> float | Fault:
         if isnan(value) or value in self.missing_numbers:
@@ -111,7 +149,9 @@ class VariableCheck:
         if accept_extremes:
             return value
         remedy = "Check the value and its unit, or accept extreme values to use it."
-        return self._fault(f"is {given}, far from any past patient's.{self._seen} {remedy}", extreme=True)
+        is_negative = value < 0 <= self._range[0]
+        how = "but no past patient's is negative" if is_negative else "far from any past patient's"
+        return self._fault(f"is {given}, {how}.{self._seen} {remedy}", extreme=True)
 
     def ambiguous(self, text: str) -> Fault:
         low, high = sorted(readings(text))
@@ -122,10 +162,9 @@ class VariableCheck:
 
     @property
     def _seen(self) -> str:
-        if not self.variable.range:
+        if not (shown := self.variable.shown_range):
             return ""
-        lowest, highest = self.variable.range
-        return f" The cohort's range is {number_text(lowest)} to {self._amount(highest)}."
+        return f" The cohort's range is within {number_text(shown[0])} to {self._amount(shown[1])}."
 
     def _amount(self, value: float) -> str:
         return f"{number_text(value)} {unit_text(self.variable.unit)}".rstrip()
@@ -141,44 +180,75 @@ class PatientCheck:
         self.schema = schema
         self.variables = [VariableCheck(variable) for variable in schema.variables]
 
-    def check(self, record: Mapping[str, object], accept_extremes: bool = False) -> Floats:
-        """The patient's values, unclipped, with NaN for what is unknown. Raises all the faults at once."""
+    def check(self, record: Mapping[str, object], accept_extremes: bool | Collection[str] = False) -> Floats:
+        """The patient's values, unclipped, with NaN for what is unknown. Raises all the faults at once.
+
+        `accept_extremes` is for every variable, or it names those whose values were confirmed.
+        """
         values = [nan] * len(self.variables)
         faults: list[Fault] = []
         given: dict[int, str] = {}
         for name, value in record.items():
             column = self.column_of(name)
             if column is None:
-                if fold(name) not in self._ignored:
+                if self._names.find(name) is None:
                     faults.append(self._not_a_variable(name, suggest=len(faults) < _MOST_SUGGESTIONS))
             elif given.setdefault(column, name) != name:
                 message = f"{quote(given[column])} and {quote(name)} are one variable. Give it once."
                 faults.append(Fault(self.schema.variables[column].name, message))
-            elif isinstance(read := self.variables[column].read(value, accept_extremes), Fault):
-                faults.append(read)
             else:
-                values[column] = read
+                own = self.variables[column]
+                accepted = (
+                    accept_extremes
+                    if isinstance(accept_extremes, bool)
+                    else own.variable.name in accept_extremes
+                )
+                if isinstance(read := own.read(value, accepted), Fault):
+                    faults.append(read)
+                else:
+                    values[column] = read
             if len(faults) == _MOST_FAULTS:
                 break
         if faults:
             raise BadInput.of(faults)
         return np.array(values, dtype=np.float64)
 
+    def as_typed(self, record: Mapping[str, object]) -> dict[str, str]:
+        """The numbers of a checked record that were given as bounds, such as `>90`, by variable."""
+        typed = {}
+        for name, value in record.items():
+            if isinstance(value, str) and (column := self.column_of(name)) is not None:
+                variable = self.schema.variables[column]
+                side, digits = split_number(value, variable.unit or "%")
+                if side and not variable.levels and not isnan(readings(digits).under(".")):
+                    typed[variable.name] = split_unit(tidy(value))[0] if variable.unit else tidy(value)
+        return typed
+
     def column_of(self, name: str) -> int | None:
+        """The variable of this name or label, whatever the case and the separators."""
         column = self.schema.columns.get(name)
-        return self._folded.get(fold(name)) if column is None else column
+        if column is None:
+            column = self._names.find(name)
+        return column if column is not None and column < len(self.variables) else None
 
     @cached_property
-    def _folded(self) -> dict[str, int]:
-        return {fold(name): column for name, column in self.schema.columns.items()}
-
-    @cached_property
-    def _ignored(self) -> set[str]:
-        return {fold(name) for name in (self.schema.outcome.name, *self.schema.ignored)}
+    def _names(self) -> Names:
+        """The variables, then the columns that a record may hold to no effect."""
+        schema = self.schema
+        labels = [(column, text) for column, v in enumerate(schema.variables) for text in _labels(v)]
+        return Names([*schema.columns, schema.outcome.name, *schema.ignored], labels)
 
     def _not_a_variable(self, name: str, suggest: bool) -> Fault:
         hint = f" {suggestion(name, self.schema.columns)}" if suggest else ""
         return Fault(quote(name)[1:-1], f"{quote(name)} is not one of this model's variables.{hint}")
+
+
+def _labels(variable: Variable) -> list[str]:
+    """What a form calls the variable."""
+    labels = [variable.label] if variable.label else []
+    if variable.unit:
+        labels += [f"{variable.title} ({unit})" for unit in (variable.unit, unit_text(variable.unit))]
+    return labels
 
 
 def translate(cohort: Cohort, schema: Schema) -> Cohort:

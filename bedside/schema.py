@@ -1,11 +1,12 @@
 """What a cohort's columns are: all that is needed to check a patient and to word an answer."""
 
 from functools import cached_property
-from typing import Annotated, Literal, TypeAlias
+from math import ceil, floor, inf, log10
+from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Discriminator, Field, Tag
 
-from bedside.dictionary import OutcomeEntry, VariableEntry
+from bedside.dictionary import Description, OutcomeEntry
 from bedside.value import Value
 
 # The class of those who have had no event by a horizon.
@@ -14,7 +15,7 @@ EVENT_FREE = "event_free"
 EventBasis: TypeAlias = Literal["stated", "harmful", "rarer"]
 
 
-class Variable(VariableEntry):
+class Variable(Description):
     """A predictor: its dictionary entry, and what the cohort showed of it."""
 
     name: str
@@ -25,10 +26,56 @@ class Variable(VariableEntry):
     """A number's lowest and highest value in the cohort."""
     usual: tuple[float, float] | None = None
     """A number's middle 98%."""
+    aliases: dict[str, str] = Field(default_factory=dict)
+    """The level that each of some other spellings stands for."""
+    exact: bool = False
+    """Its levels are codes, in which case and leading zeros count."""
+    gaps: tuple[str, ...] = ()
+    """Words that stood for an unknown value in the cohort, such as `not done`."""
+    has_thousandths: bool = False
+    """The cohort has values both over a thousand and with three decimals, so `1.500` is no surprise."""
+    in_percent: bool = False
+    """Its values are known to be percentages. Older models may hold fractions under the unit `%`."""
 
     @property
     def title(self) -> str:
         return self.label or self.name
+
+    @property
+    def shown_range(self) -> tuple[float, float] | None:
+        """The range, widened to round figures, since an exact extreme is one patient's value."""
+        if not self.range or not self.usual:
+            return self.range
+        (low, high), step = self.range, _round_step((self.range[1] - self.range[0]) / 12)
+        # An end that is also the end of the middle 98% is shared by several patients.
+        if low not in (0, self.usual[0]):
+            low = max(_tidy((ceil(low / step - 1e-9) - 1) * step), -inf if self.min is None else self.min)
+        if high not in (0, self.usual[1]):
+            high = min(_tidy((floor(high / step + 1e-9) + 1) * step), inf if self.max is None else self.max)
+        return low, high
+
+    @property
+    def shown_usual(self) -> tuple[float, float] | None:
+        """The middle 98%, narrowed to round figures."""
+        if not self.usual or self.usual[0] == self.usual[1]:
+            return self.usual
+        (low, high), step = self.usual, _round_step((self.usual[1] - self.usual[0]) / 100)
+        return _tidy(ceil(low / step - 1e-9) * step), _tidy(floor(high / step + 1e-9) * step)
+
+    def shown(self) -> Self:
+        """For a caller who may not see the cohort: with nothing that comes from one patient's row."""
+        return self.model_copy(update={"range": self.shown_range, "usual": self.shown_usual, "gaps": ()})
+
+
+def _round_step(least: float) -> float:
+    """The first of 1, 2, 5, 10 and so on, or of their tenths, that is at least this."""
+    least = max(least, 1e-100)
+    power = 10.0 ** floor(log10(least))
+    return next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= least)
+
+
+def _tidy(value: float) -> float:
+    return float(f"{value:.14g}")
 
 
 class Outcome(OutcomeEntry):
@@ -39,7 +86,9 @@ class Outcome(OutcomeEntry):
     """What an answer gives probabilities for."""
     event: str
     event_basis: EventBasis = "stated"
-    """Why that class is the event: the user said so, it reads as positive or harmful, or it is rarer."""
+    """Why that class is the event: the user said so, it reads as positive or harmful, or it is a guess."""
+    aliases: dict[str, str] = Field(default_factory=dict)
+    """The status that each of some other spellings stands for."""
 
     @property
     def event_index(self) -> int:
@@ -98,6 +147,8 @@ class Schema(Value):
     """The ignored columns that hold numbers or a few levels, such as an existing score or a site."""
     group: str | None = None
     """The column whose rows stay together in every fold, such as a patient's number."""
+    repeating_ids: tuple[str, ...] = ()
+    """The ignored columns that look like ids, and have several rows for some value."""
 
     @cached_property
     def level_counts(self) -> list[int]:

@@ -1,7 +1,7 @@
 """From a hospital's table to a cohort, and the report of how it was read."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,160 +9,212 @@ import numpy as np
 from bedside.arrays import Floats, Ints
 from bedside.cells import fold
 from bedside.cohort import Cohort
-from bedside.dictionary import DAYS_IN, Dictionary, VariableEntry
+from bedside.dictionary import Dictionary
 from bedside.errors import BadInput
-from bedside.fhir.bound import binding_warnings, check_bindings
-from bedside.messages import counted, listing, quote, suggestion
-from bedside.schema import EVENT_FREE, Outcome, Schema, TimedOutcome, Variable
-from bedside.tables.columns.column import Column
-from bedside.tables.columns.follow_up import choose_censored, read_times
+from bedside.fhir.bound import check_bindings, with_default_look_back
+from bedside.messages import counted, quote, suggestion
+from bedside.names import Names, words_of
+from bedside.schema import EVENT_FREE, Outcome, Schema, TimedOutcome
+from bedside.tables.columns.codes import is_named_as_code
+from bedside.tables.columns.column import Column, Setting
 from bedside.tables.columns.groups import default_group, repeating, stated_group
+from bedside.tables.columns.hindsight import leave_out_follow_up
 from bedside.tables.columns.kinds import read_column
 from bedside.tables.columns.leaks import find_leaks
-from bedside.tables.columns.outcomes import choose_event, read_outcome
+from bedside.tables.columns.outcomes import choose_event, one_class, read_outcome
+from bedside.tables.columns.times import check_horizons, order_statuses, read_times, timing
 from bedside.tables.decimals import Decimals
-from bedside.tables.dictionaries import entries_for
+from bedside.tables.dictionaries import entries_in_force
 from bedside.tables.files import Source, read_table
 from bedside.tables.lexicon import Cells, Text, encode
+from bedside.tables.options import GUESS, ReadingOptions
 from bedside.tables.reading import CohortReading
-from bedside.tables.report import CohortReport, Finding, FindingKind, VariableReport, shorten
+from bedside.tables.report import CohortReport
+from bedside.tables.reporting import cohort_report
 from bedside.tables.table import Table
 
 _OMIC_COLUMNS = 500
-_EVENTS_PER_VARIABLE = 10
-_RARE_CLASS = 5
 
 
-def read_column_names(path: Path) -> list[str]:
-    return read_table(path).names
+def read_column_names(source: Source, options: ReadingOptions = GUESS) -> list[str]:
+    return read_table(source, options=options).names
 
 
 def read_cohort(
-    path: Source, outcome: str, event: str | None = None, dictionary: Dictionary | None = None, **more: Any
+    source: Source, outcome: str, event: str | None = None, dictionary: Dictionary | None = None, **more: Any
 ) -> tuple[Cohort, CohortReport]:
     """`more` are the other fields of `CohortReading`."""
-    return load_cohort(path, CohortReading.of(outcome=outcome, event=event, dictionary=dictionary, **more))
+    return load_cohort(source, CohortReading.of(outcome=outcome, event=event, dictionary=dictionary, **more))
 
 
 def load_cohort(source: Source, reading: CohortReading) -> tuple[Cohort, CohortReport]:
+    entries = reading.dictionary.variables
+    codes = Names([name for name, entry in entries.items() if entry.kind == "code"])
+
+    def keeps_text(name: str) -> bool:
+        return codes.find(name) is not None or is_named_as_code(words_of(name))
+
     return cohort_of(
-        read_table(source, [reading.outcome, *reading.dictionary.variables], options=reading.options), reading
+        read_table(source, [reading.outcome, *entries], keeps_text, options=reading.options), reading
     )
 
 
 def cohort_of(table: Table, reading: CohortReading) -> tuple[Cohort, CohortReport]:
     """The table gives up its columns, which keeps the peak of memory down."""
-    dictionary = reading.dictionary
-    if table.broken:
-        more = (
-            f" In all, {counted(len(table.broken), 'line')} are like this." if len(table.broken) > 1 else ""
-        )
-        raise BadInput(next(iter(table.broken.values())) + more, "file")
-    target = _place_of(reading.outcome, table.names, "outcome")
-    clock = _place_of(reading.time, table.names, "time") if reading.time else None
-    entries = entries_for(table.names, dictionary)
-    rows, cells = len(table), dict(enumerate(encode(table.columns)))
-    table.columns.clear()
-    decimals = Decimals(table, cells.values())
-
-    entry = VariableEntry(missing=(*entries[target].missing, *dictionary.outcome.missing))
-    classes = read_outcome(table.names[target], cells[target], rows, entry, decimals)
-    known, statuses, times = ~np.isnan(classes.values), list(classes.levels), None
-    if clock is not None:
-        times = read_times(table.names[clock], cells[clock], rows, entries[clock], decimals).values
-        known &= ~np.isnan(times)
-        statuses.sort(key=choose_censored(classes.name, statuses, reading.censored).__eq__)
+    reading.check()
+    reader = _Reader(table, reading)
+    status, clock = reader.read_targets()
+    known = ~np.isnan(status.values) if clock is None else ~np.isnan(status.values + clock.values)
     positions = np.flatnonzero(known)
-    places = np.array([statuses.index(level) for level in classes.levels])
-    outcomes = places[classes.values[positions].astype(np.int64)]
-    classes.missing = rows - len(positions)
-    events = statuses if clock is None else statuses[:-1]
-    event, basis = choose_event(
-        classes, dict(zip(events, np.bincount(outcomes).tolist(), strict=False)), reading.event
-    )
-    fields = dict(dictionary.outcome, name=classes.name, event=event, event_basis=basis)
-    described = Outcome(classes=classes.levels, **fields) if clock is None else None
-    if described is None:
-        assert clock is not None
-        if unit := dictionary.outcome.time_unit:
-            fields["horizon_days"] = max(1, round(reading.horizons[0] * DAYS_IN[unit]))
-        described = TimedOutcome(
-            classes=(*events, EVENT_FREE),
-            time=table.names[clock],
-            censored=statuses[-1],
-            horizons=reading.horizons,
-            **fields,
-        )
-
-    if target in table.marks:
-        classes.marks.append(table.marks[target])
-
-    others = [k for k in range(len(table.names)) if k not in (target, clock)]
-    values = np.empty((len(positions), len(others)), order="F")
-    columns = [Column(table.names[k], entries[k], room) for k, room in zip(others, values.T, strict=True)]
-    for k, column in zip(others, columns, strict=True):
-        if k in table.marks:
-            column.marks.append(table.marks[k])
-        own = cells.pop(k)
-        read_column(
-            column, _take(own, positions) if classes.missing else own, decimals, len(others) > _OMIC_COLUMNS
-        )
-    find_leaks(columns, values, outcomes, described.event_index)
+    targets = [status] if clock is None else [status, clock]
+    for target in targets:
+        target.values = target.values[positions]
+    outcome, outcomes = _outcome(status, clock, reading)
+    columns, values = reader.read_others(positions)
+    likely_time = leave_out_follow_up(columns, status, clock)
+    find_leaks(columns, values, outcomes, outcome.event_index)
 
     groups = dict(repeating(columns))
+    group, codes = None, None
     if reading.group:
-        grouping = columns[_place_of(reading.group, [column.name for column in columns], "group")]
-        group, codes = grouping.name, stated_group(grouping)
-    else:
-        group = None if reading.no_group else default_group(columns, groups)
-        codes = groups[group] if group else None
+        group, codes = stated_group(columns, table.names[reader.place_of(reading.group, "group")])
+    elif not reading.no_group and (group := default_group(columns, groups)):
+        codes = groups[group]
+    repeating_ids = tuple(column.name for column in columns if column.is_id and column.name in groups)
+    # These are copied before the ignored columns are closed up.
     spares = {column.name: column.values.copy() for column in columns if column.spare}
+    dates = {column.name: column.values.copy() for column in columns if column.holds_days}
     cohort = Cohort(
-        _schema(described, columns, group),
+        _schema(outcome, columns, group, repeating_ids),
         _predictors(values, columns),
         outcomes,
         positions,
         groups,
-        times=None if times is None else times[positions],
+        times=None if clock is None else clock.values,
         group=codes,
         spares=spares,
+        dates=dates,
     )
-    return cohort, _report(cohort, classes, columns, table.notices)
+    if cohort.follow_up and isinstance(outcome, TimedOutcome):
+        check_horizons(outcome, cohort.follow_up)
+    report = cohort_report(cohort, table, len(known), targets, columns, likely_time)
+    return replace(cohort, report=report), report
 
 
-def _place_of(name: str, names: Sequence[str], role: str) -> int:
-    try:
-        return [fold(name) for name in names].index(fold(name))
-    except ValueError:
-        message = f"The file has no column {quote(name)} for the {role}. {suggestion(name, names)}"
-        raise BadInput(message, role) from None
+class _Reader:
+    """Reads each column of a table once, and lets its cells go."""
+
+    def __init__(self, table: Table, reading: CohortReading) -> None:
+        if table.broken:
+            more = f" In all, {counted(len(table.broken), 'line')} are like this."
+            raise BadInput(
+                next(iter(table.broken.values())) + (more if len(table.broken) > 1 else ""), "file"
+            )
+        self._table = table
+        self._names = Names(
+            table.names, [(k, said.label) for k, said in table.declared.items() if said.label]
+        )
+        self._status = self.place_of(reading.outcome, "outcome")
+        self._clock = self.place_of(reading.time, "time") if reading.time else None
+        if self._status == self._clock:
+            raise BadInput("The outcome and the time are one column. The outcome holds the status.", "time")
+        self._entries = entries_in_force(table, reading.dictionary, self._status)
+        rows, self._cells = len(table), dict(enumerate(encode(table.columns)))
+        table.columns.clear()
+        self._setting = Setting(
+            Decimals(table, self._cells.values()), rows, len(table.names) > _OMIC_COLUMNS + 1
+        )
+
+    def place_of(self, name: str, role: str) -> int:
+        names, place = self._table.names, self._names.find(name)
+        if place is None:
+            raise BadInput(
+                f"The file has no column {quote(name)} for the {role}. {suggestion(name, names)}", role
+            )
+        if fold(names[place]) in self._table.repeated:
+            raise BadInput(f"The file has two columns named {quote(name)}. Rename all but the {role}.", role)
+        return place
+
+    def read_targets(self) -> tuple[Column, Column | None]:
+        """The outcome and any time, in every row."""
+        status = self._column(self._status, np.empty(self._setting.rows))
+        read_outcome(status, self._cells.pop(self._status), self._setting)
+        if self._clock is None:
+            return status, None
+        clock = self._column(self._clock, np.empty(self._setting.rows))
+        read_times(clock, self._cells.pop(self._clock), self._setting)
+        return status, clock
+
+    def read_others(self, rows: Ints) -> tuple[list[Column], Floats]:
+        """The other columns in these rows, and the one array that holds all their values."""
+        places = list(self._cells)
+        values = np.empty((len(rows), len(places)), order="F")
+        columns = [self._column(k, room) for k, room in zip(places, values.T, strict=True)]
+        for k, column in zip(places, columns, strict=True):
+            cells = self._cells.pop(k)
+            read_column(
+                column, cells if len(rows) == self._setting.rows else _take(cells, rows), self._setting
+            )
+            declared = self._table.declared.get(k)
+            if declared and declared.is_index and column.entry.kind is None and column.kind != "ignored":
+                column.ignore("It is the data frame's index.")
+        return columns, values
+
+    def _column(self, place: int, room: Floats) -> Column:
+        marks = [self._table.marks[place]] if place in self._table.marks else []
+        return Column(self._table.names[place], self._entries[place], room, marks=marks)
 
 
 def _take(cells: Cells, rows: Ints) -> Cells:
     return Text(cells.lexicon, cells.codes[rows]) if isinstance(cells, Text) else cells.gather(rows)
 
 
-def _schema(outcome: Outcome, columns: Sequence[Column], group: str | None) -> Schema:
-    variables = tuple(_variable(column) for column in columns if column.kind != "ignored")
+def _outcome(status: Column, clock: Column | None, reading: CohortReading) -> tuple[Outcome, Ints]:
+    """The outcome, and each row's position among its statuses."""
+    entry = reading.dictionary.outcome
+    statuses = list(status.levels) if clock is None else order_statuses(status, reading.censored)
+    if len(statuses) < 2:
+        raise one_class(status.name)
+    if not len(status.values):
+        raise BadInput("No row has both a status and a time.", "time")
+    outcomes = np.array([statuses.index(level) for level in status.levels])[status.values.astype(np.int64)]
+    events = statuses if clock is None else statuses[:-1]
+    counts = np.bincount(outcomes, minlength=len(statuses)).tolist()
+    event, basis = choose_event(status, dict(zip(events, counts, strict=False)), reading.event)
+    if event not in events:
+        raise BadInput(f"{quote(event)} cannot be both the event and the censored class.", "event")
+    fields = dict(entry, name=status.name, event=event, event_basis=basis, aliases=status.aliases)
+    fields |= {"label": entry.label or status.entry.label, "missing": status.entry.missing}
+    if clock is None:
+        return Outcome(classes=status.levels, **fields), outcomes
+    fields |= timing(entry, clock, reading.horizons[0])
+    fields |= {
+        "time": clock.name,
+        "censored": statuses[-1],
+        "horizons": tuple(dict.fromkeys(reading.horizons)),
+    }
+    return TimedOutcome(classes=(*events, EVENT_FREE), **fields), outcomes
+
+
+def _schema(
+    outcome: Outcome, columns: Sequence[Column], group: str | None, repeating_ids: tuple[str, ...]
+) -> Schema:
+    variables = [column.as_variable() for column in columns if column.kind != "ignored"]
     if not variables:
         reasons = "".join(f" {quote(column.name)}: {column.reason}" for column in columns[:5])
         raise BadInput(f"The file has no column to predict {quote(outcome.name)} from.{reasons}", "file")
-    ignored = tuple(column.name for column in columns if column.kind == "ignored")
-    if isinstance(outcome, TimedOutcome):
-        ignored += (outcome.time,)
-    constants = {column.name: column.constant for column in columns if column.constant is not None}
-    spares = tuple(_variable(column) for column in columns if column.spare)
+    ignored = [column.name for column in columns if column.kind == "ignored"]
     schema = Schema(
-        outcome=outcome, variables=variables, ignored=ignored, constants=constants, spares=spares, group=group
+        outcome=outcome,
+        variables=tuple(map(with_default_look_back, variables)),
+        ignored=(*ignored, outcome.time) if isinstance(outcome, TimedOutcome) else tuple(ignored),
+        constants={column.name: column.constant for column in columns if column.constant is not None},
+        spares=tuple(with_default_look_back(column.as_variable()) for column in columns if column.spare),
+        group=group,
+        repeating_ids=repeating_ids,
     )
     check_bindings(schema)
     return schema
-
-
-def _variable(column: Column) -> Variable:
-    entry = {name: getattr(column.entry, name) for name in column.entry.model_fields_set}
-    read = {name: getattr(column, name) for name in ("name", "kind", "levels", "range", "usual", "unit")}
-    return Variable(**(entry | read | {"kind": column.spare or column.kind}))
 
 
 def _predictors(values: Floats, columns: Sequence[Column]) -> Floats:
@@ -172,87 +224,3 @@ def _predictors(values: Floats, columns: Sequence[Column]) -> Floats:
         if place != k:
             values[:, place] = values[:, k]
     return values[:, : len(kept)]
-
-
-def _report(
-    cohort: Cohort, classes: Column, columns: Sequence[Column], notices: Sequence[str]
-) -> CohortReport:
-    outcome = cohort.schema.outcome
-    findings = [Finding(variable=None, kind="layout", message=notice) for notice in notices]
-    findings += [
-        Finding(variable=None, kind=k, message=m) for k, m in _cohort_findings(cohort, classes.missing)
-    ]
-    findings += [finding for column in (classes, *columns) for finding in column.findings]
-    findings += [Finding(variable=v, kind="binding", message=m) for v, m in binding_warnings(cohort.schema)]
-    report: CohortReport = {
-        "rows": len(cohort),
-        "rows_left_out": classes.missing,
-        "outcome": outcome.name,
-        "classes": dict(zip(outcome.statuses, cohort.class_counts.tolist(), strict=True)),
-        "event": outcome.event,
-        "group": cohort.schema.group,
-        "missing_marks": sorted({mark for column in (classes, *columns) for mark in column.marks}),
-        "variables": [_variable_report(column) for column in columns],
-        "findings": shorten(findings),
-    }
-    if outcome.label:
-        report["outcome_label"] = outcome.label
-    return report
-
-
-def _variable_report(column: Column) -> VariableReport:
-    report: VariableReport = {"name": column.name, "kind": column.kind, "missing": column.missing}
-    if column.marks:
-        report["missing_marks"] = sorted(set(column.marks))
-    if column.levels and not column.spare:
-        report["levels"] = list(column.levels)
-    if column.range and not column.spare:
-        report["range"] = list(column.range)
-    if column.entry.label:
-        report["label"] = column.entry.label
-    if column.unit:
-        report["unit"] = column.unit
-    if column.reason:
-        report["reason"] = column.reason
-    return report
-
-
-def _cohort_findings(cohort: Cohort, left_out: int) -> Iterator[tuple[FindingKind, str]]:
-    outcome, counts, variables = cohort.schema.outcome, cohort.class_counts, len(cohort.schema.variables)
-    if left_out:
-        yield "no_outcome", f"Left out {counted(left_out, 'row')} with no outcome."
-    if rare := [name for name, count in zip(outcome.statuses, counts, strict=True) if count < _RARE_CLASS]:
-        yield "rare_class", f"Fewer than {_RARE_CLASS} patients have the outcome {listing(rare)}."
-    events = int(counts[outcome.event_index])
-    fewer = min(events, len(cohort) - events)
-    if fewer < _EVENTS_PER_VARIABLE * variables:
-        patients = f"{counted(fewer, 'patient')} {'with' if fewer == events else 'without'} the event"
-        yield (
-            "few_events",
-            (
-                f"The cohort has {patients} for {counted(variables, 'variable')}. With fewer than "
-                f"{_EVENTS_PER_VARIABLE} for each, expect wide intervals, and evaluate before relying on it."
-            ),
-        )
-    if repeats := _repeated_rows(cohort):
-        yield (
-            "repeated_rows",
-            (
-                f"Found {counted(repeats, 'row')} with the same values as an earlier row. "
-                "If they are the same patients, an evaluation will look better than it should."
-            ),
-        )
-
-
-def _repeated_rows(cohort: Cohort) -> int:
-    """None are counted where the variables have so few values that different patients would often agree."""
-    variables = cohort.schema.variables
-    if sum(np.log2(len(variable.levels) or 8) for variable in variables[:100]) < np.log2(len(cohort)) + 4:
-        return 0
-    hashes = cohort.outcomes.astype(np.uint64)
-    for cells in cohort.values.T[:100]:
-        hashes ^= cells.view(np.uint64)
-        hashes *= np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(32)
-    hashes.sort()
-    return int((hashes[1:] == hashes[:-1]).sum())

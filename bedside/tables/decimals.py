@@ -55,6 +55,9 @@ class Decimals:
             return Settled(".")
         return Settled(min(self._shown) if len(self._shown) == 1 else None, example)
 
+    def commas_are_out_of_place(self) -> bool:
+        return "." in self._shown or self._table.separator in (",", None)
+
     @cached_property
     def _shown(self) -> set[str]:
         """The marks that the file's columns of numbers show."""

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from bedside.cells import fold
+from bedside.cells import level_key
 from bedside.dictionary import Dictionary, OutcomeEntry, VariableEntry
 from bedside.errors import BadInput
 from bedside.fhir.bindings import FhirBinding
 from bedside.messages import nearest, quote, suggestion
+from bedside.names import Names
 from bedside.tables import limits
 from bedside.tables.report import CohortReport
+from bedside.tables.table import Declared, Table
 from bedside.tables.text import as_utf8
 from bedside.validation import invalid
 from bedside.value import Value
@@ -46,10 +48,10 @@ def _with_suggestion(details: ErrorDetails) -> dict[str, object]:
 
 def entries_for(names: Sequence[str], dictionary: Dictionary) -> list[VariableEntry]:
     """Each column's entry. An entry for no column is probably a slip, and would silently do nothing."""
-    columns = {fold(name): column for column, name in enumerate(names)} if dictionary.variables else {}
+    columns = Names(names if dictionary.variables else ())
     entries: dict[int, VariableEntry] = {}
     for name, entry in dictionary.variables.items():
-        column, field = columns.get(fold(name)), f"dictionary.variables.{name}"
+        column, field = columns.find(name), f"dictionary.variables.{name}"
         if column is None:
             problem = f"The dictionary describes {quote(name)}, but the file has no such column."
             raise BadInput(f"{problem} {suggestion(name, names)}", field)
@@ -60,6 +62,44 @@ def entries_for(names: Sequence[str], dictionary: Dictionary) -> list[VariableEn
     return [entries.get(column, no_entry) for column in range(len(names))]
 
 
+def entries_in_force(table: Table, dictionary: Dictionary, outcome: int) -> list[VariableEntry]:
+    """Each column's entry, with the outcome's marks and with what the file itself declares."""
+    entries = entries_for(table.names, dictionary)
+    missing = *entries[outcome].missing, *dictionary.outcome.missing
+    entries[outcome] = entries[outcome].model_copy(update={"missing": missing})
+    for column, declared in table.declared.items():
+        entries[column] = _over_declared(entries[column], declared)
+    return entries
+
+
+def _over_declared(entry: VariableEntry, declared: Declared) -> VariableEntry:
+    """What the file says of a column, wherever the dictionary does not say otherwise."""
+    labels = {} if entry.kind == "number" else dict(declared.levels)
+    # A label such as "2" for the code 1 would have two meanings in a patient's record.
+    codes = set(map(level_key, labels))
+    for code, label in labels.items():
+        if level_key(label) in codes - {level_key(code)}:
+            labels[code] = f"{label} (code {code})"
+    unknown = set(map(level_key, entry.missing))
+    missing = (
+        *entry.missing,
+        *declared.missing,
+        *(c for c, label in labels.items() if level_key(label) in unknown),
+    )
+    renamed = {level_key(code): name for code, name in entry.levels.items()}
+    levels = dict(entry.levels)
+    for code, label in labels.items():
+        levels[code] = name = renamed.get(level_key(code)) or renamed.get(level_key(label)) or label
+        levels.setdefault(label, name)
+    return entry.model_copy(
+        update={
+            "label": entry.label or declared.label,
+            "missing": tuple(dict.fromkeys(missing)),
+            "levels": levels,
+        }
+    )
+
+
 def draft_dictionary(report: CohortReport) -> Dictionary:
     """An entry for each column, as it was read, for a person to correct and complete."""
     return Dictionary(
@@ -67,7 +107,7 @@ def draft_dictionary(report: CohortReport) -> Dictionary:
         variables={
             variable["name"]: VariableEntry(
                 label=variable.get("label") or _as_label(variable["name"]),
-                kind=variable["kind"],
+                kind="code" if variable.get("exact") else variable["kind"],
                 unit=variable.get("unit"),
             )
             for variable in report["variables"]

@@ -8,13 +8,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from bedside.arrays import Flags, Floats, Ints
-from bedside.cells import GROUPING, INVISIBLE, LARGEST, MINUS, MISSING, NUMBER
+from bedside.cells import GROUPING, INVISIBLE, LARGEST, MINUS, MISSING, NUMBER, POSSIBLE_GAPS
 
 _CELLS_AT_ONCE = 1_000_000
 
 
 class Lexicon:
-    """Distinct texts, and what `models.cells` makes of each."""
+    """Distinct texts, and what `bedside.cells` makes of each."""
 
     def __init__(self, texts: pl.Series) -> None:
         self.texts = texts
@@ -22,7 +22,9 @@ class Lexicon:
         if texts.str.contains(r"[^!-~]").any():
             plain = texts.str.normalize("NFKC").str.replace_all(INVISIBLE, "").str.replace_all(MINUS, "-")
             plain = plain.str.replace_all(r"\s+", " ").str.strip_chars()
-        self.is_missing: Flags = plain.str.to_lowercase().is_in(MISSING).to_numpy()
+        lower = plain.str.to_lowercase()
+        self.is_missing: Flags = lower.is_in(MISSING).to_numpy()
+        self.may_be_gap: Flags = lower.is_in(POSSIBLE_GAPS).to_numpy()
         self.point, self.comma = _readings(plain, "."), _readings(plain, ",")
         self.is_number: Flags = ~(np.isnan(self.point) & np.isnan(self.comma))
         self.in_doubt: Flags = (self.point < self.comma) | (self.point > self.comma)

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, ValidationError
 
 from bedside.dictionary import Dictionary
+from bedside.errors import BadInput
 from bedside.tables.options import GUESS, ReadingOptions
 from bedside.validation import invalid
 from bedside.value import Value
@@ -36,4 +37,23 @@ class CohortReading(Value):
                 {name: value for name, value in fields.items() if value not in (None, "")}
             )
         except ValidationError as error:
-            raise invalid(error.errors()) from None
+            # Users give one `horizon` at a time.
+            findings = [
+                each | {"loc": ("horizon",)} if each["loc"][0] == "horizons" else each
+                for each in error.errors()
+            ]
+            raise invalid(findings) from None
+
+    def check(self) -> None:
+        """Refuse choices that do not go together."""
+        if self.time and not self.horizons:
+            raise BadInput(
+                "With a time, give a horizon: when to give risks for, in the time's unit.", "horizon"
+            )
+        if not self.time and (self.horizons or self.censored):
+            given = "A horizon" if self.horizons else "A censored class"
+            raise BadInput(
+                f"{given} needs a time: the column that says how long each patient was followed.", "time"
+            )
+        if self.group and self.no_group:
+            raise BadInput("Give a group or no_group, but not both.", "group")

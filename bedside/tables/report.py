@@ -7,6 +7,7 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 from bedside.messages import listing
+from bedside.schema import EventBasis
 
 FindingKind = Literal[
     "layout",
@@ -31,6 +32,11 @@ FindingKind = Literal[
     "similar_levels",
     "mostly_missing",
     "binding",
+    "group",
+    "few_followed",
+    "implausible",
+    "row_number",
+    "fractions",
 ]
 
 # An omic table could have thousands of findings of one kind.
@@ -51,6 +57,8 @@ class VariableReport(TypedDict):
     missing_marks: NotRequired[list[str]]
     """What was taken as missing, besides blanks."""
     levels: NotRequired[list[str]]
+    exact: NotRequired[bool]
+    """The levels are codes, in which case and leading zeros count."""
     range: NotRequired[list[float]]
     label: NotRequired[str]
     unit: NotRequired[str]
@@ -58,16 +66,53 @@ class VariableReport(TypedDict):
     """Why the column is ignored."""
 
 
+class HorizonReport(TypedDict):
+    horizon: float
+    followed: int
+    """Patients still followed at the horizon, with no earlier event."""
+    lost: int
+    """Patients censored before it."""
+    probabilities: dict[str, float]
+    """Aalen-Johansen estimates."""
+
+
+class IncidenceCurve(TypedDict):
+    times: list[float]
+    risks: dict[str, list[float]]
+    """Each event's risk by those times."""
+    followed: list[int]
+
+
+class FollowUpReport(TypedDict):
+    time: str
+    time_unit: NotRequired[str]
+    censored: str
+    censored_rows: int
+    median: float | None
+    """The time by which half of the patients would have been censored, had none had an event."""
+    longest: float
+    horizons: list[HorizonReport]
+    curve: IncidenceCurve
+
+
 class CohortReport(TypedDict):
     rows: int
     rows_left_out: int
-    """Rows with no outcome. They are not among `rows`."""
+    """Rows with no outcome, or no time. They are not among `rows`."""
     outcome: str
     outcome_label: NotRequired[str]
     classes: dict[str, int]
     event: str
     group: NotRequired[str | None]
     """The column whose rows stay together in every fold."""
+    event_basis: NotRequired[EventBasis]
+    follow_up: NotRequired[FollowUpReport]
+    minimum_patients: NotRequired[int]
+    """Riley's minimum for a model of these variables."""
+    read_as: NotRequired[dict[str, str | int]]
+    """The sheet, separator, encoding and header row in use, whether stated or guessed."""
+    distributions: NotRequired[dict[str, list[int]]]
+    """By variable: the rows at each level, or in equal parts of the range."""
     missing_marks: list[str]
     variables: list[VariableReport]
     findings: list[Finding]

@@ -58,8 +58,8 @@ def test_a_value(name, given, value):
 @pytest.mark.parametrize(
     ("name", "given", "cause", "can_be_accepted"),
     [
-        ("age", 920, "range is 16 to 92 years", True),
-        ("creatinine", 29.01, "range is 0.3 to 14 mg/dL", True),
+        ("age", 920, "range is within 10 to 100 years", True),
+        ("creatinine", 29.01, "range is within 0 to 16 mg/dL", True),
         ("age", -1, "below its lowest allowed value, 0 years", False),
         ("age", inf, "too large", False),
         ("age", 10**5000, "must be a number", False),

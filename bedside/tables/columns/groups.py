@@ -8,6 +8,7 @@ from bedside.arrays import Floats, Ints
 from bedside.errors import BadInput
 from bedside.messages import quote
 from bedside.tables.columns.column import Column
+from bedside.tables.columns.identifiers import names_a_patient
 
 # Fewer values than this, or more rows for each, are sites or wards, which are a study design's to choose.
 _FEWEST_PATIENTS = 30
@@ -29,17 +30,23 @@ def group_codes(values: Floats) -> Ints:
     return first.argsort().argsort()[codes]
 
 
-def stated_group(column: Column) -> Ints:
+def stated_group(columns: Sequence[Column], name: str) -> tuple[str, Ints]:
+    column = next((column for column in columns if column.name == name), None)
+    if column is None:
+        raise BadInput(f"{quote(name)} cannot group the rows: it is the outcome, or its time.", "group")
     codes = group_codes(column.values)
     if np.isnan(column.values).all() or not codes.any():
-        raise BadInput(f"{quote(column.name)} cannot group the rows: it has fewer than two values.", "group")
-    return codes
+        raise BadInput(f"{quote(name)} cannot group the rows: it has fewer than two values.", "group")
+    return name, codes
 
 
 def default_group(columns: Sequence[Column], groups: Mapping[str, Ints]) -> str | None:
-    """Of the ids that repeat as a patient's would, the coarsest: a patient's, and not an admission's."""
-    sizes = {c.name: np.bincount(groups[c.name]) for c in columns if c.is_id and c.name in groups}
-    fit = [
-        n for n, rows in sizes.items() if len(rows) >= _FEWEST_PATIENTS and np.median(rows) <= _MOST_ROWS_EACH
-    ]
-    return min(fit, key=lambda name: len(sizes[name]), default=None)
+    """An id that repeats as a patient's would. Of several, the one named so, or else the coarsest."""
+    ranks = {}
+    for column in columns:
+        if column.is_id and column.name in groups:
+            sizes = np.bincount(groups[column.name][~np.isnan(column.values)])
+            sizes = sizes[sizes > 0]
+            if len(sizes) >= _FEWEST_PATIENTS and np.median(sizes) <= _MOST_ROWS_EACH:
+                ranks[column.name] = not names_a_patient(column), len(sizes)
+    return min(ranks, key=ranks.__getitem__, default=None)

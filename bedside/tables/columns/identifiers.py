@@ -1,4 +1,4 @@
-"""Columns that say which row this is, or when, and nothing about the patient."""
+"""Columns that say which row this is, and nothing about the patient. Names and values are judged together."""
 
 import re
 from collections.abc import Sequence
@@ -9,42 +9,47 @@ import numpy as np
 from bedside.arrays import Floats
 from bedside.cells import readings
 from bedside.messages import listing
+from bedside.tables import limits
+from bedside.tables.columns.codes import is_named_as_code
+from bedside.tables.columns.column import Column, Setting
 
 ROW_NUMBER = "It looks like a row number."
 RECORD_ID = "It looks like a record id."
-DATE = "It holds dates or times."
 FREE_TEXT = "It looks like free text."
 
-_WHO = "patient|pat|pt|u?subj|subject|participant|person|record|case|row|encounter|sample|serial|study"
+_PERSON = "patient|pat|pt|u?subj|subject|participant|person|member|individual"
+_RECORD = "record|case|row|encounter|sample|serial|study|nhs|chart|account"
+_OCCASION = "admission|adm|hadm|stay|visit|enc|episode|claim|spell|accession|specimen"
 _NUMBER_WORD = "id|no|nr|nbr|num|number|code|key"
+_PATIENT_NAME = re.compile(
+    rf"(.* )?({_PERSON}|nhs) ?({_NUMBER_WORD})|(.* )?(mrn|ssn)"
+    r"|hospital (no|number)|p?id|patient|subject|participant"
+)
 # These are ids however few values they have.
 _RECORD_NAME = re.compile(
-    rf"(.* )?({_WHO}|nhs|chart|account) ?({_NUMBER_WORD})|(.* )?(mrn|uuid|guid|ssn)|hospital (no|number)"
-    r"|p?id|patient|subject|participant|row|row ?names?|seqn|unnamed( column)? \d+"
+    rf"{_PATIENT_NAME.pattern}|(.* )?({_RECORD}) ?({_NUMBER_WORD})|(.* )?(uuid|guid)"
+    r"|row|row ?names?|seqn|unnamed( column)? \d+|index level \d+"
 )
-_ID_NAME = re.compile(r"(.* )?(id|identifier|zip|zipcode|postcode|phone)|id .*|record|case|sample|idx")
-_DATE_NAME = re.compile(r"\b(date|dt|dob|datum|fecha|born|timestamp)\b")
-# These also name what was measured then, as in `wbc_admission`.
-_OCCASION_NAME = re.compile(r"\b(visit|admitted|admission|discharged?)\b")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ]?{_MONTH}[- ]?\d\d(\d\d)?"
-    rf"|{_MONTH} \d\d?,? \d{{4}})([t ,:].*)?|(19|20)\d\d-(0\d|1[0-2])"
-    r"|\d\d?:[0-5]\d:[0-5]\d.*|[0-2]\d:[0-5]\d",
-    re.IGNORECASE,
+_PLACE_NAME = re.compile(r"(.* )?(zip|zipcode|zip code|postcode|postal code|phone)")
+# These need many values. Names are often run together, as `admissionid` is, but `opioid` is a word.
+_ID_NAME = re.compile(
+    rf"(?!.*(oid|[lq]uid|acid|lipid|covid|otid|paid|mid|lid|morbid|gravid|rapid|hybrid|mucid)$).*id"
+    rf"|id .*|(.* )?(identifier|csn)|record|case|sample|idx|(({_PERSON}|full|last|first|sur) ?)?name"
+    rf"|{_PLACE_NAME.pattern}"
 )
-# Spreadsheets count days from 1900. These are 1910, 1970, 1995 and 2040.
-_SERIAL_BIRTH, _SERIAL_VISIT, _SERIAL_RECENT, _SERIAL_LAST = 3654, 25569, 34700, 51136
+# `visit_no` may as well count a patient's visits, which predicts.
+_COUNTED_NAME = re.compile(rf"(.* )?({_OCCASION}) ?({_NUMBER_WORD})")
+# What R, pandas, SAS and people call their row numbers. The second kind could as well name a measurement.
+_SOFTWARE_NAMES = frozenset(
+    ["X", "X.1", "...1", "index", "level_0", "Obs", "_N_", "#", "No", "No.", "Nr", "Nr."]
+)
+_INDEX_NAME = re.compile(r"[xnv] ?1?|no|nr|num|number|index|obs|seq|line|s ?no?|sl no|order")
 # With fewer rows, measurements may all differ, or be in order, by chance.
 _ENOUGH_ROWS = 20
 # Scores such as 3+4, and bands such as 50-59, have fewer levels than this.
 _MOST_CODED = 20
 _MARKED_NUMBER = re.compile(r"""[-+<>=("'$€£ ]*[0-9][0-9.,/ ]*[^0-9]{0,6}""")
-
-
-def words_of(name: str) -> str:
-    """`PatientID` and `patient_id` are both `patient id`."""
-    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
+_TOKEN = re.compile(r"(?=.*\d)[\w-]+")
 
 
 def is_marked_number(word: str) -> bool:
@@ -52,71 +57,100 @@ def is_marked_number(word: str) -> bool:
     return bool(_MARKED_NUMBER.fullmatch(word))
 
 
-def _is_named_as_id(name: str, distinct: int, known: int) -> bool:
-    words = words_of(name)
+def names_a_patient(column: Column) -> bool:
+    return bool(_PATIENT_NAME.fullmatch(column.words))
+
+
+def names_someone(column: Column) -> bool:
+    """Rows that share a postcode or a diagnosis are not one patient's."""
+    return not (_PLACE_NAME.fullmatch(column.words) or is_named_as_code(column.words))
+
+
+def are_tokens(texts: Sequence[str]) -> bool:
+    """Such as `P0017`."""
+    return sum(1 for text in texts if _TOKEN.fullmatch(text.strip())) > 0.9 * len(texts)
+
+
+def looks_like_id(column: Column) -> bool:
+    """For a column that the dictionary ignores, less is proof enough."""
+    if column.kind == "category":
+        return len(column.levels) >= _ENOUGH_ROWS and names_someone(column) and are_tokens(column.levels)
+    if column.kind != "number" or not column.range or column.missing or column.range[0] not in (0, 1):
+        return False
+    # Numbered as they come, with each one's rows together.
+    steps = np.diff(column.values)
+    return column.range[1] >= _ENOUGH_ROWS and bool(((steps == 0) | (steps == 1)).all())
+
+
+def _is_named_as_id(words: str, distinct: int, known: int) -> bool:
     # With few values, `admission_type_id` is a code for something real.
     has_many = distinct > 30 or 3 * distinct >= known
-    return bool(_RECORD_NAME.fullmatch(words) or (has_many and _ID_NAME.fullmatch(words)))
-
-
-def why_not_a_measurement(
-    name: str, values: Floats, distinct: Floats, known: int, is_omic: bool
-) -> str | None:
-    """`distinct` is in order. Among thousands of genes, some pass for ids or dates by size alone."""
-    low, high, count = float(distinct[0]), float(distinct[-1]), len(distinct)
-    if low > _SERIAL_BIRTH and _are_dates(name, distinct, is_omic):
-        return DATE
-    if low < 0 or not low.is_integer() or not (distinct == np.floor(distinct)).all():
-        return None
-    all_differ = count == known
-    if all_differ and low <= 1 and high - low + 1 == count >= 5:
-        return ROW_NUMBER
-    if _is_named_as_id(name, count, known):
-        return RECORD_ID
-    if count < _ENOUGH_ROWS or count < 0.95 * known:
-        return None
-    # A short run such as 40, 41, 42 may be ages.
-    if low <= 2 or high > 120:
-        steps = np.diff(values)
-        # Sorting a file by its outcome leaves the row numbers rising within each class.
-        in_order = min((steps < 0).sum(), (steps > 0).sum()) <= known // 50
-        # So many measurements in so narrow a range would have had dozens of ties.
-        crowded = known**2 > 40 * (high - low) and all_differ
-        if crowded or (in_order and high - low < 20 * known):
-            return ROW_NUMBER
-    same_length = low >= 1e5 and len(f"{low:.0f}") == len(f"{high:.0f}")
-    return RECORD_ID if same_length and all_differ and not is_omic and (distinct % 10).any() else None
-
-
-def _are_dates(name: str, distinct: Floats, is_omic: bool) -> bool:
-    low, high = distinct[0], distinct[-1]
-    # As in 20240131, which HL7 follows with minutes or seconds.
-    for scale in (1, 1e4, 1e6):
-        if low // scale >= 19000101 and high // scale <= 20991231:
-            days = distinct // scale
-            return bool(((days % 100 <= 31) & (days // 100 % 100 <= 12)).all())
-    words = words_of(name)
-    if _DATE_NAME.search(words) or (low >= _SERIAL_VISIT and _OCCASION_NAME.search(words)):
-        return bool(high <= _SERIAL_LAST or low >= 1e8)
     return bool(
-        low >= _SERIAL_RECENT and high <= _SERIAL_LAST and len(distinct) >= _ENOUGH_ROWS and not is_omic
+        _RECORD_NAME.fullmatch(words)
+        or (has_many and _ID_NAME.fullmatch(words))
+        or ((distinct > 200 or 2 * distinct > known) and _COUNTED_NAME.fullmatch(words))
     )
 
 
-def why_not_a_category(name: str, examples: Sequence[str], distinct: int, known: int) -> str | None:
+def why_not_a_measurement(column: Column, distinct: Floats, setting: Setting) -> str | None:
+    """`distinct` is in order. Birth weights all differ too, so that alone proves nothing."""
+    low, high, count = float(distinct[0]), float(distinct[-1]), len(distinct)
+    if low < 0 or not low.is_integer() or not (distinct == np.floor(distinct)).all():
+        return None
+    known = len(column.values) - column.missing
+    all_differ = count == known
+    if all_differ and count >= 5:
+        # From 1 to n, though the rows with no outcome have left holes.
+        if (high - low + 1 == count and low <= 1) or (not column.missing and high <= setting.rows):
+            return ROW_NUMBER
+        # Counting on from 1001 is the same. A short run such as 40, 41, 42 may be ages.
+        if low > 120 and count >= _ENOUGH_ROWS and (np.diff(column.values) == 1).mean() > 0.9:
+            return ROW_NUMBER
+    if setting.is_omic and not _RECORD_NAME.fullmatch(column.words):
+        return None
+    if _is_named_as_id(column.words, count, known):
+        return RECORD_ID
+    if count >= max(10, 0.95 * known) and (
+        column.name in _SOFTWARE_NAMES
+        or (_INDEX_NAME.fullmatch(column.words) and may_number_rows(column, distinct))
+    ):
+        return ROW_NUMBER
+    is_long = low >= 1e6 and len(f"{low:.0f}") == len(f"{high:.0f}")
+    return RECORD_ID if is_long and count >= _ENOUGH_ROWS and (distinct % 10).any() else None
+
+
+def may_number_rows(column: Column, distinct: Floats) -> bool:
+    """Whole numbers that nearly all differ, and are in order or closer together than chance would allow."""
+    low, high, known = float(distinct[0]), float(distinct[-1]), len(column.values) - column.missing
+    if (
+        len(distinct) < max(_ENOUGH_ROWS, 0.95 * known)
+        or (low > 2 and high <= 120)
+        or high - low > 20 * known
+    ):
+        return False
+    if not (distinct == np.floor(distinct)).all():
+        return False
+    steps = np.diff(column.values)
+    # Sorting a file by its outcome leaves the row numbers rising within each class.
+    in_order = min((steps < 0).sum(), (steps > 0).sum()) <= known // 50
+    return bool(in_order or (len(distinct) == known and known**2 > 40 * (high - low)))
+
+
+def why_not_a_category(column: Column, examples: Sequence[str], distinct: int, known: int) -> str | None:
     """`examples` are some of the column's distinct texts."""
-    if sum(1 for text in examples if _DATE.fullmatch(text.strip())) > 0.8 * len(examples):
-        return DATE
-    if distinct > 2 and _is_named_as_id(name, distinct, known):
+    if distinct > 2 and _is_named_as_id(column.words, distinct, known):
         return RECORD_ID
     length = sum(len(text.split()) for text in examples) / len(examples)
-    words = [text for text in examples if isnan(readings(text).under("."))]
+    words = [] if column.exact else [text for text in examples if isnan(readings(text).under("."))]
     mixed = f"It mixes numbers with text such as {listing(words[:3])}. Write those as plain numbers."
     # In a long table a measurement repeats, so it would otherwise pass for a category of many levels.
     if distinct > _MOST_CODED and words and sum(map(is_marked_number, words)) > 0.8 * len(words):
         return mixed
-    if not (distinct == known >= 5 or (distinct > 10 and (2 * distinct > known or length > 8))):
-        return None
-    if 0 < len(words) < 0.8 * len(examples):
-        return mixed
-    return FREE_TEXT if length > 1.5 else "Most rows have a value of their own, as with a record id."
+    is_sparse = 2 * distinct > known and not (column.exact and is_named_as_code(column.words))
+    if distinct == known >= 5 or (distinct > 10 and (is_sparse or length > 8)):
+        if 0 < len(words) < 0.8 * len(examples):
+            return mixed
+        return FREE_TEXT if length > 1.5 else "Most rows have a value of their own, as with a record id."
+    if distinct > limits.MAX_LEVELS:
+        return f'It has more than {limits.MAX_LEVELS} levels. Merge some under "levels" in the dictionary.'
+    return None

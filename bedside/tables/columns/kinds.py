@@ -1,67 +1,101 @@
-"""Deciding whether a column holds numbers or words."""
+"""Deciding whether a column holds numbers, words or codes."""
 
-import re
 from collections import Counter
 from math import isnan
 
 import numpy as np
+import polars as pl
 
-from bedside.arrays import Floats, Ints
-from bedside.cells import EXACT_DIGITS, level_key, readings, split_number, tidy
+from bedside.arrays import Flags, Floats, Ints
+from bedside.cells import EXACT_DIGITS, level_key, readings, split_number, split_unit, tidy, unit_key
+from bedside.errors import BadInput
+from bedside.messages import quote
 from bedside.tables.columns.categories import from_words
-from bedside.tables.columns.column import Column
-from bedside.tables.columns.identifiers import RECORD_ID, is_marked_number
+from bedside.tables.columns.codes import is_named_as_code, why_codes
+from bedside.tables.columns.column import Column, Setting
+from bedside.tables.columns.identifiers import is_marked_number, looks_like_id
 from bedside.tables.columns.numbers import from_numbers, numbers_of
-from bedside.tables.decimals import Decimals
-from bedside.tables.lexicon import Cells, Lexicon, Text, floats
+from bedside.tables.lexicon import Cells, Lexicon, Text, as_text, floats
 
 _EXAMPLES = 200
 # Up to this many numbers among words may be grades, as in 1, 2, 3, 4, "Unknown".
 _MOST_GRADES = 5
-_WITH_UNIT = re.compile(r"[<>≤≥=\s]*[-+]?[\d.,]+\s?(%|°?[^\W\d_][\w/]{0,9})")
+_LONGEST_UNIT = 12
 
 
-def read_column(column: Column, cells: Cells, decimals: Decimals, is_omic: bool = False) -> None:
+def read_column(column: Column, cells: Cells, setting: Setting) -> None:
     """Fill in `column`, whose values have been given room."""
     entry = column.entry
-    if entry.kind == "ignored":
-        column.entry = entry.model_copy(update={"kind": None, "decimal": entry.decimal or "."})
-    column.unit = column.entry.unit
+    if entry.kind != "ignored":
+        _read(column, cells, setting)
+        return
+    # It is read all the same, since it may be a site, a date or an existing score.
+    column.entry = entry.model_copy(update={"kind": None})
+    try:
+        _read(column, cells, setting)
+    except BadInput:
+        column.values[:] = cells.codes if isinstance(cells, Text) else floats(cells)
+    column.entry = entry
+    column.is_id = column.is_id or looks_like_id(column)
+    column.ignore("The dictionary says so.")
+    column.constant = ""
+    if column.is_id:
+        column.spare = None
+
+
+def _read(column: Column, cells: Cells, setting: Setting) -> None:
+    entry = column.entry
+    column.unit, column.exact = entry.unit, entry.kind == "code"
     if not isinstance(cells, Text):
-        column.values[:] = floats(cells)
-        from_numbers(column, is_omic)
+        if not (entry.levels or column.exact or (not setting.is_omic and is_named_as_code(column.words))):
+            column.values[:] = floats(cells)
+            from_numbers(column, setting)
+            return
+        cells = as_text(cells.cast(pl.String).str.strip_suffix(".0"))
+    lexicon, (entries, places, counts) = cells.lexicon, cells.tally()
+    known = ~lexicon.is_missing[entries]
+    column.marks += filter(None, map(tidy, lexicon.spellings(entries[~known])))
+    is_value = known & ~lexicon.may_be_gap[entries]
+    why = None
+    if entry.kind in (None, "category") and not (
+        setting.is_omic and lexicon.is_number[entries[is_value]].all()
+    ):
+        why = why_codes(column, _examples(lexicon, entries, is_value), setting.decimals)
+        column.exact = why is not None
+    if not column.exact and _is_numeric(column, lexicon, entries[is_value], counts[is_value]):
+        column.values[:] = numbers_of(column, lexicon, entries, counts, setting.decimals)[places]
+        from_numbers(column, setting)
     else:
-        lexicon, (entries, places, counts) = cells.lexicon, cells.tally()
-        known = ~lexicon.is_missing[entries]
-        column.marks += filter(None, map(tidy, lexicon.spellings(entries[~known])))
-        if _is_numeric(column, lexicon, entries[known], counts[known]):
-            column.values[:] = numbers_of(column, lexicon, entries, counts, decimals)[places]
-            from_numbers(column, is_omic)
-        else:
-            column.values[:] = from_words(column, lexicon, entries, counts, known)[places]
-    column.entry, column.is_id = entry, column.reason == RECORD_ID
-    if entry.kind == "ignored":
-        column.ignore("The dictionary says so.")
-        column.constant = ""
+        column.values[:] = from_words(column, lexicon, entries, counts, known)[places]
+    if why and column.kind == "category":
+        column.note("codes", f"was read as exact codes, because {why}.")
+
+
+def _examples(lexicon: Lexicon, entries: Ints, chosen: Flags) -> list[str]:
+    """Words come first, since a few of them can show that all the numbers are codes."""
+    words, numbers = (entries[chosen & (lexicon.is_number[entries] == side)] for side in (False, True))
+    spread = numbers[:: 1 + len(numbers) // (2 * _EXAMPLES)]
+    return list(dict.fromkeys(map(tidy, lexicon.spellings(np.append(words[:_EXAMPLES], spread)))))
 
 
 def _is_numeric(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints) -> bool:
-    if column.entry.kind is not None:
-        return column.entry.kind == "number"
+    kind = column.entry.kind
+    if column.entry.levels or kind not in (None, "number"):
+        return False
     is_number = lexicon.is_number[entries]
     if is_number.all():
+        if kind is None and len(entries) < 2:
+            return False
         # Numbers too long for a float to tell apart are codes.
-        return not (np.abs(lexicon.point[entries]) >= 10**EXACT_DIGITS).all()
+        return kind == "number" or not (np.abs(lexicon.point[entries]) >= 10**EXACT_DIGITS).all()
     words = entries[~is_number]
-    examples = lexicon.spellings(words[:_EXAMPLES])
-    # "72 kg", in a column of many such, is a number.
-    if len(words) > 10 and (unit := _shared_unit(examples, lexicon.numbers(entries[is_number], "."))):
-        column.unit = column.unit or unit
-        return True
+    examples = [tidy(text) for text in lexicon.spellings(words[:_EXAMPLES])]
     marks = set(map(level_key, column.entry.missing))
-    if marks and len(words) <= _EXAMPLES and all(level_key(text) in marks for text in examples):
+    examples = [text for text in examples if level_key(text) not in marks]
+    bare = lexicon.numbers(entries[is_number], ".")
+    if _takes_unit(column, examples, bare) or kind == "number" or (not examples and len(words) <= _EXAMPLES):
         return True
-    numbers = len(np.unique(lexicon.numbers(entries[is_number], ".")))
+    numbers = len(np.unique(bare))
     few_words = counts[~is_number].sum() <= max(1, 0.05 * counts.sum())
     only_bounds = all(split_number(text, None)[0] for text in examples)
     # Taking many cells such as "6.1 H" as missing would hide the very patients who matter.
@@ -70,14 +104,39 @@ def _is_numeric(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints) -
     return bool((numbers > 2 and few_words) or (numbers > _MOST_GRADES and (only_bounds or only_strays)))
 
 
-def _shared_unit(examples: list[str], bare: Floats) -> str | None:
-    units = Counter(match[1] for text in examples if (match := _WITH_UNIT.fullmatch(text.strip())))
-    if not units or units.most_common(1)[0][1] <= 0.9 * len(examples):
-        return None
-    unit = units.most_common(1)[0][0]
-    # People write a unit where it is not the usual one, so bare numbers of another size do not share it.
-    values = [value for text in examples if not isnan(value := _number_in(text, unit))]
-    return unit if values and (len(bare) < 3 or min(values) <= np.median(bare) <= max(values)) else None
+def _takes_unit(column: Column, words: list[str], bare: Floats) -> bool:
+    """Whether the words are numbers with one unit, as in `72 kg`. It then becomes the column's."""
+    parts = [split_unit(text) for text in words]
+    amounts = [(_number_in(number, None), unit) for number, unit in parts if 0 < len(unit) <= _LONGEST_UNIT]
+    amounts = [(value, unit) for value, unit in amounts if not isnan(value)]
+    keys = Counter(unit_key(unit) for _, unit in amounts)
+    if not keys:
+        return False
+    key, count = keys.most_common(1)[0]
+    values = [value for value, unit in amounts if unit_key(unit) == key]
+    written = next(unit for _, unit in amounts if unit_key(unit) == key)
+    is_stated = column.unit is not None and unit_key(column.unit) == key
+    if key == "%" or is_stated:
+        # However few they are, unless they are bands, or doses beside other levels.
+        plain = sum(not split_number(text, written)[0] and bool(split_unit(text)[1]) for text in words)
+        marked = sum(any(map(str.isdigit, text)) for text in words)
+        is_shared = plain and count >= 0.9 * marked and count + len(bare) > 2 * (len(words) - count)
+    else:
+        is_common = count > 0.9 * len(words) and (len(words) > 10 or column.entry.kind == "number")
+        # People write a unit where it is not the usual one, so bare numbers of another size do not share it.
+        is_shared = is_common and (len(bare) < 3 or bool(min(values) <= np.median(bare) <= max(values)))
+    if not is_shared:
+        return False
+    if column.unit and not is_stated:
+        if len(bare) > count and key != "%":
+            return False
+        raise BadInput(
+            f"The cells of {quote(column.name)} are in {quote(written)}, but its unit in the dictionary is "
+            f"{quote(column.unit)}. Values are not converted, so give the unit that the file uses.",
+            f"dictionary.variables.{column.name}.unit",
+        )
+    column.unit = column.unit or written
+    return True
 
 
 def _number_in(text: str, unit: str | None) -> float:

@@ -1,6 +1,5 @@
 """Signs that a variable was recorded after the outcome, and so would flatter a model."""
 
-import re
 from collections.abc import Sequence
 from math import log
 
@@ -9,8 +8,7 @@ import numpy as np
 from bedside.arrays import Flags, Floats, Ints
 from bedside.evaluation.measures import class_auc
 from bedside.evaluation.predictions import ties_of
-from bedside.tables.columns.column import Column
-from bedside.tables.columns.identifiers import words_of
+from bedside.tables.columns.column import GIVE_A_KIND, Column
 
 # The weaker signs are judged on this many rows, evenly spread.
 _SAMPLE = 10_000
@@ -18,10 +16,7 @@ _NEAR_COPY_AUC = 0.9
 _STRONG_AUC = 0.95
 # How far beyond chance a sign must be, in standard errors.
 _SURE = 4
-_FOLLOW_UP = re.compile(
-    r"(d |fu|f u |surv |event )?time|(.* )?(follow ?up|survival|lenfol|los|length of stay|censor(ed)?)( .*)?"
-    r"|(os|pfs|dfs|rfs|fu) (time|days|months|years)|(time|days|months|years) (to|until) .*"
-)
+_TELLING_ODDS = 2.5
 _ADVICE = "Leave it out unless it is known at the time of asking."
 
 
@@ -29,7 +24,7 @@ def find_leaks(columns: Sequence[Column], values: Floats, outcomes: Ints, event:
     """Ignore the outcome's copies, and note the weaker signs. `values` holds all the columns."""
     rows = slice(None, None, 1 + len(outcomes) // _SAMPLE)
     sample, is_event = values[rows], outcomes[rows] == event
-    classes = int(outcomes.max()) + 1
+    classes, all_events = int(outcomes.max()) + 1, outcomes == event
     sides = [is_event] if classes == 2 else [outcomes[rows] == k for k in range(classes)]
     may_be_strong = _ranks_well(sample, is_event)
     for k, column in enumerate(columns):
@@ -38,7 +33,7 @@ def find_leaks(columns: Sequence[Column], values: Floats, outcomes: Ints, event:
         cells = sample[:, k]
         if column.entry.kind is None and _is_copy(column, outcomes, rows, classes, len(columns)):
             reason = "It gives the outcome away: each of its values has one class."
-            column.ignore(f"{reason} To use it, give it a kind in the dictionary.", "leak")
+            column.ignore(f"{reason} {GIVE_A_KIND}", "leak")
             continue
         if column.kind == "category":
             auc = sum(_sure_auc(_event_rates(cells, side), side) for side in sides) / len(sides)
@@ -47,9 +42,7 @@ def find_leaks(columns: Sequence[Column], values: Floats, outcomes: Ints, event:
         elif classes == 2 and may_be_strong[k] and (auc := _sure_auc(cells, is_event)) >= _STRONG_AUC:
             column.note("strong_variable", f"alone all but settles the outcome (AUC {auc:.2f}). {_ADVICE}")
         if column.missing:
-            _check_blanks(column, np.isnan(cells), is_event)
-        if column.kind == "number" and _FOLLOW_UP.fullmatch(words_of(column.name)):
-            column.note("follow_up", f"is named like a follow-up time. {_ADVICE}")
+            _check_blanks(column, all_events, len(columns))
 
 
 def _is_copy(column: Column, outcomes: Ints, sample: slice, classes: int, tries: int) -> bool:
@@ -101,17 +94,22 @@ def _sure_auc(cells: Floats, is_event: Flags) -> float:
     return max(auc, 1 - auc) if abs(auc - 0.5) > _SURE * error else 0.5
 
 
-def _check_blanks(column: Column, is_blank: Flags, is_event: Flags) -> None:
+def _check_blanks(column: Column, is_event: Flags, tries: int) -> None:
     if column.missing > 0.8 * len(column.values):
         column.note("mostly_missing", f"is missing in {column.missing / len(column.values):.0%} of the rows.")
-    blanks = int(is_blank.sum())
-    if not 0 < blanks < len(is_blank):
+    rows, events, blanks = len(is_event), np.count_nonzero(is_event), column.missing
+    both = np.count_nonzero(np.isnan(column.values) & is_event)
+    if not (0 < blanks < rows and 0 < events < rows):
         return
-    blank_rate, known_rate, rate = is_event[is_blank].mean(), is_event[~is_blank].mean(), is_event.mean()
-    error = (rate * (1 - rate) * (1 / blanks + 1 / (len(is_blank) - blanks))) ** 0.5
-    if abs(blank_rate - known_rate) > max(_SURE * error, 0.3):
+    seen = [both, blanks - both, events - both, rows - blanks - events + both]
+    expected = [side * kind / rows for side in (blanks, rows - blanks) for kind in (events, rows - events)]
+    # The likelihood ratio stays fair where a cell expects only a few events.
+    surprise = sum(count * log(count / mean) for count, mean in zip(seen, expected, strict=True) if count)
+    log_odds = log((seen[0] + 0.5) * (seen[3] + 0.5) / ((seen[1] + 0.5) * (seen[2] + 0.5)))
+    if abs(log_odds) > log(_TELLING_ODDS) and surprise > 3 + log(tries):
+        blank_rate, known_rate = both / blanks, (events - both) / (rows - blanks)
         column.note(
             "telling_blanks",
-            f"foretells the outcome by being blank: the event's rate is {blank_rate:.0%} where it is blank, "
-            f"and {known_rate:.0%} where it is not. {_ADVICE}",
+            f"foretells the outcome by being blank: the event's rate is {blank_rate:.1%} where it is blank, "
+            f"and {known_rate:.1%} where it is not. {_ADVICE}",
         )

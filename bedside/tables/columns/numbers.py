@@ -6,17 +6,22 @@ from math import inf, isnan
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
-from bedside.cells import LARGEST, level_key, level_number, readings, split_number, tidy
+from bedside.arrays import Flags, Floats, Ints
+from bedside.cells import LARGEST, POSSIBLE_GAPS, fold, level_key, level_number, readings, split_number, tidy
 from bedside.errors import BadInput
 from bedside.messages import counted, listing, quote
 from bedside.tables import limits
-from bedside.tables.columns.column import Column
-from bedside.tables.columns.identifiers import why_not_a_measurement
+from bedside.tables.columns.column import Column, Setting
+from bedside.tables.columns.dates import DATE, are_numbered_dates, numbered_days
+from bedside.tables.columns.identifiers import RECORD_ID, ROW_NUMBER, names_someone, why_not_a_measurement
 from bedside.tables.columns.suspicions import odd_numbers
 from bedside.tables.decimals import Decimals
 from bedside.tables.lexicon import Lexicon
 from bedside.wording import number_text
+
+_MOST_GAPS = 20
+_LONGEST_GAP = 40
+_BARS = 24
 
 
 def numbers_of(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints, decimals: Decimals) -> Floats:
@@ -34,7 +39,23 @@ def numbers_of(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints, de
     if len(odd):
         shown = {mark} if column.entry.decimal else lexicon.marks_shown(entries)
         values[odd] = _odd_cells(column, lexicon.spellings(entries[odd]), counts[odd].tolist(), shown)
+        if column.unit == "%":
+            _scale_fractions(column, values, lexicon.is_number[entries], counts)
     return values
+
+
+def _scale_fractions(column: Column, values: Floats, is_bare: Flags, counts: Ints) -> None:
+    """Beside `65%`, a bare 0.55 is a spreadsheet's cell that lost its format. A bare 55 is as typed."""
+    signed = values[~is_bare & ~np.isnan(values)]
+    if not len(signed):
+        return
+    is_fraction = is_bare & (values > 0) & (values <= 1)
+    # Where the percentages themselves come near 1, a bare 0.5 may be half of one percent.
+    if is_fraction.any() and np.quantile(signed, 0.1) >= 5:
+        example = number_text(float(values[is_fraction][0]))
+        values[is_fraction] = (100 * values[is_fraction]).round(10)
+        cells = f"{counted(int(counts[is_fraction].sum()), 'cell')}, such as {example}"
+        column.note("fractions", f"has a fraction among percentages in {cells}. Each was multiplied by 100.")
 
 
 def _odd_cells(column: Column, texts: Sequence[str], counts: Sequence[int], shown: set[str]) -> list[float]:
@@ -50,7 +71,7 @@ def _odd_cells(column: Column, texts: Sequence[str], counts: Sequence[int], show
         if number.in_doubt and len(shown) != 1 and "," in digits:
             raise _ambiguous(column.name, digits)
         values.append(number.under("," if shown == {","} else "."))
-        if marks and level_key(text) in marks:
+        if fold(text) in POSSIBLE_GAPS or (marks and level_key(text) in marks):
             values[-1] = np.nan
             column.marks.append(tidy(text))
         elif isnan(values[-1]):
@@ -61,6 +82,10 @@ def _odd_cells(column: Column, texts: Sequence[str], counts: Sequence[int], show
         cells = f"{counted(bounds.total(), 'cell')} ({listing(sorted(bounds), 5)})"
         column.note("bounds", f"has a bound in {cells}. Each was read as the number at its bound.")
     if strays:
+        # A text with a digit may be a real result, so a patient's is never passed over.
+        words = [text for text, _ in strays.most_common() if not any(map(str.isdigit, text))]
+        column.gaps = sorted([text for text in words if len(text) <= _LONGEST_GAP][:_MOST_GAPS])
+        column.marks += column.gaps
         cells = f"{counted(strays.total(), 'cell')} ({listing(sorted(strays), 5)})"
         column.note("stray_text", f"has text that is not a number in {cells}. Each was taken as missing.")
     return values
@@ -75,7 +100,7 @@ def _ambiguous(name: str, text: str) -> BadInput:
     )
 
 
-def from_numbers(column: Column, is_omic: bool) -> None:
+def from_numbers(column: Column, setting: Setting) -> None:
     entry, values = column.entry, column.values
     for mark in entry.missing:
         if (marked := values == level_number(mark)).any():
@@ -102,16 +127,44 @@ def from_numbers(column: Column, is_omic: bool) -> None:
             [level_key(repr(value)) for value in distinct[: limits.MAX_LEVELS].tolist()], len(distinct)
         )
         values[:] = np.where(np.isnan(values), np.nan, distinct.searchsorted(values))
-    elif entry.kind is None and (
-        why := why_not_a_measurement(column.name, values, distinct, len(ordered), is_omic)
-    ):
+        if not setting.is_omic:
+            column.distribution = np.diff(ordered.searchsorted(distinct, "right"), prepend=0).tolist()
+        return
+    why = None
+    if entry.kind is None:
+        if max(-distinct[0], distinct[-1]) > 1000 and are_numbered_dates(
+            column.words, distinct, setting.is_omic
+        ):
+            why = DATE
+            if (days := numbered_days(values, distinct)) is not None:
+                values[:], column.holds_days = days, True
+        else:
+            why = why_not_a_measurement(column, distinct, setting)
+    # A row number or a count of days can still put the rows in order. A record's number is not kept.
+    if why != RECORD_ID and not column.holds_days:
+        _describe(column, ordered, distinct, setting.is_omic)
+    if why:
         column.ignore(why)
-    else:
-        column.kind = "number"
-        column.range = float(ordered[0]), float(ordered[-1])
-        column.usual = _quantile(ordered, 0.01), _quantile(ordered, 0.99)
-        for kind, predicate in odd_numbers(column, ordered, distinct):
-            column.note(kind, predicate)
+        column.is_id = why in (RECORD_ID, ROW_NUMBER) and names_someone(column)
+
+
+def _describe(column: Column, ordered: Floats, distinct: Floats, is_omic: bool) -> None:
+    low, high = float(ordered[0]), float(ordered[-1])
+    column.kind, column.range = "number", (low, high)
+    column.usual = _quantile(ordered, 0.01), _quantile(ordered, 0.99)
+    if max(-low, high) >= 1000:
+        sample = ordered[:: 1 + len(ordered) // 1000]
+        hundredths = 100 * sample[np.abs(sample) < 1000]
+        column.has_thousandths = bool(
+            (np.abs(hundredths - hundredths.round()) > 0.01).sum() > 0.02 * len(sample)
+        )
+    if not is_omic:
+        # Whole numbers get whole bars, or some bars would be empty by rounding alone.
+        bars = int(high - low) + 1 if high - low < 2 * _BARS and not (distinct % 1).any() else _BARS
+        edges = ordered.searchsorted(np.linspace(low, high, bars + 1)[1:-1])
+        column.distribution = np.diff(edges, prepend=0, append=len(ordered)).tolist()
+    for kind, predicate in odd_numbers(column, ordered, distinct, is_omic):
+        column.note(kind, predicate)
 
 
 def _quantile(ordered: Floats, share: float) -> float:

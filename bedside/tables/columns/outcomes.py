@@ -1,63 +1,104 @@
 """The outcome column: its classes, and which of them is the event."""
 
+import re
 from collections.abc import Mapping
 
-import numpy as np
-
 from bedside.cells import Levels, level_key
-from bedside.dictionary import VariableEntry
 from bedside.errors import BadInput, TooLarge
 from bedside.messages import listing, quote
 from bedside.schema import EventBasis
 from bedside.tables import limits
-from bedside.tables.columns.column import Column
+from bedside.tables.columns.column import Column, Setting
 from bedside.tables.columns.kinds import read_column
-from bedside.tables.decimals import Decimals
 from bedside.tables.lexicon import Cells
 
-_POSITIVE = frozenset(
-    ["1", "yes", "y", "true", "died", "dead", "death", "deceased", "expired", "positive", "pos", "present"]
-) | {"ja", "oui", "si", "sí", "sì", "sim"}
+_POSITIVE = re.compile(r"yes|y|true|t|checked|positive|pos|\+|present|event|case|ja|oui|si|sí|sì|sim")
+_NEGATIVE = re.compile(r"no|n|false|unchecked|negative|neg|-|absent|none|nein|non|nee|não|nao")
+_DEATH = re.compile(
+    r"\b(die[ds]?|dead|deaths?|deceased|expired|fatal|killed|mortality|verstorben|tot|décédé|fallecido)\b"
+)
+_HARM = re.compile(
+    r"\b(malign\w*|cancer|tumou?r|recur\w*|relaps\w*|progress\w*|readmi\w*|abnormal|diseased?|sick|ill|impaired"
+    r"|fail\w*|poor|bad|unfavou?rable|adverse|infected|affected|events?|complications?|positive)\b"
+)
+_WELL = re.compile(
+    r"\b(alive|living|live[ds]|surviv\w*|benign|healthy|normal|controls?|censored|good|favou?rable|recovered"
+    r"|cured|success\w*|respon\w*|remission|well|negative)\b"
+)
+_NOT = re.compile(r"^(no|not|without|never)\b|^non|free\b")
 
 
-def read_outcome(name: str, cells: Cells, rows: int, entry: VariableEntry, decimals: Decimals) -> Column:
-    column = Column(name, VariableEntry(kind="category", missing=entry.missing), np.empty(rows))
+def read_outcome(column: Column, cells: Cells, setting: Setting) -> None:
+    name, entry = column.name, column.entry
+    column.entry = entry.model_copy(update={"kind": "code" if entry.kind == "code" else "category"})
     too_many = BadInput(
         f"The outcome {quote(name)} has more than {limits.MAX_CLASSES} different values. Choose a column "
         "of classes, such as yes and no, or group its values first.",
         "outcome",
     )
     try:
-        read_column(column, cells, decimals)
+        read_column(column, cells, setting)
     except TooLarge:
         raise too_many from None
     if len(column.levels) > limits.MAX_CLASSES:
         raise too_many
-    if column.missing == rows:
+    if column.missing == setting.rows:
         raise BadInput(f"The outcome {quote(name)} is blank in every row.", "outcome")
-    if len(column.levels) < 2:
+    if column.constant:
+        column.levels, column.findings, column.values[:] = (column.constant,), [], 0
+
+
+def one_class(name: str) -> BadInput:
+    return BadInput(
+        f"The outcome {quote(name)} has only one class. A cohort needs patients of at least two, "
+        "and a blank outcome counts as unknown.",
+        "outcome",
+    )
+
+
+def find_class(outcome: Column, asked: str, role: str) -> str:
+    """`role` is the field in which the user named it."""
+    position = Levels(outcome.levels, outcome.aliases, outcome.exact).find(asked)
+    if position is None:
         raise BadInput(
-            f"The outcome {quote(name)} has only one class. A cohort needs patients of at least two, "
-            "and a blank outcome counts as unknown.",
-            "outcome",
+            f"The {'event' if role == 'event' else f'{role} class'} {quote(asked)} is not a class of "
+            f"{quote(outcome.name)}. Use one of {listing(outcome.levels, limits.MAX_CLASSES)}.",
+            role,
         )
-    return column
+    return outcome.levels[position]
+
+
+def without_code(name: str) -> str:
+    """`1:DECEASED` is `deceased`."""
+    return re.sub(r"^\d+ ?[-:=,.)] ?(?=[^\W\d])", "", level_key(name)).replace("_", " ")
+
+
+def harm_of(name: str) -> int:
+    """Above zero if the class reads as positive or harmful, and below if it reads as the lack of that."""
+    words = without_code(name)
+    if _POSITIVE.fullmatch(words) or _NEGATIVE.fullmatch(words):
+        return 2 if _POSITIVE.fullmatch(words) else -2
+    rest = _NOT.sub("", words)
+    harm = 3 if _DEATH.search(rest) else -2 if _WELL.search(rest) else 2 if _HARM.search(rest) else 0
+    return harm if rest == words else -harm or -1
 
 
 def choose_event(outcome: Column, counts: Mapping[str, int], asked: str | None) -> tuple[str, EventBasis]:
     """`counts` has the classes that could be the event."""
-    classes = list(counts)
     if asked:
-        position = Levels(classes).find(asked)
-        if position is None:
-            message = f"The event {quote(asked)} is not a class of {quote(outcome.name)}."
-            raise BadInput(f"{message} Use one of {listing(classes, limits.MAX_CLASSES)}.", "event")
-        return classes[position], "stated"
-    positive = [name for name in classes if level_key(name) in _POSITIVE or len(classes) == 1]
-    event = min(positive or classes, key=counts.__getitem__)
-    if len(positive) != 1 or event == "1":
-        why = "reads as positive" if positive else "is the rarest class"
-        outcome.note(
-            "event", f"= {quote(event)} is taken as the event, because it {why}. Check what it means."
-        )
-    return event, "harmful" if len(positive) == 1 else "rarer"
+        return find_class(outcome, asked, "event"), "stated"
+    harms = {name: harm_of(name) for name in counts}
+    worst = [name for name in counts if harms[name] == max(harms.values())]
+    if len(worst) == 1 and (len(counts) <= 2 or harms[worst[0]] > 0):
+        return worst[0], "harmful"
+    coded = {
+        level_key(code): name for code, name in (outcome.aliases | {name: name for name in counts}).items()
+    }
+    if coded.get("0") in counts and coded.get("1") in counts and coded["0"] != coded["1"]:
+        if len(counts) == 2:
+            return coded["1"], "harmful"
+        event, why = coded["1"], "it is the first after 0"
+    else:
+        event, why = min(worst, key=counts.__getitem__), "it is the rarest class"
+    outcome.note("event", f"= {quote(event)} is taken as the event, only because {why}. Check what it means.")
+    return event, "rarer"

@@ -177,7 +177,7 @@ def test_weaker_signs_are_findings(files):
         test=[int(dead != (row % 25 == 0)) for row, dead in enumerate(died)],
         score=[round(draw.gauss(-4 * dead, 1), 2) for dead in died],
         walk=[None if dead and row % 2 else round(draw.uniform(1, 9), 1) for row, dead in enumerate(died)],
-        followup_days=[draw.randint(1, 900) for _ in died],
+        los=[draw.randint(1, 900) for _ in died],
         pressure=[0 if row < 9 else draw.randint(50, 110) for row in range(300)],
         height=[999 if row < 2 else draw.randint(150, 190) for row in range(300)],
         births=[min(draw.randint(0, 14), draw.randint(0, 14)) for _ in died],
@@ -190,7 +190,7 @@ def test_weaker_signs_are_findings(files):
         ("near_copy", "test"),
         ("strong_variable", "score"),
         ("telling_blanks", "walk"),
-        ("follow_up", "followup_days"),
+        ("follow_up", "los"),
         ("spike", "pressure"),
         ("spike", "height"),
         ("codes", "stage"),
@@ -320,9 +320,9 @@ def test_an_age_of_90_plus_is_a_bound(files):
 
 
 def test_y_and_yes_are_one_class_and_merged_spellings_are_reported(files):
-    _, report = files.read(ward(died=["Yes", "Yes", "Y", "No", "No", "N"], gene=["AA", "Aa", "aa"]))
+    _, report = files.read(ward(died=["Yes", "Yes", "Y", "No", "No", "N"], smoker=["NO", "No", "no", "Ex"]))
     assert report["classes"] == {"No": 30, "Yes": 30}
-    assert "'AA', 'Aa', 'aa'" in findings(report, "spellings")["gene"]
+    assert "'NO', 'No', 'no'" in findings(report, "spellings")["smoker"]
 
 
 def test_yes_in_another_language_is_the_event_even_when_common(files):

@@ -1,0 +1,45 @@
+"""Finding a column by what someone called it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from bedside.cells import fold
+
+# A sign at the end is no separator: CD4+ and CD4- are two things.
+_SEPARATORS = re.compile(r"[\s_.,:/()\[\]?]+|-+(?=\w)")
+
+
+def words_of(name: str) -> str:
+    """`PatientID` and `patient_id` are both `patient id`."""
+    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
+
+
+class Names:
+    """A name comes before a label, and a spelling that could mean two columns means neither."""
+
+    def __init__(self, names: Sequence[str], labels: Iterable[tuple[int, str]] = ()) -> None:
+        self._names, self._labels = names, labels
+        self._folded = {fold(name): place for place, name in reversed(list(enumerate(names)))}
+
+    def find(self, name: str) -> int | None:
+        """The column's place, whatever the case and the separators."""
+        place = self._folded.get(fold(name))
+        return self._loose.get(_loose_key(name)) if place is None else place
+
+    @cached_property
+    def _loose(self) -> dict[str, int | None]:
+        return _by_key(self._labels) | _by_key(enumerate(self._names)) | {"": None}
+
+
+def _loose_key(name: str) -> str:
+    # Digits that were apart stay apart: `v1_1` is not `v11`, nor is `PM2.5` `PM25`.
+    return _SEPARATORS.sub("", re.sub(r"(?<=\d)[\s_.\-]+(?=\d)", "|", fold(name)))
+
+
+def _by_key(names: Iterable[tuple[int, str]]) -> dict[str, int | None]:
+    places: dict[str, int | None] = {}
+    for place, name in names:
+        key = _loose_key(name)
+        places[key] = place if places.get(key, place) == place else None
+    return places
