@@ -42,6 +42,11 @@ class Shift:
         shifted[..., self.event] = risks
         return shifted
 
+    def inverse(self) -> "Shift":
+        intercepts = -self.intercepts
+        intercepts[self.event] /= self.slope
+        return Shift(self.event, intercepts, 1 / self.slope)
+
     def then(self, later: "Shift") -> "Shift":
         """The one shift that does this and then `later`."""
         intercepts = self.intercepts + later.intercepts
@@ -72,6 +77,9 @@ class Adjusted(Predictor):
     def adjust(self, rates: Floats) -> Floats:
         return self.shift.of_probabilities(rates)
 
+    def unadjust(self, rates: Floats) -> Floats:
+        return self.shift.inverse().of_probabilities(rates)
+
     def probabilities(self, patients: Floats) -> Floats:
         return self.adjust(self.unadjusted.probabilities(patients))
 
@@ -79,7 +87,11 @@ class Adjusted(Predictor):
         return self.adjust(self.unadjusted.at_horizons(patients))
 
     def past_probabilities(self, rows: Ints) -> Floats:
-        return self.adjust(self.unadjusted.past_probabilities(rows))
+        """Unadjusted, since groups of past patients are matched in the cohort's own terms."""
+        return self.unadjusted.past_probabilities(rows)
+
+    def turning_points(self, column: int) -> Floats | None:
+        return self.unadjusted.turning_points(column)
 
     def varied(self, patient: Floats, columns: Ints, values: Floats) -> Floats:
         return self.adjust(self.unadjusted.varied(patient, columns, values))

@@ -28,6 +28,10 @@ class Listing(Value):
     """Under this risk, an EHR is shown no card."""
     warn_above: float | None = Field(default=None, ge=0, le=1)
     """Over this risk, the card is a warning."""
+    silent: bool = False
+    """A silent period: an EHR's calls are scored and stored, and it is shown no cards."""
+    keep_ehr_references: bool = False
+    """Store an EHR's encounter id, or else its patient id, as the reference that outcomes are matched by."""
     fact_sheet: Statements = Statements()
 
     @model_validator(mode="after")

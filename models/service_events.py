@@ -1,0 +1,40 @@
+"""What others tell a service's monitor, each in the commit of the thing that happened."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+from models.database import Insert, Write
+from models.prediction import Source
+from models.tables.monitoring import monitors, service_events
+
+# The variables blamed in one event. A wide patient could name thousands.
+_MOST_VARIABLES = 20
+
+
+def refusal(service: str, source: Source, variables: Iterable[str | None]) -> Insert:
+    """A patient was given no risk. `variables` are the fields at fault, and never their values."""
+    return _event(service, "refused", source, 1, None, dict.fromkeys(filter(None, variables), 1))
+
+
+def batch_refusals(service: str, refused: int, rows: int, variables: Mapping[str, int]) -> Insert:
+    """A batch was read, whether or not any row was refused. `variables` counts the rows that each refused."""
+    return _event(service, "refused", "batch", refused, rows, variables)
+
+
+def card_feedback(service: str, verdict: Literal["accepted", "overridden"]) -> Insert:
+    return _event(service, verdict, "cds-hooks", 1, None, {})
+
+
+def predictions_deleted() -> Write:
+    """Their outcomes went with them, so every service's figures must be worked out again."""
+    return monitors.update().values(changes=monitors.c.changes + 1)
+
+
+def _event(
+    service: str, kind: str, source: Source, count: int, among: int | None, variables: Mapping[str, int]
+) -> Insert:
+    blamed = dict(Counter(variables).most_common(_MOST_VARIABLES))
+    row = {"service": service, "at": time.time(), "kind": kind, "source": source}
+    return service_events, row | {"count": count, "among": among, "variables": blamed}
