@@ -7,7 +7,9 @@ from alembic import op
 def upgrade() -> None:
     op.create_table(
         "outcomes",
-        sa.Column("prediction", sa.Text(), sa.ForeignKey("predictions.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column(
+            "prediction", sa.Text(), sa.ForeignKey("predictions.id", ondelete="CASCADE"), primary_key=True
+        ),
         sa.Column("service", sa.Text(), nullable=False),
         sa.Column("asked_at", sa.Double(), nullable=False),
         sa.Column("outcome", sa.Text(), nullable=False),
