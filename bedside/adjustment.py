@@ -172,7 +172,8 @@ def adjusted(predictor: Predictor, learnt: Arrays) -> Predictor:
         note = (
             f"The model was recalibrated on {patients:,} other patients, {events:,} of whom had the event. "
             f"Its base rate went from {_percent(rate)} to {_percent(float(shift.of_risks(np.array(rate))))}, "
-            f"and its log odds were scaled by {shift.slope:.2f}. Groups of past patients keep their true counts."
+            f"and its log odds were scaled by {shift.slope:.2f}. "
+            "Groups of past patients keep their true counts."
         )
         return Adjusted(predictor, shift, "recalibration", note)
     if outcome.prevalence is None:
