@@ -1,5 +1,6 @@
 """The one road from a cohort to a model, for the Python API, the worker and every fold."""
 
+from bedside.adjustment import adjusted
 from bedside.arrays import Arrays
 from bedside.cohort import Cohort
 from bedside.methods.additive.method import Additive
@@ -20,7 +21,7 @@ def learn(method: Method, cohort: Cohort) -> Arrays:
 
 def restore(method: Method, cohort: Cohort, learnt: Arrays) -> Predictor:
     """Build the predictor, quickly, from what `learn` returned for this method and cohort."""
-    return _suited(method, cohort.schema.outcome).restore(method.view(cohort), learnt)
+    return adjusted(_suited(method, cohort.schema.outcome).restore(method.view(cohort), learnt), learnt)
 
 
 def fit(method: Method, cohort: Cohort) -> Predictor:

@@ -108,15 +108,12 @@ class AdditiveHazards(Hazards):
         return self._lifts(*self._parts(self._grid.positions(patients))[1:])
 
     def estimate(self, patient: Floats) -> HazardEstimate:
-        return self.estimate_and_shares(patient)[0]
-
-    def estimate_and_shares(self, patient: Floats) -> tuple[HazardEstimate, Floats]:
         positions, event = (
             self._grid.positions(patient[None]),
             self.timeline.cohort.schema.outcome.event_index,
         )
         design, parts, variances = self._parts(positions)
-        lifts, shares = self._lifts(parts, variances)
+        lifts = self._lifts(parts, variances)[0]
         is_known, timing = ~np.isnan(positions[0]), self.timeline.timing
         scales = summed_out(self.timeline, timing[0], variances[0])
         known = parts[0, is_known]
@@ -129,15 +126,12 @@ class AdditiveHazards(Hazards):
         )
         spreads = (np.einsum("hi,ij->hj", points, self._covariance) * points).sum(axis=1)
         unseen = _UNSEEN_SHAPES * np.minimum(own[:, event] ** 2, _LARGEST_SQUARE).sum() / self._events
-        estimate = HazardEstimate(
+        return HazardEstimate(
             lifts[0], spreads + unseen, self.columns[is_known], own, self._strengths[is_known], {}
         )
-        return estimate, shares[0]
 
     def turning_points(self, column: int) -> Floats:
-        return np.concatenate(
-            [[], *map(self._grid.knots_of, np.flatnonzero(self.columns == column).tolist())]
-        )
+        return self._grid.knots_in(column)
 
     @cached_property
     def _event_phases(self) -> Floats:

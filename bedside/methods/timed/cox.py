@@ -139,6 +139,10 @@ class _CoxHazards(Hazards):
             {},
         )
 
+    def turning_points(self, column: int) -> Floats | None:
+        """With one cause the risk runs one way. A competing one can turn it anywhere."""
+        return np.empty(0) if self._slopes.shape[1] == 1 else None
+
     def coefficients(self) -> list[Coefficient]:
         """Of the event's own hazard."""
         schema = self.timeline.cohort.schema

@@ -18,8 +18,8 @@ from bedside.threads import one_thread
 _FOREST = PathForest()
 _NAMES = ("additive", _FOREST.name)
 # The members' weights before any data, and the prior standard deviations of their sum and of its sharing.
-_EXPECTED_WEIGHTS = np.array([0.7, 0.35])
-_SUM_DEVIATION, _SHARE_DEVIATION = 0.2, 0.2
+_EXPECTED_WEIGHTS = np.array([0.7, 0.3])
+_SUM_DEVIATION, _SHARE_DEVIATION = 0.15, 0.2
 _HELD_OUT = 700
 # The cohort's rates are mixed into the forest's, since the log of a pure group's hazard is too extreme.
 _FLOOR = 0.03
@@ -35,11 +35,11 @@ class TimedEnsemble(Method):
         ends = np.union1d(step_ends(cohort), telling_time(cohort))
         step = int(np.searchsorted(ends, telling_time(cohort)))
         timeline = Timeline(cohort, ends)
-        return {"ends": ends, **_learn_members(timeline, step), **_learn_pool(timeline, step)}
+        return {"ends": ends, **_learn_members(timeline, step), "weights": _learn_weights(timeline, step)}
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> HazardPredictor:
         members = _Members(Timeline(cohort, learnt["ends"]), learnt)
-        return HazardPredictor(_Pool(members, learnt["weights"], learnt["offsets"]))
+        return HazardPredictor(_Pool(members, learnt["weights"]))
 
 
 def _learn_members(timeline: Timeline, step: int) -> Arrays:
@@ -57,10 +57,8 @@ class _Members:
         self.forest = _FOREST.restore(classified, unnest("forest", learnt))
         self.base_hazards = summed_hazards(classified.base_rates)
 
-    def lifts(self, patients: Floats) -> tuple[Floats, Floats, Floats]:
-        """The additive model's lifts, the forest's, and how much is known of each patient."""
-        additive, shares = self.additive.lifts_and_shares(patients)
-        return additive, self.forest_lifts(self.forest.probabilities(patients)), shares
+    def lifts(self, patients: Floats) -> tuple[Floats, Floats]:
+        return self.additive.lifts(patients), self.forest_lifts(self.forest.probabilities(patients))
 
     def forest_lifts(self, probabilities: Floats) -> Floats:
         """(..., causes, 1): they are the same in every step."""
@@ -68,27 +66,18 @@ class _Members:
         return np.log(summed_hazards(floored) / self.base_hazards)[..., None]
 
 
-def _learn_pool(timeline: Timeline, step: int) -> Arrays:
+def _learn_weights(timeline: Timeline, step: int) -> Floats:
     """From the members' lifts for rows that they have not seen. Each fold refits everything."""
     exposures, held_out = [], []
-    for training, tested in held_out_splits(timeline.cohort, _HELD_OUT):
-        if len(training):
-            own = Timeline(training, timeline.ends)
-            held_out.append(
-                _Members(own, _learn_members(own, step)).lifts(training.support.confine(tested.values))
-            )
-            exposures.append(timeline.exposure(tested))
+    for training, tested in held_out_splits(timeline.cohort, _HELD_OUT) if len(timeline.cohort) > 1 else ():
+        own = Timeline(training, timeline.ends)
+        members = _Members(own, _learn_members(own, step))
+        held_out.append(members.lifts(training.support.confine(tested.values)))
+        exposures.append(timeline.exposure(tested))
     if not held_out:
-        return {"weights": _EXPECTED_WEIGHTS, "offsets": np.zeros_like(timeline.hazards)}
-    exposure = Exposure(*map(np.concatenate, zip(*exposures, strict=True)))
-    additive, forest, shares = map(np.concatenate, zip(*held_out, strict=True))
-    weights = _fit_weights(additive, forest, exposure)
-    # Pooling logarithms lowers the mean hazard. These bring it back to the additive model's.
-    pooled = exposure.offsets(weights[0] * additive + weights[1] * forest, shares)
-    return {
-        "weights": weights,
-        "offsets": pooled - min(1, weights.sum()) * exposure.offsets(additive, shares),
-    }
+        return _EXPECTED_WEIGHTS
+    additive, forest = map(np.concatenate, zip(*held_out, strict=True))
+    return _fit_weights(additive, forest, Exposure(*map(np.concatenate, zip(*exposures, strict=True))))
 
 
 def _fit_weights(additive: Floats, forest: Floats, exposure: Exposure) -> Floats:
@@ -116,8 +105,8 @@ def _fit_weights(additive: Floats, forest: Floats, exposure: Exposure) -> Floats
 class _Pool(Hazards):
     """A weighted sum of the members' lifts."""
 
-    def __init__(self, members: _Members, weights: Floats, offsets: Floats) -> None:
-        self._members, self._weights, self._offsets = members, weights, offsets
+    def __init__(self, members: _Members, weights: Floats) -> None:
+        self._members, self._weights = members, weights
         self.timeline, self.notes = members.additive.timeline, members.additive.notes
         self.columns = np.union1d(members.additive.columns, members.forest.used_columns)
 
@@ -130,7 +119,7 @@ class _Pool(Hazards):
     def estimate(self, patient: Floats) -> HazardEstimate:
         members, (first, second) = self._members, self._weights.tolist()
         event = self.timeline.cohort.schema.outcome.event_index
-        additive, shares = members.additive.estimate_and_shares(patient)
+        additive = members.additive.estimate(patient)
         probabilities, _, (columns, class_lifts) = members.forest.estimate(patient, event)
         forest = members.forest_lifts(probabilities)
 
@@ -144,7 +133,7 @@ class _Pool(Hazards):
 
         apart = (self.timeline.timing[:, event] * additive.lifts[event]).sum(axis=1) - forest[event]
         return HazardEstimate(
-            self._pooled(additive.lifts, forest, shares),
+            self._pooled(additive.lifts, forest),
             additive.variances + _DISAGREEMENT * (second * apart) ** 2,
             used,
             parts[used],
@@ -155,10 +144,8 @@ class _Pool(Hazards):
     def turning_points(self, column: int) -> Floats | None:
         return self._members.additive.turning_points(column)
 
-    def _pooled(self, additive: Floats, forest: Floats, shares: Floats) -> Floats:
-        pooled: Floats = (
-            self._weights[0] * additive + self._weights[1] * forest + shares[..., None] * self._offsets
-        )
+    def _pooled(self, additive: Floats, forest: Floats) -> Floats:
+        pooled: Floats = self._weights[0] * additive + self._weights[1] * forest
         return pooled
 
     def _shown(self, additive: Floats, forest: Floats) -> list[Member]:
