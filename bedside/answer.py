@@ -5,16 +5,14 @@ is taken as unknown, since its risk would give away their outcomes.
 """
 
 from collections.abc import Collection
-from math import isnan
-
-import numpy as np
 
 from bedside.arrays import Floats
 from bedside.cohort import Cohort
+from bedside.groups import add_groups
 from bedside.methods.method import Course, Predictor
-from bedside.results import Input, OutcomeName, Result
+from bedside.results import Input, OutcomeName, Result, has_close_group
 from bedside.schema import Outcome, TimedOutcome
-from bedside.wording import rare_level_text
+from bedside.wording import NO_CLOSE_GROUP, rare_level_text
 
 
 def score(predictor: Predictor, patients: Floats, smallest_group: int = 1) -> Floats:
@@ -25,28 +23,47 @@ def score(predictor: Predictor, patients: Floats, smallest_group: int = 1) -> Fl
 def answer(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> Result:
     """One patient's probabilities and the evidence for them."""
     cohort = predictor.cohort
-    outcome = cohort.schema.outcome
-    explanation = predictor.explain(cohort.support.confine(patient, smallest_group))
-    base_rates = dict(zip(outcome.classes, predictor.base_rates.tolist(), strict=True))
+    schema, outcome = cohort.schema, cohort.schema.outcome
+    confined = cohort.support.confine(patient, smallest_group)
+    event = class_in_question(predictor, confined)
+    explanation = predictor.explain(confined, event)
+    base_rates = predictor.base_rates.tolist()
     result: Result = {
         "outcome": outcome_name(outcome),
         "probabilities": dict(zip(outcome.classes, explanation.probabilities.tolist(), strict=True)),
-        "event": outcome.event,
+        "event": outcome.classes[event],
         "interval": explanation.interval,
-        "base_rate": base_rates[outcome.event],
-        "base_rates": base_rates,
+        "base_rate": base_rates[event],
+        "base_rates": dict(zip(outcome.classes, base_rates, strict=True)),
         "inputs": _inputs(cohort, patient, explanation.used),
     }
     result.update(explanation.evidence)  # type: ignore[typeddict-item]
+    if predictor.adjustment:
+        result["adjustment"] = predictor.adjustment
+    if explanation.parts:
+        result["contributions"] = explanation.parts.contributions(
+            schema, explanation.probabilities, predictor.base_rates, event
+        )
     if explanation.course and isinstance(outcome, TimedOutcome):
         _add_course(result, explanation.course, outcome, predictor)
+    add_groups(result, predictor, confined, explanation, event)
     notes = list(predictor.notes)
-    for column in np.flatnonzero(cohort.support.is_rare(patient, smallest_group)).tolist():
+    if predictor.finds_similar and len(explanation.used) and not has_close_group(result):
+        notes.append(NO_CLOSE_GROUP)
+    for column in cohort.support.is_rare(patient, smallest_group).nonzero()[0].tolist():
         result["inputs"][column] |= {"status": "unused", "rare": True}
-        notes.append(rare_level_text(cohort.schema.variables[column].title, smallest_group))
+        notes.append(rare_level_text(schema.variables[column].title, smallest_group))
     if notes:
         result["notes"] = notes
     return result
+
+
+def class_in_question(predictor: Predictor, confined: Floats) -> int:
+    """The class that an answer is about: the event, or the likeliest of several when none was stated."""
+    outcome = predictor.cohort.schema.outcome
+    if outcome.event_basis == "stated" or len(outcome.classes) == 2 or isinstance(outcome, TimedOutcome):
+        return outcome.event_index
+    return int(predictor.probabilities(confined[None]).argmax())
 
 
 def outcome_name(outcome: Outcome) -> OutcomeName:
@@ -80,18 +97,20 @@ def _add_course(result: Result, course: Course, outcome: TimedOutcome, predictor
 
 
 def _inputs(cohort: Cohort, patient: Floats, used: Collection[int]) -> list[Input]:
-    used = set(used)
-    extremes = cohort.support.is_extreme(patient).tolist()
-    inputs: list[Input] = []
-    for column, (variable, value) in enumerate(zip(cohort.schema.variables, patient.tolist(), strict=True)):
-        if isnan(value):
-            inputs.append({"variable": variable.name, "status": "unknown"})
-            continue
-        inputs.append(
-            {
-                "variable": variable.name,
-                "value": variable.levels[int(value)] if variable.levels else value,
-                "status": "extreme" if extremes[column] else "used" if column in used else "unused",
-            }
-        )
+    variables, values = cohort.schema.variables, patient.tolist()
+    # Most of a wide patient's values go unused, so they take the shortest way.
+    inputs: list[Input] = [
+        {"variable": name, "value": value, "status": "unused"}
+        if value == value
+        else {"variable": name, "status": "unknown"}
+        for name, value in zip(cohort.schema.columns, values, strict=True)
+    ]
+    for column in cohort.support.categories.tolist():
+        if "value" in (entry := inputs[column]):
+            entry["value"] = variables[column].levels[int(values[column])]
+    for column in used:
+        if "value" in (entry := inputs[column]):
+            entry["status"] = "used"
+    for column in cohort.support.is_extreme(patient).nonzero()[0].tolist():
+        inputs[column]["status"] = "extreme"
     return inputs

@@ -5,9 +5,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bedside.answer import score
+from bedside.answer import class_in_question
 from bedside.arrays import Floats, Ints
-from bedside.cohort import Cohort
 from bedside.methods.method import Predictor
 from bedside.prepare.sample import thinned
 from bedside.prepare.screen import ranking
@@ -15,59 +14,68 @@ from bedside.results import Question
 
 # Of a patient's unknown variables, only this many are tried: those that say most about the outcome alone.
 MOST_QUESTIONS = 40
-# A number is tried at these quantiles of the cohort, and a category at its commonest levels.
-QUANTILES = (0.05, 0.5, 0.95)
-MOST_LEVELS = 8
+# A number whose turning points the method cannot name is tried at this many quantiles of its usual values.
+QUANTILES = 48
 _MOST_ROWS = 20_000
 
 
 class _Candidates(NamedTuple):
-    # The columns, the most informative first.
+    # The columns that the model can use, the most informative first.
     order: Ints
-    # The values to try in a column, kept as they are first needed.
-    values: dict[int, Floats]
+    # The values to try in a column, for each `smallest_group`, kept as they are first needed.
+    values: dict[tuple[int, int], Floats]
 
 
-_CANDIDATES: WeakKeyDictionary[Cohort, _Candidates] = WeakKeyDictionary()
+_CANDIDATES: WeakKeyDictionary[Predictor, _Candidates] = WeakKeyDictionary()
 
 
 def ask_next(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> list[Question]:
-    """The unknown variables that could change the event's probability, the largest swing first."""
+    """The unknown variables that could change the answer's risk, the largest swing first.
+
+    Each range covers the present risk, every level of a category, and all of a number's usual values.
+    """
     cohort = predictor.cohort
-    tried = _values_to_try(cohort, patient) if np.isnan(patient).any() else {}
+    tried = _values_to_try(predictor, patient, smallest_group) if np.isnan(patient).any() else {}
     if not tried:
         return []
-    ends = np.cumsum([1, *map(len, tried.values())])
-    # The first row stays as the patient is now.
-    patients = np.tile(patient, (ends[-1], 1))
-    for (column, values), end in zip(tried.items(), ends[1:], strict=True):
-        patients[end - len(values) : end, column] = values
-    risks = score(predictor, patients, smallest_group)[:, cohort.schema.outcome.event_index]
-    lows = np.minimum(np.minimum.reduceat(risks, ends[:-1]), risks[0]).tolist()
-    highs = np.maximum(np.maximum.reduceat(risks, ends[:-1]), risks[0]).tolist()
+    patient = cohort.support.confine(patient, smallest_group)
+    event = class_in_question(predictor, patient)
+    sizes = [*map(len, tried.values())]
+    risks = predictor.varied(patient, np.repeat([*tried], sizes), np.concatenate([*tried.values()]))[:, event]
+    now, starts = predictor.probabilities(patient[None])[0, event], np.cumsum([0, *sizes[:-1]])
+    lows = np.minimum(np.minimum.reduceat(risks, starts), now).tolist()
+    highs = np.maximum(np.maximum.reduceat(risks, starts), now).tolist()
     questions: list[Question] = [
         {"variable": cohort.schema.variables[column].name, "low": low, "high": high, "swing": high - low}
         for column, low, high in zip(tried, lows, highs, strict=True)
-        if high > low
+        if high - low > 1e-9
     ]
     return sorted(questions, key=lambda question: -question["swing"])
 
 
-def _values_to_try(cohort: Cohort, patient: Floats) -> dict[int, Floats]:
-    if cohort not in _CANDIDATES:
-        _CANDIDATES[cohort] = _Candidates(ranking(thinned(cohort, _MOST_ROWS)), {})
-    order, values = _CANDIDATES[cohort]
-    columns = order[np.isnan(patient[order])][:MOST_QUESTIONS].tolist()
-    for column in columns:
-        if column not in values:
-            values[column] = _usual_values(cohort, column)
-    return {column: values[column] for column in columns if len(values[column])}
+def _values_to_try(predictor: Predictor, patient: Floats, smallest_group: int) -> dict[int, Floats]:
+    if predictor not in _CANDIDATES:
+        order = ranking(thinned(predictor.cohort, _MOST_ROWS))
+        _CANDIDATES[predictor] = _Candidates(order[np.isin(order, predictor.used_columns)], {})
+    order, values = _CANDIDATES[predictor]
+    tried = {}
+    for column in order[np.isnan(patient[order])][:MOST_QUESTIONS].tolist():
+        if (key := (column, smallest_group)) not in values:
+            values[key] = _usual_values(predictor, column, smallest_group)
+        if len(values[key]):
+            tried[column] = values[key]
+    return tried
 
 
-def _usual_values(cohort: Cohort, column: int) -> Floats:
-    cells = cohort.values[:, column]
+def _usual_values(predictor: Predictor, column: int, smallest_group: int) -> Floats:
+    """Ascending, and within the cohort's support."""
+    variable, cells = predictor.cohort.schema.variables[column], predictor.cohort.values[:, column]
     known = cells[~np.isnan(cells)]
-    if len(known) and cohort.schema.variables[column].kind == "number":
-        return np.unique(np.quantile(known, QUANTILES, method="nearest"))
-    levels, counts = np.unique(known, return_counts=True)
-    return levels[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]
+    if variable.levels or not len(known):
+        levels, counts = np.unique(known, return_counts=True)
+        return levels[counts >= smallest_group]
+    low, high = np.clip(variable.shown_usual or (-np.inf, np.inf), known.min(), known.max())
+    points = predictor.turning_points(column)
+    if points is None:
+        points = np.quantile(known, np.linspace(0, 1, QUANTILES), method="nearest")
+    return np.unique(np.clip([low, *points, high], low, high))

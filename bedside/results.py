@@ -137,3 +137,7 @@ class Result(Evidence):
     adjustment: NotRequired[Literal["prevalence", "recalibration"]]
     ask_next: NotRequired[list[Question]]
     notes: NotRequired[list[str]]
+
+
+def has_close_group(result: Result) -> bool:
+    return any(not path.get("broader") for path in result.get("paths", []))

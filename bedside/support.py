@@ -13,8 +13,8 @@ class Support:
         # Only a fold can lack a whole variable that its schema has.
         self._never_known = np.flatnonzero(self.lowest > self.highest)
         # How many rows have each level, for one category after another.
-        self._categories = np.flatnonzero(~self._is_number)
-        counts = [_level_counts(values[:, column], level_counts[column]) for column in self._categories]
+        self.categories = np.flatnonzero(~self._is_number)
+        counts = [_level_counts(values[:, column], level_counts[column]) for column in self.categories]
         self._starts = np.cumsum([0, *map(len, counts)])[:-1]
         self._counts = np.concatenate([np.empty(0, np.int64), *counts])
         self._rarest = int(self._counts.min(initial=np.iinfo(np.int64).max))
@@ -27,10 +27,10 @@ class Support:
         """Which values are levels that fewer than `smallest_group` past patients had."""
         rare = np.zeros(patients.shape, np.bool_)
         if self._rarest < smallest_group:
-            levels = patients[..., self._categories]
+            levels = patients[..., self.categories]
             known = ~np.isnan(levels)
             places = self._starts + np.where(known, levels, 0).astype(np.int64)
-            rare[..., self._categories] = known & (self._counts[places] < smallest_group)
+            rare[..., self.categories] = known & (self._counts[places] < smallest_group)
         return rare
 
     def confine(self, patients: Floats, smallest_group: int = 1) -> Floats:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from bedside.results import Condition, Rule
 from bedside.schema import Schema
 
+NO_CLOSE_GROUP = "No short group of past patients is close to this one."
+
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹", "*^")
 _ANSWERS = frozenset(["yes", "no", "y", "n", "true", "false"])
 

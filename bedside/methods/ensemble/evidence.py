@@ -1,26 +1,32 @@
 """The rules and blankets beside a pooled answer. They take no part in the number."""
 
-from collections.abc import Container
+from bisect import bisect_left
+from math import inf, isnan, nan
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from bedside.arrays import Arrays, Floats, nest, unnest
 from bedside.cohort import Cohort
+from bedside.conditions import meeting
 from bedside.methods.blanket.method import MarkovBlanket
 from bedside.methods.rules.method import BayesianRules
 from bedside.prepare.sample import sample_rows
 from bedside.results import Evidence, Rule, Withheld
+from bedside.schema import Schema
 
 BLANKETS = 3
-# Tempering would cost five more fits, on variables that were already screened with every row.
-_BLANKET = MarkovBlanket(temper=False)
-# Tried in turn, so that a patient with gaps still meets a rule. The variable of a set of one-condition rules
+# Tempering would cost five more fits, on variables that were already screened with every row. Only the
+# heaviest few blankets are shown, and a longer search seldom changes them.
+_BLANKET = MarkovBlanket(temper=False, patience=1)
+# Several sets, so that a patient with gaps still meets a rule. The variable of a set of one-condition rules
 # is kept out of the sets after it.
 _RULE_SETS = {
     f"rules{place}": BayesianRules(structure="tree", search="greedy", strength=1, max_conditions=length)
     for place, length in enumerate((3, 1, 2, 1, 1, 1))
 }
 _SEARCH_ROWS = 50_000
+_FEWEST_MET = 10
 
 
 def learn_evidence(cohort: Cohort) -> Arrays:
@@ -36,19 +42,48 @@ def learn_evidence(cohort: Cohort) -> Arrays:
 
 
 class RulesAndBlankets:
+    """Every rule that the patient's known values meet. The answer keeps one that agrees with its number."""
+
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         self._blanket = _BLANKET.restore(cohort, unnest("blanket", learnt))
-        self._rule_sets = [
-            method.restore(cohort, unnest(name, learnt)) for name, method in _RULE_SETS.items()
+        rule_sets = (method.restore(cohort, unnest(name, learnt)) for name, method in _RULE_SETS.items())
+        self._rules = [
+            rule
+            for rule_set in rule_sets
+            for rule in rule_set.rule_set()
+            if rule["conditions"] and sum(rule["counts"].values()) >= _FEWEST_MET
         ]
+        tested = {condition["variable"] for rule in self._rules for condition in rule["conditions"]}
+        self._sieves = [_Sieve.of(self._rules, cohort.schema, name) for name in sorted(tested)]
 
-    def __call__(self, patient: Floats, known: Container[str]) -> Evidence:
-        return {"rules": self._rules_met(patient, known), **self._blanket.heaviest(patient, BLANKETS)[1]}
+    def __call__(self, patient: Floats, known: object = None) -> Evidence:
+        values, met = patient.tolist(), (1 << len(self._rules)) - 1
+        for column, tops, passed, passed_by_blank in self._sieves:
+            met &= passed_by_blank if isnan(values[column]) else passed[bisect_left(tops, values[column])]
+        rules: list[Rule | Withheld] = []
+        while met:
+            rules.append(self._rules[place := met.bit_length() - 1].copy())
+            met ^= 1 << place
+        return {"rules": rules, **self._blanket.heaviest(patient, BLANKETS)[1]}
 
-    def _rules_met(self, patient: Floats, known: Container[str]) -> list[Rule | Withheld]:
-        for rule_set in self._rule_sets:
-            for rule in rule_set.explain(patient).evidence["rules"]:
-                tests = [] if "withheld" in rule else rule["conditions"]
-                if tests and all(test["variable"] in known for test in tests):
-                    return [rule]
-        return []
+
+class _Sieve(NamedTuple):
+    """The rules, as bits, that each value of one variable leaves standing."""
+
+    column: int
+    # The highest value of each stretch in which no rule's test changes.
+    tops: list[float]
+    passed: list[int]
+    passed_by_blank: int
+
+    @classmethod
+    def of(cls, rules: list[Rule], schema: Schema, name: str) -> "_Sieve":
+        variable = schema.variables[schema.columns[name]]
+        tests = [[test for test in rule["conditions"] if test["variable"] == name] for rule in rules]
+        cuts = {test.get(end, inf) for own in tests for test in own for end in ("above", "at_most")}
+        tops = [*map(float, range(len(variable.levels)))] or sorted(cast(set[float], cuts) | {inf})
+        passing = [meeting(own, variable, np.array([*tops, nan])).tolist() for own in tests]
+        *passed, by_blank = (
+            sum(flag << rule for rule, flag in enumerate(flags)) for flags in zip(*passing, strict=True)
+        )
+        return cls(schema.columns[name], tops, passed, by_blank)

@@ -1,0 +1,168 @@
+"""The groups of past patients in an answer: what happened to each, and what the model expected."""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from math import asin, isnan, sqrt
+from typing import Any, NamedTuple, cast
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from bedside.arrays import Bits, Floats, Ints
+from bedside.cohort import Cohort
+from bedside.conditions import meeting
+from bedside.kernels.bits import pack
+from bedside.kernels.similar import count_members
+from bedside.methods.method import Explanation, Predictor
+from bedside.results import Condition, Curve, Path, Result, Rule
+from bedside.schema import TimedOutcome
+from bedside.similar import SimilarPatients
+
+# A group is called broader when its risk is this far from the patient's, in arcsin √risk: from 50% to 58%,
+# from 10% to 15%, or from 1% to 3%.
+BROADER = 0.08
+# Further off than this, in probability, a group or a rule would tell another story, and is not shown.
+FURTHEST = 0.12
+# Of a larger cohort, the model's risks are worked out for a random sample of this many rows.
+MOST_RATED = 16_000
+# A second group must differ in size from the first by this many, or it may be nearly the same patients.
+_LEAST_DIFFERENCE = 10
+_CACHED_BYTES = 2**24
+
+
+class _Tally(NamedTuple):
+    members: Bits
+    counts: list[int]
+    # The members' mean probabilities, before any adjustment.
+    expected: Floats
+
+
+class _Past:
+    """What is kept of a model's cohort between answers. It holds no predictor, so that one can be freed."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.cohort = cohort = predictor.cohort
+        self._columns = predictor.used_columns
+        self._rated = np.sort(np.random.default_rng(0).permutation(len(cohort))[:MOST_RATED])
+        self._probabilities = np.full((len(cohort), len(cohort.class_counts)), np.nan)
+        self._probabilities[self._rated] = predictor.past_probabilities(self._rated)
+        self._everyone = pack(np.ones(len(cohort), np.bool_))
+        self._passing = lru_cache(min(4096, _CACHED_BYTES // self._everyone.nbytes))(partial(_passing, cohort))
+        self._similar: dict[int, SimilarPatients] = {}
+
+    def similar(self, event: int) -> SimilarPatients:
+        if event not in self._similar:
+            risks = self._probabilities[self._rated, event]
+            self._similar[event] = SimilarPatients(self.cohort, self._rated, risks, self._columns)
+        return self._similar[event]
+
+    def tally(self, conditions: Sequence[Condition], predictor: Predictor) -> _Tally:
+        members = self._everyone
+        for test in conditions:
+            hashable = {**test, "levels": tuple(test["levels"])} if "levels" in test else test
+            members = members & self._passing(*hashable.items())
+        counts, expected = count_members(members, self.cohort.outcomes, self._probabilities)
+        if isnan(expected[0]) and counts.any():
+            # The group is so small a part of the cohort that the sample missed it.
+            expected = predictor.past_probabilities(_rows(members)).mean(axis=0)
+        return _Tally(members, counts.tolist(), expected)
+
+
+_PASTS: WeakKeyDictionary[Predictor, _Past] = WeakKeyDictionary()
+
+
+def add_groups(
+    result: Result, predictor: Predictor, patient: Floats, explanation: Explanation, event: int
+) -> None:
+    """Give a result its similar patients, or what the model expected of its method's own paths."""
+    if not (predictor.finds_similar or "paths" in result):
+        return
+    if (past := _PASTS.get(predictor)) is None:
+        past = _PASTS[predictor] = _Past(predictor)
+    if predictor.finds_similar:
+        # Groups are matched in the cohort's own terms, as their rates are counted there.
+        risk = float(predictor.unadjust(explanation.probabilities)[event])
+        result["paths"] = [*_similar_groups(past, predictor, patient, risk, event)]
+        if "rules" in result:
+            result["rules"] = [*_agreeing(cast(list[Rule], result["rules"]), result)]
+    else:
+        own = cast(list[Path], result["paths"])
+        result["paths"] = [_with_expected(past, predictor, path, event) for path in own]
+    if explanation.course:
+        for path in cast(list[Path], result["paths"]):
+            members = past.tally(path["conditions"], predictor).members
+            path["curve"] = _observed_curve(past.cohort, members, explanation.course.times)
+
+
+def is_broader(rate: float, risk: float) -> bool:
+    return abs(asin(sqrt(rate)) - asin(sqrt(risk))) > BROADER
+
+
+def _similar_groups(past: _Past, predictor: Predictor, patient: Floats, risk: float, event: int) -> list[Path]:
+    outcome = past.cohort.schema.outcome
+    groups: list[Path] = []
+    sizes: list[int] = []
+    for conditions in past.similar(event)(patient, risk):
+        members, counts, expected = past.tally(conditions, predictor)
+        size, mean = sum(counts), float(expected[event])
+        if abs(mean - risk) > FURTHEST or any(abs(size - other) < _LEAST_DIFFERENCE for other in sizes):
+            continue
+        if past.cohort.follow_up and isinstance(outcome, TimedOutcome):
+            rates = observed = past.cohort.follow_up.take(_rows(members)).incidence(outcome.horizon).tolist()
+        else:
+            observed = [count / size for count in counts]
+            rates = [(count + 1 / len(counts)) / (size + 1) for count in counts]
+        group: Path = {
+            "conditions": conditions,
+            "counts": dict(zip(outcome.statuses, counts, strict=True)),
+            "probabilities": dict(zip(outcome.classes, rates, strict=True)),
+            "expected": float(predictor.adjust(expected)[event]),
+            "broader": is_broader(mean, risk),
+        }
+        if predictor.adjustment:
+            adjusted = predictor.adjust(np.array(observed)).tolist()
+            group["adjusted"] = dict(zip(outcome.classes, adjusted, strict=True))
+        groups.append(group)
+        sizes.append(size)
+    return sorted(groups, key=lambda group: group["broader"])
+
+
+def _with_expected(past: _Past, predictor: Predictor, path: Path, event: int) -> Path:
+    _, counts, expected = past.tally(path["conditions"], predictor)
+    path = path.copy()
+    # With no members to average over, the model expects what it says of anyone who meets the path.
+    own = path["probabilities"][past.cohort.schema.outcome.classes[event]]
+    path["expected"] = float(predictor.adjust(expected)[event]) if any(counts) else own
+    return path
+
+
+def _agreeing(rules: list[Rule], result: Result) -> list[Rule]:
+    """Of rules that stand beside the number and are not its source, the one that tells the same story."""
+    event, probabilities = result["event"], result["probabilities"]
+    risk, likeliest = probabilities[event], max(probabilities, key=probabilities.__getitem__)
+
+    def gap(rule: Rule) -> float:
+        return abs(rule["probabilities"][event] - risk)
+
+    nearest = min((rule for rule in rules if rule["predicts"] == likeliest), key=gap, default=None)
+    if nearest is None or gap(nearest) > FURTHEST:
+        return []
+    nearest = nearest.copy()
+    nearest["broader"] = is_broader(nearest["probabilities"][event], risk)
+    return [nearest]
+
+
+def _observed_curve(cohort: Cohort, members: Bits, times: Floats) -> Curve:
+    assert cohort.follow_up
+    risks = cohort.follow_up.take(_rows(members)).incidence(times)[:, cohort.schema.outcome.event_index]
+    return {"times": times.tolist(), "risks": risks.tolist()}
+
+
+def _rows(members: Bits) -> Ints:
+    return np.flatnonzero(np.unpackbits(members.view(np.uint8), bitorder="little"))
+
+
+def _passing(cohort: Cohort, *fields: tuple[str, Any]) -> Bits:
+    condition = cast(Condition, dict(fields))
+    column = cohort.schema.columns[condition["variable"]]
+    return pack(meeting([condition], cohort.schema.variables[column], cohort.values[:, column]))

@@ -1,0 +1,158 @@
+"""Finding short groups of past patients whose predicted risks are nearest to one patient's.
+
+A state is numbered across all features: feature f has those from starts[f] up to starts[f + 1], and the last
+of them is for the rows where it is unknown. A number's first ordered[f] states can be joined into a range.
+"""
+
+import numpy as np
+
+from bedside.arrays import Bits, Floats, Ints, States
+from bedside.kernels.bits import popcount
+from bedside.kernels.compile import inlined, kernel
+
+MOST_CONDITIONS = 3
+# A patient's findings are tried in order of promise, and only this many.
+MOST_FEATURES = 14
+# A larger group is judged by this many of its rows, evenly spaced in risk.
+MOST_TALLIED = 384
+# A further condition must cut the cost by this share.
+LEAST_GAIN = 0.05
+# How much the spread of the members' risks counts, against the distance of their mean.
+SPREAD_WEIGHT = 0.1
+
+
+@inlined
+def _cost(rows: float, total: float, squares: float, risk: float) -> float:
+    """The expected squared gap between a group's observed rate and the risk, plus a share of its spread."""
+    mean = total / rows
+    spread = squares / rows - mean * mean
+    return (mean - risk) ** 2 + SPREAD_WEIGHT * spread + (mean * (1 - mean) + risk * (1 - risk)) / (2 * rows)
+
+
+@kernel
+def _promising(own: States, starts: Ints, tallies: Floats, strengths: Floats) -> Ints:
+    """The known features that move the risk most: in the cohort at large, or in this patient's state."""
+    known = np.flatnonzero(own >= 0)
+    promise = np.empty(len(known))
+    for place, feature in enumerate(known):
+        rows, total, _ = tallies[starts[feature] + own[feature]]
+        mean = tallies[starts[feature] : starts[feature + 1], 1].sum() / tallies[: starts[1], 0].sum()
+        promise[place] = strengths[feature] + (total / rows - mean) ** 2 if rows else 0.0
+    chosen: Ints = known[np.argsort(-promise, kind="mergesort")[:MOST_FEATURES]]
+    return chosen
+
+
+@kernel
+def _tally(members: Ints, features: Ints, states: States, starts: Ints, risks: Floats) -> Floats:
+    """For each state of these features: the members in it, and the sums of their risks and squared risks."""
+    tallies = np.zeros((starts[-1], 3))
+    taken = min(len(members), MOST_TALLIED)
+    weight = len(members) / taken
+    for place in range(taken):
+        row = members[int((place + 0.5) * weight)]
+        total = weight * risks[row]
+        squares = total * risks[row]
+        for feature in features:
+            state = np.uint64(starts[feature] + states[row, feature])
+            tallies[state, 0] += weight
+            tallies[state, 1] += total
+            tallies[state, 2] += squares
+    return tallies
+
+
+@kernel
+def _best_condition(
+    features: Ints, own: States, starts: Ints, ordered: Ints, tallies: Floats, risk: float, fewest: float
+) -> tuple[float, int, int, int]:
+    """Of the ranges that hold the patient's own states, the cheapest: its cost, feature and two ends."""
+    best = (np.inf, -1, 0, 0)
+    for feature in features:
+        state, first = np.int64(own[feature]), starts[feature]
+        bottom, top = (0, ordered[feature] - 1) if state < ordered[feature] else (state, state)
+        rows_below = total_below = squares_below = 0.0
+        for lowest in range(state, bottom - 1, -1):
+            if lowest < state:
+                rows_below += tallies[first + lowest, 0]
+                total_below += tallies[first + lowest, 1]
+                squares_below += tallies[first + lowest, 2]
+            rows, total, squares = rows_below, total_below, squares_below
+            for highest in range(state, top + 1):
+                rows += tallies[first + highest, 0]
+                total += tallies[first + highest, 1]
+                squares += tallies[first + highest, 2]
+                # A range of every value would say only that the variable was recorded.
+                if rows >= fewest and highest - lowest + 1 != ordered[feature]:
+                    cost = _cost(rows, total, squares, risk)
+                    if cost < best[0]:
+                        best = (cost, feature, lowest, highest)
+    return best
+
+
+@kernel
+def _within(members: Ints, states: States, lowest: int, highest: int) -> Ints:
+    kept, count = np.empty(len(members), np.int64), 0
+    for row in members:
+        kept[np.uint64(count)] = row
+        state = states[np.uint64(row)]
+        count += (state >= lowest) & (state <= highest)
+    return kept[:count]
+
+
+@kernel
+def nearest_groups(
+    own: States,
+    risk: float,
+    most: int,
+    fewest: int,
+    everyone: Ints,
+    risks: Floats,
+    states: States,
+    by_feature: States,
+    starts: Ints,
+    ordered: Ints,
+    tallies: Floats,
+    strengths: Floats,
+) -> tuple[Ints, Floats]:
+    """Each group's conditions, as (feature, lowest state, highest state) or -1s, and its cost.
+
+    Conditions are added greedily. Each group opens with a feature that no earlier one opened with.
+    """
+    conditions, costs = np.full((most, MOST_CONDITIONS, 3), -1), np.full(most, np.inf)
+    promising = openers = _promising(own, starts, tallies, strengths)
+    for group in range(most):
+        members, features, counted, least = everyone, openers, tallies, float(fewest)
+        for step in range(MOST_CONDITIONS):
+            if step:
+                counted = _tally(members, features, states, starts, risks)
+                least = fewest * max(1.0, len(members) / MOST_TALLIED)
+            cost, feature, lowest, highest = _best_condition(
+                features, own, starts, ordered, counted, risk, least
+            )
+            if not cost < (1 - LEAST_GAIN) * costs[group]:
+                break
+            costs[group] = cost
+            conditions[group, step] = feature, lowest, highest
+            if not step:
+                openers, features = openers[openers != feature], promising
+            if step + 1 < MOST_CONDITIONS:
+                features = features[features != feature]
+                members = _within(members, by_feature[feature], lowest, highest)
+    return conditions, costs
+
+
+@kernel
+def count_members(members: Bits, outcomes: Ints, probabilities: Floats) -> tuple[Ints, Floats]:
+    """The members of each status, and the mean of their probabilities, leaving out rows of NaN."""
+    classes = probabilities.shape[1]
+    counts, totals = np.zeros(classes, np.int64), np.zeros(classes)
+    for word in range(len(members)):
+        bits = members[word]
+        while bits:
+            rest = bits & (bits - np.uint64(1))
+            row = 64 * word + popcount((bits ^ rest) - np.uint64(1))
+            counts[outcomes[row]] += 1
+            if not np.isnan(probabilities[row, 0]):
+                for outcome in range(classes):
+                    totals[outcome] += probabilities[row, outcome]
+            bits = rest
+    return counts, totals / totals.sum()
