@@ -4,14 +4,14 @@
 is taken as unknown, since its risk would give away their outcomes.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from bedside.arrays import Floats
 from bedside.cohort import Cohort
 from bedside.groups import add_groups
 from bedside.methods.method import Course, Predictor
 from bedside.results import Input, OutcomeName, Result, has_close_group
-from bedside.schema import Outcome, TimedOutcome
+from bedside.schema import Outcome, Schema, TimedOutcome
 from bedside.wording import NO_CLOSE_GROUP, rare_level_text
 
 
@@ -56,6 +56,12 @@ def answer(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> Re
     if notes:
         result["notes"] = notes
     return result
+
+
+def keep_as_typed(result: Result, schema: Schema, typed: Mapping[str, str]) -> None:
+    """Record the values that were given as bounds, by variable, beside the numbers that they scored as."""
+    for name, text in typed.items():
+        result["inputs"][schema.columns[name]]["typed"] = text
 
 
 def class_in_question(predictor: Predictor, confined: Floats) -> int:
@@ -112,5 +118,7 @@ def _inputs(cohort: Cohort, patient: Floats, used: Collection[int]) -> list[Inpu
         if "value" in (entry := inputs[column]):
             entry["status"] = "used"
     for column in cohort.support.is_extreme(patient).nonzero()[0].tolist():
+        if inputs[column]["status"] == "unused":
+            inputs[column]["unused"] = True
         inputs[column]["status"] = "extreme"
     return inputs

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from math import asin, isnan, sqrt
+from operator import itemgetter
 from typing import Any, NamedTuple, cast
 from weakref import WeakKeyDictionary
 
@@ -14,8 +15,8 @@ from bedside.conditions import meeting
 from bedside.kernels.bits import pack
 from bedside.kernels.similar import count_members
 from bedside.methods.method import Explanation, Predictor
+from bedside.methods.timed.timeline import timed
 from bedside.results import Condition, Curve, Path, Result, Rule
-from bedside.schema import TimedOutcome
 from bedside.similar import SimilarPatients
 
 # A group is called broader when its risk is this far from the patient's, in arcsin √risk: from 50% to 58%,
@@ -47,7 +48,9 @@ class _Past:
         self._probabilities = np.full((len(cohort), len(cohort.class_counts)), np.nan)
         self._probabilities[self._rated] = predictor.past_probabilities(self._rated)
         self._everyone = pack(np.ones(len(cohort), np.bool_))
-        self._passing = lru_cache(min(4096, _CACHED_BYTES // self._everyone.nbytes))(partial(_passing, cohort))
+        self._passing = lru_cache(min(4096, _CACHED_BYTES // self._everyone.nbytes))(
+            partial(_passing, cohort)
+        )
         self._similar: dict[int, SimilarPatients] = {}
 
     def similar(self, event: int) -> SimilarPatients:
@@ -80,26 +83,25 @@ def add_groups(
     if (past := _PASTS.get(predictor)) is None:
         past = _PASTS[predictor] = _Past(predictor)
     if predictor.finds_similar:
-        # Groups are matched in the cohort's own terms, as their rates are counted there.
-        risk = float(predictor.unadjust(explanation.probabilities)[event])
-        result["paths"] = [*_similar_groups(past, predictor, patient, risk, event)]
+        result["paths"] = [*_similar_groups(past, predictor, patient, explanation, event)]
         if "rules" in result:
             result["rules"] = [*_agreeing(cast(list[Rule], result["rules"]), result)]
     else:
         own = cast(list[Path], result["paths"])
-        result["paths"] = [_with_expected(past, predictor, path, event) for path in own]
-    if explanation.course:
-        for path in cast(list[Path], result["paths"]):
-            members = past.tally(path["conditions"], predictor).members
-            path["curve"] = _observed_curve(past.cohort, members, explanation.course.times)
+        result["paths"] = [_own_path(past, predictor, path, explanation, event) for path in own]
 
 
 def is_broader(rate: float, risk: float) -> bool:
-    return abs(asin(sqrt(rate)) - asin(sqrt(risk))) > BROADER
+    """Whether a group with this rate is too unlike a patient with this risk to be called similar."""
+    return abs(asin(sqrt(min(rate, 1))) - asin(sqrt(risk))) > BROADER
 
 
-def _similar_groups(past: _Past, predictor: Predictor, patient: Floats, risk: float, event: int) -> list[Path]:
+def _similar_groups(
+    past: _Past, predictor: Predictor, patient: Floats, explanation: Explanation, event: int
+) -> list[Path]:
     outcome = past.cohort.schema.outcome
+    # Groups are matched in the cohort's own terms, since their rates are counted there.
+    risk = float(predictor.unadjust(explanation.probabilities)[event])
     groups: list[Path] = []
     sizes: list[int] = []
     for conditions in past.similar(event)(patient, risk):
@@ -107,32 +109,37 @@ def _similar_groups(past: _Past, predictor: Predictor, patient: Floats, risk: fl
         size, mean = sum(counts), float(expected[event])
         if abs(mean - risk) > FURTHEST or any(abs(size - other) < _LEAST_DIFFERENCE for other in sizes):
             continue
-        if past.cohort.follow_up and isinstance(outcome, TimedOutcome):
-            rates = observed = past.cohort.follow_up.take(_rows(members)).incidence(outcome.horizon).tolist()
-        else:
-            observed = [count / size for count in counts]
-            rates = [(count + 1 / len(counts)) / (size + 1) for count in counts]
         group: Path = {
             "conditions": conditions,
             "counts": dict(zip(outcome.statuses, counts, strict=True)),
-            "probabilities": dict(zip(outcome.classes, rates, strict=True)),
+            "probabilities": {},
             "expected": float(predictor.adjust(expected)[event]),
             "broader": is_broader(mean, risk),
         }
+        if explanation.course:
+            rates, group["curve"] = _followed(past.cohort, members, explanation.course.times)
+            observed = rates
+        else:
+            observed = [count / size for count in counts]
+            rates = [(count + 1 / len(counts)) / (size + 1) for count in counts]
+        group["probabilities"].update(zip(outcome.classes, rates, strict=True))
         if predictor.adjustment:
             adjusted = predictor.adjust(np.array(observed)).tolist()
             group["adjusted"] = dict(zip(outcome.classes, adjusted, strict=True))
         groups.append(group)
         sizes.append(size)
-    return sorted(groups, key=lambda group: group["broader"])
+    return sorted(groups, key=itemgetter("broader"))
 
 
-def _with_expected(past: _Past, predictor: Predictor, path: Path, event: int) -> Path:
-    _, counts, expected = past.tally(path["conditions"], predictor)
+def _own_path(past: _Past, predictor: Predictor, path: Path, explanation: Explanation, event: int) -> Path:
+    members, counts, expected = past.tally(path["conditions"], predictor)
     path = path.copy()
-    # With no members to average over, the model expects what it says of anyone who meets the path.
-    own = path["probabilities"][past.cohort.schema.outcome.classes[event]]
-    path["expected"] = float(predictor.adjust(expected)[event]) if any(counts) else own
+    # With no members to average over, the model expects of the path what it does of this patient.
+    path["expected"] = float(
+        (predictor.adjust(expected) if any(counts) else explanation.probabilities)[event]
+    )
+    if explanation.course and any(counts):
+        path["curve"] = _followed(past.cohort, members, explanation.course.times)[1]
     return path
 
 
@@ -152,10 +159,11 @@ def _agreeing(rules: list[Rule], result: Result) -> list[Rule]:
     return [nearest]
 
 
-def _observed_curve(cohort: Cohort, members: Bits, times: Floats) -> Curve:
-    assert cohort.follow_up
-    risks = cohort.follow_up.take(_rows(members)).incidence(times)[:, cohort.schema.outcome.event_index]
-    return {"times": times.tolist(), "risks": risks.tolist()}
+def _followed(cohort: Cohort, members: Bits, times: Floats) -> tuple[list[float], Curve]:
+    """What was observed in a group: each class's rate at the main horizon, and the event's curve."""
+    outcome, follow_up = timed(cohort)
+    *curve, rates = follow_up.take(_rows(members)).incidence(np.append(times, outcome.horizon)).tolist()
+    return rates, {"times": times.tolist(), "risks": [risks[outcome.event_index] for risks in curve]}
 
 
 def _rows(members: Bits) -> Ints:
@@ -163,6 +171,4 @@ def _rows(members: Bits) -> Ints:
 
 
 def _passing(cohort: Cohort, *fields: tuple[str, Any]) -> Bits:
-    condition = cast(Condition, dict(fields))
-    column = cohort.schema.columns[condition["variable"]]
-    return pack(meeting([condition], cohort.schema.variables[column], cohort.values[:, column]))
+    return pack(meeting(cohort, cast(Condition, dict(fields))))

@@ -78,6 +78,10 @@ class Input(TypedDict):
     variable: str
     value: NotRequired[float | str]
     status: Literal["used", "unused", "unknown", "extreme"]
+    # As it was given, when that was a bound such as ">90".
+    typed: NotRequired[str]
+    # Whether an extreme value would otherwise have been `unused`.
+    unused: NotRequired[bool]
     # Left unused because too few past patients had this level to keep their outcomes private.
     rare: NotRequired[bool]
 
@@ -137,6 +141,8 @@ class Result(Evidence):
     adjustment: NotRequired[Literal["prevalence", "recalibration"]]
     ask_next: NotRequired[list[Question]]
     notes: NotRequired[list[str]]
+    # Reasons to distrust the model, to be shown beside its number.
+    warnings: NotRequired[list[str]]
 
 
 def has_close_group(result: Result) -> bool:

@@ -40,6 +40,7 @@ class SimilarPatients:
         starts = np.cumsum([0, *(bins.arities + 1)])
         cells, repeated = (states + starts[:-1]).ravel(), risks.repeat(len(bins))
         tallies = np.column_stack([np.bincount(cells, repeated**power, starts[-1]) for power in range(3)])
+        tallies = tallies.astype(np.float64)
         explained = (tallies[:, 1] - tallies[:, 0] * risks.mean()) ** 2 / tallies[:, 0].clip(self._fewest)
         self._index = (
             np.arange(len(rows)),
@@ -57,7 +58,11 @@ class SimilarPatients:
         own = self._bins.states(patient[None])[0]
         groups, costs = nearest_groups(own, risk, GROUPS, self._fewest, *self._index)
         return [
-            [self._bins.condition(feature, range(low, high + 1)) for feature, low, high in tests if feature >= 0]
+            [
+                self._bins.condition(feature, range(low, high + 1))
+                for feature, low, high in tests
+                if feature >= 0
+            ]
             for _, tests in sorted(zip(costs.tolist(), groups.tolist(), strict=True))
             if tests[0][0] >= 0
         ]

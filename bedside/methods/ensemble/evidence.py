@@ -1,6 +1,7 @@
 """The rules and blankets beside a pooled answer. They take no part in the number."""
 
 from bisect import bisect_left
+from dataclasses import replace
 from math import inf, isnan, nan
 from typing import NamedTuple, cast
 
@@ -13,7 +14,6 @@ from bedside.methods.blanket.method import MarkovBlanket
 from bedside.methods.rules.method import BayesianRules
 from bedside.prepare.sample import sample_rows
 from bedside.results import Evidence, Rule, Withheld
-from bedside.schema import Schema
 
 BLANKETS = 3
 # Tempering would cost five more fits, on variables that were already screened with every row. Only the
@@ -54,7 +54,7 @@ class RulesAndBlankets:
             if rule["conditions"] and sum(rule["counts"].values()) >= _FEWEST_MET
         ]
         tested = {condition["variable"] for rule in self._rules for condition in rule["conditions"]}
-        self._sieves = [_Sieve.of(self._rules, cohort.schema, name) for name in sorted(tested)]
+        self._sieves = [_Sieve.of(self._rules, cohort, name) for name in sorted(tested)]
 
     def __call__(self, patient: Floats, known: object = None) -> Evidence:
         values, met = patient.tolist(), (1 << len(self._rules)) - 1
@@ -77,13 +77,14 @@ class _Sieve(NamedTuple):
     passed_by_blank: int
 
     @classmethod
-    def of(cls, rules: list[Rule], schema: Schema, name: str) -> "_Sieve":
-        variable = schema.variables[schema.columns[name]]
+    def of(cls, rules: list[Rule], cohort: Cohort, name: str) -> "_Sieve":
+        alone = cohort.select([name])
         tests = [[test for test in rule["conditions"] if test["variable"] == name] for rule in rules]
         cuts = {test.get(end, inf) for own in tests for test in own for end in ("above", "at_most")}
-        tops = [*map(float, range(len(variable.levels)))] or sorted(cast(set[float], cuts) | {inf})
-        passing = [meeting(own, variable, np.array([*tops, nan])).tolist() for own in tests]
+        tops = [*map(float, range(alone.schema.level_counts[0]))] or sorted(cast(set[float], cuts) | {inf})
+        probes, anything = replace(alone, values=np.c_[[*tops, nan]]), np.ones(len(tops) + 1, np.bool_)
+        passing = [np.all([anything, *(meeting(probes, test) for test in own)], 0).tolist() for own in tests]
         *passed, by_blank = (
             sum(flag << rule for rule, flag in enumerate(flags)) for flags in zip(*passing, strict=True)
         )
-        return cls(schema.columns[name], tops, passed, by_blank)
+        return cls(cohort.schema.columns[name], tops, passed, by_blank)
