@@ -74,7 +74,7 @@ def _usual_values(predictor: Predictor, column: int, smallest_group: int) -> Flo
     if variable.levels or not len(known):
         levels, counts = np.unique(known, return_counts=True)
         return levels[counts >= smallest_group]
-    low, high = np.clip(variable.shown_usual or (-np.inf, np.inf), known.min(), known.max())
+    low, high = np.clip(variable.usual or (-np.inf, np.inf), known.min(), known.max())
     points = predictor.turning_points(column)
     if points is None:
         points = np.quantile(known, np.linspace(0, 1, QUANTILES), method="nearest")
