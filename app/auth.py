@@ -1,6 +1,8 @@
 """Who is calling. It is settled before any of the body is read, so a stranger costs us nothing."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import AsyncExitStack
 from typing import Any, TypeAlias
 
 from fastapi import Request, Response, params
@@ -9,6 +11,7 @@ from jiter import from_json
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
+from app.deadlines import SILENCE_SECONDS
 from app.problems import EXPECTED, describe
 from app.service.access.callers import Caller, Role
 from app.service.bedside import Bedside
@@ -18,6 +21,7 @@ from bedside.tables.limits import MAX_FILE_BYTES
 # A patient with 50,000 variables, or their dictionary, fits several times over.
 MAX_JSON_BYTES = 32 << 20
 MAX_UPLOAD_BYTES = MAX_FILE_BYTES + MAX_JSON_BYTES
+_HEAVY_BYTES = 1 << 20
 
 
 class Call(Request):
@@ -25,6 +29,8 @@ class Call(Request):
 
     caller: Caller
     max_bytes: int
+    # What is let go once the request has been answered.
+    held: AsyncExitStack
 
     @property
     def bedside(self) -> Bedside:
@@ -38,10 +44,13 @@ class Call(Request):
 
     async def stream(self) -> AsyncGenerator[bytes, None]:
         _check_size(int(self.headers.get("content-length", 0)), self.max_bytes)
-        received = 0
-        async for chunk in super().stream():
-            received += len(chunk)
+        received, chunks = 0, super().stream()
+        while (chunk := await _next_in_time(chunks)) is not None:
+            before, received = received, received + len(chunk)
             _check_size(received, self.max_bytes)
+            # An upload goes to the disk, and is read in another process.
+            if before <= _HEAVY_BYTES < received and self.max_bytes != MAX_UPLOAD_BYTES:
+                await self.held.enter_async_context(self.bedside.rates.heavy_turn(self.caller))
             yield chunk
 
     async def read_part(self, part: UploadFile) -> bytes:
@@ -58,6 +67,15 @@ class Call(Request):
             if "duplicate key" in str(error):
                 raise HTTPException(422, f"{error}. Give each key once.") from None
             raise HTTPException(400, f"The body is not valid JSON: {error}.") from None
+
+
+async def _next_in_time(chunks: AsyncIterator[bytes]) -> bytes | None:
+    try:
+        async with asyncio.timeout(SILENCE_SECONDS):
+            return await anext(chunks, None)
+    except TimeoutError:
+        message = f"No more of the body came for {SILENCE_SECONDS} seconds."
+        raise HTTPException(408, message, {"Connection": "close"}) from None
 
 
 def _check_size(size: int, limit: int) -> None:
@@ -102,7 +120,8 @@ def guarded(
                     call.caller = call.scope["state"]["caller"] = await identify(call)
                     call.bedside.rates.spend(call.caller)
                     call.caller.require(role)
-                    return await respond(call)
+                    async with AsyncExitStack() as call.held:
+                        return await respond(call)
                 except EXPECTED as error:
                     return refuse(call, error) if refuse else describe(error).response()
 

@@ -11,12 +11,15 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
-from app.service.errors import Busy, Forbidden, TooFast, Unauthenticated
+from app.service.errors import DATABASE_IS_FULL, Busy, Forbidden, TooFast, Unauthenticated
 from bedside.errors import BadInput, Fault, TooLarge
 from bedside.validation import invalid
-from models.errors import UNREACHABLE, Conflict, NotFound
+from models.errors import UNREACHABLE, Conflict, NotFound, is_disk_full
 
 MEDIA_TYPE = "application/problem+json"
+_NO_ROOM_FOR_UPLOADS = (
+    "The server's disk for temporary files (TMPDIR) is full, so it cannot take this upload."
+)
 
 # Narrower kinds come first.
 _STATUSES: dict[type[Exception], int] = {
@@ -53,7 +56,7 @@ class ProblemDetails(TypedDict):
 
 @dataclass(frozen=True)
 class Problem:
-    """What to tell the caller. Each front door puts it in its own format."""
+    """What to tell the caller. Each interface puts it in its own format."""
 
     status: int
     detail: str
@@ -70,6 +73,11 @@ class Problem:
 
 def describe(error: Exception) -> Problem:
     """`error` is one of EXPECTED."""
+    if is_disk_full(error) and isinstance(error, UNREACHABLE):
+        return Problem(503, DATABASE_IS_FULL, headers={"Retry-After": "60"})
+    # FastAPI reports any failure to read a form as the caller's fault.
+    if is_disk_full(error.__cause__):
+        return Problem(503, _NO_ROOM_FOR_UPLOADS, headers={"Retry-After": "60"})
     if isinstance(error, HTTPException):
         return Problem(error.status_code, error.detail, headers=error.headers or {})
     if isinstance(error, UNREACHABLE):

@@ -1,27 +1,142 @@
-"""Files and arrays as streams of rows: neither database takes a gigabyte in one cell."""
+"""Files and arrays as streams of rows: neither database takes a gigabyte in one cell.
+
+SQLite has one writer at a time, so a large blob is written and deleted in many short transactions.
+"""
 
 import io
+import os
 import shutil
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import count
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 from numpy.lib.format import read_array, write_array
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import Connection, func, select, tuple_
 
 from bedside.arrays import Arrays
-from models.database import Database
-from models.errors import NotFound
+from models.database import Database, Insert, Write
+from models.errors import UNREACHABLE, NotFound
+from models.ids import new_id
+from models.tables.blobs import absent_owners, blobs
+from models.tables.cohorts import cohorts
+from models.tables.jobs import jobs
 
 Blob: TypeAlias = Arrays | IO[bytes]
+_Piece: TypeAlias = dict[str, Any]
 
 _PIECE_BYTES = 4 << 20
+_PIECES_AT_ONCE = 200
+# After this long, an owner that has not appeared is taken to have died with its server.
+_STAGING_SECONDS = 3600
+_PROBE_BYTES = 1 << 18
 
 
-def write_blob(connection: Connection, table: Table, owner: str, name: str, blob: Blob) -> None:
+def write_blob(connection: Connection, owner: str, name: str, blob: Blob) -> None:
+    _split(owner, name, blob, lambda piece: connection.execute(blobs.insert(), piece))
+
+
+def sweep_request() -> Insert:
+    """For a transaction that deletes owners, so that their blobs go even if the server dies next."""
+    return absent_owners, {"owner": new_id(), "keep_until": 0}
+
+
+class Blobs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def pieces(self, owner: str, name: str) -> Iterator[bytes]:
+        blob = (blobs.c.owner == owner, blobs.c.name == name)
+        last = self._database.read(select(func.max(blobs.c.piece).label("last")).where(*blob))[0]["last"]
+        for piece in range((last or 0) + 1):
+            rows = self._database.read(select(blobs.c.data).where(*blob, blobs.c.piece == piece))
+            if not rows:
+                raise NotFound(f"{owner} has been deleted.")
+            yield rows[0]["data"]
+
+    def arrays(self, owner: str, name: str) -> Arrays:
+        stream = io.BufferedReader(_PieceReader(self.pieces(owner, name)))
+        return {key: read_array(stream) for key in read_array(stream).tolist()}
+
+    @contextmanager
+    def staged(self, named: Iterable[tuple[str, str, Blob]]) -> Iterator[list[Write]]:
+        """Write most of these (owner, name, blob) now. Yields the rest, to commit with their owners."""
+        waiting: list[_Piece] = []
+        owners: set[str] = set()
+
+        def take(piece: _Piece) -> None:
+            waiting.append(piece)
+            if sum(len(each["data"]) for each in waiting) >= _PIECE_BYTES:
+                new, until = {each["owner"] for each in waiting} - owners, time.time() + _STAGING_SECONDS
+                owners.update(new)
+                self._database.write_and_pause(
+                    *((absent_owners, {"owner": owner, "keep_until": until}) for owner in new),
+                    *((blobs, each) for each in waiting),
+                )
+                waiting.clear()
+
+        try:
+            for owner, name, blob in named:
+                _split(owner, name, blob, take)
+            ours = absent_owners.c.owner.in_(owners)
+            yield [*((blobs, piece) for piece in waiting), absent_owners.delete().where(ours)]
+        except Exception:
+            with suppress(*UNREACHABLE):
+                expire = absent_owners.update().values(keep_until=0).where(absent_owners.c.owner.in_(owners))
+                self._database.write_and_pause(expire)
+                self.sweep()
+            raise
+
+    def sweep(self) -> None:
+        """Delete the blobs that have no owner, if any were left."""
+        lapsed = absent_owners.c.keep_until < time.time()
+        if not (
+            requests := [row["owner"] for row in self._database.read(select(absent_owners).where(lapsed))]
+        ):
+            return
+        orphans = select(
+            blobs.c.owner, blobs.c.name, blobs.c.piece, func.length(blobs.c.data).label("size")
+        ).where(
+            ~select(cohorts.c.id).where(cohorts.c.id == blobs.c.owner).exists(),
+            ~select(jobs.c.id).where(jobs.c.id == blobs.c.owner).exists(),
+            ~select(absent_owners).where(absent_owners.c.owner == blobs.c.owner, ~lapsed).exists(),
+        )
+        key = tuple_(blobs.c.owner, blobs.c.name, blobs.c.piece)
+        # In order, so that a reader of a blob that is going finds a gap, and never a short blob.
+        for keys in _in_turns(self._database.read(orphans.order_by(*key.clauses))):
+            owners = blobs.c.owner.in_({owner for owner, *_ in keys})
+            self._database.write_and_pause(blobs.delete().where(owners, key.in_(keys)))
+        self._database.write_and_pause(absent_owners.delete().where(absent_owners.c.owner.in_(requests)))
+        self._database.scrub()
+
+    def probe(self) -> None:
+        """Raises if the database cannot grow."""
+        owner = new_id()
+        with self._database.transaction(blobs.delete().where(blobs.c.owner == owner)) as connection:
+            write_blob(connection, owner, "probe", io.BytesIO(os.urandom(_PROBE_BYTES)))
+
+
+def _in_turns(pieces: Iterable[Mapping[Any, Any]]) -> Iterator[list[tuple[str, str, int]]]:
+    keys, size = [], 0
+    for piece in pieces:
+        keys.append((piece["owner"], piece["name"], piece["piece"]))
+        size += piece["size"]
+        if size >= _PIECE_BYTES or len(keys) == _PIECES_AT_ONCE:
+            yield keys
+            keys, size = [], 0
+    if keys:
+        yield keys
+
+
+def _split(owner: str, name: str, blob: Blob, take: Callable[[_Piece], object]) -> None:
     """Arrays are laid end to end in NumPy's .npy format, after one that lists their names."""
-    with io.BufferedWriter(_PieceWriter(connection, table, owner, name), _PIECE_BYTES) as stream:
+    numbers = count()
+    writer = _PieceWriter(
+        lambda data: take({"owner": owner, "name": name, "piece": next(numbers), "data": data})
+    )
+    with io.BufferedWriter(writer, _PIECE_BYTES) as stream:
         if isinstance(blob, Mapping):
             for array in (np.array(list(blob), np.str_), *blob.values()):
                 write_array(stream, np.asarray(array), allow_pickle=False)
@@ -29,35 +144,16 @@ def write_blob(connection: Connection, table: Table, owner: str, name: str, blob
             shutil.copyfileobj(blob, stream, _PIECE_BYTES)
 
 
-def read_pieces(database: Database, table: Table, owner: str, name: str) -> Iterator[bytes]:
-    blob = (table.c.owner == owner, table.c.name == name)
-    pieces = database.read(select(table.c.piece).where(*blob))
-    for piece in range(max(len(pieces), 1)):
-        rows = database.read(select(table.c.data).where(*blob, table.c.piece == piece))
-        if not rows:
-            raise NotFound(f"{owner} has been deleted.")
-        yield rows[0]["data"]
-
-
-def read_arrays(database: Database, table: Table, owner: str, name: str) -> Arrays:
-    stream = io.BufferedReader(_PieceReader(read_pieces(database, table, owner, name)))
-    return {key: read_array(stream) for key in read_array(stream).tolist()}
-
-
 class _PieceWriter(io.RawIOBase):
-    def __init__(self, connection: Connection, table: Table, owner: str, name: str) -> None:
-        self._connection, self._table = connection, table
-        self._blob = {"owner": owner, "name": name}
-        self._pieces = count()
+    def __init__(self, take: Callable[[bytes], object]) -> None:
+        self._take = take
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
         piece = bytes(data[:_PIECE_BYTES])
-        self._connection.execute(
-            self._table.insert(), {**self._blob, "piece": next(self._pieces), "data": piece}
-        )
+        self._take(piece)
         return len(piece)
 
 

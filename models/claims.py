@@ -11,7 +11,7 @@ from models.blobs import Blob, write_blob
 from models.database import Database, Write, write
 from models.ids import new_id
 from models.job import PRIORITIES, AnyJob, Job, Message, Queue
-from models.tables.jobs import job_blobs, jobs
+from models.tables.jobs import jobs
 from models.tables.predictions import predictions
 from models.work import OPEN, Kind, Status
 
@@ -93,7 +93,7 @@ class Claims:
             if not _change_held(connection, job, _ended(result)):
                 return FollowUps()
             for name, blob in result.blobs.items():
-                write_blob(connection, job_blobs, job.id, name, blob)
+                write_blob(connection, job.id, name, blob)
             write(connection, *result.writes)
             if not job.parent:
                 return FollowUps(ended=(job.id,))

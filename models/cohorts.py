@@ -12,13 +12,13 @@ from sqlalchemy.exc import IntegrityError
 from bedside.cohort import Cohort
 from bedside.dictionary import Dictionary
 from bedside.schema import Schema
-from models.blobs import read_arrays, read_pieces, write_blob
+from models.blobs import Blob, Blobs, sweep_request
 from models.database import Database, Write
 from models.errors import Conflict, NotFound
 from models.ids import new_id
 from models.pages import Page, Paging, read_page
 from models.tables import FORMAT
-from models.tables.cohorts import cohort_blobs, cohorts
+from models.tables.cohorts import cohorts
 from models.tables.fitted_models import fitted_models
 from models.tables.jobs import jobs
 from models.tables.services import services
@@ -43,7 +43,7 @@ _SUMMARIES = select(*(cohorts.c[column.name] for column in fields(CohortSummary)
 
 class Cohorts:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._database, self._blobs = database, Blobs(database)
 
     def add(
         self,
@@ -60,10 +60,13 @@ class Cohorts:
             "schema": cohort.schema.model_dump(exclude_defaults=True),
             "report": report,
         }
-        with file.open("rb") as source, self._database.transaction(*also) as connection:
-            connection.execute(cohorts.insert(), row)
-            write_blob(connection, cohort_blobs, summary.id, "file", source)
-            write_blob(connection, cohort_blobs, summary.id, "arrays", cohort.to_arrays())
+        with file.open("rb") as source:
+            named: list[tuple[str, str, Blob]] = [
+                (summary.id, "file", source),
+                (summary.id, "arrays", cohort.to_arrays()),
+            ]
+            with self._blobs.staged(named) as rest, self._database.transaction(*rest, *also) as connection:
+                connection.execute(cohorts.insert(), row)
 
     def summary(self, cohort_id: str) -> CohortSummary:
         for row in self._database.read(_SUMMARIES.where(cohorts.c.id == cohort_id)):
@@ -93,11 +96,11 @@ class Cohorts:
         return Schema.model_validate(self._cell(cohort_id, "schema"))
 
     def file(self, cohort_id: str) -> Iterator[bytes]:
-        return read_pieces(self._database, cohort_blobs, cohort_id, "file")
+        return self._blobs.pieces(cohort_id, "file")
 
     def load(self, cohort_id: str) -> Cohort:
         schema = self.schema(cohort_id)
-        arrays = read_arrays(self._database, cohort_blobs, cohort_id, "arrays")
+        arrays = self._blobs.arrays(cohort_id, "arrays")
         return Cohort.from_arrays(schema, arrays)
 
     def existing(self, cohort_ids: list[str]) -> set[str]:
@@ -112,14 +115,14 @@ class Cohorts:
         )
         heads = select(jobs.c.id).join(cohorts).where(doomed, jobs.c.parent.is_(None))
         try:
-            with self._database.transaction(*also) as connection:
+            with self._database.transaction(sweep_request(), *also, is_long=True) as connection:
                 # Parents before their parts, in the order that runners lock them.
                 connection.execute(heads.with_for_update(of=jobs)).all()
                 connection.execute(cohorts.delete().where(doomed))
         except IntegrityError:
             names = ", ".join(self._published(doomed))
             raise Conflict(f"A model of this cohort is published as {names}. Withdraw that first.") from None
-        self._database.scrub()
+        self._blobs.sweep()
 
     def _published(self, which: ColumnElement[bool]) -> list[str]:
         query = select(services.c.name).select_from(services.join(fitted_models).join(cohorts)).where(which)

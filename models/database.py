@@ -1,14 +1,18 @@
 """The connection to SQLite or Postgres, and what differs between them in use."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from sqlalchemy import Connection, Executable, RowMapping, Table, make_url
+from sqlalchemy import Connection, Executable, RowMapping, Table, event, exc, make_url
+from sqlalchemy.engine import ExceptionContext
 
-from models.engines import BUSY_SECONDS, postgres_engine, sqlite_engine
+from models.errors import is_disk_full
+from models.postgres import STATEMENT_SECONDS, allow, is_silence, postgres_engine
+from models.sqlite import BUSY_SECONDS, Reserve, sqlite_engine
 
 Insert: TypeAlias = tuple[Table, Mapping[str, Any]]
 # What a caller wants committed together with a change, such as its audit entry.
@@ -16,6 +20,10 @@ Write: TypeAlias = Insert | Executable | Callable[[Connection], None]
 
 # Any number will do, as long as every replica takes the same lock.
 _MIGRATION_LOCK = 0xBED51DE
+# For a migration or a large deletion.
+_LONG_SECONDS = 3600
+# Once one caller has waited in vain, those behind it are refused at once, so that none waits twice.
+_SILENT_SECONDS = 1
 
 
 def write(connection: Connection, *writes: Write) -> None:
@@ -31,19 +39,26 @@ def write(connection: Connection, *writes: Write) -> None:
 class Database:
     """Make one in each process, after any fork: a shared pool hands one process another's rows."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, statement_seconds: float = STATEMENT_SECONDS) -> None:
         parsed = make_url(url)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        self.reserve: Reserve | None = None
         if self.is_sqlite:
             self.engine = self._transactional = sqlite_engine(parsed)
+            self.reserve = Reserve(Path(str(parsed.database)))
         else:
-            self.engine = postgres_engine(parsed)
+            self.engine = postgres_engine(parsed, statement_seconds)
             self._transactional = self.engine.execution_options(isolation_level="READ COMMITTED")
         # SQLite has one writer at a time, and makes the others sleep and retry. A lock wakes them at once.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
+        # Set when a write finds the disk full, and cleared by whoever shows that it no longer is.
+        self.met_full_disk = False
+        self._silent_until = 0.0
+        event.listen(self.engine, "handle_error", self._note_failure)
 
     def connect(self) -> Connection:
         """For reading."""
+        self._refuse_if_silent()
         return self.engine.connect()
 
     def read(self, query: Executable, **parameters: Any) -> Sequence[RowMapping]:
@@ -55,16 +70,26 @@ class Database:
         return self.transaction() if self.is_sqlite else self.connect()
 
     @contextmanager
-    def transaction(self, *also: Write) -> Iterator[Connection]:
+    def transaction(self, *also: Write, is_long: bool = False) -> Iterator[Connection]:
         """`also` is written after the block, and commits with it or not at all."""
+        self._refuse_if_silent()
         with self._turn, self._transactional.begin() as connection:
+            if is_long:
+                self._allow_long(connection)
             yield connection
             write(connection, *also)
+
+    def write_and_pause(self, *writes: Write) -> None:
+        """One step of a long write. SQLite's other writers get a third of the time."""
+        with self.transaction(*writes):
+            started = time.monotonic()
+        if self.is_sqlite:
+            time.sleep((time.monotonic() - started) / 2)
 
     @contextmanager
     def exclusive(self) -> Iterator[Connection]:
         """A transaction that only one process can be in, for changing the schema."""
-        with self.transaction() as connection:
+        with self.transaction(is_long=True) as connection:
             lock = "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
             connection.exec_driver_sql(lock)
             yield connection
@@ -73,12 +98,11 @@ class Database:
         """Drop the copies of deleted rows that the database still holds in its own files."""
         with self._turn, self.connect() as connection:
             if not self.is_sqlite:
-                connection.exec_driver_sql(
-                    "VACUUM (SKIP_LOCKED) cohorts, cohort_blobs, job_blobs, model_blobs"
-                )
+                self._allow_long(connection)
+                connection.exec_driver_sql("VACUUM (SKIP_LOCKED) cohorts, blobs")
                 return
             # Every writer waits while this does, so it must not wait out a long reader such as a backup.
-            connection.exec_driver_sql("PRAGMA busy_timeout = 2000")
+            connection.exec_driver_sql("PRAGMA busy_timeout = 300")
             try:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
             finally:
@@ -95,3 +119,20 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def _allow_long(self, connection: Connection) -> None:
+        if not self.is_sqlite:
+            allow(connection.connection.driver_connection, _LONG_SECONDS)
+
+    def _refuse_if_silent(self) -> None:
+        if time.monotonic() < self._silent_until:
+            raise exc.TimeoutError("The database has just failed to answer.")
+
+    def _note_failure(self, failure: ExceptionContext) -> None:
+        if is_disk_full(failure.original_exception):
+            self.met_full_disk = True
+            if self.reserve:
+                self.reserve.give_up()
+        # A ping that fails is followed by a new connection, which may well work.
+        elif is_silence(failure.original_exception) and not failure.is_pre_ping:
+            self._silent_until = time.monotonic() + _SILENT_SECONDS

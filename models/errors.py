@@ -1,9 +1,14 @@
 """Why the store could not do what was asked."""
 
+import errno
+import sqlite3
+
 from sqlalchemy import exc
 
-# The database is away or swamped; the same call may work in a moment.
+# The database is away, swamped or full; the same call may work in a moment.
 UNREACHABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+
+_POSTGRES_DISK_FULL = "53100"
 
 
 class NotFound(Exception):
@@ -12,3 +17,13 @@ class NotFound(Exception):
 
 class Conflict(Exception):
     """The request is sound, but not in the state that things are in now."""
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    """Of an error from a file or from either database. A quota counts too."""
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    cause = getattr(error, "orig", error)
+    if isinstance(cause, sqlite3.Error):
+        return getattr(cause, "sqlite_errorcode", None) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
+    return getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL

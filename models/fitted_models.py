@@ -12,12 +12,12 @@ from bedside.methods.catalogue import AnyMethod
 from bedside.model import Model
 from bedside.schema import Schema
 from bedside.value import Value
-from models.blobs import read_arrays, write_blob
+from models.blobs import Blobs, write_blob
 from models.database import Database, Write
 from models.errors import NotFound
 from models.tables import FORMAT
 from models.tables.cohorts import cohorts
-from models.tables.fitted_models import answer_schemas, fitted_models, model_blobs
+from models.tables.fitted_models import answer_schemas, fitted_models
 
 # All that wording an answer needs, and none of what the cohort's patients measured.
 _WORDING: Any = {
@@ -63,7 +63,7 @@ def add_model(record: FittedModel, model: Model, connection: Connection) -> None
     connection.execute(fitted_models.insert(), {**vars(record), "schema": own})
     wording = model.schema.model_dump(include=_WORDING, exclude_none=True)
     connection.execute(answer_schemas.insert(), {"model": record.id, "schema": wording})
-    write_blob(connection, model_blobs, record.id, "learnt", model.learnt)
+    write_blob(connection, record.id, "learnt", model.learnt)
 
 
 def validation_link(model_id: str, evaluation_id: str) -> Write:
@@ -90,7 +90,7 @@ class FittedModels:
         raise NotFound(f"There is no model {model_id}.")
 
     def learnt(self, model_id: str) -> Arrays:
-        return read_arrays(self._database, model_blobs, model_id, "learnt")
+        return Blobs(self._database).arrays(model_id, "learnt")
 
     def answer_schema(self, model_id: str) -> Schema | None:
         """Its outcome, labels, units and levels, even once it is deleted, unless format 1 deleted it."""

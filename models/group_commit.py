@@ -16,6 +16,7 @@ from models.errors import UNREACHABLE
 
 # Past this many, the thread may as well start writing while the event loop gathers more.
 _ENOUGH = 16
+_CLOSING_SECONDS = 5
 
 
 @dataclass
@@ -68,7 +69,7 @@ class GroupCommit:
 
     def close(self) -> None:
         self._batches.put(None)
-        self._thread.join()
+        self._thread.join(_CLOSING_SECONDS)
 
     def _hand_over(self, gathered: tuple[list[_Entry], asyncio.Event]) -> None:
         if gathered is not self._gathering:

@@ -20,6 +20,7 @@ Queue: TypeAlias = Literal["quick", "long"]
 QUEUES: tuple[Queue, ...] = ("quick", "long")
 # Within a queue, lower goes first and the default is 0: a fit must not wait behind a thousand folds.
 PRIORITIES = {Kind.CHUNK: 3, Kind.FOLD_FIT: 6}
+PRIORITY_STEPS = list(range(9))
 
 
 class NoPayload(Value):
@@ -43,10 +44,13 @@ class Message(NamedTuple):
 
     id: str
     kind: Kind
+    # How many jobs its caller had open already.
+    behind: int = 0
 
     @property
     def priority(self) -> int:
-        return PRIORITIES.get(self.kind, 0)
+        """Callers take turns: one with little waiting goes ahead of one with a lot."""
+        return PRIORITIES.get(self.kind, 0) + (self.behind >= 2) + (self.behind >= 50)
 
 
 @dataclass(kw_only=True)

@@ -1,5 +1,6 @@
 """Adding, reading and deleting jobs. What happens to a job in between is in `claims`."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -7,18 +8,20 @@ from sqlalchemy import bindparam, func, select
 from sqlalchemy.exc import IntegrityError
 
 from bedside.arrays import Arrays
-from models.blobs import Blob, read_arrays, read_pieces, write_blob
+from models.blobs import Blob, Blobs, sweep_request
 from models.database import Database, Insert, Write
 from models.errors import Conflict, NotFound
 from models.ids import first_id
 from models.job import AnyJob, Job
 from models.pages import Page, Paging, read_page
-from models.tables.jobs import job_blobs, jobs
+from models.tables.jobs import jobs
+from models.tables.predictions import predictions
 from models.work import OPEN, Kind
 
 _BY_ID = select(jobs).where(jobs.c.id == bindparam("id"))
 _WITHOUT_RESULTS = select(*(column for column in jobs.c if column.name != "result"))
-_EXPIRED_AT_ONCE = 1
+_EXPIRED_AT_ONCE = 20
+_ROWS_AT_ONCE = 5000
 
 
 def job_row(job: AnyJob) -> Insert:
@@ -27,17 +30,15 @@ def job_row(job: AnyJob) -> Insert:
 
 class Jobs:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._database, self._blobs = database, Blobs(database)
 
     def add(
         self, family: list[AnyJob], blobs: Iterable[tuple[AnyJob, Mapping[str, Blob]]], *also: Write
     ) -> None:
         """Store a job and then its parts, with their inputs, all or nothing."""
-        with self._database.transaction(*also) as connection:
+        named = ((job.id, name, blob) for job, own in blobs for name, blob in own.items())
+        with self._blobs.staged(named) as rest, self._database.transaction(*rest, *also) as connection:
             connection.execute(jobs.insert(), [vars(job) for job in family])
-            for job, named in blobs:
-                for name, blob in named.items():
-                    write_blob(connection, job_blobs, job.id, name, blob)
 
     def get(self, kind: Kind, job_id: str) -> AnyJob:
         for row in self._database.read(_BY_ID, id=job_id):
@@ -58,28 +59,40 @@ class Jobs:
         query = select(jobs.c.id).where(jobs.c.parent == job_id).order_by(jobs.c.position)
         return [row["id"] for row in self._database.read(query)]
 
-    def count_open_long(self) -> int:
-        """Fits, batches and evaluations that have not ended; their parts do not count."""
+    def count_open_long(self) -> Counter[str]:
+        """Each caller's fits, batches and evaluations that have not ended; their parts do not count."""
         kinds = (Kind.MODEL, Kind.BATCH, Kind.EVALUATION)
-        query = select(func.count().label("open")).where(jobs.c.kind.in_(kinds), jobs.c.status.in_(OPEN))
-        return int(self._database.read(query)[0]["open"])
+        query = select(jobs.c.caller).where(jobs.c.kind.in_(kinds), jobs.c.status.in_(OPEN))
+        return Counter(row["caller"] for row in self._database.read(query))
+
+    def count_open_predictions(self) -> Counter[str]:
+        query = select(jobs.c.caller, func.count().label("open")).where(jobs.c.kind == Kind.PREDICTION)
+        return Counter(
+            {row["caller"]: row["open"] for row in self._database.read(query.group_by(jobs.c.caller))}
+        )
 
     def arrays(self, job_id: str, name: str) -> Arrays:
-        return read_arrays(self._database, job_blobs, job_id, name)
+        return self._blobs.arrays(job_id, name)
 
     def file(self, job_id: str, name: str) -> Iterator[bytes]:
-        return read_pieces(self._database, job_blobs, job_id, name)
+        return self._blobs.pieces(job_id, name)
 
     def delete(self, job_id: str, *also: Write) -> None:
+        # A batch may hold a million predictions, which must not go in one transaction.
+        some = select(predictions.c.id).where(predictions.c.batch == job_id).limit(_ROWS_AT_ONCE)
+        while self._database.read(some.limit(1)):
+            self._database.write_and_pause(predictions.delete().where(predictions.c.id.in_(some)))
         try:
-            with self._database.transaction(*also) as connection:
+            with self._database.transaction(sweep_request(), *also) as connection:
                 connection.execute(jobs.delete().where(jobs.c.id == job_id))
         except IntegrityError:
             raise Conflict("This model is published. Withdraw its services first.") from None
+        self._blobs.sweep()
 
     def delete_older_batches(self, before: float) -> int:
-        """Only some, so as not to hold up other writers."""
-        old = (jobs.c.kind == Kind.BATCH, jobs.c.id < first_id(before))
-        some = select(jobs.c.id).where(*old, jobs.c.finished_at < before).limit(_EXPIRED_AT_ONCE)
-        with self._database.transaction() as connection:
-            return connection.execute(jobs.delete().where(jobs.c.id.in_(some))).rowcount
+        """Only some, so that a stop need not wait."""
+        old = (jobs.c.kind == Kind.BATCH, jobs.c.id < first_id(before), jobs.c.finished_at < before)
+        expired = self._database.read(select(jobs.c.id).where(*old).limit(_EXPIRED_AT_ONCE))
+        for row in expired:
+            self.delete(row["id"])
+        return len(expired)

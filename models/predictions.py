@@ -78,6 +78,7 @@ class Predictions:
             # The job first, in the order that its runner locks them.
             connection.execute(jobs.delete().where(jobs.c.id == prediction_id))
             connection.execute(predictions.delete().where(predictions.c.id == prediction_id))
+        self._database.scrub()
 
     def delete_older(self, before: float) -> int:
         """Only some, so as not to hold up other writers."""

@@ -1,23 +1,27 @@
 """Every subject's queries, on one database."""
 
 from models.audit import Audit
+from models.blobs import Blobs
 from models.claims import Claims
 from models.cohorts import Cohorts
 from models.database import Database
+from models.errors import UNREACHABLE, is_disk_full
 from models.evaluations import ExternalValidations
 from models.fitted_models import FittedModels
 from models.group_commit import GroupCommit
 from models.jobs import Jobs
 from models.keys import Keys, Tokens
+from models.postgres import STATEMENT_SECONDS
 from models.predictions import Predictions
 from models.services import Services
 
 
 class Store:
-    def __init__(self, url: str) -> None:
-        self.database = Database(url)
+    def __init__(self, url: str, statement_seconds: float = STATEMENT_SECONDS) -> None:
+        self.database = Database(url, statement_seconds)
         self.group_commit = GroupCommit(self.database)
         self.audit = Audit(self.database)
+        self.blobs = Blobs(self.database)
         self.claims = Claims(self.database)
         self.cohorts = Cohorts(self.database)
         self.jobs = Jobs(self.database)
@@ -27,6 +31,22 @@ class Store:
         self.validations = ExternalValidations(self.database)
         self.services = Services(self.database)
         self.tokens = Tokens(self.database)
+
+    def has_room(self) -> bool:
+        """Whether the database's disk can take more."""
+        if reserve := self.database.reserve:
+            with self.database.connect() as connection:
+                if not reserve.leaves_room(connection):
+                    return False
+        if self.database.met_full_disk:
+            try:
+                self.blobs.probe()
+            except UNREACHABLE as error:
+                if not is_disk_full(error):
+                    raise
+                return False
+            self.database.met_full_disk = False
+        return True
 
     def close(self) -> None:
         self.group_commit.close()

@@ -40,8 +40,5 @@ def configure_logs() -> None:
     # Below a warning, libraries log addresses that they call, and a FHIR address names a patient.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("bedside").setLevel(logging.INFO)
-    # The lines name no thread or place in the code, so there is no need to find them out.
-    logging.logThreads = logging.logMultiprocessing = False
-    logging._srcfile = None
     logging.captureWarnings(True)
     threading.excepthook = lambda failure: logging.error("A thread failed", exc_info=failure.exc_value)

@@ -2,7 +2,6 @@
 
 import gc
 import threading
-import time
 from typing import TypeAlias
 from weakref import WeakValueDictionary
 
@@ -16,7 +15,6 @@ from worker.periodic import Periodic
 # Roughly what a model's indexes and search caches take beside its rows.
 _OVERHEAD_BYTES = 16 << 20
 _FORGET_SECONDS = 1
-_COLLECT_SECONDS = 30
 
 # The id alone would let a caller who names a model as a cohort be handed that model.
 _Key: TypeAlias = tuple[type, str]
@@ -31,7 +29,6 @@ class ModelCache:
         self._held: LRUCache[_Key, Cohort | Model] = LRUCache(self._budget, self._size)
         # A cohort that has been evicted may still be in use by one of its models.
         self._cohorts: WeakValueDictionary[str, Cohort] = WeakValueDictionary()
-        self._collected_at = time.monotonic()
 
     @cachedmethod(
         lambda self: self._held, key=lambda _, id: (Cohort, id), condition=lambda self: self._loading
@@ -62,17 +59,14 @@ class ModelCache:
         """Deleted patients must not live on in memory."""
         with self._loading:
             held = {key[1]: key for key in self._held}
-        deleted = set()
-        if held:
-            deleted = (
-                held.keys() - self._store.cohorts.existing([*held]) - self._store.models.existing([*held])
-            )
-            with self._loading:
-                for gone in deleted:
-                    self._held.pop(held[gone], None)
-        # The collector counts objects, not bytes, so it could leave a cycle that holds a cohort for days.
-        if deleted or time.monotonic() > self._collected_at + _COLLECT_SECONDS:
-            self._collected_at = time.monotonic()
+        if not held:
+            return
+        deleted = held.keys() - self._store.cohorts.existing([*held]) - self._store.models.existing([*held])
+        with self._loading:
+            for gone in deleted:
+                self._held.pop(held[gone], None)
+        if deleted:
+            # The traceback of a refused request can hold a model in a cycle.
             gc.collect()
 
     def _size(self, held: Cohort | Model) -> int:

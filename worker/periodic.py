@@ -9,6 +9,7 @@ from worker.logs import fields
 log = logging.getLogger("bedside.chores")
 
 _RETRY_SECONDS = 0.25
+_STOP_SECONDS = 1
 
 
 class Periodic:
@@ -19,7 +20,8 @@ class Periodic:
 
     def stop(self) -> None:
         self._stopping.set()
-        self._thread.join()
+        # A chore that is waiting on a silent database must not hold up a stop.
+        self._thread.join(_STOP_SECONDS)
 
     def _repeat(self, seconds: float, chore: Callable[[], None]) -> None:
         failing = False

@@ -23,6 +23,9 @@ from worker.settings import Settings
 
 log = logging.getLogger("bedside.jobs")
 
+# No caller waits on a runner's statements, and giving up on one costs the job a try.
+_STATEMENT_SECONDS = 120
+
 _WORK: dict[Kind, Callable[[AnyJob, Store, ModelCache], JobResult]] = {
     Kind.PREDICTION: run_prediction,
     Kind.MODEL: fit_model,
@@ -55,7 +58,7 @@ class Runner:
 
     @classmethod
     def for_own_process(cls, settings: Settings, leaving: Callable[[], bool] = bool) -> "Runner":
-        store = Store(settings.database)
+        store = Store(settings.database, _STATEMENT_SECONDS)
         model_cache = ModelCache(store, settings.cache_megabytes)
         model_cache.keep_forgetting()
         return cls(settings, store, model_cache, disposable=True, leaving=leaving)

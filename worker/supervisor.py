@@ -1,8 +1,13 @@
 """`bedside worker`: a Celery worker for each queue, and a sweeper."""
 
+import os
 import signal
+import time
 from collections.abc import Sequence
+from ctypes import c_double
+from math import inf
 from multiprocessing.connection import wait
+from multiprocessing.sharedctypes import RawValue
 from pathlib import Path
 
 from models.job import Queue
@@ -15,6 +20,8 @@ from worker.stopping import STOP_SIGNALS, notice_stop_signals, stopping
 from worker.sweeper import Sweeper
 
 _HEALTH_SECONDS = 2
+# On a stop, jobs under way get this long before they go back in the queue. Docker kills after ten seconds.
+_GRACE_SECONDS = 4
 
 
 def supervise(
@@ -24,9 +31,11 @@ def supervise(
 
     Each queue has its own Celery worker because one pool would let long jobs fill every process.
     """
-    workers = [spawn(_work, settings, broker_url, queue) for queue in queues]
+    leave_at = RawValue(c_double, inf)
+    workers = [spawn(_work, settings, broker_url, queue, leave_at) for queue in queues]
 
     def stop(*_: object) -> None:
+        leave_at.value = min(leave_at.value, time.monotonic() + _GRACE_SECONDS)
         for worker in workers:
             worker.terminate()
 
@@ -38,22 +47,26 @@ def supervise(
     if health_file:
         chores.append(Periodic("health", _HEALTH_SECONDS, lambda: _vouch(store, executor, health_file)))
 
-    wait([worker.sentinel for worker in workers])
+    while not (stopping.is_set() or wait([worker.sentinel for worker in workers], timeout=0.2)):
+        pass
     status = 0 if stopping.is_set() else 1
     stop()
     for worker in workers:
-        worker.join()
+        # One that is waiting on a silent database or broker cannot hand its job back. Its lease will.
+        worker.join(max(0, leave_at.value + _GRACE_SECONDS - time.monotonic()))
+        if worker.pid and worker.is_alive():
+            os.killpg(worker.pid, signal.SIGKILL)
     for chore in chores:
         chore.stop()
     executor.close()
     return status
 
 
-def _work(settings: Settings, broker_url: str, queue: Queue) -> None:
+def _work(settings: Settings, broker_url: str, queue: Queue, leave_at: c_double) -> None:
     # Imported in the child alone, so that the supervisor stays small.
     from worker.queues import work
 
-    work(settings, broker_url, queue)
+    work(settings, broker_url, queue, leave_at)
 
 
 def _vouch(store: Store, executor: CeleryExecutor, health_file: Path) -> None:

@@ -34,6 +34,9 @@ class Sweeper:
 
     def tidy(self) -> None:
         self._store.tokens.delete_expired()
+        self._store.blobs.sweep()
+        # This also takes or gives up the disk's reserve.
+        self._store.has_room()
         if days := self._settings.retention_days:
             # A large backlog is spread over many turns, so that it holds up neither writers nor a stop.
             before, deleted = time.time() - days * 86_400, 0

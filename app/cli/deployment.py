@@ -56,7 +56,7 @@ def database_faults(settings: Settings) -> Iterator[None]:
 
 @contextmanager
 def migrated_store(settings: Settings) -> Iterator[Store]:
-    with using_data_folder():
+    with using_data_folder(), database_faults(settings):
         store = Store(settings.database)
     with closing(store), database_faults(settings):
         migrate(store.database)

@@ -15,6 +15,7 @@ from uvicorn.supervisors import Multiprocess
 
 from app.cli.deployment import migrated_store, read_settings, using_data_folder
 from app.cli.welcome import welcome
+from app.deadlines import HttpWithDeadlines, drop_clients_who_stop_reading
 from app.ehr.settings import EhrSettings
 from app.service.access.admin_key import admin_key
 from bedside.errors import BadInput
@@ -35,11 +36,13 @@ def run_server(host: str, port: int, workers: int, demo: bool) -> None:
     with migrated_store(settings), using_data_folder():
         key = admin_key(settings)
     listener = _listen(host, port)
+    drop_clients_who_stop_reading(listener)
     config = uvicorn.Config(
         f"{__name__}:{app_in_this_process.__name__}",
         factory=True,
         workers=workers,
         lifespan="on",
+        http=HttpWithDeadlines,
         ws="none",
         log_config=None,
         access_log=False,
@@ -68,6 +71,8 @@ def app_in_this_process() -> FastAPI:
     notice_stop_signals()
     # Parsing a large body makes many containers and no cycles, and each full collection walks the whole heap.
     gc.set_threshold(50_000)
+    # A request needs the interpreter several times, and by default waits 5 ms for it behind a busy thread.
+    sys.setswitchinterval(0.001)
     return create_app()
 
 

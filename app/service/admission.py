@@ -1,13 +1,15 @@
 """Accepting work: only as much as can be done, and stored before anyone is told."""
 
+import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
+from weakref import WeakValueDictionary
 
 from anyio import CapacityLimiter, to_thread
 
 from app.service.access.audit_log import AuditLog, entry
-from app.service.access.callers import Caller
-from app.service.errors import Busy
+from app.service.access.callers import ADMIN, Caller
+from app.service.errors import DATABASE_IS_FULL, Busy, TooFast
 from app.service.idempotency import Idempotency, idempotently
 from app.service.ttl_cache import TtlCache
 from models.blobs import Blob
@@ -25,23 +27,34 @@ SomeJob = TypeVar("SomeJob", bound=AnyJob)
 
 # Reading a file takes several times its size in memory.
 _FILES_AT_ONCE = 2
+# One caller may have a quarter of the long jobs, and at least this many.
+_FEWEST_LONG_JOBS_EACH = 10
 
 
 class Admission:
     def __init__(self, settings: Settings, store: Store, executor: Executor, audit_log: AuditLog) -> None:
         self._settings, self._store, self._executor, self._audit_log = settings, store, executor, audit_log
         self._readers = CapacityLimiter(_FILES_AT_ONCE)
-        # A list, so that what this process adds is counted before the next look at the database.
-        self._queued = TtlCache(lambda _: [store.claims.backlog("quick").waiting])
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._open = TtlCache(lambda _: store.jobs.count_open_predictions())
+        self._has_room = TtlCache(lambda _: store.has_room())
+
+    async def require_room(self) -> None:
+        """The last of the disk is kept for listing and deleting."""
+        if not await self._has_room.get("database"):
+            raise Busy(DATABASE_IS_FULL, retry_after=60)
 
     async def queue_prediction(self, prediction: Prediction, caller: Caller) -> None:
-        waiting = await self._queued.get("quick")
-        if waiting[0] >= self._settings.max_queued:
+        # Counted up in place, so that what this process adds counts before the next look at the database.
+        waiting, most = await self._open.get("predictions"), self._settings.max_queued
+        behind = waiting[caller.id]
+        # A caller with few waiting is let in, even when another has filled the queue.
+        if waiting.total() >= most and behind >= most / 10:
             raise Busy("Too many predictions are waiting. Try again shortly.", retry_after=2)
-        waiting[0] += 1
+        waiting[caller.id] += 1
         job, rows = queued(prediction)
         await self._audit_log.commit(*rows, entry(caller, "prediction.create", prediction.id))
-        self._executor.enqueue(job.message)
+        self._executor.enqueue(job.message._replace(behind=behind))
 
     async def accept_long(
         self,
@@ -54,17 +67,18 @@ class Admission:
         """Run `start`, which ends by calling `queue_long`, unless this is a repeat or there is no room."""
 
         def start_if_room(idempotency: Idempotency) -> SomeJob:
-            if self._store.jobs.count_open_long() >= self._settings.max_long_jobs:
-                raise Busy(
-                    "Too many fits, batches and evaluations are waiting. Try again later.", retry_after=30
-                )
+            self._require_place(caller)
             return start(idempotency)
 
-        run = self.read_file if kind == Kind.BATCH else to_thread.run_sync
+        async def create(idempotency: Idempotency) -> SomeJob:
+            await self.require_room()
+            run = self.read_file if kind == Kind.BATCH else to_thread.run_sync
+            # One at a time for each caller, so that no other waits behind all of their files.
+            async with self._turns.setdefault(caller.id, asyncio.Lock()):
+                return await run(start_if_room, idempotency)
+
         find = cast(Callable[[str], SomeJob | None], self._store.jobs.with_idempotency_key)
-        return await idempotently(
-            kind, caller, idempotency_key, body, find, lambda idempotency: run(start_if_room, idempotency)
-        )
+        return await idempotently(kind, caller, idempotency_key, body, find, create)
 
     def queue_long(
         self,
@@ -77,11 +91,22 @@ class Admission:
         runnable: Sequence[AnyJob] = [] if job.ended else parts or [job]
         for each in runnable:
             each.ready_at = job.created_at
+        behind = self._store.jobs.count_open_long()[caller.id]
         self._store.jobs.add([job, *parts], blobs, entry(caller, f"{job.kind}.create", job.id), *also)
         for each in runnable:
-            self._executor.enqueue(each.message)
+            self._executor.enqueue(each.message._replace(behind=behind))
         return job
 
     async def read_file(self, read: Callable[..., Read], *arguments: Any) -> Read:
         """Uploads take turns, so that several large ones cannot exhaust the server's memory."""
+        await self.require_room()
         return await to_thread.run_sync(read, *arguments, limiter=self._readers)
+
+    def _require_place(self, caller: Caller) -> None:
+        open_jobs, most = self._store.jobs.count_open_long(), self._settings.max_long_jobs
+        if open_jobs.total() >= most:
+            raise Busy("Too many fits, batches and evaluations are waiting. Try again later.", retry_after=30)
+        share = max(most // 4, _FEWEST_LONG_JOBS_EACH)
+        if caller.id != ADMIN.id and open_jobs[caller.id] >= share:
+            message = f"You may have {share} fits, batches and evaluations open. Wait for one, or cancel one."
+            raise TooFast(message, retry_after=10)

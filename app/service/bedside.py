@@ -1,6 +1,8 @@
 """The use cases, put together for one server process."""
 
 import logging
+import shutil
+import tempfile
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -31,6 +33,8 @@ from worker.settings import Settings
 from worker.sweeper import Sweeper
 
 log = logging.getLogger("bedside.server")
+
+_FEWEST_FREE_BYTES = 1 << 20
 
 
 class Bedside:
@@ -68,9 +72,14 @@ class Bedside:
         threading.Thread(target=self._start, name="warm-up", daemon=True).start()
 
     def readiness(self) -> dict[str, bool]:
-        checks = {"kernels": self.compiled.is_set(), "database": _works(self.store.database.ping)}
+        checks = {"kernels": self.compiled.is_set(), "database": _holds(self.store.database.ping)}
+        if checks["database"]:
+            checks["disk"] = _holds(self.store.has_room)
+        checks["temporary_files"] = _holds(
+            lambda: shutil.disk_usage(tempfile.gettempdir()).free > _FEWEST_FREE_BYTES
+        )
         if self.settings.broker_url:
-            checks["broker"] = _works(lambda: self._executor.count_messages("quick"))
+            checks["broker"] = _holds(lambda: self._executor.count_messages("quick"))
         return checks
 
     def close(self) -> None:
@@ -100,9 +109,9 @@ def _executor(settings: Settings, store: Store, model_cache: ModelCache) -> Exec
     return CeleryExecutor(settings.broker_url.get_secret_value())
 
 
-def _works(probe: Callable[[], object]) -> bool:
+def _holds(check: Callable[[], object]) -> bool:
+    """A check that returns nothing holds unless it raises."""
     try:
-        probe()
+        return check() is not False
     except Exception:
         return False
-    return True

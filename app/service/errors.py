@@ -1,5 +1,7 @@
 """Why a caller was turned away."""
 
+DATABASE_IS_FULL = "The database's disk is full. Delete a cohort or a batch, or give the disk more space."
+
 
 class Unauthenticated(Exception):
     pass
@@ -18,4 +20,4 @@ class Busy(Exception):
 
 
 class TooFast(Busy):
-    """One key is over its rate."""
+    """One caller is over their share."""

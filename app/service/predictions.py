@@ -52,6 +52,7 @@ class Predictions(Records[Prediction]):
             if wait and await self._compute(prediction, wait):
                 await self._keep(prediction, caller)
             else:
+                await self._admission.require_room()
                 check = await self._resolver.check(target)
                 prediction.values = check.check(request.patient, request.accept_extremes)
                 await self._admission.queue_prediction(prediction, caller)
@@ -145,6 +146,7 @@ class Predictions(Records[Prediction]):
             raise Busy("The answer took too long (BEDSIDE_JOB_SECONDS). Try again shortly.", retry_after=30)
 
     async def _keep(self, prediction: Prediction, caller: Caller) -> None:
+        await self._admission.require_room()
         audited = entry(caller, "prediction.create", prediction.id)
         await self._audit_log.commit(prediction_row(prediction), audited)
 

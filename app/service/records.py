@@ -72,7 +72,6 @@ class Records(UseCases, ABC, Generic[Record]):
 
     def delete(self, record_id: str, caller: Caller) -> None:
         self._delete(self.find(record_id, caller), entry(caller, f"{self.kind}.delete", record_id))
-        self._store.database.scrub()
 
     def find(self, record_id: str, caller: Caller) -> Record:
         """For other use cases: checked, but neither audited nor withheld."""

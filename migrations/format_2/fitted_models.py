@@ -1,4 +1,4 @@
-"""A record for each model that a job had fitted, with its arrays and validations."""
+"""A record for each model that a job had fitted, with its validations."""
 
 import json
 
@@ -36,8 +36,6 @@ def upgrade() -> None:
         connection.execute(fitted_models.insert(), model)
         schema = connection.scalar(sa.text("SELECT schema FROM cohorts WHERE id = :id"), {"id": fit.cohort})
         connection.execute(answer_schemas.insert(), {"model": fit.id, "schema": _wording(schema)})
-    op.execute("INSERT INTO model_blobs SELECT owner, name, piece, data FROM job_blobs WHERE name = 'learnt'")
-    op.execute("DELETE FROM job_blobs WHERE name = 'learnt'")
     op.execute("UPDATE jobs SET idempotency_key = NULL WHERE idempotency_key LIKE 'validation of %'")
     op.execute(_KEEP_EXTERNAL_VALIDATIONS)
 
@@ -61,15 +59,6 @@ def _create_tables() -> tuple[sa.Table, sa.Table]:
         sa.Column("recalibrated_on", sa.Text()),
         sa.Column("format", sa.Integer(), nullable=False),
         sa.Column("schema", sa.Text()),
-    )
-    op.create_table(
-        "model_blobs",
-        sa.Column(
-            "owner", sa.Text(), sa.ForeignKey("fitted_models.id", ondelete="CASCADE"), primary_key=True
-        ),
-        sa.Column("name", sa.Text(), primary_key=True),
-        sa.Column("piece", sa.Integer(), primary_key=True, autoincrement=False),
-        sa.Column("data", sa.LargeBinary(), nullable=False),
     )
     op.create_table(
         "external_validations",

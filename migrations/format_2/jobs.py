@@ -23,4 +23,3 @@ def upgrade() -> None:
     op.execute("ALTER TABLE jobs RENAME COLUMN request TO payload")
     op.execute("ALTER TABLE jobs DROP COLUMN format")
     op.execute("UPDATE jobs SET kind = 'fold_fit' WHERE kind = 'trial'")
-    op.execute("UPDATE job_blobs SET name = 'fold_fit' WHERE name = 'trial'")

@@ -1,12 +1,13 @@
 """Give models, service versions and predictions records of their own."""
 
-from migrations.format_2 import fitted_models, jobs, predictions, services
+from migrations.format_2 import blobs, fitted_models, jobs, predictions, services
 
 revision = "0002"
 down_revision = "0001"
 
 
 def upgrade() -> None:
+    blobs.upgrade()
     jobs.upgrade()
     fitted_models.upgrade()
     predictions.upgrade()

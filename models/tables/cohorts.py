@@ -1,8 +1,8 @@
-"""Cohorts, with their files and arrays."""
+"""Cohorts."""
 
 from sqlalchemy import Column, Double, Index, Integer, Table, Text, UniqueConstraint
 
-from models.tables.columns import Json, blob_table, metadata
+from models.tables.columns import Json, metadata
 
 cohorts = Table(
     "cohorts",
@@ -26,5 +26,3 @@ cohorts = Table(
     UniqueConstraint("idempotency_key", name="uq_cohorts_replay_key"),
     Index("ix_cohorts_first_version", "first_version", "version", unique=True),
 )
-
-cohort_blobs = blob_table("cohort_blobs", cohorts.c.id)

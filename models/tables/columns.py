@@ -8,12 +8,9 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import (
     Column,
     Dialect,
-    ForeignKey,
     Index,
-    Integer,
     LargeBinary,
     MetaData,
-    Table,
     Text,
     TypeDecorator,
 )
@@ -73,14 +70,3 @@ def sparse_index(column: Column[Any], *more: Column[Any], unique: bool = False) 
     known = column.is_not(None)
     name = f"ix_{column.table.name}_{column.name}"
     return Index(name, column, *more, unique=unique, sqlite_where=known, postgresql_where=known)
-
-
-def blob_table(name: str, owner: Column[str]) -> Table:
-    return Table(
-        name,
-        metadata,
-        Column("owner", Text, ForeignKey(owner, ondelete="CASCADE"), primary_key=True),
-        Column("name", Text, primary_key=True),
-        Column("piece", Integer, primary_key=True, autoincrement=False),
-        Column("data", LargeBinary, nullable=False),
-    )

@@ -1,10 +1,10 @@
-"""Fitted models, with their arrays and validations."""
+"""Fitted models, with their validations."""
 
 from sqlalchemy import Column, Double, ForeignKey, Index, Integer, Table, Text
 
 from bedside.methods.catalogue import AnyMethod
 from models.tables.cohorts import cohorts
-from models.tables.columns import Json, Typed, blob_table, metadata
+from models.tables.columns import Json, Typed, metadata
 from models.tables.jobs import jobs
 
 fitted_models = Table(
@@ -23,7 +23,6 @@ fitted_models = Table(
     Column("schema", Json),
 )
 
-model_blobs = blob_table("model_blobs", fitted_models.c.id)
 
 # No foreign key: saved answers are worded from this after their model has gone.
 answer_schemas = Table(

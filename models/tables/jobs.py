@@ -1,9 +1,9 @@
-"""Jobs, with what their parts are given and what they make."""
+"""Jobs."""
 
 from sqlalchemy import Column, Double, ForeignKey, Index, Integer, Table, Text
 
 from models.tables.cohorts import cohorts
-from models.tables.columns import Json, blob_table, metadata, sparse_index
+from models.tables.columns import Json, metadata, sparse_index
 
 jobs = Table(
     "jobs",
@@ -40,5 +40,3 @@ sparse_index(jobs.c.parent)
 sparse_index(jobs.c.lease_until)
 sparse_index(jobs.c.ready_at)
 sparse_index(jobs.c.idempotency_key, unique=True)
-
-job_blobs = blob_table("job_blobs", jobs.c.id)

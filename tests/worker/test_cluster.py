@@ -45,7 +45,7 @@ def in_flight(cluster, api, model):
     def block():
         # No worker has loaded this model, so each has to read the table that is held.
         unloaded = cluster.admin.fit(cluster.cohort)
-        with cluster.holding("model_blobs"):
+        with cluster.holding("blobs"):
             addresses = cluster.admin.queue_predictions(unloaded, PATIENTS * (IN_FLIGHT // len(PATIENTS)))
             eventually(lambda: len(cluster.held_processes()) == 2)
             assert cluster.count("queued", "running") == IN_FLIGHT
@@ -61,6 +61,10 @@ def in_flight(cluster, api, model):
         assert cluster.admin.ended(addresses[0])["result"] == expected[0]
 
     return block
+
+
+def count_messages(broker):
+    return sum(map(broker.client.llen, broker.client.keys("bedside.quick*")))
 
 
 def workers_that_ran(cluster, parent):
@@ -117,7 +121,7 @@ def test_nothing_is_lost_when_the_server_is_killed(cluster, in_flight):
 
 def test_nothing_is_lost_when_redis_is_emptied(broker, in_flight):
     with in_flight():
-        eventually(lambda: broker.client.llen("bedside.quick") > IN_FLIGHT - 10)
+        eventually(lambda: count_messages(broker) > IN_FLIGHT - 10)
         broker.client.flushall()
 
 
@@ -133,11 +137,11 @@ def test_nothing_is_lost_when_postgres_crashes(cluster, postgres, in_flight):
 
 def test_a_long_queue_is_not_sent_again_and_again(cluster, broker):
     unloaded = cluster.admin.fit(cluster.cohort)
-    with cluster.holding("model_blobs"):
+    with cluster.holding("blobs"):
         addresses = cluster.admin.queue_predictions(unloaded, PATIENTS * 20)
         # Sweepers act on a job once it has waited a second, so this gives each a turn or two.
         time.sleep(3)
-        assert broker.client.llen("bedside.quick") < 1.5 * len(addresses)
+        assert count_messages(broker) < 1.5 * len(addresses)
     assert {cluster.admin.ended(address)["status"] for address in addresses} == {"done"}
 
 
@@ -150,7 +154,9 @@ def test_with_redis_down_work_is_accepted_and_done_later(cluster, broker):
             api.start("predictions", model=model, patient=demo.PATIENT),
             api.start("models", cohort=cluster.cohort, method={"name": "path"}),
         ]
-        assert body(api.get("/readyz"), 503)["checks"] == {"kernels": True, "database": True, "broker": False}
+        assert body(api.get("/readyz"), 503)["checks"] == dict.fromkeys(
+            ("kernels", "database", "disk", "temporary_files"), True
+        ) | {"broker": False}
         waited_for = api.predict(model)
         assert [body(api.get(address))["status"] for address in addresses] == ["queued", "queued"]
     finally:
@@ -165,7 +171,7 @@ def test_an_evaluation_survives_the_loss_of_a_worker(cluster, api, cohort):
     # The server reads a cohort to plan the folds. Once it has, only the workers wait for the held table.
     unloaded = cluster.admin.upload()["id"]
     body(cluster.admin.post("/v1/evaluations", json={"cohort": unloaded, "group": "no such column"}), 422)
-    with cluster.holding("cohort_blobs"):
+    with cluster.holding("blobs"):
         address = cluster.admin.start("evaluations", cohort=unloaded, **design)
         eventually(lambda: len(cluster.held_processes()) == 2, 120)
         processes = family(cluster.workers[0])

@@ -21,7 +21,7 @@ def cluster(request, tmp_path_factory, postgres):
 
 
 def start_fit(cluster, cohort):
-    """Of a cohort that no process has loaded, it can be held up by the table `cohort_blobs`."""
+    """Of a cohort that no process has loaded, it can be held up by the table `blobs`."""
     return cluster.admin.start("models", cohort=cohort, method={"name": "path"})
 
 
@@ -40,7 +40,7 @@ def test_a_prediction_is_answered_while_an_evaluation_fills_every_process(cluste
 
 def test_cancelling_stops_the_work(cluster):
     cohort = cluster.admin.upload()["id"]
-    with cluster.holding("cohort_blobs"):
+    with cluster.holding("blobs"):
         fit = start_fit(cluster, cohort)
         (process,) = eventually(cluster.held_processes)
         body(cluster.admin.post(f"{fit}/cancel"))
@@ -51,7 +51,7 @@ def test_cancelling_stops_the_work(cluster):
 
 def test_a_job_that_kills_its_process_fails_and_harms_no_other(cluster):
     cohort = cluster.admin.upload()["id"]
-    with cluster.holding("cohort_blobs"):
+    with cluster.holding("blobs"):
         bystander = start_fit(cluster, cohort)
         spared = eventually(cluster.held_processes)
         killer = start_fit(cluster, cohort)
@@ -70,7 +70,7 @@ def test_a_job_that_kills_its_process_fails_and_harms_no_other(cluster):
 def test_a_stop_hands_back_a_long_job_without_counting_the_try(cluster):
     cohort = cluster.admin.upload()["id"]
     runner = cluster.workers[0] if cluster.workers else cluster.server
-    with cluster.holding("cohort_blobs"):
+    with cluster.holding("blobs"):
         fit = start_fit(cluster, cohort)
         eventually(cluster.held_processes)
         processes = family(runner)
@@ -86,7 +86,7 @@ def test_a_stop_hands_back_a_long_job_without_counting_the_try(cluster):
 def test_a_job_is_stopped_at_the_time_limit(postgres, tmp_path):
     with Cluster(tmp_path, postgres, job_seconds=5) as cluster:
         cohort = cluster.serve().admin.upload()["id"]
-        with cluster.holding("cohort_blobs"):
+        with cluster.holding("blobs"):
             fit = start_fit(cluster, cohort)
             (process,) = eventually(cluster.held_processes)
             assert "BEDSIDE_JOB_SECONDS" in cluster.admin.ended(fit)["error"]

@@ -8,7 +8,7 @@ from queue import SimpleQueue
 import redis
 from celery import Celery
 
-from models.job import PRIORITIES, Message, Queue, queue_of
+from models.job import PRIORITY_STEPS, Message, Queue, queue_of
 from worker.executors.executor import Listener
 from worker.periodic import Periodic
 
@@ -16,7 +16,6 @@ log = logging.getLogger("bedside.jobs")
 
 TASK = "bedside.run"
 _ENDED_CHANNEL = "bedside.ended"
-_STEPS = [0, *PRIORITIES.values()]
 _TIMEOUTS = {"socket_connect_timeout": 2, "socket_timeout": 5}
 
 
@@ -34,13 +33,7 @@ class Broker:
             task_publish_retry=False,
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
-            # Redis need not remember which messages a worker holds, either.
-            broker_transport_options={
-                "ack_emulation": False,
-                "priority_steps": _STEPS,
-                "sep": ":",
-                **_TIMEOUTS,
-            },
+            broker_transport_options={"priority_steps": PRIORITY_STEPS, **_TIMEOUTS},
             # Left to itself, Kombu would accept any certificate.
             broker_use_ssl=url.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
             worker_lost_wait=0.1,
@@ -57,11 +50,13 @@ class Broker:
         self.redis.publish(_ENDED_CHANNEL, job_id)
 
     def count_messages(self, queue: Queue) -> int:
-        # Kombu keeps a list for each priority, and names the first after the queue alone.
-        lengths = self.redis.pipeline(transaction=False)
-        for priority in _STEPS:
-            lengths.llen(f"{queue_name(queue)}:{priority}" if priority else queue_name(queue))
-        return sum(lengths.execute())
+        with self.celery.pool.acquire(block=True, timeout=_TIMEOUTS["socket_timeout"]) as connection:
+            try:
+                connection.ensure_connection(max_retries=0)
+                return int(connection.default_channel.queue_declare(queue_name(queue)).message_count)
+            except Exception:
+                connection.collect()
+                raise
 
 
 class CeleryExecutor:

@@ -7,6 +7,7 @@ ran out of memory would take the server with it.
 import multiprocessing
 import os
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
@@ -23,7 +24,9 @@ from worker.model_cache import ModelCache
 from worker.runner import Runner
 from worker.settings import Settings
 
-_QUICK_THREADS = 4
+# They share the interpreter with the requests, so more would only slow those.
+_QUICK_THREADS = 2
+_STOP_SECONDS = 5
 _STOP = -1
 
 
@@ -61,8 +64,9 @@ class EmbeddedExecutor:
             self._queues[queue].put((_STOP, 0, ""))
         for child in self._children:
             child.retire()
+        deadline = time.monotonic() + _STOP_SECONDS
         for _, thread in self._threads:
-            thread.join()
+            thread.join(max(0, deadline - time.monotonic()))
         self._runner.close()
 
     def _serve(self, queue: Queue, run: Callable[[str], FollowUps], listener: Listener) -> None:

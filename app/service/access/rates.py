@@ -1,7 +1,11 @@
-"""Each caller's rate of requests."""
+"""Each caller's share of one server process: its rate of requests, and its turns at heavy ones."""
 
+import asyncio
 import math
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
@@ -10,23 +14,45 @@ from app.service.errors import TooFast
 from worker.settings import Settings
 
 _BURST_SECONDS = 5
+# While others are calling, one caller's heavy requests get a quarter of the time.
+_REST_PER_SECOND_USED = 3
+_LONGEST_REST_SECONDS = 3
 
 
 class Rates:
-    """A token bucket for each caller, in each server process. Used from the event loop alone."""
+    """Used from the event loop alone."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._buckets: LRUCache[str, tuple[float, float]] = LRUCache(100_000)
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._last_caller, self._shared_at = "", -math.inf
 
     def spend(self, caller: Caller) -> None:
-        rate = self._settings.admin_rate_limit if caller is ADMIN else self._settings.rate_limit
+        """Take a token from the caller's bucket."""
+        now = time.monotonic()
+        if caller.id != self._last_caller:
+            self._last_caller, self._shared_at = caller.id, now
+        rate = self._settings.admin_rate_limit if caller.id == ADMIN.id else self._settings.rate_limit
         if rate is None:
             return
-        now, full = time.monotonic(), max(rate * _BURST_SECONDS, 1)
+        full = max(rate * _BURST_SECONDS, 1)
         tokens, then = self._buckets.get(caller.id, (full, now))
         tokens = min(full, tokens + (now - then) * rate)
         if tokens < 1:
             message = f"This key may make {rate:g} requests a second. Try again shortly."
             raise TooFast(message, retry_after=math.ceil((1 - tokens) / rate))
         self._buckets[caller.id] = tokens - 1, now
+
+    @asynccontextmanager
+    async def heavy_turn(self, caller: Caller) -> AsyncIterator[None]:
+        """Parsing a large body holds up the whole process, so a caller's go one at a time, with rests."""
+        turn = self._turns.setdefault(caller.id, asyncio.Lock())
+        await turn.acquire()
+        started = time.process_time()
+        try:
+            yield
+        finally:
+            is_shared = time.monotonic() - self._shared_at < _LONGEST_REST_SECONDS
+            rest = min(_REST_PER_SECOND_USED * (time.process_time() - started), _LONGEST_REST_SECONDS)
+            asyncio.get_running_loop().call_later(rest * is_shared, turn.release)
