@@ -93,7 +93,7 @@ def describe(error: Exception) -> Problem:
         return Problem(status, str(error), headers={"Retry-After": str(error.retry_after)})
     if isinstance(error, Unauthenticated):
         return Problem(status, str(error), headers={"WWW-Authenticate": "Bearer"})
-    return Problem(status, str(error), error.faults if isinstance(error, BadInput) else ())
+    return Problem(status, str(error), error.faults if isinstance(error, BadInput | Conflict) else ())
 
 
 async def handle(_request: Request, error: Exception) -> Response:

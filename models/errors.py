@@ -2,8 +2,11 @@
 
 import errno
 import sqlite3
+from collections.abc import Sequence
 
 from sqlalchemy import exc
+
+from bedside.errors import Fault
 
 # The database is away, swamped or full; the same call may work in a moment.
 UNREACHABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
@@ -17,6 +20,10 @@ class NotFound(Exception):
 
 class Conflict(Exception):
     """The request is sound, but not in the state that things are in now."""
+
+    def __init__(self, message: str, faults: Sequence[Fault] = ()) -> None:
+        super().__init__(message)
+        self.faults = faults
 
 
 def is_disk_full(error: BaseException | None) -> bool:

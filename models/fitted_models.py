@@ -30,6 +30,8 @@ class Fit(Value):
     """What a fitting job was asked. Every option is kept, so that a later default changes nothing."""
 
     method: AnyMethod
+    recalibrate: str | None = None
+    recalibrated_on: str | None = None
 
 
 class FitResult(TypedDict):

@@ -14,6 +14,7 @@ from models.errors import Conflict, NotFound
 from models.ids import first_id
 from models.job import AnyJob, Job
 from models.pages import Page, Paging, read_page
+from models.service_events import predictions_deleted
 from models.tables.jobs import jobs
 from models.tables.predictions import predictions
 from models.work import OPEN, Kind
@@ -81,7 +82,9 @@ class Jobs:
         # A batch may hold a million predictions, which must not go in one transaction.
         some = select(predictions.c.id).where(predictions.c.batch == job_id).limit(_ROWS_AT_ONCE)
         while self._database.read(some.limit(1)):
-            self._database.write_and_pause(predictions.delete().where(predictions.c.id.in_(some)))
+            self._database.write_and_pause(
+                predictions.delete().where(predictions.c.id.in_(some)), predictions_deleted()
+            )
         try:
             with self._database.transaction(sweep_request(), *also) as connection:
                 connection.execute(jobs.delete().where(jobs.c.id == job_id))

@@ -4,13 +4,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Select, bindparam, func, select
 
-from models.database import Database, Insert, Write
+from models.database import Database, Insert, Write, write
 from models.errors import NotFound
 from models.ids import first_id
 from models.job import Job, NoPayload
 from models.jobs import job_row
 from models.pages import Page, Paging, read_page
 from models.prediction import Prediction
+from models.service_events import predictions_deleted
 from models.tables.jobs import jobs
 from models.tables.predictions import predictions
 from models.work import Kind
@@ -60,7 +61,12 @@ class Predictions:
         return Prediction(**rows[0]) if rows else None
 
     def page(
-        self, paging: Paging, results: bool, status: str | None, **equal: str | None
+        self,
+        paging: Paging,
+        results: bool,
+        status: str | None = None,
+        reference_holds: str | None = None,
+        **equal: str | None,
     ) -> Page[Prediction]:
         """A batch's rows are listed only when they are looked for by their reference."""
         wanted: list[ColumnElement[bool]] = [
@@ -68,13 +74,16 @@ class Predictions:
         ]
         if status:
             wanted.append(_STATUS.in_([status]))
-        if not equal.get("reference"):
+        if reference_holds:
+            wanted.append(predictions.c.reference.is_not(None))
+            wanted.append(predictions.c.reference.icontains(reference_holds, autoescape=True))
+        elif not equal.get("reference"):
             wanted.append(predictions.c.batch.is_(None))
         query = (_WHOLE if results else _WITHOUT_RESULTS).where(*wanted)
         return read_page(self._database, query, predictions.c.id, paging, Prediction)
 
     def delete(self, prediction_id: str, *also: Write) -> None:
-        with self._database.transaction(*also) as connection:
+        with self._database.transaction(predictions_deleted(), *also) as connection:
             # The job first, in the order that its runner locks them.
             connection.execute(jobs.delete().where(jobs.c.id == prediction_id))
             connection.execute(predictions.delete().where(predictions.c.id == prediction_id))
@@ -85,4 +94,6 @@ class Predictions:
         old = predictions.c.id < first_id(before), predictions.c.finished_at < before
         some = select(predictions.c.id).where(*old).limit(_EXPIRED_AT_ONCE)
         with self._database.transaction() as connection:
-            return connection.execute(predictions.delete().where(predictions.c.id.in_(some))).rowcount
+            if deleted := connection.execute(predictions.delete().where(predictions.c.id.in_(some))).rowcount:
+                write(connection, predictions_deleted())
+        return deleted

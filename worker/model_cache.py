@@ -3,14 +3,16 @@
 import gc
 import threading
 from typing import TypeAlias
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from cachetools import LRUCache, cachedmethod
 
 from bedside.cohort import Cohort
+from bedside.effects import Effects, effects
 from bedside.model import Model
 from models.store import Store
 from worker.periodic import Periodic
+from worker.settings import Settings
 
 # Roughly what a model's indexes and search caches take beside its rows.
 _OVERHEAD_BYTES = 16 << 20
@@ -21,9 +23,12 @@ _Key: TypeAlias = tuple[type, str]
 
 
 class ModelCache:
-    def __init__(self, store: Store, megabytes: int) -> None:
+    def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
-        self._budget = megabytes << 20
+        self._budget = settings.cache_megabytes << 20
+        # A level that fewer past patients had is not used: the risk would give their outcomes away.
+        self.smallest_group = settings.smallest_group
+        self._effects: WeakKeyDictionary[Model, Effects] = WeakKeyDictionary()
         # With a condition, callers that want the same thing wait for one load.
         self._loading = threading.Condition()
         self._held: LRUCache[_Key, Cohort | Model] = LRUCache(self._budget, self._size)
@@ -44,6 +49,11 @@ class ModelCache:
     def model(self, model_id: str) -> Model:
         fitted = self._store.models.get(model_id)
         return Model(fitted.method, self.cohort(fitted.cohort), self._store.models.learnt(model_id))
+
+    def effects(self, model_id: str) -> Effects:
+        if (model := self.model(model_id)) not in self._effects:
+            self._effects[model] = effects(model.predictor, self.smallest_group)
+        return self._effects[model]
 
     def loaded(self, model_id: str) -> Model | None:
         """The model, if getting it costs nothing."""

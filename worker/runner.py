@@ -59,7 +59,7 @@ class Runner:
     @classmethod
     def for_own_process(cls, settings: Settings, leaving: Callable[[], bool] = bool) -> "Runner":
         store = Store(settings.database, _STATEMENT_SECONDS)
-        model_cache = ModelCache(store, settings.cache_megabytes)
+        model_cache = ModelCache(store, settings)
         model_cache.keep_forgetting()
         return cls(settings, store, model_cache, disposable=True, leaving=leaving)
 

@@ -13,8 +13,10 @@ from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import ModelRecord
 from app.api.routing import EXAMPLE_ID, Id, keyed_router
 from app.auth import Call
+from app.service.access.audit_log import entry
 from app.service.access.callers import Role
 from app.service.models import FitRequest
+from bedside.effects import Effects
 from bedside.results import Rule
 from bedside.wording import rule_set_text
 from models.work import Kind
@@ -35,11 +37,19 @@ async def fit_model(
     prefer: Prefer = None,
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
-    """Start fitting a model. Poll it until its status is `done`."""
+    """Start fitting a model, or recalibrating one. Poll it until its status is `done`."""
     return await accepted(call, await call.bedside.models.fit(request, call.caller, idempotency_key), prefer)
 
 
 add_job_routes(router, Kind.MODEL, ModelRecord)
+
+
+@router.get("/{id}/effects")
+async def read_effects(call: Call, id: Id) -> Effects:
+    """The model as a whole: each variable's curve and importance, and any coefficients."""
+    effects = await call.bedside.models.effects(await call.bedside.resolver.resolve(id, call.caller))
+    await call.bedside.audit_log.commit(entry(call.caller, "model.effects", id))
+    return effects
 
 
 @router.get(

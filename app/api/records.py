@@ -70,6 +70,8 @@ class ModelRecord(Record):
 
     cohort: str
     method: AnyMethod
+    recalibrate: NotRequired[str]
+    recalibrated_on: NotRequired[str]
     result: NotRequired[FitResult]
     services: NotRequired[list[str]]
     validation: NotRequired[EvaluationRecord]

@@ -42,7 +42,7 @@ class Bedside:
         self.settings = settings
         self.store = store = Store(settings.database)
         migrate(store.database)
-        model_cache = ModelCache(store, settings.cache_megabytes)
+        model_cache = ModelCache(store, settings)
         self._executor = _executor(settings, store, model_cache)
         self._waiters = Waiters()
 

@@ -1,8 +1,10 @@
 """Fitting models, and reading what they learnt."""
 
 from dataclasses import dataclass
+from typing import Self
 
 from anyio import to_thread
+from pydantic import Field, model_validator
 
 from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
@@ -10,6 +12,7 @@ from app.service.idempotency import Idempotency
 from app.service.records import JobRecords
 from app.service.resolver import ResolvedModel
 from app.service.ttl_cache import outlast_caches
+from bedside.effects import Effects
 from bedside.methods.catalogue import DEFAULT_METHOD, AnyMethod
 from bedside.model import Model
 from bedside.results import Rule
@@ -25,6 +28,14 @@ from models.work import Kind
 class FitRequest(Value):
     cohort: Name
     method: AnyMethod = DEFAULT_METHOD
+    recalibrate: Name | None = Field(default=None, exclude_if=lambda model: model is None)
+    """In place of `method`: a model whose risks are to be shifted to match this cohort's outcomes."""
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if self.recalibrate and "method" in self.model_fields_set:
+            raise ValueError("a recalibrated model keeps its method, so leave out method")
+        return self
 
 
 @dataclass(frozen=True)
@@ -41,14 +52,19 @@ class Models(JobRecords[FitJob]):
     async def fit(self, request: FitRequest, caller: Caller, idempotency_key: str | None = None) -> FitJob:
         caller.require(Role.MODEL)
 
+        target = await self._resolver.resolve(request.recalibrate, caller) if request.recalibrate else None
+
         def start(idempotency: Idempotency) -> FitJob:
-            cohort = self._store.cohorts.summary(request.cohort)
+            outcome = self._store.cohorts.schema(request.cohort).outcome
+            if target:
+                # Its evidence is still counted from the first cohort, so it belongs to that one.
+                cohort, method = target.cohort, self._store.models.get(target.model).method
+                fit = Fit(method=method, recalibrate=target.model, recalibrated_on=request.cohort)
+            else:
+                request.method.check(outcome)
+                cohort, fit = request.cohort, Fit(method=request.method)
             job: FitJob = Job(
-                kind=self.kind,
-                caller=caller.id,
-                cohort=cohort.id,
-                payload=Fit(method=request.method),
-                **idempotency._asdict(),
+                kind=self.kind, caller=caller.id, cohort=cohort, payload=fit, **idempotency._asdict()
             )
             return self._admission.queue_long(job, caller)
 
@@ -75,6 +91,10 @@ class Models(JobRecords[FitJob]):
         return self._model_cache.loaded(target.model) or await to_thread.run_sync(
             self._model_cache.model, target.model
         )
+
+    async def effects(self, target: ResolvedModel) -> Effects:
+        """Each variable's curve. They show no small group, so anyone who may use the model may see them."""
+        return await to_thread.run_sync(self._model_cache.effects, target.model)
 
     async def rules(self, name: str, caller: Caller) -> tuple[list[Rule], Schema]:
         """Not for `predict` keys: in a whole set, a withheld rule could be had by subtraction."""

@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -16,11 +18,13 @@ from app.service.idempotency import Idempotency, idempotently
 from app.service.privacy import withhold_small_groups
 from app.service.records import Records
 from app.service.resolver import ResolvedModel
+from bedside.errors import BadInput
 from bedside.schema import Schema
 from models.database import Write
 from models.pages import Page, Paging
 from models.prediction import Chart, Prediction, Question, Source
 from models.predictions import prediction_row
+from models.service_events import refusal
 from models.texts import Name, Reference
 from models.work import Kind
 from worker.jobs.predictions import predict
@@ -47,21 +51,16 @@ class Predictions(Records[Prediction]):
 
         async def create(idempotency: Idempotency) -> Prediction:
             target = await self._resolver.resolve(request.model, caller)
-            prediction = _unanswered(request, target, caller, "api")
-            prediction.idempotency_key, prediction.fingerprint = idempotency
-            if wait and await self._compute(prediction, wait):
-                await self._keep(prediction, caller)
-            else:
-                await self._admission.require_room()
+            prediction = _unanswered(request, target, caller, "api", idempotency)
+            async with self._admitting(prediction, target):
+                if wait and await self._compute(prediction, wait):
+                    return await self._keep(prediction, caller)
                 check = await self._resolver.check(target)
                 prediction.values = check.check(request.patient, request.accept_extremes)
-                await self._admission.queue_prediction(prediction, caller)
+            await self._admission.queue_prediction(prediction, caller)
             return prediction
 
-        find = self._store.predictions.with_idempotency_key
-        return self.shown(
-            await idempotently(self.kind, caller, idempotency_key, request, find, create), caller
-        )
+        return await self._once(request, caller, idempotency_key, create)
 
     async def answer(
         self,
@@ -71,17 +70,22 @@ class Predictions(Records[Prediction]):
         source: Source,
         chart: Chart | None = None,
         opens_by_link: bool = False,
+        idempotency_key: str | None = None,
     ) -> Prediction:
         """A stored prediction with its result, for a caller who cannot poll."""
-        prediction = _unanswered(request, target, caller, source)
-        prediction.chart, prediction.opens_by_link = chart, opens_by_link
-        await self._compute_in_time(prediction)
-        await self._keep(prediction, caller)
-        return self.shown(prediction, caller)
+
+        async def create(idempotency: Idempotency) -> Prediction:
+            prediction = _unanswered(request, target, caller, source, idempotency)
+            prediction.chart, prediction.opens_by_link = chart, opens_by_link
+            async with self._admitting(prediction, target):
+                await self._compute_in_time(prediction)
+            return await self._keep(prediction, caller)
+
+        return await self._once(request, caller, idempotency_key, create)
 
     async def preview(self, request: PredictionRequest, target: ResolvedModel, caller: Caller) -> Prediction:
         """Like `answer`, but nothing of the patient is stored."""
-        prediction = _unanswered(request, target, caller, "form")
+        prediction = _unanswered(request, target, caller, "form", Idempotency())
         await self._compute_in_time(prediction)
         await self._audit_log.commit(entry(caller, "prediction.preview", target.model))
         return self.shown(prediction, caller)
@@ -123,10 +127,36 @@ class Predictions(Records[Prediction]):
         # A prediction outlives its cohort, so it belongs to none.
         if equal.pop("cohort", None):
             return Page([], None)
-        return self._store.predictions.page(paging, results, equal.pop("status", None), **equal)
+        return self._store.predictions.page(paging, results, **equal)
 
     def _delete(self, record: Prediction, *also: Write) -> None:
         self._store.predictions.delete(record.id, *also)
+
+    async def _once(
+        self,
+        request: PredictionRequest,
+        caller: Caller,
+        idempotency_key: str | None,
+        create: Callable[[Idempotency], Awaitable[Prediction]],
+    ) -> Prediction:
+        find = self._store.predictions.with_idempotency_key
+        return self.shown(
+            await idempotently(self.kind, caller, idempotency_key, request, find, create), caller
+        )
+
+    @asynccontextmanager
+    async def _admitting(self, prediction: Prediction, target: ResolvedModel) -> AsyncIterator[None]:
+        """A rise in refusals is the first sign of a changed feed, so the service's monitor hears of each."""
+        await self._admission.require_room()
+        try:
+            yield
+        except BadInput as error:
+            if prediction.service:
+                # Any other field is the caller's own text, which might name the patient.
+                variables = (await self._resolver.schema(target)).columns
+                fields = (fault.field for fault in error.faults if fault.field in variables)
+                await self._audit_log.commit(refusal(prediction.service, prediction.source, fields))
+            raise
 
     async def _compute(self, prediction: Prediction, seconds: float) -> bool:
         """False if the time ran out."""
@@ -145,16 +175,22 @@ class Predictions(Records[Prediction]):
         if not await self._compute(prediction, self._settings.job_seconds):
             raise Busy("The answer took too long (BEDSIDE_JOB_SECONDS). Try again shortly.", retry_after=30)
 
-    async def _keep(self, prediction: Prediction, caller: Caller) -> None:
-        await self._admission.require_room()
+    async def _keep(self, prediction: Prediction, caller: Caller) -> Prediction:
         audited = entry(caller, "prediction.create", prediction.id)
         await self._audit_log.commit(prediction_row(prediction), audited)
+        return prediction
 
 
 def _unanswered(
-    request: PredictionRequest, target: ResolvedModel, caller: Caller, source: Source
+    request: PredictionRequest,
+    target: ResolvedModel,
+    caller: Caller,
+    source: Source,
+    idempotency: Idempotency,
 ) -> Prediction:
     return Prediction(
+        idempotency_key=idempotency.idempotency_key,
+        fingerprint=idempotency.fingerprint,
         caller=caller.id,
         source=source,
         model=target.model,

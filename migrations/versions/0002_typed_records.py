@@ -1,6 +1,6 @@
 """Give models, service versions and predictions records of their own."""
 
-from migrations.format_2 import blobs, fitted_models, jobs, predictions, services
+from migrations.format_2 import blobs, fitted_models, jobs, monitoring, predictions, services
 
 revision = "0002"
 down_revision = "0001"
@@ -12,3 +12,4 @@ def upgrade() -> None:
     fitted_models.upgrade()
     predictions.upgrade()
     services.upgrade()
+    monitoring.upgrade()

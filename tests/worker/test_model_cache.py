@@ -14,6 +14,7 @@ from models.fitted_models import Fit, FittedModel, add_model
 from models.job import Job
 from models.work import Kind
 from worker.model_cache import ModelCache
+from worker.settings import Settings
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def test_a_deleted_cohort_leaves_memory_even_if_its_model_refers_to_itself(store
     model = Job(kind=Kind.MODEL, caller="", cohort=summary.id, payload=Fit(method=method))
     record = FittedModel(id=model.id, cohort=summary.id, method=method, notes=[])
     store.jobs.add([model], (), partial(add_model, record, fit(cohort, method)))
-    model_cache = ModelCache(store, megabytes=100)
+    model_cache = ModelCache(store, Settings())
     loaded = weakref.ref(model_cache.model(model.id).predictor.cohort)
 
     model_cache.forget_deleted()

@@ -1,8 +1,9 @@
-"""Fitting a model."""
+"""Fitting a model, or recalibrating one."""
 
 from functools import partial
 
 from bedside.model import fit
+from bedside.recalibration import recalibrate
 from models.claims import JobResult
 from models.fitted_models import FitResult, FittedModel, add_model
 from models.job import FitJob
@@ -11,7 +12,18 @@ from worker.model_cache import ModelCache
 
 
 def fit_model(job: FitJob, _store: Store, model_cache: ModelCache) -> JobResult:
-    model = fit(model_cache.cohort(str(job.cohort)), job.payload.method)
-    record = FittedModel(id=job.id, cohort=str(job.cohort), method=job.payload.method, notes=model.notes)
+    asked = job.payload
+    if asked.recalibrate and asked.recalibrated_on:
+        model = recalibrate(model_cache.model(asked.recalibrate), model_cache.cohort(asked.recalibrated_on))
+    else:
+        model = fit(model_cache.cohort(str(job.cohort)), asked.method)
+    record = FittedModel(
+        id=job.id,
+        cohort=str(job.cohort),
+        method=asked.method,
+        notes=model.notes,
+        recalibrates=asked.recalibrate,
+        recalibrated_on=asked.recalibrated_on,
+    )
     result = FitResult(rows=len(model.cohort), notes=model.notes)
     return JobResult("done", result, writes=[partial(add_model, record, model)])
