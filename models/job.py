@@ -58,6 +58,7 @@ class Job(Work, Generic[Payload, Made]):
     kind: Kind
     cohort: str | None = None
     model: str | None = None
+    service: str | None = None
     payload: Payload
     result: Made | None = None
     # A job with parts becomes ready when the last of them is done, and gathers what they made.

@@ -54,6 +54,10 @@ class BatchRecord(Answered):
     notices: list[str]
     classes: list[str]
     event: str
+    empty: NotRequired[int]
+    file_name: NotRequired[str]
+    reference: NotRequired[str]
+    horizons: NotRequired[list[float]]
     result: NotRequired[BatchCounts]
 
 

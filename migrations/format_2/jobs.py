@@ -3,6 +3,8 @@
 Neither may be rebuilt, as Alembic's batch mode would: in SQLite, dropping one deletes all that refers to it.
 """
 
+import json
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -23,3 +25,10 @@ def upgrade() -> None:
     op.execute("ALTER TABLE jobs RENAME COLUMN request TO payload")
     op.execute("ALTER TABLE jobs DROP COLUMN format")
     op.execute("UPDATE jobs SET kind = 'fold_fit' WHERE kind = 'trial'")
+
+    op.add_column("jobs", sa.Column("service", sa.Text()))
+    connection, name_service = op.get_bind(), sa.text("UPDATE jobs SET service = :service WHERE id = :id")
+    for batch in connection.execute(sa.text("SELECT id, payload FROM jobs WHERE kind = 'batch'")).all():
+        connection.execute(
+            name_service, {"id": batch.id, "service": json.loads(batch.payload).get("service")}
+        )

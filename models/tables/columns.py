@@ -1,5 +1,6 @@
 """What the tables are built from. Times are seconds since the epoch."""
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from sqlalchemy import (
 )
 
 from bedside.arrays import Floats
+
+_MOST_UNCOMPRESSED = 100
 
 metadata = MetaData(
     naming_convention={
@@ -53,16 +56,23 @@ class Typed(Json):
 
 
 class Vector(TypeDecorator[Floats]):
-    """Numbers as their bytes, so that a million rows are quick to read."""
+    """Numbers as their bytes, which are quick to read. A first byte says whether they are compressed."""
 
     impl = LargeBinary
     cache_ok = True
 
     def process_bind_param(self, value: Floats | None, dialect: Dialect) -> bytes | None:
-        return None if value is None else np.asarray(value, "<f8").tobytes()
+        if value is None:
+            return None
+        data = np.asarray(value, "<f8").tobytes()
+        # A wide model is often given few of its variables.
+        is_sparse = len(value) > _MOST_UNCOMPRESSED and np.isnan(value).mean() > 0.5
+        return b"\1" + zlib.compress(data, 1) if is_sparse else b"\0" + data
 
     def process_result_value(self, value: bytes | None, dialect: Dialect) -> Floats | None:
-        return None if value is None else np.frombuffer(value, "<f8").copy()
+        if value is None:
+            return None
+        return np.frombuffer(zlib.decompress(value[1:]) if value[0] else value[1:], "<f8").copy()
 
 
 def sparse_index(column: Column[Any], *more: Column[Any], unique: bool = False) -> Index:

@@ -15,6 +15,8 @@ jobs = Table(
     Column("cohort", Text, ForeignKey(cohorts.c.id, ondelete="CASCADE")),
     # No foreign key: a batch outlives its model.
     Column("model", Text),
+    # The name that a batch was sent to.
+    Column("service", Text),
     Column("parent", Text, ForeignKey("jobs.id", ondelete="CASCADE")),
     Column("position", Integer, nullable=False),
     Column("parts", Integer, nullable=False),
