@@ -4,19 +4,24 @@ import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from math import floor, log10
+from math import floor, inf, log10
 
 from bedside.cells import level_key
 from bedside.messages import counted
 from bedside.results import Path, Result
-from bedside.schema import Outcome, Schema
+from bedside.schema import Outcome, Schema, TimedOutcome
 from bedside.wording import conditions_text, number_text, percent_text, unit_text
 
 CAUTION = "This shows association in past patients, not the effect of any treatment."
 
 _MOST_NAMED = 12
-_YES = ("yes", "y", "true")
-_DIED = ("died", "dead", "death", "deceased")
+_YES = ("yes", "y", "true", "checked", "event")
+_DIED = re.compile(r"(\d+\W+)?(died|dead|death|deceased|expired|non.?survivor)")
+# A label that heads a column of classes, or names the good one, does not say what a code stands for.
+_NOT_AN_EVENT = re.compile(
+    r"\b(status|outcome|class|group|result|stage|type|surviv\w*|alive|\w*free|recover\w*|cured?|success\w*)\b"
+)
+_TIME_UNITS = {"h": "hour", "d": "day", "wk": "week", "mo": "month", "a": "year"}
 
 
 @dataclass(frozen=True)
@@ -28,25 +33,41 @@ class Event:
     horizon: str
 
     @classmethod
-    def of(cls, outcome: Outcome) -> "Event":
-        event = level_key(outcome.event)
-        others = [level_key(name) for name in outcome.classes if name != outcome.event]
-        # Beside 0, a 1 means yes. Beside 2 it often means no.
-        is_yes = len(others) == 1 and (event in _YES or (event, *others) == ("1", "0"))
-        if is_yes and outcome.label:
-            name = mid_sentence(outcome.label)
-        elif is_yes and level_key(outcome.name) in _DIED:
-            name = "death"
-        else:
-            # Nobody has said what the class means, so it is quoted as the file has it.
-            name = f"{mid_sentence(outcome.label or outcome.name)} “{outcome.event}”"
+    def of(cls, outcome: Outcome, event: str | None = None) -> "Event":
+        """The outcome's event, or another of its classes."""
+        event = outcome.event if event is None else event
+        name = _event_name(outcome, event)
         death = re.fullmatch(r"death( (?:in|at|from|within|before|after|during|by) [^“]+)?", name)
-        happened = f"died{death[1] or ''}" if death else "died" if event in _DIED else f"had {name}"
-        return cls(name, happened, _horizon(outcome.horizon_days))
+        died = "died" if _DIED.fullmatch(level_key(event)) else None
+        if isinstance(outcome, TimedOutcome):
+            horizon = horizon_text(outcome.horizon, outcome.time_unit)
+        else:
+            horizon = horizon_text(outcome.horizon_days, "d") if outcome.horizon_days else ""
+        return cls(name, f"died{death[1] or ''}" if death else died or f"had {name}", horizon)
 
     @property
     def phrase(self) -> str:
         return f"{self.name} {self.horizon}".rstrip()
+
+
+def _event_name(outcome: Outcome, event: str) -> str:
+    key, label = level_key(event), mid_sentence(outcome.label or "")
+    is_timed = isinstance(outcome, TimedOutcome)
+    if event == outcome.event and (is_timed or len(outcome.classes) == 2):
+        keys = {level_key(status) for status in outcome.statuses}
+        # Beside 0, a 1 means yes. Beside 2 alone it often means no.
+        is_yes = key in _YES or (key == "1" and "0" in keys)
+        is_chosen_code = key.isdigit() and (key != "1" or is_timed) and outcome.event_basis != "rarer"
+        if label and (
+            is_yes or key == label.lower() or (is_chosen_code and not _NOT_AN_EVENT.search(label.lower()))
+        ):
+            return label
+        if _DIED.fullmatch(level_key(outcome.name) if is_yes else key):
+            return label if label.startswith("death") else "death"
+        if key == "event":
+            return "the event"
+    # Nobody has said what the class means, so it is quoted as the file has it.
+    return f"{label or mid_sentence(outcome.name)} “{event}”"
 
 
 def mid_sentence(label: str) -> str:
@@ -54,12 +75,18 @@ def mid_sentence(label: str) -> str:
     return re.sub(r"^[A-Z][a-z]+(?= |$)", lambda word: word[0].lower(), label)
 
 
-def _horizon(days: int | None) -> str:
-    if days is None:
-        return ""
-    years = round(days / 365.25)
-    is_years = years and abs(days - years * 365.25) <= 1 + years / 4
-    return f"within {counted(years, 'year') if is_years else counted(days, 'day')}"
+def time_text(time: float, unit: str | None) -> str:
+    """Such as "30 days", or "5 years" for 1,826 of them. With no unit, the bare number."""
+    if unit is None:
+        return number_text(time)
+    years = round(time / {"d": 365.25, "mo": 12}.get(unit, inf))
+    if years and (abs(time - years * 365.25) <= 1 + years / 4 if unit == "d" else time == 12 * years):
+        return counted(years, "year")
+    return f"{time:,.10g} {_TIME_UNITS[unit]}{'' if time == 1 else 's'}"
+
+
+def horizon_text(time: float, unit: str | None) -> str:
+    return f"{'within' if unit else 'by time'} {time_text(time, unit)}"
 
 
 def in_a_hundred(probability: float) -> int:
@@ -71,6 +98,14 @@ def chances_text(bounds: Sequence[float]) -> str:
     """A range of chances. One too narrow to show is given once."""
     low, high = map(percent_text, bounds)
     return low if low == high else f"{low} to {high}"
+
+
+def points_text(start: float, end: float) -> str:
+    """A move between two chances, such that the moves add up to the whole percentages that are shown."""
+    points = in_a_hundred(end) - in_a_hundred(start)
+    if not points:
+        return f"{'+' if end > start else '−'}<1"
+    return f"{points:+}".replace("-", "−")
 
 
 def estimate_text(result: Result, schema: Schema) -> str:

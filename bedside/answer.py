@@ -98,8 +98,8 @@ def _add_course(result: Result, course: Course, outcome: TimedOutcome, predictor
     ]
     result["curve"] = {"times": times, "risks": course.risks.tolist()}
     if follow_up := predictor.cohort.follow_up:
-        observed = follow_up.incidence(course.times)[:, outcome.event_index]
-        result["base_curve"] = {"times": times, "risks": observed.tolist()}
+        rates = predictor.adjust(follow_up.incidence(course.times))[:, outcome.event_index]
+        result["base_curve"] = {"times": times, "risks": rates.tolist()}
 
 
 def _inputs(cohort: Cohort, patient: Floats, used: Collection[int]) -> list[Input]:

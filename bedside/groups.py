@@ -122,10 +122,10 @@ def _similar_groups(
         else:
             observed = [count / size for count in counts]
             rates = [(count + 1 / len(counts)) / (size + 1) for count in counts]
-        group["probabilities"].update(zip(outcome.classes, rates, strict=True))
         if predictor.adjustment:
-            adjusted = predictor.adjust(np.array(observed)).tolist()
+            rates, adjusted = predictor.adjust(np.array([rates, observed])).tolist()
             group["adjusted"] = dict(zip(outcome.classes, adjusted, strict=True))
+        group["probabilities"].update(zip(outcome.classes, rates, strict=True))
         groups.append(group)
         sizes.append(size)
     return sorted(groups, key=itemgetter("broader"))

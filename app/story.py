@@ -1,0 +1,340 @@
+"""What an answer says, in the order a clinician reads it. Pages, cards, notes and the terminal all tell it.
+
+Nothing here is escaped.
+"""
+
+from bisect import bisect_right
+from functools import cached_property
+from itertools import accumulate, pairwise
+from math import exp
+from typing import NamedTuple, cast
+
+from app.phrases import Event, amount_text, blanks_text, chances_text, horizon_text, recorded_text, some
+from bedside.groups import is_broader
+from bedside.messages import counted
+from bedside.odds import log_odds
+from bedside.results import Condition, Curve, Input, Path, Question, Result, Rule, Withheld
+from bedside.schema import EVENT_FREE, Schema, TimedOutcome, Variable
+from bedside.wording import NO_CLOSE_GROUP, condition_text, percent_text, unit_text
+
+NOTHING_ENTERED = "No findings were entered, so this says nothing about the patient in particular."
+NOTHING_USED = (
+    "The model uses none of the findings entered, so this says nothing about the patient in particular."
+)
+
+_MOST_STEPS = 6
+_MOST_NAMED = 3
+_MOST_QUESTIONS = 5
+# A smaller swing would be printed as no change.
+_LEAST_SWING = 0.01
+# A class less likely than this is no rival to the likeliest.
+_LEAST_RIVAL = 0.1
+
+
+class Step(NamedTuple):
+    """One bar of the waterfall from the base rate to the risk."""
+
+    title: str
+    value: str
+    start: float
+    end: float
+
+
+class Finding(NamedTuple):
+    text: str
+    # A rule may test a variable that nobody entered.
+    is_open: bool
+
+
+class Group(NamedTuple):
+    """The past patients who meet a path or a rule."""
+
+    findings: list[Finding]
+    counts: dict[str, int]
+    patients: int
+    # None for a timed outcome, where a count would miss the patients who were lost.
+    events: int | None
+    # The event's rate among them, then as it would be where the model is used, then as the model expected.
+    rate: float
+    adjusted: float | None
+    expected: float | None
+    is_broader: bool
+    curve: Curve | None
+    rule: Rule | None
+
+    @property
+    def is_open(self) -> bool:
+        return any(finding.is_open for finding in self.findings)
+
+
+class Story:
+    def __init__(self, result: Result, schema: Schema, from_record: bool = False) -> None:
+        """Values that are `from_record`, an EHR's, may have been converted, and are rounded."""
+        self.result, self.schema = result, schema
+        self.event = Event.of(schema.outcome, result["event"])
+        self.risk = result["probabilities"][result["event"]]
+        self._amount_text = recorded_text if from_record else amount_text
+
+    def variable(self, name: str) -> Variable:
+        return self.schema.variables[self.schema.columns[name]]
+
+    @cached_property
+    def known(self) -> dict[str, Input]:
+        return {entry["variable"]: entry for entry in self.result["inputs"] if "value" in entry}
+
+    def value(self, name: str) -> str:
+        """A variable's value with its unit, as it was given."""
+        if (entry := self.known.get(name)) is None:
+            return "not recorded"
+        unit = self.variable(name).unit
+        if "typed" in entry:
+            return f"{entry['typed']} {unit_text(unit)}".rstrip()
+        return self._amount_text(entry["value"], unit)
+
+    # The number
+
+    @cached_property
+    def classes(self) -> list[tuple[str, float]]:
+        """The likeliest first, and only for an outcome of more than two classes."""
+        ranked = sorted(self.result["probabilities"].items(), key=lambda pair: -pair[1])
+        return ranked if len(ranked) > 2 and "risks" not in self.result else []
+
+    @property
+    def is_differential(self) -> bool:
+        """Whether the answer is about the likeliest classes, since nobody named one as the event."""
+        return bool(self.classes) and self.schema.outcome.event_basis != "stated"
+
+    @property
+    def rivals(self) -> list[tuple[str, float]]:
+        """The classes that come after the likeliest and are still in the running."""
+        return [(name, chance) for name, chance in self.classes[1:_MOST_NAMED] if chance >= _LEAST_RIVAL]
+
+    @property
+    def headline(self) -> str:
+        """The number in a line, with no full stop."""
+        if self.is_differential:
+            leaders = (
+                f"“{name}” ({percent_text(chance)})" for name, chance in [self.classes[0], *self.rivals]
+            )
+            return f"Most likely: {', then '.join(leaders)}"
+        return f"Chance of {self.event.phrase}: {percent_text(self.risk)}"
+
+    @property
+    def estimate(self) -> list[str]:
+        """The number with its interval and base rate, then the other classes or horizons."""
+        result = self.result
+        sentences = [
+            f"Estimated chance of {self.event.phrase}: {percent_text(self.risk)}"
+            f" (90% interval {chances_text(result['interval'])})."
+            f" {self.base_title} it was {percent_text(result['base_rate'])}."
+        ]
+        if self.classes:
+            chances = "; ".join(f"“{name}” {percent_text(chance)}" for name, chance in self.classes)
+            sentences.append(f"All outcomes: {chances}.")
+        if len(self.fates) > 2:
+            chances = "; ".join(f"{name}, {percent_text(chance)}" for name, chance in self.fates[1:])
+            sentences.append(f"Otherwise, {self.event.horizon}: {chances}.")
+        if len(self.horizons) > 1:
+            chances = "; ".join(f"{percent_text(chance)} {when}" for when, chance, _ in self.horizons)
+            sentences.append(f"Over time: {chances}.")
+        return sentences
+
+    @property
+    def base_title(self) -> str:
+        return (
+            "Among all patients where it is used"
+            if "adjustment" in self.result
+            else "Among all past patients"
+        )
+
+    @cached_property
+    def fates(self) -> list[tuple[str, float]]:
+        """For a timed outcome: the event, each competing event, and last being free of them all."""
+        if "risks" not in self.result:
+            return []
+        chances = self.result["probabilities"]
+        competing = [name for name in chances if name not in (self.result["event"], EVENT_FREE)]
+        return [
+            (self.event.name, self.risk),
+            *((f"a competing event first (“{name}”)", chances[name]) for name in competing),
+            ("event-free", chances[EVENT_FREE]),
+        ]
+
+    @cached_property
+    def horizons(self) -> list[tuple[str, float, tuple[float, float]]]:
+        """For a timed outcome: each horizon in words, the soonest first, with its risk and interval."""
+        event, unit = self.result["event"], self.schema.outcome.time_unit
+        return [
+            (horizon_text(risk["horizon"], unit), risk["probabilities"][event], risk["interval"])
+            for risk in sorted(self.result.get("risks", []), key=lambda risk: risk["horizon"])
+        ]
+
+    @cached_property
+    def is_informed(self) -> bool:
+        """Whether any value that was given bears on the number."""
+        return any(each["status"] != "unused" and not each.get("unused") for each in self.known.values())
+
+    @cached_property
+    def cautions(self) -> list[str]:
+        """What must be read with the number."""
+        sentences = list(self.result.get("warnings", []))
+        if blanks := blanks_text(self.schema, self.known):
+            sentences.append(f"{blanks}.")
+        elif not self.is_informed:
+            sentences.append(NOTHING_USED if self.known else NOTHING_ENTERED)
+        if extremes := [name for name, entry in self.known.items() if entry["status"] == "extreme"]:
+            values = some([f"{self.variable(name).title} of {self.value(name)}" for name in extremes])
+            sentences.append(
+                f"Take extra care. No past patient had {values}. The nearest value that one had was used instead."
+            )
+        if rare := [name for name, entry in self.known.items() if entry.get("rare")]:
+            values = some([f"{self.variable(name).title}, {self.value(name)}" for name in rare])
+            sentences.append(f"Not used, to protect the few past patients who had it: {values}.")
+        return sentences
+
+    # Why
+
+    @cached_property
+    def contributions(self) -> list[tuple[str, float]]:
+        """In log odds, the largest first."""
+        sizes = self.result.get("contributions", {}).items()
+        return sorted(
+            ((name, size) for name, size in sizes if abs(size) > 1e-9), key=lambda pair: -abs(pair[1])
+        )
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """Empty where the contributions do not add up, as in the first release's answers."""
+        start, sizes = log_odds(self.result["base_rate"]), [size for _, size in self.contributions]
+        if not sizes or abs(start + sum(sizes) - log_odds(self.risk)) > 1e-4:
+            return []
+        shown = len(sizes) if len(sizes) <= _MOST_STEPS + 1 else _MOST_STEPS
+        labels = [(self.variable(name).title, self.value(name)) for name, _ in self.contributions[:shown]]
+        risks = [1 / (1 + exp(-total)) for total in accumulate(sizes[:shown], initial=start)]
+        if shown < len(sizes):
+            labels.append((counted(len(sizes) - shown, "other finding"), "together"))
+            risks.append(self.risk)
+        risks[0], risks[-1] = self.result["base_rate"], self.risk
+        return [Step(*label, *ends) for label, ends in zip(labels, pairwise(risks), strict=True)]
+
+    @property
+    def why(self) -> list[str]:
+        sentences = []
+        strongest = self.contributions[:_MOST_STEPS]
+        for verb, sign in ("Raised", 1), ("Lowered", -1):
+            names = [name for name, size in strongest if sign * size > 0][:_MOST_NAMED]
+            if findings := [f"{self.variable(name).title} ({self.value(name)})" for name in names]:
+                sentences.append(f"{verb} by: {'; '.join(findings)}.")
+        informative = [name for name in self.result.get("importance", {}) if name in self.known]
+        if informative and not sentences:
+            sentences.append(f"Most informative: {self._titles(informative)}.")
+        return sentences
+
+    # Like patients
+
+    @cached_property
+    def paths(self) -> list[Group | Withheld]:
+        return [self._group(path) for path in self.result.get("paths", [])]
+
+    @cached_property
+    def rules(self) -> list[Group | Withheld]:
+        return [self._group(rule) for rule in self.result.get("rules", [])]
+
+    @property
+    def has_no_close_group(self) -> bool:
+        return NO_CLOSE_GROUP in self.result.get("notes", [])
+
+    @property
+    def like_patients(self) -> list[str]:
+        """The first group that this patient is known to belong to."""
+        sentences = [NO_CLOSE_GROUP] if self.has_no_close_group else []
+        for group in self.paths or ([] if sentences else self.rules):
+            if not isinstance(group, Group):
+                return [f"The description of similar past patients is withheld. {group['reason']}"]
+            if group.findings and group.patients and not group.is_open:
+                return [*sentences, self.group_text(group)]
+        return sentences
+
+    def group_text(self, group: Group) -> str:
+        findings = "; ".join(finding.text for finding in group.findings) or "any patient"
+        if group.is_broader:
+            patients = f"a broader group of {counted(group.patients, 'past patient')}"
+        else:
+            patients = counted(group.patients, "similar past patient")
+        count = percent_text(group.rate) if group.events is None else f"{group.events:,}"
+        return (
+            f"Of {patients} ({findings}), {count} {self.happened(group)}. {self.check_text(group)}".rstrip()
+        )
+
+    def happened(self, group: Group) -> str:
+        """What follows a group's count, or for a timed outcome its rate."""
+        if group.events is None:
+            return f"{self.event.happened} {self.event.horizon}, allowing for those lost to follow-up"
+        return self.event.happened
+
+    def check_text(self, group: Group) -> str:
+        """A group's rate beside what the model expected of it."""
+        clauses = []
+        if group.adjusted is not None:
+            cause = (
+                "the cohort was enriched" if self.result.get("adjustment") == "prevalence" else "recalibrated"
+            )
+            clauses.append(
+                f"that stands for {percent_text(group.adjusted)} where the model is used ({cause})"
+            )
+        elif group.events and group.events < group.patients:
+            clauses.append(f"that is {percent_text(group.rate)}")
+        if group.expected is not None:
+            clauses.append(f"the model expected {percent_text(group.expected)} for them")
+        text = "; ".join(clauses)
+        return text and f"{text[0].upper()}{text[1:]}."
+
+    # What to ask next
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        largest = self.result.get("ask_next", [])[:_MOST_QUESTIONS]
+        return [question for question in largest if question["swing"] >= _LEAST_SWING]
+
+    @property
+    def ask_next(self) -> list[str]:
+        ranges = [
+            f"{self.variable(each['variable']).title} ({chances_text((each['low'], each['high']))})"
+            for each in self.questions[:_MOST_NAMED]
+        ]
+        return [f"Worth finding out, with where the chance could go: {'; '.join(ranges)}."] if ranges else []
+
+    def _titles(self, names: list[str]) -> str:
+        return "; ".join(self.variable(name).title for name in names[:_MOST_NAMED])
+
+    def _group(self, evidence: Path | Withheld) -> Group | Withheld:
+        if "withheld" in evidence:
+            return cast(Withheld, evidence)
+        event, counts = self.result["event"], evidence["counts"]
+        patients, findings = sum(counts.values()), [*map(self._finding, evidence["conditions"])]
+        is_timed = isinstance(self.schema.outcome, TimedOutcome)
+        rate = evidence["probabilities"][event] if is_timed or not patients else counts[event] / patients
+        adjusted = evidence["adjusted"][event] if "adjusted" in evidence else None
+        if curve := evidence.get("curve"):
+            # Unlike `probabilities`, a curve stays as it was observed.
+            rate = curve["risks"][bisect_right(curve["times"], self.result["horizon"]) - 1]
+        # A method's own group is not marked, so it is judged here, by what the model expected if that is known.
+        comparable = evidence.get("expected", rate if adjusted is None else adjusted)
+        is_met = not any(finding.is_open for finding in findings)
+        return Group(
+            findings,
+            counts,
+            patients,
+            None if is_timed else counts[event],
+            rate,
+            adjusted,
+            evidence.get("expected"),
+            evidence.get("broader", is_met and patients >= 20 and is_broader(comparable, self.risk)),
+            curve,
+            cast(Rule, evidence) if "predicts" in evidence else None,
+        )
+
+    def _finding(self, condition: Condition) -> Finding:
+        entry = self.known.get(condition["variable"])
+        is_open = (entry is None or entry.get("rare", False)) and not condition.get("missing")
+        return Finding(condition_text(condition, self.schema), is_open)
