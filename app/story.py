@@ -13,7 +13,7 @@ from app.phrases import Event, amount_text, blanks_text, chances_text, horizon_t
 from bedside.groups import is_broader
 from bedside.messages import counted
 from bedside.odds import log_odds
-from bedside.results import Condition, Curve, Input, Path, Question, Result, Rule, Withheld
+from bedside.results import Condition, Curve, Input, Path, Result, Rule, Withheld
 from bedside.schema import EVENT_FREE, Schema, TimedOutcome, Variable
 from bedside.wording import NO_CLOSE_GROUP, condition_text, percent_text, unit_text
 
@@ -185,7 +185,8 @@ class Story:
         if extremes := [name for name, entry in self.known.items() if entry["status"] == "extreme"]:
             values = some([f"{self.variable(name).title} of {self.value(name)}" for name in extremes])
             sentences.append(
-                f"Take extra care. No past patient had {values}. The nearest value that one had was used instead."
+                f"Take extra care. No past patient had {values}."
+                " The nearest value that one had was used instead."
             )
         if rare := [name for name, entry in self.known.items() if entry.get("rare")]:
             values = some([f"{self.variable(name).title}, {self.value(name)}" for name in rare])
@@ -292,16 +293,17 @@ class Story:
     # What to ask next
 
     @cached_property
-    def questions(self) -> list[Question]:
-        largest = self.result.get("ask_next", [])[:_MOST_QUESTIONS]
-        return [question for question in largest if question["swing"] >= _LEAST_SWING]
+    def questions(self) -> list[tuple[str, tuple[float, float]]]:
+        """Each variable's title, and the ends of the range that its value could put the chance in."""
+        return [
+            (self.variable(question["variable"]).title, (question["low"], question["high"]))
+            for question in self.result.get("ask_next", [])[:_MOST_QUESTIONS]
+            if question["swing"] >= _LEAST_SWING
+        ]
 
     @property
     def ask_next(self) -> list[str]:
-        ranges = [
-            f"{self.variable(each['variable']).title} ({chances_text((each['low'], each['high']))})"
-            for each in self.questions[:_MOST_NAMED]
-        ]
+        ranges = [f"{title} ({chances_text(ends)})" for title, ends in self.questions[:_MOST_NAMED]]
         return [f"Worth finding out, with where the chance could go: {'; '.join(ranges)}."] if ranges else []
 
     def _titles(self, names: list[str]) -> str:
@@ -318,7 +320,7 @@ class Story:
         if curve := evidence.get("curve"):
             # Unlike `probabilities`, a curve stays as it was observed.
             rate = curve["risks"][bisect_right(curve["times"], self.result["horizon"]) - 1]
-        # A method's own group is not marked, so it is judged here, by what the model expected if that is known.
+        # A method's own group is not marked, so it is judged here: if possible, by what the model expected.
         comparable = evidence.get("expected", rate if adjusted is None else adjusted)
         is_met = not any(finding.is_open for finding in findings)
         return Group(

@@ -36,10 +36,7 @@ def show_result(page: Page, title: str, result: Result, schema: Schema) -> None:
         "Rules that apply, or may": [
             story.group_text(rule) for rule in story.rules if isinstance(rule, Group)
         ],
-        "Worth finding out": [
-            f"{story.variable(each['variable']).title} could make it {chances_text((each['low'], each['high']))}"
-            for each in story.questions
-        ],
+        "Worth finding out": [f"{name} could make it {chances_text(ends)}" for name, ends in story.questions],
     }
     for heading, lines in sections.items():
         if lines:
