@@ -1,1 +1,59 @@
-"""Rows in, probabilities and evidence out."""
+"""Patient-specific predictions, with evidence that a clinician can check.
+
+>>> import bedside
+>>> cohort = bedside.read_cohort("ward.csv", outcome="died")
+>>> model = bedside.fit(cohort)
+>>> model.predict("new_patients.csv")
+
+The names in `__all__` are the public ones. Each is imported when first used, so `import bedside` is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bedside.classifier import Classifier
+    from bedside.cohort import Cohort
+    from bedside.errors import BadInput
+    from bedside.model import Model, ReadingWarning, fit, load
+    from bedside.reading import read_cohort
+    from bedside.recalibration import recalibrate
+    from bedside.results import Result
+
+_MODULES = {
+    "BadInput": "errors",
+    "Classifier": "classifier",
+    "Cohort": "cohort",
+    "Model": "model",
+    "ReadingWarning": "model",
+    "Result": "results",
+    "fit": "model",
+    "load": "model",
+    "read_cohort": "reading",
+    "recalibrate": "recalibration",
+}
+__all__ = [
+    "BadInput",
+    "Classifier",
+    "Cohort",
+    "Model",
+    "ReadingWarning",
+    "Result",
+    "fit",
+    "load",
+    "read_cohort",
+    "recalibrate",
+]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module 'bedside' has no attribute {name!r}")
+        return getattr(import_module(f"bedside.{_MODULES[name]}"), name)

@@ -1,18 +1,36 @@
 """A fitted model: what the Python API, the command line and the server all ask."""
 
+import warnings
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar, cast, overload
+
+import polars as pl
 
 from bedside import fitting, questions
-from bedside.answer import answer, score
+from bedside.answer import answer, keep_as_typed, score
 from bedside.arrays import Arrays, Floats
 from bedside.cohort import Cohort
+from bedside.effects import Effects, effects
 from bedside.methods.catalogue import DEFAULT_METHOD, method_spec, parse_method
 from bedside.methods.method import Method
+from bedside.model_files import read_model, write_model
 from bedside.patients import PatientCheck
 from bedside.results import Result, Rule
 from bedside.schema import Schema
+from bedside.scoring import beside_source, result_columns, risk_columns_of, score_rows
+from bedside.tables.files import Source
+from bedside.tables.formats.frames import Frame
+from bedside.tables.options import reading_options
+from bedside.tables.patients import read_patients
+
+SomeFrame = TypeVar("SomeFrame", bound=Frame)
+
+
+class ReadingWarning(UserWarning):
+    """Something about a whole table of patients, such as a variable that it lacks."""
 
 
 class Model:
@@ -43,7 +61,7 @@ class Model:
     @property
     def schema(self) -> Schema:
         """The outcome, and the variables with their levels, units and ranges."""
-        return self.cohort.schema
+        return self.predictor.cohort.schema
 
     @property
     def notes(self) -> list[str]:
@@ -53,6 +71,61 @@ class Model:
     @cached_property
     def check(self) -> PatientCheck:
         return PatientCheck(self.schema)
+
+    @overload
+    def predict(
+        self,
+        patients: str | PathLike[str],
+        *,
+        accept_extremes: bool = ...,
+        sheet: str | int | None = ...,
+        separator: str | None = ...,
+        encoding: str | None = ...,
+        header_row: int | None = ...,
+    ) -> pl.DataFrame: ...
+
+    @overload
+    def predict(self, patients: SomeFrame, *, accept_extremes: bool = ...) -> SomeFrame: ...
+
+    def predict(
+        self,
+        patients: Source,
+        *,
+        accept_extremes: bool = False,
+        sheet: str | int | None = None,
+        separator: str | None = None,
+        encoding: str | None = None,
+        header_row: int | None = None,
+    ) -> Any:
+        """Score a table of patients. Every row keeps its place, and a bad row fails alone.
+
+        Args:
+            patients: A pandas or Polars frame, or a file's path. Columns match variables by name or label.
+            accept_extremes: Score a number far outside the cohort's range, and take a new level as unknown.
+            sheet, separator, encoding, header_row: For a file, as in `bedside.read_cohort`.
+
+        Returns:
+            A frame of the same library, with the same index; for a file, a Polars frame. It has the columns
+            that are not variables, `p_<class>` for each class, `error` and `scoring_notes`.
+
+        Warns:
+            ReadingWarning: For each thing to know about the whole table, such as a variable that it lacks.
+
+        Raises:
+            BadInput: The table cannot be read, or has none of the variables.
+
+        Example:
+            >>> model.predict(pandas.DataFrame({"bed": [4], "age": [71], "sex": ["female"]}))
+               bed  p_no  p_yes error scoring_notes
+            0    4  0.82   0.18   NaN           NaN
+        """
+        options = reading_options(sheet, separator, encoding, header_row)
+        file = read_patients(patients, self.schema, accept_extremes, options)
+        for notice in file.notices:
+            warnings.warn(notice, ReadingWarning, stacklevel=2)
+        risks = score_rows(self.predictor, file.given).risks
+        results = result_columns(risk_columns_of(self.schema.outcome), risks, file.errors, file.notes)
+        return beside_source(patients, file, results)
 
     def explain(
         self, patient: Mapping[str, object], *, accept_extremes: bool = False, ask_next: bool = False
@@ -74,18 +147,53 @@ class Model:
             >>> model.explain({"age": 71, "sex": "female"})["probabilities"]
             {'no': 0.82, 'yes': 0.18}
         """
-        return self.answer(self.check.check(patient, accept_extremes), ask_next)
-
-    def answer(self, patient: Floats, ask_next: bool = False) -> Result:
-        """The result for values that have passed the patient check."""
-        result = answer(self.predictor, patient)
-        if ask_next:
-            result["ask_next"] = questions.ask_next(self.predictor, patient)
+        result = self.answer(self.check.check(patient, accept_extremes), ask_next, record=patient)
+        # JSON has no tuples, and this is to equal what a server sends.
+        for part in cast(list[dict[str, Any]], [result, *result.get("risks", ())]):
+            part["interval"] = list(part["interval"])
         return result
 
-    def score(self, patients: Floats) -> Floats:
+    def answer(
+        self,
+        patient: Floats,
+        ask_next: bool = False,
+        smallest_group: int = 1,
+        record: Mapping[str, object] | None = None,
+    ) -> Result:
+        """The result for the checked values of a record. Only a server has a `smallest_group`."""
+        result = answer(self.predictor, patient, smallest_group)
+        if record:
+            keep_as_typed(result, self.schema, self.check.as_typed(record))
+        if ask_next:
+            result["ask_next"] = questions.ask_next(self.predictor, patient, smallest_group)
+        return result
+
+    def score(self, patients: Floats, smallest_group: int = 1) -> Floats:
         """(patients, classes), for rows of values that have passed the patient check."""
-        return score(self.predictor, patients)
+        return score(self.predictor, patients, smallest_group)
+
+    def effects(self) -> Effects:
+        """How the risk changes with each variable, the most important first.
+
+        Returns:
+            As `GET /v1/models/{id}/effects` gives it. Each point of a variable's `curve` is the mean risk if
+            every past patient had that value.
+
+        Example:
+            >>> [effect["variable"] for effect in model.effects()["effects"]]
+            ['urea', 'age', 'sex']
+        """
+        return effects(self.predictor)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to a file for `bedside.load`, replacing any that is there.
+
+        The file is patient data: it holds the cohort's rows. Only its owner may read it.
+
+        Example:
+            >>> model.save("ward.bedside")
+        """
+        write_model(Path(path), self.method, self.cohort, self.learnt)
 
     def rules(self) -> list[Rule] | None:
         """Every rule of the model, or None if its method has no fixed set.
@@ -115,3 +223,21 @@ def fit(cohort: Cohort, method: str | Method = DEFAULT_METHOD) -> Model:
     """
     chosen = parse_method(method) if isinstance(method, str) else method
     return Model(chosen, cohort, fitting.learn(chosen, cohort))
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Read a model that `Model.save` or `bedside fit` wrote. The file is no pickle, and runs no code.
+
+    Args:
+        path: The file. It is patient data, as it holds the cohort's rows.
+
+    Returns:
+        A model that gives the answers of the one that was saved.
+
+    Raises:
+        BadInput: The file is not a model, is damaged, or has a format that this release does not read.
+
+    Example:
+        >>> bedside.load("ward.bedside").predict("today.xlsx")
+    """
+    return Model(*read_model(Path(path)))

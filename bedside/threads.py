@@ -34,8 +34,3 @@ def _controller() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
-
-
-@cache
-def use_one_thread() -> None:
-    _controller().limit(limits=1, user_api="blas")

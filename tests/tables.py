@@ -4,12 +4,14 @@ import csv
 import io
 import json
 import random
+import zipfile
 
 import polars as pl
 import xlsxwriter
 
 from bedside.dictionary import Dictionary
 from bedside.tables.cohorts import read_cohort
+from bedside.tables.options import reading_options
 
 
 def ward(rows=60, seed=0, **more):
@@ -52,6 +54,14 @@ def as_parquet(columns):
     return content.getvalue()
 
 
+def as_zip(files):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return content.getvalue()
+
+
 def as_json_lines(columns):
     names, *rows = as_rows(columns)
     return "".join(json.dumps(dict(zip(names, row, strict=True))) + "\n" for row in rows).encode()
@@ -72,6 +82,9 @@ class Files:
         return read_cohort(
             self.save(table), outcome, event, Dictionary.model_validate({"variables": entries})
         )
+
+    def read_as(self, table, outcome="died", **options):
+        return read_cohort(self.save(table), outcome, options=reading_options(**options))
 
 
 def variable(report, name):

@@ -12,8 +12,11 @@ from app.api.routing import Id, keyed_router
 from app.auth import Call
 from app.service.access.callers import Role
 from app.service.uploads import saved
-from models.texts import Name
+from bedside.tables.options import reading_options
+from models.texts import Line, Name
 from models.work import Kind
+
+_REFERENCE = "The column of your own ids. Its rows are kept as predictions, which outcomes can match."
 
 router = keyed_router("/v1/batches", "Batches", Role.PREDICT)
 
@@ -24,12 +27,27 @@ async def score_file(
     model: Annotated[Name, Form()],
     file: UploadFile,
     accept_extremes: Annotated[bool, Form()] = False,
+    reference: Annotated[Line | None, Form(description=_REFERENCE)] = None,
+    sheet: Annotated[str | None, Form()] = None,
+    separator: Annotated[str | None, Form()] = None,
+    encoding: Annotated[str | None, Form()] = None,
+    header_row: Annotated[int | None, Form()] = None,
     prefer: Prefer = None,
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Score a file of patients. A bad row fails alone."""
+    options = reading_options(sheet, separator, encoding, header_row)
     async with saved(file.file) as path:
-        job = await call.bedside.batches.start(model, path, accept_extremes, call.caller, idempotency_key)
+        job = await call.bedside.batches.start(
+            model,
+            path,
+            accept_extremes,
+            call.caller,
+            idempotency_key,
+            file_name=file.filename,
+            reference=reference,
+            options=options,
+        )
     return await accepted(call, job, prefer)
 
 
@@ -38,5 +56,5 @@ add_job_routes(router, Kind.BATCH, BatchRecord)
 
 @router.get("/{id}/rows", **DOWNLOADS)
 def read_scored_rows(call: Call, id: Id, format: Format | None = None) -> Response:
-    """The rows in the file's order: its own id columns, `p_<class>` for each class, and `error`."""
+    """The rows in order: the file's own columns, `p_<class>` for each class, `error` and `scoring_notes`."""
     return download(call, call.bedside.batches.rows(id, call.caller), "scores", format)

@@ -1,6 +1,8 @@
 """Tables streamed as CSV or JSON lines."""
 
-from collections.abc import Iterable
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, Literal, TypeAlias
 
 import polars as pl
@@ -32,16 +34,29 @@ def download(
     """CSV, unless `format` or the Accept header asks for JSON. `name` is ours, never a user's."""
     accept = call.headers.get("accept", "")
     if format == "csv" or (format is None and ("json" not in accept or "csv" in accept)):
-        pieces = (to_csv(rows, header=number == 0) for number, rows in enumerate(slices))
-        return StreamingResponse(pieces, media_type="text/csv", headers=_attachment(f"{name}.csv"))
+        return StreamingResponse(_csv(slices), media_type="text/csv", headers=_attachment(f"{name}.csv"))
     return StreamingResponse(
         map(to_json_lines, slices), media_type=_JSON_LINES, headers=_attachment(f"{name}.jsonl")
     )
 
 
-async def rules_csv(rules: list[Rule], schema: Schema) -> Response:
+async def rules_csv(rules: list[Rule], schema: Schema, for_spreadsheet: bool = False) -> Response:
     table = await to_thread.run_sync(lambda: to_csv(rule_table(rules, schema)))
-    return Response(table, headers=_attachment("rules.csv"), media_type="text/csv")
+    return Response(
+        BOM_UTF8 + table if for_spreadsheet else table,
+        headers=_attachment("rules.csv"),
+        media_type="text/csv",
+    )
+
+
+def for_spreadsheets(slices: Iterable[pl.DataFrame], name: str) -> StreamingResponse:
+    """CSV with a byte-order mark, without which Excel garbles accents. Programs do better without it."""
+    pieces = chain([BOM_UTF8], _csv(slices))
+    return StreamingResponse(pieces, media_type="text/csv", headers=_attachment(f"{name}.csv"))
+
+
+def _csv(slices: Iterable[pl.DataFrame]) -> Iterator[bytes]:
+    return (to_csv(rows, header=number == 0) for number, rows in enumerate(slices))
 
 
 def _attachment(file_name: str) -> dict[str, str]:

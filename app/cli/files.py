@@ -4,18 +4,24 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from app.cli.terminal import notice
 from bedside.cohort import Cohort
 from bedside.errors import BadInput
 from bedside.messages import counted, listing, quote
-from bedside.tables.cohorts import read_cohort
-from bedside.tables.dictionaries import read_dictionary
-from bedside.tables.limits import MAX_DICTIONARY_BYTES
+from bedside.reading import read_cohort
 from bedside.tables.report import CohortReport
+
+if TYPE_CHECKING:
+    from bedside.methods.method import Method
 
 # These findings could make a result wrong, so they are said without being asked for.
 _URGENT = (
+    "layout",
+    "group",
+    "implausible",
+    "fractions",
     "leak",
     "near_copy",
     "follow_up",
@@ -27,16 +33,22 @@ _URGENT = (
 
 
 def open_cohort(
-    path: Path, outcome: str, event: str | None, dictionary: Path | None
+    path: Path, outcome: str, event: str | None, dictionary: Path | None, **more: Any
 ) -> tuple[Cohort, CohortReport]:
-    if dictionary is None:
-        return read_cohort(path, outcome, event)
-    with dictionary.open("rb") as file:
-        return read_cohort(path, outcome, event, read_dictionary(file.read(MAX_DICTIONARY_BYTES + 1)))
+    cohort = read_cohort(path, outcome, event=event, dictionary=dictionary, **more)
+    assert cohort.report
+    return cohort, cohort.report
 
 
-def say_how_read(cohort: Cohort, report: CohortReport) -> None:
-    schema, findings = cohort.schema, report["findings"]
+def chosen_method(spec: str | None) -> "Method":
+    # The methods are slow to import, and `inspect` has no need of them.
+    from bedside.methods.catalogue import DEFAULT_METHOD, parse_method
+
+    return DEFAULT_METHOD if spec is None else parse_method(spec)
+
+
+def say_how_read(cohort: Cohort, _report: CohortReport | None = None) -> None:
+    schema, findings = cohort.schema, cohort.report["findings"] if cohort.report else []
     notice(
         f"Read {counted(len(cohort), 'patient')} and {counted(len(schema.variables), 'variable')}. "
         f"The event is {quote(schema.outcome.event)}."

@@ -11,6 +11,7 @@ import typer
 from app import VERSION
 from app.cli import keys
 from app.cli.evaluate import evaluate
+from app.cli.fit import fit
 from app.cli.inspect import inspect
 from app.cli.predict import predict
 from app.cli.rules import rules
@@ -25,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (serve, worker, migrate, backup, inspect, predict, evaluate, rules):
+for command in (serve, worker, migrate, backup, inspect, fit, predict, evaluate, rules):
     app.command()(command)
 app.add_typer(keys.app, name="keys")
 

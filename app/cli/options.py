@@ -1,11 +1,16 @@
 """The options that the offline commands share. Nothing heavy is imported, so that `--help` is instant."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+COHORT_HELP = "A table of past patients: CSV, Excel, Parquet, JSON, SPSS, Stata or SAS."
 METHOD_HELP = (
     "A method as NAME or NAME:OPTION=VALUE,... such as blanket:structure=local. "
     "An unknown name or option lists the choices."
@@ -18,16 +23,14 @@ class Format(StrEnum):
     JSON = "json"
 
 
-CohortArgument = Annotated[
-    Path, Argument(metavar="COHORT", help="A table of past patients: CSV, Excel, Parquet or JSON lines.")
-]
+CohortArgument = Annotated[Path, Argument(metavar="COHORT", help=COHORT_HELP)]
 OutcomeOption = Annotated[str, Option("--outcome", metavar="COLUMN", help="The column to predict.")]
 EventOption = Annotated[
     str | None,
     Option(
         "--event",
         metavar="CLASS",
-        help="The class that counts as the event. By default the positive or rarer one.",
+        help="The class that counts as the event. By default the harmful or rarer one.",
     ),
 ]
 DictionaryOption = Annotated[
@@ -96,3 +99,44 @@ WorkersOption = Annotated[
         help="The most processes to use. By default one for each core.",
     ),
 ]
+
+
+@dataclass(frozen=True)
+class CohortOptions:
+    """The keywords of `bedside.read_cohort`."""
+
+    event: EventOption = None
+    dictionary: DictionaryOption = None
+    group: GroupOption = None
+    no_group: NoGroupOption = False
+    time: TimeOption = None
+    horizon: HorizonOption = None
+    censored: CensoredOption = None
+    sheet: SheetOption = None
+    separator: SeparatorOption = None
+    encoding: EncodingOption = None
+    header_row: HeaderRowOption = None
+
+    def for_fitting(self) -> dict[str, object]:
+        """By flag: the options that say nothing of a patient file."""
+        names = "event", "dictionary", "group", "no_group", "time", "horizon", "censored"
+        return {f"--{name.replace('_', '-')}": getattr(self, name) for name in names}
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a flag for each of `CohortOptions`, which it gets together as `reading`."""
+    shared = signature(CohortOptions).parameters
+
+    @wraps(command)
+    def gathering(**given: Any) -> None:
+        command(reading=CohortOptions(**{name: given.pop(name) for name in shared}), **given)
+
+    own = signature(command).parameters
+    parameters = [
+        parameter.replace(kind=Parameter.KEYWORD_ONLY)
+        for name in own
+        for parameter in (shared.values() if name == "reading" else [own[name]])
+    ]
+    gathering.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+    gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathering

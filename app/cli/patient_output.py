@@ -1,13 +1,17 @@
 """Scored patients on standard output, in the file's order."""
 
+from math import isnan
+
 import polars as pl
 
 from app.cli.files import print_bytes
 from app.cli.options import Format
-from app.cli.result_text import event_text, show_result
+from app.cli.result_text import show_result
 from app.cli.scoring import Scoring, in_chunks
 from app.cli.terminal import Page, notice, printable
-from bedside.tables.export import scored_rows, to_csv, to_json_lines
+from app.phrases import Event
+from bedside.scoring import result_columns, risk_columns_of, scored_rows
+from bedside.tables.export import to_csv, to_json_lines
 from bedside.tables.patients import PatientFile
 from bedside.wording import percent_text
 
@@ -21,7 +25,7 @@ def print_patients(scoring: Scoring, file: PatientFile, output: Format, workers:
         _print_csv(scoring, file, workers)
     elif output is Format.JSON:
         _print_json(scoring, file, workers)
-    elif len(file.errors) <= _MOST_EXPLAINED_AS_TEXT or scoring.asks_next:
+    elif len(file) <= _MOST_EXPLAINED_AS_TEXT or scoring.asks_next:
         _show_evidence(scoring, file, workers)
     else:
         notice(f"Over {_MOST_EXPLAINED_AS_TEXT} patients get a line each. --format json has their evidence.")
@@ -29,14 +33,14 @@ def print_patients(scoring: Scoring, file: PatientFile, output: Format, workers:
 
 
 def _print_csv(scoring: Scoring, file: PatientFile, workers: int | None) -> None:
-    classes = scoring.cohort.schema.outcome.classes
-    for rows, done in in_chunks(scoring.probabilities, len(file.errors), _PROBABILITIES_IN_A_CHUNK, workers):
-        table = scored_rows(file.passthrough[rows], classes, done, file.errors[rows])
-        print_bytes(to_csv(table, header=rows.start == 0))
+    names = risk_columns_of(file.schema.outcome)
+    for rows, risks in in_chunks(scoring.risks, len(file), _PROBABILITIES_IN_A_CHUNK, workers):
+        results = result_columns(names, risks, file.errors[rows], file.notes[rows])
+        print_bytes(to_csv(scored_rows(file.passthrough[rows], results), header=rows.start == 0))
 
 
 def _print_json(scoring: Scoring, file: PatientFile, workers: int | None) -> None:
-    for rows, lines in in_chunks(scoring.json_lines, len(file.errors), _RESULTS_IN_A_CHUNK, workers):
+    for rows, lines in in_chunks(scoring.json_lines, len(file), _RESULTS_IN_A_CHUNK, workers):
         if file.passthrough.width:
             # Spliced as bytes, since the workers have done the costly encoding.
             own = to_json_lines(file.passthrough[rows]).splitlines()
@@ -46,35 +50,41 @@ def _print_json(scoring: Scoring, file: PatientFile, workers: int | None) -> Non
 
 def _show_evidence(scoring: Scoring, file: PatientFile, workers: int | None) -> None:
     page = Page()
-    for rows, results in in_chunks(scoring.results, len(file.errors), _RESULTS_IN_A_CHUNK, workers):
-        for title, result in zip(_titles(scoring, file, rows), results, strict=True):
-            if isinstance(result, str):
-                page.heading(f"{title}: refused")
-                page.line(result, 2)
+    for rows, results in in_chunks(scoring.results, len(file), _RESULTS_IN_A_CHUNK, workers):
+        for title, result, error, notes in zip(
+            _titles(file, rows), results, file.errors[rows], file.notes[rows], strict=True
+        ):
+            if result:
+                show_result(page, title, result, file.schema)
             else:
-                show_result(page, title, result, scoring.cohort.schema)
+                page.heading(f"{title}: {'refused' if error else 'no risk'}")
+            for text in filter(None, (error, notes)):
+                page.line(text, 2)
 
 
 def _show_lines(scoring: Scoring, file: PatientFile, workers: int | None) -> None:
-    outcome = scoring.cohort.schema.outcome
-    Page().heading(f"Probability that {event_text(outcome)}")
-    for rows, done in in_chunks(scoring.probabilities, len(file.errors), _PROBABILITIES_IN_A_CHUNK, workers):
-        lines = (
-            f"{'':4}  {title} was refused. {error}" if error else f"{percent_text(risk):>4}  {title}"
-            for title, error, risk in zip(
-                _titles(scoring, file, rows),
-                file.errors[rows],
-                done[:, outcome.event_index].tolist(),
-                strict=True,
+    outcome = file.schema.outcome
+    Page().heading(f"Chance of {Event.of(outcome).phrase}")
+    for rows, risks in in_chunks(scoring.risks, len(file), _PROBABILITIES_IN_A_CHUNK, workers):
+        of_event = risks[:, outcome.event_index].tolist()
+        print(
+            printable(
+                "\n".join(map(_line, _titles(file, rows), of_event, file.errors[rows], file.notes[rows]))
             )
         )
-        print(printable("\n".join(lines)))
 
 
-def _titles(scoring: Scoring, file: PatientFile, rows: slice) -> list[str]:
+def _line(title: str, risk: float, error: str | None, notes: str | None) -> str:
+    line = f"{'' if isnan(risk) else percent_text(risk):>4}  {title}"
+    if error:
+        return f"{line} was refused. {error}"
+    return f"{line}. {notes}" if notes else line
+
+
+def _titles(file: PatientFile, rows: slice) -> list[str]:
     """Patients are numbered from 1. The first column that is not the model's is usually their id."""
-    titles = [f"Patient {row + 1:,}" for row in range(len(file.errors))[rows]]
-    own = file.passthrough[rows].select(pl.exclude(scoring.cohort.schema.outcome.name))
+    titles = [f"Patient {row + 1:,}" for row in range(len(file))[rows]]
+    own = file.passthrough[rows].select(pl.exclude(file.schema.outcome.name))
     if not own.width:
         return titles
     ids = own.to_series()

@@ -1,20 +1,26 @@
 """A fitted model at work on a file of patients, a chunk at a time, in this process or in others."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
-from typing import Any, TypeVar
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
 
+import numpy as np
 from pydantic_core import to_json
 
-from app.cli.terminal import with_progress
-from bedside.answer import answer, score
+import bedside
+from app.cli.files import chosen_method, say_how_read
+from app.cli.options import CohortOptions
+from app.cli.terminal import notice, with_progress
 from bedside.arrays import Floats
-from bedside.cohort import Cohort
-from bedside.methods.method import Method, Predictor
+from bedside.errors import BadInput
+from bedside.model import Model
 from bedside.parallel import spread
-from bedside.questions import ask_next
 from bedside.results import Result
-from bedside.tables.patients import PatientFile
+from bedside.scoring import score_rows
+from bedside.tables.options import ReadingOptions, reading_options
+from bedside.tables.patients import PatientFile, read_patients
 
 Done = TypeVar("Done")
 
@@ -23,39 +29,82 @@ _CHUNKS = 100
 _FEWEST_IN_A_CHUNK = 8
 
 
+def load_and_read(
+    path: Path, patients: Path, accept_extremes: bool, reading: CohortOptions, sheet: str | None
+) -> tuple[Model, PatientFile]:
+    model = bedside.load(path)
+    return model, read_patients(patients, model.schema, accept_extremes, _options(reading, sheet))
+
+
+def fit_and_read(
+    cohort: Path,
+    outcome: str,
+    method: str | None,
+    patients: Path,
+    accept_extremes: bool,
+    reading: CohortOptions,
+    sheet: str | None,
+) -> tuple[Model, PatientFile]:
+    """The reading options are for both files. One may ignore them, if it cannot be read that way."""
+    chosen, stated = chosen_method(method), _options(reading, None)
+
+    def read_cohort(options: ReadingOptions) -> bedside.Cohort:
+        return bedside.read_cohort(cohort, outcome, **vars(reading) | dict(options))
+
+    past, were_used = _as_stated_or_guessed(read_cohort, stated, reading_options(reading.sheet), cohort)
+    schema = chosen.view(past).schema
+    read = partial(read_patients, patients, schema, accept_extremes)
+    options = _options(reading, sheet)
+    file, _ = _as_stated_or_guessed(read, options, reading_options(sheet) if were_used else options, patients)
+    say_how_read(past)
+    return bedside.fit(past, chosen), file
+
+
+def _options(reading: CohortOptions, sheet: str | None) -> ReadingOptions:
+    return reading_options(sheet or reading.sheet, reading.separator, reading.encoding, reading.header_row)
+
+
+def _as_stated_or_guessed(
+    read: Callable[[ReadingOptions], Done], stated: ReadingOptions, otherwise: ReadingOptions, path: Path
+) -> tuple[Done, bool]:
+    try:
+        return read(stated), True
+    except BadInput:
+        if otherwise != stated:
+            with suppress(BadInput):
+                done = read(otherwise)
+                notice(f"The reading options do not fit {path}, so they were used only for the other file.")
+                return done, False
+        raise
+
+
 class Scoring:
-    def __init__(self, method: Method, cohort: Cohort, file: PatientFile, asks_next: bool) -> None:
-        self.cohort, self.asks_next = cohort, asks_next
-        self._method, self._learnt = method, method.learn(cohort)
-        self._patients, self._errors = file.values, file.errors
+    """It holds no Polars frame, so it can go to a worker."""
 
-    @cached_property
-    def predictor(self) -> Predictor:
-        return self._method.restore(self.cohort, self._learnt)
+    def __init__(self, model: Model, file: PatientFile, asks_next: bool) -> None:
+        self.model, self.asks_next = model, asks_next
+        self._given, self._errors, self._notes = file.given, file.errors, file.notes
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A predictor does not pickle. A worker that is not forked restores its own."""
-        return {name: value for name, value in vars(self).items() if name != "predictor"}
+    def risks(self, rows: slice) -> Floats:
+        return score_rows(self.model.predictor, self._given.rows(rows)).risks
 
-    def probabilities(self, rows: slice) -> Floats:
-        return score(self.predictor, self._patients[rows])
-
-    def results(self, rows: slice) -> list[Result | str]:
-        """Each patient's result, or why the row was refused."""
-        pairs = zip(self._errors[rows], self._patients[rows], strict=True)
-        return [error or self._result(patient) for error, patient in pairs]
+    def results(self, rows: slice) -> list[Result | None]:
+        """None for a row that was refused, or that has nothing to score."""
+        patients = self._given.rows(rows).widened(len(self.model.schema.variables))
+        return [None if np.isnan(one).all() else self.model.answer(one, self.asks_next) for one in patients]
 
     def json_lines(self, rows: slice) -> list[bytes]:
         return [
-            to_json({"probabilities": None, "error": one} if isinstance(one, str) else one)
-            for one in self.results(rows)
+            to_json(
+                {
+                    **(result or {"probabilities": None, "error": error}),
+                    **({"scoring_notes": notes} if notes else {}),
+                }
+            )
+            for result, error, notes in zip(
+                self.results(rows), self._errors[rows], self._notes[rows], strict=True
+            )
         ]
-
-    def _result(self, patient: Floats) -> Result:
-        result = answer(self.predictor, patient)
-        if self.asks_next:
-            result["ask_next"] = ask_next(self.predictor, patient)
-        return result
 
 
 def in_chunks(

@@ -2,24 +2,35 @@
 
 import io
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
+import numpy as np
 import polars as pl
 
 from app.service.access.callers import Caller
 from app.service.idempotency import Idempotency
 from app.service.records import JobRecords
-from bedside.tables.export import scored_rows
+from app.service.uploads import read_safely
+from bedside.cells import tidy
+from bedside.schema import TimedOutcome
+from bedside.scoring import result_columns, risk_columns, scored_rows
+from bedside.tables.options import GUESS, ReadingOptions
 from bedside.tables.patients import PatientFile, read_patients
 from models.batches import Batch
 from models.blobs import Blob
+from models.database import Write
 from models.job import BatchJob, Job
+from models.service_events import batch_refusals, predictions_deleted
+from models.tables.predictions import predictions
 from models.work import Kind
 
 # Enough chunks to keep several workers busy, each large enough to outweigh its trip through the queue.
 _CHUNKS = 16
 _FEWEST_ROWS = 500
 _MOST_CELLS = 1_000_000
+# A chunk's predictions are written in one transaction, which every other writer waits for.
+_MOST_REFERENCES = 2_000
+_LONGEST_FILE_NAME = 200
 
 
 class Batches(JobRecords[BatchJob]):
@@ -32,54 +43,111 @@ class Batches(JobRecords[BatchJob]):
         accept_extremes: bool,
         caller: Caller,
         idempotency_key: str | None = None,
+        *,
+        file_name: str | None = None,
+        reference: str | None = None,
+        options: ReadingOptions = GUESS,
     ) -> BatchJob:
         target = await self._resolver.resolve(model, caller)
         schema = await self._resolver.schema(target)
+        outcome = schema.outcome
 
         def start(idempotency: Idempotency) -> BatchJob:
-            patients = read_patients(file, schema, accept_extremes)
-            rows, variables = patients.values.shape
+            patients = read_safely(read_patients, file, schema, accept_extremes, options, reference)
             batch = Batch(
-                rows=rows,
-                refused=rows - patients.errors.count(None),
+                rows=len(patients),
+                refused=patients.refused,
+                empty=patients.empty or None,
                 notices=patients.notices,
-                classes=list(schema.outcome.classes),
-                event=schema.outcome.event,
+                classes=list(outcome.classes),
+                event=outcome.event,
+                horizons=list(outcome.horizons) if isinstance(outcome, TimedOutcome) else None,
                 service=target.service_name,
                 version=target.version,
+                file_name=tidy(PureWindowsPath(file_name or "").name)[:_LONGEST_FILE_NAME] or None,
+                reference=reference,
             )
             job: BatchJob = Job(
-                kind=self.kind, caller=caller.id, model=target.model, payload=batch, **idempotency._asdict()
+                kind=self.kind,
+                caller=caller.id,
+                model=target.model,
+                service=batch.service,
+                payload=batch,
+                **idempotency._asdict(),
             )
-            size = max(1, min(max(-(-rows // _CHUNKS), _FEWEST_ROWS), _MOST_CELLS // variables))
-            chunks = job.split(Kind.CHUNK, max(1, -(-rows // size)))
+            size = _chunk_rows(patients)
+            chunks = job.split(Kind.CHUNK, -(-len(patients) // size))
             inputs = ((chunk, _inputs(patients, chunk.position * size, size)) for chunk in chunks)
-            return self._admission.queue_long(job, caller, chunks, inputs)
+            events = (
+                [batch_refusals(batch.service, batch.refused, batch.rows, patients.refusals)]
+                if batch.service
+                else []
+            )
+            return self._admission.queue_long(job, caller, chunks, inputs, *events)
 
-        body = [model, file, accept_extremes]
+        body = [
+            model,
+            file,
+            accept_extremes,
+            *([reference, options] if reference or options != GUESS else []),
+        ]
         return await self._admission.accept_long(Kind.BATCH, caller, idempotency_key, body, start)
 
     def rows(self, batch_id: str, caller: Caller) -> Iterator[pl.DataFrame]:
         """The scored rows in the file's order, a chunk at a time."""
-        job = self.find_done(batch_id, caller)
+        batch = self.find_done(batch_id, caller).payload
         self._audit_log.record(caller, "batch.export", batch_id)
-        return (self._scored(chunk, job.payload.classes) for chunk in self._store.jobs.part_ids(batch_id))
+        names = risk_columns(batch.classes, batch.horizons or ())
+        return (self._scored(chunk, names) for chunk in self._store.jobs.part_ids(batch_id))
 
-    def _scored(self, chunk_id: str, classes: list[str]) -> pl.DataFrame:
-        own, errors = (
+    def cancel(self, record_id: str, caller: Caller) -> BatchJob:
+        """Nobody will see its risks, so the chunks that had ended must leave no predictions to be judged."""
+        job = super().cancel(record_id, caller)
+        if job.payload.reference:
+            with self._store.database.transaction(predictions_deleted()) as connection:
+                connection.execute(predictions.delete().where(predictions.c.batch == job.id))
+        return job
+
+    def _delete(self, record: BatchJob, *also: Write) -> None:
+        super()._delete(record, *also, *([predictions_deleted()] if record.payload.reference else []))
+
+    def _scored(self, chunk_id: str, names: list[str]) -> pl.DataFrame:
+        own, texts = (
             pl.read_parquet(b"".join(self._store.jobs.file(chunk_id, name))) for name in ("own", "errors")
         )
-        probabilities = self._store.jobs.arrays(chunk_id, "scores")["probabilities"]
-        return scored_rows(own, classes, probabilities, errors["error"].to_list())
+        scores = self._store.jobs.arrays(chunk_id, "scores")
+        # A batch of format 1 has no notes.
+        notes = texts["notes"].to_list() if "notes" in texts else None
+        if notes is not None:
+            for row, text in zip(
+                scores["noted"].tolist(), scores["texts"][scores["which"]].tolist(), strict=True
+            ):
+                notes[row] = f"{notes[row] or ''} {text}".lstrip()
+        return scored_rows(
+            own, result_columns(names, scores["probabilities"], texts["error"].to_list(), notes)
+        )
 
 
 def _inputs(patients: PatientFile, start: int, size: int) -> Mapping[str, Blob]:
     rows = slice(start, start + size)
+    arrays = patients.given.rows(rows)._asdict()
+    if patients.references is not None:
+        references = np.array(patients.references[rows].to_list(), np.str_)
+        arrays |= {"references": references, "first_row": np.array(start)}
+    texts = {"error": patients.errors[rows], "notes": patients.notes[rows]}
     return {
-        "patients": {"values": patients.values[rows]},
+        "patients": arrays,
         "own": _parquet(patients.passthrough.slice(start, size)),
-        "errors": _parquet(pl.DataFrame({"error": patients.errors[rows]}, {"error": pl.String})),
+        "errors": _parquet(pl.DataFrame(texts, dict.fromkeys(texts, pl.String))),
     }
+
+
+def _chunk_rows(patients: PatientFile) -> int:
+    rows, columns = patients.given.values.shape
+    most = _MOST_CELLS // columns
+    if patients.references is not None:
+        most = min(_MOST_CELLS // len(patients.schema.variables), _MOST_REFERENCES)
+    return max(1, min(max(-(-rows // _CHUNKS), _FEWEST_ROWS), most))
 
 
 def _parquet(frame: pl.DataFrame) -> io.BytesIO:

@@ -1,36 +1,11 @@
 """Results as files."""
 
-from collections.abc import Sequence
-
 import polars as pl
 
-from bedside.arrays import Floats
 from bedside.cells import NUMBER
 
 # A spreadsheet runs a cell that starts like this.
 _FORMULA = r"^(?:[\t\r\n]|[\s\x00]*[=+\-@＝＋－＠])"
-
-
-def scored_rows(
-    passthrough: pl.DataFrame, classes: Sequence[str], probabilities: Floats, errors: Sequence[str | None]
-) -> pl.DataFrame:
-    """The file's own columns, `p_<class>` for each class, and `error`. A refused row has no probabilities."""
-    error = pl.Series("error", errors, pl.String)
-    refused = error.is_not_null()
-    ours = [pl.Series(f"p_{name}", probabilities[:, k]).set(refused, None) for k, name in enumerate(classes)]
-    ours.append(error)
-    # Programs look for our columns by name, so it is the file's that give way.
-    reserved = {column.name for column in ours}
-    taken = reserved | set(passthrough.columns)
-    own = []
-    for column in passthrough:
-        name = column.name
-        if name in reserved:
-            while name in taken:
-                name = f"input_{name}"
-            taken.add(name)
-        own.append(column.alias(name))
-    return pl.DataFrame(own + ours)
 
 
 def to_csv(frame: pl.DataFrame, header: bool = True) -> bytes:

@@ -1,23 +1,24 @@
-"""Opening a file of any format. An upload has no useful name, so the format is told from the content."""
+"""Opening a table of any format. An upload has no useful name, so the format is told from the content."""
 
 import re
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
-from bedside.cells import fold
 from bedside.errors import BadInput
 from bedside.tables import limits
+from bedside.tables.formats.archives import unpacked
 from bedside.tables.formats.delimited import read_delimited
 from bedside.tables.formats.frames import Frame, read_frame
 from bedside.tables.formats.parquet import read_parquet
 from bedside.tables.formats.records import read_records
-from bedside.tables.formats.workbooks import read_workbook
+from bedside.tables.formats.statistical import is_statistical, read_statistical
 from bedside.tables.layout import trim
 from bedside.tables.options import GUESS, ReadingOptions
-from bedside.tables.table import Table
-from bedside.tables.text import as_utf8
+from bedside.tables.table import Table, Wanted, name_key
+from bedside.tables.text import as_utf8, guess_encoding
 
 Source: TypeAlias = str | PathLike[str] | Frame
 
@@ -26,11 +27,9 @@ _START_BYTES = 10_000
 # A stray first line, such as a comment, is then reported as a bad record.
 _JSON = rb'([^\n"]*\n)?\s*(\[\s*)?\{\s*("[^"]|\})'
 _OTHER_FORMATS = {
-    rb"\x1f\x8b": "compressed with gzip",
     rb"%PDF": "a PDF",
-    rb"\$FL[23]": "an SPSS file",
-    rb"<stata_dta>": "a Stata file",
-    rb"HEADER RECORD\*|\x00{12}\xc2\xea": "a SAS file",
+    rb"BZh[1-9]1AY|\xfd7zXZ|7z\xbc\xaf|Rar!|\(\xb5/\xfd|\x1f\x8b": "compressed, but not as one zip or gzip",
+    rb"RD[XA][23]\n|X\n\0\0\0[\x02\x03]": "in R's own format",
     rb"(?i)\s*<(\?xml|!doctype|html|table)": "HTML or XML",
 }
 
@@ -39,27 +38,50 @@ def read_table(
     source: Source,
     expected: Collection[str] = (),
     keeps_text: Callable[[str], bool] = lambda name: False,
-    keeps_blank_rows: bool = False,
+    keeps_rows: bool = False,
     options: ReadingOptions = GUESS,
 ) -> Table:
-    """`expected` names help to find the header. Columns that `keeps_text` picks keep their spelling."""
+    """The arguments after `source` are those of `Wanted`."""
+    wanted = Wanted(frozenset(map(name_key, expected)), keeps_text, keeps_rows, options)
     if not isinstance(source, (str, PathLike)):
-        return trim(read_frame(source), keeps_blank_rows)
-    return trim(_parse(Path(source), {fold(name) for name in expected}, keeps_text), keeps_blank_rows)
+        return trim(read_frame(source), keeps_rows)
+    data, member = unpacked(_contents(Path(source)), options.sheet)
+    if member is not None and name_key(options.sheet or "") in (
+        name_key(member),
+        name_key(Path(member).name),
+    ):
+        wanted = wanted._replace(options=options.model_copy(update={"sheet": None}))
+    table = _parse(data, wanted)
+    # The peak of memory is still to come.
+    del data
+    return trim(table, keeps_rows)
 
 
-def _parse(path: Path, expected: Collection[str], keeps_text: Callable[[str], bool]) -> Table:
-    data = _contents(path)
+def _parse(data: bytes, wanted: Wanted) -> Table:
     if data.startswith(_WORKBOOKS):
-        return read_workbook(data, expected)
+        from bedside.tables.formats.workbooks import read_workbook
+
+        return read_workbook(data, wanted)
     if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:100]):
         return read_parquet(data)
+    if is_statistical(data):
+        return read_statistical(data, wanted)
     for start, name in _OTHER_FORMATS.items():
         if re.match(start, data[:_START_BYTES]):
-            raise BadInput(f"The file is {name}. Give CSV, Excel, Parquet or JSON lines.", "file")
-    data = as_utf8(data)
-    is_json = re.match(_JSON, data[:_START_BYTES])
-    return read_records(data) if is_json else read_delimited(data, expected, keeps_text)
+            raise BadInput(f"The file is {name}. Give CSV, Excel, Parquet, JSON, SPSS, Stata or SAS.", "file")
+    return _parse_text(data, wanted)
+
+
+def _parse_text(data: bytes, wanted: Wanted) -> Table:
+    encoding = wanted.options.encoding or guess_encoding(data)
+    data = as_utf8(data, encoding=encoding)
+    is_json = wanted.options.separator is None and re.match(_JSON, data[:_START_BYTES])
+    table = read_records(data, wanted) if is_json else read_delimited(data, wanted)
+    if encoding == "cp1252" and not wanted.options.encoding:
+        table.notices.insert(
+            0, "Read the text as Windows-1252. If its letters look wrong, state the encoding."
+        )
+    return replace(table, read_as=table.read_as.model_copy(update={"encoding": encoding}))
 
 
 def _contents(path: Path) -> bytes:

@@ -1,164 +1,98 @@
-"""Finding the table among what surrounds it: titles, a row of units, empty rows, totals."""
+"""Telling a table's patients from its other rows: blank ones, the header again, summaries."""
 
 import re
 from bisect import bisect
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
-from math import isclose, isnan
-from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from bedside.cells import MISSING, fold, readings, tidy
+from bedside.arrays import Floats
+from bedside.cells import LARGEST, fold, readings
 from bedside.errors import BadInput
-from bedside.messages import counted, quote
+from bedside.messages import counted, listing
 from bedside.tables import limits
+from bedside.tables.headers import CELLS_JUDGED, is_number
 from bedside.tables.table import Table
 
-# The header is looked for among this many rows.
-HEAD_ROWS = 50
-# A row is judged by its first cells, so that a wide table costs no more than a narrow one.
-_CELLS_JUDGED = 300
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|(?!n/.$)[^\d\s]*/\S+|.*10\^.*|%|-|°.?|[kmµμnp]?[gl]|[cmk]?m2?|mm ?hg|mm\[hg\]|kpa|bpm|fl"
-    r"|m?s|min|h|(year|yr|month|week|day|hour|unit)s?"
+_HEADER_AGAIN = "the header again"
+_SUMMARY = "a summary of the rows above"
+# Summaries are looked for among this many of the last rows that are not blank.
+_TAIL_ROWS = 20
+_SUMMARY_LABEL = re.compile(
+    r"(grand |sub)?(totals?|totale|totaal|sum|summe|suma|gesamt)\b.{0,20}"
+    r"|(mean|average|avg|median|mittelwert|moyenne|media"
+    r"|s\.?d|st(an)?d?(ard)?\.? ?(dev|deviation|err|error)"
+    r"|std|sem?|variance|iqr|q[13]|range|min(imum)?|max(imum)?|n|count|valid|missing|%|percent|\d\d%( ci)?)"
+    r"\.?( ?[(±/=].{0,20})?:?"
 )
-_TOTAL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|suma|gesamt)\b.{0,20}")
-
-Rows = Sequence[Sequence[str]]
 
 
-class Header(NamedTuple):
-    names: list[str]
-    # How many rows come before the first row of data.
-    depth: int
-    notices: list[str]
-    # How many of the expected names it has.
-    matches: int
-
-
-def find_header(head: Rows, expected: Collection[str]) -> Header:
-    """`expected` holds folded names that the header should have, such as the outcome's."""
-    filled = [sum(1 for cell in row if cell.strip()) for row in head]
-    if not any(filled):
-        raise BadInput("The file is empty.", "file")
-
-    @cache
-    def matches(row: int) -> int:
-        return len({fold(cell) for cell in set(head[row])}.intersection(expected)) if expected else 0
-
-    full = [row for row, count in enumerate(filled) if 2 * count > max(filled)]
-    place = next((row for row in full if matches(row)), full[0])
-    if (
-        place + 1 < len(head)
-        and _names_groups(*head[place : place + 2])
-        and matches(place + 1) >= matches(place)
-    ):
-        place += 1
-    if _is_data(head[place], head[place + 1 :], named=matches(place) > 0):
-        raise BadInput(
-            "The file has no header row: its first row holds values. Add a row that names each column.",
-            "file",
-        )
-    notices = []
-    if above := sum(map(bool, filled[:place])):
-        notices.append(f"Skipped {counted(above, 'row')} above the header, which is row {place + 1}.")
-    depth = place + 1
-    for holds, what in (
-        (_holds_labels, "describes the columns. Labels are taken from the dictionary"),
-        (_holds_units, "holds units. Units are taken from the dictionary"),
-        (_holds_dashes, "underlines the header"),
-    ):
-        if depth < len(head) and holds(head[depth], head[depth + 1 :]):
-            depth += 1
-            notices.append(f"Skipped row {depth}, which {what}.")
-    return Header([tidy(cell) for cell in head[place]], depth, notices, matches(place))
-
-
-def _is_number(cell: str) -> bool:
-    return not isnan(readings(cell).under("."))
-
-
-def _names_groups(row: Sequence[str], below: Sequence[str]) -> bool:
-    names, below = [cell for cell in row[:_CELLS_JUDGED] if cell.strip()], below[:_CELLS_JUDGED]
-    is_whole = len(set(below) - {""}) == len(below) and not any(map(_is_number, below))
-    return is_whole and len(set(names)) < len(below) - 1
-
-
-def _is_data(row: Sequence[str], below: Rows, named: bool) -> bool:
-    cells = {k: cell for k, cell in enumerate(row) if fold(cell) not in MISSING}
-    words = (k for k, cell in cells.items() if not _is_number(cell))
-    if named:
-        return next(words, None) is None
-    # A column's name is not also one of its values.
-    return bool(cells) and all(any(other[k : k + 1] == [cells[k]] for other in below) for k in words)
-
-
-def _holds_dashes(row: Sequence[str], below: Rows) -> bool:
-    """As database consoles print. A patient's gaps may be typed as dashes too, but not as long ones."""
-    cells = [cell.strip() for cell in row[:_CELLS_JUDGED]]
-    return set("".join(cells)) <= set("-=+") and any("---" in cell or "===" in cell for cell in cells)
-
-
-def _holds_labels(row: Sequence[str], below: Rows) -> bool:
-    """As survey tools export: a phrase of its own under every name, even over a column of numbers."""
-    cells = [fold(cell) for cell in row[:_CELLS_JUDGED]]
-    if len(set(cells) - MISSING) < max(3, len(cells)) or any(not cell[:1].isalpha() for cell in cells):
-        return False
-    if any(fold(other) == cell for later in below for cell, other in zip(cells, later, strict=False)):
-        return False
-    return _any_over_numbers(range(len(cells)), below) and 2 * sum(" " in cell for cell in cells) >= len(
-        cells
-    )
-
-
-def _any_over_numbers(columns: Iterable[int], below: Rows) -> bool:
-    return any(_is_number(other[k]) for k in columns for other in below[:5] if k < len(other))
-
-
-def _holds_units(row: Sequence[str], below: Rows) -> bool:
-    cells = {k: cell for k, cell in enumerate(map(fold, row[:_CELLS_JUDGED])) if cell not in MISSING}
-    # M and L are also a sex and a side.
-    units = [
-        k for k, cell in cells.items() if _UNIT.fullmatch(cell) and not (len(cell) == 1 and cell.isalpha())
-    ]
-    # A dash stands for "no unit", but some people also type it for a gap.
-    if all(cells[k] == "-" for k in units) and len(units) < len(cells):
-        return False
-    return (
-        2 * len(units) > len(cells)
-        and _any_over_numbers(units, below)
-        and not any(map(_is_number, cells.values()))
-    )
-
-
-def trim(table: Table, keeps_blank_rows: bool = False) -> Table:
-    """Drop the rows and columns that hold no data, and see that every column has a name of its own."""
+def trim(table: Table, keeps_rows: bool = False) -> Table:
+    """Drop, or else mark, the rows that hold no patient. See that every column has a name of its own."""
     limits.check_shape(len(table), len(table.names))
-    if len(table):
-        table = table if keeps_blank_rows else _without_blank_rows(table)
-        table = _without_totals(_without_repeated_header(table))
+    blank = blank_rows(table) if len(table) else pl.Series(dtype=pl.UInt32)
+    if len(blank) == len(table) and not (keeps_rows and len(table)):
+        raise BadInput("The file has no rows of data.", "file")
+    asides = dict.fromkeys(_repeated_headers(table), _HEADER_AGAIN)
+    asides |= dict.fromkeys(_summaries(table, blank), _SUMMARY)
+    table = replace(table, asides=asides) if keeps_rows else _without(table, blank, asides)
     if not len(table):
         raise BadInput("The file has no rows of data.", "file")
-    kept = [k for k, name in enumerate(table.names) if name or not _blanks(table.columns[k]).all()]
+    return _with_own_names(table)
+
+
+def _without(table: Table, blank: pl.Series, asides: dict[int, str]) -> Table:
+    if blank.is_empty() and not asides:
+        return table
+    kept = pl.repeat(True, len(table), eager=True).scatter(blank, False)
+    notices = [
+        f"Skipped {counted(count, 'row')} with {what}." for what, count in Counter(asides.values()).items()
+    ]
+    if asides:
+        kept = kept.scatter(sorted(asides), False)
+    # Empty rows below the last patient move no other row.
+    if kept.any() and (among := int((blank < kept.arg_true()[-1]).sum())):
+        notices.insert(0, f"Skipped {counted(among, 'row')} with every cell blank.")
+    skipped = (~kept).arg_true().to_list() if table.broken else []
+    return replace(
+        table,
+        columns=[cells.filter(kept) for cells in table.columns],
+        notices=[*table.notices, *notices],
+        broken={row - bisect(skipped, row): why for row, why in table.broken.items() if row not in asides},
+    )
+
+
+def _with_own_names(table: Table) -> Table:
+    kept = [k for k, name in enumerate(table.names) if name or not blanks(table.columns[k]).all()]
     names = [table.names[k] or f"unnamed column {k + 1}" for k in kept]
     limits.check(max(map(len, names), default=0), limits.MAX_NAME_LENGTH, "characters in a column's name")
     folded = [fold(name) for name in names]
-    if len(set(folded)) < len(folded):
-        repeated = Counter(folded).most_common(1)[0][0]
-        first, second, *_ = (k for k, name in enumerate(folded) if name == repeated)
-        raise BadInput(
-            f"Columns {kept[first] + 1} and {kept[second] + 1} have the same name, {quote(names[first])}. "
-            "Rename or remove one.",
-            "file",
-        )
-    marks = {place: table.marks[k] for place, k in enumerate(kept) if k in table.marks}
-    return replace(table, names=names, columns=[table.columns[k] for k in kept], marks=marks)
+    taken, seen, renamed = set(folded), Counter[str](), []
+    for place, key in enumerate(folded if len(taken) < len(folded) else ()):
+        seen[key] += 1
+        if seen[key] > 1:
+            while f"{key} ({seen[key]})" in taken:
+                seen[key] += 1
+            names[place] = f"{names[place]} ({seen[key]})"
+            renamed.append(names[place])
+    notices = (
+        [f"Some columns have the same name. The later ones are called {listing(renamed)}."] if renamed else []
+    )
+    return replace(
+        table,
+        names=names,
+        columns=[table.columns[k] for k in kept],
+        notices=[*table.notices, *notices],
+        marks={place: table.marks[k] for place, k in enumerate(kept) if k in table.marks},
+        declared={place: table.declared[k] for place, k in enumerate(kept) if k in table.declared},
+        repeated=frozenset(key for key, count in seen.items() if count > 1),
+    )
 
 
-def _blanks(cells: pl.Series) -> pl.Series:
+def blanks(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars().fill_null("") == "" if cells.dtype == pl.String else cells.is_null()
 
 
@@ -172,62 +106,71 @@ def rows_where(columns: Sequence[pl.Series], test: Callable[[int, pl.Series], pl
     return rows
 
 
-def _without(table: Table, rows: pl.Series, notice: str | None) -> Table:
-    rows = rows.filter(~rows.is_in(list(table.broken))) if table.broken else rows
-    if rows.is_empty():
-        return table
-    kept = pl.repeat(True, len(table), eager=True).scatter(rows, False)
-    skipped = rows.to_list()
-    return replace(
-        table,
-        columns=[cells.filter(kept) for cells in table.columns],
-        notices=[*table.notices, notice.format(counted(len(rows), "row"))] if notice else table.notices,
-        broken={row - bisect(skipped, row): message for row, message in table.broken.items()},
-    )
-
-
 def blank_rows(table: Table) -> pl.Series:
-    rows = rows_where(table.columns, lambda _, cells: _blanks(cells))
+    rows = rows_where(table.columns, lambda _, cells: blanks(cells))
     return rows.filter(~rows.is_in(list(table.broken))) if table.broken else rows
 
 
-def _without_blank_rows(table: Table) -> Table:
-    rows = blank_rows(table)
-    # Empty rows at the end move no other row.
-    only_at_end = rows.is_empty() or rows[0] + len(rows) == len(table)
-    return _without(table, rows, None if only_at_end else "Skipped {} with every cell blank.")
-
-
-def _without_repeated_header(table: Table) -> Table:
+def _repeated_headers(table: Table) -> list[int]:
     """Joining two exports leaves the second one's header among the rows."""
     if len(table.columns) < 2 or any(cells.dtype != pl.String for cells in table.columns):
-        return table
+        return []
 
     def is_name(k: int, cells: pl.Series) -> pl.Series:
         # The second export may bring its own byte-order mark, which also stops its quotes being taken off.
         return cells.fill_null("").str.strip_chars(' \t\xa0\ufeff"') == table.names[k]
 
-    rows = rows_where(table.columns, is_name)
-    return _without(table, rows, "Skipped {} with the header again.")
+    return rows_where(table.columns, is_name).to_list()
 
 
-def _without_totals(table: Table) -> Table:
-    if len(table) < 3:
-        return table
-    columns = table.columns[:_CELLS_JUDGED]
-    # "Total" is also a kind of operation, so the label must be the only one, and a cell must add up.
-    labelled = (
-        cells.dtype == pl.String
-        and _TOTAL.fullmatch(fold(cells[-1] or ""))
-        and (cells == cells[-1]).sum() == 1
-        for cells in columns
-    )
-    if not any(labelled) or not any(map(_ends_with_its_sum, columns)):
-        return table
-    return _without(table, pl.Series([len(table) - 1]), "Skipped {} of totals.")
+def _summaries(table: Table, blank: pl.Series) -> list[int]:
+    """The rows at the end that are labelled Total, Mean, SD, n and so on.
+
+    "Total" is also a kind of operation, and "Max" a name. So each label must be the only one in its column,
+    and the rows must be set apart, or their figures must be those of the rows above.
+    """
+    columns = table.columns[:CELLS_JUDGED]
+    if len(table) < 3 or all(cells.dtype != pl.String for cells in columns):
+        return []
+    filled = pl.repeat(True, len(table), eager=True).scatter(blank, False).arg_true().tail(_TAIL_ROWS + 1)
+    found: dict[int, list[str]] = {}
+    for row in filled.reverse().head(-1):
+        texts = ["" if (cell := cells[row]) is None else fold(str(cell)) for cells in columns]
+        labels = (k for k, text in enumerate(texts) if _SUMMARY_LABEL.fullmatch(text) and not is_number(text))
+        if any((columns[k] == columns[k][row]).sum() == 1 for k in labels):
+            found[row] = texts
+        # A note may stand below the summaries.
+        elif sum(map(bool, texts)) > 1 or (row not in table.broken and len(columns) < 3):
+            break
+    if not found:
+        return []
+    start = min(found)
+    above = [_numbers(cells.head(start)) for cells in columns]
+    is_set_apart = start - 1 in blank and (len(found) > 1 or start - 1 == blank[0])
+    if is_set_apart or any(_is_of(above, texts) for texts in found.values()):
+        return sorted(found)
+    return []
 
 
-def _ends_with_its_sum(cells: pl.Series) -> bool:
-    numbers = cells.cast(pl.String).str.replace(",", ".").str.strip_chars().cast(pl.Float64, strict=False)
-    above = numbers.head(-1)
-    return bool(numbers[-1]) and (above != 0).sum() > 1 and isclose(above.sum(), numbers[-1], rel_tol=1e-4)
+def _numbers(cells: pl.Series) -> Floats:
+    text = cells.cast(pl.String).str.replace(",", ".").str.strip_chars(" %")
+    numbers = text.cast(pl.Float64, strict=False)
+    return numbers.filter(numbers.abs() <= LARGEST).to_numpy()
+
+
+def _is_of(columns: Sequence[Floats], texts: Sequence[str]) -> bool:
+    """Whether a row's figures are one statistic of their columns: any for a sum, and all for the others."""
+    figures = [
+        (text.strip(" %"), numbers) for text, numbers in zip(texts, columns, strict=True) if len(numbers) > 1
+    ]
+    agree = [_agreement(text, numbers) for text, numbers in figures if is_number(text)]
+    is_sum = any(one[0] for one in agree)
+    return is_sum or (bool(agree) and bool(np.all(agree, axis=0).any()))
+
+
+def _agreement(text: str, numbers: Floats) -> list[bool]:
+    """With the sum, count, mean, median and standard deviation, as far as the text has digits."""
+    value, decimals = readings(text).under("."), len(re.sub(r"^[^.,]*[.,]?", "", text))
+    total = numbers.sum() if np.count_nonzero(numbers) > 1 else np.nan
+    statistics = total, len(numbers), numbers.mean(), np.median(numbers), numbers.std(ddof=1)
+    return [abs(one - value) <= max(0.51 * 10.0**-decimals, 1e-9 * abs(value)) for one in statistics]

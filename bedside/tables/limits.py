@@ -5,6 +5,9 @@ from bedside.errors import TooLarge
 MAX_FILE_BYTES = 1024**3
 # What a workbook or a Parquet file holds once it is unpacked.
 MAX_EXPANDED_BYTES = 2 * 1024**3
+# Those formats store a text once, however many cells hold it, but reading copies it to each.
+TEXT_BYTES_ALLOWED = 256 * 1024**2
+TEXT_BYTES_PER_FILE_BYTE = 200
 MAX_DICTIONARY_BYTES = 32 * 1024**2
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 100_000
@@ -27,3 +30,13 @@ def check_shape(rows: int, columns: int) -> None:
     check(rows, MAX_ROWS, "rows")
     check(columns, MAX_COLUMNS, "columns")
     check(rows * columns, MAX_CELLS, "cells")
+
+
+def check_text(text_bytes: int, file_bytes: int) -> None:
+    limit = min(TEXT_BYTES_ALLOWED + TEXT_BYTES_PER_FILE_BYTE * file_bytes, MAX_EXPANDED_BYTES)
+    if text_bytes > limit:
+        raise TooLarge(
+            f"The file has more than {limit:,} bytes of text once unpacked, which is the limit for its size. "
+            "Remove its columns of long notes.",
+            "file",
+        )

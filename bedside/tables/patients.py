@@ -1,159 +1,228 @@
-"""A file of patients to score. Each cell is judged by the patient check; a bad row fails alone."""
+"""A file of patients to score. Every row keeps its place, and a bad row fails alone."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from bedside.arrays import Floats, Ints
-from bedside.cells import fold
-from bedside.errors import BadInput, Fault
-from bedside.messages import counted, listing, nearest, quote
-from bedside.patients import PatientCheck, VariableCheck
-from bedside.schema import Schema
-from bedside.tables.decimals import Decimals, Settled
-from bedside.tables.files import read_table
-from bedside.tables.layout import blank_rows, trim
-from bedside.tables.lexicon import Cells, Text, encode, floats
-from bedside.tables.table import Table
+from bedside.cells import MISSING, fold, tidy
+from bedside.errors import BadInput
+from bedside.messages import counted, listing, nearest, quote, suggestion
+from bedside.patients import PatientCheck
+from bedside.schema import Schema, TimedOutcome, Variable
+from bedside.tables.decimals import Decimals
+from bedside.tables.files import Source, read_table
+from bedside.tables.layout import blanks, rows_where
+from bedside.tables.lexicon import encode
+from bedside.tables.options import GUESS, ReadingOptions
+from bedside.tables.patient_cells import ColumnReader, RowTexts, as_declared, is_heading
+from bedside.tables.table import Table, name_key
 
-_MOST_NEAR_MISSES = 20
-# A row of an omic table in the wrong unit would otherwise have thousands of messages.
-_LONGEST_ERROR = 1000
+NOTHING_KNOWN = "Nothing was known of a patient in this row, so it has no risk."
+_MOST_NEAR_MATCHES = 20
+_LONGEST_REFERENCE = 200
 
 
-class PatientFile(NamedTuple):
-    # (rows, variables), in C order. A refused row is all NaN.
+class Given(NamedTuple):
+    """Checked values of only those variables that a file has, so that its cost follows its own size."""
+
+    # Places among the model's variables.
+    columns: Ints
+    # (rows, columns). A row that is not to be scored is all NaN.
     values: Floats
-    # For each row, why it was refused, or None.
+
+    def rows(self, which: slice | Ints) -> "Given":
+        return Given(self.columns, self.values[which])
+
+    def widened(self, variables: int) -> Floats:
+        """(rows, variables), as a model takes them."""
+        if len(self.columns) == variables:
+            return self.values
+        patients = np.full((len(self.values), variables), np.nan)
+        patients[:, self.columns] = self.values
+        return patients
+
+
+@dataclass(frozen=True)
+class PatientFile:
+    schema: Schema
+    given: Given
+    # For each row: why it was refused; and what in it was capped, dropped or not understood.
     errors: list[str | None]
-    # The columns that are not variables, as the file spelt them. It has no rows if there are none.
+    notes: list[str | None]
+    # The columns that are not variables, as the file spelt them, and their places in it.
     passthrough: pl.DataFrame
+    passthrough_places: list[int]
     notices: list[str]
+    # By variable: how many rows it refused.
+    refusals: dict[str, int]
+    # Each row's cell in the column of references, or "". None if no such column was named.
+    references: pl.Series | None = None
+
+    def __len__(self) -> int:
+        return len(self.errors)
+
+    @property
+    def values(self) -> Floats:
+        return self.given.widened(len(self.schema.variables))
+
+    @property
+    def refused(self) -> int:
+        return len(self) - self.errors.count(None)
+
+    @property
+    def empty(self) -> int:
+        """How many rows were not refused, but have no value to score."""
+        return int(np.isnan(self.given.values).all(axis=1).sum()) - self.refused
 
 
-def read_patients(path: Path, schema: Schema, accept_extremes: bool = False) -> PatientFile:
+def read_patients(
+    source: Source,
+    schema: Schema,
+    accept_extremes: bool = False,
+    options: ReadingOptions = GUESS,
+    reference: str | None = None,
+) -> PatientFile:
     check = PatientCheck(schema)
-    table = read_table(
-        path, schema.columns, lambda name: check.column_of(name) is None, keeps_blank_rows=True
+
+    def keeps_text(name: str) -> bool:
+        column = check.column_of(name)
+        return column is None or schema.variables[column].exact or check.variables[column].doubts_thousands
+
+    labels = [variable.label for variable in schema.variables if variable.label]
+    table = read_table(source, [*schema.columns, *labels], keeps_text, keeps_rows=True, options=options)
+    used = _variable_columns(table, check)
+    others = sorted(set(range(len(table.names))).difference(used.values()))
+    own = pl.DataFrame({table.names[k]: table.columns[k].cast(pl.String) for k in others})
+    absent = [variable for place, variable in enumerate(schema.variables) if place not in used]
+    near_matches = list(_near_matches(own.columns, absent, schema))
+    notices = list(table.notices)
+    if absent:
+        names = listing([variable.name for variable in absent], 50)
+        notices.append(f"The file has no column for {names}, so these are unknown for every patient.")
+    notices += near_matches
+
+    errors, notes = RowTexts(len(table)), RowTexts(len(table))
+    asides = {row: f"It holds {what}." for row, what in table.asides.items()}
+    asides = _headings(table, check) | asides
+    values = np.full((len(table), len(used)), np.nan, order="F")
+    cells = [
+        as_declared(table.columns[k], table.declared.get(k), schema.variables[place], notes)
+        for place, k in used.items()
+    ]
+    columns = dict(zip(used, encode(cells), strict=True))
+    del cells
+    table.columns.clear()
+    decimals = Decimals(table, columns.values())
+    refusals: dict[str, int] = {}
+    for place, room in zip(used, values.T, strict=True):
+        reader = ColumnReader(check.variables[place], accept_extremes, errors, notes)
+        room[:] = reader.read(columns.pop(place), decimals, was_typed=table.separator is not None)
+        notices += reader.notices
+        if count := len(reader.refused.difference(asides)):
+            refusals[schema.variables[place].name] = count
+
+    references = _references(own, reference, notes) if reference else None
+    errors.replace(table.broken)
+    errors.replace(dict.fromkeys(asides))
+    notes.replace(asides)
+    refused = errors.rows()
+    notes.replace(dict.fromkeys(refused))
+    values[[*refused, *asides]] = np.nan
+    is_empty = np.isnan(values).all(axis=1)
+    is_empty[refused] = False
+    notes.prefix(np.flatnonzero(is_empty).tolist(), NOTHING_KNOWN)
+    if is_empty.any():
+        notices.append(f"Gave no risk for {counted(int(is_empty.sum()), 'row')} in which nothing was known.")
+    given = Given(np.array(list(used), np.int64), np.ascontiguousarray(values))
+    return PatientFile(
+        schema,
+        given,
+        errors.finished(),
+        notes.finished(" ".join(near_matches)),
+        own,
+        others,
+        notices,
+        refusals,
+        references,
     )
-    places = [check.column_of(name) for name in table.names]
-    others = [k for k, place in enumerate(places) if place is None]
-    table = _settle_blank_rows(
-        table, [k for k in others if fold(table.names[k]) != fold(schema.outcome.name)]
-    )
-    used = {place: k for k, place in enumerate(places) if place is not None}
-    own = {table.names[k]: table.columns[k].cast(pl.String) for k in others}
+
+
+def _variable_columns(table: Table, check: PatientCheck) -> dict[int, int]:
+    """The table's column for each variable that it has, in the model's order."""
+    schema, used = check.schema, dict[int, int]()
+    known = {fold(name) for name in (*schema.columns, *schema.ignored)} if table.repeated else set()
+    for k, name in enumerate(table.names):
+        if (place := check.column_of(name)) is None:
+            continue
+        variable = quote(schema.variables[place].name)
+        if used.setdefault(place, k) != k:
+            both = f"{quote(table.names[used[place]])} and {quote(name)}"
+            raise BadInput(f"The columns {both} are both the variable {variable}. Remove one.", "file")
+        # Unless the cohort repeated that name too, nothing says which of the columns is meant.
+        if fold(name) in table.repeated and f"{fold(name)} (2)" not in known:
+            raise BadInput(
+                f"Several columns have the same name, {variable}. Rename or remove all but one.", "file"
+            )
     if not used:
         raise BadInput(
             f"The file has none of the model's variables, {listing(schema.columns)}. "
             f"Its columns are {listing(table.names)}.",
             "file",
         )
-    notices = [*table.notices, *_absences(schema, set(used), list(own))]
-    errors: list[str | None] = [None] * len(table)
-    values = np.full((len(table), len(schema.variables)), np.nan, order="F")
-    columns = dict(zip(used, encode([table.columns[k] for k in used.values()]), strict=True))
-    table.columns.clear()
-    decimals = Decimals(table, columns.values())
-    for place in used:
-        reader = _ColumnReader(check.variables[place], accept_extremes, errors)
-        values[:, place] = reader.read(columns.pop(place), decimals)
-        notices += reader.notices
-    for row, message in table.broken.items():
-        errors[row] = message
-    if any(errors):
-        values[[error is not None for error in errors]] = np.nan
-    return PatientFile(np.ascontiguousarray(values), errors, pl.DataFrame(own), notices)
+    return dict(sorted(used.items()))
 
 
-def _settle_blank_rows(table: Table, possible_ids: list[int]) -> Table:
-    """With no id, a result is matched to its patient by position, so a row of blanks must keep its place."""
-    blanks = len(blank_rows(table))
-    if not blanks:
-        return table
-    if any(0 < table.columns[k].drop_nulls().n_unique() == len(table) - blanks for k in possible_ids):
-        return trim(table)
-    notice = f"Took {counted(blanks, 'row')} with every cell blank for a patient with nothing known."
-    return replace(table, notices=[*table.notices, notice])
+def _references(own: pl.DataFrame, stated: str, notes: RowTexts) -> pl.Series:
+    name = next((name for name in own.columns if fold(name) == fold(stated)), None)
+    if name is None:
+        choices = suggestion(stated, own.columns) if own.width else "It has only the model's variables."
+        raise BadInput(f"The file has no column {quote(stated)} for the reference. {choices}", "reference")
+    cells = own[name].fill_null("").str.strip_chars()
+    is_unfit = (cells.str.len_chars() > _LONGEST_REFERENCE) | cells.str.contains(r"[\x00-\x1f]")
+    note = (
+        f"Its reference is not one line of up to {_LONGEST_REFERENCE} characters, so no outcome can match it."
+    )
+    notes.add(is_unfit.arg_true(), repeat(note))
+    return cells.set(is_unfit | cells.str.to_lowercase().is_in(MISSING), "")
 
 
-def _absences(schema: Schema, present: set[int], others: list[str]) -> Iterator[str]:
-    absent = [variable.name for place, variable in enumerate(schema.variables) if place not in present]
-    if not absent:
+def _near_matches(others: list[str], absent: list[Variable], schema: Schema) -> Iterator[str]:
+    outcome = schema.outcome
+    clock = [outcome.time] if isinstance(outcome, TimedOutcome) else []
+    known = set(map(name_key, (outcome.name, *clock, *schema.ignored)))
+    strangers = [name for name in others if name_key(name) not in known][:_MOST_NEAR_MATCHES]
+    if not strangers:
         return
-    yield f"The file has no column for {listing(absent, 50)}, so these are unknown for every patient."
-    known = {schema.outcome.name, *schema.ignored}
-    for name in [name for name in others if name not in known][:_MOST_NEAR_MISSES]:
-        if meant := nearest(name, absent):
-            yield f"The column {quote(name)} is not used. If it means {quote(meant)}, rename it."
+    names = {spelling: variable.name for variable in absent for spelling in (variable.title, variable.name)}
+    words = {spelling: _words(spelling) for spelling in names}
+    for name in strangers:
+        # As "Age (years)" holds "age".
+        own = _words(name)
+        within = (other for other in names if words[other] and own >= words[other])
+        if meant := next(within, None) or nearest(name, names):
+            yield f"The column {quote(name)} was not used. If it means {quote(names[meant])}, rename it."
 
 
-class _ColumnReader:
-    """Passes a column's ordinary numbers all at once, and hands each other distinct cell to the check."""
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", fold(name)))
 
-    def __init__(self, check: VariableCheck, accept_extremes: bool, errors: list[str | None]) -> None:
-        self._check = check
-        self._accept_extremes = accept_extremes
-        self._errors = errors
-        self.notices: list[str] = []
 
-    def read(self, cells: Cells, decimals: Decimals) -> Floats:
-        if not isinstance(cells, Text):
-            return self._numbers(floats(cells))
-        lexicon, (entries, places, _) = cells.lexicon, cells.tally()
-        variable = self._check.variable
-        values = np.full(len(entries), np.nan)
-        settled = Settled(None)
-        if not variable.levels:
-            settled = decimals.settle(lexicon, entries)
-            # In a file of decimal points, a lone 1,234 is as likely to be one person's decimal comma.
-            if settled.example and settled.mark == ".":
-                settled = Settled(None)
-            self.notices += filter(None, [settled.notice(variable.name)])
-            values = lexicon.numbers(entries, settled.mark)
-        doubtful = lexicon.in_doubt[entries] & (settled.mark is None and not variable.levels)
-        values[doubtful] = np.nan
-        odd = np.flatnonzero(np.isnan(values))
-        # A mark that no cell has shown says nothing of "<1,234" or "1,234 mg".
-        shown = lexicon.marks_shown(entries)
-        mark = shown.pop() if len(shown) == 1 else None
-        read = [
-            self._check.ambiguous(text) if doubt else self._check.read_text(text, self._accept_extremes, mark)
-            for text, doubt in zip(lexicon.spellings(entries[odd]), doubtful[odd], strict=True)
-        ]
-        numbers = self._numbers(values[places])
-        rows = np.flatnonzero(np.isnan(values)[places])
-        numbers[rows] = self._spread(read, rows, odd.searchsorted(places[rows]))
-        return numbers
-
-    def _numbers(self, cells: Floats) -> Floats:
-        check = self._check
-        low, high = check.limits if self._accept_extremes else check.plausible
-        is_odd = ~np.isnan(cells) if check.variable.levels else (cells < low) | (cells > high)
-        for mark in check.missing_numbers:
-            is_odd |= cells == mark
-        if not is_odd.any():
-            return cells
-        rows = np.flatnonzero(is_odd)
-        distinct = np.unique(cells[rows])
-        read = [check.read_number(value, self._accept_extremes) for value in distinct.tolist()]
-        numbers = cells.copy()
-        numbers[rows] = self._spread(read, rows, distinct.searchsorted(cells[rows]))
-        return numbers
-
-    def _spread(self, read: list[float | Fault], rows: Ints, which: Ints) -> Floats:
-        """Give each of the rows the value, or the error, of its distinct cell."""
-        faults = {k: fault.message for k, fault in enumerate(read) if isinstance(fault, Fault)}
-        if faults:
-            failed = np.isin(which, list(faults))
-            for row, k in zip(rows[failed].tolist(), which[failed].tolist(), strict=True):
-                earlier = self._errors[row]
-                if earlier is None:
-                    self._errors[row] = faults[k]
-                elif len(earlier) < _LONGEST_ERROR:
-                    self._errors[row] = f"{earlier} {faults[k]}"
-        return np.array([np.nan if isinstance(value, Fault) else value for value in read], np.float64)[which]
+def _headings(table: Table, check: PatientCheck) -> dict[int, str]:
+    """Rows with only some words, at the left. Even in a variable's column, they are not its value."""
+    cells, place = table.columns[0], check.column_of(table.names[0])
+    if place is None or len(table.columns) < 2 or cells.dtype != pl.String:
+        return {}
+    rows = rows_where(table.columns[1:], lambda _, others: blanks(others))
+    texts = cells.gather(rows)
+    headings = {text for text in texts.drop_nulls().unique() if is_heading(text, check.variables[place])}
+    return {
+        row: f"It holds only the text {quote(tidy(text))}."
+        for row, text in zip(rows, texts, strict=True)
+        if text in headings and row not in table.broken
+    }

@@ -1,16 +1,41 @@
 """A file's cells under their column names, before anything is made of them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from bedside.cells import fold
 from bedside.tables import limits
 from bedside.tables.options import GUESS, ReadingOptions
 
+# The ways in which programs write a blank. Taking one as unknown changes nothing, so it needs no note.
+BLANKS = frozenset(["", "na", "n/a", "nan", "null", "?", ".", "<na>", "\\n"])
 _CELLS_AT_ONCE = 500_000
 _FEWEST_ROWS_AT_ONCE = 100
+
+
+def name_key(name: str) -> str:
+    """A column's name without its case or separators."""
+    return re.sub(r"[\W_]+", "", folded := fold(name)) or folded
+
+
+class Wanted(NamedTuple):
+    """What a reader is told of the table that it is to find."""
+
+    # The keys of names that the header should have. They help to find it, and the sheet.
+    names: frozenset[str]
+    # Picks the columns whose cells keep their spelling, even if they are numbers.
+    keeps_text: Callable[[str], bool]
+    # Every row below the header keeps its place, so that results can be laid beside the file.
+    keeps_rows: bool
+    options: ReadingOptions
+
+    def expects(self, name: str) -> bool:
+        return name_key(name) in self.names
 
 
 @dataclass(frozen=True)
@@ -36,6 +61,8 @@ class Table:
     notices: list[str] = field(default_factory=list)
     # Why a row's cells cannot be matched with the columns, by row.
     broken: Mapping[int, str] = field(default_factory=dict)
+    # Where rows are kept: what each is that holds no patient, such as "a summary of the rows above".
+    asides: Mapping[int, str] = field(default_factory=dict)
     # None where the format is not separated text.
     separator: str | None = None
     # Of the columns that came as numbers from text: any decimal mark they showed, and their marks for a gap.

@@ -1,19 +1,85 @@
 """Scoring a file of patients, a chunk at a time."""
 
+import time
+
+import numpy as np
+from sqlalchemy import Connection
+
+from bedside.arrays import Arrays, Floats
+from bedside.model import Model
+from bedside.scoring import score_rows
+from bedside.tables.patients import Given
 from models.batches import BatchCounts
 from models.claims import JobResult
+from models.database import Write
+from models.ids import first_id, new_id
 from models.job import BatchJob, Part
+from models.prediction import Prediction, Question
 from models.store import Store
+from models.tables.predictions import predictions
+from models.work import Kind
 from worker.model_cache import ModelCache
 
 
 def score_chunk(job: Part, store: Store, model_cache: ModelCache) -> JobResult:
-    patients = store.jobs.arrays(job.id, "patients")["values"]
-    probabilities = model_cache.model(str(job.model)).score(patients)
-    return JobResult("done", blobs={"scores": {"probabilities": probabilities}})
+    model, inputs = model_cache.model(str(job.model)), store.jobs.arrays(job.id, "patients")
+    # A chunk of format 1 has every variable.
+    given = Given(inputs.get("columns", np.arange(inputs["values"].shape[1])), inputs["values"])
+    risks, notes = score_rows(model.predictor, given, model_cache.smallest_group)
+    texts, which = np.unique(np.array(list(notes.values()), np.str_), return_inverse=True)
+    scores = {
+        "probabilities": risks,
+        "noted": np.array(list(notes), np.int64),
+        "texts": texts,
+        "which": which,
+    }
+    writes = []
+    if "references" in inputs:
+        batch = store.jobs.get(Kind.BATCH, str(job.parent))
+        writes = _as_predictions(batch, model, inputs, given, risks[:, model.schema.outcome.event_index])
+    return JobResult("done", blobs={"scores": scores}, writes=writes)
+
+
+def _as_predictions(
+    batch: BatchJob, model: Model, inputs: Arrays, given: Given, risks: Floats
+) -> list[Write]:
+    """The scored rows that have a reference, which outcomes can then be matched with."""
+    rows = np.flatnonzero((inputs["references"] != "") & ~np.isnan(risks))
+    patients = given.rows(rows).widened(len(model.schema.variables))
+    question, now = Question(patient={}), time.time()
+    moment = first_id(batch.created_at)
+    first = int(moment, 16) + int(inputs["first_row"])
+    records = [
+        Prediction(
+            # Ids follow the rows, so a reference's first row comes first, whichever chunk ends first.
+            id=f"{first + row:0{len(moment)}x}{new_id()[len(moment) :]}",
+            status="done",
+            caller=batch.caller,
+            source="batch",
+            model=str(batch.model),
+            service=batch.payload.service,
+            version=batch.payload.version,
+            question=question,
+            values=values,
+            risk=float(risks[row]),
+            reference=str(inputs["references"][row]),
+            batch=batch.id,
+            created_at=batch.created_at,
+            finished_at=now,
+        )
+        for row, values in zip(rows.tolist(), patients, strict=True)
+    ]
+
+    def insert(connection: Connection) -> None:
+        connection.execute(predictions.insert(), [vars(record) for record in records])
+
+    return [insert] if records else []
 
 
 def finish_batch(job: BatchJob, _store: Store, _model_cache: ModelCache) -> JobResult:
     """The scores stay with their chunks, and are streamed from there."""
-    rows, refused = job.payload.rows, job.payload.refused
-    return JobResult("done", BatchCounts(rows=rows, scored=rows - refused, refused=refused))
+    batch = job.payload
+    counts = BatchCounts(rows=batch.rows, scored=batch.scored, refused=batch.refused)
+    if batch.empty:
+        counts["empty"] = batch.empty
+    return JobResult("done", counts)

@@ -5,7 +5,7 @@ from functools import partial
 from anyio import to_thread
 from fastapi import Response
 
-from app.api.downloads import download
+from app.api.downloads import for_spreadsheets
 from app.api.routing import Id
 from app.auth import Call
 from app.service.access.callers import Role
@@ -13,8 +13,9 @@ from app.service.uploads import saved
 from app.web.forms import Form
 from app.web.pages.jobs import add_job_actions, read_job
 from app.web.rendering import page
-from app.web.routing import Posted, go_to, page_router
+from app.web.routing import Paged, Posted, go_to, page_router
 from app.web.subject import Subject
+from bedside.tables.options import ReadingOptions, reading_options
 from models.pages import Paging
 from models.work import Kind
 
@@ -23,17 +24,27 @@ uploads = page_router(Role.PREDICT, uploads=True)
 
 
 @router.get("/services/{name}/batches")
-async def ask_for_patients(call: Call, name: Id) -> Response:
-    return await _upload_page(call, name, Form())
+async def ask_for_patients(call: Call, name: Id, paging: Paged) -> Response:
+    return await _upload_page(call, name, Form(), paging)
 
 
 @uploads.post("/services/{name}/batches")
-async def score_patients(call: Call, name: Id, form: Posted) -> Response:
+async def score_patients(call: Call, name: Id, form: Posted, paging: Paged) -> Response:
     with form.catching():
+        options = reading_options(**form.filled(*ReadingOptions.model_fields))
         async with saved(form.file()) as path:
-            job = await call.bedside.batches.start(name, path, "accept_extremes" in form.values, call.caller)
+            job = await call.bedside.batches.start(
+                name,
+                path,
+                "accept_extremes" in form.values,
+                call.caller,
+                form.idempotency_key,
+                file_name=form.files["file"].filename,
+                reference=form.text("reference") or None,
+                options=options,
+            )
         return go_to(f"/batches/{job.id}")
-    return await _upload_page(call, name, form)
+    return await _upload_page(call, name, form, paging)
 
 
 @router.get("/batches/{id}")
@@ -43,14 +54,16 @@ async def show_batch(call: Call, id: Id) -> Response:
 
 @router.get("/batches/{id}/rows")
 def download_scores(call: Call, id: Id) -> Response:
-    return download(call, call.bedside.batches.rows(id, call.caller), "scores", "csv")
+    return for_spreadsheets(call.bedside.batches.rows(id, call.caller), "scores")
 
 
 add_job_actions(router, Kind.BATCH, lambda job: "/")
 
 
-async def _upload_page(call: Call, name: str, form: Form) -> Response:
+async def _upload_page(call: Call, name: str, form: Form, paging: Paging) -> Response:
     subject = await Subject.named(call, name)
-    listing = partial(call.bedside.batches.page, Paging(10), call.caller, model=subject.target.model)
+    service = subject.target.service_name
+    model = None if service else subject.target.model
+    listing = partial(call.bedside.batches.page, paging, call.caller, service=service, model=model)
     earlier = await to_thread.run_sync(listing)
-    return page(call, "batch_upload.html", form=form, subject=subject, batches=earlier.items)
+    return page(call, "batch_upload.html", form=form, subject=subject, batches=earlier)

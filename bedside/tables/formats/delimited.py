@@ -4,19 +4,22 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from bedside.cells import EXACT_DIGITS
+from bedside.cells import EXACT_DIGITS, MISSING, POSSIBLE_GAPS, fold
 from bedside.errors import BadInput, TooLarge
 from bedside.messages import counted
 from bedside.tables import limits
-from bedside.tables.layout import HEAD_ROWS, Header, find_header, rows_where
+from bedside.tables.headers import CELLS_JUDGED, Header, find_header, head_rows, is_number
+from bedside.tables.layout import rows_where
 from bedside.tables.lexicon import as_text
-from bedside.tables.table import Table, text_columns
+from bedside.tables.options import ReadingOptions
+from bedside.tables.table import BLANKS, Declared, Table, Wanted, text_columns
 
 # In order of preference: a comma is the likeliest to be a part of a cell.
 _SEPARATORS = "\t;|,"
@@ -37,20 +40,36 @@ class _Row(NamedTuple):
     offset: int
 
 
-def read_delimited(data: bytes, expected: Collection[str], keeps_text: Callable[[str], bool]) -> Table:
+def read_delimited(data: bytes, wanted: Wanted) -> Table:
     if b"\r" in data and re.search(rb"\r(?!\n)", data):
         data = re.sub(rb"\r+\n?", b"\n", data)
-    separator = _separator(data)
-    head = _head(data, separator, _SAMPLE_ROWS)
-    header = find_header([row.cells for row in head[:HEAD_ROWS]], expected)
-    limits.check_shape(_count(data, "\n") - head[header.depth - 1].line, len(header.names))
-    start = head[header.depth - 1]
+    separator = wanted.options.separator or _separator(data, wanted)
+    if separator == " ":
+        data = re.sub(rb" +(?=\r?\n|\Z)", b"", data)
+    head = _head(data, separator, _SAMPLE_ROWS + head_rows(wanted), wanted)
+    header = find_header([row.cells for row in head[: head_rows(wanted)]], wanted)
+    start = head[header.depth - 1] if header.depth else _Row([], 0, 0)
+    limits.check_shape(_count(data, "\n") - start.line, len(header.names))
     sample = [row.cells for row in head[header.depth :] if "".join(row.cells).strip()]
-    if len(data) >= LARGE_BYTES and (
-        table := _read_regular(data, start, separator, header, sample, keeps_text)
-    ):
-        return table
-    return _read_any(data, start, separator, header, sample)
+    if has_row_names := _has_row_names(data[start.offset : start.offset + 1], sample, len(header.names)):
+        header = header._replace(names=["row name", *header.names])
+    table = (
+        _read_regular(data, start, separator, header, sample, wanted) if len(data) >= LARGE_BYTES else None
+    )
+    if table is None:
+        table = _read_any(data, start, separator, header, sample, wanted)
+    table.declared = {0: Declared(is_index=True)} if has_row_names else {}
+    table.read_as = ReadingOptions(separator=separator, header_row=header.row)
+    return table
+
+
+def _has_row_names(first_character: bytes, sample: list[list[str]], width: int) -> bool:
+    """R starts each row with its name, quoted or else counting from 1, and gives that column no header."""
+    if not sample or any(len(row) != width + 1 for row in sample) or not any(row[-1] for row in sample):
+        return False
+    names = [row[0] for row in sample]
+    is_counted = len(names) > 2 and names == [str(k + 1) for k in range(len(names))]
+    return is_counted or (first_character == b'"' and len(set(names)) == len(names))
 
 
 def _rows(data: bytes, separator: str, line: int = 0, offset: int = 0) -> Iterator[_Row]:
@@ -67,14 +86,21 @@ def _rows(data: bytes, separator: str, line: int = 0, offset: int = 0) -> Iterat
         ended = True
 
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
-    done = line
+    done, begin = line, offset
     try:
         for cells in reader:
             # A quote that is never closed swallows every row after it.
             if ended:
                 raise csv.Error
-            done = line + reader.line_num
-            yield _Row(cells, done, stream.tell())
+            first, done, end = done + 1, line + reader.line_num, stream.tell()
+            if done > first and _joins_rows(data[begin:end].decode(), cells, separator):
+                raise BadInput(
+                    f"Line {first} opens a quotation mark that line {done} closes, which would make one "
+                    "row of several. Remove that mark, or save the file again from a spreadsheet.",
+                    "file",
+                )
+            begin = end
+            yield _Row(cells, done, end)
     except csv.Error:
         raise BadInput(
             f"Line {done + 1} has a quotation mark that is never closed, or a cell of more than "
@@ -83,35 +109,71 @@ def _rows(data: bytes, separator: str, line: int = 0, offset: int = 0) -> Iterat
         ) from None
 
 
-def _head(data: bytes, separator: str, most_rows: int) -> list[_Row]:
+def _joins_rows(text: str, cells: list[str], separator: str) -> bool:
+    """Tell stray quotation marks from a note of several lines: without them, each line is a row."""
+    numeric = [k for k, cell in enumerate(cells[:CELLS_JUDGED]) if is_number(cell)]
+
+    def is_row(line: str) -> bool:
+        row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        words = (fold(row[k]) for k in numeric if not any(map(str.isdigit, row[k])))
+        return len(row) == len(cells) and all(word in MISSING or word in POSSIBLE_GAPS for word in words)
+
+    first, *others = text.rstrip("\r\n").split("\n")
+    opened = next((cell for cell in cells if "\n" in cell), "").partition("\n")[0]
+    rows = sum(map(is_row, [first.replace('"' + opened, opened), *others]))
+    # One line alone looks like a row whenever a note is the first or the last cell.
+    return len(cells) > 1 and rows > 1 and 2 * rows > len(others)
+
+
+def _head(data: bytes, separator: str, most_rows: int, wanted: Wanted) -> list[_Row]:
     head, cells = [], 0
+    fewest = _FEWEST_HEAD_ROWS + (wanted.options.header_row or 0)
     for row in _rows(data, separator):
         head.append(row)
         cells += len(row.cells)
-        if len(head) == most_rows or (cells > _HEAD_CELLS and len(head) >= _FEWEST_HEAD_ROWS):
+        if len(head) == most_rows or (cells > _HEAD_CELLS and len(head) >= fewest):
             break
     return head
 
 
-def _separator(data: bytes) -> str:
+def _separator(data: bytes, wanted: Wanted) -> str:
     if stated := re.match(rb'"?sep=([\t;|,])', data):
         return stated[1].decode()
 
-    def rows_that_agree(separator: str) -> int:
+    @cache
+    def rows(separator: str) -> list[list[str]]:
         try:
-            widths = [len(row.cells) for row in _head(data, separator, HEAD_ROWS)]
+            return [row.cells for row in _head(data, separator, head_rows(wanted), wanted) if row.cells]
         except TooLarge:
             raise
         except BadInput:
-            return 0
-        return max(Counter(width for width in widths if width > 1).values(), default=0)
+            return []
+
+    def fit(separator: str) -> tuple[int, bool]:
+        """How many rows agree in width, and whether an expected name stands alone in one."""
+        widths = Counter(len(row) for row in rows(separator) if len(row) > 1)
+        is_named = any(wanted.expects(cell) for row in rows(separator)[:3] for cell in row[:CELLS_JUDGED])
+        return max(widths.values(), default=0), is_named
 
     start = data[:_HEAD_CELLS]
     present = [separator for separator in _SEPARATORS if separator.encode() in start]
-    return present[0] if len(present) == 1 else max(present, key=rows_that_agree, default=",")
+    best = present[0] if len(present) == 1 else max(present, key=fit, default=",")
+    # Spaces are in every name and note, so they separate only where the header has nothing else.
+    first_line = start.lstrip().partition(b"\n")[0].decode(errors="replace")
+    if " " in first_line and not any(separator in first_line for separator in _SEPARATORS):
+        is_named = any(map(wanted.expects, first_line.split()))
+        is_one_name = wanted.expects(first_line)
+        if (is_named or not present) and not is_one_name and (spaced := rows(" ")):
+            # With R's row names, the rows have one cell more than the header.
+            header, *others = (len(row) - (row[-1] == "") for row in spaced)
+            if header > 1 and 2 * sum(width in (header, header + 1) for width in others) > len(others):
+                return " "
+    return best
 
 
-def _read_any(data: bytes, start: _Row, separator: str, header: Header, sample: list[list[str]]) -> Table:
+def _read_any(
+    data: bytes, start: _Row, separator: str, header: Header, sample: list[list[str]], wanted: Wanted
+) -> Table:
     width = len(header.names)
     named = max((k + 1 for k, name in enumerate(header.names) if name), default=width)
     # Some programs end each row of data, or only the header, with one more separator.
@@ -119,20 +181,26 @@ def _read_any(data: bytes, start: _Row, separator: str, header: Header, sample: 
     expected = width
     if named <= usual < width or (usual == width + 1 and rows_like_it >= 3):
         expected = usual
-    if width == 1:
-        # An empty line is then how a blank cell is written, except at the end.
-        data = data.rstrip(b"\r\n")
+    # In a table of one column, an empty line is how a blank cell is written. None counts at the end.
+    keeps_empty_lines = wanted.keeps_rows or width == 1
+    if keeps_empty_lines:
+        data = data.rstrip(b"\r\n ")
     broken: dict[int, str] = {}
     notes: set[int] = set()
 
+    def is_harmless(cells: list[str]) -> bool:
+        """A line of the wrong width with no value that could have slid: a heading, or only a bed's number."""
+        if not wanted.keeps_rows or "".join(cells[1:]).strip():
+            return not "".join(cells).strip()
+        first = "".join(cells)
+        return _is_note(first) or (not wanted.expects(header.names[0]) and not set(first) & set(_SEPARATORS))
+
     def regular_rows() -> Iterator[list[str]]:
         rows = _rows(data, separator, start.line, start.offset)
-        if width == 1:
-            rows = (row._replace(cells=row.cells or [""]) for row in rows)
-        # An empty line is no row, but a full row of blanks is.
-        rows = (row for row in rows if len(row.cells) == expected or "".join(row.cells).strip())
+        if not keeps_empty_lines:
+            rows = (row for row in rows if len(row.cells) == expected or "".join(row.cells).strip())
         for place, (cells, line, _) in enumerate(rows):
-            if len(cells) != expected or "".join(cells[width:]).strip():
+            if (len(cells) != expected or "".join(cells[width:]).strip()) and not is_harmless(cells):
                 broken[place] = (
                     f"Line {line} has {counted(len(cells), 'cell')}, but the table has "
                     f"{expected if len(cells) != expected else width}. "
@@ -153,7 +221,7 @@ def _read_any(data: bytes, start: _Row, separator: str, header: Header, sample: 
     if height < full_height:
         notices.append(f"Skipped {counted(full_height - height, 'line')} of text below the table.")
         columns = [cells.head(height) for cells in columns]
-    return Table(header.names, columns, notices, broken, separator)
+    return Table(header.names, columns, notices, broken, separator=separator)
 
 
 def _is_note(line: str) -> bool:
@@ -169,12 +237,13 @@ def _read_regular(
     separator: str,
     header: Header,
     sample: list[list[str]],
-    keeps_text: Callable[[str], bool],
+    wanted: Wanted,
 ) -> Table | None:
     """None unless every row has the header's width."""
     width = len(header.names)
     if (
         width == 1
+        or separator == " "
         or not sample
         or any(len(row) != width for row in sample)
         or (b'"' in data and b' "' in data)
@@ -184,7 +253,10 @@ def _read_regular(
     # Polars would take the point in 1.234 as decimal too, where it may mark thousands.
     if decimal == "," and re.search(rb"\.[0-9]{3}(?![0-9])", data):
         numeric = {}
-    numeric = {k: mark for k, mark in numeric.items() if not keeps_text(header.names[k])}
+    numeric = {k: mark for k, mark in numeric.items() if not wanted.keeps_text(header.names[k])}
+    if wanted.keeps_rows:
+        # Any other mark is owed a note in its row, so it has to stay text.
+        numeric = {k: mark for k, mark in numeric.items() if fold(mark) in BLANKS}
     for typed in (numeric, {}) if numeric else ({},):
         marks = {k: mark for k, mark in typed.items() if mark}
         try:
@@ -199,17 +271,44 @@ def _read_regular(
             ).get_columns()
         except pl.exceptions.PolarsError:
             continue
-        full = _full_rows(columns, data, start.offset, separator, bool(marks))
-        if full is None:
+        if typed and _lost_zeros(columns, data, start.offset, separator):
+            continue
+        full = _full_rows(columns, data, start.offset, separator, bool(marks), wanted.keeps_rows)
+        if full is None or (b'"' in data and _may_join_rows(full, separator)):
             return None
-        return Table(header.names, full, header.notices, {}, separator, decimal if typed else None, marks)
+        shown = decimal if typed else None
+        return Table(header.names, full, header.notices, separator=separator, decimal=shown, marks=marks)
     return None
 
 
+def _lost_zeros(columns: list[pl.Series], data: bytes, offset: int, separator: str) -> bool:
+    """Whether a code such as 0389, somewhere below the sample, has been read as a number."""
+    octets, padded = np.frombuffer(data, np.uint8), 0
+    for k in range(max(offset, 1), len(data) - 1, _HEAD_CELLS):
+        part = octets[k - 1 : k + _HEAD_CELLS + 1]
+        before = part[:-2]
+        starts = (before == ord(separator)) | (before == ord("\n")) | (before == ord('"'))
+        padded += int(
+            np.count_nonzero(starts & (part[1:-1] == ord("0")) & (part[2:] - np.uint8(ord("0")) < 10))
+        )
+    pattern = rf'(?:^|[\n"\x{ord(separator):02x}])0[0-9]'
+    texts = (cells for cells in columns if cells.dtype == pl.String)
+    return padded > 0 and padded > sum(int(cells.str.count_matches(pattern).sum()) for cells in texts)
+
+
+def _may_join_rows(columns: list[pl.Series], separator: str) -> bool:
+    """A cell that has swallowed rows holds a line end, and as many separators as a row."""
+    texts = (cells for cells in columns if cells.dtype == pl.String)
+    notes = (cells.filter(cells.str.contains("\n", literal=True)) for cells in texts)
+    return any(
+        (cells.str.count_matches(separator, literal=True) >= len(columns) - 1).any() for cells in notes
+    )
+
+
 def _full_rows(
-    columns: list[pl.Series], data: bytes, offset: int, separator: str, has_marks: bool
+    columns: list[pl.Series], data: bytes, offset: int, separator: str, has_marks: bool, keeps_rows: bool
 ) -> list[pl.Series] | None:
-    """Without the empty lines. None if Polars padded a short row, whose cells may have slid out of place."""
+    """Less empty lines, unless kept. None if Polars padded a short row, whose cells may have slid."""
     if not columns[-1].null_count():
         return columns
     empty = rows_where(columns, lambda _, cells: cells.is_null())
@@ -226,6 +325,8 @@ def _full_rows(
     if separators != (height - len(empty)) * per_row:
         return None
     kept = pl.repeat(True, height, eager=True).scatter(empty, False)
+    if keeps_rows and kept.any():
+        return [cells.head(kept.arg_true()[-1] + 1) for cells in columns]
     return [cells.filter(kept) for cells in columns]
 
 

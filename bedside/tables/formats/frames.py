@@ -8,7 +8,7 @@ from bedside.cells import EXACT_DIGITS, tidy
 from bedside.errors import BadInput
 from bedside.messages import quote
 from bedside.tables import limits
-from bedside.tables.table import Table
+from bedside.tables.table import Declared, Table
 
 
 @runtime_checkable
@@ -23,15 +23,25 @@ class Frame(Protocol):
 
 
 def read_frame(frame: Frame) -> Table:
-    """A pandas index is not a column, so it is not read."""
+    """The named levels of a pandas index follow the columns."""
+    if not isinstance(frame, Frame):
+        raise TypeError(f"Give a path, or a pandas or Polars data frame, not a {type(frame).__name__}.")
     limits.check_shape(*frame.shape)
-    if isinstance(frame, pl.DataFrame):
-        columns = frame.get_columns()
-    else:
-        columns = [_from_pandas(name, cells) for name, cells in frame.items()]  # type: ignore[attr-defined]
+    columns = frame.get_columns() if isinstance(frame, pl.DataFrame) else _pandas_columns(frame)
     for cells in columns:
         check_flat(cells.name, cells.dtype)
-    return Table([tidy(cells.name) for cells in columns], [plain(cells) for cells in columns])
+    declared = dict.fromkeys(range(frame.shape[1], len(columns)), Declared(is_index=True))
+    return Table(
+        [tidy(cells.name) or f"unnamed column {k}" for k, cells in enumerate(columns, 1)],
+        [plain(cells) for cells in columns],
+        declared=declared,
+    )
+
+
+def _pandas_columns(frame: Any) -> list[pl.Series]:
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    index = [(name, frame.index.get_level_values(name).to_series()) for name in levels]
+    return [_from_pandas(name, cells) for name, cells in (*frame.items(), *index)]
 
 
 def _from_pandas(name: object, cells: Any) -> pl.Series:

@@ -1,12 +1,15 @@
 """Parquet files."""
 
+import io
+import json
+
 import polars as pl
 
 from bedside.cells import tidy
 from bedside.errors import BadInput
 from bedside.tables import limits
 from bedside.tables.formats.frames import check_flat, plain
-from bedside.tables.table import Table
+from bedside.tables.table import Declared, Table
 
 _CELLS_AT_ONCE = 2_000_000
 
@@ -18,12 +21,27 @@ def read_parquet(data: bytes) -> Table:
         limits.check_shape(scan.select(pl.len()).collect().item(), len(schema))
         for name, dtype in schema.items():
             check_flat(name, dtype)
-        parts, size = [pl.DataFrame(schema=schema)], 0
+        parts, size, text = [pl.DataFrame(schema=schema)], 0, 0
+        lengths = (
+            pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String).str.len_bytes().cast(pl.Int64).sum()
+        )
         for part in scan.collect_batches(chunk_size=max(1000, _CELLS_AT_ONCE // max(1, len(schema)))):
+            text += sum(column.item() for column in part.select(lengths))
+            limits.check_text(text, len(data))
             size += int(part.estimated_size())
             limits.check(size, limits.MAX_EXPANDED_BYTES, "bytes once unpacked")
             parts.append(part)
         columns = [plain(cells) for cells in pl.concat(parts)]
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        index = _index(data)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError):
         raise BadInput("The file starts like Parquet, but it is damaged or cut short.", "file") from None
-    return Table([tidy(name) for name in schema], columns)
+    declared = {place: Declared(is_index=True) for place, name in enumerate(schema) if name in index}
+    return Table([tidy(name) for name in schema], columns, declared=declared)
+
+
+def _index(data: bytes) -> list[object]:
+    """The columns in which pandas has stored a frame's index."""
+    match json.loads(pl.read_parquet_metadata(io.BytesIO(data)).get("pandas", "{}")):
+        case {"index_columns": list(names)}:
+            return names
+    return []

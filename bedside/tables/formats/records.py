@@ -5,14 +5,16 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
 from bedside.cells import tidy
 from bedside.errors import BadInput, TooLarge
 from bedside.messages import quote
 from bedside.tables import limits
-from bedside.tables.table import Table, text_columns
+from bedside.tables.table import Declared, Table, Wanted, text_columns
 
+_ROW_NAME = "row name"
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 
 
@@ -28,12 +30,12 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_object)
 
 
-def read_records(data: bytes) -> Table:
+def read_records(data: bytes, wanted: Wanted) -> Table:
     names: dict[str, None] = {}
     broken: dict[int, str] = {}
 
     def rows() -> Iterator[list[str | None]]:
-        for place, record in enumerate(_records(data.decode())):
+        for place, record in enumerate(_unwrapped(_records(data.decode(), wanted.keeps_rows), wanted)):
             if isinstance(record, str):
                 broken[place], record = record, {}
             if not set(map(type, record.values())) <= {str, type(None)}:
@@ -43,7 +45,8 @@ def read_records(data: bytes) -> Table:
             limits.check(len(names), limits.MAX_COLUMNS, "columns")
             limits.check((place + 1) * len(names), limits.MAX_SPARSE_CELLS, "cells, counting empty ones")
             # A record of nothing but nulls is a patient, not an empty line.
-            yield list(map(record.get, names)) if any(record.values()) else ["null"] * len(names)
+            is_kept = wanted.keeps_rows or any(record.values())
+            yield list(map(record.get, names)) if is_kept else ["null"] * len(names)
 
     try:
         columns = text_columns(rows())
@@ -54,20 +57,62 @@ def read_records(data: bytes) -> Table:
         raise BadInput("The file has a \\u escape that is only half of a character.", "file") from None
     if broken and not names:
         raise BadInput(broken[min(broken)], "file")
-    return Table([tidy(name) for name in names], columns, broken=broken)
+    declared = {place: Declared(is_index=True) for place, name in enumerate(names) if name == _ROW_NAME}
+    return Table([tidy(name) for name in names], columns, broken=broken, declared=declared)
 
 
-def _records(text: str) -> Iterator[dict[str, Any] | str]:
+def _unwrapped(records: Iterator[dict[str, Any] | str], wanted: Wanted) -> Iterator[dict[str, Any] | str]:
+    """A file's only record may be a whole table, as pandas and R write one."""
+    first = list(islice(records, 2))
+    if len(first) == 1 and isinstance(first[0], dict):
+        return _rows_within(first[0], wanted)
+    return chain(first, records)
+
+
+def _rows_within(whole: dict[str, Any], wanted: Wanted) -> Iterator[dict[str, Any]]:
+    values = list(whole.values())
+    lists = [value for value in values if isinstance(value, list)]
+    tables = [rows for rows in lists if rows and all(isinstance(row, dict) for row in rows)]
+    is_one_patient = any(
+        wanted.expects(name) for name, value in whole.items() if not isinstance(value, (list, dict))
+    )
+    match whole:
+        case {"columns": list(names), "data": list(rows)} if all(
+            type(row) is list and len(row) == len(names) for row in rows
+        ):
+            return (dict(zip(map(str, names), row, strict=True)) for row in rows)
+    if len(tables) == 1 and not is_one_patient:
+        return iter(tables[0])
+    if lists and len(lists) == len(values) and len(set(map(len, lists))) == 1:
+        return (dict(zip(whole, row, strict=True)) for row in zip(*lists, strict=True))
+    if values and all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
+        outer, inner = (any(map(wanted.expects, names)) for names in (whole, values[0]))
+        if outer or (not inner and all(map(str.isdigit, values[0]))):
+            return _named({key: {name: cells[key] for name, cells in whole.items()} for key in values[0]})
+        if inner or all(map(str.isdigit, whole)):
+            return _named(whole)
+    return iter([whole])
+
+
+def _named(rows: dict[str, dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    is_counted = all(key == str(place) for place, key in enumerate(rows))
+    return (row if is_counted else {_ROW_NAME: key, **row} for key, row in rows.items())
+
+
+def _records(text: str, keeps_empty_lines: bool) -> Iterator[dict[str, Any] | str]:
     """Each record, or what is wrong with its line."""
     text = text.rstrip()
     is_array = text.lstrip().startswith("[")
     start, end = (text.index("[") + 1, len(text) - text.endswith("]")) if is_array else (0, len(text))
     # Where each record has a line to itself, a bad one need not spoil the next.
     if not is_array and not re.match(r"\s*\{\s*\n", text):
+        leading = text.count("\n", 0, len(text) - len(text.lstrip()))
         for number, line in enumerate(io.StringIO(text, newline=None), 1):
             try:
                 if line.strip():
                     yield _record(_DECODER.decode(line))
+                elif keeps_empty_lines and number > leading:
+                    yield {}
             except ValueError as error:
                 yield f"Line {number} is not a JSON record: {getattr(error, 'msg', error)}."
         return

@@ -1,117 +1,191 @@
-"""Excel workbooks, old and new."""
+"""Excel workbooks, old and new. A cell is read as Excel shows it, but with all its digits."""
 
-import io
-import re
+import struct
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
-from typing import IO, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+from xml.parsers.expat import ExpatError
 
 import fastexcel
 import polars as pl
+from xlrd import XLRDError
+from xlrd.compdoc import CompDocError
 
-from bedside.errors import BadInput
-from bedside.messages import quote
-from bedside.tables import limits
-from bedside.tables.layout import HEAD_ROWS, Header, find_header
-from bedside.tables.table import Table
+from bedside.cells import fold
+from bedside.errors import BadInput, TooLarge
+from bedside.messages import counted, listing, quote
+from bedside.tables.formats.number_formats import as_percentage
+from bedside.tables.formats.sheets import Appearance, Area, Book
+from bedside.tables.formats.xls import Xls
+from bedside.tables.formats.xlsx import Xlsx
+from bedside.tables.headers import Header, find_header, head_rows
+from bedside.tables.options import ReadingOptions
+from bedside.tables.table import Table, Wanted
 
-_CHUNK_BYTES = 8 * 1024**2
-# The address of a cell that has content. Formatting alone often reaches the sheet's last row.
-_FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Za-z]+)([0-9]{1,9})["'][^<>/]*>""")
 _UNREADABLE = "The file is not a workbook that can be read. Save it as .xlsx or CSV, with no password."
+_DAMAGE = (
+    *(fastexcel.FastExcelError, pl.exceptions.PanicException, XLRDError, CompDocError, ExpatError),
+    *(zipfile.BadZipFile, zlib.error, struct.error, EOFError, RuntimeError, SyntaxError),
+    *(ValueError, LookupError, ArithmeticError, AssertionError, StopIteration),
+)
+_SAVE_AGAIN = "Open the workbook in Excel and save it, so that the results are stored."
 
 
 class _Sheet(NamedTuple):
     name: str
-    texts: pl.DataFrame
+    # By their place in the sheet.
+    columns: dict[int, pl.Series]
+    looks: Appearance
     header: Header
 
 
-def read_workbook(data: bytes, expected: Collection[str]) -> Table:
-    """The first visible sheet that has any of the expected names, or else the first with a table."""
+def read_workbook(data: bytes, wanted: Wanted) -> Table:
     try:
-        if data.startswith(b"PK"):
-            _check_size(zipfile.ZipFile(io.BytesIO(data)))
-        book = fastexcel.read_excel(data)
-        sheet = _choose(book, expected)
-        numbers = _cells(book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float"))
-    except (
-        fastexcel.FastExcelError,
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-        ValueError,
-        pl.exceptions.PanicException,
-    ):
+        book: Book = Xlsx(data) if data.startswith(b"PK") else Xls(data)
+        stated = wanted.options.sheet
+        sheet = _load(book, _named(book, stated), wanted) if stated else _choose(book, wanted)
+    except _DAMAGE:
         raise BadInput(_UNREADABLE, "file") from None
-    names, depth, notices, _ = sheet.header
-    if len(book.sheet_names) > 1:
-        notices = [f"Read the sheet {quote(sheet.name)}, of {len(book.sheet_names)}.", *notices]
-    columns = [_exact(*pair) for pair in zip(sheet.texts[depth:], numbers[depth:], strict=True)]
-    return Table(names, columns, notices)
+    header = sheet.header
+    notices = [*header.notices, *_uncomputed(sheet, wanted)]
+    if not stated and (others := [name for name in book.visible if name != sheet.name]):
+        notices.insert(
+            0, f"Read the sheet {quote(sheet.name)}, and not {listing(others)}. To choose, state the sheet."
+        )
+    columns = []
+    for name, (place, cells) in zip(header.names, sheet.columns.items(), strict=True):
+        cells = cells[header.depth :]
+        if place in sheet.looks.shown and (mended := _with_lost_percent_signs(cells)) is not None:
+            cells = mended
+            notices.append(f"{quote(name)} mixes percentages with fractions. All were read as percentages.")
+        columns.append(_without_midnights(cells))
+    return Table(
+        header.names, columns, notices, read_as=ReadingOptions(sheet=sheet.name, header_row=header.row)
+    )
 
 
-def _choose(book: fastexcel.ExcelReader, expected: Collection[str]) -> _Sheet:
+def _named(book: Book, stated: str) -> str:
+    for name in (*book.visible, *book.hidden):
+        if fold(name) == fold(stated):
+            return name
+    if stated.isdecimal() and 0 < int(stated) <= len(book.visible):
+        return book.visible[int(stated) - 1]
+    raise BadInput(
+        f"The workbook has no sheet {quote(stated)}. Its sheets are {listing(book.visible)}.", "sheet"
+    )
+
+
+def _choose(book: Book, wanted: Wanted) -> _Sheet:
+    """The first visible sheet that has any of the expected names, or else the first with a table."""
     first: _Sheet | None = None
     problem: BadInput | None = None
-    for name in book.sheet_names:
-        loaded = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-        if loaded.visible != "visible":
-            continue
-        texts = _cells(loaded)
+    for name in book.visible:
         try:
-            header = find_header(texts.head(HEAD_ROWS).fill_null("").rows(), expected)
+            sheet = _load(book, name, wanted)
+        except TooLarge:
+            raise
         except BadInput as error:
             problem = problem or error
             continue
+        header = sheet.header
         # A sheet that describes the columns holds their names too, but one to a row and below its own header.
-        is_table = len(header.names) > 1 and (header.matches > 0 or not expected)
+        is_table = len(header.names) > 1 and (header.matches > 0 or not wanted.names)
         if is_table and (header.depth < 3 or len(header.names) > 4):
-            return _Sheet(name, texts, header)
+            return sheet
         if first is None or header.matches > first.header.matches:
-            first = _Sheet(name, texts, header)
+            first = sheet
     if first is None:
         raise problem or BadInput("The workbook has no visible sheet.", "file")
     return first
 
 
-def _cells(sheet: fastexcel.ExcelSheet) -> pl.DataFrame:
-    return sheet.to_polars() if sheet.width else pl.DataFrame()
+def _load(book: Book, name: str, wanted: Wanted) -> _Sheet:
+    data, looks = book.sheet(name)
+    reader = fastexcel.read_excel(data)
+    columns = _columns(reader.load_sheet(name, header_row=None, skip_rows=0, dtypes="string"), pl.String())
+    if looks.has_long_numbers:
+        numbers = _columns(
+            reader.load_sheet(name, header_row=None, skip_rows=0, dtypes="float"), pl.Float64()
+        )
+        columns = {place: _exact(texts, numbers[place]) for place, texts in columns.items()}
+    for place, rows in looks.uncomputed.items():
+        looks.shown[place].update(dict.fromkeys(rows, "#N/A"))
+    _write(columns, looks.shown)
+    _write(columns, _merged_cells(columns, looks.merged))
+    head = zip(
+        *(cells.head(head_rows(wanted)).fill_null("").to_list() for cells in columns.values()), strict=True
+    )
+    return _Sheet(name, columns, looks, find_header(list(head), wanted))
+
+
+def _columns(sheet: fastexcel.ExcelSheet, dtype: pl.DataType) -> dict[int, pl.Series]:
+    if not sheet.width:
+        return {}
+    places = (column.absolute_index for column in sheet.selected_columns)
+    return {place: cells.cast(dtype) for place, cells in zip(places, sheet.to_polars(), strict=True)}
 
 
 def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:
     """A number read as text is rounded to nine decimal places, which would spoil a small one."""
-    texts = texts.cast(pl.String)
     rounded = (texts.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     return numbers.cast(pl.String).zip_with(rounded, texts) if rounded.any() else texts
 
 
-def _check_size(archive: zipfile.ZipFile) -> None:
-    parts = archive.infolist()
-    limits.check(sum(part.file_size for part in parts), limits.MAX_EXPANDED_BYTES, "bytes once unpacked")
-    if "xl/workbook.xml" not in archive.namelist():
-        raise BadInput(_UNREADABLE, "file")
-    cells = 0
-    for part in parts:
-        # One stray cell in a far corner makes the reader set aside room for every cell up to it.
-        height = width = 0
-        with archive.open(part) as content:
-            for addresses in _addresses(content):
-                height = max(height, *(int(row) for row in {row for _, row in addresses}))
-                width = max(width, *map(_column_number, {letters for letters, _ in addresses}))
-                limits.check(cells + height * width, limits.MAX_SPARSE_CELLS, "cells, counting empty ones")
-        cells += height * width
+def _write(columns: dict[int, pl.Series], texts: Mapping[int, Mapping[int, str]]) -> None:
+    """The reader leaves out the rows and columns around the table that have no value, and so do we."""
+    height = max(map(len, columns.values()), default=0)
+    for place, cells in texts.items():
+        if place in columns and (rows := sorted(row for row in cells if row < height)):
+            columns[place] = columns[place].scatter(rows, [cells[row] for row in rows])
 
 
-def _addresses(content: IO[bytes]) -> Iterator[list[tuple[bytes, bytes]]]:
-    overlap = b""
-    while chunk := content.read(_CHUNK_BYTES):
-        if addresses := _FILLED_CELL.findall(overlap + chunk):
-            yield addresses
-        overlap = chunk[-1000:]
+def _merged_cells(columns: Mapping[int, pl.Series], areas: Iterable[Area]) -> dict[int, dict[int, str]]:
+    """Each merged cell holds its area's value. But a heading across a row is no patient's value, and a
+    column that only widens its neighbour is no column.
+    """
+    filled: dict[int, dict[int, str]] = defaultdict(dict)
+    if not areas or not columns:
+        return filled
+    own = {place for place, cells in columns.items() if cells.count()}
+    in_row = (
+        pl.DataFrame(list(columns.values())).select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
+    )
+    for rows, places in areas:
+        if rows.start < len(in_row) and places.start in own and (text := columns[places.start][rows.start]):
+            is_heading = in_row[rows.start] == 1 and len(places) > 1
+            for place in () if is_heading else own.intersection(places):
+                filled[place].update(dict.fromkeys(rows[: len(in_row)], text))
+    return filled
 
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(letters[:8].upper()[::-1]))
+def _uncomputed(sheet: _Sheet, wanted: Wanted) -> Iterator[str]:
+    depth = sheet.header.depth
+    for name, (place, cells) in zip(sheet.header.names, sheet.columns.items(), strict=True):
+        if count := sum(row >= depth for row in sheet.looks.uncomputed.get(place, ())):
+            problem = f"{quote(name)} has {counted(count, 'formula')} with no stored value."
+            if count >= cells[depth:].count() and (wanted.expects(name) or not wanted.keeps_rows):
+                raise BadInput(f"{problem} {_SAVE_AGAIN}", "file")
+            yield f"{problem} Each was read as #N/A. {_SAVE_AGAIN}"
+
+
+def _with_lost_percent_signs(cells: pl.Series) -> pl.Series | None:
+    """Beside 65%, a plain 55 is a percentage as it stands, and 0.55 is one that lost its format."""
+    plain = cells.cast(pl.Float64, strict=False)
+    shown = cells.filter(cells.str.ends_with("%")).str.strip_suffix("%").cast(pl.Float64, strict=False)
+    usual_plain, usual_shown = (numbers.filter(numbers != 0).abs().median() for numbers in (plain, shown))
+    if (
+        not isinstance(usual_plain, float)
+        or not isinstance(usual_shown, float)
+        or 10 * usual_plain > usual_shown
+    ):
+        return None
+    rows = plain.is_not_null().arg_true()
+    return cells.clone().scatter(rows, [as_percentage(value) for value in plain.gather(rows)])
+
+
+def _without_midnights(cells: pl.Series) -> pl.Series:
+    """The reader gives every date a time of day."""
+    is_midnight = cells.str.ends_with(" 00:00:00")
+    return cells.str.strip_suffix(" 00:00:00") if is_midnight.any() and is_midnight.all() else cells

@@ -32,7 +32,7 @@ def test_rows_come_back_in_order_and_a_bad_one_fails_alone(api, model):
 
 def test_a_file_with_only_variables_gets_only_scores(api, model):
     batch = body(score(api, model, "age,sex\n50,male\n"))
-    assert api.get(f"/v1/batches/{batch['id']}/rows").text.splitlines()[0] == "p_no,p_yes,error"
+    assert api.get(f"/v1/batches/{batch['id']}/rows").text.splitlines()[0] == "p_no,p_yes,error,scoring_notes"
 
 
 def test_a_file_of_something_else_is_refused(api, model):

@@ -70,8 +70,8 @@ def test_one_json_patient_gets_an_answer_in_words(tmp_path):
     command = ("predict", *DEMO, *PATH, "--dictionary", demo.DICTIONARY, "--patients", path, "--ask-next")
     (result,), text = bedside(*command, "--format", "json").lines, bedside(*command).out
     counts = result["paths"][0]["counts"]
-    assert f"{result['probabilities']['yes']:.0%} probability that Coronary artery disease is yes" in text
-    assert f"{counts['yes']} of {sum(counts.values())} had the event" in text
+    assert f"Chance of coronary artery disease: {result['probabilities']['yes']:.0%}" in text
+    assert f"{counts['yes']} " in text.partition(f" {sum(counts.values())} ")[2]
     assert result["ask_next"][0]["variable"] not in demo.PATIENT
     assert "Worth finding out" in text
 

@@ -1,13 +1,17 @@
+import bz2
 import csv
 import gzip
 import json
 from datetime import date
+from statistics import mean
 
+import pandas as pd
 import polars as pl
 import pytest
 
 from bedside.errors import BadInput
 from bedside.tables.cohorts import read_cohort, read_column_names
+from bedside.tables.files import read_table
 from bedside.tables.formats import delimited
 from tests.tables import (
     as_csv,
@@ -15,6 +19,7 @@ from tests.tables import (
     as_parquet,
     as_rows,
     as_workbook,
+    as_zip,
     cells_of,
     findings,
     variable,
@@ -25,6 +30,15 @@ WARD = ward(presión=[80, 95.5, 120, 1033.25], unit=["Réa", "Medical, east"])
 HEADER, *BODY = ROWS = as_rows(WARD)
 WITH_COMMAS = [[str(c).replace(".", ",") if isinstance(c, float) else c for c in row] for row in ROWS]
 RECORDS = [dict(zip(HEADER, row, strict=True)) for row in BODY]
+
+
+def as_r_table(separator, names):
+    def cell(value):
+        return "NA" if value is None else f'"{value}"' if isinstance(value, str) else str(value)
+
+    rows = [[str(2 * k), *row] for k, row in enumerate(BODY)] if names else BODY
+    return "".join(separator.join(map(cell, row)) + "\n" for row in [HEADER, *rows])
+
 
 SAVED = {
     "plain": as_csv(ROWS, lineterminator="\n"),
@@ -68,6 +82,27 @@ SAVED = {
         json.dumps({name: cell for name, cell in record.items() if cell is not None}) for record in RECORDS
     ),
     "JSON array": json.dumps(RECORDS, indent=2),
+    "JSON array in an object": json.dumps({"count": 60, "patients": RECORDS}),
+    "JSON lists": json.dumps(WARD),
+    **{
+        f"pandas JSON, {way}": pd.DataFrame(WARD).to_json(orient=way)
+        for way in ("columns", "index", "split", "table")
+    },
+    "zip": as_zip({"export/": "", "export/ward.csv": as_csv(ROWS), "__MACOSX/export/._ward.csv": "\0"}),
+    "zipped workbook": as_zip({"ward.xlsx": as_workbook(cohort=ROWS)}),
+    "gzip": gzip.compress(as_csv(ROWS)),
+    "R's table": as_r_table(" ", names=False),
+    "R's table with row names": as_r_table(" ", names=True),
+    "R's table with tabs and row names": as_r_table("\t", names=True),
+    "row names without quotes": as_csv(
+        [HEADER, *([k, *row] for k, row in enumerate(BODY, 1))], delimiter="\t"
+    ),
+    "two tiers of names": as_csv(
+        [["age", "Findings", "", "died", "presión", "unit"], ["", "urea", "coma", "", "", ""], *BODY]
+    ),
+    "summaries": as_csv(
+        [*ROWS, [round(mean(WARD["age"]), 1), "", "Mean", "", "", ""], [60, 54, "n", "60", 60, 60]]
+    ),
 }
 
 
@@ -101,13 +136,18 @@ def test_column_names_are_found_without_knowing_the_outcome(files, way):
         ("age,died\n", "no rows of data"),
         ("35,5\t0\t1\n35,9\t1\t0\n".encode("utf-16"), "no header row"),
         ("63,male,yes\n41,male,no\n50,female,yes\n", "no header row"),
-        ("age,Age ,died\n1,2,yes\n3,4,no\n", "Columns 1 and 2 have the same name, 'age'"),
+        ("age,Died ,died\n1,2,yes\n3,4,no\n", "two columns named 'died'"),
+        ("Z1000,43,F,NULL,0\nZ1007,66,M,26.0,0\nZ1014,59,M,32.2,1\n", "no header row"),
+        ("Ann Lee,43,F,0\nBo Chan,66,M,0\nCy Dunn,59,F,1\n", "no header row"),
         ("age,urea,died\n63,4,yes\n41,no\n50,6,no\n", "Line 3 has 2 cells, but the table has 3"),
         ("age,urea,died\n63,4,yes\n41,5,5,no\n50,6,no\n", "Line 3 has 4 cells"),
         ('age,note,died\n63,a,yes\n41,"b,no\n50,c,no\n', "Line 3 has a quotation mark that is never closed"),
         ('{"age": 1, "died": 1}\n{"age": 2,\n', "Line 2 is not a JSON record"),
         ('{"age": 1, "age": 2, "died": 1}\n', "'age' twice"),
-        (gzip.compress(SAVED["plain"]), "gzip"),
+        (gzip.compress(SAVED["plain"])[:-9], "gzip"),
+        (bz2.compress(SAVED["plain"]), "compressed"),
+        (as_zip({"a.csv": "x", "b.csv": "y"}), "several files: 'a.csv', 'b.csv'"),
+        (as_zip({"mimetype": "", "content.xml": ""}), "not an .xlsx workbook"),
         (SAVED["Excel"][:900], "not a workbook"),
         (SAVED["Parquet"][:-9], "damaged"),
         (as_parquet({"labs": [[1], [2]], "died": [0, 1]}), "'labs' holds lists"),
@@ -183,13 +223,139 @@ def test_nested_fields_become_columns(files):
         ("cp1253", ["ναι", "όχι"]),
     ],
 )
-def test_another_script_in_an_old_code_page_is_refused_and_not_garbled(files, encoding, levels):
-    rows = as_rows(ward(sex=levels))
-    with pytest.raises(BadInput, match="Save it as UTF-8"):
-        files.read(as_csv(rows, encoding))
-    assert cells_of(files.read(as_csv(rows))[0], "sex")[:2] == levels
+def test_an_old_code_page_is_a_reported_guess_that_can_be_stated(files, encoding, levels):
+    content = as_csv(as_rows(ward(sex=levels)), encoding)
+    cohort, report = files.read_as(content, encoding=encoding)
+    assert cells_of(cohort, "sex")[:2] == levels
+    assert not findings(report, "layout")
+    try:
+        said = findings(files.read(content)[1], "layout")[None]
+    except BadInput as error:
+        said = str(error)
+    assert "encoding" in said
 
 
 @pytest.mark.parametrize("levels", [["Infecção", "Não"], ["pää", "jää"], ["à", "é"], ["µg", "°C"]])
 def test_western_accents_are_not_taken_for_another_script(files, levels):
     assert cells_of(files.read(as_csv(as_rows(ward(site=levels)), "cp1252"))[0], "site")[:2] == levels
+
+
+def test_the_report_says_how_the_file_was_read(files):
+    report = files.read(as_csv([["Ward 7"], *WITH_COMMAS], "cp1252", delimiter=";"))[1]
+    assert report["read_as"] == {"separator": ";", "encoding": "cp1252", "header_row": 2}
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (as_csv(ROWS, delimiter=":"), {"separator": ":"}),
+        (as_csv([*ROWS[:3], *ROWS]), {"header_row": 4}),
+        (as_csv([*[["a note"]] * 70, *ROWS]), {"header_row": 71}),
+        (as_workbook(a=[*ROWS[:3], *ROWS]), {"header_row": 4}),
+        (as_zip({"old.csv": as_csv(ROWS[:9]), "all/new.csv": as_csv(ROWS)}), {"sheet": "new.csv"}),
+    ],
+    ids=range(5),
+)
+def test_what_would_be_guessed_can_be_stated(files, content, options):
+    assert cells_of(files.read_as(content, **options)[0], "urea") == WARD["urea"]
+
+
+def test_a_file_with_no_header_is_read_on_request(files):
+    cohort, _ = files.read_as(as_csv(BODY), outcome="column 4", header_row=0)
+    assert cells_of(cohort, "column 2") == WARD["urea"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"separator": ";;"}, "separator: give one"),
+        ({"encoding": "rot13"}, "encoding: there is no such"),
+        ({"encoding": "ascii"}, "not text in ascii"),
+        ({"header_row": 99}, "Row 99 is empty"),
+    ],
+)
+def test_a_bad_option_is_named(files, options, cause):
+    with pytest.raises(BadInput, match=cause):
+        files.read_as(SAVED["plain"], **options)
+
+
+def test_names_that_are_numbers_are_still_a_header(files):
+    rows = [["id", "1", "2", "status"], ["a", 5, 6, "well"], ["b", 7, 8, "ill"]]
+    assert read_column_names(files.save(as_csv(rows))) == rows[0]
+
+
+def test_one_column_of_phrases_is_not_split_at_its_spaces(files):
+    table = read_table(files.save("chest pain\ntypical angina\natypical angina\n"), ["chest_pain", "pain"])
+    assert table.names == ["chest pain"]
+
+
+def test_a_decimal_comma_is_not_taken_for_a_row_name(files):
+    with pytest.raises(BadInput, match="Line 2 has 4 cells"):
+        files.read("age,urea,died\n61,4,5,yes\n62,5,5,no\n63,6,5,no\n")
+
+
+def test_a_patient_with_like_groups_of_fields_is_not_taken_for_a_table(files):
+    patient = json.dumps({"left": {"size": 1}, "right": {"size": 2}})
+    assert read_table(files.save(patient), ["left.size"]).names == ["left.size", "right.size"]
+
+
+def test_repeated_names_are_told_apart(files):
+    rows = [
+        [*row, *more]
+        for row, more in zip(
+            ROWS, [["Done?", "done?"], *[["a", "x"], ["b", "x"], ["b", "y"], ["a", "y"]] * 15], strict=True
+        )
+    ]
+    cohort, report = files.read(as_csv(rows))
+    assert (cells_of(cohort, "Done?")[:3], cells_of(cohort, "done? (2)")[:3]) == (list("abb"), list("xxy"))
+    assert "'done? (2)'" in findings(report, "layout")[None]
+
+
+def test_a_name_that_two_groups_share_gains_the_groups(files):
+    rows = [["died", "Before", "", "After", ""], ["", "sbp", "dbp", "sbp", "dbp"], ["no", 120, 80, 110, 70]]
+    assert read_column_names(files.save(as_csv(rows))) == [
+        "died",
+        "Before sbp",
+        "Before dbp",
+        "After sbp",
+        "After dbp",
+    ]
+
+
+@pytest.mark.parametrize("gap", [0, 2])
+@pytest.mark.parametrize("end", ["", " tall"])
+@pytest.mark.parametrize("header", ["age,note,died", "note,age,died", "age,died,note"])
+def test_stray_quotation_marks_never_join_patients(files, monkeypatch, header, gap, end):
+    monkeypatch.setattr(delimited, "_SAMPLE_ROWS", 5)
+    notes = ["well"] * 70 + ['"big man', *["fine"] * gap, f"6'2\"{end}", "well"]
+    line = ",".join(f"{{{name}}}" for name in header.split(","))
+    lines = [line.format(age=40 + k, note=note, died=k % 2) for k, note in enumerate(notes)]
+    with pytest.raises(BadInput, match=f"Line 72 opens a quotation mark that line {73 + gap} closes"):
+        files.read("\n".join([header, *lines]) + "\n")
+
+
+@pytest.mark.parametrize(
+    "note", ["fell, hurt\nseen by Dr A, then home", "a, b\nc, d", "one\n\ntwo", 'said "6, 7"\nleft']
+)
+def test_a_note_of_several_lines_is_one_cell(files, note):
+    rows = [["age", "note", "died"], *([40 + k, note if k == 3 else "well", k % 2] for k in range(9))]
+    assert read_table(files.save(as_csv(rows))).columns[1].to_list()[3:5] == [note, "well"]
+
+
+def test_a_code_below_the_sample_keeps_its_zero(files, monkeypatch):
+    monkeypatch.setattr(delimited, "_SAMPLE_ROWS", 5)
+    table = read_table(files.save(ward(90, dx=["4280"] * 89 + ["0389"], day=["2024-01-05"])))
+    assert table.columns[4][-1] == "0389"
+
+
+@pytest.mark.parametrize("last", [["Max", 90, 1], ["Mean", 33, 0], ["N", 41, 0]])
+def test_a_last_patient_named_like_a_statistic_stays(files, last):
+    rows = [["name", "age", "died"], ["Ann", 50, 1], ["Bo", 60, 0], ["Cy", 70, 1], last]
+    assert len(read_table(files.save(as_csv(rows)))) == 4
+
+
+def test_an_index_that_pandas_stored_does_not_predict(files, tmp_path):
+    frame = pl.DataFrame(ward(visit=[(7 * k) % 61 + 0.5 for k in range(60)]))
+    frame.write_parquet(tmp_path / "indexed", metadata={"pandas": json.dumps({"index_columns": ["visit"]})})
+    assert "visit" in files.read((tmp_path / "indexed").read_bytes())[0].schema.ignored
+    assert "visit" in files.read(as_parquet(frame))[0].schema.columns

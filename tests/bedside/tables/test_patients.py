@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bedside.errors import BadInput
-from bedside.tables.patients import read_patients
+from bedside.tables.patients import NOTHING_KNOWN, read_patients
 from tests.tables import as_json_lines, as_parquet, as_rows, as_workbook, cells_of, ward
 
 
@@ -27,33 +27,93 @@ def test_a_bad_row_fails_alone(files, cohort):
     assert patients.values.flags.c_contiguous
 
 
-def test_a_row_of_marks_is_a_patient_but_an_empty_line_is_not(files, cohort):
-    patients = read_patients(files.save("age,urea\n63,4.5\nNA,NA\n\n41,5\n"), cohort.schema)
-    assert cells_of(cohort, "age", patients.values) == [63, None, 41]
-
-
 @pytest.mark.parametrize(
     "content",
     [
         "age,urea\n63,4.5\n,\n41,5\n,\n",
-        "age,urea,died\n63,4.5,no\n,,\n\n41,5,yes\n,,\n\n",
+        "age,urea\n63,4.5\n\n41,5\nNA,NA\n\n\n",
+        "mrn,age,urea\na,63,4\n\nb,41,5\n,,\n",
+        "bed,age,urea\n1,63,4\n2,,\n3,41,5\n4\n",
+        "bed,age,urea\n1,63,4\nWard 7,,\n3,41,5\nPrinted on 1 March\n",
+        "age,urea,coma\n63,4,\nWard 7,,\n41,5,\n(2 rows affected)\n",
+        "coma,age\nNone,63\nWard 7,\nNone,41\n-----,\n",
+        "mrn,age\na,63\nmrn,age\nb,41\nTotal,104\n",
         'age\n63\n\n41\n""\n\n',
+        '\n{"age": 63}\n\n{"age": 41}\n{"age": null}\n',
         as_parquet({"age": [63, None, 41, None]}),
+        as_workbook(a=[["age", "bed"], [63, 1], [], [41, 3], ["Printed today"]]),
     ],
-    ids=["CSV", "with the outcome and empty lines", "one column", "Parquet"],
+    ids=range(12),
 )
-def test_with_no_id_a_row_of_blanks_keeps_its_place(files, cohort, content):
+def test_a_row_with_no_patient_keeps_its_place_and_is_no_error(files, cohort, content):
     patients = read_patients(files.save(content), cohort.schema)
     assert cells_of(cohort, "age", patients.values) == [63, None, 41, None]
-    assert not any(patients.errors)
-    assert "Took 2 rows" in patients.notices[0]
+    assert patients.errors == [None] * 4
+    assert [(note or "").startswith(NOTHING_KNOWN) for note in patients.notes] == [False, True, False, True]
+    assert (patients.empty, patients.refused) == (2, 0)
 
 
-def test_beside_ids_a_row_of_blanks_goes_and_errors_stay_with_their_rows(files, cohort):
-    patients = read_patients(files.save("mrn,age,urea\na,63,4\n,,\nb,41,5,5\nc,50,6\n,,\n"), cohort.schema)
-    assert cells_of(cohort, "age", patients.values) == [63, None, 50]
-    assert [error is None for error in patients.errors] == [True, False, True]
-    assert "Skipped 2 rows" in patients.notices[0]
+@pytest.mark.parametrize(
+    "content",
+    ["age,urea,cpr\n63 yrs,,\n", "age,urea,cpr\n63\n", "coma,age\nComma,\n", "mrn,age,urea\na;63;4\n"],
+)
+def test_a_mistyped_or_slid_value_is_not_taken_for_a_heading(files, cohort, content):
+    assert read_patients(files.save(content), cohort.schema).errors[0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "note"),
+    [
+        ("5,4.5,None", "'age' is 5, below every past patient's"),
+        ("99,4.5,None", "'age' is 99, above every past patient's"),
+        (">95,4.5,None", "'age' is '>95', which was read as 95."),
+        ("63,#REF!,None", "'urea' is '#REF!', which was taken as unknown."),
+        ("63,999,None", "'urea' is '999', which was taken as unknown."),
+        ("63,4.5,Asleep", "'coma' is 'Asleep', which no past patient had"),
+        ("63,4.5,coma", None),
+        ("63,NA,", None),
+    ],
+)
+def test_whatever_is_changed_is_noted_in_its_row(files, cohort, cells, note):
+    text = f"age,urea,coma\n50,6.5,None\n{cells}\n"
+    first, second = read_patients(files.save(text), cohort.schema, accept_extremes=True).notes
+    assert first is None
+    assert second is None if note is None else note in second
+
+
+def test_headers_match_by_name_or_label(files):
+    schema = files.read(ward(chest_pain=["a", "b"]), urea={"label": "Blood urea"})[0].schema
+    patients = read_patients(files.save("Ward 7\nChest Pain,BLOOD UREA\nb,4.5\n"), schema)
+    np.testing.assert_array_equal(patients.values, [[np.nan, 4.5, np.nan, 1]])
+    assert patients.notes == [None]
+
+
+@pytest.mark.parametrize("name", ["uria", "Urea at admission"])
+def test_a_near_match_is_named_in_every_row(files, cohort, name):
+    notes = read_patients(files.save(f"mrn,age,{name}\na,63,4\nb,41,5\n"), cohort.schema).notes
+    assert notes == [f"The column '{name}' was not used. If it means 'urea', rename it."] * 2
+
+
+@pytest.mark.parametrize("header", ["age,Age,urea", "age,urea,U-rea"])
+def test_two_columns_for_one_variable_are_refused(files, cohort, header):
+    with pytest.raises(BadInput, match=r"same name|are both the variable"):
+        read_patients(files.save(f"{header}\n63,41,5\n"), cohort.schema)
+
+
+@pytest.mark.parametrize(("other", "urine"), [("800", None), ("812.5", 1.5)])
+def test_a_point_that_may_mark_thousands_needs_its_column_to_settle_it(files, other, urine):
+    schema = files.read(ward(urine=[0, 450, 1200, 6736]))[0].schema
+    patients = read_patients(files.save(f"urea,urine\n4.5,1.500\n5.5,{other}\n"), schema)
+    assert ("ambiguous" in patients.errors[0]) if urine is None else patients.values[0, 3] == urine
+
+
+def test_references_are_exact_text(files, cohort):
+    text = f"Visit,age\n0000123 ,63\nNA,41\n{'x' * 201},50\n"
+    patients = read_patients(files.save(text), cohort.schema, reference="visit")
+    assert patients.references.to_list() == ["0000123", "", ""]
+    assert "reference" in patients.notes[2]
+    with pytest.raises(BadInput, match="Did you mean 'Visit'"):
+        read_patients(files.save(text), cohort.schema, reference="visits")
 
 
 def test_a_first_patient_with_nothing_done_is_not_taken_for_units(files, cohort):
@@ -117,9 +177,9 @@ def test_decimal_marks(files, cohort, content, urea):
 
 def test_a_first_row_of_bad_values_is_not_taken_for_units(files, cohort):
     patients = read_patients(files.save("mrn,age,urea\nA1,-,-\nA2,63,4\n"), cohort.schema)
-    assert [error is None for error in patients.errors] == [False, True]
+    assert cells_of(cohort, "age", patients.values) == [None, 63]
 
 
 def test_totals_above_blank_rows_are_no_patient(files, cohort):
     patients = read_patients(files.save("mrn,age\na,40\nb,45\nTotal,85\n,\n"), cohort.schema)
-    assert cells_of(cohort, "age", patients.values) == [40, 45]
+    assert cells_of(cohort, "age", patients.values) == [40, 45, None, None]

@@ -1,0 +1,177 @@
+"""Bedside's methods as a scikit-learn estimator."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from bedside.arrays import Floats, Ints
+from bedside.cells import fold
+from bedside.cohort import Cohort
+from bedside.dictionary import Dictionary, VariableEntry
+from bedside.errors import BadInput, Fault
+from bedside.methods.catalogue import parse_method
+from bedside.model import Model, fit
+from bedside.patients import VariableCheck
+from bedside.schema import Outcome
+from bedside.tables import limits
+from bedside.tables.cohorts import cohort_of
+from bedside.tables.formats.frames import Frame, read_frame
+from bedside.tables.layout import trim
+from bedside.tables.reading import CohortReading
+from bedside.tables.table import Table
+
+
+class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A scikit-learn classifier that fits one of Bedside's methods.
+
+    Unlike `bedside.fit`, it uses every column that it is given, and scores every row. NaN is unknown, a
+    far-out number is scored at the edge of those seen, and a row with nothing known gets the base rate.
+    A frame's columns of text or of a categorical type are categories, and need no encoding.
+
+    Args:
+        method: As on the command line: `"ensemble"`, or with options, `"blanket:structure=local"`.
+
+    Attributes:
+        classes_: The classes, sorted, in the order of `predict_proba`'s columns.
+        model_: The fitted `Model`, whose `explain` gives a patient's evidence; or None if no column varied.
+
+    Example:
+        >>> from sklearn.model_selection import cross_val_score
+        >>> cross_val_score(bedside.Classifier("additive"), X, y, scoring="roc_auc")
+    """
+
+    def __init__(self, method: str = "ensemble") -> None:
+        self.method = method
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to the rows of `X`, an array or a frame, and their classes `y`. Returns the estimator."""
+        if y is None:
+            raise ValueError("Classifier requires y to be passed, but the target y is None.")
+        columns = self._columns(X, reset=True)
+        y = column_or_1d(y, warn=True)
+        check_consistent_length(columns[0], y)
+        check_classification_targets(y)
+        self.classes_, outcomes = np.unique(y, return_inverse=True)
+        if not 2 <= len(self.classes_) <= limits.MAX_CLASSES:
+            count = "1 class" if len(self.classes_) == 1 else f"{len(self.classes_)} classes"
+            raise ValueError(f"y has {count}, but 2 to {limits.MAX_CLASSES} are needed.")
+        self._base_rates = np.bincount(outcomes) / len(y)
+        with _as_value_errors():
+            method = parse_method(self.method)
+            self._names = [cells.name for cells in columns]
+            cohort = _cohort(columns, _categorical_columns(X), outcomes, tuple(map(str, self.classes_)))
+            self.model_: Model | None = fit(cohort, method) if cohort else None
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probability of each of `classes_`."""
+        check_is_fitted(self)
+        columns = self._columns(X, reset=False)
+        probabilities = np.tile(self._base_rates, (len(columns[0]), 1))
+        if self.model_:
+            by_name = dict(zip(self._names, columns, strict=True))
+            checks = self.model_.check.variables
+            patients = np.column_stack([_values(by_name[check.variable.name], check) for check in checks])
+            if (is_known := ~np.isnan(patients).all(axis=1)).any():
+                probabilities[is_known] = self.model_.score(patients[is_known])
+        return probabilities
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's likeliest class."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+    def _columns(self, X: Any, reset: bool) -> list[pl.Series]:
+        if isinstance(X, Frame) and min(X.shape) > 0:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            with _as_value_errors():
+                table = trim(read_frame(X), keeps_rows=True)
+            return [
+                cells.alias(name)
+                for name, cells in zip(table.names, table.columns[: X.shape[1]], strict=False)
+            ]
+        array = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
+        return [pl.Series(f"x{place}", cells) for place, cells in enumerate(array.T)]
+
+
+@contextmanager
+def _as_value_errors() -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise ValueError(str(error)) from None
+
+
+def _categorical_columns(X: Any) -> set[int]:
+    types = map(str, X.dtypes) if isinstance(X, Frame) else ()  # type: ignore[attr-defined]
+    return {place for place, name in enumerate(types) if name.lower().startswith(("categor", "enum"))}
+
+
+def _cohort(
+    columns: list[pl.Series], categorical: set[int], outcomes: Ints, classes: tuple[str, ...]
+) -> Cohort | None:
+    """Each column's kind is stated, so that the reader leaves out only those that never vary."""
+    target = pl.Series("y", outcomes)
+    while target.name in {fold(cells.name) for cells in columns}:
+        target = target.alias(f"{target.name} (outcome)")
+    entries, kept = {}, []
+    for place, cells in enumerate(columns):
+        numbers = cells.cast(pl.Float64, strict=False).fill_nan(None)
+        if cells.dtype != pl.String:
+            cells = numbers
+        if cells.n_unique() < 2:
+            continue
+        is_number = (
+            place not in categorical
+            and 2 * numbers.count() > cells.count()
+            and numbers.drop_nulls().n_unique() > 2
+        )
+        entries[cells.name] = VariableEntry(kind="number" if is_number else "category")
+        kept.append(cells if is_number else _commonest_levels(cells))
+    if not kept:
+        return None
+    table = Table([cells.name for cells in (*kept, target)], [*kept, target])
+    reading = CohortReading(
+        outcome=target.name,
+        event=str(len(classes) - 1),
+        dictionary=Dictionary(variables=entries),
+        no_group=True,
+    )
+    cohort = cohort_of(table, reading)[0]
+    outcome = Outcome(name=target.name, classes=classes, event=classes[-1])
+    return replace(
+        cohort, schema=cohort.schema.model_copy(update={"outcome": outcome}), outcomes=outcomes, report=None
+    )
+
+
+def _commonest_levels(cells: pl.Series) -> pl.Series:
+    """Past the limit on levels, the rarer ones are unknown."""
+    if cells.n_unique() <= limits.MAX_LEVELS:
+        return cells
+    counts = (
+        cells.drop_nulls().alias("level").value_counts().sort(["count", "level"], descending=[True, False])
+    )
+    return cells.set(~cells.is_in(counts["level"].head(limits.MAX_LEVELS).to_list()).fill_null(True), None)
+
+
+def _values(cells: pl.Series, check: VariableCheck) -> Floats:
+    """What the patient check would refuse is unknown here, but no number is ever refused."""
+    if cells.dtype != pl.String and not check.variable.levels:
+        return cells.cast(pl.Float64).to_numpy()
+    distinct = cells.unique()
+    read = [check.read(cell, accept_extremes=True) for cell in distinct]
+    numbers = [np.nan if isinstance(value, Fault) else float(value) for value in read]
+    return cells.replace_strict(distinct, numbers, return_dtype=pl.Float64).to_numpy()

@@ -1,0 +1,87 @@
+"""Reading a cohort, for the Python API and the command line."""
+
+import json
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from bedside.cohort import Cohort
+from bedside.dictionary import Dictionary
+from bedside.errors import BadInput
+from bedside.tables.cohorts import load_cohort
+from bedside.tables.dictionaries import read_dictionary
+from bedside.tables.files import Source
+from bedside.tables.limits import MAX_DICTIONARY_BYTES
+from bedside.tables.options import reading_options
+from bedside.tables.reading import CohortReading
+
+
+def read_cohort(
+    source: Source,
+    outcome: str,
+    *,
+    event: str | int | None = None,
+    dictionary: Mapping[str, Any] | Dictionary | str | PathLike[str] | None = None,
+    group: str | None = None,
+    no_group: bool = False,
+    time: str | None = None,
+    horizon: float | Iterable[float] | None = None,
+    censored: str | int | None = None,
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+) -> Cohort:
+    """Read a table of past patients, one to a row.
+
+    Args:
+        source: A file's path, or a pandas or Polars frame.
+        outcome: The column to predict. With `time`, it holds each patient's status.
+        event: The class whose risk is reported. By default the one that reads as harmful or positive.
+        dictionary: Labels, kinds, units and limits: a dict, or the path of a JSON file.
+        group: A column whose rows stay together in a fold. By default an id that repeats.
+        no_group: Treat every row as a different patient.
+        time: The column of follow-up times, for a time to an event.
+        horizon: When to give risks for, in the unit of `time`. Of several, the first is the main one.
+        censored: The status that means "no event when last seen".
+        sheet: A workbook's sheet, by name or by its place from 1.
+        separator: The character between cells.
+        encoding: The text's encoding.
+        header_row: The row that names the columns, from 1; or 0 for none.
+
+    Returns:
+        The cohort. Its `report` says how each column was read, and what deserves a second look.
+
+    Raises:
+        BadInput: The table cannot be used. The message names the cause.
+
+    Example:
+        >>> cohort = bedside.read_cohort("ward.xlsx", outcome="died", sheet="2024")
+        >>> cohort.report["classes"]
+        {'no': 2841, 'yes': 159}
+    """
+    reading = CohortReading.of(
+        outcome=outcome,
+        event=None if event is None else str(event),
+        dictionary=_dictionary(dictionary),
+        group=group,
+        no_group=no_group,
+        time=time,
+        horizons=None if horizon is None else tuple(horizon) if isinstance(horizon, Iterable) else (horizon,),
+        censored=None if censored is None else str(censored),
+        options=reading_options(sheet, separator, encoding, header_row),
+    )
+    return load_cohort(source, reading)[0]
+
+
+def _dictionary(given: Mapping[str, Any] | Dictionary | str | PathLike[str] | None) -> Dictionary | None:
+    if given is None or isinstance(given, Dictionary):
+        return given
+    if isinstance(given, Mapping):
+        return read_dictionary(json.dumps(given))
+    try:
+        with Path(given).open("rb") as file:
+            return read_dictionary(file.read(MAX_DICTIONARY_BYTES + 1))
+    except OSError as error:
+        raise BadInput(f"Cannot read {given}: {error.strerror}.", "dictionary") from None

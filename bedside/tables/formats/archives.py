@@ -1,0 +1,64 @@
+"""A table inside a zip or gzip file."""
+
+import gzip
+import io
+import zipfile
+import zlib
+from pathlib import PurePosixPath
+from typing import IO
+
+from bedside.cells import fold
+from bedside.errors import BadInput
+from bedside.messages import listing, quote
+from bedside.tables import limits
+from bedside.tables.formats.xlsx import WORKBOOK_PART
+
+_ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
+
+
+def unpacked(data: bytes, stated: str | None) -> tuple[bytes, str | None]:
+    """The file inside an archive, and its name in a zip. A workbook is a zip too, but stays whole."""
+    try:
+        if data.startswith(_GZIP):
+            return _within_limit(gzip.open(io.BytesIO(data))), None
+        if not data.startswith(_ZIP):
+            return data, None
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        if WORKBOOK_PART in archive.namelist():
+            return data, None
+        name = _choose(archive.namelist(), stated)
+        limits.check(archive.getinfo(name).file_size, limits.MAX_FILE_BYTES, "bytes once unpacked")
+        return _within_limit(archive.open(name)), name
+    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError):
+        kind = "gzip file" if data.startswith(_GZIP) else "workbook or a zip archive"
+        raise BadInput(
+            f"The file is not a {kind} that can be read: it is damaged, cut short or has a password.", "file"
+        ) from None
+
+
+def _choose(names: list[str], stated: str | None) -> str:
+    if "mimetype" in names or "[Content_Types].xml" in names:
+        raise BadInput(
+            "The file is an office document, but not an .xlsx workbook. Save it as one, or as CSV.", "file"
+        )
+    # macOS adds a hidden twin of each file.
+    files = [
+        name for name in names if not name.endswith("/") and not PurePosixPath(name).name.startswith(".")
+    ]
+    if len(files) == 1:
+        return files[0]
+    for name in files:
+        if stated and fold(stated) in (fold(name), fold(PurePosixPath(name).name)):
+            return name
+    if not files:
+        raise BadInput("The zip archive is empty.", "file")
+    problem = f"has no file {quote(stated)}, but" if stated else "holds several files:"
+    raise BadInput(f"The zip archive {problem} {listing(files)}. State one as the sheet.", "sheet")
+
+
+def _within_limit(file: IO[bytes] | gzip.GzipFile) -> bytes:
+    content = io.BytesIO()
+    while piece := file.read(1 << 24):
+        content.write(piece)
+        limits.check(content.tell(), limits.MAX_FILE_BYTES, "bytes once unpacked")
+    return content.getvalue()

@@ -1,0 +1,210 @@
+"""One column of a patient file: each cell's value, or its error, and a note of whatever was changed."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from math import inf, isnan
+
+import numpy as np
+import polars as pl
+
+from bedside.arrays import Floats, Ints
+from bedside.cells import fold, level_number, readings, split_number, tidy
+from bedside.errors import Fault
+from bedside.messages import nearest, quote
+from bedside.patients import VariableCheck
+from bedside.schema import Variable
+from bedside.tables.decimals import Decimals, Settled
+from bedside.tables.lexicon import Cells, Text, floats
+from bedside.tables.table import BLANKS, Declared
+from bedside.wording import number_text
+
+# A row of an omic table in the wrong unit would otherwise have thousands of messages.
+_LONGEST_TEXT = 1000
+
+
+class RowTexts:
+    """Sentences about each row of a file."""
+
+    def __init__(self, rows: int) -> None:
+        self._height = rows
+        self._texts: dict[int, str] = {}
+        self._left_out: dict[int, int] = {}
+
+    def add(self, rows: Iterable[int], texts: Iterable[str]) -> None:
+        for row, text in zip(rows, texts, strict=False):
+            if (earlier := self._texts.get(row)) is None:
+                self._texts[row] = text
+            elif len(earlier) < _LONGEST_TEXT:
+                self._texts[row] = f"{earlier} {text}"
+            else:
+                self._left_out[row] = self._left_out.get(row, 0) + 1
+
+    def replace(self, texts: Mapping[int, str | None]) -> None:
+        for row, text in texts.items():
+            self._texts.pop(row, None)
+            self._left_out.pop(row, None)
+            if text is not None:
+                self._texts[row] = text
+
+    def prefix(self, rows: Iterable[int], text: str) -> None:
+        for row in rows:
+            self._texts[row] = f"{text} {self._texts[row]}" if row in self._texts else text
+
+    def rows(self) -> list[int]:
+        return list(self._texts)
+
+    def finished(self, of_every_row: str = "") -> list[str | None]:
+        texts: list[str | None] = [of_every_row or None] * self._height
+        for row, text in self._texts.items():
+            more = f" There are {self._left_out[row]:,} more like these." if row in self._left_out else ""
+            texts[row] = f"{text}{more} {of_every_row}" if of_every_row else text + more
+        return texts
+
+
+def as_declared(
+    cells: pl.Series, declared: Declared | None, variable: Variable, notes: RowTexts
+) -> pl.Series:
+    """Apply a file's own missing codes and value labels. A code's meaning differs between files."""
+    if declared is None or not (declared.missing or declared.levels):
+        return cells
+    codes = cells if cells.dtype == pl.String else cells.cast(pl.String).str.strip_suffix(".0")
+    rows = codes.is_in(declared.missing).arg_true()
+    reason = "which the file marks as missing, so it was taken as unknown"
+    notes.add(rows, (f"{quote(variable.name)} is {code}, {reason}." for code in codes.gather(rows)))
+    if declared.levels and any(isnan(level_number(level)) for level in variable.levels):
+        cells = codes.replace(
+            {code: name for code, name in declared.levels.items() if code not in variable.levels}
+        )
+    return cells.clone().scatter(rows, None)
+
+
+class ColumnReader:
+    """Passes a column's ordinary numbers all at once, and hands each other distinct cell to the check."""
+
+    def __init__(
+        self, check: VariableCheck, accept_extremes: bool, errors: RowTexts, notes: RowTexts
+    ) -> None:
+        self._check, self._variable, self._accept_extremes = check, check.variable, accept_extremes
+        self._name = quote(check.variable.name)
+        self._errors, self._notes = errors, notes
+        self.notices: list[str] = []
+        self.refused: set[int] = set()
+
+    def read(self, cells: Cells, decimals: Decimals, was_typed: bool) -> Floats:
+        """`was_typed` is false for a format with numbers of its own, in which 1.125 leaves no doubt."""
+        values = (
+            self._texts(cells, decimals, was_typed)
+            if isinstance(cells, Text)
+            else self._numbers(floats(cells))
+        )
+        self._note_capped(values)
+        return values
+
+    def _texts(self, cells: Text, decimals: Decimals, was_typed: bool) -> Floats:
+        lexicon, (entries, places, _) = cells.lexicon, cells.tally()
+        values = np.full(len(entries), np.nan)
+        settled = Settled(None)
+        if not self._variable.levels:
+            settled = decimals.settle(lexicon, entries)
+            # In a file of decimal points, a lone 1,234 is as likely to be one person's decimal comma.
+            if settled.example and settled.mark == ".":
+                settled = Settled(None)
+            self.notices += filter(None, [settled.notice(self._variable.name)])
+            values = lexicon.numbers(entries, settled.mark)
+        is_ambiguous = lexicon.in_doubt[entries] & (not self._variable.levels)
+        # Only the column itself can settle a 1.500 that may well be a thousand and a half.
+        doubts_thousands = was_typed and self._check.doubts_thousands and settled.mark == "."
+        if settled.mark is None or settled.example or doubts_thousands:
+            values[is_ambiguous] = np.nan
+        odd = np.flatnonzero(np.isnan(values))
+        # A mark that no cell has shown says nothing of "<1,234" or "1,234 mg".
+        shown = lexicon.marks_shown(entries)
+        mark = shown.pop() if len(shown) == 1 else None
+        texts = lexicon.spellings(entries[odd])
+        read = [
+            self._check.ambiguous(text)
+            if ambiguous and settled.mark is None
+            else self._check.read_text(
+                text, self._accept_extremes, settled.mark if ambiguous and not doubts_thousands else mark
+            )
+            for text, ambiguous in zip(texts, is_ambiguous[odd], strict=True)
+        ]
+        numbers = self._numbers(values[places])
+        rows = np.flatnonzero(np.isnan(values)[places])
+        numbers[rows] = self._spread(texts, read, rows, odd.searchsorted(places[rows]))
+        return numbers
+
+    def _numbers(self, cells: Floats) -> Floats:
+        check = self._check
+        low, high = check.limits if self._accept_extremes else check.plausible
+        is_odd = ~np.isnan(cells) if self._variable.levels else (cells < low) | (cells > high)
+        for mark in check.missing_numbers:
+            is_odd |= cells == mark
+        if not is_odd.any():
+            return cells
+        rows = np.flatnonzero(is_odd)
+        distinct = np.unique(cells[rows])
+        read = [check.read_number(value, self._accept_extremes) for value in distinct.tolist()]
+        numbers = cells.copy()
+        numbers[rows] = self._spread(distinct.tolist(), read, rows, distinct.searchsorted(cells[rows]))
+        return numbers
+
+    def _spread(
+        self, cells: Sequence[str | float], read: list[float | Fault], rows: Ints, which: Ints
+    ) -> Floats:
+        """Give each of the rows the value, the error and the note of its distinct cell."""
+        errors = {k: value.message for k, value in enumerate(read) if isinstance(value, Fault)}
+        notes = {
+            k: note
+            for k, (cell, value) in enumerate(zip(cells, read, strict=True))
+            if not isinstance(value, Fault) and (note := self._note(cell, value))
+        }
+        for texts, by_cell in ((self._errors, errors), (self._notes, notes)):
+            if by_cell:
+                chosen = np.isin(which, list(by_cell))
+                texts.add(rows[chosen].tolist(), map(by_cell.__getitem__, which[chosen].tolist()))
+                if by_cell is errors:
+                    self.refused.update(rows[chosen].tolist())
+        return np.array([np.nan if isinstance(value, Fault) else value for value in read], np.float64)[which]
+
+    def _note(self, cell: str | float, value: float) -> str | None:
+        text = cell if isinstance(cell, str) else number_text(cell)
+        given = f"{self._name} is {quote(tidy(text))}"
+        if isnan(value):
+            if fold(text) in BLANKS:
+                return None
+            is_new = self._variable.levels and isinstance(self._check.read_text(text, False), Fault)
+            return (
+                f"{given}, {'which no past patient had, so it' if is_new else 'which'} was taken as unknown."
+            )
+        if self._variable.levels:
+            return None
+        side, digits = split_number(text, "%" if text.rstrip().endswith("%") else self._variable.unit)
+        both = readings(digits)
+        if side or value not in both or (both.in_doubt and ("," in digits or value == both.comma)):
+            return f"{given}, which was read as {number_text(value)}."
+        return None
+
+    def _note_capped(self, values: Floats) -> None:
+        """The range's edge is one past patient's value, so it is not given."""
+        lowest, highest = self._variable.range or (-inf, inf)
+        for is_beyond, side, edge in (
+            (values < lowest, "below", "lowest"),
+            (values > highest, "above", "highest"),
+        ):
+            if is_beyond.any():
+                rows = np.flatnonzero(is_beyond)
+                what = f"{side} every past patient's, so it was scored as their {edge}"
+                self._notes.add(
+                    rows.tolist(),
+                    (f"{self._name} is {number_text(v)}, {what}." for v in values[rows].tolist()),
+                )
+
+
+def is_heading(text: str, check: VariableCheck) -> bool:
+    """Tell words such as "Ward 7" from a value, even a mistyped one."""
+    if not isinstance(check.read_text(text, False), Fault):
+        return False
+    if check.variable.levels:
+        return isnan(readings(text).under(".")) and nearest(text, check.variable.levels) is None
+    return bool(re.match(r"\W*[^\W\d_]{3}|[-=_*]{3}|\(?\d+ (rows?|patients?|records?)\b", text.strip()))
