@@ -42,6 +42,11 @@ class Call(Request):
         """Where users reach this server, with no final slash."""
         return (self.bedside.settings.public_url or str(self.base_url)).rstrip("/")
 
+    @property
+    def address(self) -> str:
+        """The client's, as far as a trusted proxy has said."""
+        return self.client.host[:64] if self.client else ""
+
     async def stream(self) -> AsyncGenerator[bytes, None]:
         _check_size(int(self.headers.get("content-length", 0)), self.max_bytes)
         received, chunks = 0, super().stream()
@@ -123,6 +128,8 @@ def guarded(
                     async with AsyncExitStack() as call.held:
                         return await respond(call)
                 except EXPECTED as error:
+                    caller = call.scope["state"].get("caller")
+                    await call.bedside.audit_log.note_refusal(error, caller, self.path, call.address)
                     return refuse(call, error) if refuse else describe(error).response()
 
             return admit

@@ -19,6 +19,8 @@ class Chart(Value):
     """When each value was recorded."""
     gaps: dict[str, str]
     """Why each unknown variable is unknown."""
+    launch: str | None = None
+    """The SMART launch that asked, which may open no other answer."""
 
 
 class Question(Value):

@@ -4,15 +4,16 @@ from models.audit import Audit
 from models.blobs import Blobs
 from models.claims import Claims
 from models.cohorts import Cohorts
+from models.credentials import Credentials
 from models.database import Database
 from models.errors import UNREACHABLE, is_disk_full
 from models.evaluations import ExternalValidations
 from models.fitted_models import FittedModels
 from models.group_commit import GroupCommit
 from models.jobs import Jobs
-from models.keys import Keys, Tokens
 from models.postgres import STATEMENT_SECONDS
 from models.predictions import Predictions
+from models.principals import Principals
 from models.services import Services
 
 
@@ -25,12 +26,12 @@ class Store:
         self.claims = Claims(self.database)
         self.cohorts = Cohorts(self.database)
         self.jobs = Jobs(self.database)
-        self.keys = Keys(self.database)
+        self.credentials = Credentials(self.database)
         self.models = FittedModels(self.database)
         self.predictions = Predictions(self.database)
         self.validations = ExternalValidations(self.database)
         self.services = Services(self.database)
-        self.tokens = Tokens(self.database)
+        self.principals = Principals(self.database)
 
     def has_room(self) -> bool:
         """Whether the database's disk can take more."""

@@ -33,7 +33,7 @@ class Sweeper:
         self._resend_lost()
 
     def tidy(self) -> None:
-        self._store.tokens.delete_expired()
+        self._store.credentials.delete_expired()
         self._store.blobs.sweep()
         # This also takes or gives up the disk's reserve.
         self._store.has_room()

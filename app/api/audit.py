@@ -14,7 +14,7 @@ from app.api.records import moment
 from app.api.routing import keyed_router
 from app.auth import Call
 from app.service.access.callers import Role
-from models.audit import AuditEntry
+from models.audit import AuditEntry, AuditSearch
 from models.pages import Paging
 from models.texts import Line
 
@@ -22,7 +22,7 @@ router = keyed_router("/v1/audit", "Audit", Role.ADMIN)
 
 
 class Entry(TypedDict):
-    """`caller` is a key's id, and `subject` the id or name of what was touched."""
+    """`caller` is a key's or a person's id, and `subject` the id or name of what was touched."""
 
     id: int
     at: str
@@ -33,33 +33,39 @@ class Entry(TypedDict):
     detail: dict[str, Any] | None
 
 
-async def _filters(
+async def _search(
     caller: Line | None = None,
     action: Line | None = None,
     subject: Line | None = None,
     since: datetime | None = None,
-) -> dict[str, Any]:
-    seconds = since and since.replace(tzinfo=since.tzinfo or UTC).timestamp()
-    return {"caller": caller, "action": action, "subject": subject, "since": seconds}
+    until: datetime | None = None,
+    words: Annotated[Line | None, Query(description="Each must be somewhere in the entry.")] = None,
+) -> AuditSearch:
+    start, end = (at.replace(tzinfo=at.tzinfo or UTC).timestamp() if at else None for at in (since, until))
+    return AuditSearch(caller=caller, action=action, subject=subject, since=start, until=end, words=words)
 
 
-Filters = Annotated[dict[str, Any], Depends(_filters)]
+Search = Annotated[AuditSearch, Depends(_search)]
 
 
 @router.get("")
 def list_audit_entries(
     call: Call,
-    filters: Filters,
+    search: Search,
     limit: Limit = 50,
     after: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$")] = None,
 ) -> Listed[Entry]:
     """Who did or read what, and when."""
-    return listed(call, call.bedside.audit_log.page(call.caller, Paging(limit, after), **filters), _shown)
+    return listed(call, call.bedside.audit_log.page(call.caller, Paging(limit, after), search), _shown)
 
 
 @router.get("/export", **DOWNLOADS)
-def export_audit_entries(call: Call, filters: Filters, format: Format | None = None) -> Response:
-    return download(call, map(_table, call.bedside.audit_log.export(call.caller, **filters)), "audit", format)
+def export_audit_entries(call: Call, search: Search, format: Format | None = None) -> Response:
+    return audit_download(call, search, format)
+
+
+def audit_download(call: Call, search: AuditSearch, format: Format | None) -> Response:
+    return download(call, map(_table, call.bedside.audit_log.export(call.caller, search)), "audit", format)
 
 
 def _shown(entry: AuditEntry) -> Entry:

@@ -13,7 +13,7 @@ from app.auth import Call, bearer_token
 from app.service.access.authentication import LINK_SECONDS
 from app.service.access.callers import Role
 from app.service.access.keys import KeyRequest
-from models.keys import Key
+from models.credentials import Credential
 
 router = keyed_router("/v1/keys", "Keys", Role.ADMIN)
 links = keyed_router("/v1/sign-in-links", "Keys", Role.PREDICT)
@@ -33,6 +33,7 @@ class KeyRecord(TypedDict):
 
 class NewKey(KeyRecord):
     key: str
+    warnings: list[str]
 
 
 class SignInLink(TypedDict):
@@ -43,8 +44,8 @@ class SignInLink(TypedDict):
 @router.post("", status_code=201)
 def create_key(call: Call, request: Annotated[KeyRequest, Body(examples=[_EXAMPLE])]) -> NewKey:
     """The key is shown this once; only its hash is kept."""
-    key, secret = call.bedside.keys.create(request, call.caller)
-    return {**_shown(key), "key": secret}
+    key, secret, warnings = call.bedside.keys.create(request, call.caller)
+    return {**_shown(key), "key": secret, "warnings": warnings}
 
 
 @router.get("")
@@ -65,7 +66,7 @@ def create_sign_in_link(call: Call) -> SignInLink:
     return {"url": f"{call.public_url}/sign-in/{token}", "expires_in_seconds": LINK_SECONDS}
 
 
-def _shown(key: Key) -> KeyRecord:
+def _shown(key: Credential) -> KeyRecord:
     return {
         "id": key.id,
         "name": key.name,

@@ -36,8 +36,10 @@ def create(
     except ValidationError as error:
         raise invalid(error.errors()) from None
     with _keys() as keys:
-        key, secret = keys.create(request, OPERATOR)
+        key, secret, warnings = keys.create(request, OPERATOR)
     typer.echo(f"Made the {role} key {key.id}. Keep it now: only its hash is stored.", err=True)
+    for warning in warnings:
+        typer.echo(f"Warning: {warning}", err=True)
     print(secret)
 
 

@@ -17,7 +17,7 @@ from app.cli.deployment import migrated_store, read_settings, using_data_folder
 from app.cli.welcome import welcome
 from app.deadlines import HttpWithDeadlines, drop_clients_who_stop_reading
 from app.ehr.settings import EhrSettings
-from app.service.access.admin_key import admin_key
+from app.service.access.keys import admin_key
 from bedside.errors import BadInput
 from worker.children import exit_with_parent
 from worker.logs import configure_logs

@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 
 from app import demo
-from app.service.access.admin_key import admin_key_file
+from app.service.access.keys import admin_key_file
 from worker.settings import Settings
 
 

@@ -1,4 +1,4 @@
-"""The only outgoing calls that Bedside makes: to the FHIR servers and key sets that the operator lists."""
+"""Fetching from the FHIR servers, key sets and providers that the operator lists."""
 
 import asyncio
 import ssl
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
-import httpx
+import httpx2
 from pydantic_core import from_json
 
 from app.ehr.reading.elements import Element
@@ -35,12 +35,12 @@ class Web:
     """A bare transport: unlike a client, it keeps no cookies between callers and follows no redirect."""
 
     def __init__(self) -> None:
-        self._transport = httpx.AsyncHTTPTransport(verify=ssl.create_default_context())
+        self._transport = httpx2.AsyncHTTPTransport(verify=ssl.create_default_context())
 
-    async def get(self, url: httpx.URL, headers: dict[str, str], allowance: Allowance) -> Element | str:
+    async def get(self, url: httpx2.URL, headers: dict[str, str], allowance: Allowance) -> Element | str:
         """A JSON object, or the address that the server redirects to."""
         # A compressed body could not be held to the size limit.
-        request = httpx.Request("GET", url, headers=headers | {"Accept-Encoding": "identity"})
+        request = httpx2.Request("GET", url, headers=headers | {"Accept-Encoding": "identity"})
         body = bytearray()
         try:
             async with aclosing(await self._transport.handle_async_request(request)) as response:
@@ -52,7 +52,7 @@ class Web:
                     allowance.spend(len(chunk))
                     body += chunk
             document = from_json(body, allow_inf_nan=False)
-        except (httpx.HTTPError, ssl.SSLError) as error:
+        except (httpx2.HTTPError, ssl.SSLError) as error:
             raise FetchFailed(connection_fault(error)) from None
         except ValueError:
             document = None
@@ -65,7 +65,7 @@ class Web:
         try:
             async with asyncio.timeout(seconds):
                 found = await self.get(
-                    httpx.URL(url), {"Accept": "application/json"}, Allowance(_DOCUMENT_BYTES)
+                    httpx2.URL(url), {"Accept": "application/json"}, Allowance(_DOCUMENT_BYTES)
                 )
         except TimeoutError:
             raise FetchFailed(f"the server took over {seconds:g} s") from None
@@ -89,10 +89,10 @@ class FhirServer:
 
     async def get(self, address: str) -> Element:
         """`address` is relative to the base, or absolute."""
-        url = base = _joined(httpx.URL(), self.base.rstrip("/") + "/")
+        url = base = _joined(httpx2.URL(), self.base.rstrip("/") + "/")
         for _ in range(1 + _MOST_REDIRECTS):
             url = _joined(url, address)
-            if not any(is_under(url, httpx.URL(listed)) for listed in self.listed):
+            if not any(is_under(url, httpx2.URL(listed)) for listed in self.listed):
                 raise FetchFailed("its address is not under one that BEDSIDE_FHIR_SERVERS lists")
             headers = {"Accept": "application/fhir+json"}
             if self.token and is_under(url, base):
@@ -117,7 +117,7 @@ def connection_fault(error: BaseException) -> str:
     return "the server could not be reached"
 
 
-def is_under(url: httpx.URL, base: httpx.URL) -> bool:
+def is_under(url: httpx2.URL, base: httpx2.URL) -> bool:
     # The path is decoded, so this also sees the %2e%2e and ..; that some servers climb by.
     climbs = any(step.startswith("..") for step in url.path.replace("\\", "/").split("/"))
     return (
@@ -127,8 +127,8 @@ def is_under(url: httpx.URL, base: httpx.URL) -> bool:
     )
 
 
-def _joined(url: httpx.URL, address: str) -> httpx.URL:
+def _joined(url: httpx2.URL, address: str) -> httpx2.URL:
     try:
         return url.join(address)
-    except (httpx.InvalidURL, ValueError):
+    except (httpx2.InvalidURL, ValueError):
         raise FetchFailed("its address is not a URL") from None

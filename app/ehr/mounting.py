@@ -28,11 +28,12 @@ def mount(app: FastAPI) -> None:
 
     @asynccontextmanager
     async def with_trust(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
-        async with lifespan(app) as state, aclosing(Trust(settings)) as trust:
+        async with lifespan(app) as state:
             assert state is not None
-            loading = asyncio.create_task(_load_units_once_needed(state["bedside"]))
-            yield {**state, "trust": trust}
-            loading.cancel()
+            async with aclosing(Trust(settings, state["bedside"].resolver)) as trust:
+                loading = asyncio.create_task(_load_units_once_needed(state["bedside"]))
+                yield {**state, "trust": trust}
+                loading.cancel()
 
     app.router.lifespan_context = with_trust
     app.include_router(hooks.router)

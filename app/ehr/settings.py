@@ -1,13 +1,17 @@
-"""Which EHRs Bedside trusts, each setting as BEDSIDE_<NAME> in the environment. By default, none."""
+"""The EHRs and the provider that Bedside trusts, each setting as BEDSIDE_<NAME>. By default, none."""
 
 import json
 import re
+from ipaddress import ip_address
 from typing import Annotated, Any, Self, TypeAlias
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, Field, SecretStr, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode
 
+from app.service.access.callers import Grant
 from bedside.value import Value
+from models.texts import Name
 from worker.settings import Settings
 
 _HOST = r"https?://([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?"
@@ -22,9 +26,28 @@ def _url_like(example: str, rest: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def is_private(url: str) -> bool:
+    """Whether a secret sent there is safe from the network: by https, or to this machine."""
+    try:
+        parts = urlsplit(url)
+        is_local = parts.scheme == "http" and (
+            parts.hostname == "localhost" or ip_address(parts.hostname or "").is_loopback
+        )
+    except ValueError:
+        return False
+    return is_local or parts.scheme == "https"
+
+
+def _require_private(url: str) -> str:
+    if not is_private(url):
+        raise ValueError("must be https, unless it is on this machine")
+    return url
+
+
 Origin: TypeAlias = Annotated[str, _url_like("https://ehr.example.org", "")]
 Base: TypeAlias = Annotated[str, _url_like("https://ehr.example.org/fhir/r4", r"(/[^\s?#]*)?")]
 Address: TypeAlias = Annotated[str, _url_like("https://ehr.example.org/keys", r"(/[^\s#]*)?")]
+Issuer: TypeAlias = Annotated[Base, AfterValidator(_require_private)]
 
 
 class CdsClient(Value):
@@ -52,6 +75,23 @@ class CdsClient(Value):
         return self
 
 
+class SmartClient(Value):
+    """An EHR that may launch Bedside."""
+
+    issuer: Issuer
+    """Its FHIR base, which it sends as `iss`."""
+    client_id: str = Field(min_length=1)
+    client_secret: SecretStr | None = None
+    services: tuple[Name, ...] = Field(min_length=1)
+    frame_ancestors: tuple[Origin, ...] = ()
+    """The origins that may show a launch in a frame."""
+
+    @field_validator("frame_ancestors", mode="before")
+    @classmethod
+    def _split(cls, given: object) -> object:
+        return given.split() if isinstance(given, str) else given
+
+
 class EhrSettings(BaseSettings):
     model_config = Settings.model_config
 
@@ -62,8 +102,26 @@ class EhrSettings(BaseSettings):
     fhir_ignored_subtypes: Annotated[tuple[str, ...], NoDecode] = ()
     fetch_seconds: float = Field(default=2, gt=0, le=60)
     fetch_megabytes: float = Field(default=32, gt=0, le=1024)
+    smart_clients: Annotated[tuple[SmartClient, ...], NoDecode] = ()
+    oidc_issuer: Issuer | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_roles: Annotated[dict[str, Grant], NoDecode] = Field(default_factory=dict)
+    oidc_scopes: Annotated[tuple[str, ...], NoDecode] = ()
 
-    @field_validator("cors_origins", "fhir_servers", mode="before")
+    def smart_client(self, issuer: str) -> SmartClient | None:
+        return next(
+            (each for each in self.smart_clients if each.issuer.rstrip("/") == issuer.rstrip("/")), None
+        )
+
+    @field_validator("oidc_client_id", "oidc_roles")
+    @classmethod
+    def _goes_with_an_issuer(cls, given: object, info: ValidationInfo) -> object:
+        if "oidc_issuer" in info.data and bool(given) != bool(info.data["oidc_issuer"]):
+            raise ValueError("it and BEDSIDE_OIDC_ISSUER are set together, or not at all")
+        return given
+
+    @field_validator("cors_origins", "fhir_servers", "oidc_scopes", mode="before")
     @classmethod
     def _split(cls, given: object) -> object:
         return given.replace(",", " ").split() if isinstance(given, str) else given
@@ -75,17 +133,22 @@ class EhrSettings(BaseSettings):
             [name.strip() for name in given.split(",") if name.strip()] if isinstance(given, str) else given
         )
 
-    @field_validator("cds_clients", mode="before")
+    @field_validator("cds_clients", "smart_clients", "oidc_roles", mode="before")
     @classmethod
     def _decode(cls, given: object) -> object:
         # Decoded here, broken JSON is reported like any other fault in a setting.
         return json.loads(given) if isinstance(given, str) else given
 
+    @field_validator("cds_clients", "smart_clients")
+    @classmethod
+    def _are_distinct(cls, clients: tuple[CdsClient | SmartClient, ...]) -> object:
+        if len({client.issuer for client in clients}) < len(clients):
+            raise ValueError("an issuer is listed twice")
+        return clients
+
     @field_validator("cds_clients")
     @classmethod
     def _can_be_checked(cls, clients: tuple[CdsClient, ...], info: ValidationInfo) -> tuple[CdsClient, ...]:
-        if len({client.issuer for client in clients}) < len(clients):
-            raise ValueError("an issuer is listed twice")
         # The Host header is the caller's to choose, so it cannot say whom a token was meant for.
         if not info.data.get("public_url") and not all(client.audience for client in clients):
             raise ValueError("set BEDSIDE_PUBLIC_URL, or give each client an audience")

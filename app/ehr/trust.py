@@ -1,26 +1,44 @@
 """What the operator's EHR settings allow, in one server process."""
 
+from typing import TYPE_CHECKING
+
+from fastapi import Request
+
 from app.auth import Call, bearer_token, by_key
 from app.ehr.fetching import Allowance, FhirServer, Web
 from app.ehr.settings import EhrSettings
+from app.ehr.sign_in.attempts import SignInRefused, unregistered_ehr
 from app.service.access.callers import Caller
 from app.service.errors import Unauthenticated
+from app.service.resolver import ModelResolver
+
+if TYPE_CHECKING:
+    from app.ehr.sign_in.people import SingleSignOn
+    from app.ehr.sign_in.smart import Smart
 
 
 class Trust:
-    def __init__(self, settings: EhrSettings) -> None:
+    """Certificates and cryptography take a while to load, so each part is made only if it is set up."""
+
+    def __init__(self, settings: EhrSettings, resolver: ModelResolver) -> None:
         self.settings = settings
-        # Certificates and cryptography take a while to load, and most deployments have no use for them.
         self._web = Web() if settings.fhir_servers or settings.cds_clients else None
-        self._clients = None
+        # Strangers can start sign-ins, which must not use up the connections that hook calls need.
+        self._sign_in_web = Web() if settings.oidc_issuer or settings.smart_clients else None
+        self._clients = self._single_sign_on = self._smart = None
         if self._web and settings.cds_clients:
             from app.ehr.sign_in.client_tokens import Clients
 
             self._clients = Clients(settings, self._web)
+        if self._sign_in_web:
+            from app.ehr.sign_in import people, smart
+
+            self._single_sign_on = people.SingleSignOn(settings, self._sign_in_web)
+            self._smart = smart.Smart(settings, self._sign_in_web, resolver)
 
     @staticmethod
-    def of(call: Call) -> "Trust":
-        trust: Trust = call.scope["state"]["trust"]
+    def of(request: Request) -> "Trust":
+        trust: Trust = request.scope["state"]["trust"]
         return trust
 
     def fhir_server(self, base: str | None, token: str | None) -> FhirServer | None:
@@ -34,9 +52,19 @@ class Trust:
             raise Unauthenticated("No client JWT is accepted until its issuer is in BEDSIDE_CDS_CLIENTS.")
         return await self._clients.identify(call, token)
 
+    def single_sign_on(self) -> "SingleSignOn":
+        if not (self._single_sign_on and self.settings.oidc_issuer):
+            raise SignInRefused("Single sign-on has not been set up here.", "Sign in with a key.", 404)
+        return self._single_sign_on
+
+    def smart(self) -> "Smart":
+        if self._smart is None:
+            raise unregistered_ehr()
+        return self._smart
+
     async def aclose(self) -> None:
-        if self._web:
-            await self._web.aclose()
+        for web in filter(None, (self._web, self._sign_in_web)):
+            await web.aclose()
 
 
 async def by_key_or_jwt(call: Call) -> Caller:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 from anyio import to_thread
 from sqlalchemy.exc import IntegrityError
 
-from app.service.access.admin_key import digest
 from app.service.access.callers import Caller
+from app.service.access.keys import digest
 from bedside.errors import BadInput
 from models.cohorts import CohortSummary
 from models.errors import Conflict

@@ -9,10 +9,10 @@ from typing import ClassVar, Generic, TypeVar, cast
 from anyio import to_thread
 
 from app.service.access.audit_log import entry
-from app.service.access.callers import Caller, Role
+from app.service.access.callers import Caller, NotYours, Role
 from app.service.context import UseCases
 from models.database import Write
-from models.errors import Conflict, NotFound
+from models.errors import Conflict
 from models.job import AnyJob
 from models.pages import Page, Paging
 from models.work import Kind, Work
@@ -78,7 +78,7 @@ class Records(UseCases, ABC, Generic[Record]):
         owner = self._only_owner(caller)
         record = self._get(record_id)
         if owner not in (None, record.caller):
-            raise NotFound(f"There is no {self.kind} {record_id}.")
+            raise NotYours(f"There is no {self.kind} {record_id}.", record_id)
         return record
 
     def find_done(self, record_id: str, caller: Caller) -> Record:

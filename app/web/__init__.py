@@ -4,6 +4,7 @@ from fastapi import FastAPI
 
 from app.web import assets
 from app.web.pages import (
+    admin,
     answers,
     api_docs,
     batches,
@@ -33,6 +34,7 @@ ROUTERS = (
     evaluations.router,
     sign_in.visitors,
     sign_in.members,
+    admin.router,
     api_docs.router,
 )
 

@@ -23,6 +23,8 @@ class Form:
         self.values = dict(values or {})
         self.files: dict[str, UploadFile] = {}
         self.faults: dict[str, str] = {}
+        # It came without its token, so nothing may be done with it but show it again.
+        self.is_stale = False
         self._id = ""
 
     @classmethod

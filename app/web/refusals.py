@@ -12,10 +12,11 @@ from app.auth import Call
 from app.problems import Problem, describe
 from app.service.errors import Unauthenticated
 from app.web.rendering import page
-from app.web.session import local_path
+from app.web.session import LAUNCHES, local_path
 
 _NO_PAGE = "There is no page at this address. Check it, or start again from the home page."
 _HEADINGS = {
+    401: "Open Bedside again",
     403: "You cannot do that here",
     404: "Not found",
     429: "Too many requests",
@@ -28,7 +29,7 @@ def refuse(call: Call, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         # Forms are read by hand, so FastAPI can have faulted only the address.
         return _problem_page(call, Problem(404, _NO_PAGE))
-    if not isinstance(error, Unauthenticated):
+    if not isinstance(error, Unauthenticated) or call.url.path.startswith(LAUNCHES):
         return _problem_page(call, describe(error))
     # A form cannot be sent again after signing in, so go back to the page that held it.
     wanted = str(call.url) if call.method == "GET" else call.headers.get("referer", "/")

@@ -11,21 +11,20 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from app import VERSION, phrases
+from app.ehr.trust import Trust
 from app.service.access.callers import Role
 from app.web import methods
 from app.web.assets import asset, assets
 from app.web.charts import curves
-from app.web.session import SESSION, form_token
+from app.web.session import form_token, launch_of, root_of
 from bedside import wording
 from bedside.evaluation.metrics import METRICS
 from bedside.messages import counted
 
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
-    "img-src 'self' data:; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
-    "Cache-Control": "no-store",
-    "Referrer-Policy": "same-origin",
-}
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'"
+)
 
 
 def _anchor(name: str) -> str:
@@ -92,10 +91,28 @@ def page(request: Request, template: str, status: int = 200, /, **context: Any) 
     shared = {
         "user": caller,
         "builds": caller is not None and caller.has(Role.MODEL),
-        "token": form_token(request.cookies[SESSION]) if caller else None,
+        "token": form_token(request) if caller else None,
+        "is_admin": caller is not None and caller.has(Role.ADMIN),
+        "launch": launch_of(request),
+        "root": root_of(request),
         "path": request.url.path,
         "form": None,
     }
     if status == 200 and "form" in context and context["form"].faults:
         status = 422
-    return HTMLResponse(fragment(template, **shared | context), status, _HEADERS)
+    return HTMLResponse(fragment(template, **shared | context), status, _headers(request))
+
+
+def _headers(request: Request) -> dict[str, str]:
+    """Only a launch's pages may be framed, by their own EHR, or until that is known by any listed."""
+    ancestors: list[str] = []
+    if request.url.path.startswith("/smart/"):
+        launch, clients = launch_of(request), Trust.of(request).settings.smart_clients
+        ancestors = [
+            host
+            for each in clients
+            if not launch or each.issuer == launch.issuer
+            for host in each.frame_ancestors
+        ]
+    policy = f"{_POLICY}; frame-ancestors " + (" ".join(ancestors) or "'none'")
+    return {"Content-Security-Policy": policy, "Cache-Control": "no-store", "Referrer-Policy": "same-origin"}

@@ -2,17 +2,21 @@
 
 import hmac
 import re
+from dataclasses import replace
 
+from anyio import to_thread
 from fastapi import Request, Response
 
 from app.auth import Call
-from app.service.access.callers import Caller
-from app.service.errors import Forbidden, Unauthenticated
+from app.ehr.sign_in.launch import Launch
+from app.service.access.callers import Caller, NotSignedIn
+from app.service.errors import Forbidden
 
 SESSION = "bedside_session"
-# Before there is a session, the sign-in form's token rests on this cookie.
+# Forms' tokens rest on this cookie. It outlasts sessions, so a page left open works after a new sign-in.
 VISIT = "bedside_visit"
 TOKEN_FIELD = "csrf"
+LAUNCHES = "/smart/launches"
 
 # Browsers read a backslash as a slash and drop tabs, so either could turn a path into another host.
 _LOCAL_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")
@@ -20,27 +24,77 @@ _LOCAL_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")
 
 async def by_session(call: Call) -> Caller:
     if SESSION not in call.cookies:
-        raise Unauthenticated("Sign in first.")
+        raise NotSignedIn("Sign in first.")
     return await call.bedside.access.by_session(call.cookies[SESSION])
 
 
-def set_cookie(call: Call, response: Response, name: str, secret: str) -> None:
-    """It ends with the browser. Lax, because a card in an EHR links to an answer from another site."""
+async def by_launch(call: Call) -> Caller:
+    """The address names the launch, and so the patient. Its cookie only proves it."""
+    launch_id = call.path_params["launch"]
+    if (secret := call.cookies.get(launch_cookie(launch_id))) is None:
+        raise NotSignedIn(
+            "This page has expired, or is outside its chart. Open Bedside again from the patient's chart."
+        )
+    caller, context = await to_thread.run_sync(call.bedside.access.by_launch, launch_id, secret)
+    launch = call.scope["state"]["launch"] = Launch.model_validate_json(context)
+    return replace(caller, user=launch.user)
+
+
+def launch_of(request: Request) -> Launch | None:
+    launch: Launch | None = request.scope.get("state", {}).get("launch")
+    return launch
+
+
+def root_of(request: Request) -> str:
+    """What the addresses of this request's pages begin with."""
+    return f"{LAUNCHES}/{request.path_params['launch']}" if launch_of(request) else ""
+
+
+def launch_cookie(launch_id: str) -> str:
+    return f"bedside_launch_{launch_id}"
+
+
+def set_cookie(
+    call: Call, response: Response, name: str, secret: str, path: str = "/", seconds: int | None = None
+) -> None:
+    """By default it ends with the browser. Lax, because a card links to an answer from another site."""
     secure = call.url.scheme == "https" or call.public_url.startswith("https:")
-    response.set_cookie(name, secret, httponly=True, samesite="lax", secure=secure)
+    response.set_cookie(name, secret, seconds, path=path, httponly=True, samesite="lax", secure=secure)
 
 
-def form_token(secret: str) -> str:
+def set_frame_cookie(response: Response, name: str, secret: str, path: str, seconds: int) -> None:
+    """One that works in an EHR's frame. Starlette can write Partitioned only from Python 3.14."""
+    cookie = f"{name}={secret}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=None; Secure; Partitioned"
+    response.headers.append("Set-Cookie", cookie)
+
+
+def form_token(request: Request) -> str:
+    return token_for(_form_secret(request))
+
+
+def token_for(secret: str) -> str:
     """Only a page served to the holder of the cookie can know it, and it does not give the cookie away."""
     return hmac.new(secret.encode(), b"form", "sha256").hexdigest()
 
 
-def check_token(request: Request, cookie: str, token: str) -> None:
-    secret = request.cookies.get(cookie)
-    # A sibling host can plant a cookie of its own choosing, but it cannot hide where its form came from.
-    is_ours = request.headers.get("sec-fetch-site", "same-origin") in ("same-origin", "none")
-    if not (secret and is_ours and hmac.compare_digest(form_token(secret).encode(), token.encode())):
-        raise Forbidden("This form has expired, or came from another site. Reload its page and try again.")
+def is_from_here(request: Request) -> bool:
+    """A sibling host can plant a cookie of its own choosing, but it cannot hide where its form came from."""
+    return request.headers.get("sec-fetch-site", "same-origin") in ("same-origin", "none")
+
+
+def has_token(request: Request, token: str) -> bool:
+    is_right = hmac.compare_digest(form_token(request).encode(), token.encode(errors="replace"))
+    return bool(_form_secret(request)) and is_right and is_from_here(request)
+
+
+def foreign_form() -> Forbidden:
+    return Forbidden("This form has expired, or came from another site. Reload its page and try again.")
+
+
+def _form_secret(request: Request) -> str:
+    if launch_of(request):
+        return request.cookies[launch_cookie(request.path_params["launch"])]
+    return request.cookies.get(VISIT) or request.cookies.get(SESSION, "")
 
 
 def local_path(address: str) -> str:

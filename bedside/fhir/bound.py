@@ -112,7 +112,7 @@ def binding_warnings(schema: Schema) -> Iterator[tuple[str, str]]:
 
 
 def find_level(variable: Variable, *spellings: str) -> str | None:
-    levels = Levels(variable.levels)
+    levels = Levels.of(variable)
     places = (levels.find(spelling) for spelling in spellings)
     return next((variable.levels[place] for place in places if place is not None), None)
 

@@ -1,30 +1,42 @@
-"""Keys, short-lived tokens and the audit log."""
+"""Who calls, how they prove it, and the audit log."""
 
-from sqlalchemy import BigInteger, Column, Double, Index, Integer, Table, Text
+from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, LargeBinary, Table, Text
 
 from models.tables.columns import Json, metadata
 
-keys = Table(
-    "keys",
+principals = Table(
+    "principals",
     metadata,
     Column("id", Text, primary_key=True),
     Column("name", Text, nullable=False),
+    Column("issuer", Text),
+    Column("subject", Text),
+)
+
+credentials = Table(
+    "credentials",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("principal", Text, ForeignKey(principals.c.id), nullable=False),
     Column("role", Text, nullable=False),
     Column("services", Json),
-    Column("digest", Text, nullable=False, unique=True),
+    Column("key_digest", Text),
+    Column("sealed", LargeBinary),
     Column("created_at", Double, nullable=False),
     Column("expires_at", Double),
     Column("revoked_at", Double),
+    Index("ix_credentials_expires_at", "expires_at"),
 )
 
-tokens = Table(
-    "tokens",
+# The ids of an EHR's tokens and of finished sign-ins, each of which is accepted once.
+used_tokens = Table(
+    "used_tokens",
     metadata,
-    Column("purpose", Text, primary_key=True),
     Column("digest", Text, primary_key=True),
-    Column("key_digest", Text),
     Column("expires_at", Double, nullable=False),
-    Index("ix_tokens_expires_at", "expires_at"),
+    Index("ix_used_tokens_expires_at", "expires_at"),
 )
 
 audit = Table(

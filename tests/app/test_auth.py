@@ -11,7 +11,9 @@ from app.main import create_app
 from tests.deployment import body
 
 # What a stranger may reach. A route that is not here has to refuse them.
-OPEN = re.compile(r"/(healthz|readyz|openapi\.json|docs|static|sign-in|favicon\.ico)(/.*)?")
+OPEN = re.compile(
+    r"/(healthz|readyz|openapi\.json|docs|static|sign-in|oidc|smart/(launch|callback)|favicon\.ico)(/.*)?"
+)
 ROUTES = [
     (method, route.path)
     for route in iter_route_contexts(create_app().routes)

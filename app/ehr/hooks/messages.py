@@ -1,5 +1,6 @@
 """What a CDS Hooks client sends. Fields that we do not know are ignored."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StringConstraints
@@ -7,6 +8,8 @@ from pydantic.alias_generators import to_camel
 
 from app.ehr.hooks.cards import OVERRIDE_REASONS
 from app.ehr.reading.elements import child, children, text
+from app.ehr.reading.subjects import PATIENT_ID
+from app.service.access.callers import printable
 
 _Given = Annotated[str, StringConstraints(min_length=1)]
 
@@ -17,8 +20,14 @@ class Message(BaseModel):
 
 class PatientView(Message):
     user_id: _Given
-    # Epic's ids are longer than the 64 characters that FHIR allows.
-    patient_id: str = Field(pattern=r"^[^\s/,]+$", max_length=1024)
+    patient_id: str = Field(pattern=PATIENT_ID, max_length=1024)
+    encounter_id: Any = None
+
+    @property
+    def user(self) -> str:
+        """For the audit log, which must not name a patient who is reading their own chart."""
+        kind = re.search("(?:^|/)(Patient|RelatedPerson)/", self.user_id)
+        return kind[1] if kind else printable(self.user_id)
 
 
 class FhirAuthorization(Message):

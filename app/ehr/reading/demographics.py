@@ -10,6 +10,7 @@ from bedside.fhir.units import canonical
 
 # The length of the date of birth that each unit of age needs: a year, a month or a day.
 _PRECISION = {"a": 4, "mo": 7, "wk": 10, "d": 10}
+_NAME_USES = {"official": 0, "usual": 1, "nickname": 3, "maiden": 4, "old": 5}
 _BIRTH_SEX = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-birthsex"
 _BIRTH_SEXES = {"F": "female", "M": "male", "OTH": "other"}
 
@@ -17,6 +18,17 @@ _BIRTH_SEXES = {"F": "female", "M": "male", "OTH": "other"}
 def is_replaced(patient: Entry) -> bool:
     """A record that was merged into another looks empty, since its resources went with the merge."""
     return any(link.get("type") == "replaced-by" for link in children(patient.resource, "link"))
+
+
+def name_of(patient: Element) -> str:
+    """The name in use, as it is written on a wristband."""
+    names = sorted(children(patient, "name"), key=lambda name: _NAME_USES.get(text(name, "use"), 2))
+    for name in names:
+        given = name.get("given")
+        parts = [*(given if isinstance(given, list) else [given]), name.get("family")]
+        if written := " ".join(part for part in parts if isinstance(part, str)) or text(name, "text"):
+            return written
+    return ""
 
 
 def has_died(patient: Entry, as_of: AsOf) -> bool:

@@ -19,6 +19,7 @@ from bedside.errors import Fault
 from bedside.fhir.bound import Bound
 from bedside.messages import listing
 from bedside.patients import PatientCheck
+from models.prediction import Chart
 
 REPLACED = "This record has been merged into another. Open the record that replaced it."
 
@@ -35,8 +36,18 @@ class Record:
     unknown: dict[str, Unknown]
     # Values that the patient check refuses. Scoring without them could hide the very patient who is ill.
     faults: list[Fault]
+    refused: dict[str, Found]
     # What a reader should know of the record as a whole, as sentences without their full stops.
     remarks: list[str]
+
+    @property
+    def chart(self) -> Chart:
+        """What is stored with an answer."""
+        return Chart(
+            as_of=self.as_of.written,
+            dates={name: found.date for name, found in self.found.items() if found.date},
+            gaps={name: unknown.reason for name, unknown in self.unknown.items()},
+        )
 
     @property
     def has_died(self) -> bool:
@@ -60,7 +71,7 @@ def read_record(
     as_of: AsOf,
     accept_extremes: bool = False,
 ) -> Record:
-    resources, record = Resources(variables, subject, as_of), Record(subject, as_of, {}, {}, [], [])
+    resources, record = Resources(variables, subject, as_of), Record(subject, as_of, {}, {}, [], {}, [])
     uncoded: dict[str, None] = {}
     for bound in variables:
         name, finding = bound.name, resources.read(bound, completeness)
@@ -73,6 +84,7 @@ def read_record(
         checked, levels = rules.read(finding.value, accept_extremes), rules.variable.levels
         if isinstance(checked, Fault):
             record.faults.append(checked)
+            record.refused[name] = finding
         elif isnan(checked):
             record.unknown[name] = Unknown("the model does not take the recorded value", finding.source)
         else:

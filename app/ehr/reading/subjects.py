@@ -8,6 +8,9 @@ from app.ehr.reading.bundles import Entry
 from app.ehr.reading.elements import Element, child, children, text
 from bedside.errors import BadInput
 
+# Epic's ids are longer than the 64 characters that FHIR allows.
+PATIENT_ID = r"^[^\s/,]+$"
+
 _REFERENCE = re.compile(r"(?:https?://(?P<base>.+)/)?(?P<kind>[A-Z][A-Za-z]+)/(?P<id>[^/?]+)")
 
 

@@ -1,92 +1,193 @@
-"""Turning a key, a sign-in link or a session into a caller."""
+"""Turning a credential into a caller, and opening and ending sessions."""
 
+import base64
 import hmac
 import time
+from typing import TYPE_CHECKING, NamedTuple
 
-from app.service.access.admin_key import admin_key, digest, new_secret
-from app.service.access.audit_log import AuditLog
-from app.service.access.callers import ADMIN, Caller, Role
+from app.service.access.audit_log import AuditLog, entry
+from app.service.access.callers import ADMIN, Caller, Ended, Role
+from app.service.access.keys import admin_key, digest, new_secret
 from app.service.errors import Unauthenticated
 from app.service.ttl_cache import TtlCache, outlast_caches
-from models.keys import Key
+from models.credentials import Credential, CredentialKind, used_up
+from models.database import Write
+from models.errors import NotFound
+from models.pages import Page, Paging
+from models.principals import Principal, SignedIn, saved
 from models.store import Store
 from worker.settings import Settings
 
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
+
 LINK_SECONDS = 30 * 60
 SESSION_SECONDS = 12 * 3600
+LAUNCH_SECONDS = 3600
 
-_LINK, _SESSION = "link", "session"
+_SECONDS = {"link": LINK_SECONDS, "session": SESSION_SECONDS, "launch": LAUNCH_SECONDS}
+_GONE = {
+    "link": "This sign-in link has been used or has expired. Ask for a new one, or sign in here.",
+    "session": "Your session has expired, or you signed out. Sign in again.",
+    "launch": "This page has expired. Open Bedside again from the patient's chart.",
+}
+_ENDED = {
+    "link": "An admin has cancelled this sign-in link. Ask for a new one, or sign in here.",
+    "session": "An admin has ended your session. Sign in again.",
+    "launch": "An admin has ended your session. Open Bedside again from the patient's chart.",
+}
+
+
+class Issued(NamedTuple):
+    id: str
+    secret: str
+
+
+def person(issuer: str, subject: str, name: str) -> Principal:
+    """The same at every sign-in, whatever their name has become."""
+    return Principal(f"person-{digest(repr((issuer, subject)))[:24]}", name, issuer, subject)
 
 
 class Access:
     def __init__(self, settings: Settings, store: Store, audit_log: AuditLog) -> None:
-        self._store, self._audit_log = store, audit_log
+        self._credentials, self._principals, self._audit_log = store.credentials, store.principals, audit_log
         self._admin_digest = digest(admin_key(settings))
-        self._keys = TtlCache(self._holder)
-        self._sessions = TtlCache(self._session_holder)
+        self._keys = TtlCache(self._key_holder)
+        self._sessions = TtlCache(lambda session_digest: self._holder(self._live("session", session_digest)))
 
     async def by_key(self, key: str) -> Caller:
         key_digest = digest(key)
         return ADMIN if self._is_admin(key_digest) else await self._keys.get(key_digest)
 
     async def by_session(self, session: str) -> Caller:
-        """A session is only as good as the key that opened it is now."""
         return await self._sessions.get(digest(session))
 
     def by_key_id(self, key_id: str) -> Caller:
         """For a client that proved itself another way, and that the operator has tied to a key."""
-        return _caller(self._store.keys.get(key_id))
+        return _caller_with_key(self._credentials.key(key_id))
+
+    def by_launch(self, launch_id: str, secret: str) -> tuple[Caller, bytes]:
+        """Who made the launch, and what was kept with it."""
+        launch = self._live("launch", digest(secret))
+        if launch.id != launch_id or launch.sealed is None:
+            raise Unauthenticated(_GONE["launch"])
+        return _caller(launch), _cipher(secret).decrypt(launch.sealed)
 
     def make_link(self, key: str) -> str:
         """A token that opens one session, once."""
-        self._audit_log.record(self._holder(digest(key)), "session.link")
-        return self._issue(_LINK, digest(key), LINK_SECONDS)
+        return self._issue_for_key("link", digest(key))
 
     def sign_in_with_key(self, key: str) -> str:
-        return self._open_session(digest(key))
+        return self._issue_for_key("session", digest(key))
 
     def sign_in_with_link(self, token: str) -> str:
-        key_digest = self._store.tokens.take(_LINK, digest(token))
-        if key_digest is None:
-            raise Unauthenticated("This sign-in link has been used or has expired. Sign in with a key.")
-        return self._open_session(key_digest)
+        link = self._live("link", digest(token))
+        try:
+            return self._issue_for_key("session", str(link.key_digest), used_up(link))
+        except NotFound:
+            raise Unauthenticated(_GONE["link"]) from None
+
+    def sign_in_person(self, who: Principal, caller: Caller) -> str:
+        """For someone whom the identity provider has vouched for. `caller` is they, with their role."""
+        audited = entry(caller, "session.open", issuer=who.issuer, role=caller.role, services=caller.services)
+        return self._issue("session", caller, saved(who), audited).secret
+
+    def open_launch(self, who: Principal, caller: Caller, context: bytes) -> Issued:
+        """`context` names a patient, so it is kept in a form that the database alone cannot read."""
+        audited = entry(caller, "session.launch", issuer=who.issuer, services=caller.services)
+        # An EHR may know a person only by an id, which must not replace the name that sign-in gave.
+        return self._issue(
+            "launch", caller, saved(who, rename=who.name != caller.user), audited, context=context
+        )
 
     def sign_out(self, session: str, caller: Caller) -> None:
-        self._store.tokens.take(_SESSION, digest(session))
-        self._audit_log.record(caller, "session.close")
+        if found := self._credentials.find("session", digest(session)):
+            self._credentials.remove(found, entry(caller, "session.close"))
+        outlast_caches()
+
+    def signed_in(self, paging: Paging, name: str, caller: Caller) -> Page[SignedIn]:
+        caller.require(Role.ADMIN)
+        self._audit_log.record(caller, "session.list")
+        return self._principals.signed_in(paging, name)
+
+    def end_sessions(self, principal_id: str, caller: Caller) -> None:
+        caller.require(Role.ADMIN)
+        whose = self._principals.get(principal_id)
+        self._credentials.end_sessions(whose.id, entry(caller, "session.end", whose.id, name=whose.name))
         outlast_caches()
 
     def is_first_use(self, token_id: str, expires_at: float) -> bool:
         """True once for each id, across all processes, until it expires."""
-        return self._store.tokens.add("nonce", digest(token_id), expires_at)
+        return self._credentials.is_first_use(digest(token_id), expires_at)
 
-    def _open_session(self, key_digest: str) -> str:
-        self._audit_log.record(self._holder(key_digest), "session.open")
-        return self._issue(_SESSION, key_digest, SESSION_SECONDS)
+    def _issue_for_key(self, kind: CredentialKind, key_digest: str, *also: Write) -> str:
+        caller = self._key_holder(key_digest)
+        audited = entry(caller, "session.link" if kind == "link" else "session.open")
+        return self._issue(kind, caller, audited, *also, key_digest=key_digest).secret
 
-    def _issue(self, purpose: str, key_digest: str, seconds: float) -> str:
-        token = new_secret()
-        self._store.tokens.add(purpose, digest(token), time.time() + seconds, key_digest)
-        return token
+    def _issue(
+        self,
+        kind: CredentialKind,
+        caller: Caller,
+        *also: Write,
+        key_digest: str | None = None,
+        context: bytes = b"",
+    ) -> Issued:
+        secret = new_secret()
+        credential = Credential(
+            kind=kind,
+            digest=digest(secret),
+            principal=caller.id,
+            name=caller.name,
+            role=caller.role,
+            services=None if caller.services is None else list(caller.services),
+            key_digest=key_digest,
+            sealed=_cipher(secret).encrypt(context) if context else None,
+            expires_at=time.time() + _SECONDS[kind],
+        )
+        self._credentials.add(credential, *also)
+        return Issued(credential.id, secret)
 
     def _is_admin(self, key_digest: str) -> bool:
         return hmac.compare_digest(key_digest, self._admin_digest)
 
-    def _holder(self, key_digest: str) -> Caller:
-        return ADMIN if self._is_admin(key_digest) else _caller(self._store.keys.find(key_digest))
+    def _key_holder(self, key_digest: str) -> Caller:
+        return (
+            ADMIN
+            if self._is_admin(key_digest)
+            else _caller_with_key(self._credentials.find("key", key_digest))
+        )
 
-    def _session_holder(self, session_digest: str) -> Caller:
-        key_digest = self._store.tokens.key_digest(_SESSION, session_digest)
-        if key_digest is None:
-            raise Unauthenticated("Your session has ended. Sign in again.")
-        return self._holder(key_digest)
+    def _live(self, kind: CredentialKind, secret_digest: str) -> Credential:
+        found = self._credentials.find(kind, secret_digest)
+        if found is None or found.has_expired:
+            raise Unauthenticated(_GONE[kind])
+        if found.revoked_at:
+            raise Ended(_ENDED[kind], _caller(found))
+        return found
+
+    def _holder(self, session: Credential) -> Caller:
+        """A session is only as good as the key that opened it is now."""
+        return self._key_holder(session.key_digest) if session.key_digest else _caller(session)
 
 
-def _caller(key: Key | None) -> Caller:
+def _caller(credential: Credential) -> Caller:
+    services = None if credential.services is None else tuple(credential.services)
+    return Caller(credential.principal, credential.name, Role(credential.role), services)
+
+
+def _caller_with_key(key: Credential | None) -> Caller:
     if key is None:
         raise Unauthenticated("This key is not known. Check it, or ask an admin for one.")
     if key.revoked_at:
-        raise Unauthenticated("This key has been revoked. Ask an admin for a new one.")
-    if key.expires_at and key.expires_at <= time.time():
-        raise Unauthenticated("This key has expired. Ask an admin for a new one.")
-    return Caller(key.id, key.name, Role(key.role), None if key.services is None else tuple(key.services))
+        raise Ended("This key has been revoked. Ask an admin for a new one.", _caller(key))
+    if key.has_expired:
+        raise Ended("This key has expired. Ask an admin for a new one.", _caller(key))
+    return _caller(key)
+
+
+def _cipher(secret: str) -> "Fernet":
+    # Cryptography takes a while to load, and only a launch needs it.
+    from cryptography.fernet import Fernet
+
+    return Fernet(base64.urlsafe_b64encode(hmac.digest(secret.encode(), b"launch", "sha256")))

@@ -2,8 +2,14 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Self
 
-from app.service.errors import Forbidden
+from pydantic import Field, model_validator
+
+from app.service.errors import Forbidden, Unauthenticated
+from bedside.value import Value
+from models.errors import NotFound
+from models.texts import Name
 
 
 class Role(StrEnum):
@@ -17,28 +23,73 @@ class Role(StrEnum):
 _RANKS = {role: rank for rank, role in enumerate(Role)}
 
 
+class Grant(Value):
+    """What a key, or a group of people, may do."""
+
+    role: Role = Role.PREDICT
+    services: list[Name] | None = Field(default=None, min_length=1, max_length=1_000)
+    """The only services that the `predict` role may use."""
+
+    @model_validator(mode="after")
+    def _limits_can_hold(self) -> Self:
+        if self.services and self.role != Role.PREDICT:
+            raise ValueError("only a predict key or group can be limited to services; others can publish")
+        return self
+
+
 @dataclass(frozen=True)
 class Caller:
+    """A principal, with what the credential that it showed allows."""
+
     id: str
     name: str
     role: Role
     # The only services that this caller may use; None for all.
     services: tuple[str, ...] | None = None
+    # An EHR's own name for the person at the screen.
+    user: str | None = None
 
     def has(self, role: Role) -> bool:
         return _RANKS[self.role] >= _RANKS[role]
 
     def require(self, role: Role) -> None:
         if not self.has(role):
-            raise Forbidden(f"This needs a key with the {role} role, and yours has the {self.role} role.")
+            raise Forbidden(f"This needs the {role} role, and you have the {self.role} role.")
 
     def may_use(self, service: str | None) -> bool:
         return self.services is None or service in self.services
 
     def outside_services(self) -> Forbidden:
-        return Forbidden(f"Your key is limited to these services: {', '.join(self.services or ())}.")
+        return Forbidden(f"You are limited to these services: {', '.join(self.services or ())}.")
+
+
+class Ended(Unauthenticated):
+    """A credential that is no longer good, though we know whose it was."""
+
+    def __init__(self, message: str, caller: Caller) -> None:
+        super().__init__(message)
+        self.caller = caller
+
+
+class NotSignedIn(Unauthenticated):
+    """A browser with no session. Being asked to sign in is no refusal, so it is not audited."""
+
+
+class NotYours(NotFound):
+    """Another caller's record. It is worded as one that does not exist, and audited as a refusal."""
+
+    def __init__(self, message: str, record_id: str) -> None:
+        super().__init__(message)
+        self.record_id = record_id
+
+
+def printable(name: str) -> str:
+    """Another system's text, made fit to store and to show."""
+    return "".join(filter(str.isprintable, name[:200]))
 
 
 ADMIN = Caller("admin", "admin key", Role.ADMIN)
 # Whoever can run `bedside keys` can reach the database already.
 OPERATOR = Caller("operator", "command line", Role.ADMIN)
+# Only for the audit log.
+STRANGER = Caller("stranger", "not signed in", Role.PREDICT, ())

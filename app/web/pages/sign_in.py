@@ -1,77 +1,146 @@
-"""Signing in and out."""
+"""Signing in, with a key, a link or the hospital's provider, and signing out."""
 
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 
 from app.auth import Call
-from app.service.access.admin_key import new_secret
+from app.ehr.sign_in.attempts import Attempt, SignInRefused
+from app.ehr.trust import Trust
 from app.service.access.callers import Role
-from app.service.errors import Forbidden, Unauthenticated
+from app.service.access.keys import new_secret
+from app.service.errors import Unauthenticated
+from app.web.attempts import audit_failure, forget, keep, recall, use_up, visit
 from app.web.forms import Form
 from app.web.rendering import page
-from app.web.routing import go_to, page_router
-from app.web.session import SESSION, TOKEN_FIELD, VISIT, check_token, form_token, local_path, set_cookie
+from app.web.routing import Posted, go_to, page_router
+from app.web.session import (
+    SESSION,
+    TOKEN_FIELD,
+    VISIT,
+    foreign_form,
+    has_token,
+    local_path,
+    set_cookie,
+    token_for,
+)
 
 visitors = APIRouter()
-members = page_router(Role.PREDICT)
+members = page_router(Role.PREDICT, keeps_stale_forms=True)
 
-_MOST_BYTES = 16 << 10
-
-
-def _visit(request: Request) -> Call:
-    """A call with no caller yet."""
-    call = Call(request.scope, request.receive)
-    call.max_bytes = _MOST_BYTES
-    return call
+_PROVIDER = "/oidc"
 
 
 @visitors.get("/sign-in")
 async def ask_for_key(request: Request, next: str = "/") -> Response:
-    return _sign_in_page(_visit(request), next)
+    call, reason = visit(request), ""
+    if SESSION in call.cookies:
+        try:
+            await call.bedside.access.by_session(call.cookies[SESSION])
+        except Unauthenticated as error:
+            reason = str(error)
+    return _sign_in_page(call, next, reason=reason)
 
 
 @visitors.post("/sign-in")
 async def sign_in_with_key(request: Request) -> Response:
-    call = _visit(request)
+    call = visit(request)
     async with call.form(max_files=0) as data:
         form = Form.posted(data)
+    if not has_token(call, form.text(TOKEN_FIELD)):
+        return await _turn_away(call, form.text("next"), foreign_form(), 403)
     try:
-        check_token(call, VISIT, form.text(TOKEN_FIELD))
         session = await to_thread.run_sync(call.bedside.access.sign_in_with_key, form.text("key"))
-    except Forbidden as error:
-        return _sign_in_page(call, form.text("next"), 403, {"": str(error)})
     except Unauthenticated as error:
-        return _sign_in_page(call, form.text("next"), 401, {"key": str(error)})
+        return await _turn_away(call, form.text("next"), error, field="key")
     return _enter(call, session, form.text("next"))
 
 
-@visitors.get("/sign-in/{token}")
-def sign_in_with_link(request: Request, token: str, next: str = "/") -> Response:
-    call = _visit(request)
+@visitors.api_route("/sign-in/{token}", methods=["GET", "HEAD"])
+async def sign_in_with_link(request: Request, token: str, next: str = "/") -> Response:
+    # A mail program's link checker must not use the link up.
+    if request.method == "HEAD":
+        return Response(media_type="text/html")
+    call = visit(request)
     try:
-        return _enter(call, call.bedside.access.sign_in_with_link(token), next)
+        return _enter(call, await to_thread.run_sync(call.bedside.access.sign_in_with_link, token), next)
     except Unauthenticated as error:
-        return _sign_in_page(call, next, 401, {"": str(error)})
+        return await _turn_away(call, next, error)
+
+
+@visitors.get(f"{_PROVIDER}/login")
+async def go_to_provider(request: Request, next: str = "/") -> Response:
+    call, attempt = visit(request), Attempt(target=local_path(next))
+    try:
+        response = go_to(await Trust.of(call).single_sign_on().begin(attempt, _callback(call)))
+    except SignInRefused as refusal:
+        return await _turn_away(call, next, refusal, refusal.status)
+    keep(call, response, attempt, _PROVIDER)
+    return response
+
+
+@visitors.get(f"{_PROVIDER}/callback")
+async def return_from_provider(request: Request) -> Response:
+    call, next = visit(request), "/"
+    try:
+        attempt = recall(call)
+        next = attempt.target
+        who, caller = (
+            await Trust.of(call).single_sign_on().finish(attempt, _callback(call), call.query_params)
+        )
+        await use_up(call, attempt)
+        response = _enter(
+            call, await to_thread.run_sync(call.bedside.access.sign_in_person, who, caller), next
+        )
+    except SignInRefused as refusal:
+        response = await _turn_away(call, next, refusal, refusal.status)
+    forget(call, response, _PROVIDER)
+    return response
 
 
 @members.post("/sign-out")
-def sign_out(call: Call) -> Response:
+def sign_out(call: Call, form: Posted) -> Response:
+    # Someone who is leaving must not stay signed in because their page was old.
+    if form.is_stale and call.headers.get("sec-fetch-site") != "same-origin":
+        raise foreign_form()
     call.bedside.access.sign_out(call.cookies[SESSION], call.caller)
     response = go_to("/sign-in")
     response.delete_cookie(SESSION)
     return response
 
 
-def _sign_in_page(call: Call, next: str, status: int = 200, faults: dict[str, str] | None = None) -> Response:
+def _callback(call: Call) -> str:
+    return f"{call.public_url}{_PROVIDER}/callback"
+
+
+async def _turn_away(call: Call, next: str, error: Exception, status: int = 401, field: str = "") -> Response:
+    await audit_failure(call, error)
+    remedy = f" {error.remedy}" if isinstance(error, SignInRefused) else ""
+    return _sign_in_page(call, next, status, {field: f"{error}{remedy}"})
+
+
+def _sign_in_page(
+    call: Call, next: str, status: int = 200, faults: dict[str, str] | None = None, reason: str = ""
+) -> Response:
     """The key that was typed is never sent back."""
     form, secret = Form({"next": local_path(next)}), call.cookies.get(VISIT) or new_secret()
     form.faults = faults or {}
-    response = page(call, "sign_in.html", status, form=form, token=form_token(secret))
+    has_provider = bool(Trust.of(call).settings.oidc_issuer)
+    response = page(
+        call,
+        "sign_in.html",
+        status,
+        form=form,
+        token=token_for(secret),
+        reason=reason,
+        has_provider=has_provider,
+    )
     set_cookie(call, response, VISIT, secret)
     return response
 
 
 def _enter(call: Call, session: str, next: str) -> Response:
     response = go_to(local_path(next))
+    if VISIT not in call.cookies:
+        set_cookie(call, response, VISIT, new_secret())
     set_cookie(call, response, SESSION, session)
     return response

@@ -3,7 +3,7 @@ import re
 from contextlib import aclosing, closing
 from datetime import date, timedelta
 
-import httpx
+import httpx2
 import pytest
 
 from app.ehr.fetching import FetchFailed, Web, is_under
@@ -167,7 +167,7 @@ def test_by_default_no_server_is_listed(api, unlisted_server):
     ],
 )
 def test_what_is_under_a_base(url, expected):
-    assert is_under(httpx.URL(url), httpx.URL("https://ehr.example/r4")) == expected
+    assert is_under(httpx2.URL(url), httpx2.URL("https://ehr.example/r4")) == expected
 
 
 @pytest.mark.parametrize(

@@ -10,15 +10,15 @@ from app.web import ROUTERS
 from tests.app.web.visitor import Page, Visitor
 from tests.deployment import body
 
-OPEN = {"/sign-in", "/sign-in/{token}", "/static/{name}", "/docs"}
+OPEN = {"/sign-in", "/sign-in/{token}", "/static/{name}", "/docs", "/oidc/login", "/oidc/callback"}
 ROUTES = [
     (method, re.sub(r"\{\w+\}", "x", route.path))
     for router in ROUTERS
     for route in router.routes
     for method in route.methods
-    if route.path not in OPEN
+    if route.path not in OPEN and not route.path.startswith("/smart/")
 ]
-FOR_BUILDERS = re.compile(r"/(cohorts|models|evaluations)|.*/withdraw")
+FOR_BUILDERS = re.compile(r"/(cohorts|models|evaluations|admin)|.*/withdraw")
 
 
 @pytest.fixture

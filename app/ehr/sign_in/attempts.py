@@ -1,0 +1,34 @@
+"""A sign-in that is under way, and why one can fail."""
+
+from pydantic import Field
+
+from app.service.access.callers import Caller
+from app.service.access.keys import new_secret
+from bedside.value import Value
+
+ATTEMPT_SECONDS = 15 * 60
+# How long a provider or an EHR has for each step, while a person waits.
+PROVIDER_SECONDS = 8
+
+
+class Attempt(Value):
+    """Kept in the browser alone, so that a stranger who starts many costs us nothing."""
+
+    state: str = Field(default_factory=new_secret)
+    nonce: str = Field(default_factory=new_secret, min_length=1)
+    verifier: str = Field(default_factory=new_secret)
+    target: str
+    """The page to go on to, or the EHR that a launch came from."""
+
+
+class SignInRefused(Exception):
+    """`cause` is in our own words, and goes in the audit log. `who` is the person, if that was proved."""
+
+    def __init__(self, cause: str, remedy: str, status: int = 401, who: Caller | None = None) -> None:
+        super().__init__(cause)
+        self.cause, self.remedy, self.status, self.who = cause, remedy, status, who
+
+
+def unregistered_ehr() -> SignInRefused:
+    remedy = "Ask whoever runs Bedside to list its FHIR address in BEDSIDE_SMART_CLIENTS."
+    return SignInRefused("This EHR is not registered with Bedside.", remedy, 403)

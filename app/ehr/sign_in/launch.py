@@ -1,0 +1,75 @@
+"""One SMART launch: its patient, and each form as the record filled it in."""
+
+from typing import Self
+
+from app.ehr.narrative import absence_text
+from app.ehr.reading.records import Record
+from app.service.resolver import ResolvedModel
+from bedside.schema import Schema
+from bedside.value import Value
+from bedside.wording import number_text
+from models.prediction import Chart
+
+
+class Remark(Value):
+    """Shown under a field."""
+
+    text: str
+    is_gap: bool = False
+
+
+class FilledForm(Value):
+    model: str
+    title: str
+    values: dict[str, str]
+    remarks: dict[str, Remark]
+    cautions: list[str]
+    chart: Chart
+
+    @classmethod
+    def of(cls, target: ResolvedModel, schema: Schema, record: Record) -> Self:
+        assert target.service
+        # A value that the model refuses is filled in too, so that the clinician must deal with it.
+        found = record.found | record.refused
+        remarks = {
+            name: Remark(text=f"Not in the record: {why.reason}", is_gap=True)
+            for name, why in record.unknown.items()
+        }
+        for name, finding in found.items():
+            aside = finding.date if finding.source else absence_text(schema.variables[schema.columns[name]])
+            remarks[name] = Remark(text=f"From the record: {aside}" if aside else "From the record")
+        return cls(
+            model=target.model,
+            title=target.service.listing.title or target.service.name,
+            values={name: _typed(finding.value) for name, finding in found.items()},
+            remarks=remarks,
+            cautions=record.remarks,
+            chart=record.chart,
+        )
+
+    def chart_for(self, entered: dict[str, str], launch_id: str) -> Chart:
+        """A date holds only while the value is the record's, and a gap until the clinician fills it."""
+        dates = {
+            name: day for name, day in self.chart.dates.items() if entered.get(name) == self.values.get(name)
+        }
+        gaps = {name: reason for name, reason in self.chart.gaps.items() if not entered.get(name)}
+        return Chart(as_of=self.chart.as_of, dates=dates, gaps=gaps, launch=launch_id)
+
+
+class Launch(Value):
+    issuer: str
+    user: str
+    patient_id: str
+    encounter_id: str
+    patient_name: str
+    birth_date: str
+    forms: dict[str, FilledForm]
+    """By service."""
+
+
+def _typed(value: float | str) -> str:
+    if isinstance(value, str):
+        return value
+    # With three decimals, the point could be taken for a thousands mark.
+    written = number_text(value)
+    return f"{written}0" if written[-4:-3] == "." and written[-3:].isdigit() else written

@@ -1,0 +1,161 @@
+"""SMART App Launch, from an EHR. The record is read once, so its access token is never kept."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from anyio import to_thread
+
+from app.ehr.fetching import Allowance, FhirServer, Web
+from app.ehr.reading.demographics import name_of
+from app.ehr.reading.elements import text
+from app.ehr.reading.findings import Unknown
+from app.ehr.reading.queries import ENDED_CONDITIONS, queries_for, scopes_for
+from app.ehr.reading.records import REPLACED, Record, read_record
+from app.ehr.reading.searches import Search, finish_searches, gathered
+from app.ehr.reading.subjects import PATIENT_ID
+from app.ehr.reading.times import AsOf
+from app.ehr.settings import EhrSettings, SmartClient
+from app.ehr.sign_in.attempts import PROVIDER_SECONDS, Attempt, SignInRefused, unregistered_ehr
+from app.ehr.sign_in.launch import FilledForm, Launch
+from app.ehr.sign_in.people import named
+from app.ehr.sign_in.providers import Proof, Provider, published
+from app.service.access.callers import Caller, Role, printable
+from app.service.resolver import ModelResolver, ResolvedModel
+from bedside.errors import BadInput
+from bedside.fhir.bound import Bound, bound_variables
+from bedside.patients import PatientCheck
+from models.errors import NotFound
+from models.principals import Principal
+
+_CLINICIAN = re.compile(r"(?:.*/)?(Practitioner(?:Role)?/[^/]+)(?:/_history/[^/]+)?")
+_OPEN_AGAIN = "Open Bedside again from the patient's chart."
+
+
+class _Service(NamedTuple):
+    target: ResolvedModel
+    check: PatientCheck
+    variables: list[Bound]
+
+
+class Smart:
+    def __init__(self, settings: EhrSettings, web: Web, resolver: ModelResolver) -> None:
+        self._settings, self._web, self._resolver = settings, web, resolver
+
+    async def begin(self, attempt: Attempt, callback: str, launch: str) -> str:
+        client = self._client(attempt)
+        if not launch:
+            raise SignInRefused("The EHR sent no launch.", _OPEN_AGAIN, 400)
+        services, provider = await self._services(client), await self._provider(client)
+        queries = [query for service in services.values() for query in queries_for(service.variables)]
+        scopes = [
+            "launch",
+            "openid",
+            "fhirUser",
+            *["profile"] * provider.offers("profile"),
+            *scopes_for(queries),
+        ]
+        return await provider.address(attempt, callback, scopes, aud=attempt.target, launch=launch)
+
+    async def finish(
+        self, attempt: Attempt, callback: str, answer: Mapping[str, str]
+    ) -> tuple[Principal, Caller, Launch]:
+        client = self._client(attempt)
+        proof = await (await self._provider(client)).redeem(attempt, callback, answer, needs="fhirUser")
+        if not (clinician := _CLINICIAN.fullmatch(text(proof.claims, "fhirUser"))):
+            # They may be the patient, so the audit log does not name them.
+            remedy = (
+                "Bedside is for clinicians. Open it from an account that the EHR knows as a Practitioner."
+            )
+            raise SignInRefused("The EHR did not name you as a clinician.", remedy, 403)
+        user, services = printable(clinician[1]), await self._services(client)
+        if (wanted := text(dict(proof.reply), "appContext")) in services:
+            services = {wanted: services[wanted]}
+        who = named(proof.claims, user)
+        caller = Caller(who.id, who.name, Role.PREDICT, tuple(services), user)
+        return who, caller, await self._read(client, proof, services, caller)
+
+    def _client(self, attempt: Attempt) -> SmartClient:
+        if client := self._settings.smart_client(attempt.target):
+            return client
+        raise unregistered_ehr()
+
+    async def _provider(self, client: SmartClient) -> Provider:
+        metadata = await published(self._web, f"{client.issuer.rstrip('/')}/.well-known/smart-configuration")
+        return Provider(self._web, metadata, client.client_id, client.client_secret)
+
+    async def _services(self, client: SmartClient) -> dict[str, _Service]:
+        """Those of its services that are published."""
+        reader, services = Caller("", "", Role.PREDICT, client.services), {}
+        for name in client.services:
+            with suppress(NotFound):
+                target = await self._resolver.resolve(name, reader)
+                check = await self._resolver.check(target)
+                services[name] = _Service(target, check, bound_variables(check.schema))
+        if not services:
+            remedy = "Ask whoever runs Bedside to check its services in BEDSIDE_SMART_CLIENTS."
+            raise SignInRefused("None of this EHR's services is published.", remedy, 404)
+        return services
+
+    async def _read(
+        self, client: SmartClient, proof: Proof, services: dict[str, _Service], caller: Caller
+    ) -> Launch:
+        reply, settings, as_of = dict(proof.reply), self._settings, AsOf.now()
+        if not re.fullmatch(PATIENT_ID, patient_id := text(reply, "patient")):
+            raise SignInRefused("The EHR named no patient.", _OPEN_AGAIN, 400, caller)
+        listed, allowance = (client.issuer, *settings.fhir_servers), Allowance(settings.fetch_megabytes * 1e6)
+        server = FhirServer(self._web, listed, client.issuer, text(reply, "access_token"), allowance)
+        searches = {
+            name: [Search(query, {}) for query in queries_for(each.variables)]
+            for name, each in services.items()
+        }
+        every = [search for group in searches.values() for search in group]
+        await finish_searches(every, server, patient_id, as_of, max(PROVIDER_SECONDS, settings.fetch_seconds))
+        forms = {}
+        for name, service in services.items():
+            record = await to_thread.run_sync(
+                self._record, service, searches[name], patient_id, as_of, caller
+            )
+            forms[name] = FilledForm.of(service.target, service.check.schema, record)
+        assert record.subject.patient
+        patient = record.subject.patient.resource
+        return Launch(
+            issuer=client.issuer,
+            user=str(caller.user),
+            patient_id=patient_id,
+            encounter_id=text(reply, "encounter"),
+            patient_name=name_of(patient),
+            birth_date=text(patient, "birthDate"),
+            forms=forms,
+        )
+
+    def _record(
+        self, service: _Service, searches: Sequence[Search], patient_id: str, as_of: AsOf, caller: Caller
+    ) -> Record:
+        """A search that fails leaves a gap, since the clinician is there to fill it."""
+        failed = [
+            each for each in searches if each.query.key != ENDED_CONDITIONS and not each.is_enough(as_of)
+        ]
+        done = [search for search in searches if search not in failed]
+        unread = {bound.name: search.obstacle for search in failed for bound in search.query.variables}
+        variables = [bound for bound in service.variables if bound.name not in unread]
+        try:
+            found = gathered(done, patient_id, self._settings.fhir_ignored_subtypes)
+            record = read_record(variables, service.check, *found, as_of)
+        except BadInput as error:
+            raise SignInRefused("The EHR's record cannot be used.", str(error), 502, caller) from None
+        if record.subject.patient is None:
+            remedy = (
+                f"{searches[0].obstacle.capitalize()}. {_OPEN_AGAIN}"
+                if searches[0] in failed
+                else _OPEN_AGAIN
+            )
+            raise SignInRefused("The patient could not be read from the EHR.", remedy, 502, caller)
+        if record.has_died or record.is_replaced:
+            reason = REPLACED if record.is_replaced else "The record says that the patient has died."
+            raise SignInRefused("This record cannot be given a risk.", reason, 422, caller)
+        record.unknown.update(
+            {name: Unknown(f"it could not be fetched, as {why}") for name, why in unread.items()}
+        )
+        return record

@@ -1,0 +1,103 @@
+"""An admin's pages: keys, who is signed in, and the audit log."""
+
+from datetime import UTC, datetime, timedelta
+from urllib.parse import urlencode
+
+from fastapi import Response
+
+from app.api.audit import audit_download
+from app.api.routing import Id
+from app.auth import Call
+from app.service.access.callers import Role, printable
+from app.service.access.keys import KeyRequest, MadeKey
+from app.web.forms import Form
+from app.web.rendering import page
+from app.web.routing import Paged, Posted, go_to, page_router
+from bedside.errors import BadInput
+from models.audit import AuditSearch
+from models.errors import NotFound
+from models.pages import Paging
+
+router = page_router(Role.ADMIN)
+
+_SEARCH_FIELDS = ("words", "from", "to")
+
+
+@router.get("/admin")
+def show_admin() -> Response:
+    return go_to("/admin/keys")
+
+
+@router.get("/admin/keys")
+def list_keys(call: Call, paging: Paged) -> Response:
+    return _keys_page(call, paging, Form())
+
+
+@router.post("/admin/keys")
+def make_key(call: Call, form: Posted) -> Response:
+    with form.catching():
+        services = form.text("services").replace(",", " ").split() or None
+        limits = {"services": services, "expires_in_days": form.number("expires_in_days")}
+        request = KeyRequest.model_validate({"name": form.text("name"), "role": form.text("role")} | limits)
+        return _keys_page(call, Paging(25), Form(), call.bedside.keys.create(request, call.caller))
+    return _keys_page(call, Paging(25), form)
+
+
+@router.post("/admin/keys/{id}/revoke")
+def revoke_key(call: Call, id: Id) -> Response:
+    call.bedside.keys.revoke(id, call.caller)
+    return go_to("/admin/keys")
+
+
+@router.get("/admin/sessions")
+def list_sessions(call: Call, paging: Paged) -> Response:
+    form = _asked(call, "name")
+    people = call.bedside.access.signed_in(paging, form.text("name"), call.caller)
+    return page(call, "admin_sessions.html", form=form, people=people, query=urlencode(form.values))
+
+
+@router.post("/admin/sessions/{id}/end")
+def end_sessions(call: Call, id: Id) -> Response:
+    call.bedside.access.end_sessions(id, call.caller)
+    return go_to("/admin/sessions")
+
+
+@router.get("/admin/audit")
+def search_audit_log(call: Call, paging: Paged) -> Response:
+    if paging.after and not (paging.after.isascii() and paging.after.isdigit() and len(paging.after) < 19):
+        raise NotFound("The audit log has no such page.")
+    form, entries = _asked(call, *_SEARCH_FIELDS), None
+    with form.catching():
+        entries = call.bedside.audit_log.page(call.caller, Paging(50, paging.after), _search(form))
+    return page(call, "admin_audit.html", form=form, entries=entries, query=urlencode(form.values))
+
+
+@router.get("/admin/audit/export")
+def export_audit_log(call: Call) -> Response:
+    return audit_download(call, _search(_asked(call, *_SEARCH_FIELDS)), "csv")
+
+
+def _keys_page(call: Call, paging: Paging, form: Form, made: MadeKey | None = None) -> Response:
+    keys = call.bedside.keys.page(paging, call.caller)
+    return page(call, "admin_keys.html", form=form, keys=keys, made=made, roles=list(Role))
+
+
+def _asked(call: Call, *names: str) -> Form:
+    return Form({name: printable(text) for name in names if (text := call.query_params.get(name))})
+
+
+def _search(form: Form) -> AuditSearch:
+    return AuditSearch(
+        words=form.text("words"), since=_midnight(form, "from"), until=_midnight(form, "to", days_on=1)
+    )
+
+
+def _midnight(form: Form, name: str, days_on: int = 0) -> float | None:
+    if not form.text(name):
+        return None
+    try:
+        return (
+            datetime.strptime(form.text(name), "%Y-%m-%d").replace(tzinfo=UTC) + timedelta(days_on)
+        ).timestamp()
+    except (ValueError, OverflowError):
+        raise BadInput("Write the day as year-month-day.", name) from None

@@ -1,0 +1,110 @@
+"""How a principal proves itself: a key, a sign-in link, a session or a launch. Only digests are kept."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy.exc import IntegrityError
+
+from models.database import Database, Write
+from models.errors import NotFound
+from models.ids import new_id
+from models.pages import Page, Paging, read_page
+from models.tables.access import credentials, principals, used_tokens
+
+CredentialKind: TypeAlias = Literal["key", "link", "session", "launch"]
+
+_NAMED = select(credentials, principals.c.name).join(principals)
+_BY_DIGEST = _NAMED.where(credentials.c.digest == bindparam("digest"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Credential:
+    id: str = field(default_factory=new_id)
+    kind: CredentialKind
+    digest: str
+    principal: str
+    # The principal's.
+    name: str
+    # What it allows is its own: one person may build models when signed in, and only predict in a launch.
+    role: str
+    services: list[str] | None
+    # The key that a link or a session was opened with, and ends with.
+    key_digest: str | None = None
+    # A launch's patient, encrypted under the secret that only the browser holds.
+    sealed: bytes | None = None
+    created_at: float = field(default_factory=time.time)
+    expires_at: float | None
+    revoked_at: float | None = None
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= time.time()
+
+
+class Credentials:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, credential: Credential, *before: Write) -> None:
+        """`before` commits with it, and may add its principal."""
+        row = {column.name: getattr(credential, column.name) for column in credentials.columns}
+        with self._database.transaction(*before, (credentials, row)):
+            pass
+
+    def find(self, kind: CredentialKind, digest: str) -> Credential | None:
+        rows = self._database.read(_BY_DIGEST, digest=digest)
+        return Credential(**rows[0]) if rows and rows[0]["kind"] == kind else None
+
+    def key(self, key_id: str) -> Credential | None:
+        rows = self._database.read(_NAMED.where(credentials.c.id == key_id, credentials.c.kind == "key"))
+        return Credential(**rows[0]) if rows else None
+
+    def keys(self, paging: Paging) -> Page[Credential]:
+        query = _NAMED.where(credentials.c.kind == "key")
+        return read_page(self._database, query, credentials.c.id, paging, Credential)
+
+    def revoke_key(self, key_id: str, *also: Write) -> None:
+        """The row stays, since the audit log names it."""
+        revoke = credentials.update().values(revoked_at=func.coalesce(credentials.c.revoked_at, time.time()))
+        revoke = revoke.where(credentials.c.id == key_id, credentials.c.kind == "key")
+        with self._database.transaction(*also) as connection:
+            if not connection.execute(revoke).rowcount:
+                raise NotFound("No key has that id. The list of keys shows each id.")
+
+    def end_sessions(self, principal: str, *also: Write) -> None:
+        """Unused links and launches too. The rows stay until they expire, to tell a browser why."""
+        end = credentials.update().values(revoked_at=time.time(), sealed=None)
+        with self._database.transaction(*also) as connection:
+            connection.execute(end.where(credentials.c.principal == principal, credentials.c.kind != "key"))
+
+    def remove(self, credential: Credential, *also: Write) -> None:
+        with self._database.transaction(*also) as connection:
+            connection.execute(credentials.delete().where(credentials.c.id == credential.id))
+
+    def is_first_use(self, digest: str, expires_at: float) -> bool:
+        try:
+            with self._database.transaction() as connection:
+                connection.execute(used_tokens.insert(), {"digest": digest, "expires_at": expires_at})
+        except IntegrityError:
+            return False
+        return True
+
+    def delete_expired(self) -> None:
+        now = time.time()
+        with self._database.transaction() as connection:
+            connection.execute(used_tokens.delete().where(used_tokens.c.expires_at < now))
+            connection.execute(
+                credentials.delete().where(credentials.c.expires_at < now, credentials.c.kind != "key")
+            )
+
+
+def used_up(link: Credential) -> Write:
+    """Fails the transaction that it is in if another has used the link first."""
+
+    def take(connection: Connection) -> None:
+        if not connection.execute(credentials.delete().where(credentials.c.id == link.id)).rowcount:
+            raise NotFound("This link has been used.")
+
+    return take
