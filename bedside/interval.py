@@ -15,6 +15,12 @@ MOST_BORROWED = 4.0
 CHOSEN_WORTH = 0.5
 
 
+def patient_interval(probability: float, weight: float, variance: float) -> tuple[float, float]:
+    """For one member of a group, given the variance of the log odds within it. See `beta_interval`."""
+    spread = 1 / (weight + 1) + variance * probability * (1 - probability)
+    return beta_interval(probability, max(1 / spread - 1, min(weight, 1)))
+
+
 @lru_cache(maxsize=1 << 14)
 def beta_interval(probability: float, weight: float) -> tuple[float, float]:
     """The central interval of the Beta with this mean, widened if need be to hold the mean.

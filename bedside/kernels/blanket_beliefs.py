@@ -1,6 +1,7 @@
 """What one blanket says about one patient.
 
-A belief holds each class's log weight, and then each weight's variance over the parameters' posterior.
+A belief holds three numbers for each class: its log weight as the paper has it, which steers the search; the
+same after any falling back on broader groups; and that one's variance over the parameters' posterior.
 It is a sum of factors of the same shape: one for the outcome's family, and one for each child's.
 """
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from bedside.arrays import Bits, Floats, Ints
 from bedside.kernels.bits import count_both
-from bedside.kernels.blanket_moves import OUTCOME, lowest
+from bedside.kernels.blanket_moves import OUTCOME, any_int, lowest
 from bedside.kernels.borrowing import allocating, borrowing
 from bedside.kernels.families import GRAPH_KEY, Caches, Sample
 from bedside.kernels.graph import CHILD, FEATURE, KIND, branch_of
@@ -18,6 +19,8 @@ from bedside.kernels.memo import ABSENT, find, remember
 
 # Added to each probability, which therefore is never 0 or 1.
 _LEAST = 1e-12
+# In log odds. Within this of what the rows support, the paper's prior does no harm, and stands.
+_LEEWAY = 0.45
 
 
 @borrowing
@@ -65,34 +68,100 @@ def _count_in_graph(graph: Floats, arity: int, patient: Ints, node: int, counts:
 
 
 @borrowing
+def _rows(counts: Floats, kind: int) -> float:
+    total = 0.0
+    for outcome in range(counts.shape[1]):
+        total += counts[kind, outcome]
+    return total
+
+
+@borrowing
+def _is_unseen(counts: Floats, node: int) -> bool:
+    """Whether the factor would rest on the prior alone, which favours a rare class.
+
+    A child whose parents' values nobody had needs no help: its factor is the same for every class.
+    """
+    return not _rows(counts, any_int(0)) and (node == OUTCOME or _rows(counts, any_int(1)) > 0)
+
+
+@borrowing
+def _count_in_broader(
+    sample: Sample, patient: Ints, node: int, parents: int, alike: Bits, counts: Floats
+) -> None:
+    """Drop the parent that rules out the most rows, again and again, until some rows are like the patient."""
+    while parents & ~(1 << OUTCOME) and not _rows(counts, any_int(0)):
+        others, broadest, most = parents & ~(1 << OUTCOME), parents, -1.0
+        while others:
+            fewer = parents ^ (1 << lowest(others))
+            others &= others - 1
+            _count_in_table(sample, patient, node, fewer, alike, counts)
+            if _rows(counts, any_int(0)) > most:
+                broadest, most = fewer, _rows(counts, any_int(0))
+        parents = broadest
+        _count_in_table(sample, patient, node, parents, alike, counts)
+    if node != OUTCOME and not _rows(counts, any_int(0)):
+        # Nobody had this value at all, so it says nothing.
+        for outcome in range(counts.shape[1]):
+            counts[1, outcome] = 0.0
+
+
+@borrowing
 def _log_variance(parameter: float) -> float:
     """The variance of the log of a Gamma variable: trigamma, to two terms."""
     return (1 + 0.5 / parameter) / parameter
 
 
-@allocating
-def _work_out_factor(sample: Sample, caches: Caches, patient: Ints, node: int, parents: int) -> int:
-    arity, classes = sample.arities[node], sample.arities[OUTCOME]
-    counts, factor, matters = np.empty((2, classes)), np.empty(2 * classes), True
-    start = find(caches.families.slots, GRAPH_KEY + node, parents) if sample.is_local else ABSENT
-    if not sample.is_local:
-        _count_in_table(
-            sample, patient, node, parents, np.empty((2, sample.bits.shape[1]), np.uint64), counts
-        )
-    elif start != ABSENT:
-        matters = _count_in_graph(caches.families.values[start + 1 :], arity, patient, node, counts)
-    else:
-        caches.wanted[0], caches.wanted[1], matters = GRAPH_KEY + node, parents, False
+@borrowing
+def _weigh(counts: Floats, arity: int, node: int, factor: Floats) -> None:
+    """Each class's log weight, and then its variance."""
+    classes = counts.shape[1]
     for outcome in range(classes):
         part, whole = counts[0, outcome] + 1, counts[1, outcome] + arity
-        if not matters:
-            factor[outcome] = factor[classes + outcome] = 0.0
-        elif node == OUTCOME:
+        if node == OUTCOME:
             # The denominator is the same for every class, so it drops out.
             factor[outcome], factor[classes + outcome] = math.log(part), _log_variance(part)
         else:
             factor[outcome] = math.log(part / whole)
             factor[classes + outcome] = _log_variance(part) - _log_variance(whole)
+
+
+@borrowing
+def _strays(weights: Floats, nothing: Floats, broader: Floats) -> bool:
+    """Whether some two classes' odds lie well outside those between knowing nothing and the broader group."""
+    strays = False
+    for first in range(len(weights)):
+        for second in range(len(weights)):
+            most = max(nothing[first] - nothing[second], broader[first] - broader[second])
+            strays |= weights[first] - weights[second] > most + _LEEWAY
+    return strays
+
+
+@allocating
+def _work_out_factor(sample: Sample, caches: Caches, patient: Ints, node: int, parents: int) -> int:
+    arity, classes = sample.arities[node], sample.arities[OUTCOME]
+    counts, factor, matters = np.empty((2, classes)), np.empty(3 * classes), True
+    start = find(caches.families.slots, GRAPH_KEY + node, parents) if sample.is_local else ABSENT
+    alike = np.empty((2, sample.bits.shape[1]), np.uint64)
+    if not sample.is_local:
+        _count_in_table(sample, patient, node, parents, alike, counts)
+    elif start != ABSENT:
+        matters = _count_in_graph(caches.families.values[start + 1 :], arity, patient, node, counts)
+    else:
+        caches.wanted[0], caches.wanted[1], matters = GRAPH_KEY + node, parents, False
+    factor[:] = 0.0
+    if matters:
+        _weigh(counts, arity, node, factor[classes:])
+        for outcome in range(classes):
+            factor[outcome] = factor[classes + outcome]
+    if matters and sample.falls_back and _is_unseen(counts, node):
+        broader, nothing = np.empty(2 * classes), np.zeros(2 * classes)
+        _count_in_broader(sample, patient, node, parents, alike, counts)
+        _weigh(counts, arity, node, broader)
+        if node == OUTCOME:
+            _count_in_table(sample, patient, node, any_int(0), alike, counts)
+            _weigh(counts, arity, node, nothing)
+        for place in range(2 * classes if _strays(factor[:classes], nothing, broader) else 0):
+            factor[classes + place] = broader[place]
     return remember(caches.factors, node, parents, factor)
 
 

@@ -156,12 +156,21 @@ def _predict(sample: Sample, caches: Caches, patient: Ints, found: Found, source
     for part in range(beliefs.shape[1]):
         beliefs[member, part] = beliefs[source, part] if member else 0.0
     for outcome in range(0 if member else len(sample.offsets)):
-        beliefs[member, outcome] = sample.offsets[outcome]
+        beliefs[member, outcome] = beliefs[member, len(sample.offsets) + outcome] = sample.offsets[outcome]
     for node in range(len(patient)):
         before, after = structures[source, node] if member else ABSENT, structures[member, node]
         if before != after:
             swap_factor(sample, caches, patient, node, before, after, beliefs[member])
     normalise(beliefs[member], predictions[member])
+
+
+@borrowing
+def _join(average: Floats, log_total: float, prediction: Floats, score: float) -> float:
+    """Take one more structure into the average, and return the new log of the total weight."""
+    share = 1 / (1 + math.exp(log_total - score))
+    for outcome in range(len(average)):
+        average[outcome] = (1 - share) * average[outcome] + share * prediction[outcome]
+    return float(np.logaddexp(log_total, score))
 
 
 @kernel
@@ -177,11 +186,12 @@ def explore(
 ) -> tuple[Ints, Floats, Floats, Floats, Floats]:
     """Add to the structures climbed, for `steps` or until `patience` in a row move less than `epsilon`.
 
-    Returns the fields of `Found`, and the averaged prediction.
+    Returns the structures, their scores, the variances of their log weights, their predictions after any
+    falling back, and the average of those.
     """
     nodes, classes, most = len(patient), sample.arities[OUTCOME], len(climbed) + steps
     structures, scores = np.empty((most, nodes), np.int64), np.empty(most)
-    beliefs, predictions = np.empty((most, 2 * classes)), np.empty((most, classes))
+    beliefs, predictions = np.empty((most, 3 * classes)), np.empty((most, classes))
     found = Found(structures, scores, beliefs, predictions)
     room = 2 * _QUEUE
     queue = Queue(
@@ -224,9 +234,10 @@ def explore(
             source, scores[count], queue.scores[chosen] = queue.sources[chosen], queue.scores[chosen], -np.inf
             make_move(structures[source], queue.moves[chosen], structures[count])
         _predict(sample, caches, patient, found, source, count)
-        share = 1 / (1 + math.exp(log_total - scores[count]))
-        log_total = np.logaddexp(log_total, scores[count])
-        for outcome in range(classes):
-            average[outcome] = (1 - share) * average[outcome] + share * predictions[count, outcome]
+        log_total = _join(average, log_total, predictions[count], scores[count])
         count += 1
-    return structures[:count], scores[:count], beliefs[:count], predictions[:count], average
+    log_total = -np.inf
+    for member in range(count):
+        normalise(beliefs[member, classes:], predictions[member])
+        log_total = _join(average, log_total, predictions[member], scores[member])
+    return structures[:count], scores[:count], beliefs[:count, 2 * classes :], predictions[:count], average

@@ -34,6 +34,8 @@ class Sample(NamedTuple):
     offsets: Floats
     # Each family has a decision graph in place of a full table.
     is_local: bool
+    # A combination of values that no row has takes the factor of a broader group.
+    falls_back: bool
 
 
 class Caches(NamedTuple):

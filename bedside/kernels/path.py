@@ -6,6 +6,7 @@ import numpy as np
 
 from bedside.arrays import Bits, Flags, Floats, Ints, States
 from bedside.kernels.bits import count_span
+from bedside.kernels.blanks import carry_down, rows_per_mass
 from bedside.kernels.compile import inlined, kernel
 from bedside.kernels.scores import TIE, entropy, log_marginal
 
@@ -72,10 +73,11 @@ def grow_paths(
 ) -> tuple[Ints, Ints]:
     """Each patient's pruned path, end to end: patient p has steps[ends[p] : ends[p + 1]].
 
-    A step is its feature, then the class counts of the rows left. The first step is the whole cohort.
+    A step is its feature, the class counts of the rows left, and those of the rows before it that have the
+    feature. The first step is the whole cohort.
     """
     features, classes = patients.shape[1], len(bounds) - 1
-    steps = np.empty((features + 1 + 4 * len(patients), 1 + classes), np.int64)
+    steps = np.empty((features + 1 + 4 * len(patients), 1 + 2 * classes), np.int64)
     ends = np.zeros(len(patients) + 1, np.int64)
     rows, is_open = np.empty_like(everyone), np.empty(features, np.bool_)
     sides, spans = np.empty((3, classes), np.int64), np.empty((classes, 2), np.int64)
@@ -96,7 +98,7 @@ def grow_paths(
         for feature in range(features):
             is_open[feature] = patients[patient, feature] >= 0
         top_score, group = -np.inf, 0
-        while np.count_nonzero(steps[step, 1:]) > 1:
+        while np.count_nonzero(steps[step, 1 : 1 + classes]) > 1:
             best, best_gain = -1, -np.inf
             for feature in range(features):
                 if not is_open[feature]:
@@ -133,11 +135,12 @@ def grow_paths(
                     rows, 0, tests, test, first, stop
                 )
                 sides[2, outcome] = count_span(rows, 0, known, best, first, stop)
+                steps[step + 1, 1 + classes + outcome] = sides[2, outcome]
                 sides[1, outcome] = sides[2, outcome] - sides[0, outcome]
             if not as_published and _bayes_gain(sides, table) < WEAKEST_SPLIT:
                 break
             score = best_gain + (
-                log_marginal(steps[step, 1:], table) if criterion == Criterion.BAYES else 0.0
+                log_marginal(steps[step, 1 : 1 + classes], table) if criterion == Criterion.BAYES else 0.0
             )
             step += 1
             steps[step, 0], is_open[best] = best, False
@@ -167,17 +170,30 @@ def _narrow(rows: Bits, tests: Bits, test: int, spans: Ints) -> None:
 
 
 @kernel
-def shrink_along(steps: Ints, ends: Ints, base_rates: Floats, strength: float) -> Floats:
-    """Each path's estimate, when every step counts the one before it as `strength` more patients."""
-    probabilities = np.empty((len(ends) - 1, len(base_rates)))
+def shrink_along(steps: Ints, ends: Ints, is_telling: Flags, base_rates: Floats, strength: float) -> Floats:
+    """Each path's estimate, when every step counts the one before it as `strength` more patients.
+
+    `is_telling` marks the features whose blanks must be allowed for.
+    """
+    classes = len(base_rates)
+    probabilities, masses = np.empty((len(ends) - 1, classes)), np.empty(classes)
     for path in range(len(probabilities)):
-        for outcome in range(len(base_rates)):
-            probabilities[path, outcome] = base_rates[outcome]
+        for outcome in range(classes):
+            probabilities[path, outcome], masses[outcome] = (
+                base_rates[outcome],
+                steps[ends[path], 1 + outcome],
+            )
         for step in range(ends[path] + 1, ends[path + 1]):
-            weight = strength
-            for outcome in range(len(base_rates)):
-                weight += steps[step, 1 + outcome]
-            for outcome in range(len(base_rates)):
+            before, kept = steps[step - 1, 1 : 1 + classes], steps[step, 1 : 1 + classes]
+            carry_down(
+                masses,
+                before,
+                steps[step, 1 + classes :] if is_telling[steps[step, 0]] else before,
+                kept,
+                masses,
+            )
+            scale, weight = rows_per_mass(masses, kept), strength + kept.sum()
+            for outcome in range(classes):
                 prior = strength * probabilities[path, outcome]
-                probabilities[path, outcome] = (steps[step, 1 + outcome] + prior) / weight
+                probabilities[path, outcome] = (scale * masses[outcome] + prior) / weight
     return probabilities

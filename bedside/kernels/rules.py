@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from bedside.arrays import Bits, Floats, Ints, States
+from bedside.arrays import Bits, Flags, Floats, Ints, States
 from bedside.kernels.bits import popcount
+from bedside.kernels.blanks import carry_down
 from bedside.kernels.compile import kernel
 from bedside.kernels.graph import CHILD, FEATURE, KIND, count_branches
 
@@ -12,8 +13,30 @@ UNMET = 1e-12
 
 
 @kernel
+def cell_masses(nodes: Ints, counts: Ints, starts: Ints, is_telling: Flags) -> Floats:
+    """How many patients of each class each cell stands for, allowing for the blanks of telling features."""
+    masses, known = np.zeros(counts.shape), np.empty(counts.shape[1], np.int64)
+    for outcome in range(len(known)):
+        masses[0, outcome] = counts[0, outcome]
+    for cell in range(len(nodes)):
+        feature, first = nodes[cell, FEATURE], nodes[cell, CHILD]
+        if feature >= 0:
+            stop = first + count_branches(starts, feature, nodes[cell, KIND])
+            for outcome in range(len(known)):
+                known[outcome] = (
+                    counts[first:stop, outcome].sum() if is_telling[feature] else counts[cell, outcome]
+                )
+            for child in range(first, stop):
+                carry_down(masses[cell], counts[cell], known, counts[child], masses[child])
+        elif first:
+            for outcome in range(len(known)):
+                masses[first, outcome] += masses[cell, outcome]
+    return masses
+
+
+@kernel
 def shrink_cells(
-    nodes: Ints, counts: Ints, starts: Ints, base_rates: Floats, strength: float, borrowed: float
+    nodes: Ints, counts: Floats, starts: Ints, base_rates: Floats, strength: float, borrowed: float
 ) -> Floats:
     """Each cell's probabilities, followed by the number of patients that they are worth.
 

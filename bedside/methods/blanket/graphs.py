@@ -20,7 +20,7 @@ _WORTH_KEEPING = 5.0
 
 
 class Graph(NamedTuple):
-    # See `models.kernels.graph`. A feature is a node of the blanket.
+    # See `bedside.kernels.graph`. A feature is a node of the blanket.
     nodes: Ints
     counts: Ints
     score: float

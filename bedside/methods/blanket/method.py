@@ -43,6 +43,8 @@ class MarkovBlanket(DiscreteMethod):
     """For `stop=settled`: the quiet steps in a row that end the search."""
     max_variables: int = Field(default=MAX_NODES - 1, ge=1, le=MAX_NODES - 1)
     """A wider cohort is first screened down to this many variables."""
+    fall_back: bool = True
+    """For a combination of values that nobody had, use a broader group if the paper's prior misleads."""
     temper: bool = True
     """Where screened variables outnumber the rows, draw predictions toward the cohort's rate."""
     seed: int = Field(default=0, ge=0, lt=2**32)
@@ -85,7 +87,8 @@ class MarkovBlanket(DiscreteMethod):
         self, cohort: Cohort, bins: Bins, states: States, known: Arrays | None
     ) -> tuple[Search, Graphs]:
         arities = np.concatenate([[len(cohort.class_counts)], bins.arities])
-        sample = index_rows(states, arities, class_offsets(cohort, states[0]), self.structure == "local")
+        offsets = class_offsets(cohort, states[0])
+        sample = index_rows(states, arities, offsets, self.structure == "local", self.fall_back)
         graphs = Graphs(sample, np.concatenate([[False], bins.is_number]))
         return Search(sample, graphs, self._limits, known), graphs
 

@@ -1,7 +1,7 @@
 """A fitted blanket model: from the structures found for a patient to an answer."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import sqrt
 
 import numpy as np
@@ -12,12 +12,15 @@ from bedside.methods.blanket.rules import BlanketRules
 from bedside.methods.blanket.search import Search, Structures
 from bedside.methods.cuts import cuts_in
 from bedside.methods.method import Explanation, Predictor
+from bedside.methods.spread import Spread
 from bedside.odds import normal_interval, softmax
 from bedside.prepare.bins import Bins
 from bedside.results import Blanket, Evidence
 
 # The rules shown are those of this many structures.
 _RULES_FROM = 3
+# Each costs a search.
+_SPREAD_ROWS = 1500
 
 
 class BlanketPredictor(Predictor):
@@ -62,7 +65,8 @@ class BlanketPredictor(Predictor):
         if self._rules:
             evidence["rules"] = [*self._rules(found.parents[_heaviest(found, _RULES_FROM)], states)]
         used = [self.cohort.schema.columns[name] for name in evidence["importance"]]
-        interval = _interval(found, weights, self.event_or_default(event))
+        event = self.event_or_default(event)
+        interval = _interval(found, weights, event, self._spread.variance(patient, event))
         return Explanation(found.average, interval, used, evidence)
 
     def heaviest(self, patient: Floats, most: int) -> tuple[Floats, Evidence]:
@@ -75,6 +79,10 @@ class BlanketPredictor(Predictor):
         found = [self._find(states) for states in self._states(patients)]
         return np.array([[self._tempered(each, power).average for each in found] for power in powers])
 
+    @cached_property
+    def _spread(self) -> Spread:
+        return Spread.of(self, _SPREAD_ROWS)
+
     def _states(self, patients: Floats) -> Ints:
         states = np.zeros((len(patients), len(self._names)), np.int64)
         states[:, 1:] = self._bins.states(patients)
@@ -84,8 +92,8 @@ class BlanketPredictor(Predictor):
         found = self._search(states)
         if not self._average:
             best = [int(found.scores.argmax())]
-            parents, scores, beliefs, chances, _ = found
-            found = Structures(parents[best], scores[best], beliefs[best], chances[best], chances[best[0]])
+            parents, scores, variances, chances, _ = found
+            found = Structures(parents[best], scores[best], variances[best], chances[best], chances[best[0]])
         return found if self._power == 1 else self._tempered(found, self._power)
 
     def _tempered(self, found: Structures, power: float) -> Structures:
@@ -93,7 +101,7 @@ class BlanketPredictor(Predictor):
         prior = np.log(self.cohort.base_rates)
         predictions = softmax(prior + power * (np.log(found.predictions) - prior))
         average = (_weights(found)[:, None] * predictions).sum(axis=0)
-        return Structures(found.parents, found.scores, power * found.beliefs, predictions, average)
+        return Structures(found.parents, found.scores, power * found.variances, predictions, average)
 
     def _evidence(self, found: Structures, weights: Floats, most: int) -> Evidence:
         order = _heaviest(found, most)
@@ -136,13 +144,13 @@ def _weights(found: Structures) -> Floats:
     return weights
 
 
-def _interval(found: Structures, weights: Floats, event: int) -> tuple[float, float]:
-    """Normal in the log odds: the variance within each structure, plus the spread between them."""
+def _interval(found: Structures, weights: Floats, event: int, within: float) -> tuple[float, float]:
+    """Normal in the log odds: each structure's variance, the spread between them, and that within a group."""
     others = np.arange(len(found.average)) != event
     rest = found.predictions[:, others].sum(axis=1)
     # How the event's log odds change with each class's log weight.
     slopes = np.where(others, found.predictions / rest[:, None], 1)
     centre = float(np.log(found.average[event] / found.average[others].sum()))
     spread = np.log(found.predictions[:, event] / rest) - centre
-    variance = weights @ ((slopes**2 * found.beliefs[:, len(others) :]).sum(axis=1) + spread**2)
-    return normal_interval(float(found.average[event]), sqrt(variance))
+    variance = weights @ ((slopes**2 * found.variances).sum(axis=1) + spread**2)
+    return normal_interval(float(found.average[event]), sqrt(variance + within))

@@ -1,7 +1,7 @@
 """Reading the decision graphs of a patient's heaviest blankets as rules about the outcome."""
 
-from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -25,10 +25,11 @@ class BlanketRules:
     """
 
     def __init__(self, cohort: Cohort, bins: Bins, graphs: Graphs) -> None:
-        self._cohort, self._bins, self._graphs = cohort, bins, graphs
-        self._routes = lru_cache(512)(self._find_routes)
-        self._counts = lru_cache(4096)(self._count)
-        self._applied = lru_cache(4096)(self._apply)
+        self._cohort, self._bins = cohort, bins
+        # None of these holds `self`, so dropping the model frees its cohort without the cycle collector.
+        self._counts = lru_cache(4096)(partial(_count, RowIndex.of(bins, cohort)))
+        found = lru_cache(512)(partial(_find_routes, graphs, bins, len(cohort.class_counts)))
+        self._applied = lru_cache(4096)(partial(_apply, found, self._counts))
 
     def __call__(self, structures: Ints, patient: Ints) -> list[Rule]:
         """The distinct rules of these structures, in their order, with each one's outcome first."""
@@ -54,51 +55,55 @@ class BlanketRules:
             pooled,
         )
 
-    def _apply(self, node: int, parents: int, states: tuple[int, ...]) -> tuple[tuple[Test, ...], Counts]:
-        """A family's tests of the patient, none if it has no bearing here, and their pooled counts."""
-        by_class = self._routes(node, parents)
-        taken = [next(route for route in found if _meets(states, route.tests)) for found in by_class]
-        if node == OUTCOME:
-            to_leaf = [self._counts(route.tests) for route in by_class[0] if route.leaf == taken[0].leaf]
-            return taken[0].tests, tuple(map(sum, zip(*to_leaf, strict=True)))
-        if len({route.leaf for route in taken}) == 1:
-            return (), ()
-        allowed: dict[int, tuple[int, ...]] = {node - 1: (states[node - 1],)}
-        for feature, passing in (test for route in taken for test in route.tests):
-            allowed[feature] = tuple(state for state in allowed.get(feature, passing) if state in passing)
-        tests = tuple(sorted(allowed.items()))
-        return tests, self._counts(tests)
 
-    def _find_routes(self, node: int, parents: int) -> list[list[Route]]:
-        """The graph's routes under each class. The outcome's own graph has only one set."""
-        graph = self._graphs.grow(node, parents)
-        assert graph is not None
-        classes = 1 if node == OUTCOME else len(self._cohort.class_counts)
-        return [self._routes_given(graph.nodes, outcome) for outcome in range(classes)]
+def _apply(
+    find_routes: Callable[[int, int], list[list[Route]]],
+    count: Callable[[tuple[Test, ...]], Counts],
+    node: int,
+    parents: int,
+    states: tuple[int, ...],
+) -> tuple[tuple[Test, ...], Counts]:
+    """A family's tests of the patient, none if it has no bearing here, and their pooled counts."""
+    by_class = find_routes(node, parents)
+    taken = [next(route for route in found if _meets(states, route.tests)) for found in by_class]
+    if node == OUTCOME:
+        to_leaf = [count(route.tests) for route in by_class[0] if route.leaf == taken[0].leaf]
+        return taken[0].tests, tuple(map(sum, zip(*to_leaf, strict=True)))
+    if len({route.leaf for route in taken}) == 1:
+        return (), ()
+    allowed: dict[int, tuple[int, ...]] = {node - 1: (states[node - 1],)}
+    for feature, passing in (test for route in taken for test in route.tests):
+        allowed[feature] = tuple(state for state in allowed.get(feature, passing) if state in passing)
+    tests = tuple(sorted(allowed.items()))
+    return tests, count(tests)
 
-    def _routes_given(self, graph: Ints, outcome: int) -> list[Route]:
-        nodes = graph.copy()
-        for cell in np.flatnonzero(nodes[:, FEATURE] == OUTCOME):
-            nodes[cell, CHILD] += branch_of(nodes[cell, KIND], outcome)
-        # Node n is feature n − 1, and a test of the outcome becomes a plain step to its child.
-        nodes[:, FEATURE] -= 1
-        root = 0
-        while nodes[root, FEATURE] < 0 and nodes[root, CHILD]:
-            root = int(nodes[root, CHILD])
-        nodes[0] = nodes[root]
-        return [Route(tests, leaf or root) for tests, leaf in routes(nodes, self._bins)]
 
-    def _count(self, tests: tuple[Test, ...]) -> Counts:
-        index = self._index
-        everyone = np.bitwise_or.reduce(index.classes)
-        rows = everyone.copy()
-        for feature, states in tests:
-            rows &= np.bitwise_or.reduce(index.tests[index.starts[feature] + states])
-        return tuple(class_counts(rows, everyone[None], index.classes)[0].tolist())
+def _find_routes(graphs: Graphs, bins: Bins, classes: int, node: int, parents: int) -> list[list[Route]]:
+    """The graph's routes under each class. The outcome's own graph has only one set."""
+    graph = graphs.grow(node, parents)
+    assert graph is not None
+    return [_routes_given(graph.nodes, bins, outcome) for outcome in range(1 if node == OUTCOME else classes)]
 
-    @cached_property
-    def _index(self) -> RowIndex:
-        return RowIndex.of(self._bins, self._cohort)
+
+def _routes_given(graph: Ints, bins: Bins, outcome: int) -> list[Route]:
+    nodes = graph.copy()
+    for cell in np.flatnonzero(nodes[:, FEATURE] == OUTCOME):
+        nodes[cell, CHILD] += branch_of(nodes[cell, KIND], outcome)
+    # Node n is feature n − 1, and a test of the outcome becomes a plain step to its child.
+    nodes[:, FEATURE] -= 1
+    root = 0
+    while nodes[root, FEATURE] < 0 and nodes[root, CHILD]:
+        root = int(nodes[root, CHILD])
+    nodes[0] = nodes[root]
+    return [Route(tests, leaf or root) for tests, leaf in routes(nodes, bins)]
+
+
+def _count(index: RowIndex, tests: tuple[Test, ...]) -> Counts:
+    everyone = np.bitwise_or.reduce(index.classes)
+    rows = everyone.copy()
+    for feature, states in tests:
+        rows &= np.bitwise_or.reduce(index.tests[index.starts[feature] + states])
+    return tuple(class_counts(rows, everyone[None], index.classes)[0].tolist())
 
 
 def _meets(states: tuple[int, ...], tests: Iterable[Test]) -> bool:

@@ -42,23 +42,33 @@ class Structures(NamedTuple):
     parents: Ints
     # Over the empty graph's.
     scores: Floats
-    beliefs: Floats
+    # Of each class's log weight.
+    variances: Floats
     predictions: Floats
     average: Floats
 
 
-def index_rows(states: States, arities: Ints, offsets: Floats, is_local: bool = False) -> Sample:
+def index_rows(
+    states: States, arities: Ints, offsets: Floats, is_local: bool = False, falls_back: bool = False
+) -> Sample:
     """From (nodes, rows) with no gaps, the outcome first."""
     bits = np.concatenate([one_hot(codes, arity) for codes, arity in zip(states, arities, strict=True)])
     starts = np.concatenate([[0], np.cumsum(arities)])
     log_factorials = marginal_table(1.0, 1, states.shape[1] + int(arities.max()))[0].copy()
     return Sample(
-        states.astype(np.uint16, order="C"), arities.copy(), bits, starts, log_factorials, offsets, is_local
+        states.astype(np.uint16, order="C"),
+        arities.copy(),
+        bits,
+        starts,
+        log_factorials,
+        offsets,
+        is_local,
+        falls_back,
     )
 
 
 def empty_caches(sample: Sample, families: int) -> Caches:
-    factors = empty_memo(_FACTORS, _FACTORS * 2 * sample.arities[OUTCOME])
+    factors = empty_memo(_FACTORS, _FACTORS * 3 * sample.arities[OUTCOME])
     values = families * _VALUES_EACH + max(map(largest_graph, sample.arities.tolist()))
     return Caches(empty_memo(families, values), factors, np.full(2, ABSENT))
 

@@ -1,17 +1,19 @@
 """One decision path for each patient (Visweswaran and others, 2015)."""
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
 
 from bedside.arrays import Arrays, Floats, Ints, States, nest, unnest
 from bedside.cohort import Cohort
-from bedside.interval import CHOSEN_WORTH, MOST_BORROWED, beta_interval
+from bedside.interval import CHOSEN_WORTH, MOST_BORROWED, patient_interval
 from bedside.kernels.path import Criterion, grow_paths, shrink_along
 from bedside.kernels.scores import marginal_table
+from bedside.methods.blanks import blank_notes, telling_blanks
 from bedside.methods.cuts import cuts_in
 from bedside.methods.method import Explanation, Predictor
+from bedside.methods.spread import Spread
 from bedside.prepare.bins import Bins
 from bedside.prepare.index import RowIndex
 from bedside.prepare.shrinkage import ShrunkMethod
@@ -34,20 +36,22 @@ class DecisionPath(ShrunkMethod):
 
     def try_strengths(self, training: Cohort, patients: Floats, strengths: Floats) -> Floats:
         bins = self.bins(training)
-        steps, ends = PathPredictor(training, self, bins, 0.0).grow(bins.states(patients))
-        return np.array([shrink_along(steps, ends, training.base_rates, strength) for strength in strengths])
+        predictor = PathPredictor(training, self, bins, 0.0)
+        steps, ends = predictor.grow(bins.states(patients))
+        return np.array([predictor.shrunk(steps, ends, strength) for strength in strengths])
 
 
 class PathPredictor(Predictor):
     def __init__(self, cohort: Cohort, method: DecisionPath, bins: Bins, strength: float) -> None:
         super().__init__(cohort)
-        self.notes = method.notes(cohort)
         self._bins = bins
         self._strength = strength
         self._as_published = method.estimate == "paper"
         self._columns = bins.columns.tolist()
         self._condition = cache(lambda feature, state: bins.condition(feature, [state]))
         index, classes = RowIndex.of(bins, cohort), len(cohort.class_counts)
+        self._is_telling = telling_blanks(index) & (not self._as_published)
+        self.notes = method.notes(cohort) + blank_notes(bins, self._is_telling)
         everyone = np.bitwise_or.reduce(index.classes, keepdims=True)
         self._search = (
             index.tests,
@@ -78,7 +82,7 @@ class PathPredictor(Predictor):
         states = self._bins.states(patient[None])
         steps, ends = self.grow(states)
         probabilities = self._estimate(steps, ends)[0]
-        features, counts = steps[1:, 0].tolist(), steps[-1, 1:].tolist()
+        features, counts = steps[1:, 0].tolist(), steps[-1, 1 : 1 + len(probabilities)].tolist()
         findings, rates, classes = (
             states[0].tolist(),
             probabilities.tolist(),
@@ -90,16 +94,25 @@ class PathPredictor(Predictor):
             "probabilities": dict(zip(classes, rates, strict=True)),
         }
         weight = sum(counts) + (1 if self._as_published else min(self._strength, MOST_BORROWED))
+        event = self.event_or_default(event)
+        variance = self._spread.variance(patient, event)
         return Explanation(
             probabilities,
-            beta_interval(rates[self.event_or_default(event)], weight * CHOSEN_WORTH if features else weight),
+            patient_interval(rates[event], weight * CHOSEN_WORTH if features else weight, variance),
             [self._columns[feature] for feature in features],
             {"paths": [path]},
         )
 
+    def shrunk(self, steps: Ints, ends: Ints, strength: float) -> Floats:
+        return shrink_along(steps, ends, self._is_telling, self.cohort.base_rates, strength)
+
+    @cached_property
+    def _spread(self) -> Spread:
+        return Spread.of(self)
+
     def _estimate(self, steps: Ints, ends: Ints) -> Floats:
         if not self._as_published:
-            return shrink_along(steps, ends, self.cohort.base_rates, self._strength)
-        counts = steps[ends[1:] - 1, 1:]
+            return self.shrunk(steps, ends, self._strength)
+        counts = steps[ends[1:] - 1, 1 : 1 + len(self.cohort.class_counts)]
         smoothed: Floats = (counts + 1 / counts.shape[1]) / (counts.sum(axis=1, keepdims=True) + 1)
         return smoothed

@@ -45,7 +45,8 @@ class BayesianRules(ShrunkMethod):
         return {**nest("bins", bins.arrays()), "nodes": nodes, "strength": self.choose_strength(cohort)}
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> RulePredictor:
-        rules = RuleSet(cohort, Bins.restore(cohort.schema, unnest("bins", learnt)), learnt["nodes"])
+        bins = Bins.restore(cohort.schema, unnest("bins", learnt))
+        rules = RuleSet(cohort, bins, learnt["nodes"], allows_for_blanks=self.estimate != "paper")
         notes = self.notes(cohort)
         if len(cohort) > SEARCH_ROWS:
             notes += (f"The rules were found in a sample of {SEARCH_ROWS:,} rows, and counted in all.",)

@@ -5,19 +5,21 @@ from functools import cache, cached_property
 import numpy as np
 
 from bedside.arrays import Floats, Ints
-from bedside.interval import CHOSEN_WORTH, beta_interval
+from bedside.interval import CHOSEN_WORTH, patient_interval
 from bedside.kernels.rules import UNMET
+from bedside.methods.blanks import blank_notes
 from bedside.methods.cuts import cuts_in
 from bedside.methods.method import Explanation, Predictor
 from bedside.methods.rules.routes import make_rule
 from bedside.methods.rules.rule_set import Estimates, RuleSet
+from bedside.methods.spread import Spread
 from bedside.results import Rule
 
 
 class RulePredictor(Predictor):
     def __init__(self, rules: RuleSet, estimates: Estimates, notes: tuple[str, ...]) -> None:
         super().__init__(rules.cohort)
-        self.notes = notes
+        self.notes = notes + blank_notes(rules.bins, rules.is_telling)
         self._set = rules
         self._estimates = estimates
         columns = rules.bins.columns.tolist()
@@ -37,16 +39,19 @@ class RulePredictor(Predictor):
         """A complete patient meets one rule. With gaps, the evidence is every rule that is still possible."""
         mixed, bits = self._set.apply(patient[None], self._estimates)
         probabilities = mixed[0]
-        risk = float(probabilities[self.event_or_default(event)])
+        event = self.event_or_default(event)
+        risk, variance = float(probabilities[event]), self._spread.variance(patient, event)
         columns = self._set.bins.columns
         known = columns[~np.isnan(patient[columns]) | (self._set.bins.blank_states >= 0)].tolist()
         if len(columns) and not known:
-            return Explanation(probabilities, beta_interval(risk, len(self.cohort)), (), {"rules": []})
+            return Explanation(
+                probabilities, patient_interval(risk, len(self.cohort), variance), (), {"rules": []}
+            )
         possible = np.flatnonzero(np.unpackbits(bits.view(np.uint8), bitorder="little")).tolist()
         tested = set().union(*(self._tested[rule] for rule in possible))
         return Explanation(
             probabilities,
-            beta_interval(risk, self._worth(possible) * (CHOSEN_WORTH if tested else 1)),
+            patient_interval(risk, self._worth(possible) * (CHOSEN_WORTH if tested else 1), variance),
             tested.intersection(known),
             {"rules": [self._rules[rule].copy() for rule in possible]},
         )
@@ -61,6 +66,10 @@ class RulePredictor(Predictor):
         coverages = np.maximum(self._set.coverages[possible], UNMET)
         worth = coverages.sum() ** 2 / (coverages**2 / self._estimates.worth[possible]).sum()
         return min(float(worth), len(self.cohort))
+
+    @cached_property
+    def _spread(self) -> Spread:
+        return Spread.of(self)
 
     @cached_property
     def _rules(self) -> list[Rule]:

@@ -76,8 +76,11 @@ def make_rule(
     cohort_rows: int,
     leaf_counts: Sequence[int],
 ) -> Rule:
-    """`counts` are the rows that meet the conditions, and `leaf_counts` those of all routes to the leaf."""
-    predicted = max(range(len(classes)), key=probabilities.__getitem__)
+    """`counts` are the rows that meet the conditions, and `leaf_counts` those of all routes to the leaf.
+
+    A rule names the class that most of its own patients had, even where shrinking leaves another likelier.
+    """
+    predicted = max(range(len(classes)), key=lambda outcome: (counts[outcome], probabilities[outcome]))
     against = sum(probability for outcome, probability in enumerate(probabilities) if outcome != predicted)
     rule: Rule = {
         "conditions": conditions,

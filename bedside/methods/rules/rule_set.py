@@ -8,8 +8,9 @@ from bedside.arrays import Bits, Floats, Ints
 from bedside.cohort import Cohort
 from bedside.interval import MOST_BORROWED
 from bedside.kernels.bits import class_counts, pack
-from bedside.kernels.rules import mix_rules, shrink_cells
+from bedside.kernels.rules import cell_masses, mix_rules, shrink_cells
 from bedside.kernels.walk import count_cells
+from bedside.methods.blanks import telling_blanks
 from bedside.methods.rules.routes import Route, Test, routes
 from bedside.prepare.bins import Bins
 from bedside.prepare.index import RowIndex
@@ -25,7 +26,7 @@ class Estimates(NamedTuple):
 class RuleSet:
     """The rules are ordered from the most widely met."""
 
-    def __init__(self, cohort: Cohort, bins: Bins, nodes: Ints) -> None:
+    def __init__(self, cohort: Cohort, bins: Bins, nodes: Ints, allows_for_blanks: bool = True) -> None:
         self.cohort, self.bins, self.nodes = cohort, bins, nodes
         self._index = index = RowIndex.of(bins, cohort)
         self._everyone = np.bitwise_or.reduce(index.classes, keepdims=True)
@@ -36,8 +37,13 @@ class RuleSet:
         self.cell_counts = count_cells(nodes, bins.states(cohort.values), cohort.outcomes, len(index.classes))
         self.routes = [found[rule] if counts[rule].any() else self._unmet(found[rule]) for rule in order]
         self.counts: Ints = counts[order]
-        self.coverages: Floats = self.counts.sum(axis=1) / len(cohort)
         self._leaves = np.array([route.leaf for route in self.routes])
+        self.is_telling = telling_blanks(index) & allows_for_blanks
+        masses = cell_masses(nodes, self.cell_counts, index.starts, self.is_telling)
+        # How many patients each row of a cell stands for, and its counts in the masses' proportions.
+        weights = np.maximum(masses.sum(axis=1), 1) / np.maximum(self.cell_counts.sum(axis=1), 1)
+        self._fair_counts = masses / weights[:, None]
+        self.coverages: Floats = self.counts.sum(axis=1) * weights[self._leaves] / len(cohort)
         self._allowed = self._rules_by_state()
 
     def count(self, tests: tuple[Test, ...]) -> Ints:
@@ -79,13 +85,13 @@ class RuleSet:
 
     def smoothed(self, prior: float) -> Estimates:
         """From each leaf alone, with `prior` more patients in each class."""
-        counts = self.cell_counts[self._leaves] + prior
+        counts = self._fair_counts[self._leaves] + prior
         return Estimates(counts / counts.sum(axis=1, keepdims=True), counts.sum(axis=1))
 
     def shrunk(self, strength: float) -> Estimates:
         cells = shrink_cells(
             self.nodes,
-            self.cell_counts,
+            self._fair_counts,
             self._index.starts,
             self.cohort.base_rates,
             strength,

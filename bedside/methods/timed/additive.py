@@ -68,6 +68,7 @@ def learn_additive(timeline: Timeline, most_pairs: int = TimedAdditive().pairs) 
         "coefficients": np.array([fit.coefficients for fit in fits]),
         "drifting": of_event.drifting,
         "covariance": of_event.covariance,
+        "centre": of_event.centre,
         "offsets": np.zeros_like(timeline.hazards),
     }
     learnt["offsets"] = exposure.offsets(*AdditiveHazards(timeline, learnt).lifts_and_shares(sample.values))
@@ -89,7 +90,7 @@ class AdditiveHazards(Hazards):
         self._factors = Factors(terms, **unnest("factors", learnt))
         self._pairs = Pairs(terms, **unnest("pairs", learnt))
         self._drifting, self._covariance = learnt["drifting"], learnt["covariance"]
-        self._offsets = learnt["offsets"]
+        self._offsets, self._centre = learnt["offsets"], learnt["centre"]
         # Scaled so that the squares of a steady part and of a drift add up to their variance over the steps.
         scales = np.array([1, 3**-0.5])
         self._phases = timeline.phases / scales[1]
@@ -120,7 +121,7 @@ class AdditiveHazards(Hazards):
         own = known[..., 0] * scales.sum(axis=1) + known[..., 1] * (scales * self._phases).sum(axis=1)
 
         self._factors.fill(design, positions)
-        row = self._pairs.design(design, positions)[0, :-1]
+        row = self._pairs.design(design, positions)[0, :-1] - self._centre
         points = np.hstack(
             [np.tile(row, (len(timing), 1)), self._event_phases[:, None] * row[self._drifting]]
         )

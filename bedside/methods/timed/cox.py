@@ -49,11 +49,13 @@ class Cox(Method):
             list(_regress(terms, sample, exposure.weights, cause, PENALTIES[: best + 1]))[-1]
             for cause, best in enumerate(_best_penalties(sample, timeline))
         ]
+        events = exposure.events(cohort.schema.outcome.event_index).sum(axis=1)
         learnt = {
             "ends": timeline.ends,
             **nest("design", design.arrays()),
             "coefficients": np.array([coefficients for coefficients, _ in fits]),
             "covariance": fits[cohort.schema.outcome.event_index][1],
+            "centre": events @ terms / max(1, events.sum()),
             "offsets": np.zeros_like(timeline.hazards),
         }
         learnt["offsets"] = exposure.offsets(*_CoxHazards(timeline, learnt).lifts_and_shares(sample.values))
@@ -112,7 +114,7 @@ class _CoxHazards(Hazards):
         self._design = Design(**unnest("design", learnt))
         self.columns = np.unique(self._design.columns)
         self._slopes, self._covariance = learnt["coefficients"].T, learnt["covariance"]
-        self._offsets = learnt["offsets"]
+        self._offsets, self._centre = learnt["offsets"], learnt["centre"]
         self._all_unknown = self._terms(np.full((1, timeline.cohort.values.shape[1]), np.nan))[1].clip(1e-300)
 
     def lifts(self, patients: Floats) -> Floats:
@@ -129,7 +131,7 @@ class _CoxHazards(Hazards):
         np.add.at(parts, places, terms[0, is_known, None] * design.implied(is_known, self._slopes))
         parts *= summed_out(self.timeline, self.timeline.timing[0], variances[0]).sum(axis=1)
         strengths = design.variances * (self._slopes**2).sum(axis=1)
-        variance = np.einsum("i,ij,j", terms[0], self._covariance, terms[0])
+        variance = np.einsum("i,ij,j", terms[0] - self._centre, self._covariance, terms[0] - self._centre)
         return HazardEstimate(
             self._lifts(terms, variances)[0][0],
             np.full(len(self.timeline.horizons), variance),

@@ -26,6 +26,8 @@ class Regression(NamedTuple):
     # The columns that drift, and the covariance of all the steady coefficients followed by their drifts.
     drifting: Ints
     covariance: Floats
+    # The mean row among the events: there the hazard is as sure as the cohort's own.
+    centre: Floats
     # Each row's events, as fitted.
     expected: Floats
 
@@ -58,7 +60,10 @@ def regress(prior: Prior, design: Floats, exposure: Exposure, cause: int, phases
             drift = (sizes + _DRIFT) / (determined[width:].sum() + 1)
     drifts = np.zeros(width)
     drifts[drifting] = coefficients[width:]
-    return Regression(np.array([coefficients[:width], drifts]), drifting, covariance, expected.sum(axis=1))
+    centre = observed[:width] / max(1, counts.sum())
+    return Regression(
+        np.array([coefficients[:width], drifts]), drifting, covariance, centre, expected.sum(axis=1)
+    )
 
 
 def _clearest(design: Floats, exposure: Exposure, events: Floats) -> Ints:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from bedside.methods.blanket.method import MarkovBlanket
+from bedside.methods.spread import Spread
 from tests.blankets import arcs_of, cohort_of, random_rows
 from tests.cohorts import make_cohort, random_cohort
 from tests.naive import blanket as naive
@@ -14,7 +15,9 @@ PATIENTS = [(1, 2, 0, 3, 1), (None, 0, 1, None, 2), (None,) * 5]
 
 @pytest.mark.parametrize("patient", PATIENTS)
 def test_the_answer_is_recomputed_from_the_structures_returned(patient):
-    probabilities, (low, high), used, evidence = MarkovBlanket().fit(COHORT).explain(np.array(patient, float))
+    probabilities, (low, high), used, evidence, *_ = (
+        MarkovBlanket().fit(COHORT).explain(np.array(patient, float))
+    )
     network, blankets = naive.Network(ROWS, ARITIES), evidence["blankets"]
     structures = [arcs_of(blanket) for blanket in blankets]
     scores = np.array([network.score(structure) for structure in structures])
@@ -47,7 +50,8 @@ def test_the_heaviest_few_are_the_start_of_the_full_answer():
     assert probabilities.tolist() == full.probabilities.tolist()
 
 
-def test_the_interval_of_one_structure_approximates_draws_of_its_parameters():
+def test_the_interval_of_one_structure_approximates_draws_of_its_parameters(monkeypatch):
+    monkeypatch.setattr(Spread, "variance", lambda *_: 0.0)
     random = np.random.default_rng(0)
     rows = random_rows(3000, ARITIES, seed=1)
     predictor, patient = MarkovBlanket(average=False).fit(cohort_of(rows, ARITIES)), rows[0, 1:].tolist()
@@ -111,7 +115,7 @@ def test_noise_with_more_variables_than_rows_gives_no_confident_answer():
     assert -np.log(predictor.probabilities(patients)).mean() < np.log(2) + 0.1
     assert -np.log(MarkovBlanket(temper=False).fit(cohort).probabilities(patients)).mean() > 1
     assert "tempered" in predictor.notes[-1]
-    probabilities, (low, high), _, evidence = predictor.explain(patients[0])
+    probabilities, (low, high), _, evidence, *_ = predictor.explain(patients[0])
     shown = sum(blanket["weight"] * blanket["probabilities"]["c1"] for blanket in evidence["blankets"])
     assert shown == pytest.approx(probabilities[1])
     assert low < shown < high

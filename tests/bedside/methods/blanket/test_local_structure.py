@@ -54,7 +54,7 @@ def test_scores_and_averages_match_the_naive_twin(seed):
     network, predictor = local_network(rows, arities), LOCAL.fit(cohort_of(rows, arities))
     selector = MarkovBlanket(structure="local", average=False).fit(cohort_of(rows, arities))
     for patient in (rows[0, 1:].tolist(), [None, *rows[1, 2:].tolist()]):
-        probabilities, _, _, evidence = predictor.explain(np.array(patient, float))
+        probabilities, _, _, evidence, *_ = predictor.explain(np.array(patient, float))
         scores = {arcs_of(blanket): blanket["log_score"] for blanket in evidence["blankets"]}
         assert scores == pytest.approx({structure: network.score(structure) for structure in scores})
         assert probabilities == pytest.approx(network.average(list(scores), patient))

@@ -36,9 +36,9 @@ def test_rules_recount_and_cover_each_complete_patient_once(method):
     assert score(predictor, patients) == pytest.approx(np.array(by_hand))
     assert any(condition.get("missing") for rule in rules for condition in rule["conditions"])
     for rule in rules:
-        counts, best = recount(cohort, rule["conditions"]), max(rule["probabilities"].values())
+        counts, best = recount(cohort, rule["conditions"]), rule["probabilities"][rule["predicts"]]
         assert rule["counts"] == counts
-        assert rule["probabilities"][rule["predicts"]] == best
+        assert counts[rule["predicts"]] == max(counts.values())
         assert rule["certainty_factor"] == pytest.approx(best / (1 - best))
         assert rule["true_positives"] == counts[rule["predicts"]]
         assert rule["true_positives"] + rule["false_positives"] == sum(counts.values())
