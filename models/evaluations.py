@@ -2,24 +2,34 @@
 
 import time
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import Discriminator, Tag
-from sqlalchemy import select
+from sqlalchemy import Connection, bindparam, select
 
-from bedside.evaluation.plan import Design
+from bedside.evaluation.design import Design, Validation
 from bedside.evaluation.report import Evaluation
-from bedside.value import Value
+from bedside.evaluation.verdict import warning
 from models.database import Database, Insert, Write
-from models.tables.fitted_models import external_validations
+from models.fitted_models import FittedModel
+from models.tables.fitted_models import external_validations, fitted_models
+from models.tables.jobs import jobs
+
+_MOST_REMEMBERED = 1024
+_DONE_VALIDATION = select(jobs.c.id).where(
+    fitted_models.c.id == bindparam("model"), jobs.c.id == fitted_models.c.validation, jobs.c.status == "done"
+)
 
 
-class ExternalDesign(Value):
-    """Score the job's stored model on the job's cohort."""
+class ExternalDesign(Validation):
+    """Score stored models on the job's cohort: the job's own model, or several."""
+
+    models: tuple[str, ...] | None = None
 
 
 def _kind_of_design(design: Any) -> str:
-    return "folds" if "methods" in design else "external"
+    return "folds" if "methods" in dict(design) else "external"
 
 
 AnyDesign: TypeAlias = Annotated[
@@ -30,7 +40,7 @@ AnyDesign: TypeAlias = Annotated[
 
 @dataclass(frozen=True, kw_only=True)
 class ExternalValidation:
-    # The evaluation that made it.
+    # The evaluation that made it, followed by a dot and a number if it compared several models.
     id: str
     model: str
     cohort: str
@@ -38,18 +48,56 @@ class ExternalValidation:
     validated_at: float = field(default_factory=time.time)
     evaluation: Evaluation
 
+    @property
+    def evaluation_id(self) -> str:
+        return self.id.partition(".")[0]
+
 
 def validation_row(validation: ExternalValidation) -> Insert:
     return external_validations, vars(validation)
 
 
 def validation_removal(evaluation_id: str) -> Write:
-    return external_validations.delete().where(external_validations.c.id == evaluation_id)
+    ids = external_validations.c.id
+    return external_validations.delete().where(
+        (ids == evaluation_id) | ids.startswith(f"{evaluation_id}.", autoescape=True)
+    )
+
+
+class ValidationUnderWay(Exception):
+    """Another caller has just started the model's cross-validation."""
+
+
+def validation_link(model: FittedModel, evaluation_id: str) -> Write:
+    """Make this the model's own cross-validation, unless it has changed since the model was read."""
+
+    def link(connection: Connection) -> None:
+        unchanged = (
+            fitted_models.c.id == model.id,
+            fitted_models.c.validation.is_not_distinct_from(model.validation),
+        )
+        if not connection.execute(
+            fitted_models.update().where(*unchanged).values(validation=evaluation_id)
+        ).rowcount:
+            raise ValidationUnderWay
+
+    return link
 
 
 class ExternalValidations:
     def __init__(self, database: Database) -> None:
         self._database = database
+        # A finished evaluation never changes, and is large.
+        self._warnings_of = lru_cache(_MOST_REMEMBERED)(self._read_warnings)
+
+    def warnings(self, model_id: str) -> list[str]:
+        """What each of a model's answers must say, given its own cross-validation. Cheap to ask."""
+        done = self._database.read(_DONE_VALIDATION, model=model_id)
+        return list(self._warnings_of(done[0]["id"])) if done else []
+
+    def _read_warnings(self, evaluation_id: str) -> tuple[str, ...]:
+        rows = self._database.read(select(jobs.c.result).where(jobs.c.id == evaluation_id))
+        return tuple(filter(None, (warning(row["result"]) for row in rows)))
 
     def of_model(self, model_id: str) -> list[ExternalValidation]:
         """Newest first."""

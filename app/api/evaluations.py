@@ -19,6 +19,12 @@ router = keyed_router("/v1/evaluations", "Evaluations", Role.MODEL)
 _EXAMPLES = [
     {"cohort": EXAMPLE_ID, "methods": [{"name": "ensemble"}, {"name": "logistic"}], "folds": 10},
     {"cohort": EXAMPLE_ID, "model": "heart"},
+    {"cohort": EXAMPLE_ID, "models": ["heart", EXAMPLE_ID]},
+    {
+        "cohort": EXAMPLE_ID,
+        "methods": [{"name": "ensemble"}, {"name": "score", "variable": "news"}],
+        "split_by": "admitted",
+    },
 ]
 
 
@@ -29,7 +35,7 @@ async def evaluate(
     prefer: Prefer = None,
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
-    """Cross-validate methods on the same folds, or validate a stored model on a second cohort."""
+    """Cross-validate methods on the same folds, or score stored models on a second cohort."""
     return await accepted(
         call, await call.bedside.evaluations.start(request, call.caller, idempotency_key), prefer
     )

@@ -1,35 +1,42 @@
 """`bedside evaluate`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from app.cli.options import (
     METHOD_HELP,
     CohortArgument,
-    DictionaryOption,
-    EventOption,
+    CohortOptions,
     Format,
     FormatOption,
     OutcomeOption,
     WorkersOption,
+    with_shared_options,
 )
 
 
+@with_shared_options
 def evaluate(
     cohort: CohortArgument,
     outcome: OutcomeOption,
     method: Annotated[
-        list[str] | None, Option(metavar="SPEC", help=f"{METHOD_HELP} Repeat it to compare.")
+        list[str] | None,
+        Option(
+            metavar="SPEC",
+            help=f"{METHOD_HELP} Repeat it to compare; score:variable=NAME is an existing score.",
+        ),
     ] = None,
     folds: Annotated[int | None, Option(metavar="K", help="How many folds. By default 10.")] = None,
     repeats: Annotated[
         int | None, Option(metavar="N", help="How often to deal the folds. By default once.")
     ] = None,
     seed: Annotated[int | None, Option(metavar="S", help="Decides the folds. By default 0.")] = None,
-    group: Annotated[
-        str | None, Option(metavar="COLUMN", help="Keep each patient's or site's rows in one fold.")
+    split_by: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Fit on the earlier rows by this date or number, and score the later."),
     ] = None,
     learning_curve: Annotated[
         bool, Option("--learning-curve", help="Also fit on 64, 128, ... rows, and score on a held-out third.")
@@ -37,7 +44,13 @@ def evaluate(
     subgroup: Annotated[
         list[str] | None,
         Option(
-            metavar="COLUMN", help="A variable to report by; repeatable. By default age, sex, race and site."
+            metavar="COLUMN", help="A column to report by; repeatable. By default age, sex, race and site."
+        ),
+    ] = None,
+    threshold: Annotated[
+        list[float] | None,
+        Option(
+            metavar="RISK", help="Also show what an alert at this risk, such as 0.075, would do; repeatable."
         ),
     ] = None,
     max_rows: Annotated[
@@ -47,35 +60,90 @@ def evaluate(
         Path | None,
         Option(metavar="FILE", help="Fit on all of COHORT and score this second cohort, with no folds."),
     ] = None,
+    outside_outcome: Annotated[
+        str | None, Option(metavar="COLUMN", help="The second cohort's outcome, if not named as COHORT's.")
+    ] = None,
+    outside_event: Annotated[
+        str | None, Option(metavar="CLASS", help="The second cohort's event, if not coded as COHORT's.")
+    ] = None,
+    model: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Score this saved model on COHORT; repeat it to compare."),
+    ] = None,
+    confirm: Annotated[
+        bool, Option("--confirm", help="A second cohort's outcome means the same as the model's.")
+    ] = False,
+    accept_extremes: Annotated[
+        bool,
+        Option(
+            "--accept-extremes",
+            help="Also score a second cohort's rows that have far-out numbers or new levels.",
+        ),
+    ] = False,
     predictions: Annotated[
         Path | None, Option(metavar="FILE", help="Write each held-out prediction to this file, as CSV.")
     ] = None,
-    event: EventOption = None,
-    dictionary: DictionaryOption = None,
+    *,
+    reading: CohortOptions,
     output: FormatOption = Format.TEXT,
     workers: WorkersOption = None,
 ) -> None:
     """Measure how well methods predict for patients whom they have not seen."""
-    from app.cli import evaluating
+    import bedside
     from app.cli.evaluation_output import print_evaluation, write_predictions
-    from app.cli.files import check_output, open_cohort
+    from app.cli.files import check_output, say_how_read
+    from app.cli.terminal import with_progress
+    from bedside.errors import BadInput
+    from bedside.evaluation import study as studies
 
-    folding = {
+    fitting: dict[str, Any] = {
         "folds": folds,
         "repeats": repeats,
         "seed": seed,
-        "group": group,
+        "split_by": split_by,
         "learning_curve": learning_curve or None,
         "max_rows": max_rows,
     }
-    design = evaluating.read_design(method, subgroup, folding, is_outside=outside is not None)
+    unusable = fitting | {"method": method, "outside": outside} if model else fitting if outside else {}
+    for name, value in unusable.items():
+        if value is not None:
+            flag = "--model fits nothing" if model else "--outside uses no folds"
+            raise BadInput(f"{flag}, so it cannot take --{name.replace('_', '-')}.")
     if predictions:
-        check_output(predictions, [cohort, dictionary, outside])
-    past, report = open_cohort(cohort, outcome, event, dictionary)
-    if outside:
-        evaluation, columns = evaluating.validate_outside(past, report, design, method, outside, workers)
+        check_output(predictions, [cohort, reading.dictionary, outside, *(model or ())])
+    timed: dict[str, Any] = {"time": reading.time, "horizon": reading.horizon, "censored": reading.censored}
+    # The cohort keeps its own group, so that folds by site still know each patient's rows.
+    patients = bedside.read_cohort(cohort, outcome, **vars(replace(reading, group=None, no_group=False)))
+    asked: dict[str, Any] = {
+        "group": reading.group,
+        "no_group": reading.no_group,
+        "subgroups": subgroup or None,
+        "thresholds": threshold or (),
+        "confirm": confirm,
+        "accept_extremes": accept_extremes,
+    }
+
+    def show_progress(fits: Any, count: int) -> Any:
+        # Only now is the request known to be sound, so a refusal is the one thing said.
+        say_how_read(patients)
+        return with_progress(fits, count, "Evaluating")
+
+    if model:
+        models = {str(path): bedside.load(path) for path in model}
+        study, predicted = studies.validate(models, patients, **asked), models[str(model[0])].schema.outcome
     else:
-        evaluation, columns = evaluating.cross_validate(past, report, design, method, workers)
+        predicted = patients.schema.outcome
+        column = outside_outcome or predicted.name
+        second = bedside.read_cohort(outside, column, event=outside_event, **timed) if outside else None
+        study = studies.evaluate(
+            patients,
+            method or "ensemble",
+            outside=second,
+            workers=workers,
+            progress=show_progress,
+            **fitting,
+            **asked,
+        )
     if predictions:
-        write_predictions(predictions, columns())
-    print_evaluation(evaluation, past.schema, output)
+        write_predictions(predictions, study.predictions)
+    print_evaluation(study, predicted, threshold or (), output)

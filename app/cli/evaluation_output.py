@@ -1,5 +1,6 @@
 """An evaluation on standard output, and its predictions in a file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -9,26 +10,21 @@ from app.cli.evaluation_text import show_evaluation
 from app.cli.files import print_bytes, write_file
 from app.cli.options import Format
 from app.cli.terminal import notice
-from bedside.evaluation.report import Evaluation
-from bedside.evaluation.reporting import Columns
-from bedside.schema import Schema
+from bedside.evaluation.result import Study
+from bedside.evaluation.scored import Columns
+from bedside.schema import Outcome
 from bedside.tables.export import to_csv
 
 
-def print_evaluation(evaluation: Evaluation, schema: Schema, output: Format) -> None:
+def print_evaluation(study: Study, outcome: Outcome, thresholds: Sequence[float], output: Format) -> None:
     if output is Format.JSON:
-        print_bytes(to_json(evaluation) + b"\n")
+        print_bytes(to_json(study.report) + b"\n")
     elif output is Format.CSV:
-        for note in evaluation["notes"]:
+        for note in (study["conclusion"], *study["notes"]):
             notice(note)
-        rows = [
-            {"method": method["method"], "metric": name, **estimate}
-            for method in evaluation["methods"]
-            for name, estimate in method["metrics"].items()
-        ]
-        print_bytes(to_csv(pl.DataFrame(rows, infer_schema_length=None)))
+        print_bytes(to_csv(pl.DataFrame(study.metrics, infer_schema_length=None)))
     else:
-        show_evaluation(evaluation, schema)
+        show_evaluation(study.report, outcome, thresholds)
 
 
 def write_predictions(path: Path, columns: Columns) -> None:

@@ -2,25 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 
-from app.cli.result_text import event_text
 from app.cli.terminal import Page
-from bedside.evaluation.metrics import METRICS
+from app.phrases import Event
+from bedside.evaluation.curves import telling_rows
+from bedside.evaluation.metrics import METRICS, shown_metrics
 from bedside.evaluation.report import Estimate, Evaluation, MethodReport
-from bedside.schema import Schema
-from bedside.wording import condition_text
+from bedside.evaluation.sample_size import sample_size_text
+from bedside.schema import Outcome
 
 _COLUMN_WIDTH = 26
 _COMPARED = ("auc", "log_loss")
 
 
-def show_evaluation(evaluation: Evaluation, schema: Schema) -> None:
+def show_evaluation(evaluation: Evaluation, outcome: Outcome, thresholds: Sequence[float]) -> None:
     page = Page()
     methods = evaluation["methods"]
+    page.heading(evaluation["conclusion"])
     page.heading(_title(evaluation))
-    events = evaluation["classes"][evaluation["event"]]
     page.line(
-        f"{evaluation['rows']:,} patients, of whom {events:,} had the event: {event_text(schema.outcome)}."
+        f"{evaluation['rows']:,} patients, of whom {evaluation['events']:,} had the event: "
+        f"{Event.of(outcome).phrase}."
     )
+    if "sample_size" in evaluation:
+        page.line(sample_size_text(evaluation["sample_size"]))
     for some in _side_by_side(methods, page):
         page.heading("Measures, with 95% intervals")
         page.table(["", *_names(some)], _measure_rows(some), "<" * (len(some) + 1))
@@ -36,7 +40,9 @@ def show_evaluation(evaluation: Evaluation, schema: Schema) -> None:
     for method in methods:
         _show_learning(page, method)
     for method in methods:
-        _show_subgroups(page, method, schema)
+        _show_thresholds(page, method, thresholds)
+    for method in methods:
+        _show_subgroups(page, method)
     if evaluation["notes"]:
         page.heading("Notes")
         for note in evaluation["notes"]:
@@ -45,6 +51,8 @@ def show_evaluation(evaluation: Evaluation, schema: Schema) -> None:
 
 def _title(evaluation: Evaluation) -> str:
     folding = evaluation["folding"]
+    if split := evaluation.get("split"):
+        return f"Split at {split['column']} {split['at']}: fitted on {split['training_rows']:,} earlier rows"
     if folding is None:
         return "Validation on an outside cohort"
     repeats = f", {folding['repeats']} times" if folding["repeats"] > 1 else ""
@@ -63,9 +71,8 @@ def _names(methods: Sequence[MethodReport]) -> list[str]:
 
 
 def _measure_rows(methods: Sequence[MethodReport]) -> Iterator[list[str]]:
-    for name, metric in METRICS.items():
-        digits = 1 if name == "rci" else 2 if name.startswith("calibration_") else 3
-        yield [metric.title, *(_estimate(method["metrics"][name], digits) for method in methods)]
+    for name, metric in shown_metrics(methods[0]["metrics"]).items():
+        yield [metric.title, *(_estimate(method["metrics"][name], metric.digits) for method in methods)]
     yield ["Variables per answer", *(_figure(method["size"]["variables"], 1) for method in methods)]
     if any(method["size"]["rules"] for method in methods):
         yield ["Rules", *(_figure(method["size"]["rules"], 1) for method in methods)]
@@ -74,7 +81,7 @@ def _measure_rows(methods: Sequence[MethodReport]) -> Iterator[list[str]]:
 
 
 def _show_comparisons(page: Page, evaluation: Evaluation) -> None:
-    page.heading("Differences, paired by fold")
+    page.heading(f"Differences, paired by {'fold' if evaluation['folding'] else 'tenths of the patients'}")
     for pair in evaluation["comparisons"]:
         page.line(f"{pair['first']} minus {pair['second']}", indent=2)
         for name in _COMPARED:
@@ -100,22 +107,49 @@ def _show_learning(page: Page, method: MethodReport) -> None:
         )
 
 
-def _show_subgroups(page: Page, method: MethodReport, schema: Schema) -> None:
+def _show_thresholds(page: Page, method: MethodReport, asked: Sequence[float]) -> None:
+    page.heading(f"Alerts under {method['method']}")
+    page.table(
+        [
+            "Risk from",
+            "Alerts per 100",
+            "Sensitivity",
+            "Specificity",
+            "PPV",
+            "Net benefit",
+            "Alerting for all",
+        ],
+        (
+            [
+                f"{100 * row['threshold']:g}%",
+                _figure(row["alerts_per_100"], 1),
+                *(_figure(share, 2) for share in (row["sensitivity"], row["specificity"], row["ppv"])),
+                *(_figure(benefit, 3) for benefit in (row["net_benefit"], row["treat_all"])),
+            ]
+            for row in telling_rows(method["thresholds"], asked)
+        ),
+    )
+
+
+def _show_subgroups(page: Page, method: MethodReport) -> None:
     if subgroups := method["subgroups"]:
         page.heading(f"Subgroups under {method['method']}")
         page.table(
-            ["", "Patients", "Events", "Expected", "AUC"],
+            ["", "Patients", "Events", "Observed", "Estimated", "AUC"],
             (
                 [
-                    condition_text(subgroup["condition"], schema),
+                    subgroup["label"],
                     f"{subgroup['patients']:,}",
                     f"{subgroup['events']:,}",
-                    f"{subgroup['mean_risk'] * subgroup['patients']:,.1f}",
+                    *(
+                        "n/a" if rate is None else f"{rate:.1%}"
+                        for rate in (subgroup["observed"], subgroup["mean_risk"])
+                    ),
                     _estimate(subgroup["metrics"]["auc"], 2),
                 ]
                 for subgroup in subgroups
             ),
-            "<>>><",
+            "<>>>><",
         )
 
 

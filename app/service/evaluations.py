@@ -5,37 +5,58 @@ from contextlib import suppress
 from typing import Self
 
 import polars as pl
-from pydantic import model_validator
+from anyio import to_thread
+from pydantic import Field, model_validator
 from sqlalchemy.exc import IntegrityError
 
 from app.service.access.callers import Caller, Role
 from app.service.idempotency import Idempotency
 from app.service.records import JobRecords
 from bedside.errors import BadInput
-from bedside.evaluation.plan import PUBLISHING_CHECK, Design, count_trials
-from bedside.patients import translate
+from bedside.evaluation.design import MOST_METHODS, Design, Validation
+from bedside.evaluation.external import SecondCohort
+from bedside.evaluation.outcomes import AnotherOutcome
+from bedside.evaluation.plan import checked_plan, publishing_design
 from models.database import Write
 from models.errors import Conflict
-from models.evaluations import ExternalDesign, validation_removal
-from models.fitted_models import FittedModel, validation_link
+from models.evaluations import ExternalDesign, ValidationUnderWay, validation_link, validation_removal
+from models.fitted_models import FittedModel
 from models.job import EvaluationJob, Job, Part
 from models.texts import Name
-from models.work import Kind
+from models.work import Kind, Status
 
 _EXPORT_ROWS = 50_000
 
 
-class EvaluationRequest(Design):
-    """Cross-validate methods on a cohort or, with `model`, validate that model on a second cohort."""
+class Unconfirmed(Conflict):
+    """The cohort may record another outcome than the model predicts."""
 
-    cohort: Name
+
+class EvaluationRequest(Design, Validation):
+    """Evaluate methods on a cohort or, with `model` or `models`, score stored models on a second cohort."""
+
+    cohort: Name | None = None
+    """Without it, `model` gets its own cross-validation, if it has none that is done or under way."""
     model: Name | None = None
+    models: tuple[Name, ...] | None = Field(default=None, min_length=1, max_length=MOST_METHODS)
+    """Stored models to compare on the same patients."""
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        if self.model and (extra := sorted(self.model_fields_set - {"cohort", "model"})):
+        given = {name for name in self.model_fields_set if getattr(self, name) is not None}
+        if self.cohort is None and given != {"model"}:
+            raise ValueError("give the cohort to evaluate on")
+        if self.model and self.models:
+            raise ValueError("give model or models, not both")
+        if self.stored and (
+            extra := sorted(given & Design.model_fields.keys() - Validation.model_fields.keys())
+        ):
             raise ValueError(f"a stored model is validated as it is, so leave out {', '.join(extra)}")
         return self
+
+    @property
+    def stored(self) -> tuple[str, ...]:
+        return self.models or ((self.model,) if self.model else ())
 
 
 class Evaluations(JobRecords[EvaluationJob]):
@@ -45,7 +66,11 @@ class Evaluations(JobRecords[EvaluationJob]):
         self, request: EvaluationRequest, caller: Caller, idempotency_key: str | None = None
     ) -> EvaluationJob:
         caller.require(Role.MODEL)
-        target = await self._resolver.resolve(request.model, caller) if request.model else None
+        models = [(await self._resolver.resolve(name, caller)).model for name in request.stored]
+        if request.cohort is None:
+            return await to_thread.run_sync(self._validate_again, models[0], caller)
+        if len(set(models)) < len(models):
+            raise BadInput("The same model is named twice.", "models")
 
         def start(idempotency: Idempotency) -> EvaluationJob:
             design = Design.model_validate(request.model_dump(include=set(Design.model_fields)))
@@ -53,33 +78,18 @@ class Evaluations(JobRecords[EvaluationJob]):
                 kind=self.kind,
                 caller=caller.id,
                 cohort=request.cohort,
-                payload=design,
+                payload=self._external(request, models) if models else design,
+                model=models[0] if len(models) == 1 else None,
                 **idempotency._asdict(),
             )
-            if target is None:
-                return self._admission.queue_long(job, caller, self._plan(job, design))
-            # Say now if the two cohorts do not match.
-            translate(self._model_cache.cohort(request.cohort), self._store.cohorts.schema(target.cohort))
-            job.model, job.payload = target.model, ExternalDesign()
-            return self._admission.queue_long(job, caller)
+            return self._admission.queue_long(job, caller, () if models else self._plan(job, design))
 
         return await self._admission.accept_long(self.kind, caller, idempotency_key, request, start)
 
     def validate_once(self, model: FittedModel, caller: Caller) -> None:
         """Cross-validate a model's method on its cohort, unless that has been done. Never refused."""
-        if model.validation:
-            return
-        design = Design.model_validate({"methods": [model.method], **PUBLISHING_CHECK})
-        job: EvaluationJob = Job(
-            kind=self.kind, caller=caller.id, cohort=model.cohort, model=model.id, payload=design
-        )
-        fold_fits = []
-        try:
-            fold_fits = self._plan(job, design)
-        except BadInput as error:
-            job.status, job.error, job.finished_at = "failed", str(error), job.created_at
-        with suppress(IntegrityError):
-            self._admission.queue_long(job, caller, fold_fits, (), validation_link(model.id, job.id))
+        if self._status_of_validation(model) in (None, "cancelled"):
+            self._cross_validate(model, caller)
 
     def predictions(self, evaluation_id: str, caller: Caller) -> Iterator[pl.DataFrame]:
         """Each held-out patient's outcome and probabilities, in slices."""
@@ -100,4 +110,40 @@ class Evaluations(JobRecords[EvaluationJob]):
         super()._delete(record, validation_removal(record.id), *also)
 
     def _plan(self, job: EvaluationJob, design: Design) -> list[Part]:
-        return job.split(Kind.FOLD_FIT, count_trials(self._model_cache.cohort(str(job.cohort)), design))
+        return job.split(
+            Kind.FOLD_FIT, checked_plan(self._model_cache.cohort(str(job.cohort)), design).fit_count
+        )
+
+    def _external(self, request: EvaluationRequest, models: list[str]) -> ExternalDesign:
+        """Says now, and not once the job runs, if the cohort does not suit the models."""
+        asked = request.model_dump(include=set(Validation.model_fields))
+        design = ExternalDesign.model_validate(asked | {"models": models if request.models else None})
+        cohort, schemas = str(request.cohort), [self._store.models.schema(model) for model in models]
+        no_outcome = self._store.cohorts.report(cohort)["rows_left_out"]
+        try:
+            SecondCohort(self._model_cache.cohort(cohort), schemas, design, no_outcome)
+        except AnotherOutcome as error:
+            raise Unconfirmed(str(error)) from None
+        return design
+
+    def _validate_again(self, model_id: str, caller: Caller) -> EvaluationJob:
+        model = self._store.models.get(model_id)
+        if self._status_of_validation(model) in (None, "cancelled", "failed"):
+            self._cross_validate(model, caller)
+        return self._get(str(self._store.models.get(model_id).validation))
+
+    def _status_of_validation(self, model: FittedModel) -> Status | None:
+        return self._get(model.validation).status if model.validation else None
+
+    def _cross_validate(self, model: FittedModel, caller: Caller) -> None:
+        design = publishing_design(self._model_cache.cohort(model.cohort), model.method)
+        job: EvaluationJob = Job(
+            kind=self.kind, caller=caller.id, cohort=model.cohort, model=model.id, payload=design
+        )
+        fold_fits = []
+        try:
+            fold_fits = self._plan(job, design)
+        except BadInput as error:
+            job.status, job.error, job.finished_at = "failed", str(error), job.created_at
+        with suppress(ValidationUnderWay, IntegrityError):
+            self._admission.queue_long(job, caller, fold_fits, (), validation_link(model, job.id))

@@ -11,7 +11,7 @@ from bedside.evaluation.intervals import t_quantile
 from bedside.evaluation.metrics import METRICS
 from bedside.evaluation.predictions import Predictions
 from bedside.evaluation.report import Comparison, Difference
-from bedside.evaluation.reporting import Scored
+from bedside.evaluation.scored import Scored
 
 COMPARED = ("auc", "log_loss", "brier", "error", "balanced_accuracy", "rci", "cal")
 

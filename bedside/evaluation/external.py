@@ -1,95 +1,177 @@
-"""Validation on a second cohort, whose rows are already in the model's schema."""
+"""Validation on a second cohort: other patients, of another hospital or a later time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats
+from bedside.arrays import Arrays, Floats, Ints
 from bedside.cohort import Cohort
-from bedside.evaluation import reporting
-from bedside.evaluation.comparisons import compare
-from bedside.evaluation.fold_fits import assess, fit_and_assess, has_path_to_compare
+from bedside.errors import BadInput
+from bedside.evaluation import outcomes
+from bedside.evaluation.design import Validation
+from bedside.evaluation.fold_fits import assess
+from bedside.evaluation.grouping import choose_grouping
+from bedside.evaluation.matching import match
 from bedside.evaluation.report import Evaluation
-from bedside.evaluation.reporting import Columns, Scored
+from bedside.evaluation.reporting import Tested, check_follow_up, report_on
+from bedside.evaluation.result import Study
+from bedside.evaluation.scored import prediction_columns
 from bedside.evaluation.subgroups import choose_subgroups
-from bedside.messages import listing
+from bedside.evaluation.verdict import conclusion
+from bedside.messages import quote
 from bedside.methods.catalogue import method_spec
-from bedside.methods.method import Method, Predictor
-
-# Paired tests need pairs: the cohort is dealt into this many parts, which share no patient.
-_PARTS = 10
-
-
-def validate(predictor: Predictor, method: Method, cohort: Cohort) -> tuple[Evaluation, Columns]:
-    """A fitted model's report on the cohort, and the columns of its predictions file."""
-    trial = assess(predictor, cohort.values)
-    subgroups = choose_subgroups(cohort.schema, None)
-    return summarise_outside(predictor.cohort, cohort, [method], [trial], [method_spec(method)], subgroups)
+from bedside.methods.method import Method
+from bedside.model import Model
+from bedside.schema import Outcome, Schema, TimedOutcome
 
 
-def run_outside(training: Cohort, cohort: Cohort, methods: Sequence[Method], index: int) -> Arrays:
-    """The trial of a method that is not yet fitted."""
-    method = methods[index]
-    return fit_and_assess(method, training, cohort.values, has_path_to_compare(method, methods))
+class Entrant(NamedTuple):
+    """A model to validate, or a method that is about to become one."""
+
+    label: str
+    method: Method
+    training: Cohort
+    # The name of a stored model.
+    model: str | None = None
 
 
-def summarise_outside(
-    training: Cohort,
-    cohort: Cohort,
-    methods: Sequence[Method],
-    trials: Sequence[Arrays],
-    labels: Sequence[str],
-    subgroup_columns: Sequence[int],
-) -> tuple[Evaluation, Columns]:
-    """Each method was fitted on `training`, and its one trial scored all of `cohort`."""
-    scored = [
-        Scored(label, method, [trial], reporting.pool(cohort, [trial], [np.arange(len(cohort))], None))
-        for label, method, trial in zip(labels, methods, trials, strict=True)
+class SecondCohort:
+    """A cohort made ready for models of these schemas. Raises BadInput if it cannot validate them.
+
+    The report is in the first model's classes.
+    """
+
+    def __init__(self, cohort: Cohort, schemas: Sequence[Schema], asked: Validation, no_outcome: int) -> None:
+        self._theirs, self._ours = cohort.schema.outcome, [schema.outcome for schema in schemas]
+        _check_comparable(self._ours)
+        self._truths = [outcomes.in_terms_of(ours, cohort, asked.confirm) for ours in self._ours]
+        self._matched = match(cohort, schemas, no_outcome, asked.accept_extremes)
+        rows = np.flatnonzero(self._matched.kept)
+        tested = _in_variables_of(schemas[0], self._truths[0].take(rows), self._matched.values[0])
+        check_follow_up(tested, "this cohort", "cohort")
+        grouping = None if asked.no_group else choose_grouping(cohort, asked.group)
+        subgroups = choose_subgroups(tested.schema, asked.subgroups)
+        self._tested = Tested(tested, grouping and grouping.take(rows), subgroups, asked.thresholds)
+
+    def patients(self, index: int) -> Floats:
+        """The rows to score, in the variables of the model at this index."""
+        return self._matched.values[index]
+
+    def summarise(self, entrants: Sequence[Entrant], fits: Sequence[Arrays]) -> Study:
+        """Each fit has scored its entrant's `patients`."""
+        methods = [
+            self._tested.scored_once(entrant.label, entrant.method, self._aligned(index, fit), entrant.model)
+            for index, (entrant, fit) in enumerate(zip(entrants, fits, strict=True))
+        ]
+        evaluation = report_on("outside", self._tested, methods)
+        auc = evaluation["methods"][0]["metrics"]["auc"]["value"]
+        if auc is not None and auc < 0.5 and outcomes.is_crossed(self._ours[0], self._theirs):
+            event = quote(self._ours[0].event)
+            raise BadInput(
+                f"This cohort's event is {quote(self._theirs.event)} and the model's is {event}. "
+                "Matched to each other, they rank the patients backwards, so the labels must mean the same "
+                f"in both. Read the cohort again with the event {event}.",
+                "cohort",
+            )
+        evaluation["left_out"] = self._matched.left_out
+        evaluation["notes"][:0] = dict.fromkeys([*self._notes(entrants), *self._matched.notes])
+        cohort = self._tested.cohort
+        return Study(
+            evaluation, partial(prediction_columns, cohort, methods, np.zeros(len(cohort), dtype=np.int64))
+        )
+
+    def _aligned(self, index: int, fit: Arrays) -> Arrays:
+        """With the probabilities in the order of the first model's classes."""
+        first, own = self._ours[0], self._ours[index]
+        if index == 0:
+            return fit
+        order = np.arange(len(first.classes))
+        if len(order) > 2:
+            order[outcomes.class_places(first, own)] = order.copy()
+        else:
+            # Two models may call the event differently, so each is matched through this cohort's classes.
+            order[outcomes.class_places(first, self._theirs)] = outcomes.class_places(own, self._theirs)
+        return {**fit, "probabilities": fit["probabilities"][:, order]}
+
+    def _notes(self, entrants: Sequence[Entrant]) -> Iterator[str]:
+        for index, entrant in enumerate(entrants):
+            classes = self._truths[index].outcomes[self._matched.kept]
+            if seen := _seen_before(entrant.training, self.patients(index), classes):
+                who = "the model" if len(entrants) == 1 or not entrant.model else entrant.label
+                yield (
+                    f"{seen:,} of the {len(classes):,} rows are identical to rows that {who} learnt from. "
+                    "If they are the same patients, these figures flatter it."
+                )
+            if note := outcomes.matching_note(self._ours[index], self._theirs):
+                yield note
+
+
+def validate_models(models: Mapping[str, Model], cohort: Cohort, asked: Validation, no_outcome: int) -> Study:
+    """Score fitted models, by name, on the same patients."""
+    second = SecondCohort(cohort, [model.schema for model in models.values()], asked, no_outcome)
+    entrants = [
+        Entrant(
+            _label(model.method, name if len(models) > 1 else None),
+            model.method,
+            model.predictor.cohort,
+            name,
+        )
+        for name, model in models.items()
     ]
-    by_class = np.argsort(cohort.outcomes, kind="stable")
-    parts = [by_class[part::_PARTS] for part in range(min(_PARTS, len(cohort)))]
-    evaluation: Evaluation = {
-        "kind": "outside",
-        "rows": len(cohort),
-        "classes": reporting.class_counts(cohort),
-        "event": cohort.schema.outcome.event,
-        "folding": None,
-        "methods": [reporting.method_report(cohort, one, subgroup_columns) for one in scored],
-        "comparisons": compare(scored, parts, overlap=0.0),
-        "paths_against_cart": reporting.paths_against_cart(scored),
-        "notes": [
-            *_seen_before_notes(training, cohort),
-            *_absence_notes(cohort),
-            *reporting.few_events_notes(cohort),
-        ],
-    }
-    return evaluation, reporting.prediction_columns(cohort, scored, np.zeros(len(cohort), dtype=np.int64))
+    fits = [assess(model.predictor, second.patients(index)) for index, model in enumerate(models.values())]
+    return second.summarise(entrants, fits)
 
 
-def _absence_notes(cohort: Cohort) -> list[str]:
-    columns = zip(cohort.schema.columns, cohort.values.T, strict=True)
-    absent = [name for name, cells in columns if np.isnan(cells).all()]
-    return [f"This cohort has no values of {listing(absent)}, so the model did without."] if absent else []
+def own_part(evaluation: Evaluation, place: int) -> Evaluation:
+    """What a comparison of stored models found of one of them."""
+    own: Evaluation = {**evaluation, "methods": [evaluation["methods"][place]], "comparisons": []}
+    own["conclusion"] = conclusion(own)
+    return own
 
 
-def _seen_before_notes(training: Cohort, cohort: Cohort) -> list[str]:
-    """Warn when the second cohort repeats the first, more than the first's own rows match by chance."""
-    learnt = _fingerprints(training)
+def _label(method: Method, name: str | None) -> str:
+    return f"{method_spec(method)} ({name})" if name else method_spec(method)
+
+
+def _check_comparable(ours: Sequence[Outcome]) -> None:
+    def shape(outcome: Outcome) -> object:
+        horizon = (outcome.horizon, outcome.time_unit) if isinstance(outcome, TimedOutcome) else None
+        return len(outcome.classes), horizon
+
+    if len(set(map(shape, ours))) > 1:
+        raise BadInput(
+            "These models differ in their classes or their main horizon, so they cannot be compared.",
+            "models",
+        )
+
+
+def _in_variables_of(schema: Schema, cohort: Cohort, values: Floats) -> Cohort:
+    """The cohort's other columns stay as spares, to report by."""
+    own = cohort.schema
+    others = tuple(column for column in (*own.variables, *own.spares) if column.name not in schema.columns)
+    spares = dict(zip(own.columns, cohort.values.T, strict=True)) | dict(cohort.spares)
+    joined = Schema(outcome=own.outcome, variables=schema.variables, spares=others, group=own.group)
+    return replace(
+        cohort, schema=joined, values=values, spares={each.name: spares[each.name] for each in others}
+    )
+
+
+def _seen_before(training: Cohort, values: Floats, classes: Ints) -> int:
+    """How many rows repeat the first cohort's, if that is more than its own rows match by chance."""
+    learnt = _fingerprints(training.values, training.outcomes)
     _, copies = np.unique(learnt, return_counts=True)
     by_chance = copies[copies > 1].sum() / len(learnt)
-    seen = int(np.isin(_fingerprints(cohort), learnt).sum())
-    if seen / len(cohort) <= 2 * by_chance + 0.05:
-        return []
-    return [
-        f"{seen:,} of the {len(cohort):,} rows are identical to rows that the model learnt from. "
-        "If they are the same patients, this is not an outside validation, and it flatters the model."
-    ]
+    seen = int(np.isin(_fingerprints(values, classes), learnt).sum())
+    return seen if seen / len(classes) > 2 * by_chance + 0.05 else 0
 
 
-def _fingerprints(cohort: Cohort) -> Floats:
+def _fingerprints(values: Floats, classes: Ints) -> Floats:
     """A random mix of each row's cells, which differs between any two rows that differ."""
     random = np.random.default_rng(0)
-    mix = cohort.outcomes.astype(np.float64)
-    for cells in cohort.values.T:
+    mix = classes.astype(np.float64)
+    for cells in values.T:
         mix += np.where(np.isnan(cells), random.random(), cells * random.random())
     return mix

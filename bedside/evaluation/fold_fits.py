@@ -1,4 +1,4 @@
-"""One method fitted on some rows and scored on others. Trials share nothing, so they can run anywhere."""
+"""One method fitted on some rows and scored on others. Fits share nothing, so they can run anywhere."""
 
 import json
 import zlib
@@ -7,33 +7,31 @@ from time import perf_counter
 
 import numpy as np
 
+from bedside import fitting
 from bedside.answer import score
 from bedside.arrays import Arrays, Floats
 from bedside.cohort import Cohort
-from bedside.evaluation.plan import Design, Plan
+from bedside.evaluation.plan import Plan
 from bedside.methods.method import Method, Predictor
 from bedside.results import Evidence
 
-# Explaining costs far more than scoring, so sizes and paths come from a sample of each trial's patients.
+# Explaining costs far more than scoring, so sizes and paths come from a sample of each fit's patients.
 _SAMPLE_FOR_SIZE = 5
 _SAMPLE_FOR_PATHS = 1_000
 
 
-def run_trial(cohort: Cohort, design: Design, index: int) -> Arrays:
-    """`index` runs from 0 to `count_trials`: all of the first method's trials, then the next method's."""
-    return run_planned(Plan(cohort, design), index)
-
-
-def run_planned(plan: Plan, index: int) -> Arrays:
-    """The same, for a caller that runs many trials and so keeps the plan."""
+def run_fold(plan: Plan, index: int) -> Arrays:
+    """`index` runs from 0 to `plan.fit_count`: all of the first method's fits, then the next method's."""
     position, number = divmod(index, plan.split_count)
     training, held_out = plan.split(number)
     methods = plan.design.methods
+    cohort = methods[position].view(plan.predictors)
+    is_first_repeat = number < min(plan.design.folds, plan.fold_count)
     return fit_and_assess(
         methods[position],
-        plan.predictors.take(training),
-        plan.predictors.values[held_out],
-        keep_paths=number < plan.design.folds and has_path_to_compare(methods[position], methods),
+        cohort.take(training),
+        cohort.values[held_out],
+        keep_paths=is_first_repeat and has_path_to_compare(methods[position], methods),
     )
 
 
@@ -43,7 +41,7 @@ def has_path_to_compare(method: Method, methods: Sequence[Method]) -> bool:
 
 def fit_and_assess(method: Method, training: Cohort, patients: Floats, keep_paths: bool) -> Arrays:
     start = perf_counter()
-    predictor = method.fit(training)
+    predictor = fitting.fit(method, training)
     return {"fit_seconds": np.array(perf_counter() - start), **assess(predictor, patients, keep_paths)}
 
 
@@ -54,17 +52,17 @@ def assess(predictor: Predictor, patients: Floats, keep_paths: bool = False) -> 
     count = min(len(patients), _SAMPLE_FOR_PATHS if keep_paths else _SAMPLE_FOR_SIZE)
     sample = predictor.cohort.support.confine(patients[np.arange(count) * len(patients) // count])
     explanations = [predictor.explain(patient) for patient in sample]
-    trial = {
+    figures = {
         "probabilities": probabilities,
-        "base_rates": predictor.cohort.base_rates,
+        "base_rates": predictor.base_rates,
         "seconds_per_patient": np.array(seconds / len(patients)),
         "variables": np.array(np.mean([len(explanation.used) for explanation in explanations])),
     }
     if (rules := predictor.rule_set()) is not None:
-        trial["rules"] = np.array(len(rules))
+        figures["rules"] = np.array(len(rules))
     if keep_paths:
-        trial["paths"] = np.array([_path_checksums(explanation.evidence) for explanation in explanations])
-    return trial
+        figures["paths"] = np.array([_path_checksums(explanation.evidence) for explanation in explanations])
+    return figures
 
 
 def _path_checksums(evidence: Evidence) -> list[int]:

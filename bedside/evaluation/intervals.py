@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from bedside.arrays import Floats
 from bedside.evaluation.measures import Measured
 from bedside.evaluation.predictions import Predictions
 from bedside.evaluation.report import Estimate
@@ -62,10 +63,21 @@ def estimate(
     value, clusters = measured.value, predictions.cluster_count
     if clusters < 2:
         return {"value": value, "low": None, "high": None}
-    sums = np.bincount(predictions.clusters, measured.influence)
+    sums = np.bincount(predictions.clusters, _free_influence(measured, predictions))
     quantile = t_quantile(clusters - 1)
     margin = quantile * math.sqrt(sums @ sums * clusters / (clusters - 1))
-    counts = np.bincount(predictions.outcomes)
-    patients = (counts[counts > 0].min() if by_class else len(predictions)) / predictions.repeats
+    counts = predictions.known_counts
+    patients = (counts[counts > 0].min() if by_class else counts.sum()) / predictions.repeats
     low, high = shape(value, margin, quantile / math.sqrt(patients))
+    if low == high:
+        return {"value": value, "low": None, "high": None}
     return {"value": value, "low": min(low, value), "high": max(high, value)}
+
+
+def _free_influence(measured: Measured, predictions: Predictions) -> Floats:
+    """In an enriched sample the classes' weights are given, so chance acts only within each class."""
+    if predictions.class_weights is None:
+        return measured.influence
+    outcomes = predictions.outcomes
+    means = np.bincount(outcomes, measured.influence) / np.maximum(np.bincount(outcomes), 1)
+    return measured.influence - means[outcomes]

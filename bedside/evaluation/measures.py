@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
+from bedside.arrays import Flags, Floats, Ints
 from bedside.evaluation.predictions import Predictions, Ties, ties_of
 
 
@@ -14,18 +14,24 @@ class Measured(NamedTuple):
     influence: Floats
 
 
-def mean_of(terms: Floats) -> Measured:
-    mean = float(terms.mean())
-    return Measured(mean, (terms - mean) / len(terms))
+def mean_of(terms: Floats | Flags, weights: Floats) -> Measured:
+    """The weights sum to 1."""
+    mean = float(weights @ terms)
+    return Measured(mean, (terms - mean) * weights)
+
+
+def ratio_of(above: Measured, below: Measured) -> Measured:
+    ratio = above.value / below.value
+    return Measured(ratio, (above.influence - ratio * below.influence) / below.value)
 
 
 def error(predictions: Predictions) -> Measured:
-    return mean_of((predictions.guesses != predictions.outcomes).astype(np.float64))
+    return mean_of(predictions.guesses != predictions.outcomes, predictions.weights)
 
 
 def log_loss(predictions: Predictions) -> Measured:
     given = predictions.probabilities[np.arange(len(predictions)), predictions.outcomes]
-    return mean_of(-np.log(np.maximum(given, np.finfo(np.float64).eps)))
+    return mean_of(-np.log(np.maximum(given, np.finfo(np.float64).eps)), predictions.weights)
 
 
 def squared_errors(probabilities: Floats, outcomes: Ints) -> Floats:
@@ -36,45 +42,57 @@ def squared_errors(probabilities: Floats, outcomes: Ints) -> Floats:
     return errors / 2 if classes == 2 else errors
 
 
+def base_rate_errors(rates: Floats, outcomes: Ints) -> Floats:
+    """The squared errors of giving every patient the same probabilities."""
+    classes = len(rates)
+    return squared_errors(np.tile(rates, (classes, 1)), np.arange(classes))[outcomes]
+
+
 def brier(predictions: Predictions) -> Measured:
-    return mean_of(squared_errors(predictions.probabilities, predictions.outcomes))
+    return mean_of(squared_errors(predictions.probabilities, predictions.outcomes), predictions.weights)
 
 
-def brier_skill(predictions: Predictions) -> Measured:
-    model, base = brier(predictions), mean_of(predictions.base_errors)
-    ratio = model.value / base.value
-    return Measured(1 - ratio, (ratio * base.influence - model.influence) / base.value)
+def brier_skill(predictions: Predictions) -> Measured | None:
+    errors = predictions.base_errors
+    if errors is None:
+        if np.count_nonzero(predictions.known_counts) < 2:
+            return None
+        errors = base_rate_errors(predictions.confusion.sum(axis=1), predictions.outcomes)
+    left = ratio_of(brier(predictions), mean_of(errors, predictions.weights))
+    return Measured(1 - left.value, -left.influence)
 
 
 def auc(predictions: Predictions) -> Measured | None:
     """With several classes, the mean over pairs of those present (Hand and Till 2001)."""
-    present = np.flatnonzero(np.bincount(predictions.outcomes)).tolist()
+    outcomes, weights = predictions.outcomes, predictions.weights
+    present = np.flatnonzero(predictions.known_counts).tolist()
     if len(present) < 2:
         return None
     if predictions.probabilities.shape[1] == 2:
-        return class_auc(predictions.ties, predictions.outcomes, predictions.event)
+        return class_auc(predictions.ties, outcomes, predictions.event, weights)
     value, influence = 0.0, np.zeros(len(predictions))
     for positive in present:
-        part = class_auc(ties_of(predictions.probabilities[:, positive]), predictions.outcomes, positive)
+        part = class_auc(ties_of(predictions.probabilities[:, positive]), outcomes, positive, weights)
         value += part.value
         influence += part.influence
     return Measured(value / len(present), influence / len(present))
 
 
-def class_auc(ties: Ties, outcomes: Ints, positive: int) -> Measured:
+def class_auc(ties: Ties, outcomes: Ints, positive: int, weights: Floats | None = None) -> Measured:
     """One class's mean AUC against each other class, with DeLong's (1988) placements as influence."""
-    counts = np.bincount(outcomes)
+    totals = np.bincount(outcomes, weights)
+    within_class = (1 if weights is None else weights) / np.where(totals > 0, totals, 1)[outcomes]
     is_positive = outcomes == positive
     # The positives weigh 1 in all, and so do the others, shared equally between their classes.
-    weights = 1 / counts[outcomes] / np.where(is_positive, 1, np.count_nonzero(counts) - 1)
-    positives = np.bincount(ties.ranks, weights * is_positive)
-    others = np.bincount(ties.ranks, weights * ~is_positive)
+    shares = within_class / np.where(is_positive, 1, np.count_nonzero(totals) - 1)
+    positives = np.bincount(ties.ranks, shares * is_positive)
+    others = np.bincount(ties.ranks, shares * ~is_positive)
     others_below = others.cumsum() - others / 2
     positives_above = 1 - positives.cumsum() + positives / 2
     placements = np.where(is_positive, others_below[ties.ranks], positives_above[ties.ranks])
-    class_means = np.bincount(outcomes, placements) / np.maximum(counts, 1)
+    class_means = np.bincount(outcomes, placements * within_class)
     value = min(float(class_means[positive]), 1.0)
-    return Measured(value, weights * (placements - class_means[outcomes]))
+    return Measured(value, shares * (placements - class_means[outcomes]))
 
 
 def balanced_accuracy(predictions: Predictions) -> Measured | None:
@@ -113,4 +131,4 @@ def rci(predictions: Predictions) -> Measured | None:
 
 def _from_confusion(predictions: Predictions, value: float, slopes: Floats) -> Measured:
     """`slopes` holds the value's derivative with respect to each cell's share."""
-    return Measured(float(value), slopes[predictions.outcomes, predictions.guesses] / len(predictions))
+    return Measured(float(value), slopes[predictions.outcomes, predictions.guesses] * predictions.weights)

@@ -1,6 +1,9 @@
-"""The shape of an evaluation. Plain JSON: a figure that the data cannot give is None."""
+"""The shape of an evaluation. Plain JSON: a figure that the data cannot give is None.
 
-from typing import Literal, TypeAlias
+A stored evaluation never changes, so one made by the first release lacks every key that is not required.
+"""
+
+from typing import Literal, NotRequired, TypeAlias
 
 from typing_extensions import TypedDict
 
@@ -44,6 +47,15 @@ class DecisionPoint(TypedDict):
     treat_all: float
 
 
+class ThresholdRow(DecisionPoint):
+    """What an alert for the risks at or above `threshold` would have done."""
+
+    alerts_per_100: float
+    sensitivity: float | None
+    specificity: float | None
+    ppv: float | None
+
+
 class LearningPoint(TypedDict):
     training_rows: int
     metrics: Metrics
@@ -59,9 +71,13 @@ class Curves(TypedDict):
 
 
 class Subgroup(TypedDict):
+    """`observed` is the event's rate, which allows for censoring and enrichment as `events` does not."""
+
     condition: Condition
+    label: NotRequired[str]
     patients: int
     events: int
+    observed: NotRequired[float | None]
     mean_risk: float
     metrics: Metrics
 
@@ -81,11 +97,15 @@ class Time(TypedDict):
 
 
 class MethodReport(TypedDict):
+    """`model` names a stored model. With sites, `metrics` also has `auc_within_sites`."""
+
     method: str
+    model: NotRequired[str]
     metrics: Metrics
     size: Size
     time: Time
     curves: Curves
+    thresholds: NotRequired[list[ThresholdRow]]
     subgroups: list[Subgroup]
 
 
@@ -124,14 +144,47 @@ class Folding(TypedDict):
     group: str | None
 
 
-class Evaluation(TypedDict):
-    """`rows` and `classes` count the patients who were scored. Outside validation has no `folding`."""
+class TimeSplit(TypedDict):
+    """The rows before `at`, a date or a number, were learnt from, and the rest were scored."""
 
-    kind: Literal["cross-validation", "outside"]
+    column: str
+    at: str
+    training_rows: int
+
+
+class LeftOut(TypedDict):
+    """The rows of a second cohort that were not scored. Those with new levels are among the refused."""
+
+    refused: int
+    new_levels: int
+    no_outcome: int
+
+
+class SampleSize(TypedDict):
+    """Riley's minimum for a model of all the variables, beside the patients that there are."""
+
+    parameters: int
+    minimum: int
+    patients: int
+
+
+class Evaluation(TypedDict):
+    """`rows` and `classes` count the patients who were scored. Only cross-validation has a `folding`.
+
+    For a timed outcome, `classes` counts statuses, and `events` and every measure are at `horizon`.
+    """
+
+    conclusion: NotRequired[str]
+    kind: Literal["cross-validation", "split", "outside"]
     rows: int
     classes: Counts
     event: str
+    events: NotRequired[int]
+    horizon: NotRequired[float]
     folding: Folding | None
+    split: NotRequired[TimeSplit]
+    left_out: NotRequired[LeftOut]
+    sample_size: NotRequired[SampleSize]
     methods: list[MethodReport]
     comparisons: list[Comparison]
     paths_against_cart: list[PathsAgainstCart]

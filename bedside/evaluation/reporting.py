@@ -1,92 +1,171 @@
-"""What cross-validation and outside validation share: from scored patients to a report and a file."""
+"""What every kind of evaluation shares: from scored patients to a report."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bedside.arrays import Arrays, Floats, Ints
+from bedside.arrays import Arrays, Ints
 from bedside.cohort import Cohort
-from bedside.evaluation import curves
-from bedside.evaluation.measures import squared_errors
+from bedside.errors import BadInput
+from bedside.evaluation import curves, subgroups
+from bedside.evaluation.comparisons import compare
+from bedside.evaluation.folds import grouped_folds
+from bedside.evaluation.grouping import Grouping, patients_of
 from bedside.evaluation.metrics import metrics_of
 from bedside.evaluation.predictions import Predictions
-from bedside.evaluation.report import LearningPoint, MethodReport, PathsAgainstCart
-from bedside.evaluation.subgroups import subgroups_of
+from bedside.evaluation.report import Evaluation, MethodReport, PathsAgainstCart
+from bedside.evaluation.scored import Scored, predictions_for
+from bedside.evaluation.verdict import conclusion
+from bedside.messages import counted
 from bedside.methods.method import Method
 from bedside.results import Counts
-
-Columns: TypeAlias = dict[str, NDArray[Any]]
+from bedside.schema import TimedOutcome
+from bedside.wording import number_text
 
 # Below this many events, or non-events, a validation is imprecise (Collins, Ogundimu and Altman 2016).
 _ENOUGH_EVENTS = 100
+# Paired tests need pairs, so patients who were scored once are dealt into this many parts.
+_PARTS = 10
+_FEWEST_AT_HORIZON = 10
 
 
-class Scored(NamedTuple):
-    """One method's trials, and their predictions for the cohort's rows in order, once for each repeat."""
+class Tested(NamedTuple):
+    """The patients who were scored, and how to report on them."""
 
-    label: str
-    method: Method
-    trials: Sequence[Arrays]
-    predictions: Predictions
+    cohort: Cohort
+    grouping: Grouping | None
+    subgroups: Sequence[str]
+    thresholds: Sequence[float]
 
-
-def pool(
-    cohort: Cohort, trials: Sequence[Arrays], places: Sequence[Ints], groups: Ints | None
-) -> Predictions:
-    """Put each trial's predictions in their `places`, counted through the rows of each repeat in turn."""
-    repeats = sum(map(len, places)) // len(cohort)
-    outcomes = np.tile(cohort.outcomes, repeats)
-    classes = len(cohort.class_counts)
-    probabilities: Floats = np.empty((len(outcomes), classes))
-    base_errors = np.empty(len(outcomes))
-    for trial, rows in zip(trials, places, strict=True):
-        probabilities[rows] = trial["probabilities"]
-        by_class = squared_errors(np.tile(trial["base_rates"], (classes, 1)), np.arange(classes))
-        base_errors[rows] = by_class[outcomes[rows]]
-    clusters = np.tile(np.arange(len(cohort)) if groups is None else groups, repeats)
-    event = cohort.schema.outcome.event_index
-    return Predictions(probabilities, outcomes, event, base_errors, clusters, repeats)
+    def scored_once(self, label: str, method: Method, fit: Arrays, model: str | None = None) -> Scored:
+        """For a model that scored all these patients. Its skill is measured against their own rate."""
+        patients = patients_of(self.cohort, self.grouping) if self.grouping else None
+        predictions = predictions_for(self.cohort, fit["probabilities"], patients.codes if patients else None)
+        return Scored(label, method, [fit], fit["probabilities"], predictions, model)
 
 
-def method_report(
-    cohort: Cohort, scored: Scored, subgroup_columns: Sequence[int], learning: Sequence[LearningPoint] = ()
+def report_on(
+    kind: Literal["cross-validation", "split", "outside"],
+    tested: Tested,
+    methods: Sequence[Scored],
+    folds: Sequence[Ints] | None = None,
+    overlap: float = 0.0,
+) -> Evaluation:
+    """`folds` lists each fold's predictions, where there are folds. For `overlap` see `paired_difference`."""
+    cohort, grouping, first = tested.cohort, tested.grouping, methods[0].predictions
+    sites = (
+        subgroups.divide_by_site(cohort, grouping.name, grouping.codes)
+        if grouping and grouping.is_sites
+        else []
+    )
+    names = [name for name in tested.subgroups if not (sites and grouping and name == grouping.name)]
+    parts = [part for name in names for part in subgroups.divide(cohort, name)]
+    thresholds = [*curves.THRESHOLDS, *tested.thresholds]
+    evaluation: Evaluation = {
+        "conclusion": "",
+        "kind": kind,
+        "rows": len(cohort),
+        "classes": class_counts(cohort),
+        "event": cohort.schema.outcome.event,
+        "events": int(first.events.sum()) // first.repeats,
+        "folding": None,
+        "methods": [_method_report(cohort, scored, sites, parts, thresholds) for scored in methods],
+        "comparisons": compare(methods, folds or _separate_parts(tested), overlap),
+        "paths_against_cart": _paths_against_cart(methods),
+        "notes": list(_notes(cohort, first, bool(sites))),
+    }
+    if first.timing:
+        evaluation["horizon"] = first.timing.horizon
+    evaluation["conclusion"] = conclusion(evaluation)
+    return evaluation
+
+
+def check_follow_up(cohort: Cohort, who: str, field: str) -> None:
+    """Refuse patients who were followed too briefly to judge a risk at the horizon."""
+    outcome, follow_up = cohort.schema.outcome, cohort.follow_up
+    if (
+        follow_up is None
+        or not isinstance(outcome, TimedOutcome)
+        or not follow_up.is_lost(outcome.horizon).any()
+    ):
+        return
+    if (reached := int(follow_up.at_risk(outcome.horizon))) < _FEWEST_AT_HORIZON:
+        raise BadInput(
+            f"Of {who}, {counted(reached, 'patient')} reached the horizon of {number_text(outcome.horizon)}, "
+            f"and {_FEWEST_AT_HORIZON} must. Use a shorter horizon, or patients with longer follow-up.",
+            field,
+        )
+
+
+def class_counts(cohort: Cohort) -> Counts:
+    return dict(zip(cohort.schema.outcome.statuses, cohort.class_counts.tolist(), strict=True))
+
+
+def _separate_parts(tested: Tested) -> list[Ints]:
+    """Parts that share no patient, each with its share of every class."""
+    outcomes, grouping = tested.cohort.outcomes, tested.grouping
+    if grouping and not grouping.is_sites:
+        parts = grouped_folds(outcomes, grouping.codes, _PARTS, seed=0)
+        return [np.flatnonzero(parts == part) for part in np.unique(parts)]
+    by_class = np.argsort(outcomes, kind="stable")
+    return [by_class[part::_PARTS] for part in range(min(_PARTS, len(outcomes)))]
+
+
+def _method_report(
+    cohort: Cohort,
+    scored: Scored,
+    sites: Sequence[subgroups.Part],
+    parts: Sequence[subgroups.Part],
+    thresholds: Sequence[float],
 ) -> MethodReport:
     def figures(name: str) -> list[float]:
-        return [trial[name].item() for trial in scored.trials if name in trial]
+        return [fit[name].item() for fit in scored.fits if name in fit]
 
-    rules, fits = figures("rules"), figures("fit_seconds")
+    rules, fit_seconds = figures("rules"), figures("fit_seconds")
     predictions = scored.predictions
-    return {
+    report: MethodReport = {
         "method": scored.label,
         "metrics": metrics_of(predictions),
         "size": {
             "variables": float(np.mean(figures("variables"))),
             "rules": float(np.mean(rules)) if rules else None,
         },
-        # A median, since a process's first trial also loads the compiled code.
+        # A median, since a process's first fit also loads the compiled code.
         "time": {
-            "fit_seconds": float(np.median(fits)) if fits else None,
+            "fit_seconds": float(np.median(fit_seconds)) if fit_seconds else None,
             "seconds_per_patient": float(np.median(figures("seconds_per_patient"))),
         },
         "curves": {
             "calibration": curves.calibration_curve(predictions),
             "roc": curves.roc_curve(predictions),
             "decision": curves.decision_curve(predictions),
-            "learning": list(learning),
+            "learning": [],
         },
-        "subgroups": subgroups_of(cohort, subgroup_columns, predictions),
+        "thresholds": curves.threshold_table(predictions, thresholds),
+        "subgroups": [subgroups.subgroup_report(part, predictions) for part in parts],
     }
+    if sites:
+        # A site is one group, but within it the patients are independent.
+        patients = patients_of(cohort, None)
+        clusters = patients.codes if patients else np.arange(len(cohort))
+        within = replace(predictions, clusters=np.tile(clusters, predictions.repeats))
+        report["metrics"]["auc_within_sites"] = subgroups.auc_within(sites, within)
+        report["subgroups"][:0] = [subgroups.subgroup_report(site, within) for site in sites]
+    if scored.model:
+        report["model"] = scored.model
+    return report
 
 
-def paths_against_cart(methods: Sequence[Scored]) -> list[PathsAgainstCart]:
+def _paths_against_cart(methods: Sequence[Scored]) -> list[PathsAgainstCart]:
     def checksums(scored: Scored) -> Ints:
-        return np.concatenate([trial["paths"] for trial in scored.trials if "paths" in trial])
+        return np.concatenate([fit["paths"] for fit in scored.fits if "paths" in fit])
 
+    with_paths = [scored for scored in methods if "paths" in scored.fits[0]]
     reports: list[PathsAgainstCart] = []
-    for cart in (scored for scored in methods if scored.method.name == "cart"):
-        for path in (scored for scored in methods if scored.method.name == "path"):
+    for cart in (scored for scored in with_paths if scored.method.name == "cart"):
+        for path in (scored for scored in with_paths if scored.method.name == "path"):
             differs = checksums(path) != checksums(cart)
             conditions, variables = differs.mean(axis=0).tolist()
             reports.append(
@@ -101,33 +180,26 @@ def paths_against_cart(methods: Sequence[Scored]) -> list[PathsAgainstCart]:
     return reports
 
 
-def class_counts(cohort: Cohort) -> Counts:
-    return dict(zip(cohort.schema.outcome.classes, cohort.class_counts.tolist(), strict=True))
-
-
-def few_events_notes(cohort: Cohort) -> list[str]:
-    events = int(cohort.class_counts[cohort.schema.outcome.event_index])
-    if min(events, len(cohort) - events) >= _ENOUGH_EVENTS:
-        return []
-    return [
-        f"{events:,} of the {len(cohort):,} patients had the event. With under {_ENOUGH_EVENTS} on either "
-        "side the figures are rough: go by their intervals."
-    ]
-
-
-def prediction_columns(cohort: Cohort, methods: Sequence[Scored], folds: Ints) -> Columns:
-    """The predictions file. `folds` has an entry for each of one method's predictions."""
-    repeats = len(folds) // len(cohort)
-    copies = repeats * len(methods)
-    classes = cohort.schema.outcome.classes
-    probabilities = np.concatenate([scored.predictions.probabilities for scored in methods])
-    columns: Columns = {
-        "method": np.repeat(np.array([scored.label for scored in methods], dtype=object), len(folds)),
-        "row": np.tile(cohort.positions, copies),
-        "fold": np.tile(folds, len(methods)),
-        "outcome": np.tile(np.array(classes, dtype=object)[cohort.outcomes], copies),
-        **{f"p_{name}": column for name, column in zip(classes, probabilities.T, strict=True)},
-    }
-    if repeats > 1:
-        columns["repeat"] = np.tile(np.repeat(np.arange(repeats), len(cohort)), len(methods))
-    return columns
+def _notes(cohort: Cohort, predictions: Predictions, has_sites: bool) -> Iterator[str]:
+    known = int(predictions.known_counts.sum()) // predictions.repeats
+    events = int(predictions.events.sum()) // predictions.repeats
+    if min(events, known - events) < _ENOUGH_EVENTS:
+        yield (
+            f"{events:,} of the {len(cohort):,} patients had the event. With under {_ENOUGH_EVENTS} on "
+            "either side the figures are rough: go by their intervals."
+        )
+    if lost := len(cohort) - known:
+        yield (
+            f"Follow-up ended before the horizon for {counted(lost, 'patient')}. Those who were followed for "
+            "longer are weighted to stand for them."
+        )
+    if predictions.class_weights is not None:
+        yield (
+            "The cohort was enriched, so patients are weighted to an event rate of "
+            f"{100 * predictions.rate:.3g}%. Counts of patients and events are the true ones."
+        )
+    if has_sites:
+        yield (
+            "The pooled AUC also compares patients of different sites, so it moves with the sites' "
+            "event rates. The AUC within sites does not."
+        )

@@ -3,6 +3,9 @@
 import math
 from collections.abc import Iterable
 
+from bedside.cohort import Cohort
+from bedside.evaluation.report import SampleSize
+from bedside.messages import counted
 from bedside.schema import Variable
 
 # With nothing known of the model, it is taken to explain this share of the most that it could.
@@ -10,6 +13,23 @@ _ASSUMED_FIT = 0.15
 _SHRINKAGE = 0.9
 _OPTIMISM = 0.05
 _RATE_MARGIN = 0.05
+
+
+def sample_size_of(cohort: Cohort, patients: int) -> SampleSize:
+    """The minimum for a model of all this cohort's variables, beside the `patients` that there are."""
+    parameters = count_parameters(cohort.schema.variables)
+    rate = float(cohort.base_rates[cohort.schema.outcome.event_index])
+    return {"parameters": parameters, "minimum": minimum_patients(parameters, rate), "patients": patients}
+
+
+def sample_size_text(size: SampleSize) -> str:
+    verdict = (
+        "enough" if size["patients"] >= size["minimum"] else "too few, so its risks may not hold elsewhere"
+    )
+    return (
+        f"By Riley's criteria, a model of {counted(size['parameters'], 'parameter')} needs "
+        f"{size['minimum']:,} patients. The cohort's {size['patients']:,} are {verdict}."
+    )
 
 
 def count_parameters(variables: Iterable[Variable]) -> int:

@@ -1,111 +1,107 @@
-"""A cross-validation's finished trials, as a report and as out-of-fold predictions."""
+"""A plan's finished fits, as a report and as held-out predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from bedside.arrays import Arrays, Ints
-from bedside.cohort import Cohort
-from bedside.evaluation import reporting
-from bedside.evaluation.comparisons import compare
 from bedside.evaluation.metrics import metrics_of
-from bedside.evaluation.plan import Design, Plan
+from bedside.evaluation.plan import Plan
 from bedside.evaluation.report import Evaluation, LearningPoint
-from bedside.evaluation.reporting import Columns, Scored
-from bedside.messages import listing
+from bedside.evaluation.reporting import class_counts, report_on
+from bedside.evaluation.result import Study
+from bedside.evaluation.sample_size import sample_size_of
+from bedside.evaluation.scored import Scored, pool_folds, prediction_columns, predictions_for
+from bedside.messages import counted, listing
 from bedside.methods.catalogue import method_spec
 
 _CURVE_METRICS = ("auc", "log_loss", "brier", "error", "cal")
 
 
-def summarise(
-    cohort: Cohort, design: Design, trials: Sequence[Arrays], labels: Sequence[str] | None = None
-) -> Evaluation:
-    """`trials` are in order of index. `labels` name the methods; by default their specs do."""
-    plan = Plan(cohort, design)
-    methods = _score(plan, trials, labels)
-    return {
-        "kind": "cross-validation",
-        "rows": len(plan.cohort),
-        "classes": reporting.class_counts(plan.cohort),
-        "event": cohort.schema.outcome.event,
-        "folding": {
-            "folds": design.folds,
-            "repeats": design.repeats,
-            "seed": design.seed,
-            "group": design.group,
-        },
-        "methods": [
-            reporting.method_report(
-                plan.cohort,
-                scored,
-                plan.subgroup_columns,
-                learning_curve(plan, _own(plan, trials, position)[plan.fold_count :]),
-            )
-            for position, scored in enumerate(methods)
-        ],
-        "comparisons": compare(methods, _places(plan), overlap=1 / (design.folds - 1)),
-        "paths_against_cart": reporting.paths_against_cart(methods),
-        "notes": _notes(cohort, plan),
-    }
+def summarise(plan: Plan, fits: Sequence[Arrays], labels: Sequence[str] | None = None) -> Study:
+    """`fits` are in order of index. `labels` name the methods; by default their specs do."""
+    count = plan.split_count
+    by_method = [fits[start : start + count] for start in range(0, len(fits), count)]
+    labels = labels or [method_spec(method) for method in plan.design.methods]
+    summary = _split_by_date if plan.design.split_by else _cross_validation
+    evaluation, methods, folds = summary(plan, [own[: plan.fold_count] for own in by_method], labels)
+    for report, own in zip(evaluation["methods"], by_method, strict=True):
+        report["curves"]["learning"] = learning_curve(plan, own[plan.fold_count :])
+    evaluation["sample_size"] = sample_size_of(plan.predictors, plan.rows_given)
+    evaluation["notes"] += _notes(plan)
+    return Study(evaluation, partial(prediction_columns, plan.tested.cohort, methods, folds))
 
 
-def out_of_fold(
-    cohort: Cohort, design: Design, trials: Sequence[Arrays], labels: Sequence[str] | None = None
-) -> Columns:
-    plan = Plan(cohort, design)
-    folds = np.concatenate([plan.folds(repeat) for repeat in range(design.repeats)])
-    return reporting.prediction_columns(plan.cohort, _score(plan, trials, labels), folds)
-
-
-def _own(plan: Plan, trials: Sequence[Arrays], position: int) -> Sequence[Arrays]:
-    return trials[position * plan.split_count : (position + 1) * plan.split_count]
-
-
-def _places(plan: Plan) -> list[Ints]:
-    """Where each fold's patients stand among one method's predictions."""
-    return [
-        plan.split(number).held_out + number // plan.design.folds * len(plan.cohort)
+def _cross_validation(
+    plan: Plan, fits: Sequence[Sequence[Arrays]], labels: Sequence[str]
+) -> tuple[Evaluation, list[Scored], Ints]:
+    design, grouping = plan.design, plan.grouping
+    # Where each fold's patients stand among one method's predictions.
+    places = [
+        plan.split(number).held_out + number // design.folds * len(plan.cohort)
         for number in range(plan.fold_count)
     ]
+    methods = [
+        pool_folds(label, method, plan.cohort, own, places, grouping.codes if grouping else None)
+        for label, method, own in zip(labels, design.methods, fits, strict=True)
+    ]
+    evaluation = report_on("cross-validation", plan.tested, methods, places, overlap=1 / (design.folds - 1))
+    evaluation["folding"] = {
+        "folds": design.folds,
+        "repeats": design.repeats,
+        "seed": design.seed,
+        "group": grouping.name if grouping else None,
+    }
+    if rare := [name for name, count in class_counts(plan.cohort).items() if count < design.folds]:
+        evaluation["notes"].append(f"Some folds hold no patient of these small classes: {listing(rare)}.")
+    return evaluation, methods, np.concatenate([plan.folds(repeat) for repeat in range(design.repeats)])
 
 
-def _score(plan: Plan, trials: Sequence[Arrays], labels: Sequence[str] | None) -> list[Scored]:
-    places = _places(plan)
-    methods = []
-    for position, method in enumerate(plan.design.methods):
-        own = _own(plan, trials, position)[: plan.fold_count]
-        label = labels[position] if labels else method_spec(method)
-        methods.append(Scored(label, method, own, reporting.pool(plan.cohort, own, places, plan.groups)))
-    return methods
+def _split_by_date(
+    plan: Plan, fits: Sequence[Sequence[Arrays]], labels: Sequence[str]
+) -> tuple[Evaluation, list[Scored], Ints]:
+    name, tested = str(plan.design.split_by), plan.tested
+    methods = [
+        tested.scored_once(label, method, fit)
+        for label, method, (fit,) in zip(labels, plan.design.methods, fits, strict=True)
+    ]
+    evaluation = report_on("split", tested, methods)
+    training, held_out = map(len, plan.split(0))
+    evaluation["split"] = {"column": name, "at": plan.boundary_text, "training_rows": training}
+    if blank := int(np.isnan(plan.moments).sum()):
+        evaluation["notes"].append(f"Left out {counted(blank, 'row')} with no {name!r}.")
+    if seen := len(plan.cohort) - training - held_out - blank:
+        evaluation["notes"].append(
+            f"Left out {counted(seen, 'later row')} of patients who had an earlier one."
+        )
+    return evaluation, methods, np.zeros(held_out, dtype=np.int64)
 
 
-def learning_curve(plan: Plan, trials: Sequence[Arrays]) -> list[LearningPoint]:
-    """`trials` are one method's, one for each of the curve's sizes."""
+def learning_curve(plan: Plan, fits: Sequence[Arrays]) -> list[LearningPoint]:
+    """`fits` are one method's, one for each of the curve's sizes."""
     if not plan.curve_sizes:
         return []
     held_out = plan.split(plan.fold_count).held_out
     patients = plan.cohort.take(held_out)
-    groups = None if plan.groups is None else plan.groups[held_out]
-    points: list[LearningPoint] = []
-    for size, trial in zip(plan.curve_sizes, trials, strict=True):
-        predictions = reporting.pool(patients, [trial], [np.arange(len(patients))], groups)
-        points.append({"training_rows": size, "metrics": metrics_of(predictions, _CURVE_METRICS)})
-    return points
+    groups = plan.grouping.codes[held_out] if plan.grouping else None
+    return [
+        {
+            "training_rows": size,
+            "metrics": metrics_of(predictions_for(patients, fit["probabilities"], groups), _CURVE_METRICS),
+        }
+        for size, fit in zip(plan.curve_sizes, fits, strict=True)
+    ]
 
 
-def _notes(cohort: Cohort, plan: Plan) -> list[str]:
-    design = plan.design
-    notes = reporting.few_events_notes(plan.cohort)
-    if len(plan.cohort) < len(cohort):
-        notes.append(f"A stratified sample of {len(plan.cohort):,} of the {len(cohort):,} rows was used.")
-    if rare := [name for name, count in reporting.class_counts(plan.cohort).items() if count < design.folds]:
-        notes.append(f"Some folds hold no patient of these small classes: {listing(rare)}.")
-    if design.group in cohort.schema.columns:
-        notes.append(f"{design.group!r} grouped the folds, so the models did not use it.")
-    if design.group is None and cohort.groups:
-        notes.append(
-            f"Rows share values of {listing(cohort.groups, 5)}. If a patient has several "
+def _notes(plan: Plan) -> Iterator[str]:
+    if len(plan.cohort) < plan.rows_given:
+        yield f"A stratified sample of {len(plan.cohort):,} of the {plan.rows_given:,} rows was used."
+    for name in plan.set_aside:
+        did = "split the rows" if name == plan.design.split_by else "grouped the folds"
+        yield f"{name!r} {did}, so the models did not use it."
+    if not plan.grouping and (repeated := plan.cohort.schema.repeating_ids):
+        yield (
+            f"Rows share values of {listing(repeated, 5)}. If a patient has several "
             "rows, group the folds by patient: otherwise these figures flatter the model."
         )
-    return notes

@@ -1,15 +1,19 @@
 """Cross-validation, a fold at a time, and validation on a second cohort."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from bedside.arrays import Arrays
-from bedside.evaluation.external import validate
-from bedside.evaluation.fold_fits import run_trial
-from bedside.evaluation.plan import Design
-from bedside.evaluation.reporting import Columns
-from bedside.evaluation.summary import out_of_fold, summarise
-from bedside.patients import translate
+from bedside.evaluation.design import Design
+from bedside.evaluation.external import own_part, validate_models
+from bedside.evaluation.fold_fits import run_fold
+from bedside.evaluation.plan import Plan
+from bedside.evaluation.report import Evaluation
+from bedside.evaluation.scored import Columns
+from bedside.evaluation.summary import summarise
 from models.claims import JobResult
+from models.database import Write
 from models.evaluations import ExternalValidation, validation_row
 from models.job import EvaluationJob, Part
 from models.store import Store
@@ -19,7 +23,7 @@ from worker.model_cache import ModelCache
 
 def fit_fold(job: Part, store: Store, model_cache: ModelCache) -> JobResult:
     design: Design = store.jobs.get(Kind.EVALUATION, str(job.parent)).payload
-    fold_fit = run_trial(model_cache.cohort(str(job.cohort)), design, job.position)
+    fold_fit = run_fold(Plan(model_cache.cohort(str(job.cohort)), design), job.position)
     return JobResult("done", blobs={"fold_fit": fold_fit})
 
 
@@ -27,21 +31,30 @@ def finish_evaluation(job: EvaluationJob, store: Store, model_cache: ModelCache)
     cohort, design, kept = model_cache.cohort(str(job.cohort)), job.payload, []
     if isinstance(design, Design):
         fold_fits = [store.jobs.arrays(part, "fold_fit") for part in store.jobs.part_ids(job.id)]
-        evaluation, columns = summarise(cohort, design, fold_fits), out_of_fold(cohort, design, fold_fits)
+        study = summarise(Plan(cohort, design), fold_fits)
     else:
-        model = model_cache.model(str(job.model))
-        evaluation, columns = validate(model.predictor, model.method, translate(cohort, model.schema))
-        if model.cohort is not cohort:
-            summary = store.cohorts.summary(str(job.cohort))
-            validation = ExternalValidation(
-                id=job.id,
-                model=str(job.model),
-                cohort=summary.id,
-                cohort_name=summary.name,
-                evaluation=evaluation,
+        no_outcome = store.cohorts.report(str(job.cohort))["rows_left_out"]
+        ids = design.models or [str(job.model)]
+        study = validate_models({each: model_cache.model(each) for each in ids}, cohort, design, no_outcome)
+        kept = list(_for_fact_sheets(job, study.report, store))
+    return JobResult("done", study.report, blobs={"predictions": _storable(study.predictions)}, writes=kept)
+
+
+def _for_fact_sheets(job: EvaluationJob, evaluation: Evaluation, store: Store) -> Iterator[Write]:
+    """Each model keeps its own figures, unless the cohort is a version of the file that it learnt from."""
+    cohort, reports = store.cohorts.summary(str(job.cohort)), evaluation["methods"]
+    for place, report in enumerate(reports):
+        model = store.models.get(report["model"])
+        if store.cohorts.summary(model.cohort).first_version != cohort.first_version:
+            yield validation_row(
+                ExternalValidation(
+                    id=f"{job.id}.{place}" if len(reports) > 1 else job.id,
+                    model=model.id,
+                    cohort=cohort.id,
+                    cohort_name=cohort.name,
+                    evaluation=own_part(evaluation, place),
+                )
             )
-            kept.append(validation_row(validation))
-    return JobResult("done", evaluation, blobs={"predictions": _storable(columns)}, writes=kept)
 
 
 def _storable(columns: Columns) -> Arrays:

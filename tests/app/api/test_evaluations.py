@@ -26,7 +26,7 @@ def test_a_stored_model_is_validated_on_a_second_cohort(api):
     header, *rows = demo.COHORT.read_text().splitlines(keepends=True)
     first, second = (api.upload(header + "".join(part))["id"] for part in (rows[:200], rows[200:]))
     result = api.finish("evaluations", model=api.fit(first), cohort=second)["result"]
-    assert (result["kind"], result["rows"]) == ("outside", len(rows) - 200)
+    assert (result["kind"], result["rows"] + result["left_out"]["refused"]) == ("outside", len(rows) - 200)
     assert result["methods"][0]["metrics"]["auc"]["value"] > 0.7
 
 

@@ -61,7 +61,9 @@ def test_an_outside_cohort_is_scored_as_predict_scores_it(tmp_path):
     # Read alone, this cohort's one sex would be a constant, and left out.
     women = [dict(reversed(row.items())) for row in rows[200:] if row["sex"] == "female"]
     second, path = write_rows(tmp_path / "second.csv", women), tmp_path / "predictions.csv"
-    ran = bedside("evaluate", first, *DEMO[1:], *QUICK, "--outside", second, "--predictions", path)
+    ran = bedside(
+        "evaluate", first, *DEMO[1:], *QUICK, "--outside", second, "--accept-extremes", "--predictions", path
+    )
     scored = bedside(
         "predict",
         first,

@@ -142,7 +142,7 @@ def test_the_fact_sheet_owns_up_to_its_gaps_until_they_are_filled(api, builder):
     outside = builder.press(f"/models/{model}/validate", cohort=other)
     auc = record(api, outside)["result"]["methods"][0]["metrics"]["auc"]
     assert f"{auc['value']:.3f} {auc['low']:.3f} to {auc['high']:.3f}" in builder.open(outside.path).text
-    assert len(builder.get(f"{outside.path}/predictions").text.splitlines()) == 98
+    assert len(builder.get(f"{outside.path}/predictions").text.splitlines()) == 94
     sheet = builder.open(f"/services/{model}/facts").text
     assert "Elsewhere 97 patients" in sheet
     assert f"AUC {auc['value']:.2f}" in sheet

@@ -11,10 +11,11 @@ from sklearn.model_selection import StratifiedKFold
 
 from bedside.answer import answer, score
 from bedside.errors import BadInput, TooLarge
-from bedside.evaluation.fold_fits import run_trial
-from bedside.evaluation.plan import Design, Plan, count_trials
+from bedside.evaluation.design import Design
+from bedside.evaluation.fold_fits import run_fold
+from bedside.evaluation.plan import Plan, checked_plan
 from bedside.evaluation.report import Evaluation
-from bedside.evaluation.summary import out_of_fold, summarise
+from bedside.evaluation.summary import summarise
 from bedside.methods.catalogue import METHODS, parse_method
 from tests.cohorts import make_cohort, random_cohort
 
@@ -23,14 +24,12 @@ PAPER = parse_method("path:estimate=paper")
 
 
 def evaluate(cohort, methods=(PATH,), folds=5, **options):
-    design = Design(methods=methods, folds=folds, **options)
-    # Backwards, since no trial may depend on another.
-    trials = [run_trial(cohort, design, index) for index in reversed(range(count_trials(cohort, design)))][
-        ::-1
-    ]
-    evaluation = summarise(cohort, design, trials)
-    TypeAdapter(Evaluation).validate_json(json.dumps(evaluation, allow_nan=False), strict=True)
-    return evaluation, out_of_fold(cohort, design, trials)
+    plan = checked_plan(cohort, Design(methods=methods, folds=folds, **options))
+    # Backwards, and each from a plan of its own, since no fit may depend on another.
+    fits = [run_fold(Plan(cohort, plan.design), index) for index in reversed(range(plan.fit_count))]
+    study = summarise(plan, fits[::-1])
+    TypeAdapter(Evaluation).validate_json(json.dumps(study, allow_nan=False), strict=True)
+    return study, study.predictions
 
 
 def test_each_prediction_comes_from_a_fit_on_scikit_learns_other_folds():
@@ -94,7 +93,8 @@ def test_grouping_by_patient_removes_the_gain_from_repeated_rows():
     patients = np.repeat(np.arange(100), 4)
     values = random.integers(3, size=(100, 8))[patients]
     cohort = make_cohort(values, random.integers(2, size=100)[patients], dict.fromkeys(range(8), 3))
-    cohort = replace(cohort, groups={"patient": patients})
+    schema = cohort.schema.model_copy(update={"repeating_ids": ("patient",)})
+    cohort = replace(cohort, schema=schema, groups={"patient": patients})
     leaky, _ = evaluate(cohort, (PAPER,))
     grouped, columns = evaluate(cohort, (PAPER,), group="patient")
     assert leaky["methods"][0]["metrics"]["auc"]["low"] > 0.9
@@ -179,22 +179,22 @@ def test_a_class_of_one_patient_is_borne_and_noted():
 )
 def test_a_design_that_the_cohort_cannot_bear_is_refused(options, message):
     with pytest.raises(BadInput, match=message):
-        count_trials(random_cohort(80), Design(**options))
+        checked_plan(random_cohort(80), Design(**options))
 
 
 def test_folds_that_would_learn_from_one_class_are_refused():
     values = np.column_stack([np.arange(40) % 2, np.arange(40)])
     with pytest.raises(BadInput, match="at least two patients"):
-        count_trials(make_cohort(values, np.arange(40) == 0), Design())
+        checked_plan(make_cohort(values, np.arange(40) == 0), Design())
     with pytest.raises(BadInput, match="one class to learn from"):
-        count_trials(make_cohort(values, values[:, 0]), Design(folds=2, group="x0"))
+        checked_plan(make_cohort(values, values[:, 0]), Design(folds=2, group="x0"))
 
 
 def test_endless_designs_are_refused():
     with pytest.raises(ValidationError):
         Design(repeats=1000)
     with pytest.raises(TooLarge):
-        count_trials(random_cohort(), Design(methods=(PATH,) * 3, folds=100, repeats=20))
+        checked_plan(random_cohort(), Design(methods=(PATH,) * 3, folds=100, repeats=20))
 
 
 @pytest.mark.parametrize("name", METHODS)

@@ -1,0 +1,163 @@
+"""A second cohort's rows as a model takes them, by the same check as any other patient."""
+
+from collections.abc import Iterator, Sequence
+from math import isnan
+from typing import NamedTuple
+
+import numpy as np
+
+from bedside.arrays import Flags, Floats
+from bedside.cells import Levels, unit_key
+from bedside.cohort import Cohort
+from bedside.errors import BadInput, Fault
+from bedside.evaluation.report import LeftOut
+from bedside.messages import counted, listing, quote
+from bedside.patients import PatientCheck, VariableCheck
+from bedside.schema import Schema, Variable
+
+# Past these shares, the rows that are left no longer stand for the cohort.
+MOST_REFUSED = 0.2
+MOST_WITHOUT_OUTCOME = 0.5
+_MOST_CAUSES = 3
+
+
+class Refusal(NamedTuple):
+    """The rows that one variable's check refused, and its reason for the commonest value."""
+
+    variable: str
+    rows: Flags
+    is_level: bool
+    message: str
+
+
+class Matched(NamedTuple):
+    # The rows that every model takes.
+    kept: Flags
+    # For each model, those rows in its own variables.
+    values: list[Floats]
+    left_out: LeftOut
+    notes: list[str]
+
+
+def match(cohort: Cohort, schemas: Sequence[Schema], no_outcome: int, accept_extremes: bool) -> Matched:
+    """A row that any model refuses is left out for all, so that they meet the same patients."""
+    refusals: dict[str, Refusal] = {}
+    refused, new_levels = np.zeros((2, len(cohort)), dtype=np.bool_)
+    values = []
+    for schema in schemas:
+        own, faults = _checked_values(cohort, schema, accept_extremes)
+        values.append(own)
+        for refusal in faults:
+            refusals.setdefault(refusal.variable, refusal)
+            refused |= refusal.rows
+            new_levels |= refusal.rows & refusal.is_level
+    left_out: LeftOut = {
+        "refused": int(refused.sum()),
+        "new_levels": int(new_levels.sum()),
+        "no_outcome": no_outcome,
+    }
+    causes = sorted(refusals.values(), key=lambda refusal: -refusal.rows.sum())
+    _check_enough(len(cohort), left_out, causes)
+    absent = dict.fromkeys(
+        name
+        for schema, own in zip(schemas, values, strict=True)
+        for name, cells in zip(schema.columns, own.T, strict=True)
+        if np.isnan(cells).all()
+    )
+    notes = list(_notes(left_out, causes, list(absent)))
+    return Matched(~refused, [own[~refused] for own in values], left_out, notes)
+
+
+def _checked_values(cohort: Cohort, schema: Schema, accept_extremes: bool) -> tuple[Floats, list[Refusal]]:
+    """A variable that the cohort lacks is unknown."""
+    check = PatientCheck(schema)
+    values = np.full((len(cohort), len(schema.variables)), np.nan, order="F")
+    places: dict[int, str] = {}
+    for name in (*cohort.schema.ignored, *cohort.schema.columns):
+        if (place := check.column_of(name)) is not None and places.get(place) != schema.variables[place].name:
+            places[place] = name
+    refusals = []
+    for place, name in places.items():
+        values[:, place], refusal = _checked_column(
+            *_column(cohort, name), check.variables[place], accept_extremes
+        )
+        refusals += [refusal] if refusal else []
+    if not refusals and np.isnan(values).all():
+        raise BadInput(f"This cohort has none of the model's variables: {listing(schema.columns)}.", "cohort")
+    return values, refusals
+
+
+def _column(cohort: Cohort, name: str) -> tuple[Variable, Floats]:
+    if column := cohort.column(name):
+        return column
+    if name in cohort.schema.constants:
+        return Variable(name=name, kind="category", levels=(cohort.schema.constants[name],)), np.zeros(
+            len(cohort)
+        )
+    # Scoring it as unknown would validate other risks than those that the model gives these patients.
+    raise BadInput(
+        f"The model uses {quote(name)}, which was left out of this cohort. "
+        "Upload the cohort again, with a kind for that column in its dictionary.",
+        name,
+    )
+
+
+def _checked_column(
+    source: Variable, cells: Floats, target: VariableCheck, accept_extremes: bool
+) -> tuple[Floats, Refusal | None]:
+    name, unit = source.name, target.variable.unit
+    if source.unit and unit and unit_key(source.unit) != unit_key(unit):
+        raise BadInput(f"{quote(name)} is in {source.unit} in this cohort, but the model takes {unit}.", name)
+    distinct, codes, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    levels = _spellings(source, target.variable)
+    read = [
+        target.read(levels[int(value)] if levels and not isnan(value) else value, accept_extremes)
+        for value in distinct.tolist()
+    ]
+    faults = {code: value for code, value in enumerate(read) if isinstance(value, Fault)}
+    values = np.array([np.nan if isinstance(value, Fault) else value for value in read])[codes]
+    if not faults:
+        return values, None
+    commonest = faults[max(faults, key=lambda code: counts[code])]
+    rows = np.isin(codes, list(faults))
+    return values, Refusal(target.variable.name, rows, bool(target.variable.levels), commonest.message)
+
+
+def _spellings(source: Variable, target: Variable) -> list[str]:
+    """The cohort's levels, each under a spelling that the model knows if the cohort knew one."""
+    known = Levels.of(target)
+    renamed = {level: alias for alias, level in source.aliases.items() if known.find(alias) is not None}
+    return [level if known.find(level) is not None else renamed.get(level, level) for level in source.levels]
+
+
+def _check_enough(rows: int, left_out: LeftOut, causes: Sequence[Refusal]) -> None:
+    if left_out["refused"] > MOST_REFUSED * rows:
+        reasons = " ".join(
+            f"In {counted(int(cause.rows.sum()), 'row')}, such as this: {cause.message}"
+            for cause in causes[:_MOST_CAUSES]
+        )
+        raise BadInput(
+            f"The model refuses {left_out['refused']:,} of this cohort's {counted(rows, 'row')}, "
+            f"too many to validate it on the rest. {reasons}",
+            "cohort",
+        )
+    if left_out["no_outcome"] > MOST_WITHOUT_OUTCOME * (total := rows + left_out["no_outcome"]):
+        raise BadInput(
+            f"{left_out['no_outcome']:,} of this cohort's {total:,} rows have no outcome, "
+            "too many to validate the model on the rest.",
+            "cohort",
+        )
+
+
+def _notes(left_out: LeftOut, causes: Sequence[Refusal], absent: Sequence[str]) -> Iterator[str]:
+    """These reach the fact sheet, so they quote no patient's value."""
+    if left_out["refused"]:
+        new = f" Of them, {left_out['new_levels']:,} had a new level." if left_out["new_levels"] else ""
+        yield (
+            f"Left out {counted(left_out['refused'], 'row')} that the model refused, as it would in a batch, "
+            f"for values of {listing([cause.variable for cause in causes])}.{new}"
+        )
+    if left_out["no_outcome"]:
+        yield f"Left out {counted(left_out['no_outcome'], 'row')} with no outcome."
+    if absent:
+        yield f"This cohort has no values of {listing(absent)}, so the model did without."

@@ -1,0 +1,113 @@
+"""One method's fits, pooled into predictions for a cohort's rows, and the file that lists them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bedside.arrays import Arrays, Floats, Ints
+from bedside.cohort import Cohort
+from bedside.evaluation.measures import base_rate_errors
+from bedside.evaluation.predictions import Predictions
+from bedside.evaluation.report import Evaluation
+from bedside.follow_up import FollowUp
+from bedside.methods.method import Method
+from bedside.schema import TimedOutcome
+
+Columns: TypeAlias = dict[str, NDArray[Any]]
+
+
+class Scored(NamedTuple):
+    """One method's predictions for the cohort's rows in order, once for each repeat."""
+
+    label: str
+    method: Method
+    fits: Sequence[Arrays]
+    # (predictions, classes), with each competing event apart, as `predictions` does not have them.
+    probabilities: Floats
+    predictions: Predictions
+    # The name of a stored model.
+    model: str | None = None
+
+
+def pool_folds(
+    label: str,
+    method: Method,
+    cohort: Cohort,
+    fits: Sequence[Arrays],
+    places: Sequence[Ints],
+    groups: Ints | None,
+) -> Scored:
+    """Put each fit's predictions in their `places`, counted through the rows of each repeat in turn."""
+    probabilities = np.empty((sum(map(len, places)), len(cohort.class_counts)))
+    for fit, rows in zip(fits, places, strict=True):
+        probabilities[rows] = fit["probabilities"]
+    predictions = predictions_for(cohort, probabilities, groups)
+    base_errors = np.empty(len(predictions))
+    for fit, rows in zip(fits, places, strict=True):
+        rates = fit["base_rates"]
+        if predictions.timing:
+            rates = np.array([1 - rates[predictions.timing.event], rates[predictions.timing.event]])
+        base_errors[rows] = base_rate_errors(rates, predictions.outcomes[rows])
+    return Scored(label, method, fits, probabilities, replace(predictions, base_errors=base_errors))
+
+
+def predictions_for(cohort: Cohort, probabilities: Floats, groups: Ints | None) -> Predictions:
+    """`probabilities` holds the cohort's rows in order, once for each repeat."""
+    outcome, repeats = cohort.schema.outcome, len(probabilities) // len(cohort)
+    rows = np.tile(np.arange(len(cohort)), repeats)
+    clusters, event = rows if groups is None else groups[rows], outcome.event_index
+    if cohort.follow_up and isinstance(outcome, TimedOutcome):
+        follow_up = cohort.follow_up.take(rows)
+        predictions = Predictions.over_time(
+            probabilities[:, event], follow_up, outcome.horizon, event, clusters
+        )
+    else:
+        predictions = Predictions(probabilities, cohort.outcomes[rows], event, None, clusters)
+    rate, prevalence = predictions.rate, outcome.prevalence
+    if prevalence is None or not 0 < rate < 1:
+        return replace(predictions, repeats=repeats)
+    is_event = np.arange(predictions.probabilities.shape[1]) == predictions.event
+    class_weights = np.where(is_event, prevalence / rate, (1 - prevalence) / (1 - rate))
+    return replace(predictions, repeats=repeats, class_weights=class_weights)
+
+
+def prediction_columns(cohort: Cohort, methods: Sequence[Scored], folds: Ints) -> Columns:
+    """The predictions file. `folds` has an entry for each of one method's predictions."""
+    repeats = len(folds) // len(cohort)
+    copies = repeats * len(methods)
+    outcome, first = cohort.schema.outcome, methods[0].predictions
+    probabilities = np.concatenate([scored.probabilities for scored in methods])
+    columns: Columns = {
+        "method": np.repeat(np.array([scored.label for scored in methods], dtype=object), len(folds)),
+        "row": np.tile(cohort.positions, copies),
+        "fold": np.tile(folds, len(methods)),
+        "outcome": np.tile(np.array(outcome.statuses, dtype=object)[cohort.outcomes], copies),
+        **{f"p_{name}": column for name, column in zip(outcome.classes, probabilities.T, strict=True)},
+    }
+    if repeats > 1:
+        columns["repeat"] = np.tile(np.repeat(np.arange(repeats), len(cohort)), len(methods))
+    if cohort.times is not None:
+        columns["time"] = np.tile(cohort.times, copies)
+    if first.timing or first.class_weights is not None:
+        columns["weight"] = np.tile(first.weights * len(first), len(methods))
+    return columns
+
+
+def listed_predictions(evaluation: Evaluation, columns: Arrays, label: str) -> Predictions:
+    """One method's risks of the event, back from the evaluation's predictions file."""
+    own = {name: column[columns["method"] == label] for name, column in columns.items()}
+    statuses, event = list(evaluation["classes"]), evaluation["event"]
+    risks = own[f"p_{event}"]
+    if "horizon" in evaluation:
+        codes = (own["outcome"][:, None] == np.array(statuses)).argmax(axis=1)
+        follow_up = FollowUp(own["time"], codes, len(statuses) - 1, len(statuses))
+        return Predictions.over_time(risks, follow_up, evaluation["horizon"], statuses.index(event))
+    predictions = Predictions.of(risks, own["outcome"] == event)
+    if "weight" not in own:
+        return predictions
+    class_weights = np.zeros(2)
+    class_weights[predictions.outcomes] = own["weight"]
+    return replace(predictions, class_weights=class_weights)

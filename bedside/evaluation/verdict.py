@@ -1,0 +1,67 @@
+"""What an evaluation comes to, in words."""
+
+from collections.abc import Callable
+
+from bedside.evaluation.report import Difference, Evaluation, MethodReport
+
+_SIGNIFICANCE = 0.05
+
+
+def beats_base_rate(report: MethodReport) -> bool:
+    """It must do better than one risk for everyone, and by more than chance in its errors or its ranking."""
+    skill, auc = report["metrics"]["brier_skill"], report["metrics"]["auc"]
+    return (skill["value"] or 0) > 0 and ((skill["low"] or 0) > 0 or (auc["low"] or 0) > 0.5)
+
+
+def warning(evaluation: Evaluation) -> str | None:
+    """What a model's fact sheet and answers must say, if its validation found it no use."""
+    report = evaluation["methods"][0]
+    if beats_base_rate(report) or report["metrics"]["auc"]["value"] is None:
+        return None
+    return (
+        "In its validation this model did no better than the base rate, that is, than giving every patient "
+        "the same risk. Do not rely on its estimates."
+    )
+
+
+def conclusion(evaluation: Evaluation, name: Callable[[str], str] = str) -> str:
+    """Which method to choose, by log loss, and whether its lead is real. `name` words a method's label."""
+    best, *rest = sorted(
+        evaluation["methods"], key=lambda report: report["metrics"]["log_loss"]["value"] or 0
+    )
+    if best["metrics"]["auc"]["value"] is None:
+        return "These patients all had one outcome, so they cannot show whether a model tells patients apart."
+    chosen = name(best["method"])
+    if not rest:
+        verb = "does better" if beats_base_rate(best) else "does no better"
+        return f"{chosen} {verb} than the base rate, with an AUC of {_auc(best)}."
+    if not any(map(beats_base_rate, evaluation["methods"])):
+        return (
+            "Choose none of these: none does better than the base rate, which gives everyone the same risk."
+        )
+    sentences = [
+        f"Choose {chosen}: it has the lowest log loss, and {_lead(evaluation, best, rest[0], name)}."
+    ]
+    sentences += [
+        f"Against the existing score, {_lead(evaluation, best, other, name)}."
+        for other in rest[1:]
+        if other["method"].startswith("score:")
+    ]
+    return " ".join(sentences)
+
+
+def _lead(evaluation: Evaluation, best: MethodReport, other: MethodReport, name: Callable[[str], str]) -> str:
+    difference = _difference(evaluation, best["method"], other["method"])
+    p_value = difference["corrected_t_p"] if difference else None
+    verdict = "is real" if p_value is not None and p_value < _SIGNIFICANCE else "could be chance"
+    test = "" if p_value is None else "p < 0.001; " if p_value < 0.001 else f"p = {p_value:.3f}; "
+    return f"its lead over {name(other['method'])} {verdict} ({test}AUC {_auc(best)} against {_auc(other)})"
+
+
+def _difference(evaluation: Evaluation, one: str, other: str) -> Difference | None:
+    pairs = (pair for pair in evaluation["comparisons"] if {pair["first"], pair["second"]} == {one, other})
+    return next((pair["differences"]["log_loss"] for pair in pairs), None)
+
+
+def _auc(report: MethodReport) -> str:
+    return f"{report['metrics']['auc']['value']:.2f}"

@@ -1,0 +1,94 @@
+"""An existing score, recalibrated, as the standard that a new model has to beat."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from bedside.arrays import Arrays, Floats
+from bedside.cohort import Cohort
+from bedside.errors import BadInput
+from bedside.messages import quote, suggestion
+from bedside.methods.baselines.logistic import Logistic
+from bedside.methods.coefficients import Coefficient
+from bedside.methods.method import Explanation, Method, Predictor
+
+# The scale on which the score is a straight line in the log odds. Each keeps the patients' order.
+_POINTS, _LOGARITHM, _LOG_ODDS = range(3)
+_EDGE = 1e-6
+
+
+class Score(Method):
+    """An existing score, such as NEWS: that one column, turned into risks by logistic regression."""
+
+    name: Literal["score"] = "score"
+    variable: str = Field(min_length=1, max_length=1_000)
+    """The column that holds the score. It may be one that the cohort ignores."""
+
+    def view(self, cohort: Cohort) -> Cohort:
+        schema = cohort.schema
+        if cohort.column(self.variable):
+            return cohort.select([self.variable])
+        if self.variable in schema.ignored:
+            raise BadInput(
+                f"{quote(self.variable)} holds neither numbers nor a few levels, so it is no score.", "method"
+            )
+        remedy = suggestion(self.variable, [*schema.columns, *(spare.name for spare in schema.spares)])
+        raise BadInput(
+            f"The cohort has no column {quote(self.variable)} to take as a score. {remedy}", "method"
+        )
+
+    def learn(self, cohort: Cohort) -> Arrays:
+        """On the wrong scale a score would look worse than it is, so the one that fits best is kept."""
+        fits = [
+            {**Logistic().learn(_rescaled(cohort, scale)), "scale": np.array(scale)}
+            for scale in _scales(cohort)
+        ]
+
+        def likelihood(learnt: Arrays) -> float:
+            probabilities = self.restore(cohort, learnt).probabilities(cohort.values)
+            return float(np.log(probabilities[np.arange(len(cohort)), cohort.outcomes]).sum())
+
+        return max(fits, key=likelihood)
+
+    def restore(self, cohort: Cohort, learnt: Arrays) -> "ScorePredictor":
+        return ScorePredictor(cohort, learnt)
+
+
+class ScorePredictor(Predictor):
+    finds_similar = True
+
+    def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
+        super().__init__(cohort)
+        self._scale = int(learnt["scale"])
+        self._regression = Logistic().restore(_rescaled(cohort, self._scale), learnt)
+
+    def probabilities(self, patients: Floats) -> Floats:
+        return self._regression.probabilities(_on_scale(patients, self._scale))
+
+    def explain(self, patient: Floats, event: int | None = None) -> Explanation:
+        return self._regression.explain(_on_scale(patient, self._scale), event)
+
+    def coefficients(self) -> list[Coefficient] | None:
+        return self._regression.coefficients() if self._scale == _POINTS else None
+
+
+def _scales(cohort: Cohort) -> list[int]:
+    known = cohort.values[~np.isnan(cohort.values)]
+    if cohort.schema.variables[0].levels or not len(known) or known.min() < 0:
+        return [_POINTS]
+    if known.max() <= 1:
+        return [_POINTS, _LOG_ODDS]
+    return [_POINTS, _LOGARITHM] if known.min() > 0 else [_POINTS]
+
+
+def _rescaled(cohort: Cohort, scale: int) -> Cohort:
+    return replace(cohort, values=_on_scale(cohort.values, scale))
+
+
+def _on_scale(values: Floats, scale: int) -> Floats:
+    if scale == _LOG_ODDS:
+        risks = values.clip(_EDGE, 1 - _EDGE)
+        values = risks / (1 - risks)
+    return values if scale == _POINTS else np.log(values)
