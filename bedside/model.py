@@ -14,6 +14,7 @@ from bedside.answer import answer, keep_as_typed, score
 from bedside.arrays import Arrays, Floats
 from bedside.cohort import Cohort
 from bedside.effects import Effects, effects
+from bedside.messages import counted
 from bedside.methods.catalogue import DEFAULT_METHOD, method_spec, parse_method
 from bedside.methods.method import Method
 from bedside.model_files import read_model, write_model
@@ -55,7 +56,7 @@ class Model:
         outcome = self.schema.outcome
         return (
             f"<Model {method_spec(self.method)}: {outcome.name} is {outcome.event!r}, "
-            f"from {len(self.schema.variables):,} variables and {len(self.cohort):,} patients>"
+            f"from {counted(len(self.schema.variables), 'variable')} and {len(self.cohort):,} patients>"
         )
 
     @property

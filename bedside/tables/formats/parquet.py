@@ -22,11 +22,9 @@ def read_parquet(data: bytes) -> Table:
         for name, dtype in schema.items():
             check_flat(name, dtype)
         parts, size, text = [pl.DataFrame(schema=schema)], 0, 0
-        lengths = (
-            pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String).str.len_bytes().cast(pl.Int64).sum()
-        )
+        lengths = pl.col(pl.String).str.len_bytes(), pl.col(pl.Categorical, pl.Enum).cat.len_bytes()
         for part in scan.collect_batches(chunk_size=max(1000, _CELLS_AT_ONCE // max(1, len(schema)))):
-            text += sum(column.item() for column in part.select(lengths))
+            text += sum(int(column.cast(pl.Int64).sum()) for column in part.select(lengths))
             limits.check_text(text, len(data))
             size += int(part.estimated_size())
             limits.check(size, limits.MAX_EXPANDED_BYTES, "bytes once unpacked")

@@ -2,13 +2,19 @@ import csv
 import io
 import json
 
+import polars as pl
 import pytest
 
 from tests.deployment import WAIT, body
+from tests.tables import as_csv, as_parquet, as_rows, as_workbook, ward
 
 
-def score(api, model, table):
-    return api.post("/v1/batches", data={"model": model}, files={"file": table}, headers=WAIT)
+def score(api, model, table, **fields):
+    return api.post("/v1/batches", data={"model": model, **fields}, files={"file": table}, headers=WAIT)
+
+
+def scored(api, batch):
+    return list(csv.DictReader(io.StringIO(api.get(f"/v1/batches/{batch['id']}/rows").text)))
 
 
 def test_rows_come_back_in_order_and_a_bad_one_fails_alone(api, model):
@@ -39,3 +45,43 @@ def test_a_file_of_something_else_is_refused(api, model):
     assert (
         "none of the model's variables" in body(score(api, model, "colour,shape\nred,round\n"), 422)["detail"]
     )
+
+
+def test_every_row_keeps_its_place_and_has_its_notes(api, model):
+    table = as_workbook(old=[["age"], [50]], new=[["bed", "Age"], [1, 25], [2], [], [4, 61]])
+    batch = body(score(api, model, ("today.xlsx", table), sheet="new"))
+    assert (batch["file_name"], batch["result"]) == (
+        "today.xlsx",
+        {"rows": 4, "scored": 2, "refused": 0, "empty": 2},
+    )
+    rows = scored(api, batch)
+    assert [bool(row["p_yes"]) for row in rows] == [True, False, False, True]
+    assert [row["scoring_notes"][:11] for row in rows] == ["'age' is 25", "Nothing was", "Nothing was", ""]
+    assert body(score(api, model, table, separator=";;"), 422)["errors"][0]["field"] == "separator"
+
+
+def test_a_level_that_one_past_patient_had_is_not_used(api):
+    past = as_csv(as_rows(ward(job=["clerk", "cook"] * 29 + ["diver", "cook"])))
+    model = api.fit(api.upload(past, "died")["id"], "logistic")
+    rare, unknown, common = scored(api, body(score(api, model, "age,job\n60,diver\n60,\n60,cook\n")))
+    assert rare["p_yes"] == unknown["p_yes"] != common["p_yes"]
+    assert ("was not used" in rare["scoring_notes"], common["scoring_notes"]) == (True, "")
+
+
+def test_scored_rows_with_a_reference_are_kept_as_predictions(api, model):
+    def kept(reference):
+        return body(api.get("/v1/predictions", params={"reference": reference}))["items"]
+
+    api.publish("by-reference", model)
+    table = "visit,age\n00071,61\n00072,920\n00073,\n,50\n00071,45\n"
+    batch = body(score(api, "by-reference", table, reference="visit"))
+    assert [(one["source"], one["service"]) for one in kept("00071")] == [("batch", "by-reference")] * 2
+    assert kept("00072") == kept("00073") == []
+    assert body(score(api, model, table, reference="bed"), 422)["errors"][0]["field"] == "reference"
+    api.delete(f"/v1/batches/{batch['id']}")
+    assert kept("00071") == []
+
+
+def test_one_long_note_in_every_row_is_refused(api, model):
+    notes = pl.DataFrame({"age": [50] * 250_000}).with_columns(note=pl.lit("x" * 30_000).cast(pl.Categorical))
+    assert "bytes of text" in body(score(api, model, as_parquet(notes)), 413)["detail"]

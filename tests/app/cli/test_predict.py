@@ -5,6 +5,7 @@ import pytest
 
 from app import demo
 from tests.app.cli.offline import DEMO, bedside, meets, read_rows, recount, write_rows
+from tests.tables import as_csv, as_workbook
 
 PATH = ("--method", "path")
 
@@ -98,3 +99,61 @@ def test_bad_input_exits_2_with_one_message(patients, arguments, cause):
     (message,) = ran.err.splitlines()
     assert (ran.code, ran.out) == (2, "")
     assert cause in message
+
+
+def test_a_saved_model_gives_what_fitting_anew_does(patients, tmp_path):
+    fitted = bedside("fit", *DEMO, *PATH, "--output", tmp_path / "model")
+    assert (fitted.code, fitted.out) == (0, "")
+    assert "patient data" in fitted.err
+    scoring = ("--patients", patients, "--format", "json")
+    assert (
+        bedside("predict", "--model", tmp_path / "model", *scoring).out
+        == bedside("predict", *DEMO, *PATH, *scoring).out
+    )
+    assert "cannot take --method" in bedside("predict", "--model", tmp_path / "model", *PATH, *scoring).err
+    assert "or else a saved --model" in bedside("predict", *scoring).err
+
+
+def test_fit_does_not_write_over_its_cohort(tmp_path):
+    cohort = write_rows(tmp_path / "past.csv", read_rows(demo.COHORT))
+    assert bedside("fit", cohort, "--outcome", demo.OUTCOME, "--output", cohort).code == 2
+    assert read_rows(cohort) == read_rows(demo.COHORT)
+
+
+@pytest.mark.parametrize("output", ["csv", "json", "text"])
+def test_an_empty_bed_has_no_risk_and_is_no_error(tmp_path, output):
+    (tmp_path / "beds.csv").write_text("bed,age\n1,25\n2,\n\n4,61\n")
+    ran = bedside("predict", *DEMO, *PATH, "--patients", tmp_path / "beds.csv", "--format", output)
+    assert ran.code == 0
+    assert (ran.out.count("Nothing was known"), ran.out.count("'age' is 25, below")) == (2, 1)
+    if output == "csv":
+        assert [(row["bed"], bool(row["p_yes"]), row["error"]) for row in ran.rows] == [
+            ("1", True, ""),
+            ("2", False, ""),
+            ("", False, ""),
+            ("4", True, ""),
+        ]
+    elif output == "json":
+        assert [line["probabilities"] is None for line in ran.lines] == [False, True, True, False]
+
+
+def test_reading_options_reach_the_file_that_they_fit(tmp_path):
+    past, new = read_rows(demo.COHORT), [["bed", "age"], ["b", 61]]
+    book = tmp_path / "book.xlsx"
+    book.write_bytes(
+        as_workbook(
+            old=[["bed", "age"], ["a", 50]], new=new, past=[list(past[0]), *map(list, map(dict.values, past))]
+        )
+    )
+    (tmp_path / "new.txt").write_bytes(as_csv(new, delimiter=":"))
+    expected = bedside("predict", *DEMO, *PATH, "--patients", book, "--sheet", "new", "--format", "csv").rows
+    assert [row["bed"] for row in expected] == ["b"]
+    for arguments in (
+        (*DEMO, "--patients", tmp_path / "new.txt", "--separator", ":"),
+        (book, "--outcome", demo.OUTCOME, "--sheet", "past", "--patients", book, "--patients-sheet", "new"),
+    ):
+        assert bedside("predict", *arguments, *PATH, "--format", "csv").rows == expected
+    assert (
+        bedside("predict", book, "--outcome", demo.OUTCOME, "--sheet", "x", "--patients", demo.COHORT).code
+        == 2
+    )
