@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from bedside.classifier import Classifier
     from bedside.cohort import Cohort
     from bedside.errors import BadInput
+    from bedside.evaluation.result import Study
+    from bedside.evaluation.study import evaluate, validate
     from bedside.model import Model, ReadingWarning, fit, load
     from bedside.reading import read_cohort
     from bedside.recalibration import recalibrate
@@ -27,10 +29,13 @@ _MODULES = {
     "Model": "model",
     "ReadingWarning": "model",
     "Result": "results",
+    "Study": "evaluation.result",
+    "evaluate": "evaluation.study",
     "fit": "model",
     "load": "model",
     "read_cohort": "reading",
     "recalibrate": "recalibration",
+    "validate": "evaluation.study",
 }
 __all__ = [
     "BadInput",
@@ -39,10 +44,13 @@ __all__ = [
     "Model",
     "ReadingWarning",
     "Result",
+    "Study",
+    "evaluate",
     "fit",
     "load",
     "read_cohort",
     "recalibrate",
+    "validate",
 ]
 
 

@@ -4,14 +4,12 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from app.cli.terminal import notice
 from bedside.cohort import Cohort
 from bedside.errors import BadInput
 from bedside.messages import counted, listing, quote
-from bedside.reading import read_cohort
-from bedside.tables.report import CohortReport
 
 if TYPE_CHECKING:
     from bedside.methods.method import Method
@@ -32,14 +30,6 @@ _URGENT = (
 )
 
 
-def open_cohort(
-    path: Path, outcome: str, event: str | None, dictionary: Path | None, **more: Any
-) -> tuple[Cohort, CohortReport]:
-    cohort = read_cohort(path, outcome, event=event, dictionary=dictionary, **more)
-    assert cohort.report
-    return cohort, cohort.report
-
-
 def chosen_method(spec: str | None) -> "Method":
     # The methods are slow to import, and `inspect` has no need of them.
     from bedside.methods.catalogue import DEFAULT_METHOD, parse_method
@@ -47,7 +37,7 @@ def chosen_method(spec: str | None) -> "Method":
     return DEFAULT_METHOD if spec is None else parse_method(spec)
 
 
-def say_how_read(cohort: Cohort, _report: CohortReport | None = None) -> None:
+def say_how_read(cohort: Cohort) -> None:
     schema, findings = cohort.schema, cohort.report["findings"] if cohort.report else []
     notice(
         f"Read {counted(len(cohort), 'patient')} and {counted(len(schema.variables), 'variable')}. "

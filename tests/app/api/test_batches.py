@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import sqlite3
+from contextlib import closing
 
 import polars as pl
 import pytest
@@ -68,18 +70,24 @@ def test_a_level_that_one_past_patient_had_is_not_used(api):
     assert ("was not used" in rare["scoring_notes"], common["scoring_notes"]) == (True, "")
 
 
-def test_scored_rows_with_a_reference_are_kept_as_predictions(api, model):
-    def kept(reference):
-        return body(api.get("/v1/predictions", params={"reference": reference}))["items"]
+def test_scored_rows_with_a_reference_are_kept_as_predictions(deployment, api, model):
+    def kept():
+        with closing(sqlite3.connect(deployment.data_dir / "bedside.db")) as database:
+            query = "SELECT reference, risk FROM predictions WHERE service = 'by-reference' ORDER BY id"
+            return database.execute(query).fetchall()
 
     api.publish("by-reference", model)
-    table = "visit,age\n00071,61\n00072,920\n00073,\n,50\n00071,45\n"
+    table = "visit,age\n00071,61\n00072,920\n00073,\n,50\n" + "".join(
+        f"{k % 900:03},{30 + k % 40}\n" for k in range(1200)
+    )
     batch = body(score(api, "by-reference", table, reference="visit"))
-    assert [(one["source"], one["service"]) for one in kept("00071")] == [("batch", "by-reference")] * 2
-    assert kept("00072") == kept("00073") == []
+    expected = [
+        (row["visit"], float(row["p_yes"])) for row in scored(api, batch) if row["visit"] and row["p_yes"]
+    ]
+    assert (len(expected), kept()) == (1201, expected)
     assert body(score(api, model, table, reference="bed"), 422)["errors"][0]["field"] == "reference"
     api.delete(f"/v1/batches/{batch['id']}")
-    assert kept("00071") == []
+    assert kept() == []
 
 
 def test_one_long_note_in_every_row_is_refused(api, model):

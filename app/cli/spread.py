@@ -1,3 +1,0 @@
-from bedside.parallel import spread
-
-__all__ = ["spread"]
