@@ -34,9 +34,11 @@ class OutcomeEntry(Value):
 
 
 class Description(Value):
-    """What the dictionary says of a column, and a model keeps as it was said."""
+    """What a dictionary's entry and a model's variable both say of a column."""
 
     label: str | None = None
+    kind: Literal["number", "category", "code", "ignored"] | None = None
+    """A `code` is a category whose cells are exact text: case and leading zeros count."""
     unit: str | None = None
     """A UCUM unit, such as `mm[Hg]`."""
     min: float | None = None
@@ -57,8 +59,6 @@ class Description(Value):
 
 
 class VariableEntry(Description):
-    kind: Literal["number", "category", "code", "ignored"] | None = None
-    """A `code` is a category whose cells are exact text: case and leading zeros count."""
     levels: dict[str, _LevelName] = Field(default_factory=dict)
     """A new name for each of some levels. Levels that get one name are merged."""
 

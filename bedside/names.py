@@ -8,11 +8,12 @@ from bedside.cells import fold
 
 # A sign at the end is no separator: CD4+ and CD4- are two things.
 _SEPARATORS = re.compile(r"[\s_.,:/()\[\]?]+|-+(?=\w)")
+_BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
 
 def words_of(name: str) -> str:
     """`PatientID` and `patient_id` are both `patient id`."""
-    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
+    return _BETWEEN_WORDS.sub(" ", name).strip().lower()
 
 
 class Names:

@@ -49,10 +49,11 @@ def read_cohort(
 
 def load_cohort(source: Source, reading: CohortReading) -> tuple[Cohort, CohortReport]:
     entries = reading.dictionary.variables
-    codes = Names([name for name, entry in entries.items() if entry.kind == "code"])
+    stated = [name for name, entry in entries.items() if entry.kind == "code"]
+    codes = Names(stated)
 
     def keeps_text(name: str) -> bool:
-        return codes.find(name) is not None or is_named_as_code(words_of(name))
+        return is_named_as_code(words_of(name)) or (bool(stated) and codes.find(name) is not None)
 
     return cohort_of(
         read_table(source, [reading.outcome, *entries], keeps_text, options=reading.options), reading

@@ -100,19 +100,21 @@ def _over_declared(entry: VariableEntry, declared: Declared) -> VariableEntry:
     )
 
 
-def draft_dictionary(report: CohortReport) -> Dictionary:
-    """An entry for each column, as it was read, for a person to correct and complete."""
-    return Dictionary(
-        outcome=OutcomeEntry(label=report.get("outcome_label") or _as_label(report["outcome"])),
-        variables={
-            variable["name"]: VariableEntry(
-                label=variable.get("label") or _as_label(variable["name"]),
-                kind="code" if variable.get("exact") else variable["kind"],
-                unit=variable.get("unit"),
-            )
-            for variable in report["variables"]
-        },
-    )
+def draft_dictionary(report: CohortReport, stated: Dictionary | None = None) -> Dictionary:
+    """An entry for each column, as it was read, for a person to correct. What was `stated` stays."""
+    stated = stated or Dictionary()
+    label = report.get("outcome_label") or _as_label(report["outcome"])
+    names, entries = Names([variable["name"] for variable in report["variables"]]), {}
+    given = {names.find(name): entry for name, entry in stated.variables.items()}
+    for place, variable in enumerate(report["variables"]):
+        read = {
+            "label": variable.get("label") or _as_label(variable["name"]),
+            "kind": "code" if variable.get("exact") else variable["kind"],
+            "unit": variable.get("unit"),
+        }
+        entries[variable["name"]] = given.get(place, VariableEntry()).model_copy(update=read)
+    targets = {name: entry for name, entry in stated.variables.items() if names.find(name) is None}
+    return Dictionary(outcome=stated.outcome.model_copy(update={"label": label}), variables=entries | targets)
 
 
 def _as_label(name: str) -> str:

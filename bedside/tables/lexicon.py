@@ -11,6 +11,7 @@ from bedside.arrays import Flags, Floats, Ints
 from bedside.cells import GROUPING, INVISIBLE, LARGEST, MINUS, MISSING, NUMBER, POSSIBLE_GAPS
 
 _CELLS_AT_ONCE = 1_000_000
+_LONGEST_MARK = max(len(mark.encode()) for mark in MISSING | POSSIBLE_GAPS)
 
 
 class Lexicon:
@@ -19,12 +20,15 @@ class Lexicon:
     def __init__(self, texts: pl.Series) -> None:
         self.texts = texts
         plain = texts
-        if texts.str.contains(r"[^!-~]").any():
+        if texts.str.contains(r"[^ -~]|^ | $|  ").any():
             plain = texts.str.normalize("NFKC").str.replace_all(INVISIBLE, "").str.replace_all(MINUS, "-")
             plain = plain.str.replace_all(r"\s+", " ").str.strip_chars()
-        lower = plain.str.to_lowercase()
-        self.is_missing: Flags = lower.is_in(MISSING).to_numpy()
-        self.may_be_gap: Flags = lower.is_in(POSSIBLE_GAPS).to_numpy()
+        is_short = plain.str.len_bytes() <= _LONGEST_MARK
+        short = plain.filter(is_short).str.to_lowercase()
+        self.is_missing: Flags = np.zeros(len(plain), dtype=np.bool_)
+        self.may_be_gap: Flags = self.is_missing.copy()
+        self.is_missing[is_short.to_numpy()] = short.is_in(MISSING).to_numpy()
+        self.may_be_gap[is_short.to_numpy()] = short.is_in(POSSIBLE_GAPS).to_numpy()
         self.point, self.comma = _readings(plain, "."), _readings(plain, ",")
         self.is_number: Flags = ~(np.isnan(self.point) & np.isnan(self.comma))
         self.in_doubt: Flags = (self.point < self.comma) | (self.point > self.comma)

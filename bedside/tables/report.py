@@ -37,6 +37,7 @@ FindingKind = Literal[
     "implausible",
     "row_number",
     "fractions",
+    "older_version",
 ]
 
 # An omic table could have thousands of findings of one kind.

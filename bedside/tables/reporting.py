@@ -15,6 +15,7 @@ from bedside.tables.report import CohortReport, Finding, FindingKind, VariableRe
 from bedside.tables.table import Table
 
 _RARE_CLASS = 5
+_ROWS_AT_ONCE = 16_384
 
 
 def cohort_report(
@@ -135,9 +136,12 @@ def _repeated_rows(cohort: Cohort) -> int:
     if sum(np.log2(len(variable.levels) or 8) for variable in variables[:100]) < np.log2(len(cohort)) + 4:
         return 0
     hashes = cohort.outcomes.astype(np.uint64)
-    for cells in cohort.values.T[:100]:
-        hashes ^= cells.view(np.uint64)
-        hashes *= np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(32)
+    # A part at a time stays in the processor's cache through all its columns.
+    for start in range(0, len(hashes), _ROWS_AT_ONCE):
+        part = hashes[start : start + _ROWS_AT_ONCE]
+        for cells in cohort.values.T[:100, start : start + _ROWS_AT_ONCE]:
+            part ^= cells.view(np.uint64)
+            part *= np.uint64(0x9E3779B97F4A7C15)
+            part ^= part >> np.uint64(32)
     hashes.sort()
     return int((hashes[1:] == hashes[:-1]).sum())

@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bedside.cohort import Cohort
 from bedside.errors import BadInput
-from bedside.patients import PatientCheck, translate
+from bedside.patients import PatientCheck
 from bedside.schema import Outcome, Schema, Variable
 
 SCHEMA = Schema(
@@ -129,36 +128,69 @@ def test_a_typed_number_is_the_number(number, mark, tail):
     assert check({"creatinine": str(number).replace(".", mark) + tail})[1] == float(number)
 
 
-def other_cohort(variables, rows, classes=("NO", "YES")):
-    schema = Schema(outcome=Outcome(name="dead", classes=classes, event=classes[0]), variables=variables)
-    return Cohort(
-        schema, np.asfortranarray(rows, dtype=float), np.arange(len(rows)) % 2, np.arange(len(rows))
+def check_of(**fields):
+    return PatientCheck(
+        Schema(outcome=SCHEMA.outcome, variables=(Variable(name="x", kind="number", **fields),))
     )
 
 
-def test_translating_matches_names_levels_and_classes():
-    variables = (
-        Variable(name="COMA", kind="category", levels=("asleep", "coma", "stupor")),
-        Variable(name="height", kind="number"),
-        Variable(name="creatinine", kind="category", levels=("1", "60")),
-        Variable(name="cpr", kind="number"),
+def test_three_decimals_are_ambiguous_only_where_thousands_are_as_likely():
+    urine = {"range": (0, 9000), "usual": (0, 6736)}
+    with pytest.raises(BadInput, match=r"may mean 1\.5 or 1500"):
+        check_of(**urine).check({"x": "1.500"})
+    assert [check_of(**urine).check({"x": text})[0] for text in ("1.50", "9.500", 1.5)] == [1.5, 9.5, 1.5]
+    assert check_of(**urine, has_thousandths=True).check({"x": "1.500"})[0] == 1.5
+
+
+def test_a_negative_is_refused_unless_one_was_seen_or_the_dictionary_allows_it():
+    with pytest.raises(BadInput, match="no past patient's is negative"):
+        check({"creatinine": -1})
+    assert check_of(range=(-0.5, 9), usual=(0, 8)).check({"x": -1})[0] == -1
+    assert check_of(range=(0, 9), usual=(0, 8), min=-5).check({"x": -1})[0] == -1
+
+
+def test_each_unusual_value_is_confirmed_on_its_own():
+    with pytest.raises(BadInput) as refusal:
+        check({"age": 920, "creatinine": 60}, accept_extremes={"age"})
+    assert [(fault.field, fault.extreme) for fault in refusal.value.faults] == [("creatinine", True)]
+
+
+def test_a_bound_is_kept_as_typed():
+    record = {"Age": ">95 years", "creatinine": "1.2", "coma": "None"}
+    assert PatientCheck(SCHEMA).as_typed(record) == {"age": ">95"}
+
+
+def test_names_and_labels_match_whatever_the_case_and_separators():
+    names = {
+        "chest_pain": None,
+        "sbp": "Systolic pressure",
+        "CD4+": None,
+        "CD4-": None,
+        "v1_1": None,
+        "v11": None,
+    }
+    variables = tuple(
+        Variable(name=name, kind="number", label=label, unit="mm[Hg]") for name, label in names.items()
     )
-    source = other_cohort(variables, [[0, 170, 0, 1], [2, 180, 1, 2], [nan, 160, nan, 0]], ("TRUE", "FALSE"))
-    translated = translate(source, SCHEMA)
-    expected = [[nan, 1, nan, 1, nan], [nan, 60, 2, nan, nan], [nan, nan, nan, 0, nan]]
-    np.testing.assert_array_equal(translated.values, expected)
-    assert translated.outcomes.tolist() == [1, 0, 1]
+    column_of = PatientCheck(
+        Schema(outcome=SCHEMA.outcome, variables=variables, ignored=("s_b_p",))
+    ).column_of
+    asked = [
+        "Chest Pain",
+        "ChestPain",
+        "systolic-pressure",
+        "Systolic pressure (mmHg)",
+        "cd4-",
+        "V1.1",
+        "CD4",
+        "S_B_P",
+    ]
+    assert list(map(column_of, asked)) == [0, 0, 1, 1, 3, 4, None, None]
 
 
 @pytest.mark.parametrize(
-    ("variable", "classes", "cause"),
-    [
-        (Variable(name="creatinine", kind="number"), ("alive", "dead"), "classes are 'alive', 'dead'"),
-        (Variable(name="creatinine", kind="number", unit="umol/L"), ("no", "yes"), "model takes mg/dL"),
-        (Variable(name="age", kind="number"), ("no", "yes"), "cannot take 1 row"),
-        (Variable(name="height", kind="number"), ("no", "yes"), "none of the model's variables"),
-    ],
+    ("seen", "usual", "shown"),
+    [((16, 103.7), (20, 90), (10, 110)), ((40, 200), (60, 180), (20, 220)), ((3, 15), (3, 15), (3, 15))],
 )
-def test_a_cohort_that_cannot_be_translated(variable, classes, cause):
-    with pytest.raises(BadInput, match=cause):
-        translate(other_cohort((variable,), [[-1], [5]], classes), SCHEMA)
+def test_a_range_shows_an_extreme_only_if_several_patients_share_it(seen, usual, shown):
+    assert Variable(name="x", kind="number", range=seen, usual=usual).shown().range == shown

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import polars as pl
 
 from bedside.arrays import Floats, Ints
 from bedside.errors import BadInput
@@ -26,8 +27,12 @@ def repeating(columns: Sequence[Column]) -> Iterator[tuple[str, Ints]]:
 
 def group_codes(values: Floats) -> Ints:
     """Numbered as they first appear, however the file spelt them. A blank is a group of one."""
-    _, first, codes = np.unique(values, return_index=True, return_inverse=True, equal_nan=False)
-    return first.argsort().argsort()[codes]
+    places = np.arange(len(values))
+    cells = pl.DataFrame({"value": values, "row": places})
+    first = cells.select(pl.col("row").min().over("value")).to_series().to_numpy()
+    first = np.where(np.isnan(values), places, first)
+    codes: Ints = (np.cumsum(first == places) - 1)[first]
+    return codes
 
 
 def stated_group(columns: Sequence[Column], name: str) -> tuple[str, Ints]:

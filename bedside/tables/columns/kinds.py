@@ -66,7 +66,7 @@ def _read(column: Column, cells: Cells, setting: Setting) -> None:
         column.values[:] = numbers_of(column, lexicon, entries, counts, setting.decimals)[places]
         from_numbers(column, setting)
     else:
-        column.values[:] = from_words(column, lexicon, entries, counts, known)[places]
+        from_words(column, lexicon, entries, counts, known).take(places, out=column.values, mode="clip")
     if why and column.kind == "category":
         column.note("codes", f"was read as exact codes, because {why}.")
 

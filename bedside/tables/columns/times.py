@@ -135,7 +135,8 @@ def follow_up_report(outcome: TimedOutcome, follow_up: FollowUp) -> FollowUpRepo
     longest, is_censored = float(follow_up.times.max()), follow_up.statuses == follow_up.censored
     # The tail, where a few patients make great steps, is not drawn.
     end = float(np.partition(follow_up.times, -FEWEST_FOLLOWED)[-FEWEST_FOLLOWED])
-    times = np.union1d(np.linspace(0, end, _CURVE_POINTS + 1), outcome.horizons)
+    steps = [float(f"{time:.3g}") for time in np.linspace(0, end, _CURVE_POINTS + 1)]
+    times = np.union1d(np.minimum(steps, end), outcome.horizons)
     risks = follow_up.incidence(times).round(6)
     report: FollowUpReport = {
         "time": outcome.time,

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from bedside.errors import BadInput
-from bedside.patients import translate
 from bedside.schema import Schema
 from tests.tables import as_csv, as_rows, cells_of, findings, variable, ward
 
@@ -255,15 +254,9 @@ def test_refusals_name_the_field_and_the_cause(files, table, options, field, cau
     assert refusal.value.faults[0].field == field
 
 
-def test_a_column_that_is_constant_in_a_second_cohort_still_reaches_the_model(files):
-    schema = files.read(ward(sex=["Female", "Male"], cpr=[0, 1]))[0].schema
-    second = translate(files.read(ward(sex=["male"], cpr=[1], urea=["NA"]))[0], schema)
-    assert [set(cells_of(second, name)) for name in ("sex", "cpr", "urea")] == [{"Male"}, {"1"}, {None}]
-
-    with pytest.raises(BadInput, match="'cpr', which was left out"):
-        translate(files.read(ward(cpr=[1, None]))[0], schema)
-    declared, _ = files.read(ward(cpr=[1, None]), cpr={"kind": "category"})
-    assert cells_of(translate(declared, schema), "cpr")[:2] == ["1", None]
+def test_a_constant_columns_value_is_kept_for_another_model_to_use(files):
+    schema = files.read(ward(sex=["male"], cpr=[1], urea=["NA"], dnr=[1, None]))[0].schema
+    assert schema.constants == {"sex": "male", "cpr": "1", "urea": ""}
 
 
 def test_the_dictionary_has_the_last_word(files):
