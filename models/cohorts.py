@@ -6,12 +6,14 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.exc import IntegrityError
 
 from bedside.cohort import Cohort
 from bedside.dictionary import Dictionary
+from bedside.fhir.bound import with_look_backs_of
 from bedside.schema import Schema
+from bedside.tables.reading import CohortReading
 from models.blobs import Blob, Blobs, sweep_request
 from models.database import Database, Write
 from models.errors import Conflict, NotFound
@@ -49,14 +51,15 @@ class Cohorts:
         self,
         summary: CohortSummary,
         file: Path,
-        dictionary: Dictionary,
+        reading: CohortReading,
         cohort: Cohort,
         report: Mapping[str, Any],
         *also: Write,
     ) -> None:
         row = vars(summary) | {
             "format": FORMAT,
-            "dictionary": dictionary.model_dump(exclude_defaults=True),
+            "dictionary": reading.dictionary.model_dump(exclude_defaults=True),
+            "reading": reading.model_dump(exclude_defaults=True, exclude={"dictionary"}),
             "schema": cohort.schema.model_dump(exclude_defaults=True),
             "report": report,
         }
@@ -80,17 +83,24 @@ class Cohorts:
     def page(self, paging: Paging) -> Page[CohortSummary]:
         return read_page(self._database, _SUMMARIES, cohorts.c.id, paging, CohortSummary)
 
-    def latest_version(self, first_version: str) -> int:
-        query = select(func.max(cohorts.c.version).label("latest")).where(
-            cohorts.c.first_version == first_version
-        )
-        return self._database.read(query)[0]["latest"] or 0
+    def latest(self, first_version: str) -> CohortSummary:
+        query = _SUMMARIES.where(cohorts.c.first_version == first_version).order_by(cohorts.c.version.desc())
+        for row in self._database.read(query.limit(1)):
+            return CohortSummary(**row)
+        raise _missing(first_version)
 
     def report(self, cohort_id: str) -> Any:
         return self._cell(cohort_id, "report")
 
-    def dictionary(self, cohort_id: str) -> Dictionary:
-        return Dictionary.model_validate(self._cell(cohort_id, "dictionary"))
+    def reading(self, cohort_id: str) -> CohortReading:
+        """What the user said of the file."""
+        dictionary = Dictionary.model_validate(self._cell(cohort_id, "dictionary"))
+        if stated := self._cell(cohort_id, "reading"):
+            return CohortReading(**stated, dictionary=dictionary)
+        # The first format kept none, and its bindings had no default look-back.
+        schema = self.schema(cohort_id)
+        dictionary = with_look_backs_of(schema, dictionary)
+        return CohortReading(outcome=schema.outcome.name, event=schema.outcome.event, dictionary=dictionary)
 
     def schema(self, cohort_id: str) -> Schema:
         return Schema.model_validate(self._cell(cohort_id, "schema"))

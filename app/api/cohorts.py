@@ -1,7 +1,7 @@
 """/v1/cohorts"""
 
 from datetime import datetime
-from typing import Annotated, cast
+from typing import Annotated, TypeAlias, cast
 
 from anyio import to_thread
 from fastapi import Body, File, Form, Response, UploadFile
@@ -13,15 +13,18 @@ from app.api.records import moment
 from app.api.routing import Id, keyed_router
 from app.auth import Call
 from app.service.access.callers import Role
-from app.service.cohorts import Reading
 from app.service.uploads import saved
 from bedside.dictionary import Dictionary
 from bedside.tables.dictionaries import read_dictionary
+from bedside.tables.options import reading_options
+from bedside.tables.reading import CohortReading
 from bedside.tables.report import CohortReport
 from models.cohorts import CohortSummary
 from models.texts import Line
 
 router = keyed_router("/v1/cohorts", "Cohorts", Role.MODEL)
+
+Text: TypeAlias = str | None
 
 _EXAMPLE = {
     "outcome": {"label": "Death in hospital"},
@@ -57,16 +60,36 @@ async def upload_cohort(
     name: Annotated[Line, Form()] = "cohort",
     event: Annotated[str | None, Form(description="The class whose risk is reported.")] = None,
     dictionary: Annotated[UploadFile | str | None, File(description="JSON, as a file or as text.")] = None,
+    group: Annotated[Text, Form(description="A column whose rows stay together in a fold.")] = None,
+    no_group: Annotated[bool, Form(description="Do not group the folds by an id that repeats.")] = False,
+    time: Annotated[Text, Form(description="The column of follow-up times.")] = None,
+    horizon: Annotated[
+        list[str] | None, Form(description="In the time's unit. The first is the main one.")
+    ] = None,
+    censored: Annotated[Text, Form(description="The class that means no event when last seen.")] = None,
+    sheet: Annotated[Text, Form(description="A workbook's sheet, by name or by its place from 1.")] = None,
+    separator: Annotated[Text, Form(description="The character between cells, or `tab`.")] = None,
+    encoding: Annotated[Text, Form(description="Such as `utf-8` or `cp1250`.")] = None,
+    header_row: Annotated[Text, Form(description="The row that names the columns, from 1.")] = None,
     idempotency_key: IdempotencyKey = None,
 ) -> CohortRecord:
     """Store a table of past patients, and report how it was read."""
     text = (
         dictionary if dictionary is None or isinstance(dictionary, str) else await call.read_part(dictionary)
     )
-    entries = await to_thread.run_sync(read_dictionary, text) if text else Dictionary()
-    reading = Reading(name=name, outcome=outcome, event=event, dictionary=entries)
+    reading = CohortReading.of(
+        outcome=outcome,
+        event=event,
+        dictionary=await to_thread.run_sync(read_dictionary, text) if text else None,
+        group=group,
+        no_group=no_group,
+        time=time,
+        horizons=[each for each in horizon or () if each],
+        censored=censored,
+        options=reading_options(sheet, separator, encoding, header_row),
+    )
     async with saved(file.file) as path:
-        summary = await call.bedside.cohorts.upload(path, reading, call.caller, idempotency_key)
+        summary = await call.bedside.cohorts.upload(path, name, reading, call.caller, idempotency_key)
     return await _created(call, response, summary)
 
 
@@ -89,7 +112,7 @@ def delete_cohort(call: Call, id: Id, all_versions: bool = False) -> None:
 
 @router.get("/{id}/dictionary", response_model_exclude_defaults=True)
 def read_cohort_dictionary(call: Call, id: Id) -> Dictionary:
-    return call.bedside.cohorts.dictionary(id, call.caller)
+    return call.bedside.cohorts.reading(id, call.caller).dictionary
 
 
 @router.put("/{id}/dictionary", status_code=201)
@@ -101,9 +124,10 @@ async def revise_cohort(
     event: str | None = None,
 ) -> CohortRecord:
     """Read the same file with another dictionary, as a new version with a new id. Models keep theirs."""
-    return await _created(
-        call, response, await call.bedside.cohorts.revise(id, dictionary, event, call.caller)
-    )
+    cohorts = call.bedside.cohorts
+    earlier = await to_thread.run_sync(cohorts.reading, id, call.caller)
+    reading = earlier.model_copy(update={"dictionary": dictionary, "event": event or earlier.event})
+    return await _created(call, response, await cohorts.revise(id, reading, call.caller))
 
 
 async def _created(call: Call, response: Response, summary: CohortSummary) -> CohortRecord:

@@ -8,12 +8,13 @@ from app.cli.options import Format
 from app.cli.terminal import Page
 from bedside.messages import counted, listing
 from bedside.tables.export import to_csv
-from bedside.tables.report import CohortReport, VariableReport
+from bedside.tables.report import CohortReport, FollowUpReport, VariableReport
 from bedside.wording import number_text, unit_text
 
 # An omic table has thousands of columns, all alike.
 _MOST_LISTED = 150
 _LISTED_OF_MANY = 20
+_CURVE_ROWS = 5
 
 
 def print_report(report: CohortReport, output: Format) -> None:
@@ -48,11 +49,13 @@ def _show(report: CohortReport) -> None:
     page.table(
         ["Class", "Patients", "Share", ""],
         (
-            [name, f"{count:,}", f"{count / rows:.1%}", "the event" if name == report["event"] else ""]
+            [name, f"{count:,}", f"{count / rows:.1%}", _role(name, report)]
             for name, count in report["classes"].items()
         ),
         "<>><",
     )
+    if "follow_up" in report:
+        _show_follow_up(page, report["follow_up"])
     kinds = [variable["kind"] for variable in variables]
     tally = ", ".join(
         f"{kinds.count(kind):,} {kind}" for kind in ("number", "category", "ignored") if kind in kinds
@@ -68,9 +71,45 @@ def _show(report: CohortReport) -> None:
         page.line(f"… and {len(variables) - len(listed):,} more. --format csv or json lists them all.", 2)
     if report["missing_marks"]:
         page.line(f"Taken as missing, besides blanks: {listing(report['missing_marks'])}.", 2)
+    if read_as := report.get("read_as"):
+        choices = ", ".join(f"{name.replace('_', ' ')} {value!r}" for name, value in read_as.items())
+        page.line(f"Read with {choices}.", 2)
     page.heading("Findings" if report["findings"] else "No findings")
     for finding in report["findings"]:
         page.bullet(finding["message"])
+
+
+def _role(status: str, report: CohortReport) -> str:
+    if status == report["event"]:
+        return "the event"
+    if "follow_up" not in report:
+        return ""
+    return "censored" if status == report["follow_up"]["censored"] else "a competing event"
+
+
+def _show_follow_up(page: Page, follow_up: FollowUpReport) -> None:
+    def span(time: float) -> str:
+        return f"{time:,g} {unit_text(follow_up.get('time_unit'))}".rstrip()
+
+    median = "" if follow_up["median"] is None else f"median {span(follow_up['median'])}, "
+    page.heading(f"Follow-up: {follow_up['time']}, {median}longest {span(follow_up['longest'])}")
+    curve, horizons = follow_up["curve"], {each["horizon"] for each in follow_up["horizons"]}
+    step = max(1, len(curve["times"]) // _CURVE_ROWS)
+    main = follow_up["horizons"][0]["horizon"]
+    page.table(
+        ["By", "Still followed", *(f"Risk of {event}" for event in curve["risks"]), ""],
+        (
+            [
+                span(time),
+                f"{curve['followed'][k]:,}",
+                *(f"{risks[k]:.1%}" for risks in curve["risks"].values()),
+                "the main horizon" if time == main else "a horizon" if time in horizons else "",
+            ]
+            for k, time in enumerate(curve["times"])
+            if time in horizons or (k and k % step == 0)
+        ),
+        ">" * (2 + len(curve["risks"])) + "<",
+    )
 
 
 def _missing(count: int, rows: int) -> str:

@@ -2,74 +2,66 @@
 
 from pathlib import Path
 
-from sqlalchemy.exc import IntegrityError
-
 from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
 from app.service.context import UseCases
-from app.service.idempotency import Idempotency, idempotently, overtaken
+from app.service.idempotency import Idempotency, idempotently
 from app.service.ttl_cache import outlast_caches
-from app.service.uploads import on_disk
-from bedside.dictionary import Dictionary
+from app.service.uploads import on_disk, read_safely
 from bedside.schema import Schema
-from bedside.tables.cohorts import read_cohort, read_column_names
+from bedside.tables.cohorts import load_cohort, read_column_names
+from bedside.tables.options import ReadingOptions
+from bedside.tables.reading import CohortReading
 from bedside.tables.report import CohortReport
-from bedside.value import Value
 from models.cohorts import CohortSummary
 from models.ids import new_id
 from models.pages import Page, Paging
-from models.texts import Line
-
-
-class Reading(Value):
-    """How to read a file as a cohort."""
-
-    name: Line = "cohort"
-    outcome: str
-    event: str | None = None
-    dictionary: Dictionary = Dictionary()
 
 
 class Cohorts(UseCases):
     async def upload(
-        self, file: Path, reading: Reading, caller: Caller, idempotency_key: str | None = None
+        self,
+        file: Path,
+        name: str,
+        reading: CohortReading,
+        caller: Caller,
+        idempotency_key: str | None = None,
     ) -> CohortSummary:
         caller.require(Role.MODEL)
         return await idempotently(
             "cohort",
             caller,
             idempotency_key,
-            [file, reading],
+            [file, name, reading],
             self._store.cohorts.with_idempotency_key,
             lambda idempotency: self._admission.read_file(
-                self._add, file, reading, None, idempotency, caller
+                self._add, file, name, reading, None, idempotency, caller
             ),
         )
 
-    async def column_names(self, file: Path, caller: Caller) -> list[str]:
+    async def column_names(self, file: Path, options: ReadingOptions, caller: Caller) -> list[str]:
         caller.require(Role.MODEL)
-        return await self._admission.read_file(read_column_names, file)
+        return await self._admission.read_file(read_safely, read_column_names, file, options)
 
     async def revise(
-        self, cohort_id: str, dictionary: Dictionary, event: str | None, caller: Caller
+        self, cohort_id: str, reading: CohortReading, caller: Caller, idempotency_key: str | None = None
     ) -> CohortSummary:
         """Read the same file again, as a new version. Models of earlier versions keep theirs."""
         caller.require(Role.MODEL)
 
-        def read_again() -> CohortSummary:
+        def read_again(idempotency: Idempotency) -> CohortSummary:
             earlier = self._store.cohorts.summary(cohort_id)
-            outcome = self._store.cohorts.schema(cohort_id).outcome
-            reading = Reading(
-                name=earlier.name, outcome=outcome.name, event=event or outcome.event, dictionary=dictionary
-            )
             with on_disk(self._store.cohorts.file(cohort_id)) as file:
-                return self._add(file, reading, earlier, Idempotency(), caller)
+                return self._add(file, earlier.name, reading, earlier, idempotency, caller)
 
-        try:
-            return await self._admission.read_file(read_again)
-        except IntegrityError:
-            # Another revision took the same version number.
-            raise overtaken() from None
+        return await idempotently(
+            "revision",
+            caller,
+            idempotency_key,
+            [cohort_id, reading],
+            self._store.cohorts.with_idempotency_key,
+            lambda idempotency: self._admission.read_file(read_again, idempotency),
+        )
 
     def read(self, cohort_id: str, caller: Caller) -> tuple[CohortSummary, CohortReport]:
         caller.require(Role.MODEL)
@@ -77,9 +69,14 @@ class Cohorts(UseCases):
         self._audit_log.record(caller, "cohort.read", cohort_id)
         return found
 
-    def dictionary(self, cohort_id: str, caller: Caller) -> Dictionary:
+    def reading(self, cohort_id: str, caller: Caller) -> CohortReading:
         caller.require(Role.MODEL)
-        return self._store.cohorts.dictionary(cohort_id)
+        return self._store.cohorts.reading(cohort_id)
+
+    def latest(self, cohort: CohortSummary, caller: Caller) -> CohortSummary:
+        """The newest version of the same upload."""
+        caller.require(Role.MODEL)
+        return self._store.cohorts.latest(cohort.first_version)
 
     def schema(self, cohort_id: str, caller: Caller) -> Schema:
         caller.require(Role.MODEL)
@@ -101,23 +98,30 @@ class Cohorts(UseCases):
     def _add(
         self,
         file: Path,
-        reading: Reading,
+        name: str,
+        reading: CohortReading,
         earlier: CohortSummary | None,
         idempotency: Idempotency,
         caller: Caller,
     ) -> CohortSummary:
-        cohort, report = read_cohort(file, reading.outcome, reading.event, reading.dictionary)
+        cohort, report = read_safely(load_cohort, file, reading)
         cohort_id = new_id()
-        first_version = earlier.first_version if earlier else cohort_id
+        latest = self._store.cohorts.latest(earlier.first_version) if earlier else None
+        if earlier and latest and latest.id != earlier.id:
+            message = (
+                f"This was made from version {earlier.version}, so it lacks the corrections made since, "
+                f"up to version {latest.version}."
+            )
+            report["findings"].insert(0, {"variable": None, "kind": "older_version", "message": message})
         summary = CohortSummary(
             id=cohort_id,
-            name=reading.name,
-            first_version=first_version,
-            version=self._store.cohorts.latest_version(first_version) + 1,
+            name=name,
+            first_version=earlier.first_version if earlier else cohort_id,
+            version=latest.version + 1 if latest else 1,
             rows=len(cohort),
             outcome=cohort.schema.outcome.name,
             **idempotency._asdict(),
         )
         audited = entry(caller, "cohort.create", cohort_id, version=summary.version)
-        self._store.cohorts.add(summary, file, reading.dictionary, cohort, report, audited)
+        self._store.cohorts.add(summary, file, reading, cohort, report, audited)
         return summary

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple, TypeAlias
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 from fastapi import Depends, Query
 
@@ -40,6 +40,13 @@ class Browsing:
             self._query(max(0, self.start - _ON_A_PAGE)) if self.start else None,
             self._query(end) if end < len(found) else None,
         )
+
+    @classmethod
+    def of(cls, query: str) -> "Browsing":
+        """From one of a window's query strings, as a form sends it back."""
+        parts = dict(parse_qsl(query.removeprefix("?")))
+        start = parts.get("start", "")
+        return cls(parts.get("find", "")[:500], int(start) if start.isdecimal() and len(start) < 9 else 0)
 
     def _query(self, start: int) -> str:
         return "?" + urlencode({"find": self.find, "start": start})

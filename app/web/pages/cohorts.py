@@ -10,21 +10,30 @@ from app.api.routing import Id
 from app.auth import Call
 from app.phrases import Event
 from app.service.access.callers import Role
-from app.service.cohorts import Reading
 from app.service.uploads import saved
+from app.web.charts.cohorts import bars, incidence_plot
 from app.web.columns import Browsed
+from app.web.dictionary_form import study
 from app.web.forms import Form
 from app.web.rendering import page
 from app.web.routing import Paged, Posted, go_to, page_router
-from bedside.dictionary import Dictionary
+from bedside.dictionary import Dictionary, OutcomeEntry
 from bedside.errors import BadInput
 from bedside.messages import listing
 from bedside.methods.catalogue import method_spec
 from bedside.tables.dictionaries import read_dictionary
+from bedside.tables.options import ReadingOptions, reading_options
+from bedside.tables.reading import CohortReading
+from bedside.value import Value
 from models.pages import Paging
+from models.texts import Line
 
 router = page_router(Role.MODEL)
 uploads = page_router(Role.MODEL, uploads=True)
+
+
+class _Named(Value):
+    name: Line
 
 
 @router.get("/cohorts")
@@ -39,10 +48,12 @@ async def ask_for_table(call: Call) -> Response:
 
 @uploads.post("/cohorts/columns")
 async def name_columns(call: Call, form: Posted) -> Response:
-    """The outcome's choices. Nothing is kept: the file is sent again with the rest of the form."""
+    """The file's columns, as choices. Nothing is kept: the file is sent again with the rest of the form."""
     with form.catching():
         async with saved(form.file()) as path:
-            return JSONResponse({"columns": await call.bedside.cohorts.column_names(path, call.caller)})
+            return JSONResponse(
+                {"columns": await call.bedside.cohorts.column_names(path, _options(form), call.caller)}
+            )
     return JSONResponse({"fault": " ".join(form.faults.values())}, 422)
 
 
@@ -51,9 +62,15 @@ async def upload_table(call: Call, form: Posted) -> Response:
     with form.catching():
         async with saved(form.file()) as path:
             if not form.text("outcome"):
-                columns = listing(await call.bedside.cohorts.column_names(path, call.caller), 60)
+                columns = listing(
+                    await call.bedside.cohorts.column_names(path, _options(form), call.caller), 60
+                )
                 raise BadInput(f"Say which column holds the outcome. The file has {columns}.", "outcome")
-            cohort = await call.bedside.cohorts.upload(path, await _reading(call, form), call.caller)
+            name = form.text("name") or PurePath(form.files["file"].filename or "").stem[:200] or "cohort"
+            reading = await _reading(call, form)
+            cohort = await call.bedside.cohorts.upload(
+                path, _Named(name=name).name, reading, call.caller, form.idempotency_key
+            )
         return go_to(f"/cohorts/{cohort.id}")
     return page(call, "cohort_upload.html", form=form)
 
@@ -68,6 +85,9 @@ def show_cohort(call: Call, id: Id, browsing: Browsed) -> Response:
         "cohort.html",
         cohort=cohort,
         report=report,
+        latest=call.bedside.cohorts.latest(cohort, call.caller),
+        incidence=incidence_plot(report["follow_up"]) if "follow_up" in report else None,
+        bars=bars,
         event=Event.of(call.bedside.cohorts.schema(id, call.caller).outcome),
         columns=browsing.window(report["variables"]),
         models=[(job, method_spec(job.payload.method)) for job in models],
@@ -81,9 +101,17 @@ def delete_table(call: Call, id: Id, form: Posted) -> Response:
     return go_to("/cohorts")
 
 
-async def _reading(call: Call, form: Form) -> Reading:
+def _options(form: Form) -> ReadingOptions:
+    return reading_options(**{name: form.values.get(name) for name in ReadingOptions.model_fields})
+
+
+async def _reading(call: Call, form: Form) -> CohortReading:
     dictionary = Dictionary()
     if part := form.files.get("dictionary"):
         dictionary = await to_thread.run_sync(read_dictionary, await call.read_part(part))
-    name = form.text("name") or PurePath(form.files["file"].filename or "").stem[:200] or "cohort"
-    return Reading(name=name, outcome=form.text("outcome"), dictionary=dictionary)
+    if form.text("time") and (unit := form.text("time_unit")):
+        outcome = OutcomeEntry.model_validate(dict(dictionary.outcome) | {"time_unit": unit})
+        dictionary = dictionary.model_copy(update={"outcome": outcome})
+    return CohortReading.of(
+        outcome=form.text("outcome"), dictionary=dictionary, options=_options(form), **study(form)
+    )

@@ -1,7 +1,4 @@
-"""Correcting how a table was read: its kinds, labels, units and event."""
-
-from collections.abc import Mapping
-from typing import Any
+"""The dictionary editor: correcting how a table was read."""
 
 from anyio import to_thread
 from fastapi import Response
@@ -9,105 +6,90 @@ from fastapi import Response
 from app.api.routing import Id
 from app.auth import Call
 from app.service.access.callers import Role
-from app.web.columns import Browsed
+from app.web.binding_form import SOURCES
+from app.web.columns import Browsed, Browsing
+from app.web.dictionary_form import DictionaryForm, column_of
 from app.web.forms import Form
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
-from bedside.cells import fold
-from bedside.dictionary import Dictionary, OutcomeEntry, VariableEntry
-from bedside.tables.dictionaries import entries_for
-from bedside.tables.report import CohortReport, VariableReport
-from bedside.wording import number_text
+from bedside.errors import BadInput
+from bedside.fhir.analytes import MEASUREMENTS
+from bedside.tables.reading import CohortReading
 
 router = page_router(Role.MODEL)
 
 
+class _Editor:
+    def __init__(self, call: Call, id: str) -> None:
+        cohorts, self._call = call.bedside.cohorts, call
+        self.cohort, self._report = cohorts.read(id, call.caller)
+        self.latest = cohorts.latest(self.cohort, call.caller)
+        outcome = cohorts.schema(id, call.caller).outcome
+        self.fields = DictionaryForm(cohorts.reading(id, call.caller), self._report, outcome)
+
+    def correction(self, form: Form) -> CohortReading | None:
+        """None if nothing was changed."""
+        if not self.fields.edits(form):
+            return None
+        if form.values.get("latest", self.latest.id) != self.latest.id:
+            form.faults[""] = (
+                f"Version {self.latest.version} was saved while you were editing. Your changes are not saved "
+                "yet. If you save them here, the new version will lack that one's."
+            )
+        return self.fields.corrected(form)
+
+    def page(self, browsing: Browsing, form: Form) -> Response:
+        window = browsing.window(self._report["variables"])
+        shown = {variable["name"] for variable in window.variables}
+        # A fault on another page is brought to this one.
+        at_fault = {column_of(field) for field in form.faults} - shown
+        variables = [
+            each for name, each in self.fields.variables.items() if name in at_fault
+        ] + window.variables
+        stored, edits = self.fields.stored(each["name"] for each in variables), self.fields.edits(form)
+        form.values = stored | edits
+        return page(
+            self._call,
+            "dictionary.html",
+            form=form,
+            cohort=self.cohort,
+            latest=self.latest,
+            report=self._report,
+            classes=self.fields.classes,
+            columns=window,
+            variables=variables,
+            edits=edits,
+            carried={field: text for field, text in edits.items() if field not in stored},
+            opened={column_of(field) for field in form.faults},
+            sources=SOURCES,
+            measurements=MEASUREMENTS,
+        )
+
+
 @router.get("/cohorts/{id}/dictionary")
 def show_dictionary(call: Call, id: Id, browsing: Browsed) -> Response:
-    return _dictionary_page(call, id, browsing, Form())
+    return _Editor(call, id).page(browsing, Form())
 
 
 @router.post("/cohorts/{id}/dictionary")
-async def correct_dictionary(call: Call, id: Id, browsing: Browsed, form: Posted) -> Response:
-    cohorts = call.bedside.cohorts
-    _, report = await to_thread.run_sync(cohorts.read, id, call.caller)
-    earlier = await to_thread.run_sync(cohorts.dictionary, id, call.caller)
-    dictionary = await to_thread.run_sync(_corrected, earlier, report, form)
-    event = form.text("event") or report["event"]
-    if not form.faults:
-        if dictionary == earlier and event == report["event"]:
+async def correct_dictionary(call: Call, id: Id, form: Posted) -> Response:
+    """Searching and turning the page come here too, so that they carry the unsaved edits along."""
+    editor = await to_thread.run_sync(_Editor, call, id)
+    move = form.text("move")
+    browsing = (
+        Browsing(form.text("find")[:500]) if move == "find" else Browsing.of(move or form.text("window"))
+    )
+    if not move:
+        reading = await to_thread.run_sync(editor.correction, form)
+        if reading is None:
             return go_to(f"/cohorts/{id}")
-        with form.catching():
-            return go_to(f"/cohorts/{(await cohorts.revise(id, dictionary, event, call.caller)).id}")
-    return await to_thread.run_sync(_dictionary_page, call, id, browsing, form)
-
-
-def _dictionary_page(call: Call, id: str, browsing: Browsed, form: Form) -> Response:
-    cohort, report = call.bedside.cohorts.read(id, call.caller)
-    dictionary = call.bedside.cohorts.dictionary(id, call.caller)
-    window, entries = browsing.window(report["variables"]), _entries(dictionary, report)
-    stored = {f"outcome:{part}": str(value or "") for part, value in dictionary.outcome}
-    for variable in window.variables:
-        cells = _cells(variable, entries[variable["name"]])
-        stored |= {_field(variable, part): text for part, text in cells.items()}
-    form.values = stored | {"event": report["event"]} | form.values
-    return page(call, "dictionary.html", form=form, cohort=cohort, report=report, columns=window)
-
-
-def _entries(dictionary: Dictionary, report: CohortReport) -> dict[str, VariableEntry]:
-    names = [report["outcome"], *(variable["name"] for variable in report["variables"])]
-    return dict(zip(names, entries_for(names, dictionary), strict=True))
-
-
-def _field(variable: VariableReport, part: str) -> str:
-    return f"column:{variable['name']}:{part}"
-
-
-def _cells(variable: VariableReport, entry: VariableEntry) -> dict[str, str]:
-    """A column's row of the form, as it stands."""
-    return {
-        "label": entry.label or "",
-        "kind": variable["kind"],
-        "unit": entry.unit or "",
-        "min": "" if entry.min is None else number_text(entry.min),
-        "max": "" if entry.max is None else number_text(entry.max),
-        "missing": "; ".join(entry.missing),
-    }
-
-
-def _corrected(earlier: Dictionary, report: CohortReport, form: Form) -> Dictionary:
-    """Only a cell that was changed is written, so bindings, other pages and what was inferred all stay."""
-    outcome, variables = earlier.outcome, dict(earlier.variables)
-    with form.catching("outcome:"):
-        stated = {part: text or None for part, text in form.section("outcome:").items()}
-        outcome = OutcomeEntry.model_validate(dict(outcome) | stated)
-    # The dictionary may spell a name in another case than the file does.
-    keys, entries = {fold(name): name for name in variables}, _entries(earlier, report)
-    for variable in report["variables"]:
-        name, entry = variable["name"], entries[variable["name"]]
-        if _field(variable, "kind") not in form.values:
-            continue
-        changes: dict[str, Any] = {}
-        with form.catching():
-            changes = _changes(form, variable, _cells(variable, entry))
-        if changes:
-            with form.catching(_field(variable, "")):
-                variables[keys.get(fold(name), name)] = VariableEntry.model_validate(dict(entry) | changes)
-            # A fault of the whole row can only be that its limits are out of order.
-            if form.faults.pop(_field(variable, ""), None):
-                form.faults[_field(variable, "min")] = f"The lowest value of {name} is above its highest."
-    return Dictionary(outcome=outcome, variables=variables)
-
-
-def _changes(form: Form, variable: VariableReport, before: Mapping[str, str]) -> dict[str, Any]:
-    changes: dict[str, Any] = {}
-    for part, earlier in before.items():
-        field = _field(variable, part)
-        text = form.text(field)
-        if field not in form.values or text == earlier.strip():
-            continue
-        if part == "missing":
-            changes[part] = [mark.strip() for mark in text.split(";") if mark.strip()]
-        else:
-            changes[part] = form.number(field) if part in ("min", "max") else text or None
-    return changes
+        if not form.faults:
+            with form.catching():
+                try:
+                    revised = await call.bedside.cohorts.revise(
+                        id, reading, call.caller, form.idempotency_key
+                    )
+                except BadInput as error:
+                    raise editor.fields.placed(error) from None
+                return go_to(f"/cohorts/{revised.id}")
+    return await to_thread.run_sync(editor.page, browsing, form)

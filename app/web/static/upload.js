@@ -1,15 +1,17 @@
-// Offer the chosen file's columns as the outcome's choices.
+// Offer the chosen file's columns as choices, and keep the file chosen when an upload is refused.
 
 const form = document.getElementById("upload");
 const { file: picker, csrf } = form.elements;
 const typed = form.elements.outcome;
 const fault = document.getElementById(`${picker.id}-fault`);
+const OPTIONS = ["sheet", "separator", "encoding", "header_row"];
 const HEAD_BYTES = 2 << 20;
 
 async function columnsOf(blob) {
   const body = new FormData();
   body.set("csrf", csrf.value);
   body.set("file", blob, "table");
+  for (const name of OPTIONS) body.set(name, form.elements[name].value);
   return fetch("/cohorts/columns", { method: "POST", body }).then((response) => response.json()).catch(() => ({}));
 }
 
@@ -25,11 +27,14 @@ async function read(file) {
   return columnsOf(file);
 }
 
-picker.addEventListener("change", async () => {
+let asked = 0;
+async function offerColumns() {
   const [file] = picker.files;
+  const turn = ++asked;
   const found = file ? await read(file) : {};
-  if (file !== picker.files[0]) return;
+  if (turn !== asked) return;
   fault.textContent = found.fault ?? "";
+  document.getElementById("columns").replaceChildren(...(found.columns ?? []).slice(0, 500).map((name) => new Option(name)));
   const current = form.elements.outcome;
   const next = found.columns ? document.createElement("select") : typed;
   if (found.columns) {
@@ -41,4 +46,38 @@ picker.addEventListener("change", async () => {
   const hadFocus = document.activeElement === current;
   current.replaceWith(next);
   if (hadFocus) next.focus();
+}
+for (const name of ["file", ...OPTIONS]) form.elements[name].addEventListener("change", offerColumns);
+
+function showFaults(answer) {
+  for (const line of form.querySelectorAll(".fault")) {
+    line.textContent = answer.getElementById(line.id)?.textContent ?? "";
+    const control = document.getElementById(line.id.replace(/-fault$/, ""));
+    if (line.textContent) {
+      control.setAttribute("aria-invalid", "true");
+      line.closest("details")?.setAttribute("open", "");
+    } else control.removeAttribute("aria-invalid");
+  }
+  const notice = answer.querySelector(".notice.problem");
+  document.querySelector(".notice.problem")?.remove();
+  form.parentElement.before(notice);
+  notice.focus();
+}
+
+// A page that the server sends back cannot hold the file, so the form is sent from here.
+const button = form.querySelector("[data-busy]");
+const label = button.textContent;
+let isSending = false;
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  if (isSending) return;
+  isSending = true;
+  const response = await fetch(form.action, { method: "POST", body: new FormData(form) }).catch(() => null);
+  if (response?.redirected) return location.assign(response.url);
+  const answer = response && new DOMParser().parseFromString(await response.text(), "text/html");
+  // Any other answer, such as a request to sign in, is a page of its own.
+  if (!answer?.getElementById("upload")) return form.submit();
+  showFaults(answer);
+  Object.assign(button, { disabled: false, textContent: label });
+  isSending = false;
 });

@@ -64,9 +64,7 @@ def test_a_new_dictionary_makes_a_version_and_models_keep_theirs(api):
 
 
 def test_deleting_a_cohort_removes_its_rows_and_models_once_none_is_published(api, deployment):
-    table = "mark,size,died\n" + "".join(
-        f"{'zebrafinch' if n % 3 else 'b'},{n * 7 % 23},{n % 2}\n" for n in range(60)
-    )
+    table = "note,size,died\n" + "".join(f"zebrafinch {n},{n * 7 % 23},{n % 2}\n" for n in range(60))
     cohort = api.upload(table, "died")["id"]
     model = api.fit(cohort)
     api.publish("doomed", model)
@@ -89,3 +87,17 @@ def test_a_large_dictionary_can_be_sent_as_text(api):
     fields = {"outcome": demo.OUTCOME, "dictionary": padded}
     report = body(api.post("/v1/cohorts", files={"file": demo.COHORT.read_bytes()}, data=fields), 201)
     assert report["outcome_label"] == "Disease"
+
+
+def test_a_timed_grouped_upload_keeps_its_reading_when_it_is_revised(api):
+    rows = (f"{n % 7}|{n % 11}|{1 + n}|{1 + n % 2}\n" for n in range(60))
+    table = "Trial 7\nsite|x|days|status\n" + "".join(rows)
+    fields = {"time": "days", "horizon": ["30", "10"], "censored": "1", "group": "site"}
+    first = api.upload(table, "status", separator="|", header_row="2", **fields)
+    renamed = {"variables": {"status": {"levels": {"1": "lost", "2": "died"}}}}
+    second = body(api.put(f"/v1/cohorts/{first['id']}/dictionary", json=renamed), 201)
+    assert (second["group"], second["classes"]) == ("site", {"died": 30, "lost": 30})
+    assert [each["horizon"] for each in second["follow_up"]["horizons"]] == [30, 10]
+    third = body(api.put(f"/v1/cohorts/{first['id']}/dictionary", json={}), 201)
+    warned = [report["findings"][0]["kind"] == "older_version" for report in (second, third)]
+    assert warned == [False, True]
