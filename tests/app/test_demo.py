@@ -1,6 +1,7 @@
 from collections import Counter
 
 from app import demo
+from app.demo import liver
 from bedside.patients import PatientCheck
 from bedside.tables.cohorts import read_cohort
 from bedside.tables.dictionaries import read_dictionary
@@ -13,3 +14,14 @@ def test_the_demo_reads_cleanly_and_its_patient_is_ordinary():
     assert (report["classes"], report["findings"]) == ({"no": 160, "yes": 137}, [])
     assert Counter(cells_of(cohort, "sex")) == {"male": 201, "female": 96}
     assert not cohort.support.is_extreme(PatientCheck(cohort.schema).check(demo.PATIENT)).any()
+
+
+def test_the_timed_demo_has_two_competing_events_and_an_ordinary_patient():
+    dictionary = read_dictionary(liver.DICTIONARY.read_bytes())
+    cohort, _ = read_cohort(
+        liver.COHORT, "status", event="death", time="years", horizons=(5,), dictionary=dictionary
+    )
+    statuses = dict(zip(cohort.schema.outcome.statuses, cohort.class_counts, strict=True))
+    assert statuses == {"death": 161, "transplant": 25, "censored": 232}
+    assert len(cohort.schema.variables) == 13
+    assert not cohort.support.is_extreme(PatientCheck(cohort.schema).check(liver.PATIENT)).any()
