@@ -13,8 +13,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from bedside.evaluation.fold_fits import run_planned
-from bedside.evaluation.plan import Design, Plan, count_trials
+from bedside.evaluation.design import Design
+from bedside.evaluation.fold_fits import run_fold
+from bedside.evaluation.plan import Plan, checked_plan
 from bedside.evaluation.summary import learning_curve, summarise
 from bedside.methods.catalogue import parse_method
 from bedside.prepare.discretise import discretise
@@ -68,10 +69,8 @@ def curve(path: Path, spec: str) -> dict[str, dict[str, float]]:
 def _cross_validate(path: Path, specs: list[str], folds: int, repeats: int):
     cohort = _cohort(path)
     design = Design(methods=tuple(map(parse_method, specs)), folds=folds, repeats=repeats, subgroups=())
-    plan = Plan(cohort, design)
-    evaluation = summarise(
-        cohort, design, [run_planned(plan, i) for i in range(count_trials(cohort, design))]
-    )
+    plan = checked_plan(cohort, design)
+    evaluation = summarise(plan, [run_fold(plan, index) for index in range(plan.fit_count)])
     paths = {one["method"]: one for one in evaluation["paths_against_cart"]}
     return [
         {name: one["value"] for name, one in report["metrics"].items()}
@@ -99,7 +98,7 @@ def _unpenalised_trial(plan: Plan, number: int):
 
 def _curve(path: Path, spec: str):
     methods, run = (
-        ({}, _unpenalised_trial) if spec == UNPENALISED else ({"methods": (parse_method(spec),)}, run_planned)
+        ({}, _unpenalised_trial) if spec == UNPENALISED else ({"methods": (parse_method(spec),)}, run_fold)
     )
     curves = []
     for seed in range(CURVE_SEEDS):

@@ -33,10 +33,10 @@ PUBLISHED = {
     "wine": (0.0418, 0.9994),
 }
 BLANKETS = {
-    "local average": "blanket:structure=local,stop=count,temper=false",
-    "local selection": "blanket:structure=local,stop=count,temper=false,average=false",
-    "global average": "blanket:stop=count,temper=false",
-    "global selection": "blanket:stop=count,temper=false,average=false",
+    "local average": "blanket:structure=local,stop=count,temper=false,fall_back=false",
+    "local selection": "blanket:structure=local,stop=count,temper=false,fall_back=false,average=false",
+    "global average": "blanket:stop=count,temper=false,fall_back=false",
+    "global selection": "blanket:stop=count,temper=false,fall_back=false,average=false",
     "plain logistic": UNPENALISED,
     "tuned logistic": "logistic",
 }
@@ -56,15 +56,16 @@ PATHS = {
 }
 PATH_CLAIMS = [("DP-BAY", "DP-IG"), *product(("DP-BAY", "DP-IG"), ("DP-AUC", "CART"))]
 OPTIONS = {
-    "blanket": ["stop=count", "average=false", "discretiser=ebd", "structure=local"],
+    "blanket": ["stop=count", "average=false", "fall_back=false", "discretiser=ebd", "structure=local"],
     "path": ["estimate=paper", "criterion=gain", "criterion=auc", "discretiser=ebd"],
     "rules": [
         "estimate=paper",
-        "structure=tree",
+        "structure=graph",
         "structure=global",
-        "search=greedy",
+        "search=parallel",
         "search=beam",
-        "discretiser=mdl",
+        "discretiser=ebd",
+        "structure=graph,search=parallel,discretiser=ebd",
     ],
 }
 CLAIM_COLUMNS = ["Measure", "Mean difference", "Better in", "p", "Verdict"]
@@ -75,9 +76,9 @@ def published(data: Path) -> None:
     for name, (loss, auc) in PUBLISHED.items():
         path = bundled_cohort(name) if name in ("iris", "wine") else data / "cohorts" / f"{name}.csv"
         average, best = (
-            cross_validated(path, f"blanket:stop=settled,average={a}", 10, 2) for a in (True, False)
+            cross_validated(path, f"blanket:fall_back=false,average={a}", 10, 2) for a in (True, False)
         )
-        leaky = cross_validated(cut_beforehand(path), "blanket:stop=settled", 10, 2)
+        leaky = cross_validated(cut_beforehand(path), "blanket:fall_back=false", 10, 2)
         losses = loss, average["log_loss"], leaky["log_loss"], best["log_loss"]
         rows.append([name, *(f"{figure:.4f}" for figure in (*losses, auc, average["auc"], leaky["auc"]))])
     _table(

@@ -36,6 +36,10 @@ _WORDS = {
         "Cox regression",
         "Adds up a straight-line effect for each finding on the rate of events. A standard to compare with.",
     ),
+    "score": (
+        "Existing score",
+        "One column that already holds a score, such as NEWS, turned into risks. The standard to beat.",
+    ),
     "cart": (
         "Decision tree",
         "Sorts every patient with the same tree of questions. A standard to compare with.",

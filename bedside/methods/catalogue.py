@@ -8,6 +8,7 @@ from bedside.errors import BadInput
 from bedside.methods.additive.method import Additive
 from bedside.methods.baselines.cart import Cart
 from bedside.methods.baselines.logistic import Logistic
+from bedside.methods.baselines.score import Score
 from bedside.methods.blanket.method import MarkovBlanket
 from bedside.methods.ensemble.method import Ensemble
 from bedside.methods.method import Method
@@ -18,7 +19,16 @@ from bedside.methods.timed.cox import Cox
 from bedside.validation import invalid
 
 _Methods: TypeAlias = (
-    Ensemble | MarkovBlanket | DecisionPath | BayesianRules | PathForest | Additive | Logistic | Cart | Cox
+    Ensemble
+    | MarkovBlanket
+    | DecisionPath
+    | BayesianRules
+    | PathForest
+    | Additive
+    | Logistic
+    | Cart
+    | Cox
+    | Score
 )
 AnyMethod: TypeAlias = Annotated[_Methods, Field(discriminator="name")]
 

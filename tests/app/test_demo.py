@@ -11,7 +11,8 @@ from tests.tables import cells_of
 def test_the_demo_reads_cleanly_and_its_patient_is_ordinary():
     dictionary = read_dictionary(demo.DICTIONARY.read_bytes())
     cohort, report = read_cohort(demo.COHORT, demo.OUTCOME, dictionary=dictionary)
-    assert (report["classes"], report["findings"]) == ({"no": 160, "yes": 137}, [])
+    assert report["classes"] == {"no": 160, "yes": 137}
+    assert [finding["kind"] for finding in report["findings"]] == ["few_events"]
     assert Counter(cells_of(cohort, "sex")) == {"male": 201, "female": 96}
     assert not cohort.support.is_extreme(PatientCheck(cohort.schema).check(demo.PATIENT)).any()
 

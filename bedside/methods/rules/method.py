@@ -14,7 +14,6 @@ from bedside.methods.rules.routes import drop_untested
 from bedside.methods.rules.rule_set import RuleSet
 from bedside.methods.rules.search import Search, Structure, find_graph
 from bedside.prepare.bins import Bins
-from bedside.prepare.discretise import Discretiser
 from bedside.prepare.index import RowIndex
 from bedside.prepare.sample import sample_rows, subset
 from bedside.prepare.shrinkage import ShrunkMethod
@@ -27,12 +26,10 @@ class BayesianRules(ShrunkMethod):
     """Find one set of IF-THEN rules, of which each patient meets one."""
 
     name: Literal["rules"] = "rules"
-    structure: Structure = "graph"
+    structure: Structure = "tree"
     """`global` crosses all the chosen variables, `tree` splits one group at a time, `graph` also merges."""
-    search: Search = "parallel"
+    search: Search = "greedy"
     """`greedy` climbs once, `parallel` from several first splits, `beam` with several models at a time."""
-    discretiser: Discretiser = "ebd"
-    """How numbers are cut into intervals. A number that gets no cut is left out."""
     width: int = Field(default=10, ge=1, le=32)
     """How many models `parallel` and `beam` follow."""
     max_conditions: int = Field(default=8, ge=1, le=20)

@@ -21,7 +21,7 @@ SPECS = [
     "blanket:structure=local",
     "blanket:average=false",
     "path:criterion=auc",
-    "rules:structure=tree",
+    "rules:structure=graph",
 ]
 every_method = pytest.mark.parametrize("spec", SPECS)
 any_classes = pytest.mark.parametrize("classes", [2, 3])

@@ -72,7 +72,7 @@ def test_a_known_graph_is_recovered(search):
     values = random.integers(2, size=(6000, 6))
     high = (values[:, 0] & values[:, 1]) | (~values[:, 0] & values[:, 2])
     cohort = make_cohort(values, random.random(6000) < np.where(high, 0.8, 0.2), dict.fromkeys(range(6), 2))
-    predictor = BayesianRules(search=search, estimate="paper").fit(cohort)
+    predictor = BayesianRules(structure="graph", search=search, estimate="paper").fit(cohort)
     risks = score(predictor, cohort.values)[:, 1]
     for leaf in (0, 1):
         others, events = np.bincount(cohort.outcomes[high == leaf]).tolist()
