@@ -10,6 +10,7 @@ from math import exp
 from typing import NamedTuple, cast
 
 from app.phrases import Event, amount_text, blanks_text, chances_text, horizon_text, recorded_text, some
+from bedside.answer import is_differential
 from bedside.groups import is_broader
 from bedside.messages import counted
 from bedside.odds import log_odds
@@ -73,6 +74,7 @@ class Story:
         self.result, self.schema = result, schema
         self.event = Event.of(schema.outcome, result["event"])
         self.risk = result["probabilities"][result["event"]]
+        self.is_differential = is_differential(schema.outcome)
         self._amount_text = recorded_text if from_record else amount_text
 
     def variable(self, name: str) -> Variable:
@@ -98,11 +100,6 @@ class Story:
         """The likeliest first, and only for an outcome of more than two classes."""
         ranked = sorted(self.result["probabilities"].items(), key=lambda pair: -pair[1])
         return ranked if len(ranked) > 2 and "risks" not in self.result else []
-
-    @property
-    def is_differential(self) -> bool:
-        """Whether the answer is about the likeliest classes, since nobody named one as the event."""
-        return bool(self.classes) and self.schema.outcome.event_basis != "stated"
 
     @property
     def rivals(self) -> list[tuple[str, float]]:
@@ -174,14 +171,19 @@ class Story:
         """Whether any value that was given bears on the number."""
         return any(each["status"] != "unused" and not each.get("unused") for each in self.known.values())
 
-    @cached_property
+    @property
     def cautions(self) -> list[str]:
         """What must be read with the number."""
+        if self.is_informed or blanks_text(self.schema, self.known):
+            return self.remarks
+        return [NOTHING_USED if self.known else NOTHING_ENTERED, *self.remarks]
+
+    @cached_property
+    def remarks(self) -> list[str]:
+        """The cautions about the model and about single values."""
         sentences = list(self.result.get("warnings", []))
         if blanks := blanks_text(self.schema, self.known):
             sentences.append(f"{blanks}.")
-        elif not self.is_informed:
-            sentences.append(NOTHING_USED if self.known else NOTHING_ENTERED)
         if extremes := [name for name, entry in self.known.items() if entry["status"] == "extreme"]:
             values = some([f"{self.variable(name).title} of {self.value(name)}" for name in extremes])
             sentences.append(

@@ -64,12 +64,21 @@ def keep_as_typed(result: Result, schema: Schema, typed: Mapping[str, str]) -> N
         result["inputs"][schema.columns[name]]["typed"] = text
 
 
+def is_differential(outcome: Outcome) -> bool:
+    """Whether there are several classes and no event was stated, so that answers are about the likeliest."""
+    return (
+        outcome.event_basis != "stated" and len(outcome.classes) > 2 and not isinstance(outcome, TimedOutcome)
+    )
+
+
 def class_in_question(predictor: Predictor, confined: Floats) -> int:
-    """The class that an answer is about: the event, or the likeliest of several when none was stated."""
+    """The class that an answer is about."""
     outcome = predictor.cohort.schema.outcome
-    if outcome.event_basis == "stated" or len(outcome.classes) == 2 or isinstance(outcome, TimedOutcome):
-        return outcome.event_index
-    return int(predictor.probabilities(confined[None]).argmax())
+    return (
+        int(predictor.probabilities(confined[None]).argmax())
+        if is_differential(outcome)
+        else outcome.event_index
+    )
 
 
 def outcome_name(outcome: Outcome) -> OutcomeName:

@@ -18,6 +18,7 @@ from app.web.assets import asset, assets
 from app.web.charts import curves
 from app.web.session import form_token, launch_of, root_of
 from bedside import wording
+from bedside.answer import is_differential
 from bedside.evaluation.metrics import METRICS
 from bedside.messages import counted
 
@@ -61,6 +62,7 @@ _templates.globals |= {
     "METRICS": METRICS,
     "curves": curves,
 }
+_templates.tests["differential"] = is_differential
 _templates.filters |= {
     "anchor": _anchor,
     "moment": _moment,
@@ -73,6 +75,7 @@ _templates.filters |= {
     "thousands": "{:,}".format,
     "figure": phrases.figure_text,
     "chances": phrases.chances_text,
+    "points": phrases.points_text,
     "span": phrases.span_text,
     "p_value": phrases.p_value_text,
     "duration": phrases.duration_text,

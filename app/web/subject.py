@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from app.auth import Call
 from app.service.resolver import ResolvedModel
+from app.web.session import root_of
 from bedside.schema import Schema
 from models.listing import Listing
 
@@ -12,6 +13,8 @@ from models.listing import Listing
 class Subject:
     target: ResolvedModel
     schema: Schema
+    # What every address starts with, inside an EHR's launch.
+    root: str = ""
 
     @classmethod
     async def named(cls, call: Call, name: str) -> "Subject":
@@ -19,7 +22,7 @@ class Subject:
 
     @classmethod
     async def of(cls, call: Call, target: ResolvedModel) -> "Subject":
-        return cls(target, await call.bedside.resolver.schema(target))
+        return cls(target, await call.bedside.resolver.schema(target), root_of(call))
 
     @property
     def listing(self) -> Listing:
@@ -32,4 +35,4 @@ class Subject:
 
     @property
     def url(self) -> str:
-        return f"/services/{self.target.service.name if self.target.service else self.target.model}"
+        return f"{self.root}/services/{self.target.service_name or self.target.model}"

@@ -5,13 +5,15 @@ from fastapi import Response
 
 from app.api.routing import Id
 from app.auth import Call
-from app.phrases import CAUTION
+from app.phrases import CAUTION, Event
 from app.service.access.callers import Role
 from app.web.answer import Answer
 from app.web.pages.jobs import WAIT_SECONDS, add_job_actions
 from app.web.pages.services import fact_sheet
+from app.web.patient_form import LONGEST_SEARCH
 from app.web.rendering import page
-from app.web.routing import Paged, page_router
+from app.web.routing import Paged, Posted, page_router
+from app.web.session import launch_of
 from app.web.subject import Subject
 from models.errors import NotFound
 from models.prediction import Prediction
@@ -21,30 +23,22 @@ router = page_router(Role.PREDICT)
 
 
 @router.get("/predictions")
-def list_answers(call: Call, paging: Paged) -> Response:
-    predictions = call.bedside.predictions.page(paging, call.caller, results=True)
+@router.post("/predictions")
+def list_answers(call: Call, paging: Paged, form: Posted) -> Response:
+    """A search is posted, since a reference is patient data and must not reach a URL."""
+    query = form.text("find")[:LONGEST_SEARCH].replace("\0", "")
+    predictions = call.bedside.predictions.page(
+        paging, call.caller, results=True, reference_holds=query or None
+    )
     one_of_each_model = {each.model: each for each in predictions.items}
     schemas = {model: call.bedside.predictions.schema(each) for model, each in one_of_each_model.items()}
     rows = [(each, each.result and Answer(each, schemas[each.model])) for each in predictions.items]
-    return page(call, "answers.html", rows=rows, next=predictions.next)
+    return page(call, "answers.html", rows=rows, next=predictions.next, query=query)
 
 
 @router.get("/predictions/{id}")
 async def show_answer(call: Call, id: Id) -> Response:
-    prediction = await _read(call, id)
-    if prediction.result is None:
-        return page(call, "unanswered.html", job=prediction)
-    schema = await to_thread.run_sync(call.bedside.predictions.schema, prediction)
-    current = await to_thread.run_sync(call.bedside.store.services.find, prediction.service or "")
-    return page(
-        call,
-        "answer.html",
-        prediction=prediction,
-        answer=Answer(prediction, schema),
-        subject=await _subject(call, prediction),
-        is_replaced=prediction.service and not (current and current.model == prediction.model),
-        caution=CAUTION,
-    )
+    return await answer_page(call, await _read(call, id))
 
 
 @router.get("/predictions/{id}/facts")
@@ -59,13 +53,32 @@ async def show_facts_of_answer(call: Call, id: Id) -> Response:
 add_job_actions(router, Kind.PREDICTION, lambda prediction: "/predictions")
 
 
+async def answer_page(call: Call, prediction: Prediction) -> Response:
+    schema = await to_thread.run_sync(call.bedside.predictions.schema, prediction)
+    is_own = not launch_of(call) and (prediction.caller == call.caller.id or call.caller.has(Role.ADMIN))
+    if prediction.result is None:
+        return page(call, "unanswered.html", job=prediction, event=schema and Event.of(schema.outcome))
+    subject = await _subject(call, prediction)
+    current = await to_thread.run_sync(call.bedside.store.services.find, prediction.service or "")
+    return page(
+        call,
+        "answer.html",
+        prediction=prediction,
+        answer=Answer(prediction, schema),
+        subject=subject,
+        is_own=is_own,
+        has_form=bool(current if prediction.service else subject),
+        is_replaced=current and current.model != prediction.model,
+        caution=CAUTION,
+    )
+
+
 async def _read(call: Call, id: str) -> Prediction:
     try:
         return await call.bedside.predictions.read_from_link(id, call.caller, WAIT_SECONDS)
     except NotFound:
         raise NotFound(
-            "This answer has been deleted, or was asked for with another key. "
-            "Only that key and an admin can open it."
+            "This answer has been deleted, or someone else asked for it. Only they and an admin can open it."
         ) from None
 
 

@@ -17,12 +17,13 @@ for (const button of all("[data-copy]")) {
   button.addEventListener("click", async () => {
     const source = document.getElementById(button.dataset.copy);
     const status = button.nextElementSibling;
-    source.select();
     try {
       await navigator.clipboard.writeText(source.value);
       status.textContent = "Copied.";
     } catch {
       // Browsers offer the clipboard only over https and on localhost.
+      source.closest("details")?.setAttribute("open", "");
+      source.select();
       status.textContent = document.execCommand("copy") ? "Copied." : "Selected: copy it with your keyboard.";
     }
   });
@@ -44,6 +45,22 @@ for (const button of all("[data-busy]")) {
   button.form.addEventListener("submit", () => Object.assign(button, { disabled: true, textContent: button.dataset.busy }));
   addEventListener("pageshow", () => Object.assign(button, { disabled: false, textContent: label }));
 }
+
+// The drafts of draft.js end with an answer, or with signing out.
+function forget(change) {
+  try {
+    change(sessionStorage);
+  } catch {
+    // Storage can be denied, and then holds nothing.
+  }
+}
+for (const { dataset } of all("[data-answered]")) forget((drafts) => drafts.removeItem(`unanswered:${dataset.answered}`));
+for (const form of all("form[action$='/sign-out']")) form.addEventListener("submit", () => forget((drafts) => drafts.clear()));
+
+// Back cannot load the reply to a POST, so it gets the page at the same address.
+if (all("[data-revisit]").length) history.replaceState(null, "", location.href);
+
+addEventListener("beforeprint", () => all("details[data-prints]").forEach((fold) => (fold.open = true)));
 
 // A page that the Back button brings out of memory could show a patient after signing out.
 addEventListener("pageshow", (event) => event.persisted && location.reload());

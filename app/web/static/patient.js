@@ -3,23 +3,42 @@
 const form = document.getElementById("patient");
 const preview = document.getElementById("preview");
 const find = document.getElementById("find");
+const fields = document.getElementById("fields");
 const rows = () => [...form.querySelectorAll(".variable")];
-let faults = {};
+const controlOf = (row) => row.querySelector("[type=radio]:checked, input:not([type]), select");
+const isFilled = (row) => Boolean(controlOf(row)?.value);
+let verdict = { faults: {}, unusual: [] };
+
+class SessionEnded extends Error {}
 
 // Each call waits for a pause in the typing, and abandons the call before it.
 function latest(milliseconds, work) {
   let timer, controller;
-  return () => {
+  return (wait = milliseconds) => {
     clearTimeout(timer);
     controller?.abort();
     const { signal } = (controller = new AbortController());
-    timer = setTimeout(() => work(signal), milliseconds);
+    return new Promise((resolve) => (timer = setTimeout(() => resolve(work(signal)), wait)));
   };
 }
 
-async function post(tail, body, signal) {
-  const response = await fetch(`${form.action}/${tail}`, { method: "POST", body, signal });
-  if (response.redirected) throw new RangeError("Your session has ended. Reload the page to sign in.");
+// Signing in again in another tab changes the token of every form.
+async function renewToken(signal) {
+  const html = await (await fetch(form.action, { signal })).text();
+  const fresh = new DOMParser().parseFromString(html, "text/html").querySelector("#patient [name=csrf]");
+  if (!fresh) throw new SessionEnded();
+  for (const input of document.getElementsByName("csrf")) input.value = fresh.value;
+}
+
+async function post(tail, values, signal) {
+  const send = () => {
+    const body = new URLSearchParams(values);
+    body.set("csrf", form.elements.csrf.value);
+    return fetch(`${form.action}/${tail}`, { method: "POST", body, signal });
+  };
+  let response = await send();
+  if (response.status === 403) response = await renewToken(signal).then(send);
+  if (response.redirected || response.status === 401) throw new SessionEnded();
   if (!response.ok) throw new Error();
   return response;
 }
@@ -27,27 +46,42 @@ async function post(tail, body, signal) {
 // A half-typed number is not yet a mistake, so the field in hand is marked only once it is left.
 function markFaults(inHand) {
   for (const row of rows()) {
-    const message = faults[row.dataset.field] ?? "";
+    const message = verdict.faults[row.dataset.field] ?? "";
     const fault = row.querySelector(".fault");
-    if (message && !fault.textContent && row.contains(inHand)) continue;
+    const isNew = message && !fault.textContent;
+    if (isNew && row.contains(inHand)) continue;
     fault.textContent = message;
     row.querySelector("[aria-describedby]").ariaInvalid = message ? "true" : null;
+    const confirm = row.querySelector(".confirm");
+    if (confirm) {
+      confirm.hidden = !verdict.unusual.includes(row.dataset.field);
+      confirm.control.value = controlOf(row).value.trim();
+    }
+    if (message) reveal(row);
+    if (isNew) row.scrollIntoView({ block: "nearest" });
   }
+}
+
+function reveal(row) {
+  row.hidden = false;
+  row.closest("#more")?.setAttribute("open", "");
 }
 
 const estimate = latest(180, async (signal) => {
   try {
-    const body = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-    const result = await (await post("preview", body, signal)).json();
-    preview.innerHTML = result.html;
-    faults = result.faults;
+    const values = [...new FormData(form)].filter(([name, value]) => value && name !== "reference");
+    verdict = await (await post("preview", values, signal)).json();
+    preview.innerHTML = verdict.html;
     markFaults(document.activeElement);
-    if (Object.keys(faults).length) insist();
-    document.getElementById("extremes").hidden = !result.offers_extremes && !form.elements.accept_extremes.checked;
+    if (Object.keys(verdict.faults).length) insist();
   } catch (error) {
     if (signal.aborted) return;
     // An old number must never stand beside new values.
-    preview.textContent = error instanceof RangeError ? error.message : "The estimate could not be updated.";
+    preview.textContent = "The estimate could not be updated.";
+    if (error instanceof SessionEnded) {
+      const link = Object.assign(document.createElement("a"), { href: form.action, textContent: "Sign in again" });
+      preview.replaceChildren("Your session has ended. ", link, ", and these values will be kept.");
+    }
   }
   preview.ariaBusy = null;
 });
@@ -55,29 +89,39 @@ const insist = latest(900, () => markFaults(null));
 
 function update() {
   preview.ariaBusy = "true";
-  if (Object.keys(faults).length) insist();
+  if (Object.keys(verdict.faults).length) insist();
   estimate();
 }
 
-form.addEventListener("input", ({ target }) => target !== find && update());
+form.addEventListener("input", ({ target }) => {
+  if (target === find || target.name === "reference") return;
+  // A tick vouches for the value that it was given to, and for no other.
+  const tick = target.closest(".variable")?.querySelector(".confirm input");
+  if (tick && tick !== target) tick.checked = false;
+  update();
+});
+form.addEventListener("restored", update);
 form.addEventListener("focusout", ({ relatedTarget }) => preview.ariaBusy || markFaults(relatedTarget));
 update();
 
+// On a phone the estimate rides over the foot of the form, so scrolling has to stop short of it.
+new ResizeObserver(([{ target }]) => {
+  document.documentElement.style.setProperty("--estimate-height", `${target.offsetHeight}px`);
+}).observe(form.querySelector(".live"));
+
 async function fetchMatches(signal) {
-  const body = new URLSearchParams({ csrf: form.elements.csrf.value, find: find.value });
   const found = document.createElement("template");
-  found.innerHTML = await (await post("fields", body, signal)).text();
+  found.innerHTML = await (await post("fields", { find: find.value }, signal)).text();
   const present = new Set(rows().map((row) => row.dataset.field));
   for (const row of [...found.content.children]) {
     row.dataset.fetched = "";
-    if (!present.has(row.dataset.field)) document.getElementById("fields").append(row);
+    if (!present.has(row.dataset.field)) fields.append(row);
   }
 }
 
-const isFilled = (row) => Boolean(row.querySelector("input:checked, input:not([type]), select")?.value);
-
 const search = latest(120, async (signal) => {
-  const words = find.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const wanted = find.value.toLowerCase().trim();
+  const words = wanted.split(/\s+/).filter(Boolean);
   const status = document.getElementById("found");
   for (const row of rows()) if ("fetched" in row.dataset && !isFilled(row)) row.remove();
   if (words.length && "partial" in form.dataset) {
@@ -88,25 +132,32 @@ const search = latest(120, async (signal) => {
       return;
     }
   }
+  let count = 0;
   for (const row of rows()) {
-    row.hidden = !words.every((word) => row.dataset.words.toLowerCase().includes(word));
+    const names = [row.dataset.name, row.dataset.title].map((name) => name.toLowerCase());
+    const isMatch = words.every((word) => names.some((name) => name.includes(word)));
+    count += isMatch;
+    row.classList.toggle("unmatched", !isMatch);
+    row.hidden = !isMatch && !verdict.faults[row.dataset.field];
+    if (names.includes(wanted)) fields.prepend(row);
     // A field that holds a value is never folded away.
-    if (!words.length && isFilled(row) && row.closest("#more")) document.getElementById("fields").append(row);
+    else if (!words.length && isFilled(row) && row.closest("#more")) fields.append(row);
   }
   const more = document.getElementById("more");
   if (more) more.open = words.length > 0;
   form.classList.toggle("searching", words.length > 0);
-  const count = rows().filter((row) => !row.hidden).length;
   status.textContent = words.length ? `${count || "No"} ${count === 1 ? "field" : "fields"} shown.` : "";
 });
 
 if (find) {
   find.removeAttribute("name");
   form.querySelector("[data-without-script]").remove();
-  find.addEventListener("input", search);
-  find.addEventListener("keydown", (event) => {
+  find.addEventListener("input", () => search());
+  find.addEventListener("keydown", async (event) => {
     if (event.key !== "Enter") return;
     event.preventDefault();
-    form.querySelector(".variable:not([hidden]) :is(input:checked, input:not([type]), select)")?.focus();
+    await search(0);
+    const first = form.querySelector(".variable:not(.unmatched)");
+    if (first) controlOf(first).focus();
   });
 }
