@@ -67,17 +67,25 @@ def conditions_text(conditions: Sequence[Condition], schema: Schema, joiner: str
 def rule_text(rule: Rule, schema: Schema) -> str:
     """Three lines: IF, THEN, and the counts behind them."""
     outcome = schema.outcome.label or schema.outcome.name
-    predicted = rule["predicts"]
-    met = rule["true_positives"] + rule["false_positives"]
+    predicted, met = rule["predicts"], sum(rule["counts"].values())
     pooled = rule.get("leaf_counts")
     return (
         f"IF {conditions_text(rule['conditions'], schema)}\n"
-        f"THEN {outcome} is {predicted}: {percent_text(rule['probabilities'][predicted])},"
+        f"THEN {outcome} is {predicted}{_chance_text(rule)},"
         f" certainty factor {rule['certainty_factor']:.2f}\n"
         f"  Past patients who meet it: {met:,} (coverage {rule['coverage']:.1%});"
         f" true positives {rule['true_positives']:,}, false positives {rule['false_positives']:,}."
         + (f" Pooled with like rules: {pooled[predicted]:,} of {sum(pooled.values()):,}." if pooled else "")
     )
+
+
+def _chance_text(rule: Rule) -> str:
+    """A rule names the class that most of its patients had, which shrinking may leave the less likely."""
+    chance = rule["probabilities"][rule["predicts"]]
+    if chance >= max(rule["probabilities"].values()):
+        return f": {percent_text(chance)}"
+    judged = rule["true_positives"] + rule["false_positives"]
+    return f" in {rule['true_positives']:,} of {judged:,} (estimated chance {percent_text(chance)})"
 
 
 def rule_set_text(rules: Sequence[Rule], schema: Schema) -> str:

@@ -12,7 +12,7 @@ from app.web.fields import lay_out, ranked
 from app.web.forms import Form
 from app.web.rendering import page
 from app.web.routing import go_to
-from app.web.session import launch_of, root_of
+from app.web.session import SESSION, launch_of, root_of, token_for
 from app.web.subject import Subject
 from bedside.errors import BadInput
 from bedside.messages import quote
@@ -27,7 +27,7 @@ CONFIRMED = "confirmed:"
 LONGEST_SEARCH = 200
 
 _CHANGED = "The model has changed since these values were entered. Check each value and its unit, then go on."
-_STALE = "You have signed in again since this form was opened. Its values are kept: send it once more."
+_STALE = "This form had expired. Its values are kept: check them, and send it once more."
 
 
 def form_like(earlier: Prediction, target: ResolvedModel) -> Form:
@@ -98,7 +98,8 @@ async def form_page(
     call: Call, target: ResolvedModel, form: Form, unusual: list[str] | None = None, status: int = 200
 ) -> Response:
     subject, launch = await Subject.of(call, target), launch_of(call)
-    remarks = launch.remarks(subject) if launch else {}
+    filled = launch.forms[target.service_name or ""] if launch else None
+    remarks = filled.remarks if filled else {}
     query = form.text("find")[:LONGEST_SEARCH]
     layout = lay_out(await ranked(call.bedside, target, subject.schema), {*entered(form), *remarks}, query)
     if form.values.get("model", target.model) != target.model:
@@ -114,4 +115,7 @@ async def form_page(
         query=query,
         unusual=unusual or [],
         remarks=remarks,
+        cautions=filled.cautions if filled else [],
+        # By this the page's script tells a new sign-in from the next patient.
+        session_mark=token_for(call.cookies.get(SESSION, ""))[:8],
     )

@@ -6,7 +6,7 @@ from fastapi import Response
 from app.api.routing import Id
 from app.auth import Call
 from app.phrases import CAUTION, Event
-from app.service.access.callers import Role
+from app.service.access.callers import NotYours, Role
 from app.web.answer import Answer
 from app.web.pages.jobs import WAIT_SECONDS, add_job_actions
 from app.web.pages.services import fact_sheet
@@ -76,10 +76,11 @@ async def answer_page(call: Call, prediction: Prediction) -> Response:
 async def _read(call: Call, id: str) -> Prediction:
     try:
         return await call.bedside.predictions.read_from_link(id, call.caller, WAIT_SECONDS)
-    except NotFound:
-        raise NotFound(
+    except NotFound as error:
+        why = (
             "This answer has been deleted, or someone else asked for it. Only they and an admin can open it."
-        ) from None
+        )
+        raise (NotYours(why, id) if isinstance(error, NotYours) else NotFound(why)) from None
 
 
 async def _subject(call: Call, prediction: Prediction) -> Subject | None:

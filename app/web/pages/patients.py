@@ -26,7 +26,7 @@ from app.web.routing import Posted, page_router
 from models.texts import NAME_PATTERN
 
 router = page_router(Role.PREDICT)
-# A form that was opened before a second sign-in is shown again, with its values.
+# A form whose token has expired is shown again, with its values.
 sent_forms = page_router(Role.PREDICT, keeps_stale_forms=True)
 
 

@@ -14,13 +14,13 @@ const read = (id) => JSON.parse(sessionStorage.getItem(`draft:${id}`));
 function isResumed(draft) {
   const from = document.referrer && new URL(document.referrer);
   const isFromList = from.origin === location.origin && /^\/(predictions.*)?$/.test(from.pathname);
-  const isSameSession = draft.token === form.elements.csrf.value;
+  const isSameSession = draft.session === form.dataset.session;
   return Date.now() - draft.at < LONGEST_IDLE && !(isFromList && isSameSession);
 }
 
 function save(id) {
   const values = [...new FormData(form)].filter(([name, value]) => isKept(name) && value);
-  const draft = { values, user: form.dataset.user, token: form.elements.csrf.value, at: Date.now() };
+  const draft = { values, user: form.dataset.user, session: form.dataset.session, at: Date.now() };
   sessionStorage.setItem(`draft:${id}`, JSON.stringify(draft));
   sessionStorage.setItem(UNANSWERED, id);
 }

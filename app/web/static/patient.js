@@ -22,23 +22,11 @@ function latest(milliseconds, work) {
   };
 }
 
-// Signing in again in another tab changes the token of every form.
-async function renewToken(signal) {
-  const html = await (await fetch(form.action, { signal })).text();
-  const fresh = new DOMParser().parseFromString(html, "text/html").querySelector("#patient [name=csrf]");
-  if (!fresh) throw new SessionEnded();
-  for (const input of document.getElementsByName("csrf")) input.value = fresh.value;
-}
-
 async function post(tail, values, signal) {
-  const send = () => {
-    const body = new URLSearchParams(values);
-    body.set("csrf", form.elements.csrf.value);
-    return fetch(`${form.action}/${tail}`, { method: "POST", body, signal });
-  };
-  let response = await send();
-  if (response.status === 403) response = await renewToken(signal).then(send);
-  if (response.redirected || response.status === 401) throw new SessionEnded();
+  const body = new URLSearchParams(values);
+  body.set("csrf", form.elements.csrf.value);
+  const response = await fetch(`${form.action}/${tail}`, { method: "POST", body, signal });
+  if (response.redirected || [401, 403].includes(response.status)) throw new SessionEnded();
   if (!response.ok) throw new Error();
   return response;
 }

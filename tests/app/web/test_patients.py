@@ -34,13 +34,73 @@ def test_faults_stand_beside_their_fields_and_keep_what_was_typed(builder, heart
     assert "Total cholesterol must be a number" in page.text
 
 
-def test_a_far_out_value_is_scored_only_once_it_is_confirmed(api, builder):
+def test_each_far_out_value_is_scored_only_once_it_is_confirmed(api, builder):
     model = api.fit(api.upload(dictionary={})["id"])
     refused = builder.ask(model, {"cholesterol": 5000})
     assert refused.status == 422
-    assert [given for _, given in refused.elements if given.get("id") == "extremes" and "hidden" not in given]
-    page = builder.submit(refused, {"accept_extremes": "on"})
+    ticked = {"confirmed:cholesterol": "5000"}
+    for change in ({"value:systolic_pressure": "1300"}, {"value:cholesterol": "6000"}):
+        again = builder.submit(refused, ticked | change)
+        assert {given["name"] for _, given in again.elements if "aria-invalid" in given} == change.keys()
+    page = builder.submit(refused, ticked)
     assert "Take extra care. No past patient had cholesterol of 5000." in page.text
+
+
+def test_a_bound_is_recorded_as_it_was_typed(builder, heart):
+    page = builder.ask(heart, {"age": ">90"})
+    assert "Age: >90 years" in page.text
+    assert "Age: 90" not in page.text
+    again = builder.open(next(link for link in page.links if "like=" in link))
+    assert again.fields["value:age"] == ">90"
+
+
+def test_a_form_that_is_sent_twice_is_stored_once(builder, heart):
+    form = builder.open(f"/services/{heart}")
+    first, twin, other = (builder.submit(form, values({"age": age})).path for age in (50, 50, 51))
+    assert first == twin != other
+    assert builder.ask(heart, {"age": 50}).path != first
+
+
+def test_a_form_with_an_expired_token_keeps_its_values_and_stores_nothing(api, heart):
+    clinician = api.with_new_key("predict")
+    with Visitor(clinician) as visitor:
+        page = visitor.ask(heart, {"age": 61}, csrf="old")
+        assert (page.status, page.fields["value:age"]) == (403, "61")
+        assert body(clinician.get("/v1/predictions"))["items"] == []
+        assert visitor.submit(page).path.startswith("/predictions/")
+
+
+def test_saved_answers_are_found_by_part_of_their_reference(api, heart):
+    with Visitor(api.with_new_key("predict")) as clinician:
+        paths = [clinician.ask(heart, {"age": 61}, reference=name).path for name in ("V-10%", "V-1042", "")]
+        assert "V-1042" in clinician.open(paths[1]).text
+        for query, wanted in {"v-10": paths[:2], "0%": paths[:1], "W": []}.items():
+            found = clinician.fill("/predictions", {"find": query})
+            assert set(found.links) & set(paths) == set(wanted)
+            assert not [link for link in found.links if "V-10" in link]
+        refused = clinician.ask(heart, {"age": 61}, reference="x" * 201)
+        assert [given["name"] for _, given in refused.elements if "aria-invalid" in given] == ["reference"]
+
+
+def test_a_value_that_the_model_does_not_use_is_no_reason_to_speak_of_this_patient(api, builder):
+    rows = [f"{n % 2},{n // 2 % 10},{'ab'[n % 2]}" for n in range(80)]
+    model = api.fit(api.upload("\n".join(["mark,noise,y", *rows]), "y")["id"])
+    page = builder.ask(model, {"noise": 4})
+    assert "says nothing about the patient in particular" in page.text
+    assert "Entered but not used: noise: 4." in page.text
+    assert "like this one" not in page.text
+    assert "like this one" in builder.ask(model, {"mark": 1, "noise": 4}).text
+
+
+def test_an_answer_from_a_withdrawn_service_offers_another_model(api, builder, model):
+    api.publish("web-gone", model)
+    page = builder.ask("web-gone", {"age": 61})
+    assert "/services/web-gone" in page.links
+    api.delete("/v1/services/web-gone")
+    page = builder.open(page.path)
+    assert "has since been withdrawn" in page.text
+    assert "Choose another model" in page.text
+    assert not [link for link in page.links if link.startswith("/services/")]
 
 
 def test_the_answer_says_when_a_blank_counted(api, builder):

@@ -23,7 +23,7 @@ class Page(HTMLParser):
             self.links.append(given["href"])
         elif tag in ("select", "textarea"):
             self._open = given.get("name")
-        elif tag == "option" and ("selected" in given or self._open not in self.fields):
+        elif tag == "option" and self._open and ("selected" in given or self._open not in self.fields):
             self.fields[self._open] = given["value"]
         elif tag == "input" and (
             "checked" in given or given.get("type") not in ("radio", "checkbox", "file")
