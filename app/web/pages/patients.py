@@ -23,6 +23,8 @@ from app.web.patient_form import (
 )
 from app.web.rendering import fragment
 from app.web.routing import Posted, page_router
+from app.web.session import foreign_form
+from models.errors import NotFound
 from models.texts import NAME_PATTERN
 
 router = page_router(Role.PREDICT)
@@ -42,7 +44,13 @@ async def show_form(
 
 @sent_forms.post("/services/{name}")
 async def send_form(call: Call, name: Id, form: Posted) -> Response:
-    return await answer_form(call, await call.bedside.resolver.resolve(name, call.caller), form)
+    try:
+        target = await call.bedside.resolver.resolve(name, call.caller)
+    except NotFound:
+        if form.is_stale:
+            raise foreign_form() from None
+        raise
+    return await answer_form(call, target, form)
 
 
 @router.post("/services/{name}/preview")

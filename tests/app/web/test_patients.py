@@ -83,7 +83,7 @@ def test_saved_answers_are_found_by_part_of_their_reference(api, heart):
 
 
 def test_a_value_that_the_model_does_not_use_is_no_reason_to_speak_of_this_patient(api, builder):
-    rows = [f"{n % 2},{n // 2 % 10},{'ab'[n % 2]}" for n in range(80)]
+    rows = [f"{n % 2},{n // 2 % 10},{'ab'[(n % 2) ^ (n < 20)]}" for n in range(100)]
     model = api.fit(api.upload("\n".join(["mark,noise,y", *rows]), "y")["id"])
     page = builder.ask(model, {"noise": 4})
     assert "says nothing about the patient in particular" in page.text

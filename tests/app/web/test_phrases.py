@@ -1,6 +1,6 @@
 import pytest
 
-from app.phrases import Event, chances_text, in_a_hundred, recorded_text, span_text
+from app.phrases import Event, chances_text, horizon_text, in_a_hundred, recorded_text, span_text
 from bedside.schema import Outcome
 
 
@@ -13,7 +13,12 @@ from bedside.schema import Outcome
         ("Crohn's disease", "yes no", None, "Crohn's disease", "had Crohn's disease"),
         ("Death", "no yes", None, "death “no”", "had death “no”"),
         (None, "1 0", None, "status “1”", "had status “1”"),
-        (None, "dead alive", None, "status “dead”", "died"),
+        (None, "dead alive", None, "death", "died"),
+        ("Death", "0 1", None, "death", "died"),
+        ("Relapse", "2 1", None, "relapse", "had relapse"),
+        ("Survived", "0 1", None, "survived “0”", "had survived “0”"),
+        ("Vital status", "2 1", None, "vital status “2”", "had vital status “2”"),
+        (None, "0 1", None, "status “0”", "had status “0”"),
         ("Death", "1 2", None, "death “1”", "had death “1”"),
         ("Stage", "1 2 3", None, "stage “1”", "had stage “1”"),
     ],
@@ -22,6 +27,22 @@ def test_the_event_is_named_and_never_guessed(label, classes, days, phrase, happ
     names = tuple(classes.split())
     event = Event.of(Outcome(name="status", label=label, classes=names, event=names[0], horizon_days=days))
     assert (event.phrase, event.happened) == (phrase, happened)
+
+
+@pytest.mark.parametrize(
+    ("time", "unit", "text"),
+    [
+        (1826, "d", "within 5 years"),
+        (400, "d", "within 400 days"),
+        (240, "mo", "within 20 years"),
+        (18, "mo", "within 18 months"),
+        (1, "wk", "within 1 week"),
+        (2.5, "a", "within 2.5 years"),
+        (365, None, "by time 365"),
+    ],
+)
+def test_a_horizon_is_worded_in_its_own_unit(time, unit, text):
+    assert horizon_text(time, unit) == text
 
 
 def test_a_column_called_died_needs_no_label():
