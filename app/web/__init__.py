@@ -21,7 +21,6 @@ from app.web.refusals import no_such_page
 
 ROUTERS = (
     patients.router,
-    patients.sent_forms,
     answers.router,
     assets.router,
     services.router,

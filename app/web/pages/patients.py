@@ -27,9 +27,8 @@ from app.web.session import foreign_form
 from models.errors import NotFound
 from models.texts import NAME_PATTERN
 
-router = page_router(Role.PREDICT)
 # A form whose token has expired is shown again, with its values.
-sent_forms = page_router(Role.PREDICT, keeps_stale_forms=True)
+router = page_router(Role.PREDICT, keeps_stale_forms=True)
 
 
 @router.get("/services/{name}")
@@ -42,7 +41,7 @@ async def show_form(
     return await form_page(call, target, form_like(earlier, target) if earlier else Form())
 
 
-@sent_forms.post("/services/{name}")
+@router.post("/services/{name}")
 async def send_form(call: Call, name: Id, form: Posted) -> Response:
     try:
         target = await call.bedside.resolver.resolve(name, call.caller)
@@ -55,6 +54,8 @@ async def send_form(call: Call, name: Id, form: Posted) -> Response:
 
 @router.post("/services/{name}/preview")
 async def preview(call: Call, name: Id, form: Posted) -> Response:
+    if form.is_stale:
+        raise foreign_form()
     target = await call.bedside.resolver.resolve(name, call.caller)
     check = await call.bedside.resolver.check(target)
     unusual, answer = check_form(form, target, check), None
@@ -71,6 +72,8 @@ async def preview(call: Call, name: Id, form: Posted) -> Response:
 @router.post("/services/{name}/fields")
 async def find_fields(call: Call, name: Id, form: Posted) -> Response:
     """For a form too long to send whole: the fields that match a search, or else those that hold a value."""
+    if form.is_stale:
+        raise foreign_form()
     target = await call.bedside.resolver.resolve(name, call.caller)
     variables = await ranked(call.bedside, target, await call.bedside.resolver.schema(target))
     if query := form.text("find")[:LONGEST_SEARCH]:
