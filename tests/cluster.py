@@ -21,11 +21,12 @@ def job_id(address):
 
 
 class Cluster(Deployment):
-    """Without a `broker_url`, the server runs the jobs."""
+    """Without a `broker_url`, the server runs the jobs. `through` stands between Bedside and Postgres."""
 
-    def __init__(self, folder, postgres, **settings):
+    def __init__(self, folder, postgres, through=None, **settings):
         self.database_url = postgres.new_database()
-        super().__init__(folder, database_url=self.database_url, **settings)
+        url = self.database_url.replace(f":{postgres.port}/", f":{(through or postgres).port}/")
+        super().__init__(folder, database_url=url, **settings)
         self.workers = []
 
     def sql(self, query, *parameters):

@@ -1,4 +1,4 @@
-"""Real Postgres and Redis servers, on loopback, for as long as a test needs them."""
+"""Real Postgres, PgBouncer and Redis servers, on loopback, for as long as a test needs them."""
 
 import os
 import shutil
@@ -45,13 +45,13 @@ class Postgres:
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
         self.programs = Path(require("initdb", *debian)).resolve().parent
         self.port = free_port()
-        self._folder = Path(tempfile.mkdtemp(prefix="bedside-postgres-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="bedside-postgres-"))
         # Postgres refuses to run as root.
-        self._as = {"cwd": self._folder} | ({"user": "nobody"} if os.geteuid() == 0 else {})
-        if "user" in self._as:
-            shutil.chown(self._folder, "nobody")
+        self.run_as = {"cwd": self.folder} | ({"user": "nobody"} if os.geteuid() == 0 else {})
+        if "user" in self.run_as:
+            shutil.chown(self.folder, "nobody")
         create = [self.programs / "initdb", "-D", "data", "-U", "bedside", "-A", "trust", "-E", "UTF8", "-N"]
-        subprocess.run(create, check=True, capture_output=True, **self._as)
+        subprocess.run(create, check=True, capture_output=True, **self.run_as)
         self._databases = count()
         self.start()
 
@@ -67,7 +67,7 @@ class Postgres:
             "-k",
             "",
         ]
-        self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self._as)
+        self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self.run_as)
         eventually(lambda: psycopg.connect(self._url("postgres")), ignoring=psycopg.OperationalError).close()
 
     def crash(self):
@@ -83,10 +83,34 @@ class Postgres:
 
     def close(self):
         self.crash()
-        shutil.rmtree(self._folder)
+        shutil.rmtree(self.folder)
 
     def _url(self, database):
         return f"postgresql://bedside@127.0.0.1:{self.port}/{database}"
+
+
+class PgBouncer:
+    """In transaction mode, with so few connections that clients are sure to swap them."""
+
+    def __init__(self, postgres):
+        program, self.port = require("pgbouncer", "/usr/sbin"), free_port()
+        folder = postgres.folder / f"pgbouncer-{self.port}"
+        folder.mkdir()
+        (folder / "users").write_text('"bedside" ""\n')
+        (folder / "settings").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = {folder / 'users'}\n"
+            "pool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+        )
+        self.process = subprocess.Popen(
+            [program, folder / "settings"], stderr=subprocess.DEVNULL, **postgres.run_as
+        )
+        eventually(lambda: socket.create_connection(("127.0.0.1", self.port)), ignoring=OSError).close()
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
 
 
 class Redis:

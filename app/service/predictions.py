@@ -60,7 +60,12 @@ class Predictions(Records[Prediction]):
             await self._admission.queue_prediction(prediction, caller)
             return prediction
 
-        return await self._once(request, caller, idempotency_key, create)
+        deadline = time.monotonic() + wait
+        prediction = await self._once(request, caller, idempotency_key, create)
+        # A request that is sent again can find its first sending still in the queue.
+        if not prediction.ended and (left := deadline - time.monotonic()) > 0:
+            return await self.read(prediction.id, caller, left)
+        return prediction
 
     async def answer(
         self,

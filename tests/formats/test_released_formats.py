@@ -1,13 +1,24 @@
 import gzip
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
 
 from app import demo
+from models.database import Database
+from models.migrate import migrate
+from models.store import Store
 from models.tables import FORMAT
 from tests.deployment import Api, Deployment, body
 from tests.formats.snapshot import answers, stored
+
+# What a stored model must give again. Its evidence may improve.
+RISKS = ("probabilities", "event", "base_rate", "base_rates")
 
 
 def assert_holds(now, then, place=""):
@@ -22,20 +33,86 @@ def assert_holds(now, then, place=""):
         assert now == (pytest.approx(then, abs=1e-9) if isinstance(then, float) else then), place
 
 
+def unpack(number, name):
+    return gzip.decompress((Path(__file__).parent / str(number) / f"{name}.gz").read_bytes())
+
+
+def restore(number, url, folder):
+    """For Postgres, that release's tables are made and its rows copied in."""
+    file = folder / "bedside.db"
+    file.write_bytes(unpack(number, "bedside.db"))
+    if url.startswith("sqlite"):
+        return
+    with (
+        closing(Database(url)) as database,
+        database.exclusive() as target,
+        closing(sqlite3.connect(file)) as source,
+    ):
+        source.row_factory = sqlite3.Row
+        config = Config(attributes={"connection": target})
+        config.set_main_option("script_location", "migrations:.")
+        command.upgrade(config, source.execute("SELECT * FROM alembic_version").fetchone()[0])
+        tables = sa.MetaData()
+        tables.reflect(target)
+        for table in tables.sorted_tables:
+            rows = [dict(row) for row in source.execute(f"SELECT * FROM {table.name} ORDER BY rowid")]
+            if rows and table.name != "alembic_version":
+                target.execute(table.insert(), rows)
+        target.exec_driver_sql("SELECT setval('audit_id_seq', max(id)) FROM audit")
+
+
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
-def test_a_released_data_folder_opens_whole_and_gives_the_same_answers(number, tmp_path):
-    released = Path(__file__).parent / str(number)
-    said = json.loads(gzip.decompress((released / "said.json.gz").read_bytes()))
-    with Deployment(tmp_path) as deployment:
-        deployment.data_dir.mkdir()
-        (deployment.data_dir / "bedside.db").write_bytes(
-            gzip.decompress((released / "bedside.db.gz").read_bytes())
-        )
+def test_a_released_database_opens_whole_and_gives_the_same_risks(number, database_url, tmp_path):
+    said = json.loads(unpack(number, "said.json"))
+    restore(number, database_url, tmp_path)
+    with Deployment(tmp_path, database_url=database_url) as deployment:
         api = deployment.serve().admin
         assert_holds(body(api.get("/v1/audit?limit=1000"))["items"][-len(said["audit"]) :], said["audit"])
         assert_holds(stored(api), said["stored"])
-        assert_holds(answers(api), said["answers"])
+        risks = {
+            model: [{name: result[name] for name in RISKS} for result in results]
+            for model, results in said["answers"].items()
+        }
+        assert_holds(answers(api), risks)
         assert Api(deployment.url, said["key"]).predict(demo.SERVICE)["event"] == "yes"
         # The uploaded file is there too, for a new version to be read from.
-        [cohort] = body(api.get("/v1/cohorts"))["items"]
+        cohort = body(api.get("/v1/cohorts"))["items"][-1]
         assert body(api.put(f"/v1/cohorts/{cohort['id']}/dictionary", json={}), 201)["rows"] == cohort["rows"]
+
+
+@pytest.mark.parametrize("is_pruned", [False, True])
+def test_format_1_s_past_versions_are_rescued(is_pruned, tmp_path):
+    """The name had a model that is now deleted, then the one that gave the stored answer, then a third."""
+    url = f"sqlite:///{tmp_path / 'bedside.db'}"
+    restore(1, url, tmp_path)
+    with closing(sqlite3.connect(tmp_path / "bedside.db")) as old, old:
+        second, third = (
+            row[0] for row in old.execute("SELECT id FROM jobs WHERE kind = 'model' ORDER BY id LIMIT 2")
+        )
+        old.execute("UPDATE jobs SET request = json_set(request, '$.version', 2) WHERE kind = 'prediction'")
+        old.execute("UPDATE services SET model = ?, version = 3, published_at = 4e9", [third])
+        old.execute("DELETE FROM audit")
+        events = [
+            (1, "first key", "gone"),
+            (2, "first key", second),
+            (3, "first key", second),
+            (4e9, "second key", third),
+        ]
+        old.executemany(
+            "INSERT INTO audit (at, caller, caller_name, action, subject, detail) "
+            "VALUES (?, '', ?, 'service.publish', 'heart', json_object('model', ?))",
+            events[3:] if is_pruned else events,
+        )
+    with closing(Store(url)) as store:
+        migrate(store.database)
+        versions = store.services.versions("heart")
+    found = [(each.version, each.model, each.published_by, each.listing_is_lost) for each in versions]
+    if is_pruned:
+        assert found == [(3, third, None, False), (2, second, None, True)]
+    else:
+        assert found == [
+            (3, third, "second key", False),
+            (2, second, "first key", True),
+            (1, "gone", "first key", True),
+        ]
+    assert versions[0].listing.title == demo.LISTING["title"]

@@ -17,11 +17,12 @@ from tests.programs import eventually
 IN_FLIGHT = 500
 # Keeps predictions in flight for as long as it exists: a few are claimed, and none can end.
 HOLD = """
-CREATE TRIGGER hold BEFORE UPDATE ON jobs WHEN old.kind = 'prediction' AND (
-    new.status = 'done' OR new.claim != coalesce(old.claim, '') AND
-    (SELECT count(*) FROM jobs WHERE lease_until > 0) >= 4
-) BEGIN SELECT RAISE(IGNORE); END
+CREATE TRIGGER hold_ends BEFORE DELETE ON jobs WHEN old.kind = 'prediction' BEGIN SELECT RAISE(IGNORE); END;
+CREATE TRIGGER hold_claims BEFORE UPDATE ON jobs WHEN old.kind = 'prediction'
+    AND new.claim != coalesce(old.claim, '') AND (SELECT count(*) FROM jobs WHERE lease_until > 0) >= 4
+BEGIN SELECT RAISE(IGNORE); END
 """
+RELEASE = "DROP TRIGGER hold_ends; DROP TRIGGER hold_claims"
 
 
 @pytest.fixture(scope="module")
@@ -37,9 +38,17 @@ def sql(deployment, query):
         return connection.execute(query).fetchall()
 
 
+def run_script(deployment, script):
+    with closing(sqlite3.connect(deployment.data_dir / "bedside.db", timeout=60)) as connection:
+        connection.executescript(script)
+
+
 def count_predictions(deployment):
+    joined = "predictions LEFT JOIN jobs USING (id)"
     return dict(
-        sql(deployment, "SELECT status, count(*) FROM jobs WHERE kind = 'prediction' GROUP BY status")
+        sql(
+            deployment, f"SELECT coalesce(jobs.status, predictions.status), count(*) FROM {joined} GROUP BY 1"
+        )
     )
 
 
@@ -48,7 +57,7 @@ def is_private(path):
 
 
 def test_kill_9_loses_nothing_and_leaves_no_process(lone):
-    sql(lone, HOLD)
+    run_script(lone, HOLD)
     addresses = lone.admin.queue_predictions(lone.model, [demo.PATIENT] * IN_FLIGHT)
     evaluation = lone.admin.start("evaluations", cohort=lone.cohort, methods=[{"name": "path"}], folds=4)
     eventually(lambda: "running" in count_predictions(lone))
@@ -58,10 +67,10 @@ def test_kill_9_loses_nothing_and_leaves_no_process(lone):
     assert len(processes) > 1
     assert count_predictions(lone).keys() <= {"queued", "running"}
 
-    sql(lone, "DROP TRIGGER hold")
+    run_script(lone, RELEASE)
     lone.serve()
     eventually(lambda: count_predictions(lone) == {"done": IN_FLIGHT}, 120)
-    assert len(sql(lone, "SELECT DISTINCT result FROM jobs WHERE kind = 'prediction'")) == 1
+    assert len(sql(lone, "SELECT DISTINCT result FROM predictions")) == 1
     assert lone.admin.ended(addresses[0])["result"] == lone.admin.predict(lone.model)
     assert lone.admin.ended(evaluation)["status"] == "done"
 
@@ -86,13 +95,19 @@ def test_a_backup_of_a_running_server_restores(lone, tmp_path):
 
 
 def test_the_data_folder_is_private(lone):
+    eventually((lone.data_dir / "bedside.db-reserve").exists)
     files = list(lone.data_dir.iterdir())
-    assert {file.name for file in files} == {"bedside.db", "bedside.db-wal", "bedside.db-shm"}
+    assert {file.name for file in files} == {
+        "bedside.db",
+        "bedside.db-wal",
+        "bedside.db-shm",
+        "bedside.db-reserve",
+    }
     assert all(map(is_private, [lone.data_dir, *files]))
 
 
 def test_a_stop_tells_a_waiting_caller_where_to_poll(lone):
-    sql(lone, HOLD)
+    run_script(lone, HOLD)
     headers = {"Idempotency-Key": "the same twice"}
     request = {"url": "/v1/predictions", "json": {"model": lone.model, "patient": {}}}
     address = lone.admin.post(**request, headers=headers).headers["Location"]
@@ -103,7 +118,7 @@ def test_a_stop_tells_a_waiting_caller_where_to_poll(lone):
         lone.server.terminate()
         assert (waiting.result().status_code, waiting.result().headers["Location"]) == (202, address)
     assert lone.server.wait(60) == 0
-    sql(lone, "DROP TRIGGER hold")
+    run_script(lone, RELEASE)
     assert lone.serve().admin.ended(address)["status"] == "done"
 
 

@@ -47,3 +47,20 @@ def test_each_key_has_its_own_rate_and_the_admin_key_none(stalled):
     assert responses[0].status_code == other.get("/v1/services").status_code == 200
     assert int(next(r for r in responses if r.status_code == 429).headers["Retry-After"]) > 0
     assert all(api.get("/v1/services").is_success for _ in range(20))
+
+
+def test_one_key_cannot_take_every_place(tmp_path):
+    with Deployment(tmp_path).serve() as working:
+        cohort = working.admin.upload()["id"]
+        question = {"model": working.admin.fit(cohort), "patient": {}}
+    limits = {"max_queued": 20, "max_long_jobs": 12}
+    with Deployment(tmp_path, broker_url=f"redis://127.0.0.1:{free_port()}", **limits) as deployment:
+        admin = deployment.serve(until="/healthz").admin
+        greedy, other = admin.with_new_key("model"), admin.with_new_key("model")
+        for route, request, places, refusal in (
+            ("/v1/models", {"cohort": cohort}, 10, 429),
+            ("/v1/predictions", question, 20, 503),
+        ):
+            statuses = [greedy.post(route, json=request).status_code for _ in range(places + 1)]
+            assert statuses == [202] * places + [refusal]
+            assert other.post(route, json=request).status_code == 202
