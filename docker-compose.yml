@@ -22,6 +22,7 @@ x-settings: &settings
   BEDSIDE_MAX_ATTEMPTS:
   BEDSIDE_JOB_SECONDS:
   BEDSIDE_RETENTION_DAYS:
+  BEDSIDE_SMALLEST_GROUP:
 
 x-bedside: &bedside
   <<: *locked-down
@@ -57,12 +58,24 @@ services:
       BEDSIDE_MAX_LONG_JOBS:
       BEDSIDE_RATE_LIMIT:
       BEDSIDE_ADMIN_RATE_LIMIT:
-      BEDSIDE_SMALLEST_GROUP:
       BEDSIDE_CDS_CLIENTS:
       BEDSIDE_CORS_ORIGINS:
       BEDSIDE_FHIR_SERVERS:
       BEDSIDE_FETCH_SECONDS:
       BEDSIDE_FETCH_MEGABYTES:
+      BEDSIDE_FHIR_IGNORED_SUBTYPES:
+      BEDSIDE_OIDC_ISSUER:
+      BEDSIDE_OIDC_CLIENT_ID:
+      BEDSIDE_OIDC_CLIENT_SECRET:
+      BEDSIDE_OIDC_ROLES:
+      BEDSIDE_OIDC_SCOPES:
+      BEDSIDE_SMART_CLIENTS:
+      FORWARDED_ALLOW_IPS:
+      SSL_CERT_FILE:
+    volumes:
+      - kernels:/var/cache/bedside
+      # The host's file, at the same path.
+      - ${SSL_CERT_FILE:-/dev/null}:${SSL_CERT_FILE:-/run/no-certificates}:ro
     networks: [backend, default]
     # Plain HTTP, so by default only a proxy on this host can reach it.
     ports: ["${API_ADDRESS:-127.0.0.1:8000}:8000"]
@@ -92,16 +105,16 @@ services:
       interval: 5s
       start_period: 1m
 
-  # It holds only the ids of waiting jobs, so it keeps nothing on disk.
+  # It holds only the ids of waiting jobs, so it keeps nothing on disk. Valkey is Redis under the BSD licence.
   redis:
     <<: *locked-down
-    image: redis:7
-    user: redis
-    command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD:?Set REDIS_PASSWORD in .env}"]
+    image: valkey/valkey:8
+    user: valkey
+    command: [valkey-server, --save, "", --requirepass, "${REDIS_PASSWORD:?Set REDIS_PASSWORD in .env}"]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?Set REDIS_PASSWORD in .env}
     healthcheck:
-      test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
+      test: [CMD-SHELL, "valkey-cli ping | grep -q PONG"]
       interval: 5s
 
 networks:

@@ -67,6 +67,12 @@ def test_every_setting_is_passed_on_and_documented():
     assert set(re.findall(r"^\| `(BEDSIDE_\w+)", (ROOT / "docs/operations.md").read_text(), re.M)) == settings
 
 
+def test_the_api_gets_the_hospital_s_authority_and_proxy_and_workers_protect_rare_levels():
+    assert {"SSL_CERT_FILE", "FORWARDED_ALLOW_IPS"} <= SERVICES["api"]["environment"].keys()
+    assert any(volume.startswith("${SSL_CERT_FILE") for volume in SERVICES["api"]["volumes"])
+    assert "BEDSIDE_SMALLEST_GROUP" in SERVICES["worker"]["environment"]
+
+
 def test_the_image_is_built_in_stages_from_the_packages_alone():
     assert len(STAGES) > 1
     patterns = [line for line in (ROOT / ".dockerignore").read_text().splitlines() if line[0] != "#"]
