@@ -18,7 +18,7 @@ from sqlalchemy import Connection, func, select, tuple_
 
 from bedside.arrays import Arrays
 from models.database import Database, Insert, Write
-from models.errors import UNREACHABLE, NotFound
+from models.errors import UNREACHABLE, DiskFull, NotFound
 from models.ids import new_id
 from models.tables.blobs import absent_owners, blobs
 from models.tables.cohorts import cohorts
@@ -69,6 +69,9 @@ class Blobs:
         def take(piece: _Piece) -> None:
             waiting.append(piece)
             if sum(len(each["data"]) for each in waiting) >= _PIECE_BYTES:
+                # Each piece is written to SQLite's log first.
+                if not self._database.has_room(2 * _PIECE_BYTES):
+                    raise DiskFull
                 new, until = {each["owner"] for each in waiting} - owners, time.time() + _STAGING_SECONDS
                 owners.update(new)
                 self._database.write_and_pause(

@@ -42,10 +42,10 @@ class Database:
     def __init__(self, url: str, statement_seconds: float = STATEMENT_SECONDS) -> None:
         parsed = make_url(url)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
-        self.reserve: Reserve | None = None
+        self._reserve: Reserve | None = None
         if self.is_sqlite:
             self.engine = self._transactional = sqlite_engine(parsed)
-            self.reserve = Reserve(Path(str(parsed.database)))
+            self._reserve = Reserve(Path(str(parsed.database)))
         else:
             self.engine = postgres_engine(parsed, statement_seconds)
             self._transactional = self.engine.execution_options(isolation_level="READ COMMITTED")
@@ -83,8 +83,19 @@ class Database:
         """One step of a long write. SQLite's other writers get a third of the time."""
         with self.transaction(*writes):
             started = time.monotonic()
+        paused_until = time.monotonic() + (time.monotonic() - started) / 2
         if self.is_sqlite:
-            time.sleep((time.monotonic() - started) / 2)
+            # This blocks no writer, and lets the next step reuse the log's space.
+            with self.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+            time.sleep(max(0, paused_until - time.monotonic()))
+
+    def has_room(self, more: int = 0) -> bool:
+        """As far as can be told without writing, which for Postgres is not at all."""
+        if self._reserve is None:
+            return True
+        with self.connect() as connection:
+            return self._reserve.leaves_room(connection, more)
 
     @contextmanager
     def exclusive(self) -> Iterator[Connection]:
@@ -131,8 +142,8 @@ class Database:
     def _note_failure(self, failure: ExceptionContext) -> None:
         if is_disk_full(failure.original_exception):
             self.met_full_disk = True
-            if self.reserve:
-                self.reserve.give_up()
+            if self._reserve:
+                self._reserve.give_up()
         # A ping that fails is followed by a new connection, which may well work.
         elif is_silence(failure.original_exception) and not failure.is_pre_ping:
             self._silent_until = time.monotonic() + _SILENT_SECONDS

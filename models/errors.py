@@ -8,8 +8,13 @@ from sqlalchemy import exc
 
 from bedside.errors import Fault
 
+
+class DiskFull(Exception):
+    """What is left of the disk is kept for deleting."""
+
+
 # The database is away, swamped or full; the same call may work in a moment.
-UNREACHABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+UNREACHABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, DiskFull)
 
 _POSTGRES_DISK_FULL = "53100"
 
@@ -30,6 +35,8 @@ def is_disk_full(error: BaseException | None) -> bool:
     """Of an error from a file or from either database. A quota counts too."""
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    if isinstance(error, DiskFull):
+        return True
     cause = getattr(error, "orig", error)
     if isinstance(cause, sqlite3.Error):
         return getattr(cause, "sqlite_errorcode", None) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)

@@ -13,7 +13,7 @@ from bedside.model import Model
 from bedside.schema import Schema
 from bedside.value import Value
 from models.blobs import Blobs, write_blob
-from models.database import Database, Write
+from models.database import Database
 from models.errors import NotFound
 from models.tables import FORMAT
 from models.tables.cohorts import cohorts
@@ -66,10 +66,6 @@ def add_model(record: FittedModel, model: Model, connection: Connection) -> None
     wording = model.schema.model_dump(include=_WORDING, exclude_none=True)
     connection.execute(answer_schemas.insert(), {"model": record.id, "schema": wording})
     write_blob(connection, record.id, "learnt", model.learnt)
-
-
-def validation_link(model_id: str, evaluation_id: str) -> Write:
-    return fitted_models.update().where(fitted_models.c.id == model_id).values(validation=evaluation_id)
 
 
 class FittedModels:

@@ -68,15 +68,15 @@ class Reserve:
         self._file = database_file.with_name(f"{database_file.name}-reserve")
         self._size = min(_MOST_RESERVED, shutil.disk_usage(database_file.parent).total // 8)
 
-    def leaves_room(self, connection: Connection) -> bool:
-        """Whether there is space beside the reserve. Takes or gives up the reserve to suit."""
+    def leaves_room(self, connection: Connection, more: int) -> bool:
+        """Whether there is space for `more` bytes beside the reserve. Takes or gives that up to suit."""
         page, pages, reusable = (
             connection.exec_driver_sql(f"PRAGMA {name}").scalar_one()
             for name in ("page_size", "page_count", "freelist_count")
         )
         # What is in the log has yet to be copied into the database.
         owed = max(0, page * pages - self._database_file.stat().st_size)
-        free = shutil.disk_usage(self._file.parent).free - owed
+        free = shutil.disk_usage(self._file.parent).free - owed - more
         held = self._size if self._file.exists() else 0
         has_room: bool = free + held + page * reusable > self._size * 9 // 8
         if not has_room or free < self._size // 8:

@@ -35,10 +35,8 @@ class Store:
 
     def has_room(self) -> bool:
         """Whether the database's disk can take more."""
-        if reserve := self.database.reserve:
-            with self.database.connect() as connection:
-                if not reserve.leaves_room(connection):
-                    return False
+        if not self.database.has_room():
+            return False
         if self.database.met_full_disk:
             try:
                 self.blobs.probe()

@@ -5,7 +5,7 @@ import threading
 from typing import TypeAlias
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from cachetools import LRUCache, cachedmethod
+from cachetools import LRUCache, TTLCache, cachedmethod
 
 from bedside.cohort import Cohort
 from bedside.effects import Effects, effects
@@ -17,6 +17,7 @@ from worker.settings import Settings
 # Roughly what a model's indexes and search caches take beside its rows.
 _OVERHEAD_BYTES = 16 << 20
 _FORGET_SECONDS = 1
+_WARNINGS_SECONDS = 0.2
 
 # The id alone would let a caller who names a model as a cohort be handed that model.
 _Key: TypeAlias = tuple[type, str]
@@ -28,6 +29,7 @@ class ModelCache:
         self._budget = settings.cache_megabytes << 20
         # A level that fewer past patients had is not used: the risk would give their outcomes away.
         self.smallest_group = settings.smallest_group
+        self._warnings: TTLCache[object, list[str]] = TTLCache(1024, _WARNINGS_SECONDS)
         self._effects: WeakKeyDictionary[Model, Effects] = WeakKeyDictionary()
         # With a condition, callers that want the same thing wait for one load.
         self._loading = threading.Condition()
@@ -49,6 +51,11 @@ class ModelCache:
     def model(self, model_id: str) -> Model:
         fitted = self._store.models.get(model_id)
         return Model(fitted.method, self.cohort(fitted.cohort), self._store.models.learnt(model_id))
+
+    @cachedmethod(lambda self: self._warnings, lock=lambda self: self._loading)
+    def warnings(self, model_id: str) -> list[str]:
+        """What the model's validations say that every answer should carry. These can change."""
+        return self._store.validations.warnings(model_id)
 
     def effects(self, model_id: str) -> Effects:
         if (model := self.model(model_id)) not in self._effects:

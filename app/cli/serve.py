@@ -12,7 +12,7 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65_535)] = 8000,
     workers: Annotated[int, typer.Option(min=1, max=256, help="Server processes.")] = 1,
-    demo: Annotated[bool, typer.Option("--demo", help="Publish the heart disease demo.")] = False,
+    demo: Annotated[bool, typer.Option("--demo", help="Publish the two demo services.")] = False,
 ) -> None:
     """Run the API and the web app."""
     from app.cli.server import run_server

@@ -5,11 +5,13 @@ import shlex
 import socket
 import sys
 import time
+from types import ModuleType
 from typing import Any
 
 import httpx
 
 from app import demo
+from app.demo import liver
 from app.service.access.keys import admin_key_file
 from worker.settings import Settings
 
@@ -29,7 +31,8 @@ def welcome(settings: Settings, listener: socket.socket, key: str, with_demo: bo
             while api.get("/readyz").is_error:
                 time.sleep(0.2)
             if with_demo:
-                _publish_demo(api)
+                _publish(api, demo, {"outcome": demo.OUTCOME})
+                _publish(api, liver, liver.READING)
             link = _body(api.post("/v1/sign-in-links"))["url"]
         except httpx.TransportError:
             return  # The server is stopping.
@@ -39,6 +42,7 @@ def welcome(settings: Settings, listener: socket.socket, key: str, with_demo: bo
             "Open the demo's form (this link signs you in, once):",
             f"  {link}?next=/services/{demo.SERVICE}",
         ]
+        lines += ["", "Then, for a risk over time:", f"  {address}/services/{liver.SERVICE}"]
         lines += ["", "Or call the API:", f"  {_curl(settings, address)}"]
     else:
         lines += ["Open the web app (this link signs you in, once):", f"  {link}"]
@@ -48,17 +52,15 @@ def welcome(settings: Settings, listener: socket.socket, key: str, with_demo: bo
     print(*lines, "", sep="\n", flush=True)
 
 
-def _publish_demo(api: httpx.Client) -> None:
-    if api.get(f"/v1/services/{demo.SERVICE}").is_success:
+def _publish(api: httpx.Client, example: ModuleType, reading: dict[str, Any]) -> None:
+    if api.get(f"/v1/services/{example.SERVICE}").is_success:
         return
-    files = {"file": demo.COHORT.read_bytes(), "dictionary": demo.DICTIONARY.read_bytes()}
-    cohort = _body(
-        api.post("/v1/cohorts", files=files, data={"outcome": demo.OUTCOME, "name": demo.COHORT_NAME})
-    )
+    files = {"file": example.COHORT.read_bytes(), "dictionary": example.DICTIONARY.read_bytes()}
+    cohort = _body(api.post("/v1/cohorts", files=files, data={**reading, "name": example.COHORT_NAME}))
     model = _body(api.post("/v1/models", json={"cohort": cohort["id"]}))
     while model["status"] in ("queued", "running"):
         model = _body(api.get(f"/v1/models/{model['id']}"))
-    _body(api.put(f"/v1/services/{demo.SERVICE}", json={"model": model["id"], **demo.LISTING}))
+    _body(api.put(f"/v1/services/{example.SERVICE}", json={"model": model["id"], **example.LISTING}))
 
 
 def _curl(settings: Settings, address: str) -> str:

@@ -13,6 +13,7 @@ from app.service.records import JobRecords
 from app.service.resolver import ResolvedModel
 from app.service.ttl_cache import outlast_caches
 from bedside.effects import Effects
+from bedside.methods.baselines.score import Score
 from bedside.methods.catalogue import DEFAULT_METHOD, AnyMethod
 from bedside.model import Model
 from bedside.results import Rule
@@ -55,13 +56,16 @@ class Models(JobRecords[FitJob]):
         target = await self._resolver.resolve(request.recalibrate, caller) if request.recalibrate else None
 
         def start(idempotency: Idempotency) -> FitJob:
-            outcome = self._store.cohorts.schema(request.cohort).outcome
+            schema = self._store.cohorts.schema(request.cohort)
             if target:
                 # Its evidence is still counted from the first cohort, so it belongs to that one.
                 cohort, method = target.cohort, self._store.models.get(target.model).method
                 fit = Fit(method=method, recalibrate=target.model, recalibrated_on=request.cohort)
             else:
-                request.method.check(outcome)
+                request.method.check(schema.outcome)
+                if isinstance(request.method, Score):
+                    # Say now if the cohort has no such column.
+                    request.method.view(self._model_cache.cohort(request.cohort))
                 cohort, fit = request.cohort, Fit(method=request.method)
             job: FitJob = Job(
                 kind=self.kind, caller=caller.id, cohort=cohort, payload=fit, **idempotency._asdict()

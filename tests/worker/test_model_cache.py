@@ -5,10 +5,10 @@ from functools import partial
 import pytest
 
 from app import demo
-from bedside.dictionary import Dictionary
 from bedside.methods.catalogue import parse_method
 from bedside.model import fit
 from bedside.tables.cohorts import read_cohort
+from bedside.tables.reading import CohortReading
 from models.cohorts import CohortSummary
 from models.fitted_models import Fit, FittedModel, add_model
 from models.job import Job
@@ -28,7 +28,7 @@ def no_automatic_collection():
 def test_a_deleted_cohort_leaves_memory_even_if_its_model_refers_to_itself(store):
     cohort, report = read_cohort(demo.COHORT, demo.OUTCOME)
     summary = CohortSummary(name="", first_version="", version=1, rows=len(cohort), outcome=demo.OUTCOME)
-    store.cohorts.add(summary, demo.COHORT, Dictionary(), cohort, report)
+    store.cohorts.add(summary, demo.COHORT, CohortReading(outcome=demo.OUTCOME), cohort, report)
     method = parse_method("blanket:structure=local")
     model = Job(kind=Kind.MODEL, caller="", cohort=summary.id, payload=Fit(method=method))
     record = FittedModel(id=model.id, cohort=summary.id, method=method, notes=[])

@@ -16,5 +16,7 @@ def predict(prediction: Prediction, model_cache: ModelCache) -> Answer:
     model, question, values = model_cache.model(prediction.model), prediction.question, prediction.values
     if values is None:
         values = model.check.check(question.patient, question.accept_extremes)
-    result = model.answer(values, question.ask_next)
+    result = model.answer(values, question.ask_next, model_cache.smallest_group, question.patient)
+    if warnings := model_cache.warnings(prediction.model):
+        result["warnings"] = [*result.get("warnings", ()), *warnings]
     return Answer(values, result, result["probabilities"][model.schema.outcome.event])
