@@ -45,7 +45,7 @@ LARGEST = 1e100
 EXACT_DIGITS = 15
 
 _BOUND = re.compile(r"(<=?|>=?|≤|≥) ?(.+)")
-_SUFFIX = re.compile(r"(.*?[0-9]) ?((?:[%°/]|(?!e[-+]?[0-9])[^\W\d_]).{0,40})")
+_SUFFIX = re.compile(r"(.*?[0-9]) ?((?:[%°]|/(?![0-9])|(?!e[-+]?[0-9])[^\W\d_]).{0,40})")
 _UNIT_WORDS = {
     "kilo": "k", "deci": "d", "centi": "c", "milli": "m", "micro": "u", "nano": "n", "pico": "p",
     "gram(me)?s?": "g", "lit(re|er)s?": "l", "met(re|er)s?": "m", "moles?": "mol", "seconds?": "s",

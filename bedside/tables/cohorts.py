@@ -129,9 +129,10 @@ class _Reader:
     def place_of(self, name: str, role: str) -> int:
         names, place = self._table.names, self._names.find(name)
         if place is None:
-            raise BadInput(
-                f"The file has no column {quote(name)} for the {role}. {suggestion(name, names)}", role
-            )
+            message = f"The file has no column {quote(name)} for the {role}. {suggestion(name, names)}"
+            if self._table.read_as.encoding == "cp1252":
+                message += " If the names look garbled, state the encoding."
+            raise BadInput(message, role)
         if fold(names[place]) in self._table.repeated:
             raise BadInput(f"The file has two columns named {quote(name)}. Rename all but the {role}.", role)
         return place

@@ -67,6 +67,7 @@ def _levels(column: Column, texts: list[str], counts: list[int]) -> tuple[list[s
     loose = [level_key(text) for text in texts] if column.exact else keys
     gaps = gaps_among({same for key, same in zip(keys, loose, strict=True) if key not in marks})
     marks |= {key for key, same in zip(keys, loose, strict=True) if same in gaps and key not in renamed}
+    column.gaps = sorted(gaps - renamed.keys())
     if not renamed and not column.exact:
         keys = _one_yes_and_one_no(keys, marks)
     spellings: dict[str, Counter[str]] = {}

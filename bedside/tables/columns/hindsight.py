@@ -18,16 +18,20 @@ _ENDING = (
     r"|cens|censor|censoring|outcome|end ?point|last (follow ?up|contact|seen|known alive))"
 )
 _TIME_NAME = re.compile(
-    rf"({_UNIT} (of )?)?{_FOLLOWED}( ?{_UNIT})?( (in )?{_UNIT})?|{_ENDING} ?{_UNIT}( (in )?{_UNIT})?"
+    rf"(?!osmo)({_UNIT} (of )?)?{_FOLLOWED}( ?{_UNIT})?( (in )?{_UNIT})?|{_ENDING} ?{_UNIT}( (in )?{_UNIT})?"
     rf"|(t|{_UNIT}) ?(to|until|2)? ?{_ENDING}( .*)?|lenfol"
     rf"|(patient|person) {_UNIT}|{_UNIT} (alive|survived|followed|at risk)"
 )
 # `ptime` and `btime` may be clotting times, and `time` a time of day. Their values decide.
 _BARE_TIME_NAME = re.compile(rf"([a-z] ?|obs ?)?time ?\d?( (in )?{_UNIT})?")
+# These are follow-up times in a table that has a status.
+_STOP_NAME = re.compile(r"t|time|t? ?stop|stop time|exit time")
 # As in `TIMEMI` or `stroke_time`: these need a flag of the same name.
-_PAIRED_TIME_NAME = re.compile(rf"(t|{_UNIT}) (to|until) (?P<a>.+)|time ?(?P<b>.+)|(?P<c>.+?) ?time")
+_PAIRED_TIME_NAME = re.compile(
+    rf"(?!.*(since|from|before))((t|{_UNIT}) (to|until) (?P<a>.+)|time ?(?P<b>.+)|(?P<c>.+?) ?time)"
+)
 _DOUBTFUL_NAME = re.compile(
-    r"time|(.* )?(follow ?up|survival|los|length of stay|censor(ed)?)( .*)?"
+    r"time|days|months|duration|(.* )?(follow ?up|survival|los|length of stay|censor(ed)?)( .*)?"
     r"|(time|days|months|years) (to|until) .*"
 )
 _STATUS = r"(status|stat|event|flag|ind|indicator|cens|censor|censored|cnsr)"
@@ -35,6 +39,7 @@ _FLAG_NAME = re.compile(
     rf"({_FOLLOWED} ?|vital |[a-z] ?)?{_STATUS} ?\d?|{_FOLLOWED}|{_ENDING}( {_STATUS})?"
     r"|delta ?\d?|relapsed|recurred|progressed"
 )
+_BARE_STATUS_NAME = re.compile(rf"{_STATUS}|delta")
 # A flag may tell a few kinds of event apart.
 _MOST_STATUSES = 4
 
@@ -42,7 +47,8 @@ _MOST_STATUSES = 4
 def leave_out_follow_up(columns: Sequence[Column], outcome: Column, clock: Column | None) -> Column | None:
     """Gives the column that seems to be the outcome's own follow-up time. `clock` is the stated one."""
     numbers = [column for column in columns if "number" in (column.kind, column.spare)]
-    times = [column for column in numbers if _is_time(column)]
+    has_status = any(_BARE_STATUS_NAME.fullmatch(column.words) for column in (outcome, *columns))
+    times = [each for each in numbers if _is_time(each) or (has_status and _STOP_NAME.fullmatch(each.words))]
     paired = [(column, stem) for column in numbers if (stem := _stem(column))]
     if times or paired or clock:
         flags = [column for column in columns if _is_flag(column)]
@@ -50,7 +56,9 @@ def leave_out_follow_up(columns: Sequence[Column], outcome: Column, clock: Colum
         pairs = [
             (time, named[stem]) for time, stem in paired if stem in named and _ends_early(time, named[stem])
         ]
-        times += [time for time, _ in pairs if all(time is not other for other in times)]
+        whole = [*times, clock] if clock else list(times)
+        within = [time for time, _ in paired if any(_lies_within(time, other) for other in whole)]
+        times = list({time.name: time for time in (*times, *within, *(time for time, _ in pairs))}.values())
         for flag in flags if times or clock else ():
             if (
                 _FLAG_NAME.fullmatch(flag.words)
@@ -94,6 +102,14 @@ def _is_time(column: Column) -> bool:
 def _starts_near_zero(column: Column) -> bool:
     """Some patient is always lost or has the event early, whereas no blood clots at once."""
     return bool(column.range and 0 <= column.range[0] < 0.3 * np.nanmedian(column.values))
+
+
+def _lies_within(time: Column, whole: Column) -> bool:
+    """The time to some other event is never longer than the follow-up, and is on the same scale."""
+    if not (time.range and whole.range and time.range[1] > 0.2 * whole.range[1] and _starts_near_zero(time)):
+        return False
+    longer, shorter = (time.values > whole.values).sum(), (time.values <= whole.values).sum()
+    return bool(shorter >= 30 and longer <= 0.005 * shorter)
 
 
 def _is_clock(column: Column) -> bool:

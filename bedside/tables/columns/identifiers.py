@@ -28,7 +28,7 @@ _PATIENT_NAME = re.compile(
 # These are ids however few values they have.
 _RECORD_NAME = re.compile(
     rf"{_PATIENT_NAME.pattern}|(.* )?({_RECORD}) ?({_NUMBER_WORD})|(.* )?(uuid|guid)"
-    r"|row|row ?names?|seqn|unnamed( column)? \d+|index level \d+"
+    r"|row|row ?names?|seq ?no?|unnamed( column)? \d+|index level \d+"
 )
 _PLACE_NAME = re.compile(r"(.* )?(zip|zipcode|zip code|postcode|postal code|phone)")
 # These need many values. Names are often run together, as `admissionid` is, but `opioid` is a word.

@@ -13,6 +13,7 @@ from bedside.messages import quote
 from bedside.tables.columns.categories import from_words
 from bedside.tables.columns.codes import is_named_as_code, why_codes
 from bedside.tables.columns.column import Column, Setting
+from bedside.tables.columns.dates import are_written_dates
 from bedside.tables.columns.identifiers import is_marked_number, looks_like_id
 from bedside.tables.columns.numbers import from_numbers, numbers_of
 from bedside.tables.lexicon import Cells, Lexicon, Text, as_text, floats
@@ -92,6 +93,8 @@ def _is_numeric(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints) -
     examples = [tidy(text) for text in lexicon.spellings(words[:_EXAMPLES])]
     marks = set(map(level_key, column.entry.missing))
     examples = [text for text in examples if level_key(text) not in marks]
+    if kind is None and examples and are_written_dates(examples) and len(words) > is_number.sum():
+        return False
     bare = lexicon.numbers(entries[is_number], ".")
     if _takes_unit(column, examples, bare) or kind == "number" or (not examples and len(words) <= _EXAMPLES):
         return True
