@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 from typing import Annotated
@@ -54,6 +55,9 @@ def run() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     allow_fork()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Not every terminal's encoding has a minus sign, or the letters of a patient's record.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="bedside")
     except BadInput as error:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import NamedTuple
 
@@ -17,7 +17,8 @@ from bedside.patients import PatientCheck
 from bedside.schema import Schema, TimedOutcome, Variable
 from bedside.tables.decimals import Decimals
 from bedside.tables.files import Source, read_table
-from bedside.tables.layout import blanks, rows_where
+from bedside.tables.formats.frames import Frame
+from bedside.tables.layout import blank_rows, blanks, rows_where
 from bedside.tables.lexicon import encode
 from bedside.tables.options import GUESS, ReadingOptions
 from bedside.tables.patient_cells import ColumnReader, RowTexts, as_declared, is_heading
@@ -98,6 +99,8 @@ def read_patients(
     table = read_table(source, [*schema.columns, *labels], keeps_text, keeps_rows=True, options=options)
     used = _variable_columns(table, check)
     others = sorted(set(range(len(table.names))).difference(used.values()))
+    if not isinstance(source, Frame):
+        table = _without_blank_end(table, others)
     own = pl.DataFrame({table.names[k]: table.columns[k].cast(pl.String) for k in others})
     absent = [variable for place, variable in enumerate(schema.variables) if place not in used]
     near_matches = list(_near_matches(own.columns, absent, schema))
@@ -151,6 +154,16 @@ def read_patients(
         refusals,
         references,
     )
+
+
+def _without_blank_end(table: Table, possible_ids: list[int]) -> Table:
+    """Spreadsheets save empty rows below a table. But with no ids, such a row may be the last patient."""
+    blank = blank_rows(table).to_numpy()
+    ending = np.count_nonzero(blank == np.arange(len(table) - len(blank), len(table)))
+    filled = len(table) - len(blank)
+    if not ending or not any(0 < table.columns[k].drop_nulls().n_unique() == filled for k in possible_ids):
+        return table
+    return replace(table, columns=[cells.head(-ending) for cells in table.columns])
 
 
 def _variable_columns(table: Table, check: PatientCheck) -> dict[int, int]:

@@ -49,12 +49,15 @@ def read_delimited(data: bytes, wanted: Wanted) -> Table:
     head = _head(data, separator, _SAMPLE_ROWS + head_rows(wanted), wanted)
     header = find_header([row.cells for row in head[: head_rows(wanted)]], wanted)
     start = head[header.depth - 1] if header.depth else _Row([], 0, 0)
-    limits.check_shape(_count(data, "\n") - start.line, len(header.names))
+    lines = _count(data, "\n") - start.line
+    limits.check_shape(lines, len(header.names))
     sample = [row.cells for row in head[header.depth :] if "".join(row.cells).strip()]
     if has_row_names := _has_row_names(data[start.offset : start.offset + 1], sample, len(header.names)):
         header = header._replace(names=["row name", *header.names])
     table = (
-        _read_regular(data, start, separator, header, sample, wanted) if len(data) >= LARGE_BYTES else None
+        _read_regular(data, start, lines, separator, header, sample, wanted)
+        if len(data) >= LARGE_BYTES
+        else None
     )
     if table is None:
         table = _read_any(data, start, separator, header, sample, wanted)
@@ -234,6 +237,7 @@ def _is_note(line: str) -> bool:
 def _read_regular(
     data: bytes,
     start: _Row,
+    lines: int,
     separator: str,
     header: Header,
     sample: list[list[str]],
@@ -274,7 +278,9 @@ def _read_regular(
         if typed and _lost_zeros(columns, data, start.offset, separator):
             continue
         full = _full_rows(columns, data, start.offset, separator, bool(marks), wanted.keeps_rows)
-        if full is None or (b'"' in data and _may_join_rows(full, separator)):
+        if full is None or (
+            lines + (data[-1:] != b"\n") > len(columns[0]) and _may_join_rows(full, separator)
+        ):
             return None
         shown = decimal if typed else None
         return Table(header.names, full, header.notices, separator=separator, decimal=shown, marks=marks)
@@ -292,8 +298,12 @@ def _lost_zeros(columns: list[pl.Series], data: bytes, offset: int, separator: s
             np.count_nonzero(starts & (part[1:-1] == ord("0")) & (part[2:] - np.uint8(ord("0")) < 10))
         )
     pattern = rf'(?:^|[\n"\x{ord(separator):02x}])0[0-9]'
-    texts = (cells for cells in columns if cells.dtype == pl.String)
-    return padded > 0 and padded > sum(int(cells.str.count_matches(pattern).sum()) for cells in texts)
+    texts = [cells for cells in columns if cells.dtype == pl.String]
+    # A column of padded ids usually accounts for them all, and then no other needs searching.
+    texts.sort(key=lambda cells: not cells.head(_SAMPLE_ROWS).str.contains(pattern).any())
+    while padded > 0 and texts:
+        padded -= int(texts.pop(0).str.count_matches(pattern).sum())
+    return padded > 0
 
 
 def _may_join_rows(columns: list[pl.Series], separator: str) -> bool:

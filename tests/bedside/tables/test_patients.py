@@ -32,7 +32,7 @@ def test_a_bad_row_fails_alone(files, cohort):
     [
         "age,urea\n63,4.5\n,\n41,5\n,\n",
         "age,urea\n63,4.5\n\n41,5\nNA,NA\n\n\n",
-        "mrn,age,urea\na,63,4\n\nb,41,5\n,,\n",
+        "mrn,age,urea\na,63,4\n\nb,41,5\nc,,\n,,\n,,\n",
         "bed,age,urea\n1,63,4\n2,,\n3,41,5\n4\n",
         "bed,age,urea\n1,63,4\nWard 7,,\n3,41,5\nPrinted on 1 March\n",
         "age,urea,coma\n63,4,\nWard 7,,\n41,5,\n(2 rows affected)\n",
@@ -182,4 +182,4 @@ def test_a_first_row_of_bad_values_is_not_taken_for_units(files, cohort):
 
 def test_totals_above_blank_rows_are_no_patient(files, cohort):
     patients = read_patients(files.save("mrn,age\na,40\nb,45\nTotal,85\n,\n"), cohort.schema)
-    assert cells_of(cohort, "age", patients.values) == [40, 45, None, None]
+    assert cells_of(cohort, "age", patients.values) == [40, 45, None]
