@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Annotated, Any, TypeAlias
 
+import numpy as np
 from pydantic import Discriminator, Tag
 from sqlalchemy import Connection, bindparam, select
 
+from bedside.arrays import Arrays
 from bedside.evaluation.design import Design, Validation
 from bedside.evaluation.report import Evaluation
 from bedside.evaluation.verdict import warning
@@ -51,6 +53,21 @@ class ExternalValidation:
     @property
     def evaluation_id(self) -> str:
         return self.id.partition(".")[0]
+
+
+def as_bytes(columns: Arrays) -> Arrays:
+    """The predictions file with its text as UTF-8, since an array of Python strings would need pickle."""
+    return {
+        name: np.strings.encode(column.astype(str)) if column.dtype == object else column
+        for name, column in columns.items()
+    }
+
+
+def as_text(stored: Arrays) -> Arrays:
+    return {
+        name: np.strings.decode(column) if column.dtype.kind == "S" else column
+        for name, column in stored.items()
+    }
 
 
 def validation_row(validation: ExternalValidation) -> Insert:

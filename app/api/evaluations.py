@@ -2,7 +2,9 @@
 
 from typing import Annotated
 
+from anyio import to_thread
 from fastapi import Body, Response
+from typing_extensions import TypedDict
 
 from app.api.downloads import DOWNLOADS, Format, download
 from app.api.headers import IdempotencyKey, Prefer
@@ -12,9 +14,12 @@ from app.api.routing import EXAMPLE_ID, Id, keyed_router
 from app.auth import Call
 from app.service.access.callers import Role
 from app.service.evaluations import EvaluationRequest
+from bedside.evaluation.report import ThresholdRow
+from models.listing import Listing
 from models.work import Kind
 
 router = keyed_router("/v1/evaluations", "Evaluations", Role.MODEL)
+services = keyed_router("/v1/services", "Services", Role.PREDICT)
 
 _EXAMPLES = [
     {"cohort": EXAMPLE_ID, "methods": [{"name": "ensemble"}, {"name": "logistic"}], "folds": 10},
@@ -48,3 +53,28 @@ add_job_routes(router, Kind.EVALUATION, EvaluationRecord)
 def read_held_out_predictions(call: Call, id: Id, format: Format | None = None) -> Response:
     """Each method's prediction for each patient that it had not seen."""
     return download(call, call.bedside.evaluations.predictions(id, call.caller), "predictions", format)
+
+
+class ServiceThresholds(TypedDict):
+    """`thresholds` is empty until the model's cross-validation is done. It has the service's own as well."""
+
+    patients: int
+    silent_below: ThresholdRow | None
+    warn_above: ThresholdRow | None
+    thresholds: list[ThresholdRow]
+
+
+@services.get("/{name}/thresholds")
+async def read_thresholds(call: Call, name: Id) -> ServiceThresholds:
+    """What an alert at each risk did for the patients of the model's validation."""
+    target = await call.bedside.resolver.resolve(name, call.caller)
+    listing = target.service.listing if target.service else Listing()
+    alerts = await to_thread.run_sync(call.bedside.facts.alerts, target.model, listing, call.caller)
+    rows = {row["threshold"]: row for row in alerts.rows}
+    own = {field: rows.get(risk) for field, risk in alerts.own.items()}
+    return {
+        "patients": alerts.patients,
+        "silent_below": own.get("silent_below"),
+        "warn_above": own.get("warn_above"),
+        "thresholds": alerts.rows,
+    }

@@ -94,7 +94,6 @@ def evaluate(
     from app.cli.files import check_output, say_how_read
     from app.cli.terminal import with_progress
     from bedside.errors import BadInput
-    from bedside.evaluation import study as studies
 
     fitting: dict[str, Any] = {
         "folds": folds,
@@ -130,12 +129,12 @@ def evaluate(
 
     if model:
         models = {str(path): bedside.load(path) for path in model}
-        study, predicted = studies.validate(models, patients, **asked), models[str(model[0])].schema.outcome
+        study, predicted = bedside.validate(models, patients, **asked), models[str(model[0])].schema.outcome
     else:
         predicted = patients.schema.outcome
         column = outside_outcome or predicted.name
         second = bedside.read_cohort(outside, column, event=outside_event, **timed) if outside else None
-        study = studies.evaluate(
+        study = bedside.evaluate(
             patients,
             method or "ensemble",
             outside=second,

@@ -91,6 +91,11 @@ class Evaluations(JobRecords[EvaluationJob]):
         if self._status_of_validation(model) in (None, "cancelled"):
             self._cross_validate(model, caller)
 
+    def dates(self, cohort_id: str, caller: Caller) -> list[str]:
+        """The cohort's columns of dates, which an evaluation can be split by."""
+        caller.require(Role.MODEL)
+        return list(self._model_cache.cohort(cohort_id).dates)
+
     def predictions(self, evaluation_id: str, caller: Caller) -> Iterator[pl.DataFrame]:
         """Each held-out patient's outcome and probabilities, in slices."""
         self.find_done(evaluation_id, caller)

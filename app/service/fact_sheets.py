@@ -1,55 +1,167 @@
 """The figures of a model's fact sheet: what anyone who may use the model may know about it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from app.service.access.callers import Caller, Role
 from app.service.context import UseCases
-from app.service.privacy import without_small_groups
 from app.service.resolver import ResolvedModel
-from bedside.evaluation.report import Evaluation
-from bedside.methods.method import Method
+from bedside.evaluation.curves import THRESHOLDS, telling_rows, threshold_table
+from bedside.evaluation.report import Evaluation, SampleSize, Subgroup, ThresholdRow
+from bedside.evaluation.sample_size import sample_size_of
+from bedside.evaluation.scored import listed_predictions
+from bedside.tables.report import CohortReport
 from models.cohorts import CohortSummary
-from models.evaluations import ExternalValidation
+from models.errors import NotFound
+from models.evaluations import ExternalValidation, as_text
+from models.fitted_models import FittedModel
+from models.job import EvaluationJob
+from models.listing import Listing
+from models.services import ServiceVersion
 from models.work import Kind, Status
 
 
 @dataclass(frozen=True)
+class Alerts:
+    """What a model's alerts did for the patients of its validation."""
+
+    model: str
+    # Of its own cross-validation, or None if it has never had one.
+    status: Status | None
+    is_recalibrated: bool
+    # The service's own thresholds, by the name of their field.
+    own: dict[str, float]
+    # Empty until there are figures.
+    rows: list[ThresholdRow]
+    patients: int = 0
+    # None for the model's own cross-validation.
+    cohort_name: str | None = None
+
+    @property
+    def telling_rows(self) -> list[ThresholdRow]:
+        return telling_rows(self.rows, self.own.values())
+
+
+@dataclass(frozen=True)
 class Facts:
-    method: Method
-    fitted_at: float
-    notes: list[str]
+    model: FittedModel
     cohort: CohortSummary
-    classes: dict[str, int]
-    # How many of the cohort's rows are blank in each variable.
-    missing: dict[str, int]
-    # None for a model that has never been published.
+    report: CohortReport
+    sample_size: SampleSize
+    # None for a model that has never been cross-validated.
     validation_status: Status | None
     validation: Evaluation | None
     external: list[ExternalValidation]
+    alerts: Alerts
 
 
 class FactSheets(UseCases):
     def read(self, target: ResolvedModel, caller: Caller) -> Facts:
         """For a target that the resolver has given to this caller."""
         model = self._store.models.get(target.model)
-        report = self._store.cohorts.report(target.cohort)
-        own = self._store.jobs.get(Kind.EVALUATION, model.validation) if model.validation else None
+        own, training = self._own_validation(model), self._model_cache.model(model.id).predictor.cohort
+        smallest = self._smallest_group(caller)
         return Facts(
-            method=model.method,
-            fitted_at=model.fitted_at,
-            notes=model.notes,
+            model=model,
             cohort=self._store.cohorts.summary(target.cohort),
-            classes=report["classes"],
-            missing={variable["name"]: variable["missing"] for variable in report["variables"]},
+            report=self._store.cohorts.report(target.cohort),
+            sample_size=sample_size_of(training, len(training)),
             validation_status=own.shown_status if own else None,
-            validation=self._shown(own.result, caller) if own and own.result else None,
+            validation=_without_small_groups(own.result, smallest) if own and own.result else None,
             external=[
-                replace(each, evaluation=self._shown(each.evaluation, caller))
+                replace(each, evaluation=_without_small_groups(each.evaluation, smallest))
                 for each in self._store.validations.of_model(model.id)
             ],
+            alerts=self.alerts(model.id, target.service.listing if target.service else Listing(), caller),
         )
 
-    def _shown(self, evaluation: Evaluation, caller: Caller) -> Evaluation:
-        if caller.has(Role.MODEL):
-            return evaluation
-        return without_small_groups(evaluation, self._settings.smallest_group)
+    def version(self, name: str, number: int, caller: Caller) -> tuple[ServiceVersion, ResolvedModel | None]:
+        """Any version of a service, with its model unless that has been deleted."""
+        if not caller.may_use(name):
+            raise caller.outside_services()
+        if (service := self._store.services.version(name, number)) is None:
+            raise NotFound(f"The service {name} has no version {number}.")
+        model = self._store.models.find(service.model)
+        return service, ResolvedModel(model.id, model.cohort, service) if model else None
+
+    def current(self, service: ServiceVersion | None) -> ServiceVersion | None:
+        """The version that this one's name has now."""
+        return self._store.services.find(service.name) if service else None
+
+    def alerts(self, model_id: str, listing: Listing, caller: Caller) -> Alerts:
+        """For a model that the resolver has given to this caller, with the listing's own thresholds."""
+        model = self._store.models.get(model_id)
+        own = self._own_validation(model)
+        asked = {"silent_below": listing.silent_below, "warn_above": listing.warn_above}
+        thresholds = {name: risk for name, risk in asked.items() if risk is not None and 0 < risk < 1}
+        alerts = Alerts(model.id, own.shown_status if own else None, bool(model.recalibrates), thresholds, [])
+        if model.recalibrates:
+            # Cross-validation refits the method, so it knows nothing of the recalibration.
+            external = self._store.validations.of_model(model.id)
+            if not (
+                unseen := [each for each in external if each.cohort != model.recalibrated_on] or external
+            ):
+                return alerts
+            alerts = replace(alerts, cohort_name=unseen[0].cohort_name)
+            source, evaluation = unseen[0].evaluation_id, unseen[0].evaluation
+        elif own and own.result:
+            source, evaluation = own.id, own.result
+        else:
+            return alerts
+        rows, patients = self._thresholds(source, evaluation, thresholds.values()), evaluation["rows"]
+        if not caller.has(Role.MODEL):
+            rows = _far_apart(
+                telling_rows(rows, thresholds.values()),
+                thresholds.values(),
+                100 * self._smallest_group(caller) / patients,
+            )
+        return replace(alerts, rows=rows, patients=patients)
+
+    def _thresholds(self, source: str, evaluation: Evaluation, own: Collection[float]) -> list[ThresholdRow]:
+        """Where the stored table lacks a row, the predictions give it, for as long as they are kept."""
+        report = evaluation["methods"][0]
+        stored = report.get("thresholds", [])
+        if stored and set(own) <= {row["threshold"] for row in stored}:
+            return stored
+        try:
+            columns = as_text(self._store.jobs.arrays(source, "predictions"))
+        except NotFound:
+            return stored
+        return threshold_table(listed_predictions(evaluation, columns, report["method"]), [*THRESHOLDS, *own])
+
+    def _own_validation(self, model: FittedModel) -> EvaluationJob | None:
+        return self._store.jobs.get(Kind.EVALUATION, model.validation) if model.validation else None
+
+    def _smallest_group(self, caller: Caller) -> int:
+        return 1 if caller.has(Role.MODEL) else self._settings.smallest_group
+
+
+def _far_apart(rows: list[ThresholdRow], own: Collection[float], least: float) -> list[ThresholdRow]:
+    """Two thresholds with few patients between them would give those patients' outcomes by subtraction."""
+    kept: list[ThresholdRow] = []
+    for row in sorted(rows, key=lambda row: row["threshold"] not in own):
+        gaps = (
+            abs(row["alerts_per_100"] - other)
+            for other in (0, 100, *(each["alerts_per_100"] for each in kept))
+        )
+        if not any(1e-9 < gap < least for gap in gaps):
+            kept.append(row)
+    return sorted(kept, key=lambda row: row["threshold"])
+
+
+def _without_small_groups(evaluation: Evaluation, smallest: int) -> Evaluation:
+    (report,) = evaluation["methods"]
+    by_variable = groupby(report["subgroups"], key=lambda group: group["condition"]["variable"])
+    subgroups = [group for _, groups in by_variable for group in _large_enough(list(groups), smallest)]
+    calibration = [point for point in report["curves"]["calibration"] if point["patients"] >= smallest]
+    curves = report["curves"] | {"calibration": calibration}
+    return {**evaluation, "methods": [{**report, "subgroups": subgroups, "curves": curves}]}
+
+
+def _large_enough(groups: list[Subgroup], smallest: int) -> list[Subgroup]:
+    """One variable's subgroups. What is withheld must be large too, or the total would give it away."""
+    withheld, kept = 0, sorted(groups, key=lambda group: -group["patients"])
+    while kept and (kept[-1]["patients"] < smallest or 0 < withheld < smallest):
+        withheld += kept.pop()["patients"]
+    return [group for group in groups if group in kept]

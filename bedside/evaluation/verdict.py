@@ -24,18 +24,21 @@ def warning(evaluation: Evaluation) -> str | None:
     )
 
 
+def choice(evaluation: Evaluation) -> str | None:
+    """The label of the method to choose, or None if none beats the base rate."""
+    return _ranked(evaluation)[0]["method"] if any(map(beats_base_rate, evaluation["methods"])) else None
+
+
 def conclusion(evaluation: Evaluation, name: Callable[[str], str] = str) -> str:
     """Which method to choose, by log loss, and whether its lead is real. `name` words a method's label."""
-    best, *rest = sorted(
-        evaluation["methods"], key=lambda report: report["metrics"]["log_loss"]["value"] or 0
-    )
+    best, *rest = _ranked(evaluation)
     if best["metrics"]["auc"]["value"] is None:
         return "These patients all had one outcome, so they cannot show whether a model tells patients apart."
     chosen = name(best["method"])
     if not rest:
         verb = "does better" if beats_base_rate(best) else "does no better"
         return f"{chosen} {verb} than the base rate, with an AUC of {_auc(best)}."
-    if not any(map(beats_base_rate, evaluation["methods"])):
+    if choice(evaluation) is None:
         return (
             "Choose none of these: none does better than the base rate, which gives everyone the same risk."
         )
@@ -48,6 +51,10 @@ def conclusion(evaluation: Evaluation, name: Callable[[str], str] = str) -> str:
         if other["method"].startswith("score:")
     ]
     return " ".join(sentences)
+
+
+def _ranked(evaluation: Evaluation) -> list[MethodReport]:
+    return sorted(evaluation["methods"], key=lambda report: report["metrics"]["log_loss"]["value"] or 0)
 
 
 def _lead(evaluation: Evaluation, best: MethodReport, other: MethodReport, name: Callable[[str], str]) -> str:

@@ -2,19 +2,15 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from bedside.arrays import Arrays
 from bedside.evaluation.design import Design
 from bedside.evaluation.external import own_part, validate_models
 from bedside.evaluation.fold_fits import run_fold
 from bedside.evaluation.plan import Plan
 from bedside.evaluation.report import Evaluation
-from bedside.evaluation.scored import Columns
 from bedside.evaluation.summary import summarise
 from models.claims import JobResult
 from models.database import Write
-from models.evaluations import ExternalValidation, validation_row
+from models.evaluations import ExternalValidation, as_bytes, validation_row
 from models.job import EvaluationJob, Part
 from models.store import Store
 from models.work import Kind
@@ -37,7 +33,7 @@ def finish_evaluation(job: EvaluationJob, store: Store, model_cache: ModelCache)
         ids = design.models or [str(job.model)]
         study = validate_models({each: model_cache.model(each) for each in ids}, cohort, design, no_outcome)
         kept = list(_for_fact_sheets(job, study.report, store))
-    return JobResult("done", study.report, blobs={"predictions": _storable(study.predictions)}, writes=kept)
+    return JobResult("done", study.report, blobs={"predictions": as_bytes(study.predictions)}, writes=kept)
 
 
 def _for_fact_sheets(job: EvaluationJob, evaluation: Evaluation, store: Store) -> Iterator[Write]:
@@ -55,11 +51,3 @@ def _for_fact_sheets(job: EvaluationJob, evaluation: Evaluation, store: Store) -
                     evaluation=own_part(evaluation, place),
                 )
             )
-
-
-def _storable(columns: Columns) -> Arrays:
-    """Text as UTF-8 bytes, since an array of Python strings would need pickle."""
-    return {
-        name: np.strings.encode(column.astype(str)) if column.dtype == object else column
-        for name, column in columns.items()
-    }

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import log2
 
-from app.web.charts.plot import Axis, Plot, round_ticks
+from app.web.charts.plot import Axis, Plot, percent_label, plain_label, round_ticks
 from bedside.evaluation.report import Evaluation, MethodReport
 
 _COLOURS, _DASHES = 8, 3
@@ -21,14 +21,6 @@ def plots(evaluation: Evaluation) -> list[Plot]:
     return [plot for plot in drawn if plot]
 
 
-def _percent(value: float) -> str:
-    return f"{round(100 * value, 1):g}%"
-
-
-def _plain(value: float) -> str:
-    return f"{value:zg}".replace("-", "−")
-
-
 def _calibration(methods: Sequence[MethodReport]) -> Plot | None:
     curves = [method["curves"]["calibration"] for method in methods]
     ends = [
@@ -40,8 +32,8 @@ def _calibration(methods: Sequence[MethodReport]) -> Plot | None:
     plot = Plot(
         "Calibration",
         "Each dot is a group of patients with similar estimates. On the diagonal, the estimates came true.",
-        Axis("Estimated chance", ticks, _percent),
-        Axis("Observed rate", ticks, _percent),
+        Axis("Estimated chance", ticks, percent_label),
+        Axis("Observed rate", ticks, percent_label),
     )
     plot.refer("reference", "Perfect", [(0, 0), (ticks[-1], ticks[-1])])
     for place, curve in enumerate(curves):
@@ -61,8 +53,8 @@ def _roc(methods: Sequence[MethodReport]) -> Plot | None:
     plot = Plot(
         "ROC curve",
         "The nearer the top left corner, the better the model tells patients with the event from the rest.",
-        Axis("False alarms (1 − specificity)", round_ticks(0, 1), _percent),
-        Axis("Events caught (sensitivity)", round_ticks(0, 1), _percent),
+        Axis("False alarms (1 − specificity)", round_ticks(0, 1), percent_label),
+        Axis("Events caught (sensitivity)", round_ticks(0, 1), percent_label),
     )
     plot.refer("reference", "Chance", [(0, 0), (1, 1)])
     for place, curve in enumerate(curves):
@@ -77,12 +69,16 @@ def _decision(methods: Sequence[MethodReport]) -> Plot | None:
     most = max((point["net_benefit"] for curve in curves for point in curve), default=0)
     if most <= 0:
         return None
+    # For a rare event, all that matters lies at low thresholds.
+    reach = max(
+        point["threshold"] for curve in curves for point in curve if point["net_benefit"] >= most / 50
+    )
     plot = Plot(
         "Decision curve",
         "At a threshold where a model’s line is above both grey ones, acting on it does better than "
         "acting on everyone or no one.",
-        Axis("Threshold for acting", round_ticks(0, 1), _percent),
-        Axis("Net benefit", round_ticks(-most / 10, most), _plain),
+        Axis("Threshold for acting", round_ticks(0, max(reach, 0.1)), percent_label),
+        Axis("Net benefit", round_ticks(-most / 10, most), plain_label),
     )
     plot.refer(
         "reference", "Act on everyone", [(point["threshold"], point["treat_all"]) for point in curves[0]]
@@ -113,7 +109,7 @@ def _learning(methods: Sequence[MethodReport]) -> Plot | None:
         "AUC on held-out patients as the model is given more to learn from. If it is still rising, "
         "more patients would help.",
         Axis("Patients learnt from", range(first, last + step, step), lambda power: f"{2**power:,}"),
-        Axis("AUC", round_ticks(min(aucs), max(aucs)), _plain),
+        Axis("AUC", round_ticks(min(aucs), max(aucs)), plain_label),
     )
     for place, curve in enumerate(curves):
         plot.add(series(place), curve, has_dots=True)

@@ -68,9 +68,17 @@ class Plot:
         return self.x.place(x, LEFT, RIGHT), self.y.place(y, BOTTOM, TOP)
 
 
-def round_ticks(low: float, high: float) -> list[float]:
+def percent_label(value: float) -> str:
+    return f"{round(100 * value, 1):g}%"
+
+
+def plain_label(value: float) -> str:
+    return f"{value:zg}".replace("-", "−")
+
+
+def round_ticks(low: float, high: float, narrowest: float = 0.01) -> list[float]:
     """About five round numbers that cover the range."""
-    rough = max(high - low, 0.01) / 5
+    rough = max(high - low, narrowest) / 5
     power = 10.0 ** floor(log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough * 0.999)
     first = floor(low / step + 1e-9)

@@ -1,57 +1,108 @@
-"""Comparing methods, validating a model on outside data, and reading the results."""
+"""Comparing methods, validating models on outside data, and reading the results."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from anyio import to_thread
 from fastapi import Response
-from pydantic import ValidationError
 
-from app.api.downloads import download
+from app.api.downloads import for_spreadsheets
 from app.api.routing import Id
 from app.auth import Call
-from app.phrases import Event
+from app.phrases import Event, moment_text
 from app.service.access.callers import Role
-from app.service.evaluations import EvaluationRequest
+from app.service.evaluations import EvaluationRequest, Unconfirmed
 from app.web.forms import Form
-from app.web.methods import choices
+from app.web.methods import choices, title_of
 from app.web.pages.jobs import add_job_actions, read_job
+from app.web.performance import Performance
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
 from bedside.errors import BadInput
 from bedside.evaluation.plan import FIRST_CURVE_SIZE
-from bedside.methods.catalogue import DEFAULT_METHOD, parse_method
+from bedside.methods.catalogue import DEFAULT_METHOD, method_spec, parse_method, read_method
+from bedside.schema import TimedOutcome
+from models.cohorts import CohortSummary
 from models.errors import NotFound
+from models.evaluations import ExternalDesign
+from models.job import FitJob
+from models.listing import Listing
+from models.pages import Paging
 from models.work import Kind
 
 router = page_router(Role.MODEL)
 
-_CHOSEN = "method:"
-_MOST_GROUPINGS = 200
+_CHOSEN, _RIVAL = "method:", "rival:"
+_MOST_CHOICES = 200
+_MOST_RECENT_RIVALS = 10
 _FEWEST_FOR_A_CURVE = 2 * FIRST_CURVE_SIZE
+
+
+class StoredModel(NamedTuple):
+    """What tells a model from others, for a reader."""
+
+    id: str
+    method: str
+    name: str
+    origin: str
+    services: list[str]
+
+    @property
+    def title(self) -> str:
+        return f"{self.method} ({self.name})"
 
 
 @router.get("/cohorts/{id}/compare")
 def ask_for_design(call: Call, id: Id) -> Response:
-    usual = {_CHOSEN + name: "on" for name in (DEFAULT_METHOD.name, "logistic")}
+    is_timed = isinstance(call.bedside.cohorts.schema(id, call.caller).outcome, TimedOutcome)
+    usual = {_CHOSEN + name: "on" for name in (DEFAULT_METHOD.name, "cox" if is_timed else "logistic")}
     return _compare_page(call, id, Form(usual | {"folds": "5", "repeats": "1"}))
 
 
 @router.post("/cohorts/{id}/compare")
 async def compare(call: Call, id: Id, form: Posted) -> Response:
     with form.catching():
-        request = EvaluationRequest.model_validate(_design(form) | {"cohort": id})
-        return go_to(f"/evaluations/{(await call.bedside.evaluations.start(request, call.caller)).id}")
+        return await _start(call, _design(form) | {"cohort": id}, form)
     return await to_thread.run_sync(_compare_page, call, id, form)
+
+
+@router.get("/models/{id}/validate")
+def ask_for_cohort(call: Call, id: Id, cohort: str = "", rival: str = "") -> Response:
+    return _validate_page(call, id, Form({"cohort": cohort} | ({_RIVAL + rival: "on"} if rival else {})))
 
 
 @router.post("/models/{id}/validate")
 async def validate(call: Call, id: Id, form: Posted) -> Response:
-    try:
-        request = EvaluationRequest(model=id, cohort=form.text("cohort"))
-    except ValidationError:
-        raise BadInput("Choose the cohort to validate the model on.") from None
-    return go_to(f"/evaluations/{(await call.bedside.evaluations.start(request, call.caller)).id}")
+    with form.catching():
+        if not form.text("cohort"):
+            raise BadInput("Choose the cohort to validate the model on.", "cohort")
+        rivals = form.section(_RIVAL)
+        ticks = {name: name in form.values for name in ("confirm", "accept_extremes")}
+        models = {"models": [id, *rivals]} if rivals else {"model": id}
+        try:
+            return await _start(call, {"cohort": form.text("cohort"), **models, **ticks}, form)
+        except Unconfirmed as error:
+            raise BadInput(str(error), "confirm") from None
+    return await to_thread.run_sync(_validate_page, call, id, form)
+
+
+@router.post("/models/{id}/cross-validate")
+async def cross_validate(call: Call, id: Id, form: Posted) -> Response:
+    return await _start(call, {"model": id}, form)
+
+
+@router.get("/models/{id}/alerts")
+async def show_alerts(call: Call, id: Id) -> Response:
+    """The publishing page's table, for the percentages typed so far. One that makes no sense is left out."""
+    form, risks = Form(call.query_params), {}
+    for name in ("silent_below", "warn_above"):
+        with form.catching():
+            risks[name] = None if (percent := form.number(name)) is None else round(percent / 100, 12)
+    target = await call.bedside.resolver.resolve(id, call.caller)
+    listing = Listing().model_copy(update=risks)
+    alerts = await to_thread.run_sync(call.bedside.facts.alerts, target.model, listing, call.caller)
+    return page(call, "alerts_table.html", alerts=alerts)
 
 
 @router.get("/evaluations/{id}")
@@ -60,21 +111,42 @@ async def show_evaluation(call: Call, id: Id) -> Response:
     job = await read_job(call, bedside.evaluations, id)
     cohort, _ = await to_thread.run_sync(bedside.cohorts.read, str(job.cohort), caller)
     schema = await to_thread.run_sync(bedside.cohorts.schema, cohort.id, caller)
-    if job.model:
-        # Outside validation speaks of the model's variables, which its cohort may spell otherwise.
-        with suppress(NotFound):
-            schema = await bedside.resolver.schema(await bedside.resolver.resolve(job.model, caller))
+    compared = job.payload.models if isinstance(job.payload, ExternalDesign) else None
+    ids = compared or ([job.model] if job.model else [])
+    models = await to_thread.run_sync(_stored_models, call, ids)
+    if models and models[0].id == ids[0]:
+        # The report speaks of the model's outcome and variables, which a second cohort may spell otherwise.
+        schema = await bedside.resolver.schema(await bedside.resolver.resolve(ids[0], caller))
+    names = dict.fromkeys(ids, "since deleted") | {model.id: model.name for model in models}
     return page(
-        call, "evaluation.html", job=job, cohort=cohort, schema=schema, event=Event.of(schema.outcome)
+        call,
+        "evaluation.html",
+        job=job,
+        cohort=cohort,
+        event=Event.of(schema.outcome),
+        models=models,
+        shown=job.result and Performance(job.result, schema, names if compared else None),
     )
 
 
 @router.get("/evaluations/{id}/predictions")
 def download_predictions(call: Call, id: Id) -> Response:
-    return download(call, call.bedside.evaluations.predictions(id, call.caller), "predictions", "csv")
+    return for_spreadsheets(call.bedside.evaluations.predictions(id, call.caller), "predictions")
 
 
 add_job_actions(router, Kind.EVALUATION, lambda job: f"/cohorts/{job.cohort}")
+
+
+def other_cohorts(call: Call, own: CohortSummary) -> list[CohortSummary]:
+    """Another version of the same file is not outside data."""
+    cohorts = call.bedside.cohorts.page(Paging(_MOST_CHOICES), call.caller).items
+    return [other for other in cohorts if other.first_version != own.first_version]
+
+
+async def _start(call: Call, asked: dict[str, Any], form: Form) -> Response:
+    request = EvaluationRequest.model_validate(asked)
+    job = await call.bedside.evaluations.start(request, call.caller, form.idempotency_key)
+    return go_to(f"/evaluations/{job.id}")
 
 
 def _design(form: Form) -> dict[str, Any]:
@@ -82,11 +154,14 @@ def _design(form: Form) -> dict[str, Any]:
         variants = [parse_method(spec) for spec in _lines(form, "variants")]
     except BadInput as error:
         raise BadInput(str(error), "variants") from None
+    if score := form.text("score"):
+        variants.append(read_method({"name": "score", "variable": score}))
     if not (methods := [*map(parse_method, form.section(_CHOSEN)), *variants]):
         raise BadInput("Choose at least one method.", "methods")
     return {
-        **form.filled("folds", "repeats", "group"),
+        **form.filled("folds", "repeats", "group", "split_by"),
         "methods": list(dict.fromkeys(methods)),
+        "no_group": "no_group" in form.values,
         "learning_curve": "learning_curve" in form.values,
         "subgroups": _lines(form, "subgroups") or None,
     }
@@ -98,13 +173,63 @@ def _lines(form: Form, name: str) -> list[str]:
 
 def _compare_page(call: Call, id: str, form: Form) -> Response:
     cohort, report = call.bedside.cohorts.read(id, call.caller)
+    schema = call.bedside.cohorts.schema(id, call.caller)
     groupings = [variable["name"] for variable in report["variables"] if variable["kind"] != "number"]
+    columns = [*schema.spares, *schema.variables]
+    moments = [
+        *call.bedside.evaluations.dates(id, call.caller),
+        *(each.name for each in columns if not each.levels),
+    ]
     return page(
         call,
         "compare.html",
         form=form,
         cohort=cohort,
-        methods=choices(),
-        groupings=groupings[:_MOST_GROUPINGS],
+        schema=schema,
+        methods=choices(isinstance(schema.outcome, TimedOutcome)),
+        groupings=groupings[:_MOST_CHOICES],
+        scores=[each.name for each in columns[:_MOST_CHOICES]],
+        moments=list(dict.fromkeys(moments))[:_MOST_CHOICES],
         offers_curve=cohort.rows >= _FEWEST_FOR_A_CURVE,
+    )
+
+
+def _validate_page(call: Call, id: str, form: Form) -> Response:
+    """The rivals on offer are those already ticked, the published models and the latest."""
+    bedside, caller = call.bedside, call.caller
+    job = bedside.models.find_done(id, caller)
+    published = [service.model for service in bedside.services.page(Paging(), caller).items]
+    latest = [
+        each.id for each in bedside.models.page(Paging(_MOST_RECENT_RIVALS), caller, status="done").items
+    ]
+    rivals = [each for each in dict.fromkeys([*form.section(_RIVAL), *published, *latest]) if each != id]
+    return page(
+        call,
+        "validate.html",
+        form=form,
+        model=_stored_model(call, job),
+        rivals=_stored_models(call, rivals),
+        others=other_cohorts(call, bedside.cohorts.read(str(job.cohort), caller)[0]),
+    )
+
+
+def _stored_models(call: Call, ids: Sequence[str]) -> list[StoredModel]:
+    """Those that have not been deleted."""
+    models = []
+    for id in ids:
+        with suppress(NotFound):
+            models.append(_stored_model(call, call.bedside.models.find(id, call.caller)))
+    return models
+
+
+def _stored_model(call: Call, job: FitJob) -> StoredModel:
+    cohort = call.bedside.store.cohorts.summary(str(job.cohort))
+    services = call.bedside.models.standing(job.id).services
+    made = "recalibrated" if job.payload.recalibrate else "fitted"
+    return StoredModel(
+        job.id,
+        title_of(method_spec(job.payload.method)),
+        f"published as {services[0]}" if services else f"{made}, …{job.id[-4:]}",
+        f"From {cohort.name}, version {cohort.version}; {made} {moment_text(job.created_at)}.",
+        services,
     )

@@ -12,17 +12,20 @@ from app.service.access.callers import Role
 from app.service.models import FitRequest
 from app.web.forms import Form
 from app.web.methods import choices, words_for
+from app.web.pages.evaluations import other_cohorts
 from app.web.pages.jobs import add_job_actions, read_job
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
+from app.web.whole_model import WholeModel
+from bedside.evaluation.verdict import warning
 from bedside.methods.catalogue import DEFAULT_METHOD, method_spec, parse_method, read_method
+from bedside.schema import TimedOutcome
 from models.pages import Paging
 from models.work import Kind
 
 router = page_router(Role.MODEL)
 
 _MOST_RULES = 200
-_MOST_COHORTS = 200
 
 
 @router.get("/cohorts/{id}/fit")
@@ -38,7 +41,9 @@ async def fit(call: Call, id: Id, form: Posted) -> Response:
         options = {option: text for option, text in form.section(f"{spec}:").items() if text}
         method = read_method(options | {"name": spec}) if options else parse_method(spec)
         request = FitRequest.model_validate({"cohort": id, "method": method})
-        return go_to(f"/models/{(await call.bedside.models.fit(request, call.caller)).id}")
+        return go_to(
+            f"/models/{(await call.bedside.models.fit(request, call.caller, form.idempotency_key)).id}"
+        )
     return await to_thread.run_sync(_fit_page, call, id, form)
 
 
@@ -47,9 +52,14 @@ async def show_model(call: Call, id: Id) -> Response:
     bedside, caller = call.bedside, call.caller
     job = await read_job(call, bedside.models, id)
     method = job.payload.method
-    cohort, _ = await to_thread.run_sync(bedside.cohorts.read, str(job.cohort), caller)
-    cohorts = await to_thread.run_sync(bedside.cohorts.page, Paging(_MOST_COHORTS), caller)
+    cohort, report = await to_thread.run_sync(bedside.cohorts.read, str(job.cohort), caller)
     checks = await to_thread.run_sync(partial(bedside.evaluations.page, Paging(), caller, model=id))
+    standing, whole = await to_thread.run_sync(bedside.models.standing, id), None
+    if job.status == "done":
+        target = await bedside.resolver.resolve(id, caller)
+        effects, schema = await bedside.models.effects(target), await bedside.resolver.schema(target)
+        whole = WholeModel(effects, method, schema, report)
+    validation = standing.validation.result if standing.validation else None
     return page(
         call,
         "model.html",
@@ -58,10 +68,11 @@ async def show_model(call: Call, id: Id) -> Response:
         cohort=cohort,
         method=method_spec(method),
         method_summary=words_for(method.name)[1],
-        standing=await to_thread.run_sync(bedside.models.standing, id),
+        standing=standing,
+        warning=warning(validation) if validation else None,
+        whole=whole,
         evaluations=checks.items,
-        # Another version of the same file is not outside data.
-        others=[other for other in cohorts.items if other.first_version != cohort.first_version],
+        others=await to_thread.run_sync(other_cohorts, call, cohort),
     )
 
 
@@ -73,7 +84,7 @@ async def show_rules(call: Call, id: Id) -> Response:
 
 @router.get("/models/{id}/rules.csv")
 async def download_rules(call: Call, id: Id) -> Response:
-    return await rules_csv(*await call.bedside.models.rules(id, call.caller))
+    return await rules_csv(*await call.bedside.models.rules(id, call.caller), for_spreadsheet=True)
 
 
 add_job_actions(router, Kind.MODEL, lambda job: f"/cohorts/{job.cohort}")
@@ -81,4 +92,5 @@ add_job_actions(router, Kind.MODEL, lambda job: f"/cohorts/{job.cohort}")
 
 def _fit_page(call: Call, id: str, form: Form) -> Response:
     cohort, _ = call.bedside.cohorts.read(id, call.caller)
-    return page(call, "fit.html", form=form, cohort=cohort, methods=choices())
+    is_timed = isinstance(call.bedside.cohorts.schema(id, call.caller).outcome, TimedOutcome)
+    return page(call, "fit.html", form=form, cohort=cohort, methods=choices(is_timed))

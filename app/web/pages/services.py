@@ -1,27 +1,34 @@
 """The published services, and what is said of each."""
 
 import re
+from typing import Annotated
 
 from anyio import to_thread
-from fastapi import Response
+from fastapi import Path, Response
 
 from app.api.routing import Id
 from app.auth import Call
 from app.ehr.set_up import set_up_sheet
-from app.phrases import Event
+from app.phrases import Event, horizon_text, time_text
 from app.service.access.callers import Role
-from app.web.fields import ranked
 from app.web.methods import words_for
+from app.web.performance import Performance
 from app.web.rendering import page
 from app.web.routing import Paged, page_router
 from app.web.subject import Subject
+from app.web.whole_model import WholeModel
+from bedside.evaluation.sample_size import sample_size_text
+from bedside.messages import counted
 from bedside.methods.catalogue import method_spec
+from bedside.schema import Outcome, TimedOutcome
+from bedside.tables.report import CohortReport
+from bedside.wording import percent_text
 from models.errors import NotFound
 from models.prediction import Prediction
 
 router = page_router(Role.PREDICT)
 
-_MOST_INPUTS = 60
+_MOST_PERSONAL = 60
 # TRIPOD+AI asks that these inputs be pointed out.
 _PERSONAL = re.compile(
     r"(?<![a-z])(age|sex|gender|male|female|race|ethnic[a-z]*|hispanic)(?![a-z])", re.IGNORECASE
@@ -38,6 +45,18 @@ async def show_facts(call: Call, name: Id) -> Response:
     return await fact_sheet(call, await Subject.named(call, name))
 
 
+@router.get("/services/{name}/versions/{number}/facts")
+async def show_facts_of_version(
+    call: Call, name: Id, number: Annotated[int, Path(ge=1, lt=2**31)]
+) -> Response:
+    """A version keeps its statements for good, and its figures for as long as its model."""
+    service, target = await to_thread.run_sync(call.bedside.facts.version, name, number, call.caller)
+    if target:
+        return await fact_sheet(call, await Subject.of(call, target))
+    current = await to_thread.run_sync(call.bedside.facts.current, service)
+    return page(call, "facts_without_model.html", service=service, current=current)
+
+
 @router.get("/services/{name}/set-up")
 async def show_set_up(call: Call, name: Id) -> Response:
     subject = await Subject.named(call, name)
@@ -48,17 +67,47 @@ async def show_set_up(call: Call, name: Id) -> Response:
 
 
 async def fact_sheet(call: Call, subject: Subject, answer: Prediction | None = None) -> Response:
-    facts = await to_thread.run_sync(call.bedside.facts.read, subject.target, call.caller)
-    variables = await ranked(call.bedside, subject.target, subject.schema)
+    target, schema, outcome = subject.target, subject.schema, subject.schema.outcome
+    facts = await to_thread.run_sync(call.bedside.facts.read, target, call.caller)
+    current = await to_thread.run_sync(call.bedside.facts.current, target.service)
+    method, event = facts.model.method, Event.of(outcome)
+    personal = [each for each in schema.variables if _PERSONAL.search(f"{each.name} {each.title}")]
     return page(
         call,
         "facts.html",
         subject=subject,
         answer=answer,
+        current=current,
+        is_current=current is not None and current.version == target.version,
         facts=facts,
-        event=Event.of(subject.schema.outcome),
-        method=method_spec(facts.method),
-        method_summary=words_for(facts.method.name)[1],
-        inputs=variables[:_MOST_INPUTS],
-        personal=[each for each in variables if _PERSONAL.search(f"{each.name} {each.title}")][:_MOST_INPUTS],
+        event=event,
+        own=facts.validation and Performance(facts.validation, schema),
+        external=[(each, Performance(each.evaluation, schema)) for each in facts.external],
+        whole=WholeModel(await call.bedside.models.effects(target), method, schema, facts.report),
+        sample_size=sample_size_text(facts.sample_size),
+        method=method_spec(method),
+        method_summary=words_for(method.name)[1],
+        personal=personal[:_MOST_PERSONAL],
+        **_of_time(outcome, event, facts.report),
     )
+
+
+def _of_time(outcome: Outcome, event: Event, report: CohortReport) -> dict[str, object]:
+    if not isinstance(outcome, TimedOutcome):
+        return {"horizons": [event.horizon], "competing": [], "follow_up": ""}
+    unit, follow_up = outcome.time_unit, report["follow_up"]
+    main, median = follow_up["horizons"][0], follow_up["median"]
+    risk = percent_text(main["probabilities"][outcome.event])
+    sentences = [
+        f"The median was about {time_text(float(f'{median:.2g}'), unit)}." if median else "",
+        f"Before the main horizon it ended for {counted(main['lost'], 'patient')}, who were kept.",
+        f"Allowing for them, {risk} {event.happened} {event.horizon}.",
+    ]
+    others = [horizon_text(horizon, unit) for horizon in outcome.horizons[1:]]
+    return {
+        "horizons": [f"{event.horizon}, which the figures below are for", *others]
+        if others
+        else [event.horizon],
+        "competing": [f"“{name}”" for name in outcome.classes[:-1] if name != outcome.event],
+        "follow_up": " ".join(sentences).strip(),
+    }

@@ -100,7 +100,10 @@ def test_options_are_fitted_and_rules_can_be_read(api, builder, cohort):
     assert {"structure": "tree", "width": 2}.items() <= record(api, page)["method"].items()
     rules = body(api.get(f"/v1{page.path}/rules"))["rules"]
     assert f"{len(rules)} rules for" in builder.open(f"{page.path}/rules").text
-    assert builder.get(f"{page.path}/rules.csv").text == api.get(f"/v1{page.path}/rules?format=csv").text
+    assert (
+        builder.get(f"{page.path}/rules.csv").content.decode("utf-8-sig")
+        == api.get(f"/v1{page.path}/rules?format=csv").text
+    )
 
 
 def test_a_live_service_is_replaced_only_when_confirmed_and_keeps_its_statements(api, builder, cohort, model):
@@ -144,7 +147,7 @@ def test_the_fact_sheet_owns_up_to_its_gaps_until_they_are_filled(api, builder):
     assert f"{auc['value']:.3f} {auc['low']:.3f} to {auc['high']:.3f}" in builder.open(outside.path).text
     assert len(builder.get(f"{outside.path}/predictions").text.splitlines()) == 94
     sheet = builder.open(f"/services/{model}/facts").text
-    assert "Elsewhere 97 patients" in sheet
+    assert "Elsewhere 93 patients" in sheet
     assert f"AUC {auc['value']:.2f}" in sheet
     assert "Not validated on outside data" not in sheet
 

@@ -1,0 +1,70 @@
+"""An evaluation in a reader's words, for its own page and for a fact sheet."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from app.web.charts import curves
+from app.web.methods import title_of
+from bedside.evaluation import verdict
+from bedside.evaluation.curves import telling_rows
+from bedside.evaluation.metrics import shown_metrics
+from bedside.evaluation.report import Evaluation, MethodReport, Metrics, Subgroup
+from bedside.evaluation.sample_size import sample_size_text
+from bedside.schema import Schema
+from bedside.wording import condition_text
+
+
+class SubgroupRow(NamedTuple):
+    label: str
+    patients: int
+    events: int
+    observed: float | None
+    mean_risk: float
+    metrics: Metrics
+
+
+class Performance:
+    """`names` are what to call stored models, by id. An evaluation of the first release lacks some parts."""
+
+    def __init__(
+        self, evaluation: Evaluation, schema: Schema, names: Mapping[str, str] | None = None
+    ) -> None:
+        self.evaluation, self._schema = evaluation, schema
+        self.titles = {report["method"]: _title(report, names or {}) for report in evaluation["methods"]}
+        self.reports: list[dict[str, Any]] = [
+            {
+                **report,
+                "title": self.titles[report["method"]],
+                "subgroups": [row for group in report["subgroups"] if (row := self._subgroup(group))],
+                "thresholds": telling_rows(report.get("thresholds", []), ()),
+            }
+            for report in evaluation["methods"]
+        ]
+        self.events = evaluation.get("events", evaluation["classes"][evaluation["event"]])
+        self.metrics = shown_metrics(evaluation["methods"][0]["metrics"])
+        self.plots = curves.plots(evaluation)
+        self.conclusion = verdict.conclusion(evaluation, self.titles.__getitem__)
+        self.chosen = verdict.choice(evaluation)
+        self.warning = verdict.warning(evaluation)
+        self.sample_size = sample_size_text(evaluation["sample_size"]) if "sample_size" in evaluation else ""
+
+    def _subgroup(self, group: Subgroup) -> SubgroupRow | None:
+        if "label" in group:
+            label, observed = group["label"], group["observed"]
+        elif group["condition"]["variable"] in self._schema.columns:
+            label, observed = (
+                condition_text(group["condition"], self._schema),
+                group["events"] / group["patients"],
+            )
+        else:
+            # Once a model is deleted only the second cohort's schema is left, and it may lack a variable.
+            return None
+        return SubgroupRow(
+            label, group["patients"], group["events"], observed, group["mean_risk"], group["metrics"]
+        )
+
+
+def _title(report: MethodReport, names: Mapping[str, str]) -> str:
+    model = report.get("model", "")
+    title = title_of(report["method"].removesuffix(f" ({model})"))
+    return f"{title} ({names[model]})" if model in names else title

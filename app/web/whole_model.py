@@ -1,0 +1,40 @@
+"""The model as a whole, for its own page and its fact sheet: effects, importance and coefficients."""
+
+from app.phrases import Event
+from app.web.charts.effects import EffectCharts
+from bedside.effects import Effects
+from bedside.methods.coefficients import Coefficient
+from bedside.methods.method import Method
+from bedside.schema import Schema, Variable
+from bedside.tables.report import CohortReport
+from bedside.wording import unit_text
+
+_MOST_INPUTS = 60
+
+
+class WholeModel:
+    """It shows no small group and no patient's own value, so anyone who may use the model may see it."""
+
+    def __init__(self, effects: Effects, method: Method, schema: Schema, report: CohortReport) -> None:
+        self.drawn = EffectCharts(effects)
+        self.event = Event.of(schema.outcome)
+        self.total = len(schema.variables)
+        self.missing = {variable["name"]: variable["missing"] for variable in report["variables"]}
+        names = list(dict.fromkeys([*self.drawn.by_variable, *schema.columns]))[:_MOST_INPUTS]
+        self.inputs = [schema.variables[schema.columns[name]] for name in names]
+        self.ratio = "Hazard ratio" if method.name == "cox" else "Odds ratio"
+        self.terms = [
+            (variable.title, _comparison(term, variable), term)
+            for variable in self.inputs
+            for term in effects.get("coefficients", [])
+            if term["variable"] == variable.name
+        ]
+
+
+def _comparison(term: Coefficient, variable: Variable) -> str:
+    if "level" in term:
+        return f"{term['level']}, against {term['reference']}"
+    if term.get("missing"):
+        return "not recorded"
+    unit = unit_text(variable.unit)
+    return f"for each unit ({unit})" if unit else "for each unit"
