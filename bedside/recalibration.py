@@ -6,9 +6,10 @@ from bedside.adjustment import Adjusted, Shift, with_recalibration
 from bedside.arrays import Flags, Floats, Ints
 from bedside.cohort import Cohort
 from bedside.errors import BadInput
+from bedside.evaluation.matching import match
+from bedside.evaluation.outcomes import in_terms_of
 from bedside.model import Model
 from bedside.odds import softmax
-from bedside.patients import translate
 from bedside.schema import TimedOutcome
 
 # Standard deviations of the Normal priors, which centre on leaving the model as it is. A slope takes
@@ -20,7 +21,7 @@ _LEAST_SLOPE = 0.05
 _MOST_STEPS = 200
 
 
-def recalibrate(model: Model, cohort: Cohort) -> Model:
+def recalibrate(model: Model, cohort: Cohort, *, confirm: bool = False) -> Model:
     """Shift a model's risks so that they match the outcomes of other patients.
 
     A shrunk intercept and slope are fitted to the event's log odds. The model ranks patients as before,
@@ -28,7 +29,9 @@ def recalibrate(model: Model, cohort: Cohort) -> Model:
 
     Args:
         model: Any model, for classes or for times.
-        cohort: Patients that the model did not learn from, with the same outcome.
+        cohort: Patients that the model did not learn from, with the same outcome. Rows that the model
+            refuses are left out.
+        confirm: The cohort's outcome means the same as the model's, though its name or label differs.
 
     Returns:
         A new model. The one given is unchanged.
@@ -39,7 +42,8 @@ def recalibrate(model: Model, cohort: Cohort) -> Model:
     Example:
         >>> local = bedside.recalibrate(model, bedside.read_cohort("our_ward.csv", outcome="died"))
     """
-    patients = translate(cohort, model.schema)
+    matched = match(cohort, [model.schema], no_outcome=0, accept_extremes=False)
+    patients = in_terms_of(model.schema.outcome, cohort, confirm).take(np.flatnonzero(matched.kept))
     event = model.schema.outcome.event_index
     classes, weights = _classes_and_weights(patients)
     had_event = (classes == event) & (weights > 0)
@@ -48,7 +52,7 @@ def recalibrate(model: Model, cohort: Cohort) -> Model:
     if prevalence := cohort.schema.outcome.prevalence:
         rate = np.average(had_event, weights=weights)
         weights = weights * np.where(had_event, prevalence / rate, (1 - prevalence) / (1 - rate))
-    shift = fit_shift(model.score(patients.values), classes, event, weights)
+    shift = fit_shift(model.score(matched.values[0]), classes, event, weights)
     if isinstance(model.predictor, Adjusted):
         shift = model.predictor.shift.then(shift)
     learnt = with_recalibration(model.learnt, shift, len(patients), int(had_event.sum()))
@@ -66,19 +70,12 @@ def _classes_and_weights(cohort: Cohort) -> tuple[Ints, Floats]:
 
 def fit_shift(probabilities: Floats, classes: Ints, event: int, weights: Floats) -> Shift:
     """The likeliest shift, given the priors, of (patients, classes) probabilities."""
-    had_event = classes == event
-    risks = probabilities[:, event]
-    intercept, slope = _line(np.log(risks) - np.log1p(-risks), had_event, weights)
-    intercepts = np.insert(
-        _tilts(
-            np.delete(probabilities[~had_event], event, axis=1),
-            (classes - (classes > event))[~had_event],
-            weights[~had_event],
-        ),
-        event,
-        intercept,
-    )
-    return Shift(event, intercepts, slope)
+    risks, count = probabilities[:, event], probabilities.shape[1]
+    intercept, slope = _line(np.log(risks) - np.log1p(-risks), classes == event, weights)
+    left = weights * (1 - Shift(0, np.array([intercept]), slope).of_risks(risks))
+    seen = np.delete(np.bincount(classes, weights, count).astype(np.float64), event)
+    tilts = _tilts(np.delete(probabilities, event, axis=1), left, seen)
+    return Shift(event, np.insert(tilts, event, intercept), slope)
 
 
 def _line(log_odds: Floats, had_event: Flags, weights: Floats) -> tuple[float, float]:
@@ -109,13 +106,12 @@ def _logistic(terms: Floats, offsets: Floats, had_event: Flags, weights: Floats,
     return coefficients
 
 
-def _tilts(probabilities: Floats, classes: Ints, weights: Floats) -> Floats:
-    """Log weights for the classes besides the event, which match their totals among patients without it."""
-    tilts = np.zeros(probabilities.shape[1])
-    seen = np.bincount(classes, weights, len(tilts))
+def _tilts(probabilities: Floats, left: Floats, seen: Floats) -> Floats:
+    """Log weights by which the other classes share what the event has `left`, to match the totals `seen`."""
+    tilts = np.zeros(len(seen))
     log_shares = np.log(probabilities)
     for _ in range(_MOST_STEPS):
-        expected = weights @ softmax(log_shares + tilts)
+        expected = left @ softmax(log_shares + tilts)
         # Each class also has one made-up patient, who keeps a class that is seldom seen near its old share.
         step = np.log((seen + 1) / (expected + np.exp(tilts)))
         tilts += step

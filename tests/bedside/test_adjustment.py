@@ -9,6 +9,7 @@ from bedside.errors import BadInput
 from bedside.methods.catalogue import METHODS
 from bedside.model import Model, fit
 from bedside.recalibration import fit_shift, recalibrate
+from bedside.schema import TimedOutcome
 from tests.cohorts import make_cohort, random_cohort
 
 
@@ -23,7 +24,7 @@ def ward(rows, intercept=-2.0, slope=1.0, seed=0):
     return make_cohort(values, random.random(rows) < expit(intercept + slope * values @ [1.0, 0.8]))
 
 
-@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"score", "cox"}))
+@pytest.mark.parametrize("method", METHODS)
 def test_a_prevalence_multiplies_every_odds_and_keeps_the_counts(method):
     cohort = random_cohort(150)
     plain = fit(cohort, method)
@@ -93,3 +94,33 @@ def test_recalibration_needs_both_kinds_of_patient():
     later = ward(200, seed=1)
     with pytest.raises(BadInput, match="who did not"):
         recalibrate(fit(ward(300), "logistic"), later.take(np.flatnonzero(later.outcomes)))
+
+
+def followed(rows, hazard, seed):
+    """Over a third are lost before the horizon."""
+    random = np.random.default_rng(seed)
+    cohort = ward(rows, seed=seed)
+    ends, lost = random.exponential(np.exp(-cohort.values[:, 0]) / hazard), random.uniform(0, 20, rows)
+    outcome = TimedOutcome(
+        name="status",
+        classes=("died", "event_free"),
+        event="died",
+        time="t",
+        censored="alive",
+        horizons=(10, 3),
+    )
+    schema = cohort.schema.model_copy(update={"outcome": outcome})
+    return replace(cohort, schema=schema, outcomes=(lost < ends).astype(int), times=np.minimum(ends, lost))
+
+
+def test_a_timed_model_is_recalibrated_without_bias_from_censoring():
+    later = followed(6000, 0.06, seed=1)
+    model = recalibrate(fit(followed(600, 0.02, seed=0), "additive"), later)
+    true_rate = np.mean(1 - np.exp(-10 * 0.06 * np.exp(later.values[:, 0])))
+    assert model.score(later.values)[:, 0].mean() == pytest.approx(true_rate, abs=0.02)
+    result = model.answer(later.values[0])
+    curve = dict(zip(result["curve"]["times"], result["curve"]["risks"], strict=True))
+    assert curve[0] == 0
+    assert list(curve.values()) == sorted(curve.values())
+    assert [curve[10], curve[3]] == pytest.approx([risk["probabilities"]["died"] for risk in result["risks"]])
+    assert curve[10] == pytest.approx(result["probabilities"]["died"])

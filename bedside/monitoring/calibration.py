@@ -1,0 +1,105 @@
+"""The calibration alarm: a Shiryaev-Roberts statistic over outcomes, in the order of asking.
+
+It keeps no state. Outcomes arrive late, and are corrected and deleted, so it is run afresh over them all.
+"""
+
+from math import log
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from bedside.arrays import Flags, Floats
+
+# While the model is right, the chance of a false alarm within PATIENTS outcomes is at most FALSE_ALARMS.
+PATIENTS, FALSE_ALARMS = 20_000, 0.05
+THRESHOLD = log(PATIENTS / FALSE_ALARMS)
+# An alarm lasts until the statistic has fallen back to this.
+_QUIET = log(PATIENTS / 10)
+# No model is exact, so odds within this factor, or a slope above the next, count as right.
+_TOLERATED_ODDS, _TOLERATED_SLOPE = 1.1, 0.9
+# Without a limit, one event at a risk of one in a billion would raise the alarm for the slope.
+_SUREST = 7.0
+
+Change = Literal["more", "fewer", "flatter"]
+
+# The changes looked for: a factor on the odds or a slope, and its share of the false alarms. Missed
+# events do the most harm, so they are looked for hardest.
+_CHANGES: tuple[tuple[Change, float, float], ...] = (
+    ("more", 1.5, 0.08),
+    ("more", 2.0, 0.48),
+    ("more", 3.0, 0.12),
+    ("fewer", 1.5, 0.06),
+    ("fewer", 2.0, 0.12),
+    ("fewer", 3.0, 0.04),
+    ("flatter", 0.65, 0.06),
+    ("flatter", 0.4, 0.04),
+)
+
+
+class Drift(NamedTuple):
+    """The risks have stopped matching the outcomes."""
+
+    change: Change
+    # The first patient after the change, at the likeliest.
+    start: int
+
+
+def log_statistic(risks: Floats, events: Flags, weights: Floats | None = None) -> Floats:
+    """The statistic after each patient. An alarm is raised where it reaches THRESHOLD."""
+    statistic: Floats = np.logaddexp.reduce(_by_change(_log_ratios(risks, events, weights)))
+    return statistic
+
+
+def find_drift(risks: Floats, events: Flags, weights: Floats | None = None) -> Drift | None:
+    """The alarm that stands after the last of these patients, if any.
+
+    Args:
+        risks: The event's predicted risks, in the order of asking.
+        events: Who had the event.
+        weights: For a timed outcome, the inverse probabilities of censoring.
+    """
+    if not len(risks):
+        return None
+    ratios = _log_ratios(risks, events, weights)
+    by_change = _by_change(ratios)
+    statistic = np.logaddexp.reduce(by_change)
+    last_quiet = np.flatnonzero(np.append(True, statistic < _QUIET))[-1]
+    peak = last_quiet + int(np.append(statistic[last_quiet:], -np.inf).argmax())
+    if peak == len(risks) or statistic[peak] < THRESHOLD:
+        return None
+    likeliest = int(by_change[:, peak].argmax())
+    start = np.append(0, ratios[likeliest, :peak].cumsum()).argmin()
+    return Drift(_CHANGES[likeliest][0], int(start))
+
+
+def _log_ratios(risks: Floats, events: Flags, weights: Floats | None) -> Floats:
+    """(changes, patients): the log likelihood of each change against what is tolerated."""
+    inner = risks.clip(1e-12, 1 - 1e-12)
+    log_odds = np.log(inner / (1 - inner)).clip(-_SUREST, _SUREST)
+    # About this centre a flatter slope leaves the mean risk nearly as it was.
+    centre = np.average(log_odds, weights=inner * (1 - inner))
+
+    def likelihood(change: Change, size: float) -> Floats:
+        if change == "flatter":
+            moved = centre + size * (log_odds - centre)
+        else:
+            moved = log_odds + (log(size) if change == "more" else -log(size))
+        logs: Floats = events * moved - np.log1p(np.exp(moved))
+        return logs
+
+    tolerated = {
+        "more": likelihood("more", _TOLERATED_ODDS),
+        "fewer": likelihood("fewer", _TOLERATED_ODDS),
+        "flatter": likelihood("flatter", _TOLERATED_SLOPE),
+    }
+    ratios = np.array([likelihood(change, size) - tolerated[change] for change, size, _ in _CHANGES])
+    # With weights of at most 1, a likelihood ratio's mean stays at most 1 (Jensen), and so the bound holds.
+    return ratios if weights is None else ratios * (weights / (weights.max() or 1))
+
+
+def _by_change(ratios: Floats) -> Floats:
+    """R ← (1 + R) × ratio, for each change and in logs, times the change's share."""
+    totals = ratios.cumsum(axis=1)
+    shares = np.log([[share] for _, _, share in _CHANGES])
+    logs: Floats = shares + totals + np.logaddexp.accumulate(ratios - totals, axis=1)
+    return logs

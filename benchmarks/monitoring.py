@@ -1,0 +1,125 @@
+"""The alarms and recalibration, by simulation: 30 variables, 10% events, and log odds that spread by 1.3."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, logit
+
+from bedside.arrays import Flags, Floats
+from bedside.cohort import Cohort
+from bedside.model import fit
+from bedside.monitoring.calibration import PATIENTS, THRESHOLD, log_statistic
+from bedside.monitoring.inputs import InputWatch
+from bedside.recalibration import fit_shift
+from bedside.schema import Outcome, Schema, Variable
+from benchmarks.harness import Row, main
+
+RUNS, FALSE_ALARM_RUNS = 400, 1000
+NUMBERS, FLAGS = 24, 6
+SIZES = 0.88 ** np.random.default_rng(0).permutation(NUMBERS + FLAGS)
+SIZES *= 1.3 / np.linalg.norm(SIZES)
+STRONG = int(SIZES[:NUMBERS].argmax())
+INTERCEPT = -2.77
+# A number is reported as 100 ± 20.
+MEAN, SPREAD = 100, 20
+SCHEMA = Schema(
+    outcome=Outcome(name="outcome", classes=("no", "yes"), event="yes"),
+    variables=(
+        *(Variable(name=f"number{k}", kind="number") for k in range(NUMBERS)),
+        *(Variable(name=f"flag{k}", kind="category", levels=("no", "yes")) for k in range(FLAGS)),
+    ),
+)
+random = np.random.default_rng(1)
+
+
+def draw(rows: int) -> tuple[Floats, Floats]:
+    """Patients, and their true log odds."""
+    numbers, flags = random.normal(size=(rows, NUMBERS)), random.random((rows, FLAGS)) < 0.5
+    return np.c_[MEAN + SPREAD * numbers, flags], INTERCEPT + np.c_[numbers, 2 * flags - 1] @ SIZES
+
+
+def happen(log_odds: Floats) -> Flags:
+    events: Flags = random.random(len(log_odds)) < expit(log_odds)
+    return events
+
+
+def calibration_delay(truth: Callable[[Floats], Floats], before: int, most: int = 6000) -> int:
+    """The outcomes from a change until its alarm, or `most`."""
+    log_odds = draw(before + most)[1]
+    events = happen(np.append(log_odds[:before], truth(log_odds[before:])))
+    raised = log_statistic(expit(log_odds), events)[before:] >= THRESHOLD
+    return int(np.append(raised, True).argmax())
+
+
+def input_delay(new: InputWatch, factor: float, before: int, most: int = 1000) -> int:
+    watch, patients = InputWatch.from_arrays(new.to_arrays()), draw(before + most)[0]
+    patients[before:, STRONG] *= factor
+    watch.see(patients[:before], np.zeros(before))
+    for seen, patient in enumerate(patients[before:], 1):
+        watch.see(patient[None], np.zeros(1))
+        if STRONG in [change.column for change in watch.changes()]:
+            return seen
+    return most
+
+
+def raises_false_alarm(new: InputWatch, odds: float, difference: float) -> bool:
+    """`odds` is how far off the model is, and `difference` how far each number is from the cohort's."""
+    watch, (patients, log_odds) = InputWatch.from_arrays(new.to_arrays()), draw(PATIENTS)
+    patients[:, :NUMBERS] += difference * SPREAD
+    # An alarm takes far more than 25 patients to end, so a look after each 25 misses none.
+    for some in np.split(patients, PATIENTS // 25):
+        watch.see(some, np.zeros(len(some)))
+        if watch.changes():
+            return True
+    return bool(log_statistic(expit(log_odds), happen(log_odds + np.log(odds))).max() >= THRESHOLD)
+
+
+def intercept_left() -> float:
+    """After recalibrating on 1,000 outcomes with doubled odds, the shift that would still be needed."""
+    log_odds = draw(1000)[1]
+    classes = happen(log_odds + np.log(2)).astype(np.int64)
+    shift = fit_shift(expit(np.c_[-log_odds, log_odds]), classes, 1, np.ones(len(classes)))
+    later = draw(20_000)[1]
+    mended, rate = logit(shift.of_risks(expit(later))), expit(later + np.log(2)).mean()
+    return abs(float(brentq(lambda left: expit(mended + left).mean() - rate, -3, 3)))
+
+
+def measure(_folder: Path) -> Iterator[Row]:
+    values, log_odds = draw(5000)
+    cohort = Cohort(SCHEMA, np.asfortranarray(values), happen(log_odds).astype(np.int64), np.arange(5000))
+    new = InputWatch.of(fit(cohort).predictor)
+
+    def median(work: str, run: Callable[[], float], must: float | None, unit: str) -> Row:
+        return Row(
+            f"Median {work}",
+            float(np.median([run() for _ in range(RUNS)])),
+            "limit" if must else "",
+            must,
+            1,
+            unit,
+        )
+
+    for case, odds, difference in [("an exact model", 1, 0), ("odds off by 1.1, inputs by 0.5 SD", 1.1, 0.5)]:
+        share = np.mean([raises_false_alarm(new, odds, difference) for _ in range(FALSE_ALARM_RUNS)])
+        yield Row(f"Any false alarm in {PATIENTS:,} patients: {case}", 100 * share, "limit", 5, 1, "%")
+    for before in (0, 2000):
+        when = f"after {before:,} sound ones" if before else "from the start"
+        for case, truth, must in [
+            ("odds doubled", lambda log_odds: log_odds + np.log(2), 700),
+            ("odds halved", lambda log_odds: log_odds - np.log(2), None),
+            ("slope 0.5", lambda log_odds: -2.3 + (log_odds - INTERCEPT) / 2, None),
+        ]:
+            yield median(
+                f"delay, {case}, {when}", partial(calibration_delay, truth, before), must, "outcomes"
+            )
+        for case, factor in [("blank", np.nan), ("× 2.2", 2.2), ("÷ 18", 1 / 18)]:
+            work = f"delay, strongest input {case}, {when}"
+            yield median(work, partial(input_delay, new, factor, before), 100, "predictions")
+    yield median("intercept left by recalibration", intercept_left, 0.2, "log odds")
+
+
+if __name__ == "__main__":
+    main(measure)
