@@ -1,8 +1,12 @@
 """A made-up patient for the demo's service, shown in the API's documentation."""
 
+from datetime import date, timedelta
+
 from app.ehr.reading.elements import Element
 
-AS_OF = "2026-03-01"
+AS_OF = str(date.today())
+
+_LAST_WEEK = f"{date.today() - timedelta(weeks=1)}T09:30:00Z"
 
 
 def _concept(code: str) -> Element:
@@ -18,12 +22,17 @@ def _bundle(kind: str, *resources: Element) -> Element:
     return {"resourceType": "Bundle", "type": kind, "entry": [{"resource": each} for each in resources]}
 
 
-_PATIENT = {"resourceType": "Patient", "id": "p1", "gender": "male", "birthDate": "1964-05-17"}
+_PATIENT = {
+    "resourceType": "Patient",
+    "id": "p1",
+    "gender": "male",
+    "birthDate": f"{date.today().year - 62}-01-01",
+}
 _OBSERVATION = {
     "resourceType": "Observation",
     "status": "final",
     "subject": {"reference": "Patient/p1"},
-    "effectiveDateTime": "2026-02-10T09:30:00Z",
+    "effectiveDateTime": _LAST_WEEK,
 }
 _PRESSURE = _OBSERVATION | {
     "id": "bp",
@@ -49,7 +58,7 @@ FEEDBACK = {
             "card": "0665d1f2-a3b4-c5e1-d07c-9a8b6f4e2d10",
             "outcome": "overridden",
             "overrideReason": {"reason": {"code": "known"}},
-            "outcomeTimestamp": "2026-03-01T10:05:00Z",
+            "outcomeTimestamp": _LAST_WEEK,
         }
     ]
 }

@@ -1,26 +1,47 @@
-"""Asking a model about a record, for either interface."""
+"""Asking a model about a record, or noting that it could not be asked, for either interface."""
 
 from app.auth import Call
 from app.ehr.reading.records import Record
+from app.service.access.audit_log import entry
+from app.service.access.callers import printable
 from app.service.predictions import PredictionRequest
 from app.service.resolver import ResolvedModel
 from bedside.results import Result
-from models.prediction import Chart, Source
+from models.prediction import Source
+from models.service_events import refusal
 
 
 async def score(
-    call: Call, target: ResolvedModel, record: Record, source: Source, accept_extremes: bool = False
+    call: Call,
+    target: ResolvedModel,
+    record: Record,
+    source: Source,
+    reference: str | None,
+    accept_extremes: bool = False,
 ) -> tuple[str, Result]:
-    """The id and the result. The values, their dates and the gaps are stored, but not who the patient is."""
+    """The id and the result. The values, their dates and the gaps are stored."""
     values = {name: found.value for name, found in record.found.items()}
-    chart = Chart(
-        as_of=record.as_of.written,
-        dates={name: found.date for name, found in record.found.items() if found.date},
-        gaps={name: unknown.reason for name, unknown in record.unknown.items()},
+    request = PredictionRequest(
+        model=target.model, patient=values, accept_extremes=accept_extremes, reference=reference
     )
-    request = PredictionRequest(model=target.model, patient=values, accept_extremes=accept_extremes)
     prediction = await call.bedside.predictions.answer(
-        request, target, call.caller, source, chart, opens_by_link=True
+        request, target, call.caller, source, record.chart, opens_by_link=True
     )
     assert prediction.result is not None
     return prediction.id, prediction.result
+
+
+async def note_no_risk(call: Call, target: ResolvedModel, record: Record, source: Source) -> None:
+    """For the audit log and the service's monitor. Nothing of the patient is stored."""
+    rows = [entry(call.caller, "prediction.refuse", target.service_name or target.model, source=source)]
+    if target.service:
+        rows.append(refusal(target.service.name, source, record.refused))
+    await call.bedside.audit_log.commit(*rows)
+
+
+def reference_for(target: ResolvedModel, encounter_id: str, patient_id: str) -> str | None:
+    """Who the patient is stays out of the database, unless the service has asked to keep it."""
+    reference = (encounter_id.removeprefix("Encounter/") or patient_id).strip()
+    is_kept = target.service and target.service.listing.keep_ehr_references
+    # One that had to be cut could match another patient's.
+    return reference if is_kept and reference and reference == printable(reference) else None

@@ -4,6 +4,7 @@ import hashlib
 import re
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
+from app.ehr.hooks.example_call import example_command
 from app.ehr.reading.queries import queries_for, scopes_for
 from bedside.fhir.bound import Bound, bound_variables
 from bedside.messages import counted
@@ -25,7 +26,8 @@ _NOTES = (
     "Enter each prefetch key exactly as printed. If one is left out, Bedside asks the EHR's FHIR server, "
     "provided that its operator has listed that server, and otherwise answers 412.",
     "Do not limit a search to one result: the newest may have been entered in error.",
-    "Every call needs an API key or a signed client JWT whose audience is the URL called.",
+    "Do not filter the search for conditions by category or status. A diagnosis that is not on a filtered "
+    "list is unknown, not absent.",
 )
 
 
@@ -48,12 +50,16 @@ class SetUpSheet(NamedTuple):
     feedback_url: str
     discovery_url: str
     fhir_url: str
+    launch_url: str
+    redirect_url: str
+    example: str
     topic_codes: dict[CardKind, str]
     prefetch: dict[str, str]
     scopes: list[str]
     inputs: list[SheetInput]
     # Labels of the variables that an EHR never supplies.
     unbound: list[str]
+    silent: bool
     silent_below: float | None
     warn_above: float | None
     notes: tuple[str, ...]
@@ -73,11 +79,15 @@ def set_up_sheet(service: ServiceVersion, schema: Schema, public_url: str) -> Se
         feedback_url=f"{public_url}/cds-services/{service.name}/feedback",
         discovery_url=f"{public_url}/cds-services",
         fhir_url=f"{public_url}/fhir/RiskAssessment/$predict?model={service.name}",
+        launch_url=f"{public_url}/smart/launch",
+        redirect_url=f"{public_url}/smart/callback",
+        example=example_command(f"{public_url}/cds-services/{service.name}", variables),
         topic_codes={kind: topic_code(service.name, kind) for kind in get_args(CardKind)},
         prefetch={query.key: query.template for query in queries},
         scopes=scopes_for(queries),
         inputs=[_input(bound) for bound in variables],
         unbound=[variable.title for variable in schema.variables if not variable.fhir],
+        silent=listing.silent,
         silent_below=listing.silent_below,
         warn_above=listing.warn_above,
         notes=_NOTES,

@@ -12,6 +12,7 @@ from app.web.pages import (
     dictionaries,
     evaluations,
     fitting,
+    launch,
     patients,
     publishing,
     services,
@@ -34,6 +35,8 @@ ROUTERS = (
     evaluations.router,
     sign_in.visitors,
     sign_in.members,
+    launch.visitors,
+    launch.router,
     admin.router,
     api_docs.router,
 )

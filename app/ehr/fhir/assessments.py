@@ -1,12 +1,16 @@
 """Writing FHIR: a RiskAssessment, or an OperationOutcome in its place."""
 
+from collections.abc import Iterator
+
 from app.ehr.markdown import markdown
 from app.ehr.narrative import Narrative
 from app.ehr.reading.bundles import Entry
 from app.ehr.reading.elements import Element
-from app.phrases import CAUTION
+from app.phrases import CAUTION, chances_text, horizon_text
 from app.problems import Problem
 from app.service.resolver import ResolvedModel
+from bedside.dictionary import DAYS_IN
+from bedside.schema import TimedOutcome
 from bedside.wording import percent_text
 
 _ISSUE_CODES = {
@@ -22,14 +26,16 @@ _ISSUE_CODES = {
 }
 # R4 reads a prediction with no period as a lifetime's.
 _NO_HORIZON = "The model states no time horizon; this is not a lifetime risk."
+_NO_TIME_UNIT = "The model does not state its unit of time; this is not a lifetime risk."
+# A longer horizon has the wrong unit.
+_MOST_DAYS = 50_000
 _LEAST_PERCENT = 0.0001
 
 
 def risk_assessment(
     narrative: Narrative, prediction_id: str, target: ResolvedModel, public_url: str
 ) -> Element:
-    record, result = narrative.record, narrative.result
-    others = [name for name in result["probabilities"] if name != result["event"]]
+    record = narrative.record
     sources = {id(found.source): found.source for found in record.found.values() if found.source}
     basis = {entry.reference or key: _reference(entry) for key, entry in sources.items()}
     notes = [
@@ -47,9 +53,7 @@ def risk_assessment(
         else {"display": "The patient in the request"},
         "occurrenceDateTime": record.as_of.written,
         "basis": list(basis.values()),
-        "prediction": [
-            _prediction(narrative, name) for name in [result["event"], *(others if len(others) > 1 else [])]
-        ],
+        "prediction": list(_predictions(narrative)),
         "note": [{"text": markdown(note)} for note in (*notes, CAUTION)],
     }
     return {name: value for name, value in assessment.items() if value}
@@ -62,21 +66,44 @@ def operation_outcome(problem: Problem) -> Element:
     return {"resourceType": "OperationOutcome", "issue": issues}
 
 
-def _prediction(narrative: Narrative, name: str) -> Element:
+def _predictions(narrative: Narrative) -> Iterator[Element]:
+    """The first tells the story. Others follow for further horizons, or for the rest of several classes."""
+    result, outcome, event = narrative.result, narrative.schema.outcome, narrative.result["event"]
+    story = [*narrative.estimate, *narrative.cautions, *narrative.why, *narrative.like_patients]
+    if not isinstance(outcome, TimedOutcome):
+        yield _prediction(narrative, event, narrative.risk, outcome.horizon_days, story)
+        others = [each for each in result["probabilities"].items() if each[0] != event]
+        for name, chance in others if len(others) > 1 else ():
+            sentence = f"Estimated chance: {percent_text(chance)}."
+            yield _prediction(narrative, name, chance, outcome.horizon_days, [sentence])
+        return
+    for risk in result["risks"]:
+        horizon, chance, unit = risk["horizon"], risk["probabilities"][event], outcome.time_unit
+        sentence = (
+            f"Estimated chance of {narrative.event.name} {horizon_text(horizon, unit)}:"
+            f" {percent_text(chance)} (90% interval {chances_text(risk['interval'])})."
+        )
+        days = (
+            horizon * DAYS_IN[unit]
+            if unit
+            else outcome.horizon_days and outcome.horizon_days * horizon / outcome.horizon
+        )
+        yield _prediction(narrative, event, chance, days, story if horizon == outcome.horizon else [sentence])
+
+
+def _prediction(
+    narrative: Narrative, name: str, chance: float, days: float | None, sentences: list[str]
+) -> Element:
     outcome, as_of = narrative.schema.outcome, narrative.record.as_of
-    probability = narrative.result["probabilities"][name]
-    sentences = [f"Estimated chance: {percent_text(probability)}."]
-    if name == outcome.event:
-        sentences = [narrative.estimate, *narrative.evidence]
     prediction: Element = {
         "outcome": {"text": f"{outcome.label or outcome.name}: {name}"},
         # FHIR's probability is a percentage.
-        "probabilityDecimal": round(min(max(100 * probability, _LEAST_PERCENT), 100 - _LEAST_PERCENT), 4),
+        "probabilityDecimal": round(min(max(100 * chance, _LEAST_PERCENT), 100 - _LEAST_PERCENT), 4),
     }
-    if outcome.horizon_days:
-        prediction["whenPeriod"] = {"start": as_of.written, "end": as_of.later(outcome.horizon_days)}
+    if days and days <= _MOST_DAYS:
+        prediction["whenPeriod"] = {"start": as_of.written, "end": as_of.later(days)}
     else:
-        sentences.append(_NO_HORIZON)
+        sentences = [*sentences, _NO_TIME_UNIT if isinstance(outcome, TimedOutcome) else _NO_HORIZON]
     return prediction | {"rationale": " ".join(sentences)}
 
 

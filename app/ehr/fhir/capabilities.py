@@ -54,7 +54,13 @@ def operation_definition(public_url: str) -> Element:
                 "as_of", "in", "dateTime", 0, "Read the record as of this day or time. By default, now."
             ),
             _parameter("accept_extremes", "in", "boolean", 0, "Score a value far from any past patient's."),
-            _parameter("bundle", "in", "Bundle", 1, "One patient's Patient, Observations and Conditions."),
+            _parameter(
+                "bundle",
+                "in",
+                "Bundle",
+                1,
+                "One patient's Patient, Observations, Conditions and medications.",
+            ),
             _parameter("return", "out", "RiskAssessment", 1, "The risk, and the resources that it rests on."),
         ],
     }

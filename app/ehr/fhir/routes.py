@@ -21,13 +21,14 @@ from app.ehr.reading.elements import Element, child, children, text
 from app.ehr.reading.records import REPLACED, Record, read_record
 from app.ehr.reading.subjects import one_subject
 from app.ehr.reading.times import AsOf
-from app.ehr.scoring import score
+from app.ehr.scoring import note_no_risk, reference_for, score
 from app.ehr.trust import Trust, by_key_or_jwt
 from app.problems import describe
 from app.service.access.callers import Role
 from bedside.errors import BadInput
 from bedside.fhir.bound import bound_variables
 from bedside.patients import PatientCheck
+from bedside.schema import Schema
 from bedside.validation import invalid
 from models.texts import Name
 
@@ -83,10 +84,15 @@ async def predict_from_fhir(
     target = await call.bedside.resolver.resolve(options.model, call.caller)
     check = await call.bedside.resolver.check(target)
     completeness = Completeness(contents.coverages, Trust.of(call).settings.fhir_ignored_subtypes)
-    record = await to_thread.run_sync(_scorable_record, contents, completeness, check, options)
-    answer_id, result = await score(call, target, record, "fhir", options.accept_extremes)
-    narrative = Narrative(check.schema, record, result)
-    return FhirResponse(risk_assessment(narrative, answer_id, target, call.public_url))
+    record = await to_thread.run_sync(_record, contents, completeness, check, options)
+    if not record.can_be_scored:
+        await note_no_risk(call, target, record, "fhir")
+        raise _why_no_risk(record, check.schema)
+    reference = reference_for(target, record.subject.encounter_id, record.subject.id)
+    answer_id, result = await score(call, target, record, "fhir", reference, options.accept_extremes)
+    return FhirResponse(
+        risk_assessment(Narrative(result, check.schema, record), answer_id, target, call.public_url)
+    )
 
 
 @router.get("/metadata", response_description="A CapabilityStatement.")
@@ -132,22 +138,19 @@ def _unpack(body: Element, in_query: dict[str, object]) -> tuple[Options, Conten
         raise HTTPException(400, str(invalid(error.errors()))) from None
 
 
-def _scorable_record(
-    contents: Contents, completeness: Completeness, check: PatientCheck, options: Options
-) -> Record:
+def _record(contents: Contents, completeness: Completeness, check: PatientCheck, options: Options) -> Record:
     if not (variables := bound_variables(check.schema)):
         raise BadInput("This model cannot read FHIR: its cohort's dictionary has no fhir bindings.", "model")
     as_of = AsOf.now() if options.as_of is None else AsOf.parse(options.as_of)
     subject = one_subject(contents.entries)
-    record = read_record(variables, check, subject, completeness, as_of, options.accept_extremes)
+    return read_record(variables, check, subject, completeness, as_of, options.accept_extremes)
+
+
+def _why_no_risk(record: Record, schema: Schema) -> BadInput:
     if record.has_died:
-        raise BadInput("The patient has died, so there is no risk to estimate.")
+        return BadInput("The patient has died, so there is no risk to estimate.")
     if record.is_replaced:
-        raise BadInput(REPLACED)
+        return BadInput(REPLACED)
     if record.faults:
-        raise BadInput.of(record.faults)
-    if record.is_empty:
-        raise BadInput(
-            f"The record has nothing that the model can use. {'; '.join(gaps_in(record, check.schema))}."
-        )
-    return record
+        return BadInput.of(record.faults)
+    return BadInput(f"The record has nothing that the model can use. {'; '.join(gaps_in(record, schema))}.")

@@ -13,7 +13,6 @@ from app.phrases import CAUTION, Event
 from bedside.results import Result
 from bedside.schema import Schema
 from bedside.wording import percent_text
-from models.listing import Listing
 from models.services import ServiceVersion
 
 OVERRIDE_REASONS = {
@@ -33,45 +32,59 @@ class Cards:
     service: ServiceVersion
     schema: Schema
     public_url: str
+    # Whether the EHR that called is registered to launch this service.
+    can_launch: bool
 
     def for_answer(self, record: Record, answer_id: str, result: Result) -> list[Element]:
-        listing, narrative = self._listing, Narrative(self.schema, record, result)
-        if listing.silent_below is not None and narrative.risk < listing.silent_below:
+        listing, story = self.service.listing, Narrative(result, self.schema, record)
+        # The thresholds are for the outcome's event, whichever class the answer is about.
+        risk = result["probabilities"][self.schema.outcome.event]
+        if listing.silent_below is not None and risk < listing.silent_below:
             return []
+        warns = listing.warn_above is not None and risk > listing.warn_above
         known = f"from {len(record.found):,} of {len(self.schema.variables):,} inputs"
-        summary = _summary(
-            f"{percent_text(narrative.risk)} chance of ", narrative.event.phrase, f" ({known})"
-        )
+        end = f" ({known}; read the caution)" if story.cautions else f" ({known})"
+        if story.is_differential and not warns:
+            summary = _summary("", story.headline, end)
+        else:
+            summary = _summary(f"{percent_text(risk)} chance of ", Event.of(self.schema.outcome).phrase, end)
         detail = [
-            markdown(narrative.estimate),
-            _section("Why", narrative.evidence),
-            _section("From the record", narrative.inputs),
-            _section("Not known", narrative.gaps),
+            markdown(" ".join(story.estimate)),
+            _section("Caution", story.cautions),
+            _section("Why", story.why),
+            _section("Patients like this one", story.like_patients),
+            _section("From the record", story.inputs),
+            _section("Not known", story.gaps),
             markdown(f"{CAUTION} Model: {self.service.name}, version {self.service.version}."),
         ]
-        warns = listing.warn_above is not None and narrative.risk > listing.warn_above
         link = {"label": "Full answer and evidence", "url": f"{self.public_url}/predictions/{answer_id}"}
         card = self._card(UUID(answer_id), summary, detail, "warning" if warns else "estimate")
-        return [card | {"links": [link | {"type": "absolute"}]}]
+        return [card | {"links": [link | {"type": "absolute"}, *self._launch_links]}]
 
     def for_no_answer(self, record: Record) -> list[Element]:
-        """A card only if there is a value to look into: silence would pass for a low risk."""
+        """A card only if there is something to look into: silence would pass for a low risk."""
         phrase = Event.of(self.schema.outcome).phrase
         if record.is_replaced:
             summary = _summary("No estimate of ", phrase, ": this record has been merged into another")
             return [self._card(uuid4(), summary, [REPLACED], "no-estimate")]
-        if not record.faults and not any(unknown.source for unknown in record.unknown.values()):
+        if record.has_died or not (record.faults or any(each.source for each in record.unknown.values())):
             return []
         summary = _summary("No estimate of ", phrase, ": a value in the record cannot be used")
         detail = [
             _section("Refused", [fault.message for fault in record.faults]),
             _section("Not known", gaps_in(record, self.schema)),
         ]
-        return [self._card(uuid4(), summary, detail, "no-estimate")]
+        card = self._card(uuid4(), summary, detail, "no-estimate")
+        return [card | {"links": self._launch_links} if self.can_launch else card]
 
     @property
-    def _listing(self) -> Listing:
-        return self.service.listing
+    def _launch_links(self) -> list[Element]:
+        link = {
+            "label": "Check and complete the form",
+            "url": f"{self.public_url}/smart/launch",
+            "type": "smart",
+        }
+        return [link | {"appContext": self.service.name}] if self.can_launch else []
 
     def _card(self, uuid: UUID, summary: str, detail: Iterable[str], kind: CardKind) -> Element:
         name, system = self.service.name, f"{self.public_url}/cds-services"
@@ -81,7 +94,7 @@ class Cards:
             "detail": "\n\n".join(filter(None, detail)),
             "indicator": "warning" if kind == "warning" else "info",
             "source": {
-                "label": f"Bedside: {self._listing.title or name}",
+                "label": f"Bedside: {self.service.listing.title or name}",
                 "url": f"{self.public_url}/services/{name}/facts",
                 "topic": {"system": f"{system}#topics", "code": topic_code(name, kind)},
             },

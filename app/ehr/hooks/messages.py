@@ -24,6 +24,10 @@ class PatientView(Message):
     encounter_id: Any = None
 
     @property
+    def encounter(self) -> str:
+        return self.encounter_id if isinstance(self.encounter_id, str) else ""
+
+    @property
     def user(self) -> str:
         """For the audit log, which must not name a patient who is reading their own chart."""
         kind = re.search("(?:^|/)(Patient|RelatedPerson)/", self.user_id)

@@ -18,7 +18,7 @@ from app.ehr.reading.queries import queries_for
 from app.ehr.reading.records import Record, read_record
 from app.ehr.reading.searches import Search, finish_searches, gathered, require_enough
 from app.ehr.reading.times import AsOf
-from app.ehr.scoring import score
+from app.ehr.scoring import note_no_risk, reference_for, score
 from app.ehr.trust import Trust, by_key_or_jwt
 from app.problems import describe
 from app.service.access.audit_log import entry
@@ -28,6 +28,7 @@ from bedside.fhir.bound import Bound, bound_variables
 from bedside.patients import PatientCheck
 from models.errors import NotFound
 from models.ids import ID_PATTERN
+from models.service_events import card_feedback
 from models.services import ServiceVersion
 from models.texts import NAME_PATTERN
 
@@ -59,20 +60,26 @@ async def call_hook(
 ) -> dict[str, list[dict[str, Any]]]:
     """One card, or none, for the patient in view. 412 means that data was lacking and not fetched."""
     target, service, check, variables = await _service(call, name)
-    record = await _record(Trust.of(call), request, check, variables)
-    cards = Cards(service, check.schema, call.public_url)
-    if record.has_died:
-        return {"cards": []}
-    if record.faults or record.is_empty or record.is_replaced:
-        return {"cards": cards.for_no_answer(record)}
-    return {"cards": cards.for_answer(record, *await score(call, target, record, "cds-hooks"))}
+    trust, context = Trust.of(call), request.context
+    call.caller = replace(call.caller, user=context.user)
+    record = await _record(trust, request, check, variables)
+    # A signed call that names no server is known by its issuer, which is its caller's name.
+    client = trust.settings.smart_client(request.fhir_server or call.caller.name)
+    cards = Cards(service, check.schema, call.public_url, bool(client and service.name in client.services))
+    if record.can_be_scored:
+        reference = reference_for(target, context.encounter, context.patient_id)
+        shown = cards.for_answer(record, *await score(call, target, record, "cds-hooks", reference))
+    else:
+        await note_no_risk(call, target, record, "cds-hooks")
+        shown = cards.for_no_answer(record)
+    return {"cards": [] if service.listing.silent else shown}
 
 
 @router.post("/{name}/feedback", response_class=Response)
 async def give_feedback(
     call: Call, name: ServiceName, request: Annotated[Feedback, Body(examples=[examples.FEEDBACK])]
 ) -> None:
-    """Note in the audit log what users did with cards. Their comments are not kept."""
+    """Note what users did with cards, for the audit log and the monitor. Their comments are not kept."""
     await _service(call, name)
     entries = []
     for verdict in request.feedback:
@@ -82,6 +89,7 @@ async def give_feedback(
         entries.append(
             entry(call.caller, f"card.{verdict.outcome}", subject, service=name, reasons=verdict.reasons)
         )
+        entries.append(card_feedback(name, verdict.outcome))
     if entries:
         await call.bedside.audit_log.commit(*entries)
 

@@ -77,6 +77,8 @@ class Completeness:
     # Sub-types that the operator has said an EHR may withhold.
     excused: Collection[str] = ()
     ended_search_failed: bool = False
+    # The variables whose results were asked for only within their look-back.
+    dated: Collection[str] = ()
 
     def gap(self, kinds: Collection[str]) -> str | None:
         """Why there may be more resources of these kinds than were supplied."""

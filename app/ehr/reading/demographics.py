@@ -11,7 +11,7 @@ from bedside.fhir.units import canonical
 # The length of the date of birth that each unit of age needs: a year, a month or a day.
 _PRECISION = {"a": 4, "mo": 7, "wk": 10, "d": 10}
 _NAME_USES = {"official": 0, "usual": 1, "nickname": 3, "maiden": 4, "old": 5}
-_BIRTH_SEX = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-birthsex"
+BIRTH_SEX = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-birthsex"
 _BIRTH_SEXES = {"F": "female", "M": "male", "OTH": "other"}
 
 
@@ -56,7 +56,7 @@ def read_demographic(bound: Bound, patient: Entry | None, as_of: AsOf) -> Findin
 
 def _birth_sex(patient: Element) -> str:
     """`gender` is no stand-in: it differs for the very patients for whom this is asked."""
-    extension = next((each for each in children(patient, "extension") if each.get("url") == _BIRTH_SEX), {})
+    extension = next((each for each in children(patient, "extension") if each.get("url") == BIRTH_SEX), {})
     return _BIRTH_SEXES.get(text(extension, "valueCode"), "unknown") if extension else ""
 
 

@@ -46,7 +46,8 @@ def readings_by_code(observations: Iterable[Entry], variables: Iterable[Bound]) 
     return found
 
 
-def read_observation(bound: Bound, by_code: dict[str, list[Reading]], as_of: AsOf) -> Finding:
+def read_observation(bound: Bound, by_code: dict[str, list[Reading]], as_of: AsOf, is_dated: bool) -> Finding:
+    """`is_dated` says that older results than the look-back were not asked for."""
     readings = [reading for code in observation_codes(bound.binding) for reading in by_code[code]]
     valid = [reading for reading in readings if text(reading.entry.resource, "status") in _VALID]
     timed = [(_time(reading.entry.resource, as_of), reading) for reading in valid]
@@ -54,7 +55,8 @@ def read_observation(bound: Bound, by_code: dict[str, list[Reading]], as_of: AsO
     days = bound.binding.max_age_days
     too_old = f"no result in the past {counted(days, 'day')}" if days else "no result"
     if not past:
-        return Unknown("no result by that date" if valid else "no final result" if readings else too_old)
+        nothing = too_old if is_dated else "no result"
+        return Unknown("no result by that date" if valid else "no final result" if readings else nothing)
     newest = max(time for time, _ in past)
     reading = max((each for time, each in past if time == newest), key=lambda each: _rank(each, as_of))
     day = as_of.day_of(_written_time(reading.entry.resource))

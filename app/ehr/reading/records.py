@@ -58,6 +58,10 @@ class Record:
         return self.subject.patient is not None and is_replaced(self.subject.patient)
 
     @property
+    def can_be_scored(self) -> bool:
+        return not (self.has_died or self.is_replaced or self.faults or self.is_empty)
+
+    @property
     def is_empty(self) -> bool:
         """With no Patient, a search that finds nothing may only mean that there is no such patient."""
         return not any(found.source or self.subject.patient for found in self.found.values())
@@ -123,7 +127,7 @@ class Resources:
     def read(self, bound: Bound, completeness: Completeness) -> Finding:
         binding, items = bound.binding, self.list_for(bound)
         if binding.observation:
-            return read_observation(bound, self._readings, self._as_of)
+            return read_observation(bound, self._readings, self._as_of, bound.name in completeness.dated)
         if binding.patient:
             return read_demographic(bound, self._patient, self._as_of)
         find, kinds = (find_condition, CONDITIONS) if binding.condition else (find_medication, MEDICATIONS)

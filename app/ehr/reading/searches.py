@@ -31,6 +31,7 @@ class Search:
         self.query = query
         self.contents: Contents | None = None
         self.obstacle = "the call names no FHIR server that BEDSIDE_FHIR_SERVERS lists"
+        self.is_dated = False
         self.was_tried = query.key in prefetch
         if self.was_tried:
             given = prefetch[query.key]
@@ -78,7 +79,7 @@ class Search:
         # Only our own query has a date, so a prefetch's pages may run back for years.
         can_narrow = bool(self.contents and self.query.look_back)
         if self.contents is None:
-            self.contents = self._first_page(await server.get(address))
+            self.contents, self.is_dated = self._first_page(await server.get(address)), True
         for _ in range(_MOST_PAGES):
             if self.contents is None:
                 raise FetchFailed("the server reports an error, or sent something else")
@@ -88,7 +89,8 @@ class Search:
             if can_narrow and len(self.contents.pages) > 1:
                 can_narrow = False
                 with suppress(FetchFailed):
-                    self.contents = self._first_page(await server.get(address)) or self.contents
+                    if narrowed := self._first_page(await server.get(address)):
+                        self.contents, self.is_dated = narrowed, True
                 continue
             page = await server.get(self.contents.next_page)
             self.contents.add(page)
@@ -130,4 +132,7 @@ def gathered(
     subject = one_subject([entry for contents in answers for entry in contents.entries], patient_id)
     coverages = [coverage for search in searches for coverage in search.coverages]
     ended = [search for search in searches if search.query.key == ENDED_CONDITIONS]
-    return subject, Completeness(coverages, excused, any(each.was_tried and each.is_open for each in ended))
+    dated = {bound.name for search in searches if search.is_dated for bound in search.query.variables}
+    return subject, Completeness(
+        coverages, excused, any(each.was_tried and each.is_open for each in ended), dated
+    )

@@ -11,6 +11,7 @@ from bedside.errors import BadInput
 # Epic's ids are longer than the 64 characters that FHIR allows.
 PATIENT_ID = r"^[^\s/,]+$"
 
+_UNDER_WAY = ("arrived", "triaged", "in-progress", "onleave")
 _REFERENCE = re.compile(r"(?:https?://(?P<base>.+)/)?(?P<kind>[A-Z][A-Za-z]+)/(?P<id>[^/?]+)")
 
 
@@ -20,6 +21,17 @@ class Subject(NamedTuple):
     reference: str
     # Without the resources that are about something else, such as a device or a ward.
     entries: list[Entry]
+
+    @property
+    def id(self) -> str:
+        return _id_in(self.reference)
+
+    @property
+    def encounter_id(self) -> str:
+        """Of the one visit that is under way, if the record has just one."""
+        visits = [each.resource for each in self.entries if each.kind == "Encounter"]
+        ids = {text(visit, "id") for visit in visits if visit.get("status") in _UNDER_WAY}
+        return ids.pop() if len(ids) == 1 else ""
 
 
 def one_subject(entries: Sequence[Entry], patient_id: str | None = None) -> Subject:

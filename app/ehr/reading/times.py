@@ -52,11 +52,10 @@ class AsOf(NamedTuple):
     def earlier(self, days: int) -> datetime:
         return self.start - timedelta(days=days)
 
-    def later(self, days: int) -> str:
+    def later(self, days: float) -> str:
         moment = self.start + timedelta(days=days)
-        return (
-            moment.date().isoformat() if len(self.written) == _DAY else moment.isoformat(timespec="seconds")
-        )
+        is_a_day = len(self.written) == _DAY and (days >= 7 or days % 1 == 0)
+        return moment.date().isoformat() if is_a_day else moment.isoformat(timespec="seconds")
 
     def day_of(self, written: str) -> str | None:
         """As much of the date as was recorded."""

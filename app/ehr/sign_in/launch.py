@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from app.ehr.narrative import absence_text
+from app.ehr.narrative import found_text
 from app.ehr.reading.records import Record
 from app.service.resolver import ResolvedModel
 from bedside.schema import Schema
@@ -36,8 +36,8 @@ class FilledForm(Value):
             for name, why in record.unknown.items()
         }
         for name, finding in found.items():
-            aside = finding.date if finding.source else absence_text(schema.variables[schema.columns[name]])
-            remarks[name] = Remark(text=f"From the record: {aside}" if aside else "From the record")
+            variable = schema.variables[schema.columns[name]]
+            remarks[name] = Remark(text=f"From the record: {found_text(variable, finding)}")
         return cls(
             model=target.model,
             title=target.service.listing.title or target.service.name,

@@ -96,9 +96,7 @@ class Access:
         """`context` names a patient, so it is kept in a form that the database alone cannot read."""
         audited = entry(caller, "session.launch", issuer=who.issuer, services=caller.services)
         # An EHR may know a person only by an id, which must not replace the name that sign-in gave.
-        return self._issue(
-            "launch", caller, saved(who, rename=who.name != caller.user), audited, context=context
-        )
+        return self._issue("launch", caller, saved(who, rename=False), audited, context=context)
 
     def sign_out(self, session: str, caller: Caller) -> None:
         if found := self._credentials.find("session", digest(session)):

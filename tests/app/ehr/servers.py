@@ -54,4 +54,4 @@ class MockServer:
         for header in reply.headers:
             handler.send_header(*header)
         handler.end_headers()
-        handler.wfile.write(json.dumps(reply.body).encode())
+        handler.wfile.write(reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode())

@@ -1,0 +1,77 @@
+"""A hook call about a made-up patient, for trying out one service."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from datetime import date, timedelta
+
+from app.ehr.reading.demographics import BIRTH_SEX
+from app.ehr.reading.elements import Element
+from app.ehr.reading.queries import queries_for
+from bedside.cells import level_number
+from bedside.dictionary import DAYS_IN
+from bedside.fhir.bound import Bound
+from bedside.fhir.units import canonical
+
+_MOST_RESULTS = 2
+
+
+def example_command(url: str, variables: Sequence[Bound]) -> str:
+    """For a POSIX shell, with a key in $KEY."""
+    prefetch: Element = {"patient": _patient(variables)}
+    queries = queries_for(variables)[1:]
+    # A null says that the search found nothing.
+    prefetch |= dict.fromkeys(query.key for query in queries)
+    for query in [query for query in queries if query.resource_type == "Observation"][:_MOST_RESULTS]:
+        entry = {"resource": _observation(query.variables[0])}
+        prefetch[query.key] = {"resourceType": "Bundle", "type": "searchset", "entry": [entry]}
+    call = {
+        "hook": "patient-view",
+        "hookInstance": "5b0e4c1a-7f0d-4a39-9c52-2f6f1d8e3a77",
+        "context": {"userId": "Practitioner/example", "patientId": "example"},
+        "prefetch": prefetch,
+    }
+    headers = """-H "Authorization: Bearer $KEY" -H 'Content-Type: application/json'"""
+    return f"curl -sS {shlex.quote(url)} \\\n  {headers} \\\n  -d {shlex.quote(json.dumps(call))}"
+
+
+def _patient(variables: Sequence[Bound]) -> Element:
+    patient: Element = {"resourceType": "Patient", "id": "example"}
+    for bound in variables:
+        if bound.binding.patient == "age":
+            unit = next(
+                days for name, days in DAYS_IN.items() if name == canonical(bound.variable.unit or "a")
+            )
+            patient["birthDate"] = str(date.today() - timedelta((int(_typical(bound)) + 0.5) * unit))
+        elif bound.binding.patient == "sex":
+            patient["gender"] = next(iter(bound.levels))
+        elif bound.binding.patient == "birth_sex":
+            patient["extension"] = [{"url": BIRTH_SEX, "valueCode": "F"}]
+    return patient
+
+
+def _observation(bound: Bound) -> Element:
+    observation = {
+        "resourceType": "Observation",
+        "status": "final",
+        "subject": {"reference": "Patient/example"},
+        "effectiveDateTime": str(date.today()),
+        "code": _concept(bound.binding.observation[0]),
+    }
+    if bound.levels:
+        return observation | {"valueCodeableConcept": _concept(next(iter(bound.binding.values)))}
+    if bound.variable.kind == "category":
+        return observation | {"valueString": bound.variable.levels[0]}
+    return observation | {"valueQuantity": {"value": _typical(bound), "unit": bound.unit or "1"}}
+
+
+def _concept(written: str) -> Element:
+    system, _, code = written.partition("|")
+    return {"coding": [{"system": system, "code": code}]}
+
+
+def _typical(bound: Bound) -> float:
+    if bound.variable.levels:
+        return level_number(bound.variable.levels[0])
+    low, high = bound.variable.shown_usual or (0, 0)
+    return float(f"{(low + high) / 2:.4g}")

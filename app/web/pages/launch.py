@@ -1,0 +1,139 @@
+"""A SMART launch: the clinician's pages for one patient, under an address that names the launch."""
+
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, Query, Request, Response
+
+from app.api.routing import Id
+from app.auth import Call
+from app.ehr.scoring import reference_for
+from app.ehr.sign_in.attempts import Attempt, SignInRefused
+from app.ehr.sign_in.launch import FilledForm, Launch
+from app.ehr.trust import Trust
+from app.service.access.authentication import LAUNCH_SECONDS
+from app.service.access.callers import NotYours, Role
+from app.service.resolver import ResolvedModel
+from app.web.attempts import audit_failure, forget, keep, recall, use_up, visit
+from app.web.forms import Form
+from app.web.pages import answers, patients, services
+from app.web.patient_form import VALUE, answer_form, entered, form_like, form_page
+from app.web.rendering import page
+from app.web.routing import Posted, go_to, page_router
+from app.web.session import LAUNCHES, by_launch, launch_cookie, launch_of, root_of, set_frame_cookie
+from models.errors import Conflict
+from models.prediction import Prediction
+from models.texts import NAME_PATTERN
+
+visitors = APIRouter()
+router = page_router(Role.PREDICT, identify=by_launch)
+
+_ROOT = LAUNCHES + "/{launch}"
+_CALLBACK = "/smart/callback"
+
+
+@visitors.get("/smart/launch")
+async def go_to_ehr(request: Request, iss: str = "", launch: str = "") -> Response:
+    call, attempt = visit(request), Attempt(target=iss)
+    try:
+        response = go_to(await Trust.of(call).smart().begin(attempt, call.public_url + _CALLBACK, launch))
+    except SignInRefused as refusal:
+        return await _turn_away(call, refusal)
+    keep(call, response, attempt, _CALLBACK, in_frame=True)
+    return response
+
+
+@visitors.get(_CALLBACK)
+async def return_from_ehr(request: Request) -> Response:
+    call = visit(request)
+    try:
+        response = await _enter(call)
+    except SignInRefused as refusal:
+        response = await _turn_away(call, refusal)
+    forget(call, response, _CALLBACK, in_frame=True)
+    return response
+
+
+@router.get(_ROOT)
+async def choose_service(call: Call) -> Response:
+    first, *others = _launch(call).forms
+    return page(call, "launch.html") if others else go_to(f"{root_of(call)}/services/{first}")
+
+
+@router.get(_ROOT + "/services/{name}")
+async def show_filled_form(
+    call: Call, name: Id, like: Annotated[str | None, Query(pattern=NAME_PATTERN)] = None
+) -> Response:
+    target, filled = await _form(call, name)
+    if like:
+        return await form_page(call, target, form_like(await _own_answer(call, like), target))
+    return await form_page(call, target, Form({VALUE + each: text for each, text in filled.values.items()}))
+
+
+@router.post(_ROOT + "/services/{name}")
+async def send_filled_form(call: Call, name: Id, form: Posted) -> Response:
+    (target, filled), launch = await _form(call, name), _launch(call)
+    form.values["reference"] = reference_for(target, launch.encounter_id, launch.patient_id) or ""
+    return await answer_form(
+        call, target, form, "smart", chart=filled.chart_for(entered(form), call.path_params["launch"])
+    )
+
+
+@router.get(_ROOT + "/predictions/{id}")
+async def show_own_answer(call: Call, id: Id) -> Response:
+    return await answers.answer_page(call, await _own_answer(call, id))
+
+
+@router.get(_ROOT + "/predictions/{id}/facts")
+async def show_facts_of_own_answer(call: Call, id: Id) -> Response:
+    await _own_answer(call, id)
+    return await answers.show_facts_of_answer(call, id)
+
+
+# These store nothing and show no patient, so they are the same as outside a launch.
+router.post(_ROOT + "/services/{name}/preview")(patients.preview)
+router.post(_ROOT + "/services/{name}/fields")(patients.find_fields)
+router.get(_ROOT + "/services/{name}/facts")(services.show_facts)
+
+
+def _launch(call: Call) -> Launch:
+    launch = launch_of(call)
+    assert launch is not None
+    return launch
+
+
+async def _form(call: Call, name: str) -> tuple[ResolvedModel, FilledForm]:
+    target = await call.bedside.resolver.resolve(name, call.caller)
+    filled = _launch(call).forms[str(target.service_name)]
+    # The record's values were converted to that model's units.
+    if filled.model != target.model:
+        raise Conflict("The model has been replaced. Open Bedside again from the patient's chart.")
+    return target, filled
+
+
+async def _own_answer(call: Call, prediction_id: str) -> Prediction:
+    """The clinician's other answers are about other patients."""
+    prediction = await to_thread.run_sync(call.bedside.predictions.find, prediction_id, call.caller)
+    if not prediction.chart or prediction.chart.launch != call.path_params["launch"]:
+        raise NotYours(
+            "This answer was not made on this page, so it may be another patient's.", prediction_id
+        )
+    return await call.bedside.predictions.read(prediction_id, call.caller)
+
+
+async def _enter(call: Call) -> Response:
+    attempt, smart = recall(call), Trust.of(call).smart()
+    who, caller, launch = await smart.finish(attempt, call.public_url + _CALLBACK, call.query_params)
+    await use_up(call, attempt)
+    context = launch.model_dump_json().encode()
+    issued = await to_thread.run_sync(call.bedside.access.open_launch, who, caller, context)
+    root = f"{LAUNCHES}/{issued.id}"
+    response = go_to(root)
+    set_frame_cookie(response, launch_cookie(issued.id), issued.secret, root, LAUNCH_SECONDS)
+    return response
+
+
+async def _turn_away(call: Call, refusal: SignInRefused) -> Response:
+    await audit_failure(call, refusal)
+    detail = f"{refusal.cause} {refusal.remedy}"
+    return page(call, "problem.html", refusal.status, heading="Bedside could not be opened", detail=detail)

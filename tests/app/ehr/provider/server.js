@@ -1,0 +1,67 @@
+// An OpenID provider on loopback, which also answers as an EHR's authorization server does.
+// Its one argument is JSON: {port, clients, accounts}. An account's `forged` claims spoil its id tokens.
+
+import { generateKeyPairSync, sign } from "node:crypto";
+import Provider from "oidc-provider";
+
+const { port, clients, accounts } = JSON.parse(process.argv[2]);
+const newKey = () => generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey;
+const key = newKey();
+const resources = ["Patient", "Observation", "Condition"].map((kind) => `patient/${kind}.read`);
+
+const provider = new Provider(`http://127.0.0.1:${port}`, {
+  clients,
+  jwks: { keys: [{ ...key.export({ format: "jwk" }), kid: "first" }] },
+  cookies: { keys: ["for tests"] },
+  pkce: { required: () => true },
+  extraParams: ["launch", "aud"],
+  scopes: ["openid", "launch", ...resources],
+  claims: { profile: ["name"], email: ["email"], groups: ["groups"], fhirUser: ["fhirUser"] },
+  features: { devInteractions: { enabled: false } },
+  findAccount: (_, accountId) => ({ accountId, claims: () => ({ sub: accountId, ...accounts[accountId] }) }),
+});
+
+// A launch is "patient" or "patient:appContext".
+const launches = new Map();
+provider.on("authorization.success", ({ oidc }) => launches.set(oidc.entities.AuthorizationCode.jti, oidc.params.launch));
+
+async function interact(context) {
+  const { params } = await provider.interactionDetails(context.req, context.res);
+  const { account } = context.query;
+  if (!account) {
+    context.type = "html";
+    context.body = '<form><label>Account <input name="account"></label><button>Continue</button></form>';
+    return;
+  }
+  let result = { error: "access_denied" };
+  if (account in accounts) {
+    const grant = new provider.Grant({ accountId: account, clientId: params.client_id });
+    grant.addOIDCScope(params.scope);
+    result = { login: { accountId: account }, consent: { grantId: await grant.save() } };
+  }
+  context.redirect(await provider.interactionResult(context.req, context.res, result));
+}
+
+function forge(token, { otherKey, ...claims }) {
+  const [header, payload] = token.split(".");
+  const changed = { ...JSON.parse(Buffer.from(payload, "base64url")), ...claims };
+  const signed = `${header}.${Buffer.from(JSON.stringify(changed)).toString("base64url")}`;
+  return `${signed}.${sign("sha256", Buffer.from(signed), otherKey ? newKey() : key).toString("base64url")}`;
+}
+
+let fault = "";
+provider.use(async (context, next) => {
+  if (context.path === "/fault") return void (context.body = fault = context.querystring);
+  if (fault === "hang") return new Promise(() => {});
+  if (fault === "down") return void context.req.destroy();
+  if (context.path.startsWith("/interaction/")) return interact(context);
+  await next();
+  if (context.path !== "/token" || context.status !== 200) return;
+  const code = context.oidc.entities.AuthorizationCode;
+  const [patient, appContext] = launches.get(code.jti)?.split(":") ?? [];
+  const { forged } = accounts[code.accountId];
+  Object.assign(context.body, { patient, appContext, encounter: patient && `visit-of-${patient}` });
+  if (forged) context.body.id_token = forge(context.body.id_token, forged);
+});
+
+provider.listen(port, "127.0.0.1");

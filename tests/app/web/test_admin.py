@@ -1,0 +1,107 @@
+"""An admin's pages, ended sessions, and what the audit log keeps of refusals."""
+
+import csv
+import io
+import re
+from datetime import UTC, datetime
+
+import httpx
+import pytest
+
+from tests.app.web.visitor import Page, Visitor
+from tests.deployment import Api, body
+
+
+@pytest.fixture
+def stranger(deployment):
+    with httpx.Client(base_url=deployment.url, trust_env=False, follow_redirects=True) as client:
+        yield client
+
+
+def audited(api, **search):
+    return body(api.get("/v1/audit", params={"limit": 200, **search}))["items"]
+
+
+def test_a_key_is_made_shown_once_and_revoked(api, builder, heart):
+    made = builder.fill("/admin/keys", {"name": "<Ward 9>", "services": heart, "expires_in_days": "30"})
+    (secret,) = re.findall(r"bedside_[\w-]{43}", made.text)
+    assert "No service is published" not in made.text
+    assert secret not in builder.open("/admin/keys").text
+    holder = Api(api.base_url, secret)
+    assert [each["name"] for each in body(holder.get("/v1/services"))["items"]] == [heart]
+    with Visitor(holder) as clinician:
+        builder.press(
+            next(given["action"] for _, given in made.elements if "revoke" in given.get("action", ""))
+        )
+        assert "This key has been revoked" in clinician.open("/").text
+    assert audited(api, action="access.refused")[0]["caller_name"] == "<Ward 9>"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"name": ""},
+        {"role": "root"},
+        {"services": "a/b"},
+        {"role": "model", "services": "a"},
+        {"expires_in_days": "-1"},
+    ],
+)
+def test_a_key_that_cannot_be_made_keeps_the_form(builder, fields):
+    page = builder.fill("/admin/keys", {"name": "Kept"} | fields)
+    assert (page.status, page.fields["name"]) == (422, fields.get("name", "Kept"))
+
+
+def test_a_key_for_a_misspelt_service_is_made_with_a_warning(api, builder, deployment, heart):
+    slip, hint = heart.replace("ea", "ae"), f"Did you mean '{heart}'?"
+    assert hint in builder.fill("/admin/keys", {"name": "x", "services": slip}).text
+    assert (
+        hint in body(api.post("/v1/keys", json={"name": "x", "services": [heart, slip]}), 201)["warnings"][0]
+    )
+    assert hint in deployment.run("keys", "create", "--service", slip).stderr
+
+
+def test_the_audit_log_is_searched_and_exported(api, builder):
+    holder = Api(api.base_url, body(api.post("/v1/keys", json={"name": "=Night 100% shift"}), 201)["key"])
+    holder.get("/v1/keys")
+    query = f"words=REFUSED+100%25&from={datetime.now(UTC).date()}"
+    assert builder.open(f"/admin/audit?{query}").count("tr") == 2
+    (row,) = csv.DictReader(io.StringIO(builder.get(f"/admin/audit/export?{query}").text.lstrip("\ufeff")))
+    assert (row["action"], row["caller_name"]) == ("access.refused", "'=Night 100% shift")
+    assert "No entry matches" in builder.open("/admin/audit?to=2001-01-01").text
+    assert [builder.open(f"/admin/audit?{bad}").status for bad in ("to=soon", "after=x", "words=%00")] == [
+        422,
+        404,
+        200,
+    ]
+
+
+def test_failed_sign_ins_are_audited_and_a_flood_is_not(api, stranger):
+    fields = Page(stranger.get("/sign-in")).fields
+    for number in range(40):
+        stranger.post("/sign-in", data=fields | {"key": f"guess-{number}"})
+    listed = audited(api, action="session.refused", words="not known")
+    assert len(listed) == 10
+    assert listed[0]["detail"]["next_are_counted"]
+    assert "guess" not in str(listed)
+
+
+def test_a_link_checker_does_not_use_up_a_link(api, stranger):
+    link = body(api.post("/v1/sign-in-links"), 201)["url"]
+    assert stranger.head(link).status_code == 200
+    assert not stranger.cookies
+    assert stranger.get(link).url.path == "/"
+
+
+def test_signing_out_works_from_an_older_tab(api):
+    with Visitor(api) as visitor:
+        for headers, token in ({}, visitor.token), ({"Sec-Fetch-Site": "same-origin"}, "from long ago"):
+            visitor.get(body(api.post("/v1/sign-in-links"), 201)["url"])
+            visitor.post("/sign-out", data={"csrf": token}, headers=headers)
+            assert visitor.open("/").path == "/sign-in"
+
+
+def test_a_session_that_has_expired_is_told_so(stranger):
+    assert "expired" not in Page(stranger.get("/")).text
+    stranger.cookies["bedside_session"] = "swept-away"
+    assert "Your session has expired" in Page(stranger.get("/")).text

@@ -1,0 +1,409 @@
+"""Single sign-on and SMART launches, against an OpenID provider that shares no code with Bedside."""
+
+import json
+import re
+from contextlib import closing
+from types import SimpleNamespace
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+from tests.app.ehr.hospital import DICTIONARY, LAST_WEEK, call, only_card, table
+from tests.app.ehr.provider import Provider
+from tests.app.ehr.resources import bundle, cholesterol, condition, patient, pressure
+from tests.app.ehr.servers import MockServer, Reply
+from tests.app.web.visitor import Page, Visitor
+from tests.deployment import Api, Deployment, body
+
+CLINICIAN = {"groups": ["staff", "ward"], "fhirUser": "https://ehr.example/r4/Practitioner/d1"}
+ACCOUNTS = {
+    "doctor": CLINICIAN | {"name": "Ward Doctor", "email": "doctor@example.org"},
+    "nurse": {"name": "Clinic Nurse", "groups": ["clinic"], "fhirUser": "PractitionerRole/n1"},
+    "analyst": {"name": "Analyst", "groups": ["ward", "analysts"]},
+    "porter": {"name": "Porter", "groups": ["staff"]},
+    "patient": {"name": "Portal User", "fhirUser": "Patient/p1"},
+    "relative": {"fhirUser": "https://ehr.example/Practitioner/r4/RelatedPerson/r1"},
+    "audience": CLINICIAN | {"forged": {"aud": "another-app"}},
+    "issuer": CLINICIAN | {"forged": {"iss": "https://elsewhere.example"}},
+    "expired": CLINICIAN | {"forged": {"exp": 1}},
+    "unsigned": CLINICIAN | {"forged": {"otherKey": True}},
+}
+ROLES = {
+    "ward": {"role": "predict", "services": ["stroke"]},
+    "clinic": {"role": "predict", "services": ["other"]},
+    "analysts": {"role": "model"},
+}
+PATIENTS = {
+    "p1": patient(name=[{"use": "old", "family": "Before"}, {"given": ["First"], "family": "Sample"}]),
+    "p2": patient(id="p2", gender="female", birthDate="1950-11-30", name=[{"text": "Second <Sample>"}]),
+    "p3": patient(id="p3", deceasedBoolean=True),
+}
+FLOWS = ["/oidc", "/smart"]
+
+
+@pytest.fixture(scope="module")
+def hospital(tmp_path_factory):
+    """Bedside is on localhost and the EHR on 127.0.0.1, which to a browser are different sites."""
+    deployment = Deployment(tmp_path_factory.mktemp("sign-on"), processes=1)
+    url = f"http://localhost:{deployment.port}"
+    clients = [
+        {"client_id": "web", "client_secret": "a secret+", "redirect_uris": [f"{url}/oidc/callback"]},
+        {
+            "client_id": "app",
+            "token_endpoint_auth_method": "none",
+            "redirect_uris": [f"{url}/smart/callback"],
+        },
+    ]
+    with deployment, closing(MockServer()) as ehr, closing(Provider(clients, ACCOUNTS)) as provider:
+        base = f"{ehr.url}/r4"
+        smart = {
+            "issuer": base,
+            "client_id": "app",
+            "services": ["stroke", "other"],
+            "frame_ancestors": [ehr.url],
+        }
+        deployment.environment |= {
+            "BEDSIDE_PUBLIC_URL": url,
+            "BEDSIDE_OIDC_ISSUER": provider.url,
+            "BEDSIDE_OIDC_CLIENT_ID": "web",
+            "BEDSIDE_OIDC_CLIENT_SECRET": "a secret+",
+            "BEDSIDE_OIDC_ROLES": json.dumps(ROLES),
+            "BEDSIDE_SMART_CLIENTS": json.dumps([smart]),
+        }
+        admin = deployment.serve().admin
+        model = admin.fit(admin.upload(table(), "stroke", DICTIONARY)["id"])
+        admin.publish("stroke", model, title="Stroke risk", keep_ehr_references=True)
+        admin.publish("other", model)
+        admin.publish("unlisted", model)
+        yield SimpleNamespace(
+            url=url, base=base, admin=admin, ehr=ehr, provider=provider, deployment=deployment
+        )
+
+
+@pytest.fixture(autouse=True)
+def records(hospital):
+    second = {"subject": {"reference": "Patient/p2"}}
+    hospital.provider.set_fault()
+    hospital.ehr.requests.clear()
+    hospital.ehr.replies = {
+        "smart-configuration": hospital.provider.metadata,
+        **{f"Patient/{name}": resource for name, resource in PATIENTS.items()},
+        "Condition?patient=p1": bundle(condition()),
+        "p1&code=http://loinc.org|8480-6": bundle(pressure(170, LAST_WEEK)),
+        "p2&code=http://loinc.org|8480-6": bundle(pressure(112, LAST_WEEK, **second)),
+        "p2&code=http://loinc.org|2093-3": bundle(cholesterol(180, **second)),
+        "?patient=": bundle(),
+    }
+    return hospital.ehr.replies
+
+
+class Person(httpx.Client):
+    """A browser without scripts. Like a real one, it sends secure cookies to localhost."""
+
+    def __init__(self, hospital):
+        options = {"follow_redirects": True, "timeout": 60, "trust_env": False}
+        super().__init__(base_url=hospital.url, event_hooks={"response": [self._trust_localhost]}, **options)
+        self.hospital = hospital
+
+    def _trust_localhost(self, _response):
+        for cookie in self.cookies.jar:
+            cookie.secure = False
+
+    def start(self, flow, launch="p1:stroke", **query):
+        given = {"iss": self.hospital.base, "launch": launch} if flow == "/smart" else {}
+        path = "/smart/launch" if flow == "/smart" else "/oidc/login"
+        return self.get(path, params=given | query, follow_redirects=False)
+
+    def callback(self, flow, account, tampering=None, **start):
+        """The address that the provider sends the browser back to."""
+        address = httpx.URL(self.start(flow, **start).headers["location"]).copy_merge_params(tampering or {})
+        while address.host != "localhost":
+            if "/interaction/" in address.path:
+                address = address.copy_add_param("account", account)
+            address = address.join(self.get(address, follow_redirects=False).headers["location"])
+        return address
+
+    def enter(self, flow, account, **options):
+        return self.open(self.callback(flow, account, **options))
+
+    def open(self, address):
+        return Page(self.get(address))
+
+    def submit(self, page, **changes):
+        return Page(self.post(page.path, data=page.fields | changes))
+
+    @property
+    def is_admitted(self):
+        return any(re.match("bedside_(session|launch)", name) for name in self.cookies)
+
+
+@pytest.fixture
+def person(hospital):
+    with Person(hospital) as person:
+        yield person
+
+
+@pytest.fixture
+def tab(browser):
+    with closing(browser.new_context()) as context:
+        yield context.new_page()
+
+
+def audited(hospital, **search):
+    return body(hospital.admin.get("/v1/audit", params=search))["items"]
+
+
+def test_a_clinician_opens_a_cards_link_as_herself(hospital, tab):
+    card = only_card(call(hospital.admin.with_new_key("predict")))
+    link, answer = card["links"][0]["url"], card["uuid"].replace("-", "")
+    tab.goto(link)
+    tab.get_by_role("link", name="Sign in with your hospital account").click()
+    tab.get_by_label("Account").fill("doctor")
+    tab.get_by_role("button").click()
+    expect(tab).to_have_url(link)
+    expect(tab.locator("h1")).to_contain_text(card["summary"].split()[0])
+    expect(tab.get_by_text("Delete this answer")).to_have_count(0)
+    read, made = audited(hospital, subject=answer)
+    assert (read["action"], read["caller_name"]) == ("prediction.read", "Ward Doctor (doctor@example.org)")
+    assert made["detail"] == {"user": "Practitioner/d1"}
+
+
+def test_a_link_opens_that_answer_and_no_more(hospital, person):
+    ehr = hospital.admin.with_new_key("predict")
+    path = httpx.URL(only_card(call(ehr))["links"][0]["url"]).path
+    private = ehr.finish("predictions", model="stroke", patient={"sbp": 150})["id"]
+    token = person.enter("/oidc", "doctor").fields["csrf"]
+    assert person.open(path).status == 200
+    assert path not in person.open("/predictions").links
+    assert person.post(f"{path}/delete", data={"csrf": token}).status_code == 404
+    assert person.open(f"/predictions/{private}").status == 404
+    assert audited(hospital, subject=private)[0]["action"] == "access.refused"
+    assert hospital.admin.with_new_key("predict").get(f"/v1{path}").status_code == 404
+    with Person(hospital) as nurse:
+        nurse.enter("/oidc", "nurse")
+        assert nurse.open(path).status == 404
+
+
+@pytest.mark.parametrize(
+    ("account", "statuses"), [("doctor", [200, 403, 403, 403]), ("analyst", [200, 200, 200, 403])]
+)
+def test_groups_give_roles_and_services(person, account, statuses):
+    assert person.enter("/oidc", account, next="//elsewhere.example").response.url == f"{person.base_url}/"
+    pages = "/services/stroke", "/services/other", "/cohorts", "/admin/keys"
+    assert [person.open(path).status for path in pages] == statuses
+
+
+@pytest.mark.parametrize(
+    ("flow", "account", "tampering", "cause"),
+    [
+        *(
+            (flow, *case)
+            for flow in FLOWS
+            for case in [
+                ("doctor", {"state": "another"}, "not started in this browser"),
+                ("doctor", {"nonce": "another"}, "wrong nonce"),
+                ("doctor", {"code_challenge": "a" * 43}, "refused the sign-in's code"),
+                ("audience", None, "wrong audience"),
+                ("issuer", None, "wrong issuer"),
+                ("expired", None, "id token has expired"),
+                ("unsigned", None, "could not be verified"),
+                ("nobody", None, "did not sign you in"),
+            ]
+        ),
+        ("/oidc", "porter", None, "None of your groups"),
+        ("/oidc", "patient", None, "named no group"),
+        *(
+            ("/smart", account, None, "not name you as a clinician")
+            for account in ("patient", "relative", "porter")
+        ),
+    ],
+)
+def test_refusals_say_what_to_do_and_are_audited(hospital, person, flow, account, tampering, cause):
+    page = person.enter(flow, account, tampering=tampering)
+    assert 400 <= page.status < 500
+    assert re.search(f"{cause}.*(Start again|[Aa]sk |Open it)", page.text)
+    assert not person.is_admitted
+    assert cause in audited(hospital, action="session.refused")[0]["detail"]["cause"]
+
+
+@pytest.mark.parametrize("flow", FLOWS)
+def test_a_code_works_once_and_only_in_the_browser_that_asked(hospital, person, flow):
+    callback = person.callback(flow, "doctor")
+    with Person(hospital) as thief:
+        assert thief.open(callback).status == 400
+        thief.cookies.update(person.cookies)
+        assert person.open(callback).status == 200
+        assert "has been used" in person.open(callback).text
+        assert "has been used" in thief.open(callback).text
+        assert not thief.is_admitted
+    assert callback.params["code"] not in hospital.deployment.log.read_text()
+
+
+def test_an_answer_from_another_issuer_is_refused(person):
+    callback = person.callback("/smart", "doctor").copy_set_param("iss", "https://elsewhere.example")
+    assert "another issuer" in person.open(callback).text
+
+
+def test_an_unlisted_ehr_is_never_called(hospital, person):
+    page = Page(person.start("/smart", iss=f"{hospital.ehr.url}/other"))
+    assert (page.status, "BEDSIDE_SMART_CLIENTS" in page.text) == (403, True)
+    assert not hospital.ehr.requests
+
+
+def test_a_provider_that_is_down_or_hangs(hospital, person, records):
+    callback = person.callback("/smart", "doctor")
+    hospital.provider.set_fault("down")
+    records["smart-configuration"] = Reply(502)
+    pages = [Page(person.start(flow)) for flow in FLOWS]
+    hospital.provider.set_fault("hang")
+    records["smart-configuration"] = hospital.provider.metadata
+    pages.append(person.open(callback))
+    assert all(page.status == 503 and "Try again" in page.text for page in pages)
+    assert "took over" in pages[-1].text
+    assert "key" in pages[0].fields
+
+
+def test_an_admin_ends_a_persons_sessions(hospital, person):
+    person.enter("/oidc", "nurse")
+    launch = person.enter("/smart", "nurse").path
+    with Visitor(Api(hospital.url, hospital.admin.key)) as admin:
+        found = admin.open("/admin/sessions?name=nurse")
+        (end,) = [
+            given["action"] for tag, given in found.elements if given.get("action", "").endswith("/end")
+        ]
+        admin.press(end)
+        assert "Clinic Nurse" not in admin.open("/admin/sessions").text
+    for path in "/", launch:
+        assert "An admin has ended your session" in person.open(path).text
+
+
+def test_two_launches_in_cross_site_frames_never_mix(hospital, tab, records):
+    launch = f"{hospital.url}/smart/launch?iss={hospital.base}&launch="
+    frames = "".join(
+        f'<iframe id={name} height=700 src="{launch}{name}:stroke"></iframe>' for name in ("p1", "p2")
+    )
+    records["/chart"] = Reply(body=frames.encode(), headers=[("Content-Type", "text/html")])
+    tab.goto(f"{hospital.ehr.url}/chart")
+    first, second = tab.frame_locator("#p1"), tab.frame_locator("#p2")
+    for frame in second, first:
+        frame.get_by_label("Account").fill("doctor")
+        frame.get_by_role("button").click()
+        expect(frame.locator("#preview")).to_contain_text("%")
+
+    charts = [
+        (first, "First Sample Born 1963-04-02", "170"),
+        (second, "Second <Sample> Born 1950-11-30", "112"),
+    ]
+    for frame, banner, systolic in charts:
+        expect(frame.locator(".patient-banner")).to_contain_text(banner)
+        expect(frame.get_by_role("textbox", name="Systolic pressure")).to_have_value(systolic)
+        expect(frame.get_by_text(f"From the record: {systolic} mmHg ({LAST_WEEK})")).to_be_visible()
+    expect(first.get_by_text("Not in the record: no result")).to_be_visible()
+    first.get_by_role("textbox", name="Cholesterol").fill("251")
+    for frame, banner, systolic in charts:
+        frame.get_by_role("button", name="Show the answer").click()
+        expect(frame.locator("h1")).to_contain_text("%")
+        expect(frame.locator(".patient-banner")).to_contain_text(banner)
+        expect(frame.locator("main")).to_contain_text(f"{systolic} mmHg")
+
+    made = audited(hospital, action="prediction.create")[:2]
+    stored = [body(hospital.admin.get(f"/v1/predictions/{entry['subject']}")) for entry in made]
+    values = [
+        {each["variable"]: each.get("value") for each in answer["result"]["inputs"]} for answer in stored
+    ]
+    assert [(each["sex"], each["sbp"], each["chol"]) for each in values] == [
+        ("female", 112, 180),
+        ("male", 170, 251),
+    ]
+    assert [answer["reference"] for answer in stored] == ["visit-of-p2", "visit-of-p1"]
+    assert made[0]["detail"] == {"user": "Practitioner/d1"}
+
+
+def test_a_launch_reaches_only_its_own_patient(hospital, person):
+    one, other = (person.enter("/smart", "doctor", launch=f"{name}:stroke") for name in ("p1", "p2"))
+    root, other_root = (page.path.partition("/services")[0] for page in (one, other))
+    answer = person.submit(one)
+    answer_id = answer.path.rpartition("/")[2]
+    for page in (
+        one,
+        answer,
+        person.open(f"{answer.path}/facts"),
+        person.open(f"{root}/services/stroke/facts"),
+    ):
+        assert page.response.headers["content-security-policy"].endswith(
+            f"frame-ancestors {hospital.ehr.url}"
+        )
+        assert all(link.startswith((root, "#")) for link in page.links), page.links
+        assert all(person.open(link).status == 200 for link in page.links if link[0] != "#")
+    for path in (
+        f"/predictions/{answer_id}",
+        f"/predictions/{answer_id}/facts",
+        f"/services/stroke?like={answer_id}",
+    ):
+        assert person.open(other_root + path).status == 404
+    assert person.open(f"{root}/services/unlisted").status == 403
+    assert person.submit(other, csrf=one.fields["csrf"]).status == 403
+    assert person.open("/predictions").path == "/sign-in"
+
+    secret = person.cookies[f"bedside_launch_{root.rpartition('/')[2]}"]
+    borrowed = {"Cookie": f"bedside_launch_{other_root.rpartition('/')[2]}={secret}"}
+    assert person.get(other.path, headers=borrowed).status_code == 401
+    kept = b"".join(file.read_bytes() for file in hospital.deployment.data_dir.glob("*.*"))
+    assert b"Sample" not in kept + hospital.deployment.log.read_bytes()
+
+
+def test_a_launch_asks_for_what_its_services_read(hospital, person):
+    asked = httpx.URL(person.start("/smart").headers["location"]).params
+    assert (asked["aud"], asked["launch"], asked["code_challenge_method"]) == (
+        hospital.base,
+        "p1:stroke",
+        "S256",
+    )
+    resources = {f"patient/{kind}.read" for kind in ("Patient", "Observation", "Condition")}
+    assert set(asked["scope"].split()) == {"launch", "openid", "fhirUser", "profile", *resources}
+    chooser = person.enter("/smart", "doctor", launch="p1")
+    assert [link.rpartition("/")[2] for link in chooser.links if "/services/" in link] == ["stroke", "other"]
+    assert all(
+        "Authorization" in headers
+        for address, headers in hospital.ehr.requests
+        if "patient" in address.lower()
+    )
+
+
+def test_a_failed_search_leaves_a_gap_and_a_refused_value_must_be_dealt_with(person, records):
+    records["Condition?patient=p1"] = Reply(403)
+    records["p1&code=http://loinc.org|8480-6"] = bundle(pressure(320, LAST_WEEK))
+    form = person.enter("/smart", "doctor")
+    assert "could not be fetched, as the server answered 403" in form.text
+    assert not form.fields.get("value:diabetes")
+    assert person.submit(form).status == 422
+
+
+@pytest.mark.parametrize(
+    ("launch", "cause"), [("p3", "has died"), ("p9", "could not be read"), (":", "no patient")]
+)
+def test_a_launch_needs_a_living_patient(person, launch, cause):
+    assert cause in person.enter("/smart", "doctor", launch=launch).text
+    assert not person.is_admitted
+
+
+def test_an_ehr_that_does_not_name_its_issuer_can_still_launch(hospital, person, records):
+    metadata = hospital.provider.metadata
+    records["smart-configuration"] = {
+        name: value for name, value in metadata.items() if name.endswith("_endpoint")
+    }
+    assert person.enter("/smart", "doctor").fields["value:sbp"] == "170"
+
+
+def test_cards_link_to_the_form_only_where_the_ehr_is_registered(hospital):
+    def links(service, server):
+        return only_card(call(hospital.admin, service, fhirServer=server))["links"][1:]
+
+    (link,) = links("stroke", f"{hospital.base}/")
+    assert (link["type"], link["url"], link["appContext"]) == (
+        "smart",
+        f"{hospital.url}/smart/launch",
+        "stroke",
+    )
+    assert links("unlisted", hospital.base) == links("stroke", "https://elsewhere.example/r4") == []
