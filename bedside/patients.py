@@ -23,9 +23,8 @@ from bedside.cells import (
     split_unit,
     tidy,
 )
-from bedside.cohort import Cohort
 from bedside.errors import BadInput, Fault
-from bedside.messages import counted, listing, quote, suggestion
+from bedside.messages import listing, quote, suggestion
 from bedside.names import Names
 from bedside.schema import Schema, Variable
 from bedside.wording import number_text, unit_text
@@ -92,6 +91,8 @@ class VariableCheck:
         if self._is_gap(text):
             return nan
         if self._levels:
+            if (position := self._numbered_level(self._levels, text)) is not None:
+                return position
             if accept_extremes:
                 return nan
             return self._fault(f"has no level {quote(text)}. Use one of {listing(self.variable.levels, 30)}.")
@@ -115,6 +116,16 @@ class VariableCheck:
         if (side == "<" and value > self._range[0]) or (side == ">" and value < self._range[1]):
             return self._fault(f"is {quote(text)}, which is only a bound. Give a number, or leave it blank.")
         return self.read_number(value, accept_extremes)
+
+    def _numbered_level(self, levels: Levels, text: str) -> int | None:
+        """A column of just two amounts is a category, whose cells may still carry their unit."""
+        unit = self.variable.unit
+        side, digits = split_number(text, unit or "%")
+        if side or self.variable.exact or digits == fold(text) or isnan(value := level_number(digits)):
+            return None
+        highest = max(map(level_number, self.variable.levels))
+        is_fraction = fold(text).endswith("%") and not self.variable.in_percent and highest <= 1
+        return levels.find(f"{value / 100 if is_fraction else value:.15g}")
 
     def _is_gap(self, text: str) -> bool:
         folded = fold(text)
@@ -249,54 +260,3 @@ def _labels(variable: Variable) -> list[str]:
     if variable.unit:
         labels += [f"{variable.title} ({unit})" for unit in (variable.unit, unit_text(variable.unit))]
     return labels
-
-
-def translate(cohort: Cohort, schema: Schema) -> Cohort:
-    """A cohort in a model's schema, to validate that model. Absent variables and new levels are unknown."""
-    check = PatientCheck(schema)
-    values = np.full((len(cohort), len(schema.variables)), nan, order="F")
-    for variable, cells in zip(cohort.schema.variables, cohort.values.T, strict=True):
-        if (column := check.column_of(variable.name)) is not None:
-            values[:, column] = _translate_variable(variable, cells, check.variables[column])
-    for name in cohort.schema.ignored:
-        if (column := check.column_of(name)) is not None:
-            values[:, column] = _translate_ignored(name, cohort, check.variables[column])
-    if np.isnan(values).all():
-        raise BadInput(f"This cohort has none of the model's variables: {listing(schema.columns)}.", "cohort")
-    classes = Levels(schema.outcome.classes)
-    places = [classes.find(name) for name in cohort.schema.outcome.classes]
-    if None in places:
-        raise BadInput(
-            f"This cohort's classes are {listing(cohort.schema.outcome.classes)}, but the model's are "
-            f"{listing(schema.outcome.classes)}. Give the outcome the same labels in both.",
-            "cohort",
-        )
-    return Cohort(schema, values, np.array(places)[cohort.outcomes], cohort.positions, cohort.groups)
-
-
-def _translate_ignored(name: str, cohort: Cohort, target: VariableCheck) -> Floats:
-    """Scoring it as unknown would validate other risks than those that the model gives these patients."""
-    if name not in cohort.schema.constants:
-        raise BadInput(
-            f"The model uses {quote(name)}, which was left out of this cohort. "
-            "Upload the cohort again, with a kind for that column in its dictionary.",
-            name,
-        )
-    constant = Variable(name=name, kind="category", levels=(cohort.schema.constants[name],))
-    return _translate_variable(constant, np.zeros(len(cohort)), target)
-
-
-def _translate_variable(source: Variable, cells: Floats, target: VariableCheck) -> Floats:
-    name, unit = source.name, target.variable.unit
-    if source.unit and unit and fold(unit_text(source.unit)) != fold(unit_text(unit)):
-        raise BadInput(f"{quote(name)} is in {source.unit} in this cohort, but the model takes {unit}.", name)
-    distinct, codes, counts = np.unique(cells, return_inverse=True, return_counts=True)
-    read = [
-        target.read(source.levels[int(value)] if source.levels and not isnan(value) else value, True)
-        for value in distinct.tolist()
-    ]
-    faults = [(fault, count) for fault, count in zip(read, counts, strict=True) if isinstance(fault, Fault)]
-    if faults:
-        rows = counted(sum(count for _, count in faults), "row")
-        raise BadInput(f"The model cannot take {rows} of this cohort. In one, {faults[0][0].message}", name)
-    return np.array(read, dtype=np.float64)[codes]

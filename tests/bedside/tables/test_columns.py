@@ -157,6 +157,14 @@ def test_percentages_keep_their_size_beside_bare_numbers_and_fractions(files):
     assert (variable(report, "ef")["unit"], variable(report, "band")["kind"]) == ("%", "category")
 
 
+def test_two_amounts_are_levels_that_a_patient_may_give_with_their_unit(files):
+    cohort, _ = files.read(
+        ward(fio2=["21%", "100%"], share=[0.21, 1], dose=["5 mg", "10 mg"]), dose={"unit": "mg"}
+    )
+    cells = [("fio2", "100%"), ("share", "21%"), ("dose", "5mg")]
+    assert [typed(cohort, *cell) for cell in cells] == ["100", "0.21", "5"]
+
+
 def test_a_model_of_fractions_gets_fractions(files):
     cohort, _ = files.read(ward(ef=[0.2, 0.45, 0.7], spo2=[88, 95, 99], baso=["0.2%", "0.5%", "0.9%"]))
     assert [typed(cohort, *cell) for cell in [("ef", "65%"), ("spo2", "91 %"), ("baso", "0.6%")]] == [
