@@ -64,7 +64,7 @@ def read_cohort(
     reading = CohortReading.of(
         outcome=outcome,
         event=None if event is None else str(event),
-        dictionary=_dictionary(dictionary),
+        dictionary=as_dictionary(dictionary),
         group=group,
         no_group=no_group,
         time=time,
@@ -75,7 +75,7 @@ def read_cohort(
     return load_cohort(source, reading)[0]
 
 
-def _dictionary(given: Mapping[str, Any] | Dictionary | str | PathLike[str] | None) -> Dictionary | None:
+def as_dictionary(given: Mapping[str, Any] | Dictionary | str | PathLike[str] | None) -> Dictionary | None:
     if given is None or isinstance(given, Dictionary):
         return given
     if isinstance(given, Mapping):

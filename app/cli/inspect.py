@@ -31,12 +31,15 @@ def inspect(
     from app.cli.cohort_output import print_report
     from app.cli.files import write_file
     from app.cli.terminal import notice
+    from bedside.reading import as_dictionary
     from bedside.tables.dictionaries import draft_dictionary
 
     report = bedside.read_cohort(cohort, outcome, **vars(reading)).report
     assert report
     if write_dictionary:
-        draft = draft_dictionary(report).model_dump_json(indent=2, exclude_defaults=True)
+        draft = draft_dictionary(report, as_dictionary(reading.dictionary)).model_dump_json(
+            indent=2, exclude_defaults=True
+        )
         write_file(write_dictionary, f"{draft}\n".encode(), overwrite=False)
         notice(f"Wrote {write_dictionary}. Correct it, then pass it as --dictionary.")
     print_report(report, output)

@@ -275,7 +275,8 @@ def _read_regular(
             ).get_columns()
         except pl.exceptions.PolarsError:
             continue
-        if typed and _lost_zeros(columns, data, start.offset, separator):
+        # A patient file's columns of codes are known beforehand, and kept as text.
+        if typed and not wanted.keeps_rows and _lost_zeros(columns, data, start.offset, separator):
             continue
         full = _full_rows(columns, data, start.offset, separator, bool(marks), wanted.keeps_rows)
         if full is None or (
@@ -297,13 +298,14 @@ def _lost_zeros(columns: list[pl.Series], data: bytes, offset: int, separator: s
         padded += int(
             np.count_nonzero(starts & (part[1:-1] == ord("0")) & (part[2:] - np.uint8(ord("0")) < 10))
         )
-    pattern = rf'(?:^|[\n"\x{ord(separator):02x}])0[0-9]'
     texts = [cells for cells in columns if cells.dtype == pl.String]
-    # A column of padded ids usually accounts for them all, and then no other needs searching.
-    texts.sort(key=lambda cells: not cells.head(_SAMPLE_ROWS).str.contains(pattern).any())
-    while padded > 0 and texts:
-        padded -= int(texts.pop(0).str.count_matches(pattern).sum())
-    return padded > 0
+    # Padded ids usually account for them all, which spares the slower search within cells.
+    if padded:
+        padded -= sum(
+            int(cells.filter(cells.str.starts_with("0")).str.contains("^0[0-9]").sum()) for cells in texts
+        )
+    within = rf'[\n"\x{ord(separator):02x}]0[0-9]'
+    return padded > 0 and padded > sum(int(cells.str.count_matches(within).sum()) for cells in texts)
 
 
 def _may_join_rows(columns: list[pl.Series], separator: str) -> bool:
