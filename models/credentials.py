@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 from sqlalchemy import Connection, bindparam, func, select
 from sqlalchemy.exc import IntegrityError
 
-from models.database import Database, Write
+from models.database import Database, Write, write
 from models.errors import NotFound
 from models.ids import new_id
 from models.pages import Page, Paging, read_page
@@ -50,8 +50,8 @@ class Credentials:
     def add(self, credential: Credential, *before: Write) -> None:
         """`before` commits with it, and may add its principal."""
         row = {column.name: getattr(credential, column.name) for column in credentials.columns}
-        with self._database.transaction(*before, (credentials, row)):
-            pass
+        with self._database.transaction() as connection:
+            write(connection, *before, (credentials, row))
 
     def find(self, kind: CredentialKind, digest: str) -> Credential | None:
         rows = self._database.read(_BY_DIGEST, digest=digest)

@@ -111,6 +111,8 @@ def canonical(unit: str) -> str:
     unit = _SUPERSCRIPTS.sub(lambda digits: "^" + normalize("NFKC", digits[0]), unit)
     unit = _POWER_OF_TEN.sub(r"10*\1", _ANNOTATION.sub("", unit))
     unit = re.sub(r"\[[Ii]U\]", "U", re.sub("[µμ]", "u", unit)).replace("10^", "10*").replace("^", "")
+    if molar := re.fullmatch("([munp])M", unit):
+        return f"{molar[1]}mol/L"
     if unit.lower() not in _CODES:
         unit = "/".join(_PARTS.get(part.lower(), part) for part in map(str.strip, unit.split("/"))) or "1"
     return _CODES.get(unit.lower(), unit)

@@ -19,7 +19,7 @@ _OVER = {"inactive", "remission", "resolved"}
 def diagnoses(conditions: Sequence[Entry], as_of: AsOf) -> list[Item]:
     """Without those that are void, or that began after the time of reading."""
     return [
-        Item.of(entry, entry.resource, "code")
+        Item(entry, entry.resource, "code")
         for entry in conditions
         if not _status(entry.resource, "verificationStatus") & _VOID
         and not as_of.is_before(_start(entry.resource))

@@ -1,7 +1,7 @@
 """What lists of conditions and of medications share: their codes, and when they show an absence."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from functools import cached_property
 
 from app.ehr.reading.bundles import Entry
 from app.ehr.reading.elements import Element, child, children, codes, is_masked, text, words
@@ -13,27 +13,33 @@ from bedside.fhir.codes import system_of
 _STAND_INS = ("data-absent-reason", "NullFlavor", "2.16.840.1.113883.5.1008")
 
 
-class Item(NamedTuple):
-    """An entry of a list, with what it is an entry for."""
+class Item:
+    """An entry of a list. The `field` of `holder` says what it is an entry for."""
 
-    entry: Entry
-    codes: list[str]
-    name: str
-    # The record does not show what it is, so it could be anything.
-    is_hidden: bool
+    def __init__(self, entry: Entry, holder: Element, field: str) -> None:
+        self.entry, self._holder, self._field = entry, holder, field
+        given = codes(holder, field)
+        self.codes = [code for code in given if not system_of(code).endswith(_STAND_INS)]
+        self._stand_ins = [code for code in given if code not in self.codes]
 
-    @classmethod
-    def of(cls, entry: Entry, holder: Element, field: str) -> Self:
-        concept, given = child(holder, field), codes(holder, field)
-        real = [code for code in given if not system_of(code).endswith(_STAND_INS)]
-        name = tidy(text(concept, "text") or next(iter(words(holder, field, "display") or real), ""))
-        reasons = [code.rpartition("|")[2] for code in given if code not in real]
-        for part in concept, *children(concept, "coding"):
-            reasons += [text(extension, "valueCode") for extension in children(part, "extension")]
-        is_withheld = is_masked(entry.resource) or "masked" in reasons or "MSK" in reasons
+    @property
+    def name(self) -> str:
+        written = text(child(self._holder, self._field), "text")
         # A stand-in's display, such as "Unknown", names nothing.
-        is_nameless = not real and not (text(concept, "text") if given else name)
-        return cls(entry, real, name, is_withheld or is_nameless)
+        displays = [] if self._stand_ins else words(self._holder, self._field, "display")
+        return tidy(next(filter(None, (written, *displays, *self.codes)), ""))
+
+    @cached_property
+    def is_hidden(self) -> bool:
+        """The record does not show what it is, so it could be anything."""
+        concept = child(self._holder, self._field)
+        parts = [concept] if self.codes else [concept, *children(concept, "coding")]
+        extensions = [each for part in parts for each in children(part, "extension")]
+        reasons = [code.rpartition("|")[2] for code in self._stand_ins] + [
+            text(each, "valueCode") for each in extensions
+        ]
+        is_withheld = "masked" in reasons or "MSK" in reasons or is_masked(self.entry.resource)
+        return is_withheld or not (self.codes or self.name)
 
     def matches(self, bound: Bound) -> bool:
         return any(code in bound.codes for code in self.codes)
@@ -55,4 +61,4 @@ def absence(bound: Bound, items: Sequence[Item], doubt: str | None) -> Finding:
 
 def unchecked(bound: Bound, items: Sequence[Item]) -> Iterator[str]:
     """The names of the items that only a person can tell from this variable's."""
-    return (item.name for item in items if not (item.is_hidden or item.can_match(bound)))
+    return (item.name for item in items if not (item.can_match(bound) or item.is_hidden))

@@ -34,12 +34,10 @@ def find_medication(bound: Bound, items: Sequence[Item], as_of: AsOf) -> Finding
 def _item(entry: Entry, products: dict[str, Element]) -> Item:
     address = text(child(entry.resource, "medicationReference"), "reference")
     if not address:
-        return Item.of(entry, entry.resource, "medicationCodeableConcept")
+        return Item(entry, entry.resource, "medicationCodeableConcept")
     contained = {f"#{text(each, 'id')}": each for each in children(entry.resource, "contained")}
     relative = "/".join(address.split("/")[-2:])
-    return Item.of(
-        entry, contained.get(address) or products.get(address) or products.get(relative, {}), "code"
-    )
+    return Item(entry, contained.get(address) or products.get(address) or products.get(relative, {}), "code")
 
 
 def _may_be_current(resource: Element, as_of: AsOf) -> bool:

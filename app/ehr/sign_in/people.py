@@ -16,13 +16,19 @@ class SingleSignOn:
     def __init__(self, settings: EhrSettings, web: Web) -> None:
         self._settings, self._web = settings, web
 
-    async def begin(self, attempt: Attempt, callback: str) -> str:
+    async def begin(self, attempt: Attempt, callback: str, afresh: bool) -> str:
+        """`afresh` asks for a password even if the provider remembers someone."""
         provider = await self._provider()
         # Some providers send groups only for this scope, and others refuse a scope that they do not know.
         scopes = self._settings.oidc_scopes or [
             name for name in ("profile", "email", "groups") if provider.offers(name)
         ]
-        return await provider.address(attempt, callback, list(dict.fromkeys(["openid", *scopes])))
+        return await provider.address(
+            attempt,
+            callback,
+            list(dict.fromkeys(["openid", *scopes])),
+            **({"prompt": "login"} if afresh else {}),
+        )
 
     async def finish(
         self, attempt: Attempt, callback: str, answer: Mapping[str, str]

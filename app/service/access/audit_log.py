@@ -18,6 +18,8 @@ from models.store import Store
 
 # Of refusals that are alike, so many are listed in so long. The rest are counted in the next that is.
 _MOST_ALIKE, _ALIKE_SECONDS = 10, 600
+# Going round every route makes many kinds, so a caller has a limit over all of them too.
+_MOST_IN_ALL = 500
 
 
 def entry(caller: Caller, action: str, subject: str | None = None, **detail: Any) -> Insert:
@@ -65,8 +67,8 @@ class AuditLog:
         """
         caller = caller or STRANGER
         kind = caller.id, action, route, cause
-        number = next(self._refusals.setdefault(kind, count(1)))
-        if number > _MOST_ALIKE:
+        number = self._count(kind)
+        if number > _MOST_ALIKE or self._count((caller.id, action)) > _MOST_IN_ALL:
             self._unlisted[kind] += 1
             return
         detail: dict[str, object] = {"route": route, "cause": cause, "address": address}
@@ -88,3 +90,6 @@ class AuditLog:
         caller.require(Role.ADMIN)
         self.record(caller, "audit.export")
         return every_page(lambda paging: self._store.audit.page(paging, search))
+
+    def _count(self, kind: tuple[str, ...]) -> int:
+        return next(self._refusals.setdefault(kind, count(1)))

@@ -28,6 +28,8 @@ visitors = APIRouter()
 members = page_router(Role.PREDICT, keeps_stale_forms=True)
 
 _PROVIDER = "/oidc"
+# Set by signing out. On a shared computer, the provider would let the next person in as the last.
+_LEFT = "bedside_signed_out"
 
 
 @visitors.get("/sign-in")
@@ -71,7 +73,9 @@ async def sign_in_with_link(request: Request, token: str, next: str = "/") -> Re
 async def go_to_provider(request: Request, next: str = "/") -> Response:
     call, attempt = visit(request), Attempt(target=local_path(next))
     try:
-        response = go_to(await Trust.of(call).single_sign_on().begin(attempt, _callback(call)))
+        response = go_to(
+            await Trust.of(call).single_sign_on().begin(attempt, _callback(call), _LEFT in call.cookies)
+        )
     except SignInRefused as refusal:
         return await _turn_away(call, next, refusal, refusal.status)
     keep(call, response, attempt, _PROVIDER)
@@ -91,6 +95,7 @@ async def return_from_provider(request: Request) -> Response:
         response = _enter(
             call, await to_thread.run_sync(call.bedside.access.sign_in_person, who, caller), next
         )
+        response.delete_cookie(_LEFT, _PROVIDER)
     except SignInRefused as refusal:
         response = await _turn_away(call, next, refusal, refusal.status)
     forget(call, response, _PROVIDER)
@@ -105,6 +110,7 @@ def sign_out(call: Call, form: Posted) -> Response:
     call.bedside.access.sign_out(call.cookies[SESSION], call.caller)
     response = go_to("/sign-in")
     response.delete_cookie(SESSION)
+    set_cookie(call, response, _LEFT, "1", _PROVIDER)
     return response
 
 

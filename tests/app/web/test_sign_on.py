@@ -240,6 +240,16 @@ def test_a_code_works_once_and_only_in_the_browser_that_asked(hospital, person, 
     assert callback.params["code"] not in hospital.deployment.log.read_text()
 
 
+def test_after_signing_out_the_provider_asks_who_is_there(person):
+    def is_asked():
+        return "/interaction/" in person.get("/oidc/login").url.path
+
+    token = person.enter("/oidc", "doctor").fields["csrf"]
+    assert not is_asked()
+    person.post("/sign-out", data={"csrf": token})
+    assert is_asked()
+
+
 def test_an_answer_from_another_issuer_is_refused(person):
     callback = person.callback("/smart", "doctor").copy_set_param("iss", "https://elsewhere.example")
     assert "another issuer" in person.open(callback).text

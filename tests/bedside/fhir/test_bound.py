@@ -15,7 +15,8 @@ from bedside.fhir.bound import (
     with_look_backs_of,
 )
 from bedside.schema import Variable
-from models.services import StoredService
+from models.listing import Listing
+from models.services import ServiceVersion
 from tests.app.ehr.resources import CHOLESTEROL, LOINC, SCHEMA, category, number, schema_of
 
 CODE = ["http://example.org|a"]
@@ -142,7 +143,15 @@ def test_names_codes_and_ids_stay_text_in_a_query():
 
 
 def test_the_set_up_sheet():
-    service = StoredService("icu-30", "m", "c", 3, 0, {"warn_above": 0.5})
+    service = ServiceVersion(
+        name="icu-30",
+        model="m",
+        cohort="c",
+        version=3,
+        listing=Listing(warn_above=0.5),
+        published_at=0,
+        published_by=None,
+    )
     sheet = set_up_sheet(service, SCHEMA, "https://cds.example")
     assert sheet.hook_url == "https://cds.example/cds-services/icu-30"
     assert (sheet.silent_below, sheet.warn_above) == (None, 0.5)
