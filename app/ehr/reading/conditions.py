@@ -28,19 +28,19 @@ def diagnoses(conditions: Sequence[Entry], as_of: AsOf) -> list[Item]:
 
 def find_condition(bound: Bound, items: Sequence[Item], as_of: AsOf) -> Finding | None:
     """None if it is not on the list."""
-    doubt = None
+    unsure = None
     for entry in (item.entry for item in items if item.matches(bound)):
         condition = entry.resource
         counts = _counts(bound.binding, condition, as_of)
         if isinstance(counts, str):
-            doubt = Unknown(counts, entry)
+            unsure = Unknown(counts, entry)
         elif not counts:
             continue
         elif _status(condition, "verificationStatus") & _IN_DOUBT or condition.get("modifierExtension"):
-            doubt = Unknown("the diagnosis is not confirmed", entry)
+            unsure = Unknown("the diagnosis is not confirmed", entry)
         else:
             return Found(bound.levels["present"], entry, as_of.day_of(_start(condition)))
-    return doubt
+    return unsure
 
 
 def _counts(binding: FhirBinding, condition: Element, as_of: AsOf) -> bool | str:

@@ -84,7 +84,7 @@ class Completeness:
         """Why there may be more resources of these kinds than were supplied."""
         return next((gap for each in self.coverages for gap in each.gaps(kinds, self.excused)), None)
 
-    def doubt(self, kinds: Collection[str], counts_ended: bool = False) -> str | None:
+    def why_not_whole(self, kinds: Collection[str], counts_ended: bool = False) -> str | None:
         """Why something that is not listed may still be there. None if absence has been shown."""
         noun = "conditions" if kinds == CONDITIONS else "medications"
         filters = [each.filters for each in self.coverages if each.lists(kinds)]

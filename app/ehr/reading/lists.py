@@ -48,10 +48,10 @@ class Item:
         return any(system_of(code) in bound.codes.systems for code in self.codes)
 
 
-def absence(bound: Bound, items: Sequence[Item], doubt: str | None) -> Finding:
-    """For a variable that no item is a case of. `doubt` is why the list may not be whole."""
-    if doubt:
-        return Unknown(doubt)
+def absence(bound: Bound, items: Sequence[Item], why_not_whole: str | None) -> Finding:
+    """For a variable that no item is a case of."""
+    if why_not_whole:
+        return Unknown(why_not_whole)
     if any(item.is_hidden for item in items):
         return Unknown("not found, but the record hides what one of its entries is")
     if items and not any(item.can_match(bound) for item in items):

@@ -22,13 +22,13 @@ def current_medications(entries: Sequence[Entry], products: Sequence[Entry], as_
 
 def find_medication(bound: Bound, items: Sequence[Item], as_of: AsOf) -> Finding | None:
     """None if it is not on the list."""
-    doubt = None
+    unsure = None
     for entry in (item.entry for item in items if item.matches(bound)):
         resource = entry.resource
         if resource.get("status") in ("active", *_ENDED) and not resource.get("modifierExtension"):
             return Found(bound.levels["present"], entry, as_of.day_of(_start(resource)))
-        doubt = Unknown("the medication is on hold, or its status is not known", entry)
-    return doubt
+        unsure = Unknown("the medication is on hold, or its status is not known", entry)
+    return unsure
 
 
 def _item(entry: Entry, products: dict[str, Element]) -> Item:

@@ -132,5 +132,5 @@ class Resources:
             return read_demographic(bound, self._patient, self._as_of)
         find, kinds = (find_condition, CONDITIONS) if binding.condition else (find_medication, MEDICATIONS)
         return find(bound, items, self._as_of) or absence(
-            bound, items, completeness.doubt(kinds, bound.counts_ended)
+            bound, items, completeness.why_not_whole(kinds, bound.counts_ended)
         )

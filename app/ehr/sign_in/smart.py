@@ -146,12 +146,10 @@ class Smart:
         except BadInput as error:
             raise SignInRefused("The EHR's record cannot be used.", str(error), 502, caller) from None
         if record.subject.patient is None:
-            remedy = (
-                f"{searches[0].obstacle.capitalize()}. {_OPEN_AGAIN}"
-                if searches[0] in failed
-                else _OPEN_AGAIN
+            why = searches[0].obstacle if searches[0] in failed else "it sent no Patient"
+            raise SignInRefused(
+                f"The patient could not be read from the EHR: {why}.", _OPEN_AGAIN, 502, caller
             )
-            raise SignInRefused("The patient could not be read from the EHR.", remedy, 502, caller)
         if record.has_died or record.is_replaced:
             reason = REPLACED if record.is_replaced else "The record says that the patient has died."
             raise SignInRefused("This record cannot be given a risk.", reason, 422, caller)
