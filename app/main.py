@@ -7,7 +7,18 @@ from anyio import to_thread
 from fastapi import FastAPI
 
 from app import VERSION, ehr, problems, web
-from app.api import audit, batches, cohorts, evaluations, health, keys, models, predictions, services
+from app.api import (
+    audit,
+    batches,
+    cohorts,
+    evaluations,
+    health,
+    keys,
+    models,
+    monitoring,
+    predictions,
+    services,
+)
 from app.api.openapi import DESCRIPTION, document_keys_and_problems
 from app.observer import Observer
 from app.service.bedside import Bedside
@@ -19,6 +30,8 @@ _ROUTERS = (
     models.router,
     services.publishing,
     services.reading,
+    monitoring.recording,
+    monitoring.watching,
     batches.router,
     evaluations.router,
     keys.router,

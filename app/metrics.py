@@ -1,4 +1,4 @@
-"""Prometheus metrics. Labels are route templates and statuses, never anything that a user sent."""
+"""Prometheus metrics. Labels are routes, statuses and services' names, never anything of a patient."""
 
 import os
 import time
@@ -9,6 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
+from app.service.access.callers import Caller
 from models.job import QUEUES
 from models.store import Store
 
@@ -20,9 +21,10 @@ REQUESTS = Histogram(
 )
 
 
-def exposition(store: Store) -> bytes:
+def exposition(store: Store, caller: Caller) -> bytes:
     registry = CollectorRegistry()
     registry.register(_Jobs(store))
+    registry.register(_Alarms(store, caller))
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     else:
@@ -50,3 +52,21 @@ class _Jobs(Collector):
         yield GaugeMetricFamily(
             "bedside_jobs_running", "Jobs that a runner holds.", self._claims.count_running()
         )
+
+
+class _Alarms(Collector):
+    """Of the services that the key may use."""
+
+    def __init__(self, store: Store, caller: Caller) -> None:
+        self._monitors, self._caller = store.monitors, caller
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        alarms = GaugeMetricFamily(
+            "bedside_service_alarms", "A service's monitoring alarms that stand.", labels=["service", "kind"]
+        )
+        for service in self._monitors.monitored():
+            if self._caller.may_use(service.name):
+                kinds = [alarm["kind"] for alarm in service.standing["alarms"]] if service.standing else []
+                for kind in ("calibration", "inputs"):
+                    alarms.add_metric([service.name, kind], kinds.count(kind))
+        yield alarms

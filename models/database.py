@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from sqlalchemy import Connection, Executable, RowMapping, Table, event, exc, make_url
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import ExceptionContext
 
 from models.errors import is_disk_full
@@ -64,6 +65,10 @@ class Database:
     def read(self, query: Executable, **parameters: Any) -> Sequence[RowMapping]:
         with self.connect() as connection:
             return connection.execute(query, parameters).mappings().all()
+
+    def upsert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
+        """An insert that can say what to do on a conflict."""
+        return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
     def statement(self) -> AbstractContextManager[Connection]:
         """For a write that is one statement, and so needs no transaction around it."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sqlalchemy import func, select
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import IntegrityError
 
 from models.database import Database, Write
@@ -45,7 +44,7 @@ class Services:
     def publish(self, draft: ServiceVersion, *also: Write) -> ServiceVersion:
         """Add the draft as its name's next version, and make that the current one."""
         latest = select(func.max(service_versions.c.version)).where(service_versions.c.name == draft.name)
-        insert = (sqlite if self._database.is_sqlite else postgresql).insert(services)
+        insert = self._database.upsert(services)
         try:
             with self._database.transaction(*also) as connection:
                 added = replace(draft, version=(connection.scalar(latest) or 0) + 1)
@@ -70,7 +69,16 @@ class Services:
     def versions(self, name: str) -> list[ServiceVersion]:
         """Newest first."""
         query = select(service_versions).where(service_versions.c.name == name)
-        return self._read(query.order_by(service_versions.c.published_at.desc()))
+        return self._read(query.order_by(service_versions.c.version.desc()))
+
+    def history(self, name: str, paging: Paging) -> Page[ServiceVersion]:
+        query: Any = select(service_versions).where(service_versions.c.name == name)
+        return read_page(self._database, query, service_versions.c.version, paging, ServiceVersion)
+
+    def namesake(self, name: str) -> str | None:
+        """A published name that differs from this one only in case."""
+        alike = func.lower(services.c.name) == name.lower(), services.c.name != name
+        return next((row["name"] for row in self._database.read(select(services.c.name).where(*alike))), None)
 
     def of_model(self, model_id: str) -> list[ServiceVersion]:
         return self._read(_CURRENT.where(services.c.model == model_id).order_by(services.c.name))

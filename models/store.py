@@ -11,6 +11,8 @@ from models.evaluations import ExternalValidations
 from models.fitted_models import FittedModels
 from models.group_commit import GroupCommit
 from models.jobs import Jobs
+from models.monitors import Monitors
+from models.outcomes import Outcomes
 from models.postgres import STATEMENT_SECONDS
 from models.predictions import Predictions
 from models.principals import Principals
@@ -28,6 +30,8 @@ class Store:
         self.jobs = Jobs(self.database)
         self.credentials = Credentials(self.database)
         self.models = FittedModels(self.database)
+        self.monitors = Monitors(self.database)
+        self.outcomes = Outcomes(self.database)
         self.predictions = Predictions(self.database)
         self.validations = ExternalValidations(self.database)
         self.services = Services(self.database)

@@ -15,12 +15,13 @@ from app.auth import Call
 from app.service.access.callers import Role
 from app.service.uploads import saved
 from bedside.dictionary import Dictionary
+from bedside.errors import BadInput, Fault
 from bedside.tables.dictionaries import read_dictionary
 from bedside.tables.options import reading_options
 from bedside.tables.reading import CohortReading
 from bedside.tables.report import CohortReport
 from models.cohorts import CohortSummary
-from models.texts import Line
+from models.texts import Line, Name
 
 router = keyed_router("/v1/cohorts", "Cohorts", Role.MODEL)
 
@@ -55,9 +56,14 @@ class CohortRecord(CohortHeading, CohortReport):
 async def upload_cohort(
     call: Call,
     response: Response,
-    file: UploadFile,
-    outcome: Annotated[str, Form(description="The column to predict.")],
-    name: Annotated[Line, Form()] = "cohort",
+    file: UploadFile | None = None,
+    outcome: Annotated[Text, Form(description="The column to predict.")] = None,
+    service: Annotated[
+        Name | None, Form(description="In place of all but `name`, for an admin: this service's outcomes.")
+    ] = None,
+    since: Annotated[Text, Form(description="With `service`: only patients asked about after this.")] = None,
+    until: Annotated[Text, Form(description="With `service`: only patients asked about by this.")] = None,
+    name: Annotated[Line | None, Form()] = None,
     event: Annotated[str | None, Form(description="The class whose risk is reported.")] = None,
     dictionary: Annotated[UploadFile | str | None, File(description="JSON, as a file or as text.")] = None,
     group: Annotated[Text, Form(description="A column whose rows stay together in a fold.")] = None,
@@ -74,6 +80,14 @@ async def upload_cohort(
     idempotency_key: IdempotencyKey = None,
 ) -> CohortRecord:
     """Store a table of past patients, and report how it was read."""
+    if service:
+        if file or outcome:
+            raise BadInput("Give a service, or a file and its outcome, not both.", "service")
+        summary = await call.bedside.mending.cohort(service, call.caller, name, since, until, idempotency_key)
+        return await _created(call, response, summary)
+    if not (file and outcome):
+        lacking = [field for field, given in (("file", file), ("outcome", outcome)) if not given]
+        raise BadInput.of([Fault(field, f"{field}: this is required.") for field in lacking])
     text = (
         dictionary if dictionary is None or isinstance(dictionary, str) else await call.read_part(dictionary)
     )
@@ -89,7 +103,9 @@ async def upload_cohort(
         options=reading_options(sheet, separator, encoding, header_row),
     )
     async with saved(file.file) as path:
-        summary = await call.bedside.cohorts.upload(path, name, reading, call.caller, idempotency_key)
+        summary = await call.bedside.cohorts.upload(
+            path, name or "cohort", reading, call.caller, idempotency_key
+        )
     return await _created(call, response, summary)
 
 

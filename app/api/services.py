@@ -5,6 +5,7 @@ from typing import Annotated
 
 from anyio import to_thread
 from fastapi import Body
+from pydantic import Field
 
 from app.api.pages import Listed, Paged, listed
 from app.api.records import moment
@@ -13,7 +14,7 @@ from app.auth import Call
 from app.service.access.callers import Role
 from app.service.publishing.services import PublishRequest
 from app.service.resolver import ResolvedModel
-from bedside.schema import Outcome, Variable
+from bedside.schema import AnyOutcome, Variable
 from models.listing import Listing
 from models.services import ServiceVersion
 
@@ -29,17 +30,33 @@ class Service(Listing):
     published_at: datetime
 
 
+class Published(Service):
+    warnings: list[str] = Field(default_factory=list)
+
+
+class Version(Service):
+    published_by: str | None
+    """The publisher's name. A `predict` key is not told."""
+    restores: int | None
+    """The version that this one went back to."""
+
+
 class ServiceWithInputs(Service):
-    outcome: Outcome
+    outcome: AnyOutcome
     variables: tuple[Variable, ...]
 
 
 @publishing.put("/{name}", response_model_exclude_defaults=True)
 def publish(
     call: Call, name: str, request: Annotated[PublishRequest, Body(examples=[{"model": EXAMPLE_ID}])]
-) -> Service:
-    """Give a model a stable name. The first time, it also gets a cross-validation in the background."""
-    return _shown(call.bedside.services.publish(name, request, call.caller))
+) -> Published:
+    """Give a model a stable name, or go back to one of the name's versions.
+
+    The first time, a model gets a cross-validation in the background. A 409 lists what must be confirmed.
+    """
+    services = call.bedside.services
+    service = services.publish(name, request, call.caller)
+    return Published(**dict(_shown(service)), warnings=services.warnings(service.model))
 
 
 @publishing.delete("/{name}", status_code=204)
@@ -59,7 +76,21 @@ async def read_service(call: Call, name: Id) -> ServiceWithInputs:
     """A service, with the variables, levels and units that it takes."""
     service = await to_thread.run_sync(call.bedside.services.read, name, call.caller)
     schema = await call.bedside.resolver.schema(ResolvedModel(service.model, service.cohort, service))
-    return ServiceWithInputs(**dict(_shown(service)), outcome=schema.outcome, variables=schema.variables)
+    variables = (
+        schema.variables if call.caller.has(Role.MODEL) else tuple(map(Variable.shown, schema.variables))
+    )
+    return ServiceWithInputs(**dict(_shown(service)), outcome=schema.outcome, variables=variables)
+
+
+@reading.get("/{name}/versions")
+def list_versions(call: Call, name: Id, paging: Paged) -> Listed[Version]:
+    """Every version that the name has had, with what was said of it. Withdrawing a name keeps them."""
+
+    def shown(version: ServiceVersion) -> Version:
+        by = version.published_by if call.caller.has(Role.MODEL) else None
+        return Version(**dict(_shown(version)), published_by=by, restores=version.restores)
+
+    return listed(call, call.bedside.services.versions(name, paging, call.caller), shown)
 
 
 def _shown(service: ServiceVersion) -> Service:

@@ -18,6 +18,9 @@ from app.service.context import Context
 from app.service.evaluations import Evaluations
 from app.service.fact_sheets import FactSheets
 from app.service.models import Models
+from app.service.monitoring.mending import Mending
+from app.service.monitoring.monitor import Monitoring
+from app.service.monitoring.outcomes import Outcomes
 from app.service.predictions import Predictions
 from app.service.publishing.services import Services
 from app.service.records import Records
@@ -59,6 +62,9 @@ class Bedside:
         self.batches = Batches(context)
         self.evaluations = Evaluations(context)
         self.services = Services(context, self.models, self.evaluations)
+        self.outcomes = Outcomes(context)
+        self.monitoring = Monitoring(context)
+        self.mending = Mending(context, self.cohorts)
         self.facts = FactSheets(context)
         pollable: list[Records[Any]] = [self.models, self.predictions, self.batches, self.evaluations]
         self.records = {each.kind: each for each in pollable}
@@ -86,6 +92,7 @@ class Bedside:
         with self._lifecycle:
             self._closed = True
         self._sweeper.stop()
+        self.monitoring.close()
         self._forgetting.stop()
         self.predictions.close()
         self._executor.close()

@@ -45,7 +45,7 @@ def upgrade() -> None:
         sa.Column("changes", sa.BigInteger(), nullable=False),
         sa.Column("claim", sa.Text()),
         sa.Column("lease_until", sa.Double()),
-        sa.Column("alarms", sa.Text()),
+        sa.Column("standing", sa.Text()),
         sa.Column("report", sa.Text()),
         sa.Column("state", sa.LargeBinary()),
     )

@@ -67,7 +67,7 @@ monitors = Table(
     # One process at a time does a service's monitoring.
     Column("claim", Text),
     Column("lease_until", Double),
-    Column("alarms", Json),
+    Column("standing", Json),
     Column("report", Json),
     Column("state", LargeBinary),
 )

@@ -1,8 +1,11 @@
-"""Publishing models under stable names."""
+"""Publishing models under stable names, and going back to earlier versions."""
 
+import logging
 import re
+from collections.abc import Iterable
+from typing import Self
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
@@ -10,19 +13,46 @@ from app.service.context import Context, UseCases
 from app.service.evaluations import Evaluations
 from app.service.models import Models
 from app.service.ttl_cache import outlast_caches
-from bedside.errors import BadInput
-from models.errors import NotFound
+from bedside import replacing
+from bedside.errors import BadInput, Fault
+from bedside.monitoring.episodes import DAY, horizon_seconds
+from bedside.schema import Outcome
+from models.errors import Conflict, NotFound
+from models.fitted_models import FittedModel
 from models.ids import ID_PATTERN
 from models.listing import Listing
 from models.pages import Page, Paging
 from models.services import ServiceVersion
+from models.store import Store
 from models.texts import NAME_PATTERN, Name
+from worker.logs import fields
+from worker.settings import Settings
+
+log = logging.getLogger("bedside.monitoring")
+
+_NOT_SAID = {"model", "version", "confirm"}
+# A 409 about a model with thousands of variables must still be readable.
+_MOST_IN_DETAIL = 50
 
 
 class PublishRequest(Listing):
     """A field that is left out keeps the value that the service has."""
 
-    model: Name
+    model: Name | None = None
+    version: int | None = Field(default=None, ge=1, lt=2**31)
+    """In place of all else: go back to this version's model, statements and thresholds."""
+    confirm: bool = False
+    """Publish despite what a 409 listed."""
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if self.version is not None and (extra := sorted(self.model_fields_set - {"version", "confirm"})):
+            raise ValueError(f"a version is gone back to as it was, so leave out {', '.join(extra)}")
+        return self
+
+
+class Unconfirmed(Conflict):
+    """The model means something other than callers expect. Its faults list the changes."""
 
 
 class Services(UseCases):
@@ -31,34 +61,67 @@ class Services(UseCases):
         self._models, self._evaluations = models, evaluations
 
     def publish(self, name: str, request: PublishRequest, caller: Caller) -> ServiceVersion:
+        """Whatever changes makes a new version."""
         caller.require(Role.MODEL)
         if not re.fullmatch(NAME_PATTERN, name) or re.fullmatch(ID_PATTERN, name):
             message = (
                 "A name has up to 64 letters, digits, dots, dashes or underscores, and is not like an id."
             )
             raise BadInput(message, "name")
-        model = self._store.models.get(self._models.find_done(self._models.id_of(request.model), caller).id)
-        earlier = self._store.services.find(name)
-        listing = _merge(earlier.listing if earlier else Listing(), request)
+        if not caller.may_use(name):
+            raise caller.outside_services()
+        live = self._store.services.find(name)
+        if not live and (taken := self._store.services.namesake(name)):
+            message = f"There is already a service {taken}. Names must differ in more than case."
+            raise Conflict(message, [Fault("name", message)])
+        if request.version is None:
+            model, listing = self._asked(request, live, caller)
+        else:
+            model, listing = self._past(name, request.version, live)
         # First, so that no crash can leave a model published with no validation to come.
         self._evaluations.validate_once(model, caller)
-        if earlier and (earlier.model, earlier.listing) == (model.id, listing):
-            return earlier
+        if live and (live.model, live.listing) == (model.id, listing):
+            return live
         draft = ServiceVersion(
-            name=name, model=model.id, cohort=model.cohort, listing=listing, published_by=caller.name
+            name=name,
+            model=model.id,
+            cohort=model.cohort,
+            listing=listing,
+            published_by=caller.name,
+            restores=request.version,
         )
+        detail = request.model_dump(include={"version", "confirm"}, exclude_defaults=True)
         published = self._store.services.publish(
-            draft, entry(caller, "service.publish", name, model=model.id)
+            draft, entry(caller, "service.publish", name, model=model.id, **detail)
         )
+        if self.warnings(model.id):
+            log.warning("Retention deletes predictions before their horizon", extra=fields(service=name))
         outlast_caches()
         return published
 
+    def changes(self, model_id: str, live: ServiceVersion | None) -> list[Fault]:
+        """What must be confirmed before this model is published."""
+        if live and live.model == model_id:
+            return []
+        schemas = self._store.models
+        return replacing.changes(schemas.schema(live.model) if live else None, schemas.schema(model_id))
+
+    def warnings(self, model_id: str) -> list[str]:
+        return retention_warnings(self._store.models.schema(model_id).outcome, self._settings)
+
     def read(self, name: str, caller: Caller) -> ServiceVersion:
-        if not caller.may_use(name):
-            raise caller.outside_services()
-        if service := self._store.services.find(name):
-            return service
-        raise NotFound(f"There is no service {name}.")
+        return current_version(self._store, name, caller)
+
+    def versions(self, name: str, paging: Paging, caller: Caller) -> Page[ServiceVersion]:
+        """Also of a name that has been withdrawn."""
+        latest_version(self._store, name, caller)
+        if paging.after and not re.fullmatch(r"\d{1,9}", paging.after):
+            raise BadInput("after: this should be a version's number.", "after")
+        return self._store.services.history(name, paging)
+
+    def models_kept(self, versions: Iterable[ServiceVersion]) -> set[str]:
+        """The models of these versions that can still be gone back to."""
+        return self._store.models.existing([version.model for version in versions])
 
     def page(self, paging: Paging, caller: Caller) -> Page[ServiceVersion]:
         return self._store.services.page(paging, caller.services)
@@ -69,9 +132,58 @@ class Services(UseCases):
         self._store.services.withdraw(name, entry(caller, "service.withdraw", name, model=service.model))
         outlast_caches()
 
+    def _asked(
+        self, request: PublishRequest, live: ServiceVersion | None, caller: Caller
+    ) -> tuple[FittedModel, Listing]:
+        if not (named := request.model or (live and live.model)):
+            raise BadInput("model: this is required.", "model")
+        model = self._store.models.get(self._models.find_done(self._models.id_of(named), caller).id)
+        listing = _merge(live.listing if live else Listing(), request)
+        if not request.confirm and (changes := self.changes(model.id, live)):
+            listed = " ".join(change.message for change in changes[:_MOST_IN_DETAIL])
+            more = f" There are {len(changes):,} changes in all." if len(changes) > _MOST_IN_DETAIL else ""
+            raise Unconfirmed(f'{listed}{more} To publish all the same, send "confirm": true.', changes)
+        return model, listing
+
+    def _past(self, name: str, number: int, live: ServiceVersion | None) -> tuple[FittedModel, Listing]:
+        if not (past := self._store.services.version(name, number)):
+            raise NotFound(f"The service {name} has no version {number}.")
+        if not (model := self._store.models.find(past.model)):
+            raise Conflict(f"The model of version {number} has been deleted.")
+        listing = live.listing if live and past.listing_is_lost else past.listing
+        # Keeping an EHR's ids is a decision about privacy, which going back must not make or unmake.
+        keeps = bool(live and live.listing.keep_ehr_references)
+        return model, listing.model_copy(update={"keep_ehr_references": keeps})
+
+
+def current_version(store: Store, name: str, caller: Caller) -> ServiceVersion:
+    if not caller.may_use(name):
+        raise caller.outside_services()
+    if service := store.services.find(name):
+        return service
+    raise NotFound(f"There is no service {name}.")
+
+
+def latest_version(store: Store, name: str, caller: Caller) -> ServiceVersion:
+    """The current one, or the last that a withdrawn name had."""
+    if caller.may_use(name) and not store.services.find(name):
+        for version in store.services.history(name, Paging(1)).items:
+            return version
+    return current_version(store, name, caller)
+
+
+def retention_warnings(outcome: Outcome, settings: Settings) -> list[str]:
+    horizon, days = horizon_seconds(outcome), settings.retention_days
+    if not (horizon and days and days * DAY <= horizon):
+        return []
+    return [
+        f"Predictions are deleted after {days:g} days (BEDSIDE_RETENTION_DAYS), before their horizon of "
+        f"{round(horizon / DAY, 2):,g} days has passed, so their outcomes cannot be judged. Keep them longer."
+    ]
+
 
 def _merge(earlier: Listing, request: PublishRequest) -> Listing:
-    changes = request.model_dump(exclude_unset=True, exclude={"model"})
+    changes = request.model_dump(exclude_unset=True, exclude=_NOT_SAID)
     statements = dict(earlier.fact_sheet) | changes.get("fact_sheet", {})
     try:
         return Listing.model_validate(dict(earlier) | changes | {"fact_sheet": statements})

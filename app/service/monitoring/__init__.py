@@ -1,0 +1,1 @@
+"""After publishing: recording outcomes, watching a service, and mending its model."""

@@ -1,0 +1,132 @@
+"""Taking in a service's new predictions and events: episodes, counts of use, and the watch on inputs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from itertools import groupby
+
+import numpy as np
+from cachetools import LRUCache
+
+from app.service.monitoring.outcomes import episodes_of, outcome_finder
+from bedside.monitoring.episodes import DAY
+from bedside.monitoring.inputs import InputWatch
+from bedside.monitoring.judging import FEWEST_SORTED, is_sorted
+from bedside.schema import Schema
+from models.monitors import ServiceEvent, Turn, Unseen
+from models.outcomes import Asked
+from models.services import ServiceVersion
+from models.store import Store
+
+# In one step. Each ends in a commit, which other writers wait for on SQLite.
+_MOST_PREDICTIONS, _MOST_CELLS, _MOST_EVENTS = 4000, 2_000_000, 1000
+# A batch's refusals count as at most this many calls.
+_MOST_ROWS = 20_000
+_EHR_SOURCES = ("cds-hooks", "fhir", "smart")
+
+
+class Intake:
+    """For one turn at one service. `models` are those whose inputs the watch follows."""
+
+    def __init__(
+        self,
+        store: Store,
+        service: ServiceVersion,
+        schema: Schema,
+        watch: InputWatch,
+        models: set[str],
+        charts: LRUCache[int, bool],
+    ) -> None:
+        self._store, self._service, self._schema = store, service, schema
+        self._watch, self._models, self._charts = watch, models, charts
+        self._outcome_of = outcome_finder(store)
+        self._version = cache(lambda number: store.services.version(service.name, number))
+
+    def step(self, turn: Turn) -> bool:
+        """Take in some. True if more may be waiting."""
+        most = max(1, min(_MOST_PREDICTIONS, _MOST_CELLS // len(self._schema.variables)))
+        # Events first: every answer that came before one of them is then among the predictions.
+        events = self._store.monitors.events(turn.service, _MOST_EVENTS)
+        unseen = self._store.monitors.unseen(turn.service, most)
+        has_more = len(unseen) == most or len(events) == _MOST_EVENTS
+        if len(events) == _MOST_EVENTS:
+            unseen = [each for each in unseen if each.created_at <= events[-1].at]
+        if len(unseen) == most:
+            events = [each for each in events if each.at <= unseen[-1].created_at]
+        opens = self._episodes(unseen)
+        self._watch_inputs([each for each in unseen if opens[each.id]])
+        self._watch_refusals(unseen, [each for each in events if each.kind == "refused"])
+        state = {**turn.state, **self._watch.to_arrays()}
+        self._store.monitors.take_in(turn, opens, events, self._counts(unseen, events), state)
+        return has_more
+
+    def _episodes(self, unseen: Sequence[Unseen]) -> dict[str, bool]:
+        """Whether each opens an episode, and the same for any earlier one that a late answer has changed."""
+        opens = {each.id: True for each in unseen}
+        references = {each.reference for each in unseen if each.reference}
+        for asked in self._store.outcomes.asked_by_reference(self._service.name, references).values():
+            if len(asked) > 1:
+                opens |= self._flags(asked, opens)
+        return opens
+
+    def _flags(self, asked: list[Asked], new: dict[str, bool]) -> dict[str, bool]:
+        places = set(episodes_of(asked, self._outcome_of))
+        return {
+            each.id: place in places
+            for place, each in enumerate(asked)
+            if each.id in new or each.opens_episode not in (None, place in places)
+        }
+
+    def _counts(self, unseen: Sequence[Unseen], events: Sequence[ServiceEvent]) -> Counter[tuple[int, str]]:
+        counts: Counter[tuple[int, str]] = Counter()
+        for (day, number), run in groupby(unseen, lambda each: (int(each.created_at // DAY), each.version)):
+            risks, version = [each.risk for each in run], self._version(number)
+            counts[day, "predictions"] += len(risks)
+            if version and (threshold := version.listing.warn_above) is not None:
+                counts[day, "alerts"] += sum(risk > threshold for risk in risks)
+        for event in events:
+            counts[int(event.at // DAY), event.kind] += event.times
+        return +counts
+
+    def _watch_inputs(self, openers: Sequence[Unseen]) -> None:
+        watched = [each for each in openers if each.model in self._models and not self._is_repeat(each)]
+        for batch, run in groupby(
+            (each for each in watched if each.values is not None), lambda each: each.batch
+        ):
+            some = list(run)
+            patients = np.array([each.values for each in some])
+            columns = np.unique(self._watch.columns)
+            if (
+                batch
+                and len(some) >= FEWEST_SORTED
+                and any(is_sorted(patients[:, column]) for column in columns)
+            ):
+                # A file that is sorted by age would look like a hospital whose patients keep getting older.
+                np.random.default_rng(0).shuffle(patients)
+            times = np.array([each.created_at for each in some])
+            self._watch.see(patients, times, np.array([each.source == "form" for each in some]))
+
+    def _is_repeat(self, each: Unseen) -> bool:
+        """With no reference, only its values show that an EHR has opened the same chart again."""
+        if each.reference or each.values is None or each.source not in _EHR_SOURCES:
+            return False
+        key = hash((self._service.name, each.values.tobytes()))
+        is_repeat, self._charts[key] = key in self._charts, True
+        return is_repeat
+
+    def _watch_refusals(self, unseen: Sequence[Unseen], refusals: Sequence[ServiceEvent]) -> None:
+        """A form's refusals are left out: a person sees each one, and corrects it."""
+        calls = [(each.created_at, 0, 1) for each in unseen if each.source not in ("form", "batch")]
+        for event in refusals:
+            if event.source != "form":
+                calls.append((event.at, event.times, event.among or event.times))
+                columns = self._schema.columns
+                causes = {columns[name]: count for name, count in event.variables.items() if name in columns}
+                self._watch.see_causes(event.times, causes if event.times else {})
+        if calls:
+            times, refused, rows = np.array(sorted(calls)).T
+            sizes = np.minimum(rows, _MOST_ROWS).astype(np.int64)
+            # A batch's refusals are spread evenly among its rows.
+            shares = np.repeat(refused / np.maximum(rows, 1), sizes)
+            flags = np.diff(np.floor(shares.cumsum() + 1e-6), prepend=0) > 0
+            self._watch.see_attempts(flags, np.repeat(times, sizes))

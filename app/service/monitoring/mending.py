@@ -1,0 +1,170 @@
+"""Recorded outcomes as a cohort, so that validating, comparing and refitting need nothing new."""
+
+import io
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+from anyio import to_thread
+
+from app.service.access.audit_log import entry
+from app.service.access.callers import Caller, Role
+from app.service.cohorts import Cohorts
+from app.service.context import Context, UseCases
+from app.service.monitoring.report import due_now, read_due
+from app.service.publishing.services import latest_version
+from app.service.uploads import saved
+from bedside.arrays import Floats, Ints
+from bedside.errors import BadInput
+from bedside.monitoring.judging import Judged
+from bedside.monitoring.reported import read_moment
+from bedside.monitoring.tables import as_table, carry_over
+from bedside.patients import VariableCheck
+from bedside.schema import Schema
+from models.cohorts import CohortSummary
+from models.errors import Conflict, NotFound
+
+# A cohort holds the latest patients, up to these limits.
+_MOST_ROWS, _MOST_CELLS = 1_000_000, 40_000_000
+# With this share of their outcomes in, patients whose horizon has not passed are no longer rich in events.
+_NEARLY_ALL = 0.95
+_HELD_OUT = 1 / 3
+_FEWEST_EVENTS = 5
+_TOO_EARLY = (
+    "Some were recorded before their horizon has passed. Events are reported sooner than the rest, "
+    "so those wait until it has, or until nearly all are in."
+)
+
+
+class Patients(NamedTuple):
+    """A service's untreated patients whose outcomes are recorded, in its current model's variables."""
+
+    schema: Schema
+    judged: Judged
+    values: Floats
+    # The same number for the episodes of one reference.
+    numbers: Ints
+
+    def take(self, rows: Ints) -> "Patients":
+        return Patients(self.schema, self.judged.take(rows), self.values[rows], self.numbers[rows])
+
+    @property
+    def events(self) -> int:
+        return int(np.count_nonzero(self.judged.statuses == self.schema.outcome.event_index))
+
+
+class Mending(UseCases):
+    """For admins alone, since a cohort shows rows that other keys sent."""
+
+    def __init__(self, context: Context, cohorts: Cohorts) -> None:
+        super().__init__(context)
+        self._cohorts = cohorts
+
+    async def cohort(
+        self,
+        service: str,
+        caller: Caller,
+        name: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> CohortSummary:
+        """Of the patients who were asked about after `since`, and by `until`: ISO dates or times."""
+        span = _moment(since, "since", -inf), _moment(until, "until", inf)
+        patients = await self._admission.read_file(self._patients, service, caller, *span)
+        return await self._store_cohort(
+            service, name or f"Outcomes of {service}", patients, caller, idempotency_key
+        )
+
+    async def split(
+        self, service: str, caller: Caller, since: float, idempotency_key: str | None = None
+    ) -> tuple[CohortSummary, CohortSummary]:
+        """A cohort to mend on, and one of the latest patients, whom the mend will not have seen."""
+        patients = await self._admission.read_file(self._patients, service, caller, since, inf)
+        cut = round(len(patients.numbers) * (1 - _HELD_OUT))
+        unseen = cut + np.flatnonzero(~np.isin(patients.numbers[cut:], patients.numbers[:cut]))
+        parts = {"to mend on": patients.take(np.arange(cut)), "held out": patients.take(unseen)}
+        if any(min(part.events, len(part.numbers) - part.events) < _FEWEST_EVENTS for part in parts.values()):
+            raise Conflict(
+                "There are too few outcomes to mend on some and test on the rest: each part needs "
+                f"{_FEWEST_EVENTS} patients with the event and {_FEWEST_EVENTS} without. Record more first."
+            )
+        first, second = [
+            await self._store_cohort(
+                service,
+                f"Outcomes of {service}, {use}",
+                part,
+                caller,
+                idempotency_key and f"{idempotency_key} {use}",
+            )
+            for use, part in parts.items()
+        ]
+        return first, second
+
+    async def _store_cohort(
+        self, service: str, name: str, patients: Patients, caller: Caller, idempotency_key: str | None
+    ) -> CohortSummary:
+        table, reading = await to_thread.run_sync(as_table, *patients)
+        file = io.BytesIO()
+        await to_thread.run_sync(table.write_parquet, file)
+        file.seek(0)
+        await self._audit_log.commit(entry(caller, "outcomes.export", service, rows=len(table)))
+        async with saved(file) as path:
+            return await self._cohorts.upload(path, name, reading, caller, idempotency_key)
+
+    def _patients(self, service: str, caller: Caller, since: float, until: float) -> Patients:
+        caller.require(Role.ADMIN)
+        store, model = self._store, latest_version(self._store, service, caller).model
+        if not store.models.find(model):
+            raise NotFound(
+                f"The last model of {service} has been deleted. Publish another under that name first."
+            )
+        schema = store.models.schema(model)
+        due = due_now(store, service, schema.outcome)
+        early = store.outcomes.count(service) - store.outcomes.count(service, due)
+        waiting = store.monitors.count_episodes(service, inf) - store.monitors.count_episodes(service, due)
+        is_complete = early >= _NEARLY_ALL * (waiting + store.monitors.count_unseen(service))
+        most = min(_MOST_ROWS, _MOST_CELLS // len(schema.variables))
+        judged = read_due(
+            store, service, schema.outcome, until if is_complete else min(due, until), most
+        ).judged
+        judged = judged.take(~judged.treated & (judged.asked_at > since))
+        if not len(judged):
+            reason = _TOO_EARLY if early and not is_complete else ""
+            raise Conflict(f"No untreated patient of {service} has an outcome to use. {reason}".strip())
+        return self._with_values(schema, judged)
+
+    def _with_values(self, schema: Schema, judged: Judged) -> Patients:
+        places = {prediction: place for place, prediction in enumerate(judged.ids.tolist())}
+        by_model: dict[str, dict[int, Floats]] = {}
+        # A prediction that has just been deleted keeps the number -1.
+        numbers, known = np.full(len(judged), -1), dict[str, int]()
+        for prediction, model, reference, stored in self._store.outcomes.patients(places):
+            if stored is None:
+                model, stored = "", self._from_result(prediction, schema)
+            by_model.setdefault(model, {})[places[prediction]] = stored
+            numbers[places[prediction]] = known.setdefault(reference or prediction, len(known) + 1)
+        values = np.empty((len(judged), len(schema.variables)))
+        for model, rows in by_model.items():
+            source = self._store.models.answer_schema(model) or schema
+            values[list(rows)] = carry_over(np.array(list(rows.values())), source, schema)
+        return Patients(schema, judged, values, numbers).take(np.flatnonzero(numbers > 0))
+
+    def _from_result(self, prediction: str, schema: Schema) -> Floats:
+        """Storage format 1 kept a patient's checked values only inside the result."""
+        result, values = (
+            self._store.predictions.get(prediction).result,
+            np.full(len(schema.variables), np.nan),
+        )
+        for each in result["inputs"] if result else []:
+            if (column := schema.columns.get(each["variable"])) is not None:
+                read = VariableCheck(schema.variables[column]).read(each.get("value"), True)
+                values[column] = read if isinstance(read, float | int) else np.nan
+        return values
+
+
+def _moment(text: str | None, field: str, default: float) -> float:
+    try:
+        return read_moment(text) if text else default
+    except ValueError as error:
+        raise BadInput(f"{field} {error}.", field) from None

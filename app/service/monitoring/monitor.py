@@ -1,0 +1,197 @@
+"""Keeping every published service's report up to date, whether or not anyone reads it."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+from cachetools import LRUCache
+
+from app.service.access.callers import Caller, Role
+from app.service.context import Context, UseCases
+from app.service.errors import Busy
+from app.service.monitoring import report as reports
+from app.service.monitoring.intake import Intake
+from app.service.monitoring.report import Performance, Report
+from app.service.publishing.services import current_version, retention_warnings
+from app.service.resolver import ResolvedModel
+from app.service.ttl_cache import TtlCache
+from bedside.methods.catalogue import method_spec
+from bedside.monitoring.inputs import InputWatch
+from bedside.schema import Schema
+from models.errors import UNREACHABLE, Conflict, NotFound
+from models.fitted_models import FittedModel
+from models.monitors import Alarm, Monitored, Standing, Turn
+from models.services import ServiceVersion
+from worker.logs import fields
+from worker.periodic import Periodic
+
+log = logging.getLogger("bedside.monitoring")
+
+_LOOK_SECONDS = 1.0
+# A backlog is taken in over many turns, so that the report moves meanwhile.
+_INTAKE_SECONDS = 2.0
+# Horizons pass with nothing else happening.
+_JUDGE_SECONDS = 600
+# Up to this many outcomes, a reader waits for the figures to be worked out again.
+_FEW_OUTCOMES = 5000
+_WAIT_SECONDS, _RETRY_SECONDS = 5.0, 60.0
+
+
+class Monitoring(UseCases):
+    """Every server process runs this. They take turns at each service."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._standings = TtlCache(self._store.monitors.standing, seconds=_LOOK_SECONDS)
+        self._charts: LRUCache[int, bool] = LRUCache(20_000)
+        self._resting: dict[str, float] = {}
+        self._looking = Periodic("monitor", _LOOK_SECONDS, self.look)
+
+    def read(self, name: str, caller: Caller) -> Report:
+        caller.require(Role.MODEL)
+        service = current_version(self._store, name, caller)
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while True:
+            monitored = self._store.monitors.monitored(name)
+            report: Report | None = self._store.monitors.report(name)
+            is_quick = report is None or report["outcomes"] <= _FEW_OUTCOMES
+            is_outdated = any(each.is_outdated for each in monitored)
+            # Whoever has just published, or recorded a few outcomes, should see it.
+            if report and not (is_outdated and (is_quick or report["version"] < service.version)):
+                return report
+            if self._take_turn(name, 0):
+                deadline, report = 0, self._store.monitors.report(name)
+            if time.monotonic() > deadline:
+                if report:
+                    return report
+                raise Busy(
+                    "This service's first figures are being worked out. Try again shortly.", retry_after=5
+                )
+            time.sleep(0.05)
+
+    async def alarms(self, target: ResolvedModel) -> list[Alarm]:
+        """For anyone who may use the service. Only the model that is published now has any."""
+        standing = await self._standings.get(target.service.name) if target.service else None
+        return standing["alarms"] if standing and standing["model"] == target.model else []
+
+    def look(self) -> None:
+        """Take a turn at each service that has changed."""
+        for each in self._store.monitors.monitored():
+            if _is_behind(each) and self._resting.get(each.name, 0) <= (started := time.monotonic()):
+                try:
+                    self._take_turn(each.name, _INTAKE_SECONDS)
+                except UNREACHABLE:
+                    raise
+                except Exception:
+                    # One service's trouble must not stop the others from being watched.
+                    log.exception("A service could not be monitored", extra=fields(service=each.name))
+                    self._resting[each.name] = started + _RETRY_SECONDS
+
+    def close(self) -> None:
+        self._looking.stop()
+
+    def _take_turn(self, name: str, intake_seconds: float) -> bool:
+        """False if another process or thread has the turn."""
+        if not (turn := self._store.monitors.take_turn(name)):
+            return False
+        found: dict[str, object] = {}
+        try:
+            # Either error means that the service has just been withdrawn or taken over.
+            with suppress(NotFound, Conflict):
+                if service := self._store.services.find(name):
+                    standing, report = self._work(turn, service, intake_seconds)
+                    found = {"standing": standing, "report": report}
+                    _log_changes(name, turn.standing["alarms"] if turn.standing else [], standing["alarms"])
+        finally:
+            self._store.monitors.end_turn(turn, **found)
+        return True
+
+    def _work(self, turn: Turn, service: ServiceVersion, intake_seconds: float) -> tuple[Standing, Report]:
+        store, name, smallest = self._store, service.name, self._settings.smallest_group
+        schema = store.models.schema(service.model)
+        family, models = self._family(service)
+        if "family" in turn.state and str(turn.state["family"]) == family:
+            watch = InputWatch.from_arrays(turn.state)
+        else:
+            watch = InputWatch.of(self._model_cache.model(service.model).predictor, max(smallest, 1))
+            turn = turn._replace(state={"family": np.array(family)})
+        intake, deadline = (
+            Intake(store, service, schema, watch, models, self._charts),
+            time.monotonic() + intake_seconds,
+        )
+        while intake.step(turn) and time.monotonic() < deadline:
+            pass
+
+        standing, found = self._judge(turn, service, schema, models)
+        standing["alarms"] += reports.input_alarms(watch, schema)
+        predictions, counts = store.monitors.count_predictions(name), store.monitors.counts(name)
+        return standing, {
+            **found,
+            "summary": reports.summary(standing["alarms"], predictions, found),
+            "version": service.version,
+            "predictions": predictions,
+            "owed": self._owed(name, standing["due_until"]),
+            "refused": sum(count for _, kind, count in counts if kind == "refused"),
+            "overridden": sum(count for _, kind, count in counts if kind == "overridden"),
+            "alarms": standing["alarms"],
+            "warnings": retention_warnings(schema.outcome, self._settings),
+            "use": reports.use_by_day(counts),
+            "inputs": reports.input_rates(watch, schema, smallest),
+        }
+
+    def _judge(
+        self, turn: Turn, service: ServiceVersion, schema: Schema, models: set[str]
+    ) -> tuple[Standing, Performance]:
+        """The figures and the calibration alarm: as they were, unless something has changed them."""
+        store, name, smallest, now = self._store, service.name, self._settings.smallest_group, time.time()
+        last = Monitored(name, service.version, turn.changes, turn.standing, has_news=False)
+        until = reports.due_now(store, name, schema.outcome)
+        if turn.standing and not _is_behind(last):
+            kept = [alarm for alarm in turn.standing["alarms"] if alarm["kind"] == "calibration"]
+            return {**turn.standing, "alarms": kept, "due_until": until}, turn.report
+        due = reports.read_due(store, name, schema.outcome, until, reports.MOST_JUDGED)
+        standing: Standing = {
+            "version": service.version,
+            "model": service.model,
+            "changes": turn.changes,
+            "judged_at": now,
+            "due_until": until,
+            "alarms": reports.calibration_alarms(
+                due.of_models({service.model}), self._owed(name, until), smallest
+            ),
+        }
+        return standing, reports.performance(store, name, schema, due, models, smallest)
+
+    def _owed(self, name: str, until: float) -> int:
+        return max(
+            0, self._store.monitors.count_episodes(name, until) - self._store.outcomes.count(name, until)
+        )
+
+    def _family(self, service: ServiceVersion) -> tuple[str, set[str]]:
+        """A model and its recalibrations take the same inputs, so they share one watch on them."""
+
+        def family(model: FittedModel | None) -> str:
+            return f"{model.cohort} {method_spec(model.method)}" if model else ""
+
+        own = family(self._store.models.get(service.model))
+        versions = self._store.services.versions(service.name)
+        models = {each.model for each in versions if each.cohort == service.cohort}
+        return own, {model for model in models if family(self._store.models.find(model)) == own}
+
+
+def _is_behind(monitored: Monitored) -> bool:
+    standing = monitored.standing
+    is_old = not standing or standing["judged_at"] < time.time() - _JUDGE_SECONDS
+    return monitored.has_news or monitored.is_outdated or is_old
+
+
+def _log_changes(service: str, before: Sequence[Alarm], after: Sequence[Alarm]) -> None:
+    was, now = ({(alarm["kind"], alarm.get("variable")) for alarm in alarms} for alarms in (before, after))
+    for kind, variable in now - was:
+        log.warning(
+            "A monitoring alarm was raised", extra=fields(service=service, kind=kind, variable=variable)
+        )
+    for kind, variable in was - now:
+        log.info("A monitoring alarm has ended", extra=fields(service=service, kind=kind, variable=variable))

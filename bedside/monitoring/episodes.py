@@ -1,0 +1,33 @@
+"""Episodes: a patient is judged once, however often their chart is opened. Times are seconds since 1970."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from math import inf
+
+from bedside.dictionary import DAYS_IN
+from bedside.schema import Outcome, TimedOutcome
+
+DAY = 86_400
+
+
+def horizon_seconds(outcome: Outcome) -> float | None:
+    """How long after a prediction its outcome is settled, if that is known."""
+    if isinstance(outcome, TimedOutcome) and outcome.time_unit:
+        return outcome.horizon * DAYS_IN[outcome.time_unit] * DAY
+    return outcome.horizon_days and outcome.horizon_days * DAY
+
+
+def openers(times: Sequence[float], horizons: Sequence[float | None]) -> list[int]:
+    """Which of one reference's predictions, in the order of asking, open an episode."""
+    found, ends = [], -inf
+    for place, (time, horizon) in enumerate(zip(times, horizons, strict=True)):
+        if time > ends:
+            found.append(place)
+            ends = time + (horizon or inf)
+    return found
+
+
+def episode_at(starts: Sequence[float], at: float | None) -> int | None:
+    """The episode that holds `at`, or else the latest. One that opened after `at` predicted nothing."""
+    before = len(starts) if at is None else bisect_right(starts, at)
+    return before - 1 if before else None

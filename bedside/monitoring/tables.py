@@ -1,0 +1,80 @@
+"""Judged patients as a table, and how to read that table as a cohort like the model's own."""
+
+import numpy as np
+import polars as pl
+
+from bedside.arrays import Floats, Ints
+from bedside.cells import Levels
+from bedside.dictionary import Dictionary, OutcomeEntry, VariableEntry
+from bedside.monitoring.judging import Judged
+from bedside.replacing import same_unit
+from bedside.schema import Schema, TimedOutcome, Variable
+from bedside.tables.reading import CohortReading
+
+# Columns beside the variables: a date to split an evaluation by, and a number for each reference.
+ASKED, PATIENT = "predicted_on", "predicted_patient"
+
+
+def carry_over(values: Floats, source: Schema, target: Schema) -> Floats:
+    """An earlier version's patients in a later one's variables. What does not carry over is unknown."""
+    carried = np.full((len(values), len(target.variables)), np.nan)
+    for column, variable in enumerate(target.variables):
+        place = source.columns.get(variable.name)
+        if place is None or source.variables[place].kind != variable.kind:
+            continue
+        cells, earlier = values[:, place], source.variables[place]
+        if variable.levels:
+            places = np.array([*map(Levels.of(variable).find, earlier.levels), None], np.float64)
+            carried[:, column] = places[np.nan_to_num(cells, nan=-1).astype(np.int64)]
+        elif same_unit(earlier.unit, variable.unit) or not (earlier.unit and variable.unit):
+            carried[:, column] = cells
+    return carried
+
+
+def as_table(
+    schema: Schema, judged: Judged, values: Floats, patients: Ints
+) -> tuple[pl.DataFrame, CohortReading]:
+    """`patients` numbers the rows, so that two episodes of one reference stay in one fold."""
+    outcome = schema.outcome
+    columns = {
+        variable.name: _column(variable, cells)
+        for variable, cells in zip(schema.variables, values.T, strict=True)
+    }
+    entries = {variable.name: _entry(variable) for variable in schema.variables}
+    columns[outcome.name] = pl.Series(outcome.statuses).gather(judged.statuses)
+    timing: dict[str, object] = {}
+    if isinstance(outcome, TimedOutcome):
+        columns[outcome.time] = pl.Series(judged.times)
+        horizons = [
+            each for each in outcome.horizons if each == outcome.horizon or each <= judged.times.max()
+        ]
+        timing = {"time": outcome.time, "horizons": horizons, "censored": outcome.censored}
+    columns.setdefault(ASKED, pl.from_epoch(pl.Series(judged.asked_at.astype(np.int64))).dt.date())
+    group = PATIENT if len(np.unique(patients)) < len(patients) else None
+    if group:
+        columns[group] = pl.Series(patients)
+    # These patients are the population itself, so no prevalence corrects them.
+    said = OutcomeEntry(label=outcome.label, horizon_days=outcome.horizon_days, time_unit=outcome.time_unit)
+    reading = CohortReading.of(
+        outcome=outcome.name,
+        event=outcome.event,
+        dictionary=Dictionary(outcome=said, variables=entries),
+        group=group,
+        no_group=not group,
+        **timing,
+    )
+    return pl.DataFrame(columns), reading
+
+
+def _column(variable: Variable, cells: Floats) -> pl.Series:
+    numbers = pl.Series(cells, nan_to_null=True)
+    return pl.Series(variable.levels).gather(numbers.cast(pl.Int64)) if variable.levels else numbers
+
+
+def _entry(variable: Variable) -> VariableEntry:
+    kept = ("label", "unit", "min", "max", "missing", "blank_is_finding", "fhir")
+    return VariableEntry(
+        kind="code" if variable.exact else variable.kind,
+        levels=variable.aliases,
+        **{name: getattr(variable, name) for name in kept},
+    )

@@ -1,0 +1,69 @@
+"""Alarms as sentences: what changed, and since when. They quote counts, and no patient's value."""
+
+from datetime import UTC, datetime
+
+from bedside.monitoring.calibration import Change
+from bedside.monitoring.facts import Fact
+from bedside.monitoring.inputs import InputChange
+from bedside.monitoring.judging import Judged
+from bedside.monitoring.signals import Run
+from bedside.schema import Schema, Variable
+from bedside.wording import number_text, unit_text
+
+_DRIFTS: dict[Change, str] = {
+    "more": "the risks have been too low",
+    "fewer": "the risks have been too high",
+    "flatter": "the risks have been too extreme, the high ones too high and the low ones too low",
+}
+_ADVICE: dict[Fact, str] = {
+    "blank": "Check its feed.",
+    "above": "Check whether its unit has changed.",
+    "below": "Check whether its unit has changed.",
+    "level": "Check whether its coding has changed.",
+}
+
+
+def drift_text(change: Change, since: Judged, smallest_group: int) -> str:
+    """`since` holds the untreated patients from the change on."""
+    opening = f"Since {_day(since.asked_at.min())}, {_DRIFTS[change]}"
+    predictions = since.predictions()
+    if len(since) < smallest_group or change == "flatter":
+        return f"{opening}."
+    return (
+        f"{opening}: {predictions.rate:.1%} of {len(since):,} patients had the outcome, "
+        f"where {predictions.mean_risk:.1%} was expected."
+    )
+
+
+def input_change_text(change: InputChange, schema: Schema) -> str:
+    variable, run = schema.variables[change.column], change.run
+    at_first = "" if change.at_first is None else f" and {change.at_first:.0%} at first"
+    fact = fact_text(change.fact, change.value, variable)
+    return (
+        f"Since {_day(run.since)}, {variable.title} has been {fact} "
+        f"in {run.hits / run.patients:.0%} of {run.patients:,} predictions, "
+        f"against {change.in_cohort:.0%} in the cohort{at_first}. {_ADVICE[change.fact]}"
+    )
+
+
+def refusals_text(run: Run, cause: Variable | None) -> str:
+    opening = f"Since {_day(run.since)}, {run.hits:,} of {run.patients:,} patients have been refused"
+    if cause is None:
+        return f"{opening}. Check what the callers send."
+    change = "whether it has a new level" if cause.levels else "whether its unit has changed"
+    return f"{opening}, many for their value of {cause.title}. Check {change}."
+
+
+def fact_text(fact: Fact, value: float, variable: Variable) -> str:
+    if fact == "blank":
+        return "blank"
+    if fact == "level":
+        return f"“{variable.levels[int(value)]}”"
+    return (
+        f"{'over' if fact == 'above' else 'under'} {number_text(value)} {unit_text(variable.unit)}".rstrip()
+    )
+
+
+def _day(seconds: float) -> str:
+    day = datetime.fromtimestamp(seconds, UTC)
+    return f"{day.day} {day:%B %Y}"

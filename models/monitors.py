@@ -1,0 +1,216 @@
+"""Each service's monitor: the work that waits for it, its turn at that work, and what it last found."""
+
+import io
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple, NotRequired
+
+import numpy as np
+from sqlalchemy import Connection, exists, func, select
+from typing_extensions import TypedDict
+
+from bedside.arrays import Arrays, Floats
+from models.database import Database, Write
+from models.errors import Conflict
+from models.tables.monitoring import monitors, service_counts, service_events
+from models.tables.predictions import predictions
+from models.tables.services import services
+
+_LEASE_SECONDS = 30
+_IS_UNSEEN = predictions.c.opens_episode.is_(None) & predictions.c.risk.is_not(None)
+
+
+class Alarm(TypedDict):
+    kind: Literal["calibration", "inputs"]
+    variable: NotRequired[str]
+    since: str
+    message: str
+
+
+class Standing(TypedDict):
+    """The little that is read often: the alarms, and what they were worked out from."""
+
+    version: int
+    model: str
+    changes: int
+    judged_at: float
+    due_until: float
+    alarms: list[Alarm]
+
+
+class Monitored(NamedTuple):
+    """A published service, and whether its monitor is behind."""
+
+    name: str
+    version: int
+    changes: int | None
+    standing: Standing | None
+    has_news: bool
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the version, or the outcomes, have changed since the figures were worked out."""
+        return not self.standing or (self.standing["version"], self.standing["changes"]) != self[1:3]
+
+
+class Turn(NamedTuple):
+    """One process's hold on a service's monitor."""
+
+    service: str
+    claim: str
+    changes: int
+    standing: Standing | None
+    report: Any
+    state: Arrays
+
+
+class Unseen(NamedTuple):
+    id: str
+    created_at: float
+    source: str
+    model: str
+    version: int
+    risk: float
+    reference: str | None
+    batch: str | None
+    values: Floats | None
+
+
+class ServiceEvent(NamedTuple):
+    id: int
+    at: float
+    kind: str
+    source: str
+    times: int
+    among: int | None
+    variables: dict[str, int]
+
+
+def outcomes_changed(service: str) -> Write:
+    return monitors.update().where(monitors.c.service == service).values(changes=monitors.c.changes + 1)
+
+
+class Monitors:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        has_news = exists().where(predictions.c.service == services.c.name, _IS_UNSEEN) | exists().where(
+            service_events.c.service == services.c.name
+        )
+        self._monitored = select(
+            services.c.name, services.c.version, monitors.c.changes, monitors.c.standing, has_news
+        ).outerjoin_from(services, monitors, monitors.c.service == services.c.name)
+
+    def monitored(self, name: str | None = None) -> list[Monitored]:
+        query = self._monitored if name is None else self._monitored.where(services.c.name == name)
+        with self._database.connect() as connection:
+            return [Monitored._make(row) for row in connection.execute(query)]
+
+    def standing(self, service: str) -> Standing | None:
+        standing: Standing | None = self._cell(service, "standing")
+        return standing
+
+    def report(self, service: str) -> Any:
+        return self._cell(service, "report")
+
+    def take_turn(self, service: str) -> Turn | None:
+        """None while another process has it."""
+        now, claim = time.time(), secrets.token_hex(8)
+        lease = {"claim": claim, "lease_until": now + _LEASE_SECONDS}
+        insert = self._database.upsert(monitors).values(service=service, changes=0, **lease)
+        is_free = func.coalesce(monitors.c.lease_until, 0) < now
+        upsert = insert.on_conflict_do_update(index_elements=["service"], set_=lease, where=is_free)
+        with self._database.transaction() as connection:
+            row = connection.execute(upsert.returning(monitors)).first()
+        if row is None:
+            return None
+        state = dict(np.load(io.BytesIO(row.state))) if row.state else {}
+        return Turn(service, claim, row.changes, row.standing, row.report, state)
+
+    def end_turn(self, turn: Turn, **found: Any) -> None:
+        """Store the `standing` and `report`, if any, and let go."""
+        with self._database.transaction() as connection:
+            self._keep(connection, turn, claim=None, lease_until=None, **found)
+
+    def unseen(self, service: str, most: int) -> list[Unseen]:
+        """Answered predictions that the monitor has yet to take in, in the order of asking."""
+        query = select(*(predictions.c[name] for name in Unseen._fields))
+        query = query.where(predictions.c.service == service, _IS_UNSEEN)
+        with self._database.connect() as connection:
+            rows = connection.execute(query.order_by(predictions.c.created_at, predictions.c.id).limit(most))
+            return list(map(Unseen._make, rows.all()))
+
+    def events(self, service: str, most: int) -> list[ServiceEvent]:
+        columns = (column for column in service_events.c if column.name != "service")
+        query = select(*columns).where(service_events.c.service == service).order_by(service_events.c.id)
+        with self._database.connect() as connection:
+            return list(map(ServiceEvent._make, connection.execute(query.limit(most)).all()))
+
+    def take_in(
+        self,
+        turn: Turn,
+        opens: Mapping[str, bool],
+        events: Sequence[ServiceEvent],
+        counts: Mapping[tuple[int, str], int],
+        state: Arrays,
+    ) -> None:
+        """Mark predictions and events as seen, in one commit with the counts and the state made of them."""
+        packed = io.BytesIO()
+        np.savez(packed, allow_pickle=False, **state)
+        insert = self._database.upsert(service_counts)
+        added = {"count": service_counts.c["count"] + insert.excluded["count"]}
+        count = insert.on_conflict_do_update(index_elements=["service", "day", "kind"], set_=added)
+        with self._database.transaction() as connection:
+            for flag in set(opens.values()):
+                ids = [prediction for prediction, own in opens.items() if own == flag]
+                # A locked row is being deleted, and waiting for it could deadlock.
+                free = select(predictions.c.id).where(predictions.c.id.in_(ids))
+                free = free.with_for_update(key_share=True, skip_locked=True)
+                connection.execute(
+                    predictions.update().where(predictions.c.id.in_(free)).values(opens_episode=flag)
+                )
+            if events:
+                connection.execute(
+                    service_events.delete().where(service_events.c.id.in_([each.id for each in events]))
+                )
+            if counts:
+                rows = [
+                    {"service": turn.service, "day": day, "kind": kind, "count": number}
+                    for (day, kind), number in counts.items()
+                ]
+                connection.execute(count, rows)
+            self._keep(connection, turn, state=packed.getvalue(), lease_until=time.time() + _LEASE_SECONDS)
+
+    def count_predictions(self, service: str) -> int:
+        """The answered ones that are stored."""
+        return self._count(service, predictions.c.opens_episode.in_([False, True])) + self.count_unseen(
+            service
+        )
+
+    def count_unseen(self, service: str) -> int:
+        return self._count(service, _IS_UNSEEN)
+
+    def count_episodes(self, service: str, until: float) -> int:
+        return self._count(
+            service, predictions.c.opens_episode.in_([True]) & (predictions.c.created_at <= until)
+        )
+
+    def counts(self, service: str) -> list[tuple[int, str, int]]:
+        """Day, kind and count, the earliest first."""
+        query = (
+            select(service_counts).where(service_counts.c.service == service).order_by(service_counts.c.day)
+        )
+        return [(row["day"], row["kind"], row["count"]) for row in self._database.read(query)]
+
+    def _count(self, service: str, wanted: Any) -> int:
+        query = select(func.count().label("count")).where(predictions.c.service == service, wanted)
+        return int(self._database.read(query)[0]["count"])
+
+    def _cell(self, service: str, column: str) -> Any:
+        rows = self._database.read(select(monitors.c[column]).where(monitors.c.service == service))
+        return rows[0][column] if rows else None
+
+    def _keep(self, connection: Connection, turn: Turn, **values: Any) -> None:
+        is_held = monitors.c.service == turn.service, monitors.c.claim == turn.claim
+        if not connection.execute(monitors.update().where(*is_held).values(**values)).rowcount:
+            raise Conflict("Another process has taken over this service's monitoring.")

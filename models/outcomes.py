@@ -1,0 +1,119 @@
+"""What happened to predicted patients, and the predictions that outcomes are matched with."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Column, func, select
+
+from bedside.arrays import Floats
+from models.database import Database, Write
+from models.monitors import outcomes_changed
+from models.tables.monitoring import outcomes
+from models.tables.predictions import predictions
+
+# Rows in one statement, and so in one turn at SQLite's single writer.
+_AT_ONCE = 4000
+
+
+class Asked(NamedTuple):
+    """An answered prediction, as far as episodes go."""
+
+    id: str
+    reference: str | None
+    created_at: float
+    model: str
+    caller: str
+    opens_episode: bool | None
+
+
+class RecordedOutcome(NamedTuple):
+    prediction: str
+    service: str
+    asked_at: float
+    outcome: str
+    at: float | None
+    time: float | None
+    treated: bool
+    recorded_at: float
+    caller: str
+
+
+class Outcomes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def asked_by_id(self, service: str, ids: Collection[str]) -> list[Asked]:
+        # Tested here, since SQLite would otherwise walk all of the service's predictions.
+        wanted = [*(predictions.c[name] for name in Asked._fields), predictions.c.service]
+        rows = self._each(select(*wanted).where(predictions.c.risk.is_not(None)), predictions.c.id, ids)
+        return [Asked(*row[:-1]) for row in rows if row[-1] == service]
+
+    def asked_by_reference(self, service: str, references: Collection[str]) -> dict[str, list[Asked]]:
+        """Each reference's predictions, in the order of asking."""
+        query = select(*(predictions.c[name] for name in Asked._fields))
+        query = query.where(predictions.c.service == service, predictions.c.risk.is_not(None))
+        found: dict[str, list[Asked]] = {}
+        for row in self._each(query, predictions.c.reference, references):
+            found.setdefault(row[1], []).append(Asked._make(row))
+        for asked in found.values():
+            if len(asked) > 1:
+                asked.sort(key=lambda each: (each.created_at, each.id))
+        return found
+
+    def of(self, prediction_ids: Collection[str]) -> dict[str, RecordedOutcome]:
+        rows = self._each(select(outcomes), outcomes.c.prediction, prediction_ids)
+        return {row[0]: RecordedOutcome._make(row) for row in rows}
+
+    def record(self, service: str, recorded: Sequence[RecordedOutcome], *also: Write) -> None:
+        """Each replaces any that its prediction has. Many are written in turns, and `also` with the first."""
+        insert = self._database.upsert(outcomes)
+        newer = {name: insert.excluded[name] for name in RecordedOutcome._fields[3:]}
+        upsert = insert.on_conflict_do_update(index_elements=["prediction"], set_=newer)
+        # In one order, so that two callers cannot each hold a row that the other waits for.
+        ordered = sorted(recorded)
+        for start in range(0, max(len(ordered), 1), _AT_ONCE):
+            some = ordered[start : start + _AT_ONCE]
+            stored = select(predictions.c.id).where(predictions.c.id.in_([each.prediction for each in some]))
+            with self._database.transaction(outcomes_changed(service), *also) as connection:
+                # A prediction that was deleted a moment ago takes its outcome with it.
+                kept = set(connection.scalars(stored.with_for_update(read=True, key_share=True)))
+                if rows := [each._asdict() for each in some if each.prediction in kept]:
+                    connection.execute(upsert, rows)
+            also = ()
+
+    def count(self, service: str, until: float | None = None) -> int:
+        """Those whose predictions were made by `until`."""
+        query = select(func.count().label("count")).where(outcomes.c.service == service)
+        query = query if until is None else query.where(outcomes.c.asked_at <= until)
+        return int(self._database.read(query)[0]["count"])
+
+    def followed(self, service: str, time: float, most: int) -> list[float]:
+        """When the latest patients with at least this follow-up were asked about, newest first."""
+        query = select(outcomes.c.asked_at).where(outcomes.c.service == service, outcomes.c.time >= time)
+        rows = self._database.read(query.order_by(outcomes.c.asked_at.desc()).limit(most))
+        return [row["asked_at"] for row in rows]
+
+    def latest(self, service: str, until: float, most: int) -> Sequence[Sequence[Any]]:
+        """Rows of prediction, asked_at, version, model, risk, outcome, time and treated, oldest first."""
+        own, theirs = outcomes.c, predictions.c
+        query = (
+            select(own.prediction, own.asked_at, theirs.version, theirs.model, theirs.risk)
+            .add_columns(own.outcome, own.time, own.treated)
+            .join_from(outcomes, predictions)
+            .where(own.service == service, own.asked_at <= until)
+            .order_by(own.asked_at.desc(), own.prediction.desc())
+        )
+        with self._database.connect() as connection:
+            return connection.execute(query.limit(most)).all()[::-1]
+
+    def patients(self, ids: Collection[str]) -> Iterator[tuple[str, str, str | None, Floats | None]]:
+        """Each prediction's id, model, reference and checked values, in no order."""
+        columns = (predictions.c[name] for name in ("id", "model", "reference", "values"))
+        return self._each(select(*columns), predictions.c.id, ids)
+
+    def _each(self, query: Any, column: Column[str], keys: Collection[str]) -> Iterator[Any]:
+        ordered = sorted(keys)
+        for start in range(0, len(ordered), _AT_ONCE):
+            with self._database.connect() as connection:
+                rows = connection.execute(query.where(column.in_(ordered[start : start + _AT_ONCE]))).all()
+            yield from rows

@@ -1,0 +1,281 @@
+import time
+from datetime import UTC, date, datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import brier_score_loss, roc_auc_score
+
+from tests import monitored
+from tests.deployment import WAIT, body
+from tests.monitored import Ward, fit_ward
+from tests.programs import eventually
+
+
+@pytest.fixture(scope="module")
+def ward_model(api):
+    return fit_ward(api)
+
+
+@pytest.fixture
+def publish(api, request):
+    def publish(model, **listing):
+        api.publish(
+            name := request.node.name.removeprefix("test_")[:60].replace("[", "-").rstrip("]"),
+            model,
+            **listing,
+        )
+        return Ward(api, name)
+
+    return publish
+
+
+@pytest.fixture
+def ward(publish, ward_model):
+    return publish(ward_model, warn_above=0.3)
+
+
+def outcomes_kept(api, ward):
+    """The class counts of the service's outcomes, as a cohort."""
+    return body(api.post("/v1/cohorts", data={"service": ward.name}), 201)["classes"]
+
+
+def test_the_figures_are_those_of_the_recorded_outcomes(ward):
+    assert "no predictions" in ward.report()["summary"]
+    risks, died = ward.follow(600)
+    ward.score(50)
+    report = ward.report(lambda report: report["owed"] == 50)
+    assert (report["predictions"], report["outcomes"], report["alarms"]) == (650, 600, [])
+    assert report["summary"].startswith("All is well")
+    figures = {name: estimate["value"] for name, estimate in report["metrics"].items()}
+    assert figures["auc"] == pytest.approx(roc_auc_score(died, risks), abs=1e-4)
+    assert figures["brier"] == pytest.approx(brier_score_loss(died, risks), abs=1e-4)
+    assert figures["observed_expected"] == pytest.approx(died.sum() / risks.sum(), abs=1e-3)
+    assert sum(group["patients"] for group in report["subgroups"] if "sex" in group["label"]) == 600
+    assert sum(day["alerts"] for day in report["use"]) >= np.count_nonzero(risks > 0.3) > 0
+
+
+def test_sending_twice_is_harmless_and_a_later_outcome_corrects(ward):
+    first, second = ward.ask("a"), ward.ask("b")
+    ward.ask("c")
+    sent = [
+        {"reference": "a", "outcome": "Yes"},
+        {"prediction": second["id"], "outcome": True},
+        {"reference": "c", "outcome": "no"},
+        {"reference": "nobody", "outcome": "no"},
+    ]
+    assert ward.record(*sent) == ward.record(*sent) == {"recorded": 3, "unmatched": ["nobody"], "blank": 0}
+    ward.record({"prediction": first["id"], "outcome": "no"})
+    report = ward.report()
+    assert (report["outcomes"], report["metrics"], report["observed"]) == (3, {}, None)
+    ward.follow(40, odds=1e-9)
+    assert ward.report()["observed"] == pytest.approx(1 / 43)
+
+
+def test_one_bad_outcome_is_named_and_nothing_is_recorded(ward):
+    ward.ask("a")
+    good = {"reference": "a", "outcome": "yes"}
+    for bad, field in [
+        ({"reference": "a", "outcome": "maybe"}, "outcomes.1.outcome"),
+        ({"reference": "nobody", "outcome": "maybe"}, "outcomes.1.outcome"),
+        (good | {"at": "last week"}, "outcomes.1.at"),
+        (good | {"time": -1}, "outcomes.1.time"),
+        ({"outcome": "yes"}, "outcomes.1"),
+    ]:
+        assert [each["field"] for each in ward.record(good, bad, status=422)["errors"]] == [field]
+    assert ward.report()["outcomes"] == 0
+
+
+def test_only_an_episodes_first_prediction_is_judged(ward):
+    firsts = [ward.ask(f"visit {age}", age=age)["result"]["probabilities"]["yes"] for age in range(60, 66)]
+    later = [ward.ask(f"visit {age}", age=95)["id"] for age in range(60, 66)]
+    ward.record(*({"prediction": each, "outcome": "yes"} for each in later[:3]))
+    ward.record(*({"reference": f"visit {age}", "outcome": "no"} for age in range(63, 66)))
+    report = ward.report(lambda report: sum(day["predictions"] for day in report["use"]) == 12)
+    assert (report["predictions"], report["outcomes"], report["owed"]) == (12, 6, 0)
+    assert report["expected"] == pytest.approx(np.mean(firsts))
+
+
+def test_a_prediction_made_after_the_outcome_is_not_judged(ward):
+    ward.ask("a")
+    now = datetime.now(UTC)
+    for at, recorded in [(now - timedelta(minutes=1), 0), (now.replace(microsecond=0), 1), (date.today(), 1)]:
+        assert ward.record({"reference": "a", "outcome": "yes", "at": at.isoformat()})["recorded"] == recorded
+
+
+def test_a_file_of_outcomes_is_read_as_people_save_it(api, ward):
+    for reference in ("0012", "12", "x"):
+        ward.ask(reference)
+
+    def send(text, status=200):
+        return body(
+            api.post(f"{ward.url}/outcomes", files={"file": ("o.csv", text.encode("utf-8-sig"))}), status
+        )
+
+    rows = ["A;0012;YES;31/12/2099;y", ";;;;", "B;x;;;", "C;012;no;2099-01-01;0"]
+    saved = "\r\n".join(["Name;Reference;Outcome;At;Treated", *rows])
+    assert send(saved) == {"recorded": 1, "unmatched": ["012"], "blank": 1}
+    assert "row 2, `at`" in send("reference,outcome,at\nx,no,\n12,no,01/02/2099\n", 422)["detail"]
+    assert "row 1, there is no outcome" in send("reference,outcome\nx,dead\n", 422)["detail"]
+    assert "needs a column" in send("visit,died\nx,no\n", 422)["detail"]
+
+
+def test_each_role_may_do_its_own_part(api, ward):
+    nurse, other, modeller = (api.with_new_key(role) for role in ("predict", "predict", "model"))
+    asked = ward.ask("secret-visit", nurse)
+    ward.ask("secret-visit", other)
+    both = {"reference": "secret-visit", "outcome": "yes"}, {"prediction": asked["id"], "outcome": "yes"}
+    assert ward.record(*both, api=other)["unmatched"] == ["secret-visit", asked["id"]]
+    assert ward.record(*both, api=nurse)["recorded"] == ward.record(*both, api=modeller)["recorded"] == 2
+    ward.record(*both, api=api.with_new_key("predict", services=["elsewhere"]), status=403)
+    assert nurse.get(f"{ward.url}/monitoring").status_code == 403
+    assert "secret-visit" not in modeller.get(f"{ward.url}/monitoring").text + api.get("/v1/audit").text
+    assert modeller.post("/v1/cohorts", data={"service": ward.name}).status_code == 403
+
+
+def test_an_outcome_goes_with_its_prediction(api, ward):
+    ward.follow(20)
+    asked = ward.ask("a")
+    ward.record({"reference": "a", "outcome": "no"})
+    assert ward.report()["outcomes"] == 21
+    assert api.delete(f"/v1/predictions/{asked['id']}").status_code == 204
+    assert ward.report()["outcomes"] == 20
+    assert api.delete(f"/v1/batches/{ward.batch}").status_code == 204
+    ward.report(lambda report: (report["predictions"], report["outcomes"], report["owed"]) == (0, 0, 0))
+
+
+def test_drift_raises_an_alarm_that_a_recalibration_ends(deployment, api, ward, ward_model):
+    def metric():
+        return (
+            f'bedside_service_alarms{{kind="calibration",service="{ward.name}"}} 1.0'
+            in api.get("/metrics").text
+        )
+
+    ward.follow(1200, odds=2.5)
+    # Nobody has read the report.
+    eventually(metric)
+    assert ward.name in [line["service"] for line in deployment.logged("A monitoring alarm was raised")]
+    report = ward.alarms([("calibration", None)])
+    assert report["summary"] == report["alarms"][0]["message"]
+    assert "too low" in report["summary"]
+
+    cohort = body(api.post("/v1/cohorts", data={"service": ward.name}), 201)
+    assert cohort["rows"] == 1200
+    api.publish(ward.name, api.finish("models", recalibrate=ward.name, cohort=cohort["id"])["id"])
+    assert ward.report()["alarms"] == []
+    assert not metric()
+    _, risks = ward.score(1200)
+    assert risks.mean() == pytest.approx(report["observed"], abs=0.03)
+
+    body(api.put(ward.url, json={"version": 1}))
+    assert len(ward.report()["alarms"]) == 1
+
+
+def test_patients_who_were_treated_raise_no_alarm(api, ward):
+    ward.follow(300)
+    ward.follow(1200, odds=0.2, treated=True)
+    report = ward.report()
+    assert report["alarms"] == []
+    assert report["untreated"]["patients"] == 300
+    assert report["metrics"]["observed_expected"]["high"] < 0.7
+    assert sum(outcomes_kept(api, ward).values()) == 300
+
+
+def test_events_that_are_reported_first_raise_no_alarm(ward):
+    references, risks = ward.score(1000)
+    outcomes = [
+        {"reference": r, "outcome": o} for r, o in zip(references, monitored.happen(risks), strict=True)
+    ]
+    ward.record(*(each for each in outcomes if each["outcome"] == "yes"))
+    assert ward.report()["alarms"] == []
+
+
+def test_a_sorted_file_raises_no_alarm(ward):
+    patients = monitored.patients(1500).sort("age")
+    references, risks = ward.score(patients)
+    outcomes = sorted(monitored.happen(risks))
+    ward.record(*({"reference": r, "outcome": o} for r, o in zip(references, outcomes, strict=True)))
+    report = ward.report(lambda report: sum(day["predictions"] for day in report["use"]) == 1500)
+    assert report["alarms"] == []
+
+
+def test_nothing_is_judged_before_its_horizon(api, publish):
+    ward = publish(fit_ward(api, dictionary={"outcome": {"horizon_days": 30}}))
+    ward.follow(600, odds=5)
+    ward.score(600)
+    report = ward.report(lambda report: report["predictions"] == 1200)
+    assert (report["outcomes"], report["owed"], report["metrics"], report["alarms"]) == (600, 0, {}, [])
+    assert "horizon" in body(api.post("/v1/cohorts", data={"service": ward.name}), 409)["detail"]
+
+
+def test_a_changed_unit_and_a_blank_feed_are_flagged_with_no_outcomes(ward):
+    ward.score(400)
+    ward.score(
+        monitored.patients(60, 1).with_columns(pl.col("weight") * 2.2, noise=None), accept_extremes=True
+    )
+    assert "unit" in ward.alarms([("inputs", "weight")])["summary"]
+    ward.score(monitored.patients(150, 2).with_columns(age=None))
+    assert "Age has been blank" in ward.alarms([("inputs", "age")])["summary"]
+
+
+def test_a_run_of_refusals_names_its_variable(api, ward):
+    for _ in range(15):
+        asked = {"model": ward.name, "patient": {"age": 70, "coma": "sedated"}}
+        assert api.post("/v1/predictions", json=asked, headers=WAIT).status_code == 422
+    report = ward.alarms([("inputs", "coma")])
+    assert "new level" in report["summary"]
+    assert "sedated" not in str(report)
+    ward.report(lambda report: report["refused"] == 15)
+
+
+def test_a_small_group_cannot_be_found_by_subtraction(ward):
+    references, _ = ward.score(
+        monitored.patients(60).with_columns(sex=pl.Series(["male"] * 57 + ["female"] * 3))
+    )
+    ward.record(*({"reference": r, "outcome": "yes" if k % 3 else "no"} for k, r in enumerate(references)))
+    labels = [group["label"] for group in ward.report()["subgroups"]]
+    assert len(labels) == 3
+    assert all(label.startswith("Age") for label in labels)
+
+
+def follow_up(ward, hazard, seed):
+    """Days to death, cut short for many."""
+    random = np.random.default_rng(seed)
+    ends = random.exponential(np.exp(-monitored.log_odds(ward) - 2) / hazard)
+    lost = random.uniform(0, 700, len(ward))
+    return np.where(ends < lost, "died", "alive").tolist(), np.minimum(ends, lost).round(1) + 0.1
+
+
+def timed_model(api, horizon, unit):
+    table = monitored.patients(1500, 7)
+    statuses, times = follow_up(table, 0.0006, 8)
+    table = table.with_columns(status=pl.Series(statuses), days=times * horizon / 365)
+    return fit_ward(
+        api, table, "status", {"outcome": {"time_unit": unit}}, "additive", time="days", horizon=horizon
+    )
+
+
+def test_timed_outcomes_are_judged_and_mended_under_censoring(api, publish):
+    ward, patients = publish(timed_model(api, 365, "d")), monitored.patients(2500)
+    references, _ = ward.score(patients, "died")
+    assert "`time`" in ward.record({"reference": references[0], "outcome": "died"}, status=422)["detail"]
+    for hazard, alarms in [(0.0006, []), (0.0015, [("calibration", None)])]:
+        rows = zip(references, *follow_up(patients, hazard, 9), strict=True)
+        ward.record(*({"reference": r, "outcome": status, "time": days} for r, status, days in rows))
+        rate = np.mean(1 - np.exp(-365 * hazard * np.exp(monitored.log_odds(patients) + 2)))
+        assert ward.alarms(alarms)["observed"] == pytest.approx(rate, abs=0.03)
+    cohort = body(api.post("/v1/cohorts", data={"service": ward.name}), 201)["id"]
+    api.publish(ward.name, api.finish("models", recalibrate=ward.name, cohort=cohort)["id"])
+    assert ward.score(patients, "died")[1].mean() == pytest.approx(rate, abs=0.03)
+
+
+def test_a_new_episode_opens_once_the_horizon_has_passed(api, publish):
+    ward = publish(timed_model(api, 1 / 3600, "h"))
+    ward.ask("a")
+    between = datetime.now(UTC).isoformat()
+    time.sleep(1.1)
+    ward.ask("a")
+    ward.record({"reference": "a", "outcome": "alive", "time": 1})
+    assert ward.report()["outcomes"] == 1
+    ward.record({"reference": "a", "outcome": "died", "at": between})
+    assert ward.report()["outcomes"] == 2
