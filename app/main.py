@@ -34,6 +34,7 @@ _ROUTERS = (
     monitoring.watching,
     batches.router,
     evaluations.router,
+    evaluations.services,
     keys.router,
     keys.links,
     audit.router,
