@@ -21,13 +21,19 @@ _HEADER_AGAIN = "the header again"
 _SUMMARY = "a summary of the rows above"
 # Summaries are looked for among this many of the last rows that are not blank.
 _TAIL_ROWS = 20
-_SUMMARY_LABEL = re.compile(
-    r"(grand |sub)?(totals?|totale|totaal|sum|summe|suma|gesamt)\b.{0,20}"
-    r"|(mean|average|avg|median|mittelwert|moyenne|media"
-    r"|s\.?d|st(an)?d?(ard)?\.? ?(dev|deviation|err|error)"
-    r"|std|sem?|variance|iqr|q[13]|range|min(imum)?|max(imum)?|n|count|valid|missing|%|percent|\d\d%( ci)?)"
-    r"\.?( ?[(±/=].{0,20})?:?"
+_LABEL_ENDING = r"\.?( ?[(±/=].{0,20})?:?"
+# The labels whose figures can be checked against the rows above.
+_STATISTICS: dict[str, Callable[[Floats], float]] = {
+    r"(grand |sub)?(totals?|totale|totaal|sum|summe|suma|gesamt)\b.{0,20}": np.sum,
+    "mean|average|avg|mittelwert|moyenne|media": np.mean,
+    "median": np.median,
+    "n|count": len,
+}
+_OTHER_LABELS = (
+    r"s\.?d|std|st(an)?d?(ard)?\.? ?(dev|deviation|err|error)|sem?|variance|iqr|q[13]|range|min(imum)?"
+    r"|max(imum)?|valid|missing|%|percent|\d\d%( ci)?"
 )
+_SUMMARY_LABEL = re.compile(f"({'|'.join([*_STATISTICS, _OTHER_LABELS])}){_LABEL_ENDING}")
 
 
 def trim(table: Table, keeps_rows: bool = False) -> Table:
@@ -124,53 +130,56 @@ def _repeated_headers(table: Table) -> list[int]:
 
 
 def _summaries(table: Table, blank: pl.Series) -> list[int]:
-    """The rows at the end that are labelled Total, Mean, SD, n and so on.
-
-    "Total" is also a kind of operation, and "Max" a name. So each label must be the only one in its column,
-    and the rows must be set apart, or their figures must be those of the rows above.
-    """
+    """The rows at the end that one column labels Total, Mean, SD, n and so on."""
     columns = table.columns[:CELLS_JUDGED]
     if len(table) < 3 or all(cells.dtype != pl.String for cells in columns):
         return []
     filled = pl.repeat(True, len(table), eager=True).scatter(blank, False).arg_true().tail(_TAIL_ROWS + 1)
     found: dict[int, list[str]] = {}
+    labels = [k for k, cells in enumerate(columns) if cells.dtype == pl.String]
     for row in filled.reverse().head(-1):
         texts = ["" if (cell := cells[row]) is None else fold(str(cell)) for cells in columns]
-        labels = (k for k, text in enumerate(texts) if _SUMMARY_LABEL.fullmatch(text) and not is_number(text))
-        if any((columns[k] == columns[k][row]).sum() == 1 for k in labels):
-            found[row] = texts
+        here = [
+            k
+            for k in labels
+            if _SUMMARY_LABEL.fullmatch(texts[k]) and (columns[k] == columns[k][row]).sum() == 1
+        ]
+        if here:
+            found[row], labels = texts, here
         # A note may stand below the summaries.
-        elif sum(map(bool, texts)) > 1 or (row not in table.broken and len(columns) < 3):
+        elif found or sum(map(bool, texts)) > 1:
             break
     if not found:
         return []
-    start = min(found)
-    above = [_numbers(cells.head(start)) for cells in columns]
-    is_set_apart = start - 1 in blank and (len(found) > 1 or start - 1 == blank[0])
-    if is_set_apart or any(_is_of(above, texts) for texts in found.values()):
-        return sorted(found)
-    return []
+    above = [cells.head(min(found)) for cells in columns]
+    is_set_apart = len(found) > 1 and min(found) - 1 in blank
+    return (
+        sorted(found)
+        if any(_sums_up(above, texts, labels[0], is_set_apart) for texts in found.values())
+        else []
+    )
+
+
+def _sums_up(columns: Sequence[pl.Series], texts: Sequence[str], label: int, is_set_apart: bool) -> bool:
+    """A label alone is not enough, since "Total" is also a kind of operation, and "N" an answer."""
+    statistic = next(
+        (one for name, one in _STATISTICS.items() if re.fullmatch(f"({name}){_LABEL_ENDING}", texts[label])),
+        None,
+    )
+    if statistic is None:
+        return False
+    if is_set_apart or 1 < len(_numbers(columns[label])) == columns[label].count():
+        return True
+    agree = []
+    for text, cells in zip((text.strip(" %") for text in texts), columns, strict=True):
+        if is_number(text) and np.count_nonzero(numbers := _numbers(cells)) > 1:
+            value, decimals = readings(text).under("."), len(re.sub(r"^[^.,]*[.,]?", "", text))
+            agree.append(abs(statistic(numbers) - value) <= max(0.51 * 10.0**-decimals, 1e-9 * abs(value)))
+    # A sum is far from any patient's value, so one is proof. A mean may well be a patient's.
+    return any(agree) if statistic is np.sum else 2 * sum(agree) > max(len(agree), 2)
 
 
 def _numbers(cells: pl.Series) -> Floats:
     text = cells.cast(pl.String).str.replace(",", ".").str.strip_chars(" %")
     numbers = text.cast(pl.Float64, strict=False)
     return numbers.filter(numbers.abs() <= LARGEST).to_numpy()
-
-
-def _is_of(columns: Sequence[Floats], texts: Sequence[str]) -> bool:
-    """Whether a row's figures are one statistic of their columns: any for a sum, and all for the others."""
-    figures = [
-        (text.strip(" %"), numbers) for text, numbers in zip(texts, columns, strict=True) if len(numbers) > 1
-    ]
-    agree = [_agreement(text, numbers) for text, numbers in figures if is_number(text)]
-    is_sum = any(one[0] for one in agree)
-    return is_sum or (bool(agree) and bool(np.all(agree, axis=0).any()))
-
-
-def _agreement(text: str, numbers: Floats) -> list[bool]:
-    """With the sum, count, mean, median and standard deviation, as far as the text has digits."""
-    value, decimals = readings(text).under("."), len(re.sub(r"^[^.,]*[.,]?", "", text))
-    total = numbers.sum() if np.count_nonzero(numbers) > 1 else np.nan
-    statistics = total, len(numbers), numbers.mean(), np.median(numbers), numbers.std(ddof=1)
-    return [abs(one - value) <= max(0.51 * 10.0**-decimals, 1e-9 * abs(value)) for one in statistics]

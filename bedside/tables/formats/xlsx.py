@@ -48,10 +48,9 @@ class Xlsx:
         content = self._archive.read(part)
         styled = rf"""|\ss=["'](?:{"|".join(self._ways)})["']""" if self._ways else ""
         is_worth_a_look, has_long_numbers = _has(content, _WORTH_A_LOOK + styled, _LONG_NUMBER)
-        scan = _Scan(self._ways, self._text_lengths)
+        scan = _Scan(self._ways, self._text_lengths, len(self._data))
         if is_worth_a_look or self._text_lengths or "0" in self._ways:
             scan.read(content)
-            limits.check_text(scan.text_bytes, len(self._data))
         scan.looks.has_long_numbers = has_long_numbers
         # A program that cannot compute formulas may store 0 for each, and ask Excel to do the work.
         if self._is_computed_on_load and not scan.has_results:
@@ -107,12 +106,12 @@ def _has(content: bytes, *patterns: str) -> list[bool]:
 class _Scan:
     """One pass over a sheet's tags."""
 
-    def __init__(self, ways: dict[str, Show], text_lengths: list[int]) -> None:
-        self._ways, self._text_lengths = ways, text_lengths
+    def __init__(self, ways: dict[str, Show], text_lengths: list[int], file_bytes: int) -> None:
+        self._ways, self._text_lengths, self._file_bytes = ways, text_lengths, file_bytes
         self.looks = Appearance()
         self.has_errors = self.has_results = False
         self.zero_results: list[tuple[int, int]] = []
-        self.text_bytes = 0
+        self._text_bytes = 0
         self._row = self._column = -1
         self._height = self._width = 0
         self._cell: dict[str, str] = {}
@@ -173,7 +172,8 @@ class _Scan:
         elif self._has_formula and kind == "n":
             self.looks.uncomputed[self._column].append(self._row)
         if value and kind == "s" and self._text_lengths:
-            self.text_bytes += self._text_lengths[int(value)]
+            self._text_bytes += self._text_lengths[int(value)]
+            limits.check_text(self._text_bytes, self._file_bytes)
         elif value and kind == "n" and (show := self._ways.get(self._cell.get("s", "0"))):
             self.looks.shown[self._column][self._row] = show(float(value))
         self._parser.CharacterDataHandler = self._parser.EndElementHandler = None

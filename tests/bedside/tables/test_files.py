@@ -348,10 +348,13 @@ def test_a_code_below_the_sample_keeps_its_zero(files, monkeypatch):
     assert table.columns[4][-1] == "0389"
 
 
-@pytest.mark.parametrize("last", [["Max", 90, 1], ["Mean", 33, 0], ["N", 41, 0]])
-def test_a_last_patient_named_like_a_statistic_stays(files, last):
-    rows = [["name", "age", "died"], ["Ann", 50, 1], ["Bo", 60, 0], ["Cy", 70, 1], last]
-    assert len(read_table(files.save(as_csv(rows)))) == 4
+@pytest.mark.parametrize("gap", [[], [[]]])
+@pytest.mark.parametrize(
+    "last", [["Max", 70, 1], ["Average", 60, 0], ["N", 3, 0], ["SD", 10, 1], ["65%", 41, 0]]
+)
+def test_a_last_patient_with_a_cell_like_a_statistics_name_stays(files, gap, last):
+    rows = [["answer", "age", "died"], ["a", 50, 1], ["b", 60, 0], ["c", 70, 1], *gap, last]
+    assert not read_table(files.save(as_csv(rows)), keeps_rows=True).asides
 
 
 def test_an_index_that_pandas_stored_does_not_predict(files, tmp_path):
