@@ -26,6 +26,8 @@ from tests.app.ehr.resources import (
     pressure,
     quantity,
     schema_of,
+    searched,
+    withheld,
 )
 
 OLDER = cholesterol(180, "2023-01-01")
@@ -346,9 +348,17 @@ def places(node):
 @given(st.data())
 def test_a_misshapen_element_never_crashes_the_reader(data):
     smoking = observation(SMOKING, valueCodeableConcept=concept(SMOKES, SNOMED), issued="2023")
-    resources = copy.deepcopy(
-        [patient(), pressure(150), cholesterol(200), condition(onsetDateTime="2020"), smoking]
-    )
+    course = {"timing": {"repeat": {"boundsPeriod": {"start": "2020", "end": "2030"}}}}
+    order = {
+        "resourceType": "MedicationRequest",
+        "status": "active",
+        "medicationReference": {"reference": "#m"},
+        "contained": [{"id": "m", "code": concept("1", "urn:drugs")}],
+        "dosageInstruction": [course],
+    }
+    diagnoses = searched("Condition?patient=p1", condition(onsetDateTime="2020"), withheld("Genomics"))
+    resources = copy.deepcopy([patient(), pressure(150), cholesterol(200), diagnoses, smoking, order])
+    schema = schema_of(*SCHEMA.variables, category("drug", ("no", "yes"), medication=["urn:drugs|1*"]))
     odd = [
         None,
         True,
@@ -368,5 +378,5 @@ def test_a_misshapen_element_never_crashes_the_reader(data):
         node, key = spots[data.draw(st.integers(0, len(spots) - 1))]
         node[key] = copy.deepcopy(data.draw(st.sampled_from(odd)))
     with suppress(BadInput):
-        record = read(*resources)
-        assert len(record.found) + len(record.unknown) + len(record.faults) == len(SCHEMA.variables)
+        record = read(*resources, schema=schema)
+        assert len(record.found) + len(record.unknown) + len(record.faults) == len(schema.variables)
