@@ -12,7 +12,8 @@ import numpy as np
 from bedside.arrays import Bits, Floats, Ints
 from bedside.kernels.bits import count_both
 from bedside.kernels.blanket_moves import OUTCOME, any_int, lowest
-from bedside.kernels.borrowing import allocating, borrowing
+from bedside.kernels.borrowing import borrowing
+from bedside.kernels.compile import inlined
 from bedside.kernels.families import GRAPH_KEY, Caches, Sample
 from bedside.kernels.graph import CHILD, FEATURE, KIND, branch_of
 from bedside.kernels.memo import ABSENT, find, remember
@@ -136,25 +137,25 @@ def _strays(weights: Floats, nothing: Floats, broader: Floats) -> bool:
     return strays
 
 
-@allocating
+@borrowing
 def _work_out_factor(sample: Sample, caches: Caches, patient: Ints, node: int, parents: int) -> int:
     arity, classes = sample.arities[node], sample.arities[OUTCOME]
-    counts, factor, matters = np.empty((2, classes)), np.empty(3 * classes), True
+    alike, counts, factor, matters = caches.alike, caches.counts, caches.spare_factors[0], True
     start = find(caches.families.slots, GRAPH_KEY + node, parents) if sample.is_local else ABSENT
-    alike = np.empty((2, sample.bits.shape[1]), np.uint64)
     if not sample.is_local:
         _count_in_table(sample, patient, node, parents, alike, counts)
     elif start != ABSENT:
         matters = _count_in_graph(caches.families.values[start + 1 :], arity, patient, node, counts)
     else:
         caches.wanted[0], caches.wanted[1], matters = GRAPH_KEY + node, parents, False
-    factor[:] = 0.0
+    for place in range(len(factor)):
+        factor[place] = caches.spare_factors[2, place] = 0.0
     if matters:
         _weigh(counts, arity, node, factor[classes:])
         for outcome in range(classes):
             factor[outcome] = factor[classes + outcome]
     if matters and sample.falls_back and _is_unseen(counts, node):
-        broader, nothing = np.empty(2 * classes), np.zeros(2 * classes)
+        broader, nothing = caches.spare_factors[1], caches.spare_factors[2]
         _count_in_broader(sample, patient, node, parents, alike, counts)
         _weigh(counts, arity, node, broader)
         if node == OUTCOME:
@@ -165,7 +166,7 @@ def _work_out_factor(sample: Sample, caches: Caches, patient: Ints, node: int, p
     return remember(caches.factors, node, parents, factor)
 
 
-@borrowing
+@inlined
 def swap_factor(
     sample: Sample, caches: Caches, patient: Ints, node: int, before: int, after: int, belief: Floats
 ) -> None:
@@ -187,7 +188,7 @@ def normalise(belief: Floats, probabilities: Floats) -> None:
     for outcome in range(len(probabilities)):
         top = max(top, belief[outcome])
     for outcome in range(len(probabilities)):
-        probabilities[outcome] = math.exp(belief[outcome] - top) + _LEAST
+        probabilities[outcome] = (math.exp(belief[outcome] - top) if belief[outcome] < top else 1) + _LEAST
         total += probabilities[outcome]
     for outcome in range(len(probabilities)):
         probabilities[outcome] /= total

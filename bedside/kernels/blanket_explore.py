@@ -13,6 +13,7 @@ from bedside.kernels.borrowing import borrowing
 from bedside.kernels.compile import kernel
 from bedside.kernels.families import Caches, Sample
 from bedside.kernels.memo import ABSENT, forget
+from bedside.kernels.scores import TIE
 
 # This many of the heaviest candidates are sure to stay in the queue.
 _QUEUE = 1000
@@ -38,28 +39,36 @@ class Queue(NamedTuple):
     scores: Floats
     # NaN until they are needed.
     predictions: Floats
+    # Worked out with the predictions: each candidate's weight over that of the top of the climb.
+    weights: Floats
 
 
 @borrowing
 def _trim(queue: Queue, floor: float) -> tuple[int, float]:
     """Drop the lighter half of a full queue; return its new size and floor."""
-    sources, moves, scores, predictions = queue
+    sources, moves, scores, predictions, weights = queue
     ceiling = floor
     for score in scores:
         ceiling = max(ceiling, score)
     for _ in range(30):
         middle, above = (floor + ceiling) / 2, 0
-        for score in scores:
-            above += score > middle
+        for place in range(np.uint64(len(scores))):
+            above += scores[place] > middle
         floor, ceiling = (middle, ceiling) if above >= _QUEUE else (floor, middle)
+        if above == _QUEUE:
+            for score in scores:
+                ceiling = min(ceiling, score if score > middle else ceiling)
+            floor = max(floor, ceiling - TIE)
+            break
     size = 0
     for place in range(len(scores)):
+        # Each is copied, and kept only by moving on: a branch would be mispredicted half the time.
+        score, sources[size], moves[size] = scores[place], sources[place], moves[place]
+        scores[size], weights[size] = score, weights[place]
+        for outcome in range(predictions.shape[1]):
+            predictions[size, outcome] = predictions[place, outcome]
         # Only a crowd of equal scores can fill the queue again.
-        if scores[place] > ceiling or (scores[place] > floor and size < _QUEUE):
-            scores[size], sources[size], moves[size] = scores[place], sources[place], moves[place]
-            for outcome in range(predictions.shape[1]):
-                predictions[size, outcome] = predictions[place, outcome]
-            size += 1
+        size += (score > ceiling) | ((score > floor) & (size < _QUEUE))
     return size, floor
 
 
@@ -106,11 +115,12 @@ def _choose(
     queued: int,
     average: Floats,
     log_total: float,
+    summit: float,
 ) -> tuple[int, float]:
     """The place of the candidate that moves the average furthest, or −1 if there is none, and how far."""
     structures, scores, beliefs, _ = found
-    sources, moves, queue_scores, predictions = queue
-    belief = beliefs[count]
+    sources, moves, queue_scores, predictions, weights = queue
+    belief, scale = beliefs[count, : len(average)], math.exp(summit - log_total)
     # Starting with the heaviest sets a bar that most of the others are too light to reach.
     heaviest, top = 0, -np.inf
     for place in range(queued):
@@ -130,13 +140,14 @@ def _choose(
                 swap_factor(sample, caches, patient, head, parents, toggled(head, parents, tail), belief)
                 head, tail = tail, head
             normalise(belief, predictions[place])
-        odds, chi_squared = math.exp(queue_scores[place] - log_total), 0.0
+            weights[place] = math.exp(queue_scores[place] - summit)
+        odds, chi_squared = weights[place] * scale, 0.0
         for outcome in range(len(average)):
             chi_squared += (predictions[place, outcome] - average[outcome]) ** 2 / average[outcome]
         # This bounds the divergence from above, with no logarithms.
         if odds * odds * chi_squared <= furthest:
             continue
-        share = 1 / (1 + 1 / odds)
+        share = 1 / (1 + 1 / math.exp(queue_scores[place] - log_total))
         divergence = _divergence(average, predictions[place], share)
         if divergence <= furthest:
             continue
@@ -195,7 +206,11 @@ def explore(
     found = Found(structures, scores, beliefs, predictions)
     room = 2 * _QUEUE
     queue = Queue(
-        np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room), np.empty((room, classes))
+        np.empty(room, np.int64),
+        np.empty(room, np.int64),
+        np.empty(room),
+        np.empty((room, classes)),
+        np.empty(room),
     )
     loaded, gains = np.empty(nodes, np.int64), np.empty((nodes, nodes))
     moves, move_gains = np.empty(2 * nodes * nodes, np.int64), np.empty(2 * nodes * nodes)
@@ -227,7 +242,9 @@ def explore(
                     queue.scores[queued], queue.predictions[queued, 0] = score + move_gains[move], np.nan
                     queued += 1
             expanded = count
-            chosen, moved = _choose(sample, caches, patient, found, count, queue, queued, average, log_total)
+            chosen, moved = _choose(
+                sample, caches, patient, found, count, queue, queued, average, log_total, climbed_scores[-1]
+            )
             if chosen < 0:
                 break
             quiet = quiet + 1 if moved < epsilon else 0

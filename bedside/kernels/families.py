@@ -47,6 +47,10 @@ class Caches(NamedTuple):
     # Graphs are grown outside the search, so that it need not be compiled with them. When it lacks one it
     # leaves the key and parents here and stops short, to be run again. Otherwise the key is ABSENT.
     wanted: Ints
+    # Room to work out one factor in: (2, words), (2, classes) and (3, 3 × classes).
+    alike: Bits
+    counts: Floats
+    spare_factors: Floats
 
 
 @inlined

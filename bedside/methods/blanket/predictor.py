@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import islice
 from math import sqrt
 
 import numpy as np
@@ -111,19 +112,35 @@ class BlanketPredictor(Predictor):
         }
 
     def _blankets(self, found: Structures, weights: Floats, order: Ints) -> list[Blanket]:
-        names, classes = self._names, self.cohort.schema.outcome.classes
-        columns = (found.parents, found.scores + self._search.empty_score, weights, found.predictions)
-        structures, *others = (column[order].tolist() for column in columns)
-        listed = {nodes: [*self._names_in(nodes)] for nodes in set().union(*structures)}
+        classes = self.cohort.schema.outcome.classes
+        columns = (found.scores + self._search.empty_score, weights, found.predictions)
         return [
             {
-                "parents": {names[node]: listed[nodes] for node, nodes in enumerate(parents) if nodes},
+                "parents": parents,
                 "log_score": score,
                 "weight": weight,
                 "probabilities": dict(zip(classes, prediction, strict=True)),
             }
-            for parents, score, weight, prediction in zip(structures, *others, strict=True)
+            for parents, score, weight, prediction in zip(
+                self._named(found.parents[order]),
+                *(column[order].tolist() for column in columns),
+                strict=True,
+            )
         ]
+
+    def _named(self, structures: Ints) -> list[dict[str, list[str]]]:
+        """Each structure differs from the one before in a few nodes, so only those are looked up."""
+        places, nodes = np.nonzero(np.diff(structures, axis=0, prepend=0))
+        changes = zip(nodes.tolist(), structures[places, nodes].tolist(), strict=True)
+        named, parents = [], dict[str, list[str]]()
+        for count in np.bincount(places, minlength=len(structures)).tolist():
+            for node, own in islice(changes, count):
+                if own:
+                    parents[self._names[node]] = [*self._names_in(own)]
+                else:
+                    del parents[self._names[node]]
+            named.append(parents.copy())
+        return named
 
     def _importance(self, found: Structures, weights: Floats) -> dict[str, float]:
         """The summed weight of the structures that contain each variable, largest first."""

@@ -68,9 +68,11 @@ def index_rows(
 
 
 def empty_caches(sample: Sample, families: int) -> Caches:
-    factors = empty_memo(_FACTORS, _FACTORS * 3 * sample.arities[OUTCOME])
+    classes = sample.arities[OUTCOME]
+    factors = empty_memo(_FACTORS, _FACTORS * 3 * classes)
     values = families * _VALUES_EACH + max(map(largest_graph, sample.arities.tolist()))
-    return Caches(empty_memo(families, values), factors, np.full(2, ABSENT))
+    room = np.empty((2, sample.bits.shape[1]), np.uint64), np.empty((2, classes)), np.empty((3, 3 * classes))
+    return Caches(empty_memo(families, values), factors, np.full(2, ABSENT), *room)
 
 
 class Search:

@@ -39,10 +39,17 @@ def step_ends(cohort: Cohort) -> Floats:
     """Where to cut a timed cohort's follow-up."""
     outcome, follow_up = timed(cohort)
     events = follow_up.times[follow_up.statuses != follow_up.censored]
-    quantiles = np.quantile(events, _QUANTILES, method="higher") if len(events) else []
+    quantiles = np.quantile(events, _QUANTILES) if len(events) else np.empty(0)
+    # The last event's time needs a step only if no horizon takes it in.
+    quantiles = _round_up(quantiles[:-1] if events.max(initial=0) <= max(outcome.horizons) else quantiles)
     even = max(outcome.horizons) * np.arange(1, _EVEN_STEPS) / _EVEN_STEPS
-    ends = np.unique(np.concatenate([outcome.horizons, quantiles, even]))
-    return ends[ends > 0]
+    return np.unique(np.concatenate([outcome.horizons, quantiles, even]))
+
+
+def _round_up(times: Floats) -> Floats:
+    """To two significant digits, so that a curve's times give away no patient's own."""
+    units = 10.0 ** np.floor(np.log10(times[times > 0]) - 1)
+    return np.array([float(f"{time:.2g}") for time in np.ceil(times[times > 0] / units) * units])
 
 
 def class_at(cohort: Cohort, time: float) -> Cohort:
@@ -55,7 +62,9 @@ def telling_time(cohort: Cohort) -> float:
     """The one time at which a patient's class says most about the whole of follow-up."""
     outcome, follow_up = timed(cohort)
     times = follow_up.times[follow_up.statuses == outcome.event_index]
-    return float(np.quantile(times, _TELLING, method="higher")) if len(times) else outcome.horizon
+    if not times.any():
+        return outcome.horizon
+    return float(_round_up(np.quantile(times[times > 0], [_TELLING]))[0])
 
 
 class Exposure(NamedTuple):
@@ -112,8 +121,10 @@ class Timeline:
     def hazards(self) -> Floats:
         """(causes, steps), each summed over its step."""
         outcome, follow_up = timed(self.cohort)
-        risks = np.diff(follow_up.incidence(self.ends)[:, :-1].T, prepend=0).clip(_LEAST_RISK)
         # The base rates count a class that nobody had as half a patient, and so must the curve.
+        floors = 0.5 / len(self.cohort) * (self.ends / outcome.horizon).clip(max=1)
+        totals = np.maximum(follow_up.incidence(self.ends)[:, :-1].T, floors)
+        risks = np.diff(totals, prepend=0).clip(_LEAST_RISK)
         early, base_rates = self.ends <= outcome.horizon, self.cohort.base_rates
         risks[:, early] *= base_rates[:-1, None] / risks[:, early].sum(axis=1, keepdims=True)
         free = 1 - risks.sum(axis=0).cumsum()
