@@ -114,7 +114,7 @@ class AdditiveHazards(Hazards):
             self.timeline.cohort.schema.outcome.event_index,
         )
         design, parts, variances = self._parts(positions)
-        lifts = self._lifts(parts, variances)[0]
+        lifts, shares = self._lifts(parts, variances)
         is_known, timing = ~np.isnan(positions[0]), self.timeline.timing
         scales = summed_out(self.timeline, timing[0], variances[0])
         known = parts[0, is_known]
@@ -128,7 +128,7 @@ class AdditiveHazards(Hazards):
         spreads = (np.einsum("hi,ij->hj", points, self._covariance) * points).sum(axis=1)
         unseen = _UNSEEN_SHAPES * np.minimum(own[:, event] ** 2, _LARGEST_SQUARE).sum() / self._events
         return HazardEstimate(
-            lifts[0], spreads + unseen, self.columns[is_known], own, self._strengths[is_known], {}
+            lifts[0], spreads + unseen, self.columns[is_known], own, self._strengths[is_known], shares[0], {}
         )
 
     def turning_points(self, column: int) -> Floats:

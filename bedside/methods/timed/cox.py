@@ -132,12 +132,14 @@ class _CoxHazards(Hazards):
         parts *= summed_out(self.timeline, self.timeline.timing[0], variances[0]).sum(axis=1)
         strengths = design.variances * (self._slopes**2).sum(axis=1)
         variance = np.einsum("i,ij,j", terms[0] - self._centre, self._covariance, terms[0] - self._centre)
+        lifts, shares = self._lifts(terms, variances)
         return HazardEstimate(
-            self._lifts(terms, variances)[0][0],
+            lifts[0],
             np.full(len(self.timeline.horizons), variance),
             columns,
             parts,
             np.bincount(places, strengths[is_known], len(columns)),
+            shares[0],
             {},
         )
 

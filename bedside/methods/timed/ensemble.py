@@ -21,6 +21,7 @@ _NAMES = ("additive", _FOREST.name)
 _EXPECTED_WEIGHTS = np.array([0.7, 0.3])
 _SUM_DEVIATION, _SHARE_DEVIATION = 0.15, 0.2
 _HELD_OUT = 700
+_UNCENSORED_ROWS = 10_000
 # The cohort's rates are mixed into the forest's, since the log of a pure group's hazard is too extreme.
 _FLOOR = 0.03
 # The share of the forest's weighted disagreement with the additive model that counts as variance.
@@ -45,9 +46,25 @@ class TimedEnsemble(Method):
 def _learn_members(timeline: Timeline, step: int) -> Arrays:
     """The forest needs a class, so it learns who had which event by the end of one step."""
     additive = learn_additive(timeline)
-    classes = completed(AdditiveHazards(timeline, additive), step)
+    hazards = AdditiveHazards(timeline, additive)
+    classes = completed(hazards, step)
     forest = _FOREST.learn(timeline.cohort.classified(classes))
-    return {"classes": classes.astype(np.int16), **nest("additive", additive), **nest("forest", forest)}
+    own = {"classes": classes.astype(np.int16), "uncensored": _uncensored(hazards)}
+    return {**own, **nest("additive", additive), **nest("forest", forest)}
+
+
+def _uncensored(hazards: Hazards) -> Floats:
+    """(causes, steps): the lifts of the cohort as a whole, had nobody been lost.
+
+    They are near zero unless those who were lost differ from the rest, which biases the cohort's own curve.
+    """
+    timeline = hazards.timeline
+    rows = np.random.default_rng(0).permutation(len(timeline.cohort))[:_UNCENSORED_ROWS]
+    lifts = hazards.lifts(timeline.cohort.values[rows])
+    free = timeline.curves(lifts)[:, None, :, -1]
+    at_risk = free - np.diff(free, prepend=1) / 2
+    uncensored: Floats = np.log((at_risk * np.exp(lifts)).sum(axis=0) / at_risk.sum(axis=0))
+    return uncensored
 
 
 class _Members:
@@ -55,10 +72,13 @@ class _Members:
         self.additive = AdditiveHazards(timeline, unnest("additive", learnt))
         classified = timeline.cohort.classified(learnt["classes"].astype(np.int64))
         self.forest = _FOREST.restore(classified, unnest("forest", learnt))
+        self.uncensored = learnt["uncensored"]
         self.base_hazards = summed_hazards(classified.base_rates)
 
-    def lifts(self, patients: Floats) -> tuple[Floats, Floats]:
-        return self.additive.lifts(patients), self.forest_lifts(self.forest.probabilities(patients))
+    def lifts(self, patients: Floats) -> tuple[Floats, Floats, Floats]:
+        """The additive model's lifts, the forest's, and how much is known of each patient."""
+        additive, shares = self.additive.lifts_and_shares(patients)
+        return additive, self.forest_lifts(self.forest.probabilities(patients)), shares
 
     def forest_lifts(self, probabilities: Floats) -> Floats:
         """(..., causes, 1): they are the same in every step."""
@@ -72,7 +92,7 @@ def _learn_weights(timeline: Timeline, step: int) -> Floats:
     for training, tested in held_out_splits(timeline.cohort, _HELD_OUT) if len(timeline.cohort) > 1 else ():
         own = Timeline(training, timeline.ends)
         members = _Members(own, _learn_members(own, step))
-        held_out.append(members.lifts(training.support.confine(tested.values)))
+        held_out.append(members.lifts(training.support.confine(tested.values))[:2])
         exposures.append(timeline.exposure(tested))
     if not held_out:
         return _EXPECTED_WEIGHTS
@@ -133,19 +153,23 @@ class _Pool(Hazards):
 
         apart = (self.timeline.timing[:, event] * additive.lifts[event]).sum(axis=1) - forest[event]
         return HazardEstimate(
-            self._pooled(additive.lifts, forest),
+            self._pooled(additive.lifts, forest, additive.shares),
             additive.variances + _DISAGREEMENT * (second * apart) ** 2,
             used,
             parts[used],
             strengths[used],
+            additive.shares,
             {"members": self._shown(additive.lifts, forest)},
         )
 
     def turning_points(self, column: int) -> Floats | None:
         return self._members.additive.turning_points(column)
 
-    def _pooled(self, additive: Floats, forest: Floats) -> Floats:
-        pooled: Floats = self._weights[0] * additive + self._weights[1] * forest
+    def _pooled(self, additive: Floats, forest: Floats, shares: Floats) -> Floats:
+        """Only the additive model allows for who was lost, so the rest of the weight borrows that from it."""
+        first, second = self._weights
+        allowance = (1 - first) * shares[..., None] * self._members.uncensored
+        pooled: Floats = first * additive + second * forest + allowance
         return pooled
 
     def _shown(self, additive: Floats, forest: Floats) -> list[Member]:

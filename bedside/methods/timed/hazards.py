@@ -26,6 +26,8 @@ class HazardEstimate(NamedTuple):
     columns: Ints
     parts: Floats
     strengths: Floats
+    # For each cause, the share of the lift's variance that the known variables account for.
+    shares: Floats
     evidence: Evidence
 
 
