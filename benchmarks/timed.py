@@ -7,14 +7,22 @@ event's times. The peers' risks are kept between runs.
 import csv
 import hashlib
 import json
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import geometric_mean, median
+from time import process_time
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
+from bedside.answer import answer
 from bedside.arrays import Floats
+from bedside.cohort import Cohort
+from bedside.fitting import fit
 from bedside.follow_up import FollowUp
-from benchmarks.harness import peer
+from bedside.methods.catalogue import DEFAULT_METHOD
+from bedside.tables.cohorts import read_cohort
+from benchmarks.harness import Row, main, peer
 
 FOLDS = 5
 PEERS = ("cox", "forest", "SurvivalBoost")
@@ -55,3 +63,64 @@ class Folds:
             KEPT.mkdir(parents=True, exist_ok=True)
             np.savez(file, **peer("survival", name, self.path, *plan))
         return dict(np.load(file))
+
+
+def measure(data: Path) -> Iterator[Row]:
+    rows, fits = [], {}
+    for path in sorted((data / "timed").glob("*.csv")):
+        if path.stem == "support2":
+            # Its 9,105 rows and 1,700 distinct times are too costly for the peers.
+            continue
+        folds = Folds(path)
+        theirs = {name: folds.log_loss(folds.run_peer(name)["risks"]) for name in PEERS}
+        best = min(theirs, key=theirs.__getitem__)
+        risks, fits[path.stem] = _out_of_fold(folds)
+        others = ", ".join(f"{name} {loss:.4f}" for name, loss in theirs.items() if name != best)
+        rows.append(Row(path.stem, folds.log_loss(risks), f"{best} ({others})", theirs[best], unit=""))
+        yield rows[-1]
+    ours, best_peers = (
+        geometric_mean(losses) for losses in zip(*((row.ours, row.theirs) for row in rows), strict=True)
+    )
+    yield Row("Geometric mean", ours, "each best peer", best_peers, 1, unit="")
+    forest = Folds(data / "timed" / "framingham.csv").run_peer("forest")["seconds"]
+    yield Row("Fit, on framingham", fits["framingham"], "forest", float(np.median(forest)), 1 / 5)
+    yield _answer_time(data)
+
+
+def _read(path: Path, horizons: Sequence[float]) -> Cohort:
+    return read_cohort(path, "outcome", event="event", time="time", horizons=tuple(horizons))[0]
+
+
+def _out_of_fold(folds: Folds) -> tuple[Floats, float]:
+    """The event's risks, and the median CPU seconds of a fit."""
+    cohort = _read(folds.path, folds.horizons)
+    risks, seconds = np.empty((len(cohort), len(folds.horizons))), []
+    for fold in range(FOLDS):
+        training, start = cohort.take(np.flatnonzero(folds.folds != fold)), process_time()
+        predictor = fit(DEFAULT_METHOD, training)
+        seconds.append(process_time() - start)
+        patients = training.support.confine(cohort.values[folds.folds == fold])
+        risks[folds.folds == fold] = predictor.at_horizons(patients)[..., cohort.schema.outcome.event_index]
+    return risks, median(seconds)
+
+
+def _answer_time(data: Path) -> Row:
+    """For patients not seen before, with a timed outcome and with a class."""
+    cohorts = (
+        _read(data / "timed" / "support2.csv", (180, 30, 730)),
+        read_cohort(data / "cohorts" / "support2.csv", "outcome")[0],
+    )
+    seconds = []
+    for cohort in cohorts:
+        order = np.random.default_rng(0).permutation(len(cohort))
+        predictor, patients = fit(DEFAULT_METHOD, cohort.take(order[1100:])), cohort.values[order[:1100]]
+        for place, patient in enumerate(patients):
+            if place == 100:
+                start = process_time()
+            answer(predictor, patient)
+        seconds.append((process_time() - start) / 1000)
+    return Row("One explained answer, on support2", seconds[0], "a class outcome's", seconds[1], 2)
+
+
+if __name__ == "__main__":
+    main(measure)

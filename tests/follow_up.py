@@ -16,7 +16,9 @@ def timed_cohort(values, times, statuses, horizons, levels=None, causes=1):
         name="y", classes=classes, event="event", time="t", censored="censored", horizons=horizons
     )
     schema = plain.schema.model_copy(update={"outcome": outcome})
-    return replace(plain, schema=schema, outcomes=np.asarray(statuses, np.int64), times=np.asarray(times, float))
+    return replace(
+        plain, schema=schema, outcomes=np.asarray(statuses, np.int64), times=np.asarray(times, float)
+    )
 
 
 def known_risks(rows, seed=0, causes=1, horizons=(5.0, 2.0), gaps=0.0):
