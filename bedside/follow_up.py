@@ -62,6 +62,12 @@ class FollowUp:
         return weights
 
     @cached_property
+    def by_time(self) -> tuple[Ints, Floats, Ints]:
+        """The rows in the order of their times, with those times and their statuses."""
+        rows = np.argsort(self.times, kind="stable")
+        return rows, self.times[rows], self.statuses[rows]
+
+    @cached_property
     def _table(self) -> tuple[Floats, Ints, Ints]:
         """The distinct times, each class's rows at each, and the rows at risk just before each."""
         times, places = np.unique(self.times, return_inverse=True)

@@ -1,10 +1,10 @@
-"""From hazards to risks over time."""
+"""Risks over time: from a patient's hazards, and as observed in a group."""
 
 import math
 
 import numpy as np
 
-from bedside.arrays import Floats
+from bedside.arrays import Bits, Floats, Ints
 from bedside.kernels.compile import kernel
 
 # Mixed into each probability, which therefore is never 0 or 1.
@@ -32,3 +32,31 @@ def accumulate(hazards: Floats, lifts: Floats) -> Floats:
             free -= ending
             curves[patient, step, causes] = free + _LEAST
     return curves
+
+
+@kernel
+def incidence_among(
+    members: Bits, rows: Ints, times: Floats, statuses: Ints, causes: int, at: Floats
+) -> Floats:
+    """`FollowUp.incidence` for a set of rows, with no sorting: all but `members` are in the order of time.
+
+    A status past the causes is a censoring.
+    """
+    own, count = np.empty(len(rows) + 1, np.int64), 0
+    for place in range(len(rows)):
+        own[count] = place
+        count += np.int64(members[rows[place] >> 6] >> np.uint64(rows[place] & 63) & np.uint64(1))
+    curve, risks = np.empty((len(at), causes + 1)), np.zeros(causes + 1)
+    risks[causes], member, share = 1.0, 0, 0.0
+    for step in range(len(at)):
+        while member < count and times[own[member]] <= at[step]:
+            # Those who share a time share what was left before it.
+            if member == 0 or times[own[member]] > times[own[member - 1]]:
+                share = risks[causes] / (count - member)
+            if statuses[own[member]] < causes:
+                risks[statuses[own[member]]] += share
+                risks[causes] -= share
+            member += 1
+        for outcome in range(causes + 1):
+            curve[step, outcome] = min(max(risks[outcome], 0.0), 1.0)
+    return curve

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from bedside.follow_up import FollowUp
+from bedside.kernels.bits import pack
+from bedside.kernels.hazards import incidence_among
 
 # Class 0 is censored, and 1 and 2 compete. An event and a censoring are tied at 2.
 SIX = FollowUp(np.array([1.0, 2, 2, 3, 4, 5]), np.array([1, 0, 2, 1, 0, 1]), censored=0, classes=3)
@@ -29,3 +31,13 @@ def test_weighted_classes_are_the_incidence_despite_ties(horizon):
     follow_up = FollowUp(random.integers(0, 13, 300) * 1.0, random.integers(0, 3, 300), censored=1, classes=3)
     shares = np.bincount(follow_up.classes_at(horizon), follow_up.weights(horizon)) / 300
     assert shares == pytest.approx(follow_up.incidence(horizon))
+
+
+@pytest.mark.parametrize("share", [0, 0.02, 0.5, 1])
+def test_a_groups_incidence_is_that_of_its_rows_alone(share):
+    random, at = np.random.default_rng(1), np.array([0, 0.5, 3, 12, 20])
+    follow_up = FollowUp(random.integers(0, 13, 300) * 1.0, random.integers(0, 3, 300), censored=2, classes=3)
+    members = random.random(300) < share
+    assert incidence_among(pack(members), *follow_up.by_time, 2, at) == pytest.approx(
+        follow_up.take(members).incidence(at)
+    )
