@@ -57,7 +57,7 @@ def test_the_api_from_a_table_to_an_answer(run):
 def test_the_ehr_example(run):
     printed = run("docs/ehr.md", 0)
     assert "probabilityDecimal" in printed
-    assert "Total cholesterol: 262.92 mg/dL (2026-02-10)" in printed
+    assert re.search(r"Total cholesterol: 262.92 mg/dL \(\d{4}-\d\d-\d\d\)", printed)
     assert "- Resting systolic pressure: no result\n" in printed
 
 

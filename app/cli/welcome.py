@@ -8,7 +8,7 @@ import time
 from types import ModuleType
 from typing import Any
 
-import httpx
+import httpx2
 
 from app import demo
 from app.demo import liver
@@ -26,7 +26,7 @@ def welcome(settings: Settings, listener: socket.socket, key: str, with_demo: bo
         flush=True,
     )
     headers = {"Authorization": f"Bearer {key}", "Prefer": "wait=300"}
-    with httpx.Client(base_url=address, headers=headers, timeout=None, trust_env=False) as api:
+    with httpx2.Client(base_url=address, headers=headers, timeout=None, trust_env=False) as api:
         try:
             while api.get("/readyz").is_error:
                 time.sleep(0.2)
@@ -34,7 +34,7 @@ def welcome(settings: Settings, listener: socket.socket, key: str, with_demo: bo
                 _publish(api, demo, {"outcome": demo.OUTCOME})
                 _publish(api, liver, liver.READING)
             link = _body(api.post("/v1/sign-in-links"))["url"]
-        except httpx.TransportError:
+        except httpx2.TransportError:
             return  # The server is stopping.
     lines = ["", "Bedside is ready.", ""]
     if with_demo:
@@ -52,7 +52,7 @@ def welcome(settings: Settings, listener: socket.socket, key: str, with_demo: bo
     print(*lines, "", sep="\n", flush=True)
 
 
-def _publish(api: httpx.Client, example: ModuleType, reading: dict[str, Any]) -> None:
+def _publish(api: httpx2.Client, example: ModuleType, reading: dict[str, Any]) -> None:
     if api.get(f"/v1/services/{example.SERVICE}").is_success:
         return
     files = {"file": example.COHORT.read_bytes(), "dictionary": example.DICTIONARY.read_bytes()}
@@ -79,5 +79,5 @@ def _address(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _body(response: httpx.Response) -> Any:
+def _body(response: httpx2.Response) -> Any:
     return response.raise_for_status().json()

@@ -13,13 +13,14 @@ from app.service.records import JobRecords
 from app.service.resolver import ResolvedModel
 from app.service.ttl_cache import outlast_caches
 from bedside.effects import Effects
+from bedside.evaluation.outcomes import AnotherOutcome, in_terms_of
 from bedside.methods.baselines.score import Score
 from bedside.methods.catalogue import DEFAULT_METHOD, AnyMethod
 from bedside.model import Model
 from bedside.results import Rule
 from bedside.schema import Schema
 from bedside.value import Value
-from models.errors import NotFound
+from models.errors import Conflict, NotFound
 from models.fitted_models import Fit
 from models.job import EvaluationJob, FitJob, Job
 from models.texts import Name
@@ -31,6 +32,9 @@ class FitRequest(Value):
     method: AnyMethod = DEFAULT_METHOD
     recalibrate: Name | None = Field(default=None, exclude_if=lambda model: model is None)
     """In place of `method`: a model whose risks are to be shifted to match this cohort's outcomes."""
+
+    confirm: bool = Field(default=False, exclude_if=lambda confirm: not confirm)
+    """Recalibrate although this cohort's outcome has another name, label or horizon."""
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -60,6 +64,7 @@ class Models(JobRecords[FitJob]):
             if target:
                 # Its evidence is still counted from the first cohort, so it belongs to that one.
                 cohort, method = target.cohort, self._store.models.get(target.model).method
+                self._require_same_outcome(target.model, request)
                 fit = Fit(method=method, recalibrate=target.model, recalibrated_on=request.cohort)
             else:
                 request.method.check(schema.outcome)
@@ -110,3 +115,10 @@ class Models(JobRecords[FitJob]):
             raise NotFound(f"A {model.method.name} model has no fixed set of rules. Fit the rules method.")
         await self._audit_log.commit(entry(caller, "model.rules", target.model))
         return rules, model.schema
+
+    def _require_same_outcome(self, model_id: str, request: FitRequest) -> None:
+        outcome = self._store.models.schema(model_id).outcome
+        try:
+            in_terms_of(outcome, self._model_cache.cohort(request.cohort), request.confirm)
+        except AnotherOutcome as error:
+            raise Conflict(str(error), error.faults) from None

@@ -14,7 +14,9 @@ from worker.model_cache import ModelCache
 def fit_model(job: FitJob, _store: Store, model_cache: ModelCache) -> JobResult:
     asked = job.payload
     if asked.recalibrate and asked.recalibrated_on:
-        model = recalibrate(model_cache.model(asked.recalibrate), model_cache.cohort(asked.recalibrated_on))
+        original, patients = model_cache.model(asked.recalibrate), model_cache.cohort(asked.recalibrated_on)
+        # The outcomes were compared when the job was accepted.
+        model = recalibrate(original, patients, confirm=True)
     else:
         model = fit(model_cache.cohort(str(job.cohort)), asked.method)
     record = FittedModel(
