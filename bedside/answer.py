@@ -35,6 +35,7 @@ def answer(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> Re
         "interval": explanation.interval,
         "base_rate": base_rates[event],
         "base_rates": dict(zip(outcome.classes, base_rates, strict=True)),
+        "rows": len(cohort),
         "inputs": _inputs(cohort, patient, explanation.used),
     }
     result.update(explanation.evidence)  # type: ignore[typeddict-item]

@@ -131,6 +131,8 @@ class Result(Evidence):
     interval: tuple[float, float]
     base_rate: float
     base_rates: Probabilities
+    # How many past patients the model learnt from. Results of the first release do not say.
+    rows: NotRequired[int]
     inputs: list[Input]
     # For a timed outcome: the main horizon, every horizon's estimate, this patient's curve and the cohort's.
     horizon: NotRequired[float]

@@ -1,29 +1,99 @@
 """Keeping small groups of past patients from callers who may not read the cohort."""
 
+from collections import defaultdict
 from copy import deepcopy
-from typing import TypeVar, cast
+from math import inf
+from typing import cast
 
 from bedside.evaluation.report import Evaluation
-from bedside.results import Path, Result, Rule, Withheld
-
-Group = TypeVar("Group", Path, Rule)
+from bedside.results import Condition, Path, Result, Rule, Withheld
 
 
 def withhold_small_groups(result: Result, smallest_group: int) -> Result:
-    """A path that few patients meet describes those patients, and gives away their outcomes."""
-    shown = result.copy()
-    if "paths" in result:
-        shown["paths"] = _withhold(result["paths"], smallest_group)
-    if "rules" in result:
-        shown["rules"] = _withhold(result["rules"], smallest_group)
-    return shown
+    """Withhold each group that is small, or whose counts could be subtracted from another's to leave one.
+
+    A stored result is whole. Only the copies that are shown hold marks.
+    """
+    paths, rules = cast(list[Path], result.get("paths", [])), cast(list[Rule], result.get("rules", []))
+    if not (paths or rules):
+        return result
+    groups, cohort = [*paths, *rules], result.get("rows", inf)
+    shown = _Shown(smallest_group, cohort)
+    marks = [shown.admit(group) for group in groups]
+
+    # The rules that a patient with gaps could meet may together fill all but a few places of a larger group.
+    sizes = {place: _size(group) for place, group in enumerate(groups) if marks[place] is None}
+    wholes = [cohort, *(sizes.pop(place) for place in range(len(paths)) if place in sizes)]
+    while len(sizes) > 1 and any(0 < whole - sum(sizes.values()) < smallest_group for whole in wholes):
+        smallest = min(sizes, key=sizes.__getitem__)
+        marks[smallest] = shown.too_near
+        del sizes[smallest]
+
+    withheld = result.copy()
+    if paths:
+        withheld["paths"] = [mark or path for mark, path in zip(marks, paths, strict=False)]
+    if rules:
+        withheld["rules"] = [mark or rule for mark, rule in zip(marks[len(paths) :], rules, strict=True)]
+    return withheld
 
 
-def _withhold(groups: list[Group | Withheld], smallest: int) -> list[Group | Withheld]:
-    mark: Withheld = {"withheld": True, "reason": f"Fewer than {smallest} past patients meet it."}
-    # A stored result is whole; only the copies that are shown hold marks.
-    whole = cast(list[Group], groups)
-    return [mark if sum(group["counts"].values()) < smallest else group for group in whole]
+class _Shown:
+    """The groups that one answer has shown so far."""
+
+    def __init__(self, smallest: int, cohort: float) -> None:
+        self._smallest, self._cohort = smallest, cohort
+        self._by_size: defaultdict[int, list[Path]] = defaultdict(list)
+        self.too_small: Withheld = {
+            "withheld": True,
+            "reason": f"Fewer than {smallest} past patients meet it.",
+        }
+        self.too_near: Withheld = {
+            "withheld": True,
+            "reason": f"It differs from another group by fewer than {smallest} past patients.",
+        }
+
+    def admit(self, group: Path) -> Withheld | None:
+        """The mark to show in the group's place, if it may not be shown."""
+        size = _size(group)
+        if size < self._smallest:
+            return self.too_small
+        pooled = sum(cast(Rule, group).get("leaf_counts", {}).values())
+        nearby = (
+            other
+            for other_size, others in self._by_size.items()
+            if 0 < abs(other_size - size) < self._smallest
+            for other in others
+        )
+        if any(0 < whole - size < self._smallest for whole in (self._cohort, pooled)) or any(
+            _may_nest(group, other) for other in nearby
+        ):
+            return self.too_near
+        self._by_size[size].append(group)
+        return None
+
+
+def _size(group: Path) -> int:
+    return sum(group["counts"].values())
+
+
+def _may_nest(one: Path, other: Path) -> bool:
+    """Whether, for all that the conditions and counts show, the smaller group lies within the larger."""
+    smaller, larger = sorted((one, other), key=_size)
+    return all(count <= larger["counts"][name] for name, count in smaller["counts"].items()) and not any(
+        _exclude(first, second) for first in one["conditions"] for second in other["conditions"]
+    )
+
+
+def _exclude(one: Condition, other: Condition) -> bool:
+    """Whether no patient could meet both."""
+    if one["variable"] != other["variable"]:
+        return False
+    if one.get("missing", False) != other.get("missing", False):
+        return True
+    if "levels" in one and "levels" in other:
+        return set(one["levels"]).isdisjoint(other["levels"])
+    floor = max(one.get("above", -inf), other.get("above", -inf))
+    return floor >= min(one.get("at_most", inf), other.get("at_most", inf))
 
 
 def without_small_groups(evaluation: Evaluation, smallest_group: int) -> Evaluation:

@@ -18,7 +18,7 @@ MOST_TALLIED = 384
 # A further condition must cut the cost by this share.
 LEAST_GAIN = 0.05
 # How much the spread of the members' risks counts, against the distance of their mean.
-SPREAD_WEIGHT = 0.1
+SPREAD_WEIGHT = 0.2
 
 
 @inlined
