@@ -16,6 +16,7 @@ CAUTION = "This shows association in past patients, not the effect of any treatm
 
 _MOST_NAMED = 12
 _YES = ("yes", "y", "true", "checked", "event")
+_PRESENT = ("positive", "pos", "present")
 _DIED = re.compile(r"(\d+\W+)?(died|dead|death|deceased|expired|non.?survivor)")
 # A label that heads a column of classes, or names the good one, does not say what a code stands for.
 _NOT_AN_EVENT = re.compile(
@@ -57,7 +58,8 @@ def _event_name(outcome: Outcome, event: str) -> str:
         keys = {level_key(status) for status in outcome.statuses}
         # Beside 0, a 1 means yes. Beside 2 alone it often means no.
         is_yes = key in _YES or (key == "1" and "0" in keys)
-        is_chosen_code = key.isdigit() and (key != "1" or is_timed) and outcome.event_basis != "rarer"
+        is_code = key in _PRESENT or (key.isdigit() and (key != "1" or is_timed))
+        is_chosen_code = is_code and outcome.event_basis != "rarer"
         if label and (
             is_yes or key == label.lower() or (is_chosen_code and not _NOT_AN_EVENT.search(label.lower()))
         ):
@@ -101,11 +103,10 @@ def chances_text(bounds: Sequence[float]) -> str:
 
 
 def points_text(start: float, end: float) -> str:
-    """A move between two chances, such that the moves add up to the whole percentages that are shown."""
-    points = in_a_hundred(end) - in_a_hundred(start)
-    if not points:
-        return f"{'+' if end > start else '−'}<1"
-    return f"{points:+}".replace("-", "−")
+    """A move between two chances. Whole points add up to the percentages that are shown."""
+    move = 100 * (end - start)
+    whole = round(100 * end) - round(100 * start)
+    return (f"{whole:+}" if abs(move) >= 1 else f"{move:+z.1f}").replace("-", "−")
 
 
 def estimate_text(result: Result, schema: Schema) -> str:

@@ -24,6 +24,10 @@ NOTHING_USED = (
 )
 
 _MOST_STEPS = 6
+# The waterfall's last steps are put together if each moves the chance by less than this.
+_LEAST_STEP = 0.002
+# A finding is named in a sentence if it counts for this share of the strongest.
+_LEAST_SHARE = 0.15
 _MOST_NAMED = 3
 _MOST_QUESTIONS = 5
 # A smaller swing would be printed as no change.
@@ -211,9 +215,13 @@ class Story:
         start, sizes = log_odds(self.result["base_rate"]), [size for _, size in self.contributions]
         if not sizes or abs(start + sum(sizes) - log_odds(self.risk)) > 1e-4:
             return []
-        shown = len(sizes) if len(sizes) <= _MOST_STEPS + 1 else _MOST_STEPS
+        risks = [1 / (1 + exp(-total)) for total in accumulate(sizes[: _MOST_STEPS + 1], initial=start)]
+        shown = min(len(sizes), _MOST_STEPS)
+        while shown > _MOST_NAMED and abs(risks[shown] - risks[shown - 1]) < _LEAST_STEP:
+            shown -= 1
+        shown += shown + 1 == len(sizes)
         labels = [(self.variable(name).title, self.value(name)) for name, _ in self.contributions[:shown]]
-        risks = [1 / (1 + exp(-total)) for total in accumulate(sizes[:shown], initial=start)]
+        del risks[shown + 1 :]
         if shown < len(sizes):
             labels.append((counted(len(sizes) - shown, "other finding"), "together"))
             risks.append(self.risk)
@@ -224,8 +232,9 @@ class Story:
     def why(self) -> list[str]:
         sentences = []
         strongest = self.contributions[:_MOST_STEPS]
+        least = _LEAST_SHARE * abs(strongest[0][1]) if strongest else 0
         for verb, sign in ("Raised", 1), ("Lowered", -1):
-            names = [name for name, size in strongest if sign * size > 0][:_MOST_NAMED]
+            names = [name for name, size in strongest if sign * size > least][:_MOST_NAMED]
             if findings := [f"{self.variable(name).title} ({self.value(name)})" for name in names]:
                 sentences.append(f"{verb} by: {'; '.join(findings)}.")
         informative = [name for name in self.result.get("importance", {}) if name in self.known]

@@ -1,6 +1,6 @@
 """The groups of past patients in an answer: what happened to each, and what the model expected."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
 from math import asin, isnan, sqrt
 from operator import itemgetter
@@ -19,9 +19,9 @@ from bedside.methods.timed.timeline import timed
 from bedside.results import Condition, Curve, Path, Result, Rule
 from bedside.similar import SimilarPatients
 
-# A group is called broader when its risk is this far from the patient's, in arcsin √risk: from 50% to 58%,
-# from 10% to 15%, or from 1% to 3%.
-BROADER = 0.08
+# A group is called broader when its risk is this far from the patient's, in arcsin √risk: from 50% to 60%,
+# from 10% to 17%, or from 1% to 4%.
+BROADER = 0.1
 # Further off than this, in probability, a group or a rule would tell another story, and is not shown.
 FURTHEST = 0.12
 # Of a larger cohort, the model's risks are worked out for a random sample of this many rows.
@@ -83,7 +83,9 @@ def add_groups(
     if (past := _PASTS.get(predictor)) is None:
         past = _PASTS[predictor] = _Past(predictor)
     if predictor.finds_similar:
-        result["paths"] = [*_similar_groups(past, predictor, patient, explanation, event)]
+        variables = past.cohort.schema.variables
+        findings = result.get("contributions") or (variables[column].name for column in explanation.used)
+        result["paths"] = [*_similar_groups(past, predictor, patient, explanation, event, findings)]
         if "rules" in result:
             result["rules"] = [*_agreeing(cast(list[Rule], result["rules"]), result)]
     else:
@@ -97,24 +99,30 @@ def is_broader(rate: float, risk: float) -> bool:
 
 
 def _similar_groups(
-    past: _Past, predictor: Predictor, patient: Floats, explanation: Explanation, event: int
+    past: _Past,
+    predictor: Predictor,
+    patient: Floats,
+    explanation: Explanation,
+    event: int,
+    findings: Iterable[str],
 ) -> list[Path]:
     outcome = past.cohort.schema.outcome
     # Groups are matched in the cohort's own terms, since their rates are counted there.
     risk = float(predictor.unadjust(explanation.probabilities)[event])
     groups: list[Path] = []
     sizes: list[int] = []
-    for conditions in past.similar(event)(patient, risk):
+    for conditions in past.similar(event)(patient, risk, findings):
         members, counts, expected = past.tally(conditions, predictor)
         size, mean = sum(counts), float(expected[event])
         if abs(mean - risk) > FURTHEST or any(abs(size - other) < _LEAST_DIFFERENCE for other in sizes):
             continue
+        expected_risk = float(predictor.adjust(expected)[event])
         group: Path = {
             "conditions": conditions,
             "counts": dict(zip(outcome.statuses, counts, strict=True)),
             "probabilities": {},
-            "expected": float(predictor.adjust(expected)[event]),
-            "broader": is_broader(mean, risk),
+            "expected": expected_risk,
+            "broader": is_broader(expected_risk, float(explanation.probabilities[event])),
         }
         if explanation.course:
             rates, group["curve"] = _followed(past.cohort, members, explanation.course.times)

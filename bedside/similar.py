@@ -4,8 +4,9 @@ A group is up to three of the patient's own findings, picked so that the model's
 nearest to the patient's. Their outcomes play no part, so what happened to them is a real check on the model.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from bedside.results import Condition
 
 GROUPS = 2
 FEWEST_MEMBERS = 20
+# Groups are made from the findings that moved this risk most, so that they tell the same story as the number.
+MOST_FINDINGS = 5
 _MOST_VARIABLES = 100
 # A number is cut at the roundest value between each two of these quantiles.
 _QUANTILES = (0.004, 0.015, 0.04, 0.1, 0.2, 0.31, 0.44, 0.56, 0.69, 0.8, 0.9, 0.96, 0.985, 0.996)
@@ -40,8 +43,7 @@ class SimilarPatients:
         starts = np.cumsum([0, *(bins.arities + 1)])
         cells, repeated = (states + starts[:-1]).ravel(), risks.repeat(len(bins))
         tallies = np.column_stack([np.bincount(cells, repeated**power, starts[-1]) for power in range(3)])
-        tallies = tallies.astype(np.float64)
-        explained = (tallies[:, 1] - tallies[:, 0] * risks.mean()) ** 2 / tallies[:, 0].clip(self._fewest)
+        self._features = {name: feature for feature, name in enumerate(bins.names)}
         self._index = (
             np.arange(len(rows)),
             risks,
@@ -49,14 +51,15 @@ class SimilarPatients:
             states.T.copy(),
             starts,
             np.where(bins.is_number, np.diff(bins.starts) + 1, 0),
-            tallies,
-            np.add.reduceat(explained, starts[:-1]) / len(rows),
+            tallies.astype(np.float64),
         )
 
-    def __call__(self, patient: Floats, risk: float) -> list[list[Condition]]:
-        """Each group's conditions, the nearest group first."""
+    def __call__(self, patient: Floats, risk: float, findings: Iterable[str]) -> list[list[Condition]]:
+        """Each group's conditions, the nearest group first. `findings` are known, the most telling first."""
         own = self._bins.states(patient[None])[0]
-        groups, costs = nearest_groups(own, risk, GROUPS, self._fewest, *self._index)
+        indexed = (self._features[name] for name in findings if name in self._features)
+        telling = np.fromiter(islice(indexed, MOST_FINDINGS), np.int64)
+        groups, costs = nearest_groups(own, telling, risk, GROUPS, self._fewest, *self._index)
         return [
             [
                 self._bins.condition(feature, range(low, high + 1))

@@ -53,6 +53,8 @@ def condition_text(condition: Condition, schema: Schema) -> str:
             f"{variable.title} is {', '.join(others)} or {last}" if others else f"{variable.title} is {last}"
         )
     bounds = []
+    if "above" not in condition and variable.range and condition["at_most"] == variable.range[0] == 0:
+        return f"{variable.title} is 0 {unit_text(variable.unit)}".rstrip()
     if "above" in condition:
         bounds.append(f"over {number_text(condition['above'])}")
     if "at_most" in condition:

@@ -1,11 +1,9 @@
 """Keeping small groups of past patients from callers who may not read the cohort."""
 
 from collections import defaultdict
-from copy import deepcopy
 from math import inf
 from typing import cast
 
-from bedside.evaluation.report import Evaluation
 from bedside.results import Condition, Path, Result, Rule, Withheld
 
 
@@ -94,10 +92,3 @@ def _exclude(one: Condition, other: Condition) -> bool:
         return set(one["levels"]).isdisjoint(other["levels"])
     floor = max(one.get("above", -inf), other.get("above", -inf))
     return floor >= min(one.get("at_most", inf), other.get("at_most", inf))
-
-
-def without_small_groups(evaluation: Evaluation, smallest_group: int) -> Evaluation:
-    shown = deepcopy(evaluation)
-    for method in shown["methods"]:
-        method["subgroups"] = [group for group in method["subgroups"] if group["patients"] >= smallest_group]
-    return shown

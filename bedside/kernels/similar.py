@@ -11,8 +11,6 @@ from bedside.kernels.bits import popcount
 from bedside.kernels.compile import inlined, kernel
 
 MOST_CONDITIONS = 3
-# A patient's findings are tried in order of promise, and only this many.
-MOST_FEATURES = 14
 # A larger group is judged by this many of its rows, evenly spaced in risk.
 MOST_TALLIED = 384
 # A further condition must cut the cost by this share.
@@ -27,19 +25,6 @@ def _cost(rows: float, total: float, squares: float, risk: float) -> float:
     mean = total / rows
     spread = squares / rows - mean * mean
     return (mean - risk) ** 2 + SPREAD_WEIGHT * spread + (mean * (1 - mean) + risk * (1 - risk)) / (2 * rows)
-
-
-@kernel
-def _promising(own: States, starts: Ints, tallies: Floats, strengths: Floats) -> Ints:
-    """The known features that move the risk most: in the cohort at large, or in this patient's state."""
-    known = np.flatnonzero(own >= 0)
-    promise = np.empty(len(known))
-    for place, feature in enumerate(known):
-        rows, total, _ = tallies[starts[feature] + own[feature]]
-        mean = tallies[starts[feature] : starts[feature + 1], 1].sum() / tallies[: starts[1], 0].sum()
-        promise[place] = strengths[feature] + (total / rows - mean) ** 2 if rows else 0.0
-    chosen: Ints = known[np.argsort(-promise, kind="mergesort")[:MOST_FEATURES]]
-    return chosen
 
 
 @kernel
@@ -101,6 +86,7 @@ def _within(members: Ints, states: States, lowest: int, highest: int) -> Ints:
 @kernel
 def nearest_groups(
     own: States,
+    telling: Ints,
     risk: float,
     most: int,
     fewest: int,
@@ -111,14 +97,14 @@ def nearest_groups(
     starts: Ints,
     ordered: Ints,
     tallies: Floats,
-    strengths: Floats,
 ) -> tuple[Ints, Floats]:
     """Each group's conditions, as (feature, lowest state, highest state) or -1s, and its cost.
 
-    Conditions are added greedily. Each group opens with a feature that no earlier one opened with.
+    Conditions on the `telling` features are added greedily.
+    Each group opens with a feature that no earlier one opened with.
     """
     conditions, costs = np.full((most, MOST_CONDITIONS, 3), -1), np.full(most, np.inf)
-    promising = openers = _promising(own, starts, tallies, strengths)
+    openers = telling = telling[own[telling] >= 0]
     for group in range(most):
         members, features, counted, least = everyone, openers, tallies, float(fewest)
         for step in range(MOST_CONDITIONS):
@@ -133,7 +119,7 @@ def nearest_groups(
             costs[group] = cost
             conditions[group, step] = feature, lowest, highest
             if not step:
-                openers, features = openers[openers != feature], promising
+                openers, features = openers[openers != feature], telling
             if step + 1 < MOST_CONDITIONS:
                 features = features[features != feature]
                 members = _within(members, by_feature[feature], lowest, highest)
