@@ -8,9 +8,8 @@ from math import floor, inf, log10
 
 from bedside.cells import level_key
 from bedside.messages import counted
-from bedside.results import Path, Result
 from bedside.schema import Outcome, Schema, TimedOutcome
-from bedside.wording import conditions_text, number_text, percent_text, unit_text
+from bedside.wording import number_text, percent_text, unit_text
 
 CAUTION = "This shows association in past patients, not the effect of any treatment."
 
@@ -107,22 +106,6 @@ def points_text(start: float, end: float) -> str:
     move = 100 * (end - start)
     whole = round(100 * end) - round(100 * start)
     return (f"{whole:+}" if abs(move) >= 1 else f"{move:+z.1f}").replace("-", "−")
-
-
-def estimate_text(result: Result, schema: Schema) -> str:
-    chance = percent_text(result["probabilities"][result["event"]])
-    return (
-        f"Estimated chance of {Event.of(schema.outcome).phrase}: {chance}"
-        f" (90% interval {chances_text(result['interval'])})."
-        f" Among all past patients it was {percent_text(result['base_rate'])}."
-    )
-
-
-def group_text(group: Path, schema: Schema) -> str:
-    counts, findings = group["counts"], conditions_text(group["conditions"], schema, "; ")
-    patients = counted(sum(counts.values()), "similar past patient")
-    events = counts.get(schema.outcome.event, 0)
-    return f"Of {patients} ({findings}), {events:,} {Event.of(schema.outcome).happened}."
 
 
 def blanks_text(schema: Schema, known: Container[str]) -> str:

@@ -19,6 +19,7 @@ from bedside.methods.timed.timeline import timed
 from bedside.results import Condition, Curve, Path, Result, Rule
 from bedside.similar import SimilarPatients
 
+MOST_SHOWN = 2
 # A group is called broader when its risk is this far from the patient's, in arcsin √risk: from 50% to 60%,
 # from 10% to 17%, or from 1% to 4%.
 BROADER = 0.1
@@ -136,6 +137,8 @@ def _similar_groups(
         group["probabilities"].update(zip(outcome.classes, rates, strict=True))
         groups.append(group)
         sizes.append(size)
+        if len(groups) == MOST_SHOWN:
+            break
     return sorted(groups, key=itemgetter("broader"))
 
 

@@ -18,7 +18,8 @@ from bedside.prepare.decimals import shortest_between
 from bedside.prepare.screen import screen
 from bedside.results import Condition
 
-GROUPS = 2
+# The search is greedy, so it is run from this many different first findings.
+STARTS = 3
 FEWEST_MEMBERS = 20
 # Groups are made from the findings that moved this risk most, so that they tell the same story as the number.
 MOST_FINDINGS = 5
@@ -45,10 +46,10 @@ class SimilarPatients:
         tallies = np.column_stack([np.bincount(cells, repeated**power, starts[-1]) for power in range(3)])
         self._features = {name: feature for feature, name in enumerate(bins.names)}
         self._index = (
-            np.arange(len(rows)),
             risks,
             states,
             states.T.copy(),
+            np.argsort(states.T.copy(), kind="stable"),
             starts,
             np.where(bins.is_number, np.diff(bins.starts) + 1, 0),
             tallies.astype(np.float64),
@@ -59,7 +60,7 @@ class SimilarPatients:
         own = self._bins.states(patient[None])[0]
         indexed = (self._features[name] for name in findings if name in self._features)
         telling = np.fromiter(islice(indexed, MOST_FINDINGS), np.int64)
-        groups, costs = nearest_groups(own, telling, risk, GROUPS, self._fewest, *self._index)
+        groups, costs = nearest_groups(own, telling, risk, STARTS, self._fewest, *self._index)
         return [
             [
                 self._bins.condition(feature, range(low, high + 1))

@@ -1,17 +1,13 @@
 """One patient's result, laid out for the terminal."""
 
 from app.cli.terminal import Page
-from app.phrases import Event, chances_text, points_text, some
+from app.phrases import chances_text, points_text, some
 from app.story import Group, Story
 from bedside.results import Result
-from bedside.schema import Outcome, Schema
+from bedside.schema import Schema
 from bedside.wording import NO_CLOSE_GROUP, percent_text
 
 _MOST_SHOWN = 7
-
-
-def event_text(outcome: Outcome) -> str:
-    return Event.of(outcome).phrase
 
 
 def show_result(page: Page, title: str, result: Result, schema: Schema) -> None:

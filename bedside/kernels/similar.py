@@ -11,12 +11,12 @@ from bedside.kernels.bits import popcount
 from bedside.kernels.compile import inlined, kernel
 
 MOST_CONDITIONS = 3
-# A larger group is judged by this many of its rows, evenly spaced in risk.
+# A larger group is judged by this many of its rows, evenly spaced.
 MOST_TALLIED = 384
 # A further condition must cut the cost by this share.
 LEAST_GAIN = 0.05
 # How much the spread of the members' risks counts, against the distance of their mean.
-SPREAD_WEIGHT = 0.2
+SPREAD_WEIGHT = 0.15
 
 
 @inlined
@@ -66,7 +66,7 @@ def _best_condition(
                 total += tallies[first + highest, 1]
                 squares += tallies[first + highest, 2]
                 # A range of every value would say only that the variable was recorded.
-                if rows >= fewest and highest - lowest + 1 != ordered[feature]:
+                if rows >= fewest and (lowest > 0 or highest != ordered[feature] - 1):
                     cost = _cost(rows, total, squares, risk)
                     if cost < best[0]:
                         best = (cost, feature, lowest, highest)
@@ -90,23 +90,23 @@ def nearest_groups(
     risk: float,
     most: int,
     fewest: int,
-    everyone: Ints,
     risks: Floats,
     states: States,
     by_feature: States,
+    by_state: Ints,
     starts: Ints,
     ordered: Ints,
     tallies: Floats,
 ) -> tuple[Ints, Floats]:
     """Each group's conditions, as (feature, lowest state, highest state) or -1s, and its cost.
 
-    Conditions on the `telling` features are added greedily.
-    Each group opens with a feature that no earlier one opened with.
+    Conditions on the `telling` features are added greedily, and each group opens with another feature.
+    `by_feature` is `states` transposed. `by_state` has each feature's rows in order of state, then of risk.
     """
     conditions, costs = np.full((most, MOST_CONDITIONS, 3), -1), np.full(most, np.inf)
     openers = telling = telling[own[telling] >= 0]
     for group in range(most):
-        members, features, counted, least = everyone, openers, tallies, float(fewest)
+        members, features, counted, least = np.empty(0, np.int64), openers, tallies, float(fewest)
         for step in range(MOST_CONDITIONS):
             if step:
                 counted = _tally(members, features, states, starts, risks)
@@ -119,8 +119,10 @@ def nearest_groups(
             costs[group] = cost
             conditions[group, step] = feature, lowest, highest
             if not step:
-                openers, features = openers[openers != feature], telling
-            if step + 1 < MOST_CONDITIONS:
+                sizes = tallies[starts[feature] :, 0]
+                members = by_state[feature, int(sizes[:lowest].sum()) : int(sizes[: highest + 1].sum())]
+                openers, features = openers[openers != feature], telling[telling != feature]
+            elif step + 1 < MOST_CONDITIONS:
                 features = features[features != feature]
                 members = _within(members, by_feature[feature], lowest, highest)
     return conditions, costs

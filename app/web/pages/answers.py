@@ -12,7 +12,7 @@ from app.web.pages.jobs import WAIT_SECONDS, add_job_actions
 from app.web.pages.services import fact_sheet
 from app.web.patient_form import LONGEST_SEARCH
 from app.web.rendering import page
-from app.web.routing import Paged, Posted, page_router
+from app.web.routing import Paged, Posted, go_to, page_router
 from app.web.session import launch_of
 from app.web.subject import Subject
 from models.errors import NotFound
@@ -47,6 +47,11 @@ async def show_facts_of_answer(call: Call, id: Id) -> Response:
     prediction = await _read(call, id)
     if subject := await _subject(call, prediction):
         return await fact_sheet(call, subject, prediction)
+    versions = call.bedside.store.services
+    version = await to_thread.run_sync(versions.version, prediction.service or "", prediction.version or 0)
+    # Format 1 could give two models one number.
+    if version and version.model == prediction.model and not launch_of(call):
+        return go_to(f"/services/{version.name}/versions/{version.version}/facts")
     raise NotFound("The model that gave this answer has been deleted, and its fact sheet with it.")
 
 
