@@ -19,10 +19,9 @@ def show_evaluation(evaluation: Evaluation, outcome: Outcome, thresholds: Sequen
     methods = evaluation["methods"]
     page.heading(evaluation["conclusion"])
     page.heading(_title(evaluation))
-    page.line(
-        f"{evaluation['rows']:,} patients, of whom {evaluation['events']:,} had the event: "
-        f"{Event.of(outcome).phrase}."
-    )
+    event = Event.of(outcome)
+    happened = f"{event.happened} {event.horizon}".rstrip()
+    page.line(f"{evaluation['rows']:,} patients, of whom {evaluation['events']:,} {happened}.")
     if "sample_size" in evaluation:
         page.line(sample_size_text(evaluation["sample_size"]))
     for some in _side_by_side(methods, page):
@@ -81,7 +80,7 @@ def _measure_rows(methods: Sequence[MethodReport]) -> Iterator[list[str]]:
 
 
 def _show_comparisons(page: Page, evaluation: Evaluation) -> None:
-    page.heading(f"Differences, paired by {'fold' if evaluation['folding'] else 'tenths of the patients'}")
+    page.heading(f"Differences, paired by {'fold' if evaluation['folding'] else 'patient'}")
     for pair in evaluation["comparisons"]:
         page.line(f"{pair['first']} minus {pair['second']}", indent=2)
         for name in _COMPARED:

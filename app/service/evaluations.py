@@ -18,10 +18,11 @@ from bedside.evaluation.external import SecondCohort
 from bedside.evaluation.outcomes import AnotherOutcome
 from bedside.evaluation.plan import checked_plan, publishing_design
 from models.database import Write
-from models.errors import Conflict
+from models.errors import Conflict, NotFound
 from models.evaluations import ExternalDesign, ValidationUnderWay, validation_link, validation_removal
 from models.fitted_models import FittedModel
 from models.job import EvaluationJob, Job, Part
+from models.pages import Paging
 from models.texts import Name
 from models.work import Kind, Status
 
@@ -90,6 +91,15 @@ class Evaluations(JobRecords[EvaluationJob]):
         """Cross-validate a model's method on its cohort, unless that has been done. Never refused."""
         if self._status_of_validation(model) in (None, "cancelled"):
             self._cross_validate(model, caller)
+
+    def of_model(self, model_id: str, caller: Caller) -> list[EvaluationJob]:
+        """Its own evaluations, and the comparisons that it was in. Newest first."""
+        jobs = self.page(Paging(), caller, model=model_id).items
+        for validation in self._store.validations.of_model(model_id):
+            if validation.evaluation_id != validation.id:
+                with suppress(NotFound):
+                    jobs.append(self._get(validation.evaluation_id))
+        return sorted(jobs, key=lambda job: -job.created_at)
 
     def dates(self, cohort_id: str, caller: Caller) -> list[str]:
         """The cohort's columns of dates, which an evaluation can be split by."""

@@ -7,7 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from bedside.arrays import Floats, Ints
-from bedside.evaluation.intervals import t_quantile
+from bedside.evaluation.intervals import estimate, symmetric, t_quantile
+from bedside.evaluation.measures import Measured
 from bedside.evaluation.metrics import METRICS
 from bedside.evaluation.predictions import Predictions
 from bedside.evaluation.report import Comparison, Difference
@@ -32,6 +33,31 @@ def compare(methods: Sequence[Scored], folds: Sequence[Ints], overlap: float) ->
         }
         for first, second in combinations(range(len(methods)), 2)
     ]
+
+
+def compare_by_patient(methods: Sequence[Scored], parts: Sequence[Ints]) -> list[Comparison]:
+    """For models that each scored every patient. Pairing patients is more precise than pairing `parts`."""
+    comparisons = compare(methods, parts, overlap=0.0)
+    for name in COMPARED if comparisons else ():
+        measured = [METRICS[name].measure(scored.predictions) for scored in methods]
+        for comparison, (first, second) in zip(comparisons, combinations(measured, 2), strict=True):
+            if first and second:
+                gap = Measured(first.value - second.value, first.influence - second.influence)
+                _test_by_patient(comparison["differences"][name], gap, methods[0].predictions)
+    return comparisons
+
+
+def _test_by_patient(difference: Difference, gap: Measured, predictions: Predictions) -> None:
+    """For the AUC, this is DeLong's test."""
+    from scipy import stats
+
+    found = estimate(gap, predictions, symmetric)
+    difference["value"], difference["low"], difference["high"] = gap.value, found["low"], found["high"]
+    difference["corrected_t_p"] = None
+    if found["high"] is not None and found["high"] - gap.value > 1e-12:
+        degrees = predictions.cluster_count - 1
+        error = (found["high"] - gap.value) / t_quantile(degrees)
+        difference["corrected_t_p"] = float(2 * stats.t.sf(abs(gap.value) / error, degrees))
 
 
 def _scores(fold: Predictions) -> list[float]:

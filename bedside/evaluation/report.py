@@ -113,6 +113,7 @@ class Difference(Estimate):
     """First method minus second, as a mean over folds, with two-sided p-values.
 
     The interval and `corrected_t_p` allow for the folds' shared training rows; the papers' tests do not.
+    Where there are no folds, all but the papers' tests pair the patients themselves.
     """
 
     folds: int

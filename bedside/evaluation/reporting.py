@@ -10,7 +10,7 @@ from bedside.arrays import Arrays, Ints
 from bedside.cohort import Cohort
 from bedside.errors import BadInput
 from bedside.evaluation import curves, subgroups
-from bedside.evaluation.comparisons import compare
+from bedside.evaluation.comparisons import compare, compare_by_patient
 from bedside.evaluation.folds import grouped_folds
 from bedside.evaluation.grouping import Grouping, patients_of
 from bedside.evaluation.metrics import metrics_of
@@ -26,7 +26,7 @@ from bedside.wording import number_text
 
 # Below this many events, or non-events, a validation is imprecise (Collins, Ogundimu and Altman 2016).
 _ENOUGH_EVENTS = 100
-# Paired tests need pairs, so patients who were scored once are dealt into this many parts.
+# The papers' tests need folds, so patients who were scored once are dealt into this many parts.
 _PARTS = 10
 _FEWEST_AT_HORIZON = 10
 
@@ -72,7 +72,9 @@ def report_on(
         "events": int(first.events.sum()) // first.repeats,
         "folding": None,
         "methods": [_method_report(cohort, scored, sites, parts, thresholds) for scored in methods],
-        "comparisons": compare(methods, folds or _separate_parts(tested), overlap),
+        "comparisons": compare(methods, folds, overlap)
+        if folds
+        else compare_by_patient(methods, _separate_parts(tested)),
         "paths_against_cart": _paths_against_cart(methods),
         "notes": list(_notes(cohort, first, bool(sites))),
     }

@@ -23,9 +23,7 @@ def sample_size_of(cohort: Cohort, patients: int) -> SampleSize:
 
 
 def sample_size_text(size: SampleSize) -> str:
-    verdict = (
-        "enough" if size["patients"] >= size["minimum"] else "too few, so its risks may not hold elsewhere"
-    )
+    verdict = "enough" if size["patients"] >= size["minimum"] else "too few, so a model may fit chance"
     return (
         f"By Riley's criteria, a model of {counted(size['parameters'], 'parameter')} needs "
         f"{size['minimum']:,} patients. The cohort's {size['patients']:,} are {verdict}."

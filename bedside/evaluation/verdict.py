@@ -35,18 +35,21 @@ def conclusion(evaluation: Evaluation, name: Callable[[str], str] = str) -> str:
     if best["metrics"]["auc"]["value"] is None:
         return "These patients all had one outcome, so they cannot show whether a model tells patients apart."
     chosen = name(best["method"])
-    if not rest:
-        verb = "does better" if beats_base_rate(best) else "does no better"
-        return f"{chosen} {verb} than the base rate, with an AUC of {_auc(best)}."
     if choice(evaluation) is None:
+        opening = "Choose none of these: none does better" if rest else f"{chosen} does no better"
+        if (best["metrics"]["auc"]["low"] or 0) <= 0.5:
+            return f"{opening} than the base rate, which gives everyone the same risk."
         return (
-            "Choose none of these: none does better than the base rate, which gives everyone the same risk."
+            f"{opening} than the base rate. {chosen if rest else 'It'} ranks the patients "
+            f"(AUC {_auc(best)}), but its risks are wrong for them, which recalibration may mend."
         )
+    if not rest:
+        return f"{chosen} does better than the base rate, with an AUC of {_auc(best)}."
     sentences = [
         f"Choose {chosen}: it has the lowest log loss, and {_lead(evaluation, best, rest[0], name)}."
     ]
     sentences += [
-        f"Against the existing score, {_lead(evaluation, best, other, name)}."
+        f"Also, {_lead(evaluation, best, other, name)}."
         for other in rest[1:]
         if other["method"].startswith("score:")
     ]

@@ -7,7 +7,7 @@ from app.web.charts.plot import Axis, percent_label, plain_label, round_ticks
 from bedside.effects import Effect, Effects, Point
 from bedside.wording import unit_text
 
-MOST_CHARTS = 12
+_MOST_CHARTS = 24
 _MOST_LEVELS = 10
 _WIDTH, _HEIGHT = 320, 215
 _LEFT, _RIGHT, _TOP, _BOTTOM = 44, 304, 10, 150
@@ -44,7 +44,8 @@ class EffectCharts:
     def __init__(self, effects: Effects) -> None:
         self.effects = effects
         self.by_variable = {effect["variable"]: effect for effect in effects["effects"]}
-        shown = [effect for effect in effects["effects"] if effect["importance"] > 0][:MOST_CHARTS]
+        moving = [effect for effect in effects["effects"] if effect["importance"] > 0]
+        shown, self.left_out = moving[:_MOST_CHARTS], len(moving[_MOST_CHARTS:])
         highest = max((point["high"] for effect in shown for point in effect["curve"]), default=1)
         self._risks = Axis("", round_ticks(0, highest), percent_label)
         # The risk at the right-hand end of a level's bar.

@@ -1,7 +1,5 @@
 """Fitting a model, and looking it over."""
 
-from functools import partial
-
 from anyio import to_thread
 from fastapi import Response
 
@@ -14,13 +12,12 @@ from app.web.forms import Form
 from app.web.methods import choices, words_for
 from app.web.pages.evaluations import other_cohorts
 from app.web.pages.jobs import add_job_actions, read_job
+from app.web.performance import Performance
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
 from app.web.whole_model import WholeModel
-from bedside.evaluation.verdict import warning
 from bedside.methods.catalogue import DEFAULT_METHOD, method_spec, parse_method, read_method
 from bedside.schema import TimedOutcome
-from models.pages import Paging
 from models.work import Kind
 
 router = page_router(Role.MODEL)
@@ -53,13 +50,14 @@ async def show_model(call: Call, id: Id) -> Response:
     job = await read_job(call, bedside.models, id)
     method = job.payload.method
     cohort, report = await to_thread.run_sync(bedside.cohorts.read, str(job.cohort), caller)
-    checks = await to_thread.run_sync(partial(bedside.evaluations.page, Paging(), caller, model=id))
-    standing, whole = await to_thread.run_sync(bedside.models.standing, id), None
+    evaluations = await to_thread.run_sync(bedside.evaluations.of_model, id, caller)
+    standing, whole, own = await to_thread.run_sync(bedside.models.standing, id), None, None
     if job.status == "done":
         target = await bedside.resolver.resolve(id, caller)
         effects, schema = await bedside.models.effects(target), await bedside.resolver.schema(target)
         whole = WholeModel(effects, method, schema, report)
-    validation = standing.validation.result if standing.validation else None
+        if standing.validation and standing.validation.result:
+            own = Performance(standing.validation.result, schema)
     return page(
         call,
         "model.html",
@@ -69,9 +67,9 @@ async def show_model(call: Call, id: Id) -> Response:
         method=method_spec(method),
         method_summary=words_for(method.name)[1],
         standing=standing,
-        warning=warning(validation) if validation else None,
+        own=own,
         whole=whole,
-        evaluations=checks.items,
+        evaluations=evaluations,
         others=await to_thread.run_sync(other_cohorts, call, cohort),
     )
 

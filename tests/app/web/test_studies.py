@@ -1,0 +1,201 @@
+"""Evaluations and fact sheets, through the API and the pages together."""
+
+import csv
+import io
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.app.web.visitor import Visitor
+from tests.deployment import WAIT, body
+from tests.programs import eventually
+from tests.wards import followed, ward
+
+NO_BETTER = "no better than the base rate"
+
+
+def upload(api, table, outcome="died", **fields):
+    return api.upload(table.write_csv(), outcome, **fields)["id"]
+
+
+def validation_of(api, model):
+    return api.ended(f"/v1/evaluations/{body(api.get(f'/v1/models/{model}'))['validation']['id']}")
+
+
+@pytest.fixture(scope="module")
+def here(api):
+    """Three patients are of a third sex, and the oldest is far older than the rest."""
+    place = pl.int_range(600)
+    table = ward(600).with_columns(
+        sex=pl.Series(["other"] * 3 + ["female", "male", "male"] * 199),
+        age=pl.when(place == 9).then(117.25).otherwise("age"),
+        NEWS=(pl.col("pulse") - 40).clip(0) // 10,
+        admitted=pl.date(2020, 1, 1) + pl.duration(days=place),
+    )
+    return upload(api, table, dictionary={"variables": {"NEWS": {"kind": "ignored"}}})
+
+
+@pytest.fixture(scope="module")
+def live(api, here):
+    model = api.fit(here, "logistic")
+    api.publish("study-live", model, warn_above=0.375)
+    validation_of(api, model)
+    return model
+
+
+def test_a_comparison_with_a_score_on_later_patients_opens_with_its_conclusion(api, builder, here):
+    asked = {"method:ensemble": None, "score": "NEWS", "split_by": "admitted"}
+    page = builder.fill(f"/cohorts/{here}/compare", asked)
+    result = api.ended(f"/v1{page.path}")["result"]
+    assert (result["split"]["at"], result["rows"]) == ("2021-02-04", 200)
+    text = builder.open(page.path).text
+    assert text.index("Choose Logistic regression: ") < text.index("Measures")
+    assert "its lead over Existing score (variable=NEWS) is real" in text
+
+
+def test_a_score_that_the_cohort_ignores_can_be_fitted_and_asked(api, builder, here):
+    model = api.fit(here, "score", variable="NEWS")
+    low, high = (api.predict(model, {"NEWS": points, "age": 70})["probabilities"]["1"] for points in (2, 7))
+    assert low < 0.3 < high
+    assert "NEWS" in builder.open(f"/services/{model}/facts").text
+
+
+def test_the_services_own_threshold_recounts_from_the_held_out_predictions(api, builder, live):
+    exported = api.get(f"/v1/evaluations/{validation_of(api, live)['id']}/predictions").text
+    flagged = [
+        row["outcome"] == "1" for row in csv.DictReader(io.StringIO(exported)) if float(row["p_1"]) >= 0.375
+    ]
+    row = body(api.get("/v1/services/study-live/thresholds"))["warn_above"]
+    assert (row["alerts_per_100"], row["ppv"]) == pytest.approx((len(flagged) / 6, np.mean(flagged)))
+    shown = f"37.5% The card is a warning {len(flagged) / 6:.1f}"
+    assert shown in builder.open("/services/study-live/facts").text
+    assert shown in builder.open(f"/models/{live}/alerts?warn_above=37,5&silent_below=x").text
+
+
+def test_a_clinicians_fact_sheet_shows_the_whole_model_but_no_small_group_or_extreme(api, builder, live):
+    assert "sex is other 3" in builder.open("/services/study-live/facts").text
+    with api.with_new_key("predict") as clinician, Visitor(clinician) as visitor:
+        sheet = visitor.open("/services/study-live/facts")
+        alerts = [
+            row["alerts_per_100"]
+            for row in body(clinician.get("/v1/services/study-live/thresholds"))["thresholds"]
+        ]
+    for shown in ("By Riley's criteria", "urgent, against planned", "sex is male"):
+        assert shown in sheet.text
+    assert sheet.count("figure", "effect") == 4
+    # With the men and the total, the women's row would give the other three away.
+    for hidden in ("sex is other", "sex is female", "other (3", "117.25", NO_BETTER):
+        assert hidden not in sheet.text
+    assert min(-np.diff([100, *alerts, 0])) * 6 > 4
+
+
+def test_another_outcome_is_confirmed_on_the_page_and_its_validation_outlives_its_cohort(api, builder, live):
+    other = upload(api, ward(300, 1).rename({"died": "death"}), "death", name="Next door")
+    assert (
+        "another outcome"
+        in body(api.post("/v1/evaluations", json={"model": live, "cohort": other}), 409)["detail"]
+    )
+    asking = builder.press(f"/models/{live}/validate", cohort=other)
+    assert (asking.status, asking.fields["cohort"]) == (422, other)
+    page = builder.submit(asking, {"confirm": "on"})
+    api.ended(f"/v1{page.path}")
+    assert {f"/models/{live}", "/services/study-live/facts"} <= set(builder.open(page.path).links)
+    assert api.delete(f"/v1/cohorts/{other}").status_code == 204
+    assert "Next door 300 patients" in builder.open("/services/study-live/facts").text
+
+
+def test_a_cohort_in_another_unit_is_refused_with_a_way_on(api, builder, live):
+    other = upload(api, ward(300, 1).with_columns(pl.col("pulse") * 60))
+    page = builder.press(f"/models/{live}/validate", cohort=other)
+    assert "refuses 300 of this cohort's 300 rows" in page.text
+    assert {f"/models/{live}", f"/cohorts/{other}/dictionary"} <= set(page.links)
+
+
+def test_stored_models_are_compared_and_each_keeps_its_own_figures(api, builder, here, live):
+    rival, other = api.fit(here, "cart"), upload(api, ward(300, 2), name="Over the road")
+    job = api.finish("evaluations", models=["study-live", rival], cohort=other)
+    assert [report["model"] for report in job["result"]["methods"]] == job["models"] == [live, rival]
+    auc = job["result"]["methods"][1]["metrics"]["auc"]["value"]
+    assert f"AUC {auc:.2f}" in builder.open(f"/services/{rival}/facts").text
+    assert f"/evaluations/{job['id']}" in builder.open(f"/models/{rival}").links
+    api.delete(f"/v1/models/{rival}")
+    assert "Decision tree (since deleted)" in builder.open(f"/evaluations/{job['id']}").text
+    api.delete(f"/v1/evaluations/{job['id']}")
+    assert "Over the road" not in builder.open("/services/study-live/facts").text
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [{"models": ["study-live"] * 2}, {"model": "study-live", "folds": 3}, {"models": []}, {"cohort": None}],
+)
+def test_a_muddled_request_is_refused(api, here, live, request_):
+    assert api.post("/v1/evaluations", json={"cohort": here} | request_).status_code == 422
+
+
+def test_a_model_of_a_coin_flip_says_so_on_its_fact_sheet_and_in_its_answers(api, builder, live):
+    patients = np.repeat(np.arange(80), 5)
+    died = np.random.default_rng(1).integers(2, size=80)[patients]
+    model = api.fit(
+        upload(api, ward(80)[patients].with_columns(patient_id=patients + 7001, died=died)), "cart"
+    )
+    api.publish("study-coin", model)
+    assert validation_of(api, model)["result"]["folding"]["group"] == "patient_id"
+    assert NO_BETTER in builder.open("/services/study-coin/facts").text
+    eventually(lambda: NO_BETTER in str(api.predict("study-coin", {"age": 70})), 10)
+    assert NO_BETTER not in str(api.predict("study-live", {"age": 70}))
+
+
+def test_a_cancelled_cross_validation_can_be_run_again(api, builder, here):
+    model = api.fit(here)
+    # Folds take their turn, so these hold the model's own back.
+    busy = api.start("evaluations", cohort=here, methods=[{"name": "path"}], folds=100, repeats=20)
+    first = api.start("evaluations", model=model)
+    assert api.start("evaluations", model=model) == first
+    for address in (first, busy):
+        body(api.post(f"{address}/cancel"))
+    assert "was cancelled. Run the cross-validation again" in builder.open(f"/services/{model}/facts").text
+    again = builder.press(f"/models/{model}/cross-validate")
+    assert body(api.get(f"/v1{again.path}", headers=WAIT))["status"] == "done"
+    assert "in 5 folds" in builder.open(f"/services/{model}/facts").text
+
+
+def test_a_double_click_on_fit_stores_one_model(builder, here):
+    form = builder.open(f"/cohorts/{here}/fit")
+    first, second = (builder.submit(form, {"method": "path"}).path for _ in range(2))
+    assert first == second != builder.fill(f"/cohorts/{here}/fit", {"method": "path"}).path
+
+
+def test_each_version_keeps_its_statements_even_without_its_model(api, builder, here, live):
+    first = api.fit(here, "logistic")
+    api.publish("study-versions", first, fact_sheet={"purpose": "The first purpose."})
+    api.publish("study-versions", live, fact_sheet={"purpose": "The second purpose."})
+    address = "/services/study-versions/versions/1/facts"
+    for words in ("Version 2 is in use now", "The first purpose.", "How each input moves the risk"):
+        assert words in builder.open(address).text
+    assert api.delete(f"/v1/models/{first}").status_code == 204
+    assert (
+        "Its model has been deleted, and its figures with it. Purpose The first" in builder.open(address).text
+    )
+    with api.with_new_key("predict", services=["study-live"]) as stranger, Visitor(stranger) as visitor:
+        assert visitor.open(address).status == 403
+
+
+def test_a_timed_fact_sheet_speaks_of_follow_up_and_competing_events(api, builder):
+    timed = {
+        "event": "relapse",
+        "time": "months",
+        "horizon": "8",
+        "dictionary": {"outcome": {"time_unit": "mo"}},
+    }
+    model = api.fit(upload(api, followed(300), "status", **timed), "additive")
+    api.publish("study-timed", model, warn_above=0.555)
+    validation_of(api, model)
+    sheet = builder.open("/services/study-timed/facts").text
+    for words in (
+        "Within 8 months",
+        "Competing events “death”",
+        "Concordance",
+        "55.5% The card is a warning",
+    ):
+        assert words in sheet
