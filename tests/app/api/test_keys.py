@@ -66,22 +66,24 @@ def test_a_key_reads_only_its_own_predictions_and_batches(api, model):
 
 @pytest.mark.parametrize(("method", "section"), [("path", "paths"), ("rules", "rules")])
 def test_groups_of_under_five_are_withheld_from_a_predict_key(api, method, section):
-    rows = ["rare,yes"] * 4 + ["common,no"] * 90 + ["common,yes"] * 5 + ["five,yes"] * 5
-    cohort = api.upload("\n".join(["kind,died", *rows]), "died")["id"]
+    # Each level is common, so that only their combination is small.
+    rare, five = {"kind": "a", "site": "x"}, {"kind": "b", "site": "x"}
+    rows = ["a,x,yes"] * 4 + ["b,x,yes"] * 5 + ["c,x,no"] * 60 + [f"{kind},y,no" for kind in "aabbc" * 20]
+    cohort = api.upload("\n".join(["kind,site,died", *rows]), "died")["id"]
     options = {"structure": "global"} if method == "rules" else {}
     model = api.fit(cohort, method, estimate="paper", **options)
     client = api.with_new_key("predict")
-    assert api.predict(model, {"kind": "rare"})[section][0]["counts"] == {"no": 0, "yes": 4}
-    assert client.predict(model, {"kind": "five"})[section][0]["counts"] == {"no": 0, "yes": 5}
+    assert api.predict(model, rare)[section][0]["counts"] == {"no": 0, "yes": 4}
+    assert client.predict(model, five)[section][0]["counts"] == {"no": 0, "yes": 5}
 
-    request = {"json": {"model": model, "patient": {"kind": "rare"}}, "headers": {"Idempotency-Key": method}}
+    request = {"json": {"model": model, "patient": rare}, "headers": {"Idempotency-Key": method}}
     polled = body(client.get(client.post("/v1/predictions", **request).headers["Location"], headers=WAIT))
     replayed = body(client.post("/v1/predictions", **request))
-    for result in (client.predict(model, {"kind": "rare"}), polled["result"], replayed["result"]):
+    for result in (client.predict(model, rare), polled["result"], replayed["result"]):
         assert result[section] == [{"withheld": True, "reason": "Fewer than 5 past patients meet it."}]
 
 
-def test_the_audit_trail_says_who_did_and_read_what(api, model):
+def test_the_audit_log_says_who_did_and_read_what(api, model):
     client = Api(api.base_url, body(api.post("/v1/keys", json={"name": "=ward"}), 201)["key"])
     prediction = client.finish("predictions", model=model, patient=demo.PATIENT)["id"]
     api.get(f"/v1/predictions/{prediction}")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.app.ehr.hospital import DICTIONARY, LAST_WEEK, VALUES, call, only_card, prefetch, table
-from tests.app.ehr.resources import LOINC, SMOKES, SMOKING, SNOMED, bundle, pressure
+from tests.app.ehr.resources import LOINC, SMOKES, SMOKING, SNOMED, bundle, patient, pressure
 from tests.app.ehr.test_fhir import RECORD, predict, valid
 from tests.app.web.visitor import Visitor
 from tests.deployment import body
@@ -130,6 +130,22 @@ def test_a_silent_service_stores_its_answers_and_shows_no_card(connected, ehr):
     assert answer["result"]["probabilities"] == ehr.predict("stroke", VALUES)["probabilities"]
     (refused,) = body(connected.admin.get("/v1/audit?action=prediction.refuse&subject=silent"))["items"]
     assert refused["detail"] == {"source": "cds-hooks", "user": "Practitioner/d1"}
+
+
+def test_refusals_and_overrides_are_counted_for_the_service(connected, ehr):
+    connected.admin.publish("counted", connected.model)
+    card = only_card(call(ehr, "counted"))
+    call(ehr, "counted", prefetch=REFUSED)
+    predict(ehr, bundle(patient(deceasedBoolean=True)), "model=counted")
+    ehr.post(
+        "/cds-services/counted/feedback", json={"feedback": [{"card": card["uuid"], "outcome": "overridden"}]}
+    )
+
+    def counts():
+        report = body(connected.admin.get("/v1/services/counted/monitoring"))
+        return report["predictions"], report["refused"], report["overridden"]
+
+    eventually(lambda: counts() == (1, 2, 1))
 
 
 def test_a_patient_who_reads_their_own_chart_is_not_named_in_the_audit_log(connected, ehr):
