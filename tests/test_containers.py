@@ -59,12 +59,13 @@ def test_the_commands_exist(name):
     typer.main.get_command(app).commands[command].make_context(command, options)
 
 
-def test_every_setting_is_passed_on_and_documented():
+def test_every_setting_is_passed_on_and_documented_once():
     settings = {f"BEDSIDE_{name.upper()}" for name in Settings.model_fields | EhrSettings.model_fields}
     assert {name for name in SERVICES["api"]["environment"] if "BEDSIDE" in name} == settings - {
         "BEDSIDE_DATA_DIR"
     }
-    assert set(re.findall(r"^\| `(BEDSIDE_\w+)", (ROOT / "docs/operations.md").read_text(), re.M)) == settings
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    assert sorted(re.findall(r"^\| `(BEDSIDE_\w+)` \|", manual, re.M)) == sorted(settings)
 
 
 def test_the_api_gets_the_hospital_s_authority_and_proxy_and_workers_protect_rare_levels():

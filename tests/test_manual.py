@@ -10,7 +10,6 @@ import pytest
 
 from tests.deployment import ROOT, Deployment
 from tests.programs import eventually, require
-from worker.settings import Settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -65,8 +64,3 @@ def test_the_ehr_example(run):
 def test_every_link_to_a_file_leads_to_one(page):
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists(), target
-
-
-def test_every_setting_is_documented():
-    manual = (ROOT / "docs" / "operations.md").read_text()
-    assert [name for name in Settings.model_fields if f"`BEDSIDE_{name.upper()}`" not in manual] == []
