@@ -159,7 +159,7 @@ def read_patients(
 def _without_blank_end(table: Table, possible_ids: list[int]) -> Table:
     """Spreadsheets save empty rows below a table. But with no ids, such a row may be the last patient."""
     blank = blank_rows(table).to_numpy()
-    ending = np.count_nonzero(blank == np.arange(len(table) - len(blank), len(table)))
+    ending = int(np.count_nonzero(blank == np.arange(len(table) - len(blank), len(table))))
     filled = len(table) - len(blank)
     if not ending or not any(0 < table.columns[k].drop_nulls().n_unique() == filled for k in possible_ids):
         return table
