@@ -20,7 +20,7 @@ from bedside.errors import BadInput
 @with_shared_options
 def predict(
     patients: Annotated[Path, Option(metavar="FILE", help="The patients to score: a table, or JSON.")],
-    cohort: Annotated[Path | None, Argument(metavar="[COHORT]", help=COHORT_HELP)] = None,
+    cohort: Annotated[Path | None, Argument(metavar="COHORT", help=COHORT_HELP)] = None,
     outcome: Annotated[str | None, Option(metavar="COLUMN", help="The column of COHORT to predict.")] = None,
     model: Annotated[
         Path | None, Option(metavar="FILE", help="A model that `bedside fit` saved, in place of COHORT.")

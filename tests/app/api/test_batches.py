@@ -85,6 +85,9 @@ def test_scored_rows_with_a_reference_are_kept_as_predictions(deployment, api, m
         (row["visit"], float(row["p_yes"])) for row in scored(api, batch) if row["visit"] and row["p_yes"]
     ]
     assert (len(expected), kept()) == (1201, expected)
+    outcomes = [{"reference": reference, "outcome": "yes"} for reference in ("00071", "00072", "71")]
+    matched = body(api.post("/v1/services/by-reference/outcomes", json={"outcomes": outcomes}))
+    assert (matched["recorded"], len(matched["unmatched"])) == (1, 2)
     assert body(score(api, model, table, reference="bed"), 422)["errors"][0]["field"] == "reference"
     api.delete(f"/v1/batches/{batch['id']}")
     assert kept() == []
