@@ -18,6 +18,7 @@ from models.errors import NotFound
 from models.tables import FORMAT
 from models.tables.cohorts import cohorts
 from models.tables.fitted_models import answer_schemas, fitted_models
+from models.tables.predictions import predictions
 
 # All that wording an answer needs, and none of what the cohort's patients measured.
 _WORDING: Any = {
@@ -94,6 +95,17 @@ class FittedModels:
         """Its outcome, labels, units and levels, even once it is deleted, unless format 1 deleted it."""
         rows = self._database.read(select(answer_schemas.c.schema).where(answer_schemas.c.model == model_id))
         return Schema.model_validate(rows[0]["schema"]) if rows else None
+
+    def drop_unused_schemas(self) -> None:
+        """Level names come from a cohort's cells, so they outlive it only while a saved answer needs them."""
+        model = answer_schemas.c.model
+        unused = select(model).where(
+            ~select(fitted_models.c.id).where(fitted_models.c.id == model).exists(),
+            ~select(predictions.c.id).where(predictions.c.model == model).exists(),
+        )
+        if models := [row["model"] for row in self._database.read(unused)]:
+            self._database.write_and_pause(answer_schemas.delete().where(model.in_(models)))
+            self._database.scrub()
 
     def existing(self, model_ids: list[str]) -> set[str]:
         query = select(fitted_models.c.id).where(fitted_models.c.id.in_(model_ids))

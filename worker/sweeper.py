@@ -15,6 +15,7 @@ log = logging.getLogger("bedside.jobs")
 
 _SWEEP_SECONDS = 1.0
 _TIDY_SECONDS = 5.0
+_SCHEMAS_SECONDS = 3600
 _DELETED_PER_TURN = 20_000
 
 
@@ -26,6 +27,8 @@ class Sweeper:
         self._chores = [
             Periodic("sweep", _SWEEP_SECONDS, self.sweep),
             Periodic("tidy", _TIDY_SECONDS, self.tidy),
+            # For those whose last saved answer has gone since their model did.
+            Periodic("schemas", _SCHEMAS_SECONDS, store.models.drop_unused_schemas),
         ]
 
     def sweep(self) -> None:

@@ -6,7 +6,6 @@ from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
 from app.service.context import UseCases
 from app.service.idempotency import Idempotency, idempotently
-from app.service.ttl_cache import outlast_caches
 from app.service.uploads import on_disk, read_safely
 from bedside.schema import Schema
 from bedside.tables.cohorts import load_cohort, read_column_names
@@ -92,8 +91,7 @@ class Cohorts(UseCases):
         caller.require(Role.MODEL)
         audited = entry(caller, "cohort.delete", cohort_id, all_versions=all_versions)
         self._store.cohorts.delete(self._store.cohorts.summary(cohort_id), all_versions, audited)
-        self._model_cache.forget_deleted()
-        outlast_caches()
+        self._forget_deleted_models()
 
     def _add(
         self,

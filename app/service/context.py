@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from app.service.access.audit_log import AuditLog
 from app.service.admission import Admission
 from app.service.resolver import ModelResolver
+from app.service.ttl_cache import outlast_caches
 from app.service.waiters import Waiters
 from models.store import Store
 from worker.model_cache import ModelCache
@@ -29,3 +30,9 @@ class UseCases:
         self._settings, self._store, self._model_cache = context.settings, context.store, context.model_cache
         self._resolver, self._admission = context.resolver, context.admission
         self._audit_log, self._waiters = context.audit_log, context.waiters
+
+    def _forget_deleted_models(self) -> None:
+        """When this returns, no process answers from one."""
+        self._store.models.drop_unused_schemas()
+        self._model_cache.forget_deleted()
+        outlast_caches()

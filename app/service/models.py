@@ -11,7 +11,6 @@ from app.service.access.callers import Caller, Role
 from app.service.idempotency import Idempotency
 from app.service.records import JobRecords
 from app.service.resolver import ResolvedModel
-from app.service.ttl_cache import outlast_caches
 from bedside.effects import Effects
 from bedside.evaluation.outcomes import AnotherOutcome, in_terms_of
 from bedside.methods.baselines.score import Score
@@ -92,8 +91,7 @@ class Models(JobRecords[FitJob]):
 
     def delete(self, record_id: str, caller: Caller) -> None:
         super().delete(record_id, caller)
-        self._model_cache.forget_deleted()
-        outlast_caches()
+        self._forget_deleted_models()
 
     async def loaded(self, target: ResolvedModel) -> Model:
         """The model itself, for a target that the resolver has given to a caller."""

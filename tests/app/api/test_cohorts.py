@@ -64,7 +64,9 @@ def test_a_new_dictionary_makes_a_version_and_models_keep_theirs(api):
 
 
 def test_deleting_a_cohort_removes_its_rows_and_models_once_none_is_published(api, deployment):
-    table = "note,size,died\n" + "".join(f"zebrafinch {n},{n * 7 % 23},{n % 2}\n" for n in range(60))
+    table = "mark,size,died\n" + "".join(
+        f"{'zebrafinch' if n % 3 else 'b'},{n * 7 % 23},{n % 2}\n" for n in range(60)
+    )
     cohort = api.upload(table, "died")["id"]
     model = api.fit(cohort)
     api.publish("doomed", model)
