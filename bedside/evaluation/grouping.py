@@ -18,6 +18,9 @@ _PLACE = re.compile(
     re.IGNORECASE,
 )
 _PERSON = re.compile(r"patient|subject|participant|person|(?<![a-z])(pat|pt|mrn|pid)(?![a-z])", re.IGNORECASE)
+_PATIENT_ID = re.compile(
+    r"((patient|subject|participant|person|pat|pt)[\W_]*(id|no|nr|number)?|p?id|mrn)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +53,7 @@ class Grouping:
 def choose_grouping(cohort: Cohort, name: str | None) -> Grouping | None:
     """The named column, or else the cohort's own. A row that is blank in it is a group of its own."""
     schema = cohort.schema
-    name = name or schema.group
+    name = name or schema.group or _unrecorded_group(cohort)
     if name is None:
         return None
     if name == schema.group and cohort.group is not None:
@@ -73,3 +76,16 @@ def patients_of(cohort: Cohort, chosen: Grouping | None) -> Grouping | None:
         return chosen
     own = choose_grouping(cohort, None)
     return own if own and not own.is_sites else None
+
+
+def _unrecorded_group(cohort: Cohort) -> str | None:
+    """The first release stored which columns repeat, but not which of them number the patients."""
+    for name, codes in () if cohort.schema.repeating_ids else cohort.groups.items():
+        sizes = np.unique(codes, return_counts=True)[1]
+        if (
+            _PATIENT_ID.fullmatch(name)
+            and len(sizes) > _MOST_SITES
+            and np.median(sizes) <= _FEWEST_ROWS_A_SITE
+        ):
+            return name
+    return None

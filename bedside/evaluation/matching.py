@@ -1,7 +1,6 @@
 """A second cohort's rows as a model takes them, by the same check as any other patient."""
 
 from collections.abc import Iterator, Sequence
-from math import isnan
 from typing import NamedTuple
 
 import numpy as np
@@ -108,18 +107,24 @@ def _checked_column(
     name, unit = source.name, target.variable.unit
     if source.unit and unit and unit_key(source.unit) != unit_key(unit):
         raise BadInput(f"{quote(name)} is in {source.unit} in this cohort, but the model takes {unit}.", name)
-    distinct, codes, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    values = cells / 100 if source.in_percent and target.takes_fractions else cells.copy()
+    # Ordinary numbers pass all at once, and each other distinct value meets the check.
+    odd = ~np.isnan(values)
+    if not source.levels and not target.variable.levels:
+        low, high = target.plausible
+        odd = (values < low) | (values > high) | np.isin(values, list(target.missing_numbers))
+    distinct, codes, counts = np.unique(values[odd], return_inverse=True, return_counts=True)
     levels = _spellings(source, target.variable)
     read = [
-        target.read(levels[int(value)] if levels and not isnan(value) else value, accept_extremes)
-        for value in distinct.tolist()
+        target.read(levels[int(value)] if levels else value, accept_extremes) for value in distinct.tolist()
     ]
     faults = {code: value for code, value in enumerate(read) if isinstance(value, Fault)}
-    values = np.array([np.nan if isinstance(value, Fault) else value for value in read])[codes]
+    values[odd] = np.array([np.nan if isinstance(value, Fault) else value for value in read])[codes]
     if not faults:
         return values, None
     commonest = faults[max(faults, key=lambda code: counts[code])]
-    rows = np.isin(codes, list(faults))
+    rows = odd.copy()
+    rows[odd] = np.isin(codes, list(faults))
     return values, Refusal(target.variable.name, rows, bool(target.variable.levels), commonest.message)
 
 

@@ -134,6 +134,14 @@ class Predictions:
     def cluster_count(self) -> int:
         return int(np.count_nonzero(np.bincount(self.clusters)))
 
+    def weighted_to(self, prevalence: float | None) -> Self:
+        """For a sample whose event rate was set by how it was drawn."""
+        if prevalence is None or not 0 < self.rate < 1:
+            return self
+        is_event = np.arange(self.probabilities.shape[1]) == self.event
+        weights = np.where(is_event, prevalence / self.rate, (1 - prevalence) / (1 - self.rate))
+        return replace(self, class_weights=weights)
+
     def take(self, rows: Ints) -> "Predictions":
         """Some of the predictions. Their censoring is estimated anew, since it may differ from the rest's."""
         timing = self.timing

@@ -182,6 +182,7 @@ class Evaluation(TypedDict):
     event: str
     events: NotRequired[int]
     horizon: NotRequired[float]
+    prevalence: NotRequired[float]
     folding: Folding | None
     split: NotRequired[TimeSplit]
     left_out: NotRequired[LeftOut]

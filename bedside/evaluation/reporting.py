@@ -80,6 +80,8 @@ def report_on(
     }
     if first.timing:
         evaluation["horizon"] = first.timing.horizon
+    if prevalence := cohort.schema.outcome.prevalence:
+        evaluation["prevalence"] = prevalence
     evaluation["conclusion"] = conclusion(evaluation)
     return evaluation
 

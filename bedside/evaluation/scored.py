@@ -66,12 +66,7 @@ def predictions_for(cohort: Cohort, probabilities: Floats, groups: Ints | None) 
         )
     else:
         predictions = Predictions(probabilities, cohort.outcomes[rows], event, None, clusters)
-    rate, prevalence = predictions.rate, outcome.prevalence
-    if prevalence is None or not 0 < rate < 1:
-        return replace(predictions, repeats=repeats)
-    is_event = np.arange(predictions.probabilities.shape[1]) == predictions.event
-    class_weights = np.where(is_event, prevalence / rate, (1 - prevalence) / (1 - rate))
-    return replace(predictions, repeats=repeats, class_weights=class_weights)
+    return replace(predictions, repeats=repeats).weighted_to(outcome.prevalence)
 
 
 def prediction_columns(cohort: Cohort, methods: Sequence[Scored], folds: Ints) -> Columns:
@@ -104,10 +99,7 @@ def listed_predictions(evaluation: Evaluation, columns: Arrays, label: str) -> P
     if "horizon" in evaluation:
         codes = (own["outcome"][:, None] == np.array(statuses)).argmax(axis=1)
         follow_up = FollowUp(own["time"], codes, len(statuses) - 1, len(statuses))
-        return Predictions.over_time(risks, follow_up, evaluation["horizon"], statuses.index(event))
-    predictions = Predictions.of(risks, own["outcome"] == event)
-    if "weight" not in own:
-        return predictions
-    class_weights = np.zeros(2)
-    class_weights[predictions.outcomes] = own["weight"]
-    return replace(predictions, class_weights=class_weights)
+        predictions = Predictions.over_time(risks, follow_up, evaluation["horizon"], statuses.index(event))
+    else:
+        predictions = Predictions.of(risks, own["outcome"] == event)
+    return predictions.weighted_to(evaluation.get("prevalence"))

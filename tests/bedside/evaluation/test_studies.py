@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -46,6 +47,16 @@ def test_several_rows_a_patient_and_a_coin_flip_score_at_chance_by_default(visit
     assert study["folding"]["group"] == "patient_id"
     assert study["methods"][0]["metrics"]["auc"]["low"] < 0.5
     assert "no better than the base rate" in warning(study)
+
+
+def test_a_cohort_stored_before_groups_were_recorded_is_grouped_too(visits):
+    cohort = bedside.read_cohort(visits, "died")
+    stored = replace(
+        cohort, schema=cohort.schema.model_copy(update={"group": None, "repeating_ids": ()}), group=None
+    )
+    assert Plan(stored, Design()).grouping.name == "patient_id"
+    assert Plan(replace(stored, groups={"patient_weight": cohort.group}), Design()).grouping is None
+    assert Plan(bedside.read_cohort(visits, "died", no_group=True), Design()).grouping is None
 
 
 def test_grouping_can_be_turned_off_and_the_notes_then_warn(visits):
