@@ -46,7 +46,7 @@ class MarkovBlanket(DiscreteMethod):
     fall_back: bool = True
     """For a combination of values that nobody had, use a broader group if the paper's prior misleads."""
     temper: bool = True
-    """Where screened variables outnumber the rows, draw predictions toward the cohort's rate."""
+    """Where variables outnumber the rows, or rows are grouped, draw predictions toward the base rate."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Chooses the rows that stand in for all of a large cohort's."""
 
@@ -60,8 +60,10 @@ class MarkovBlanket(DiscreteMethod):
             **nest("bins", bins.arrays()),
             **nest("families", search.families()),
         }
-        # The best of so many variables look better than they are, which no score on the same rows can see.
-        if self.temper and len(cohort.schema.variables) > max(len(cohort), self.max_variables):
+        # The best of so many variables look better than they are, as does a patient who is counted at every
+        # visit. No score on the same rows can see that.
+        is_wide = len(cohort.schema.variables) > max(len(cohort), self.max_variables)
+        if self.temper and (is_wide or cohort.group is not None):
             learnt["power"] = np.array([best_setting(cohort, _POWERS, self._try_powers)])
         return learnt
 
@@ -74,9 +76,8 @@ class MarkovBlanket(DiscreteMethod):
             notes += (f"The blankets were learnt from a sample of {rows:,} of the {len(cohort):,} rows.",)
         power = learnt["power"].item() if "power" in learnt else 1.0
         if power < 1:
-            notes += (
-                f"With so few rows for its variables, the evidence was tempered by a power of {power:.2f}.",
-            )
+            cause = "so few rows for its variables" if cohort.group is None else "rows that repeat in groups"
+            notes += (f"With {cause}, the evidence was tempered by a power of {power:.2f}.",)
         return BlanketPredictor(cohort, bins, search, rules, self.average, power, notes)
 
     def _try_powers(self, training: Cohort, patients: Floats, powers: Floats) -> Floats:

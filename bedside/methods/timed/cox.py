@@ -87,13 +87,15 @@ def _regress(
     """Each penalty's coefficients and their covariance. statsmodels' own ridge fit is too slow to tune."""
     from statsmodels.duration.hazard_regression import PHReg
 
-    follow_up, slopes, identity = timed(cohort)[1], np.zeros(terms.shape[1]), np.eye(terms.shape[1])
-    is_event = follow_up.statuses == cause
+    (outcome, follow_up), slopes, identity = timed(cohort), np.zeros(terms.shape[1]), np.eye(terms.shape[1])
+    # Hazards need then be proportional only over the time that is asked about, if that holds enough events.
+    until = max(*outcome.horizons, telling_time(cohort))
+    is_event = follow_up.classes_at(until) == cause
     if not is_event.any() or not terms.size:
         yield from ((slopes, identity / penalty) for penalty in penalties)
         return
     ties = np.quantile(follow_up.times[is_event], np.arange(_MOST_TIMES) / _MOST_TIMES, method="lower")
-    times = np.searchsorted(ties, follow_up.times, side="right")
+    times = np.searchsorted(np.append(ties, np.nextafter(until, np.inf)), follow_up.times, side="right")
     model = PHReg(times, terms, is_event, offset=np.log(weights), ties="efron")
     for penalty in penalties:
         covariance = np.linalg.inv(penalty * identity - model.hessian(slopes))

@@ -24,6 +24,8 @@ _EVEN_STEPS = 16
 _LEAST_RISK = 1e-10
 # The share of the events that `telling_time` takes in. Later, too many patients have been lost.
 _TELLING = 0.6
+# Larger groups are sites or wards, whose patients are not alike.
+_MOST_REPEATS = 20
 # A standard deviation of the log hazard at which an interval already says nothing.
 _WIDEST = 5.0
 
@@ -65,6 +67,14 @@ def telling_time(cohort: Cohort) -> float:
     if not times.any():
         return outcome.horizon
     return float(_round_up(np.quantile(times[times > 0], [_TELLING]))[0])
+
+
+def _repeats(cohort: Cohort) -> float:
+    """How many rows a patient has. They share one outcome, so together they count as one."""
+    if cohort.group is None:
+        return 1.0
+    sizes = np.unique(cohort.group, return_counts=True)[1]
+    return float(sizes.mean()) if np.median(sizes) <= _MOST_REPEATS else 1.0
 
 
 class Exposure(NamedTuple):
@@ -150,8 +160,8 @@ class Timeline:
     def sample(self, most: int) -> tuple[Cohort, Exposure]:
         """At most about `most` rows, which keep a rare event whole, weighed to stand for them all."""
         sample = thinned(self.cohort, most)
-        weights = self.cohort.class_counts / sample.class_counts.clip(1)
-        return sample, self.exposure(sample, weights[sample.outcomes] / weights[sample.outcomes].min())
+        weights = (self.cohort.class_counts / sample.class_counts.clip(1))[sample.outcomes]
+        return sample, self.exposure(sample, weights / (weights.min() * _repeats(sample)))
 
     def exposure(self, rows: Cohort, weights: Floats | None = None) -> Exposure:
         """For some of the cohort's rows, or for others like them.

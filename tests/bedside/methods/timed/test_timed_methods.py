@@ -171,3 +171,12 @@ def test_cox_refuses_a_class_outcome():
 def test_a_curves_times_are_no_patients_own():
     predictor = fitted("ensemble", 1)[0]
     assert not set(answer(predictor, others(1)[0][0])["curve"]["times"]) & set(predictor.cohort.times)
+
+
+@pytest.mark.parametrize("spec", ["ensemble", "additive", "cox", "blanket", "path", "rules", "cart"])
+def test_repeated_visits_with_a_random_outcome_teach_nothing(spec):
+    random, patients = np.random.default_rng(0), np.arange(1200) // 8
+    values = random.normal(size=(150, 6))[patients] + random.normal(scale=0.05, size=(1200, 6))
+    cohort = timed_cohort(values, random.exponential(5, 150)[patients], patients % 3 == 0, (4.0,))
+    predictor = fit(parse_method(spec), replace(cohort, group=patients))
+    assert score(predictor, random.normal(size=(200, 6)))[:, 0].std() < 0.08
