@@ -175,7 +175,7 @@ def _inflations(cohort: Cohort, columns: list[int]) -> Floats:
     from scipy.stats import rankdata
 
     rows = np.random.default_rng(0).permutation(len(cohort))[: 5 * _CANDIDATES]
-    ranks = rankdata(cohort.values[np.ix_(rows, columns)], axis=0, nan_policy="omit")
+    ranks = rankdata(cohort.values[rows[:, None], columns], axis=0, nan_policy="omit")
     ranks = np.nan_to_num(ranks - ((~np.isnan(ranks)).sum(axis=0) + 1) / 2)
     ranks /= np.sqrt((ranks**2).sum(axis=0)) + 1e-9
     with one_thread():

@@ -7,6 +7,7 @@ import numpy as np
 
 from bedside.arrays import Floats, Ints
 from bedside.kernels.compile import inlined, kernel
+from bedside.kernels.grid import knows_the_same
 
 
 @kernel
@@ -115,23 +116,79 @@ def sum_out(
     """
     parts = np.zeros((len(terms), positions.shape[1], len(coefficients)))
     variances = np.zeros(len(terms))
+    slopes = coefficients.copy()
     for row in range(len(terms)):
+        if row and knows_the_same(positions, row):
+            variances[row] = variances[row - 1]
+        else:
+            variances[row] = _imply(
+                slopes, positions[row], features, loadings, noise, grams, residuals, coefficients
+            )
         for outcome in range(len(coefficients)):
             for term in range(len(features)):
-                parts[row, features[term], outcome] += terms[row, term] * coefficients[outcome, term]
-        if not _has_gap(positions[row]):
-            continue
-        root = _precision_root(positions[row], grams)
-        for outcome in range(len(coefficients)):
-            hidden = np.zeros(loadings.shape[1])
-            for term in range(len(features)):
-                if np.isnan(positions[row, features[term]]):
-                    _add(hidden, coefficients[outcome, term], loadings[term])
-                    variances[row] += residuals[term] * coefficients[outcome, term] ** 2
-            solved = _solve(root, hidden)
-            variances[row] += _dot(hidden, solved)
-            for term in range(len(features)):
-                if terms[row, term]:
-                    implied = _dot(loadings[term], solved) / noise[term]
-                    parts[row, features[term], outcome] += terms[row, term] * implied
+                parts[row, features[term], outcome] += terms[row, term] * slopes[outcome, term]
     return parts, variances
+
+
+@kernel
+def _imply(
+    slopes: Floats,
+    position: Floats,
+    features: Ints,
+    loadings: Floats,
+    noise: Floats,
+    grams: Floats,
+    residuals: Floats,
+    coefficients: Floats,
+) -> float:
+    """Set each known term's slope, with what it implies. Returns the variance that the unknown ones leave."""
+    for outcome in range(len(coefficients)):
+        for term in range(len(features)):
+            slopes[outcome, term] = coefficients[outcome, term]
+    if not _has_gap(position):
+        return 0.0
+    root, variance = _precision_root(position, grams), 0.0
+    for outcome in range(len(coefficients)):
+        hidden = np.zeros(loadings.shape[1])
+        for term in range(len(features)):
+            if np.isnan(position[features[term]]):
+                _add(hidden, coefficients[outcome, term], loadings[term])
+                variance += residuals[term] * coefficients[outcome, term] ** 2
+        solved = _solve(root, hidden)
+        variance += _dot(hidden, solved)
+        for term in range(len(features)):
+            if not np.isnan(position[features[term]]):
+                slopes[outcome, term] += _dot(loadings[term], solved) / noise[term]
+    return variance
+
+
+@kernel
+def pair_products(
+    terms: Floats, positions: Floats, sides: Ints, features: Ints, means: Floats, deviations: Floats
+) -> Floats:
+    """(rows, pairs): each standardised product, or NaN if a side is unknown."""
+    products = np.full((len(terms), len(means)), np.nan)
+    for row in range(len(terms)):
+        for pair in range(len(means)):
+            first, second = sides[0, pair], sides[1, pair]
+            if not np.isnan(positions[row, features[first]] + positions[row, features[second]]):
+                products[row, pair] = (terms[row, first] * terms[row, second] - means[pair]) / deviations[
+                    pair
+                ]
+    return products
+
+
+@kernel
+def add_pairs(
+    parts: Floats, variances: Floats, products: Floats, features: Ints, coefficients: Floats
+) -> None:
+    """Share each known product equally between its two `features`, and add an unknown one's variance."""
+    for row in range(len(products)):
+        for pair in range(products.shape[1]):
+            for outcome in range(len(coefficients)):
+                half = products[row, pair] * coefficients[outcome, pair] / 2
+                if np.isnan(half):
+                    variances[row] += coefficients[outcome, pair] ** 2
+                else:
+                    parts[row, features[0, pair], outcome] += half
+                    parts[row, features[1, pair], outcome] += half

@@ -12,6 +12,7 @@ from bedside.arrays import Bits, Flags, Floats, Ints
 from bedside.kernels.bits import popcount
 from bedside.kernels.borrowing import borrowing
 from bedside.kernels.compile import inlined, kernel
+from bedside.kernels.grid import knows_the_same
 
 MOST_STEPS = 20
 STOP = -1
@@ -37,7 +38,7 @@ class Forest(NamedTuple):
     strength: float
 
 
-class _Trail(NamedTuple):
+class _Steps(NamedTuple):
     """For each step of the path being grown: the rows left, and the estimate so far."""
 
     masks: Bits
@@ -51,6 +52,21 @@ class _Trail(NamedTuple):
     weights: Floats
     # The gains of the current step's first draws, which its patients share.
     gains: Floats
+
+
+class _Batch(NamedTuple):
+    positions: Floats
+    # The patients, with those who have taken the same steps together.
+    order: Ints
+    # For each patient: the first of a run who have just the same features, and so make the same choices.
+    models: Ints
+    # For each such model: the tests to draw at a step; and its latest choice, with the seed of that step.
+    draws: Ints
+    seeds: Ints
+    features: Ints
+    states: Ints
+    # For each place in `order`.
+    moves: Ints
 
 
 @inlined
@@ -68,10 +84,10 @@ def _below(limit: int, bits: int) -> int:
 
 
 @inlined
-def _gain(forest: Forest, trail: _Trail, step: int, feature: int, test: int) -> float:
+def _gain(forest: Forest, steps: _Steps, step: int, feature: int, test: int) -> float:
     """The information that a test gives about the rows where its feature is known, in nats."""
     tests, known, entropies = forest.tests, forest.known, forest.entropies
-    masks, is_listed, words, ends, _, _, _ = trail
+    masks, is_listed, words, ends, _, _, _ = steps
     gain, all_passing, all_known = 0.0, 0, 0
     for outcome in range(ends.shape[1] - 1):
         passing, have = 0, 0
@@ -90,83 +106,91 @@ def _gain(forest: Forest, trail: _Trail, step: int, feature: int, test: int) -> 
     return float(gain - entropies[all_passing] - entropies[all_known - all_passing] + entropies[all_known])
 
 
+@inlined
+def _best_draw(
+    forest: Forest, steps: _Steps, step: int, seed: int, position: Floats, draws: int
+) -> tuple[int, int]:
+    """The feature and state of the best test among so many drawn on known features, or STOP."""
+    starts, is_number, gains = forest.starts, forest.is_number, steps.gains
+    best, chosen, chosen_state, draw = _NO_GAIN, STOP, 0, 0
+    while draws:
+        bits = _random(seed, draw + 1)
+        feature = _below(len(is_number), bits)
+        if not np.isnan(position[feature]):
+            draws -= 1
+            state = _below(starts[feature + 1] - starts[feature] - is_number[feature], bits >> 31)
+            gain = gains[draw] if draw < len(gains) else np.nan
+            if np.isnan(gain):
+                gain = _gain(forest, steps, step, feature, starts[feature] + state)
+                if draw < len(gains):
+                    gains[draw] = gain
+            if gain > best:
+                best, chosen, chosen_state = gain, feature, state
+        draw += 1
+    return chosen, chosen_state
+
+
 @borrowing
-def _choose(
-    forest: Forest,
-    trail: _Trail,
-    step: int,
-    seed: int,
-    positions: Floats,
-    draws: Ints,
-    patients: Ints,
-    moves: Ints,
-) -> None:
-    """Set each patient's move to (feature, 2 × test + whether the patient passes it), or leave it at STOP."""
-    starts, is_number = forest.starts, forest.is_number
+def _choose(forest: Forest, steps: _Steps, step: int, seed: int, batch: _Batch, start: int, end: int) -> None:
+    """Set each move in a span to STOP, or to (2 × test + whether it is passed) × features + feature."""
+    positions, order, models, draws, seeds, features, states, moves = batch
     # Where between two knots this step cuts. It differs by path, which turns each cliff into a ramp.
     ramp = (_below(1 << 20, _random(seed, 0)) + 0.5) / (1 << 20)
-    gains = trail.gains
-    for draw in range(len(gains)):
-        gains[draw] = np.nan
-    for patient in patients:
-        best, left, draw = _NO_GAIN, draws[patient], 0
-        while left:
-            bits = _random(seed, draw + 1)
-            feature = _below(len(is_number), bits)
+    for draw in range(len(steps.gains)):
+        steps.gains[draw] = np.nan
+    for place in range(start, end):
+        patient = order[place]
+        model = models[patient]
+        if seeds[model] != seed:
+            seeds[model] = seed
+            features[model], states[model] = _best_draw(
+                forest, steps, step, seed, positions[model], draws[model]
+            )
+        feature, state, moves[place] = features[model], states[model], STOP
+        if feature != STOP:
             position = positions[patient, feature]
-            if not np.isnan(position):
-                left -= 1
-                state = _below(starts[feature + 1] - starts[feature] - is_number[feature], bits >> 31)
-                gain = gains[draw] if draw < len(gains) else np.nan
-                if np.isnan(gain):
-                    gain = _gain(forest, trail, step, feature, starts[feature] + state)
-                    if draw < len(gains):
-                        gains[draw] = gain
-                if gain > best:
-                    best = gain
-                    passes = position < state + ramp if is_number[feature] else position == state
-                    moves[patient, 0], moves[patient, 1] = feature, 2 * (starts[feature] + state) + passes
-            draw += 1
+            passes = position < state + ramp if forest.is_number[feature] else position == state
+            moves[place] = (2 * (forest.starts[feature] + state) + passes) * len(forest.is_number) + feature
 
 
 @borrowing
-def _descend(forest: Forest, trail: _Trail, step: int, feature: int, move: int) -> bool:
+def _descend(forest: Forest, steps: _Steps, step: int, feature: int, move: int) -> bool:
     """Keep the rows on the patient's side, and say whether they hold more than one class."""
     test, known = forest.tests[move >> 1], forest.known[feature]
-    masks, kept, words = trail.masks[step], trail.masks[step + 1], trail.words[step]
-    ends, estimate = trail.ends[step], trail.estimates[step + 1]
+    masks, kept, words = steps.masks[step], steps.masks[step + 1], steps.words[step]
+    ends, estimate = steps.ends[step], steps.estimates[step + 1]
     other_side = np.uint64(0) if move & 1 else ~np.uint64(0)
     rows, all_known, weighed, classes = 0, 0, 0.0, 0
     for outcome in range(len(estimate)):
         before, have, count = 0, 0, 0
         for place in range(np.uint64(ends[outcome]), np.uint64(ends[outcome + 1])):
-            word = words[place] if trail.is_listed[step] else place
+            word = words[place] if steps.is_listed[step] else place
             kept[place] = masks[place] & (test[word] ^ (known[word] & other_side))
             before += popcount(masks[place])
             have += popcount(masks[place] & known[word])
             count += popcount(kept[place])
-        trail.ends[step + 1, outcome + 1] = ends[outcome + 1]
+        steps.ends[step + 1, outcome + 1] = ends[outcome + 1]
         # The rows that have the feature stand in for their class's blanks, or being known would be a finding.
-        trail.weights[step + 1, outcome] = trail.weights[step, outcome] * before / max(have, 1)
-        estimate[outcome] = count * trail.weights[step + 1, outcome]
+        steps.weights[step + 1, outcome] = steps.weights[step, outcome] * before / max(have, 1)
+        estimate[outcome] = count * steps.weights[step + 1, outcome]
         rows += count
         all_known += have
-        weighed += have * trail.weights[step + 1, outcome]
+        weighed += have * steps.weights[step + 1, outcome]
         classes += count > 0
     # Scaled by the mean weight on both sides: making each estimate sum to one would favour the lighter class.
     for outcome in range(len(estimate)):
-        earlier = forest.strength * trail.estimates[step, outcome]
+        earlier = forest.strength * steps.estimates[step, outcome]
         estimate[outcome] = (estimate[outcome] * all_known / weighed + earlier) / (rows + forest.strength)
     # Until then, running through every word is quicker, since it is vectorised.
-    trail.is_listed[step + 1] = rows < len(masks) // 3
-    if trail.is_listed[step + 1]:
-        _list_words(trail, step + 1)
+    steps.is_listed[step + 1] = rows < len(masks) // 3
+    if steps.is_listed[step + 1]:
+        _list_words(steps, step + 1)
     return classes > 1
 
 
 @inlined
-def _list_words(trail: _Trail, step: int) -> None:
-    masks, is_listed, words, ends, _, _, _ = trail
+def _list_words(steps: _Steps, step: int) -> None:
+    masks, is_listed, words, ends, _, _, _ = steps
     listed, start = 0, 0
     for outcome in range(1, ends.shape[1]):
         for place in range(start, ends[step, outcome]):
@@ -177,80 +201,95 @@ def _list_words(trail: _Trail, step: int) -> None:
 
 
 @inlined
-def _gather(patients: Ints, start: int, end: int, moves: Ints) -> int:
+def _gather(order: Ints, moves: Ints, start: int, end: int) -> int:
     """Bring forward the patients who make the same move as the first, and return where they end."""
-    move, gathered = moves[patients[start], 1], start
+    move, gathered = moves[start], start
     for place in range(start, end):
-        if moves[patients[place], 1] == move:
-            patients[place], patients[gathered] = patients[gathered], patients[place]
+        if moves[place] == move:
+            order[place], order[gathered] = order[gathered], order[place]
+            moves[place], moves[gathered] = moves[gathered], move
             gathered += 1
     return gathered
 
 
+@inlined
+def _batch(forest: Forest, positions: Floats) -> _Batch:
+    models, draws = np.arange(len(positions)), np.zeros(len(positions), np.int64)
+    for patient in range(len(positions)):
+        known = 0
+        for position in positions[patient]:
+            known += not np.isnan(position)
+        draws[patient] = np.ceil(forest.breadth * np.sqrt(known))
+        if patient and knows_the_same(positions, patient):
+            models[patient] = models[patient - 1]
+    blank = np.full((4, len(positions)), STOP)
+    return _Batch(positions, np.arange(len(positions)), models, draws, blank[0], blank[1], blank[2], blank[3])
+
+
 @kernel
 def grow_forest(forest: Forest, positions: Floats) -> tuple[Floats, Floats]:
-    """The mean over the paths of each estimate and of its square, as (2, patients, classes).
+    """The mean over the paths of each estimate and of its square, as (patients, 2, classes).
 
     Also, for a lone patient, how far each feature's steps moved the mean estimate, as (features, classes).
     """
-    classes, steps, width = len(forest.base_rates), MOST_STEPS + 1, forest.bounds[-1]
-    trail = _Trail(
-        np.empty((steps, width), np.uint64),
-        np.zeros(steps, np.bool_),
-        np.empty((steps, width), np.uint32),
-        np.zeros((steps, classes + 1), np.int64),
-        np.empty((steps, classes)),
-        np.ones((steps, classes)),
+    classes, most, width = len(forest.base_rates), MOST_STEPS + 1, forest.bounds[-1]
+    steps = _Steps(
+        np.empty((most, width), np.uint64),
+        np.zeros(most, np.bool_),
+        np.empty((most, width), np.uint32),
+        np.zeros((most, classes + 1), np.int64),
+        np.empty((most, classes)),
+        np.ones((most, classes)),
         np.empty(_SHARED_DRAWS),
     )
     for outcome in range(classes):
-        trail.ends[0, outcome + 1] = forest.bounds[outcome + 1]
-        trail.estimates[0, outcome] = forest.base_rates[outcome]
-    draws = np.zeros(len(positions), np.int64)
-    for patient in range(len(positions)):
-        for position in positions[patient]:
-            draws[patient] += not np.isnan(position)
-        draws[patient] = np.ceil(forest.breadth * np.sqrt(draws[patient]))
-    sums, changes = np.zeros((2, len(positions), classes)), np.zeros((positions.shape[1], classes))
+        steps.ends[0, outcome + 1] = forest.bounds[outcome + 1]
+        steps.estimates[0, outcome] = forest.base_rates[outcome]
+    batch, spans = _batch(forest, positions), np.empty((3, most), np.int64)
+    sums, changes = np.zeros((len(positions), 2, classes)), np.zeros((positions.shape[1], classes))
     for path in range(len(forest.samples) if len(positions) else 0):
         for word in range(forest.bounds[-1]):
-            trail.masks[0, word] = forest.samples[path, word]
-        _walk(forest, trail, _random(0, path + 1), positions, draws, sums, changes)
+            steps.masks[0, word] = forest.samples[path, word]
+        _walk(forest, steps, _random(0, path + 1), batch, spans, sums, changes)
     return sums / len(forest.samples), changes / len(forest.samples)
 
 
-@kernel
+@borrowing
 def _walk(
-    forest: Forest, trail: _Trail, seed: int, positions: Floats, draws: Ints, sums: Floats, changes: Floats
+    forest: Forest, steps: _Steps, seed: int, batch: _Batch, spans: Ints, sums: Floats, changes: Floats
 ) -> None:
     """Take all the patients down one random tree, depth first, growing only the branches that they need."""
-    patients, estimates = np.arange(len(positions)), trail.estimates
-    moves = np.full((len(positions), 2), STOP)
-    # For each step: its seed, and the span of `patients` still to be taken on from it.
-    seeds, starts, ends = np.empty((3, MOST_STEPS + 1), np.int64)
+    order, moves, estimates = batch.order, batch.moves, steps.estimates
+    for patient in range(len(order)):
+        order[patient] = patient
+    # For each step: its seed, and the span of `order` still to be taken on from it.
+    seeds, starts, ends = spans[0], spans[1], spans[2]
     # Not a literal 0, for which Numba would compile `_choose` a second time.
-    step = int(trail.ends[0, 0])
-    seeds[0], starts[0], ends[0] = seed, 0, len(patients)
-    _choose(forest, trail, step, seed, positions, draws, patients, moves)
+    step = int(steps.ends[0, 0])
+    seeds[0], starts[0], ends[0] = seed, 0, len(order)
+    _choose(forest, steps, step, seed, batch, starts[0], ends[0])
     while step >= 0:
         start = starts[step]
         if start == ends[step]:
             step -= 1
             continue
-        end = starts[step] = _gather(patients, start, ends[step], moves)
-        feature, move = moves[patients[start], 0], moves[patients[start], 1]
-        if move == STOP:
-            for place in range(start, end):
-                for outcome in range(estimates.shape[1]):
-                    sums[0, patients[place], outcome] += estimates[step, outcome]
-                    sums[1, patients[place], outcome] += estimates[step, outcome] ** 2
-            continue
-        is_mixed = _descend(forest, trail, step, feature, move)
-        for outcome in range(estimates.shape[1]):
-            changes[feature, outcome] += estimates[step + 1, outcome] - estimates[step, outcome]
-        step += 1
-        seeds[step], starts[step], ends[step] = _random(seeds[step - 1], -1 - move), start, end
+        end = starts[step] = _gather(order, moves, start, ends[step])
+        last = step
+        if moves[start] != STOP:
+            move, feature = divmod(moves[start], len(forest.is_number))
+            is_mixed, last = _descend(forest, steps, step, feature, move), step + 1
+            for outcome in range(estimates.shape[1]):
+                changes[feature, outcome] += estimates[last, outcome] - estimates[step, outcome]
+            if is_mixed and last < MOST_STEPS:
+                step, seeds[last], starts[last], ends[last] = (
+                    last,
+                    _random(seeds[step], -1 - move),
+                    start,
+                    end,
+                )
+                _choose(forest, steps, step, seeds[step], batch, start, end)
+                continue
         for place in range(start, end):
-            moves[patients[place], 1] = STOP
-        if is_mixed and step < MOST_STEPS:
-            _choose(forest, trail, step, seeds[step], positions, draws, patients[start:end], moves)
+            for outcome in range(estimates.shape[1]):
+                sums[order[place], 0, outcome] += estimates[last, outcome]
+                sums[order[place], 1, outcome] += estimates[last, outcome] ** 2

@@ -3,7 +3,16 @@
 import numpy as np
 
 from bedside.arrays import Flags, Floats, Ints
-from bedside.kernels.compile import kernel
+from bedside.kernels.compile import inlined, kernel
+
+
+@inlined
+def knows_the_same(positions: Floats, row: int) -> bool:
+    """Whether a row has just the features that the row before it has."""
+    differs = False
+    for feature in range(positions.shape[1]):
+        differs |= np.isnan(positions[row, feature]) != np.isnan(positions[row - 1, feature])
+    return not differs
 
 
 @kernel
@@ -17,9 +26,11 @@ def locate(values: Floats, is_number: Flags, knots: Floats, starts: Ints, blank_
                     values[row, feature] = blank_states[feature]
             elif is_number[feature]:
                 first, last = starts[feature] + feature, starts[feature + 1] + feature
-                below = first
-                for knot in range(first + 1, last + 1):
-                    below += value >= knots[knot]
+                below, span = first, last - first + 1
+                while span > 1:
+                    half = span // 2
+                    below += half * (value >= knots[below + half])
+                    span -= half
                 values[row, feature] = below - first
                 if below < last and value > knots[below]:
                     # Halved, so that the widest gap between two floats cannot overflow.

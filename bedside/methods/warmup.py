@@ -1,11 +1,15 @@
 """Running every kernel once, so that no patient waits for the compiler."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bedside.answer import answer, score
 from bedside.cohort import Cohort
+from bedside.fitting import fit
 from bedside.methods.catalogue import parse_method
-from bedside.schema import Outcome, Schema, Variable
+from bedside.questions import ask_next
+from bedside.schema import EVENT_FREE, Outcome, Schema, TimedOutcome, Variable
 
 # Between them, these reach every kernel but a small one that only fitting `cart` calls.
 _SPECS = (
@@ -20,12 +24,21 @@ _SPECS = (
 
 def warm_up() -> None:
     cohort = _cohort()
+    outcome = TimedOutcome(
+        name="y", classes=("yes", EVENT_FREE), event="yes", time="t", censored="no", horizons=(5.0,)
+    )
+    timed = replace(
+        cohort,
+        schema=cohort.schema.model_copy(update={"outcome": outcome}),
+        times=1.0 + np.arange(len(cohort)) % 9,
+    )
     patients = np.ascontiguousarray(cohort.values[:2])
-    for spec in _SPECS:
-        predictor = parse_method(spec).fit(cohort)
+    for spec, own in [*((spec, cohort) for spec in _SPECS), ("ensemble", timed)]:
+        predictor = fit(parse_method(spec), own)
         score(predictor, patients)
         for patient in patients:
             answer(predictor, patient)
+        ask_next(predictor, patients[1])
 
 
 def _cohort() -> Cohort:

@@ -25,15 +25,21 @@ class Grid:
     knots: Floats
 
     @classmethod
-    def of(cls, cohort: Cohort, columns: Ints, most: int) -> "Grid":
-        """Up to `most` knots at the quantiles of each number. A column that never varies is left out."""
+    def of(cls, cohort: Cohort, columns: Ints, most: int, crowding: float = 0.0) -> "Grid":
+        """Up to `most` knots at the quantiles of each number. A column that never varies is left out.
+
+        `crowding`, from 0 to 1, draws the knots toward both ends, where abnormal values are few but telling.
+        """
+        even = np.linspace(0, 1, most)
+        tail = TAIL * (1 - crowding)
+        ranks = tail + (1 - 2 * tail) * (even + crowding * (np.sin(np.pi / 2 * even) ** 2 - even))
         knots = {}
         for column in sorted(columns.tolist()):
             variable, cells = cohort.schema.variables[column], cohort.values[:, column]
             known = np.sort(cells[~np.isnan(cells)])
             has_finding = variable.blank_is_finding and len(known) < len(cells)
             if len(known) and (has_finding or known[0] < known[-1]):
-                knots[column] = _knots(known, most) if variable.kind == "number" else [0.0]
+                knots[column] = _knots(known, ranks) if variable.kind == "number" else [0.0]
         cuts = {
             column: np.array([shortest_between(*pair) for pair in pairwise(own)])
             for column, own in knots.items()
@@ -71,10 +77,10 @@ def state_counts(positions: Floats, states: int) -> Floats:
     return counts[:-1].astype(np.float64)
 
 
-def _knots(ascending: Floats, most: int) -> list[float]:
-    places = np.rint(np.linspace(TAIL, 1 - TAIL, most) * (len(ascending) - 1)).astype(np.int64)
+def _knots(ascending: Floats, ranks: Floats) -> list[float]:
+    places = np.rint(ranks * (len(ascending) - 1)).astype(np.int64)
     knots = np.unique(ascending[places[0] : places[-1] + 1])
-    if len(knots) > most:
+    if len(knots) > len(ranks):
         knots = np.unique(ascending[places])
     if len(knots) == 1:
         knots = np.unique(ascending[[0, -1]])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bedside.arrays import Arrays, Flags, Floats, Ints
+from bedside.kernels.additive import add_pairs, pair_products
 from bedside.methods.additive.terms import Kind, Terms
 
 # A squared score must pass 2 ln(products tried) by this, which chance does in at most one cohort in thirty.
@@ -53,21 +54,19 @@ class Pairs:
 
     def design(self, filled: Floats, positions: Floats) -> Floats:
         """The regression's columns: the terms, the pairs, and ones."""
-        return np.column_stack([filled, self._at(filled, positions), np.ones(len(filled))])
+        products = self._at(filled, positions)
+        products[np.isnan(products)] = 0
+        return np.concatenate([filled, products, np.ones((len(filled), 1))], axis=1)
 
     def add_to(
         self, parts: Floats, variances: Floats, design: Floats, positions: Floats, coefficients: Floats
     ) -> None:
         """Add to what `Factors.sum_out` gave. A pair's part is shared equally by its two features."""
         features = self.terms.features[self.sides]
-        halves = self._at(design, positions).T[..., None] * coefficients.T[:, None] / 2
-        for side in features:
-            np.add.at(parts.swapaxes(0, 1), side, halves)
-        variances += (~_both_known(positions, features) * (coefficients**2).sum(axis=0)).sum(axis=1)
+        add_pairs(parts, variances, self._at(design, positions), features, np.ascontiguousarray(coefficients))
 
     def _at(self, design: Floats, positions: Floats) -> Floats:
-        products = (design[:, self.sides].prod(axis=1) - self.means) / self.deviations
-        return np.where(_both_known(positions, self.terms.features[self.sides]), products, 0)
+        return pair_products(design, positions, self.sides, self.terms.features, self.means, self.deviations)
 
 
 def _both_known(positions: Floats, features: Ints) -> Flags:

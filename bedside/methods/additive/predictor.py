@@ -40,7 +40,7 @@ class AdditivePredictor(Predictor):
         regression = Regression(**unnest("regression", learnt))
         self._root, self._intercepts = regression.root, regression.coefficients[:, -1]
         self._of_terms = regression.coefficients[:, : len(self._terms)].copy()
-        self._of_pairs = regression.coefficients[:, len(self._terms) : -1]
+        self._of_pairs = regression.coefficients[:, len(self._terms) : -1].copy()
         self._quick_variances = self._factors.variances * self._terms.is_quick_wave
         self._sample_rates = learnt["sample_rates"]
         # Summing out everything only nears the base rate. The error is removed in step with the variance.
@@ -66,11 +66,8 @@ class AdditivePredictor(Predictor):
         event = self.event_or_default(event)
         probabilities, deviation, (columns, lifts) = self.estimate(patient, event)
         parts = Parts.settled(columns, lifts, self.strengths[columns], probabilities, self.base_rates)
-        contributions = parts.contributions(self.cohort.schema, probabilities, self.base_rates, event)
         interval = normal_interval(float(probabilities[event]), deviation)
-        return Explanation(
-            probabilities, interval, columns.tolist(), {"contributions": contributions}, parts=parts
-        )
+        return Explanation(probabilities, interval, columns.tolist(), {}, parts=parts)
 
     def estimate(self, patient: Floats, event: int) -> Estimate:
         positions = self._grid.positions(patient[None])
@@ -112,6 +109,6 @@ class AdditivePredictor(Predictor):
 
     def _probabilities(self, parts: Floats, variances: Floats) -> Floats:
         variances = variances[:, None]
-        scores = (parts.sum(axis=1) + self._intercepts) * damping(variances)
+        scores = (np.einsum("pfc->pc", parts) + self._intercepts) * damping(variances)
         scores += variances / self._all_unknown * self._error
         return reweighted(softmax(scores), self._sample_rates, self.cohort)

@@ -118,13 +118,10 @@ class LogisticPredictor(Predictor):
         np.add.at(
             lifts, places, factor * terms[is_known, None] * design.implied(is_known, self._coefficients)
         )
-        strengths = np.bincount(places, self._strengths[is_known], len(columns))
+        strengths = np.bincount(places, self._strengths[is_known], len(columns)).astype(np.float64)
         parts = Parts.settled(columns, lifts, strengths, probabilities, self.base_rates)
-        contributions = parts.contributions(self.cohort.schema, probabilities, self.base_rates, event)
         interval = normal_interval(float(probabilities[event]), float(deviation))
-        return Explanation(
-            probabilities, interval, columns.tolist(), {"contributions": contributions}, parts=parts
-        )
+        return Explanation(probabilities, interval, columns.tolist(), {}, parts=parts)
 
     def coefficients(self) -> list[Coefficient]:
         """With several classes, of the event against the others as they are mixed in the cohort."""

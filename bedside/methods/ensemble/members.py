@@ -1,21 +1,29 @@
 """The models that are pooled, all fitted on the same screened variables."""
 
 from dataclasses import replace
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from bedside.arrays import Arrays, Floats, Ints, nest, unnest
 from bedside.cohort import Cohort
+from bedside.contributions import Estimate
 from bedside.methods.additive.method import Additive
+from bedside.methods.ensemble.boosting import BoostedPredictor
 from bedside.methods.ensemble.naive_bayes import NaiveBayes
 from bedside.methods.paths.forest import PathForest
 from bedside.schema import Schema
 
-_ADDITIVE, _FOREST, _NAIVE = Additive(), PathForest(), NaiveBayes()
-NAMES = (_ADDITIVE.name, _FOREST.name, _NAIVE.name)
-# The members' weights before any data.
-EXPECTED_WEIGHTS = np.array([0.58, 0.37, 0.15])
-_BATCH = 2048
+ADDITIVE, FOREST, NAIVE, TREES = NAMES = ("additive", "path-forest", "naive-bayes", "boosted-trees")
+# A path costs more in a large cohort, where the trees also do more of its work.
+_FEWEST_PATHS, _MOST_PATHS, _PATHS_BY_ROOT_ROWS = 24, 64, 1500
+
+
+class Model(Protocol):
+    def probabilities(self, patients: Floats) -> Floats: ...
+
+    def estimate(self, patient: Floats, event: int) -> Estimate: ...
 
 
 def narrowed(cohort: Cohort, columns: Ints) -> Cohort:
@@ -27,29 +35,53 @@ def narrowed(cohort: Cohort, columns: Ints) -> Cohort:
     return replace(cohort, schema=schema, values=np.asfortranarray(cohort.values[:, columns]))
 
 
-def learn_members(cohort: Cohort) -> Arrays:
+def learn_members(cohort: Cohort, with_naive: bool = True) -> Arrays:
+    """All but the trees, whose number is tuned."""
+    paths = int(np.clip(_PATHS_BY_ROOT_ROWS / np.sqrt(len(cohort)), _FEWEST_PATHS, _MOST_PATHS))
     return {
-        **nest(_ADDITIVE.name, _ADDITIVE.learn(cohort)),
-        **nest(_FOREST.name, _FOREST.learn(cohort)),
-        **nest(_NAIVE.name, _NAIVE.learn(cohort)),
+        **nest(ADDITIVE, Additive().learn(cohort)),
+        **nest(FOREST, PathForest(paths=paths).learn(cohort)),
+        **nest(NAIVE, NaiveBayes().learn(cohort) if with_naive else {}),
     }
 
 
 class Members:
+    """Those that were stored, in the order of `NAMES`. The additive model and the forest always are."""
+
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         self.cohort = cohort
-        self.additive = _ADDITIVE.restore(cohort, unnest(_ADDITIVE.name, learnt))
-        self.forest = _FOREST.restore(cohort, unnest(_FOREST.name, learnt))
-        self.naive = _NAIVE.restore(cohort, unnest(_NAIVE.name, learnt))
+        self.additive = Additive().restore(cohort, unnest(ADDITIVE, learnt))
+        self.models: dict[str, Model] = {
+            ADDITIVE: self.additive,
+            FOREST: PathForest().restore(cohort, unnest(FOREST, learnt)),
+        }
+        if naive := unnest(NAIVE, learnt):
+            self.models[NAIVE] = NaiveBayes().restore(cohort, naive)
+        self.trees = BoostedPredictor(cohort, trees) if (trees := unnest(TREES, learnt)) else None
+        if self.trees:
+            self.models[TREES] = self.trees
 
     def probabilities(self, patients: Floats) -> Floats:
         """(members, patients, classes)."""
-        probabilities = np.empty((len(NAMES), len(patients), len(self.cohort.class_counts)))
-        for start in range(0, len(patients), _BATCH):
-            batch = patients[start : start + _BATCH]
-            probabilities[:, start : start + _BATCH] = [
-                self.additive.probabilities(batch),
-                self.forest.probabilities(batch),
-                self.naive.probabilities(batch),
+        return np.array([model.probabilities(patients) for model in self.models.values()])
+
+    def varied(self, patients: Floats, columns: Ints) -> Floats:
+        """The same, for copies of one patient, each with another value in one of these columns."""
+        return np.array(
+            [
+                model.varied(patients, columns) if model is self.trees else model.probabilities(patients)
+                for model in self.models.values()
             ]
-        return probabilities
+        )
+
+    def gaps(self, patients: Floats) -> Floats:
+        """The share of what the members rely on that is unknown of each patient."""
+        gaps: Floats = np.einsum("pv,v->p", np.isnan(patients), self._relevance)
+        return gaps
+
+    @cached_property
+    def _relevance(self) -> Floats:
+        """Each column's share of what the members rely on. A blank that is a finding is never a gap."""
+        sizes = [self.additive.strengths, *([self.trees.gains] if self.trees else [])]
+        shares = np.mean([own / max(own.sum(), 1e-300) for own in sizes], axis=0)
+        return np.where([variable.blank_is_finding for variable in self.cohort.schema.variables], 0, shares)

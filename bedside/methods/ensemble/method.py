@@ -6,35 +6,48 @@ from typing import Literal
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, Ints
+from bedside.arrays import Arrays, Floats, Ints, nest
 from bedside.cohort import Cohort
-from bedside.contributions import Parts
+from bedside.contributions import Estimate, Parts
+from bedside.methods.ensemble.boosting import learn_trees
 from bedside.methods.ensemble.evidence import RulesAndBlankets, learn_evidence
-from bedside.methods.ensemble.members import NAMES, Members, learn_members, narrowed
-from bedside.methods.ensemble.pool import pool
+from bedside.methods.ensemble.members import ADDITIVE, FOREST, NAIVE, TREES, Members, learn_members, narrowed
+from bedside.methods.ensemble.pool import pool, weights_for
 from bedside.methods.ensemble.tuning import tune
 from bedside.methods.method import Explanation, Method, Predictor
-from bedside.odds import normal_interval
+from bedside.odds import log_odds, normal_interval
 from bedside.prepare.screen import screen, screening_notes
 from bedside.results import Evidence, Member
 from bedside.threads import one_thread
 
+_BATCH = 2048
+# The additive model's variance assumes that its form is right. Weight on the forest says that it is not, and
+# so do members that disagree. Both multiples were set on made-up cohorts with known risks.
+_FOREST_VARIANCE, _DISAGREEMENT = 2.0, 0.5
+# The forest's log odds move less than the other members'.
+_FOREST_REACH = 0.8
+
 
 class Ensemble(Method):
-    """Pool an additive model, the patient's path forest and naive Bayes, and show every kind of evidence."""
+    """Pool an additive model, the patient's path forest, boosted trees and naive Bayes."""
 
     name: Literal["ensemble"] = "ensemble"
 
     @one_thread()
     def learn(self, cohort: Cohort) -> Arrays:
-        width, weights, forest_doubt = tune(cohort)
-        columns = screen(cohort, width)
-        narrow = narrowed(cohort, columns)
+        tuning = tune(cohort)
+        columns = screen(cohort, tuning.width)
+        narrow, weights = narrowed(cohort, columns), np.column_stack([*tuning.weights.values()])
+        trees = learn_trees(narrow, tuning.trees) if TREES in tuning.weights else {}
+        # Where nothing predicts better than the base rates, the weights are only the prior's.
+        forest = tuning.weights[FOREST][0] ** 2 / weights[0].sum() if tuning.has_signal else 0.0
         return {
             "columns": columns,
             "weights": weights,
-            "forest_doubt": np.array([forest_doubt]),
-            **learn_members(narrow),
+            "forest_doubt": np.array([_FOREST_VARIANCE * forest]),
+            "disagreement": np.array([_DISAGREEMENT * tuning.has_signal]),
+            **learn_members(narrow, NAIVE in tuning.weights),
+            **nest(TREES, trees),
             **learn_evidence(narrow),
         }
 
@@ -47,9 +60,12 @@ class EnsemblePredictor(Predictor):
 
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         super().__init__(cohort)
-        self._learnt, self._columns, self._weights = learnt, learnt["columns"], learnt["weights"]
+        self._learnt, self._columns = learnt, learnt["columns"]
         self.notes = screening_notes(cohort, len(self._columns))
         self._members = Members(narrowed(cohort, self._columns), learnt)
+        # A model of the first release has one row of weights, and no allowance for disagreement.
+        self._weights = np.atleast_2d(learnt["weights"])
+        self._disagreement = float(learnt["disagreement"][0]) if "disagreement" in learnt else 0.0
 
     @cached_property
     def _rules_and_blankets(self) -> RulesAndBlankets:
@@ -60,53 +76,87 @@ class EnsemblePredictor(Predictor):
         return self._columns
 
     def probabilities(self, patients: Floats) -> Floats:
-        members = self._members.probabilities(patients.take(self._columns, axis=1))
-        return pool(members, self._weights, self.cohort.base_rates)
+        probabilities = np.empty((len(patients), len(self.base_rates)))
+        for start in range(0, len(patients), _BATCH):
+            batch = patients[start : start + _BATCH].take(self._columns, axis=1)
+            probabilities[start : start + _BATCH] = self._pooled(self._members.probabilities(batch), batch)
+        return probabilities
+
+    def varied(self, patient: Floats, columns: Ints, values: Floats) -> Floats:
+        probabilities = np.empty((len(values), len(self.base_rates)))
+        for start in range(0, len(values), _BATCH):
+            some = slice(start, start + _BATCH)
+            own = self._columns.searchsorted(columns[some]).clip(max=len(self._columns) - 1)
+            batch = np.tile(patient[self._columns], (len(own), 1))
+            rows = np.flatnonzero(self._columns[own] == columns[some])
+            batch[rows, own[rows]] = values[some][rows]
+            probabilities[some] = self._pooled(self._members.varied(batch, own), batch)
+        return probabilities
 
     def past_probabilities(self, rows: Ints) -> Floats:
-        """The forest is slow, and would see each row's own outcome, so the additive model speaks for it."""
-        patients = np.ascontiguousarray(self._members.cohort.values[rows])
-        additive, naive = (
-            model.probabilities(patients) for model in (self._members.additive, self._members.naive)
+        """Smooth members stand in for the forest, which is slow and would echo each row's own outcome.
+
+        Trees echo it a little, so they take part only where they outweigh the additive model.
+        """
+        patients, models = np.ascontiguousarray(self._members.cohort.values[rows]), self._members.models
+        weights = dict(zip(models, self._weights_for(patients), strict=True))
+        complete = dict(zip(models, self._weights[0], strict=True))
+        lead = TREES if complete.get(TREES, 0) > complete[ADDITIVE] else ADDITIVE
+        weights[lead] = (
+            _FOREST_REACH * weights.pop(FOREST)
+            + weights.pop(TREES, 0)
+            + weights[ADDITIVE] * (lead == ADDITIVE)
         )
-        weights = np.array([self._weights[0] + 0.8 * self._weights[1], self._weights[2]])
-        return pool(np.array([additive, naive]), weights, self.base_rates)
+        members = np.array([models[name].probabilities(patients) for name in weights])
+        return pool(members, np.array([*weights.values()]), self.base_rates)
 
     def turning_points(self, column: int) -> Floats:
-        return self._members.additive.turning_points(int(np.searchsorted(self._columns, column)))
+        own, members = int(self._columns.searchsorted(column)), self._members
+        return members.trees.grid.knots_in(own) if members.trees else members.additive.turning_points(own)
 
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
-        patient, models = patient[self._columns], self._members
-        event = self.event_or_default(event)
-        estimates = [
-            model.estimate(patient, event) for model in (models.additive, models.forest, models.naive)
-        ]
+        patient, event = patient[self._columns], self.event_or_default(event)
+        estimates = [model.estimate(patient, event) for model in self._members.models.values()]
         members = np.array([estimate.probabilities for estimate in estimates])
-        probabilities = pool(members, self._weights, self.base_rates)
-        lifts, is_used = np.zeros((len(patient), len(probabilities))), np.zeros(len(patient), np.bool_)
-        for weight, (_, _, own) in zip(self._weights, estimates, strict=True):
-            lifts[own.columns] += weight * own.lifts
-            is_used[own.columns] = True
-        strengths = models.additive.strengths[is_used]
-        parts = Parts.settled(
-            self._columns[is_used], lifts[is_used], strengths, probabilities, self.base_rates
-        )
-        contributions = parts.contributions(self.cohort.schema, probabilities, self.base_rates, event)
-        deviation = sqrt(
-            estimates[0].deviation ** 2 + self._learnt["forest_doubt"][0] * estimates[1].deviation ** 2
-        )
-        evidence: Evidence = {
-            "members": self._shown(members),
-            "contributions": contributions,
-            "paths": self._members.forest.short_paths(patient),
-            **self._rules_and_blankets(patient, known=contributions),
-        }
-        interval = normal_interval(float(probabilities[event]), deviation)
+        weights = self._weights_for(patient[None])
+        probabilities = pool(members[:, None], weights, self.base_rates)[0]
+        shares = weights[:, 0].tolist()
+        parts = self._parts(estimates, shares, probabilities)
+        interval = normal_interval(float(probabilities[event]), self._deviation(estimates, shares, event))
+        evidence: Evidence = {"members": self._shown(members, shares), **self._rules_and_blankets(patient)}
         return Explanation(probabilities, interval, parts.columns.tolist(), evidence, parts=parts)
 
-    def _shown(self, members: Floats) -> list[Member]:
+    def _weights_for(self, patients: Floats) -> Floats:
+        return weights_for(self._weights, self._members.gaps(patients))
+
+    def _pooled(self, members: Floats, patients: Floats) -> Floats:
+        return pool(members, self._weights_for(patients), self.base_rates)
+
+    def _parts(self, estimates: list[Estimate], weights: list[float], probabilities: Floats) -> Parts:
+        """The pool is linear in the members' lifts, so their parts add up."""
+        lifts, is_used = (
+            np.zeros((len(self._columns), len(probabilities))),
+            np.zeros(len(self._columns), np.bool_),
+        )
+        for weight, (_, _, own) in zip(weights, estimates, strict=True):
+            lifts[own.columns] += weight * own.lifts
+            is_used[own.columns] = True
+        strengths = self._members.additive.strengths[is_used]
+        return Parts.settled(
+            self._columns[is_used], lifts[is_used], strengths, probabilities, self.base_rates
+        )
+
+    def _deviation(self, estimates: list[Estimate], weights: list[float], event: int) -> float:
+        """Of the event's pooled log odds."""
+        odds, total = [log_odds(float(own.probabilities[event])) for own in estimates], sum(weights) + 1e-12
+        mean = sum(weight * own for weight, own in zip(weights, odds, strict=True)) / total
+        apart = sum(weight * (own - mean) ** 2 for weight, own in zip(weights, odds, strict=True)) / total
+        additive, forest = (own.deviation**2 for own in estimates[:2])
+        return sqrt(additive + self._learnt["forest_doubt"][0] * forest + self._disagreement * apart)
+
+    def _shown(self, members: Floats, weights: list[float]) -> list[Member]:
         classes = self.cohort.schema.outcome.classes
         return [
             {"method": name, "weight": weight, "probabilities": dict(zip(classes, own, strict=True))}
-            for name, weight, own in zip(NAMES, self._weights.tolist(), members.tolist(), strict=True)
+            for name, weight, own in zip(self._members.models, weights, members.tolist(), strict=True)
         ]

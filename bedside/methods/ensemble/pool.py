@@ -1,4 +1,8 @@
-"""Pooling the members' probabilities: log p = log base + Σ weight × (log member − log base), normalised."""
+"""Pooling the members' probabilities: log p = log base + Σ weight × (log member − log base), normalised.
+
+Trees lean on a few variables, and suffer most when those are unknown; the forest searches among what is left.
+So there are two rows of weights: for a complete patient, and for one of whom half of what matters is unknown.
+"""
 
 from typing import NamedTuple
 
@@ -7,36 +11,63 @@ import numpy as np
 from bedside.arrays import Floats, Ints
 from bedside.odds import softmax
 
-# Prior standard deviations: of the weights' sum, which recalibrates, and of how it is shared out.
-_SUM_DOUBT, _SHARE_DOUBT = 0.3, 0.25
+# Prior standard deviations of the weights' sum, which recalibrates, and of how it is shared out. First for a
+# complete patient, then for the change that gaps make.
+_COMPLETE_DEVIATIONS, _CHANGE_DEVIATIONS = (0.3, 0.25), (0.2, 0.3)
+
+
+class HeldOut(NamedTuple):
+    """The members' predictions for rows that they have not seen."""
+
+    # (members, rows, classes)
+    members: Floats
+    # For each row: the share of what matters that is unknown, its class, and how much it counts.
+    gaps: Floats
+    outcomes: Ints
+    counts: Floats
 
 
 class Fit(NamedTuple):
+    # (2, members)
     weights: Floats
     # The log likelihood gained over the base rates, less the prior's penalty.
     gain: float
 
 
+def weights_for(weights: Floats, gaps: Floats) -> Floats:
+    """(members, patients), given the share of what matters that is unknown of each patient."""
+    found: Floats = weights[0, :, None] + (weights[-1] - weights[0])[:, None] * np.minimum(2 * gaps, 1)
+    return found
+
+
 def pool(members: Floats, weights: Floats, base_rates: Floats) -> Floats:
-    """(members, ..., classes) to (..., classes)."""
-    lifts = np.log(members / base_rates)
-    return softmax(
-        np.log(base_rates) + sum(weight * lift for weight, lift in zip(weights, lifts, strict=True))
-    )
+    """(members, patients, classes) probabilities and (members, patients) weights, to (patients, classes)."""
+    return softmax(np.log(base_rates) + (weights[..., None] * np.log(members / base_rates)).sum(axis=0))
 
 
-def fit_weights(members: Floats, outcomes: Ints, base_rates: Floats, expected: Floats) -> Fit:
-    """The most probable weights, none negative, given (members, rows, classes) of held-out predictions."""
+def fit_weights(held_out: HeldOut, base_rates: Floats, expected: Floats, least: Floats | float = 0.0) -> Fit:
+    """The most probable weights, none under `least`. Like them, `expected` is (2, members)."""
     from scipy.optimize import minimize
 
-    lifts, rows = np.log(members / base_rates), np.arange(len(outcomes))
-    precision = (np.eye(len(expected)) - 1 / len(expected)) / _SHARE_DOUBT**2 + 1 / _SUM_DOUBT**2
+    members, gaps, outcomes, counts = held_out
+    count, prior = len(members), np.log(base_rates)[:, None]
+    # (2 × members, classes × rows): what each weight multiplies.
+    lifts = weights_for(np.eye(2), gaps)[:, None, None] * (np.log(members).transpose(0, 2, 1) - prior)
+    lifts, happened = lifts.reshape(2 * count, -1), outcomes == np.arange(len(base_rates))[:, None]
+    complete, change = (
+        (np.eye(count) - 1 / count) / sharing**2 + 1 / total**2
+        for total, sharing in (_COMPLETE_DEVIATIONS, _CHANGE_DEVIATIONS)
+    )
+    precision = np.block([[complete + change, -change], [-change, change]])
 
     def loss(weights: Floats) -> tuple[float, Floats]:
-        pooled, pull = pool(members, weights, base_rates), precision @ (weights - expected)
-        value = (weights - expected) @ pull / 2 - np.log(pooled[rows, outcomes]).sum()
-        pooled[rows, outcomes] -= 1
-        return float(value), pull + (lifts * pooled).sum(axis=(1, 2))
+        pooled = softmax((prior + (weights @ lifts).reshape(happened.shape)).T).T
+        pull = precision @ (weights - expected.ravel())
+        value = (weights - expected.ravel()) @ pull / 2 - np.log(
+            pooled[outcomes, np.arange(len(outcomes))]
+        ) @ counts
+        return float(value), pull + lifts @ ((pooled - happened) * counts).ravel()
 
-    found = minimize(loss, expected, jac=True, bounds=[(0, None)] * len(expected))
-    return Fit(found.x, -np.log(base_rates[outcomes]).sum() - found.fun)
+    bounds = [(low, None) for low in np.broadcast_to(least, expected.shape).ravel()]
+    found = minimize(loss, expected.ravel(), jac=True, bounds=bounds)
+    return Fit(found.x.reshape(2, count), -np.log(base_rates[outcomes]) @ counts - found.fun)

@@ -4,57 +4,118 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
+from bedside.arrays import Arrays, Floats, Ints, nest
 from bedside.cohort import Cohort
 from bedside.methods.additive.method import MOST_VARIABLES
-from bedside.methods.ensemble.members import EXPECTED_WEIGHTS, Members, learn_members, narrowed
-from bedside.methods.ensemble.pool import Fit, fit_weights
+from bedside.methods.ensemble.boosting import boost_folds
+from bedside.methods.ensemble.members import ADDITIVE, FOREST, NAMES, TREES, Members, learn_members, narrowed
+from bedside.methods.ensemble.pool import HeldOut, fit_weights
 from bedside.prepare.sample import thinned
 from bedside.prepare.screen import ranking
 from bedside.prepare.tuning import held_out_splits
 
-HELD_OUT = 1500
-MOST_TRIAL_ROWS = 30_000
+MOST_TUNING_ROWS = 30_000
+# The members' weights before any data, in a cohort of 100 rows and one of 10,000; and how gaps change them.
+_WHEN_FEW, _WHEN_MANY = np.array([0.6, 0.33, 0.16, 0.03]), np.array([0.42, 0.17, 0.08, 0.4])
+_WITH_GAPS = np.array([0.08, 0.1, 0.02, -0.14])
+# A lighter member is not worth its time. The forest is the one that searches for each patient, and it always
+# keeps this share: that cost nothing in held-out loss.
+_LIGHTEST, _FORESTS_SHARE = 0.04, 0.1
+# Held-out rows are predicted again with values hidden: at most so many rows, and each counts as this much.
+_HIDDEN_ROWS, _HIDDEN_COUNT = 1000, 0.4
 # A wide cohort may hold many weak signals or a few strong ones, so each of these widths is tried.
 _WIDTHS = (MOST_VARIABLES, 40, 8)
 # The held-out log likelihood that counts as a gain. Few rows make the comparison noisy.
 _MARGIN = 2.0
-# Set on made-up cohorts with known risks.
-_FOREST_DOUBT = 2.0
+# The final fit has more rows than a fold, and so takes more trees.
+_MORE_TREES = 1.2
 
 
 class Tuning(NamedTuple):
     # How many of the most informative variables to keep.
     width: int
-    weights: Floats
-    # The multiple of the forest's variance that is added to the additive model's, for the interval.
-    forest_doubt: float
+    # The weights of the members that earned any, as in `Fit`.
+    weights: dict[str, Floats]
+    trees: int
+    # Whether the members predicted better than the base rates.
+    has_signal: bool
+
+
+class _Fold(NamedTuple):
+    training: Cohort
+    tested: Cohort
+    learnt: Arrays
+
+    @classmethod
+    def of(cls, training: Cohort, tested: Cohort, columns: Ints) -> "_Fold":
+        training = narrowed(training, columns)
+        return cls(training, narrowed(tested, columns), learn_members(training))
 
 
 def tune(cohort: Cohort) -> Tuning:
     """Everything is refitted for each fold: leave-one-out shortcuts would leak through the screening."""
-    sample, variables = thinned(cohort, MOST_TRIAL_ROWS), len(cohort.schema.variables)
-    widths = _WIDTHS if variables > MOST_VARIABLES else (variables,)
-    predictions, outcomes = [], []
-    for training, tested in held_out_splits(sample, HELD_OUT):
-        order = ranking(training) if len(widths) > 1 else np.arange(variables)
-        predictions.append([_predict(training, tested, np.sort(order[:width])) for width in widths])
-        outcomes.append(tested.outcomes)
-    fits = [
-        fit_weights(members, np.concatenate(outcomes), sample.base_rates, EXPECTED_WEIGHTS)
-        for members in np.concatenate(predictions, axis=2)
+    sample = thinned(cohort, MOST_TUNING_ROWS)
+    width, folds = _choose_width(sample)
+    count, trees = boost_folds([fold[:2] for fold in folds])
+    folds = [
+        fold._replace(learnt={**fold.learnt, **nest(TREES, own)})
+        for fold, own in zip(folds, trees, strict=True)
     ]
-    best = max(range(len(widths)), key=lambda trial: fits[trial].gain - _MARGIN * trial)
-    return Tuning(widths[best], fits[best].weights, _forest_doubt(fits[best]))
+    held_out, expected, names = _held_out(folds), _expected_weights(sample), np.array(NAMES)
+    free = fit_weights(held_out, sample.base_rates, expected).weights
+    least = _FORESTS_SHARE * np.outer(free.sum(axis=1), names == FOREST)
+    is_kept = (free.max(axis=0) >= _LIGHTEST) | np.isin(names, (ADDITIVE, FOREST))
+    fit = fit_weights(
+        held_out._replace(members=held_out.members[is_kept]),
+        sample.base_rates,
+        expected[:, is_kept],
+        least[:, is_kept],
+    )
+    weights = dict(zip(names[is_kept].tolist(), fit.weights.T, strict=True))
+    return Tuning(width, weights, round(_MORE_TREES * count), fit.gain > _MARGIN)
 
 
-def _forest_doubt(fit: Fit) -> float:
-    """The additive variance assumes that the model's form is right. A heavy forest says that it is not."""
-    # Where nothing predicts better than the base rates, the weights are only the prior's.
-    return float(_FOREST_DOUBT * fit.weights[1] ** 2 / fit.weights.sum()) if fit.gain > _MARGIN else 0.0
+def _choose_width(sample: Cohort) -> tuple[int, list[_Fold]]:
+    """The width, and the folds' members but for the trees: those pick their own variables, at any width."""
+    variables, splits = len(sample.schema.variables), list(held_out_splits(sample))
+    if variables <= MOST_VARIABLES:
+        return variables, [_Fold.of(*split, np.arange(variables)) for split in splits]
+    orders = [ranking(training) for training, _ in splits]
+    tried = [
+        [_Fold.of(*split, np.sort(order[:width])) for split, order in zip(splits, orders, strict=True)]
+        for width in _WIDTHS
+    ]
+    expected = _expected_weights(sample)[:, :-1]
+    gains = [fit_weights(_held_out(folds), sample.base_rates, expected).gain for folds in tried]
+    best = int(np.argmax(gains - _MARGIN * np.arange(len(gains))))
+    return _WIDTHS[best], tried[best]
 
 
-def _predict(training: Cohort, tested: Cohort, columns: Ints) -> Floats:
-    training = narrowed(training, columns)
-    patients = training.support.confine(tested.values[:, columns])
-    return Members(training, learn_members(training)).probabilities(patients)
+def _expected_weights(cohort: Cohort) -> Floats:
+    size = np.clip(np.log10(len(cohort)) / 2 - 1, 0, 1)
+    expected: Floats = _WHEN_FEW + size * (_WHEN_MANY - _WHEN_FEW) + np.outer([0, 1], _WITH_GAPS)
+    return expected
+
+
+def _held_out(folds: list[_Fold]) -> HeldOut:
+    each = [
+        _predict(Members(training, learnt), tested, _HIDDEN_ROWS // len(folds))
+        for training, tested, learnt in folds
+    ]
+    members, *rest = zip(*each, strict=True)
+    return HeldOut(np.concatenate(members, axis=1), *map(np.concatenate, rest))
+
+
+def _predict(members: Members, tested: Cohort, most_hidden: int) -> HeldOut:
+    """The rows as they are, then some of them again with a tenth to four fifths of their values hidden."""
+    random, patients = np.random.default_rng(0), members.cohort.support.confine(tested.values)
+    again = random.permutation(len(tested))[:most_hidden]
+    is_hidden = random.random(patients[again].shape) < random.uniform(0.1, 0.8, (len(again), 1))
+    is_hidden &= [not variable.blank_is_finding for variable in tested.schema.variables]
+    patients = np.concatenate([patients, np.where(is_hidden, np.nan, patients[again])])
+    return HeldOut(
+        members.probabilities(patients),
+        members.gaps(patients),
+        np.append(tested.outcomes, tested.outcomes[again]),
+        np.repeat([1, _HIDDEN_COUNT], [len(tested), len(again)]),
+    )

@@ -1,6 +1,5 @@
 """The `path-forest` method."""
 
-from functools import cached_property
 from math import sqrt
 from typing import Literal
 
@@ -12,16 +11,13 @@ from bedside.cohort import Cohort
 from bedside.contributions import Estimate, Parts, logarithmic_mean
 from bedside.kernels.forest import Forest, grow_forest
 from bedside.methods.method import Explanation, Method, Predictor
-from bedside.methods.paths.forest_evidence import ShortPaths
 from bedside.methods.paths.forest_index import cumulative_index
 from bedside.odds import normal_interval, softmax
-from bedside.prepare.bins import Bins
 from bedside.prepare.grid import Grid
 from bedside.prepare.sample import reweighted, sample_rows, subset
 from bedside.prepare.screen import screen, screening_notes
 
 KNOTS = 24
-EVIDENCE_KNOTS = 12
 MOST_VARIABLES = 200
 # A patient's cost is linear in the rows, so a larger cohort is sampled.
 MOST_ROWS = 32_000
@@ -54,7 +50,6 @@ class PathForest(Method):
             # Each path sees three rows in four.
             "samples": halves[0] | halves[1],
             **nest("grid", Grid.of(sample, columns, KNOTS).arrays()),
-            **nest("evidence", Grid.of(sample, columns, EVIDENCE_KNOTS).bins.arrays()),
         }
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> "ForestPredictor":
@@ -68,7 +63,6 @@ class ForestPredictor(Predictor):
         super().__init__(cohort)
         self.notes = screening_notes(cohort, MOST_VARIABLES)
         self._grid = Grid.restore(cohort.schema, unnest("grid", learnt))
-        self._evidence_bins = Bins.restore(cohort.schema, unnest("evidence", learnt))
         sample = subset(cohort, learnt["rows"])
         index, counts = cumulative_index(self._grid.bins, sample), np.arange(len(sample) + 1.0)
         self._forest = Forest(
@@ -84,16 +78,12 @@ class ForestPredictor(Predictor):
             STRENGTH,
         )
 
-    @cached_property
-    def short_paths(self) -> ShortPaths:
-        return ShortPaths(self.cohort, self._evidence_bins)
-
     @property
     def used_columns(self) -> Ints:
         return self._grid.bins.columns
 
     def probabilities(self, patients: Floats) -> Floats:
-        return self._probabilities(grow_forest(self._forest, self._grid.positions(patients))[0][0])
+        return self._probabilities(grow_forest(self._forest, self._grid.positions(patients))[0][:, 0])
 
     def turning_points(self, column: int) -> Floats:
         return self._grid.knots_in(column)
@@ -102,20 +92,13 @@ class ForestPredictor(Predictor):
         event = self.event_or_default(event)
         probabilities, deviation, (columns, lifts) = self.estimate(patient, event)
         parts = Parts.settled(columns, lifts, np.abs(lifts).sum(axis=1), probabilities, self.base_rates)
-        contributions = parts.contributions(self.cohort.schema, probabilities, self.base_rates, event)
         interval = normal_interval(float(probabilities[event]), deviation)
-        return Explanation(
-            probabilities,
-            interval,
-            columns.tolist(),
-            {"paths": self.short_paths(patient), "contributions": contributions},
-            parts=parts,
-        )
+        return Explanation(probabilities, interval, columns.tolist(), {}, parts=parts)
 
     def estimate(self, patient: Floats, event: int) -> Estimate:
         positions = self._grid.positions(patient[None])
         sums, changes = grow_forest(self._forest, positions)
-        means, squares = sums[:, 0]
+        means, squares = sums[0]
         risk = min(max(float(means[event] / means.sum()), 1e-9), 1 - 1e-9)
         noise = risk * (1 - risk)
         shared = _SHARED_FLOOR + _SHARED_WHEN_FEW / sqrt(len(self.cohort))

@@ -11,11 +11,10 @@ from bedside.methods.additive.method import Additive
 from bedside.methods.ensemble import evidence
 from bedside.methods.ensemble.method import Ensemble
 from bedside.methods.ensemble.naive_bayes import NaiveBayes
-from bedside.methods.ensemble.pool import fit_weights, pool
+from bedside.methods.ensemble.pool import HeldOut, fit_weights, pool, weights_for
 from bedside.methods.paths import forest
 from bedside.methods.paths.forest import PathForest
 from tests.cohorts import make_cohort, random_cohort
-from tests.naive.conditions import recount
 
 ALL_THREE = pytest.mark.parametrize("method", [Ensemble(), Additive(), PathForest()], ids=lambda m: m.name)
 
@@ -43,19 +42,8 @@ def test_one_answer_holds_every_section(predictor):
     assert result["interval"][0] < result["probabilities"]["c1"] < result["interval"][1]
 
 
-def test_only_rules_that_the_patient_meets_are_shown(predictor):
-    patients, shown = random_cohort(rows=40, gaps=0.3, seed=4), 0
-    for row, patient in enumerate(patients.values):
-        for rule in answer(predictor, patient)["rules"]:
-            shown += 1
-            assert rule["counts"] == recount(predictor.cohort, rule["conditions"])
-            assert sum(recount(patients.take(np.array([row])), rule["conditions"]).values()) == 1
-    assert shown >= 33
-
-
 def test_probabilities_build_no_evidence(monkeypatch):
     monkeypatch.delattr(evidence.RulesAndBlankets, "__init__")
-    monkeypatch.delattr(forest, "ShortPaths")
     cohort = random_cohort(rows=80)
     assert score(Ensemble().fit(cohort), cohort.values).shape == (80, 2)
 
@@ -165,11 +153,14 @@ def test_the_answer_is_the_same_on_any_number_of_threads(monkeypatch):
 def test_pooling_recovers_the_weights_that_made_the_outcomes():
     random = np.random.default_rng(0)
     members, base_rates = random.dirichlet([2, 2, 2], size=(3, 20_000)), np.array([0.5, 0.3, 0.2])
-    truth = pool(members, np.array([1.2, 0.4, -0.1]), base_rates)
-    outcomes = (random.random((20_000, 1)) > truth.cumsum(axis=1)).sum(axis=1)
-    weights = fit_weights(members, outcomes, base_rates, np.full(3, 0.3)).weights
-    assert weights[:2] == pytest.approx([1.2, 0.4], abs=0.08)
-    assert weights[2] == 0
+    weights, gaps = np.array([[1.2, 0.4, -0.1], [0.2, 0.9, 0.3]]), random.random(20_000) ** 2
+    truth = pool(members, weights_for(weights, gaps), base_rates)
+    held_out = HeldOut(
+        members, gaps, (random.random((20_000, 1)) > truth.cumsum(axis=1)).sum(axis=1), np.ones(20_000)
+    )
+    found = fit_weights(held_out, base_rates, np.full((2, 3), 0.3)).weights
+    assert found == pytest.approx(weights.clip(0), abs=0.08)
+    assert found[0, 2] == 0
 
 
 def test_naive_bayes_counts_a_repeated_variable_once():

@@ -1,14 +1,12 @@
 import numpy as np
 import pytest
 
-from bedside.answer import answer
 from bedside.arrays import unnest
 from bedside.kernels.bits import pack
 from bedside.methods.paths import forest
 from bedside.methods.paths.forest import PathForest
 from bedside.prepare.grid import Grid
 from tests.cohorts import make_cohort, random_cohort
-from tests.naive.conditions import recount
 from tests.naive.forest import path_estimate
 
 
@@ -45,27 +43,3 @@ def test_finds_an_interaction_that_no_variable_shows_alone():
     risks = predictor.probabilities(np.array([[1.0, 1, 0], [-1, -1, 0], [1, -1, 0], [-1, 1, 0]]))[:, 1]
     assert risks[:2].min() > 0.8
     assert risks[2:].max() < 0.2
-
-
-def test_shown_paths_are_counted_in_the_whole_cohort_and_met_by_the_patient(monkeypatch):
-    monkeypatch.setattr(forest, "MOST_ROWS", 300)
-    plain = random_cohort(rows=900, classes=3, gaps=0.2)
-    cohort = make_cohort(plain.values, plain.outcomes, {4: 3, 5: 3, 6: 3}, findings=(0, 4))
-    predictor = PathForest().fit(cohort)
-    for row in range(40):
-        paths = answer(predictor, cohort.values[row])["paths"]
-        assert len({path["conditions"][0]["variable"] for path in paths}) == len(paths) >= 2
-        for path in paths:
-            assert len(path["conditions"]) <= 3
-            assert path["counts"] == recount(cohort, path["conditions"])
-            assert sum(path["counts"].values()) >= 5
-            assert sum(recount(cohort.take(np.array([row])), path["conditions"]).values()) == 1
-
-
-def test_a_rare_but_decisive_finding_leads_the_paths():
-    random = np.random.default_rng(0)
-    values, outcomes = random.normal(size=(400, 3)), random.random(400) < 0.15
-    values[:, 2], outcomes[:6] = np.arange(400) < 6, True
-    first = answer(PathForest().fit(make_cohort(values, outcomes, {2: 2})), values[0])["paths"][0]
-    assert first["conditions"] == [{"variable": "x2", "levels": ["v1"]}]
-    assert first["counts"] == {"c0": 0, "c1": 6}

@@ -1,0 +1,238 @@
+"""Growing one tree of a boosted model, the best split first.
+
+A split moves only the rows that have its feature, and leaves their mean risk where it was. So having a value
+says nothing in itself, and a patient of whom nothing is known keeps the base rate.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bedside.arrays import Flags, Floats, Ints
+from bedside.kernels.compile import inlined, kernel
+
+# The ridge on a split's step, in units of p(1 − p).
+RIDGE = 0.5
+# Each node tries this share of the features, and blurs each one's score by up to so many standard errors.
+# Trees that differ then average out each other's chance findings.
+_TRIED, _BLUR = 0.5, 0.9
+# Levels are put in order by their shrunk errors. That fits noise too, by about this gain for each level.
+_LEVEL_RIDGE, _LEVEL_COST = 2.0, 0.4
+
+
+class Rows(NamedTuple):
+    # (features, rows). A blank is the state after the feature's last.
+    states: NDArray[np.uint16]
+    arities: Ints
+    # A feature with ordered states is cut after one in every `strides`; a category's stride is zero.
+    strides: Ints
+    outcomes: Ints
+    # (rows, outputs): the log odds so far. Two classes have one output, and more have one each.
+    scores: Floats
+
+
+class Tree(NamedTuple):
+    """The splits, in the order in which they were made."""
+
+    features: Ints
+    # (splits, most states): whether each state goes right.
+    sides: Flags
+    # (splits, 2): the split on the left and on the right, or 0 for a leaf.
+    children: Ints
+    # The share of the rows, by their variance, that went right.
+    shares: Floats
+    # (splits, 2, outputs): what each side adds to the scores.
+    steps: Floats
+    gains: Floats
+
+
+@kernel
+def _errors(rows: Rows) -> Floats:
+    """(rows, 2 × outputs): each output's error, then each one's variance."""
+    scores, outputs = rows.scores, rows.scores.shape[1]
+    errors = np.empty((len(scores), 2 * outputs))
+    for row in range(len(scores)):
+        total = 1.0 if outputs == 1 else 0.0
+        for output in range(outputs):
+            errors[row, output] = np.exp(min(max(scores[row, output], -30.0), 30.0))
+            total += errors[row, output]
+        for output in range(outputs):
+            risk = errors[row, output] / total
+            errors[row, output] = (rows.outcomes[row] == output + (outputs == 1)) - risk
+            errors[row, outputs + output] = risk * (1 - risk) + 1e-12
+    return errors
+
+
+@inlined
+def _tally(states: NDArray[np.uint16], members: NDArray[np.uint32], errors: Floats, sums: Floats) -> None:
+    """Add up the members' errors by state. `errors` are in the members' order."""
+    if errors.shape[1] == 2:
+        pairs, totals = errors.view(np.complex128).ravel(), sums.view(np.complex128).ravel()
+        for place in range(len(members)):
+            totals[states[members[place]]] += pairs[place]
+    else:
+        for place in range(len(members)):
+            state = states[members[place]]
+            for part in range(errors.shape[1]):
+                sums[state, part] += errors[place, part]
+
+
+@inlined
+def _excess(left: Floats, total: Floats, output: int) -> tuple[float, float]:
+    """The left side's error beyond its share of the whole, and the variance of that with the ridge."""
+    variance = len(total) // 2 + output
+    share = left[variance] / total[variance]
+    return left[output] - share * total[output], left[variance] * (1 - share) + RIDGE
+
+
+@kernel
+def _best_cut(sums: Floats, stride: int, draw: float, order: Ints, sides: Floats) -> tuple[float, int]:
+    """The highest gain, and how many states of `order` go left. `sides` is room for two rows of `sums`."""
+    left, total, outputs = sides[0], sides[1], sums.shape[1] // 2
+    sides[:] = 0
+    seen = 0
+    for state in range(len(sums)):
+        order[state] = state
+        seen += sums[state, outputs] > 0
+        for part in range(2 * outputs):
+            total[part] += sums[state, part]
+    if seen < 2:
+        return 0.0, 0
+    if not stride:
+        output, rates = int(draw * outputs), np.empty(len(sums))
+        for state in range(len(sums)):
+            excess = _excess(sums[state], total, output)[0]
+            rates[state] = excess / (sums[state, outputs + output] + _LEVEL_RIDGE)
+        for place, state in enumerate(np.argsort(rates)):
+            order[place] = state
+    best, count, tried, passed = 0.0, 0, int(draw * stride), 0
+    for place in range(len(sums) - 1):
+        passed += sums[order[place], outputs] > 0
+        for part in range(2 * outputs):
+            left[part] += sums[order[place], part]
+        if place == tried:
+            tried += max(stride, 1)
+            gain = 0.0
+            for output in range(outputs if 0 < passed < seen else 0):
+                excess, variance = _excess(left, total, output)
+                gain += excess**2 / variance
+            if gain > best:
+                best, count = gain, place + 1
+    return (best if stride else max(best - _LEVEL_COST * (seen - 2), best / 20)), count
+
+
+@kernel
+def _best_split(
+    rows: Rows,
+    members: NDArray[np.uint32],
+    errors: Floats,
+    random: np.random.Generator,
+    sides: Flags,
+    totals: Floats,
+) -> tuple[float, int]:
+    """The best split's blurred gain, or zero, and its feature. Sets `sides`, and each side's sums."""
+    width = errors.shape[1]
+    sums, order, room = (
+        np.empty((len(sides) + 1, width)),
+        np.empty(len(sides), np.int64),
+        np.empty((2, width)),
+    )
+    best, chosen, sure = 0.0, 0, int(random.random() * len(rows.arities))
+    for feature, arity in enumerate(rows.arities):
+        if random.random() > _TRIED and feature != sure:
+            continue
+        sums[: arity + 1] = 0
+        _tally(rows.states[feature], members, errors, sums)
+        gain, count = _best_cut(sums[:arity], rows.strides[feature], random.random(), order, room)
+        gain = max(np.sqrt(gain) + _BLUR * (2 * random.random() - 1), 1e-3) ** 2
+        if count and gain > best:
+            best, chosen, totals[:] = gain, feature, 0
+            for place in range(arity):
+                sides[order[place]] = place >= count
+                for part in range(width):
+                    totals[int(place >= count), part] += sums[order[place], part]
+    return best, chosen
+
+
+@kernel
+def _divide(
+    rows: Rows,
+    tree: Tree,
+    split: int,
+    members: NDArray[np.uint32],
+    errors: Floats,
+    random: np.random.Generator,
+) -> int:
+    """Move the members' scores, bring those on the left to the front, and count them."""
+    states, blank = rows.states[tree.features[split]], rows.arities[tree.features[split]]
+    scores, sides, steps, share = rows.scores, tree.sides[split], tree.steps[split], tree.shares[split]
+    right_members, right_errors, lefts, rights = np.empty_like(members), np.empty_like(errors), 0, 0
+    for place in range(len(members)):
+        row = members[place]
+        if states[row] == blank:
+            # It still counts in the splits below, on one side or the other.
+            side = int(random.random() < share)
+        else:
+            side = int(sides[states[row]])
+            for output in range(scores.shape[1]):
+                scores[row, output] += steps[side, output]
+        # Writing to both sides is quicker than a branch that cannot be foreseen.
+        members[lefts] = right_members[rights] = row
+        for part in range(errors.shape[1]):
+            errors[lefts, part] = right_errors[rights, part] = errors[place, part]
+        lefts, rights = lefts + 1 - side, rights + side
+    for place in range(rights):
+        members[lefts + place] = right_members[place]
+        for part in range(errors.shape[1]):
+            errors[lefts + place, part] = right_errors[place, part]
+    return lefts
+
+
+@inlined
+def _set_steps(tree: Tree, split: int, totals: Floats, rate: float) -> None:
+    outputs, total = tree.steps.shape[2], totals[0] + totals[1]
+    tree.shares[split] = totals[1, outputs:].sum() / total[outputs:].sum()
+    for output in range(outputs):
+        excess, variance = _excess(totals[0], total, output)
+        gap, left = rate * excess / variance, totals[0, outputs + output] / total[outputs + output]
+        tree.steps[split, 0, output] += gap * (1 - left)
+        tree.steps[split, 1, output] -= gap * left
+        tree.gains[split] += excess**2 / variance
+
+
+@kernel
+def grow_tree(rows: Rows, tree: Tree, rate: float, random: np.random.Generator) -> int:
+    """Fill `tree`, which starts as zeros, move the rows' scores, and say how many splits were made."""
+    errors, members = _errors(rows), np.arange(len(rows.outcomes)).astype(np.uint32)
+    most, outputs = len(tree.features), rows.scores.shape[1]
+    # Steps that keep the mean risk do so only nearly. The first split makes good what has drifted.
+    for output in range(outputs):
+        drift = errors[:, output].sum() / (errors[:, outputs + output].sum() + RIDGE)
+        tree.steps[0, 0, output] = tree.steps[0, 1, output] = rate * drift
+    # Leaf 0 is the root, and split s makes leaves 2s + 1 and 2s + 2. Each has its members and best split.
+    leaves = 2 * most + 1
+    starts, ends, features = np.zeros((3, leaves), np.int64)
+    gains, totals = np.zeros(leaves), np.empty((leaves, 2, 2 * outputs))
+    sides = np.zeros((leaves, tree.sides.shape[1]), np.bool_)
+    ends[0] = len(members)
+    for split in range(most):
+        for leaf in range(max(0, 2 * split - 1), 2 * split + 1):
+            span = slice(starts[leaf], ends[leaf])
+            gains[leaf], features[leaf] = _best_split(
+                rows, members[span], errors[span], random, sides[leaf], totals[leaf]
+            )
+        leaf = int(gains.argmax())
+        if not gains[leaf]:
+            return split
+        gains[leaf], tree.features[split] = 0, features[leaf]
+        for state in range(sides.shape[1]):
+            tree.sides[split, state] = sides[leaf, state]
+        if leaf:
+            tree.children[(leaf - 1) // 2, (leaf - 1) % 2] = split
+        _set_steps(tree, split, totals[leaf], rate)
+        span = slice(starts[leaf], ends[leaf])
+        middle = starts[leaf] + _divide(rows, tree, split, members[span], errors[span], random)
+        starts[2 * split + 1], ends[2 * split + 1] = starts[leaf], middle
+        starts[2 * split + 2], ends[2 * split + 2] = middle, ends[leaf]
+    return most

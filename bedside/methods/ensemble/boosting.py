@@ -1,0 +1,161 @@
+"""A member made of boosted trees. It finds sharp thresholds and interactions, given enough rows."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from bedside.arrays import Arrays, Floats, Ints, nest, unnest
+from bedside.cohort import Cohort
+from bedside.contributions import Estimate, Parts
+from bedside.kernels.tree_growing import Rows, Tree, grow_tree
+from bedside.kernels.tree_walking import LEAF, MOST_SPLITS, Trees, tree_lifts, varied_scores
+from bedside.odds import softmax
+from bedside.prepare.grid import Grid
+from bedside.prepare.sample import thinned
+
+MOST_TREES = 500
+# Rows times variables and classes, which bounds the time of a fit.
+MOST_CELLS = 2_000_000
+_CROWDING = 0.8
+# A number with many knots is cut at only one in this many, chosen afresh for each split.
+_STRIDE = 4
+# Trees are added in stages of this many, until so many stages in a row have not helped held-out rows.
+_STAGE, _PATIENCE = 10, 5
+# One output is the second class's log odds.
+_TWO_CLASSES = np.array([0.0, 1.0])
+
+
+class Boosting:
+    """Trees in the making. With more rows their cuts are finer, and they are larger and bolder."""
+
+    def __init__(self, cohort: Cohort) -> None:
+        width, classes = len(cohort.schema.variables), len(cohort.class_counts)
+        outputs = 1 if classes == 2 else classes
+        sample = thinned(cohort, max(5000, int(MOST_CELLS / max(1, width) / outputs**0.5)))
+        size = np.sqrt(len(sample))
+        knots = int(np.clip(size, 16, 64))
+        self.grid = Grid.of(sample, np.arange(width), knots, _CROWDING)
+        self._splits = int(np.clip(size / 3, 5, MOST_SPLITS))
+        self._rate = float(np.clip(np.sqrt(size) / 100, 0.04, 0.12))
+        bins, prior = self.grid.bins, np.log(sample.base_rates)
+        states = bins.states(sample.values)
+        self._rows = Rows(
+            np.ascontiguousarray(np.where(states < 0, bins.arities, states).T, np.uint16),
+            bins.arities,
+            np.where(
+                bins.is_number | (bins.arities <= 2), np.maximum(_STRIDE * (bins.arities + 1) // knots, 1), 0
+            ),
+            sample.outcomes,
+            np.tile(prior[1:] - prior[0] if outputs == 1 else prior, (len(sample), 1)),
+        )
+        self._random, self._grown = np.random.default_rng(0), list[Tree]()
+
+    def grow(self, count: int) -> Trees:
+        """Add some trees, and return those alone."""
+        rows, most, first = self._rows, self._splits, len(self._grown)
+        for _ in range(count if len(rows.arities) else 0):
+            tree = self._blank(most)
+            if splits := grow_tree(rows, tree, self._rate, self._random):
+                self._grown.append(Tree._make(array[:splits] for array in tree))
+        return self._packed(self._grown[first:])
+
+    def arrays(self, count: int) -> Arrays:
+        """The first so many trees."""
+        gains = np.zeros(len(self.grid.bins))
+        for tree in self._grown[:count]:
+            np.add.at(gains, tree.features, tree.gains)
+        trees = self._packed(self._grown[:count])
+        return {**nest("grid", self.grid.arrays()), **nest("trees", trees._asdict()), "gains": gains}
+
+    def _blank(self, splits: int) -> Tree:
+        return Tree(
+            np.zeros(splits, np.int64),
+            np.zeros((splits, self._rows.arities.max(initial=1)), np.bool_),
+            np.zeros((splits, 2), np.int64),
+            np.zeros(splits),
+            np.zeros((splits, 2, self._rows.scores.shape[1])),
+            np.zeros(splits),
+        )
+
+    def _packed(self, grown: list[Tree]) -> Trees:
+        every = Tree(*map(np.concatenate, zip(self._blank(0), *grown, strict=True)))
+        sizes = np.array([len(tree.features) for tree in grown], np.int64)
+        roots = np.cumsum(sizes) - sizes
+        levels = np.where(self._rows.strides == 0, self._rows.arities, 0)[every.features]
+        return Trees(
+            roots,
+            every.features.astype(np.int32),
+            np.where(levels, levels - np.cumsum(levels), every.sides.argmax(axis=1)).astype(np.int32) - 1,
+            every.sides[np.arange(every.sides.shape[1]) < levels[:, None]],
+            np.where(every.children, every.children + np.repeat(roots, sizes)[:, None], LEAF).astype(
+                np.int32
+            ),
+            every.shares,
+            every.steps,
+        )
+
+
+def learn_trees(cohort: Cohort, count: int) -> Arrays:
+    boosting = Boosting(cohort)
+    boosting.grow(count)
+    return boosting.arrays(count)
+
+
+def boost_folds(folds: Sequence[tuple[Cohort, Cohort]]) -> tuple[int, list[Arrays]]:
+    """Boost each (training, tested) fold in step, while that helps. The count of trees, and each fold's."""
+    boostings = [Boosting(training) for training, _ in folds]
+    positions = [
+        boosting.grid.positions(training.support.confine(tested.values))
+        for boosting, (training, tested) in zip(boostings, folds, strict=True)
+    ]
+    scores = [np.tile(np.log(training.base_rates), (len(tested), 1)) for training, tested in folds]
+    losses: list[float] = []
+    while len(losses) < MOST_TREES // _STAGE and (not losses or len(losses) <= np.argmin(losses) + _PATIENCE):
+        losses.append(0.0)
+        for boosting, own, score, (_, tested) in zip(boostings, positions, scores, folds, strict=True):
+            lifts = np.einsum("pfo->po", tree_lifts(boosting.grow(_STAGE), own))
+            score[:, -lifts.shape[1] :] += lifts
+            losses[-1] -= np.log(softmax(score)[np.arange(len(tested)), tested.outcomes]).sum()
+    count = _STAGE * (int(np.argmin(losses)) + 1)
+    return count, [boosting.arrays(count) for boosting in boostings]
+
+
+class BoostedPredictor:
+    def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
+        self.grid = Grid.restore(cohort.schema, unnest("grid", learnt))
+        self._trees = Trees(**unnest("trees", learnt))
+        self._prior = np.log(cohort.base_rates)
+        # For each of the cohort's columns: how much its splits gained.
+        self.gains = np.zeros(len(cohort.schema.variables))
+        self.gains[self.grid.bins.columns] = learnt["gains"]
+
+    def probabilities(self, patients: Floats) -> Floats:
+        return self._probabilities(
+            np.einsum("pfo->po", tree_lifts(self._trees, self.grid.positions(patients)))
+        )
+
+    def estimate(self, patient: Floats, event: int) -> Estimate:
+        positions = self.grid.positions(patient[None])
+        lifts, is_known = tree_lifts(self._trees, positions), ~np.isnan(positions[0])
+        parts = Parts(self.grid.bins.columns[is_known], self._of_classes(lifts[0, is_known]))
+        return Estimate(self._probabilities(np.einsum("pfo->po", lifts))[0], 0.0, parts)
+
+    def varied(self, patients: Floats, columns: Ints) -> Floats:
+        """The probabilities of copies of one patient, each with another value in one of these columns."""
+        positions, features = self.grid.positions(patients), self.grid.bins.columns
+        lifts = np.empty((len(patients), self._trees.steps.shape[2]))
+        for start, end in pairwise([*np.flatnonzero(np.diff(columns, prepend=-1)).tolist(), len(columns)]):
+            feature = int(features.searchsorted(columns[start]))
+            tried = positions[start:end, feature : feature + 1].ravel().copy()
+            if columns[start] in features[feature : feature + 1] and not np.isnan(tried.sum()):
+                lifts[start:end] = varied_scores(self._trees, positions[start], feature, tried).T
+            else:
+                lifts[start:end] = tree_lifts(self._trees, positions[start:end]).sum(axis=1)
+        return self._probabilities(lifts)
+
+    def _probabilities(self, lifts: Floats) -> Floats:
+        return softmax(self._prior + self._of_classes(lifts))
+
+    def _of_classes(self, lifts: Floats) -> Floats:
+        return lifts * _TWO_CLASSES if len(self._prior) == 2 else lifts
