@@ -1,5 +1,6 @@
 """The service, or unpublished model, that a page is about."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from app.auth import Call
@@ -7,6 +8,7 @@ from app.service.resolver import ResolvedModel
 from app.web.session import root_of
 from bedside.schema import Schema
 from models.listing import Listing
+from models.monitors import Alarm
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Subject:
     schema: Schema
     # What every address starts with, inside an EHR's launch.
     root: str = ""
+    alarms: Sequence[Alarm] = ()
 
     @classmethod
     async def named(cls, call: Call, name: str) -> "Subject":
@@ -22,7 +25,8 @@ class Subject:
 
     @classmethod
     async def of(cls, call: Call, target: ResolvedModel) -> "Subject":
-        return cls(target, await call.bedside.resolver.schema(target), root_of(call))
+        schema = await call.bedside.resolver.schema(target)
+        return cls(target, schema, root_of(call), await call.bedside.monitoring.alarms(target))
 
     @property
     def listing(self) -> Listing:

@@ -76,6 +76,14 @@ class Monitoring(UseCases):
         standing = await self._standings.get(target.service.name) if target.service else None
         return standing["alarms"] if standing and standing["model"] == target.model else []
 
+    def alarmed(self) -> set[str]:
+        """The names of the services that have an alarm."""
+        return {
+            each.name
+            for each in self._store.monitors.monitored()
+            if each.standing and each.standing["alarms"]
+        }
+
     def look(self) -> None:
         """Take a turn at each service that has changed."""
         for each in self._store.monitors.monitored():

@@ -80,6 +80,15 @@ class Episode(NamedTuple):
     is_own: bool
 
 
+class Case(NamedTuple):
+    """A prediction, the one that opened its episode, what that predicted, and what has been recorded."""
+
+    prediction: str
+    opener: str
+    outcome: Outcome
+    recorded: RecordedOutcome | None
+
+
 def outcome_finder(store: Store) -> Callable[[str], Outcome | None]:
     """Looks up a model's outcome, once for each. None for a model that storage format 1 deleted."""
 
@@ -146,14 +155,17 @@ class Outcomes(UseCases):
 
         return await self._admission.read_file(read_and_record)
 
-    def of(self, prediction: Prediction, caller: Caller) -> tuple[Episode, RecordedOutcome | None] | None:
-        """A prediction's episode and its outcome, if the caller may record one."""
+    def of(self, prediction: Prediction, caller: Caller) -> Case | None:
+        """For a prediction that the caller has read. None unless the caller may record its outcome."""
         if not prediction.service or prediction.risk is None or not caller.may_use(prediction.service):
             return None
         (episode,) = self._episodes(prediction.service, [Reported("", None, prediction.id, "")], caller)
-        if not (episode and episode.is_own):
+        if not (
+            episode and episode.is_own and (outcome := outcome_finder(self._store)(episode.opener.model))
+        ):
             return None
-        return episode, self._store.outcomes.of([episode.opener.id]).get(episode.opener.id)
+        opener = episode.opener.id
+        return Case(prediction.id, opener, outcome, self._store.outcomes.of([opener]).get(opener))
 
     def _episodes(
         self, service: str, reported: Sequence[Reported], caller: Caller

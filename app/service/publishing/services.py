@@ -99,6 +99,11 @@ class Services(UseCases):
         outlast_caches()
         return published
 
+    def prepare(self, model_id: str, caller: Caller) -> None:
+        """Start the model's cross-validation, so that its publisher can choose thresholds by it."""
+        caller.require(Role.MODEL)
+        self._evaluations.validate_once(self._store.models.get(model_id), caller)
+
     def changes(self, model_id: str, live: ServiceVersion | None) -> list[Fault]:
         """What must be confirmed before this model is published."""
         if live and live.model == model_id:

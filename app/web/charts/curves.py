@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import log2
 
 from app.web.charts.plot import Axis, Plot, percent_label, plain_label, round_ticks
-from bedside.evaluation.report import Evaluation, MethodReport
+from bedside.evaluation.report import CalibrationPoint, Evaluation, MethodReport
 
 _COLOURS, _DASHES = 8, 3
 
@@ -17,12 +17,12 @@ def series(place: int) -> str:
 def plots(evaluation: Evaluation) -> list[Plot]:
     """Those that the data can give."""
     methods = evaluation["methods"]
-    drawn = (_calibration(methods), _roc(methods), _decision(methods), _learning(methods))
+    calibration = calibration_plot([method["curves"]["calibration"] for method in methods])
+    drawn = (calibration, _roc(methods), _decision(methods), _learning(methods))
     return [plot for plot in drawn if plot]
 
 
-def _calibration(methods: Sequence[MethodReport]) -> Plot | None:
-    curves = [method["curves"]["calibration"] for method in methods]
+def calibration_plot(curves: Sequence[Sequence[CalibrationPoint]]) -> Plot | None:
     ends = [
         max(point["predicted"], point["high"] or point["observed"]) for curve in curves for point in curve
     ]

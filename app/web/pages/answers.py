@@ -9,6 +9,7 @@ from app.phrases import CAUTION, Event
 from app.service.access.callers import NotYours, Role
 from app.web.answer import Answer
 from app.web.pages.jobs import WAIT_SECONDS, add_job_actions
+from app.web.pages.outcomes import outcome_form
 from app.web.pages.services import fact_sheet
 from app.web.patient_form import LONGEST_SEARCH
 from app.web.rendering import page
@@ -61,8 +62,11 @@ add_job_actions(router, Kind.PREDICTION, lambda prediction: "/predictions")
 async def answer_page(call: Call, prediction: Prediction) -> Response:
     schema = await to_thread.run_sync(call.bedside.predictions.schema, prediction)
     is_own = not launch_of(call) and (prediction.caller == call.caller.id or call.caller.has(Role.ADMIN))
+    outcome = await outcome_form(call, prediction)
     if prediction.result is None:
-        return page(call, "unanswered.html", job=prediction, event=schema and Event.of(schema.outcome))
+        return page(
+            call, "unanswered.html", **outcome, job=prediction, event=schema and Event.of(schema.outcome)
+        )
     subject = await _subject(call, prediction)
     current = await to_thread.run_sync(call.bedside.store.services.find, prediction.service or "")
     return page(
@@ -75,6 +79,7 @@ async def answer_page(call: Call, prediction: Prediction) -> Response:
         has_form=bool(current if prediction.service else subject),
         is_replaced=current and current.model != prediction.model,
         caution=CAUTION,
+        **outcome,
     )
 
 

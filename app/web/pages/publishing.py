@@ -1,7 +1,9 @@
-"""Publishing a model under a name, with the prose of its fact sheet."""
+"""Publishing a model under a name, with the prose of its fact sheet; and a name's versions."""
 
 from contextlib import suppress
+from hashlib import sha256
 
+from anyio import from_thread
 from fastapi import Response
 
 from app.api.routing import Id
@@ -10,36 +12,43 @@ from app.service.access.callers import Role
 from app.service.publishing.services import PublishRequest
 from app.web.forms import Form
 from app.web.rendering import page
-from app.web.routing import Posted, go_to, page_router
-from bedside.errors import BadInput
-from models.errors import NotFound
-from models.listing import Statements
+from app.web.routing import Paged, Posted, go_to, page_router
+from app.web.subject import Subject
+from bedside.errors import BadInput, Fault
+from models.errors import Conflict, NotFound
+from models.listing import Listing, Statements
 from models.services import ServiceVersion
 
 router = page_router(Role.MODEL)
 
 _THRESHOLDS = ("silent_below", "warn_above")
-_STATEMENT = "fact_sheet."
+_SWITCHES = ("silent", "keep_ehr_references")
+_STATEMENT, _HINDSIGHT = "fact_sheet.", "hindsight:"
+# The variables that the author is asked about: the strongest, until they make up this share of the model.
+_MOST_CARRIERS, _CARRIED = 10, 0.9
 
 
 @router.get("/models/{id}/publish")
 def ask_for_listing(call: Call, id: Id, name: str = "") -> Response:
-    """With `name`, the form starts with what that service says now."""
+    """With `name`, the form is for that service alone, and starts with what it says now."""
     service = _service(call, name)
     return _publish_page(call, id, Form(_values(service) if service else {}), service)
 
 
 @router.post("/models/{id}/publish")
 def publish(call: Call, id: Id, form: Posted) -> Response:
-    name = form.text("name")
+    name, services = form.text("name"), call.bedside.services
     service = _service(call, name)
-    if service and form.text("replaces") != name:
-        # Clinicians may be using that name: show what would be replaced, and ask again.
-        form.values = _values(service) | form.filled(*form.values)
-    else:
+    # Clinicians may be using that name: show what would be replaced, and ask again.
+    if not service or form.text("replaces") == name:
         with form.catching():
-            call.bedside.services.publish(name, _request(form, id), call.caller)
-            return go_to(f"/services/{name}")
+            changes = services.changes(call.bedside.models.find_done(id, call.caller).id, service)
+            request = _request(form, id, changes)
+            try:
+                services.publish(name, request, call.caller)
+                return go_to(f"/services/{name}")
+            except Conflict as error:
+                form.faults["name"] = str(error)
     return _publish_page(call, id, form, service)
 
 
@@ -48,6 +57,27 @@ def withdraw(call: Call, name: Id) -> Response:
     service = call.bedside.services.read(name, call.caller)
     call.bedside.services.withdraw(name, call.caller)
     return go_to(f"/models/{service.model}")
+
+
+@router.get("/services/{name}/versions")
+def list_versions(call: Call, name: Id, paging: Paged) -> Response:
+    versions = call.bedside.services.versions(name, paging, call.caller)
+    return page(
+        call,
+        "versions.html",
+        name=name,
+        subject=_service(call, name) and from_thread.run(Subject.named, call, name),
+        versions=versions,
+        models=call.bedside.services.models_kept(versions.items),
+    )
+
+
+@router.post("/services/{name}/versions/{number}")
+def go_back(call: Call, name: Id, number: int) -> Response:
+    if not 0 < number < 2**31:
+        raise NotFound(f"The service {name} has no such version.")
+    call.bedside.services.publish(name, PublishRequest(version=number), call.caller)
+    return go_to(f"/services/{name}/versions")
 
 
 def _service(call: Call, name: str) -> ServiceVersion | None:
@@ -61,27 +91,36 @@ def _values(service: ServiceVersion) -> dict[str, str]:
     shares = {name: getattr(listing, name) for name in _THRESHOLDS}
     return {
         "name": service.name,
+        "edits": service.name,
         "title": listing.title or "",
         "description": listing.description or "",
         **{name: f"{100 * share:.10g}" for name, share in shares.items() if share is not None},
+        **{name: "on" for name in _SWITCHES if getattr(listing, name)},
         **{_STATEMENT + name: text or "" for name, text in listing.fact_sheet},
     }
 
 
-def _request(form: Form, model: str) -> PublishRequest:
-    """Every field is given, so one that was emptied is cleared."""
+def _request(form: Form, model: str, changes: list[Fault]) -> PublishRequest:
+    """A blank field is cleared if the form began with the service's own text, and is otherwise kept."""
+    if form.section(_HINDSIGHT):
+        raise BadInput(
+            "A variable that is known only later makes the model look better than it can be. "
+            "Set it to “ignored” in the cohort's dictionary, and fit the model again."
+        )
     silent_below, warn_above = (_share(form, name) for name in _THRESHOLDS)
     if silent_below is not None and warn_above is not None and silent_below > warn_above:
         raise BadInput("The chance for a warning must not be under the one for staying silent.", "warn_above")
+    if changes and form.text("confirm") != _digest(changes):
+        raise BadInput("Read what needs confirming, and tick its box to go on.")
+    listing: dict[str, object] = {name: form.text(name) or None for name in ("title", "description")}
+    listing |= {"silent_below": silent_below, "warn_above": warn_above}
+    listing |= {name: name in form.values for name in _SWITCHES}
+    statements = {name: form.text(_STATEMENT + name) or None for name in Statements.model_fields}
+    if form.text("edits") != form.text("name"):
+        listing = {name: value for name, value in listing.items() if value is not None and value is not False}
+        statements = {name: text for name, text in statements.items() if text}
     return PublishRequest.model_validate(
-        {
-            "model": model,
-            "title": form.text("title") or None,
-            "description": form.text("description") or None,
-            "silent_below": silent_below,
-            "warn_above": warn_above,
-            "fact_sheet": {name: form.text(_STATEMENT + name) or None for name in Statements.model_fields},
-        }
+        {"model": model, "confirm": bool(changes), "fact_sheet": statements, **listing}
     )
 
 
@@ -93,7 +132,33 @@ def _share(form: Form, name: str) -> float | None:
     return round(percentage / 100, 12)
 
 
+def _digest(changes: list[Fault]) -> str:
+    """A tick confirms the changes that stood beside it, and no others."""
+    return sha256(repr(changes).encode()).hexdigest()
+
+
 def _publish_page(call: Call, id: str, form: Form, service: ServiceVersion | None) -> Response:
-    job = call.bedside.models.find_done(id, call.caller)
-    cohort, _ = call.bedside.cohorts.read(str(job.cohort), call.caller)
-    return page(call, "publish.html", form=form, job=job, cohort=cohort, service=service)
+    bedside = call.bedside
+    job = bedside.models.find_done(id, call.caller)
+    cohort, _ = bedside.cohorts.read(str(job.cohort), call.caller)
+    bedside.services.prepare(job.id, call.caller)
+    target = from_thread.run(bedside.resolver.resolve, job.id, call.caller)
+    carriers, carried = [], 0.0
+    for effect in from_thread.run(bedside.models.effects, target)["effects"][:_MOST_CARRIERS]:
+        if effect["share"] and carried < _CARRIED:
+            carriers.append(effect)
+            carried += effect["share"]
+    changes = bedside.services.changes(job.id, service)
+    return page(
+        call,
+        "publish.html",
+        form=form,
+        job=job,
+        cohort=cohort,
+        service=service,
+        changes=changes,
+        digest=_digest(changes),
+        warnings=bedside.services.warnings(job.id),
+        carriers=carriers,
+        alerts=bedside.facts.alerts(job.id, service.listing if service else Listing(), call.caller),
+    )

@@ -37,7 +37,12 @@ _PERSONAL = re.compile(
 
 @router.get("/")
 def list_services(call: Call, paging: Paged) -> Response:
-    return page(call, "home.html", services=call.bedside.services.page(paging, call.caller))
+    return page(
+        call,
+        "home.html",
+        services=call.bedside.services.page(paging, call.caller),
+        alarmed=call.bedside.monitoring.alarmed(),
+    )
 
 
 @router.get("/services/{name}/facts")

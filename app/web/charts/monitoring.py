@@ -1,0 +1,83 @@
+"""The charts of a monitoring report."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from itertools import accumulate
+from typing import Any
+
+from app.service.monitoring.report import Period, Report, Use
+from app.web.charts.curves import calibration_plot, series
+from app.web.charts.plot import Axis, Plot, percent_label, round_ticks
+
+_USE = {
+    "predictions": "Predictions",
+    "alerts": "Over the warning threshold",
+    "refused": "Refused",
+    "overridden": "Cards overridden",
+}
+
+
+def outcome_plots(report: Report) -> list[Plot]:
+    drawn = _over_time(report["periods"]), calibration_plot([report["calibration"]])
+    return [plot for plot in drawn if plot]
+
+
+def use_plot(use: Sequence[Use]) -> Plot | None:
+    """None until there are two days to join."""
+    if len(use) < 2:
+        return None
+    by_day: dict[int, Mapping[str, Any]] = {date.fromisoformat(each["day"]).toordinal(): each for each in use}
+    days = range(min(by_day), max(by_day) + 1)
+    lines = {name: [by_day.get(day, {}).get(kind, 0) for day in days] for kind, name in _USE.items()}
+    step = -(-(len(days) - 1) // 4)
+    plot = Plot(
+        "Use by day",
+        "Days are in UTC.",
+        Axis("Day", range(days[0], days[-1] + step, step), _day_label),
+        Axis("Calls", round_ticks(0, max(5, *map(max, lines.values()))), "{:,.0f}".format),
+    )
+    for place, (name, counts) in enumerate(lines.items()):
+        if any(counts):
+            plot.refer(series(place), name, zip(days, counts, strict=True))
+    return plot
+
+
+def _over_time(periods: Sequence[Period]) -> Plot | None:
+    ends = accumulate(period["patients"] for period in periods)
+    known = [
+        (end - period["patients"] / 2, period)
+        for end, period in zip(ends, periods, strict=True)
+        if period["metrics"]
+    ]
+    if len(known) < 2:
+        return None
+    whiskers = [
+        (middle, ratio["low"] * period["expected"], min(1, ratio["high"] * period["expected"]))
+        for middle, period in known
+        if (ratio := period["metrics"]["observed_expected"])["low"] is not None and ratio["high"] is not None
+    ]
+    observed = [(middle, period["observed"] or 0) for middle, period in known]
+    expected = [(middle, period["expected"]) for middle, period in known]
+    highest = max(point[-1] for point in (*whiskers, *observed, *expected))
+    first, last = (
+        date.fromisoformat(day[:10]).toordinal() for day in (periods[0]["start"], periods[-1]["end"])
+    )
+    plot = Plot(
+        "Observed against expected",
+        f"Runs of patients, with 95% intervals, from {_day_label(first)} to {_day_label(last)}.",
+        Axis(
+            "Patients, in the order of asking",
+            round_ticks(0, sum(each["patients"] for each in periods)),
+            "{:,.0f}".format,
+        ),
+        Axis("Had the event", round_ticks(0, highest), percent_label),
+    )
+    plot.refer("reference", "Expected", expected)
+    plot.add(series(0), observed, True, whiskers)
+    plot.references.insert(0, (series(0), "Observed"))
+    return plot
+
+
+def _day_label(ordinal: float) -> str:
+    day = date.fromordinal(int(ordinal))
+    return f"{day.day} {day:%b}"

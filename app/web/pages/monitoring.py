@@ -1,0 +1,145 @@
+"""A service's monitoring, and the road from an alarm to a mended model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import groupby
+from math import inf
+from typing import Annotated
+from urllib.parse import urlencode
+
+from anyio import to_thread
+from fastapi import Query, Response
+
+from app.api.routing import Id
+from app.auth import Call
+from app.phrases import Event
+from app.service.access.callers import Role
+from app.service.evaluations import EvaluationRequest
+from app.service.models import FitRequest
+from app.service.monitoring.report import InputRate
+from app.web.charts.monitoring import outcome_plots, use_plot
+from app.web.forms import Form
+from app.web.pages.evaluations import other_cohorts
+from app.web.pages.jobs import read_job
+from app.web.rendering import page
+from app.web.routing import Posted, go_to, page_router
+from app.web.subject import Subject
+from models.errors import Conflict
+from models.texts import NAME_PATTERN
+
+router = page_router(Role.MODEL)
+
+Named = Annotated[str, Query(pattern=NAME_PATTERN)]
+
+
+@router.get("/services/{name}/monitoring")
+async def show_monitoring(call: Call, name: Id) -> Response:
+    return await _monitoring_page(call, name, Form())
+
+
+@router.post("/services/{name}/cohort")
+async def make_cohort(call: Call, name: Id, form: Posted) -> Response:
+    with form.catching(), _conflict_as_fault(form):
+        cohort = await call.bedside.mending.cohort(name, call.caller, idempotency_key=form.idempotency_key)
+        return go_to(f"/cohorts/{cohort.id}")
+    return await _monitoring_page(call, name, form)
+
+
+@router.post("/services/{name}/mend")
+async def recalibrate(call: Call, name: Id, form: Posted) -> Response:
+    """On the patients since the alarm's change, less the latest third."""
+    report = await to_thread.run_sync(call.bedside.monitoring.read, name, call.caller)
+    starts = (
+        datetime.fromisoformat(each["since"]) for each in report["alarms"] if each["kind"] == "calibration"
+    )
+    # A moment early, so that the first patient is among them.
+    since = next((start.timestamp() - 0.001 for start in starts), -inf)
+    with form.catching(), _conflict_as_fault(form):
+        seen, held_out = await call.bedside.mending.split(name, call.caller, since, form.idempotency_key)
+        request = FitRequest(recalibrate=name, cohort=seen.id)
+        job = await call.bedside.models.fit(request, call.caller, form.idempotency_key)
+        return go_to(f"/services/{name}/mend?{urlencode({'model': job.id, 'cohort': held_out.id})}")
+    return await _monitoring_page(call, name, form)
+
+
+@router.get("/services/{name}/mend")
+async def show_mend(
+    call: Call, name: Id, model: Named, cohort: Named, comparison: Named | None = None
+) -> Response:
+    subject, bedside = await Subject.named(call, name), call.bedside
+    held_out, _ = await to_thread.run_sync(bedside.cohorts.read, cohort, call.caller)
+    return page(
+        call,
+        "mend.html",
+        subject=subject,
+        fit=await read_job(call, bedside.models, model),
+        held_out=held_out,
+        comparison=comparison and await read_job(call, bedside.evaluations, comparison),
+    )
+
+
+@router.post("/services/{name}/mend/compare")
+async def compare(call: Call, name: Id, model: Named, cohort: Named, form: Posted) -> Response:
+    fit = await to_thread.run_sync(call.bedside.models.find_done, model, call.caller)
+    request = EvaluationRequest(
+        models=(fit.payload.recalibrate or name, model), cohort=cohort, accept_extremes=True
+    )
+    job = await call.bedside.evaluations.start(request, call.caller, form.idempotency_key)
+    return go_to(
+        f"/services/{name}/mend?{urlencode({'model': model, 'cohort': cohort, 'comparison': job.id})}"
+    )
+
+
+@router.get("/models/{id}/recalibrate")
+async def ask_for_cohort(call: Call, id: Id) -> Response:
+    return await to_thread.run_sync(_recalibration_page, call, id, Form())
+
+
+@router.post("/models/{id}/recalibrate")
+async def recalibrate_on_cohort(call: Call, id: Id, form: Posted) -> Response:
+    """For a model that is brought to another hospital."""
+    with form.catching(), _conflict_as_fault(form):
+        request = FitRequest(recalibrate=id, cohort=form.text("cohort"), confirm="confirm" in form.values)
+        job = await call.bedside.models.fit(request, call.caller, form.idempotency_key)
+        return go_to(f"/models/{job.id}")
+    return await to_thread.run_sync(_recalibration_page, call, id, form)
+
+
+@contextmanager
+def _conflict_as_fault(form: Form) -> Iterator[None]:
+    try:
+        yield
+    except Conflict as error:
+        form.faults[""] = str(error)
+
+
+def _recalibration_page(call: Call, id: str, form: Form) -> Response:
+    job = call.bedside.models.find_done(id, call.caller)
+    cohort, _ = call.bedside.cohorts.read(str(job.cohort), call.caller)
+    return page(call, "recalibrate.html", form=form, job=job, others=other_cohorts(call, cohort))
+
+
+async def _monitoring_page(call: Call, name: str, form: Form) -> Response:
+    report = await to_thread.run_sync(call.bedside.monitoring.read, name, call.caller)
+    subject = await Subject.named(call, name)
+    return page(
+        call,
+        "monitoring.html",
+        form=form,
+        subject=subject,
+        report=report,
+        event=Event.of(subject.schema.outcome),
+        plots=outcome_plots(report),
+        changes=_largest_changes(report["inputs"]),
+        use_plot=use_plot(report["use"]),
+    )
+
+
+def _largest_changes(rates: list[InputRate]) -> list[InputRate]:
+    """For each variable, the fact that has grown most since the cohort."""
+    known = [rate for rate in rates if rate["lately"] is not None]
+    return [
+        max(own, key=lambda rate: (rate["lately"] or 0) - rate["cohort"])
+        for _, own in groupby(known, lambda rate: rate["variable"])
+    ]

@@ -1,0 +1,131 @@
+"""Publishing, outcomes, monitoring and mending in the web app."""
+
+import re
+
+import polars as pl
+import pytest
+from playwright.sync_api import expect
+
+from tests import monitored
+from tests.app.web.test_browser import sign_in
+from tests.app.web.visitor import Visitor
+from tests.deployment import body
+from tests.monitored import Ward, fit_ward
+
+
+@pytest.fixture(scope="module")
+def ward_model(api):
+    return fit_ward(api)
+
+
+def test_the_whole_story_from_publishing_to_going_back(open_tab, api, ward_model):
+    page, ward = open_tab(), Ward(api, "story")
+
+    def press(name, role="button"):
+        page.get_by_role(role, name=name, exact=True).click()
+
+    def risk():
+        return ward.ask()["result"]["probabilities"]["yes"]
+
+    sign_in(page, api, f"/models/{ward_model}/publish")
+    expect(page.locator(".carriers li").first).to_contain_text("Age")
+    page.get_by_label("Name", exact=True).fill("story")
+    page.get_by_label("Title").fill("Death on the ward")
+    page.get_by_label("Warn above").fill("32")
+    expect(page.locator("tr.own").first).to_contain_text("32%")
+    press("Publish")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Death on the ward")
+    first = risk()
+    ward.follow(300)
+    press("Monitoring", "link")
+    expect(page.locator(".verdict")).to_contain_text("All is well")
+
+    references, risks = ward.score(1500)
+    outcomes = pl.DataFrame({"reference": references, "outcome": monitored.happen(risks, 2.5)})
+    press("Outcomes", "link")
+    file = {"name": "outcomes.csv", "mimeType": "text/csv", "buffer": outcomes.write_csv().encode()}
+    page.get_by_label("Table of outcomes").set_input_files(file)
+    press("Record the outcomes")
+    expect(page.get_by_role("heading", name="1,500 outcomes recorded")).to_be_visible()
+    press("See how the model is doing", "link")
+    expect(page.locator(".verdict")).to_contain_text("the risks have been too low")
+    for tab in ("Patient", "Fact sheet"):
+        press(tab, "link")
+        expect(page.locator(".notice.problem")).to_contain_text("the risks have been too low")
+
+    press("See its monitoring", "link")
+    press("Recalibrate")
+    press("Compare the two models")
+    expect(page.get_by_text("fit these patients better")).to_be_visible()
+    assert risk() == first
+    press("Publish the recalibrated model", "link")
+    expect(page.get_by_label("Warn above")).to_have_value("32")
+    press("Replace the model")
+    expect(page).to_have_url(re.compile("/services/story$"))
+    expect(page.locator(".notice.problem")).to_have_count(0)
+    assert risk() > 1.5 * first
+
+    press("Versions", "link")
+    press("Go back to version 1")
+    expect(page.locator(".versions li").first).to_contain_text("Went back to version 1")
+    assert risk() == first
+
+
+def test_a_name_clash_leaves_the_other_services_text_out_of_the_form(api, builder, ward_model):
+    api.publish("taken", ward_model, title="Theirs", warn_above=0.4, fact_sheet={"purpose": "Their purpose"})
+    clash = builder.fill(f"/models/{ward_model}/publish", {"name": "taken", "description": "Mine"})
+    assert "is already published" in clash.text
+    assert "Their" not in str(clash.fields)
+    assert builder.submit(clash, {"name": "TAKEN"}).status == 422
+    assert builder.submit(clash, {"name": "free"}).path == "/services/free"
+    assert body(api.get("/v1/services/free")).keys() & {"title", "warn_above", "description"} == {
+        "description"
+    }
+    builder.submit(clash)
+    assert body(api.get("/v1/services/taken"))["title"] == "Theirs"
+    builder.fill(f"/models/{ward_model}/publish?name=taken", {"title": ""})
+    assert "title" not in body(api.get("/v1/services/taken"))
+
+
+def test_a_change_of_meaning_and_a_late_variable_each_stop_the_page(api, builder, model, ward_model):
+    api.publish("meaning", model)
+    asking = builder.fill(f"/models/{ward_model}/publish?name=meaning")
+    assert asking.status == 422
+    assert "will no longer be accepted" in asking.text
+    tick = next(given["value"] for _, given in asking.elements if given.get("name") == "confirm")
+    assert "known only later" in builder.submit(asking, {"confirm": tick, "hindsight:age": "on"}).text
+    assert body(api.get("/v1/services/meaning"))["version"] == 1
+    assert builder.submit(asking, {"confirm": tick}).path == "/services/meaning"
+
+
+def test_a_clinician_records_and_corrects_an_outcome_on_her_answer(api, ward_model):
+    api.publish("bedside-outcome", ward_model)
+    key = api.with_new_key("predict")
+    with Visitor(key) as nurse:
+        answer = nurse.ask("bedside-outcome", {"age": 80})
+        assert "Record the outcome" in answer.text
+        assert ": yes, treated." in nurse.press(f"{answer.path}/outcome", outcome="yes", treated="on").text
+        assert nurse.open(answer.path).fields["treated"] == "on"
+        assert ": no." in nurse.press(f"{answer.path}/outcome", outcome="no").text
+        early = nurse.press(f"{answer.path}/outcome", outcome="yes", at="2001-01-01")
+        assert (early.status, early.fields["at"]) == (422, "2001-01-01")
+        assert nurse.open("/services/bedside-outcome/monitoring").status == 403
+    with Visitor(api.with_new_key("predict")) as stranger:
+        assert stranger.press(f"{answer.path}/outcome", outcome="yes").status == 404
+
+
+def test_mending_needs_an_admin_and_enough_outcomes(api, builder, ward_model):
+    api.publish("few", ward_model)
+    Ward(api, "few").follow(12)
+    assert "too few outcomes" in builder.press("/services/few/mend").text
+    with Visitor(api.with_new_key("model")) as modeller:
+        assert "Ask an admin" in modeller.open("/services/few/monitoring").text
+        assert modeller.press("/services/few/mend").status == 403
+
+
+def test_a_model_is_recalibrated_for_another_hospital(api, builder, ward_model):
+    theirs = api.upload(monitored.cohort_table(400).rename({"died": "expired"}).write_csv(), "expired")["id"]
+    asking = builder.fill(f"/models/{ward_model}/recalibrate", {"cohort": theirs})
+    assert "may be another outcome" in asking.text
+    mended = builder.submit(asking, {"confirm": "on"}).path
+    assert "recalibrated on 400" in api.ended(f"/v1{mended}")["result"]["notes"][-1]
