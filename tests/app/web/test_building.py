@@ -114,9 +114,9 @@ def test_a_live_service_is_replaced_only_when_confirmed_and_keeps_its_statements
     assert "is already published" in asking.text
     assert body(api.get("/v1/services/web-live"))["model"] == model
 
-    builder.submit(asking, {"title": ""})
+    builder.submit(asking)
     service = body(api.get("/v1/services/web-live"))
-    assert (service["model"], service["warn_above"], service.get("title")) == (successor, 0.075, None)
+    assert (service["model"], service["warn_above"], service.get("title")) == (successor, 0.075, "Live")
     assert service["fact_sheet"]["not_for"] == "Children."
 
     assert builder.press(f"/models/{successor}/delete").status == 409
