@@ -103,7 +103,7 @@ class HorizonPredictor(Predictor):
 
     def rule_set(self) -> list[Rule] | None:
         rules = self._inner.rule_set()
-        return rules and [self._recount.rule(rule) for rule in rules]
+        return rules and [self._recount.rule(rule, keeps_estimate=True) for rule in rules]
 
     def _settled(self, probabilities: Floats) -> Floats:
         """Where the method says nothing, the cohort's own rates, which the completed rows only come near."""

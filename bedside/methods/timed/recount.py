@@ -37,13 +37,18 @@ class Recount:
             "probabilities": observed if any(counts) else path["probabilities"],
         }
 
-    def rule(self, rule: Rule) -> Rule:
-        """Its true and false positives are the patients whose class at the horizon is known."""
+    def rule(self, rule: Rule, keeps_estimate: bool = False) -> Rule:
+        """Its true and false positives are the patients whose class at the horizon is known.
+
+        A rule to be applied by hand must keep the model's estimate, in place of its own patients' rates.
+        """
         path, known = self.path(rule), self._count(json.dumps(rule["conditions"]))[1]
         predicts = max(path["probabilities"], key=path["probabilities"].__getitem__)
         right, rows = known[self._outcome.classes.index(predicts)], sum(path["counts"].values())
         # Half a patient on each side keeps the odds finite.
         chance = (rows * path["probabilities"][predicts] + 0.5) / (rows + 1)
+        if keeps_estimate:
+            path["probabilities"], chance = rule["probabilities"], rule["probabilities"][predicts]
         return {
             **path,
             "predicts": predicts,

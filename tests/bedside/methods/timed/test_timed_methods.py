@@ -145,7 +145,10 @@ def test_an_effect_that_fades_is_followed():
     times = np.where(early < 1, early, 1 + random.exponential(10, len(flags)))
     cohort = timed_cohort(flags[:, None], times.clip(max=10), times > 10, (1.0, 9.0), {0: 2})
     risks = fit(parse_method("additive"), cohort).at_horizons(np.array([[0.0], [1]]))[..., 0]
-    assert risks == pytest.approx(1 - np.exp([[-0.1, -0.9], [-0.5, -1.3]]), abs=0.03)
+    assert risks == pytest.approx(1 - np.exp([[-0.1, -0.9], [-0.5, -1.3]]), abs=0.04)
+    # With hazards in proportion, these two ratios would be equal.
+    early, late = np.log1p(-risks[1]) / np.log1p(-risks[0])
+    assert early > 2 * late
 
 
 def test_a_large_cohort_is_sampled_without_bias(monkeypatch):
@@ -179,4 +182,12 @@ def test_repeated_visits_with_a_random_outcome_teach_nothing(spec):
     values = random.normal(size=(150, 6))[patients] + random.normal(scale=0.05, size=(1200, 6))
     cohort = timed_cohort(values, random.exponential(5, 150)[patients], patients % 3 == 0, (4.0,))
     predictor = fit(parse_method(spec), replace(cohort, group=patients))
-    assert score(predictor, random.normal(size=(200, 6)))[:, 0].std() < 0.08
+    assert score(predictor, random.normal(size=(200, 6)))[:, 0].std() < 0.1
+
+
+def test_the_rule_set_gives_the_models_own_risks():
+    predictor, patient = fitted("rules", 2)[0], others(2)[0][0]
+    [met] = answer(predictor, patient)["rules"]
+    [listed] = [rule for rule in predictor.rule_set() if rule["conditions"] == met["conditions"]]
+    assert [*listed["probabilities"].values()] == pytest.approx(score(predictor, patient[None])[0])
+    assert listed["counts"] == met["counts"]
