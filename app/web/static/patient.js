@@ -40,14 +40,18 @@ function markFaults(inHand) {
     if (isNew && row.contains(inHand)) continue;
     fault.textContent = message;
     row.querySelector("[aria-describedby]").ariaInvalid = message ? "true" : null;
-    const confirm = row.querySelector(".confirm");
-    if (confirm) {
-      confirm.hidden = !verdict.unusual.includes(row.dataset.field);
-      confirm.control.value = controlOf(row).value.trim();
-    }
+    offerConfirmation(row);
     if (message) reveal(row);
     if (isNew) row.scrollIntoView({ block: "nearest" });
   }
+}
+
+function offerConfirmation(row) {
+  if (!verdict.unusual.includes(row.dataset.field)) return row.querySelector(".confirm")?.remove();
+  if (!row.querySelector(".confirm")) row.append(document.getElementById("confirmation").content.cloneNode(true));
+  const tick = row.querySelector(".confirm input");
+  Object.assign(tick, { name: `confirmed:${row.dataset.name}`, value: controlOf(row).value.trim() });
+  tick.setAttribute("aria-describedby", controlOf(row).id);
 }
 
 function reveal(row) {

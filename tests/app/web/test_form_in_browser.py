@@ -113,7 +113,7 @@ def wide(api):
 def test_on_a_phone_the_exact_match_comes_first_and_its_fault_is_in_view(open_tab, api, wide):
     page = open_tab(375)
     sign_in(page, api, f"/services/{wide}")
-    field, tick = page.get_by_label("X49", exact=True), page.get_by_label("checked this value of X49,")
+    field, tick = page.get_by_label("X49", exact=True), page.get_by_label("I have checked this value")
     page.get_by_label("Find a field").fill("X49")
     page.keyboard.press("Enter")
     expect(field).to_be_focused()

@@ -165,15 +165,19 @@ def test_several_classes_are_all_given(api, builder):
         assert f"{name} {percent_text(probability)}" in page.text
 
 
-def test_a_small_group_is_withheld_from_a_predict_key(api, builder):
-    table = "mark,died\n" + "rare,yes\n" * 4 + "common,no\n" * 60 + "common,yes\n" * 2
-    api.publish("web-rare", api.fit(api.upload(table, "died")["id"]))
-    assert "Of 4 past patients" in builder.ask("web-rare", {"mark": "rare"}).text
+def test_small_groups_and_rare_levels_are_kept_from_a_predict_key(api, builder):
+    rows = (
+        ["a,c,yes"] * 4 + ["a,d,no"] * 20 + ["b,c,no"] * 20 + ["b,d,no"] * 40 + ["b,d,yes", "rare,d,yes"] * 2
+    )
+    cohort = api.upload("\n".join(["mark,sign,died", *rows]), "died")["id"]
+    api.publish("web-rare", api.fit(cohort, estimate="paper"))
+    assert "Of 4 past patients" in builder.ask("web-rare", {"mark": "a", "sign": "c"}).text
     with Visitor(api.with_new_key("predict")) as clinician:
-        page = clinician.ask("web-rare", {"mark": "rare"})
+        page, rare = (clinician.ask("web-rare", {"mark": mark, "sign": "c"}) for mark in ("a", "rare"))
     assert "Withheld to protect privacy" in page.text
     assert "Of 4 " not in page.text
-    assert "mark is rare" not in page.text
+    assert "mark is a" not in page.text
+    assert "Not used, to protect the few past patients who had it: mark, rare." in rare.text
 
 
 def test_an_answer_is_its_askers_own(api, builder, heart):
