@@ -13,6 +13,7 @@ from bedside.arrays import Bits, Floats, Ints
 from bedside.cohort import Cohort
 from bedside.conditions import meeting
 from bedside.kernels.bits import pack
+from bedside.kernels.hazards import incidence_among
 from bedside.kernels.similar import count_members
 from bedside.methods.method import Explanation, Predictor
 from bedside.methods.timed.timeline import timed
@@ -173,8 +174,9 @@ def _agreeing(rules: list[Rule], result: Result) -> list[Rule]:
 def _followed(cohort: Cohort, members: Bits, times: Floats) -> tuple[list[float], Curve]:
     """What was observed in a group: each class's rate at the main horizon, and the event's curve."""
     outcome, follow_up = timed(cohort)
-    *curve, rates = follow_up.take(_rows(members)).incidence(np.append(times, outcome.horizon)).tolist()
-    return rates, {"times": times.tolist(), "risks": [risks[outcome.event_index] for risks in curve]}
+    curve = incidence_among(members, *follow_up.by_time, follow_up.censored, times)
+    rates: list[float] = curve[times.searchsorted(outcome.horizon)].tolist()
+    return rates, {"times": times.tolist(), "risks": curve[:, outcome.event_index].tolist()}
 
 
 def _rows(members: Bits) -> Ints:
