@@ -205,7 +205,7 @@ def test_markup_in_names_is_shown_as_text(open_tab, api):
     shows("1 of 2 values entered", "#preview")
     page.get_by_role("button", name="Show the answer").click()
     shows(event, "h1")
-    for chart in ("svg.blanket", ".effects", ".groups >> nth=0"):
+    for chart in ("svg.blanket", ".waterfall", ".groups >> nth=0"):
         shows(column, chart)
     for path, text in {
         "/": label,

@@ -1,0 +1,47 @@
+"""What a `predict` caller can read of past patients, on every route that it can reach."""
+
+import json
+
+from tests.app.web.visitor import Visitor
+from tests.deployment import WAIT, body
+
+# One patient's each: the lowest and highest weight, the last event and the longest follow-up.
+SECRETS = ("31.37", "187.93", "1731", "2917")
+
+
+def test_no_route_shows_one_patients_extreme(api):
+    rows = [f"{50 + n * 7 % 53},{'ab'[n % 2]},{40 + n * 37 % 1500},{int(n % 3 == 0)}" for n in range(150)]
+    table = "\n".join(["weight,ward,days,died", "31.37,a,1731,1", "187.93,b,2917,0", *rows])
+    cohort = api.upload(table, "died", {}, time="days", horizon="1000")["id"]
+    model = api.fit(cohort, "additive")
+    api.publish("web-private", model)
+    caller = api.with_new_key("predict", services=["web-private"])
+
+    replies = [caller.get(path) for path in ("/v1/services", "/v1/services/web-private", "/cds-services")]
+    weights = (1, 40, 150, 200, 9000)
+    for weight in weights:
+        request = {"model": "web-private", "patient": {"weight": weight}, "ask_next": True}
+        replies.append(caller.post("/v1/predictions", json=request, headers=WAIT))
+    file = {"file": ("new.csv", "\n".join(["weight", *map(str, weights)]))}
+    batch = body(caller.post("/v1/batches", data={"model": "web-private"}, files=file, headers=WAIT))
+    rows = caller.get(f"/v1/batches/{batch['id']}/rows?format=json").text.splitlines()
+    assert {reply.status_code for reply in replies} == {200, 422}
+    texts = [*rows, *(reply.text for reply in replies)]
+    # A long decimal or an id holds any short run of digits by chance, so only whole values are compared.
+    seen = {word for text in texts for word in _words(json.loads(text))}
+    with Visitor(caller) as clinician:
+        pages = [
+            clinician.open(f"/services/web-private{tab}") for tab in ("", "/facts", "/set-up", "/batches")
+        ]
+        pages += [clinician.ask("web-private", {"weight": weight}) for weight in weights]
+    seen |= {word for page in pages for word in _words(page.text)}
+    assert "9000" in seen
+    assert seen.isdisjoint(SECRETS), seen & set(SECRETS)
+
+
+def _words(value):
+    if isinstance(value, dict | list):
+        return [
+            word for each in (value.values() if isinstance(value, dict) else value) for word in _words(each)
+        ]
+    return [word.strip(".;:()").replace(",", "").removesuffix(".0") for word in str(value).split()]
