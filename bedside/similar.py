@@ -4,9 +4,10 @@ A group is up to three of the patient's own findings, picked so that the model's
 nearest to the patient's. Their outcomes play no part, so what happened to them is a real check on the model.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice, pairwise
+from math import inf
 
 import numpy as np
 
@@ -55,21 +56,18 @@ class SimilarPatients:
             tallies.astype(np.float64),
         )
 
-    def __call__(self, patient: Floats, risk: float, findings: Iterable[str]) -> list[list[Condition]]:
+    def __call__(self, patient: Floats, risk: float, findings: Iterable[str]) -> Iterator[list[Condition]]:
         """Each group's conditions, the nearest group first. `findings` are known, the most telling first."""
         own = self._bins.states(patient[None])[0]
         indexed = (self._features[name] for name in findings if name in self._features)
         telling = np.fromiter(islice(indexed, MOST_FINDINGS), np.int64)
         groups, costs = nearest_groups(own, telling, risk, STARTS, self._fewest, *self._index)
-        return [
-            [
-                self._bins.condition(feature, range(low, high + 1))
-                for feature, low, high in tests
-                if feature >= 0
-            ]
-            for _, tests in sorted(zip(costs.tolist(), groups.tolist(), strict=True))
-            if tests[0][0] >= 0
-        ]
+        condition = self._bins.condition
+        for cost, tests in sorted(zip(costs.tolist(), groups.tolist(), strict=True)):
+            if cost < inf:
+                yield [
+                    condition(feature, range(low, high + 1)) for feature, low, high in tests if feature >= 0
+                ]
 
 
 def _telling(by_risk: Cohort, columns: Ints) -> Ints:

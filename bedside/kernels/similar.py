@@ -12,7 +12,7 @@ from bedside.kernels.compile import inlined, kernel
 
 MOST_CONDITIONS = 3
 # A larger group is judged by this many of its rows, evenly spaced.
-MOST_TALLIED = 384
+MOST_TALLIED = 256
 # A further condition must cut the cost by this share.
 LEAST_GAIN = 0.05
 # How much the spread of the members' risks counts, against the distance of their mean.

@@ -17,7 +17,7 @@ from bedside.results import Evidence, Rule, Withheld
 
 BLANKETS = 3
 # Tempering would cost five more fits, on variables that were already screened with every row. Only the
-# heaviest few blankets are shown, and a longer search seldom changes them.
+# heaviest few blankets are shown, so the search stops at its first quiet step.
 _BLANKET = MarkovBlanket(temper=False, patience=1)
 # Several sets, so that a patient with gaps still meets a rule. The variable of a set of one-condition rules
 # is kept out of the sets after it.
@@ -56,7 +56,7 @@ class RulesAndBlankets:
         tested = {condition["variable"] for rule in self._rules for condition in rule["conditions"]}
         self._sieves = [_Sieve.of(self._rules, cohort, name) for name in sorted(tested)]
 
-    def __call__(self, patient: Floats, known: object = None) -> Evidence:
+    def __call__(self, patient: Floats) -> Evidence:
         values, met = patient.tolist(), (1 << len(self._rules)) - 1
         for column, tops, passed, passed_by_blank in self._sieves:
             met &= passed_by_blank if isnan(values[column]) else passed[bisect_left(tops, values[column])]
