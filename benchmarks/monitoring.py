@@ -69,11 +69,8 @@ def raises_false_alarm(new: InputWatch, odds: float, difference: float) -> bool:
     """`odds` is how far off the model is, and `difference` how far each number is from the cohort's."""
     watch, (patients, log_odds) = InputWatch.from_arrays(new.to_arrays()), draw(PATIENTS)
     patients[:, :NUMBERS] += difference * SPREAD
-    # An alarm takes far more than 25 patients to end, so a look after each 25 misses none.
-    for some in np.split(patients, PATIENTS // 25):
-        watch.see(some, np.zeros(len(some)))
-        if watch.changes():
-            return True
+    if watch.see(patients, np.zeros(PATIENTS)):
+        return True
     return bool(log_statistic(expit(log_odds), happen(log_odds + np.log(odds))).max() >= THRESHOLD)
 
 

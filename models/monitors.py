@@ -59,7 +59,6 @@ class Turn(NamedTuple):
 
     service: str
     claim: str
-    changes: int
     standing: Standing | None
     report: Any
     state: Arrays
@@ -110,6 +109,9 @@ class Monitors:
         standing: Standing | None = self._cell(service, "standing")
         return standing
 
+    def changes(self, service: str) -> int:
+        return int(self._cell(service, "changes"))
+
     def report(self, service: str) -> Any:
         return self._cell(service, "report")
 
@@ -125,7 +127,7 @@ class Monitors:
         if row is None:
             return None
         state = dict(np.load(io.BytesIO(row.state))) if row.state else {}
-        return Turn(service, claim, row.changes, row.standing, row.report, state)
+        return Turn(service, claim, row.standing, row.report, state)
 
     def end_turn(self, turn: Turn, **found: Any) -> None:
         """Store the `standing` and `report`, if any, and let go."""

@@ -18,12 +18,13 @@ FIELDS = 6
 @kernel
 def follow_signals(
     seen: NDArray[np.int8], times: Floats, ratios: Floats, threshold: float, state: Floats
-) -> None:
-    """Update `state` with (patients, signals) observations of 0, 1 or UNSEEN.
+) -> bool:
+    """Update `state` with (patients, signals) observations of 0, 1 or UNSEEN. True if any was in alarm.
 
     `ratios` is (signals, alternatives, 2): the likelihood ratio of a 0 and of a 1. `state` is (signals,
     alternatives, FIELDS).
     """
+    was_alarmed = False
     for signal in range(seen.shape[1]):
         for patient in range(seen.shape[0]):
             value = seen[patient, signal]
@@ -39,7 +40,8 @@ def follow_signals(
                 own[RUN_PATIENTS] += 1
                 own[RUN_HITS] += value
                 if own[STATISTIC] >= threshold:
-                    own[ALARMED] = 1
+                    own[ALARMED], was_alarmed = 1, True
                 elif own[ALARMED] and (own[STATISTIC] < QUIET or own[RUN_RATIO] <= 1):
                     # The fault has ended. Gentler alternatives would be slow to forget it.
                     state[signal] = 0
+    return was_alarmed

@@ -75,11 +75,14 @@ class InputWatch:
     first_calls: Floats
     # (variables,): each one's part in the latest refusals.
     blame: Floats
+    # Whether two patients seldom have all the same values, as they do with a few categories.
+    tells_patients_apart: Flags
 
     @classmethod
     def of(cls, predictor: Predictor, smallest_group: int = 1) -> Self:
         """A new watch for a model. No signal's value is more extreme than `smallest_group` past patients'."""
         rows = facts_to_watch(predictor, smallest_group)
+        sample = predictor.cohort.values[:: -(-len(predictor.cohort) // 200)]
         columns, facts, values, rates, moves = np.array(rows).reshape(-1, 5).T.copy()
         return cls(
             *(columns.astype(np.int64), facts.astype(np.int64), values, rates, moves),
@@ -89,6 +92,7 @@ class InputWatch:
             progress=np.zeros(3),
             state=signals.new_state(len(rows)),
             refusals=signals.new_state(1),
+            tells_patients_apart=np.array(len({row.tobytes() for row in sample}) >= 0.9 * len(sample)),
             first_calls=np.zeros(2),
             blame=np.zeros(len(predictor.cohort.schema.variables)),
         )
@@ -104,10 +108,14 @@ class InputWatch:
     def patients(self) -> int:
         return int(self.progress[0])
 
-    def see(self, patients: Floats, times: Floats, typed: Flags | None = None) -> None:
-        """Take in more patients, in the order of asking. A blank in a `typed` one says only haste."""
+    def see(self, patients: Floats, times: Floats, typed: Flags | None = None) -> bool:
+        """Take in more patients, in the order of asking. A blank in a `typed` one says only haste.
+
+        Returns:
+            Whether there was an alarm after any of them, even one that has since ended.
+        """
         if not len(patients):
-            return
+            return False
         seen = self._observe(patients, typed)
         fading = (1 - 1 / _LATELY) ** np.arange(min(len(seen), 10 * _LATELY))[::-1, None]
         latest = seen[-len(fading) :]
@@ -116,12 +124,14 @@ class InputWatch:
         if not self.patients:
             self.progress[1] = times[0]
         stops = [size - self.patients for size in _BASELINE_SIZES if 0 < size - self.patients < len(seen)]
+        was_alarmed = False
         for some, when in zip(np.split(seen, stops), np.split(times, stops), strict=True):
-            signals.follow(self.state, some, when, self._tolerated())
+            was_alarmed |= signals.follow(self.state, some, when, self._tolerated())
             self.totals += [(some != UNSEEN).sum(axis=0), (some == 1).sum(axis=0)]
             self.progress[[0, 2]] = self.patients + len(some), when[-1]
             if self.patients in _BASELINE_SIZES:
                 self._take_baseline()
+        return was_alarmed
 
     def see_attempts(self, refused: Flags, times: Floats) -> None:
         """Take in whether each of more calls was refused."""

@@ -31,14 +31,19 @@ def new_state(signals: int) -> Floats:
     return np.zeros((signals, len(_STEPS), changes.FIELDS))
 
 
-def follow(state: Floats, seen: NDArray[np.int8], times: Floats, tolerated: Floats) -> None:
-    """Update the state with (patients, signals) observations. `tolerated` may depend only on earlier ones."""
+def follow(state: Floats, seen: NDArray[np.int8], times: Floats, tolerated: Floats) -> bool:
+    """Update the state with (patients, signals) observations, and say if any signal was in alarm meanwhile.
+
+    `tolerated` may depend only on earlier observations.
+    """
     null = np.minimum(tolerated, _MOST_TOLERATED)[:, None]
     rates = null + _STEPS * (_HIGHEST_RATE - null)
     ratios = np.stack([(1 - rates) / (1 - null), rates / null], axis=-1)
     ratios[tolerated > _MOST_TOLERATED] = 0
     threshold = PATIENTS / FALSE_ALARMS * rates.size
-    changes.follow_signals(np.asfortranarray(seen), np.ascontiguousarray(times), ratios, threshold, state)
+    return changes.follow_signals(
+        np.asfortranarray(seen), np.ascontiguousarray(times), ratios, threshold, state
+    )
 
 
 def alarms(state: Floats) -> list[Run]:

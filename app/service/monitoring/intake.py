@@ -35,7 +35,7 @@ class Intake:
         schema: Schema,
         watch: InputWatch,
         models: set[str],
-        charts: LRUCache[int, bool],
+        charts: LRUCache[int | str, int],
     ) -> None:
         self._store, self._service, self._schema = store, service, schema
         self._watch, self._models, self._charts = watch, models, charts
@@ -107,12 +107,15 @@ class Intake:
             self._watch.see(patients, times, np.array([each.source == "form" for each in some]))
 
     def _is_repeat(self, each: Unseen) -> bool:
-        """With no reference, only its values show that an EHR has opened the same chart again."""
-        if each.reference or each.values is None or each.source not in _EHR_SOURCES:
+        """The same values twice running are one patient. So are any that an EHR repeats with no reference."""
+        if each.values is None or each.batch:
             return False
-        key = hash((self._service.name, each.values.tobytes()))
-        is_repeat, self._charts[key] = key in self._charts, True
-        return is_repeat
+        name = self._service.name
+        key = hash((name, each.values.tobytes()))
+        is_repeat, self._charts[name] = self._charts.get(name) == key, key
+        if not each.reference and each.source in _EHR_SOURCES:
+            is_repeat, self._charts[key] = key in self._charts, key
+        return is_repeat and bool(self._watch.tells_patients_apart)
 
     def _watch_refusals(self, unseen: Sequence[Unseen], refusals: Sequence[ServiceEvent]) -> None:
         """A form's refusals are left out: a person sees each one, and corrects it."""

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from math import inf
 
 import numpy as np
 from cachetools import LRUCache
@@ -31,10 +32,10 @@ log = logging.getLogger("bedside.monitoring")
 
 _LOOK_SECONDS = 1.0
 # A backlog is taken in over many turns, so that the report moves meanwhile.
-_INTAKE_SECONDS = 2.0
+_INTAKE_SECONDS = 1.5
 # Horizons pass with nothing else happening.
 _JUDGE_SECONDS = 600
-# Up to this many outcomes, a reader waits for the figures to be worked out again.
+# With no more than this, the figures take only a moment to work out.
 _FEW_OUTCOMES = 5000
 _WAIT_SECONDS, _RETRY_SECONDS = 5.0, 60.0
 
@@ -45,31 +46,30 @@ class Monitoring(UseCases):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._standings = TtlCache(self._store.monitors.standing, seconds=_LOOK_SECONDS)
-        self._charts: LRUCache[int, bool] = LRUCache(20_000)
-        self._resting: dict[str, float] = {}
+        self._charts: LRUCache[int | str, int] = LRUCache(20_000)
+        self._failed_at: dict[str, float] = {}
         self._looking = Periodic("monitor", _LOOK_SECONDS, self.look)
 
     def read(self, name: str, caller: Caller) -> Report:
         caller.require(Role.MODEL)
         service = current_version(self._store, name, caller)
-        deadline = time.monotonic() + _WAIT_SECONDS
+        started = time.monotonic()
         while True:
-            monitored = self._store.monitors.monitored(name)
+            is_outdated = any(each.is_outdated for each in self._store.monitors.monitored(name))
             report: Report | None = self._store.monitors.report(name)
-            is_quick = report is None or report["outcomes"] <= _FEW_OUTCOMES
-            is_outdated = any(each.is_outdated for each in monitored)
             # Whoever has just published, or recorded a few outcomes, should see it.
-            if report and not (is_outdated and (is_quick or report["version"] < service.version)):
+            if report and not (is_outdated and time.monotonic() < started + _patience(report, service)):
                 return report
             if self._take_turn(name, 0):
-                deadline, report = 0, self._store.monitors.report(name)
-            if time.monotonic() > deadline:
-                if report:
-                    return report
-                raise Busy(
-                    "This service's first figures are being worked out. Try again shortly.", retry_after=5
-                )
-            time.sleep(0.05)
+                started = -inf
+            elif time.monotonic() < started + _WAIT_SECONDS:
+                time.sleep(0.05)
+            if (
+                not report
+                and time.monotonic() > started + _WAIT_SECONDS
+                and not self._store.monitors.report(name)
+            ):
+                raise Busy("The first figures are being worked out. Try again shortly.", retry_after=5)
 
     async def alarms(self, target: ResolvedModel) -> list[Alarm]:
         """For anyone who may use the service. Only the model that is published now has any."""
@@ -87,7 +87,7 @@ class Monitoring(UseCases):
     def look(self) -> None:
         """Take a turn at each service that has changed."""
         for each in self._store.monitors.monitored():
-            if _is_behind(each) and self._resting.get(each.name, 0) <= (started := time.monotonic()):
+            if _is_behind(each) and self._failed_at.get(each.name, -inf) < time.monotonic() - _RETRY_SECONDS:
                 try:
                     self._take_turn(each.name, _INTAKE_SECONDS)
                 except UNREACHABLE:
@@ -95,7 +95,7 @@ class Monitoring(UseCases):
                 except Exception:
                     # One service's trouble must not stop the others from being watched.
                     log.exception("A service could not be monitored", extra=fields(service=each.name))
-                    self._resting[each.name] = started + _RETRY_SECONDS
+                    self._failed_at[each.name] = time.monotonic()
 
     def close(self) -> None:
         self._looking.stop()
@@ -113,7 +113,8 @@ class Monitoring(UseCases):
                     found = {"standing": standing, "report": report}
                     _log_changes(name, turn.standing["alarms"] if turn.standing else [], standing["alarms"])
         finally:
-            self._store.monitors.end_turn(turn, **found)
+            with suppress(Conflict):
+                self._store.monitors.end_turn(turn, **found)
         return True
 
     def _work(self, turn: Turn, service: ServiceVersion, intake_seconds: float) -> tuple[Standing, Report]:
@@ -154,7 +155,8 @@ class Monitoring(UseCases):
     ) -> tuple[Standing, Performance]:
         """The figures and the calibration alarm: as they were, unless something has changed them."""
         store, name, smallest, now = self._store, service.name, self._settings.smallest_group, time.time()
-        last = Monitored(name, service.version, turn.changes, turn.standing, has_news=False)
+        changes = store.monitors.changes(name)
+        last = Monitored(name, service.version, changes, turn.standing, has_news=False)
         until = reports.due_now(store, name, schema.outcome)
         if turn.standing and not _is_behind(last):
             kept = [alarm for alarm in turn.standing["alarms"] if alarm["kind"] == "calibration"]
@@ -163,7 +165,7 @@ class Monitoring(UseCases):
         standing: Standing = {
             "version": service.version,
             "model": service.model,
-            "changes": turn.changes,
+            "changes": changes,
             "judged_at": now,
             "due_until": until,
             "alarms": reports.calibration_alarms(
@@ -187,6 +189,14 @@ class Monitoring(UseCases):
         versions = self._store.services.versions(service.name)
         models = {each.model for each in versions if each.cohort == service.cohort}
         return own, {model for model in models if family(self._store.models.find(model)) == own}
+
+
+def _patience(report: Report, service: ServiceVersion) -> float:
+    """How many seconds a reader would wait for a newer report than this."""
+    if report["version"] < service.version:
+        return _WAIT_SECONDS
+    is_small = report["outcomes"] <= _FEW_OUTCOMES and report["predictions"] <= 10 * _FEW_OUTCOMES
+    return _LOOK_SECONDS / 2 if is_small else 0
 
 
 def _is_behind(monitored: Monitored) -> bool:

@@ -33,8 +33,8 @@ from models.store import Store
 
 # The figures and the calibration alarm rest on the latest outcomes, up to this many.
 MOST_JUDGED = 50_000
-# Subgroups need the patients' values, so they rest on fewer: up to this many cells.
-_MOST_CELLS = 500_000
+# Subgroups need the patients' values, so they rest on fewer: up to this many, and this many cells.
+_MOST_DIVIDED, _MOST_CELLS = 20_000, 2_000_000
 # The thirds of a number are cut at patients' own values, which among fewer would be nearly extremes.
 _FEWEST_DIVIDED = 30
 _FEWEST_INPUTS = 20
@@ -194,7 +194,7 @@ def performance(
 
 
 def _subgroups(store: Store, schema: Schema, judged: Judged, smallest: int) -> Iterator[Group]:
-    judged = judged.take(slice(-max(1, _MOST_CELLS // len(schema.variables)), None))
+    judged = judged.take(slice(-min(_MOST_DIVIDED, _MOST_CELLS // len(schema.variables)), None))
     names = choose_subgroups(schema, None)
     if not names or len(judged) < max(_FEWEST_DIVIDED, 3 * smallest):
         return

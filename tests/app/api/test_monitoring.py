@@ -6,10 +6,13 @@ import polars as pl
 import pytest
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
+from app.service.publishing.services import retention_warnings
+from bedside.schema import Outcome
 from tests import monitored
 from tests.deployment import WAIT, body
 from tests.monitored import Ward, fit_ward
 from tests.programs import eventually
+from worker.settings import Settings
 
 
 @pytest.fixture(scope="module")
@@ -279,3 +282,15 @@ def test_a_new_episode_opens_once_the_horizon_has_passed(api, publish):
     assert ward.report()["outcomes"] == 1
     ward.record({"reference": "a", "outcome": "died", "at": between})
     assert ward.report()["outcomes"] == 2
+
+
+def test_one_patient_who_is_asked_about_again_and_again_raises_no_alarm(ward):
+    for _ in range(30):
+        ward.ask(age=99)
+    assert ward.report(lambda report: sum(day["predictions"] for day in report["use"]) == 30)["alarms"] == []
+
+
+def test_retention_shorter_than_the_horizon_is_warned_of():
+    outcome = Outcome(name="died", classes=("no", "yes"), event="yes", horizon_days=30)
+    assert "30 days" in retention_warnings(outcome, Settings(retention_days=7))[0]
+    assert retention_warnings(outcome, Settings(retention_days=90)) == []

@@ -119,8 +119,8 @@ def test_a_variable_that_moves_no_risk_is_not_watched(watch):
 
 
 def test_a_hospital_may_differ_from_the_cohort_more_than_from_its_own_first_weeks(watch):
-    assert feed(watch, 10_000, change=lambda cells: cells - 10) == []
-    assert feed(watch, 1000, change=lambda cells: cells + 4) == [(0, "above")]
+    assert not watch.see(patients(10_000, 1) - [10, 0, 0], np.zeros(10_000))
+    assert watch.see(patients(1000, 2) + np.array([4, 0, 0]), np.zeros(1000))
 
 
 def test_a_variable_that_a_hospital_never_sends_is_flagged_only_in_the_first_weeks(watch):
