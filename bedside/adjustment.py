@@ -171,8 +171,8 @@ def adjusted(predictor: Predictor, learnt: Arrays) -> Predictor:
         patients, events = stored["counts"].tolist()
         note = (
             f"The model was recalibrated on {patients:,} other patients, {events:,} of whom had the event. "
-            f"Its base rate went from {_percent(rate)} to {_percent(float(shift.of_risks(np.array(rate))))}, "
-            f"and its log odds were scaled by {shift.slope:.2f}. "
+            f"Its base rate is {_percent(float(shift.of_risks(np.array(rate))))}, where its cohort's was "
+            f"{_percent(rate)}, and its log odds are scaled by {shift.slope:.2f}. "
             "Groups of past patients keep their true counts."
         )
         return Adjusted(predictor, shift, "recalibration", note)

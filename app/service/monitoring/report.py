@@ -39,6 +39,8 @@ _MOST_DIVIDED, _MOST_CELLS = 20_000, 2_000_000
 _FEWEST_DIVIDED = 30
 _FEWEST_INPUTS = 20
 _MOST_DAYS = 90
+# Among fewer outcomes, even a large error would raise no alarm.
+_FEWEST_TO_VOUCH = 200
 
 
 class Group(Figures):
@@ -283,7 +285,9 @@ def summary(alarms: Sequence[Alarm], predictions: int, found: Performance) -> st
     if not predictions:
         return "Nothing is wrong so far: this service has made no predictions yet."
     inputs = f"no change has been found in the inputs of {counted(predictions, 'prediction')}"
-    if found["judged"]:
+    if found["judged"] >= _FEWEST_TO_VOUCH:
         return f"All is well: {inputs}, nor in how the risks match {counted(found['judged'], 'outcome')}."
+    if found["judged"]:
+        return f"All is well so far: {inputs}. It takes more outcomes to check the risks themselves."
     waiting = "No horizon has passed yet" if found["outcomes"] else "No outcome has been recorded"
     return f"All is well so far: {inputs}. {waiting}, so the risks themselves are unchecked."
