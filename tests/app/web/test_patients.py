@@ -165,6 +165,29 @@ def test_several_classes_are_all_given(api, builder):
         assert f"{name} {percent_text(probability)}" in page.text
 
 
+def test_with_no_event_stated_the_page_is_about_the_likeliest_classes(api, builder):
+    rows = [f"{n % 3 // 2},{n % 3 % 2},{'abc'[n % 3]}" for n in range(150)] + ["0,0,d"] * 3
+    model = api.fit(api.upload("\n".join(["rash,fever,y", *rows]), "y")["id"], "additive")
+    page = builder.ask(model, {"rash": 0})
+    assert re.search(r"The most likely outcome is “[ab]”, at [45]\d% Next comes “[ab]”, at 4\d%", page.text)
+    assert re.search(r"tell the outcomes apart\..*? fever (<1|\d)% to (9\d|>99)%", page.text)
+
+
+def test_a_timed_answer_has_its_curve_and_a_figure_for_each_fate(api, builder):
+    rows = [f"{n % 9},{30 + n * 37 % 700},{('relapse', 'died', 'censored')[n % 7 % 3]}" for n in range(200)]
+    dictionary = {"outcome": {"label": "Relapse", "time_unit": "d"}}
+    reading = {"time": "days", "horizon": ["365", "180"], "event": "relapse"}
+    cohort = api.upload("\n".join(["size,days,status", *rows]), "status", dictionary, **reading)["id"]
+    page = builder.ask(api.fit(cohort, "additive"), {"size": 4})
+    result = stored(api, page)
+    relapse, died, free = (result["probabilities"][name] for name in ("relapse", "died", "event_free"))
+    assert f"The chance of relapse within 1 year is {percent_text(relapse)}" in page.text
+    assert f"first (“died”) {percent_text(died)} Event-free {percent_text(free)}" in page.text
+    assert f"Within 180 days {percent_text(result['risks'][1]['probabilities']['relapse'])}" in page.text
+    assert page.count("use", "competing") == pytest.approx(100 * died, abs=1)
+    assert "This patient Similar past patients, as observed All past patients" in page.text
+
+
 def test_small_groups_and_rare_levels_are_kept_from_a_predict_key(api, builder):
     rows = (
         ["a,c,yes"] * 4 + ["a,d,no"] * 20 + ["b,c,no"] * 20 + ["b,d,no"] * 40 + ["b,d,yes", "rare,d,yes"] * 2
