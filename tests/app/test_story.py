@@ -55,7 +55,8 @@ def test_contributions_that_do_not_add_up_give_directions_and_no_waterfall():
             0.27,
             {"paths": [GROUP | {"expected": 0.28, "broader": False}]},
             [
-                "Of 40 similar past patients (a is over 0), 10 died. That is 25%; the model expected 28% for them."
+                "Of 40 similar past patients (a is over 0), 10 died."
+                " That is 25%; the model expected 28% for them."
             ],
         ),
         (
