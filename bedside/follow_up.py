@@ -46,7 +46,8 @@ class FollowUp:
 
     def is_lost(self, horizon: float) -> Flags:
         """The rows whose class at the horizon is not known. One seen well on the day itself is known."""
-        return (self.times < horizon) & (self.statuses == self.censored)
+        is_lost: Flags = (self.times < horizon) & (self.statuses == self.censored)
+        return is_lost
 
     def weights(self, horizon: float) -> Floats:
         """Inverse probabilities of censoring, with a mean of 1, and 0 for those lost before the horizon.

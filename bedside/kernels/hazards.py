@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from bedside.arrays import Bits, Floats, Ints
+from bedside.kernels.bits import popcount
 from bedside.kernels.compile import kernel
 
 # Mixed into each probability, which therefore is never 0 or 1.
@@ -45,7 +46,7 @@ def incidence_among(
     own, count = np.empty(len(rows) + 1, np.int64), 0
     for place in range(len(rows)):
         own[count] = place
-        count += np.int64(members[rows[place] >> 6] >> np.uint64(rows[place] & 63) & np.uint64(1))
+        count += popcount(members[rows[place] >> 6] & np.uint64(1) << np.uint64(rows[place] & 63))
     curve, risks = np.empty((len(at), causes + 1)), np.zeros(causes + 1)
     risks[causes], member, share = 1.0, 0, 0.0
     for step in range(len(at)):

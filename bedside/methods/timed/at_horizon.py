@@ -33,7 +33,7 @@ class AtHorizon(Method):
         sample, exposure = timeline.sample(_TIMING_ROWS)
         lifts = _steady_lifts(self.method.restore(classified, learnt).probabilities(sample.values), cohort)
         offsets = exposure.offsets(lifts + np.zeros_like(timeline.hazards), np.ones(lifts.shape[:2]))
-        own = {"ends": timeline.ends, "classes": classes.astype(np.int16), "offsets": offsets}
+        own: Arrays = {"ends": timeline.ends, "classes": classes.astype(np.int16), "offsets": offsets}
         return {**own, **nest("method", learnt)}
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> "HorizonPredictor":

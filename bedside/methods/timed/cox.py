@@ -140,7 +140,7 @@ class _CoxHazards(Hazards):
             np.full(len(self.timeline.horizons), variance),
             columns,
             parts,
-            np.bincount(places, strengths[is_known], len(columns)),
+            np.bincount(places, strengths[is_known], len(columns)).astype(np.float64),
             shares[0],
             {},
         )

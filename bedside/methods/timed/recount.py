@@ -50,7 +50,9 @@ class Recount:
         if keeps_estimate:
             path["probabilities"], chance = rule["probabilities"], rule["probabilities"][predicts]
         return {
-            **path,
+            "conditions": path["conditions"],
+            "counts": path["counts"],
+            "probabilities": path["probabilities"],
             "predicts": predicts,
             "certainty_factor": chance / (1 - chance),
             "true_positives": right,

@@ -191,3 +191,18 @@ def test_the_rule_set_gives_the_models_own_risks():
     [listed] = [rule for rule in predictor.rule_set() if rule["conditions"] == met["conditions"]]
     assert [*listed["probabilities"].values()] == pytest.approx(score(predictor, patient[None])[0])
     assert listed["counts"] == met["counts"]
+
+
+def test_trees_join_the_ensemble_where_they_find_what_curves_cannot():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(2500, 4))
+    hazards = np.where((np.abs(values[:, 0]) < 0.5) ^ (values[:, 1] > 0.8) ^ (values[:, 2] > 0), 0.6, 0.05)
+    ends, lost = random.exponential(1 / hazards), random.uniform(0, 12, len(values))
+    predictor = fit(
+        parse_method("ensemble"), timed_cohort(values, np.minimum(ends, lost), lost < ends, (3.0,))
+    )
+    result = answer(predictor, values[0])
+    assert result["members"][-1]["method"] == "boosted-trees"
+    assert [*result["probabilities"].values()] == pytest.approx(score(predictor, values[:1])[0])
+    assert np.abs(score(predictor, values)[:, 0] + np.expm1(-3 * hazards)).mean() < 0.15
+    assert len(answer(fitted("ensemble", 1)[0], others(1)[0][0])["members"]) == 2
