@@ -14,6 +14,7 @@ from bedside.methods.coefficients import Coefficient
 from bedside.methods.method import Predictor
 from bedside.odds import DEVIATIONS, log_odds
 from bedside.prepare.grid import state_counts
+from bedside.prepare.repeats import design_effect
 from bedside.prepare.sample import thinned
 from bedside.prepare.screen import ranking
 from bedside.threads import one_thread
@@ -171,7 +172,7 @@ def _representatives(predictor: Predictor) -> tuple[Ints, Floats]:
 
 
 def _inflations(cohort: Cohort, columns: list[int]) -> Floats:
-    """How many times wider each effect's variance is, because other variables could take its place."""
+    """How many times wider each effect's variance is, from variables that echo it and rows that repeat."""
     from scipy.stats import rankdata
 
     rows = np.random.default_rng(0).permutation(len(cohort))[: 5 * _CANDIDATES]
@@ -180,7 +181,7 @@ def _inflations(cohort: Cohort, columns: list[int]) -> Floats:
     ranks /= np.sqrt((ranks**2).sum(axis=0)) + 1e-9
     with one_thread():
         inverse = np.linalg.inv(ranks.T @ ranks + _RIDGE * np.eye(len(columns)))
-    inflations: Floats = np.maximum(inverse.diagonal(), 1)
+    inflations: Floats = np.maximum(inverse.diagonal(), 1) * design_effect(cohort)
     return inflations
 
 

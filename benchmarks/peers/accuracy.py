@@ -10,7 +10,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.pipeline import make_pipeline
@@ -42,6 +42,17 @@ def build(name, table):
         return encoded(DecisionTreeClassifier(min_samples_leaf=20, random_state=0))
     if name == "forest":
         return encoded(RandomForestClassifier(300, min_samples_leaf=3, random_state=0))
+    if name == "boosting":
+        return HistGradientBoostingClassifier(
+            learning_rate=0.05,
+            max_iter=1000,
+            max_leaf_nodes=15,
+            l2_regularization=3,
+            max_features=0.5,
+            categorical_features=list(table.select_dtypes(exclude="number").columns) or None,
+            early_stopping=True,
+            random_state=0,
+        )
     if name == "LightGBM":
         from lightgbm import LGBMClassifier
 

@@ -15,6 +15,7 @@ from bedside.methods.additive.terms import Terms
 from bedside.methods.method import Method
 from bedside.odds import softmax
 from bedside.prepare.grid import Grid
+from bedside.prepare.repeats import design_effect
 from bedside.prepare.sample import thinned
 from bedside.prepare.screen import screen, screening_notes
 from bedside.threads import one_thread
@@ -63,13 +64,15 @@ class Additive(Method):
         self, sample: Cohort, terms: Terms, positions: Floats, filled: Floats
     ) -> tuple[Pairs, Regression]:
         """Fit with no pairs, look for pairs in the errors, and fit again if there are any."""
-        targets = sample.outcomes, sample.base_rates, sample.schema.outcome.event_index
+        worth = 1 / design_effect(sample)
+        targets = sample.outcomes, sample.base_rates, sample.schema.outcome.event_index, worth
         regression = regress(terms, np.column_stack([filled, np.ones(len(sample))]), *targets)
         fitted = softmax(filled @ regression.coefficients[:, :-1].T + regression.coefficients[:, -1]).T
-        errors = (sample.outcomes == np.arange(len(fitted))[:, None]) - fitted
+        errors = worth * ((sample.outcomes == np.arange(len(fitted))[:, None]) - fitted)
+        noise = worth * fitted * (1 - fitted)
         # With two classes, one's errors mirror the other's.
         free = slice(1 if len(fitted) == 2 else 0, None)
-        pairs = Pairs.of(terms, filled, positions, errors[free], (fitted * (1 - fitted))[free], self.pairs)
+        pairs = Pairs.of(terms, filled, positions, errors[free], noise[free], self.pairs)
         if len(pairs):
             regression = regress(terms, pairs.design(filled, positions), *targets)
         return pairs, regression

@@ -62,10 +62,12 @@ class Prior:
         return sums[0], sums[1]
 
 
-def regress(terms: Terms, design: Floats, outcomes: Ints, base_rates: Floats, event: int) -> Regression:
+def regress(
+    terms: Terms, design: Floats, outcomes: Ints, base_rates: Floats, event: int, worth: float = 1.0
+) -> Regression:
     """Newton's method, one class at a time, so that the cost is linear in the classes.
 
-    The design's columns are the terms, then any pairs, then ones.
+    The design's columns are the terms, then any pairs, then ones. Each row counts as `worth` of one.
     """
     classes, prior = len(base_rates), Prior(terms, pairs=design.shape[1] - len(terms) - 1)
     # With two classes, one set of coefficients says everything.
@@ -78,8 +80,8 @@ def regress(terms: Terms, design: Floats, outcomes: Ints, base_rates: Floats, ev
         determined = np.zeros(len(precisions))
         for outcome in free:
             fitted = softmax(scores)[:, outcome]
-            root = _covariance_root(design, fitted * (1 - fitted), precisions)
-            gradient = ((outcomes == outcome) - fitted) @ design - coefficients[outcome] * precisions
+            root = _covariance_root(design, worth * fitted * (1 - fitted), precisions)
+            gradient = worth * ((outcomes == outcome) - fitted) @ design - coefficients[outcome] * precisions
             change = root @ gradient @ root
             moves = design @ change
             length = _LONGEST_MOVE / max(_LONGEST_MOVE, np.abs(moves).max())

@@ -12,6 +12,7 @@ from bedside.methods.baselines.design import Design
 from bedside.methods.coefficients import Coefficient
 from bedside.methods.method import Explanation, Method, Predictor
 from bedside.odds import damping, normal_interval, softmax
+from bedside.prepare.repeats import design_effect
 from bedside.prepare.sample import reweighted, sample_rows, subset
 from bedside.prepare.screen import screen, screening_notes
 from bedside.prepare.tuning import best_setting
@@ -42,7 +43,7 @@ class Logistic(Method):
         return {
             **nest("design", design.arrays()),
             "weights": weights,
-            "covariance": _covariance(terms, weights, sample, penalty),
+            "covariance": _covariance(terms, weights, sample, penalty) * design_effect(sample),
             "sample_rates": sample.base_rates,
         }
 

@@ -14,6 +14,7 @@ from bedside.methods.method import Explanation, Method, Predictor
 from bedside.methods.paths.forest_index import cumulative_index
 from bedside.odds import normal_interval, softmax
 from bedside.prepare.grid import Grid
+from bedside.prepare.repeats import design_effect
 from bedside.prepare.sample import reweighted, sample_rows, subset
 from bedside.prepare.screen import screen, screening_notes
 
@@ -47,6 +48,7 @@ class PathForest(Method):
         )
         return {
             "rows": rows,
+            "repeats": np.array([design_effect(sample)]),
             # Each path sees three rows in four.
             "samples": halves[0] | halves[1],
             **nest("grid", Grid.of(sample, columns, KNOTS).arrays()),
@@ -64,6 +66,7 @@ class ForestPredictor(Predictor):
         self.notes = screening_notes(cohort, MOST_VARIABLES)
         self._grid = Grid.restore(cohort.schema, unnest("grid", learnt))
         sample = subset(cohort, learnt["rows"])
+        self._repeats = float(learnt["repeats"][0]) if "repeats" in learnt else 1.0
         index, counts = cumulative_index(self._grid.bins, sample), np.arange(len(sample) + 1.0)
         self._forest = Forest(
             index.tests,
@@ -75,7 +78,7 @@ class ForestPredictor(Predictor):
             sample.base_rates,
             counts * np.log(counts.clip(1)),
             BREADTH,
-            STRENGTH,
+            STRENGTH * self._repeats,
         )
 
     @property
@@ -101,8 +104,9 @@ class ForestPredictor(Predictor):
         means, squares = sums[0]
         risk = min(max(float(means[event] / means.sum()), 1e-9), 1 - 1e-9)
         noise = risk * (1 - risk)
-        shared = _SHARED_FLOOR + _SHARED_WHEN_FEW / sqrt(len(self.cohort))
-        variance = shared * max(squares[event] - means[event] ** 2, 0) + noise / len(self.cohort)
+        rows = len(self.cohort) / self._repeats
+        shared = _SHARED_FLOOR + _SHARED_WHEN_FEW / sqrt(rows)
+        variance = shared * max(squares[event] - means[event] ** 2, 0) + noise / rows
         is_known = ~np.isnan(positions[0])
         lifts = changes[is_known] / logarithmic_mean(means, self._forest.base_rates)
         parts = Parts(self._grid.bins.columns[is_known], lifts)
