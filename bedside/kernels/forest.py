@@ -16,6 +16,7 @@ from bedside.kernels.grid import knows_the_same
 
 MOST_STEPS = 20
 STOP = -1
+_END = -1
 _NO_GAIN = 1e-9
 _SHARED_DRAWS = 64
 
@@ -55,17 +56,22 @@ class _Steps(NamedTuple):
 
 
 class _Batch(NamedTuple):
+    """Neighbouring patients who have just the same features make the same choices. They are a family."""
+
     positions: Floats
-    # The patients, with those who have taken the same steps together.
-    order: Ints
-    # For each patient: the first of a run who have just the same features, and so make the same choices.
-    models: Ints
-    # For each such model: the tests to draw at a step; and its latest choice, with the seed of that step.
+    # For each patient: the first of the family. The next five are read only at a family's first patient.
+    families: Ints
+    # (patients, features): whether the family's positions differ.
+    differs: Flags
+    # The tests to draw at a step; and the latest choice, with the seed of that step.
     draws: Ints
     seeds: Ints
     features: Ints
     states: Ints
-    # For each place in `order`.
+    # A run is neighbours in a family who have taken the same steps. At its first patient are: where
+    # it ends, the next run in its list, and its move.
+    ends: Ints
+    nexts: Ints
     moves: Ints
 
 
@@ -131,26 +137,43 @@ def _best_draw(
 
 
 @borrowing
-def _choose(forest: Forest, steps: _Steps, step: int, seed: int, batch: _Batch, start: int, end: int) -> None:
-    """Set each move in a span to STOP, or to (2 × test + whether it is passed) × features + feature."""
-    positions, order, models, draws, seeds, features, states, moves = batch
+def _choose(forest: Forest, steps: _Steps, step: int, seed: int, batch: _Batch, run: int) -> None:
+    """Set the move of each run in a list, and split a run whose patients part ways.
+
+    A move is STOP, or (2 × test + whether it is passed) × features + feature.
+    """
+    positions, families, differs, draws, seeds, features, states, ends, nexts, moves = batch
     # Where between two knots this step cuts. It differs by path, which turns each cliff into a ramp.
     ramp = (_below(1 << 20, _random(seed, 0)) + 0.5) / (1 << 20)
     for draw in range(len(steps.gains)):
         steps.gains[draw] = np.nan
-    for place in range(start, end):
-        patient = order[place]
-        model = models[patient]
-        if seeds[model] != seed:
-            seeds[model] = seed
-            features[model], states[model] = _best_draw(
-                forest, steps, step, seed, positions[model], draws[model]
+    while run != _END:
+        family = families[run]
+        if seeds[family] != seed:
+            seeds[family] = seed
+            features[family], states[family] = _best_draw(
+                forest, steps, step, seed, positions[run], draws[family]
             )
-        feature, state, moves[place] = features[model], states[model], STOP
+        feature, state, moves[run] = features[family], states[family], STOP
         if feature != STOP:
-            position = positions[patient, feature]
-            passes = position < state + ramp if forest.is_number[feature] else position == state
-            moves[place] = (2 * (forest.starts[feature] + state) + passes) * len(forest.is_number) + feature
+            is_number = forest.is_number[feature]
+            passes = _passes(positions[run, feature], is_number, state, ramp)
+            moves[run] = (2 * (forest.starts[feature] + state) + passes) * len(forest.is_number) + feature
+            for patient in range(run + 1, ends[run] if differs[family, feature] else 0):
+                if _passes(positions[patient, feature], is_number, state, ramp) != passes:
+                    ends[patient], nexts[patient], ends[run], nexts[run] = (
+                        ends[run],
+                        nexts[run],
+                        patient,
+                        patient,
+                    )
+                    break
+        run = nexts[run]
+
+
+@inlined
+def _passes(position: float, is_number: bool, state: int, ramp: float) -> bool:
+    return position < state + ramp if is_number else position == state
 
 
 @borrowing
@@ -201,29 +224,35 @@ def _list_words(steps: _Steps, step: int) -> None:
 
 
 @inlined
-def _gather(order: Ints, moves: Ints, start: int, end: int) -> int:
-    """Bring forward the patients who make the same move as the first, and return where they end."""
-    move, gathered = moves[start], start
-    for place in range(start, end):
-        if moves[place] == move:
-            order[place], order[gathered] = order[gathered], order[place]
-            moves[place], moves[gathered] = moves[gathered], move
-            gathered += 1
-    return gathered
+def _gather(batch: _Batch, first: int) -> int:
+    """Leave in a list only the runs that make the same move as its first, and return a list of the others."""
+    nexts, moves = batch.nexts, batch.moves
+    run, nexts[first], others = nexts[first], _END, _END
+    while run != _END:
+        following = nexts[run]
+        if moves[run] == moves[first]:
+            nexts[run], nexts[first] = nexts[first], run
+        else:
+            nexts[run], others = others, run
+        run = following
+    return others
 
 
 @inlined
 def _batch(forest: Forest, positions: Floats) -> _Batch:
-    models, draws = np.arange(len(positions)), np.zeros(len(positions), np.int64)
+    families, differs = np.arange(len(positions)), np.zeros(positions.shape, np.bool_)
+    blank = np.full((7, len(positions)), STOP)
     for patient in range(len(positions)):
-        known = 0
-        for position in positions[patient]:
-            known += not np.isnan(position)
-        draws[patient] = np.ceil(forest.breadth * np.sqrt(known))
         if patient and knows_the_same(positions, patient):
-            models[patient] = models[patient - 1]
-    blank = np.full((4, len(positions)), STOP)
-    return _Batch(positions, np.arange(len(positions)), models, draws, blank[0], blank[1], blank[2], blank[3])
+            families[patient] = families[patient - 1]
+        family, known = families[patient], 0
+        for feature in range(positions.shape[1]):
+            known += not np.isnan(positions[patient, feature])
+            differs[family, feature] |= positions[patient, feature] != positions[family, feature]
+        blank[0, patient] = np.ceil(forest.breadth * np.sqrt(known))
+    return _Batch(
+        positions, families, differs, blank[0], blank[1], blank[2], blank[3], blank[4], blank[5], blank[6]
+    )
 
 
 @kernel
@@ -245,51 +274,48 @@ def grow_forest(forest: Forest, positions: Floats) -> tuple[Floats, Floats]:
     for outcome in range(classes):
         steps.ends[0, outcome + 1] = forest.bounds[outcome + 1]
         steps.estimates[0, outcome] = forest.base_rates[outcome]
-    batch, spans = _batch(forest, positions), np.empty((3, most), np.int64)
+    batch, stack = _batch(forest, positions), np.empty((2, most), np.int64)
     sums, changes = np.zeros((len(positions), 2, classes)), np.zeros((positions.shape[1], classes))
     for path in range(len(forest.samples) if len(positions) else 0):
         for word in range(forest.bounds[-1]):
             steps.masks[0, word] = forest.samples[path, word]
-        _walk(forest, steps, _random(0, path + 1), batch, spans, sums, changes)
+        _walk(forest, steps, _random(0, path + 1), batch, stack, sums, changes)
     return sums / len(forest.samples), changes / len(forest.samples)
 
 
 @borrowing
 def _walk(
-    forest: Forest, steps: _Steps, seed: int, batch: _Batch, spans: Ints, sums: Floats, changes: Floats
+    forest: Forest, steps: _Steps, seed: int, batch: _Batch, stack: Ints, sums: Floats, changes: Floats
 ) -> None:
     """Take all the patients down one random tree, depth first, growing only the branches that they need."""
-    order, moves, estimates = batch.order, batch.moves, steps.estimates
-    for patient in range(len(order)):
-        order[patient] = patient
-    # For each step: its seed, and the span of `order` still to be taken on from it.
-    seeds, starts, ends = spans[0], spans[1], spans[2]
+    # For each step: its seed, and the list of runs still to be taken on from it.
+    seeds, lists, estimates = stack[0], stack[1], steps.estimates
+    seeds[0], lists[0], end = seed, _END, len(sums)
+    while end:
+        run = batch.families[end - 1]
+        batch.ends[run], batch.nexts[run], lists[0], end = end, lists[0], run, run
     # Not a literal 0, for which Numba would compile `_choose` a second time.
     step = int(steps.ends[0, 0])
-    seeds[0], starts[0], ends[0] = seed, 0, len(order)
-    _choose(forest, steps, step, seed, batch, starts[0], ends[0])
+    _choose(forest, steps, step, seed, batch, lists[0])
     while step >= 0:
-        start = starts[step]
-        if start == ends[step]:
+        run, last = lists[step], step
+        if run == _END:
             step -= 1
             continue
-        end = starts[step] = _gather(order, moves, start, ends[step])
-        last = step
-        if moves[start] != STOP:
-            move, feature = divmod(moves[start], len(forest.is_number))
+        lists[step] = _gather(batch, run)
+        if batch.moves[run] != STOP:
+            move, feature = divmod(batch.moves[run], len(forest.is_number))
             is_mixed, last = _descend(forest, steps, step, feature, move), step + 1
             for outcome in range(estimates.shape[1]):
                 changes[feature, outcome] += estimates[last, outcome] - estimates[step, outcome]
             if is_mixed and last < MOST_STEPS:
-                step, seeds[last], starts[last], ends[last] = (
-                    last,
-                    _random(seeds[step], -1 - move),
-                    start,
-                    end,
-                )
-                _choose(forest, steps, step, seeds[step], batch, start, end)
+                step, seeds[last], lists[last] = last, _random(seeds[step], -1 - move), run
+                _choose(forest, steps, step, seeds[step], batch, run)
                 continue
-        for place in range(start, end):
+        while run != _END:
             for outcome in range(estimates.shape[1]):
-                sums[order[place], 0, outcome] += estimates[last, outcome]
-                sums[order[place], 1, outcome] += estimates[last, outcome] ** 2
+                estimate = estimates[last, outcome]
+                for patient in range(run, batch.ends[run]):
+                    sums[patient, 0, outcome] += estimate
+                    sums[patient, 1, outcome] += estimate**2
+            run = batch.nexts[run]
