@@ -192,3 +192,33 @@ def add_pairs(
                 else:
                     parts[row, features[0, pair], outcome] += half
                     parts[row, features[1, pair], outcome] += half
+
+
+@kernel
+def share_votes(votes: Floats, positions: Floats, echoes: Floats) -> Floats:
+    """Divide each of (rows, features, classes) votes among the known features that echo it."""
+    voices = np.empty(len(echoes))
+    for row in range(len(votes)):
+        if not (row and knows_the_same(positions, row)):
+            voices[:] = 0
+            for feature in range(len(echoes)):
+                if not np.isnan(positions[row, feature]):
+                    _add(voices, 1.0, echoes[feature])
+        for feature in range(len(echoes)):
+            share = 1 / max(voices[feature], 1)
+            for outcome in range(votes.shape[2]):
+                votes[row, feature, outcome] *= share
+    return votes
+
+
+@kernel
+def sum_features(parts: Floats) -> Floats:
+    """(rows, features, classes) to (rows, classes). NumPy is slow at this when the classes are few."""
+    sums = np.empty((len(parts), parts.shape[2]))
+    for row in range(len(parts)):
+        for outcome in range(parts.shape[2]):
+            total = 0.0
+            for feature in range(parts.shape[1]):
+                total += parts[row, feature, outcome]
+            sums[row, outcome] = total
+    return sums

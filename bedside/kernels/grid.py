@@ -18,9 +18,15 @@ def knows_the_same(positions: Floats, row: int) -> bool:
 @kernel
 def locate(values: Floats, is_number: Flags, knots: Floats, starts: Ints, blank_states: Ints) -> Floats:
     """Overwrite (rows, features) of values with their positions. See `Grid` and `Bins` for the arguments."""
+    previous = np.full(len(is_number), np.nan)
     for row in range(len(values)):
         for feature in range(len(is_number)):
             value = values[row, feature]
+            # When one variable is varied, all the others repeat.
+            if value == previous[feature]:
+                values[row, feature] = values[row - 1, feature]
+                continue
+            previous[feature] = value
             if np.isnan(value):
                 if blank_states[feature] >= 0:
                     values[row, feature] = blank_states[feature]

@@ -8,6 +8,7 @@ import numpy as np
 from bedside.arrays import Arrays, Floats, Ints, unnest
 from bedside.cohort import Cohort
 from bedside.contributions import Estimate, Parts, contrast
+from bedside.kernels.additive import sum_features
 from bedside.methods.additive.factors import Factors
 from bedside.methods.additive.pairs import Pairs
 from bedside.methods.additive.regression import Regression
@@ -17,7 +18,7 @@ from bedside.odds import damping, normal_interval, softmax
 from bedside.prepare.grid import Grid
 from bedside.prepare.sample import reweighted
 
-_BATCH = 1024
+_BATCH = 256
 # The regression's own variance leaves out two errors, which were sized on made-up cohorts with known risks.
 # Waves too quick for the model: their variance over that of its own quickest.
 _MISSING_WAVES = 1.5
@@ -38,7 +39,8 @@ class AdditivePredictor(Predictor):
         self._factors = Factors(self._terms, **unnest("factors", learnt))
         self._pairs = Pairs(self._terms, **unnest("pairs", learnt))
         regression = Regression(**unnest("regression", learnt))
-        self._root, self._intercepts = regression.root, regression.coefficients[:, -1]
+        self._roots = regression.root.reshape(-1, *regression.root.shape[-2:])
+        self._intercepts = regression.coefficients[:, -1]
         self._of_terms = regression.coefficients[:, : len(self._terms)].copy()
         self._of_pairs = regression.coefficients[:, len(self._terms) : -1].copy()
         self._quick_variances = self._factors.variances * self._terms.is_quick_wave
@@ -77,7 +79,9 @@ class AdditivePredictor(Predictor):
         lifts = scale * parts[0, is_known]
 
         self._factors.fill(design, positions)
-        spread = np.einsum("ij,j->i", self._root, self._pairs.design(design, positions)[0])
+        spread = np.einsum(
+            "ij,j->i", self._roots[event % len(self._roots)], self._pairs.design(design, positions)[0]
+        )
         slopes = np.einsum("c,ct->t", weights, self._of_terms)
         missing_waves = (
             _MISSING_WAVES * (slopes**2 * self._quick_variances)[is_known[self._terms.features]].sum()
@@ -109,6 +113,6 @@ class AdditivePredictor(Predictor):
 
     def _probabilities(self, parts: Floats, variances: Floats) -> Floats:
         variances = variances[:, None]
-        scores = (np.einsum("pfc->pc", parts) + self._intercepts) * damping(variances)
+        scores = (sum_features(parts) + self._intercepts) * damping(variances)
         scores += variances / self._all_unknown * self._error
         return reweighted(softmax(scores), self._sample_rates, self.cohort)

@@ -14,6 +14,7 @@ _SETTLING_STEPS = 2
 _INTERCEPT_VARIANCE = 100.0
 # No step moves a row's score by more than this: Newton's method overshoots where a class is rare.
 _LONGEST_MOVE = 8.0
+_MOST_ROOT_CELLS = 1_000_000
 # Before the data: the variance of the log odds, and each kind's relative variance.
 _SPREAD = 2.0
 _KIND_VARIANCES = np.array([0.3 if kind == Kind.WAVE else 1.0 for kind in Kind])
@@ -24,7 +25,8 @@ _OVERALL_INERTIA, _KIND_INERTIA, _FEATURE_INERTIA = 0.5, 2.0, 3.0
 class Regression(NamedTuple):
     # (classes, columns), with a sum of zero over the classes.
     coefficients: Floats
-    # For a row of the design, |root @ row|² is the variance of the event's log odds.
+    # For a row of the design, |root[k] @ row|² is the variance of class k's log odds. If only one is kept, it
+    # is the event's, and serves for all.
     root: Floats
 
 
@@ -75,6 +77,9 @@ def regress(
     coefficients = np.zeros((classes, design.shape[1]))
     coefficients[:, -1] = np.log(base_rates) - np.log(base_rates[1 - event] if classes == 2 else 1 / classes)
     scores = design @ coefficients.T
+    roots = dict.fromkeys(
+        free if len(free) * design.shape[1] ** 2 <= _MOST_ROOT_CELLS else [event], np.empty(0)
+    )
     for step in range(STEPS):
         precisions = 1 / np.append(prior.variances(), _INTERCEPT_VARIANCE)
         determined = np.zeros(len(precisions))
@@ -88,8 +93,8 @@ def regress(
             coefficients[outcome] += length * change
             scores[:, outcome] += length * moves
             determined += 1 - (root**2).sum(axis=0) * precisions
-            if outcome == event:
-                event_root = root
+            if outcome in roots:
+                roots[outcome] = root
         if classes > 2:
             # Adding the same to every class changes no probability, and this choice pays the least penalty.
             coefficients -= coefficients.mean(axis=0)
@@ -97,7 +102,7 @@ def regress(
         if 0 < step < STEPS - _SETTLING_STEPS:
             prior.update((coefficients[:, :-1] ** 2).sum(axis=0), determined[:-1].clip(0))
     coefficients -= coefficients.mean(axis=0)
-    return Regression(coefficients, np.ascontiguousarray(event_root))
+    return Regression(coefficients, np.array([*roots.values()], order="C"))
 
 
 def _covariance_root(design: Floats, weights: Floats, precisions: Floats) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from bedside.arrays import Arrays, Floats, Ints, nest, unnest
 from bedside.cohort import Cohort
 from bedside.contributions import Estimate, Parts
+from bedside.kernels.additive import sum_features
 from bedside.kernels.tree_growing import Rows, Tree, grow_tree
 from bedside.kernels.tree_walking import LEAF, MOST_SPLITS, Trees, tree_lifts, varied_scores
 from bedside.odds import softmax
@@ -114,7 +115,7 @@ def boost_folds(folds: Sequence[tuple[Cohort, Cohort]]) -> tuple[int, list[Array
     while len(losses) < MOST_TREES // _STAGE and (not losses or len(losses) <= np.argmin(losses) + _PATIENCE):
         losses.append(0.0)
         for boosting, own, score, (_, tested) in zip(boostings, positions, scores, folds, strict=True):
-            lifts = np.einsum("pfo->po", tree_lifts(boosting.grow(_STAGE), own))
+            lifts = sum_features(tree_lifts(boosting.grow(_STAGE), own))
             score[:, -lifts.shape[1] :] += lifts
             losses[-1] -= np.log(softmax(score)[np.arange(len(tested)), tested.outcomes]).sum()
     count = _STAGE * (int(np.argmin(losses)) + 1)
@@ -131,15 +132,13 @@ class BoostedPredictor:
         self.gains[self.grid.bins.columns] = learnt["gains"]
 
     def probabilities(self, patients: Floats) -> Floats:
-        return self._probabilities(
-            np.einsum("pfo->po", tree_lifts(self._trees, self.grid.positions(patients)))
-        )
+        return self._probabilities(sum_features(tree_lifts(self._trees, self.grid.positions(patients))))
 
     def estimate(self, patient: Floats, event: int) -> Estimate:
         positions = self.grid.positions(patient[None])
         lifts, is_known = tree_lifts(self._trees, positions), ~np.isnan(positions[0])
         parts = Parts(self.grid.bins.columns[is_known], self._of_classes(lifts[0, is_known]))
-        return Estimate(self._probabilities(np.einsum("pfo->po", lifts))[0], 0.0, parts)
+        return Estimate(self._probabilities(sum_features(lifts))[0], 0.0, parts)
 
     def varied(self, patients: Floats, columns: Ints) -> Floats:
         """The probabilities of copies of one patient, each with another value in one of these columns."""
@@ -151,7 +150,7 @@ class BoostedPredictor:
             if columns[start] in features[feature : feature + 1] and not np.isnan(tried.sum()):
                 lifts[start:end] = varied_scores(self._trees, positions[start], feature, tried).T
             else:
-                lifts[start:end] = tree_lifts(self._trees, positions[start:end]).sum(axis=1)
+                lifts[start:end] = sum_features(tree_lifts(self._trees, positions[start:end]))
         return self._probabilities(lifts)
 
     def _probabilities(self, lifts: Floats) -> Floats:

@@ -18,6 +18,8 @@ from bedside.schema import Schema
 ADDITIVE, FOREST, NAIVE, TREES = NAMES = ("additive", "path-forest", "naive-bayes", "boosted-trees")
 # A path costs more in a large cohort, where the trees also do more of its work.
 _FEWEST_PATHS, _MOST_PATHS, _PATHS_BY_ROOT_ROWS = 24, 64, 1500
+# A heavy forest gets more, so that no one path moves a risk by much over a point.
+_PATHS_BY_WEIGHT = 70
 
 
 class Model(Protocol):
@@ -35,9 +37,14 @@ def narrowed(cohort: Cohort, columns: Ints) -> Cohort:
     return replace(cohort, schema=schema, values=np.asfortranarray(cohort.values[:, columns]))
 
 
-def learn_members(cohort: Cohort, with_naive: bool = True) -> Arrays:
+def learn_members(cohort: Cohort, with_naive: bool = True, forest_weight: float = 0.0) -> Arrays:
     """All but the trees, whose number is tuned."""
-    paths = int(np.clip(_PATHS_BY_ROOT_ROWS / np.sqrt(len(cohort)), _FEWEST_PATHS, _MOST_PATHS))
+    paths = int(
+        max(
+            np.clip(_PATHS_BY_ROOT_ROWS / np.sqrt(len(cohort)), _FEWEST_PATHS, _MOST_PATHS),
+            _PATHS_BY_WEIGHT * forest_weight,
+        )
+    )
     return {
         **nest(ADDITIVE, Additive().learn(cohort)),
         **nest(FOREST, PathForest(paths=paths).learn(cohort)),
@@ -51,10 +58,8 @@ class Members:
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         self.cohort = cohort
         self.additive = Additive().restore(cohort, unnest(ADDITIVE, learnt))
-        self.models: dict[str, Model] = {
-            ADDITIVE: self.additive,
-            FOREST: PathForest().restore(cohort, unnest(FOREST, learnt)),
-        }
+        self.forest = PathForest().restore(cohort, unnest(FOREST, learnt))
+        self.models: dict[str, Model] = {ADDITIVE: self.additive, FOREST: self.forest}
         if naive := unnest(NAIVE, learnt):
             self.models[NAIVE] = NaiveBayes().restore(cohort, naive)
         self.trees = BoostedPredictor(cohort, trees) if (trees := unnest(TREES, learnt)) else None
@@ -73,6 +78,12 @@ class Members:
                 for model in self.models.values()
             ]
         )
+
+    def turning_points(self, column: int) -> Floats:
+        """The members' knots, and a point between each two of the forest's, since its paths cut anywhere."""
+        knots = self.forest.turning_points(column)
+        others = self.trees.grid.knots_in(column) if self.trees else self.additive.turning_points(column)
+        return np.unique(np.concatenate([knots, knots[1:] / 2 + knots[:-1] / 2, others]))
 
     def gaps(self, patients: Floats) -> Floats:
         """The share of what the members rely on that is unknown of each patient."""

@@ -46,7 +46,7 @@ class Ensemble(Method):
             "weights": weights,
             "forest_doubt": np.array([_FOREST_VARIANCE * forest]),
             "disagreement": np.array([_DISAGREEMENT * tuning.has_signal]),
-            **learn_members(narrow, NAIVE in tuning.weights),
+            **learn_members(narrow, NAIVE in tuning.weights, tuning.weights[FOREST].max()),
             **nest(TREES, trees),
             **learn_evidence(narrow),
         }
@@ -111,8 +111,7 @@ class EnsemblePredictor(Predictor):
         return pool(members, np.array([*weights.values()]), self.base_rates)
 
     def turning_points(self, column: int) -> Floats:
-        own, members = int(self._columns.searchsorted(column)), self._members
-        return members.trees.grid.knots_in(own) if members.trees else members.additive.turning_points(own)
+        return self._members.turning_points(int(self._columns.searchsorted(column)))
 
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         patient, event = patient[self._columns], self.event_or_default(event)

@@ -5,7 +5,7 @@ import numpy as np
 from bedside.arrays import Arrays, Flags, Floats, nest, unnest
 from bedside.cohort import Cohort
 from bedside.contributions import Estimate, Parts
-from bedside.kernels.additive import expand
+from bedside.kernels.additive import expand, share_votes, sum_features
 from bedside.odds import softmax
 from bedside.prepare.grid import Grid, state_counts
 from bedside.prepare.sample import thinned
@@ -48,18 +48,19 @@ class NaivePredictor:
         self._prior = np.log(cohort.base_rates)
 
     def probabilities(self, patients: Floats) -> Floats:
-        return softmax(self._prior + self._lifts(self._grid.positions(patients)).sum(axis=1))
+        return self._probabilities(self._lifts(self._grid.positions(patients)))
 
     def estimate(self, patient: Floats, event: int) -> Estimate:
         positions = self._grid.positions(patient[None])
-        lifts, is_known = self._lifts(positions)[0], ~np.isnan(positions[0])
-        parts = Parts(self._grid.bins.columns[is_known], lifts[is_known])
-        return Estimate(softmax(self._prior + lifts.sum(axis=0)), 0.0, parts)
+        lifts, is_known = self._lifts(positions), ~np.isnan(positions[0])
+        parts = Parts(self._grid.bins.columns[is_known], lifts[0, is_known])
+        return Estimate(self._probabilities(lifts)[0], 0.0, parts)
 
     def _lifts(self, positions: Floats) -> Floats:
-        voices = np.maximum(np.einsum("pf,gf->pg", 1.0 - np.isnan(positions), self._echoes), 1)
-        lifts: Floats = _votes(self._grid, self._table, positions) / voices[..., None]
-        return lifts
+        return share_votes(_votes(self._grid, self._table, positions), positions, self._echoes)
+
+    def _probabilities(self, lifts: Floats) -> Floats:
+        return softmax(self._prior + sum_features(lifts))
 
 
 def _votes(grid: Grid, table: Floats, positions: Floats) -> Floats:
