@@ -72,7 +72,7 @@ def cohort_of(table: Table, reading: CohortReading) -> tuple[Cohort, CohortRepor
         target.values = target.values[positions]
     outcome, outcomes = _outcome(status, clock, reading)
     columns, values = reader.read_others(positions)
-    likely_time = leave_out_follow_up(columns, status, clock)
+    likely_time = leave_out_follow_up(columns, status, clock, outcomes == outcome.event_index)
     find_leaks(columns, values, outcomes, outcome.event_index)
 
     groups = dict(repeating(columns))

@@ -17,6 +17,8 @@ from bedside.tables.report import Finding, FindingKind
 
 # What follows the reason for a guess that the dictionary can overrule.
 GIVE_A_KIND = "To use it, give it a kind in the dictionary."
+# What follows a sign that a variable may have been recorded afterwards.
+UNLESS_KNOWN = "Leave it out unless it is known at the time of asking."
 
 
 class Setting(NamedTuple):

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bedside.tables.columns.column import GIVE_A_KIND, Column
+from bedside.arrays import Flags
+from bedside.tables.columns.column import GIVE_A_KIND, UNLESS_KNOWN, Column
+from bedside.tables.columns.time_signs import EventSides, echoes
 
 _UNIT = r"(time|days?|weeks?|wks?|months?|mos?|mths?|years?|yrs?|duration|length|period)"
 _ENDPOINT = r"(os|pfs|dfs|rfs|dss|efs|dmfs|pfi|dfi|ttp|tte|ttr)"
@@ -20,15 +22,21 @@ _ENDING = (
 _TIME_NAME = re.compile(
     rf"(?!osmo)({_UNIT} (of )?)?{_FOLLOWED}( ?{_UNIT})?( (in )?{_UNIT})?|{_ENDING} ?{_UNIT}( (in )?{_UNIT})?"
     rf"|(t|{_UNIT}) ?(to|until|2)? ?{_ENDING}( .*)?|lenfol"
+    rf"|{_UNIT} (from|since) .* (to|until) {_ENDING}|tt{_ENDING}|{_ENDING} free {_UNIT}"
     rf"|(patient|person) {_UNIT}|{_UNIT} (alive|survived|followed|at risk)"
 )
 # `ptime` and `btime` may be clotting times, and `time` a time of day. Their values decide.
 _BARE_TIME_NAME = re.compile(rf"([a-z] ?|obs ?)?time ?\d?( (in )?{_UNIT})?")
 # These are follow-up times in a table that has a status.
 _STOP_NAME = re.compile(r"t|time|t? ?stop|stop time|exit time")
-# As in `TIMEMI` or `stroke_time`: these need a flag of the same name.
+# Such as `N_Days` or `last_fu_days`: these say only how long, and not of what. Their values decide.
+_SPAN_NAME = re.compile(
+    rf"(({_UNIT}|{_FOLLOWED}|n|no|of|in|t|p|person|total|last|end|obs|stop|dur|durat|py|aval) ?){{1,4}}"
+)
+# As in `TIMEMI`, `stroke_time` or `t1`: these need a flag of the same name, or `d1`.
 _PAIRED_TIME_NAME = re.compile(
-    rf"(?!.*(since|from|before))((t|{_UNIT}) (to|until) (?P<a>.+)|time ?(?P<b>.+)|(?P<c>.+?) ?time)"
+    rf"(?!.*(since|from|before))((t|{_UNIT}) (to|until) (?P<a>.+)|time ?(?P<b>.+)|(?P<c>.+?) ?time"
+    r"|t(?P<d>\w))"
 )
 _DOUBTFUL_NAME = re.compile(
     r"time|days|months|duration|(.* )?(follow ?up|survival|los|length of stay|censor(ed)?)( .*)?"
@@ -39,16 +47,28 @@ _FLAG_NAME = re.compile(
     rf"({_FOLLOWED} ?|vital |[a-z] ?)?{_STATUS} ?\d?|{_FOLLOWED}|{_ENDING}( {_STATUS})?"
     r"|delta ?\d?|relapsed|recurred|progressed"
 )
+# These are as often found at diagnosis, so they are events only if a time goes with them.
+_MAY_BE_BASELINE = re.compile(r"metastasis|failure|readmission|[tnm] ?(status|stat)")
 _BARE_STATUS_NAME = re.compile(rf"{_STATUS}|delta")
 # A flag may tell a few kinds of event apart.
 _MOST_STATUSES = 4
+_MOST_JUDGED = 500
 
 
-def leave_out_follow_up(columns: Sequence[Column], outcome: Column, clock: Column | None) -> Column | None:
+def leave_out_follow_up(
+    columns: Sequence[Column], outcome: Column, clock: Column | None, is_event: Flags
+) -> Column | None:
     """Gives the column that seems to be the outcome's own follow-up time. `clock` is the stated one."""
     numbers = [column for column in columns if "number" in (column.kind, column.spare)]
+    # Among thousands of genes, some pass for a time by chance.
+    judged = numbers if len(numbers) <= _MOST_JUDGED else []
+    sides = EventSides(is_event)
+    suspects = {each.name: each for each in judged if sides.ends_at_event(each)}
     has_status = any(_BARE_STATUS_NAME.fullmatch(column.words) for column in (outcome, *columns))
     times = [each for each in numbers if _is_time(each) or (has_status and _STOP_NAME.fullmatch(each.words))]
+    times += [
+        each for each in suspects.values() if _SPAN_NAME.fullmatch(each.words) or sides.runs_to_the_end(each)
+    ]
     paired = [(column, stem) for column in numbers if (stem := _stem(column))]
     if times or paired or clock:
         flags = [column for column in columns if _is_flag(column)]
@@ -57,27 +77,35 @@ def leave_out_follow_up(columns: Sequence[Column], outcome: Column, clock: Colum
             (time, named[stem]) for time, stem in paired if stem in named and _ends_early(time, named[stem])
         ]
         whole = [*times, clock] if clock else list(times)
-        within = [time for time, _ in paired if any(_lies_within(time, other) for other in whole)]
-        times = list({time.name: time for time in (*times, *within, *(time for time, _ in pairs))}.values())
+        times += [time for time, _ in paired if _is_within(time, whole)]
+        times += [time for time, _ in pairs]
+        whole += [time for time, _ in pairs]
+        times += [each for each in judged if _starts_near_zero(each) and any(echoes(each, t) for t in whole)]
+        times = list({time.name: time for time in times}.values())
         for flag in flags if times or clock else ():
-            if (
-                _FLAG_NAME.fullmatch(flag.words)
-                or any(flag is own for _, own in pairs)
-                or _splits(flag, times, clock)
-            ):
-                _leave_out(
-                    flag, "It looks like an event seen during follow-up, which is known only afterwards."
-                )
+            _judge_flag(flag, times, clock, is_paired=any(flag is own for _, own in pairs))
     for time in times:
         _leave_out(time, "It looks like a follow-up time, which is known only afterwards.")
     for column in numbers:
-        if column.kind == "number" and (_DOUBTFUL_NAME.fullmatch(column.words) or _is_named_as_time(column)):
-            column.note(
-                "follow_up",
-                "is named like a follow-up time. Leave it out unless it is known at the time of asking.",
-            )
+        if column.kind != "number":
+            continue
+        if _DOUBTFUL_NAME.fullmatch(column.words) or _is_named_as_time(column):
+            column.note("follow_up", f"is named like a follow-up time. {UNLESS_KNOWN}")
+        elif column.name in suspects:
+            sign = "starts near zero and is lower where the event happened, as a follow-up time is"
+            column.note("follow_up", f"{sign}. {UNLESS_KNOWN}")
     # A time to death is the longest, so it is the best guess where no name settles it.
     return max(times, key=lambda time: (_shares_a_name(time, outcome), np.nanmean(time.values)), default=None)
+
+
+def _judge_flag(flag: Column, times: Sequence[Column], clock: Column | None, is_paired: bool) -> None:
+    is_named = bool(_FLAG_NAME.fullmatch(flag.words))
+    if is_named and _MAY_BE_BASELINE.fullmatch(flag.words):
+        is_named = any(flag.words[:4] in time.words for time in times)
+        if flag.kind != "ignored":
+            flag.note("follow_up", f"is named like an event seen during follow-up. {UNLESS_KNOWN}")
+    if is_named or is_paired or _splits(flag, times, clock):
+        _leave_out(flag, "It looks like an event seen during follow-up, which is known only afterwards.")
 
 
 def _leave_out(column: Column, reason: str) -> None:
@@ -102,6 +130,11 @@ def _is_time(column: Column) -> bool:
 def _starts_near_zero(column: Column) -> bool:
     """Some patient is always lost or has the event early, whereas no blood clots at once."""
     return bool(column.range and 0 <= column.range[0] < 0.3 * np.nanmedian(column.values))
+
+
+def _is_within(time: Column, wholes: Sequence[Column]) -> bool:
+    # `T4` is a hormone, unless a flag pairs with it.
+    return len(time.words) > 2 and any(_lies_within(time, whole) for whole in wholes)
 
 
 def _lies_within(time: Column, whole: Column) -> bool:
@@ -130,6 +163,8 @@ def _is_flag(column: Column) -> bool:
 
 def _stem(time: Column) -> str | None:
     match = _PAIRED_TIME_NAME.fullmatch(time.words)
+    if match and match["d"]:
+        return f"d{match['d']}" if _starts_near_zero(time) else None
     return match and (match["a"] or match["b"] or match["c"]).replace(" ", "")
 
 

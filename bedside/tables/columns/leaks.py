@@ -8,7 +8,7 @@ import numpy as np
 from bedside.arrays import Flags, Floats, Ints
 from bedside.evaluation.measures import class_auc
 from bedside.evaluation.predictions import ties_of
-from bedside.tables.columns.column import GIVE_A_KIND, Column
+from bedside.tables.columns.column import GIVE_A_KIND, UNLESS_KNOWN, Column
 
 # The weaker signs are judged on this many rows, evenly spread.
 _SAMPLE = 10_000
@@ -17,7 +17,6 @@ _STRONG_AUC = 0.95
 # How far beyond chance a sign must be, in standard errors.
 _SURE = 4
 _TELLING_ODDS = 2.5
-_ADVICE = "Leave it out unless it is known at the time of asking."
 
 
 def find_leaks(columns: Sequence[Column], values: Floats, outcomes: Ints, event: int) -> None:
@@ -38,9 +37,11 @@ def find_leaks(columns: Sequence[Column], values: Floats, outcomes: Ints, event:
         if column.kind == "category":
             auc = sum(_sure_auc(_event_rates(cells, side), side) for side in sides) / len(sides)
             if auc >= _NEAR_COPY_AUC:
-                column.note("near_copy", f"is nearly a copy of the outcome (AUC {auc:.2f}). {_ADVICE}")
+                column.note("near_copy", f"is nearly a copy of the outcome (AUC {auc:.2f}). {UNLESS_KNOWN}")
         elif classes == 2 and may_be_strong[k] and (auc := _sure_auc(cells, is_event)) >= _STRONG_AUC:
-            column.note("strong_variable", f"alone all but settles the outcome (AUC {auc:.2f}). {_ADVICE}")
+            column.note(
+                "strong_variable", f"alone all but settles the outcome (AUC {auc:.2f}). {UNLESS_KNOWN}"
+            )
         if column.missing:
             _check_blanks(column, all_events, len(columns))
 
@@ -111,5 +112,5 @@ def _check_blanks(column: Column, is_event: Flags, tries: int) -> None:
         column.note(
             "telling_blanks",
             f"foretells the outcome by being blank: the event's rate is {blank_rate:.1%} where it is blank, "
-            f"and {known_rate:.1%} where it is not. {_ADVICE}",
+            f"and {known_rate:.1%} where it is not. {UNLESS_KNOWN}",
         )

@@ -278,6 +278,8 @@ def followed(first, flag, second):
         ("time_to_stroke", "stroke", "futime"),
         ("txtime", "transplanted", "futime"),
         ("ptime", "myeloma", "days_to_death"),
+        ("v7", "v8", "futime"),
+        ("time_to_metastasis", "metastasis", "futime"),
     ],
 )
 def test_follow_up_times_and_their_flags_are_left_out_until_they_have_a_kind(files, names):
@@ -291,7 +293,44 @@ def test_real_predictors_beside_a_follow_up_time_stay(files):
     clotting, onset = [9.5 + row / 10 for row in SHUFFLED], [row % 40 for row in SHUFFLED]
     real = {"protime": clotting, "ptime": clotting, "sodium": [130, 140, 135], "days since onset": onset}
     real |= {"diabetes": [0, 1], "time_to_antibiotics": onset, "pre_icu_los": onset, "ecog_status": [0, 1]}
+    real |= {"metastasis": [0, 0, 1], "n_status": [0, 1, 2], "T4": onset}
     assert files.read(ward(dtime=[7 * row for row in SHUFFLED], **real))[0].schema.ignored == ("dtime",)
+
+
+def cut_short(longest=lambda draw: draw.randint(500, 900)):
+    """Times that end at the event, and each patient's outcome."""
+    draw = random.Random(3)
+    times = [(draw.randint(1, 900), longest(draw)) for _ in range(200)]
+    return [min(pair) for pair in times], [int(event < end) for event, end in times]
+
+
+@pytest.mark.parametrize(
+    ("name", "outcome", "is_kept"),
+    [
+        ("N_Days", "died", False),
+        ("duration", "died", False),
+        ("t1", "d1", False),
+        ("thyroxine", "died", True),
+        ("T3", "died", True),
+        ("exercise_duration", "died", True),
+    ],
+)
+def test_values_like_a_follow_up_times_are_a_finding_until_the_name_agrees(files, name, outcome, is_kept):
+    times, events = cut_short()
+    cohort, report = files.read(ward(200, **{"died": None, name: times, outcome: events}), outcome)
+    assert (name in cohort.schema.columns) == is_kept
+    assert name in findings(report, "follow_up")
+
+
+def test_a_duration_that_is_longer_at_the_event_stays(files):
+    times, events = cut_short()
+    assert not files.read(ward(200, duration=times, died=[1 - event for event in events]))[0].schema.ignored
+
+
+def test_a_fixed_follow_up_is_known_by_its_values_and_so_is_its_copy_in_another_unit(files):
+    times, events = cut_short(lambda _: 365)
+    columns = ward(200, v1=times, v2=[round(days / 30.4) for days in times], died=events)
+    assert files.read(columns)[0].schema.ignored == ("v1", "v2")
 
 
 @pytest.mark.parametrize(
