@@ -17,7 +17,7 @@ from bedside.names import Names, words_of
 from bedside.schema import EVENT_FREE, Outcome, Schema, TimedOutcome
 from bedside.tables.columns.codes import is_named_as_code
 from bedside.tables.columns.column import Column, Setting
-from bedside.tables.columns.groups import default_group, repeating, stated_group
+from bedside.tables.columns.groups import default_group, leave_out_unnamed_ids, repeating, stated_group
 from bedside.tables.columns.hindsight import leave_out_follow_up
 from bedside.tables.columns.kinds import read_column
 from bedside.tables.columns.leaks import find_leaks
@@ -72,6 +72,7 @@ def cohort_of(table: Table, reading: CohortReading) -> tuple[Cohort, CohortRepor
         target.values = target.values[positions]
     outcome, outcomes = _outcome(status, clock, reading)
     columns, values = reader.read_others(positions)
+    leave_out_unnamed_ids(columns, status)
     likely_time = leave_out_follow_up(columns, status, clock, outcomes == outcome.event_index)
     find_leaks(columns, values, outcomes, outcome.event_index)
 

@@ -5,15 +5,66 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from bedside.arrays import Floats, Ints
+from bedside.arrays import Flags, Floats, Ints
 from bedside.errors import BadInput
 from bedside.messages import quote
-from bedside.tables.columns.column import Column
-from bedside.tables.columns.identifiers import names_a_patient
+from bedside.tables.columns.column import GIVE_A_KIND, Column
+from bedside.tables.columns.identifiers import RECORD_ID, are_tokens, names_a_patient, names_someone
 
 # Fewer values than this, or more rows for each, are sites or wards, which are a study design's to choose.
 _FEWEST_PATIENTS = 30
 _MOST_ROWS_EACH = 20
+# An unnamed id is judged on the rows of this many of its values, against this many columns.
+_PATIENTS_JUDGED, _MOST_WITNESSES = 500, 50
+
+
+def leave_out_unnamed_ids(columns: Sequence[Column], outcome: Column) -> None:
+    """Whatever its name, an id is numbered 1 to n or as `P017`, and something is fixed for each patient."""
+    witnesses = [outcome, *(column for column in columns if column.kind != "ignored")][:_MOST_WITNESSES]
+    for column in witnesses[1:]:
+        if column.entry.kind or column.entry.levels or not _is_numbered(column):
+            continue
+        rows = np.flatnonzero(column.values < _PATIENTS_JUDGED)
+        rows = rows[np.argsort(column.values[rows], kind="stable")]
+        is_same = np.diff(column.values[rows]) == 0
+        if any(_is_fixed(other.values[rows], is_same) for other in witnesses if other is not column):
+            column.ignore(f"{RECORD_ID} {GIVE_A_KIND}")
+            column.is_id, column.spare = True, None
+
+
+def _is_numbered(column: Column) -> bool:
+    if column.kind == "category":
+        count = len(column.levels)
+    elif column.range and column.range[0] in (0, 1):
+        count = int(column.range[1] - column.range[0]) + 1
+    else:
+        return False
+    rows = len(column.values)
+    if column.missing or count < _FEWEST_PATIENTS or not count < rows <= 2 * _MOST_ROWS_EACH * count:
+        return False
+    if column.kind == "category":
+        has_form = not column.exact and names_someone(column) and are_tokens(column.levels)
+    else:
+        # A count also runs from 1 to n, but its equal values do not stand together.
+        has_form = int(np.count_nonzero(np.diff(column.values))) < count and not (column.values % 1).any()
+    if not has_form:
+        return False
+    # Some patients may have been taken out.
+    sizes = np.bincount(column.values.astype(np.int64))
+    return bool(np.count_nonzero(sizes) >= 0.8 * count and np.median(sizes[sizes > 0]) <= _MOST_ROWS_EACH)
+
+
+def _is_fixed(cells: Floats, is_same: Flags) -> bool:
+    """`cells` are in the id's order. An age band is fixed for each age too, but it only ever goes up."""
+    steps = np.diff(cells)
+    within, between = (steps[side & ~np.isnan(steps)] for side in (is_same, ~is_same))
+    turns = min((between > 0).sum(), (between < 0).sum())
+    # The second test asks for more agreement than chance would give.
+    return bool(
+        turns >= max(4, 0.05 * len(between))
+        and len(within) * (between != 0).mean() >= 12
+        and (within != 0).mean() <= 0.01
+    )
 
 
 def repeating(columns: Sequence[Column]) -> Iterator[tuple[str, Ints]]:

@@ -17,10 +17,10 @@ ROW_NUMBER = "It looks like a row number."
 RECORD_ID = "It looks like a record id."
 FREE_TEXT = "It looks like free text."
 
-_PERSON = "patient|pat|pt|u?subj|subject|participant|person|member|individual"
+_PERSON = "patient|pat|pt|u?subj|subject|participant|person|member|individual|respondent|volunteer"
 _RECORD = "record|case|row|encounter|sample|serial|study|nhs|chart|account"
 _OCCASION = "admission|adm|hadm|stay|visit|enc|episode|claim|spell|accession|specimen"
-_NUMBER_WORD = "id|no|nr|nbr|num|number|code|key"
+_NUMBER_WORD = "id|no|nr|nbr|num|number|nummer|code|key|ref|hash"
 _PATIENT_NAME = re.compile(
     rf"(.* )?({_PERSON}|nhs) ?({_NUMBER_WORD})|(.* )?(mrn|ssn)"
     r"|hospital (no|number)|p?id|patient|subject|participant"
@@ -35,7 +35,8 @@ _PLACE_NAME = re.compile(r"(.* )?(zip|zipcode|zip code|postcode|postal code|phon
 _ID_NAME = re.compile(
     rf"(?!.*(oid|[lq]uid|acid|lipid|covid|otid|paid|mid|lid|morbid|gravid|rapid|hybrid|mucid)$).*id"
     rf"|id .*|(.* )?(identifier|csn)|record|case|sample|idx|(({_PERSON}|full|last|first|sur) ?)?name"
-    rf"|{_PLACE_NAME.pattern}"
+    rf"|id ?({_NUMBER_WORD}|\d)|(hosp|trial|unit|fall|patienten) ?({_NUMBER_WORD})|upn|e?mpi|pseudonym"
+    rf"|(?!pt$)({_PERSON})|{_PLACE_NAME.pattern}"
 )
 # `visit_no` may as well count a patient's visits, which predicts.
 _COUNTED_NAME = re.compile(rf"(.* )?({_OCCASION}) ?({_NUMBER_WORD})")

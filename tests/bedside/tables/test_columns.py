@@ -246,6 +246,26 @@ def test_a_repeating_id_groups_the_rows_by_default(files):
     assert read_cohort(files.save(columns), "died", group="Coma")[0].group.max() == 2
 
 
+@pytest.mark.parametrize("spell", [int, "P{:03}".format])
+@pytest.mark.parametrize("fixed", ["died", "age"])
+def test_an_id_under_any_name_is_known_by_what_is_fixed_for_each_patient(files, spell, fixed):
+    draw = random.Random(4)
+    each = [draw.choice([0, 1] if fixed == "died" else range(30, 90)) for _ in range(40)]
+    visits = {
+        "hn": [spell(1 + row // 4) for row in range(160)],
+        fixed: [each[row // 4] for row in range(160)],
+    }
+    cohort, report = files.read(ward(160, **visits))
+    assert (report["group"], cohort.schema.ignored) == ("hn", ("hn",))
+
+
+def test_a_count_is_no_id_though_its_band_is_fixed_for_each_value(files):
+    years = [row // 2 for row in range(160)]
+    bands = [["child", "young", "middle", "old"][age // 20] for age in years]
+    columns = ward(160, age=years, band=bands, decade=[age // 10 for age in years])
+    assert not files.read(columns | {"died": random.Random(5).choices([0, 1], k=160)})[0].schema.ignored
+
+
 def test_few_ids_and_an_ignored_measurement_do_not_group(files):
     assert files.read(visits(patients=29))[1]["group"] is None
     schema = files.read(ward(300), age={"kind": "ignored"})[0].schema
