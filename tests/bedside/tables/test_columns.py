@@ -363,6 +363,23 @@ def test_a_fixed_follow_up_is_known_by_its_values_and_so_is_its_copy_in_another_
         (["sepsis", "sepsis", "no sepsis"], "sepsis", "harmful"),
         (["Recurred", "Recurred", "DiseaseFree"], "Recurred", "harmful"),
         (["Dead of disease", "Dead of disease", "Alive with disease"], "Dead of disease", "harmful"),
+        *(
+            ([harmful, harmful, other], harmful, "harmful")
+            for harmful, other in [
+                ("1_yes", "0_no"),
+                ("Did not survive", "Survived"),
+                ("Died", "Did not die"),
+                ("ckd", "notckd"),
+                ("Alive with disease", "No evidence of disease"),
+                ("Died without recurrence", "Alive"),
+                ("Relapse", "Relapse-free survival"),
+                ("Uncontrolled", "Controlled"),
+                ("Nonunion", "Union"),
+                ("Poor response", "Good response"),
+                ("Alive with recurrence", "Alive without recurrence"),
+            ]
+        ),
+        (["Unilateral", "Unilateral", "Bilateral"], "Bilateral", "rarer"),
         ([1, 1, 0], "1", "harmful"),
         ([1, 1, 2], "2", "rarer"),
         (["a", "a", "b", "b", "c"], "c", "rarer"),
