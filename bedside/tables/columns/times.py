@@ -22,8 +22,10 @@ from bedside.wording import number_text
 _CENSORED = frozenset(
     ["0", "no", "n", "false", "unchecked", "alive", "living", "censored", "event free", "no event"]
 )
+# Taken as a competing event, these would lower every risk.
+_LOST = re.compile(r"lost( to (follow[ -]?up|fu))?|ltfu?")
 # In a column of such a name, 0 or "no" is the event.
-_INVERTED_NAME = re.compile(r"(is )?(censored|cnsr|alive|survived)")
+_INVERTED_NAME = re.compile(r"(.* )?(censored|cnsr|alive|living|survived?|event free)")
 _FLAGS = frozenset(["0", "no", "n", "false", "unchecked"])
 # With fewer patients left at a horizon, each one moves the risk by over a tenth of those still well.
 FEWEST_FOLLOWED = 10
@@ -64,16 +66,20 @@ def order_statuses(outcome: Column, asked: str | None) -> list[str]:
     if EVENT_FREE in events:
         message = f"An event cannot be called {quote(EVENT_FREE)}. Is that the censored class?"
         raise BadInput(message, "censored")
+    for lost in (level for level in events if _LOST.fullmatch(without_code(level))):
+        advice = f'If it means censored, merge it with {quote(censored)} under "levels" in the dictionary.'
+        outcome.note("follow_up", f"= {quote(lost)} counts as a competing event. {advice}")
     return [*events, censored]
 
 
 def _guess_censored(outcome: Column) -> str:
     levels = outcome.levels
-    found = [level for level in levels if without_code(level) in _CENSORED]
+    words = {level: without_code(level) for level in levels}
+    found = [level for level in levels if words[level] in _CENSORED or _LOST.fullmatch(words[level])]
     found = found or list(
         {level for code, level in outcome.aliases.items() if code == "0" and harm_of(level) <= 0}
     )
-    if len(found) == 1 and not (_INVERTED_NAME.fullmatch(outcome.words) and without_code(found[0]) in _FLAGS):
+    if len(found) == 1 and not (_INVERTED_NAME.fullmatch(outcome.words) and words[found[0]] in _FLAGS):
         return found[0]
     if not found and all(harm_of(level) > 0 for level in levels):
         # Every patient was followed until an event.

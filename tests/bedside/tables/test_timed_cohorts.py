@@ -45,6 +45,11 @@ def test_a_cohort_in_which_nobody_was_censored():
     assert read({"died": ["dead"]})[1]["classes"] == {"dead": 60, "censored": 0}
 
 
+def test_losses_that_are_left_to_compete_are_a_finding():
+    report = read({"died": ["alive", "dead", "lost"]}, censored="alive")[1]
+    assert "'lost' counts as a competing event" in findings(report, "follow_up")["died"]
+
+
 def test_status_1_and_2_needs_its_censored_class():
     assert read({"died": [1, 2]}, censored="1")[0].schema.outcome.statuses == ("2", "1")
 
@@ -70,6 +75,7 @@ def test_status_1_and_2_needs_its_censored_class():
         ({}, {"horizons": (1.5,)}, "horizon", "No patient has the event"),
         ({}, {"censored": "lost"}, "censored", "'lost' is not a class"),
         ({"died": [1, 2]}, {}, "censored", "Give the censored class"),
+        ({"died": ["alive", "dead", "Lost to follow-up"]}, {}, "censored", "If several do, merge them"),
         ({}, {"event": "alive"}, "event", "both the event and the censored"),
         ({"died": ["alive"]}, {}, "outcome", "only one class"),
         ({}, {"group": "died"}, "group", "it is the outcome"),
@@ -85,6 +91,13 @@ def test_bad_input_names_its_field_and_cause(columns, reading, field, cause):
     with pytest.raises(BadInput, match=cause) as refusal:
         read(columns, **reading)
     assert refusal.value.faults[0].field == field
+
+
+@pytest.mark.parametrize("name", ["os_censored", "Survive", "event_free"])
+def test_zero_is_not_taken_as_censored_where_the_name_says_the_opposite(name):
+    frame = pl.DataFrame(ward(months=TIMES, died=None, **{name: [0, 1]}))
+    with pytest.raises(BadInput, match="Give the censored class"):
+        read_cohort(frame, name, time="months", horizons=(4,))
 
 
 def test_a_column_of_censoring_flags_is_not_guessed_at():
