@@ -23,7 +23,7 @@ from bedside.results import Result, Rule
 from bedside.schema import Schema
 from bedside.scoring import beside_source, result_columns, risk_columns_of, score_rows
 from bedside.tables.files import Source
-from bedside.tables.formats.frames import Frame
+from bedside.tables.formats.frames import Frame, to_plain
 from bedside.tables.options import reading_options
 from bedside.tables.patients import read_patients
 
@@ -134,7 +134,7 @@ class Model:
         """One patient's probabilities, with their interval and evidence.
 
         Args:
-            patient: Values by variable. One that is left out, None or NaN is unknown.
+            patient: Values by variable, or a pandas row. One that is left out, None or NaN is unknown.
             accept_extremes: Score a number far outside the cohort's range, and take a new level as unknown.
             ask_next: Also say how far each unknown variable could move the probability.
 
@@ -148,7 +148,8 @@ class Model:
             >>> model.explain({"age": 71, "sex": "female"})["probabilities"]
             {'no': 0.82, 'yes': 0.18}
         """
-        result = self.answer(self.check.check(patient, accept_extremes), ask_next, record=patient)
+        record = {str(name): to_plain(value) for name, value in patient.items()}
+        result = self.answer(self.check.check(record, accept_extremes), ask_next, record=record)
         # JSON has no tuples, and this is to equal what a server sends.
         for part in cast(list[dict[str, Any]], [result, *result.get("risks", ())]):
             part["interval"] = list(part["interval"])
@@ -222,6 +223,8 @@ def fit(cohort: Cohort, method: str | Method = DEFAULT_METHOD) -> Model:
     Example:
         >>> model = bedside.fit(bedside.read_cohort("ward.csv", outcome="died"))
     """
+    if not isinstance(cohort, Cohort):
+        raise TypeError(f"Give a cohort from bedside.read_cohort, not a {type(cohort).__name__}.")
     chosen = parse_method(method) if isinstance(method, str) else method
     return Model(chosen, cohort, fitting.learn(chosen, cohort))
 

@@ -12,6 +12,7 @@ from bedside.errors import BadInput
 from bedside.tables.cohorts import load_cohort
 from bedside.tables.dictionaries import read_dictionary
 from bedside.tables.files import Source
+from bedside.tables.formats.frames import to_plain
 from bedside.tables.limits import MAX_DICTIONARY_BYTES
 from bedside.tables.options import reading_options
 from bedside.tables.reading import CohortReading
@@ -68,18 +69,25 @@ def read_cohort(
         group=group,
         no_group=no_group,
         time=time,
-        horizons=None if horizon is None else tuple(horizon) if isinstance(horizon, Iterable) else (horizon,),
+        horizons=_horizons(horizon),
         censored=None if censored is None else str(censored),
         options=reading_options(sheet, separator, encoding, header_row),
     )
     return load_cohort(source, reading)[0]
 
 
+def _horizons(given: float | Iterable[float] | None) -> tuple[object, ...] | None:
+    # The text "365" is one horizon, and not 3, 6 and 5.
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(given)
+    return None if given is None else (given,)
+
+
 def as_dictionary(given: Mapping[str, Any] | Dictionary | str | PathLike[str] | None) -> Dictionary | None:
     if given is None or isinstance(given, Dictionary):
         return given
     if isinstance(given, Mapping):
-        return read_dictionary(json.dumps(given))
+        return read_dictionary(json.dumps(dict(given), default=to_plain))
     try:
         with Path(given).open("rb") as file:
             return read_dictionary(file.read(MAX_DICTIONARY_BYTES + 1))

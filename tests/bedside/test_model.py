@@ -87,6 +87,23 @@ def test_explain_gives_plain_json_and_refuses_a_bad_value(model):
         model.explain({"aeg": 61})
 
 
+def test_explain_takes_a_pandas_row_with_its_gaps(model):
+    row = pd.DataFrame({"age": [61], "sex": [None], "exercise_angina": [True]}).convert_dtypes().iloc[0]
+    assert model.explain(row) == model.explain({"age": 61, "exercise_angina": True})
+
+
+def test_reading_takes_numpy_numbers_and_a_horizon_as_text():
+    frame = pd.DataFrame(ward(days=list(range(1, 61))))
+    limits = {"variables": {"age": {"max": frame["age"].max()}}}
+    cohort = bedside.read_cohort(frame, "died", time="days", horizon="36", dictionary=limits)
+    assert (cohort.schema.outcome.horizons, cohort.schema.variables[0].max) == ((36,), frame["age"].max())
+
+
+def test_fit_says_that_a_frame_must_be_read_first():
+    with pytest.raises(TypeError, match="read_cohort"):
+        bedside.fit(pd.DataFrame(ward()))
+
+
 def test_a_saved_or_pickled_model_gives_the_same_answers(model, tmp_path):
     model.save(tmp_path / "heart")
     for again in (bedside.load(str(tmp_path / "heart")), pickle.loads(pickle.dumps(model))):

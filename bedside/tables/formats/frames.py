@@ -2,6 +2,7 @@
 
 from typing import Any, Protocol, runtime_checkable
 
+import numpy as np
 import polars as pl
 
 from bedside.cells import EXACT_DIGITS, tidy
@@ -61,6 +62,13 @@ def _from_pandas(name: object, cells: Any) -> pl.Series:
 
 def _text(cell: object) -> str:
     return str(cell).lower() if isinstance(cell, bool) else str(cell)
+
+
+def to_plain(cell: Any) -> object:
+    """A frame's cell as Python's own type. pandas, which need not be installed, has two gaps of its own."""
+    if type(cell).__name__ in ("NAType", "NaTType"):
+        return None
+    return cell.tolist() if isinstance(cell, np.generic | np.ndarray) else cell
 
 
 def check_flat(name: str, dtype: pl.DataType) -> None:
