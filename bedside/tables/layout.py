@@ -21,6 +21,8 @@ _HEADER_AGAIN = "the header again"
 _SUMMARY = "a summary of the rows above"
 # Summaries are looked for among this many of the last rows that are not blank.
 _TAIL_ROWS = 20
+# Fewer values may add up to the next patient's by chance.
+_FEWEST_SUMMED = 5
 _LABEL_ENDING = r"\.?( ?[(±/=].{0,20})?:?"
 # The labels whose figures can be checked against the rows above.
 _STATISTICS: dict[str, Callable[[Floats], float]] = {
@@ -130,9 +132,9 @@ def _repeated_headers(table: Table) -> list[int]:
 
 
 def _summaries(table: Table, blank: pl.Series) -> list[int]:
-    """The rows at the end that one column labels Total, Mean, SD, n and so on."""
+    """The rows at the end that one column labels Total, Mean, SD, n and so on; or a bare row of sums."""
     columns = table.columns[:CELLS_JUDGED]
-    if len(table) < 3 or all(cells.dtype != pl.String for cells in columns):
+    if len(table) < 3:
         return []
     filled = pl.repeat(True, len(table), eager=True).scatter(blank, False).arg_true().tail(_TAIL_ROWS + 1)
     found: dict[int, list[str]] = {}
@@ -150,7 +152,7 @@ def _summaries(table: Table, blank: pl.Series) -> list[int]:
         elif found or sum(map(bool, texts)) > 1:
             break
     if not found:
-        return []
+        return [filled[-1]] if len(filled) > _FEWEST_SUMMED and _is_bare_sum(columns, filled[-1]) else []
     above = [cells.head(min(found)) for cells in columns]
     is_set_apart = len(found) > 1 and min(found) - 1 in blank
     return (
@@ -158,6 +160,25 @@ def _summaries(table: Table, blank: pl.Series) -> list[int]:
         if any(_sums_up(above, texts, labels[0], is_set_apart) for texts in found.values())
         else []
     )
+
+
+def _is_bare_sum(columns: Sequence[pl.Series], row: int) -> bool:
+    """As AutoSum leaves it: nothing but numbers, each of which is the sum of its column."""
+    is_proven = False
+    for cells in columns:
+        if not (text := "" if cells[row] is None else str(cells[row]).strip()):
+            continue
+        if not is_number(text):
+            return False
+        value, above = readings(text).under("."), cells.head(row)
+        # A patient's value is soon exceeded, so a long column is seldom added up.
+        if (_numbers(above.tail(_TAIL_ROWS)) > value).any():
+            return False
+        numbers = _numbers(above)
+        if not np.isclose(numbers.sum(), value, rtol=1e-6):
+            return False
+        is_proven |= value > 0 and int(np.count_nonzero(numbers)) >= _FEWEST_SUMMED
+    return is_proven
 
 
 def _sums_up(columns: Sequence[pl.Series], texts: Sequence[str], label: int, is_set_apart: bool) -> bool:

@@ -154,6 +154,13 @@ def test_merged_cells_hold_their_value(files, save):
     ]
 
 
+@pytest.mark.parametrize(("off_by", "rows"), [(0, 60), (1, 61)])
+def test_a_row_of_sums_needs_no_label(files, off_by, rows):
+    columns = ward(died=[0, 0, 1])
+    sums = [sum(columns["age"]) + off_by, None, None, sum(columns["died"])]
+    assert files.read(xlsx([*as_rows(columns), sums]))[1]["rows"] == rows
+
+
 @pytest.mark.parametrize("gap", [[], [[]]])
 def test_summaries_are_no_patients(files, gap):
     columns = {"id": list(range(1, 61)), **ward(died=[0, 0, 1])}
