@@ -13,9 +13,11 @@ from typing_extensions import TypedDict
 from bedside.arrays import Arrays, Floats
 from models.database import Database, Write
 from models.errors import Conflict
+from models.tables.jobs import jobs
 from models.tables.monitoring import monitors, service_counts, service_events
 from models.tables.predictions import predictions
 from models.tables.services import services
+from models.work import OPEN
 
 _LEASE_SECONDS = 30
 _IS_UNSEEN = predictions.c.opens_episode.is_(None) & predictions.c.risk.is_not(None)
@@ -31,11 +33,10 @@ class Alarm(TypedDict):
 class Standing(TypedDict):
     """The little that is read often: the alarms, and what they were worked out from."""
 
-    version: int
     model: str
-    changes: int
-    judged_at: float
-    due_until: float
+    # The version, the count of changes, and whatever else the figures depend on.
+    basis: list[int]
+    expires_at: float
     alarms: list[Alarm]
 
 
@@ -51,7 +52,7 @@ class Monitored(NamedTuple):
     @property
     def is_outdated(self) -> bool:
         """Whether the version, or the outcomes, have changed since the figures were worked out."""
-        return not self.standing or (self.standing["version"], self.standing["changes"]) != self[1:3]
+        return not self.standing or self.standing["basis"][:2] != [self.version, self.changes]
 
 
 class Turn(NamedTuple):
@@ -142,6 +143,24 @@ class Monitors:
             rows = connection.execute(query.order_by(predictions.c.created_at, predictions.c.id).limit(most))
             return list(map(Unseen._make, rows.all()))
 
+    def is_open(self, batch: str) -> bool:
+        return bool(self._database.read(select(jobs.c.id).where(jobs.c.id == batch, jobs.c.status.in_(OPEN))))
+
+    def has_seen(self, batch: str) -> bool:
+        """Whether any row of the batch has been taken in as the first of an episode."""
+        query = select(predictions.c.id).where(
+            predictions.c.batch == batch, predictions.c.opens_episode.is_(True)
+        )
+        return bool(self._database.read(query.limit(1)))
+
+    def sample(self, batch: str, most: int) -> list[Floats]:
+        """The values of some of a batch's rows, drawn at random and in the file's order."""
+        drawn = (
+            select(predictions.c.id).where(predictions.c.batch == batch).order_by(func.random()).limit(most)
+        )
+        query = select(predictions.c["values"]).where(predictions.c.id.in_(drawn)).order_by(predictions.c.id)
+        return [row["values"] for row in self._database.read(query)]
+
     def events(self, service: str, most: int) -> list[ServiceEvent]:
         columns = (column for column in service_events.c if column.name != "service")
         query = select(*columns).where(service_events.c.service == service).order_by(service_events.c.id)
@@ -196,6 +215,13 @@ class Monitors:
         return self._count(
             service, predictions.c.opens_episode.in_([True]) & (predictions.c.created_at <= until)
         )
+
+    def next_episode(self, service: str, after: float) -> float | None:
+        """When the first episode after this time opened."""
+        opened = predictions.c.opens_episode.in_([True]), predictions.c.created_at > after
+        query = select(predictions.c.created_at).where(predictions.c.service == service, *opened)
+        rows = self._database.read(query.order_by(predictions.c.created_at).limit(1))
+        return rows[0]["created_at"] if rows else None
 
     def counts(self, service: str) -> list[tuple[int, str, int]]:
         """Day, kind and count, the earliest first."""

@@ -9,6 +9,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from app.service.monitoring.outcomes import episodes_of, outcome_finder
+from bedside.arrays import Floats
 from bedside.monitoring.episodes import DAY
 from bedside.monitoring.inputs import InputWatch
 from bedside.monitoring.judging import FEWEST_SORTED, is_sorted
@@ -22,7 +23,27 @@ from models.store import Store
 _MOST_PREDICTIONS, _MOST_CELLS, _MOST_EVENTS = 4000, 2_000_000, 1000
 # A batch's refusals count as at most this many calls.
 _MOST_ROWS = 20_000
+# The rows that stand for a sorted batch.
+_SAMPLE = 1000
 _EHR_SOURCES = ("cds-hooks", "fhir", "smart")
+
+
+class Charts:
+    """The latest patients that one service was asked about, as hashes that stay in this process."""
+
+    def __init__(self) -> None:
+        self._last: int | None = None
+        self._opened: LRUCache[int, bool] = LRUCache(5000)
+
+    def is_repeat(self, each: Unseen) -> bool:
+        """The same values twice running are one patient. So are any that an EHR repeats with no reference."""
+        if each.values is None or each.batch:
+            return False
+        key = hash(each.values.tobytes())
+        is_repeat, self._last = key == self._last, key
+        if not each.reference and each.source in _EHR_SOURCES:
+            is_repeat, self._opened[key] = key in self._opened, True
+        return is_repeat
 
 
 class Intake:
@@ -35,23 +56,24 @@ class Intake:
         schema: Schema,
         watch: InputWatch,
         models: set[str],
-        charts: LRUCache[int | str, int],
+        charts: Charts,
     ) -> None:
         self._store, self._service, self._schema = store, service, schema
         self._watch, self._models, self._charts = watch, models, charts
+        self._most = max(1, min(_MOST_PREDICTIONS, _MOST_CELLS // len(schema.variables)))
+        self._sample_if_sorted = cache(self._draw_if_sorted)
         self._outcome_of = outcome_finder(store)
         self._version = cache(lambda number: store.services.version(service.name, number))
 
     def step(self, turn: Turn) -> bool:
         """Take in some. True if more may be waiting."""
-        most = max(1, min(_MOST_PREDICTIONS, _MOST_CELLS // len(self._schema.variables)))
         # Events first: every answer that came before one of them is then among the predictions.
         events = self._store.monitors.events(turn.service, _MOST_EVENTS)
-        unseen = self._store.monitors.unseen(turn.service, most)
-        has_more = len(unseen) == most or len(events) == _MOST_EVENTS
+        unseen = self._before_open_sorted_batch(self._store.monitors.unseen(turn.service, self._most))
+        has_more = len(unseen) == self._most or len(events) == _MOST_EVENTS
         if len(events) == _MOST_EVENTS:
             unseen = [each for each in unseen if each.created_at <= events[-1].at]
-        if len(unseen) == most:
+        if len(unseen) == self._most:
             events = [each for each in events if each.at <= unseen[-1].created_at]
         opens = self._episodes(unseen)
         self._watch_inputs([each for each in unseen if opens[each.id]])
@@ -89,33 +111,50 @@ class Intake:
         return +counts
 
     def _watch_inputs(self, openers: Sequence[Unseen]) -> None:
-        watched = [each for each in openers if each.model in self._models and not self._is_repeat(each)]
-        for batch, run in groupby(
-            (each for each in watched if each.values is not None), lambda each: each.batch
-        ):
+        watched = [each for each in openers if self._is_watched(each) and not self._is_repeat(each)]
+        for batch, run in groupby(watched, lambda each: each.batch):
             some = list(run)
             patients = np.array([each.values for each in some])
-            columns = np.unique(self._watch.columns)
+            times, typed = np.array([(each.created_at, each.source == "form") for each in some]).T
             if (
                 batch
-                and len(some) >= FEWEST_SORTED
-                and any(is_sorted(patients[:, column]) for column in columns)
+                and self._may_be_sorted(patients)
+                and (sample := self._sample_if_sorted(batch)) is not None
             ):
                 # A file that is sorted by age would look like a hospital whose patients keep getting older.
-                np.random.default_rng(0).shuffle(patients)
-            times = np.array([each.created_at for each in some])
-            self._watch.see(patients, times, np.array([each.source == "form" for each in some]))
+                # So a shuffled sample stands for it, once.
+                if not self._store.monitors.has_seen(batch):
+                    self._watch.see(sample, np.full(len(sample), times[0]))
+            else:
+                self._watch.see(patients, times, typed > 0)
+
+    def _before_open_sorted_batch(self, unseen: list[Unseen]) -> list[Unseen]:
+        """Whether a batch is sorted cannot be told until all its rows are stored."""
+        for batch, run in groupby(filter(self._is_watched, unseen), lambda each: each.batch):
+            if batch and self._store.monitors.is_open(batch):
+                some = list(run)
+                if self._may_be_sorted(np.array([each.values for each in some])):
+                    return [each for each in unseen if each.created_at < some[0].created_at]
+        return unseen
+
+    def _may_be_sorted(self, patients: Floats) -> bool:
+        """Part of a sorted file may well have one value throughout."""
+        columns = patients[:, np.unique(self._watch.columns)].T
+        return any(is_sorted(cells) or np.fmin.reduce(cells) == np.fmax.reduce(cells) for cells in columns)
+
+    def _draw_if_sorted(self, batch: str) -> Floats | None:
+        sample = np.array(self._store.monitors.sample(batch, min(_SAMPLE, self._most)))
+        if len(sample) < FEWEST_SORTED or not any(
+            map(is_sorted, sample[:, np.unique(self._watch.columns)].T)
+        ):
+            return None
+        return np.random.default_rng(0).permutation(sample)
+
+    def _is_watched(self, each: Unseen) -> bool:
+        return each.model in self._models and each.values is not None
 
     def _is_repeat(self, each: Unseen) -> bool:
-        """The same values twice running are one patient. So are any that an EHR repeats with no reference."""
-        if each.values is None or each.batch:
-            return False
-        name = self._service.name
-        key = hash((name, each.values.tobytes()))
-        is_repeat, self._charts[name] = self._charts.get(name) == key, key
-        if not each.reference and each.source in _EHR_SOURCES:
-            is_repeat, self._charts[key] = key in self._charts, key
-        return is_repeat and bool(self._watch.tells_patients_apart)
+        return self._charts.is_repeat(each) and bool(self._watch.tells_patients_apart)
 
     def _watch_refusals(self, unseen: Sequence[Unseen], refusals: Sequence[ServiceEvent]) -> None:
         """A form's refusals are left out: a person sees each one, and corrects it."""

@@ -2,23 +2,24 @@
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from math import inf
 
 import numpy as np
-from cachetools import LRUCache
 
 from app.service.access.callers import Caller, Role
 from app.service.context import Context, UseCases
 from app.service.errors import Busy
 from app.service.monitoring import report as reports
-from app.service.monitoring.intake import Intake
+from app.service.monitoring.intake import Charts, Intake
 from app.service.monitoring.report import Performance, Report
 from app.service.publishing.services import current_version, retention_warnings
 from app.service.resolver import ResolvedModel
 from app.service.ttl_cache import TtlCache
 from bedside.methods.catalogue import method_spec
+from bedside.monitoring.episodes import horizon_seconds
 from bedside.monitoring.inputs import InputWatch
 from bedside.schema import Schema
 from models.errors import UNREACHABLE, Conflict, NotFound
@@ -33,8 +34,8 @@ log = logging.getLogger("bedside.monitoring")
 _LOOK_SECONDS = 1.0
 # A backlog is taken in over many turns, so that the report moves meanwhile.
 _INTAKE_SECONDS = 1.5
-# Horizons pass with nothing else happening.
-_JUDGE_SECONDS = 600
+# An idle service is still looked at now and then, since the settings may have changed.
+_IDLE_SECONDS = 600
 # With no more than this, the figures take only a moment to work out.
 _FEW_OUTCOMES = 5000
 _WAIT_SECONDS, _RETRY_SECONDS = 5.0, 60.0
@@ -46,7 +47,7 @@ class Monitoring(UseCases):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._standings = TtlCache(self._store.monitors.standing, seconds=_LOOK_SECONDS)
-        self._charts: LRUCache[int | str, int] = LRUCache(20_000)
+        self._charts: defaultdict[str, Charts] = defaultdict(Charts)
         self._failed_at: dict[str, float] = {}
         self._looking = Periodic("monitor", _LOOK_SECONDS, self.look)
 
@@ -57,19 +58,14 @@ class Monitoring(UseCases):
         while True:
             is_outdated = any(each.is_outdated for each in self._store.monitors.monitored(name))
             report: Report | None = self._store.monitors.report(name)
+            waited = time.monotonic() - started
             # Whoever has just published, or recorded a few outcomes, should see it.
-            if report and not (is_outdated and time.monotonic() < started + _patience(report, service)):
+            if report and not (is_outdated and waited < _patience(report, service)):
                 return report
-            if self._take_turn(name, 0):
-                started = -inf
-            elif time.monotonic() < started + _WAIT_SECONDS:
-                time.sleep(0.05)
-            if (
-                not report
-                and time.monotonic() > started + _WAIT_SECONDS
-                and not self._store.monitors.report(name)
-            ):
+            if waited > _WAIT_SECONDS:
                 raise Busy("The first figures are being worked out. Try again shortly.", retry_after=5)
+            if not self._take_turn(name, 0):
+                time.sleep(0.05)
 
     async def alarms(self, target: ResolvedModel) -> list[Alarm]:
         """For anyone who may use the service. Only the model that is published now has any."""
@@ -126,58 +122,47 @@ class Monitoring(UseCases):
         else:
             watch = InputWatch.of(self._model_cache.model(service.model).predictor, max(smallest, 1))
             turn = turn._replace(state={"family": np.array(family)})
-        intake, deadline = (
-            Intake(store, service, schema, watch, models, self._charts),
-            time.monotonic() + intake_seconds,
-        )
+        intake = Intake(store, service, schema, watch, models, self._charts[name])
+        deadline = time.monotonic() + intake_seconds
         while intake.step(turn) and time.monotonic() < deadline:
             pass
 
-        standing, found = self._judge(turn, service, schema, models)
-        standing["alarms"] += reports.input_alarms(watch, schema)
+        # Read before the outcomes are, so that a change meanwhile is never missed.
+        changes, until = store.monitors.changes(name), reports.due_now(store, name, schema.outcome)
+        due = store.outcomes.count(name, until)
+        owed = max(0, store.monitors.count_episodes(name, until) - due)
+        basis, last = [service.version, changes, due, smallest], turn.standing
+        if last and last["basis"] == basis:
+            found: Performance = turn.report
+            alarms = [alarm for alarm in last["alarms"] if alarm["kind"] == "calibration"]
+        else:
+            judged = reports.read_due(store, name, schema.outcome, until, reports.MOST_JUDGED)
+            found = reports.performance(store, name, schema, judged, models, smallest)
+            to_come = owed + store.monitors.count_unseen(name)
+            alarms = reports.calibration_alarms(judged.of_models({service.model}), to_come, smallest)
+        alarms += reports.input_alarms(watch, schema)
+        expires_at = self._expiry(name, schema, until)
+        standing = Standing(model=service.model, basis=basis, expires_at=expires_at, alarms=alarms)
         predictions, counts = store.monitors.count_predictions(name), store.monitors.counts(name)
         return standing, {
             **found,
-            "summary": reports.summary(standing["alarms"], predictions, found),
+            "summary": reports.summary(alarms, predictions, found),
             "version": service.version,
             "predictions": predictions,
-            "owed": self._owed(name, standing["due_until"]),
+            "owed": owed,
             "refused": sum(count for _, kind, count in counts if kind == "refused"),
             "overridden": sum(count for _, kind, count in counts if kind == "overridden"),
-            "alarms": standing["alarms"],
+            "alarms": alarms,
             "warnings": retention_warnings(schema.outcome, self._settings),
             "use": reports.use_by_day(counts),
             "inputs": reports.input_rates(watch, schema, smallest),
         }
 
-    def _judge(
-        self, turn: Turn, service: ServiceVersion, schema: Schema, models: set[str]
-    ) -> tuple[Standing, Performance]:
-        """The figures and the calibration alarm: as they were, unless something has changed them."""
-        store, name, smallest, now = self._store, service.name, self._settings.smallest_group, time.time()
-        changes = store.monitors.changes(name)
-        last = Monitored(name, service.version, changes, turn.standing, has_news=False)
-        until = reports.due_now(store, name, schema.outcome)
-        if turn.standing and not _is_behind(last):
-            kept = [alarm for alarm in turn.standing["alarms"] if alarm["kind"] == "calibration"]
-            return {**turn.standing, "alarms": kept, "due_until": until}, turn.report
-        due = reports.read_due(store, name, schema.outcome, until, reports.MOST_JUDGED)
-        standing: Standing = {
-            "version": service.version,
-            "model": service.model,
-            "changes": changes,
-            "judged_at": now,
-            "due_until": until,
-            "alarms": reports.calibration_alarms(
-                due.of_models({service.model}), self._owed(name, until), smallest
-            ),
-        }
-        return standing, reports.performance(store, name, schema, due, models, smallest)
-
-    def _owed(self, name: str, until: float) -> int:
-        return max(
-            0, self._store.monitors.count_episodes(name, until) - self._store.outcomes.count(name, until)
-        )
+    def _expiry(self, name: str, schema: Schema, until: float) -> float:
+        """When the next horizon passes, which changes the report with nothing else happening."""
+        horizon, latest = horizon_seconds(schema.outcome), time.time() + _IDLE_SECONDS
+        asked_at = horizon and self._store.monitors.next_episode(name, until)
+        return min(latest, asked_at + horizon) if horizon and asked_at else latest
 
     def _family(self, service: ServiceVersion) -> tuple[str, set[str]]:
         """A model and its recalibrations take the same inputs, so they share one watch on them."""
@@ -200,9 +185,8 @@ def _patience(report: Report, service: ServiceVersion) -> float:
 
 
 def _is_behind(monitored: Monitored) -> bool:
-    standing = monitored.standing
-    is_old = not standing or standing["judged_at"] < time.time() - _JUDGE_SECONDS
-    return monitored.has_news or monitored.is_outdated or is_old
+    has_expired = not monitored.standing or monitored.standing["expires_at"] < time.time()
+    return monitored.has_news or monitored.is_outdated or has_expired
 
 
 def _log_changes(service: str, before: Sequence[Alarm], after: Sequence[Alarm]) -> None:

@@ -185,7 +185,7 @@ def test_patients_who_were_treated_raise_no_alarm(api, ward):
 
 
 def test_events_that_are_reported_first_raise_no_alarm(ward):
-    references, risks = ward.score(1000)
+    references, risks = ward.score(9000)
     outcomes = [
         {"reference": r, "outcome": o} for r, o in zip(references, monitored.happen(risks), strict=True)
     ]
@@ -194,12 +194,16 @@ def test_events_that_are_reported_first_raise_no_alarm(ward):
 
 
 def test_a_sorted_file_raises_no_alarm(ward):
-    patients = monitored.patients(1500).sort("age")
+    patients = monitored.patients(6000).sort("age")
     references, risks = ward.score(patients)
     outcomes = sorted(monitored.happen(risks))
     ward.record(*({"reference": r, "outcome": o} for r, o in zip(references, outcomes, strict=True)))
-    report = ward.report(lambda report: sum(day["predictions"] for day in report["use"]) == 1500)
+    report = ward.report(lambda report: sum(day["predictions"] for day in report["use"]) == 6000)
     assert report["alarms"] == []
+    ward.score(
+        patients.sample(300, seed=0).sort("coma").with_columns(pl.col("weight") * 2.2), accept_extremes=True
+    )
+    ward.alarms([("inputs", "weight")])
 
 
 def test_nothing_is_judged_before_its_horizon(api, publish):
@@ -282,6 +286,9 @@ def test_a_new_episode_opens_once_the_horizon_has_passed(api, publish):
     assert ward.report()["outcomes"] == 1
     ward.record({"reference": "a", "outcome": "died", "at": between})
     assert ward.report()["outcomes"] == 2
+    # Time alone brings an outcome due.
+    ward.ask("b")
+    ward.report(lambda report: (report["judged"], report["owed"]) == (2, 1))
 
 
 def test_one_patient_who_is_asked_about_again_and_again_raises_no_alarm(ward):
