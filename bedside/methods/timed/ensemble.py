@@ -11,7 +11,7 @@ from bedside.cohort import Cohort
 from bedside.methods.ensemble.boosting import boost_folds, learn_trees
 from bedside.methods.ensemble.members import TREES
 from bedside.methods.method import Method
-from bedside.methods.timed.hazards import HazardEstimate, HazardPredictor, Hazards
+from bedside.methods.timed.hazards import HazardEstimate, HazardPredictor, Hazards, summed_hazards
 from bedside.methods.timed.members import Members, classified, learn_members
 from bedside.methods.timed.timeline import Exposure, Timeline, step_ends, telling_time
 from bedside.prepare.tuning import held_out_splits
@@ -36,19 +36,28 @@ class TimedEnsemble(Method):
         timeline = Timeline(cohort, np.union1d(step_ends(cohort), telling_time(cohort)))
         step = int(np.searchsorted(timeline.ends, telling_time(cohort)))
         learnt = learn_members(timeline, step)
-        weights, trees = _tune(timeline, step, classified(timeline, learnt))
+        weights, shifts, trees = _tune(timeline, step, classified(timeline, learnt))
         boosted = learn_trees(classified(timeline, learnt), trees) if trees else {}
-        return {"ends": timeline.ends, "weights": weights, **learnt, **nest(TREES, boosted)}
+        return {"ends": timeline.ends, "weights": weights, "shifts": shifts, **learnt, **nest(TREES, boosted)}
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> HazardPredictor:
-        return HazardPredictor(_Pool(Members(Timeline(cohort, learnt["ends"]), learnt), learnt["weights"]))
+        return HazardPredictor(
+            _Pool(Members(Timeline(cohort, learnt["ends"]), learnt), learnt["weights"], learnt["shifts"])
+        )
 
 
-def _tune(timeline: Timeline, step: int, completed: Cohort) -> tuple[Floats, int]:
-    """The weights and the number of trees, from rows that the members have not seen. Each fold refits all."""
+class _Tuning(NamedTuple):
+    weights: Floats
+    # Added to each cause's lift.
+    shifts: Floats
+    trees: int
+
+
+def _tune(timeline: Timeline, step: int, completed: Cohort) -> _Tuning:
+    """From rows that the members have not seen. Each fold refits everything."""
     cohort = replace(timeline.cohort, positions=np.arange(len(completed)))
     if len(cohort) < 2:
-        return _EXPECTED_WEIGHTS[:2], 0
+        return _Tuning(_EXPECTED_WEIGHTS[:2], np.zeros(len(timeline.hazards)), 0)
     folds = [
         (Timeline(training, timeline.ends), tested) for training, tested in held_out_splits(cohort, _HELD_OUT)
     ]
@@ -62,18 +71,21 @@ def _tune(timeline: Timeline, step: int, completed: Cohort) -> tuple[Floats, int
     held_out = []
     for (own, tested), arrays in zip(folds, learnt, strict=True):
         members, patients = Members(own, arrays), own.cohort.support.confine(tested.values)
-        held_out.append(
-            np.broadcast_arrays(members.additive.lifts(patients), *members.steady_lifts(patients))
-        )
+        additive, shares = members.additive.lifts_and_shares(patients)
+        additive -= shares[..., None] * members.uncensored
+        held_out.append(np.broadcast_arrays(additive, *members.steady_lifts(patients)))
     exposures = (timeline.exposure(tested) for _, tested in folds)
     lifts, exposure = (
         np.concatenate(held_out, axis=1),
         Exposure(*map(np.concatenate, zip(*exposures, strict=True))),
     )
-    plain = _fit_weights(lifts[:2], exposure)
-    if count and (boosted := _fit_weights(lifts, exposure)).loss < plain.loss - _MARGIN:
-        return boosted.weights, count
-    return plain.weights, 0
+    best = _fit_weights(lifts[:2], exposure)
+    if count and (boosted := _fit_weights(lifts, exposure)).loss < best.loss - _MARGIN:
+        best = boosted
+    # A mean of noisy logarithms runs low, most of all for a rare event. The additive model's mean is right.
+    pooled = np.tensordot(best.weights, lifts[: len(best.weights)], 1)
+    right, found = (summed_hazards(timeline.curves(own)[:, step].mean(axis=0)) for own in (lifts[0], pooled))
+    return _Tuning(best.weights, np.log(right / found), count if len(best.weights) > 2 else 0)
 
 
 class _Fit(NamedTuple):
@@ -102,8 +114,10 @@ def _fit_weights(lifts: Floats, exposure: Exposure) -> _Fit:
 
 
 class _Pool(Hazards):
-    def __init__(self, members: Members, weights: Floats) -> None:
+    def __init__(self, members: Members, weights: Floats, shifts: Floats) -> None:
         self._members, self._weights = members, weights
+        # Only the additive model allows for who was lost, so the rest of the weight borrows that from it.
+        self._offsets = (1 - weights[0]) * members.uncensored + shifts[:, None]
         self.timeline, self.notes, self.columns = (
             members.additive.timeline,
             members.additive.notes,
@@ -151,9 +165,8 @@ class _Pool(Hazards):
         return self._members.turning_points(column)
 
     def _pooled(self, additive: Floats, shares: Floats, steady: Iterable[Floats]) -> Floats:
-        """Only the additive model allows for who was lost, so the rest of the weight borrows that from it."""
         first, *others = self._weights.tolist()
-        pooled: Floats = first * additive + (1 - first) * shares[..., None] * self._members.uncensored
+        pooled: Floats = first * additive + shares[..., None] * self._offsets
         for weight, lifts in zip(others, steady, strict=True):
             pooled += weight * lifts
         return pooled
