@@ -18,7 +18,7 @@ from bedside.results import Evidence, Rule, Withheld
 BLANKETS = 3
 # Tempering would cost five more fits, on variables that were already screened with every row. Only the
 # heaviest few blankets are shown, so the search stops at its first quiet step.
-_BLANKET = MarkovBlanket(temper=False, patience=1)
+_BLANKET = MarkovBlanket(temper=False, patience=1, max_variables=30)
 # Several sets, so that a patient with gaps still meets a rule. The variable of a set of one-condition rules
 # is kept out of the sets after it.
 _RULE_SETS = {
