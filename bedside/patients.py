@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from decimal import Decimal
 from functools import cached_property
+from itertools import repeat
 from math import inf, isnan, nan
 from numbers import Real
 
@@ -33,6 +34,8 @@ from bedside.wording import number_text, unit_text
 FAR_OUT = 2
 _MOST_SUGGESTIONS = 5
 _MOST_FAULTS = 100
+# From this many values, checking a record as arrays is the quicker way.
+_WIDE = 100
 # A share may pass 100%, as a lung function does of its predicted value.
 _LARGEST_FRACTION = 2
 _NUMBER_GAPS = MISSING | POSSIBLE_GAPS
@@ -190,16 +193,22 @@ class PatientCheck:
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self.variables = [VariableCheck(variable) for variable in schema.variables]
+        # The numbers that each variable takes as they stand. A level or a code for "missing" needs reading.
+        plain = [
+            (inf, -inf) if each.variable.levels or each.missing_numbers else each.plausible
+            for each in self.variables
+        ]
+        self._lowest, self._highest = np.reshape(plain, (-1, 2)).T
 
     def check(self, record: Mapping[str, object], accept_extremes: bool | Collection[str] = False) -> Floats:
         """The patient's values, unclipped, with NaN for what is unknown. Raises all the faults at once.
 
         `accept_extremes` is for every variable, or it names those whose values were confirmed.
         """
-        values = [nan] * len(self.variables)
+        values, unread = self._plain_numbers(record)
         faults: list[Fault] = []
         given: dict[int, str] = {}
-        for name, value in record.items():
+        for name, value in unread.items():
             column = self.column_of(name)
             if column is None:
                 if self._names.find(name) is None:
@@ -222,7 +231,28 @@ class PatientCheck:
                 break
         if faults:
             raise BadInput.of(faults)
-        return np.array(values, dtype=np.float64)
+        return values
+
+    def _plain_numbers(self, record: Mapping[str, object]) -> tuple[Floats, Mapping[str, object]]:
+        """Take a wide record's ordinary numbers all at once. Returns them, and the rest of the record."""
+        values = np.full(len(self.variables), nan)
+        if len(record) < _WIDE:
+            return values, record
+        names, cells = list(record), list(record.values())
+        columns = np.fromiter(map(self.schema.columns.get, names, repeat(-1)), np.int64, len(names))
+        # Another spelling of a name could be a variable's second mention, which only `check` can tell.
+        if any(self.column_of(names[place]) is not None for place in np.flatnonzero(columns < 0)):
+            return values, record
+        numbers = np.array(
+            [
+                cell if type(cell) is float or (type(cell) is int and abs(cell) < 2**53) else nan
+                for cell in cells
+            ],
+            np.float64,
+        )
+        is_plain = (columns >= 0) & (self._lowest[columns] <= numbers) & (numbers <= self._highest[columns])
+        values[columns[is_plain]] = numbers[is_plain]
+        return values, {names[place]: cells[place] for place in np.flatnonzero(~is_plain).tolist()}
 
     def as_typed(self, record: Mapping[str, object]) -> dict[str, str]:
         """The numbers of a checked record that were given as bounds, such as `>90`, by variable."""

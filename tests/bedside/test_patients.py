@@ -194,3 +194,27 @@ def test_names_and_labels_match_whatever_the_case_and_separators():
 )
 def test_a_range_shows_an_extreme_only_if_several_patients_share_it(seen, usual, shown):
     assert Variable(name="x", kind="number", range=seen, usual=usual).shown().range == shown
+
+
+@pytest.mark.parametrize("odd", [1e9, -1, 999, None, "0,5", True, 10**400, "high", float("nan")])
+def test_a_wide_record_is_read_as_each_of_its_values_would_be(odd):
+    numbers = [Variable(name=f"g{k}", kind="number", range=(0, 9), usual=(1, 8)) for k in range(150)]
+    coded = Variable(name="coded", kind="number", range=(0, 999), usual=(1, 900), missing=("999",))
+    stage = Variable(name="stage", kind="category", levels=("2", "1"))
+    outcome = Outcome(name="y", classes=("no", "yes"), event="yes")
+    check = PatientCheck(Schema(outcome=outcome, variables=(*numbers, coded, stage), ignored=("id",)))
+    wide = {f"g{k}": (k % 9, k / 20)[k % 2] for k in range(150)} | {"coded": 999, "stage": 1, "id": 4}
+
+    def read(record):
+        try:
+            return check.check(record)
+        except BadInput as error:
+            return error.faults
+
+    alone, together = read({"g7": odd}), read(wide | {"g7": odd})
+    if isinstance(alone, np.ndarray):
+        expected = np.fmax.reduce([read({name: value}) for name, value in (wide | {"g7": odd}).items()])
+        np.testing.assert_array_equal(together, expected)
+    else:
+        assert together == alone
+    assert "Give it once" in read(wide | {"G7": 1})[0].message
