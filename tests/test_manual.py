@@ -42,7 +42,7 @@ def run(tmp_path_factory):
 def test_the_readme_on_the_command_line(run):
     printed = run("README.md", 1)
     assert "Log loss" in printed
-    assert re.search(r"A17\): \d+% probability", printed)
+    assert re.search(r"A17\)\. Chance of .+: \d+%", printed)
 
 
 def test_the_readme_over_http(run):

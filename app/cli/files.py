@@ -10,6 +10,7 @@ from app.cli.terminal import notice
 from bedside.cohort import Cohort
 from bedside.errors import BadInput
 from bedside.messages import counted, listing, quote
+from bedside.schema import TimedOutcome
 
 if TYPE_CHECKING:
     from bedside.methods.method import Method
@@ -39,10 +40,12 @@ def chosen_method(spec: str | None) -> "Method":
 
 def say_how_read(cohort: Cohort) -> None:
     schema, findings = cohort.schema, cohort.report["findings"] if cohort.report else []
+    time = schema.outcome.time if isinstance(schema.outcome, TimedOutcome) else None
+    left_out = [name for name in schema.ignored if name != time]
     notice(
         f"Read {counted(len(cohort), 'patient')} and {counted(len(schema.variables), 'variable')}. "
         f"The event is {quote(schema.outcome.event)}."
-        + (f" Left out: {listing(schema.ignored, 5)}." if schema.ignored else "")
+        + (f" Left out: {listing(left_out, 5)}." if left_out else "")
         + (f" `bedside inspect` has {counted(len(findings), 'finding')}." if findings else "")
     )
     for finding in findings:

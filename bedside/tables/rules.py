@@ -20,7 +20,7 @@ def rule_table(rules: Sequence[Rule], schema: Schema) -> pl.DataFrame:
             "true_positives": [rule["true_positives"] for rule in rules],
             "false_positives": [rule["false_positives"] for rule in rules],
             "coverage": [rule["coverage"] for rule in rules],
-            **{f"n_{name}": [rule["counts"][name] for rule in rules] for name in classes},
+            **{f"n_{name}": [rule["counts"][name] for rule in rules] for name in schema.outcome.statuses},
             **{f"p_{name}": [rule["probabilities"][name] for rule in rules] for name in classes},
         }
     )

@@ -95,8 +95,9 @@ def _prediction(
     narrative: Narrative, name: str, chance: float, days: float | None, sentences: list[str]
 ) -> Element:
     outcome, as_of = narrative.schema.outcome, narrative.record.as_of
+    title = outcome.label or outcome.name
     prediction: Element = {
-        "outcome": {"text": f"{outcome.label or outcome.name}: {name}"},
+        "outcome": {"text": title if title.lower() == name.lower() else f"{title}: {name}"},
         # FHIR's probability is a percentage.
         "probabilityDecimal": round(min(max(100 * chance, _LEAST_PERCENT), 100 - _LEAST_PERCENT), 4),
     }

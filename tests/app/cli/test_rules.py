@@ -1,4 +1,5 @@
 from app import demo
+from app.demo import liver
 from tests.app.cli.offline import DEMO, bedside, meets, read_rows, recount
 
 
@@ -17,3 +18,12 @@ def test_a_method_with_no_rule_set_is_refused():
     ran = bedside("rules", *DEMO, "--method", "path")
     assert (ran.code, ran.out) == (2, "")
     assert "no fixed set of rules" in ran.err
+
+
+def test_a_timed_cohort_s_rules_count_statuses_and_estimate_events():
+    timed = ("--outcome", "status", "--event", "death", "--time", "years", "--horizon", "5")
+    ran = bedside("rules", liver.COHORT, *timed, "--format", "csv")
+    counted = [name for name in ran.rows[0] if name.startswith("n_")]
+    assert sum(int(row[name]) for row in ran.rows for name in counted) >= 400
+    assert "p_event_free" in ran.rows[0]
+    assert "'years'" not in ran.err
