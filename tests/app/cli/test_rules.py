@@ -23,7 +23,8 @@ def test_a_method_with_no_rule_set_is_refused():
 def test_a_timed_cohort_s_rules_count_statuses_and_estimate_events():
     timed = ("--outcome", "status", "--event", "death", "--time", "years", "--horizon", "5")
     ran = bedside("rules", liver.COHORT, *timed, "--format", "csv")
-    counted = [name for name in ran.rows[0] if name.startswith("n_")]
-    assert sum(int(row[name]) for row in ran.rows for name in counted) >= 400
+    rules = bedside("rules", liver.COHORT, *timed, "--format", "json").lines[0]["rules"]
+    counts = [{name[2:]: int(cell) for name, cell in row.items() if name[:2] == "n_"} for row in ran.rows]
+    assert counts == [rule["counts"] for rule in rules]
     assert "p_event_free" in ran.rows[0]
     assert "'years'" not in ran.err
