@@ -9,6 +9,10 @@ from bedside.value import Value
 ATTEMPT_SECONDS = 15 * 60
 # How long a provider or an EHR has for each step, while a person waits.
 PROVIDER_SECONDS = 8
+ASYMMETRIC_ALGORITHMS = [
+    "EdDSA",
+    *(f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)),
+]
 
 
 class Attempt(Value):

@@ -13,11 +13,11 @@ from app.auth import Call
 from app.ehr.fetching import FetchFailed, Web
 from app.ehr.reading.elements import Element
 from app.ehr.settings import CdsClient, EhrSettings
+from app.ehr.sign_in.attempts import ASYMMETRIC_ALGORITHMS
 from app.service.access.authentication import Access
 from app.service.access.callers import Caller, Role
 from app.service.errors import Busy, Unauthenticated
 
-_ALGORITHMS = [f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)] + ["EdDSA"]
 _CLAIMS = ["iss", "aud", "exp", "iat", "jti"]
 _LEEWAY_SECONDS = 60
 # Each token's id is stored until the token expires.
@@ -86,7 +86,7 @@ class Clients:
         if not isinstance(issuer, str) or issuer not in self._issuers:
             raise _refusal("its iss is not listed in BEDSIDE_CDS_CLIENTS")
         client, keys = self._issuers[issuer]
-        if header.get("alg") not in _ALGORITHMS:
+        if header.get("alg") not in ASYMMETRIC_ALGORITHMS:
             raise _refusal("its alg must be asymmetric, such as RS384 or ES384")
         # Keys come only from the operator's list, so a jku is compared and never followed.
         if client.jwks_url and header.get("jku", client.jwks_url) != client.jwks_url:

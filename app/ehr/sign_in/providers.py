@@ -18,10 +18,13 @@ from pydantic import SecretStr
 from app.ehr.fetching import FetchFailed, Web, connection_fault
 from app.ehr.reading.elements import Element, text
 from app.ehr.settings import is_private
-from app.ehr.sign_in.attempts import PROVIDER_SECONDS, Attempt, SignInRefused
+from app.ehr.sign_in.attempts import ASYMMETRIC_ALGORITHMS, PROVIDER_SECONDS, Attempt, SignInRefused
 
 _ENDPOINTS = ("authorization_endpoint", "token_endpoint", "jwks_uri", "userinfo_endpoint")
+# An EHR's document does not say how it signs.
+_ALGORITHMS = {"id_token_signing_alg_values_supported": ASYMMETRIC_ALGORITHMS}
 _CLAIM_FAULTS = {"nonce": "nonce", "aud": "audience", "azp": "audience", "iss": "issuer"}
+_CLIENT_FAULTS = ("invalid_client", "unauthorized_client")
 _SET_UP = "If it happens again, ask whoever runs Bedside to check how it is registered with the provider."
 
 
@@ -37,17 +40,18 @@ class Provider:
 
     def __init__(self, web: Web, metadata: Element, client_id: str, secret: SecretStr | None) -> None:
         self._web, self.metadata = web, metadata
-        methods = metadata.get("token_endpoint_auth_methods_supported") or []
-        only_posts = "client_secret_post" in methods and "client_secret_basic" not in methods
-        method = "none" if secret is None else "client_secret_post" if only_posts else "client_secret_basic"
-        options = {"code_challenge_method": "S256", "token_endpoint_auth_method": method}
+        listed = metadata.get("token_endpoint_auth_methods_supported") or []
+        methods = [name for name in ("client_secret_basic", "client_secret_post") if name in listed]
+        self._methods = (methods or ["client_secret_basic"]) if secret else ["none"]
+        # By default Authlib will not use an access token that has a minute or less to live.
+        options = {"code_challenge_method": "S256", "leeway": 0}
         self._client: StarletteOAuth2App = OAuth().register(
             "provider",
             client_id=client_id,
             client_secret=secret and secret.get_secret_value(),
             client_kwargs=options | {"verify": _authorities(), "trust_env": False, "timeout": None},
         )
-        self._adopt(metadata)
+        self._adopt(_ALGORITHMS | metadata)
 
     def offers(self, scope: str) -> bool:
         offered = self.metadata.get("scopes_supported")
@@ -62,7 +66,9 @@ class Provider:
             )
         return str(found["url"])
 
-    async def redeem(self, attempt: Attempt, callback: str, answer: Mapping[str, str], needs: str) -> Proof:
+    async def redeem(
+        self, attempt: Attempt, callback: str, answer: Mapping[str, str], needs: str, needs_nonce: bool = True
+    ) -> Proof:
         """`answer` is the callback's query. A provider may keep the claim `needs` for its userinfo."""
         issuer = text(self.metadata, "issuer")
         if issuer and answer.get("iss", issuer) != issuer:
@@ -72,20 +78,44 @@ class Provider:
                 "The provider did not sign you in.", "Ask its administrators for access to Bedside."
             )
         async with talking():
-            reply = await self._client.fetch_access_token(
-                callback, code=answer["code"], code_verifier=attempt.verifier
+            reply = await self._exchange(
+                self._methods, redirect_uri=callback, code=answer["code"], code_verifier=attempt.verifier
             )
             if not isinstance(reply.get("id_token"), str):
                 raise SignInRefused("The provider sent no id token, so it is not known who you are.", _SET_UP)
+            unproven = json.loads(extract_compact(reply["id_token"].encode()).payload)
             if not (issuer and self.metadata.get("jwks_uri")):
                 # Before SMART 2, only the token named its issuer.
-                found = await discover(self._web, issuer or _claimed_issuer(reply["id_token"]))
+                found = await discover(self._web, issuer or str(unproven["iss"]))
                 self._adopt({name: found.get(name) for name in ("issuer", "jwks_uri")})
-            reply["userinfo"] = claims = await self._client.parse_id_token(reply, attempt.nonce)
+            nonce = attempt.nonce if needs_nonce or "nonce" in unproven else None
+            reply["userinfo"] = claims = await self._client.parse_id_token(reply, nonce)
             assert claims is not None
+            if not (claims["sub"] and claims["sub"].isprintable()):
+                raise SignInRefused("The id token does not say who you are.", _SET_UP)
             if needs not in claims and self.metadata.get("userinfo_endpoint"):
-                return Proof(reply, {**await self._client.userinfo(token=reply), **claims})
+                return Proof(reply, {**await self._userinfo(reply), **claims})
         return Proof(reply, dict(claims))
+
+    async def _exchange(self, methods: list[str], **grant: str) -> dict[str, Any]:
+        """A provider lists each way to send a secret, but may take only the one that a client registered."""
+        method, *others = methods
+        self._client.client_kwargs["token_endpoint_auth_method"] = method
+        try:
+            return dict(await self._client.fetch_access_token(**grant))
+        except AuthlibBaseError as error:
+            if others and error.error in _CLIENT_FAULTS:
+                return await self._exchange(others, **grant)
+            raise
+
+    async def _userinfo(self, reply: dict[str, Any]) -> Element:
+        """A provider that keeps it from Bedside is not down, and waiting would not help."""
+        try:
+            return dict(await self._client.userinfo(token=reply))
+        except httpx2.HTTPStatusError as error:
+            if error.response.status_code in (401, 403):
+                return {}
+            raise
 
     def _adopt(self, metadata: Element) -> None:
         if not all(is_private(str(metadata[name])) for name in _ENDPOINTS if metadata.get(name)):
@@ -132,7 +162,7 @@ async def talking() -> AsyncIterator[None]:
 def _cause(error: AuthlibBaseError | JoseError) -> str:
     if error.error == "invalid_grant":
         return "The provider refused the sign-in's code, which has been used or has expired."
-    if error.error in ("invalid_client", "unauthorized_client"):
+    if error.error in _CLIENT_FAULTS:
         return "The provider refused Bedside's client id or secret."
     if error.error == "expired_token":
         return "The id token has expired. The provider's clock, or Bedside's, may be wrong."
@@ -145,10 +175,6 @@ def _cause(error: AuthlibBaseError | JoseError) -> str:
 def _unreachable(cause: str) -> SignInRefused:
     remedy = "Try again in a minute. If it goes on, tell whoever runs Bedside."
     return SignInRefused(f"The sign-in provider is not answering: {cause}.", remedy, 503)
-
-
-def _claimed_issuer(id_token: str) -> str:
-    return text(json.loads(extract_compact(id_token.encode()).payload), "iss")
 
 
 @cache

@@ -62,7 +62,9 @@ class Smart:
         self, attempt: Attempt, callback: str, answer: Mapping[str, str]
     ) -> tuple[Principal, Caller, Launch]:
         client = self._client(attempt)
-        proof = await (await self._provider(client)).redeem(attempt, callback, answer, needs="fhirUser")
+        provider = await self._provider(client)
+        # SMART has no nonce, so an EHR may ignore ours. The state and PKCE tie its answer to this browser.
+        proof = await provider.redeem(attempt, callback, answer, needs="fhirUser", needs_nonce=False)
         if not (clinician := _CLINICIAN.fullmatch(text(proof.claims, "fhirUser"))):
             # They may be the patient, so the audit log does not name them.
             remedy = (

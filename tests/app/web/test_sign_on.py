@@ -27,6 +27,9 @@ ACCOUNTS = {
     "audience": CLINICIAN | {"forged": {"aud": "another-app"}},
     "issuer": CLINICIAN | {"forged": {"iss": "https://elsewhere.example"}},
     "expired": CLINICIAN | {"forged": {"exp": 1}},
+    "no nonce": CLINICIAN | {"forged": {"nonce": None}},
+    "no subject": CLINICIAN | {"forged": {"sub": ""}},
+    "other hash": CLINICIAN | {"forged": {"alg": "RS384"}},
     "unsigned": CLINICIAN | {"forged": {"otherKey": True}},
 }
 ROLES = {
@@ -211,6 +214,8 @@ def test_groups_give_roles_and_services(person, account, statuses):
                 ("nobody", None, "did not sign you in"),
             ]
         ),
+        ("/oidc", "no nonce", None, "wrong nonce"),
+        ("/oidc", "no subject", None, "who you are"),
         ("/oidc", "porter", None, "None of your groups"),
         ("/oidc", "patient", None, "named no group"),
         *(
@@ -238,6 +243,24 @@ def test_a_code_works_once_and_only_in_the_browser_that_asked(hospital, person, 
         assert "has been used" in thief.open(callback).text
         assert not thief.is_admitted
     assert callback.params["code"] not in hospital.deployment.log.read_text()
+
+
+@pytest.mark.parametrize("account", ["no nonce", "other hash"])
+def test_an_ehr_may_ignore_the_nonce_and_not_say_how_it_signs(hospital, person, records, account):
+    records["smart-configuration"] = {
+        name: value for name, value in hospital.provider.metadata.items() if "alg_values" not in name
+    }
+    assert "First Sample" in person.enter("/smart", account).text
+
+
+def test_a_provider_that_takes_the_secret_only_in_the_body(hospital, person):
+    hospital.provider.set_fault("post-only")
+    assert person.enter("/oidc", "doctor").status == 200
+
+
+def test_a_provider_that_keeps_its_userinfo_is_not_said_to_be_down(hospital, person):
+    hospital.provider.set_fault("no-userinfo")
+    assert "named no group" in person.enter("/oidc", "doctor").text
 
 
 def test_after_signing_out_the_provider_asks_who_is_there(person):

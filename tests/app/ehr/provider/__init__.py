@@ -28,7 +28,7 @@ class Provider:
         )
 
     def set_fault(self, fault=""):
-        """It can be made to `hang`, or be `down`."""
+        """It can be made to `hang`, be `down`, take secrets `post-only`, or give `no-userinfo`."""
         self._get(f"/fault?{fault}")
 
     def close(self):

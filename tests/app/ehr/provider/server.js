@@ -13,6 +13,7 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
   clients,
   jwks: { keys: [{ ...key.export({ format: "jwk" }), kid: "first" }] },
   cookies: { keys: ["for tests"] },
+  ttl: { AccessToken: 60 },
   pkce: { required: () => true },
   extraParams: ["launch", "aud"],
   scopes: ["openid", "launch", ...resources],
@@ -42,11 +43,12 @@ async function interact(context) {
   context.redirect(await provider.interactionResult(context.req, context.res, result));
 }
 
-function forge(token, { otherKey, ...claims }) {
-  const [header, payload] = token.split(".");
-  const changed = { ...JSON.parse(Buffer.from(payload, "base64url")), ...claims };
-  const signed = `${header}.${Buffer.from(JSON.stringify(changed)).toString("base64url")}`;
-  return `${signed}.${sign("sha256", Buffer.from(signed), otherKey ? newKey() : key).toString("base64url")}`;
+// A claim that is null is left out.
+function forge(token, { otherKey, alg = "RS256", ...claims }) {
+  const changed = { ...JSON.parse(Buffer.from(token.split(".")[1], "base64url")), at_hash: null, ...claims };
+  const encode = (part) => Buffer.from(JSON.stringify(part, (_, value) => value ?? undefined)).toString("base64url");
+  const signed = `${encode({ alg, kid: "first" })}.${encode(changed)}`;
+  return `${signed}.${sign(`sha${alg.slice(2)}`, Buffer.from(signed), otherKey ? newKey() : key).toString("base64url")}`;
 }
 
 let fault = "";
@@ -54,6 +56,9 @@ provider.use(async (context, next) => {
   if (context.path === "/fault") return void (context.body = fault = context.querystring);
   if (fault === "hang") return new Promise(() => {});
   if (fault === "down") return void context.req.destroy();
+  if (context.get("authorization") && fault === { "/token": "post-only", "/me": "no-userinfo" }[context.path]) {
+    return void Object.assign(context, { status: 401, body: { error: "invalid_client" } });
+  }
   if (context.path.startsWith("/interaction/")) return interact(context);
   await next();
   if (context.path !== "/token" || context.status !== 200) return;
