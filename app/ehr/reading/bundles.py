@@ -79,9 +79,13 @@ class Contents:
         if isinstance(total := bundle.get("total"), int):
             self._total = max(self._total, total)
         for entry in children(bundle, "entry"):
-            self._received += 1
-            if text(child(entry, "response"), "status").startswith(("4", "5")):
+            resource, response = child(entry, "resource"), child(entry, "response")
+            # A total counts matches alone.
+            is_included = child(entry, "search").get("mode") == "include"
+            self._received += not is_included and resource.get("resourceType") != "OperationOutcome"
+            if text(response, "status").startswith(("4", "5")):
                 own.issues.append({"severity": "error"})
-            self.include(child(entry, "resource"), text(entry, "fullUrl"))
+            own.issues += children(child(response, "outcome"), "issue")
+            self.include(resource, text(entry, "fullUrl"))
         own.is_masked |= is_masked(bundle)
         own.is_partial = bool(self.next_page or self._starts_late or self._total > self._received)

@@ -16,6 +16,8 @@ MEDICATIONS = frozenset({"MedicationRequest", "MedicationStatement"})
 _NO_FILTER = re.compile(
     r"(patient|subject)([:.].*)?|_(count|sort|format|pretty|total|type|(rev)?include(:.*)?)"
 )
+# Servers add these to a first page's address. With any other value, entries are left out.
+_FROM_THE_START = re.compile(r"_?page=1|_(offset|skip|getpagesoffset)=0|_summary=(false|data)")
 _STANDARD_CATEGORIES = {"problem-list-item", "encounter-diagnosis"}
 # Any other warning, such as Epic's "no results", leaves a search whole.
 _CUT_SHORT = ("incomplete", "too-costly", "timeout", "throttled", "transient")
@@ -45,7 +47,7 @@ class Coverage:
             self.searched = last
         # Those of a search for a Patient choose the person, not their resources.
         for name, values in parse_qsl(query) if self.searched != "Patient" else ():
-            if not _NO_FILTER.fullmatch(name):
+            if not (_NO_FILTER.fullmatch(name) or _FROM_THE_START.fullmatch(f"{name}={values}")):
                 chosen = {value.rpartition("|")[2] for value in values.split(",")}
                 # A repeated parameter narrows a search.
                 self.filters[name] = self.filters.get(name, chosen) & chosen

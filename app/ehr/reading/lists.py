@@ -33,7 +33,8 @@ class Item:
     def is_hidden(self) -> bool:
         """The record does not show what it is, so it could be anything."""
         concept = child(self._holder, self._field)
-        parts = [concept] if self.codes else [concept, *children(concept, "coding")]
+        codings = [] if self.codes else children(concept, "coding")
+        parts = [concept, *codings, *(child(coding, "_code") for coding in codings)]
         extensions = [each for part in parts for each in children(part, "extension")]
         reasons = [code.rpartition("|")[2] for code in self._stand_ins] + [
             text(each, "valueCode") for each in extensions

@@ -24,6 +24,8 @@ MASKED = {
         {"url": "http://hl7.org/fhir/StructureDefinition/data-absent-reason", "valueCode": "masked"}
     ]
 }
+INCLUDED = {"resource": {"resourceType": "Encounter"}, "search": {"mode": "include"}}
+WARNED = {"status": "200", "outcome": outcome("warning", "suppressed")}
 STATINS = schema_of(category("x", ("no", "yes"), medication=[f"{ATC}|C10AA*"]))
 
 
@@ -45,6 +47,11 @@ def conditions(query, *resources):
         ([bundle(OTHER, link=[{"relation": "previous", "url": "earlier"}])], "only part"),
         ([OTHER, coded(MASKED)], "hides"),
         ([OTHER, coded({"coding": [{"system": SNOMED, "_code": MASKED}]})], "hides"),
+        ([OTHER, coded({"coding": [{"system": SNOMED, "_code": MASKED}], "text": "Restricted"})], "hides"),
+        ([bundle(OTHER, outcome("information", "informational"), total=2)], "only part"),
+        ([bundle() | {"total": 2, "entry": [{"resource": OTHER}, INCLUDED]}], "only part"),
+        ([bundle() | {"entry": [{"resource": bundle(OTHER), "response": WARNED}]}], "withheld"),
+        ([conditions("_page=2", OTHER)], "filtered"),
         ([OTHER, coded(concept("MSK", "http://terminology.hl7.org/CodeSystem/v3-NullFlavor"))], "hides"),
         ([coded({"text": "Type 2 diabetes"})], "no codes of a system"),
         ([coded(concept("E11.9", ICD))], "no codes of a system"),
@@ -64,6 +71,8 @@ def test_absence_that_was_not_shown_is_unknown(resources, reason):
     "resources",
     [
         [conditions("_count=50&_sort=-date")],
+        [conditions("_count=10&_page=1&_offset=0&_summary=false", OTHER)],
+        [bundle() | {"total": 1, "entry": [{"resource": OTHER}, INCLUDED]}],
         [bundle(outcome("warning", "processing"), OTHER)],
         [bundle(withheld("Genomics"), OTHER)],
         [OTHER, withheld("Labs", "Observation")],
