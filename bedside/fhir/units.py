@@ -19,8 +19,8 @@ _WRITTEN = {
     "mm[Hg]": ["mmHg", "mm Hg", "mm/Hg", "torr"],
     "cm[H2O]": ["cmH2O", "cm H2O"],
     "/min": ["bpm", "1/min", "per min", "per minute"],
-    "Cel": ["°C", "ºC", "degC", "deg C", "C", "Celsius"],
-    "[degF]": ["°F", "ºF", "degF", "deg F", "F", "Fahrenheit"],
+    "Cel": ["°C", "ºC", "degC", "deg C", "degrees C", "C", "Celsius"],
+    "[degF]": ["°F", "ºF", "degF", "deg F", "degrees F", "F", "Fahrenheit"],
     "[pH]": ["pH"],
     "%": ["percent"],
     "g/dL": ["g%", "gm%"],
@@ -33,7 +33,7 @@ _WRITTEN = {
 }
 # The same for a part between slashes. A lone g, k or m is left out: its case is its meaning.
 _WRITTEN_PARTS = {
-    "": "beat beats br breath breaths cell cells",
+    "": "beat beats br resp breath breaths cell cells",
     "g": "gm gms gram grams",
     "kg": "kgs kilogram kilograms",
     "mg": "",
@@ -43,19 +43,21 @@ _WRITTEN_PARTS = {
     "[lb_av]": "lb lbs pound pounds",
     "[oz_av]": "oz ounce ounces",
     "L": "liter litre",
-    "dL": "",
+    "dL": "100ml",
     "mL": "cc",
     "uL": "mcl mm3 cumm cmm",
     "fL": "",
     "mmol": "",
-    "umol": "mcmol",
+    "umol": "mcmol micromol",
+    "m": "meter meters metre metres",
+    "cm": "cms centimeter centimeters centimetre centimetres",
     "meq": "",
     # Laboratories use IU and U interchangeably, though UCUM keeps them apart.
     "U": "iu [iu] unit units",
     "mU": "miu m[iu] munit munits",
     "uU": "uiu u[iu] mciu mcu",
     "mm": "",
-    "m2": "",
+    "m2": "sqm",
     "[in_i]": "in inch inches",
     "[ft_i]": "ft foot feet",
     "s": "sec secs second seconds",
@@ -67,14 +69,14 @@ _WRITTEN_PARTS = {
     "wk": "week weeks",
     "mo": "month months",
     "a": "yr yrs year years",
-    "10*3": "thou thous thousand",
+    "10*3": "th thou thous thousand x1000",
     "10*6": "mil mill million",
 }
 _CODES = {spelling.lower(): code for code, spellings in _WRITTEN.items() for spelling in (code, *spellings)}
 _PARTS = {word: code for code, words in _WRITTEN_PARTS.items() for word in words.split()}
 _PARTS |= {code.lower(): code for code in _WRITTEN_PARTS if len(code) > 1 or code in "LU"}
 
-_POWER_OF_TEN = re.compile(r"^[x×*]? ?10(?:\*\*|[*^eE]|(?=\())\(?(\d+)\)?")
+_POWER_OF_TEN = re.compile(r"^[xX×*]? ?10(?:\*\*|[*^eE]|(?=\())\(?(\d+)\)?")
 _SUPERSCRIPTS = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 _ANNOTATION = re.compile(r"/\{[^{}]*\}|\{[^{}]*\}")
 # "Per 1.73 m² of body surface", in its many spellings. It says what was measured, and scales nothing.
@@ -114,7 +116,8 @@ def canonical(unit: str) -> str:
     if molar := re.fullmatch("([munp])M", unit):
         return f"{molar[1]}mol/L"
     if unit.lower() not in _CODES:
-        unit = "/".join(_PARTS.get(part.lower(), part) for part in map(str.strip, unit.split("/"))) or "1"
+        parts = map(str.strip, unit.split("/"))
+        unit = "/".join(_PARTS.get(part.lower().replace(" ", ""), part) for part in parts) or "1"
     return _CODES.get(unit.lower(), unit)
 
 

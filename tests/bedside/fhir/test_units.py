@@ -34,6 +34,10 @@ def analyte(code):
             (7.5, count, "10*9/L", None, 7.5)
             for count in ("x10(3)/mcL", "10³/µL", "10E9/L", "Thousand/uL", "K/cumm", "1000/uL", "10^3/mm^3")
         ),
+        *((7.5, count, "10*9/L", None, 7.5) for count in ("X10^9/L", "x1000/uL", "thou/cu mm", "Th/uL")),
+        (13, "g/100 mL", "g/L", None, 130),
+        (18, "resp/min", "/min", None, 18),
+        (1.7, "metres", "cm", None, 170),
         (7500, "cells/mm3", "10*9/L", None, 7.5),
         (4.5, "M/mcL", "10*12/L", None, 4.5),
         (13, "gm/dL", "g/L", None, 130),
