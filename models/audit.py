@@ -4,11 +4,14 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Text, or_, select, type_coerce
+from sqlalchemy import RowMapping, Select, Text, func, or_, select, type_coerce
 
 from models.database import Database, Insert
-from models.pages import Page, Paging, read_page
+from models.pages import Page, Paging
 from models.tables.access import audit
+
+# No index serves a search, and each statement has a deadline, so a long log is searched in stretches.
+STRETCH = 100_000
 
 
 @dataclass(frozen=True)
@@ -60,4 +63,16 @@ class Audit:
         )
         for word in (search.words or "").split():
             query = query.where(or_(*(text.icontains(word, autoescape=True) for text in texts)))
-        return read_page(self._database, query, audit.c.id, paging, AuditEntry)
+        entries = [AuditEntry(**row) for row in self._newest(query, paging.limit + 1, paging.after)]
+        return Page(entries[: paging.limit], str(entries[-2].id) if len(entries) > paging.limit else None)
+
+    def _newest(self, query: Select[Any], count: int, before: str | None) -> list[RowMapping]:
+        ends = [select(end(audit.c.id)).scalar_subquery() for end in (func.min, func.max)]
+        first, last = (end or 0 for end in self._database.read(select(*ends))[0].values())
+        rows: list[RowMapping] = []
+        for top in range(min(last, int(before) - 1) if before else last, first - 1, -STRETCH):
+            stretch = query.where(audit.c.id <= top, audit.c.id > top - STRETCH)
+            rows += self._database.read(stretch.order_by(audit.c.id.desc()).limit(count - len(rows)))
+            if len(rows) == count:
+                break
+        return rows
