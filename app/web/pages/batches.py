@@ -1,5 +1,6 @@
 """Scoring a file of patients."""
 
+from contextlib import suppress
 from functools import partial
 
 from anyio import to_thread
@@ -9,6 +10,7 @@ from app.api.downloads import for_spreadsheets
 from app.api.routing import Id
 from app.auth import Call
 from app.service.access.callers import Role
+from app.service.errors import Forbidden
 from app.service.uploads import saved
 from app.web.forms import Form
 from app.web.pages.jobs import add_job_actions, read_job
@@ -16,6 +18,7 @@ from app.web.rendering import page
 from app.web.routing import Paged, Posted, go_to, page_router
 from app.web.subject import Subject
 from bedside.tables.options import ReadingOptions, reading_options
+from models.errors import NotFound
 from models.pages import Paging
 from models.work import Kind
 
@@ -49,7 +52,10 @@ async def score_patients(call: Call, name: Id, form: Posted, paging: Paged) -> R
 
 @router.get("/batches/{id}")
 async def show_batch(call: Call, id: Id) -> Response:
-    return page(call, "batch.html", job=await read_job(call, call.bedside.batches, id))
+    job, can_repeat = await read_job(call, call.bedside.batches, id), False
+    with suppress(NotFound, Forbidden):
+        can_repeat = bool(await call.bedside.resolver.resolve(job.service or str(job.model), call.caller))
+    return page(call, "batch.html", job=job, can_repeat=can_repeat)
 
 
 @router.get("/batches/{id}/rows")

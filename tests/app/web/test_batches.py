@@ -18,6 +18,10 @@ def test_a_file_is_stored_once_and_stays_listed_under_a_new_version(api, cohort,
     assert [link for link in listed.links if link.startswith("/batches/")] == [first.path]
     assert "Réa <b>.csv 2 rows, version 1" in listed.text
 
+    assert listed.path in builder.open(first.path).links
+    api.delete("/v1/services/scored-files").raise_for_status()
+    assert listed.path not in builder.open(first.path).links
+
 
 def test_a_bad_reading_option_is_shown_beside_its_field(heart, builder):
     page = builder.fill(
