@@ -80,7 +80,7 @@ _POWER_OF_TEN = re.compile(r"^[xX×*]? ?10(?:\*\*|[*^eE]|(?=\())\(?(\d+)\)?")
 _SUPERSCRIPTS = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 _ANNOTATION = re.compile(r"/\{[^{}]*\}|\{[^{}]*\}")
 # "Per 1.73 m² of body surface", in its many spellings. It says what was measured, and scales nothing.
-_PER_BODY_SURFACE = re.compile(r" ?(/|per) ?[({\[]?(1[.,_]73|173\.10\*-2)[^/]*", re.IGNORECASE)
+_PER_BODY_SURFACE = re.compile(r" ?((/|per) ?[({\[]?|[({\[])(1[.,_]73|173\.10\*-2|BSA)[^/]*", re.IGNORECASE)
 _D_DIMER_SCALE = re.compile(r" ?[({]?(FEU|D-?DU)[)}]?", re.IGNORECASE)
 # To UCUM a point multiplies, so the 1.73 in a unit would be 73. These alone are meant as factors.
 _MEANT_NUMBER = re.compile(r"10\*[+-]?\d+|/\(\d+\.[^\d()]+\)|^/100$|^1(?=/|$)")

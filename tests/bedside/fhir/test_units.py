@@ -118,3 +118,9 @@ def test_every_built_in_code_has_a_right_check_digit():
     for code in (*chain(*MEASUREMENTS.values()), *D_DIMER_SCALES):
         digits = [int(digit) for digit in reversed(code.split("|")[1].replace("-", ""))]
         assert (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0, code
+
+
+@pytest.mark.parametrize("unit", ["mL/min{1.73_m2}", "mL/min (1.73m2)", "mL/min/{BSA}", "mL/min/BSA"])
+def test_a_rate_per_body_surface_is_not_the_plain_rate(unit):
+    assert conversion(unit, "mL/min", Analyte()) is None
+    assert conversion(unit, "mL/min/{1.73_m2}", Analyte()).of(60) == 60
