@@ -11,7 +11,11 @@ from tests.programs import eventually
 
 DICTIONARY = {
     "outcome": {"label": "Death in hospital"},
-    "variables": {"age": {"label": "Age", "unit": "a"}, "weight": {"label": "Weight", "unit": "kg"}},
+    "variables": {
+        "age": {"label": "Age", "unit": "a"},
+        "weight": {"label": "Weight", "unit": "kg"},
+        "site": {"kind": "ignored"},
+    },
 }
 
 
@@ -40,7 +44,9 @@ def happen(risks, odds=1, seed=0):
 
 def cohort_table(rows=2000):
     ward = patients(rows, seed=1000)
-    return ward.with_columns(died=pl.Series(happen(expit(log_odds(ward)))))
+    return ward.with_columns(
+        died=pl.Series(happen(expit(log_odds(ward)))), site=pl.Series(["north", "south"] * (rows // 2))
+    )
 
 
 def fit_ward(api, table=None, outcome="died", dictionary=DICTIONARY, method="logistic", **fields):

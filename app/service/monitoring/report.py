@@ -197,6 +197,8 @@ def performance(
 
 def _subgroups(store: Store, schema: Schema, judged: Judged, smallest: int) -> Iterator[Group]:
     judged = judged.take(slice(-min(_MOST_DIVIDED, _MOST_CELLS // len(schema.variables)), None))
+    # A prediction holds none of the cohort's spare columns.
+    schema = Schema(outcome=schema.outcome, variables=schema.variables)
     names = choose_subgroups(schema, None)
     if not names or len(judged) < max(_FEWEST_DIVIDED, 3 * smallest):
         return
