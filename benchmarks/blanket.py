@@ -1,6 +1,10 @@
 """The blanket method beside pyAgrum. Each run asks a freshly loaded model about unseen patients."""
 
+import resource
 import statistics
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +19,7 @@ from bedside.schema import Schema, Variable
 from bedside.tables.cohorts import read_cohort
 from benchmarks.agrum import agrum_seconds
 from benchmarks.harness import Row, main, seconds
+from benchmarks.synthetic import write_cohort
 
 _GLOBAL, _LOCAL = MarkovBlanket(), MarkovBlanket(structure="local")
 _POSTERIOR = "pyAgrum: one posterior"
@@ -44,6 +49,37 @@ def measure(data: Path) -> Iterator[Row]:
     predictor = _GLOBAL.fit(training)
     explained = seconds(lambda: sum(1 for patient in recorded if answer(predictor, patient)), repeats=1)
     yield Row("`blanket` answer, listing every structure", explained / len(recorded))
+    yield from _through_the_command_line()
+
+
+def _through_the_command_line(patients: int = 10_000) -> Iterator[Row]:
+    """The CPU time that each further patient adds to `bedside predict`, on 50 made-up variables."""
+    with tempfile.TemporaryDirectory() as folder:
+        cohort = write_cohort(Path(folder, "cohort.csv"), 9000, 50)
+        files = [write_cohort(Path(folder, f"{rows}.csv"), rows, 50, seed=1) for rows in (1, patients + 1)]
+        posterior = agrum_seconds(read_cohort(cohort, "outcome")[0]).posterior
+        for form in ("csv", "json"):
+            options = [
+                "--outcome=outcome",
+                "--method=blanket",
+                "--accept-extremes",
+                "--workers=1",
+                f"--format={form}",
+            ]
+            one, many = (_cpu_seconds("predict", cohort, *options, "--patients", file) for file in files)
+            yield Row(
+                f"`bedside predict --format {form}`, per patient",
+                (many - one) / patients,
+                _POSTERIOR,
+                posterior,
+                3,
+            )
+
+
+def _cpu_seconds(*arguments: object) -> float:
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run([sys.executable, "-m", "app", *map(str, arguments)], capture_output=True, check=True)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 def _per_patient(method: MarkovBlanket, training: Cohort, patients: Floats) -> float:
