@@ -18,6 +18,7 @@ from app.web.session import launch_of
 from app.web.subject import Subject
 from models.errors import NotFound
 from models.prediction import Prediction
+from models.services import ServiceVersion
 from models.work import Kind
 
 router = page_router(Role.PREDICT)
@@ -48,10 +49,7 @@ async def show_facts_of_answer(call: Call, id: Id) -> Response:
     prediction = await _read(call, id)
     if subject := await _subject(call, prediction):
         return await fact_sheet(call, subject, prediction)
-    versions = call.bedside.store.services
-    version = await to_thread.run_sync(versions.version, prediction.service or "", prediction.version or 0)
-    # Format 1 could give two models one number.
-    if version and version.model == prediction.model and not launch_of(call):
+    if version := await _version(call, prediction):
         return go_to(f"/services/{version.name}/versions/{version.version}/facts")
     raise NotFound("The model that gave this answer has been deleted, and its fact sheet with it.")
 
@@ -75,6 +73,7 @@ async def answer_page(call: Call, prediction: Prediction) -> Response:
         prediction=prediction,
         answer=Answer(prediction, schema),
         subject=subject,
+        version=None if subject else await _version(call, prediction),
         is_own=is_own,
         has_form=bool(current if prediction.service else subject),
         is_replaced=current and current.model != prediction.model,
@@ -96,3 +95,11 @@ async def _read(call: Call, id: str) -> Prediction:
 async def _subject(call: Call, prediction: Prediction) -> Subject | None:
     target = await to_thread.run_sync(call.bedside.predictions.origin, prediction)
     return await Subject.of(call, target) if target else None
+
+
+async def _version(call: Call, prediction: Prediction) -> ServiceVersion | None:
+    """The version that gave an answer, whose statements outlast its model. A launch cannot open it."""
+    versions = call.bedside.store.services
+    version = await to_thread.run_sync(versions.version, prediction.service or "", prediction.version or 0)
+    # Format 1 could give two models one number.
+    return version if version and version.model == prediction.model and not launch_of(call) else None

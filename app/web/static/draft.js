@@ -2,27 +2,37 @@
 // Values live in sessionStorage, which ends with the tab. page.js empties it on signing out.
 
 const form = document.getElementById("patient");
-const address = new URL(form.action).pathname;
 // Names the draft that no answer has come from yet.
-const UNANSWERED = `unanswered:${address}`;
+const UNANSWERED = `unanswered:${new URL(form.action).pathname}`;
 const LONGEST_IDLE = 60 * 60 * 1000;
 
+const drafts = openStorage();
 const isKept = (name) => name.startsWith("value:") || name === "reference" || name === "model";
-const read = (id) => JSON.parse(sessionStorage.getItem(`draft:${id}`));
+
+// A browser may deny storage to a page in an EHR's frame. The page's own entry in the history then stands in.
+function openStorage() {
+  try {
+    return sessionStorage;
+  } catch {
+    const setItem = (key, value) => history.replaceState({ ...history.state, [key]: value }, "");
+    return { getItem: (key) => history.state?.[key] ?? null, setItem, removeItem() {}, clear() {} };
+  }
+}
 
 // Whoever comes from the list of models or from an answer has another patient, unless they had to sign in.
 function isResumed(draft) {
+  if ("sent" in form.dataset || new URLSearchParams(location.search).has("like")) return false;
   const from = document.referrer && new URL(document.referrer);
   const isFromList = from.origin === location.origin && /^\/(predictions.*)?$/.test(from.pathname);
-  const isSameSession = draft.session === form.dataset.session;
-  return Date.now() - draft.at < LONGEST_IDLE && !(isFromList && isSameSession);
+  return Date.now() - draft.at < LONGEST_IDLE && !(isFromList && draft.session === form.dataset.session);
 }
 
+const typedValues = () => [...new FormData(form)].filter(([name, value]) => isKept(name) && value);
+
 function save(id) {
-  const values = [...new FormData(form)].filter(([name, value]) => isKept(name) && value);
-  const draft = { values, user: form.dataset.user, session: form.dataset.session, at: Date.now() };
-  sessionStorage.setItem(`draft:${id}`, JSON.stringify(draft));
-  sessionStorage.setItem(UNANSWERED, id);
+  const draft = { values: typedValues(), user: form.dataset.user, session: form.dataset.session, at: Date.now() };
+  drafts.setItem(`draft:${id}`, JSON.stringify(draft));
+  drafts.setItem(UNANSWERED, id);
 }
 
 async function restore(values) {
@@ -33,8 +43,7 @@ async function restore(values) {
     if (response.ok) document.getElementById("fields").insertAdjacentHTML("beforeend", await response.text());
   }
   const typed = new Map(values);
-  for (const control of form.elements) {
-    if (!isKept(control.name ?? "")) continue;
+  for (const control of [...form.elements].filter(({ name }) => isKept(name))) {
     const value = typed.get(control.name) ?? "";
     if (control.type === "radio") control.checked = control.value === value;
     else control.value = value;
@@ -43,32 +52,22 @@ async function restore(values) {
   form.dispatchEvent(new Event("restored"));
 }
 
-async function start() {
-  // Each entry in the history has a draft of its own, so Back never shows a later patient.
-  const own = history.state?.draft;
-  let draft = read(own ?? sessionStorage.getItem(UNANSWERED));
-  if (draft && draft.user !== form.dataset.user) {
-    sessionStorage.clear();
-    draft = null;
-  }
-  if (draft && !own && ("filled" in form.dataset || !isResumed(draft))) draft = null;
-  const id = own ?? crypto.getRandomValues(new Uint32Array(2)).join("-");
-  // This also turns a form that was shown again after a POST into an entry that Back can load.
-  history.replaceState({ draft: id }, "", location.href);
-  if (draft) await restore(draft.values);
-  document.getElementById("kept").hidden = Boolean(own) || !(draft?.values.length > 1);
-  if (!own) save(id);
-  form.addEventListener("input", () => save(id));
-  form.addEventListener("submit", () => save(id));
-  for (const link of document.querySelectorAll("[data-clear]")) {
-    link.addEventListener("click", () => {
-      sessionStorage.removeItem(`draft:${id}`);
-      sessionStorage.removeItem(UNANSWERED);
-    });
-  }
+// Each entry in the history has a draft of its own, so Back never shows a later patient.
+const own = history.state?.draft;
+const id = own ?? crypto.getRandomValues(new Uint32Array(2)).join("-");
+let draft = JSON.parse(drafts.getItem(`draft:${own ?? drafts.getItem(UNANSWERED)}`));
+if (draft && draft.user !== form.dataset.user) {
+  drafts.clear();
+  draft = null;
 }
-
-// A browser may deny storage to a page in another site's frame. The form then works without a draft.
-start().catch((error) => {
-  if (error.name !== "SecurityError") throw error;
-});
+// This also turns a form that was shown again after a POST into an entry that Back can load.
+history.replaceState({ ...history.state, draft: id }, "", location.href);
+if (draft && (own || isResumed(draft))) {
+  document.getElementById("kept").hidden = Boolean(own) || String(draft.values) === String(typedValues());
+  await restore(draft.values);
+}
+if (!own) save(id);
+form.addEventListener("input", () => save(id));
+for (const link of document.querySelectorAll("[data-clear]")) {
+  link.addEventListener("click", () => [`draft:${id}`, UNANSWERED].forEach((key) => drafts.removeItem(key)));
+}

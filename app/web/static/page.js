@@ -57,6 +57,15 @@ function forget(change) {
 for (const { dataset } of all("[data-answered]")) forget((drafts) => drafts.removeItem(`unanswered:${dataset.answered}`));
 for (const form of all("form[action$='/sign-out']")) form.addEventListener("submit", () => forget((drafts) => drafts.clear()));
 
+// In an EHR's frame a draft may be held only in the history, so the way to the form is back.
+for (const link of all("a[data-back]")) {
+  link.addEventListener("click", (event) => {
+    if (document.referrer.split("?")[0] !== link.href) return;
+    event.preventDefault();
+    history.back();
+  });
+}
+
 // Back cannot load the reply to a POST, so it gets the page at the same address.
 if (all("[data-revisit]").length) history.replaceState(null, "", location.href);
 
