@@ -32,7 +32,8 @@ async function post(tail, values, signal) {
 }
 
 // A half-typed number is not yet a mistake, so the field in hand is marked only once it is left.
-function markFaults(inHand) {
+// The page scrolls to a fault only during a pause, never under a press.
+function markFaults(inHand, isPause = false) {
   for (const row of rows()) {
     const message = verdict.faults[row.dataset.field] ?? "";
     const fault = row.querySelector(".fault");
@@ -42,7 +43,7 @@ function markFaults(inHand) {
     row.querySelector("[aria-describedby]").ariaInvalid = message ? "true" : null;
     offerConfirmation(row);
     if (message) reveal(row);
-    if (isNew) row.scrollIntoView({ block: "nearest" });
+    if (isNew && isPause) row.scrollIntoView({ block: "nearest" });
   }
 }
 
@@ -77,7 +78,7 @@ const estimate = latest(180, async (signal) => {
   }
   preview.ariaBusy = null;
 });
-const insist = latest(900, () => markFaults(null));
+const insist = latest(900, () => markFaults(null, true));
 
 function update() {
   preview.ariaBusy = "true";
