@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from bedside.results import Condition, Rule
-from bedside.schema import Schema
+from bedside.schema import EVENT_FREE, Outcome, Schema, TimedOutcome
 
 NO_CLOSE_GROUP = "No short group of past patients is close to this one."
 
@@ -68,16 +68,30 @@ def conditions_text(conditions: Sequence[Condition], schema: Schema, joiner: str
 
 def rule_text(rule: Rule, schema: Schema) -> str:
     """Three lines: IF, THEN, and the counts behind them."""
-    outcome = schema.outcome.label or schema.outcome.name
     predicted, met = rule["predicts"], sum(rule["counts"].values())
     pooled = rule.get("leaf_counts")
     return (
         f"IF {conditions_text(rule['conditions'], schema)}\n"
-        f"THEN {outcome} is {predicted}{_chance_text(rule)},"
+        f"THEN {conclusion_text(predicted, schema.outcome)}{_chance_text(rule)},"
         f" certainty factor {rule['certainty_factor']:.2f}\n"
         f"  Past patients who meet it: {met:,} (coverage {rule['coverage']:.1%});"
         f" true positives {rule['true_positives']:,}, false positives {rule['false_positives']:,}."
         + (f" Pooled with like rules: {pooled[predicted]:,} of {sum(pooled.values()):,}." if pooled else "")
+    )
+
+
+def conclusion_text(predicted: str, outcome: Outcome) -> str:
+    """Such as "Death is yes", or for a timed outcome "relapse by 365 days"."""
+    if not isinstance(outcome, TimedOutcome):
+        return f"{outcome.label or outcome.name} is {predicted}"
+    time = number_text(outcome.horizon)
+    when = f"{time} {unit_text(outcome.time_unit)}" if outcome.time_unit else f"time {time}"
+    if predicted == EVENT_FREE:
+        return f"event-free at {when}"
+    return (
+        f"{outcome.label or predicted} by {when}"
+        if predicted == outcome.event
+        else f"{predicted} first, by {when}"
     )
 
 

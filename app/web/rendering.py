@@ -71,6 +71,7 @@ _templates.filters |= {
     "percent": wording.percent_text,
     "unit": wording.unit_text,
     "number": wording.number_text,
+    "conclusion": wording.conclusion_text,
     "condition": wording.condition_text,
     "thousands": "{:,}".format,
     "figure": phrases.figure_text,

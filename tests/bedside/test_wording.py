@@ -1,8 +1,8 @@
 import pytest
 
 from bedside.methods.rules.routes import make_rule
-from bedside.schema import Outcome, Schema, Variable
-from bedside.wording import condition_text, percent_text, rule_set_text, unit_text
+from bedside.schema import Outcome, Schema, TimedOutcome, Variable
+from bedside.wording import conclusion_text, condition_text, percent_text, rule_set_text, unit_text
 
 SCHEMA = Schema(
     outcome=Outcome(name="died", label="Death", classes=("No", "Yes"), event="Yes"),
@@ -41,6 +41,22 @@ def test_a_rule_set():
         "THEN Death is Yes: 88%, certainty factor 7.00",
         "  Past patients who meet it: 11 (coverage 5.5%); true positives 10, false positives 1."
         " Pooled with like rules: 20 of 22.",
+    ]
+
+
+def test_a_shrunk_rule_never_contradicts_its_own_counts():
+    rule = make_rule([], ("No", "Yes"), [11, 14], [0.54, 0.46], 200, [11, 14])
+    assert "THEN Death is Yes in 14 of 25 (estimated chance 46%)" in rule_set_text([rule], SCHEMA)
+
+
+def test_a_timed_rule_names_its_horizon():
+    classes = ("1", "transplant", "event_free")
+    timing = {"time": "t", "time_unit": "d", "censored": "0", "horizons": (365,)}
+    outcome = TimedOutcome(name="status", label="Death", classes=classes, event="1", **timing)
+    assert [conclusion_text(name, outcome) for name in classes] == [
+        "Death by 365 days",
+        "transplant first, by 365 days",
+        "event-free at 365 days",
     ]
 
 
