@@ -353,6 +353,24 @@ def test_two_launches_in_cross_site_frames_never_mix(hospital, tab, records):
     assert made[0]["detail"] == {"user": "Practitioner/d1"}
 
 
+def test_a_correction_in_a_frame_survives_a_look_at_the_fact_sheet(hospital, tab, records):
+    chart = (
+        f'<iframe height=700 src="{hospital.url}/smart/launch?iss={hospital.base}&launch=p1:stroke"></iframe>'
+    )
+    records["/chart"] = Reply(body=chart.encode(), headers=[("Content-Type", "text/html")])
+    tab.goto(f"{hospital.ehr.url}/chart")
+    frame = tab.frame_locator("iframe")
+    frame.get_by_label("Account").fill("doctor")
+    frame.get_by_role("button").click()
+    expect(frame.locator("#preview")).to_contain_text("%")
+    expect(frame.get_by_text("Filled from the record")).to_be_visible()
+    frame.get_by_role("textbox", name="Systolic pressure").fill("150")
+    frame.get_by_role("link", name="Fact sheet").click()
+    expect(frame.get_by_role("link", name="Fact sheet", exact=True)).to_have_attribute("aria-current", "page")
+    frame.get_by_role("link", name="Patient", exact=True).click()
+    expect(frame.get_by_role("textbox", name="Systolic pressure")).to_have_value("150")
+
+
 def test_a_launch_reaches_only_its_own_patient(hospital, person):
     one, other = (person.enter("/smart", "doctor", launch=f"{name}:stroke") for name in ("p1", "p2"))
     root, other_root = (page.path.partition("/services")[0] for page in (one, other))
