@@ -150,7 +150,7 @@ def _cohort(
         dictionary=Dictionary(variables=entries),
         no_group=True,
     )
-    cohort = cohort_of(table, reading)[0]
+    cohort = cohort_of(table, reading)
     outcome = Outcome(name=target.name, classes=classes, event=classes[-1])
     return replace(
         cohort, schema=cohort.schema.model_copy(update={"outcome": outcome}), outcomes=outcomes, report=None

@@ -73,7 +73,7 @@ def read_cohort(
         censored=None if censored is None else str(censored),
         options=reading_options(sheet, separator, encoding, header_row),
     )
-    return load_cohort(source, reading)[0]
+    return load_cohort(source, reading)
 
 
 def _horizons(given: float | Iterable[float] | None) -> tuple[object, ...] | None:

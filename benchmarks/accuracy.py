@@ -11,13 +11,13 @@ from statistics import geometric_mean
 
 import numpy as np
 
+from bedside import read_cohort
 from bedside.answer import score
 from bedside.arrays import Floats
 from bedside.cohort import Cohort
 from bedside.evaluation.calibration import calibration_slope
 from bedside.evaluation.predictions import Predictions
 from bedside.methods.ensemble.method import Ensemble
-from bedside.tables.cohorts import read_cohort
 from benchmarks.fold_fits import FOLDS, Trial
 from benchmarks.harness import Row, main
 
@@ -28,7 +28,7 @@ CALIBRATED_FROM_ROWS = 1000
 def measure(data: Path) -> Iterator[Row]:
     complete, halved, slopes = [], [], []
     for path in sorted((data / "cohorts").glob("*.csv")):
-        cohort, _ = read_cohort(path, "outcome")
+        cohort = read_cohort(path, "outcome")
         trials = Trial(path), Trial(path, halved=True)
         ours = _out_of_fold(cohort, trials)
         in_trial_order = ours[..., [cohort.schema.outcome.classes.index(name) for name in trials[0].classes]]

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
+from bedside import read_cohort
 from bedside.answer import answer, score
 from bedside.arrays import Floats
 from bedside.cohort import Cohort
 from bedside.methods.blanket.method import MarkovBlanket
 from bedside.methods.blanket.rows import complete_states
 from bedside.schema import Schema, Variable
-from bedside.tables.cohorts import read_cohort
 from benchmarks.agrum import agrum_seconds
 from benchmarks.harness import Row, main, seconds
 from benchmarks.synthetic import write_cohort
@@ -26,7 +26,7 @@ _POSTERIOR = "pyAgrum: one posterior"
 
 
 def measure(data: Path) -> Iterator[Row]:
-    cohort, _ = read_cohort(data / "cohorts" / "support2.csv", "outcome")
+    cohort = read_cohort(data / "cohorts" / "support2.csv", "outcome")
     order = np.random.default_rng(0).permutation(len(cohort))
     training, recorded = cohort.take(order[1000:]), np.ascontiguousarray(cohort.values[order[:1000]])
     agrum = agrum_seconds(training)

@@ -13,13 +13,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+from bedside import read_cohort
 from bedside.evaluation.design import Design
 from bedside.evaluation.fold_fits import run_fold
 from bedside.evaluation.plan import Plan, checked_plan
 from bedside.evaluation.summary import learning_curve, summarise
 from bedside.methods.catalogue import parse_method
 from bedside.prepare.discretise import discretise
-from bedside.tables.cohorts import read_cohort
 
 KEPT = Path(".benchmarks/claims")
 # The size of the 2010 paper's sepsis cohort, which left 1,115 rows to learn from.
@@ -115,7 +115,7 @@ def _curve(path: Path, spec: str):
 
 @cache
 def _cohort(path: Path):
-    return read_cohort(path, "outcome")[0]
+    return read_cohort(path, "outcome")
 
 
 @cache

@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
+from bedside import read_cohort
 from bedside.answer import answer, score
 from bedside.arrays import Floats
 from bedside.methods.ensemble.method import Ensemble
 from bedside.prepare.tuning import held_out_splits
 from bedside.questions import ask_next
-from bedside.tables.cohorts import read_cohort
 from benchmarks.harness import Row, main, peer, seconds
 
 
 def measure(data: Path) -> Iterator[Row]:
     path, method = data / "cohorts" / "support2.csv", Ensemble()
-    cohort, _ = read_cohort(path, "outcome")
+    cohort = read_cohort(path, "outcome")
     theirs = peer("boosting", path)
     yield Row(
         "`ensemble`: fit, support2", seconds(partial(method.fit, cohort), 3), "CatBoost", theirs["fit"], 1 / 2

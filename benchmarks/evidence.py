@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from bedside import fitting
+from bedside import fitting, read_cohort
 from bedside.answer import answer, score
 from bedside.arrays import Floats
 from bedside.methods.catalogue import parse_method
@@ -14,7 +14,6 @@ from bedside.methods.method import Predictor
 from bedside.odds import log_odds
 from bedside.questions import ask_next
 from bedside.results import Path as Group
-from bedside.tables.cohorts import read_cohort
 from benchmarks.harness import Row, main
 
 # A fifth of each cohort is held out, and this many of those patients are asked about.
@@ -27,7 +26,7 @@ FAR = 0.15
 def measure(data: Path) -> Iterator[Row]:
     gaps, errors, misses = [], [], []
     for path in sorted([*data.glob("cohorts/*.csv"), *data.glob("large/*.csv")]):
-        cohort, _ = read_cohort(path, "outcome")
+        cohort = read_cohort(path, "outcome")
         if len(cohort.class_counts) != 2:
             continue
         random = np.random.default_rng(0)

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from bedside import read_cohort
 from bedside.answer import answer, score
 from bedside.methods.catalogue import parse_method
 from bedside.prepare.tuning import held_out_splits
-from bedside.tables.cohorts import read_cohort
 from benchmarks.agrum import agrum_seconds
 from benchmarks.harness import Row, main, seconds
 
 
 def measure(data: Path) -> Iterator[Row]:
-    cohort, _ = read_cohort(data / "cohorts" / "support2.csv", "outcome")
+    cohort = read_cohort(data / "cohorts" / "support2.csv", "outcome")
     posterior = agrum_seconds(cohort).posterior
     training, tested = next(held_out_splits(cohort))
     for spec in ("path", "path:criterion=gain", "path:criterion=auc", "path:estimate=paper"):

@@ -17,8 +17,8 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from bedside import read_cohort
 from bedside.patients import PatientCheck
-from bedside.tables.cohorts import read_cohort
 from bedside.tables.patients import read_patients
 from benchmarks.harness import ONE_THREAD, Row, main, peer
 from benchmarks.synthetic import OUTCOME, cohort_frame
@@ -37,7 +37,7 @@ def measure(data: Path) -> Iterator[Row]:
             yield Row(f"{shape} into a cohort: peak memory", ours["megabytes"], unit="MB")
             yield Row(f"{shape} into checked patients", ours["patients"], "pandas.read_csv", theirs)
     support2 = data / "cohorts" / "support2.csv"
-    check = PatientCheck(read_cohort(support2, OUTCOME)[0].schema)
+    check = PatientCheck(read_cohort(support2, OUTCOME).schema)
     records = pl.read_csv(support2, infer_schema_length=None).drop(OUTCOME).to_dicts()
     total = _cpu_seconds(lambda: [check.check(record) for record in records])
     yield Row("Checking one patient of 30 variables", total / len(records))
@@ -52,7 +52,7 @@ def _in_own_process(path: Path) -> dict[str, float]:
 
 def report(file: str) -> None:
     path = Path(file)
-    schema = read_cohort(path, OUTCOME)[0].schema
+    schema = read_cohort(path, OUTCOME).schema
     costs = {
         "megabytes": _peak_megabytes(),
         "cohort": _cpu_seconds(lambda: read_cohort(path, OUTCOME)),

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from sklearn.model_selection import StratifiedKFold
 
+from bedside import read_cohort
 from bedside.answer import score
 from bedside.cohort import Cohort
 from bedside.methods.catalogue import parse_method
 from bedside.methods.method import Method
-from bedside.tables.cohorts import read_cohort
 from benchmarks.harness import Row, main, seconds
 
 # Seconds for the authors' Java, which is not packaged. They were not measured on this machine.
@@ -20,7 +20,7 @@ SETTINGS = ",discretiser=ebd,estimate=paper,max_variables=50000", ""
 
 
 def measure(data: Path) -> Iterator[Row]:
-    golub, _ = read_cohort(data / "omics" / "golub_leukaemia.csv", "outcome")
+    golub = read_cohort(data / "omics" / "golub_leukaemia.csv", "outcome")
     for structure, reported in REPORTED.items():
         for settings in SETTINGS:
             spec = f"rules:structure={structure},search=greedy{settings}"

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
+from bedside import read_cohort
 from bedside.answer import answer
 from bedside.methods.catalogue import METHODS, parse_method
 from bedside.methods.warmup import warm_up
-from bedside.tables.cohorts import read_cohort
 from bedside.tables.patients import read_patients
 from benchmarks import memory
 from benchmarks.harness import Row, main
@@ -48,7 +48,7 @@ def _growth(folder: Path, shapes: tuple[tuple[int, int], ...]) -> Iterator[Row]:
 
 def _costs(folder: Path, rows: int, variables: int) -> dict[str, float]:
     omic = variables > rows
-    cohort, _ = read_cohort(write_cohort(folder / "cohort.csv", rows, variables, omic=omic), OUTCOME)
+    cohort = read_cohort(write_cohort(folder / "cohort.csv", rows, variables, omic=omic), OUTCOME)
     new = write_cohort(folder / "patients.csv", _PATIENTS + 1, variables, seed=1, omic=omic)
     first, *patients = read_patients(new, cohort.schema, accept_extremes=True).values
     costs = {}

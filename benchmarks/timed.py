@@ -15,13 +15,13 @@ from time import process_time
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
+from bedside import read_cohort
 from bedside.answer import answer
 from bedside.arrays import Floats
 from bedside.cohort import Cohort
 from bedside.fitting import fit
 from bedside.follow_up import FollowUp
 from bedside.methods.catalogue import DEFAULT_METHOD
-from bedside.tables.cohorts import read_cohort
 from benchmarks.harness import Row, main, peer
 
 FOLDS = 5
@@ -88,7 +88,7 @@ def measure(data: Path) -> Iterator[Row]:
 
 
 def _read(path: Path, horizons: Sequence[float]) -> Cohort:
-    return read_cohort(path, "outcome", event="event", time="time", horizons=tuple(horizons))[0]
+    return read_cohort(path, "outcome", event="event", time="time", horizon=horizons)
 
 
 def _out_of_fold(folds: Folds) -> tuple[Floats, float]:
@@ -108,7 +108,7 @@ def _answer_time(data: Path) -> Row:
     """For patients not seen before, with a timed outcome and with a class."""
     cohorts = (
         _read(data / "timed" / "support2.csv", (180, 30, 730)),
-        read_cohort(data / "cohorts" / "support2.csv", "outcome")[0],
+        read_cohort(data / "cohorts" / "support2.csv", "outcome"),
     )
     seconds = []
     for cohort in cohorts:

@@ -10,8 +10,9 @@ import polars as pl
 import xlsxwriter
 
 from bedside.dictionary import Dictionary
-from bedside.tables.cohorts import read_cohort
+from bedside.tables.cohorts import load_cohort
 from bedside.tables.options import reading_options
+from bedside.tables.reading import CohortReading
 
 
 def ward(rows=60, seed=0, **more):
@@ -65,6 +66,14 @@ def as_zip(files):
 def as_json_lines(columns):
     names, *rows = as_rows(columns)
     return "".join(json.dumps(dict(zip(names, row, strict=True))) + "\n" for row in rows).encode()
+
+
+def read_cohort(source, outcome, event=None, dictionary=None, **more):
+    """The cohort and its report. `more` are the other fields of `CohortReading`."""
+    cohort = load_cohort(
+        source, CohortReading.of(outcome=outcome, event=event, dictionary=dictionary, **more)
+    )
+    return cohort, cohort.report
 
 
 class Files:

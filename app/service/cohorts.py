@@ -102,7 +102,9 @@ class Cohorts(UseCases):
         idempotency: Idempotency,
         caller: Caller,
     ) -> CohortSummary:
-        cohort, report = read_safely(load_cohort, file, reading)
+        cohort = read_safely(load_cohort, file, reading)
+        report = cohort.report
+        assert report
         cohort_id = new_id()
         latest = self._store.cohorts.latest(earlier.first_version) if earlier else None
         if earlier and latest and latest.id != earlier.id:

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from bedside.arrays import Floats, Ints
 from bedside.cells import fold
 from bedside.cohort import Cohort
-from bedside.dictionary import Dictionary
 from bedside.errors import BadInput
 from bedside.fhir.bound import check_bindings, with_default_look_back
 from bedside.messages import counted, quote, suggestion
@@ -29,7 +27,6 @@ from bedside.tables.files import Source, read_table
 from bedside.tables.lexicon import Cells, Text, encode
 from bedside.tables.options import GUESS, ReadingOptions
 from bedside.tables.reading import CohortReading
-from bedside.tables.report import CohortReport
 from bedside.tables.reporting import cohort_report
 from bedside.tables.table import Table
 
@@ -40,14 +37,7 @@ def read_column_names(source: Source, options: ReadingOptions = GUESS) -> list[s
     return read_table(source, options=options).names
 
 
-def read_cohort(
-    source: Source, outcome: str, event: str | None = None, dictionary: Dictionary | None = None, **more: Any
-) -> tuple[Cohort, CohortReport]:
-    """`more` are the other fields of `CohortReading`."""
-    return load_cohort(source, CohortReading.of(outcome=outcome, event=event, dictionary=dictionary, **more))
-
-
-def load_cohort(source: Source, reading: CohortReading) -> tuple[Cohort, CohortReport]:
+def load_cohort(source: Source, reading: CohortReading) -> Cohort:
     entries = reading.dictionary.variables
     stated = [name for name, entry in entries.items() if entry.kind == "code"]
     codes = Names(stated)
@@ -60,7 +50,7 @@ def load_cohort(source: Source, reading: CohortReading) -> tuple[Cohort, CohortR
     )
 
 
-def cohort_of(table: Table, reading: CohortReading) -> tuple[Cohort, CohortReport]:
+def cohort_of(table: Table, reading: CohortReading) -> Cohort:
     """The table gives up its columns, which keeps the peak of memory down."""
     reading.check()
     reader = _Reader(table, reading)
@@ -99,8 +89,7 @@ def cohort_of(table: Table, reading: CohortReading) -> tuple[Cohort, CohortRepor
     )
     if cohort.follow_up and isinstance(outcome, TimedOutcome):
         check_horizons(outcome, cohort.follow_up)
-    report = cohort_report(cohort, table, len(known), targets, columns, likely_time)
-    return replace(cohort, report=report), report
+    return replace(cohort, report=cohort_report(cohort, table, len(known), targets, columns, likely_time))
 
 
 class _Reader:

@@ -5,9 +5,9 @@ from functools import partial
 import pytest
 
 from app import demo
+from bedside import read_cohort
 from bedside.methods.catalogue import parse_method
 from bedside.model import fit
-from bedside.tables.cohorts import read_cohort
 from bedside.tables.reading import CohortReading
 from models.cohorts import CohortSummary
 from models.fitted_models import Fit, FittedModel, add_model
@@ -26,7 +26,8 @@ def no_automatic_collection():
 
 @pytest.mark.usefixtures("no_automatic_collection")
 def test_a_deleted_cohort_leaves_memory_even_if_its_model_refers_to_itself(store):
-    cohort, report = read_cohort(demo.COHORT, demo.OUTCOME)
+    cohort = read_cohort(demo.COHORT, demo.OUTCOME)
+    report = cohort.report
     summary = CohortSummary(name="", first_version="", version=1, rows=len(cohort), outcome=demo.OUTCOME)
     store.cohorts.add(summary, demo.COHORT, CohortReading(outcome=demo.OUTCOME), cohort, report)
     method = parse_method("blanket:structure=local")

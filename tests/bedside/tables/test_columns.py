@@ -11,12 +11,12 @@ from bedside.dictionary import Dictionary
 from bedside.errors import BadInput
 from bedside.patients import PatientCheck
 from bedside.schema import Schema
-from bedside.tables.cohorts import cohort_of, read_cohort
+from bedside.tables.cohorts import cohort_of
 from bedside.tables.dictionaries import draft_dictionary
 from bedside.tables.reading import CohortReading
 from bedside.tables.table import Declared, Table
 from tests import tables
-from tests.tables import as_csv, as_rows, cells_of, findings, variable
+from tests.tables import as_csv, as_rows, cells_of, findings, read_cohort, variable
 
 SHUFFLED = random.Random(0).sample(range(60), 60)
 
@@ -104,7 +104,8 @@ def test_a_files_own_labels_lie_beneath_the_dictionary():
     }
     table = Table(names, pl.DataFrame(columns).get_columns(), declared=declared)
     reading = CohortReading.of(outcome="died", dictionary={"variables": {"sex": {"levels": {"Male": "man"}}}})
-    cohort, report = cohort_of(table, reading)
+    cohort = cohort_of(table, reading)
+    report = cohort.report
     assert cells_of(cohort, "sex")[:3] == ["man", "Female", None]
     assert [typed(cohort, "sex", text) for text in (1, "male", "man", 9)] == ["man", "man", "man", None]
     assert (report["event"], report["outcome_label"]) == ("Dead", "Death")

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from bedside.errors import BadInput
-from bedside.tables.cohorts import read_cohort
 from bedside.tables.dictionaries import draft_dictionary, read_dictionary
-from tests.tables import ward
+from tests.tables import read_cohort, ward
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from bedside.errors import BadInput
-from bedside.tables.cohorts import read_cohort, read_column_names
+from bedside.tables.cohorts import read_column_names
 from bedside.tables.files import read_table
 from bedside.tables.formats import delimited
 from tests.tables import (
@@ -22,6 +22,7 @@ from tests.tables import (
     as_zip,
     cells_of,
     findings,
+    read_cohort,
     variable,
     ward,
 )

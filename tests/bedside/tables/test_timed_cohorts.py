@@ -3,8 +3,7 @@ import pytest
 
 from bedside.errors import BadInput
 from bedside.schema import Schema
-from bedside.tables.cohorts import read_cohort
-from tests.tables import findings, ward
+from tests.tables import findings, read_cohort, ward
 
 # Ten patients leave at each of these times.
 TIMES = [1, 2, 3, 4, 5, 6]
