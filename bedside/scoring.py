@@ -45,7 +45,7 @@ def score_rows(predictor: Predictor, given: Given, smallest_group: int = 1) -> S
     # Each row that is scored is made as wide as the model, so a far narrower file scores each patient once.
     twins = np.arange(len(risks))
     if 10 * len(given.columns) < len(variables):
-        as_bytes = given.values[rows].view(f"V{8 * len(given.columns)}").ravel()
+        as_bytes = given.rows(rows).values.view(f"V{8 * len(given.columns)}").ravel()
         _, first, same = np.unique(as_bytes, return_index=True, return_inverse=True)
         twins[rows], rows = rows[first[same]], rows[first]
     step = max(1, _CELLS_AT_ONCE // len(variables))

@@ -38,12 +38,13 @@ class Given(NamedTuple):
     values: Floats
 
     def rows(self, which: slice | Ints) -> "Given":
-        return Given(self.columns, self.values[which])
+        # A whole file lies column by column, as it was read. Turning a few rows at a time is far quicker.
+        return Given(self.columns, np.ascontiguousarray(self.values[which]))
 
     def widened(self, variables: int) -> Floats:
         """(rows, variables), as a model takes them."""
         if len(self.columns) == variables:
-            return self.values
+            return np.ascontiguousarray(self.values)
         patients = np.full((len(self.values), variables), np.nan)
         patients[:, self.columns] = self.values
         return patients
@@ -142,7 +143,7 @@ def read_patients(
     notes.prefix(np.flatnonzero(is_empty).tolist(), NOTHING_KNOWN)
     if is_empty.any():
         notices.append(f"Gave no risk for {counted(int(is_empty.sum()), 'row')} in which nothing was known.")
-    given = Given(np.array(list(used), np.int64), np.ascontiguousarray(values))
+    given = Given(np.array(list(used), np.int64), values)
     return PatientFile(
         schema,
         given,
