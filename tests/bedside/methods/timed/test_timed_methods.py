@@ -1,7 +1,9 @@
 """What every method promises for a time to an event."""
 
+import gc
 import io
 import json
+import weakref
 from dataclasses import replace
 from functools import cache
 
@@ -206,3 +208,17 @@ def test_trees_join_the_ensemble_where_they_find_what_curves_cannot():
     assert [*result["probabilities"].values()] == pytest.approx(score(predictor, values[:1])[0])
     assert np.abs(score(predictor, values)[:, 0] + np.expm1(-3 * hazards)).mean() < 0.15
     assert len(answer(fitted("ensemble", 1)[0], others(1)[0][0])["members"]) == 2
+
+
+@pytest.mark.parametrize("spec", ["ensemble", "cox", "rules"])
+def test_a_dropped_model_frees_its_cohort_without_the_collector(spec):
+    cohort = known_risks(200)[0]
+    predictor, held = fit(parse_method(spec), cohort), weakref.ref(cohort)
+    answer(predictor, cohort.values[0])
+    gc.collect()
+    gc.disable()
+    try:
+        del predictor, cohort
+        assert held() is None
+    finally:
+        gc.enable()
