@@ -193,3 +193,17 @@ def test_an_enriched_cohort_is_weighted_to_its_prevalence():
     assert ours[0] == pytest.approx(theirs[0], rel=0.25)
     listed = listed_predictions(study.report, study.predictions, "logistic")
     assert threshold_table(listed, [0.075])[0] == pytest.approx(ours[0])
+
+
+def test_a_good_model_of_a_rare_event_is_not_called_useless_for_an_unsteady_brier_score():
+    dictionary = {"outcome": {"prevalence": 0.01}}
+    study = evaluate(ward(200, 5, 1), "path", dictionary=dictionary)
+    assert figure(study, "brier_skill") < 0
+    assert warning(study) is None
+
+
+def test_a_model_that_ranks_well_with_plainly_wrong_risks_is_still_no_better():
+    model = bedside.fit(bedside.read_cohort(ward(400, 0, 2), "died"), "logistic")
+    study = bedside.validate(model, bedside.read_cohort(ward(600, 1, -2), "died"))
+    assert figure(study) > 0.75
+    assert "no better" in warning(study)
