@@ -2,7 +2,8 @@
 
 import time
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import chain, islice
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from sqlalchemy import Connection, bindparam, select
 from bedside.arrays import Arrays
 from bedside.evaluation.design import Design, Validation
 from bedside.evaluation.report import Evaluation
-from bedside.evaluation.verdict import warning
+from bedside.evaluation.verdict import external_warning, warning
 from models.database import Database, Insert, Write
 from models.fitted_models import FittedModel
 from models.tables.fitted_models import external_validations, fitted_models
@@ -22,6 +23,7 @@ _MOST_REMEMBERED = 1024
 _DONE_VALIDATION = select(jobs.c.id).where(
     fitted_models.c.id == bindparam("model"), jobs.c.id == fitted_models.c.validation, jobs.c.status == "done"
 )
+_EXTERNAL_IDS = select(external_validations.c.id).where(external_validations.c.model == bindparam("model"))
 
 
 class ExternalDesign(Validation):
@@ -105,16 +107,26 @@ class ExternalValidations:
     def __init__(self, database: Database) -> None:
         self._database = database
         # A finished evaluation never changes, and is large.
-        self._warnings_of = lru_cache(_MOST_REMEMBERED)(self._read_warnings)
+        self._own_warning = lru_cache(_MOST_REMEMBERED)(self._read_own_warning)
+        self._external_warning = lru_cache(_MOST_REMEMBERED)(self._read_external_warning)
 
     def warnings(self, model_id: str) -> list[str]:
-        """What each of a model's answers must say, given its own cross-validation. Cheap to ask."""
-        done = self._database.read(_DONE_VALIDATION, model=model_id)
-        return list(self._warnings_of(done[0]["id"])) if done else []
+        """What each of a model's answers must say, given its validations. Cheap to ask."""
+        read = partial(self._database.read, model=model_id)
+        found = chain(
+            (self._own_warning(row["id"]) for row in read(_DONE_VALIDATION)),
+            (self._external_warning(row["id"]) for row in read(_EXTERNAL_IDS)),
+        )
+        return list(islice(filter(None, found), 1))
 
-    def _read_warnings(self, evaluation_id: str) -> tuple[str, ...]:
+    def _read_own_warning(self, evaluation_id: str) -> str | None:
         rows = self._database.read(select(jobs.c.result).where(jobs.c.id == evaluation_id))
-        return tuple(filter(None, (warning(row["result"]) for row in rows)))
+        return warning(rows[0]["result"]) if rows else None
+
+    def _read_external_warning(self, validation_id: str) -> str | None:
+        columns = external_validations.c
+        rows = self._database.read(select(columns.evaluation).where(columns.id == validation_id))
+        return external_warning(rows[0]["evaluation"]) if rows else None
 
     def of_model(self, model_id: str) -> list[ExternalValidation]:
         """Newest first."""

@@ -58,7 +58,7 @@ class Batches(JobRecords[BatchJob]):
                 rows=len(patients),
                 refused=patients.refused,
                 empty=patients.empty or None,
-                notices=patients.notices,
+                notices=[*self._model_cache.warnings(target.model), *patients.notices],
                 classes=list(outcome.classes),
                 event=outcome.event,
                 horizons=list(outcome.horizons) if isinstance(outcome, TimedOutcome) else None,

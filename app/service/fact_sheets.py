@@ -34,6 +34,8 @@ class Alerts:
     own: dict[str, float]
     # Empty until there are figures.
     rows: list[ThresholdRow]
+    # What the model's answers say of its validations.
+    warnings: list[str]
     patients: int = 0
     # None for the model's own cross-validation.
     cohort_name: str | None = None
@@ -95,7 +97,8 @@ class FactSheets(UseCases):
         own = self._own_validation(model)
         asked = {"silent_below": listing.silent_below, "warn_above": listing.warn_above}
         thresholds = {name: risk for name, risk in asked.items() if risk is not None and 0 < risk < 1}
-        alerts = Alerts(model.id, own.shown_status if own else None, bool(model.recalibrates), thresholds, [])
+        status, warnings = own.shown_status if own else None, self._store.validations.warnings(model.id)
+        alerts = Alerts(model.id, status, bool(model.recalibrates), thresholds, [], warnings)
         if model.recalibrates:
             # Cross-validation refits the method, so it knows nothing of the recalibration.
             external = self._store.validations.of_model(model.id)

@@ -29,6 +29,16 @@ def warning(evaluation: Evaluation) -> str | None:
     )
 
 
+def external_warning(evaluation: Evaluation) -> str | None:
+    """The same of a validation on other patients. One that was only too small to tell says nothing."""
+    if not warning(evaluation) or (evaluation["methods"][0]["metrics"]["brier_skill"]["value"] or 0) > 0:
+        return None
+    return (
+        "In a validation on other patients this model did no better than the base rate. "
+        "Its estimates may not hold here."
+    )
+
+
 def choice(evaluation: Evaluation) -> str | None:
     """The label of the method to choose, or None if none beats the base rate."""
     return _ranked(evaluation)[0]["method"] if any(map(beats_base_rate, evaluation["methods"])) else None

@@ -199,3 +199,24 @@ def test_a_timed_fact_sheet_speaks_of_follow_up_and_competing_events(api, builde
         "55.5% The card is a warning",
     ):
         assert words in sheet
+
+
+def test_a_failed_external_validation_reaches_answers_batches_and_the_publishing_page(api, builder, here):
+    def warned():
+        return NO_BETTER in str(api.predict(model, {"age": 70}).get("warnings"))
+
+    def batch_notices():
+        sent = api.post("/v1/batches", files={"file": "age\n70\n"}, data={"model": model}, headers=WAIT)
+        return str(body(sent)["notices"])
+
+    model = api.fit(here, "logistic")
+    api.finish("evaluations", model=model, cohort=upload(api, ward(300, 3)))
+    assert NO_BETTER not in builder.open(f"/services/{model}/facts").text + batch_notices()
+    failed = api.finish("evaluations", model=model, cohort=upload(api, ward(600, 4, -3)))
+    eventually(warned)
+    eventually(lambda: NO_BETTER in batch_notices())
+    assert NO_BETTER in builder.open(f"/models/{model}/publish").text
+    sheet = builder.open(f"/services/{model}/facts").text
+    assert sheet.index(NO_BETTER) < sheet.index("What it is for")
+    api.delete(f"/v1/evaluations/{failed['id']}")
+    eventually(lambda: not warned())
