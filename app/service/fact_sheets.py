@@ -9,7 +9,7 @@ from app.service.context import UseCases
 from app.service.resolver import ResolvedModel
 from bedside.evaluation.curves import THRESHOLDS, telling_rows, threshold_table
 from bedside.evaluation.report import Evaluation, SampleSize, Subgroup, ThresholdRow
-from bedside.evaluation.sample_size import sample_size_of
+from bedside.evaluation.sample_size import count_parameters, sample_size_of
 from bedside.evaluation.scored import listed_predictions
 from bedside.tables.report import CohortReport
 from models.cohorts import CohortSummary
@@ -68,7 +68,7 @@ class FactSheets(UseCases):
             model=model,
             cohort=self._store.cohorts.summary(target.cohort),
             report=self._store.cohorts.report(target.cohort),
-            sample_size=sample_size_of(training, len(training)),
+            sample_size=sample_size_of(training, count_parameters(training.schema.variables)),
             validation_status=own.shown_status if own else None,
             validation=_without_small_groups(own.result, smallest) if own and own.result else None,
             external=[

@@ -41,7 +41,7 @@ class Plan:
     """
 
     def __init__(self, cohort: Cohort, design: Design) -> None:
-        self.design, self.rows_given = design, len(cohort)
+        self.design, self.given = design, cohort
         if design.max_rows is not None and design.max_rows < len(cohort):
             cohort = cohort.take(np.sort(stratified_order(cohort.outcomes, design.seed)[: design.max_rows]))
         self.cohort = cohort

@@ -167,6 +167,8 @@ class SampleSize(TypedDict):
     parameters: int
     minimum: int
     patients: int
+    # Where that differs: some patients have several rows, or were lost before the horizon.
+    rows: NotRequired[int]
 
 
 class Evaluation(TypedDict):

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterable
 
+import numpy as np
+
 from bedside.cohort import Cohort
+from bedside.evaluation.grouping import Grouping, patients_of
 from bedside.evaluation.report import SampleSize
 from bedside.messages import counted
-from bedside.schema import Variable
+from bedside.schema import TimedOutcome, Variable
 
 # With nothing known of the model, it is taken to explain this share of the most that it could.
 _ASSUMED_FIT = 0.15
@@ -15,19 +18,35 @@ _OPTIMISM = 0.05
 _RATE_MARGIN = 0.05
 
 
-def sample_size_of(cohort: Cohort, patients: int) -> SampleSize:
-    """The minimum for a model of all this cohort's variables, beside the `patients` that there are."""
-    parameters = count_parameters(cohort.schema.variables)
-    rate = float(cohort.base_rates[cohort.schema.outcome.event_index])
-    return {"parameters": parameters, "minimum": minimum_patients(parameters, rate), "patients": patients}
+def sample_size_of(cohort: Cohort, parameters: int, grouping: Grouping | None = None) -> SampleSize:
+    """The minimum for so many parameters, beside the patients that there are.
+
+    A patient's rows count once, and not at all if follow-up ended before the horizon. `grouping` replaces the
+    cohort's own.
+    """
+    outcome, patients = cohort.schema.outcome, patients_of(cohort, grouping)
+    codes = patients.codes if patients else np.arange(len(cohort))
+    if cohort.follow_up and isinstance(outcome, TimedOutcome):
+        codes = codes[~cohort.follow_up.is_lost(outcome.horizon)]
+    size: SampleSize = {
+        "parameters": parameters,
+        "minimum": minimum_patients(parameters, float(cohort.base_rates[outcome.event_index])),
+        "patients": int(np.count_nonzero(np.bincount(codes))),
+    }
+    if size["patients"] < len(cohort):
+        size["rows"] = len(cohort)
+    return size
 
 
 def sample_size_text(size: SampleSize) -> str:
     verdict = "enough" if size["patients"] >= size["minimum"] else "too few, so a model may fit chance"
-    return (
+    text = (
         f"By Riley's criteria, a model of {counted(size['parameters'], 'parameter')} needs "
         f"{size['minimum']:,} patients. The cohort's {size['patients']:,} are {verdict}."
     )
+    if "rows" in size:
+        text += f" It has {size['rows']:,} rows, but a patient counts once, and only with a known outcome."
+    return text
 
 
 def count_parameters(variables: Iterable[Variable]) -> int:

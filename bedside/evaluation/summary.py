@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 
 from bedside.arrays import Arrays, Ints
+from bedside.evaluation.grouping import Grouping, choose_grouping
 from bedside.evaluation.metrics import metrics_of
 from bedside.evaluation.plan import Plan
-from bedside.evaluation.report import Evaluation, LearningPoint
+from bedside.evaluation.report import Evaluation, LearningPoint, SampleSize
 from bedside.evaluation.reporting import class_counts, report_on
 from bedside.evaluation.result import Study
-from bedside.evaluation.sample_size import sample_size_of
+from bedside.evaluation.sample_size import count_parameters, sample_size_of
 from bedside.evaluation.scored import Scored, pool_folds, prediction_columns, predictions_for
 from bedside.messages import counted, listing
 from bedside.methods.catalogue import method_spec
@@ -28,7 +29,7 @@ def summarise(plan: Plan, fits: Sequence[Arrays], labels: Sequence[str] | None =
     evaluation, methods, folds = summary(plan, [own[: plan.fold_count] for own in by_method], labels)
     for report, own in zip(evaluation["methods"], by_method, strict=True):
         report["curves"]["learning"] = learning_curve(plan, own[plan.fold_count :])
-    evaluation["sample_size"] = sample_size_of(plan.predictors, plan.rows_given)
+    evaluation["sample_size"] = _sample_size(plan)
     evaluation["notes"] += _notes(plan)
     return Study(evaluation, partial(prediction_columns, plan.tested.cohort, methods, folds))
 
@@ -94,9 +95,17 @@ def learning_curve(plan: Plan, fits: Sequence[Arrays]) -> list[LearningPoint]:
     ]
 
 
+def _sample_size(plan: Plan) -> SampleSize:
+    """Of the whole cohort, though the evaluation may have used a sample of it."""
+    cohort, design = plan.given, plan.design
+    each_row = Grouping("patient", np.arange(len(cohort)))
+    grouping = each_row if design.no_group else choose_grouping(cohort, design.group)
+    return sample_size_of(cohort, count_parameters(plan.predictors.schema.variables), grouping)
+
+
 def _notes(plan: Plan) -> Iterator[str]:
-    if len(plan.cohort) < plan.rows_given:
-        yield f"A stratified sample of {len(plan.cohort):,} of the {plan.rows_given:,} rows was used."
+    if len(plan.cohort) < len(plan.given):
+        yield f"A stratified sample of {len(plan.cohort):,} of the {len(plan.given):,} rows was used."
     for name in plan.set_aside:
         did = "split the rows" if name == plan.design.split_by else "grouped the folds"
         yield f"{name!r} {did}, so the models did not use it."

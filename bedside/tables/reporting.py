@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bedside.cohort import Cohort
-from bedside.evaluation.sample_size import count_parameters, minimum_patients
+from bedside.evaluation.report import SampleSize
+from bedside.evaluation.sample_size import count_parameters, sample_size_of, sample_size_text
 from bedside.fhir.bound import binding_warnings
 from bedside.messages import counted, listing, quote
 from bedside.schema import TimedOutcome
@@ -28,7 +29,7 @@ def cohort_report(
 ) -> CohortReport:
     """`rows` are the table's, `targets` are the outcome and any time, and `likely_time` looks like one."""
     schema, outcome = cohort.schema, cohort.schema.outcome
-    parameters = count_parameters(schema.variables)
+    size = sample_size_of(cohort, count_parameters(schema.variables))
     report: CohortReport = {
         "rows": len(cohort),
         "rows_left_out": rows - len(cohort),
@@ -37,7 +38,7 @@ def cohort_report(
         "event": outcome.event,
         "event_basis": outcome.event_basis,
         "group": schema.group,
-        "minimum_patients": minimum_patients(parameters, float(cohort.base_rates[outcome.event_index])),
+        "minimum_patients": size["minimum"],
         "read_as": table.read_as.model_dump(exclude_none=True),
         "missing_marks": sorted({mark for column in (*targets, *columns) for mark in column.marks}),
         "variables": [_variable_report(column) for column in columns],
@@ -52,7 +53,7 @@ def cohort_report(
         general += [("few_followed", message) for message in thin_horizons(report["follow_up"])]
     elif likely_time or "censored" in map(str.lower, outcome.classes):
         general.append(("follow_up", _untimed(likely_time)))
-    general += [*_size_findings(cohort, report, parameters), *_repeat_findings(cohort)]
+    general += [*_size_findings(cohort, report, size), *_repeat_findings(cohort)]
     findings = [Finding(variable=None, kind=kind, message=message) for kind, message in general]
     findings += [finding for column in (*targets, *columns) for finding in column.findings]
     findings += [
@@ -90,7 +91,7 @@ def _untimed(likely_time: Column | None) -> str:
 
 
 def _size_findings(
-    cohort: Cohort, report: CohortReport, parameters: int
+    cohort: Cohort, report: CohortReport, size: SampleSize
 ) -> Iterator[tuple[FindingKind, str]]:
     if left_out := report["rows_left_out"]:
         what = "no status or no time" if cohort.follow_up else "no outcome"
@@ -100,19 +101,8 @@ def _size_findings(
         name for name, count in report["classes"].items() if count < _RARE_CLASS and name != censored
     ]:
         yield "rare_class", f"Fewer than {_RARE_CLASS} patients have the outcome {listing(rare)}."
-    known = len(cohort) - (report["follow_up"]["horizons"][0]["lost"] if "follow_up" in report else 0)
-    # Several rows of one patient are not several patients.
-    patients = known if cohort.group is None else min(known, int(cohort.group.max()) + 1)
-    if patients < report["minimum_patients"]:
-        has = f"{patients:,}" + (
-            " whose outcome at the horizon is known" if patients == known < len(cohort) else ""
-        )
-        yield (
-            "few_events",
-            f"Riley's minimum for {counted(parameters, 'parameter')} at this event rate is "
-            f"{counted(report['minimum_patients'], 'patient')}, and the cohort has {has}. "
-            "Expect wide intervals, and evaluate before relying on it.",
-        )
+    if size["patients"] < size["minimum"]:
+        yield "few_events", f"{sample_size_text(size)} Evaluate a model before relying on it."
 
 
 def _repeat_findings(cohort: Cohort) -> Iterator[tuple[FindingKind, str]]:

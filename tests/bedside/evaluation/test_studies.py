@@ -207,3 +207,16 @@ def test_a_model_that_ranks_well_with_plainly_wrong_risks_is_still_no_better():
     study = bedside.validate(model, bedside.read_cohort(ward(600, 1, -2), "died"))
     assert figure(study) > 0.75
     assert "no better" in warning(study)
+
+
+def test_the_report_and_the_evaluation_count_a_patient_once_for_the_sample_size(visits):
+    findings = bedside.read_cohort(visits, "died").report["findings"]
+    assert "The cohort's 100 are too few" in next(f["message"] for f in findings if f["kind"] == "few_events")
+    assert evaluate(visits, max_rows=300)["sample_size"]["patients"] == 100
+    assert evaluate(visits, no_group=True)["sample_size"]["patients"] == 500
+
+
+def test_sites_are_not_counted_as_patients_for_the_sample_size():
+    cohort = bedside.read_cohort(ward(900).with_columns(site=pl.int_range(900) % 3), "died", group="site")
+    assert "few_events" not in [finding["kind"] for finding in cohort.report["findings"]]
+    assert bedside.evaluate(cohort, "path", 3, workers=1)["sample_size"]["patients"] == 900

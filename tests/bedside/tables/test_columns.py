@@ -405,5 +405,5 @@ def test_the_report_has_rileys_minimum_and_each_distribution(files):
     )
     # With two parameters it is the base rate's margin that decides: (1.96 / 0.05)² × 1/3 × 2/3.
     assert report["minimum_patients"] == 342
-    assert "342 patients, and the cohort has 60" in findings(report, "few_events")[None]
+    assert "342 patients. The cohort's 60 are too few" in findings(report, "few_events")[None]
     assert report["distributions"] == {"age": [15, 0, 30, 15], "coma": [20, 40]}
