@@ -60,6 +60,7 @@ class Effect(TypedDict):
     unit: str | None
     kind: Literal["number", "category"]
     # How far the variable's value moves a patient's probabilities, on average: 0.05 is five points.
+    # With a timed outcome, the event's alone.
     importance: float
     # Its part of all the variables' importance.
     share: float
@@ -200,9 +201,14 @@ def _effect(
     counts = _counts(cells, values, is_number)
     shares = counts / counts.sum()
     moves = probabilities - np.einsum("pvc,v->pc", probabilities, shares)[:, None]
-    importance = float(np.einsum("pvc,p,v->", np.abs(moves), weights, shares)) / 2
+    by_class, event = (
+        np.einsum("pvc,p,v->c", np.abs(moves), weights, shares),
+        cohort.schema.outcome.event_index,
+    )
+    # A competing event is not what the model is asked about, however much a variable moves it.
+    importance = float(by_class.sum() / 2 if cohort.follow_up is None else by_class[event])
 
-    risks = probabilities[..., cohort.schema.outcome.event_index]
+    risks = probabilities[..., event]
     means, lows, highs = _band(predictor, risks, weights, _nearby(counts, values, is_number) / inflation)
     curve: list[Point] = []
     for value, risk, low, high, count in np.column_stack([values, means, lows, highs, counts]).tolist():

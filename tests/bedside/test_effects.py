@@ -1,10 +1,12 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
+import bedside
 from bedside import effects as module
 from bedside.effects import effects
 from bedside.methods.catalogue import METHODS, parse_method
@@ -94,3 +96,13 @@ def test_a_wide_model_says_which_variables_are_shown(monkeypatch):
     described = effects(parse_method("logistic").fit(drawn(300)))
     assert [effect["variable"] for effect in described["effects"]] == ["x0"]
     assert "Of 4 variables" in described["notes"][0]
+
+
+def test_a_variable_that_moves_a_competing_event_does_not_outrank_the_events_own():
+    random = np.random.default_rng(0)
+    marker, age = random.normal(size=(2, 1500)).round(1)
+    times = random.exponential([60 * np.exp(-0.8 * marker), 8 * np.exp(-age), np.full(1500, 20)])
+    status = np.array(["relapse", "death", "censored"])[times.argmin(axis=0)]
+    table = pl.DataFrame({"marker": marker, "age": age, "time": times.min(axis=0), "status": status})
+    cohort = bedside.read_cohort(table, "status", event="relapse", time="time", horizon=5)
+    assert [each["variable"] for each in bedside.fit(cohort, "cox").effects()["effects"]] == ["marker", "age"]
