@@ -66,6 +66,7 @@ class EvaluationRecord(Record):
 
     cohort: str
     model: NotRequired[str]
+    models: NotRequired[list[str]]
     result: NotRequired[Evaluation]
 
 

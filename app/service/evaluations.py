@@ -29,7 +29,7 @@ from models.work import Kind, Status
 _EXPORT_ROWS = 50_000
 
 
-class Unconfirmed(Conflict):
+class UnconfirmedOutcome(Conflict):
     """The cohort may record another outcome than the model predicts."""
 
 
@@ -138,7 +138,7 @@ class Evaluations(JobRecords[EvaluationJob]):
         try:
             SecondCohort(self._model_cache.cohort(cohort), schemas, design, no_outcome)
         except AnotherOutcome as error:
-            raise Unconfirmed(str(error)) from None
+            raise UnconfirmedOutcome(str(error)) from None
         return design
 
     def _validate_again(self, model_id: str, caller: Caller) -> EvaluationJob:

@@ -12,7 +12,7 @@ from app.api.routing import Id
 from app.auth import Call
 from app.phrases import Event, moment_text
 from app.service.access.callers import Role
-from app.service.evaluations import EvaluationRequest, Unconfirmed
+from app.service.evaluations import EvaluationRequest, UnconfirmedOutcome
 from app.web.forms import Form
 from app.web.methods import choices, title_of
 from app.web.pages.jobs import add_job_actions, read_job
@@ -82,7 +82,7 @@ async def validate(call: Call, id: Id, form: Posted) -> Response:
         models = {"models": [id, *rivals]} if rivals else {"model": id}
         try:
             return await _start(call, {"cohort": form.text("cohort"), **models, **ticks}, form)
-        except Unconfirmed as error:
+        except UnconfirmedOutcome as error:
             raise BadInput(str(error), "confirm") from None
     return await to_thread.run_sync(_validate_page, call, id, form)
 
