@@ -10,6 +10,10 @@ from bedside.dictionary import DAYS_IN
 from bedside.errors import BadInput
 from bedside.messages import listing, quote
 from bedside.schema import Outcome, TimedOutcome
+from bedside.wording import number_text
+
+# The ratio of a week to a day, less some rounding. Horizons so far apart suggest two units.
+_UNIT_RATIO = 6.5
 
 
 class AnotherOutcome(BadInput):
@@ -82,15 +86,20 @@ def _names_decide(ours: Outcome, theirs: Outcome) -> bool:
     """`dead` is `dead` whichever class is the event, but 1 or `yes` may be coded either way round."""
     if None in _by_name(ours, theirs):
         return False
-    is_code = level_key(theirs.event) in TRUTHS or not np.isnan(level_number(theirs.event))
     # An event that nobody stated says nothing against the model's own coding of the same column.
-    return not is_code or (theirs.event_basis != "stated" and fold(ours.name) == fold(theirs.name))
+    return not _is_code(theirs.event) or (
+        theirs.event_basis != "stated" and fold(ours.name) == fold(theirs.name)
+    )
+
+
+def _is_code(name: str) -> bool:
+    return level_key(name) in TRUTHS or not np.isnan(level_number(name))
 
 
 def _timed_places(ours: TimedOutcome, theirs: Outcome, named: list[int | None]) -> list[int]:
     """Only the event and censoring are measured, so one competing event is as good as another."""
     event = theirs.event_index
-    if ours.event_index in named[:-1] and theirs.event_basis != "stated":
+    if ours.event_index in named[:-1] and (theirs.event_basis != "stated" or not _is_code(ours.event)):
         event = named.index(ours.event_index)
     competing = [place for place in range(ours.censored_index) if place != ours.event_index]
     if len(theirs.classes) > 2 and not competing:
@@ -113,7 +122,12 @@ def _differences(ours: Outcome, theirs: Outcome) -> list[str]:
             differences.append(f"it is labelled {quote(theirs.label)}, not {quote(ours.label)}")
     elif fold(ours.name) != fold(theirs.name):
         differences.append(f"its column is {quote(theirs.name)}, not {quote(ours.name)}")
-    if isinstance(ours, TimedOutcome):
+    if isinstance(ours, TimedOutcome) and isinstance(theirs, TimedOutcome):
+        if not (ours.time_unit and theirs.time_unit) and min(theirs.horizons) > _UNIT_RATIO * ours.horizon:
+            horizons = f"{number_text(theirs.horizon)}, not {number_text(ours.horizon)}"
+            differences.append(
+                f"its horizon is {horizons}, and with no time_unit its times cannot be converted"
+            )
         return differences
     if ours.horizon_days and theirs.horizon_days and ours.horizon_days != theirs.horizon_days:
         differences.append(f"its horizon is {theirs.horizon_days:,} days, not {ours.horizon_days:,}")

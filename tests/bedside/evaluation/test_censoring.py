@@ -130,3 +130,22 @@ def test_a_second_cohort_is_judged_at_the_models_horizon_in_the_models_unit():
         bedside.validate(model, read(cut_short, 3))
     with pytest.raises(BadInput, match="fitted with follow-up times"):
         bedside.validate(model, bedside.read_cohort(other, "status"))
+
+
+def test_times_that_seem_to_be_in_another_unit_need_confirming():
+    def with_no_unit(table, horizon):
+        return bedside.read_cohort(table, "status", event="relapse", time="months", horizon=horizon)
+
+    model, other = bedside.fit(read(followed(400)), "additive"), followed(300, seed=1)
+    with pytest.raises(BadInput, match="no time_unit"):
+        bedside.validate(model, with_no_unit(other.with_columns(pl.col("months") * 30), 30 * HORIZON))
+    assert bedside.validate(model, with_no_unit(other, HORIZON + 2))["horizon"] == HORIZON
+
+
+def test_a_model_of_relapse_is_judged_on_relapses_though_the_cohorts_event_is_death():
+    model, other = bedside.fit(read(followed(400)), "additive"), followed(300, seed=1)
+    of_death = bedside.read_cohort(other, "status", event="death", time="months", horizon=HORIZON)
+    assert (
+        bedside.validate(model, of_death, confirm=True)["events"]
+        == bedside.validate(model, read(other))["events"]
+    )
