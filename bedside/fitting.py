@@ -16,7 +16,8 @@ from bedside.schema import Outcome, TimedOutcome
 def learn(method: Method, cohort: Cohort) -> Arrays:
     """Do the costly part of fitting. The arrays are stored, beside the cohort, as the model."""
     method.check(cohort.schema.outcome)
-    return _suited(method, cohort.schema.outcome).learn(method.view(cohort))
+    suited = _suited(method, cohort.schema.outcome)
+    return suited.learn(suited.view(cohort))
 
 
 def restore(method: Method, cohort: Cohort, learnt: Arrays) -> Predictor:

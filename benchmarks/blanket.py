@@ -57,7 +57,7 @@ def _through_the_command_line(patients: int = 10_000) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         cohort = write_cohort(Path(folder, "cohort.csv"), 9000, 50)
         files = [write_cohort(Path(folder, f"{rows}.csv"), rows, 50, seed=1) for rows in (1, patients + 1)]
-        posterior = agrum_seconds(read_cohort(cohort, "outcome")[0]).posterior
+        posterior = agrum_seconds(read_cohort(cohort, "outcome")).posterior
         for form in ("csv", "json"):
             options = [
                 "--outcome=outcome",

@@ -26,12 +26,18 @@ class AtHorizon(Method):
     method: Method
 
     def learn(self, cohort: Cohort) -> Arrays:
-        timeline = Timeline(cohort, step_ends(cohort))
+        # Who was lost may depend on any variable, so all are used to complete the rows.
+        whole, cohort = cohort, self.method.view(cohort)
+        if cohort is not whole:
+            whole = whole.select([*(whole.schema.columns | cohort.schema.columns)])
+        timeline = Timeline(whole, step_ends(whole))
         classes = completed(AdditiveHazards(timeline, learn_additive(timeline)), timeline.horizons[0])
         classified = cohort.classified(classes)
         learnt = self.method.learn(classified)
         sample, exposure = timeline.sample(_TIMING_ROWS)
-        lifts = _steady_lifts(self.method.restore(classified, learnt).probabilities(sample.values), cohort)
+        lifts = _steady_lifts(
+            self.method.restore(classified, learnt).probabilities(self.method.view(sample).values), cohort
+        )
         offsets = exposure.offsets(lifts + np.zeros_like(timeline.hazards), np.ones(lifts.shape[:2]))
         own: Arrays = {"ends": timeline.ends, "classes": classes.astype(np.int16), "offsets": offsets}
         return {**own, **nest("method", learnt)}
@@ -84,7 +90,7 @@ class HorizonPredictor(Predictor):
         probabilities = self._settled(inner.probabilities[None])
         low, high = (log(-log1p(-end)) for end in inner.interval)
         variance = self._inflation * ((high - low) / (2 * DEVIATIONS)) ** 2
-        # Away from the main horizon the timing is in doubt too.
+        # Away from the main horizon the timing adds its own variance.
         variances = variance + np.abs(timeline.variances - timeline.variances[0])
         course = timeline.course(self._curves(probabilities)[0], self.event_or_default(event), variances)
         (low, high), parts = course.intervals[0].tolist(), inner.parts

@@ -222,3 +222,12 @@ def test_a_dropped_model_frees_its_cohort_without_the_collector(spec):
         assert held() is None
     finally:
         gc.enable()
+
+
+def test_a_score_is_unbiased_though_the_variable_that_explains_the_losses_is_not_in_it():
+    cohort, risks = known_risks(10_000)
+    predictor = fit(parse_method("score:variable=x1"), cohort)
+    assert cohort.base_rates[0] < 0.94 * risks[:, 0].mean()
+    assert score(predictor, predictor.cohort.values)[:, 0].mean() == pytest.approx(
+        risks[:, 0].mean(), rel=0.04
+    )
