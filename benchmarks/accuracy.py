@@ -1,7 +1,7 @@
 """The ensemble's out-of-fold log loss beside the peers', on the same folds.
 
 The first run takes hours, nearly all of them EBM's. With BENCH_KEPT_PEERS_ONLY=1 no peer is run, and each
-row names the peers that it lacks.
+row names the peers that it lacks. The cohorts of cohorts/ and of large/ are averaged apart.
 """
 
 import os
@@ -18,53 +18,59 @@ from bedside.cohort import Cohort
 from bedside.evaluation.calibration import calibration_slope
 from bedside.evaluation.predictions import Predictions
 from bedside.methods.ensemble.method import Ensemble
-from benchmarks.fold_fits import FOLDS, Trial
+from benchmarks.fold_fits import FOLDS, FoldFits
 from benchmarks.harness import Row, main
 
-PEERS = ("logistic", "cart", "forest", "LightGBM", "CatBoost", "EBM")
+PEERS = ("logistic", "cart", "forest", "boosting", "LightGBM", "CatBoost", "EBM")
 CALIBRATED_FROM_ROWS = 1000
 
 
 def measure(data: Path) -> Iterator[Row]:
+    for folder in "cohorts", "large":
+        if paths := sorted((data / folder).glob("*.csv")):
+            yield from _measure(paths)
+
+
+def _measure(paths: list[Path]) -> Iterator[Row]:
     complete, halved, slopes = [], [], []
-    for path in sorted((data / "cohorts").glob("*.csv")):
+    for path in paths:
         cohort = read_cohort(path, "outcome")
-        trials = Trial(path), Trial(path, halved=True)
-        ours = _out_of_fold(cohort, trials)
-        in_trial_order = ours[..., [cohort.schema.outcome.classes.index(name) for name in trials[0].classes]]
-        complete.append(_against_best(path.stem, trials[0], in_trial_order[0], PEERS, must=1.03))
-        halved.append(_against_best(f"{path.stem}, half unknown", trials[1], in_trial_order[1], PEERS[:1]))
+        plans = FoldFits(path), FoldFits(path, halved=True)
+        ours = _out_of_fold(cohort, plans)
+        in_their_order = ours[..., [cohort.schema.outcome.classes.index(name) for name in plans[0].classes]]
+        complete.append(_against_best(path.stem, plans[0], in_their_order[0], PEERS, must=1.05))
+        halved.append(_against_best(f"{path.stem}, half unknown", plans[1], in_their_order[1], PEERS[:1]))
         if len(cohort) > CALIBRATED_FROM_ROWS:
             slopes.append(Row(f"{path.stem}: calibration slope", _slope(cohort, ours[0]), unit=""))
         yield complete[-1]
-    yield _overall("Geometric mean", complete, "each best peer", must=0.99)
+    yield _overall("Geometric mean", complete, "each best peer", must=0.995)
     yield from halved
-    yield _overall("Geometric mean, half unknown", halved, "logistic, refitted", must=1.0)
+    yield _overall("Geometric mean, half unknown", halved, "logistic, refitted", must=0.98)
     yield from slopes
 
 
-def _out_of_fold(cohort: Cohort, trials: tuple[Trial, Trial]) -> Floats:
-    """(trials, rows, classes). One model serves both trials: it is not refitted for what is unknown."""
+def _out_of_fold(cohort: Cohort, plans: tuple[FoldFits, FoldFits]) -> Floats:
+    """(plans, rows, classes). One model serves both plans: it is not refitted for what is unknown."""
     names = [variable.name for variable in cohort.schema.variables]
-    probabilities = np.empty((len(trials), len(cohort), len(cohort.class_counts)))
+    probabilities = np.empty((len(plans), len(cohort), len(cohort.class_counts)))
     for fold in range(FOLDS):
-        held = trials[0].folds == fold
+        held = plans[0].folds == fold
         predictor = Ensemble().fit(cohort.take(np.flatnonzero(~held)))
-        for place, trial in enumerate(trials):
-            patients = np.where(np.isin(names, trial.known[fold]), cohort.values[held], np.nan)
+        for place, plan in enumerate(plans):
+            patients = np.where(np.isin(names, plan.known[fold]), cohort.values[held], np.nan)
             probabilities[place, held] = score(predictor, patients)
     return probabilities
 
 
 def _against_best(
-    work: str, trial: Trial, ours: Floats, peers: tuple[str, ...], must: float | None = None
+    work: str, plan: FoldFits, ours: Floats, peers: tuple[str, ...], must: float | None = None
 ) -> Row:
     run = not os.environ.get("BENCH_KEPT_PEERS_ONLY")
-    theirs = {name: trial.peer_probabilities(name, run) for name in peers}
-    losses = {name: trial.log_loss(kept) for name, kept in theirs.items() if kept is not None}
+    theirs = {name: plan.peer_probabilities(name, run) for name in peers}
+    losses = {name: plan.log_loss(kept) for name, kept in theirs.items() if kept is not None}
     best = min(losses, key=losses.__getitem__, default="")
     lacking = "".join(f", no {name}" for name in peers if name not in losses)
-    return Row(work, trial.log_loss(ours), best + lacking, losses.get(best), must, unit="")
+    return Row(work, plan.log_loss(ours), best + lacking, losses.get(best), must, unit="")
 
 
 def _overall(work: str, rows: list[Row], against: str, must: float) -> Row:

@@ -21,7 +21,7 @@ def measure(data: Path) -> Iterator[Row]:
     cohort = read_cohort(path, "outcome")
     theirs = peer("boosting", path)
     yield Row(
-        "`ensemble`: fit, support2", seconds(partial(method.fit, cohort), 3), "CatBoost", theirs["fit"], 1 / 2
+        "`ensemble`: fit, support2", seconds(partial(method.fit, cohort), 3), "CatBoost", theirs["fit"], 1 / 5
     )
 
     training, tested = next(held_out_splits(cohort))
@@ -31,9 +31,15 @@ def measure(data: Path) -> Iterator[Row]:
     for name, some in {"": patients, ", half unknown": halved}.items():
         each = _median(partial(answer, predictor), some)
         yield Row(
-            f"`ensemble`: one explained answer{name}", each, "EBM's `explain_local`", theirs["explain"], 1
+            f"`ensemble`: one explained answer{name}", each, "EBM's `explain_local`", theirs["explain"], 1 / 3
         )
-    yield Row("`ensemble`: `ask_next`, half unknown", _median(partial(ask_next, predictor), halved))
+    yield Row(
+        "`ensemble`: `ask_next`, half unknown",
+        _median(partial(ask_next, predictor), halved),
+        "the explained answer",
+        each,
+        10,
+    )
     yield Row(
         "`ensemble`: a patient in a batch", seconds(partial(score, predictor, tested.values), 3) / len(tested)
     )

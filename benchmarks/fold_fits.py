@@ -15,7 +15,7 @@ FOLDS = 5
 KEPT = Path(".benchmarks/accuracy")
 
 
-class Trial:
+class FoldFits:
     """One cohort's folds. With `halved`, each fold knows only its own random half of the variables."""
 
     def __init__(self, path: Path, halved: bool = False) -> None:

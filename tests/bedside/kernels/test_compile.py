@@ -28,3 +28,28 @@ def test_the_disk_cache_notices_a_change_in_a_callee_and_is_optional(tmp_path):
     assert run_outer(tmp_path, cache, 1) == ["1", "1"]
     assert run_outer(tmp_path, cache, 2) == ["2", "0"]
     assert run_outer(tmp_path, unwritable, 3) == ["3", "0"]
+
+
+_EVERY_METHOD = """
+import gc, numba
+from numba.core.runtime import rtsys
+settings = dict(vars(numba.config))
+from bedside.methods.warmup import warm_up
+
+def held():
+    warm_up()
+    gc.collect()
+    counts = rtsys.get_allocation_stats()
+    return counts.alloc, counts.alloc - counts.free
+
+(made, before), (made_later, after) = held(), held()
+print(made_later > made, after - before, [name for name, value in settings.items() if vars(numba.config)[name] != value])
+"""
+
+
+def test_kernels_leak_nothing_and_leave_numbas_settings_alone():
+    environment = os.environ | {"NUMBA_NRT_STATS": "1"}
+    said = subprocess.check_output(
+        [sys.executable, "-c", _EVERY_METHOD], cwd=ROOT, env=environment, text=True
+    )
+    assert said.split() == ["True", "0", "[]"]
