@@ -13,12 +13,14 @@ from bedside.arrays import Flags, Floats, Ints
 from bedside.kernels.compile import inlined, kernel
 
 # The ridge on a split's step, in units of p(1 − p).
-RIDGE = 0.5
+RIDGE = 0.25
 # Each node tries this share of the features, and blurs each one's score by up to so many standard errors.
 # Trees that differ then average out each other's chance findings.
-_TRIED, _BLUR = 0.5, 0.9
+_TRIED, _BLUR = 0.5, 0.5
 # Levels are put in order by their shrunk errors. That fits noise too, by about this gain for each level.
-_LEVEL_RIDGE, _LEVEL_COST = 2.0, 0.4
+_LEVEL_RIDGE, _LEVEL_COST = 1.0, 0.3
+# A split whose gain is only this takes half a step, since chance gives as much.
+_WEAK_GAIN = 3.0
 
 
 class Rows(NamedTuple):
@@ -131,28 +133,28 @@ def _best_split(
     sides: Flags,
     totals: Floats,
 ) -> tuple[float, int]:
-    """The best split's blurred gain, or zero, and its feature. Sets `sides`, and each side's sums."""
+    """The chosen split's gain, or zero, and its feature. Sets `sides`, and each side's sums."""
     width = errors.shape[1]
     sums, order, room = (
         np.empty((len(sides) + 1, width)),
         np.empty(len(sides), np.int64),
         np.empty((2, width)),
     )
-    best, chosen, sure = 0.0, 0, int(random.random() * len(rows.arities))
+    best, best_gain, chosen, sure = 0.0, 0.0, 0, int(random.random() * len(rows.arities))
     for feature, arity in enumerate(rows.arities):
         if random.random() > _TRIED and feature != sure:
             continue
         sums[: arity + 1] = 0
         _tally(rows.states[feature], members, errors, sums)
         gain, count = _best_cut(sums[:arity], rows.strides[feature], random.random(), order, room)
-        gain = max(np.sqrt(gain) + _BLUR * (2 * random.random() - 1), 1e-3) ** 2
-        if count and gain > best:
-            best, chosen, totals[:] = gain, feature, 0
+        score = max(np.sqrt(gain) + _BLUR * (2 * random.random() - 1), 1e-3)
+        if count and score > best:
+            best, best_gain, chosen, totals[:] = score, gain, feature, 0
             for place in range(arity):
                 sides[order[place]] = place >= count
                 for part in range(width):
                     totals[int(place >= count), part] += sums[order[place], part]
-    return best, chosen
+    return best_gain, chosen
 
 
 @kernel
@@ -190,15 +192,20 @@ def _divide(
 
 
 @inlined
-def _set_steps(tree: Tree, split: int, totals: Floats, rate: float) -> None:
+def _set_steps(tree: Tree, split: int, totals: Floats, gain: float, rate: float) -> None:
     outputs, total = tree.steps.shape[2], totals[0] + totals[1]
     tree.shares[split] = totals[1, outputs:].sum() / total[outputs:].sum()
+    tree.gains[split], apparent = gain, 0.0
+    for output in range(outputs):
+        excess, variance = _excess(totals[0], total, output)
+        apparent += excess**2 / variance
+    # The step shrinks by as much as the gain was cut for ordering the levels, and again if the gain is weak.
+    rate *= gain / max(apparent, gain) * gain / (gain + _WEAK_GAIN)
     for output in range(outputs):
         excess, variance = _excess(totals[0], total, output)
         gap, left = rate * excess / variance, totals[0, outputs + output] / total[outputs + output]
         tree.steps[split, 0, output] += gap * (1 - left)
         tree.steps[split, 1, output] -= gap * left
-        tree.gains[split] += excess**2 / variance
 
 
 @kernel
@@ -225,12 +232,12 @@ def grow_tree(rows: Rows, tree: Tree, rate: float, random: np.random.Generator) 
         leaf = int(gains.argmax())
         if not gains[leaf]:
             return split
-        gains[leaf], tree.features[split] = 0, features[leaf]
+        gain, gains[leaf], tree.features[split] = gains[leaf], 0, features[leaf]
         for state in range(sides.shape[1]):
             tree.sides[split, state] = sides[leaf, state]
         if leaf:
             tree.children[(leaf - 1) // 2, (leaf - 1) % 2] = split
-        _set_steps(tree, split, totals[leaf], rate)
+        _set_steps(tree, split, totals[leaf], gain, rate)
         span = slice(starts[leaf], ends[leaf])
         middle = starts[leaf] + _divide(rows, tree, split, members[span], errors[span], random)
         starts[2 * split + 1], ends[2 * split + 1] = starts[leaf], middle

@@ -9,7 +9,7 @@ from bedside.arrays import Arrays, Floats, nest
 from bedside.cohort import Cohort
 from bedside.methods.additive.factors import Factors
 from bedside.methods.additive.pairs import Pairs
-from bedside.methods.additive.predictor import AdditivePredictor
+from bedside.methods.additive.predictor import ALLOWANCES, AdditivePredictor
 from bedside.methods.additive.regression import Regression, regress
 from bedside.methods.additive.terms import Terms
 from bedside.methods.method import Method
@@ -47,7 +47,8 @@ class Additive(Method):
         design = terms.at(positions)
         factors = Factors.of(terms, design, positions)
         factors.fill(design, positions)
-        pairs, regression = self._regress(sample, terms, positions, design)
+        repeats = design_effect(sample)
+        pairs, regression = self._regress(sample, terms, positions, design, 1 / repeats)
         return {
             **nest("grid", grid.arrays()),
             **nest("terms", terms.arrays()),
@@ -55,16 +56,16 @@ class Additive(Method):
             **nest("pairs", pairs.arrays()),
             **nest("regression", regression._asdict()),
             "sample_rates": sample.base_rates,
+            "allowances": np.array(ALLOWANCES._replace(signal=ALLOWANCES.signal * repeats)),
         }
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> AdditivePredictor:
         return AdditivePredictor(cohort, learnt, screening_notes(cohort, MOST_VARIABLES))
 
     def _regress(
-        self, sample: Cohort, terms: Terms, positions: Floats, filled: Floats
+        self, sample: Cohort, terms: Terms, positions: Floats, filled: Floats, worth: float
     ) -> tuple[Pairs, Regression]:
         """Fit with no pairs, look for pairs in the errors, and fit again if there are any."""
-        worth = 1 / design_effect(sample)
         targets = sample.outcomes, sample.base_rates, sample.schema.outcome.event_index, worth
         regression = regress(terms, np.column_stack([filled, np.ones(len(sample))]), *targets)
         fitted = softmax(filled @ regression.coefficients[:, :-1].T + regression.coefficients[:, -1]).T

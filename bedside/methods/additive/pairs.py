@@ -1,6 +1,6 @@
 """Products of two variables' terms, for the few interactions that the cohort clearly shows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from bedside.methods.additive.terms import Kind, Terms
 
 # A squared score must pass 2 ln(products tried) by this, which chance does in at most one cohort in thirty.
 _MARGIN = 4.0
-# A score this far under what chance gives is as likely real as not.
-_HINT = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +21,6 @@ class Pairs:
     sides: Ints
     means: Floats
     deviations: Floats
-    # (1,): the variance of the log odds that is likely to lie in the products that fell short.
-    unproven: Floats = field(default_factory=lambda: np.zeros(1))
 
     @classmethod
     def of(
@@ -41,27 +37,17 @@ class Pairs:
             axis=0,
         )
         best = np.argsort(-scores, kind="stable")[:most]
-        chance = 2 * np.log(1 + len(scores) * len(errors))
-        best = best[scores[best] > chance + _MARGIN]
-        # Many products stand for each two features, and the strongest speaks for them all.
-        links = np.zeros((len(terms.starts), len(terms.starts)))
-        np.maximum.at(links, (features[firsts], features[seconds]), scores)
-        links[features[firsts[best]], features[seconds[best]]] = 0
-        unproven = (links / (1 + np.exp((chance - _HINT - links) / 2))).sum() / (noise.sum() / len(noise) + 1)
+        best = best[scores[best] > 2 * np.log(1 + len(scores) * len(errors)) + _MARGIN]
         sides = tried[np.array([firsts[best], seconds[best]])]
         products, known = design[:, sides].prod(axis=1), _both_known(positions, terms.features[sides])
         rows = known.sum(axis=0).clip(1)
         means = products.sum(axis=0, where=known) / rows
-        deviations = np.sqrt(((products - means) ** 2).sum(axis=0, where=known, initial=1) / rows)
-        return cls(terms, sides, means, deviations, np.array([unproven]))
+        return cls(
+            terms, sides, means, np.sqrt(((products - means) ** 2).sum(axis=0, where=known, initial=1) / rows)
+        )
 
     def arrays(self) -> Arrays:
-        return {
-            "sides": self.sides,
-            "means": self.means,
-            "deviations": self.deviations,
-            "unproven": self.unproven,
-        }
+        return {"sides": self.sides, "means": self.means, "deviations": self.deviations}
 
     def __len__(self) -> int:
         return len(self.means)

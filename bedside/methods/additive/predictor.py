@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,13 +20,28 @@ from bedside.prepare.grid import Grid
 from bedside.prepare.sample import reweighted
 
 _BATCH = 256
-# The regression's own variance leaves out two errors, which were sized on made-up cohorts with known risks.
-# Waves too quick for the model: their variance over that of its own quickest.
-_MISSING_WAVES = 1.5
-# Shapes that few rows cannot reveal: their variance over the squared contributions, times the rows.
-_UNSEEN_SHAPES = 30.0
 # One very large contribution, as from a rare finding, already has a large variance in the regression.
 _LARGEST_SQUARE = 2.0
+# Log odds that vary less than this across the cohort are taken for noise, which hides no shapes.
+_FAINT_VARIANCE = 0.25
+
+
+class Allowances(NamedTuple):
+    """The multiples that make up the variance of the log odds. They are stored, so a model keeps its own."""
+
+    # Of the regression's variance.
+    regression: float
+    # Of the variance of the model's quickest waves, for those too quick for it.
+    waves: float
+    # For shapes and interactions that few rows cannot reveal, and so over the rows: of the squared
+    # contributions, and of 1 in a cohort with a clear signal.
+    squares: float
+    signal: float
+
+
+# Set on made-up cohorts with known risks.
+ALLOWANCES = Allowances(regression=0.65, waves=0.85, squares=0.0, signal=140.0)
+_FIRST_RELEASE = Allowances(regression=1.0, waves=1.5, squares=30.0, signal=0.0)
 
 
 class AdditivePredictor(Predictor):
@@ -45,6 +61,7 @@ class AdditivePredictor(Predictor):
         self._of_pairs = regression.coefficients[:, len(self._terms) : -1].copy()
         self._quick_variances = self._factors.variances * self._terms.is_quick_wave
         self._sample_rates = learnt["sample_rates"]
+        self._allowances = Allowances._make(map(float, learnt.get("allowances", _FIRST_RELEASE)))
         # Summing out everything only nears the base rate. The error is removed in step with the variance.
         _, _, variance = self._parts(np.full((1, len(self._grid.bins)), np.nan))
         error = np.log(self._sample_rates) - self._intercepts * damping(variance)
@@ -83,12 +100,14 @@ class AdditivePredictor(Predictor):
             "ij,j->i", self._roots[event % len(self._roots)], self._pairs.design(design, positions)[0]
         )
         slopes = np.einsum("c,ct->t", weights, self._of_terms)
-        missing_waves = (
-            _MISSING_WAVES * (slopes**2 * self._quick_variances)[is_known[self._terms.features]].sum()
-        )
-        squares = np.minimum((lifts * weights).sum(axis=1) ** 2, _LARGEST_SQUARE)
-        unseen_shapes = _UNSEEN_SHAPES * squares.sum() / len(self.cohort)
-        deviation = sqrt(scale**2 * ((spread**2).sum() + missing_waves) + unseen_shapes)
+        waves = (slopes**2 * self._quick_variances)[is_known[self._terms.features]].sum()
+        squares = np.minimum((lifts * weights).sum(axis=1) ** 2, _LARGEST_SQUARE).sum()
+        # What is unknown is summed out, and its shapes with it.
+        signal = max(self._all_unknown - float(variances[0]), 0) ** 2
+        allowed = self._allowances
+        unseen = allowed.squares * squares + allowed.signal * signal / (signal + _FAINT_VARIANCE**2)
+        seen = allowed.regression * (spread**2).sum() + allowed.waves * waves
+        deviation = sqrt(scale**2 * seen + unseen / len(self.cohort))
         return Estimate(probabilities, deviation, Parts(self._grid.bins.columns[is_known], lifts))
 
     @cached_property

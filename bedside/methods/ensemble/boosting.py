@@ -38,7 +38,7 @@ class Boosting:
         knots = int(np.clip(size, 16, 64))
         self.grid = Grid.of(sample, np.arange(width), knots, _CROWDING)
         self._splits = int(np.clip(size / 3, 5, MOST_SPLITS))
-        self._rate = float(np.clip(np.sqrt(size) / 100, 0.04, 0.12))
+        self._rate = float(np.clip(np.sqrt(size) / 75, 0.06, 0.15))
         bins, prior = self.grid.bins, np.log(sample.base_rates)
         states = bins.states(sample.values)
         self._rows = Rows(

@@ -15,15 +15,16 @@ from bedside.methods.ensemble.members import ADDITIVE, FOREST, NAIVE, TREES, Mem
 from bedside.methods.ensemble.pool import pool, weights_for
 from bedside.methods.ensemble.tuning import tune
 from bedside.methods.method import Explanation, Method, Predictor
-from bedside.odds import log_odds, normal_interval
+from bedside.odds import normal_interval
 from bedside.prepare.screen import screen, screening_notes
 from bedside.results import Evidence, Member
 from bedside.threads import one_thread
 
 _BATCH = 2048
-# The additive model's variance assumes that its form is right. Weight on the forest says that it is not, and
-# so do members that disagree. Both multiples were set on made-up cohorts with known risks.
-_FOREST_VARIANCE, _DISAGREEMENT = 2.0, 0.5
+# The interval's variance is a multiple of the additive model's, plus one of the forest's. The first assumes
+# that the model's form is right, and weight on the forest and the trees says that it is not, so the second
+# grows with that weight. Both were set on made-up cohorts with known risks.
+_ADDITIVE_VARIANCE, _FOREST_VARIANCE = 0.72, 1.2
 # The forest's log odds move less than the other members'.
 _FOREST_REACH = 0.8
 
@@ -40,12 +41,14 @@ class Ensemble(Method):
         narrow, weights = narrowed(cohort, columns), np.column_stack([*tuning.weights.values()])
         trees = learn_trees(narrow, tuning.trees) if TREES in tuning.weights else {}
         # Where nothing predicts better than the base rates, the weights are only the prior's.
-        forest = tuning.weights[FOREST][0] ** 2 / weights[0].sum() if tuning.has_signal else 0.0
+        branching = sum(tuning.weights[name][0] for name in (FOREST, TREES) if name in tuning.weights)
+        forest = (
+            _FOREST_VARIANCE * branching**2 / weights[0].sum() if tuning.has_signal and branching else 0.0
+        )
         return {
             "columns": columns,
             "weights": weights,
-            "forest_doubt": np.array([_FOREST_VARIANCE * forest]),
-            "disagreement": np.array([_DISAGREEMENT * tuning.has_signal]),
+            "variances": np.array([_ADDITIVE_VARIANCE, forest]),
             **learn_members(narrow, NAIVE in tuning.weights, tuning.weights[FOREST].max()),
             **nest(TREES, trees),
             **learn_evidence(narrow),
@@ -63,9 +66,11 @@ class EnsemblePredictor(Predictor):
         self._learnt, self._columns = learnt, learnt["columns"]
         self.notes = screening_notes(cohort, len(self._columns))
         self._members = Members(narrowed(cohort, self._columns), learnt)
-        # A model of the first release has one row of weights, and no allowance for disagreement.
+        # A model of the first release has one row of weights, and a multiple for the forest's variance alone.
         self._weights = np.atleast_2d(learnt["weights"])
-        self._disagreement = float(learnt["disagreement"][0]) if "disagreement" in learnt else 0.0
+        self._variances = (
+            learnt["variances"] if "variances" in learnt else np.append(1, learnt["forest_doubt"])
+        )
 
     @cached_property
     def _rules_and_blankets(self) -> RulesAndBlankets:
@@ -121,7 +126,10 @@ class EnsemblePredictor(Predictor):
         probabilities = pool(members[:, None], weights, self.base_rates)[0]
         shares = weights[:, 0].tolist()
         parts = self._parts(estimates, shares, probabilities)
-        interval = normal_interval(float(probabilities[event]), self._deviation(estimates, shares, event))
+        variance = sum(
+            times * own.deviation**2 for times, own in zip(self._variances, estimates, strict=False)
+        )
+        interval = normal_interval(float(probabilities[event]), sqrt(variance))
         evidence: Evidence = {"members": self._shown(members, shares), **self._rules_and_blankets(patient)}
         return Explanation(probabilities, interval, parts.columns.tolist(), evidence, parts=parts)
 
@@ -144,14 +152,6 @@ class EnsemblePredictor(Predictor):
         return Parts.settled(
             self._columns[is_used], lifts[is_used], strengths, probabilities, self.base_rates
         )
-
-    def _deviation(self, estimates: list[Estimate], weights: list[float], event: int) -> float:
-        """Of the event's pooled log odds."""
-        odds, total = [log_odds(float(own.probabilities[event])) for own in estimates], sum(weights) + 1e-12
-        mean = sum(weight * own for weight, own in zip(weights, odds, strict=True)) / total
-        apart = sum(weight * (own - mean) ** 2 for weight, own in zip(weights, odds, strict=True)) / total
-        additive, forest = (own.deviation**2 for own in estimates[:2])
-        return sqrt(additive + self._learnt["forest_doubt"][0] * forest + self._disagreement * apart)
 
     def _shown(self, members: Floats, weights: list[float]) -> list[Member]:
         classes = self.cohort.schema.outcome.classes

@@ -16,7 +16,7 @@ from bedside.odds import normal_interval, softmax
 from bedside.prepare.grid import Grid
 from bedside.prepare.repeats import design_effect
 from bedside.prepare.sample import reweighted, sample_rows, subset
-from bedside.prepare.screen import screen, screening_notes
+from bedside.prepare.screen import informativeness, screen, screening_notes
 
 KNOTS = 24
 MOST_VARIABLES = 200
@@ -25,8 +25,9 @@ MOST_ROWS = 32_000
 BREADTH = 2.0
 STRENGTH = 3.0
 # The share of the variance between paths that does not average away: a floor, and more when rows are few.
-# Both were set on made-up cohorts with known risks.
-_SHARED_FLOOR, _SHARED_WHEN_FEW = 0.12, 3.0
+# Where no variable says anything alone, paths differ mostly by chance, and less of it stays. All three were
+# set on made-up cohorts with known risks.
+_SHARED_FLOOR, _SHARED_WHEN_FEW, _SHARED_IN_NOISE = 0.17, 5.5, 0.35
 
 
 class PathForest(Method):
@@ -46,9 +47,14 @@ class PathForest(Method):
         halves = np.random.default_rng(self.seed).integers(
             2**64, size=(2, self.paths, words), dtype=np.uint64
         )
+        repeats = design_effect(sample)
+        shared = _SHARED_FLOOR + _SHARED_WHEN_FEW / sqrt(len(cohort) / repeats)
         return {
             "rows": rows,
-            "repeats": np.array([design_effect(sample)]),
+            "repeats": np.array([repeats]),
+            "shared": np.array(
+                [shared if (informativeness(sample) > 0).any() else _SHARED_IN_NOISE * shared]
+            ),
             # Each path sees three rows in four.
             "samples": halves[0] | halves[1],
             **nest("grid", Grid.of(sample, columns, KNOTS).arrays()),
@@ -66,7 +72,9 @@ class ForestPredictor(Predictor):
         self.notes = screening_notes(cohort, MOST_VARIABLES)
         self._grid = Grid.restore(cohort.schema, unnest("grid", learnt))
         sample = subset(cohort, learnt["rows"])
-        self._repeats = float(learnt["repeats"][0]) if "repeats" in learnt else 1.0
+        # The defaults are what a model of the first release was fitted with.
+        self._repeats = float(learnt.get("repeats", [1])[0])
+        self._shared = float(learnt.get("shared", [0.12 + 3 / sqrt(len(cohort))])[0])
         index, counts = cumulative_index(self._grid.bins, sample), np.arange(len(sample) + 1.0)
         self._forest = Forest(
             index.tests,
@@ -105,8 +113,7 @@ class ForestPredictor(Predictor):
         risk = min(max(float(means[event] / means.sum()), 1e-9), 1 - 1e-9)
         noise = risk * (1 - risk)
         rows = len(self.cohort) / self._repeats
-        shared = _SHARED_FLOOR + _SHARED_WHEN_FEW / sqrt(rows)
-        variance = shared * max(squares[event] - means[event] ** 2, 0) + noise / rows
+        variance = self._shared * max(squares[event] - means[event] ** 2, 0) + noise / rows
         is_known = ~np.isnan(positions[0])
         lifts = changes[is_known] / logarithmic_mean(means, self._forest.base_rates)
         parts = Parts(self._grid.bins.columns[is_known], lifts)
