@@ -24,7 +24,7 @@ _BATCH = 2048
 # The interval's variance is a multiple of the additive model's, plus one of the forest's. The first assumes
 # that the model's form is right, and weight on the forest and the trees says that it is not, so the second
 # grows with that weight. Both were set on made-up cohorts with known risks.
-_ADDITIVE_VARIANCE, _FOREST_VARIANCE = 0.72, 1.2
+_ADDITIVE_VARIANCE, _FOREST_VARIANCE = 0.72, 1.0
 # The forest's log odds move less than the other members'.
 _FOREST_REACH = 0.8
 

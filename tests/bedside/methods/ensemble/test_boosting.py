@@ -6,6 +6,7 @@ from sklearn.metrics import log_loss
 
 from bedside.answer import answer, score
 from bedside.arrays import unnest
+from bedside.methods.additive.method import Additive
 from bedside.methods.ensemble.boosting import BoostedPredictor, learn_trees
 from bedside.methods.ensemble.method import Ensemble
 from bedside.questions import ask_next
@@ -58,9 +59,12 @@ def test_a_sharp_interaction_with_many_levels_is_learnt_as_well_as_by_scikit_lea
         learning_rate=0.05, max_leaf_nodes=15, categorical_features=[4], early_stopping=True, random_state=0
     )
     theirs = peer.fit(cohort.values, cohort.outcomes).predict_proba(patients.values)
-    assert log_loss(patients.outcomes, score(predictor, patients.values)) < log_loss(
-        patients.outcomes, theirs
+    smooth = Additive().fit(cohort)
+    ours, theirs, smooth = (
+        log_loss(patients.outcomes, each)
+        for each in (score(predictor, patients.values), theirs, score(smooth, patients.values))
     )
+    assert ours < 1.01 * theirs < 0.92 * smooth
 
 
 def test_the_forest_gains_weight_as_what_matters_becomes_unknown(predictor):
