@@ -40,7 +40,7 @@ class Allowances(NamedTuple):
 
 
 # Set on made-up cohorts with known risks.
-ALLOWANCES = Allowances(regression=0.65, waves=0.85, squares=0.0, signal=140.0)
+ALLOWANCES = Allowances(regression=0.65, waves=0.78, squares=0.0, signal=140.0)
 _FIRST_RELEASE = Allowances(regression=1.0, waves=1.5, squares=30.0, signal=0.0)
 
 

@@ -43,7 +43,8 @@ def held():
     return counts.alloc, counts.alloc - counts.free
 
 (made, before), (made_later, after) = held(), held()
-print(made_later > made, after - before, [name for name, value in settings.items() if vars(numba.config)[name] != value])
+changed = [name for name, value in settings.items() if vars(numba.config)[name] != value]
+print(made_later > made, after - before, changed)
 """
 
 
