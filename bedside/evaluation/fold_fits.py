@@ -29,7 +29,7 @@ def run_fold(plan: Plan, index: int) -> Arrays:
     is_first_repeat = number < min(plan.design.folds, plan.fold_count)
     return fit_and_assess(
         methods[position],
-        cohort.take(training),
+        plan.predictors.take(training),
         cohort.values[held_out],
         keep_paths=is_first_repeat and has_path_to_compare(methods[position], methods),
     )
