@@ -30,7 +30,7 @@ def warm_up() -> None:
     timed = replace(
         cohort,
         schema=cohort.schema.model_copy(update={"outcome": outcome}),
-        times=1.0 + np.arange(len(cohort)) % 9,
+        times=np.resize(np.linspace(1, 9, 9), len(cohort)),
     )
     patients = np.ascontiguousarray(cohort.values[:2])
     for spec, own in [*((spec, cohort) for spec in _SPECS), ("ensemble", timed)]:
@@ -42,13 +42,18 @@ def warm_up() -> None:
 
 
 def _cohort() -> Cohort:
-    """Made up, with signal in each variable. The first patient is complete and the second is not."""
+    """Made up, with signal in each variable, and an interaction for the trees and the additive model's pairs.
+
+    The first patient is complete and the second is not.
+    """
     random = np.random.default_rng(0)
-    outcomes = np.arange(80) % 2
+    outcomes = np.arange(160) % 2
     values = np.asfortranarray(outcomes[:, None] + random.normal(scale=0.5, size=(len(outcomes), 3)))
     values[:, 2] = values[:, 2] > 0.5
+    values[:, 1] = np.where(np.arange(len(outcomes)) % 6 < 2, 1 - values[:, 1], values[:, 1])
+    values[:, 0] += 3 * (np.arange(len(outcomes)) % 6 < 2)
     values[1, 0] = values[2, 2] = np.nan
-    numbers = [Variable(name=name, kind="number", range=(-2, 3), usual=(-1, 2)) for name in "ab"]
+    numbers = [Variable(name=name, kind="number", range=(-2, 6), usual=(-1, 5)) for name in "ab"]
     variables = (*numbers, Variable(name="c", kind="category", levels=("no", "yes")))
     schema = Schema(outcome=Outcome(name="y", classes=("no", "yes"), event="yes"), variables=variables)
     return Cohort(schema, values, outcomes, np.arange(len(outcomes)))

@@ -10,7 +10,7 @@ from bedside.answer import answer, score
 from bedside.methods.catalogue import METHODS, parse_method
 from bedside.questions import ask_next
 from bedside.methods.warmup import warm_up
-from tests.cohorts import random_cohort
+from tests.cohorts import make_cohort, random_cohort
 
 def compiled():
     kernels = [k for k in gc.get_objects() if type(k) is numba.core.registry.CPUDispatcher]
@@ -19,7 +19,10 @@ def compiled():
 warm_up()
 before = compiled()
 variants = "blanket:structure=local,discretiser=ebd", "rules:search=beam", "path:criterion=auc"
-for cohort in random_cohort(300, classes=3, gaps=0.1), random_cohort(40, 1500, 0), random_cohort(60, 1, 0):
+values = random_cohort(400, 2, 0).values
+crossed = make_cohort(values, values.prod(axis=1) > 0)
+others = random_cohort(300, classes=3, gaps=0.1), random_cohort(40, 1500, 0), random_cohort(60, 1, 0)
+for cohort in crossed, *others:
     for spec in [*METHODS.keys() - {"cart"}, *variants]:
         predictor = parse_method(spec).fit(cohort)
         score(predictor, cohort.values[:5]), score(predictor, cohort.values[:1]), predictor.rule_set()
