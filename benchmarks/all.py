@@ -14,6 +14,7 @@ BENCHMARKS = {
     "monitoring_scale": "Monitoring a million predictions",
     "reading": "Reading a table",
     "throughput": "Waiting over HTTP",
+    "fairness": "One key beside another",
     "queue": "Through the queue",
     "cores": "Two cores on the command line",
     "ehr": "EHR calls",
