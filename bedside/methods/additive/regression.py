@@ -14,6 +14,7 @@ _SETTLING_STEPS = 2
 _INTERCEPT_VARIANCE = 100.0
 # No step moves a row's score by more than this: Newton's method overshoots where a class is rare.
 _LONGEST_MOVE = 8.0
+_MOST_HALVINGS = 8
 _MOST_ROOT_CELLS = 1_000_000
 # Before the data: the variance of the log odds, and each kind's relative variance.
 _SPREAD = 2.0
@@ -84,12 +85,18 @@ def regress(
         precisions = 1 / np.append(prior.variances(), _INTERCEPT_VARIANCE)
         determined = np.zeros(len(precisions))
         for outcome in free:
-            fitted = softmax(scores)[:, outcome]
+            own, fitted = coefficients[outcome], softmax(scores)[:, outcome]
             root = _covariance_root(design, worth * fitted * (1 - fitted), precisions)
-            gradient = worth * ((outcomes == outcome) - fitted) @ design - coefficients[outcome] * precisions
-            change = root @ gradient @ root
+            happened = outcomes == outcome
+            change = root @ (worth * (happened - fitted) @ design - own * precisions) @ root
             moves = design @ change
             length = _LONGEST_MOVE / max(_LONGEST_MOVE, np.abs(moves).max())
+            # A step that makes the fit worse is halved. Otherwise steps can swing to and fro for ever.
+            for _ in range(_MOST_HALVINGS):
+                gain = length * moves @ happened - np.log1p(fitted * np.expm1(length * moves)).sum()
+                if worth * gain >= length * (precisions * change) @ (own + length * change / 2) - 1e-9:
+                    break
+                length /= 2
             coefficients[outcome] += length * change
             scores[:, outcome] += length * moves
             determined += 1 - (root**2).sum(axis=0) * precisions

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,22 +24,27 @@ _CROWDING = 0.8
 _STRIDE = 4
 # Trees are added in stages of this many, until so many stages in a row have not helped held-out rows.
 _STAGE, _PATIENCE = 10, 5
+# Small trees are tried beside the largest that the rows allow, unless the two are much alike.
+_FEW_SPLITS = 5
+# The final fit has more rows than a fold, and so takes more trees. A short fit is drawn out to this many,
+# with smaller steps, which averages out more of their randomness.
+_MORE_TREES, _FEWEST_TREES = 1.2, 150
 # One output is the second class's log odds.
 _TWO_CLASSES = np.array([0.0, 1.0])
 
 
 class Boosting:
-    """Trees in the making. With more rows their cuts are finer, and they are larger and bolder."""
+    """Trees in the making. With more rows their cuts are finer, and their steps bolder."""
 
-    def __init__(self, cohort: Cohort) -> None:
+    def __init__(self, cohort: Cohort, splits: int, pace: float = 1.0) -> None:
         width, classes = len(cohort.schema.variables), len(cohort.class_counts)
         outputs = 1 if classes == 2 else classes
         sample = thinned(cohort, max(5000, int(MOST_CELLS / max(1, width) / outputs**0.5)))
         size = np.sqrt(len(sample))
         knots = int(np.clip(size, 16, 64))
         self.grid = Grid.of(sample, np.arange(width), knots, _CROWDING)
-        self._splits = int(np.clip(size / 3, 5, MOST_SPLITS))
-        self._rate = float(np.clip(np.sqrt(size) / 75, 0.06, 0.15))
+        self._splits = splits
+        self._rate = pace * float(np.clip(np.sqrt(size) / 75, 0.06, 0.15))
         bins, prior = self.grid.bins, np.log(sample.base_rates)
         states = bins.states(sample.values)
         self._rows = Rows(
@@ -97,15 +103,30 @@ class Boosting:
         )
 
 
-def learn_trees(cohort: Cohort, count: int) -> Arrays:
-    boosting = Boosting(cohort)
+class TreePlan(NamedTuple):
+    trees: int
+    splits: int
+
+
+def learn_trees(cohort: Cohort, plan: TreePlan) -> Arrays:
+    wanted = round(_MORE_TREES * plan.trees)
+    count = int(np.clip(_FEWEST_TREES, wanted, 3 * wanted))
+    boosting = Boosting(cohort, plan.splits, pace=wanted / count)
     boosting.grow(count)
     return boosting.arrays(count)
 
 
-def boost_folds(folds: Sequence[tuple[Cohort, Cohort]]) -> tuple[int, list[Arrays]]:
-    """Boost each (training, tested) fold in step, while that helps. The count of trees, and each fold's."""
-    boostings = [Boosting(training) for training, _ in folds]
+def plan_trees(folds: Sequence[tuple[Cohort, Cohort]]) -> tuple[TreePlan, list[Arrays]]:
+    """The number and size of trees that suit the (training, tested) folds, and each fold's trees."""
+    most = int(np.clip(np.sqrt(len(folds[0][0])) / 3, _FEW_SPLITS, MOST_SPLITS))
+    sizes = (_FEW_SPLITS, most) if most >= 2 * _FEW_SPLITS else (most,)
+    _, plan, boostings = min((_boost(folds, splits) for splits in sizes), key=lambda tried: tried[0])
+    return plan, [boosting.arrays(plan.trees) for boosting in boostings]
+
+
+def _boost(folds: Sequence[tuple[Cohort, Cohort]], splits: int) -> tuple[float, TreePlan, list[Boosting]]:
+    """Boost the folds in step while that helps. The first result is the lowest held-out loss."""
+    boostings = [Boosting(training, splits) for training, _ in folds]
     positions = [
         boosting.grid.positions(training.support.confine(tested.values))
         for boosting, (training, tested) in zip(boostings, folds, strict=True)
@@ -118,8 +139,7 @@ def boost_folds(folds: Sequence[tuple[Cohort, Cohort]]) -> tuple[int, list[Array
             lifts = sum_features(tree_lifts(boosting.grow(_STAGE), own))
             score[:, -lifts.shape[1] :] += lifts
             losses[-1] -= np.log(softmax(score)[np.arange(len(tested)), tested.outcomes]).sum()
-    count = _STAGE * (int(np.argmin(losses)) + 1)
-    return count, [boosting.arrays(count) for boosting in boostings]
+    return min(losses), TreePlan(_STAGE * (int(np.argmin(losses)) + 1), splits), boostings
 
 
 class BoostedPredictor:

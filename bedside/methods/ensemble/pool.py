@@ -8,12 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
+from bedside.arrays import Flags, Floats, Ints
 from bedside.odds import softmax
 
-# Prior standard deviations of the weights' sum, which recalibrates, and of how it is shared out. First for a
-# complete patient, then for the change that gaps make.
-_COMPLETE_DEVIATIONS, _CHANGE_DEVIATIONS = (0.3, 0.25), (0.2, 0.3)
+# Prior standard deviations: of the weights' sum, which recalibrates; then of how far gaps change that sum,
+# and how it is shared out.
+_SUM_DEVIATION, _CHANGE_DEVIATIONS = 0.25, (0.2, 0.3)
+
+
+class WeightPrior(NamedTuple):
+    # (2, members)
+    expected: Floats
+    # The standard deviation of how a complete patient's weight is shared among the members.
+    sharing: float
+
+    def of(self, is_kept: Flags) -> "WeightPrior":
+        return self._replace(expected=self.expected[:, is_kept])
 
 
 class HeldOut(NamedTuple):
@@ -45,23 +55,25 @@ def pool(members: Floats, weights: Floats, base_rates: Floats) -> Floats:
     return softmax(np.log(base_rates) + (weights[..., None] * np.log(members / base_rates)).sum(axis=0))
 
 
-def fit_weights(held_out: HeldOut, base_rates: Floats, expected: Floats, least: Floats | float = 0.0) -> Fit:
-    """The most probable weights, none under `least`. Like them, `expected` is (2, members)."""
+def fit_weights(
+    held_out: HeldOut, base_rates: Floats, prior: WeightPrior, least: Floats | float = 0.0
+) -> Fit:
+    """The most probable weights, none under `least`."""
     from scipy.optimize import minimize
 
     members, gaps, outcomes, counts = held_out
-    count, prior = len(members), np.log(base_rates)[:, None]
+    count, expected, start = len(members), prior.expected, np.log(base_rates)[:, None]
     # (2 × members, classes × rows): what each weight multiplies.
-    lifts = weights_for(np.eye(2), gaps)[:, None, None] * (np.log(members).transpose(0, 2, 1) - prior)
+    lifts = weights_for(np.eye(2), gaps)[:, None, None] * (np.log(members).transpose(0, 2, 1) - start)
     lifts, happened = lifts.reshape(2 * count, -1), outcomes == np.arange(len(base_rates))[:, None]
     complete, change = (
         (np.eye(count) - 1 / count) / sharing**2 + 1 / total**2
-        for total, sharing in (_COMPLETE_DEVIATIONS, _CHANGE_DEVIATIONS)
+        for total, sharing in ((_SUM_DEVIATION, prior.sharing), _CHANGE_DEVIATIONS)
     )
     precision = np.block([[complete + change, -change], [-change, change]])
 
     def loss(weights: Floats) -> tuple[float, Floats]:
-        pooled = softmax((prior + (weights @ lifts).reshape(happened.shape)).T).T
+        pooled = softmax((start + (weights @ lifts).reshape(happened.shape)).T).T
         pull = precision @ (weights - expected.ravel())
         value = (weights - expected.ravel()) @ pull / 2 - np.log(
             pooled[outcomes, np.arange(len(outcomes))]

@@ -7,17 +7,19 @@ import numpy as np
 from bedside.arrays import Arrays, Floats, Ints, nest
 from bedside.cohort import Cohort
 from bedside.methods.additive.method import MOST_VARIABLES
-from bedside.methods.ensemble.boosting import boost_folds
+from bedside.methods.ensemble.boosting import TreePlan, plan_trees
 from bedside.methods.ensemble.members import ADDITIVE, FOREST, NAMES, TREES, Members, learn_members, narrowed
-from bedside.methods.ensemble.pool import HeldOut, fit_weights
+from bedside.methods.ensemble.pool import HeldOut, WeightPrior, fit_weights
 from bedside.prepare.sample import thinned
 from bedside.prepare.screen import ranking
-from bedside.prepare.tuning import held_out_splits
+from bedside.prepare.tuning import ENOUGH, held_out_splits
 
 MOST_TUNING_ROWS = 30_000
 # The members' weights before any data, in a cohort of 100 rows and one of 10,000; and how gaps change them.
 _WHEN_FEW, _WHEN_MANY = np.array([0.6, 0.33, 0.16, 0.03]), np.array([0.42, 0.17, 0.08, 0.4])
 _WITH_GAPS = np.array([0.08, 0.1, 0.02, -0.14])
+# With more rows, one member is likelier to be far ahead of the others.
+_SHARING_WHEN_FEW, _SHARING_WHEN_MANY = 0.22, 0.5
 # A lighter member is not worth its time. The forest is the one that searches for each patient, and it always
 # keeps this share: that cost nothing in held-out loss.
 _LIGHTEST, _FORESTS_SHARE = 0.04, 0.1
@@ -27,8 +29,8 @@ _HIDDEN_ROWS, _HIDDEN_COUNT = 1000, 0.4
 _WIDTHS = (MOST_VARIABLES, 40, 8)
 # The held-out log likelihood that counts as a gain. Few rows make the comparison noisy.
 _MARGIN = 2.0
-# The final fit has more rows than a fold, and so takes more trees.
-_MORE_TREES = 1.2
+# Folds are held out until they have about this many rows outside the commonest class.
+_ENOUGH_EVENTS = 350
 
 
 class Tuning(NamedTuple):
@@ -36,7 +38,7 @@ class Tuning(NamedTuple):
     width: int
     # The weights of the members that earned any, as in `Fit`.
     weights: dict[str, Floats]
-    trees: int
+    trees: TreePlan
     # Whether the members predicted better than the base rates.
     has_signal: bool
 
@@ -56,28 +58,29 @@ def tune(cohort: Cohort) -> Tuning:
     """Everything is refitted for each fold: leave-one-out shortcuts would leak through the screening."""
     sample = thinned(cohort, MOST_TUNING_ROWS)
     width, folds = _choose_width(sample)
-    count, trees = boost_folds([fold[:2] for fold in folds])
+    plan, trees = plan_trees([fold[:2] for fold in folds])
     folds = [
         fold._replace(learnt={**fold.learnt, **nest(TREES, own)})
         for fold, own in zip(folds, trees, strict=True)
     ]
-    held_out, expected, names = _held_out(folds), _expected_weights(sample), np.array(NAMES)
-    free = fit_weights(held_out, sample.base_rates, expected).weights
+    held_out, prior, names = _held_out(folds), _prior(sample), np.array(NAMES)
+    free = fit_weights(held_out, sample.base_rates, prior).weights
     least = _FORESTS_SHARE * np.outer(free.sum(axis=1), names == FOREST)
     is_kept = (free.max(axis=0) >= _LIGHTEST) | np.isin(names, (ADDITIVE, FOREST))
     fit = fit_weights(
         held_out._replace(members=held_out.members[is_kept]),
         sample.base_rates,
-        expected[:, is_kept],
+        prior.of(is_kept),
         least[:, is_kept],
     )
     weights = dict(zip(names[is_kept].tolist(), fit.weights.T, strict=True))
-    return Tuning(width, weights, round(_MORE_TREES * count), fit.gain > _MARGIN)
+    return Tuning(width, weights, plan, fit.gain > _MARGIN)
 
 
 def _choose_width(sample: Cohort) -> tuple[int, list[_Fold]]:
     """The width, and the folds' members but for the trees: those pick their own variables, at any width."""
-    variables, splits = len(sample.schema.variables), list(held_out_splits(sample))
+    enough = max(ENOUGH, int(_ENOUGH_EVENTS / (1 - sample.base_rates.max())))
+    variables, splits = len(sample.schema.variables), list(held_out_splits(sample, enough))
     if variables <= MOST_VARIABLES:
         return variables, [_Fold.of(*split, np.arange(variables)) for split in splits]
     orders = [ranking(training) for training, _ in splits]
@@ -85,16 +88,16 @@ def _choose_width(sample: Cohort) -> tuple[int, list[_Fold]]:
         [_Fold.of(*split, np.sort(order[:width])) for split, order in zip(splits, orders, strict=True)]
         for width in _WIDTHS
     ]
-    expected = _expected_weights(sample)[:, :-1]
-    gains = [fit_weights(_held_out(folds), sample.base_rates, expected).gain for folds in tried]
+    prior = _prior(sample).of(np.array(NAMES) != TREES)
+    gains = [fit_weights(_held_out(folds), sample.base_rates, prior).gain for folds in tried]
     best = int(np.argmax(gains - _MARGIN * np.arange(len(gains))))
     return _WIDTHS[best], tried[best]
 
 
-def _expected_weights(cohort: Cohort) -> Floats:
-    size = np.clip(np.log10(len(cohort)) / 2 - 1, 0, 1)
-    expected: Floats = _WHEN_FEW + size * (_WHEN_MANY - _WHEN_FEW) + np.outer([0, 1], _WITH_GAPS)
-    return expected
+def _prior(cohort: Cohort) -> WeightPrior:
+    size = float(np.clip(np.log10(len(cohort)) / 2 - 1, 0, 1))
+    expected = _WHEN_FEW + size * (_WHEN_MANY - _WHEN_FEW) + np.outer([0, 1], _WITH_GAPS)
+    return WeightPrior(expected, _SHARING_WHEN_FEW + size**2 * (_SHARING_WHEN_MANY - _SHARING_WHEN_FEW))
 
 
 def _held_out(folds: list[_Fold]) -> HeldOut:

@@ -11,7 +11,7 @@ from bedside.methods.additive.method import Additive
 from bedside.methods.ensemble import evidence
 from bedside.methods.ensemble.method import Ensemble
 from bedside.methods.ensemble.naive_bayes import NaiveBayes
-from bedside.methods.ensemble.pool import HeldOut, fit_weights, pool, weights_for
+from bedside.methods.ensemble.pool import HeldOut, WeightPrior, fit_weights, pool, weights_for
 from bedside.methods.paths import forest
 from bedside.methods.paths.forest import PathForest
 from tests.cohorts import make_cohort, random_cohort
@@ -158,7 +158,7 @@ def test_pooling_recovers_the_weights_that_made_the_outcomes():
     held_out = HeldOut(
         members, gaps, (random.random((20_000, 1)) > truth.cumsum(axis=1)).sum(axis=1), np.ones(20_000)
     )
-    found = fit_weights(held_out, base_rates, np.full((2, 3), 0.3)).weights
+    found = fit_weights(held_out, base_rates, WeightPrior(np.full((2, 3), 0.3), 0.3)).weights
     assert found == pytest.approx(weights.clip(0), abs=0.08)
     assert found[0, 2] == 0
 
