@@ -7,7 +7,7 @@ import numpy as np
 from bedside.arrays import Arrays, Floats, Ints, nest
 from bedside.cohort import Cohort
 from bedside.methods.additive.method import MOST_VARIABLES
-from bedside.methods.ensemble.boosting import TreePlan, plan_trees
+from bedside.methods.ensemble.boosting import TreePlan, boost_folds
 from bedside.methods.ensemble.members import ADDITIVE, FOREST, NAMES, TREES, Members, learn_members, narrowed
 from bedside.methods.ensemble.pool import HeldOut, WeightPrior, fit_weights
 from bedside.prepare.sample import thinned
@@ -58,7 +58,7 @@ def tune(cohort: Cohort) -> Tuning:
     """Everything is refitted for each fold: leave-one-out shortcuts would leak through the screening."""
     sample = thinned(cohort, MOST_TUNING_ROWS)
     width, folds = _choose_width(sample)
-    plan, trees = plan_trees([fold[:2] for fold in folds])
+    plan, trees = boost_folds([fold[:2] for fold in folds])
     folds = [
         fold._replace(learnt={**fold.learnt, **nest(TREES, own)})
         for fold, own in zip(folds, trees, strict=True)
