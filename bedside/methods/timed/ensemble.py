@@ -8,7 +8,7 @@ import numpy as np
 
 from bedside.arrays import Arrays, Floats, nest
 from bedside.cohort import Cohort
-from bedside.methods.ensemble.boosting import boost_folds, learn_trees
+from bedside.methods.ensemble.boosting import TreePlan, boost_folds, learn_trees
 from bedside.methods.ensemble.members import TREES
 from bedside.methods.method import Method
 from bedside.methods.timed.hazards import HazardEstimate, HazardPredictor, Hazards, summed_hazards
@@ -50,22 +50,22 @@ class _Tuning(NamedTuple):
     weights: Floats
     # Added to each cause's lift.
     shifts: Floats
-    trees: int
+    trees: TreePlan | None
 
 
 def _tune(timeline: Timeline, step: int, completed: Cohort) -> _Tuning:
     """From rows that the members have not seen. Each fold refits everything."""
     cohort = replace(timeline.cohort, positions=np.arange(len(completed)))
     if len(cohort) < 2:
-        return _Tuning(_EXPECTED_WEIGHTS[:2], np.zeros(len(timeline.hazards)), 0)
+        return _Tuning(_EXPECTED_WEIGHTS[:2], np.zeros(len(timeline.hazards)), None)
     folds = [
         (Timeline(training, timeline.ends), tested) for training, tested in held_out_splits(cohort, _HELD_OUT)
     ]
-    learnt, count = [dict(learn_members(own, step)) for own, _ in folds], 0
+    learnt, plan = [dict(learn_members(own, step)) for own, _ in folds], None
     if len(cohort) >= _ROWS_FOR_TREES and len(cohort.schema.variables) <= _MOST_VARIABLES_FOR_TREES:
         testeds = (completed.take(tested.positions) for _, tested in folds)
         trainings = (classified(own, arrays) for (own, _), arrays in zip(folds, learnt, strict=True))
-        count, trees = boost_folds([*zip(trainings, testeds, strict=True)])
+        plan, trees = boost_folds([*zip(trainings, testeds, strict=True)])
         for arrays, own_trees in zip(learnt, trees, strict=True):
             arrays |= nest(TREES, own_trees)
     held_out = []
@@ -80,12 +80,12 @@ def _tune(timeline: Timeline, step: int, completed: Cohort) -> _Tuning:
         Exposure(*map(np.concatenate, zip(*exposures, strict=True))),
     )
     best = _fit_weights(lifts[:2], exposure)
-    if count and (boosted := _fit_weights(lifts, exposure)).loss < best.loss - _MARGIN:
+    if plan and (boosted := _fit_weights(lifts, exposure)).loss < best.loss - _MARGIN:
         best = boosted
     # A mean of noisy logarithms runs low, most of all for a rare event. The additive model's mean is right.
     pooled = np.tensordot(best.weights, lifts[: len(best.weights)], 1)
     right, found = (summed_hazards(timeline.curves(own)[:, step].mean(axis=0)) for own in (lifts[0], pooled))
-    return _Tuning(best.weights, np.log(right / found), count if len(best.weights) > 2 else 0)
+    return _Tuning(best.weights, np.log(right / found), plan if len(best.weights) > 2 else None)
 
 
 class _Fit(NamedTuple):
