@@ -26,11 +26,9 @@ _STRIDE = 4
 _STAGE, _PATIENCE = 10, 5
 # Small trees are tried beside the largest that the rows allow, unless the two are much alike.
 _FEW_SPLITS = 5
-# The final fit has more rows than a fold, and so takes more trees.
-_MORE_TREES = 1.2
-# More trees with smaller steps average out more of their randomness. A short fit is drawn out, by at most
-# four times, to as many trees as these passes over a cell allow, within these bounds.
-_AFFORDABLE_CELLS, _AFFORDABLE_TREES = 40_000_000, (150, 600)
+# The final fit has more rows than a fold, and so takes more trees. A short fit is drawn out toward this many,
+# with smaller steps, which averages out more of their randomness.
+_MORE_TREES, _FEWEST_TREES = 1.2, 150
 # One output is the second class's log odds.
 _TWO_CLASSES = np.array([0.0, 1.0])
 
@@ -112,8 +110,7 @@ class TreePlan(NamedTuple):
 
 def learn_trees(cohort: Cohort, plan: TreePlan) -> Arrays:
     wanted = round(_MORE_TREES * plan.trees)
-    affordable = np.clip(_AFFORDABLE_CELLS / max(1, cohort.values.size), *_AFFORDABLE_TREES)
-    count = int(np.clip(affordable, wanted, 4 * wanted))
+    count = int(np.clip(_FEWEST_TREES, wanted, 3 * wanted))
     boosting = Boosting(cohort, plan.splits, pace=wanted / count)
     boosting.grow(count)
     return boosting.arrays(count)

@@ -21,8 +21,8 @@ _WITH_GAPS = np.array([0.08, 0.1, 0.02, -0.14])
 # With more rows, one member is likelier to be far ahead of the others.
 _SHARING_WHEN_FEW, _SHARING_WHEN_MANY = 0.22, 0.5
 # A lighter member is not worth its time. The forest is the one that searches for each patient, and it always
-# keeps this share: that cost nothing in held-out loss.
-_LIGHTEST, _FORESTS_SHARE = 0.04, 0.1
+# keeps this share.
+_LIGHTEST, _FORESTS_SHARE = 0.04, 0.05
 # Held-out rows are predicted again with values hidden: at most so many rows, and each counts as this much.
 _HIDDEN_ROWS, _HIDDEN_COUNT = 1000, 0.4
 # A wide cohort may hold many weak signals or a few strong ones, so each of these widths is tried.

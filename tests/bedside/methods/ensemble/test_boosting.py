@@ -75,7 +75,7 @@ def test_the_forest_gains_weight_as_what_matters_becomes_unknown(predictor):
     without_most = weights(np.nan, np.nan, 0, 0, 1)
     assert max(complete, key=complete.get) == "boosted-trees"
     assert without_noise == pytest.approx(complete, abs=0.06)
-    assert without_most["path-forest"] > complete["path-forest"] > 0.05
+    assert without_most["path-forest"] > complete["path-forest"] > 0.04
 
 
 def test_varying_one_variable_gives_what_whole_patients_would(predictor):
