@@ -57,6 +57,8 @@ class Group(NamedTuple):
     findings: list[Finding]
     counts: dict[str, int]
     patients: int
+    # If a patient can have several rows, `patients` counts rows, and this the people whose they are.
+    people: int | None
     # None for a timed outcome, where a count would miss the patients who were lost.
     events: int | None
     # The event's rate among them, then as it would be where the model is used, then as the model expected.
@@ -269,10 +271,12 @@ class Story:
 
     def group_text(self, group: Group) -> str:
         findings = "; ".join(finding.text for finding in group.findings) or "any patient"
+        noun = "past patient" if group.is_broader else "similar past patient"
+        patients = counted(group.people or group.patients, noun)
+        if group.people:
+            patients = f"{counted(group.patients, 'record')} from {patients}"
         if group.is_broader:
-            patients = f"a broader group of {counted(group.patients, 'past patient')}"
-        else:
-            patients = counted(group.patients, "similar past patient")
+            patients = f"a broader group of {patients}"
         count = percent_text(group.rate) if group.events is None else f"{group.events:,}"
         return (
             f"Of {patients} ({findings}), {count} {self.happened(group)}. {self.check_text(group)}".rstrip()
@@ -338,6 +342,7 @@ class Story:
             findings,
             counts,
             patients,
+            evidence.get("patients"),
             None if is_timed else counts[event],
             rate,
             adjusted,

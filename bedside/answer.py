@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 
 from bedside.arrays import Floats
 from bedside.cohort import Cohort
-from bedside.groups import add_groups
+from bedside.groups import add_groups, add_patient_counts
 from bedside.methods.method import Course, Predictor
 from bedside.results import Input, OutcomeName, Result, has_close_group
 from bedside.schema import Outcome, Schema, TimedOutcome
@@ -48,6 +48,7 @@ def answer(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> Re
     if explanation.course and isinstance(outcome, TimedOutcome):
         _add_course(result, explanation.course, outcome, predictor)
     add_groups(result, predictor, confined, explanation, event)
+    add_patient_counts(result, cohort)
     notes = list(predictor.notes)
     if predictor.finds_similar and len(explanation.used) and not has_close_group(result):
         notes.append(NO_CLOSE_GROUP)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, Ints, nest, unnest
+from bedside.arrays import Arrays, Flags, Floats, Ints, nest, unnest
 from bedside.follow_up import FollowUp
 from bedside.schema import Outcome, Schema, TimedOutcome, Variable
 from bedside.support import Support
@@ -14,6 +14,15 @@ from bedside.tables.report import CohortReport
 
 _ROW_ARRAYS = ("outcomes", "positions", "times", "group")
 _NAMED_ARRAYS = ("groups", "spares", "dates")
+# Fewer values than this, or more rows for each, are sites or wards, which are a study design's to choose.
+FEWEST_PATIENTS = 30
+MOST_ROWS_EACH = 20
+
+
+def are_patients(sizes: Ints) -> bool:
+    """Whether an id whose values have these numbers of rows repeats as a patient's would."""
+    sizes = sizes[sizes > 0]
+    return len(sizes) >= FEWEST_PATIENTS and bool(np.median(sizes) <= MOST_ROWS_EACH)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +86,22 @@ class Cohort:
         )
 
     @cached_property
+    def patients(self) -> Ints | None:
+        """Whose each row is, if a patient can have several, whether or not the folds are grouped."""
+        ids = [self.group, *map(self.groups.get, self.schema.repeating_ids)]
+        return next((codes for codes in ids if codes is not None and are_patients(np.bincount(codes))), None)
+
+    def count_patients(self, rows: Flags) -> int:
+        """How many different patients these rows are of."""
+        return int(np.count_nonzero(rows if self.patients is None else np.bincount(self.patients[rows])))
+
+    @cached_property
+    def patient_count(self) -> int:
+        return self.count_patients(np.ones(len(self), np.bool_))
+
+    @cached_property
     def support(self) -> Support:
-        return Support(self.values, self.schema.level_counts)
+        return Support(self.values, self.schema.level_counts, self.patients)
 
     def take(self, rows: Ints) -> "Cohort":
         """Some of the rows, under the same schema. Methods therefore learn nothing from its ranges."""

@@ -111,7 +111,9 @@ def effects(predictor: Predictor, smallest_group: int = 1) -> Effects:
             (each["variable"], point["value"]) for each in described["effects"] for point in each["curve"]
         }
         described["coefficients"] = [
-            each for each in coefficients if "level" not in each or (each["variable"], each["level"]) in shown
+            each
+            for each in coefficients
+            if not ("level" in each or each.get("missing")) or (each["variable"], each.get("level")) in shown
         ]
     return described
 
@@ -121,13 +123,15 @@ def _values(cohort: Cohort, column: int, smallest_group: int) -> Floats:
     variable, cells = cohort.schema.variables[column], cohort.values[:, column]
     known = np.sort(cells[~np.isnan(cells)])
     values, counts = np.unique(known, return_counts=True)
-    if variable.kind == "category" or (len(values) <= POINTS and (counts >= smallest_group).all()):
-        commonest = np.sort(np.argsort(-counts, kind="stable")[:MOST_LEVELS])
-        values = values[commonest][counts[commonest] >= smallest_group]
-    else:
-        beyond = max(int(_TAIL * len(known)), smallest_group - 1)
+    if variable.kind == "category":
+        commonest = values[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]
+        values = np.intersect1d(commonest, cohort.support.common_levels(column, smallest_group))
+    elif len(values) > POINTS or any(
+        cohort.count_patients(cells == each) < smallest_group for each in values
+    ):
+        beyond = max(int(_TAIL * len(known)), (smallest_group - 1) * len(cohort) // cohort.patient_count)
         values = _spaced(known[beyond : len(known) - beyond])
-    has_finding = variable.blank_is_finding and len(cells) - len(known) >= smallest_group
+    has_finding = variable.blank_is_finding and cohort.count_patients(np.isnan(cells)) >= smallest_group
     return np.append(values, [np.nan] if has_finding else [])
 
 

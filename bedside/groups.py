@@ -1,7 +1,7 @@
 """The groups of past patients in an answer: what happened to each, and what the model expected."""
 
-from collections.abc import Iterable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache, partial
 from math import asin, isnan, sqrt
 from operator import itemgetter
 from typing import Any, NamedTuple, cast
@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bedside.arrays import Bits, Floats, Ints
+from bedside.arrays import Bits, Flags, Floats
 from bedside.cohort import Cohort
 from bedside.conditions import meeting
 from bedside.kernels.bits import pack
@@ -62,14 +62,11 @@ class _Past:
         return self._similar[event]
 
     def tally(self, conditions: Sequence[Condition], predictor: Predictor) -> _Tally:
-        members = self._everyone
-        for test in conditions:
-            hashable = {**test, "levels": tuple(test["levels"])} if "levels" in test else test
-            members = members & self._passing(*hashable.items())
+        members = _meeting_all(self._everyone, conditions, self._passing)
         counts, expected = count_members(members, self.cohort.outcomes, self._probabilities)
         if isnan(expected[0]) and counts.any():
             # The group is so small a part of the cohort that the sample missed it.
-            expected = predictor.past_probabilities(_rows(members)).mean(axis=0)
+            expected = predictor.past_probabilities(np.flatnonzero(_flags(members))).mean(axis=0)
         return _Tally(members, counts.tolist(), expected)
 
 
@@ -93,6 +90,22 @@ def add_groups(
     else:
         own = cast(list[Path], result["paths"])
         result["paths"] = [_own_path(past, predictor, path, explanation, event) for path in own]
+
+
+def add_patient_counts(result: Result, cohort: Cohort) -> None:
+    """Where a patient can have several rows, say how many patients the cohort and each group have."""
+    if cohort.patients is None:
+        return
+    passing = cache(partial(_passing, cohort))
+
+    def counted(group: Any) -> Any:
+        members = _meeting_all(pack(np.ones(len(cohort), np.bool_)), group["conditions"], passing)
+        return group | {"patients": cohort.count_patients(_flags(members)[: len(cohort)])}
+
+    result["patients"] = cohort.patient_count
+    for section in ("paths", "rules"):
+        if section in result:
+            result[section] = [*map(counted, result[section])]
 
 
 def is_broader(rate: float, risk: float) -> bool:
@@ -179,8 +192,15 @@ def _followed(cohort: Cohort, members: Bits, times: Floats) -> tuple[list[float]
     return rates, {"times": times.tolist(), "risks": curve[:, outcome.event_index].tolist()}
 
 
-def _rows(members: Bits) -> Ints:
-    return np.flatnonzero(np.unpackbits(members.view(np.uint8), bitorder="little"))
+def _flags(members: Bits) -> Flags:
+    return np.unpackbits(members.view(np.uint8), bitorder="little").view(np.bool_)
+
+
+def _meeting_all(members: Bits, conditions: Sequence[Condition], passing: Callable[..., Bits]) -> Bits:
+    for test in conditions:
+        hashable = {**test, "levels": tuple(test["levels"])} if "levels" in test else test
+        members = members & passing(*hashable.items())
+    return members
 
 
 def _passing(cohort: Cohort, *fields: tuple[str, Any]) -> Bits:

@@ -70,10 +70,10 @@ def _values_to_try(predictor: Predictor, patient: Floats, smallest_group: int) -
 def _usual_values(predictor: Predictor, column: int, smallest_group: int) -> Floats:
     """Ascending, and within the cohort's support."""
     variable, cells = predictor.cohort.schema.variables[column], predictor.cohort.values[:, column]
-    known = cells[~np.isnan(cells)]
-    if variable.levels or not len(known):
-        levels, counts = np.unique(known, return_counts=True)
-        return levels[counts >= smallest_group]
+    if variable.levels:
+        return predictor.cohort.support.common_levels(column, smallest_group)
+    if not len(known := cells[~np.isnan(cells)]):
+        return known
     low, high = np.clip(variable.usual or (-np.inf, np.inf), known.min(), known.max())
     points = predictor.turning_points(column)
     if points is None:

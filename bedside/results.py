@@ -30,6 +30,8 @@ class Path(TypedDict):
 
     conditions: list[Condition]
     counts: Counts
+    # How many different patients those rows are of, in a cohort where a patient can have several.
+    patients: NotRequired[int]
     probabilities: Probabilities
     # The model's mean risk for the group's members.
     expected: NotRequired[float]
@@ -131,8 +133,10 @@ class Result(Evidence):
     interval: tuple[float, float]
     base_rate: float
     base_rates: Probabilities
-    # How many past patients the model learnt from. Results of the first release do not say.
+    # How many rows the model learnt from. Results of the first release do not say.
     rows: NotRequired[int]
+    # How many different patients they are of, if a patient can have several.
+    patients: NotRequired[int]
     inputs: list[Input]
     # For a timed outcome: the main horizon, every horizon's estimate, this patient's curve and the cohort's.
     horizon: NotRequired[float]

@@ -63,7 +63,7 @@ class FactSheets(UseCases):
         """For a target that the resolver has given to this caller."""
         model = self._store.models.get(target.model)
         own, training = self._own_validation(model), self._model_cache.model(model.id).predictor.cohort
-        smallest = self._smallest_group(caller)
+        smallest = self._fewest_rows(model.id, caller)
         return Facts(
             model=model,
             cohort=self._store.cohorts.summary(target.cohort),
@@ -117,7 +117,7 @@ class FactSheets(UseCases):
             rows = _far_apart(
                 telling_rows(rows, thresholds.values()),
                 thresholds.values(),
-                100 * self._smallest_group(caller) / patients,
+                100 * self._fewest_rows(model.id, caller) / patients,
             )
         return replace(alerts, rows=rows, patients=patients)
 
@@ -136,8 +136,12 @@ class FactSheets(UseCases):
     def _own_validation(self, model: FittedModel) -> EvaluationJob | None:
         return self._store.jobs.get(Kind.EVALUATION, model.validation) if model.validation else None
 
-    def _smallest_group(self, caller: Caller) -> int:
-        return 1 if caller.has(Role.MODEL) else self._settings.smallest_group
+    def _fewest_rows(self, model_id: str, caller: Caller) -> int:
+        """The rows that the smallest group which this caller may see has, on average."""
+        if caller.has(Role.MODEL):
+            return 1
+        cohort = self._model_cache.model(model_id).cohort
+        return self._settings.smallest_group * len(cohort) // cohort.patient_count
 
 
 def _far_apart(rows: list[ThresholdRow], own: Collection[float], least: float) -> list[ThresholdRow]:

@@ -16,13 +16,14 @@ def withhold_small_groups(result: Result, smallest_group: int) -> Result:
     if not (paths or rules):
         return result
     groups, cohort = [*paths, *rules], result.get("rows", inf)
-    shown = _Shown(smallest_group, cohort)
+    rows_each = cohort / result["patients"] if "patients" in result else 1
+    shown = _Shown(smallest_group, smallest_group * rows_each, cohort)
     marks = [shown.admit(group) for group in groups]
 
     # The rules that a patient with gaps could meet may together fill all but a few places of a larger group.
     sizes = {place: _size(group) for place, group in enumerate(groups) if marks[place] is None}
     wholes = [cohort, *(sizes.pop(place) for place in range(len(paths)) if place in sizes)]
-    while len(sizes) > 1 and any(0 < whole - sum(sizes.values()) < smallest_group for whole in wholes):
+    while len(sizes) > 1 and any(0 < whole - sum(sizes.values()) < shown.few_rows for whole in wholes):
         smallest = min(sizes, key=sizes.__getitem__)
         marks[smallest] = shown.too_near
         del sizes[smallest]
@@ -38,8 +39,9 @@ def withhold_small_groups(result: Result, smallest_group: int) -> Result:
 class _Shown:
     """The groups that one answer has shown so far."""
 
-    def __init__(self, smallest: int, cohort: float) -> None:
-        self._smallest, self._cohort = smallest, cohort
+    def __init__(self, smallest: int, few_rows: float, cohort: float) -> None:
+        """`few_rows` is what the `smallest` number of patients have on average."""
+        self._smallest, self.few_rows, self._cohort = smallest, few_rows, cohort
         self._by_size: defaultdict[int, list[Path]] = defaultdict(list)
         self.too_small: Withheld = {
             "withheld": True,
@@ -53,16 +55,16 @@ class _Shown:
     def admit(self, group: Path) -> Withheld | None:
         """The mark to show in the group's place, if it may not be shown."""
         size = _size(group)
-        if size < self._smallest:
+        if group.get("patients", size) < self._smallest:
             return self.too_small
         pooled = sum(cast(Rule, group).get("leaf_counts", {}).values())
         nearby = (
             other
             for other_size, others in self._by_size.items()
-            if 0 < abs(other_size - size) < self._smallest
+            if 0 < abs(other_size - size) < self.few_rows
             for other in others
         )
-        if any(0 < whole - size < self._smallest for whole in (self._cohort, pooled)) or any(
+        if any(0 < whole - size < self.few_rows for whole in (self._cohort, pooled)) or any(
             _may_nest(group, other) for other in nearby
         ):
             return self.too_near

@@ -6,14 +6,12 @@ import numpy as np
 import polars as pl
 
 from bedside.arrays import Flags, Floats, Ints
+from bedside.cohort import FEWEST_PATIENTS, MOST_ROWS_EACH, are_patients
 from bedside.errors import BadInput
 from bedside.messages import quote
 from bedside.tables.columns.column import GIVE_A_KIND, Column
 from bedside.tables.columns.identifiers import RECORD_ID, are_tokens, names_a_patient, names_someone
 
-# Fewer values than this, or more rows for each, are sites or wards, which are a study design's to choose.
-_FEWEST_PATIENTS = 30
-_MOST_ROWS_EACH = 20
 # An unnamed id is judged on the rows of this many of its values, against this many columns.
 _PATIENTS_JUDGED, _MOST_WITNESSES = 500, 50
 
@@ -40,7 +38,7 @@ def _is_numbered(column: Column) -> bool:
     else:
         return False
     rows = len(column.values)
-    if column.missing or count < _FEWEST_PATIENTS or not count < rows <= 2 * _MOST_ROWS_EACH * count:
+    if column.missing or count < FEWEST_PATIENTS or not count < rows <= 2 * MOST_ROWS_EACH * count:
         return False
     if column.kind == "category":
         has_form = not column.exact and names_someone(column) and are_tokens(column.levels)
@@ -51,7 +49,7 @@ def _is_numbered(column: Column) -> bool:
         return False
     # Some patients may have been taken out.
     sizes = np.bincount(column.values.astype(np.int64))
-    return bool(np.count_nonzero(sizes) >= 0.8 * count and np.median(sizes[sizes > 0]) <= _MOST_ROWS_EACH)
+    return bool(np.count_nonzero(sizes) >= 0.8 * count and np.median(sizes[sizes > 0]) <= MOST_ROWS_EACH)
 
 
 def _is_fixed(cells: Floats, is_same: Flags) -> bool:
@@ -102,7 +100,6 @@ def default_group(columns: Sequence[Column], groups: Mapping[str, Ints]) -> str 
     for column in columns:
         if column.is_id and column.name in groups:
             sizes = np.bincount(groups[column.name][~np.isnan(column.values)])
-            sizes = sizes[sizes > 0]
-            if len(sizes) >= _FEWEST_PATIENTS and np.median(sizes) <= _MOST_ROWS_EACH:
-                ranks[column.name] = not names_a_patient(column), len(sizes)
+            if are_patients(sizes):
+                ranks[column.name] = not names_a_patient(column), np.count_nonzero(sizes)
     return min(ranks, key=ranks.__getitem__, default=None)

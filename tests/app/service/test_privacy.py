@@ -37,3 +37,14 @@ def test_no_few_patients_can_be_singled_out_within_an_answer(paths, rules, withh
     shown = withhold_small_groups(result, 5)
     assert ["withheld" in each for each in shown["paths"] + shown["rules"]] == withheld
     assert not any("withheld" in each for each in result["paths"] + result["rules"])
+
+
+def test_rows_that_are_a_few_patients_visits_are_withheld():
+    rules = [
+        group(0, 30, URGENT, patients=3),
+        group(300, 40, ELECTIVE, patients=34),
+        group(300, 30, ELECTIVE, OLD, patients=33),
+        group(200, 20, ELECTIVE, YOUNG, patients=22),
+    ]
+    shown = withhold_small_groups({"rows": 2000, "patients": 200, "rules": rules}, 5)
+    assert ["withheld" in each for each in shown["rules"]] == [True, False, True, False]

@@ -45,3 +45,30 @@ def _words(value):
             word for each in (value.values() if isinstance(value, dict) else value) for word in _words(each)
         ]
     return [word.strip(".;:()").replace(",", "").removesuffix(".0") for word in str(value).split()]
+
+
+def test_one_patient_with_many_visits_is_still_one_patient(api):
+    wards = ["burns", *["renal"] * 5, *["a", "b"] * 27]
+    rows = [
+        f"P{n:03},{ward},{'yes' if n < 6 or n % 5 == 0 else 'no'}"
+        for n, ward in enumerate(wards)
+        for _ in range(8)
+    ]
+    cohort = api.upload("\n".join(["patient_id,ward,died", *rows]), "died", {})["id"]
+    api.publish("web-visits", api.fit(cohort, "additive"))
+    caller = api.with_new_key("predict", services=["web-visits"])
+
+    def ask(ward):
+        request = {"model": "web-visits", "patient": {"ward": ward}}
+        return body(caller.post("/v1/predictions", json=request, headers=WAIT))["result"]
+
+    assert ask("burns")["inputs"][0]["rare"]
+    assert ask("burns")["probabilities"] == ask(None)["probabilities"]
+    assert ask("renal")["inputs"][0]["status"] == "used"
+    (group,) = ask("a")["paths"]
+    assert (sum(group["counts"].values()), group["patients"]) == (27 * 8, 27)
+    with Visitor(caller) as clinician:
+        assert "216 records from 27 past patients" in clinician.ask("web-visits", {"ward": "a"}).text
+        facts = clinician.open("/services/web-visits/facts").text
+    assert "renal (" in facts
+    assert "burns (" not in facts
