@@ -8,7 +8,7 @@ from app.service.access.callers import Caller, Role
 from app.service.context import UseCases
 from app.service.resolver import ResolvedModel
 from bedside.evaluation.curves import THRESHOLDS, telling_rows, threshold_table
-from bedside.evaluation.report import Evaluation, SampleSize, Subgroup, ThresholdRow
+from bedside.evaluation.report import Evaluation, RocPoint, SampleSize, Subgroup, ThresholdRow
 from bedside.evaluation.sample_size import count_parameters, sample_size_of
 from bedside.evaluation.scored import listed_predictions
 from bedside.tables.report import CohortReport
@@ -163,7 +163,25 @@ def _without_small_groups(evaluation: Evaluation, smallest: int) -> Evaluation:
     subgroups = [group for _, groups in by_variable for group in _large_enough(list(groups), smallest)]
     calibration = [point for point in report["curves"]["calibration"] if point["patients"] >= smallest]
     curves = report["curves"] | {"calibration": calibration}
+    if smallest > 1:
+        curves["roc"] = _coarse_roc(curves["roc"], evaluation, smallest)
+        if "thresholds" in report:
+            apart = _far_apart(report["thresholds"], (), 100 * smallest / evaluation["rows"])
+            kept = {row["threshold"] for row in apart}
+            curves["decision"] = [point for point in curves["decision"] if point["threshold"] in kept]
     return {**evaluation, "methods": [{**report, "subgroups": subgroups, "curves": curves}]}
+
+
+def _coarse_roc(points: list[RocPoint], evaluation: Evaluation, smallest: int) -> list[RocPoint]:
+    """A step of one patient, up or across, would be that patient's outcome."""
+    rows, kept, before = evaluation["rows"], points[:1], 0
+    events = evaluation.get("events", evaluation["classes"][evaluation["event"]])
+    for point in points[1:-1]:
+        flagged = round(point["true_positive_rate"] * events + point["false_positive_rate"] * (rows - events))
+        if before + smallest <= flagged <= rows - smallest:
+            kept.append(point)
+            before = flagged
+    return kept + points[-1:]
 
 
 def _large_enough(groups: list[Subgroup], smallest: int) -> list[Subgroup]:

@@ -1,9 +1,13 @@
 """What a `predict` caller can read of past patients, on every route that it can reach."""
 
 import json
+import re
+
+import numpy as np
 
 from tests.app.web.visitor import Visitor
 from tests.deployment import WAIT, body
+from tests.programs import eventually
 
 # One patient's each: the lowest and highest weight, the last event and the longest follow-up.
 SECRETS = ("31.37", "187.93", "1731", "2917")
@@ -72,3 +76,20 @@ def test_one_patient_with_many_visits_is_still_one_patient(api):
         facts = clinician.open("/services/web-visits/facts").text
     assert "renal (" in facts
     assert "burns (" not in facts
+
+
+def test_a_fact_sheets_charts_have_no_step_of_one_patient(api, cohort):
+    api.publish("web-charts", api.fit(cohort, "logistic"))
+    facts = "/services/web-charts/facts"
+
+    def roc_steps(caller):
+        """In patients. The demo has 137 with the event and 160 without."""
+        with Visitor(caller) as reader:
+            eventually(lambda: "ROC curve" in reader.open(facts).text)
+            chart = reader.get(facts).text.partition("<h3>ROC curve")[2]
+        line = re.search(r'class="series.*?points="([^"]*)"', chart, re.DOTALL)[1]
+        steps = np.abs(np.diff([[*map(float, point.split(","))] for point in line.split()], axis=0))
+        return (steps / steps.sum(axis=0) @ [160, 137]).round()
+
+    assert roc_steps(api).min() == 1
+    assert roc_steps(api.with_new_key("predict")).min() == 5
