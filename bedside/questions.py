@@ -16,6 +16,7 @@ from bedside.results import Question
 MOST_QUESTIONS = 40
 # A number whose turning points the method cannot name is tried at this many quantiles of its usual values.
 QUANTILES = 48
+_EVEN_STEPS = 64
 _MOST_ROWS = 20_000
 
 
@@ -78,4 +79,7 @@ def _usual_values(predictor: Predictor, column: int, smallest_group: int) -> Flo
     points = predictor.turning_points(column)
     if points is None:
         points = np.quantile(known, np.linspace(0, 1, QUANTILES), method="nearest")
+    elif len(predictor.base_rates) > 2:
+        # A middle class can peak anywhere, even where every class's score runs straight.
+        points = np.append(points, np.linspace(low, high, _EVEN_STEPS + 1))
     return np.unique(np.clip([low, *points, high], low, high))

@@ -59,3 +59,15 @@ def test_a_range_leaves_out_a_level_that_a_server_would_not_use():
     (guarded,), (whole,) = (ask_next(predictor, np.array([np.nan]), smallest) for smallest in (5, 1))
     assert (guarded["low"], guarded["high"]) == pytest.approx((common.min(), common.max()))
     assert whole["high"] > guarded["high"]
+
+
+@pytest.mark.parametrize("method", ["logistic", "additive"])
+def test_a_range_holds_where_a_middle_class_peaks(method):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(900, 2)).round(2)
+    grades = np.digitize(6 * values[:, 0] + values[:, 1] + random.logistic(size=900), [-1, 5])
+    cohort = make_cohort(values, grades)
+    predictor, patient = parse_method(method).fit(cohort), np.array([np.nan, 0])
+    tried = np.column_stack([np.linspace(*cohort.schema.variables[0].usual, 400), np.zeros(400)])
+    (asked,) = ask_next(predictor, patient)
+    assert asked["high"] == pytest.approx(score(predictor, tried)[:, 1].max(), abs=0.01)
