@@ -12,6 +12,8 @@ from bedside.value import Value
 # The class of those who have had no event by a horizon.
 EVENT_FREE = "event_free"
 
+_LONGEST_SCALE = 20
+
 EventBasis: TypeAlias = Literal["stated", "harmful", "rarer"]
 
 
@@ -47,10 +49,11 @@ class Variable(Description):
         if not self.range or not self.usual:
             return self.range
         (low, high), step = self.range, _round_step((self.range[1] - self.range[0]) / 12)
-        # An end that is also the end of the middle 98% is shared by several patients.
-        if low not in (0, self.usual[0]):
+        # The end of a short scale, if the middle 98% reach it, is the scale's own.
+        is_scale = high - low <= _LONGEST_SCALE and not (low % 1 or high % 1)
+        if low != 0 and not (is_scale and low == self.usual[0]):
             low = max(_tidy((ceil(low / step - 1e-9) - 1) * step), -inf if self.min is None else self.min)
-        if high not in (0, self.usual[1]):
+        if high != 0 and not (is_scale and high == self.usual[1]):
             high = min(_tidy((floor(high / step + 1e-9) + 1) * step), inf if self.max is None else self.max)
         return low, high
 

@@ -190,9 +190,14 @@ def test_names_and_labels_match_whatever_the_case_and_separators():
 
 @pytest.mark.parametrize(
     ("seen", "usual", "shown"),
-    [((16, 103.7), (20, 90), (10, 110)), ((40, 200), (60, 180), (20, 220)), ((3, 15), (3, 15), (3, 15))],
+    [
+        ((16, 103.7), (20, 90), (10, 110)),
+        ((40, 200), (60, 180), (20, 220)),
+        ((3, 15), (3, 15), (3, 15)),
+        ((16.2, 103.7), (16.2, 103.7), (10, 110)),
+    ],
 )
-def test_a_range_shows_an_extreme_only_if_several_patients_share_it(seen, usual, shown):
+def test_a_range_shows_an_extreme_only_if_it_is_the_end_of_a_scale(seen, usual, shown):
     assert Variable(name="x", kind="number", range=seen, usual=usual).shown().range == shown
 
 
