@@ -14,7 +14,7 @@ from bedside.cohort import Cohort
 from bedside.conditions import meeting
 from bedside.kernels.bits import pack
 from bedside.kernels.hazards import incidence_among
-from bedside.kernels.similar import count_members
+from bedside.kernels.similar import count_members, kept_out_alone
 from bedside.methods.method import Explanation, Predictor
 from bedside.methods.timed.timeline import timed
 from bedside.results import Condition, Curve, Path, Result, Rule
@@ -30,6 +30,7 @@ FURTHEST = 0.12
 MOST_RATED = 16_000
 # A second group must differ in size from the first by this many, or it may be nearly the same patients.
 _LEAST_DIFFERENCE = 10
+_FEWEST_KEPT_OUT = 5
 _CACHED_BYTES = 2**24
 
 
@@ -60,6 +61,16 @@ class _Past:
             risks = self._probabilities[self._rated, event]
             self._similar[event] = SimilarPatients(self.cohort, self._rated, risks, self._columns)
         return self._similar[event]
+
+    def drop_slivers(self, conditions: list[Condition]) -> None:
+        """Drop each condition that keeps out only a few rows, whose outcomes two answers would tell."""
+        while len(conditions) > 1:
+            kept_out = kept_out_alone(
+                np.array([self._passing(*_fields(test)) for test in conditions])
+            ).tolist()
+            if (fewest := min(kept_out)) >= _FEWEST_KEPT_OUT:
+                break
+            del conditions[kept_out.index(fewest)]
 
     def tally(self, conditions: Sequence[Condition], predictor: Predictor) -> _Tally:
         members = _meeting_all(self._everyone, conditions, self._passing)
@@ -127,6 +138,7 @@ def _similar_groups(
     groups: list[Path] = []
     sizes: list[int] = []
     for conditions in past.similar(event)(patient, risk, findings):
+        past.drop_slivers(conditions)
         members, counts, expected = past.tally(conditions, predictor)
         size, mean = sum(counts), float(expected[event])
         if abs(mean - risk) > FURTHEST or any(abs(size - other) < _LEAST_DIFFERENCE for other in sizes):
@@ -198,9 +210,13 @@ def _flags(members: Bits) -> Flags:
 
 def _meeting_all(members: Bits, conditions: Sequence[Condition], passing: Callable[..., Bits]) -> Bits:
     for test in conditions:
-        hashable = {**test, "levels": tuple(test["levels"])} if "levels" in test else test
-        members = members & passing(*hashable.items())
+        members = members & passing(*_fields(test))
     return members
+
+
+def _fields(test: Condition) -> Iterable[tuple[str, object]]:
+    """A condition in a form that can be hashed."""
+    return ({**test, "levels": tuple(test["levels"])} if "levels" in test else test).items()
 
 
 def _passing(cohort: Cohort, *fields: tuple[str, Any]) -> Bits:

@@ -129,6 +129,20 @@ def nearest_groups(
 
 
 @kernel
+def kept_out_alone(passing: Bits) -> Ints:
+    """For each of (conditions, words): the rows that fail it and meet all the others."""
+    counts = np.zeros(len(passing), np.int64)
+    for own in range(len(passing)):
+        for word in range(passing.shape[1]):
+            bits = ~passing[own, word]
+            for other in range(len(passing)):
+                if other != own:
+                    bits &= passing[other, word]
+            counts[own] += popcount(bits)
+    return counts
+
+
+@kernel
 def count_members(members: Bits, outcomes: Ints, probabilities: Floats) -> tuple[Ints, Floats]:
     """The members of each status, and the mean of their probabilities, leaving out rows of NaN."""
     classes = probabilities.shape[1]

@@ -1,6 +1,7 @@
 """Similar patients, and the rules beside them."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -63,6 +64,18 @@ def test_the_first_group_agrees_with_the_risk(ensemble, patients):
     assert len(gaps) >= 0.95 * len(patients)
     assert np.mean(gaps) < 0.04
     assert max(gaps) < 0.15
+
+
+def test_no_condition_of_a_group_keeps_out_only_a_few_patients():
+    cohort = random_cohort(rows=150)
+    predictor = fit("logistic", cohort)
+    shown = [group for patient in cohort.values for group in answer(predictor, patient)["paths"]]
+    kept_out = [
+        sum(recount(cohort, [*others]).values()) - sum(group["counts"].values())
+        for group in shown
+        for others in combinations(group["conditions"], len(group["conditions"]) - 1)
+    ]
+    assert min(kept_out) == 5
 
 
 def test_a_rule_beside_the_number_never_contradicts_it(ensemble, patients):
