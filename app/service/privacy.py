@@ -20,13 +20,21 @@ def withhold_small_groups(result: Result, smallest_group: int) -> Result:
     shown = _Shown(smallest_group, smallest_group * rows_each, cohort)
     marks = [shown.admit(group) for group in groups]
 
-    # The rules that a patient with gaps could meet may together fill all but a few places of a larger group.
-    sizes = {place: _size(group) for place, group in enumerate(groups) if marks[place] is None}
-    wholes = [cohort, *(sizes.pop(place) for place in range(len(paths)) if place in sizes)]
-    while len(sizes) > 1 and any(0 < whole - sum(sizes.values()) < shown.few_rows for whole in wholes):
-        smallest = min(sizes, key=sizes.__getitem__)
-        marks[smallest] = shown.too_near
-        del sizes[smallest]
+    # The rules that a patient with gaps could meet may together fill all but a few places of a larger group:
+    # the cohort, a path, or the leaf that they share.
+    ruled = list(range(len(paths), len(groups)))
+    wholes = [cohort, *(_size(path) for path, mark in zip(paths, marks, strict=False) if not mark)]
+    leaves: defaultdict[tuple[int, ...], list[int]] = defaultdict(list)
+    for place, rule in zip(ruled, rules, strict=True):
+        if "leaf_counts" in rule:
+            leaves[tuple(rule["leaf_counts"].values())].append(place)
+    pools: list[tuple[list[int], list[float]]] = [(routes, [sum(leaf)]) for leaf, routes in leaves.items()]
+    for places, totals in [*pools, (ruled, wholes)]:
+        sizes = {place: _size(groups[place]) for place in places if marks[place] is None}
+        while len(sizes) > 1 and any(0 < whole - sum(sizes.values()) < shown.few_rows for whole in totals):
+            smallest = min(sizes, key=sizes.__getitem__)
+            marks[smallest] = shown.too_near
+            del sizes[smallest]
 
     withheld = result.copy()
     if paths:

@@ -4,6 +4,7 @@ from app.service.privacy import withhold_small_groups
 
 ELECTIVE, URGENT = ({"variable": "admit", "levels": [level]} for level in ("elective", "urgent"))
 OLD, YOUNG = {"variable": "age", "above": 60.0}, {"variable": "age", "at_most": 60.0}
+LEAF = {"leaf_counts": {"no": 50, "yes": 4}}
 
 
 def group(lived, died, *conditions, **more):
@@ -29,6 +30,16 @@ def group(lived, died, *conditions, **more):
             [group(100, 20, YOUNG), group(60, 19, OLD, URGENT), group(0, 1, OLD, ELECTIVE)],
             [False, True, True],
             id="the rest of the cohort",
+        ),
+        pytest.param(
+            [],
+            [
+                group(30, 2, YOUNG, **LEAF),
+                group(20, 1, OLD, URGENT, **LEAF),
+                group(0, 1, OLD, ELECTIVE, **LEAF),
+            ],
+            [False, True, True],
+            id="the rest of their pool",
         ),
     ],
 )
