@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from math import floor, inf, log10
+from math import inf
 
 from bedside.cells import level_key
 from bedside.messages import counted
@@ -131,10 +131,8 @@ def recorded_text(value: float | str, unit: str | None) -> str:
 
 
 def span_text(bounds: tuple[float, float]) -> str:
-    """A range, to the digits that a reader can use."""
-    low, high = bounds
-    digits = max(0, 1 - floor(log10(high - low))) if high > low else 6
-    return " to ".join(number_text(round(end, digits) + 0.0) for end in bounds).replace("-", "−")
+    """A range whose ends are round already. Rounding again could call a value usual that is not."""
+    return " to ".join(number_text(end + 0.0) for end in bounds).replace("-", "−")
 
 
 def figure_text(value: float | None, digits: int = 3) -> str:

@@ -65,6 +65,6 @@ def test_nothing_is_certain():
     assert [chances_text(ends) for ends in ((0, 0.001), (0.2, 1))] == ["<1%", "20% to >99%"]
 
 
-def test_a_usual_range_has_the_digits_that_its_width_needs():
-    spans = [span_text(ends) for ends in ((35, 71.08), (7.1312, 7.5791), (-0.04, 4.21), (2, 2))]
-    assert spans == ["35 to 71", "7.13 to 7.58", "0 to 4.2", "2 to 2"]
+def test_a_usual_range_is_not_rounded_again():
+    spans = [span_text(ends) for ends in ((0.5, 21), (7.135, 7.575), (-0.0, 4.2), (-3, 2))]
+    assert spans == ["0.5 to 21", "7.135 to 7.575", "0 to 4.2", "−3 to 2"]
