@@ -73,6 +73,15 @@ class Group(NamedTuple):
     def is_open(self) -> bool:
         return any(finding.is_open for finding in self.findings)
 
+    @property
+    def share(self) -> str:
+        """How many had the event: a count, or for a timed outcome a rate."""
+        if not self.rate:
+            return "none"
+        if self.events is None:
+            return "all" if self.rate > 1 - 1e-9 else percent_text(self.rate)
+        return f"{self.events:,}"
+
 
 class Story:
     def __init__(self, result: Result, schema: Schema, from_record: bool = False) -> None:
@@ -277,10 +286,8 @@ class Story:
             patients = f"{counted(group.patients, 'record')} from {patients}"
         if group.is_broader:
             patients = f"a broader group of {patients}"
-        count = percent_text(group.rate) if group.events is None else f"{group.events:,}"
-        return (
-            f"Of {patients} ({findings}), {count} {self.happened(group)}. {self.check_text(group)}".rstrip()
-        )
+        outcome = f"{group.share} {self.happened(group)}"
+        return f"Of {patients} ({findings}), {outcome}. {self.check_text(group)}".rstrip()
 
     def happened(self, group: Group) -> str:
         """What follows a group's count, or for a timed outcome its rate."""
