@@ -6,6 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from bedside.arrays import Floats
+from bedside.kernels.odds import normalise
 from bedside.methods.method import INTERVAL_MASS
 
 DEVIATIONS = NormalDist().inv_cdf(0.5 + INTERVAL_MASS / 2)
@@ -15,8 +16,8 @@ SUREST = 30.0
 
 def softmax(scores: Floats) -> Floats:
     """Log weights to probabilities along the last axis, never 0 or 1."""
-    weights = np.exp(np.maximum(scores - scores.max(axis=-1, keepdims=True), -SUREST))
-    shares: Floats = weights / weights.sum(axis=-1, keepdims=True)
+    shares = np.array(scores, np.float64, order="C")
+    normalise(shares.reshape(-1, shares.shape[-1]), SUREST)
     return shares
 
 
@@ -32,6 +33,6 @@ def normal_interval(probability: float, deviation: float) -> tuple[float, float]
 
 
 def damping(variances: Floats) -> Floats:
-    """How much averaging over Normal doubt in the log odds draws them toward zero (MacKay 1992)."""
+    """How much averaging over a Normal spread in the log odds draws them toward zero (MacKay 1992)."""
     factors: Floats = 1 / np.sqrt(1 + np.pi / 8 * variances)
     return factors

@@ -17,9 +17,9 @@ from bedside.schema import Schema
 
 ADDITIVE, FOREST, NAIVE, TREES = NAMES = ("additive", "path-forest", "naive-bayes", "boosted-trees")
 # A path costs more in a large cohort, where the trees also do more of its work.
-_FEWEST_PATHS, _MOST_PATHS, _PATHS_BY_ROOT_ROWS = 24, 64, 1500
-# A heavy forest gets more, so that no one path moves a risk by much over a point.
-_PATHS_BY_WEIGHT = 70
+_FEWEST_PATHS, _MOST_PATHS, _PATHS_BY_ROOT_ROWS = 16, 64, 1300
+# A heavy forest gets more, so that no one path moves a risk far.
+_PATHS_BY_WEIGHT = 45
 
 
 class Model(Protocol):

@@ -23,8 +23,9 @@ from bedside.threads import one_thread
 _BATCH = 2048
 # The interval's variance is a multiple of the additive model's, plus one of the forest's. The first assumes
 # that the model's form is right, and weight on the forest and the trees says that it is not, so the second
-# grows with that weight. Both were set on made-up cohorts with known risks.
-_ADDITIVE_VARIANCE, _FOREST_VARIANCE = 0.72, 1.0
+# grows with that weight. The trees err less, and count for less. All three were set on made-up cohorts with
+# known risks.
+_ADDITIVE_VARIANCE, _FOREST_VARIANCE, _TREES_COUNT = 0.72, 1.55, 0.48
 # The forest's log odds move less than the other members'.
 _FOREST_REACH = 0.8
 
@@ -41,7 +42,7 @@ class Ensemble(Method):
         narrow, weights = narrowed(cohort, columns), np.column_stack([*tuning.weights.values()])
         trees = learn_trees(narrow, tuning.trees) if TREES in tuning.weights else {}
         # Where nothing predicts better than the base rates, the weights are only the prior's.
-        branching = sum(tuning.weights[name][0] for name in (FOREST, TREES) if name in tuning.weights)
+        branching = tuning.weights[FOREST][0] + _TREES_COUNT * tuning.weights.get(TREES, [0])[0]
         forest = (
             _FOREST_VARIANCE * branching**2 / weights[0].sum() if tuning.has_signal and branching else 0.0
         )
@@ -49,7 +50,7 @@ class Ensemble(Method):
             "columns": columns,
             "weights": weights,
             "variances": np.array([_ADDITIVE_VARIANCE, forest]),
-            **learn_members(narrow, NAIVE in tuning.weights, tuning.weights[FOREST].max()),
+            **learn_members(narrow, NAIVE in tuning.weights, tuning.weights[FOREST].mean()),
             **nest(TREES, trees),
             **learn_evidence(narrow),
         }
