@@ -91,6 +91,12 @@ def outcomes_changed(service: str) -> Write:
     return monitors.update().where(monitors.c.service == service).values(changes=monitors.c.changes + 1)
 
 
+def stop_monitoring(service: str) -> Write:
+    """Nothing keeps a withdrawn service's figures up to date, so they would outlive what they came from."""
+    emptied = dict.fromkeys(("claim", "lease_until", "standing", "report", "state"))
+    return monitors.update().where(monitors.c.service == service).values(**emptied)
+
+
 class Monitors:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -142,6 +148,16 @@ class Monitors:
         with self._database.connect() as connection:
             rows = connection.execute(query.order_by(predictions.c.created_at, predictions.c.id).limit(most))
             return list(map(Unseen._make, rows.all()))
+
+    def seen(self, service: str, since: float, most: int) -> list[Unseen]:
+        """The first and the latest `most` that have been taken in as opening an episode, in order."""
+        own = predictions.c
+        query = select(*(own[name] for name in Unseen._fields)).limit(most)
+        query = query.where(own.service == service, own.opens_episode.in_([True]), own.created_at >= since)
+        with self._database.connect() as connection:
+            first = connection.execute(query.order_by(own.created_at, own.id)).all()
+            latest = connection.execute(query.order_by(own.created_at.desc(), own.id.desc())).all()
+        return list({row.id: Unseen._make(row) for row in [*first, *latest[::-1]]}.values())
 
     def is_open(self, batch: str) -> bool:
         return bool(self._database.read(select(jobs.c.id).where(jobs.c.id == batch, jobs.c.status.in_(OPEN))))

@@ -32,6 +32,11 @@ def predictions_deleted() -> Write:
     return monitors.update().values(changes=monitors.c.changes + 1)
 
 
+def erasure(service: str) -> Insert:
+    """Someone deleted predictions, so the watch on inputs must forget them. Expiry is no reason to."""
+    return _event(service, "erased", "api", 0, None, {})
+
+
 def _event(
     service: str, kind: str, source: Source, count: int, among: int | None, variables: Mapping[str, int]
 ) -> Insert:

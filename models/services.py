@@ -10,6 +10,7 @@ from sqlalchemy.exc import IntegrityError
 from models.database import Database, Write
 from models.errors import Conflict
 from models.listing import Listing
+from models.monitors import stop_monitoring
 from models.pages import Page, Paging, read_page
 from models.tables.services import service_versions, services
 
@@ -89,7 +90,7 @@ class Services:
 
     def withdraw(self, name: str, *also: Write) -> None:
         """Its versions stay."""
-        with self._database.transaction(*also) as connection:
+        with self._database.transaction(stop_monitoring(name), *also) as connection:
             connection.execute(services.delete().where(services.c.name == name))
 
     def _read(self, query: Any) -> list[ServiceVersion]:

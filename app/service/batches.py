@@ -20,7 +20,7 @@ from models.batches import Batch
 from models.blobs import Blob
 from models.database import Write
 from models.job import BatchJob, Job
-from models.service_events import batch_refusals, predictions_deleted
+from models.service_events import batch_refusals, erasure, predictions_deleted
 from models.tables.predictions import predictions
 from models.work import Kind
 
@@ -104,12 +104,12 @@ class Batches(JobRecords[BatchJob]):
         """Nobody will see its risks, so the chunks that had ended must leave no predictions to be judged."""
         job = super().cancel(record_id, caller)
         if job.payload.reference:
-            with self._store.database.transaction(predictions_deleted()) as connection:
+            with self._store.database.transaction(*_rows_deleted(job)) as connection:
                 connection.execute(predictions.delete().where(predictions.c.batch == job.id))
         return job
 
     def _delete(self, record: BatchJob, *also: Write) -> None:
-        super()._delete(record, *also, *([predictions_deleted()] if record.payload.reference else []))
+        super()._delete(record, *also, *_rows_deleted(record))
 
     def _scored(self, chunk_id: str, names: list[str]) -> pl.DataFrame:
         own, texts = (
@@ -140,6 +140,12 @@ def _inputs(patients: PatientFile, start: int, size: int) -> Mapping[str, Blob]:
         "own": _parquet(patients.passthrough.slice(start, size)),
         "errors": _parquet(pl.DataFrame(texts, dict.fromkeys(texts, pl.String))),
     }
+
+
+def _rows_deleted(job: BatchJob) -> list[Write]:
+    """For the monitor of the service that the batch's rows were predictions of."""
+    service = job.payload.service
+    return [predictions_deleted(), erasure(service)] if service and job.payload.reference else []
 
 
 def _chunk_rows(patients: PatientFile) -> int:

@@ -24,7 +24,7 @@ from models.database import Write
 from models.pages import Page, Paging
 from models.prediction import Chart, Prediction, Question, Source
 from models.predictions import prediction_row
-from models.service_events import refusal
+from models.service_events import erasure, refusal
 from models.texts import Name, Reference
 from models.work import Kind
 from worker.jobs.predictions import predict
@@ -135,7 +135,9 @@ class Predictions(Records[Prediction]):
         return self._store.predictions.page(paging, results, **equal)
 
     def _delete(self, record: Prediction, *also: Write) -> None:
-        self._store.predictions.delete(record.id, *also)
+        self._store.predictions.delete(
+            record.id, *also, *([erasure(record.service)] if record.service else [])
+        )
 
     async def _once(
         self,

@@ -108,6 +108,16 @@ class InputWatch:
     def patients(self) -> int:
         return int(self.progress[0])
 
+    @property
+    def since(self) -> float:
+        """When the first patient was asked about."""
+        return float(self.progress[1])
+
+    def forget_patients(self) -> None:
+        """Refusals are kept, since a refused patient is not stored."""
+        for counts in (self.totals, self.baseline, self.lately, self.progress, self.state):
+            counts.fill(0)
+
     def see(self, patients: Floats, times: Floats, typed: Flags | None = None) -> bool:
         """Take in more patients, in the order of asking. A blank in a `typed` one says only haste.
 

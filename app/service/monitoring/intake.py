@@ -1,7 +1,7 @@
 """Taking in a service's new predictions and events: episodes, counts of use, and the watch on inputs."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import groupby
 
@@ -75,8 +75,11 @@ class Intake:
             unseen = [each for each in unseen if each.created_at <= events[-1].at]
         if len(unseen) == self._most:
             events = [each for each in events if each.at <= unseen[-1].created_at]
+        if self._watch.patients and any(each.kind == "erased" for each in events):
+            self._watch_afresh()
         opens = self._episodes(unseen)
-        self._watch_inputs([each for each in unseen if opens[each.id]])
+        openers = [each for each in unseen if opens[each.id]]
+        self._watch_inputs(openers, self._charts, self._store.monitors.has_seen)
         self._watch_refusals(unseen, [each for each in events if each.kind == "refused"])
         state = {**turn.state, **self._watch.to_arrays()}
         self._store.monitors.take_in(turn, opens, events, self._counts(unseen, events), state)
@@ -110,8 +113,16 @@ class Intake:
             counts[int(event.at // DAY), event.kind] += event.times
         return +counts
 
-    def _watch_inputs(self, openers: Sequence[Unseen]) -> None:
-        watched = [each for each in openers if self._is_watched(each) and not self._is_repeat(each)]
+    def _watch_afresh(self) -> None:
+        """Of those still stored, the first patients give the service's norm and the latest its alarms."""
+        kept = self._store.monitors.seen(self._service.name, self._watch.since, self._most)
+        self._watch.forget_patients()
+        self._watch_inputs(kept, Charts(), lambda _batch: False)
+
+    def _watch_inputs(
+        self, openers: Sequence[Unseen], charts: Charts, has_seen: Callable[[str], bool]
+    ) -> None:
+        watched = [each for each in openers if self._is_watched(each) and not self._is_repeat(each, charts)]
         for batch, run in groupby(watched, lambda each: each.batch):
             some = list(run)
             patients = np.array([each.values for each in some])
@@ -123,7 +134,7 @@ class Intake:
             ):
                 # A file that is sorted by age would look like a hospital whose patients keep getting older.
                 # So a shuffled sample stands for it, once.
-                if not self._store.monitors.has_seen(batch):
+                if not has_seen(batch):
                     self._watch.see(sample, np.full(len(sample), times[0]))
             else:
                 self._watch.see(patients, times, typed > 0)
@@ -153,8 +164,8 @@ class Intake:
     def _is_watched(self, each: Unseen) -> bool:
         return each.model in self._models and each.values is not None
 
-    def _is_repeat(self, each: Unseen) -> bool:
-        return self._charts.is_repeat(each) and bool(self._watch.tells_patients_apart)
+    def _is_repeat(self, each: Unseen, charts: Charts) -> bool:
+        return charts.is_repeat(each) and bool(self._watch.tells_patients_apart)
 
     def _watch_refusals(self, unseen: Sequence[Unseen], refusals: Sequence[ServiceEvent]) -> None:
         """A form's refusals are left out: a person sees each one, and corrects it."""

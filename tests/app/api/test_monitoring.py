@@ -1,13 +1,17 @@
 import time
+from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import polars as pl
 import pytest
 from sklearn.metrics import brier_score_loss, roc_auc_score
+from sqlalchemy import select
 
 from app.service.publishing.services import retention_warnings
 from bedside.schema import Outcome
+from models.store import Store
+from models.tables.monitoring import monitors
 from tests import monitored
 from tests.deployment import WAIT, body
 from tests.monitored import Ward, fit_ward
@@ -145,6 +149,32 @@ def test_an_outcome_goes_with_its_prediction(api, ward):
     assert ward.report()["outcomes"] == 20
     assert api.delete(f"/v1/batches/{ward.batch}").status_code == 204
     ward.report(lambda report: (report["predictions"], report["outcomes"], report["owed"]) == (0, 0, 0))
+
+
+def test_deleted_predictions_leave_the_watch_on_inputs(api, ward):
+    ward.score(400)
+    before, sound = ward.report(lambda report: report["use"])["inputs"], ward.batch
+    stray = ward.ask("stray")
+    ward.score(monitored.patients(100, 1).with_columns(pl.col("weight") * 2.2), accept_extremes=True)
+    alarms = ward.alarms([("inputs", "weight")])["alarms"]
+    assert api.delete(f"/v1/predictions/{stray['id']}").status_code == 204
+    (alarm,) = ward.report(lambda report: report["predictions"] == 500)["alarms"]
+    assert alarm["variable"] == alarms[0]["variable"]
+    assert api.delete(f"/v1/batches/{ward.batch}").status_code == 204
+    assert ward.alarms([])["inputs"] == before
+    assert api.delete(f"/v1/batches/{sound}").status_code == 204
+    ward.report(lambda report: all(rate["at_first"] is rate["lately"] is None for rate in report["inputs"]))
+
+
+def test_a_withdrawn_service_keeps_no_figures(deployment, api, ward, ward_model):
+    ward.follow(50)
+    assert ward.report()["judged"] == 50
+    assert api.delete(ward.url).status_code == 204
+    with closing(Store(f"sqlite:///{deployment.data_dir / 'bedside.db'}")) as store:
+        kept = store.database.read(select(monitors).where(monitors.c.service == ward.name))[0]
+    assert (kept["report"], kept["standing"], kept["state"]) == (None, None, None)
+    api.publish(ward.name, ward_model)
+    assert ward.report()["judged"] == 50
 
 
 def test_drift_raises_an_alarm_that_a_recalibration_ends(deployment, api, ward, ward_model):
