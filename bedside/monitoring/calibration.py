@@ -79,22 +79,36 @@ def _log_ratios(risks: Floats, events: Flags, weights: Floats | None) -> Floats:
     # About this centre a flatter slope leaves the mean risk nearly as it was.
     centre = np.average(log_odds, weights=inner * (1 - inner))
 
-    def likelihood(change: Change, size: float) -> Floats:
+    def moved(change: Change, size: float) -> Floats:
         if change == "flatter":
-            moved = centre + size * (log_odds - centre)
+            shifted = centre + size * (log_odds - centre)
         else:
-            moved = log_odds + (log(size) if change == "more" else -log(size))
-        logs: Floats = events * moved - np.log1p(np.exp(moved))
-        return logs
+            shifted = log_odds + (log(size) if change == "more" else -log(size))
+        chances: Floats = 1 / (1 + np.exp(-shifted))
+        return chances
 
     tolerated = {
-        "more": likelihood("more", _TOLERATED_ODDS),
-        "fewer": likelihood("fewer", _TOLERATED_ODDS),
-        "flatter": likelihood("flatter", _TOLERATED_SLOPE),
+        "more": moved("more", _TOLERATED_ODDS),
+        "fewer": moved("fewer", _TOLERATED_ODDS),
+        "flatter": moved("flatter", _TOLERATED_SLOPE),
     }
-    ratios = np.array([likelihood(change, size) - tolerated[change] for change, size, _ in _CHANGES])
-    # With weights of at most 1, a likelihood ratio's mean stays at most 1 (Jensen), and so the bound holds.
-    return ratios if weights is None else ratios * (weights / (weights.max() or 1))
+    null = np.array([tolerated[change] for change, _, _ in _CHANGES])
+    changed = np.array([moved(change, size) for change, size, _ in _CHANGES])
+    if_event, if_none = changed / null, (1 - changed) / (1 - null)
+    ratios = np.where(events, if_event, if_none)
+    if weights is None or not weights.any():
+        return np.log(ratios)
+    # On average a weight is the same whatever the outcome. So 1 + stake * weight * (ratio - 1) has a mean of
+    # at most 1 wherever the ratio has, and the bound holds for any stake. With no censoring it is the ratio.
+    weights = weights / weights.max()
+    of_events = weights[events & (weights > 0)]
+    usual = np.average(of_events, weights=of_events) if len(of_events) else 1.0
+    fastest = 1 / (usual * (1 - null) + null)
+    # No patient may cost more than twice what the worse outcome would with no censoring.
+    worst = np.minimum(if_event, if_none)
+    most = (1 - worst / 2) / (1 - worst).clip(1e-12)
+    logs: Floats = np.log1p(np.minimum(fastest, most) * weights * (ratios - 1))
+    return logs
 
 
 def _by_change(ratios: Floats) -> Floats:

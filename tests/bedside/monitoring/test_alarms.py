@@ -65,6 +65,17 @@ def test_censoring_raises_no_alarm_and_hides_none():
     assert drift(2).change == "more"
 
 
+def test_doubled_odds_are_soon_found_though_most_patients_are_lost():
+    def is_found(seed):
+        random = np.random.default_rng([seed, 1])
+        risks, events = stream((1500, 2, 1), seed=seed)
+        ends, lost = np.where(events, random.random(len(risks)), 9), random.exponential(0.7, len(risks))
+        follow_up = FollowUp(np.minimum(ends, lost), (lost < ends).astype(int), 1, 2)
+        return find_drift(risks, follow_up.classes_at(1) == 0, follow_up.weights(1)) is not None
+
+    assert sum(map(is_found, range(20))) >= 13
+
+
 def patients(rows, seed):
     """A strong number, a strong category and a number that says nothing."""
     random = np.random.default_rng(seed)
