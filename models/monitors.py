@@ -38,6 +38,8 @@ class Standing(TypedDict):
     basis: list[int]
     expires_at: float
     alarms: list[Alarm]
+    # How many outcomes the calibration alarm follows.
+    watched: int
 
 
 class Monitored(NamedTuple):

@@ -81,14 +81,19 @@ class Judged:
         count = min(_MOST_PERIODS, max(1, len(self) // max(_FEWEST_IN_A_PERIOD, smallest_group)))
         return (self.take(rows) for rows in np.array_split(np.arange(len(self)), count))
 
-    def drift(self, owed: int) -> tuple[Change, Self] | None:
-        """The calibration alarm, with the patients since the change. `owed` outcomes have yet to come."""
+    def watched(self, owed: int) -> Self:
+        """Those whom the calibration alarm can follow, in its order. `owed` outcomes have yet to come."""
         # An alert that works lowers the risk of those who are treated.
         watched = self.take(~self.treated)._unsorted()._without_early_events(owed)
-        if not len(watched) or not (predictions := watched.predictions()).reaches_horizon:
+        return watched if len(watched) and watched.predictions().reaches_horizon else self.take(slice(0))
+
+    def drift(self) -> tuple[Change, Self] | None:
+        """The calibration alarm among these, with the patients since the change."""
+        if not len(self):
             return None
+        predictions = self.predictions()
         drift = find_drift(predictions.risks, predictions.events, predictions.weights)
-        return drift and (drift.change, watched.take(slice(drift.start, None)))
+        return drift and (drift.change, self.take(slice(drift.start, None)))
 
     def _unsorted(self) -> Self:
         """A batch's rows were asked at once. If its file was sorted by outcome, their order says nothing."""

@@ -135,18 +135,22 @@ class Monitoring(UseCases):
         if last and last["basis"] == basis:
             found: Performance = turn.report
             alarms = [alarm for alarm in last["alarms"] if alarm["kind"] == "calibration"]
+            watched = last["watched"]
         else:
             judged = reports.read_due(store, name, schema.outcome, until, reports.MOST_JUDGED)
             found = reports.performance(store, name, schema, judged, models, smallest)
             to_come = owed + store.monitors.count_unseen(name)
-            alarms = reports.calibration_alarms(judged.of_models({service.model}), to_come, smallest)
+            own = judged.of_models({service.model}).watched(to_come)
+            alarms, watched = reports.calibration_alarms(own, smallest), len(own)
         alarms += reports.input_alarms(watch, schema)
         expires_at = self._expiry(name, schema, until)
-        standing = Standing(model=service.model, basis=basis, expires_at=expires_at, alarms=alarms)
+        standing = Standing(
+            model=service.model, basis=basis, expires_at=expires_at, alarms=alarms, watched=watched
+        )
         predictions, counts = store.monitors.count_predictions(name), store.monitors.counts(name)
         return standing, {
             **found,
-            "summary": reports.summary(alarms, predictions, found),
+            "summary": reports.summary(alarms, predictions, found, watched),
             "version": service.version,
             "predictions": predictions,
             "owed": owed,

@@ -215,8 +215,8 @@ def _subgroups(store: Store, schema: Schema, judged: Judged, smallest: int) -> I
             yield {"label": label, **judged.take(members).figures()}
 
 
-def calibration_alarms(judged: Judged, owed: int, smallest: int) -> list[Alarm]:
-    if not (drift := judged.drift(owed)):
+def calibration_alarms(watched: Judged, smallest: int) -> list[Alarm]:
+    if not (drift := watched.drift()):
         return []
     change, since = drift
     message = drift_text(change, since, smallest)
@@ -279,17 +279,20 @@ def use_by_day(counts: Sequence[tuple[int, str, int]]) -> list[Use]:
     ]
 
 
-def summary(alarms: Sequence[Alarm], predictions: int, found: Performance) -> str:
-    """All is well, or what changed and since when."""
+def summary(alarms: Sequence[Alarm], predictions: int, found: Performance, watched: int) -> str:
+    """All is well, or what changed and since when. The calibration alarm follows `watched` outcomes."""
     if alarms:
         others = f" There {'is' if len(alarms) == 2 else 'are'} {counted(len(alarms) - 1, 'more alarm')}."
         return alarms[0]["message"] + (others if len(alarms) > 1 else "")
     if not predictions:
         return "Nothing is wrong so far: this service has made no predictions yet."
     inputs = f"no change has been found in the inputs of {counted(predictions, 'prediction')}"
-    if found["judged"] >= _FEWEST_TO_VOUCH:
-        return f"All is well: {inputs}, nor in how the risks match {counted(found['judged'], 'outcome')}."
+    if watched >= _FEWEST_TO_VOUCH:
+        return f"All is well: {inputs}, nor in how the risks match the outcomes."
     if found["judged"]:
-        return f"All is well so far: {inputs}. It takes more outcomes to check the risks themselves."
+        return (
+            f"All is well so far: {inputs}. The risks themselves are unchecked: that takes more outcomes of "
+            "this model's untreated patients, with the event and without."
+        )
     waiting = "No horizon has passed yet" if found["outcomes"] else "No outcome has been recorded"
     return f"All is well so far: {inputs}. {waiting}, so the risks themselves are unchecked."

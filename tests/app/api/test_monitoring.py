@@ -196,6 +196,7 @@ def test_drift_raises_an_alarm_that_a_recalibration_ends(deployment, api, ward, 
     assert cohort["rows"] == 1200
     api.publish(ward.name, api.finish("models", recalibrate=ward.name, cohort=cohort["id"])["id"])
     assert ward.report()["alarms"] == []
+    assert "risks themselves are unchecked" in ward.report()["summary"]
     assert not metric()
     _, risks = ward.score(1200)
     assert risks.mean() == pytest.approx(report["observed"], abs=0.03)
@@ -220,7 +221,11 @@ def test_events_that_are_reported_first_raise_no_alarm(ward):
         {"reference": r, "outcome": o} for r, o in zip(references, monitored.happen(risks), strict=True)
     ]
     ward.record(*(each for each in outcomes if each["outcome"] == "yes"))
-    assert ward.report()["alarms"] == []
+    report = ward.report(lambda report: report["judged"])
+    assert (report["observed"], report["alarms"]) == (1, [])
+    assert "risks themselves are unchecked" in report["summary"]
+    ward.record(*outcomes)
+    ward.report(lambda report: "nor in how the risks match" in report["summary"])
 
 
 def test_a_sorted_file_raises_no_alarm(ward):
