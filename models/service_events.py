@@ -23,6 +23,11 @@ def batch_refusals(service: str, refused: int, rows: int, variables: Mapping[str
     return _event(service, "refused", "batch", refused, rows, variables)
 
 
+def unwatched_rows(service: str, rows: int) -> Insert:
+    """A batch's rows that are scored with no reference, and so are not kept as predictions."""
+    return _event(service, "unwatched", "batch", rows, None, {})
+
+
 def card_feedback(service: str, verdict: Literal["accepted", "overridden"]) -> Insert:
     return _event(service, verdict, "cds-hooks", 1, None, {})
 

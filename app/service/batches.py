@@ -20,7 +20,7 @@ from models.batches import Batch
 from models.blobs import Blob
 from models.database import Write
 from models.job import BatchJob, Job
-from models.service_events import batch_refusals, erasure, predictions_deleted
+from models.service_events import batch_refusals, erasure, predictions_deleted, unwatched_rows
 from models.tables.predictions import predictions
 from models.work import Kind
 
@@ -78,11 +78,11 @@ class Batches(JobRecords[BatchJob]):
             size = _chunk_rows(patients)
             chunks = job.split(Kind.CHUNK, -(-len(patients) // size))
             inputs = ((chunk, _inputs(patients, chunk.position * size, size)) for chunk in chunks)
-            events = (
-                [batch_refusals(batch.service, batch.refused, batch.rows, patients.refusals)]
-                if batch.service
-                else []
-            )
+            events = []
+            if batch.service:
+                events.append(batch_refusals(batch.service, batch.refused, batch.rows, patients.refusals))
+                if not reference:
+                    events.append(unwatched_rows(batch.service, batch.scored))
             return self._admission.queue_long(job, caller, chunks, inputs, *events)
 
         body = [

@@ -157,7 +157,8 @@ class Monitoring(UseCases):
             "refused": sum(count for _, kind, count in counts if kind == "refused"),
             "overridden": sum(count for _, kind, count in counts if kind == "overridden"),
             "alarms": alarms,
-            "warnings": retention_warnings(schema.outcome, self._settings),
+            "warnings": retention_warnings(schema.outcome, self._settings)
+            + reports.unwatched_warnings(counts),
             "use": reports.use_by_day(counts),
             "inputs": reports.input_rates(watch, schema, smallest),
         }

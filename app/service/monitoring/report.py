@@ -38,7 +38,7 @@ _MOST_DIVIDED, _MOST_CELLS = 20_000, 2_000_000
 # The thirds of a number are cut at patients' own values, which among fewer would be nearly extremes.
 _FEWEST_DIVIDED = 30
 _FEWEST_INPUTS = 20
-_MOST_DAYS = 90
+_MOST_DAYS, _UNWATCHED_DAYS = 90, 30
 # Among fewer outcomes, even a large error would raise no alarm.
 _FEWEST_TO_VOUCH = 200
 
@@ -279,13 +279,25 @@ def use_by_day(counts: Sequence[tuple[int, str, int]]) -> list[Use]:
     ]
 
 
+def unwatched_warnings(counts: Sequence[tuple[int, str, int]]) -> list[str]:
+    since = time.time() // DAY - _UNWATCHED_DAYS
+    rows = sum(count for day, kind, count in counts if kind == "unwatched" and day > since)
+    if not rows:
+        return []
+    return [
+        f"In the last {_UNWATCHED_DAYS} days, files with no column of references held "
+        f"{counted(rows, 'patient')}. They were scored, but are not monitored. "
+        "Name that column when you send a file."
+    ]
+
+
 def summary(alarms: Sequence[Alarm], predictions: int, found: Performance, watched: int) -> str:
     """All is well, or what changed and since when. The calibration alarm follows `watched` outcomes."""
     if alarms:
         others = f" There {'is' if len(alarms) == 2 else 'are'} {counted(len(alarms) - 1, 'more alarm')}."
         return alarms[0]["message"] + (others if len(alarms) > 1 else "")
     if not predictions:
-        return "Nothing is wrong so far: this service has made no predictions yet."
+        return "Nothing is wrong so far: there are no predictions to monitor yet."
     inputs = f"no change has been found in the inputs of {counted(predictions, 'prediction')}"
     if watched >= _FEWEST_TO_VOUCH:
         return f"All is well: {inputs}, nor in how the risks match the outcomes."

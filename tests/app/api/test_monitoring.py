@@ -260,6 +260,14 @@ def test_a_changed_unit_and_a_blank_feed_are_flagged_with_no_outcomes(ward):
     assert "Age has been blank" in ward.alarms([("inputs", "age")])["summary"]
 
 
+def test_a_file_with_no_references_is_said_to_be_unwatched(api, ward):
+    ward.score(20)
+    assert ward.report(lambda report: report["use"])["warnings"] == []
+    file = {"file": monitored.patients(30).write_csv()}
+    body(api.post("/v1/batches", files=file, data={"model": ward.name}, headers=WAIT))
+    assert "held 30 patients" in ward.report(lambda report: report["warnings"])["warnings"][0]
+
+
 def test_a_run_of_refusals_names_its_variable(api, ward):
     for _ in range(15):
         asked = {"model": ward.name, "patient": {"age": 70, "coma": "sedated"}}
