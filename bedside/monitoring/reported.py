@@ -1,5 +1,6 @@
 """Outcomes as they are reported, by call or by file, and their check against a model's outcome."""
 
+import re
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, time, timedelta
 from functools import cache
@@ -25,6 +26,10 @@ Read = TypeVar("Read")
 
 COLUMNS = ("reference", "prediction", "outcome", "at", "time", "treated")
 MOST_FAULTS = 20
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{8}")
+_CLOCK = re.compile(
+    r"(?<!\d)(?P<hour>\d\d?)(?P<rest>:\d\d(:[\d.]+)?) ?((?P<half>[ap])m)?(?P<zone>.*)", re.IGNORECASE
+)
 _FLAGS = TRUTHS | {"1": True, "0": False}
 
 
@@ -159,14 +164,20 @@ def _texts(column: pl.Series) -> list[str | None]:
 
 def _moment_reader(texts: list[str | None]) -> Callable[[str], float]:
     """ISO, or else the column's own way of writing dates if that leaves no doubt of day and month."""
-    written = list(dict.fromkeys(text for text in texts if text and not text[:4].isdigit()))
+    written = list(dict.fromkeys(text for text in texts if text and not _ISO_DATE.match(text)))
     days = written_days(pl.Series(written), written) if are_written_dates(written) else None
     known = {} if days is None else dict(zip(written, days.tolist(), strict=True))
 
     def read(text: str) -> float:
-        if not isnan(day := known.get(text, float("nan"))):
-            return read_moment(str(date(1970, 1, 1) + timedelta(day)))
-        return read_moment(text)
+        if isnan(day := known.get(text, float("nan"))):
+            return read_moment(text)
+        iso = str(date(1970, 1, 1) + timedelta(day))
+        if not (clock := _CLOCK.search(text)):
+            return read_moment(iso)
+        hour = int(clock["hour"])
+        if clock["half"]:
+            hour = hour % 12 + 12 * (clock["half"].lower() == "p")
+        return read_moment(f"{iso}T{hour:02}{clock['rest']}{clock['zone']}")
 
     return read
 
