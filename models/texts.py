@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypeAlias
 
-from pydantic import StringConstraints
+from pydantic import BeforeValidator, StringConstraints
 
 # A service's name or an id: safe as it stands in a URL, a header or a log.
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
@@ -10,5 +10,9 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 Name: TypeAlias = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 Line: TypeAlias = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]*$", min_length=1, max_length=200)]
 Prose: TypeAlias = Annotated[str, StringConstraints(max_length=5_000)]
-# A caller's own id for a visit or a patient. It is patient data.
-Reference: TypeAlias = Annotated[Line, StringConstraints(strip_whitespace=True)]
+# A caller's own id for a visit or a patient. It is patient data. A whole number is taken as its digits.
+Reference: TypeAlias = Annotated[
+    Line,
+    StringConstraints(strip_whitespace=True),
+    BeforeValidator(lambda given: str(given) if type(given) is int else given),
+]

@@ -27,12 +27,12 @@ from models.texts import Line, Reference
 
 
 def _as_text(value: object) -> object:
-    """People write a class or an id as JSON's own number or truth value."""
+    """People write a class as JSON's own number or truth value."""
     return str(value).lower() if isinstance(value, (int, float)) else value
 
 
 class OutcomeRequest(Value):
-    reference: Annotated[Reference, BeforeValidator(_as_text)] | None = None
+    reference: Reference | None = None
     """The reference that was sent with the prediction."""
     prediction: Reference | None = None
     """In place of `reference`: the prediction's id."""

@@ -79,6 +79,12 @@ def test_sending_twice_is_harmless_and_a_later_outcome_corrects(ward):
     assert ward.report()["observed"] == pytest.approx(1 / 43)
 
 
+def test_a_reference_may_be_a_whole_number(ward):
+    assert ward.ask(1042)["reference"] == "1042"
+    recorded = ward.record(*({"reference": each, "outcome": "no"} for each in (1042, "1042", "01042")))
+    assert recorded["unmatched"] == ["01042"]
+
+
 def test_one_bad_outcome_is_named_and_nothing_is_recorded(ward):
     ward.ask("a")
     good = {"reference": "a", "outcome": "yes"}
