@@ -19,7 +19,8 @@ from models.tables.predictions import predictions
 from models.tables.services import services
 from models.work import OPEN
 
-_LEASE_SECONDS = 30
+# Short, so that a server that dies in its turn holds the report up for no longer. A live one renews it.
+_LEASE_SECONDS = 3
 _IS_UNSEEN = predictions.c.opens_episode.is_(None) & predictions.c.risk.is_not(None)
 
 
@@ -137,6 +138,10 @@ class Monitors:
             return None
         state = dict(np.load(io.BytesIO(row.state))) if row.state else {}
         return Turn(service, claim, row.standing, row.report, state)
+
+    def renew(self, turn: Turn) -> None:
+        with self._database.transaction() as connection:
+            self._keep(connection, turn, lease_until=time.time() + _LEASE_SECONDS)
 
     def end_turn(self, turn: Turn, **found: Any) -> None:
         """Store the `standing` and `report`, if any, and let go."""

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from math import inf
 
 import numpy as np
@@ -31,7 +32,7 @@ from worker.periodic import Periodic
 
 log = logging.getLogger("bedside.monitoring")
 
-_LOOK_SECONDS = 1.0
+_LOOK_SECONDS, _RENEW_SECONDS = 1.0, 0.75
 # A backlog is taken in over many turns, so that the report moves meanwhile.
 _INTAKE_SECONDS = 1.5
 # An idle service is still looked at now and then, since the settings may have changed.
@@ -101,6 +102,7 @@ class Monitoring(UseCases):
         if not (turn := self._store.monitors.take_turn(name)):
             return False
         found: dict[str, object] = {}
+        renewing = Periodic("monitor's lease", _RENEW_SECONDS, partial(self._renew, turn))
         try:
             # Either error means that the service has just been withdrawn or taken over.
             with suppress(NotFound, Conflict):
@@ -109,9 +111,14 @@ class Monitoring(UseCases):
                     found = {"standing": standing, "report": report}
                     _log_changes(name, turn.standing["alarms"] if turn.standing else [], standing["alarms"])
         finally:
+            renewing.stop()
             with suppress(Conflict):
                 self._store.monitors.end_turn(turn, **found)
         return True
+
+    def _renew(self, turn: Turn) -> None:
+        with suppress(Conflict):
+            self._store.monitors.renew(turn)
 
     def _work(self, turn: Turn, service: ServiceVersion, intake_seconds: float) -> tuple[Standing, Report]:
         store, name, smallest = self._store, service.name, self._settings.smallest_group

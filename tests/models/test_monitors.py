@@ -1,0 +1,21 @@
+import time
+
+import pytest
+
+from models.errors import Conflict
+
+
+def test_a_turn_lasts_while_it_is_renewed_and_is_soon_taken_over_if_not(store, monkeypatch):
+    def wait(seconds):
+        later = time.time() + seconds
+        monkeypatch.setattr(time, "time", lambda: later)
+
+    turn = store.monitors.take_turn("ward")
+    for _ in range(3):
+        wait(2)
+        assert store.monitors.take_turn("ward") is None
+        store.monitors.renew(turn)
+    wait(4)
+    assert store.monitors.take_turn("ward")
+    with pytest.raises(Conflict):
+        store.monitors.end_turn(turn)
