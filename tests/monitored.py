@@ -1,12 +1,17 @@
 """A made-up ward, and a service that predicts its deaths, for the tests of what follows publishing."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from itertools import takewhile
 
+import httpx
 import numpy as np
 import polars as pl
 from scipy.special import expit, logit
 
-from tests.deployment import WAIT, body
+from tests.deployment import WAIT, Api, body
 from tests.programs import eventually
 
 DICTIONARY = {
@@ -52,6 +57,43 @@ def cohort_table(rows=2000):
 def fit_ward(api, table=None, outcome="died", dictionary=DICTIONARY, method="logistic", **fields):
     table = cohort_table() if table is None else table
     return api.fit(api.upload(table.write_csv(), outcome, dictionary, **fields)["id"], method)
+
+
+@contextmanager
+def recording_outcomes(api, name, model, sql):
+    """Record outcomes one by one throughout the block. Each that got a 200 must be stored and counted."""
+    api.publish(name, model)
+    ward = Ward(Api(api.base_url, api.key), name)
+    event = body(api.get(ward.url))["outcome"]["event"]
+    references, _ = ward.score(pl.DataFrame({"age": [40 + row % 35 for row in range(2000)]}), event)
+    ward.report(lambda report: report["use"])
+    accepted, stopping = set(), threading.Event()
+
+    def record():
+        # No reference is sent twice, so a lost outcome is never made good.
+        for reference in takewhile(lambda _: not stopping.wait(0.1), references):
+            with suppress(httpx.TransportError):
+                outcomes = [{"reference": reference, "outcome": event}]
+                reply = ward.api.post(f"{ward.url}/outcomes", json={"outcomes": outcomes})
+                assert reply.status_code in (200, 503), reply.text
+                if reply.is_success:
+                    accepted.add(reference)
+
+    with closing(ward.api), ThreadPoolExecutor(1) as thread:
+        recording = thread.submit(record)
+        try:
+            eventually(lambda: accepted)
+            yield
+            before = len(accepted)
+            eventually(lambda: len(accepted) > before or recording.done())
+        finally:
+            stopping.set()
+        recording.result()
+        joined = f"outcomes JOIN predictions ON id = prediction WHERE outcomes.service = '{name}'"
+        stored = {reference for (reference,) in sql(f"SELECT reference FROM {joined}")}
+        assert accepted <= stored
+        report = ward.report(lambda report: report["outcomes"] == len(stored))
+        assert sum(day["predictions"] for day in report["use"]) == len(references)
 
 
 class Ward:

@@ -10,6 +10,7 @@ import pytest
 from app import demo
 from tests.cluster import Cluster, job_id
 from tests.deployment import WAIT, Api, body, family, is_gone
+from tests.monitored import recording_outcomes
 from tests.programs import Redis, eventually
 
 IN_FLIGHT = 500
@@ -39,13 +40,18 @@ def cluster(shared_cluster):
 
 @pytest.fixture
 def in_flight(cluster, api, model):
-    """A block that starts with 500 accepted predictions, one running on each worker, and none ended."""
+    """A block that starts with 500 accepted predictions, one running on each worker, and none ended.
+
+    Outcomes are being recorded all the while.
+    """
 
     @contextmanager
     def block():
         # No worker has loaded this model, so each has to read the table that is held.
         unloaded = cluster.admin.fit(cluster.cohort)
-        with cluster.holding("blobs"):
+        watched = cluster.admin.fit(cluster.cohort)
+        recording = recording_outcomes(cluster.admin, f"ward-{watched}", watched, cluster.sql)
+        with recording, cluster.holding("blobs"):
             addresses = cluster.admin.queue_predictions(unloaded, PATIENTS * (IN_FLIGHT // len(PATIENTS)))
             eventually(lambda: len(cluster.held_processes()) == 2)
             assert cluster.count("queued", "running") == IN_FLIGHT
@@ -207,5 +213,5 @@ def test_the_log_is_json_and_holds_no_secret(shared_cluster):
     """Last, so that it reads what all the faults above wrote."""
     log = shared_cluster.log.read_text()
     assert all("level" in json.loads(line) for line in log.splitlines())
-    for secret in (PASSWORD, shared_cluster.admin.key, "231.0625", "cholesterol"):
+    for secret in (PASSWORD, shared_cluster.admin.key, "231.0625", "cholesterol", "visit-"):
         assert secret not in log

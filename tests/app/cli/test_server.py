@@ -5,6 +5,7 @@ import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -12,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from app import demo
 from tests.cluster import job_id
 from tests.deployment import Api, Deployment, family, is_gone
+from tests.monitored import recording_outcomes
 from tests.programs import eventually
 
 IN_FLIGHT = 500
@@ -44,7 +46,7 @@ def run_script(deployment, script):
 
 
 def count_predictions(deployment):
-    joined = "predictions LEFT JOIN jobs USING (id)"
+    joined = "predictions LEFT JOIN jobs USING (id) WHERE batch IS NULL"
     return dict(
         sql(
             deployment, f"SELECT coalesce(jobs.status, predictions.status), count(*) FROM {joined} GROUP BY 1"
@@ -57,20 +59,21 @@ def is_private(path):
 
 
 def test_kill_9_loses_nothing_and_leaves_no_process(lone):
-    run_script(lone, HOLD)
-    addresses = lone.admin.queue_predictions(lone.model, [demo.PATIENT] * IN_FLIGHT)
-    evaluation = lone.admin.start("evaluations", cohort=lone.cohort, methods=[{"name": "path"}], folds=4)
-    eventually(lambda: "running" in count_predictions(lone))
-    processes = family(lone.server)
-    lone.server.kill()
-    eventually(lambda: all(map(is_gone, processes)))
-    assert len(processes) > 1
-    assert count_predictions(lone).keys() <= {"queued", "running"}
+    with recording_outcomes(lone.admin, "ward", lone.model, partial(sql, lone)):
+        run_script(lone, HOLD)
+        addresses = lone.admin.queue_predictions(lone.model, [demo.PATIENT] * IN_FLIGHT)
+        evaluation = lone.admin.start("evaluations", cohort=lone.cohort, methods=[{"name": "path"}], folds=4)
+        eventually(lambda: "running" in count_predictions(lone))
+        processes = family(lone.server)
+        lone.server.kill()
+        eventually(lambda: all(map(is_gone, processes)))
+        assert len(processes) > 1
+        assert count_predictions(lone).keys() <= {"queued", "running"}
 
-    run_script(lone, RELEASE)
-    lone.serve()
+        run_script(lone, RELEASE)
+        lone.serve()
     eventually(lambda: count_predictions(lone) == {"done": IN_FLIGHT}, 120)
-    assert len(sql(lone, "SELECT DISTINCT result FROM predictions")) == 1
+    assert len(sql(lone, "SELECT DISTINCT result FROM predictions WHERE batch IS NULL")) == 1
     assert lone.admin.ended(addresses[0])["result"] == lone.admin.predict(lone.model)
     assert lone.admin.ended(evaluation)["status"] == "done"
 
