@@ -17,6 +17,11 @@ def horizon_seconds(outcome: Outcome) -> float | None:
     return outcome.horizon_days and outcome.horizon_days * DAY
 
 
+def follow_up_until(outcome: Outcome, asked_at: float, at: float) -> float | None:
+    """In the outcome's time unit, if that is known."""
+    return (at - asked_at) / (DAYS_IN[outcome.time_unit] * DAY) if outcome.time_unit else None
+
+
 def openers(times: Sequence[float], horizons: Sequence[float | None]) -> list[int]:
     """Which of one reference's predictions, in the order of asking, open an episode."""
     found, ends = [], -inf

@@ -11,10 +11,9 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 
 from bedside.cells import MISSING, TRUTHS, Levels, fold, level_key, readings, tidy
-from bedside.dictionary import DAYS_IN
 from bedside.errors import BadInput, Fault
 from bedside.messages import listing, quote
-from bedside.monitoring.episodes import DAY
+from bedside.monitoring.episodes import follow_up_until
 from bedside.names import Names
 from bedside.schema import EVENT_FREE, Outcome, TimedOutcome
 from bedside.tables.columns.dates import are_written_dates, written_days
@@ -93,7 +92,7 @@ class OutcomeCheck:
         if reported.time is not None:
             return reported.time
         if reported.at is not None and unit:
-            return (reported.at - asked_at) / (DAYS_IN[unit] * DAY)
+            return follow_up_until(self.outcome, asked_at, reported.at)
         either = ", or else the date as `at`" if unit else ""
         return reported.fault("time", f"the follow-up since the prediction is needed as `time`{either}.")
 

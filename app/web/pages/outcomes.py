@@ -16,6 +16,7 @@ from app.web.routing import Posted, go_to, page_router
 from app.web.session import launch_of
 from app.web.subject import Subject
 from bedside.errors import BadInput
+from bedside.monitoring.episodes import follow_up_until
 from bedside.tables.options import ReadingOptions, reading_options
 from models.errors import NotFound
 from models.prediction import Prediction
@@ -72,7 +73,9 @@ async def outcome_form(call: Call, prediction: Prediction) -> dict[str, object]:
     form = Form()
     if case and (recorded := case.recorded):
         form.values["outcome"] = recorded.outcome
-        form.values["time"] = "" if recorded.time is None else f"{recorded.time:.6g}"
+        # A follow-up that came from the date stays blank, or it would overrule a corrected date.
+        dated = recorded.at and follow_up_until(case.outcome, recorded.asked_at, recorded.at)
+        form.values["time"] = "" if recorded.time in (None, dated) else f"{recorded.time:.6g}"
         form.values["at"] = "" if recorded.at is None else str(date.fromtimestamp(recorded.at))
         form.values |= {"treated": "on"} if recorded.treated else {}
     return {"case": case, "form": form}

@@ -1,6 +1,7 @@
 """Publishing, outcomes, monitoring and mending in the web app."""
 
 import re
+from datetime import date, timedelta
 
 import polars as pl
 import pytest
@@ -112,6 +113,22 @@ def test_a_clinician_records_and_corrects_an_outcome_on_her_answer(api, ward_mod
         assert nurse.open("/services/bedside-outcome/monitoring").status == 403
     with Visitor(api.with_new_key("predict")) as stranger:
         assert stranger.press(f"{answer.path}/outcome", outcome="yes").status == 404
+
+
+def test_a_corrected_date_corrects_the_follow_up(api, builder):
+    table = monitored.cohort_table(400).with_columns(days=pl.int_range(1, 401))
+    dictionary = {"outcome": {"time_unit": "d"}}
+    api.publish("dated", fit_ward(api, table, dictionary=dictionary, time="days", horizon="90"))
+    answer = builder.ask("dated", {"age": 80})
+
+    def follow_up(**typed):
+        fields = {name: builder.open(answer.path).fields[name] for name in ("time", "at")} | typed
+        shown = builder.press(f"{answer.path}/outcome", outcome="yes", **fields).text
+        return float(re.search(r"yes, after ([\d.]+)", shown)[1])
+
+    for days in (20, 10):
+        assert follow_up(at=str(date.today() + timedelta(days))) == pytest.approx(days, abs=1.1)
+    assert follow_up(time="7") == follow_up() == 7
 
 
 def test_mending_needs_an_admin_and_enough_outcomes(api, builder, ward_model):
