@@ -48,11 +48,14 @@ def written_days(texts: pl.Series, examples: Sequence[str]) -> Floats | None:
     example = match[0].removesuffix(match["time"] or "")
     for shape, formats in _FORMATS.items():
         if parts := re.fullmatch(shape, example):
+            if len(formats) > 1:
+                # Read whole, or 28/03 would also be found to hold 8/03.
+                texts = texts.str.strip_chars().str.replace("[Tt ,:].*", "")
             parsed = [
                 texts.str.to_date(
                     each.format(parts[1]),
                     strict=False,
-                    exact=len(formats) > 1 and not match["time"],
+                    exact=len(formats) > 1,
                     cache=False,
                 )
                 for each in formats
