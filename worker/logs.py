@@ -1,6 +1,7 @@
 """Logs as JSON lines on standard error."""
 
 import logging
+import sys
 import threading
 import traceback
 from datetime import UTC, datetime
@@ -41,4 +42,6 @@ def configure_logs() -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("bedside").setLevel(logging.INFO)
     logging.captureWarnings(True)
+    # After a kill, the process that cleans up a pool's semaphores would say so in plain text.
+    sys.warnoptions.append("ignore:resource_tracker:UserWarning")
     threading.excepthook = lambda failure: logging.error("A thread failed", exc_info=failure.exc_value)
