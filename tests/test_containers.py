@@ -65,7 +65,8 @@ def test_every_setting_is_passed_on_and_documented_once():
         "BEDSIDE_DATA_DIR"
     }
     manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    assert sorted(re.findall(r"^\| `(BEDSIDE_\w+)` \|", manual, re.M)) == sorted(settings)
+    defined = re.findall(r"^\| (`BEDSIDE_[\w`, ]+`) \|", manual, re.M)
+    assert sorted(re.findall(r"BEDSIDE_\w+", " ".join(defined))) == sorted(settings)
 
 
 def test_the_api_gets_the_hospital_s_authority_and_proxy_and_workers_protect_rare_levels():

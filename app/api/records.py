@@ -106,10 +106,10 @@ def _particulars(work: Work) -> dict[str, Any]:
     return {
         "model": work.model,
         **dict(work.question),
-        "service": work.service,
-        "version": work.version,
         "source": work.source,
         "reference": work.reference,
+        "service": work.service,
+        "version": work.version,
         **({"via": work.source, **dict(work.chart)} if work.chart else {}),
         "result": work.result,
     }

@@ -1,4 +1,4 @@
-"""Every route, whichever front door it belongs to."""
+"""Every route, whichever interface it belongs to."""
 
 import re
 import socket
@@ -28,8 +28,8 @@ def least_role(method, path):
     """Written from the manual, not from the routers."""
     if re.match(r"/v1/(keys|audit)", path):
         return "admin"
-    if re.match(r"/v1/(cohorts|models|evaluations)", path) or (
-        path.startswith("/v1/services") and method != "GET"
+    if re.match(r"/v1/(cohorts|models|evaluations|services/.*/monitoring)", path) or (
+        path.startswith("/v1/services") and method in ("PUT", "DELETE")
     ):
         return "model"
     return "predict"

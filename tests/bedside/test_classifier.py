@@ -19,7 +19,9 @@ def heart():
 
 
 @parametrize_with_checks([bedside.Classifier("additive")])
-def test_scikit_learns_own_checks(estimator, check):
+def test_scikit_learns_own_checks(estimator, check, monkeypatch):
+    # Without it, the check of the array API skips itself.
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     check(estimator)
 
 

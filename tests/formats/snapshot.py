@@ -7,11 +7,13 @@ After a change of storage format, add the new release's folder beside the old on
 
 import gzip
 import json
+import random
 import sys
 import tempfile
 from pathlib import Path
 
 from app import demo
+from app.demo import liver
 from bedside.methods.catalogue import METHODS, parse_method
 from tests.deployment import WAIT, Deployment, body
 
@@ -29,6 +31,24 @@ def fill(api):
     client.predict(demo.SERVICE, ask_next=True)
     patients = b"mrn,age,sex\n007,50,male\n008,61,other\n"
     body(client.post("/v1/batches", data={"model": demo.SERVICE}, files={"file": patients}, headers=WAIT))
+    timed = api.upload(
+        liver.COHORT.read_bytes(), dictionary=json.loads(liver.DICTIONARY.read_text()), **liver.READING
+    )["id"]
+    over_time = [api.fit(timed, name) for name in ("ensemble", "cox", "path")]
+    api.publish(liver.SERVICE, over_time[0], **liver.LISTING)
+    api.publish(liver.SERVICE, api.finish("models", recalibrate=liver.SERVICE, cohort=timed)["id"])
+    api.predict(liver.SERVICE, liver.PATIENT, reference="visit 1")
+    outcomes = [{"reference": "visit 1", "outcome": "death", "time": 1.5}]
+    body(api.post(f"/v1/services/{liver.SERVICE}/outcomes", json={"outcomes": outcomes}))
+    api.finish("evaluations", cohort=timed, models=over_time)
+    # Enough rows, and a sharp enough interaction, for the ensemble to use its trees.
+    draw = random.Random(0)
+    rows = ((draw.randrange(30, 90), draw.choice(("male", "female"))) for _ in range(3000))
+    table = "".join(
+        f"{age},{sex},{int(draw.random() < 0.1 + 0.8 * ((age // 10 % 2) == (sex == 'male')))}\n"
+        for age, sex in rows
+    )
+    api.fit(api.upload(f"age,sex,died\n{table}", "died")["id"], "ensemble")
     for evaluation in body(api.get("/v1/evaluations"))["items"]:
         body(api.get(f"/v1/evaluations/{evaluation['id']}", headers=WAIT))
     return client.key
@@ -36,7 +56,12 @@ def fill(api):
 
 def stored(api):
     """Everything that can be read, by address."""
-    downloads = {"cohorts": "dictionary", "batches": "rows", "evaluations": "predictions"}
+    downloads = {
+        "cohorts": "dictionary",
+        "services": "versions",
+        "batches": "rows",
+        "evaluations": "predictions",
+    }
     read = {"/v1/keys": body(api.get("/v1/keys"))}
     for collection in ("cohorts", "models", "services", "predictions", "batches", "evaluations"):
         for item in body(api.get(f"/v1/{collection}"))["items"]:
@@ -49,8 +74,14 @@ def stored(api):
 
 
 def answers(api):
-    models = [model["id"] for model in body(api.get("/v1/models"))["items"]]
-    return {model: [api.predict(model, patient) for patient in PATIENTS] for model in models}
+    def patients(model):
+        names = {
+            variable["name"] for variable in body(api.get(f"/v1/cohorts/{model['cohort']}"))["variables"]
+        }
+        return [{name: value for name, value in each.items() if name in names} for each in PATIENTS]
+
+    models = body(api.get("/v1/models"))["items"]
+    return {model["id"]: [api.predict(model["id"], each) for each in patients(model)] for model in models}
 
 
 if __name__ == "__main__":

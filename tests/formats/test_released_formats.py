@@ -18,7 +18,7 @@ from tests.deployment import Api, Deployment, body
 from tests.formats.snapshot import answers, stored
 
 # What a stored model must give again. Its evidence may improve.
-RISKS = ("probabilities", "event", "base_rate", "base_rates")
+RISKS = ("probabilities", "event", "base_rate", "base_rates", "curve")
 
 
 def assert_holds(now, then, place=""):
@@ -70,7 +70,7 @@ def test_a_released_database_opens_whole_and_gives_the_same_risks(number, databa
         assert_holds(body(api.get("/v1/audit?limit=1000"))["items"][-len(said["audit"]) :], said["audit"])
         assert_holds(stored(api), said["stored"])
         risks = {
-            model: [{name: result[name] for name in RISKS} for result in results]
+            model: [{name: result[name] for name in RISKS if name in result} for result in results]
             for model, results in said["answers"].items()
         }
         assert_holds(answers(api), risks)

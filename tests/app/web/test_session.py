@@ -18,7 +18,9 @@ ROUTES = [
     for method in route.methods
     if route.path not in OPEN and not route.path.startswith("/smart/")
 ]
-FOR_BUILDERS = re.compile(r"/(cohorts|models|evaluations|admin)|.*/withdraw")
+FOR_BUILDERS = re.compile(
+    r"/(cohorts|models|evaluations|admin)|.*/(withdraw|monitoring|cohort|mend|versions(/x)?$)"
+)
 
 
 @pytest.fixture
