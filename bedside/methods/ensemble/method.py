@@ -104,7 +104,10 @@ class EnsemblePredictor(Predictor):
 
         Trees echo it a little, so they take part only where they outweigh the additive model.
         """
-        patients, models = np.ascontiguousarray(self._members.cohort.values[rows]), self._members.models
+        patients, models = self._members.cohort.values[rows], self._members.models
+        # Neighbours with the same gaps share the work of summing them out.
+        order = np.lexsort((rows, *np.packbits(np.isnan(patients), axis=1).T))
+        patients = np.ascontiguousarray(patients[order])
         weights = dict(zip(models, self._weights_for(patients), strict=True))
         complete = dict(zip(models, self._weights[0], strict=True))
         lead = TREES if complete.get(TREES, 0) > complete[ADDITIVE] else ADDITIVE
@@ -114,7 +117,7 @@ class EnsemblePredictor(Predictor):
             + weights[ADDITIVE] * (lead == ADDITIVE)
         )
         members = np.array([models[name].probabilities(patients) for name in weights])
-        return pool(members, np.array([*weights.values()]), self.base_rates)
+        return pool(members, np.array([*weights.values()]), self.base_rates)[np.argsort(order)]
 
     def turning_points(self, column: int) -> Floats:
         return self._members.turning_points(int(self._columns.searchsorted(column)))

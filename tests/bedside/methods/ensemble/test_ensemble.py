@@ -195,3 +195,9 @@ def test_a_panel_left_blank_together_says_nothing_either():
     predictor = Ensemble().fit(make_cohort(values, outcomes))
     for some in (patients, patients * [np.nan, np.nan, np.nan, 1]):
         assert score(predictor, some)[:, 1].mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_the_cheap_risks_of_past_rows_follow_the_models_own(predictor):
+    rows = np.random.default_rng(0).permutation(len(predictor.cohort))[:300]
+    cheap, own = predictor.past_probabilities(rows), score(predictor, predictor.cohort.values[rows])
+    assert np.abs(cheap - own).mean() < 0.04
