@@ -1,8 +1,9 @@
 """Who is calling. It is settled before any of the body is read, so a stranger costs us nothing."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import Any, TypeAlias
 
 from fastapi import Request, Response, params
@@ -10,6 +11,7 @@ from fastapi.routing import APIRoute
 from jiter import from_json
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
+from starlette.types import Message, Receive
 
 from app.deadlines import SILENCE_SECONDS
 from app.problems import EXPECTED, describe
@@ -49,8 +51,8 @@ class Call(Request):
 
     async def stream(self) -> AsyncGenerator[bytes, None]:
         _check_size(int(self.headers.get("content-length", 0)), self.max_bytes)
-        received, chunks = 0, super().stream()
-        while (chunk := await _next_in_time(chunks)) is not None:
+        received = 0
+        async for chunk in super().stream():
             before, received = received, received + len(chunk)
             _check_size(received, self.max_bytes)
             # An upload goes to the disk, and is read in another process.
@@ -74,10 +76,10 @@ class Call(Request):
             raise HTTPException(400, f"The body is not valid JSON: {error}.") from None
 
 
-async def _next_in_time(chunks: AsyncIterator[bytes]) -> bytes | None:
+async def _receive_in_time(receive: Receive) -> Message:
     try:
         async with asyncio.timeout(SILENCE_SECONDS):
-            return await anext(chunks, None)
+            return await receive()
     except TimeoutError:
         message = f"No more of the body came for {SILENCE_SECONDS} seconds."
         raise HTTPException(408, message, {"Connection": "close"}) from None
@@ -119,7 +121,7 @@ def guarded(
             takes_files = self.body_field is not None and isinstance(self.body_field.field_info, params.File)
 
             async def admit(request: Request) -> Response:
-                call = Call(request.scope, request.receive)
+                call = Call(request.scope, partial(_receive_in_time, request.receive))
                 call.max_bytes = MAX_UPLOAD_BYTES if takes_files else max_bytes
                 try:
                     call.caller = call.scope["state"]["caller"] = await identify(call)

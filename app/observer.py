@@ -71,4 +71,6 @@ def _observe(scope: Scope, request_id: str, status: int, seconds: float) -> None
         caller = scope.get("state", {}).get("caller")
         timing = {"status": status, "seconds": round(seconds, 5)}
         who = {"request_id": request_id, "caller": caller and caller.id}
-        log.info("request", extra=fields(method=method, route=route, **timing, **who))
+        # Made directly, since `log.info` would search the stack for a place that the line does not name.
+        line = fields(method=method, route=route, **timing, **who)
+        log.handle(log.makeRecord(log.name, logging.INFO, "", 0, "request", (), None, extra=line))

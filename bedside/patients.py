@@ -260,8 +260,10 @@ class PatientCheck:
         for name, value in record.items():
             if isinstance(value, str) and (column := self.column_of(name)) is not None:
                 variable = self.schema.variables[column]
+                if variable.levels:
+                    continue
                 side, digits = split_number(value, variable.unit or "%")
-                if side and not variable.levels and not isnan(readings(digits).under(".")):
+                if side and not isnan(readings(digits).under(".")):
                     typed[variable.name] = split_unit(tidy(value))[0] if variable.unit else tidy(value)
         return typed
 

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Query, Response
-from pydantic_core import to_json
 
 from app.api.headers import Prefer, wait_seconds
 from app.api.pages import Listed, Paged, listed
 from app.api.records import Accepted, record
 from app.api.routing import Id
 from app.auth import Call
+from models.encoding import encode
 from models.job import Job
 from models.texts import NAME_PATTERN
 from models.work import Kind, Status, Work
@@ -82,4 +82,4 @@ def _summary(work: Work) -> dict[str, Any]:
 
 
 def _json(body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(to_json(body, inf_nan_mode="null"), status, headers, "application/json")
+    return Response(encode(body), status, headers, "application/json")

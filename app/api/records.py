@@ -9,6 +9,7 @@ from bedside.evaluation.report import Evaluation
 from bedside.methods.catalogue import AnyMethod
 from bedside.results import Result
 from models.batches import BatchCounts
+from models.encoding import encoded
 from models.fitted_models import FitResult
 from models.job import Job
 from models.prediction import Prediction, Source
@@ -105,7 +106,8 @@ def _particulars(work: Work) -> dict[str, Any]:
     assert isinstance(work, Prediction)
     return {
         "model": work.model,
-        **dict(work.question),
+        **vars(work.question),
+        "patient": encoded(work.question.patient),
         "source": work.source,
         "reference": work.reference,
         "service": work.service,

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
 
 from app.service.errors import Busy
@@ -16,7 +17,8 @@ _Done: TypeAlias = tuple[asyncio.Future[Any], Any, Exception | None]
 
 _THREADS = 8
 # Quick tasks share a turn, and so one wake-up of the event loop.
-_TURN_SECONDS = 0.002
+_TURN_SECONDS = 0.004
+_STAND_ASIDE_SECONDS = 0.005
 
 
 class FairPool:
@@ -30,15 +32,22 @@ class FairPool:
 
     def run(self, line: Hashable, task: Callable[[], Made]) -> asyncio.Future[Made]:
         """From the event loop. A task that is cancelled before its turn never runs."""
-        future: asyncio.Future[Made] = asyncio.get_running_loop().create_future()
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[Made] = loop.create_future()
         with self._lock:
             if (waiting := self._lines.get(line)) is None:
                 waiting = self._lines[line] = deque()
-                self._threads.submit(self._take_turn, line)
+                # Later, so that all the requests that arrived together share the turn.
+                loop.call_soon(self._start, line)
             elif len(waiting) >= self._most_waiting:
                 raise Busy("Too many predictions are waiting. Try again shortly.", retry_after=2)
             waiting.append((task, future))
         return future
+
+    def _start(self, line: Hashable) -> None:
+        # The loop stands aside for a moment: two threads that fight for the interpreter are slower than one.
+        with suppress(TimeoutError):
+            self._threads.submit(self._take_turn, line).result(_STAND_ASIDE_SECONDS)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 from sqlalchemy import (
     Column,
     Dialect,
@@ -17,6 +17,7 @@ from sqlalchemy import (
 )
 
 from bedside.arrays import Floats
+from models.encoding import encode
 
 _MOST_UNCOMPRESSED = 100
 
@@ -36,7 +37,7 @@ class Json(TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else to_json(value, inf_nan_mode="null").decode()
+        return None if value is None else encode(value).decode()
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else from_json(value)
