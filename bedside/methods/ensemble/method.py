@@ -40,7 +40,7 @@ class Ensemble(Method):
         tuning = tune(cohort)
         columns = screen(cohort, tuning.width)
         narrow, weights = narrowed(cohort, columns), np.column_stack([*tuning.weights.values()])
-        trees = learn_trees(narrow, tuning.trees) if TREES in tuning.weights else {}
+        trees = learn_trees(narrow, tuning.trees) if tuning.trees else {}
         # Where nothing predicts better than the base rates, the weights are only the prior's.
         branching = tuning.weights[FOREST][0] + _TREES_COUNT * tuning.weights.get(TREES, [0])[0]
         forest = (

@@ -15,6 +15,8 @@ from bedside.prepare.screen import ranking
 from bedside.prepare.tuning import ENOUGH, held_out_splits
 
 MOST_TUNING_ROWS = 30_000
+# With fewer, trees add only time.
+_ROWS_FOR_TREES = 100
 # The members' weights before any data, in a cohort of 100 rows and one of 10,000; and how gaps change them.
 _WHEN_FEW, _WHEN_MANY = np.array([0.6, 0.33, 0.16, 0.03]), np.array([0.42, 0.17, 0.08, 0.4])
 _WITH_GAPS = np.array([0.08, 0.1, 0.02, -0.14])
@@ -38,7 +40,8 @@ class Tuning(NamedTuple):
     width: int
     # The weights of the members that earned any, as in `Fit`.
     weights: dict[str, Floats]
-    trees: TreePlan
+    # None if they earned no weight.
+    trees: TreePlan | None
     # Whether the members predicted better than the base rates.
     has_signal: bool
 
@@ -58,12 +61,14 @@ def tune(cohort: Cohort) -> Tuning:
     """Everything is refitted for each fold: leave-one-out shortcuts would leak through the screening."""
     sample = thinned(cohort, MOST_TUNING_ROWS)
     width, folds = _choose_width(sample)
-    plan, trees = boost_folds([fold[:2] for fold in folds])
-    folds = [
-        fold._replace(learnt={**fold.learnt, **nest(TREES, own)})
-        for fold, own in zip(folds, trees, strict=True)
-    ]
-    held_out, prior, names = _held_out(folds), _prior(sample), np.array(NAMES)
+    plan, names = None, np.array(NAMES[:-1])
+    if len(sample) >= _ROWS_FOR_TREES:
+        (plan, trees), names = boost_folds([fold[:2] for fold in folds]), np.array(NAMES)
+        folds = [
+            fold._replace(learnt={**fold.learnt, **nest(TREES, own)})
+            for fold, own in zip(folds, trees, strict=True)
+        ]
+    held_out, prior = _held_out(folds), _prior(sample).of(np.isin(NAMES, names))
     free = fit_weights(held_out, sample.base_rates, prior).weights
     least = _FORESTS_SHARE * np.outer(free.sum(axis=1), names == FOREST)
     is_kept = (free.max(axis=0) >= _LIGHTEST) | np.isin(names, (ADDITIVE, FOREST))
@@ -74,7 +79,7 @@ def tune(cohort: Cohort) -> Tuning:
         least[:, is_kept],
     )
     weights = dict(zip(names[is_kept].tolist(), fit.weights.T, strict=True))
-    return Tuning(width, weights, plan, fit.gain > _MARGIN)
+    return Tuning(width, weights, plan if TREES in weights else None, fit.gain > _MARGIN)
 
 
 def _choose_width(sample: Cohort) -> tuple[int, list[_Fold]]:
