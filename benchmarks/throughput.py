@@ -32,7 +32,7 @@ def measure(data: Path) -> Iterator[Row]:
         api = deployment.admin
         cohort = api.upload(table, OUTCOME)["id"]
         headers = {"Authorization": f"Bearer {api.with_new_key('predict').key}", **WAIT}
-        for method, must in (("path", 1.0), ("ensemble", None)):
+        for method, must in (("path", 1 / 0.9), ("ensemble", 3.0)):
             request = {"model": api.fit(cohort, method), "accept_extremes": True}
             bodies = [json.dumps(request | {"patient": patient}).encode() for patient in patients]
             # They take turns, so that both meet the same machine. The first round warms them.
