@@ -2,8 +2,10 @@
 
 import logging
 import re
+import secrets
 import time
 from http import HTTPMethod
+from itertools import count
 
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -11,7 +13,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.metrics import REQUESTS
 from app.problems import Problem
 from app.web.refusals import page_or_details
-from models.ids import new_id
 from worker.logs import fields
 
 log = logging.getLogger("bedside.requests")
@@ -19,6 +20,8 @@ log = logging.getLogger("bedside.requests")
 _REQUEST_ID = re.compile(rb"[0-9A-Fa-f-]{16,64}")
 _METHODS = frozenset(HTTPMethod)
 _PROBES = ("/healthz", "/readyz")
+# A request's id is no secret, and a call for random bytes would give up a turn at the interpreter.
+_PROCESS, _numbers = secrets.token_hex(8), count()
 
 
 class Observer:
@@ -59,7 +62,7 @@ def _request_id(scope: Scope) -> str:
     for name, value in scope["headers"]:
         if name == b"x-request-id" and _REQUEST_ID.fullmatch(value):
             return str(value.decode())
-    return new_id()
+    return f"{_PROCESS}{next(_numbers):016x}"
 
 
 def _observe(scope: Scope, request_id: str, status: int, seconds: float) -> None:

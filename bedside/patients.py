@@ -63,6 +63,8 @@ class VariableCheck:
         self._range = lowest, highest = variable.range or (-inf, inf)
         # A typed 1.500 may then be a thousand and a half.
         self.doubts_thousands = 1000 <= max(-lowest, highest) < inf and not variable.has_thousandths
+        # The numbers that it takes as they stand. A level or a code for "missing" needs reading.
+        self.plain = (inf, -inf) if variable.levels or self.missing_numbers else self.plausible
         # "65%" is then 0.65.
         self.takes_fractions = (
             variable.unit in (None, "1", "%")
@@ -72,7 +74,8 @@ class VariableCheck:
 
     def read(self, value: object, accept_extremes: bool) -> float | Fault:
         if type(value) is float:
-            return self.read_number(value, accept_extremes)
+            is_plain = self.plain[0] <= value <= self.plain[1]
+            return value if is_plain else self.read_number(value, accept_extremes)
         if isinstance(value, str):
             return self.read_text(value, accept_extremes)
         if value is None:
@@ -193,12 +196,7 @@ class PatientCheck:
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self.variables = [VariableCheck(variable) for variable in schema.variables]
-        # The numbers that each variable takes as they stand. A level or a code for "missing" needs reading.
-        plain = [
-            (inf, -inf) if each.variable.levels or each.missing_numbers else each.plausible
-            for each in self.variables
-        ]
-        self._lowest, self._highest = np.reshape(plain, (-1, 2)).T
+        self._lowest, self._highest = np.reshape([each.plain for each in self.variables], (-1, 2)).T
 
     def check(self, record: Mapping[str, object], accept_extremes: bool | Collection[str] = False) -> Floats:
         """The patient's values, unclipped, with NaN for what is unknown. Raises all the faults at once.
@@ -208,9 +206,9 @@ class PatientCheck:
         values, unread = self._plain_numbers(record)
         faults: list[Fault] = []
         given: dict[int, str] = {}
+        exact = self.schema.columns
         for name, value in unread.items():
-            column = self.column_of(name)
-            if column is None:
+            if (column := exact.get(name)) is None and (column := self.column_of(name)) is None:
                 if self._names.find(name) is None:
                     faults.append(self._not_a_variable(name, suggest=len(faults) < _MOST_SUGGESTIONS))
             elif given.setdefault(column, name) != name:

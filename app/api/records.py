@@ -9,7 +9,7 @@ from bedside.evaluation.report import Evaluation
 from bedside.methods.catalogue import AnyMethod
 from bedside.results import Result
 from models.batches import BatchCounts
-from models.encoding import encoded
+from models.encoding import fragment
 from models.fitted_models import FitResult
 from models.job import Job
 from models.prediction import Prediction, Source
@@ -107,7 +107,7 @@ def _particulars(work: Work) -> dict[str, Any]:
     return {
         "model": work.model,
         **vars(work.question),
-        "patient": encoded(work.question.patient),
+        "patient": fragment(work.question.patient),
         "source": work.source,
         "reference": work.reference,
         "service": work.service,

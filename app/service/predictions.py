@@ -120,7 +120,8 @@ class Predictions(Records[Prediction]):
     def shown(self, record: Prediction, caller: Caller) -> Prediction:
         if record.result is None or caller.has(Role.MODEL):
             return record
-        return replace(record, result=withhold_small_groups(record.result, self._settings.smallest_group))
+        shown = withhold_small_groups(record.result, self._settings.smallest_group)
+        return record if shown is record.result else replace(record, result=shown)
 
     def close(self) -> None:
         self._pool.close()

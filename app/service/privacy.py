@@ -36,6 +36,8 @@ def withhold_small_groups(result: Result, smallest_group: int) -> Result:
             marks[smallest] = shown.too_near
             del sizes[smallest]
 
+    if not any(marks):
+        return result
     withheld = result.copy()
     if paths:
         withheld["paths"] = [mark or path for mark, path in zip(marks, paths, strict=False)]

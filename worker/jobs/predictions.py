@@ -1,6 +1,7 @@
 """Asking a model about one patient."""
 
 from models.claims import JobResult
+from models.encoding import encoded_once
 from models.job import Part
 from models.prediction import Answer, Prediction
 from models.store import Store
@@ -19,4 +20,4 @@ def predict(prediction: Prediction, model_cache: ModelCache) -> Answer:
     result = model.answer(values, question.ask_next, model_cache.smallest_group, question.patient)
     if warnings := model_cache.warnings(prediction.model):
         result["warnings"] = [*result.get("warnings", ()), *warnings]
-    return Answer(values, result, result["probabilities"][model.schema.outcome.event])
+    return Answer(values, encoded_once(result), result["probabilities"][model.schema.outcome.event])
