@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Form, Response, UploadFile
 
 from app.api.downloads import DOWNLOADS, Format, download
-from app.api.headers import IdempotencyKey, Prefer
+from app.api.headers import idempotency_key
 from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import BatchRecord
 from app.api.routing import Id, keyed_router
@@ -32,8 +32,6 @@ async def score_file(
     separator: Annotated[str | None, Form()] = None,
     encoding: Annotated[str | None, Form()] = None,
     header_row: Annotated[int | None, Form()] = None,
-    prefer: Prefer = None,
-    idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Score a file of patients. A bad row fails alone."""
     options = reading_options(sheet, separator, encoding, header_row)
@@ -43,12 +41,12 @@ async def score_file(
             path,
             accept_extremes,
             call.caller,
-            idempotency_key,
+            idempotency_key(call),
             file_name=file.filename,
             reference=reference,
             options=options,
         )
-    return await accepted(call, job, prefer)
+    return await accepted(call, job)
 
 
 add_job_routes(router, Kind.BATCH, BatchRecord)

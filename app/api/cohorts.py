@@ -7,7 +7,7 @@ from anyio import to_thread
 from fastapi import Body, File, Form, Response, UploadFile
 from typing_extensions import TypedDict
 
-from app.api.headers import IdempotencyKey
+from app.api.headers import REPEATS, idempotency_key
 from app.api.pages import Listed, Paged, listed
 from app.api.records import moment
 from app.api.routing import Id, keyed_router
@@ -52,7 +52,7 @@ class CohortRecord(CohortHeading, CohortReport):
     pass
 
 
-@router.post("", status_code=201)
+@router.post("", status_code=201, openapi_extra=REPEATS)
 async def upload_cohort(
     call: Call,
     response: Response,
@@ -77,13 +77,14 @@ async def upload_cohort(
     separator: Annotated[Text, Form(description="The character between cells, or `tab`.")] = None,
     encoding: Annotated[Text, Form(description="Such as `utf-8` or `cp1250`.")] = None,
     header_row: Annotated[Text, Form(description="The row that names the columns, from 1.")] = None,
-    idempotency_key: IdempotencyKey = None,
 ) -> CohortRecord:
     """Store a table of past patients, and report how it was read."""
     if service:
         if file or outcome:
             raise BadInput("Give a service, or a file and its outcome, not both.", "service")
-        summary = await call.bedside.mending.cohort(service, call.caller, name, since, until, idempotency_key)
+        summary = await call.bedside.mending.cohort(
+            service, call.caller, name, since, until, idempotency_key(call)
+        )
         return await _created(call, response, summary)
     if not (file and outcome):
         lacking = [field for field, given in (("file", file), ("outcome", outcome)) if not given]
@@ -104,7 +105,7 @@ async def upload_cohort(
     )
     async with saved(file.file) as path:
         summary = await call.bedside.cohorts.upload(
-            path, name or "cohort", reading, call.caller, idempotency_key
+            path, name or "cohort", reading, call.caller, idempotency_key(call)
         )
     return await _created(call, response, summary)
 

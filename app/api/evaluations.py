@@ -7,7 +7,7 @@ from fastapi import Body, Response
 from typing_extensions import TypedDict
 
 from app.api.downloads import DOWNLOADS, Format, download
-from app.api.headers import IdempotencyKey, Prefer
+from app.api.headers import idempotency_key
 from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import EvaluationRecord
 from app.api.routing import EXAMPLE_ID, Id, keyed_router
@@ -34,15 +34,10 @@ _EXAMPLES = [
 
 
 @router.post("", **starts_job(EvaluationRecord))
-async def evaluate(
-    call: Call,
-    request: Annotated[EvaluationRequest, Body(examples=_EXAMPLES)],
-    prefer: Prefer = None,
-    idempotency_key: IdempotencyKey = None,
-) -> Response:
+async def evaluate(call: Call, request: Annotated[EvaluationRequest, Body(examples=_EXAMPLES)]) -> Response:
     """Cross-validate methods on the same folds, or score stored models on a second cohort."""
     return await accepted(
-        call, await call.bedside.evaluations.start(request, call.caller, idempotency_key), prefer
+        call, await call.bedside.evaluations.start(request, call.caller, idempotency_key(call))
     )
 
 

@@ -1,28 +1,36 @@
-"""`Prefer: wait` and `Idempotency-Key`."""
+"""`Prefer: wait` and `Idempotency-Key`. Declared as parameters, they cost a quick prediction 5% of its time."""
 
 import re
-from typing import Annotated, TypeAlias
+from typing import Any
 
-from fastapi import Header
-
+from app.auth import Call
 from app.service.records import MOST_WAIT_SECONDS
 
 _WAIT = re.compile(r'(?:^|[,;])\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORECASE)
 
 
-def wait_seconds(preferences: list[str] | None) -> float:
+def wait_seconds(call: Call) -> float:
     """RFC 7240 has a server ignore a preference that it cannot read."""
-    wait = _WAIT.search(",".join(preferences or ()))
+    wait = _WAIT.search(",".join(call.headers.getlist("prefer")))
     return min(float(wait[1]), MOST_WAIT_SECONDS) if wait else 0
 
 
-Prefer: TypeAlias = Annotated[
-    list[str] | None,
-    Header(
-        description=f"`wait=SECONDS` holds the reply until the job ends, up to {MOST_WAIT_SECONDS} seconds.",
-        examples=[["wait=10"]],
-    ),
-]
-IdempotencyKey: TypeAlias = Annotated[
-    str | None, Header(description="Sending the same key and body again returns the first record.")
-]
+def idempotency_key(call: Call) -> str | None:
+    return call.headers.get("idempotency-key") or None
+
+
+def _header(name: str, description: str, **more: Any) -> dict[str, Any]:
+    return {"in": "header", "name": name, "description": description, "schema": {"type": "string"}, **more}
+
+
+_PREFER = _header(
+    "Prefer",
+    f"`wait=SECONDS` holds the answer until the job ends, for at most {MOST_WAIT_SECONDS} seconds.",
+    example="wait=10",
+)
+_IDEMPOTENCY_KEY = _header("Idempotency-Key", "Sending the same key and body again returns the first record.")
+
+# For a route's `openapi_extra`.
+WAITS = {"parameters": [_PREFER]}
+REPEATS = {"parameters": [_IDEMPOTENCY_KEY]}
+WAITS_AND_REPEATS = {"parameters": [_PREFER, _IDEMPOTENCY_KEY]}

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from anyio import to_thread
 from fastapi import APIRouter, Query, Response
 
-from app.api.headers import Prefer, wait_seconds
+from app.api.headers import WAITS, WAITS_AND_REPEATS, wait_seconds
 from app.api.pages import Listed, Paged, listed
 from app.api.records import Accepted, record
 from app.api.routing import Id
@@ -22,13 +22,18 @@ _Filter = Annotated[str | None, Query(pattern=NAME_PATTERN)]
 def starts_job(shape: Any) -> dict[str, Any]:
     """The options of a route that returns `accepted`."""
     ended = {"model": shape, "description": "The job ended while the caller waited."}
-    return {"status_code": 202, "response_model": Accepted, "responses": {200: ended}}
+    return {
+        "status_code": 202,
+        "response_model": Accepted,
+        "responses": {200: ended},
+        "openapi_extra": WAITS_AND_REPEATS,
+    }
 
 
-async def accepted(call: Call, work: Work, prefer: Prefer) -> Response:
+async def accepted(call: Call, work: Work) -> Response:
     """A prediction that has not ended has had its wait already."""
     location = {"Location": f"{call.scope['path']}/{work.id}"}
-    if isinstance(work, Job) and not work.ended and (wait := wait_seconds(prefer)):
+    if isinstance(work, Job) and not work.ended and (wait := wait_seconds(call)):
         work = await call.bedside.records[work.kind].read(work.id, call.caller, wait)
     if work.ended:
         return _json(record(work), 200, location)
@@ -38,9 +43,15 @@ async def accepted(call: Call, work: Work, prefer: Prefer) -> Response:
 def add_job_routes(router: APIRouter, kind: Kind, shape: Any) -> None:
     waited_in_vain = {"model": shape, "description": "The wait ran out before the job ended."}
 
-    @router.get("/{id}", name=f"read_{kind}", response_model=shape, responses={202: waited_in_vain})
-    async def read(call: Call, id: Id, prefer: Prefer = None) -> Response:
-        records, wait = call.bedside.records[kind], wait_seconds(prefer)
+    @router.get(
+        "/{id}",
+        name=f"read_{kind}",
+        response_model=shape,
+        responses={202: waited_in_vain},
+        openapi_extra=WAITS,
+    )
+    async def read(call: Call, id: Id) -> Response:
+        records, wait = call.bedside.records[kind], wait_seconds(call)
         if kind == Kind.MODEL:
             id = await to_thread.run_sync(records.id_of, id)
         work = await records.read(id, call.caller, wait)

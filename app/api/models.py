@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from app.api.downloads import rules_csv
-from app.api.headers import IdempotencyKey, Prefer
+from app.api.headers import idempotency_key
 from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import ModelRecord
 from app.api.routing import EXAMPLE_ID, Id, keyed_router
@@ -31,14 +31,9 @@ class RuleSet(TypedDict):
 
 
 @router.post("", **starts_job(ModelRecord))
-async def fit_model(
-    call: Call,
-    request: Annotated[FitRequest, Body(examples=_EXAMPLES)],
-    prefer: Prefer = None,
-    idempotency_key: IdempotencyKey = None,
-) -> Response:
+async def fit_model(call: Call, request: Annotated[FitRequest, Body(examples=_EXAMPLES)]) -> Response:
     """Start fitting a model, or recalibrating one. Poll it until its status is `done`."""
-    return await accepted(call, await call.bedside.models.fit(request, call.caller, idempotency_key), prefer)
+    return await accepted(call, await call.bedside.models.fit(request, call.caller, idempotency_key(call)))
 
 
 add_job_routes(router, Kind.MODEL, ModelRecord)

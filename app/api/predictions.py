@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Body, Response
 
 from app import demo
-from app.api.headers import IdempotencyKey, Prefer, wait_seconds
+from app.api.headers import idempotency_key, wait_seconds
 from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import PredictionRecord
 from app.api.routing import keyed_router
@@ -20,17 +20,12 @@ _EXAMPLE = {"model": demo.SERVICE, "patient": demo.PATIENT}
 
 
 @router.post("", **starts_job(PredictionRecord))
-async def predict(
-    call: Call,
-    request: Annotated[PredictionRequest, Body(examples=[_EXAMPLE])],
-    prefer: Prefer = None,
-    idempotency_key: IdempotencyKey = None,
-) -> Response:
+async def predict(call: Call, request: Annotated[PredictionRequest, Body(examples=[_EXAMPLE])]) -> Response:
     """Ask about one patient. With `Prefer: wait` the answer comes back in the same call."""
     prediction = await call.bedside.predictions.ask(
-        request, call.caller, wait_seconds(prefer), idempotency_key
+        request, call.caller, wait_seconds(call), idempotency_key(call)
     )
-    return await accepted(call, prediction, prefer)
+    return await accepted(call, prediction)
 
 
 add_job_routes(router, Kind.PREDICTION, PredictionRecord)
