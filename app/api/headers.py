@@ -1,4 +1,4 @@
-"""`Prefer: wait` and `Idempotency-Key`. Declared as parameters, they cost a quick prediction 5% of its time."""
+"""`Prefer: wait` and `Idempotency-Key`. As FastAPI parameters, they cost a quick prediction 5% more."""
 
 import re
 from typing import Any

@@ -17,6 +17,9 @@ _THREADS = 8
 # Quick tasks share a turn, and so one change of threads.
 _TURN_SECONDS = 0.008
 _STAND_ASIDE_SECONDS = 0.010
+# A request needs several rounds of the loop. While others are calling, a busy line leaves a gap for them.
+_GAP_SECONDS = 0.003
+_SHARED_SECONDS = 1
 
 
 class FairPool:
@@ -29,10 +32,14 @@ class FairPool:
         self._most_waiting = most_waiting
         self._threads = ThreadPoolExecutor(_THREADS, "answer")
         self._lines: dict[Hashable, deque[_Task]] = {}
+        self._last_line: Hashable = None
+        self._shared_until = 0.0
 
     def run(self, line: Hashable, task: Callable[[], Made]) -> asyncio.Future[Made]:
         """A task that is cancelled before its turn never runs."""
         loop = asyncio.get_running_loop()
+        if line != self._last_line:
+            self._last_line, self._shared_until = line, time.monotonic() + _SHARED_SECONDS
         if (waiting := self._lines.get(line)) is None:
             waiting = self._lines[line] = deque()
             # Later, so that all the requests that arrived together share the turn.
@@ -63,7 +70,8 @@ class FairPool:
             else:
                 future.set_result(made)
         if self._lines[line]:
-            asyncio.get_running_loop().call_soon(self._start_turn, line)
+            gap = _GAP_SECONDS if time.monotonic() < self._shared_until else 0
+            asyncio.get_running_loop().call_later(gap, self._start_turn, line)
         else:
             del self._lines[line]
 
