@@ -5,6 +5,6 @@ from models.tables import access, blobs, cohorts, fitted_models, jobs, monitorin
 from models.tables.columns import metadata
 
 # The storage format that this release writes. tests/formats holds a data folder of each.
-FORMAT = 1
+FORMAT = 2
 
 __all__ = ["FORMAT", "metadata"]
