@@ -18,7 +18,7 @@ lint: .venv/tools
 	$(BIN)/lint-imports
 
 bench: .venv/tools .venv-peers/peers
-	$(BIN)/python -m benchmarks.all $(or $(DATA),$(error Set DATA to a folder that holds cohorts/ and omics/))
+	$(BIN)/python -m benchmarks.all $(or $(DATA),$(error Set DATA to a folder that holds cohorts/, large/, omics/ and timed/))
 
 pins: .venv/tools
 	$(BIN)/uv pip compile pyproject.toml --universal --no-header --no-annotate -q -o requirements.txt

@@ -50,9 +50,9 @@ def peer(script: str, *arguments: object) -> Any:
 
 
 def main(measure: Callable[[Path], Iterable[Row]]) -> None:
-    """Print a benchmark as a Markdown table. The one argument is a folder that holds cohorts/ and omics/."""
+    """Print a benchmark as a Markdown table. Its one argument is the folder of cohorts."""
     if len(sys.argv) != 2:
-        sys.exit("Give the folder that holds cohorts/ and omics/.")
+        sys.exit("Give the folder that holds cohorts/, large/, omics/ and timed/.")
     print("| Work | Bedside | Against | Theirs | Ratio | Target |\n|---|---|---|---|---|---|")
     with threadpool_limits(1):
         for row in measure(Path(sys.argv[1])):

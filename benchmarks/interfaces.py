@@ -1,4 +1,4 @@
-"""Every method through every front interface, on a small, a large, a wide and a made-up cohort.
+"""Every method through every interface, on a small, a large, a wide, a made-up and a timed cohort.
 
 Each figure is what one user waits, with the client's own work included. Every patient has different gaps.
 """
@@ -15,7 +15,6 @@ import httpx
 import polars as pl
 
 from app.ehr.examples import HOOK_CALL
-from app.web.session import SESSION, form_token
 from bedside.methods.catalogue import METHODS, parse_method
 from benchmarks.harness import amount, seconds
 from benchmarks.samples import OUTCOME, split, with_gaps
@@ -24,6 +23,7 @@ from tests.app.ehr.resources import bundle, concept, observation, patient, quant
 from tests.deployment import WAIT, Deployment, body
 
 _SPECS = (*METHODS, "blanket:structure=local")
+_FOLLOW_UP = {"time": "time", "horizon": "180"}
 _CALLS = 15
 _BATCH_CELLS = 300_000
 _BOUND = 10
@@ -37,6 +37,8 @@ class Interfaces:
 
     def __init__(self, deployment: Deployment, browser: httpx.Client, file: Path) -> None:
         self._deployment, self._api, self._browser = deployment, deployment.admin, browser
+        self._token = re.findall(r'name="csrf" value="(\w+)"', browser.get("/").text)[0]
+        self._reading = _FOLLOW_UP if file.parent.name == "timed" else {}
         table, new = split(file, 500)
         self._patients = with_gaps(new, _CALLS)
         self.batch_rows = min(2_000, _BATCH_CELLS // len(new[0]))
@@ -44,21 +46,21 @@ class Interfaces:
         self._files = deployment.folder / "cohort.csv", deployment.folder / "patients.csv"
         self._files[0].write_bytes(table)
         pl.DataFrame(self._patients, infer_schema_length=None).write_csv(self._files[1])
-        self.report = self._api.upload(table, OUTCOME)
+        self.report = self._api.upload(table, OUTCOME, **self._reading)
         self._bound = [each["name"] for each in self.report["variables"] if each["kind"] == "number"][:_BOUND]
         bindings = {
             name: {"unit": "1", "fhir": {"observation": [f"{_CODES}|{name}"]}} for name in self._bound
         }
-        self._cohort = self._api.upload(table, OUTCOME, {"variables": bindings})["id"]
+        self._cohort = self._api.upload(table, OUTCOME, {"variables": bindings}, **self._reading)["id"]
 
     def times(self, spec: str) -> dict[str, float]:
         def fit() -> None:
             self._model = self._api.fit(self._cohort, **parse_method(spec).model_dump())
 
         times = {"Fit": seconds(fit, 1)}
-        self._api.publish("timed", self._model)
+        self._api.publish("bench", self._model, confirm=True)
         # Publishing starts a cross-validation, which would share the cores.
-        validation = body(self._api.get("/v1/models/timed"))["validation"]["id"]
+        validation = body(self._api.get("/v1/models/bench"))["validation"]["id"]
         body(self._api.get(f"/v1/evaluations/{validation}", headers=WAIT))
         interfaces = {
             "Waiting": self._wait,
@@ -77,23 +79,19 @@ class Interfaces:
         return seconds(lambda: interface(next(patients)), _CALLS)
 
     def _wait(self, values: Patient) -> None:
-        self._api.predict("timed", values, accept_extremes=True)
+        self._api.predict("bench", values, accept_extremes=True)
 
     def _poll(self, values: Patient) -> None:
         posted = self._api.post(
-            "/v1/predictions", json={"model": "timed", "patient": values, "accept_extremes": True}
+            "/v1/predictions", json={"model": "bench", "patient": values, "accept_extremes": True}
         )
         assert body(self._api.get(posted.headers["Location"], headers=WAIT))["status"] == "done"
 
     def _form(self, action: str, values: Patient) -> None:
         """As much as a form shows; the answer includes what to ask next, and the page that it leads to."""
         fields = {f"value:{name}": value for name, value in list(values.items())[:150] if value is not None}
-        fields |= {
-            "model": self._model,
-            "accept_extremes": "on",
-            "csrf": form_token(self._browser.cookies[SESSION]),
-        }
-        response = self._browser.post(f"/services/timed{action}", data=fields).raise_for_status()
+        fields |= {"model": self._model, "csrf": self._token}
+        response = self._browser.post(f"/services/bench{action}", data=fields).raise_for_status()
         assert not response.json()["faults"] if action else response.url.path.startswith("/predictions/")
 
     def _hook(self, values: Patient) -> None:
@@ -102,16 +100,17 @@ class Interfaces:
             known = [] if values.get(name) is None else [quantity(values[name], "1")]
             results = [observation(name, **value) | {"code": concept(name, _CODES)} for value in known]
             prefetch["observations" + re.sub("[^A-Za-z0-9]", "", name.title())] = bundle(*results)
-        assert body(self._api.post("/cds-services/timed", json=HOOK_CALL | {"prefetch": prefetch}))["cards"]
+        assert body(self._api.post("/cds-services/bench", json=HOOK_CALL | {"prefetch": prefetch}))["cards"]
 
     def _score_file(self) -> None:
-        fields = {"model": "timed", "accept_extremes": True}
+        fields = {"model": "bench", "accept_extremes": True}
         batch = body(self._api.post("/v1/batches", data=fields, files={"file": self._batch}, headers=WAIT))
         self._api.get(f"/v1/batches/{batch['id']}/rows").raise_for_status()
 
     def _command(self, spec: str) -> None:
         cohort, patients = self._files
         options = ["--outcome", OUTCOME, "--patients", patients, "--method", spec, "--accept-extremes"]
+        options += [f"--{name}={value}" for name, value in self._reading.items()]
         self._deployment.run("predict", cohort, *options, "--format", "json").check_returncode()
 
 
@@ -126,6 +125,7 @@ def tables(data: Path) -> Iterator[str]:
             data / "omics" / "golub_leukaemia.csv",
         ]
         files.append(write_cohort(Path(folder) / "made-up.csv", 20_000, 40, seed=7))
+        files.append(data / "timed" / "support2.csv")
         with httpx.Client(
             base_url=deployment.url, follow_redirects=True, timeout=60, trust_env=False
         ) as browser:
@@ -133,7 +133,8 @@ def tables(data: Path) -> Iterator[str]:
             for file in files:
                 interfaces = Interfaces(deployment, browser, file)
                 shape = f"{interfaces.report['rows']:,} × {len(interfaces.report['variables']):,}"
-                yield f"\n{file.stem}, {shape}; a batch of {interfaces.batch_rows:,} rows:\n"
+                name = f"{file.parent.name}/{file.stem}"
+                yield f"\n{name}, {shape}; a batch of {interfaces.batch_rows:,} rows:\n"
                 for spec in _SPECS:
                     times = interfaces.times(spec)
                     if spec == _SPECS[0]:
