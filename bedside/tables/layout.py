@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from bedside.arrays import Floats
+from bedside.arrays import Floats, Ints
 from bedside.cells import LARGEST, fold, readings
 from bedside.errors import BadInput
 from bedside.messages import counted, listing
@@ -23,6 +23,8 @@ _SUMMARY = "a summary of the rows above"
 _TAIL_ROWS = 20
 # Fewer values may add up to the next patient's by chance.
 _FEWEST_SUMMED = 5
+_SUBTOTAL_LABEL = r"(?i)\b(sub-?)?total\b"
+_MOST_SUBTOTALS = 1000
 _LABEL_ENDING = r"\.?( ?[(±/=].{0,20})?:?"
 # The labels whose figures can be checked against the rows above.
 _STATISTICS: dict[str, Callable[[Floats], float]] = {
@@ -45,7 +47,7 @@ def trim(table: Table, keeps_rows: bool = False) -> Table:
     if len(blank) == len(table) and not (keeps_rows and len(table)):
         raise BadInput("The file has no rows of data.", "file")
     asides = dict.fromkeys(_repeated_headers(table), _HEADER_AGAIN)
-    asides |= dict.fromkeys(_summaries(table, blank), _SUMMARY)
+    asides |= dict.fromkeys([*_subtotals(table), *_summaries(table, blank)], _SUMMARY)
     table = replace(table, asides=asides) if keeps_rows else _without(table, blank, asides)
     if not len(table):
         raise BadInput("The file has no rows of data.", "file")
@@ -159,6 +161,36 @@ def _summaries(table: Table, blank: pl.Series) -> list[int]:
         sorted(found)
         if any(_sums_up(above, texts, labels[0], is_set_apart) for texts in found.values())
         else []
+    )
+
+
+def _subtotals(table: Table) -> list[int]:
+    """Rows such as "Ward A Total", each of whose numbers sums the rows since the last such, or all so far."""
+    columns = table.columns[:CELLS_JUDGED]
+    labels = [cells.str.contains(_SUBTOTAL_LABEL) for cells in columns[:2] if cells.dtype == pl.String]
+    found, misses = list[int](), 0
+    for row in sorted({row for label in labels for row in label.arg_true().head(_MOST_SUBTOTALS)}):
+        since = np.arange(found[-1] + 1 if found else 0, row)
+        if _is_subtotal(columns, row, since if len(since) else np.delete(np.arange(row), found)):
+            found.append(row)
+        # Then "total" is a kind of operation.
+        elif (misses := misses + 1) > _TAIL_ROWS:
+            break
+    return found
+
+
+def _is_subtotal(columns: Sequence[pl.Series], row: int, summed: Ints) -> bool:
+    filled = [(text, cells) for cells in columns if (text := str(cells[row] or "").strip())]
+    sums = [
+        (readings(text).under("."), _numbers(cells.gather(summed)))
+        for text, cells in filled
+        if is_number(text)
+    ]
+    return (
+        len(sums) == len(filled) - 1
+        and all(np.isclose(numbers.sum(), value, rtol=1e-6) for value, numbers in sums)
+        and sum(np.count_nonzero(numbers) for _, numbers in sums if np.count_nonzero(numbers) > 1)
+        >= _FEWEST_SUMMED
     )
 
 
