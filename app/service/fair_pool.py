@@ -79,7 +79,7 @@ class FairPool:
 def _take_turn(waiting: deque[_Task]) -> list[_Done]:
     done: list[_Done] = []
     until = time.monotonic() + _TURN_SECONDS
-    while waiting and time.monotonic() < until:
+    while waiting and (not done or time.monotonic() < until):
         task, future = waiting.popleft()
         try:
             done.append((future, None if future.cancelled() else task(), None))

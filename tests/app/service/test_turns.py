@@ -16,6 +16,7 @@ from worker.settings import Settings
 
 def test_a_caller_does_not_wait_behind_another_s_backlog(monkeypatch):
     monkeypatch.setattr(fair_pool, "_THREADS", 1)
+    monkeypatch.setattr(fair_pool, "_TURN_SECONDS", 0.002)
     order, gate = [], threading.Event()
 
     def task(name):
@@ -39,7 +40,7 @@ def test_the_pool_bounds_each_line_passes_on_errors_and_skips_what_was_given_up(
     async def ask():
         pool, started = FairPool(most_waiting=2), threading.Event()
         first = pool.run("a", lambda: (started.set(), gate.wait()))
-        started.wait()
+        await asyncio.to_thread(started.wait)
         given_up, failing = pool.run("a", lambda: ran.append(1)), pool.run("a", lambda: 1 / 0)
         with pytest.raises(Busy):
             pool.run("a", int)
