@@ -50,7 +50,10 @@ def test_the_readme_over_http(run):
 
 
 def test_the_api_from_a_table_to_an_answer(run):
-    assert '"service":"chest-pain","version":1,"result":{"probabilities"' in run("docs/api.md", 0)
+    printed = run("docs/api.md", 0)
+    answer = json.loads(printed[json.JSONDecoder().raw_decode(printed)[1] :])
+    assert (answer["service"], answer["version"]) == ("chest-pain", 1)
+    assert 0 < answer["result"]["probabilities"]["yes"] < 1
 
 
 def test_the_ehr_example(run):

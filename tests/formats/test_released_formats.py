@@ -57,6 +57,8 @@ def restore(number, url, folder):
         for table in tables.sorted_tables:
             rows = [dict(row) for row in source.execute(f"SELECT * FROM {table.name} ORDER BY rowid")]
             if rows and table.name != "alembic_version":
+                # A migration may have put rows there already.
+                target.execute(table.delete())
                 target.execute(table.insert(), rows)
         target.exec_driver_sql("SELECT setval('audit_id_seq', max(id)) FROM audit")
 
