@@ -12,7 +12,7 @@ from app.api.records import moment
 from app.api.routing import EXAMPLE_ID, Id, keyed_router
 from app.auth import Call
 from app.service.access.callers import Role
-from app.service.publishing.services import PublishRequest
+from app.service.publishing import PublishRequest
 from app.service.resolver import ResolvedModel
 from bedside.schema import AnyOutcome, Variable
 from models.listing import Listing

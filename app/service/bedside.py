@@ -22,7 +22,7 @@ from app.service.monitoring.mending import Mending
 from app.service.monitoring.monitor import Monitoring
 from app.service.monitoring.outcomes import Outcomes
 from app.service.predictions import Predictions
-from app.service.publishing.services import Services
+from app.service.publishing import Services
 from app.service.records import Records
 from app.service.resolver import ModelResolver
 from app.service.waiters import Waiters

@@ -12,7 +12,7 @@ from app.service.access.callers import Caller, Role
 from app.service.cohorts import Cohorts
 from app.service.context import Context, UseCases
 from app.service.monitoring.report import due_now, read_due
-from app.service.publishing.services import latest_version
+from app.service.publishing import latest_version
 from app.service.uploads import saved
 from bedside.arrays import Floats, Ints
 from bedside.errors import BadInput

@@ -16,7 +16,7 @@ from app.service.errors import Busy
 from app.service.monitoring import report as reports
 from app.service.monitoring.intake import Charts, Intake
 from app.service.monitoring.report import Performance, Report
-from app.service.publishing.services import current_version, retention_warnings
+from app.service.publishing import current_version, retention_warnings
 from app.service.resolver import ResolvedModel
 from app.service.ttl_cache import TtlCache
 from bedside.methods.catalogue import method_spec

@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
 from app.service.context import UseCases
-from app.service.publishing.services import latest_version
+from app.service.publishing import latest_version
 from app.service.uploads import read_safely
 from bedside.errors import BadInput, Fault
 from bedside.monitoring.episodes import episode_at, horizon_seconds, openers

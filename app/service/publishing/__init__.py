@@ -1,1 +1,0 @@
-"""Publishing a model under a name."""
