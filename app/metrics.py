@@ -43,10 +43,10 @@ class _Jobs(Collector):
         oldest = GaugeMetricFamily(
             "bedside_oldest_wait_seconds", "How long the first has waited.", labels=["lane"]
         )
-        for lane in QUEUES:
-            backlog = self._claims.backlog(lane)
-            waiting.add_metric([lane], backlog.waiting)
-            oldest.add_metric([lane], time.time() - backlog.oldest if backlog.oldest else 0)
+        for queue in QUEUES:
+            backlog = self._claims.backlog(queue)
+            waiting.add_metric([queue], backlog.waiting)
+            oldest.add_metric([queue], time.time() - backlog.oldest if backlog.oldest else 0)
         yield waiting
         yield oldest
         yield GaugeMetricFamily(

@@ -80,7 +80,7 @@ def _cross_validate(path: Path, specs: list[str], folds: int, repeats: int):
     ]
 
 
-def _unpenalised_trial(plan: Plan, number: int):
+def _unpenalised_fold_fit(plan: Plan, number: int):
     """The 2010 paper's comparator: logistic regression on the cut variables, with next to no penalty."""
     rows, held_out = plan.split(number)
     training = plan.cohort.take(rows)
@@ -98,7 +98,7 @@ def _unpenalised_trial(plan: Plan, number: int):
 
 def _curve(path: Path, spec: str):
     methods, run = (
-        ({}, _unpenalised_trial) if spec == UNPENALISED else ({"methods": (parse_method(spec),)}, run_fold)
+        ({}, _unpenalised_fold_fit) if spec == UNPENALISED else ({"methods": (parse_method(spec),)}, run_fold)
     )
     curves = []
     for seed in range(CURVE_SEEDS):

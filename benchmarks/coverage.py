@@ -45,12 +45,14 @@ def measure(_data: Path) -> Iterator[Row]:
     for method in METHODS:
         for name, truth in TRUTHS.items():
             for rows, cohorts in SIZES.items():
-                trials = [_trial(method, truth, rows, seed) for seed in range(cohorts)]
-                covered, width = 100 * np.mean(trials, axis=0)
+                runs = [coverage_and_width(method, truth, rows, seed) for seed in range(cohorts)]
+                covered, width = 100 * np.mean(runs, axis=0)
                 yield Row(f"`{method}`, {name}, {rows:,} rows", covered, f"{width:.0f} points wide", unit="%")
 
 
-def _trial(method: str, truth: Callable[[Floats], Floats], rows: int, seed: int) -> tuple[float, float]:
+def coverage_and_width(
+    method: str, truth: Callable[[Floats], Floats], rows: int, seed: int
+) -> tuple[float, float]:
     random = np.random.default_rng([rows, seed])
     cohort, _ = draw(truth, rows, random)
     patients, risks = draw(truth, PATIENTS, random)

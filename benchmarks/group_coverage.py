@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.coverage import SIZES, TRUTHS, _trial
+from benchmarks.coverage import SIZES, TRUTHS, coverage_and_width
 from benchmarks.harness import Row, main
 
 
@@ -14,7 +14,7 @@ def measure(_data: Path) -> Iterator[Row]:
         for name, truth in TRUTHS.items():
             for rows, cohorts in SIZES.items():
                 covered, width = 100 * np.mean(
-                    [_trial(method, truth, rows, seed) for seed in range(cohorts)], 0
+                    [coverage_and_width(method, truth, rows, seed) for seed in range(cohorts)], 0
                 )
                 yield Row(f"`{method}`, {name}, {rows:,} rows", covered, f"{width:.0f} points wide", unit="%")
 

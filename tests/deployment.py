@@ -131,8 +131,8 @@ class Deployment:
         return self
 
     def add_worker(self, *options):
-        lanes = 1 if "--lane" in options else 2
-        expected = self._ready_queues() + lanes
+        queues = 1 if "--lane" in options else 2
+        expected = self._ready_queues() + queues
         worker = self.start("worker", *options)
         self._until(worker, lambda: self._ready_queues() >= expected)
         return worker

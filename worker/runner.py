@@ -80,22 +80,22 @@ class Runner:
         with self._lock:
             self._computing[str(job.claim)] = job, started
         try:
-            ending = _WORK[job.kind](job, self._store, self._model_cache)
+            result = _WORK[job.kind](job, self._store, self._model_cache)
         except UNREACHABLE:
             raise
         except (BadInput, NotFound) as error:
-            ending = JobResult("failed", error=str(error))
+            result = JobResult("failed", error=str(error))
         except MemoryError:
-            ending = JobResult("failed", error="The worker had too little memory for this job.")
+            result = JobResult("failed", error="The worker had too little memory for this job.")
         except Exception:
             log.exception("A job failed", extra=fields(job=job.id, kind=job.kind))
-            ending = JobResult("failed", error=f"Bedside had a fault of its own. Its log names job {job.id}.")
+            result = JobResult("failed", error=f"Bedside had a fault of its own. Its log names job {job.id}.")
         finally:
             with self._lock:
                 del self._computing[str(job.claim)]
         seconds = round(time.monotonic() - started, 4)
-        log.info("job", extra=fields(job=job.id, kind=job.kind, status=ending.status, seconds=seconds))
-        return ending
+        log.info("job", extra=fields(job=job.id, kind=job.kind, status=result.status, seconds=seconds))
+        return result
 
     def _beat(self) -> None:
         with self._lock:

@@ -44,9 +44,9 @@ def worker(
         )
     configure_logs()
     with migrated_store(settings) as store:
-        lanes = QUEUES if lane == "both" else (lane,)
+        queues = QUEUES if lane == "both" else (lane,)
         raise typer.Exit(
-            supervise(settings, store, settings.broker_url.get_secret_value(), lanes, health_file)
+            supervise(settings, store, settings.broker_url.get_secret_value(), queues, health_file)
         )
 
 

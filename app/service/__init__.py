@@ -1,1 +1,1 @@
-"""The use cases. Every front door calls these, and they alone decide who may do what."""
+"""The use cases. Every interface calls these, and they alone decide who may do what."""

@@ -1,4 +1,4 @@
-"""Choosing a setting inside `learn`, on rows that the trial fits have not seen."""
+"""Choosing a setting inside `learn`, on rows that the fold fits have not seen."""
 
 from collections.abc import Callable, Iterator
 
@@ -8,7 +8,7 @@ from bedside.arrays import Floats, Ints
 from bedside.cohort import Cohort
 
 FOLDS = 5
-# This many held-out rows settle the matter, so a large cohort needs only one trial fit.
+# This many held-out rows settle the matter, so a large cohort needs only one fold fit.
 ENOUGH = 1500
 
 
@@ -42,14 +42,14 @@ def _groups(cohort: Cohort) -> Ints:
 
 
 def best_setting(
-    cohort: Cohort, settings: Floats, trial: Callable[[Cohort, Floats, Floats], Floats]
+    cohort: Cohort, settings: Floats, fit_fold: Callable[[Cohort, Floats, Floats], Floats]
 ) -> float:
     """The setting with the lowest held-out log loss. A tie goes to the last, so put the most cautious there.
 
-    `trial(training, patients, settings)` fits from scratch, and gives (settings, patients, classes).
+    `fit_fold(training, patients, settings)` fits from scratch, and gives (settings, patients, classes).
     """
     losses = np.zeros(len(settings))
     for training, tested in held_out_splits(cohort) if len(cohort) > 1 else ():
-        probabilities = trial(training, training.support.confine(tested.values), settings)
+        probabilities = fit_fold(training, training.support.confine(tested.values), settings)
         losses -= np.log(probabilities[:, np.arange(len(tested)), tested.outcomes]).sum(axis=1)
     return float(settings[np.isclose(losses, losses.min(), rtol=1e-9)][-1])

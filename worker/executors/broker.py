@@ -66,7 +66,7 @@ class CeleryExecutor:
         self._outbox: SimpleQueue[Message | None] = SimpleQueue()
         self._sender = threading.Thread(target=self._send_all, name="sender", daemon=True)
         self._sender.start()
-        self._endings = self._broker.redis.pubsub(ignore_subscribe_messages=True)
+        self._subscription = self._broker.redis.pubsub(ignore_subscribe_messages=True)
         self._listening: Periodic | None = None
 
     def enqueue(self, message: Message) -> None:
@@ -77,9 +77,9 @@ class CeleryExecutor:
 
     def start(self, listener: Listener) -> None:
         def listen() -> None:
-            if not self._endings.subscribed:
-                self._endings.subscribe(_ENDED_CHANNEL)
-            if message := self._endings.get_message(timeout=0.2):
+            if not self._subscription.subscribed:
+                self._subscription.subscribe(_ENDED_CHANNEL)
+            if message := self._subscription.get_message(timeout=0.2):
                 listener(message["data"].decode())
 
         self._listening = Periodic("listen", 0, listen)

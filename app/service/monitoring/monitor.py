@@ -14,7 +14,7 @@ from app.service.access.callers import Caller, Role
 from app.service.context import Context, UseCases
 from app.service.errors import Busy
 from app.service.monitoring import report as reports
-from app.service.monitoring.intake import Charts, Intake
+from app.service.monitoring.ingestion import Charts, Ingestion
 from app.service.monitoring.report import Performance, Report
 from app.service.publishing import current_version, retention_warnings
 from app.service.resolver import ResolvedModel
@@ -34,7 +34,7 @@ log = logging.getLogger("bedside.monitoring")
 
 _LOOK_SECONDS, _RENEW_SECONDS = 1.0, 0.75
 # A backlog is taken in over many turns, so that the report moves meanwhile.
-_INTAKE_SECONDS = 1.5
+_INGESTION_SECONDS = 1.5
 # An idle service is still looked at now and then, since the settings may have changed.
 _IDLE_SECONDS = 600
 # With no more than this, the figures take only a moment to work out.
@@ -86,7 +86,7 @@ class Monitoring(UseCases):
         for each in self._store.monitors.monitored():
             if _is_behind(each) and self._failed_at.get(each.name, -inf) < time.monotonic() - _RETRY_SECONDS:
                 try:
-                    self._take_turn(each.name, _INTAKE_SECONDS)
+                    self._take_turn(each.name, _INGESTION_SECONDS)
                 except UNREACHABLE:
                     raise
                 except Exception:
@@ -97,7 +97,7 @@ class Monitoring(UseCases):
     def close(self) -> None:
         self._looking.stop()
 
-    def _take_turn(self, name: str, intake_seconds: float) -> bool:
+    def _take_turn(self, name: str, ingestion_seconds: float) -> bool:
         """False if another process or thread has the turn."""
         if not (turn := self._store.monitors.take_turn(name)):
             return False
@@ -107,7 +107,7 @@ class Monitoring(UseCases):
             # Either error means that the service has just been withdrawn or taken over.
             with suppress(NotFound, Conflict):
                 if service := self._store.services.find(name):
-                    standing, report = self._work(turn, service, intake_seconds)
+                    standing, report = self._work(turn, service, ingestion_seconds)
                     found = {"standing": standing, "report": report}
                     _log_changes(name, turn.standing["alarms"] if turn.standing else [], standing["alarms"])
         finally:
@@ -120,7 +120,7 @@ class Monitoring(UseCases):
         with suppress(Conflict):
             self._store.monitors.renew(turn)
 
-    def _work(self, turn: Turn, service: ServiceVersion, intake_seconds: float) -> tuple[Standing, Report]:
+    def _work(self, turn: Turn, service: ServiceVersion, ingestion_seconds: float) -> tuple[Standing, Report]:
         store, name, smallest = self._store, service.name, self._settings.smallest_group
         schema = store.models.schema(service.model)
         family, models = self._family(service)
@@ -129,9 +129,9 @@ class Monitoring(UseCases):
         else:
             watch = InputWatch.of(self._model_cache.model(service.model).predictor, max(smallest, 1))
             turn = turn._replace(state={"family": np.array(family)})
-        intake = Intake(store, service, schema, watch, models, self._charts[name])
-        deadline = time.monotonic() + intake_seconds
-        while intake.step(turn) and time.monotonic() < deadline:
+        ingestion = Ingestion(store, service, schema, watch, models, self._charts[name])
+        deadline = time.monotonic() + ingestion_seconds
+        while ingestion.step(turn) and time.monotonic() < deadline:
             pass
 
         # Read before the outcomes are, so that a change meanwhile is never missed.

@@ -78,8 +78,8 @@ def test_groups_of_under_five_are_withheld_from_a_predict_key(api, method, secti
 
     request = {"json": {"model": model, "patient": rare}, "headers": {"Idempotency-Key": method}}
     polled = body(client.get(client.post("/v1/predictions", **request).headers["Location"], headers=WAIT))
-    replayed = body(client.post("/v1/predictions", **request))
-    for result in (client.predict(model, rare), polled["result"], replayed["result"]):
+    repeated = body(client.post("/v1/predictions", **request))
+    for result in (client.predict(model, rare), polled["result"], repeated["result"]):
         assert result[section] == [{"withheld": True, "reason": "Fewer than 5 past patients meet it."}]
 
 

@@ -46,7 +46,7 @@ class Charts:
         return is_repeat
 
 
-class Intake:
+class Ingestion:
     """For one turn at one service. `models` are those whose inputs the watch follows."""
 
     def __init__(
