@@ -83,6 +83,11 @@ def _take_turn(waiting: deque[_Task]) -> list[_Done]:
         task, future = waiting.popleft()
         try:
             done.append((future, None if future.cancelled() else task(), None))
+        except StopIteration as error:
+            # A future refuses this one error, which would leave the line without a next turn.
+            fault = RuntimeError("A task raised StopIteration.")
+            fault.__cause__ = error
+            done.append((future, None, fault))
         except Exception as error:
             done.append((future, None, error))
     return done

@@ -55,6 +55,17 @@ def test_the_pool_bounds_each_line_passes_on_errors_and_skips_what_was_given_up(
     assert not ran
 
 
+def test_a_task_that_raises_stop_iteration_fails_and_its_line_goes_on():
+    async def ask():
+        pool = FairPool(most_waiting=2)
+        async with asyncio.timeout(5):
+            with pytest.raises(RuntimeError):
+                await pool.run("a", lambda: next(iter(())))
+            assert await pool.run("a", lambda: 7) == 7
+
+    asyncio.run(ask())
+
+
 def test_a_caller_s_heavy_requests_go_one_at_a_time_and_hold_up_no_other_s():
     rates, order = Rates(Settings()), []
 
