@@ -34,6 +34,10 @@ class Call(Request):
     # What is let go once the request has been answered.
     held: AsyncExitStack
 
+    def __init__(self, request: Request, max_bytes: int) -> None:
+        super().__init__(request.scope, partial(_receive_in_time, request.receive))
+        self.max_bytes = max_bytes
+
     @property
     def bedside(self) -> Bedside:
         bedside: Bedside = self.scope["state"]["bedside"]
@@ -121,8 +125,7 @@ def guarded(
             takes_files = self.body_field is not None and isinstance(self.body_field.field_info, params.File)
 
             async def admit(request: Request) -> Response:
-                call = Call(request.scope, partial(_receive_in_time, request.receive))
-                call.max_bytes = MAX_UPLOAD_BYTES if takes_files else max_bytes
+                call = Call(request, MAX_UPLOAD_BYTES if takes_files else max_bytes)
                 try:
                     call.caller = call.scope["state"]["caller"] = await identify(call)
                     call.bedside.rates.spend(call.caller)

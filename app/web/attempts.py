@@ -19,9 +19,7 @@ _START_AGAIN = "Start again, and allow cookies for this site."
 
 def visit(request: Request) -> Call:
     """A call with no caller yet."""
-    call = Call(request.scope, request.receive)
-    call.max_bytes = _MOST_BYTES
-    return call
+    return Call(request, _MOST_BYTES)
 
 
 def keep(call: Call, response: Response, attempt: Attempt, path: str, in_frame: bool = False) -> None:

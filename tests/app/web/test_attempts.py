@@ -1,0 +1,16 @@
+import asyncio
+
+import pytest
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from app import auth
+from app.web.attempts import visit
+
+
+def test_a_stranger_s_body_that_stops_coming_is_given_up(monkeypatch):
+    monkeypatch.setattr(auth, "SILENCE_SECONDS", 0.01)
+    silent = Request({"type": "http", "headers": []}, lambda: asyncio.sleep(5))
+    with pytest.raises(HTTPException) as refusal:
+        asyncio.run(visit(silent).body())
+    assert refusal.value.status_code == 408
