@@ -112,7 +112,7 @@ class Blobs:
             owners = blobs.c.owner.in_({owner for owner, *_ in keys})
             self._database.write_and_pause(blobs.delete().where(owners, key.in_(keys)))
         self._database.write_and_pause(absent_owners.delete().where(absent_owners.c.owner.in_(requests)))
-        self._database.scrub()
+        self._database.scrub(cohorts, blobs)
 
     def probe(self) -> None:
         """Raises if the database cannot grow."""

@@ -110,12 +110,13 @@ class Database:
             connection.exec_driver_sql(lock)
             yield connection
 
-    def scrub(self) -> None:
-        """Drop the copies of deleted rows that the database still holds in its own files."""
+    def scrub(self, *tables: Table) -> None:
+        """Drop the copies of these tables' deleted rows that the database still holds in its own files."""
         with self._turn, self.connect() as connection:
             if not self.is_sqlite:
                 self._allow_long(connection)
-                connection.exec_driver_sql("VACUUM (SKIP_LOCKED) cohorts, blobs")
+                names = ", ".join(table.name for table in tables)
+                connection.exec_driver_sql(f"VACUUM (SKIP_LOCKED) {names}")
                 return
             # Every writer waits while this does, so it must not wait out a long reader such as a backup.
             connection.exec_driver_sql("PRAGMA busy_timeout = 300")

@@ -105,7 +105,7 @@ class FittedModels:
         )
         if models := [row["model"] for row in self._database.read(unused)]:
             self._database.write_and_pause(answer_schemas.delete().where(model.in_(models)))
-            self._database.scrub()
+            self._database.scrub(answer_schemas)
 
     def existing(self, model_ids: list[str]) -> set[str]:
         query = select(fitted_models.c.id).where(fitted_models.c.id.in_(model_ids))

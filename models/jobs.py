@@ -16,6 +16,7 @@ from models.job import AnyJob, Job
 from models.pages import Page, Paging, read_page
 from models.service_events import predictions_deleted
 from models.tables.jobs import jobs
+from models.tables.monitoring import outcomes
 from models.tables.predictions import predictions
 from models.work import OPEN, Kind
 
@@ -81,7 +82,9 @@ class Jobs:
     def delete(self, job_id: str, *also: Write) -> None:
         # A batch may hold a million predictions, which must not go in one transaction.
         some = select(predictions.c.id).where(predictions.c.batch == job_id).limit(_ROWS_AT_ONCE)
+        had_predictions = False
         while self._database.read(some.limit(1)):
+            had_predictions = True
             self._database.write_and_pause(
                 predictions.delete().where(predictions.c.id.in_(some)), predictions_deleted()
             )
@@ -91,6 +94,8 @@ class Jobs:
         except IntegrityError:
             raise Conflict("This model is published. Withdraw its services first.") from None
         self._blobs.sweep()
+        if had_predictions:
+            self._database.scrub(predictions, outcomes)
 
     def delete_older_batches(self, before: float) -> int:
         """Only some, so that a stop need not wait."""

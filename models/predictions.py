@@ -13,6 +13,7 @@ from models.pages import Page, Paging, read_page
 from models.prediction import Prediction
 from models.service_events import predictions_deleted
 from models.tables.jobs import jobs
+from models.tables.monitoring import outcomes
 from models.tables.predictions import predictions
 from models.work import Kind
 
@@ -87,7 +88,10 @@ class Predictions:
             # The job first, in the order that its runner locks them.
             connection.execute(jobs.delete().where(jobs.c.id == prediction_id))
             connection.execute(predictions.delete().where(predictions.c.id == prediction_id))
-        self._database.scrub()
+        self.scrub()
+
+    def scrub(self) -> None:
+        self._database.scrub(predictions, outcomes)
 
     def delete_older(self, before: float) -> int:
         """Only some, so as not to hold up other writers."""

@@ -47,7 +47,7 @@ class Sweeper:
                 while deleted < _DELETED_PER_TURN and (some := delete_some(before)):
                     deleted += some
             if deleted:
-                self._store.database.scrub()
+                self._store.predictions.scrub()
 
     def stop(self) -> None:
         for chore in self._chores:
