@@ -80,14 +80,13 @@ class Jobs:
         return self._blobs.pieces(job_id, name)
 
     def delete(self, job_id: str, *also: Write) -> None:
-        # A batch may hold a million predictions, which must not go in one transaction.
-        some = select(predictions.c.id).where(predictions.c.batch == job_id).limit(_ROWS_AT_ONCE)
-        had_predictions = False
-        while self._database.read(some.limit(1)):
-            had_predictions = True
-            self._database.write_and_pause(
-                predictions.delete().where(predictions.c.id.in_(some)), predictions_deleted()
-            )
+        own = select(predictions.c.id).where(predictions.c.batch == job_id)
+        if had_predictions := bool(self._database.read(own.limit(1))):
+            also = (predictions_deleted(), *also)
+        # A batch may hold a million predictions. Only the last of them go in its own transaction.
+        while self._database.read(own.offset(_ROWS_AT_ONCE).limit(1)):
+            some = predictions.c.id.in_(own.limit(_ROWS_AT_ONCE))
+            self._database.write_and_pause(predictions.delete().where(some))
         try:
             with self._database.transaction(sweep_request(), *also) as connection:
                 connection.execute(jobs.delete().where(jobs.c.id == job_id))

@@ -186,11 +186,11 @@ def _is_subtotal(columns: Sequence[pl.Series], row: int, summed: Ints) -> bool:
         for text, cells in filled
         if is_number(text)
     ]
+    terms = [int(np.count_nonzero(numbers)) for _, numbers in sums]
     return (
         len(sums) == len(filled) - 1
         and all(np.isclose(numbers.sum(), value, rtol=1e-6) for value, numbers in sums)
-        and sum(np.count_nonzero(numbers) for _, numbers in sums if np.count_nonzero(numbers) > 1)
-        >= _FEWEST_SUMMED
+        and sum(count for count in terms if count > 1) >= _FEWEST_SUMMED
     )
 
 
