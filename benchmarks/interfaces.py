@@ -49,7 +49,8 @@ class Interfaces:
         self.report = self._api.upload(table, OUTCOME, **self._reading)
         self._bound = [each["name"] for each in self.report["variables"] if each["kind"] == "number"][:_BOUND]
         bindings = {
-            name: {"unit": "1", "fhir": {"observation": [f"{_CODES}|{name}"]}} for name in self._bound
+            name: {"unit": "1", "fhir": {"observation": [f"{_CODES}|{name}"], "max_age_days": None}}
+            for name in self._bound
         }
         self._cohort = self._api.upload(table, OUTCOME, {"variables": bindings}, **self._reading)["id"]
 
