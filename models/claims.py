@@ -31,6 +31,7 @@ _WITHOUT_FLUSH = func.set_config("synchronous_commit", "off", True).is_not(None)
 _HELD = jobs.update().where(jobs.c.id == bindparam("job"), jobs.c.claim == bindparam("held"))
 _SILENT = _HELD.where(jobs.c.lease_until < bindparam("now"))
 _FINISHED = jobs.delete().where(jobs.c.id == bindparam("job"))
+_FINISHED_IF_HELD = _FINISHED.where(jobs.c.claim == bindparam("held"))
 _ANSWERED = predictions.update().where(predictions.c.id == bindparam("job"))
 _UNCLAIMED = {"claim": None, "lease_until": None, "ready_at": None}
 
@@ -83,7 +84,7 @@ class Claims:
         """Write the result, unless the claim has been lost."""
         if job.kind == Kind.PREDICTION:
             with self._database.transaction() as connection:
-                ended = _end_prediction(connection, job.id, result, jobs.c.claim == job.claim)
+                ended = _end_prediction(connection, job.id, result, job.claim)
             return FollowUps(ended=(job.id,) if ended else ())
         several_writes = job.parent or result.blobs or result.writes
         with self._database.transaction() if several_writes else self._database.statement() as connection:
@@ -183,11 +184,11 @@ def _end_family(connection: Connection, job_id: str, result: JobResult) -> bool:
     return bool(was_open)
 
 
-def _end_prediction(
-    connection: Connection, job_id: str, result: JobResult, *held: ColumnElement[bool]
-) -> bool:
-    """The prediction is the record, so its job goes."""
-    if not connection.execute(_FINISHED.where(*held), {"job": job_id}).rowcount:
+def _end_prediction(connection: Connection, job_id: str, result: JobResult, claim: str | None = None) -> bool:
+    """The prediction is the record, so its job goes. With no `claim`, whoever holds it."""
+    if not connection.execute(
+        _FINISHED_IF_HELD if claim else _FINISHED, {"job": job_id, "held": claim}
+    ).rowcount:
         return False
     answer = result.result._asdict() if result.result else {}
     connection.execute(_ANSWERED, {"job": job_id, **_outcome(result), **answer})

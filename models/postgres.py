@@ -1,5 +1,6 @@
 """Connections to Postgres. Every wait on one has a deadline."""
 
+import time
 from typing import Any
 
 import psycopg
@@ -9,6 +10,8 @@ from sqlalchemy import URL, Engine, create_engine, event
 # A caller's worst case is a ping and then a statement, which stays under 15 seconds.
 STATEMENT_SECONDS = 10.0
 _PING_SECONDS = 2.0
+# A connection that has only just answered is not pinged, which halves a busy process's round trips.
+_FRESH_SECONDS = 0.25
 _POOL_SECONDS = 4
 _CONNECT_OPTIONS = {"connect_timeout": "4"}
 
@@ -21,6 +24,7 @@ class _Connection(psycopg.Connection[Any]):
     """A frozen server, or a proxy that has dropped us, still answers TCP, and cannot time itself out."""
 
     seconds = STATEMENT_SECONDS
+    returned_at = 0.0
 
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
         try:
@@ -48,12 +52,19 @@ def postgres_engine(url: URL, statement_seconds: float) -> Engine:
     event.listen(engine, "do_connect", lambda _, __, args, options: _Connection.connect(*args, **options))
     event.listen(engine, "checkout", lambda connection, *_: allow(connection, statement_seconds))
     event.listen(engine, "checkin", _expect_ping)
+    ping = engine.dialect.do_ping
+
+    def ping_unless_fresh(dbapi_connection: Any) -> bool:
+        return time.monotonic() < dbapi_connection.returned_at + _FRESH_SECONDS or ping(dbapi_connection)
+
+    engine.dialect.do_ping = ping_unless_fresh  # type: ignore[method-assign]
     return engine
 
 
 def _expect_ping(connection: Any, _record: object) -> None:
     if connection is not None:
         allow(connection, _PING_SECONDS)
+        connection.returned_at = time.monotonic()
 
 
 def allow(connection: Any, seconds: float) -> None:
