@@ -20,6 +20,7 @@ BENCHMARKS = {
     "ehr": "EHR calls",
     "cold": "Cold starts",
     "scale": "Scale",
+    "sizing": "Memory and disk",
     "interfaces": "Every method through every interface",
 }
 

@@ -47,6 +47,7 @@ class Interfaces:
         self._files[0].write_bytes(table)
         pl.DataFrame(self._patients, infer_schema_length=None).write_csv(self._files[1])
         self.report = self._api.upload(table, OUTCOME, **self._reading)
+        self._ranges = {each["name"]: each["range"] for each in self.report["variables"] if "range" in each}
         self._bound = [each["name"] for each in self.report["variables"] if each["kind"] == "number"][:_BOUND]
         bindings = {
             name: {"unit": "1", "fhir": {"observation": [f"{_CODES}|{name}"], "max_age_days": None}}
@@ -90,10 +91,16 @@ class Interfaces:
 
     def _form(self, action: str, values: Patient) -> None:
         """As much as a form shows; the answer includes what to ask next, and the page that it leads to."""
-        fields = {f"value:{name}": value for name, value in list(values.items())[:150] if value is not None}
+        shown = list(values.items())[:150]
+        fields = {f"value:{name}": value for name, value in shown if self._needs_no_confirming(name, value)}
         fields |= {"model": self._model, "csrf": self._token}
         response = self._browser.post(f"/services/bench{action}", data=fields).raise_for_status()
         assert not response.json()["faults"] if action else response.url.path.startswith("/predictions/")
+
+    def _needs_no_confirming(self, name: str, value: Any) -> bool:
+        if value is None or name not in self._ranges:
+            return value is not None
+        return bool(self._ranges[name][0] <= value <= self._ranges[name][1])
 
     def _hook(self, values: Patient) -> None:
         prefetch = {"patient": patient()}
