@@ -1,5 +1,6 @@
 """The manual's examples, run as written against the demo."""
 
+import ast
 import json
 import re
 import subprocess
@@ -40,13 +41,19 @@ def run(tmp_path_factory):
 
 
 def test_the_readme_on_the_command_line(run):
-    printed = run("README.md", 1)
+    printed = run("README.md", 2)
     assert "Log loss" in printed
     assert re.search(r"A17\)\. Chance of .+: \d+%", printed)
 
 
 def test_the_readme_over_http(run):
-    assert json.loads(run("README.md", 2))["result"]["probabilities"]["yes"] > 0.5
+    assert json.loads(run("README.md", 1))["result"]["probabilities"]["yes"] > 0.5
+
+
+def test_the_readme_in_python(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    exec(re.findall("```python\n(.+?)```", (ROOT / "README.md").read_text(), re.DOTALL)[0], {})
+    assert ast.literal_eval(capsys.readouterr().out)["yes"] > 0.5
 
 
 def test_the_api_from_a_table_to_an_answer(run):
