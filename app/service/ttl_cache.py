@@ -35,3 +35,7 @@ class TtlCache(Generic[Found]):
             found = asyncio.get_running_loop().run_in_executor(_lookups, self._look_up, key)
             self._remembered[key] = now + self._seconds, found
         return found.result() if found.done() else await asyncio.shield(found)
+
+    def forget(self, key: str) -> None:
+        """Safe from any thread."""
+        self._remembered.pop(key, None)

@@ -62,6 +62,8 @@ class Monitoring(UseCases):
             waited = time.monotonic() - started
             # Whoever has just published, or recorded a few outcomes, should see it.
             if report and not (is_outdated and waited < _patience(report, service)):
+                # The service's other pages must not lag behind what this reader has seen.
+                self._standings.forget(name)
                 return report
             if waited > _WAIT_SECONDS:
                 raise Busy("The first figures are being worked out. Try again shortly.", retry_after=5)
