@@ -62,12 +62,6 @@ class ModelCache:
             self._effects[model] = effects(model.predictor, self.smallest_group)
         return self._effects[model]
 
-    def loaded(self, model_id: str) -> Model | None:
-        """The model, if getting it costs nothing."""
-        with self._loading:
-            held = self._held.get((Model, model_id))
-        return held if isinstance(held, Model) else None
-
     def keep_forgetting(self) -> Periodic:
         """Another process may be the one that deletes, so each has to look."""
         return Periodic("forget", _FORGET_SECONDS, self.forget_deleted)

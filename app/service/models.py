@@ -95,9 +95,7 @@ class Models(JobRecords[FitJob]):
 
     async def loaded(self, target: ResolvedModel) -> Model:
         """The model itself, for a target that the resolver has given to a caller."""
-        return self._model_cache.loaded(target.model) or await to_thread.run_sync(
-            self._model_cache.model, target.model
-        )
+        return await to_thread.run_sync(self._model_cache.model, target.model)
 
     async def effects(self, target: ResolvedModel) -> Effects:
         """Each variable's curve. They show no small group, so anyone who may use the model may see them."""
