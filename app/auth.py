@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from fastapi import Request, Response, params
+from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
 from jiter import from_json
 from starlette.datastructures import UploadFile
@@ -18,12 +19,15 @@ from app.problems import EXPECTED, describe
 from app.service.access.callers import Caller, Role
 from app.service.bedside import Bedside
 from app.service.errors import Unauthenticated
+from bedside.errors import BadInput, Fault
+from bedside.messages import listing, quote
 from bedside.tables.limits import MAX_FILE_BYTES
 
 # A patient with 50,000 variables, or their dictionary, fits several times over.
 MAX_JSON_BYTES = 32 << 20
 MAX_UPLOAD_BYTES = MAX_FILE_BYTES + MAX_JSON_BYTES
 _HEAVY_BYTES = 1 << 20
+_MAX_NAMED_PARAMETERS = 20
 
 
 class Call(Request):
@@ -94,6 +98,25 @@ def _check_size(size: int, limit: int) -> None:
         raise HTTPException(413, f"The body is over the limit of {limit:,} bytes.")
 
 
+def _query_names(route: APIRoute) -> list[str]:
+    """The query parameters that a route declares, found as FastAPI finds them for the OpenAPI document."""
+    fields = get_flat_params(route.dependant)
+    return [
+        field.validation_alias or field.alias
+        for field in fields
+        if not isinstance(field.field_info, params.Path | params.Header | params.Cookie)
+    ]
+
+
+def _check_query(call: Call, known: list[str]) -> None:
+    """Refuse unknown query parameters. A filter that was ignored would return other patients' records."""
+    unknown = [name for name in call.query_params if name not in known][:_MAX_NAMED_PARAMETERS]
+    if unknown:
+        takes = listing(known) if known else "none"
+        message = "There is no query parameter {}. This call takes {}."
+        raise BadInput.of([Fault(name, message.format(quote(name), takes)) for name in unknown])
+
+
 Identify: TypeAlias = Callable[[Call], Awaitable[Caller]]
 _Handler: TypeAlias = Callable[[Request], Coroutine[Any, Any, Response]]
 Refuse: TypeAlias = Callable[[Call, Exception], Response]
@@ -123,6 +146,9 @@ def guarded(
             respond = super().get_route_handler()
             # Only a form's files are spooled to disk, so only they may be large.
             takes_files = self.body_field is not None and isinstance(self.body_field.field_info, params.File)
+            # Browsers, EHRs and monitors add parameters of their own, so only the API is strict.
+            is_strict = self.path.startswith("/v1/")
+            query_names = _query_names(self) if is_strict else []
 
             async def admit(request: Request) -> Response:
                 call = Call(request, MAX_UPLOAD_BYTES if takes_files else max_bytes)
@@ -130,6 +156,8 @@ def guarded(
                     call.caller = call.scope["state"]["caller"] = await identify(call)
                     call.bedside.rates.spend(call.caller)
                     call.caller.require(role)
+                    if is_strict and call.scope["query_string"]:
+                        _check_query(call, query_names)
                     async with AsyncExitStack() as call.held:
                         return await respond(call)
                 except EXPECTED as error:

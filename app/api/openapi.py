@@ -10,7 +10,8 @@ from app.problems import ProblemDetails
 DESCRIPTION = """Upload a cohort, fit a model, publish it under a name, and post patients to it.
 
 Every call carries `Authorization: Bearer KEY`. A job answers 202 with a `Location` to poll; send
-`Prefer: wait=10` to get the finished record instead. Errors are RFC 9457 problem details."""
+`Prefer: wait=10` to get the finished record instead. Errors are RFC 9457 problem details.
+Under `/v1`, a query parameter that is not listed for its call is refused with 422."""
 
 _OPEN_PATHS = ("/healthz", "/readyz")
 
