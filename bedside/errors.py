@@ -6,7 +6,7 @@ from typing import NamedTuple
 class Fault(NamedTuple):
     field: str | None
     message: str
-    # A number far outside the cohort's range: `accept_extremes` lifts this fault.
+    # A number far from the cohort's: `accept_extremes` lifts this fault.
     extreme: bool = False
 
 

@@ -102,7 +102,7 @@ class Model:
 
         Args:
             patients: A pandas or Polars frame, or a file's path. Columns match variables by name or label.
-            accept_extremes: Score a number far outside the cohort's range, and take a new level as unknown.
+            accept_extremes: Score a number far from the cohort's, and take a new level as unknown.
             sheet, separator, encoding, header_row: For a file, as in `bedside.read_cohort`.
 
         Returns:
@@ -135,7 +135,7 @@ class Model:
 
         Args:
             patient: Values by variable, or a pandas row. One that is left out, None or NaN is unknown.
-            accept_extremes: Score a number far outside the cohort's range, and take a new level as unknown.
+            accept_extremes: Score a number far from the cohort's, and take a new level as unknown.
             ask_next: Also say how far each unknown variable could move the probability.
 
         Returns:

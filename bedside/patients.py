@@ -25,13 +25,15 @@ from bedside.cells import (
     tidy,
 )
 from bedside.errors import BadInput, Fault
+from bedside.fhir.units import Conversion
 from bedside.messages import listing, quote, suggestion
 from bedside.names import Names
+from bedside.plausibility import Plausible, leeway_among, plausible_numbers
 from bedside.schema import Schema, Variable
+from bedside.unit_hints import other_units
 from bedside.wording import number_text, unit_text
 
-# A number is refused when it lies outside the cohort's range by more than this many widths of the middle 98%.
-FAR_OUT = 2
+_MAX_UNIT_HINTS = 2
 _MOST_SUGGESTIONS = 5
 _MOST_FAULTS = 100
 # From this many values, checking a record as arrays is the quicker way.
@@ -44,7 +46,7 @@ _NUMBER_GAPS = MISSING | POSSIBLE_GAPS
 class VariableCheck:
     """The rules for one variable. Each method gives the value as a model takes it, or the fault."""
 
-    def __init__(self, variable: Variable) -> None:
+    def __init__(self, variable: Variable, leeway: float = 1) -> None:
         self.variable = variable
         self._levels = Levels.of(variable) if variable.levels else None
         self._key = tidy if variable.exact else level_key
@@ -53,18 +55,17 @@ class VariableCheck:
         low = -LARGEST if variable.min is None else variable.min
         high = LARGEST if variable.max is None else variable.max
         self.limits = low, high
-        if variable.range and variable.usual:
-            margin = FAR_OUT * (variable.usual[1] - variable.usual[0])
-            low = variable.range[0] - margin if variable.min is None else low
-            high = variable.range[1] + margin if variable.max is None else high
-            if variable.min is None and variable.range[0] >= 0:
-                low = max(low, 0)
-        self.plausible = low, high
+        near = plausible_numbers(variable, leeway)
+        self.plausible = Plausible(
+            max(low, near.low), min(high, near.high), near.allows_zero and low <= 0 <= high
+        )
+        # Numbers between these need no confirming, so a whole column of them can pass at once.
+        self.ordinary = self.plausible.low, self.plausible.high
         self._range = lowest, highest = variable.range or (-inf, inf)
         # A typed 1.500 may then be a thousand and a half.
         self.doubts_thousands = 1000 <= max(-lowest, highest) < inf and not variable.has_thousandths
         # The numbers that it takes as they stand. A level or a code for "missing" needs reading.
-        self.plain = (inf, -inf) if variable.levels or self.missing_numbers else self.plausible
+        self.plain = (inf, -inf) if variable.levels or self.missing_numbers else self.ordinary
         # "65%" is then 0.65.
         self.takes_fractions = (
             variable.unit in (None, "1", "%")
@@ -113,7 +114,7 @@ class VariableCheck:
             return self._fault(f"must be a number{unit}, not {quote(text)}. Leave it blank if it is unknown.")
         if is_percent and self.takes_fractions:
             fraction = float(f"{value / 100:.15g}")
-            if not 0 < value <= self.plausible[1] or self.variable.unit == "1":
+            if not 0 < value <= self.plausible.high or self.variable.unit == "1":
                 value = fraction
             elif self.variable.unit is None:
                 choice = f"{number_text(value)} or {number_text(fraction)}"
@@ -149,26 +150,23 @@ class VariableCheck:
             return nan
         if self._levels:
             return self.read_text(number_text(value), accept_extremes)
-        if self.plausible[0] <= value <= self.plausible[1]:
+        if self.plausible.holds(value):
             return value
         if not abs(value) <= LARGEST:
             return self._fault("is too large to be a measurement.")
         low, high = self.limits
-        given = number_text(value)
-        if value < low:
-            return self._fault(
-                f"is {given}, below its lowest allowed value, {self._amount(low)}.{self._seen}"
-            )
-        if value > high:
-            return self._fault(
-                f"is {given}, above its highest allowed value, {self._amount(high)}.{self._seen}"
-            )
-        if accept_extremes:
+        if accept_extremes and low <= value <= high:
             return value
+        given = number_text(value)
+        advice = self._seen + self._unit_hint(value)
+        if value < low:
+            return self._fault(f"is {given}, below its lowest allowed value, {self._amount(low)}.{advice}")
+        if value > high:
+            return self._fault(f"is {given}, above its highest allowed value, {self._amount(high)}.{advice}")
         remedy = "Check the value and its unit, or accept extreme values to use it."
         is_negative = value < 0 <= self._range[0]
-        how = "but no past patient's is negative" if is_negative else "far from any past patient's"
-        return self._fault(f"is {given}, {how}.{self._seen} {remedy}", extreme=True)
+        how = "but no past patient's is negative" if is_negative else f"far from the usual {self._usual}"
+        return self._fault(f"is {given}, {how}.{advice} {remedy}", extreme=True)
 
     def ambiguous(self, text: str) -> Fault:
         low, high = sorted(readings(text))
@@ -177,7 +175,29 @@ class VariableCheck:
             "Write it without a thousands mark, or with one more decimal place."
         )
 
-    @property
+    def _unit_hint(self, value: float) -> str:
+        """Sentences that name the units in which the value would be ordinary. They use no exact extreme."""
+        converted = {unit: factors.of(value) for unit, factors in self._other_units.items()}
+        for low, high in filter(None, (self.variable.shown_usual, self.variable.shown_range)):
+            hints = [
+                f" If it is in {unit_text(unit)}, that is {self._amount(float(f'{amount:.3g}'))}."
+                for unit, amount in converted.items()
+                if amount and low <= amount <= high and self.plausible.holds(amount)
+            ]
+            if hints:
+                return "".join(hints[:_MAX_UNIT_HINTS])
+        return ""
+
+    @cached_property
+    def _other_units(self) -> dict[str, Conversion]:
+        return other_units(self.variable)
+
+    @cached_property
+    def _usual(self) -> str:
+        low, high = self.variable.shown_usual or self.limits
+        return self._amount(high) if low == high else f"{number_text(low)} to {self._amount(high)}"
+
+    @cached_property
     def _seen(self) -> str:
         if not (shown := self.variable.shown_range):
             return ""
@@ -195,7 +215,8 @@ class PatientCheck:
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
-        self.variables = [VariableCheck(variable) for variable in schema.variables]
+        leeway = leeway_among(schema.level_counts.count(0))
+        self.variables = [VariableCheck(variable, leeway) for variable in schema.variables]
         self._lowest, self._highest = np.reshape([each.plain for each in self.variables], (-1, 2)).T
 
     def check(self, record: Mapping[str, object], accept_extremes: bool | Collection[str] = False) -> Floats:

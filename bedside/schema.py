@@ -44,13 +44,21 @@ class Variable(Description):
         return self.label or self.name
 
     @property
+    def is_short_scale(self) -> bool:
+        """Whether the range has whole ends that are close together, as a score's has."""
+        if not self.range:
+            return False
+        low, high = self.range
+        return high - low <= _LONGEST_SCALE and not (low % 1 or high % 1)
+
+    @property
     def shown_range(self) -> tuple[float, float] | None:
         """The range, widened to round figures, since an exact extreme is one patient's value."""
         if not self.range or not self.usual:
             return self.range
         (low, high), step = self.range, _round_step((self.range[1] - self.range[0]) / 12)
         # The end of a short scale, if the middle 98% reach it, is the scale's own.
-        is_scale = high - low <= _LONGEST_SCALE and not (low % 1 or high % 1)
+        is_scale = self.is_short_scale
         if low != 0 and not (is_scale and low == self.usual[0]):
             low = max(_tidy((ceil(low / step - 1e-9) - 1) * step), -inf if self.min is None else self.min)
         if high != 0 and not (is_scale and high == self.usual[1]):

@@ -27,6 +27,7 @@ def percent_text(probability: float) -> str:
 def unit_text(unit: str | None) -> str:
     """A UCUM unit as people write it: `mm[Hg]` is mmHg, and `a` is years."""
     spoken = {"a": "years", "mo": "months", "wk": "weeks", "d": "days", "Cel": "°C", "[degF]": "°F", "1": ""}
+    spoken |= {"[lb_av]": "lb", "[in_i]": "in"}
     if not unit or unit in spoken:
         return spoken[unit or "1"]
     text = re.sub(r"\bu(?=(mol|g|[lL]|m|kat)\b)", "µ", unit.translate(str.maketrans("", "", "[]{}")))

@@ -13,6 +13,7 @@ BENCHMARKS = {
     "monitoring": "Alarms",
     "monitoring_scale": "Monitoring a million predictions",
     "reading": "Reading a table",
+    "unit_slips": "Unit slips",
     "throughput": "Waiting over HTTP",
     "fairness": "One key beside another",
     "queue": "Through the queue",

@@ -39,7 +39,7 @@ def measure(data: Path) -> Iterator[Row]:
     support2 = data / "cohorts" / "support2.csv"
     check = PatientCheck(read_cohort(support2, OUTCOME).schema)
     records = pl.read_csv(support2, infer_schema_length=None).drop(OUTCOME).to_dicts()
-    total = _cpu_seconds(lambda: [check.check(record) for record in records])
+    total = _cpu_seconds(lambda: [check.check(record, accept_extremes=True) for record in records])
     yield Row("Checking one patient of 30 variables", total / len(records))
 
 

@@ -27,7 +27,7 @@ class Question(Value):
     patient: dict[str, Any]
     """Values by variable. One that is null or left out is unknown."""
     accept_extremes: bool = False
-    """Score a value far outside the cohort's range at the range's edge, and take a new level as unknown."""
+    """Score a value far from the cohort's, and take a new level as unknown."""
     ask_next: bool = False
     """Also say how far each unknown variable could move the risk."""
 

@@ -27,7 +27,7 @@ def predict(
     ] = None,
     method: MethodOption = None,
     accept_extremes: Annotated[
-        bool, Option("--accept-extremes", help="Score values far outside the cohort's range, and new levels.")
+        bool, Option("--accept-extremes", help="Score values far from the cohort's, and new levels.")
     ] = False,
     ask_next: Annotated[
         bool, Option("--ask-next", help="Say how far each unknown variable could move the probability.")

@@ -111,7 +111,7 @@ def _checked_column(
     # Ordinary numbers pass all at once, and each other distinct value meets the check.
     odd = ~np.isnan(values)
     if not source.levels and not target.variable.levels:
-        low, high = target.plausible
+        low, high = target.ordinary
         odd = (values < low) | (values > high) | np.isin(values, list(target.missing_numbers))
     distinct, codes, counts = np.unique(values[odd], return_inverse=True, return_counts=True)
     levels = _spellings(source, target.variable)

@@ -132,7 +132,7 @@ def _bind(variable: Variable, binding: FhirBinding) -> Bound:
             remedy = 'Add "values": {"female": LEVEL, "male": LEVEL}.'
             raise _refusal(variable, f"cannot tell the sexes from {listing(variable.levels)}. {remedy}")
     customary = next(filter(None, map(CUSTOMARY_UNITS.get, observation_codes(binding))), None)
-    return Bound(variable, binding, levels, _analyte(variable, binding), variable.unit or customary)
+    return Bound(variable, binding, levels, bound_analyte(variable, binding), variable.unit or customary)
 
 
 def _presence_levels(variable: Variable, binding: FhirBinding) -> dict[str, str]:
@@ -156,7 +156,7 @@ def _level(variable: Variable, text: str) -> str:
     return level
 
 
-def _analyte(variable: Variable, binding: FhirBinding) -> Analyte:
+def bound_analyte(variable: Variable, binding: FhirBinding) -> Analyte:
     known = {ANALYTES[code] for code in observation_codes(binding) if code in ANALYTES}
     if len(known) > 1 and binding.molar_mass is None:
         remedy = 'Keep the codes of one, or give the "molar_mass" to convert by.'

@@ -136,7 +136,7 @@ class ColumnReader:
 
     def _numbers(self, cells: Floats) -> Floats:
         check = self._check
-        low, high = check.limits if self._accept_extremes else check.plausible
+        low, high = check.limits if self._accept_extremes else check.ordinary
         is_odd = ~np.isnan(cells) if self._variable.levels else (cells < low) | (cells > high)
         for mark in check.missing_numbers:
             is_odd |= cells == mark

@@ -53,7 +53,7 @@ def operation_definition(public_url: str) -> Element:
             _parameter(
                 "as_of", "in", "dateTime", 0, "Read the record as of this day or time. By default, now."
             ),
-            _parameter("accept_extremes", "in", "boolean", 0, "Score a value far from any past patient's."),
+            _parameter("accept_extremes", "in", "boolean", 0, "Score a value far from the cohort's."),
             _parameter(
                 "bundle",
                 "in",
