@@ -236,7 +236,8 @@ def test_events_that_are_reported_first_raise_no_alarm(ward):
 
 def test_a_sorted_file_raises_no_alarm(ward):
     patients = monitored.patients(6000).sort("age")
-    references, risks = ward.score(patients)
+    # So many draws include a far-out one, and every row must be counted.
+    references, risks = ward.score(patients, accept_extremes=True)
     outcomes = sorted(monitored.happen(risks))
     ward.record(*({"reference": r, "outcome": o} for r, o in zip(references, outcomes, strict=True)))
     report = ward.report(lambda report: sum(day["predictions"] for day in report["use"]) == 6000)
