@@ -1,12 +1,16 @@
-"""Everything that an operator can set, each as BEDSIDE_<NAME> in the environment."""
+"""Everything that an operator can set, each as BEDSIDE_<NAME> in the environment or in a file."""
 
+import os
 import re
 from pathlib import Path
+from typing import Any
 
 import platformdirs
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+from sqlalchemy import URL, make_url
 
+from bedside.errors import BadInput
 from worker.children import usable_cores
 
 # Checked here because a library that misreads an address quotes part of its password as the host or port.
@@ -17,16 +21,65 @@ _DATABASE_URL = re.compile(
 _BROKER_URL = re.compile(rf"rediss?://([^/?#;]*@)?{_HOST}(/\d*)?(\?[^@]*)?")
 _ESCAPES = ", with any symbols in the password percent-encoded"
 
+# The options of a database's address that say where it is. Others, such as `password`, may be secret.
+_LOCATING_OPTIONS = ("host", "hostaddr", "port", "dbname", "service")
 
-class Settings(BaseSettings):
+PREFIX = "BEDSIDE_"
+FILE_SUFFIX = "_FILE"
+
+
+def given_variables() -> dict[str, str]:
+    """The BEDSIDE_ variables that are not empty, by upper-case name, since pydantic ignores case."""
+    return {
+        name.upper(): value for name, value in os.environ.items() if value and name.upper().startswith(PREFIX)
+    }
+
+
+def _read_setting_file(variable: str, path: str) -> str:
+    """The file's text, trimmed. No error shows the path, which may be the secret itself, given by mistake."""
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig").strip()
+    except OSError as error:
+        raise BadInput(f"The file that {variable} names cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"The file that {variable} names is not UTF-8 text.") from None
+    if not text:
+        raise BadInput(f"The file that {variable} names is empty.")
+    return text
+
+
+class EnvironmentSettings(BaseSettings):
+    """Each field is read from BEDSIDE_<NAME>, or from the file that BEDSIDE_<NAME>_FILE names."""
+
     model_config = SettingsConfigDict(
-        env_prefix="BEDSIDE_",
+        env_prefix=PREFIX,
         env_ignore_empty=True,
         frozen=True,
         hide_input_in_errors=True,
         allow_inf_nan=False,
     )
 
+    @classmethod
+    def variables(cls) -> dict[str, str]:
+        """Each field's environment variable, by the field's name."""
+        return {field: f"{PREFIX}{field.upper()}" for field in cls.model_fields}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _add_files(cls, values: dict[str, Any]) -> dict[str, Any]:
+        given = given_variables()
+        from_files = {}
+        for field, variable in cls.variables().items():
+            file_variable = variable + FILE_SUFFIX
+            if file_variable not in given:
+                continue
+            if variable in given:
+                raise BadInput(f"Both {variable} and {file_variable} are set. Remove one.")
+            from_files[field] = _read_setting_file(file_variable, given[file_variable])
+        return from_files | values
+
+
+class Settings(EnvironmentSettings):
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("bedside"))
     database_url: SecretStr | None = None
     broker_url: SecretStr | None = None
@@ -66,3 +119,12 @@ class Settings(BaseSettings):
         if self.database_url:
             return self.database_url.get_secret_value()
         return f"sqlite:///{self.data_dir.expanduser().absolute() / 'bedside.db'}"
+
+    @property
+    def database_without_secrets(self) -> str:
+        """The database's address as it may be logged."""
+        url = make_url(self.database)
+        if url.get_backend_name() == "sqlite":
+            return f"sqlite:///{url.database}"
+        options = {name: value for name, value in url.query.items() if name in _LOCATING_OPTIONS}
+        return str(URL.create(url.drivername, url.username, None, url.host, url.port, url.database, options))

@@ -1,24 +1,38 @@
 """The settings and the database, for the commands that work on a deployment."""
 
+import logging
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TypeVar
 
 from pydantic import ValidationError
-from pydantic_settings import BaseSettings
 from sqlalchemy.exc import DBAPIError
 
-from bedside.errors import BadInput
+from app.ehr.settings import EhrSettings
+from bedside.errors import BadInput, Fault
+from bedside.messages import nearest
 from bedside.validation import invalid
 from models.errors import Conflict, NotFound
 from models.migrate import migrate
 from models.store import Store
-from worker.settings import Settings
+from worker.logs import fields
+from worker.settings import FILE_SUFFIX, PREFIX, EnvironmentSettings, Settings, given_variables
 
-Read = TypeVar("Read", bound=BaseSettings)
+Read = TypeVar("Read", bound=EnvironmentSettings)
+
+log = logging.getLogger("bedside.settings")
+
+# Kubernetes gives every pod these for each Service in its namespace, such as bedside or bedside-redis.
+_SERVICE_VARIABLE = re.compile(
+    r"BEDSIDE(_\w+)?_(SERVICE_(HOST|PORT(_\w+)?)|PORT_\d+_(TCP|UDP|SCTP)(_(PROTO|PORT|ADDR))?)"
+)
+# It also sets <SERVICE>_PORT, which only its value tells from a port that someone meant as a setting.
+_SERVICE_ADDRESS = re.compile(r"(tcp|udp|sctp)://.+")
 
 
 def read_settings(kind: type[Read]) -> Read:
+    _refuse_unknown_settings()
     try:
         return kind()
     except ValidationError as error:
@@ -30,6 +44,37 @@ def read_settings(kind: type[Read]) -> Read:
             for fault in error.errors()
         ]
         raise invalid(named) from None
+
+
+def log_database(settings: Settings) -> None:
+    log.info("database", extra=fields(database=settings.database_without_secrets))
+
+
+def _refuse_unknown_settings() -> None:
+    """A misspelt setting would leave its default in force. A worker may share the server's environment."""
+    known = {*Settings.variables().values(), *EhrSettings.variables().values()}
+    faults = [
+        Fault(name, f"{name} is not a setting. {_remedy(name, known)}")
+        for name, value in sorted(given_variables().items())
+        if name.removesuffix(FILE_SUFFIX) not in known and not _is_from_kubernetes(name, value)
+    ]
+    if faults:
+        raise BadInput.of(faults)
+
+
+def _is_from_kubernetes(name: str, value: str) -> bool:
+    is_address = name.endswith("_PORT") and _SERVICE_ADDRESS.fullmatch(value)
+    return bool(is_address or _SERVICE_VARIABLE.fullmatch(name))
+
+
+def _remedy(name: str, known: set[str]) -> str:
+    # Without the prefix, which would make any two names look alike.
+    typed = name.removeprefix(PREFIX)
+    if typed in ("HOST", "PORT", "WORKERS"):
+        return f"Unset it, and use `bedside serve --{typed.lower()}`."
+    names = [each.removeprefix(PREFIX) + ending for each in sorted(known) for ending in ("", FILE_SUFFIX)]
+    meant = nearest(typed, names)
+    return f"Did you mean {PREFIX}{meant}?" if meant else "Unset it, or give it a name without that prefix."
 
 
 @contextmanager

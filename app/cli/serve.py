@@ -31,7 +31,7 @@ def worker(
     ] = None,
 ) -> None:
     """Run jobs from the broker."""
-    from app.cli.deployment import migrated_store, read_settings
+    from app.cli.deployment import log_database, migrated_store, read_settings
     from models.job import QUEUES
     from worker.logs import configure_logs
     from worker.settings import Settings
@@ -44,6 +44,7 @@ def worker(
         )
     configure_logs()
     with migrated_store(settings) as store:
+        log_database(settings)
         queues = QUEUES if lane == "both" else (lane,)
         raise typer.Exit(
             supervise(settings, store, settings.broker_url.get_secret_value(), queues, health_file)
@@ -55,8 +56,9 @@ def migrate() -> None:
     from app.cli.deployment import migrated_store, read_settings
     from worker.settings import Settings
 
-    with migrated_store(read_settings(Settings)):
-        typer.echo("The database is up to date.", err=True)
+    settings = read_settings(Settings)
+    with migrated_store(settings):
+        typer.echo(f"The database is up to date: {settings.database_without_secrets}", err=True)
 
 
 def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist yet.")]) -> None:

@@ -13,7 +13,7 @@ import uvicorn
 from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
-from app.cli.deployment import migrated_store, read_settings, using_data_folder
+from app.cli.deployment import log_database, migrated_store, read_settings, using_data_folder
 from app.cli.welcome import welcome
 from app.deadlines import HttpWithDeadlines, drop_clients_who_stop_reading
 from app.ehr.settings import EhrSettings
@@ -36,6 +36,7 @@ def run_server(host: str, port: int, workers: int, demo: bool) -> None:
     with migrated_store(settings), using_data_folder():
         key = admin_key(settings)
     listener = _listen(host, port)
+    log_database(settings)
     drop_clients_who_stop_reading(listener)
     config = uvicorn.Config(
         f"{__name__}:{app_in_this_process.__name__}",

@@ -13,7 +13,7 @@ import httpx2
 from app import demo
 from app.demo import liver
 from app.service.access.keys import admin_key_file
-from worker.settings import Settings
+from worker.settings import Settings, given_variables
 
 
 def welcome(settings: Settings, listener: socket.socket, key: str, with_demo: bool) -> None:
@@ -65,9 +65,11 @@ def _publish(api: httpx2.Client, example: ModuleType, reading: dict[str, Any]) -
 
 def _curl(settings: Settings, address: str) -> str:
     """The shell fills in the key, so the line can be logged."""
-    key = (
-        "$BEDSIDE_ADMIN_KEY" if settings.admin_key else f"$(cat {shlex.quote(str(admin_key_file(settings)))})"
-    )
+    file = given_variables().get("BEDSIDE_ADMIN_KEY_FILE")
+    if settings.admin_key and not file:
+        key = "$BEDSIDE_ADMIN_KEY"
+    else:
+        key = f"$(cat {shlex.quote(file or str(admin_key_file(settings)))})"
     body = shlex.quote(json.dumps({"model": demo.SERVICE, "patient": demo.PATIENT}))
     headers = f"-H \"Authorization: Bearer {key}\" -H 'Prefer: wait=10' -H 'Content-Type: application/json'"
     return f"curl -s {address}/v1/predictions {headers} -d {body}"

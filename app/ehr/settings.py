@@ -7,12 +7,12 @@ from typing import Annotated, Any, Self, TypeAlias
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, ValidationInfo, field_validator, model_validator
-from pydantic_settings import BaseSettings, NoDecode
+from pydantic_settings import NoDecode
 
 from app.service.access.callers import Grant
 from bedside.value import Value
 from models.texts import Name
-from worker.settings import Settings
+from worker.settings import EnvironmentSettings
 
 _HOST = r"https?://([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?"
 
@@ -92,9 +92,7 @@ class SmartClient(Value):
         return given.split() if isinstance(given, str) else given
 
 
-class EhrSettings(BaseSettings):
-    model_config = Settings.model_config
-
+class EhrSettings(EnvironmentSettings):
     public_url: str | None = None
     cds_clients: Annotated[tuple[CdsClient, ...], NoDecode] = ()
     cors_origins: Annotated[tuple[Origin, ...], NoDecode] = ()

@@ -3,6 +3,7 @@
 import pytest
 
 from app.cli.deployment import migrated_store, read_settings
+from app.ehr.settings import EhrSettings
 from bedside.errors import BadInput
 from tests.deployment import Deployment
 from tests.programs import free_port
@@ -65,6 +66,8 @@ def test_a_data_folder_that_cannot_be_used_is_named(tmp_path, spoilt, cause):
         ("serve", {}, "Connection refused"),
         ("serve", {"cors_origins": "*"}, "BEDSIDE_CORS_ORIGINS"),
         ("worker", {}, "BEDSIDE_BROKER_URL"),
+        ("serve", {"retention_day": 30}, "Did you mean BEDSIDE_RETENTION_DAYS?"),
+        ("migrate", {"database_url_file": "url"}, "Both BEDSIDE_DATABASE_URL and"),
     ],
 )
 def test_a_command_that_cannot_start_exits_with_one_line(tmp_path, command, settings, cause):
@@ -73,3 +76,89 @@ def test_a_command_that_cannot_start_exits_with_one_line(tmp_path, command, sett
         done = deployment.run(command)
     (line,) = done.stderr.splitlines()
     assert (done.returncode, cause in line, "hunter2" in line) == (2, True, False)
+
+
+def test_settings_of_every_type_are_read_from_files(monkeypatch, tmp_path):
+    texts = {
+        "DATABASE_URL": "postgresql://bedside:hunter2@db/bedside\n",
+        "RETENTION_DAYS": "\ufeff30\r\n",
+        "CDS_CLIENTS": '[\n{"issuer": "ehr", "audience": "us", "jwks": {"keys": []}}\n]\n',
+    }
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+        monkeypatch.setenv(f"BEDSIDE_{name}_FILE", str(tmp_path / name))
+    monkeypatch.setenv("BEDSIDE_DATABASE_URL", "")
+    settings = read_settings(Settings)
+    assert (settings.database, settings.retention_days) == ("postgresql://bedside:hunter2@db/bedside", 30)
+    assert [client.issuer for client in read_settings(EhrSettings).cds_clients] == ["ehr"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(None, "cannot be read"), (b" \n", "is empty"), (b"\xffhunter2", "UTF-8"), (b"hunter2", "should read")],
+)
+def test_a_bad_file_is_named_by_its_setting(monkeypatch, tmp_path, content, cause):
+    file = tmp_path / "hunter2"
+    if content:
+        file.write_bytes(content)
+    monkeypatch.setenv("BEDSIDE_DATABASE_URL_FILE", str(file))
+    with pytest.raises(BadInput, match=f"BEDSIDE_DATABASE_URL.*{cause}") as refusal:
+        read_settings(Settings)
+    assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [
+        ("BEDSIDE_RETENTION_DAY", "BEDSIDE_RETENTION_DAYS?"),
+        ("bedside_oidc_isuer", "BEDSIDE_OIDC_ISSUER?"),
+        ("BEDSIDE_ADMINKEY_FILE", "BEDSIDE_ADMIN_KEY_FILE?"),
+        ("BEDSIDE_DATABASE_PORT", "BEDSIDE_DATABASE_URL?"),
+        ("BEDSIDE_PORT", "--port"),
+        ("BEDSIDE_ZZZ", "Unset it"),
+    ],
+)
+def test_an_unknown_setting_is_refused(monkeypatch, name, remedy):
+    monkeypatch.setenv(name, "8123")
+    with pytest.raises(BadInput, match=name.upper()) as refusal:
+        read_settings(Settings)
+    assert remedy in str(refusal.value)
+    assert "8123" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("service", ["BEDSIDE", "BEDSIDE_REDIS", "BEDSIDE_DATABASE_2"])
+def test_what_kubernetes_sets_and_the_servers_own_settings_pass(monkeypatch, service):
+    injected = {
+        "SERVICE_HOST": "10.0.0.7",
+        "SERVICE_PORT": "8000",
+        "SERVICE_PORT_HTTP_METRICS": "8000",
+        "PORT": "tcp://10.0.0.7:8000",
+        "PORT_8000_TCP": "tcp://10.0.0.7:8000",
+        "PORT_8000_TCP_PROTO": "tcp",
+        "PORT_8000_TCP_PORT": "8000",
+        "PORT_53_UDP_ADDR": "10.0.0.7",
+    }
+    for name, value in injected.items():
+        monkeypatch.setenv(f"{service}_{name}", value)
+    monkeypatch.setenv("BEDSIDE_FETCH_SECONDS", "3")
+    monkeypatch.setenv("BEDSIDE_RETENTION_DAYS", "30")
+    assert read_settings(Settings).retention_days == 30
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("postgresql://bedside:hunter2@db:5432/care", "postgresql://bedside@db:5432/care"),
+        ("postgresql:///care?host=db&password=hunter2&sslpassword=hunter2", "postgresql:///care?host=db"),
+    ],
+)
+def test_the_database_is_named_without_its_password(url, shown):
+    assert Settings(database_url=url).database_without_secrets == shown
+
+
+def test_a_server_uses_and_logs_the_database_that_a_file_names(tmp_path):
+    url = f"sqlite:///{tmp_path / 'elsewhere.db'}"
+    (tmp_path / "url").write_text(f"{url}\n")
+    with Deployment(tmp_path, database_url_file=tmp_path / "url").serve(until="/healthz") as deployment:
+        assert [line["database"] for line in deployment.logged("database")] == [url]
+    assert [file.name for file in tmp_path.rglob("*.db")] == ["elsewhere.db"]
