@@ -38,6 +38,23 @@ def write_blob(connection: Connection, owner: str, name: str, blob: Blob) -> Non
     _split(owner, name, blob, lambda piece: connection.execute(blobs.insert(), piece))
 
 
+def read_blobs(connection: Connection, owner: str, *names: str) -> dict[str, bytes]:
+    """These blobs by name, as of one moment, which matters for those that can be rewritten."""
+    query = select(blobs).where(blobs.c.owner == owner, blobs.c.name.in_(names))
+    pieces: dict[str, dict[int, bytes]] = {name: {} for name in names}
+    for row in connection.execute(query):
+        pieces[row.name][row.piece] = row.data
+    # A sweep deletes a blob's first piece first.
+    if any(0 not in each for each in pieces.values()):
+        raise NotFound(f"{owner} has been deleted.")
+    return {name: b"".join(each[number] for number in sorted(each)) for name, each in pieces.items()}
+
+
+def as_arrays(pieces: Iterable[bytes]) -> Arrays:
+    stream = io.BufferedReader(_PieceReader(iter(pieces)))
+    return {key: read_array(stream) for key in read_array(stream).tolist()}
+
+
 def sweep_request() -> Insert:
     """For a transaction that deletes owners, so that their blobs go even if the server dies next."""
     return absent_owners, {"owner": new_id(), "keep_until": 0}
@@ -57,8 +74,7 @@ class Blobs:
             yield rows[0]["data"]
 
     def arrays(self, owner: str, name: str) -> Arrays:
-        stream = io.BufferedReader(_PieceReader(self.pieces(owner, name)))
-        return {key: read_array(stream) for key in read_array(stream).tolist()}
+        return as_arrays(self.pieces(owner, name))
 
     @contextmanager
     def staged(self, named: Iterable[tuple[str, str, Blob]]) -> Iterator[list[Write]]:

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, func, select
 from sqlalchemy.exc import IntegrityError
 
 from bedside.arrays import Arrays
-from models.blobs import Blob, Blobs, sweep_request
+from models.blobs import Blob, Blobs, read_blobs, sweep_request
 from models.database import Database, Insert, Write
 from models.errors import Conflict, NotFound
 from models.ids import first_id
@@ -78,6 +78,10 @@ class Jobs:
 
     def file(self, job_id: str, name: str) -> Iterator[bytes]:
         return self._blobs.pieces(job_id, name)
+
+    def whole_blobs(self, job_id: str, *names: str) -> dict[str, bytes]:
+        with self._database.connect() as connection:
+            return read_blobs(connection, job_id, *names)
 
     def delete(self, job_id: str, *also: Write) -> None:
         own = select(predictions.c.id).where(predictions.c.batch == job_id)

@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Select, bindparam, func, select
 
+from models.batch_rows import erase_batch_rows
 from models.database import Database, Insert, Write, write
 from models.errors import NotFound
 from models.ids import first_id
@@ -85,6 +86,7 @@ class Predictions:
 
     def delete(self, prediction_id: str, *also: Write) -> None:
         with self._database.transaction(predictions_deleted(), *also) as connection:
+            erase_batch_rows(connection, predictions.c.id == prediction_id)
             # The job first, in the order that its runner locks them.
             connection.execute(jobs.delete().where(jobs.c.id == prediction_id))
             connection.execute(predictions.delete().where(predictions.c.id == prediction_id))
@@ -97,7 +99,12 @@ class Predictions:
         """Only some, so as not to hold up other writers."""
         old = predictions.c.id < first_id(before), predictions.c.finished_at < before
         some = select(predictions.c.id).where(*old).limit(_EXPIRED_AT_ONCE)
+        if not (ids := [row["id"] for row in self._database.read(some)]):
+            return 0
+        expired = predictions.c.id.in_(ids)
         with self._database.transaction() as connection:
-            if deleted := connection.execute(predictions.delete().where(predictions.c.id.in_(some))).rowcount:
+            # A batch ends after its first rows do, and so outlasts them.
+            erase_batch_rows(connection, expired)
+            if deleted := connection.execute(predictions.delete().where(expired)).rowcount:
                 write(connection, predictions_deleted())
         return deleted

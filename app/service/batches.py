@@ -1,6 +1,5 @@
 """Scoring a file of patients."""
 
-import io
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 
@@ -16,12 +15,12 @@ from bedside.schema import TimedOutcome
 from bedside.scoring import result_columns, risk_columns, scored_rows
 from bedside.tables.options import GUESS, ReadingOptions
 from bedside.tables.patients import PatientFile, read_patients
+from models.batch_rows import as_parquet, discard_batch_rows
 from models.batches import Batch
-from models.blobs import Blob
+from models.blobs import Blob, as_arrays
 from models.database import Write
 from models.job import BatchJob, Job
 from models.service_events import batch_refusals, erasure, predictions_deleted, unwatched_rows
-from models.tables.predictions import predictions
 from models.work import Kind
 
 # Enough chunks to keep several workers busy, each large enough to outweigh its trip through the queue.
@@ -105,17 +104,18 @@ class Batches(JobRecords[BatchJob]):
         job = super().cancel(record_id, caller)
         if job.payload.reference:
             with self._store.database.transaction(*_rows_deleted(job)) as connection:
-                connection.execute(predictions.delete().where(predictions.c.batch == job.id))
+                discard_batch_rows(connection, job.id)
+            self._store.predictions.scrub()
         return job
 
     def _delete(self, record: BatchJob, *also: Write) -> None:
         super()._delete(record, *also, *_rows_deleted(record))
 
     def _scored(self, chunk_id: str, names: list[str]) -> pl.DataFrame:
-        own, texts = (
-            pl.read_parquet(b"".join(self._store.jobs.file(chunk_id, name))) for name in ("own", "errors")
-        )
-        scores = self._store.jobs.arrays(chunk_id, "scores")
+        stored = self._store.jobs.whole_blobs(chunk_id, "own", "errors", "scores")
+        own = pl.read_parquet(stored["own"])
+        texts = pl.read_parquet(stored["errors"])
+        scores = as_arrays([stored["scores"]])
         # A batch of format 1 has no notes.
         notes = texts["notes"].to_list() if "notes" in texts else None
         if notes is not None:
@@ -137,8 +137,8 @@ def _inputs(patients: PatientFile, start: int, size: int) -> Mapping[str, Blob]:
     texts = {"error": patients.errors[rows], "notes": patients.notes[rows]}
     return {
         "patients": arrays,
-        "own": _parquet(patients.passthrough.slice(start, size)),
-        "errors": _parquet(pl.DataFrame(texts, dict.fromkeys(texts, pl.String))),
+        "own": as_parquet(patients.passthrough.slice(start, size)),
+        "errors": as_parquet(pl.DataFrame(texts, dict.fromkeys(texts, pl.String))),
     }
 
 
@@ -154,10 +154,3 @@ def _chunk_rows(patients: PatientFile) -> int:
     if patients.references is not None:
         most = min(_MOST_CELLS // len(patients.schema.variables), _MOST_REFERENCES)
     return max(1, min(max(-(-rows // _CHUNKS), _FEWEST_ROWS), most))
-
-
-def _parquet(frame: pl.DataFrame) -> io.BytesIO:
-    file = io.BytesIO()
-    frame.write_parquet(file)
-    file.seek(0)
-    return file

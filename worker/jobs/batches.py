@@ -9,10 +9,10 @@ from bedside.arrays import Arrays, Floats
 from bedside.model import Model
 from bedside.scoring import score_rows
 from bedside.tables.patients import Given
+from models.batch_rows import row_prediction_id
 from models.batches import BatchCounts
 from models.claims import JobResult
 from models.database import Write
-from models.ids import first_id, new_id
 from models.job import BatchJob, Part
 from models.prediction import Prediction, Question
 from models.store import Store
@@ -47,12 +47,10 @@ def _as_predictions(
     rows = np.flatnonzero((inputs["references"] != "") & ~np.isnan(risks))
     patients = given.rows(rows).widened(len(model.schema.variables))
     question, now = Question(patient={}), time.time()
-    moment = first_id(batch.created_at)
-    first = int(moment, 16) + int(inputs["first_row"])
+    first_row = int(inputs["first_row"])
     records = [
         Prediction(
-            # Ids follow the rows, so a reference's first row comes first, whichever chunk ends first.
-            id=f"{first + row:0{len(moment)}x}{new_id()[len(moment) :]}",
+            id=row_prediction_id(batch.created_at, first_row + row),
             status="done",
             caller=batch.caller,
             source="batch",
