@@ -1,10 +1,11 @@
 """How a principal proves itself: a key, a sign-in link, a session or a launch. Only digests are kept."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, bindparam, func, or_, select
 from sqlalchemy.exc import IntegrityError
 
 from models.database import Database, Write, write
@@ -30,7 +31,7 @@ class Credential:
     # What it allows is its own: one person may build models when signed in, and only predict in a launch.
     role: str
     services: list[str] | None
-    # The key that a link or a session was opened with, and ends with.
+    # What it was opened with, and ends with: a link's or a session's key, or a framed launch's workstation.
     key_digest: str | None = None
     # A launch's patient, encrypted under the secret that only the browser holds.
     sealed: bytes | None = None
@@ -56,6 +57,19 @@ class Credentials:
     def find(self, kind: CredentialKind, digest: str) -> Credential | None:
         rows = self._database.read(_BY_DIGEST, digest=digest)
         return Credential(**rows[0]) if rows and rows[0]["kind"] == kind else None
+
+    def open_launches(
+        self, ids: Collection[str], principal: str | None, workstation_digest: str | None
+    ) -> list[Credential]:
+        """The open launches that have these ids, and the framed ones of that principal or workstation."""
+        is_theirs = or_(credentials.c.principal == principal, credentials.c.key_digest == workstation_digest)
+        query = _NAMED.where(
+            credentials.c.id.in_(ids) | (credentials.c.key_digest.is_not(None) & is_theirs),
+            credentials.c.kind == "launch",
+            credentials.c.revoked_at.is_(None),
+            credentials.c.expires_at > time.time(),
+        )
+        return [Credential(**row) for row in self._database.read(query)]
 
     def key(self, key_id: str) -> Credential | None:
         rows = self._database.read(_NAMED.where(credentials.c.id == key_id, credentials.c.kind == "key"))

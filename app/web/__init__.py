@@ -39,7 +39,7 @@ ROUTERS = (
     monitoring.router,
     evaluations.router,
     sign_in.visitors,
-    sign_in.members,
+    sign_in.leavers,
     launch.visitors,
     launch.router,
     admin.router,

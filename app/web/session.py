@@ -11,12 +11,16 @@ from app.auth import Call
 from app.ehr.sign_in.launch import Launch
 from app.service.access.callers import Caller, NotSignedIn
 from app.service.errors import Forbidden
+from models.ids import ID_PATTERN
 
 SESSION = "bedside_session"
 # Forms' tokens rest on this cookie. It outlasts sessions, so a page left open works after a new sign-in.
 VISIT = "bedside_visit"
 TOKEN_FIELD = "csrf"
 LAUNCHES = "/smart/launches"
+SIGN_OUT = "/sign-out"
+# With a launch's id, the name of a cookie that tells signing out of the launch. It opens nothing.
+_OPEN_LAUNCH = "bedside_open_"
 
 # Browsers read a backslash as a slash and drop tabs, so either could turn a path into another host.
 _LOCAL_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")
@@ -52,6 +56,28 @@ def root_of(request: Request) -> str:
 
 def launch_cookie(launch_id: str) -> str:
     return f"bedside_launch_{launch_id}"
+
+
+def set_launch_cookies(response: Response, launch_id: str, secret: str, seconds: int) -> None:
+    """A launch's own cookie stays with its pages and its frame, so a second is set for signing out."""
+    set_frame_cookie(response, launch_cookie(launch_id), secret, f"{LAUNCHES}/{launch_id}", seconds)
+    response.set_cookie(
+        _OPEN_LAUNCH + launch_id, "1", seconds, path=SIGN_OUT, httponly=True, samesite="none", secure=True
+    )
+
+
+def workstation_of(call: Call) -> str:
+    """The client's address and browser version, which several computers may share.
+
+    They alone tie a frame to the browser's other tabs, where third-party cookies are blocked.
+    """
+    return f"{call.address} {call.headers.get('user-agent', '')}"
+
+
+def open_launch_ids(request: Request) -> list[str]:
+    """The launches that a request to sign out says its browser has opened."""
+    ids = (name.removeprefix(_OPEN_LAUNCH) for name in request.cookies if name.startswith(_OPEN_LAUNCH))
+    return [each for each in ids if re.fullmatch(ID_PATTERN, each)]
 
 
 def set_cookie(

@@ -3,6 +3,7 @@
 import base64
 import hmac
 import time
+from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
 from app.service.access.audit_log import AuditLog, entry
@@ -29,7 +30,7 @@ _SECONDS = {"link": LINK_SECONDS, "session": SESSION_SECONDS, "launch": LAUNCH_S
 _GONE = {
     "link": "This sign-in link has been used or has expired. Ask for a new one, or sign in here.",
     "session": "Your session has expired, or you signed out. Sign in again.",
-    "launch": "This page has expired. Open Bedside again from the patient's chart.",
+    "launch": "This page has expired, or was closed. Open Bedside again from the patient's chart.",
 }
 _ENDED = {
     "link": "An admin has cancelled this sign-in link. Ask for a new one, or sign in here.",
@@ -92,13 +93,29 @@ class Access:
         audited = entry(caller, "session.open", issuer=who.issuer, role=caller.role, services=caller.services)
         return self._issue("session", caller, saved(who), audited).secret
 
-    def open_launch(self, who: Principal, caller: Caller, context: bytes) -> Issued:
-        """`context` names a patient, so it is kept in a form that the database alone cannot read."""
+    def open_launch(self, who: Principal, caller: Caller, context: bytes, framed_at: str | None) -> Issued:
+        """`context` names a patient, so it is kept in a form that the database alone cannot read.
+
+        `framed_at` is the workstation, for a launch in an EHR's frame.
+        """
         audited = entry(caller, "session.launch", issuer=who.issuer, services=caller.services)
         # An EHR may know a person only by an id, which must not replace the name that sign-in gave.
-        return self._issue("launch", caller, saved(who, rename=False), audited, context=context)
+        known = saved(who, rename=False)
+        return self._issue(
+            "launch", caller, known, audited, key_digest=framed_at and digest(framed_at), context=context
+        )
 
-    def sign_out(self, session: str, caller: Caller) -> None:
+    def close_launches(
+        self, launch_ids: Collection[str], principal_id: str | None = None, workstation: str | None = None
+    ) -> None:
+        """End these launches, and the framed ones of that principal or workstation. Their patients go too."""
+        workstation_digest = workstation and digest(workstation)
+        for launch in self._credentials.open_launches(launch_ids, principal_id, workstation_digest):
+            self._credentials.remove(launch, entry(_caller(launch), "session.close", launch.id))
+
+    def sign_out(self, session: str, caller: Caller, launch_ids: Collection[str], workstation: str) -> None:
+        """`launch_ids` are those that the browser knows of, which may leave out any in a frame."""
+        self.close_launches(launch_ids, caller.id, workstation)
         if found := self._credentials.find("session", digest(session)):
             self._credentials.remove(found, entry(caller, "session.close"))
         outlast_caches()

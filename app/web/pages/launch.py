@@ -20,7 +20,7 @@ from app.web.pages import answers, patients, services
 from app.web.patient_form import VALUE, answer_form, entered, form_like, form_page
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
-from app.web.session import LAUNCHES, by_launch, launch_cookie, launch_of, root_of, set_frame_cookie
+from app.web.session import LAUNCHES, by_launch, launch_of, root_of, set_launch_cookies, workstation_of
 from models.errors import Conflict
 from models.prediction import Prediction
 from models.texts import NAME_PATTERN
@@ -30,6 +30,7 @@ router = page_router(Role.PREDICT, identify=by_launch)
 
 _ROOT = LAUNCHES + "/{launch}"
 _CALLBACK = "/smart/callback"
+_CLOSED = "/smart/closed"
 
 
 @visitors.get("/smart/launch")
@@ -58,6 +59,27 @@ async def return_from_ehr(request: Request) -> Response:
 async def choose_service(call: Call) -> Response:
     first, *others = _launch(call).forms
     return page(call, "launch.html") if others else go_to(f"{root_of(call)}/services/{first}")
+
+
+@router.get(_ROOT + "/open")
+async def confirm_open() -> Response:
+    """For a page that is still on the screen, and must not stay there once its launch has ended."""
+    return Response(status_code=204)
+
+
+@router.post(_ROOT + "/close")
+def close_launch(call: Call) -> Response:
+    launch_id = call.path_params["launch"]
+    call.bedside.access.close_launches([launch_id])
+    response = go_to(_CLOSED)
+    set_launch_cookies(response, launch_id, "", 0)
+    return response
+
+
+@visitors.get(_CLOSED)
+async def show_closed(request: Request) -> Response:
+    detail = "To go on, open Bedside again from the patient's chart."
+    return page(request, "problem.html", heading="This page is closed", detail=detail)
 
 
 @router.get(_ROOT + "/services/{name}")
@@ -126,10 +148,11 @@ async def _enter(call: Call) -> Response:
     who, caller, launch = await smart.finish(attempt, call.public_url + _CALLBACK, call.query_params)
     await use_up(call, attempt)
     context = launch.model_dump_json().encode()
-    issued = await to_thread.run_sync(call.bedside.access.open_launch, who, caller, context)
-    root = f"{LAUNCHES}/{issued.id}"
-    response = go_to(root)
-    set_frame_cookie(response, launch_cookie(issued.id), issued.secret, root, LAUNCH_SECONDS)
+    is_framed = call.headers.get("sec-fetch-dest") in ("iframe", "frame")
+    framed_at = workstation_of(call) if is_framed else None
+    issued = await to_thread.run_sync(call.bedside.access.open_launch, who, caller, context, framed_at)
+    response = go_to(f"{LAUNCHES}/{issued.id}")
+    set_launch_cookies(response, issued.id, issued.secret, LAUNCH_SECONDS)
     return response
 
 

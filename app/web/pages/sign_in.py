@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from app.auth import Call
 from app.ehr.sign_in.attempts import Attempt, SignInRefused
 from app.ehr.trust import Trust
-from app.service.access.callers import Role
+from app.service.access.callers import Caller, Role
 from app.service.access.keys import new_secret
 from app.service.errors import Unauthenticated
 from app.web.attempts import audit_failure, forget, keep, recall, use_up, visit
@@ -15,17 +15,34 @@ from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
 from app.web.session import (
     SESSION,
+    SIGN_OUT,
     TOKEN_FIELD,
     VISIT,
+    by_session,
     foreign_form,
     has_token,
+    is_from_here,
     local_path,
+    open_launch_ids,
     set_cookie,
     token_for,
+    workstation_of,
 )
 
+
+async def _who_is_leaving(call: Call) -> Caller:
+    """The session's holder. If the session has ended already, the browser's launches must still end."""
+    try:
+        return await by_session(call)
+    except Unauthenticated:
+        # Not by workstation, or a stranger could end the launches of all who share an address.
+        if is_from_here(call) and (launch_ids := open_launch_ids(call)):
+            await to_thread.run_sync(call.bedside.access.close_launches, launch_ids)
+        raise
+
+
 visitors = APIRouter()
-members = page_router(Role.PREDICT, keeps_stale_forms=True)
+leavers = page_router(Role.PREDICT, keeps_stale_forms=True, identify=_who_is_leaving)
 
 _PROVIDER = "/oidc"
 # Set by signing out. On a shared computer, the provider would let the next person in as the last.
@@ -102,12 +119,14 @@ async def return_from_provider(request: Request) -> Response:
     return response
 
 
-@members.post("/sign-out")
+@leavers.post(SIGN_OUT)
 def sign_out(call: Call, form: Posted) -> Response:
     # Someone who is leaving must not stay signed in because their page was old.
     if form.is_stale and call.headers.get("sec-fetch-site") != "same-origin":
         raise foreign_form()
-    call.bedside.access.sign_out(call.cookies[SESSION], call.caller)
+    call.bedside.access.sign_out(
+        call.cookies[SESSION], call.caller, open_launch_ids(call), workstation_of(call)
+    )
     response = go_to("/sign-in")
     response.delete_cookie(SESSION)
     set_cookie(call, response, _LEFT, "1", _PROVIDER)

@@ -458,3 +458,86 @@ def test_cards_link_to_the_form_only_where_the_ehr_is_registered(hospital):
         "stroke",
     )
     assert links("unlisted", hospital.base) == links("stroke", "https://elsewhere.example/r4") == []
+
+
+def test_signing_out_ends_the_launches_of_that_browser_and_no_others(hospital, person):
+    launches = [person.enter("/smart", "doctor", launch=f"{name}:stroke") for name in ("p1", "p2")]
+    with Person(hospital) as elsewhere:
+        kept = elsewhere.enter("/smart", "doctor")
+        # Not as the doctor: whoever signs out, the browser is left to the next person.
+        token = person.open(httpx.URL(hospital.admin.post("/v1/sign-in-links").json()["url"])).fields["csrf"]
+        person.post("/sign-out", data={"csrf": token})
+        for launch in launches:
+            for page in person.open(launch.path), person.submit(launch):
+                assert (page.status, "Sample" in page.text) == (401, False)
+        assert elsewhere.open(kept.path).status == 200
+
+
+def test_signing_out_ends_launches_after_the_session_has_gone_but_not_from_another_site(person):
+    launch = person.enter("/smart", "doctor")
+    person.post("/sign-out", headers={"Sec-Fetch-Site": "cross-site"})
+    assert person.open(launch.path).status == 200
+    person.post("/sign-out", headers={"Sec-Fetch-Site": "same-origin"})
+    assert person.open(launch.path).status == 401
+
+
+@pytest.mark.parametrize(
+    ("account", "headers", "status"),
+    [
+        ("nurse", {"Sec-Fetch-Dest": "iframe"}, 401),
+        ("doctor", {"Sec-Fetch-Dest": "iframe", "User-Agent": "another"}, 401),
+        ("nurse", {"Sec-Fetch-Dest": "iframe", "User-Agent": "another"}, 200),
+        ("nurse", {"Sec-Fetch-Dest": "iframe", "X-Forwarded-For": "192.0.2.7"}, 200),
+        ("doctor", {"Sec-Fetch-Dest": "document"}, 200),
+    ],
+)
+def test_signing_out_ends_the_frames_of_that_person_or_workstation(
+    hospital, person, account, headers, status
+):
+    with Person(hospital) as other_cookies:
+        other_cookies.headers.update(headers)
+        path = other_cookies.enter("/smart", account).path
+        person.post("/sign-out")
+        assert other_cookies.open(path).status == 200
+        person.post("/sign-out", data={"csrf": person.enter("/oidc", "doctor").fields["csrf"]})
+        assert other_cookies.open(path).status == status
+
+
+def test_a_launch_is_closed_by_itself(hospital, person):
+    one, other = (person.enter("/smart", "doctor", launch=f"{name}:stroke") for name in ("p1", "p2"))
+    root = one.path.partition("/services")[0]
+    cookies = httpx.Cookies(person.cookies)
+    assert person.post(f"{root}/close", data={"csrf": other.fields["csrf"]}).status_code == 403
+    assert "is closed" in person.post(f"{root}/close", data={"csrf": one.fields["csrf"]}).text
+    person.cookies = cookies
+    assert [person.open(page.path).status for page in (one, other)] == [401, 200]
+    (entry,) = audited(hospital, subject=root.rpartition("/")[2])
+    assert entry["action"] == "session.close"
+
+
+def test_a_cross_site_frame_loses_its_patient_on_close_and_on_signing_out_in_another_tab(
+    hospital, tab, records
+):
+    launch = f"{hospital.url}/smart/launch?iss={hospital.base}&launch="
+    frames = "".join(
+        f'<iframe id={name} height=700 src="{launch}{name}:stroke"></iframe>' for name in ("p1", "p2")
+    )
+    records["/chart"] = Reply(body=frames.encode(), headers=[("Content-Type", "text/html")])
+    tab.clock.install()
+    tab.goto(f"{hospital.ehr.url}/chart")
+    first, second = tab.frame_locator("#p1"), tab.frame_locator("#p2")
+    for frame in second, first:
+        frame.get_by_label("Account").fill("doctor")
+        frame.get_by_role("button").click()
+        expect(frame.locator("#preview")).to_contain_text("%")
+    second.get_by_role("button", name="Close").click()
+    expect(second.locator("h1")).to_have_text("This page is closed")
+    expect(first.locator(".patient-banner")).to_contain_text("First Sample")
+
+    other_tab = tab.context.new_page()
+    other_tab.goto(hospital.admin.post("/v1/sign-in-links").json()["url"])
+    other_tab.get_by_role("button", name="Sign out").click()
+    other_tab.wait_for_url("**/sign-in")
+    tab.clock.fast_forward(31_000)
+    expect(first.locator("h1")).to_have_text("Open Bedside again")
+    expect(first.locator("body")).not_to_contain_text("Sample")
