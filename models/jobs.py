@@ -1,7 +1,7 @@
 """Adding, reading and deleting jobs. What happens to a job in between is in `claims`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sqlalchemy import bindparam, func, select
@@ -75,9 +75,6 @@ class Jobs:
 
     def arrays(self, job_id: str, name: str) -> Arrays:
         return self._blobs.arrays(job_id, name)
-
-    def file(self, job_id: str, name: str) -> Iterator[bytes]:
-        return self._blobs.pieces(job_id, name)
 
     def whole_blobs(self, job_id: str, *names: str) -> dict[str, bytes]:
         with self._database.connect() as connection:

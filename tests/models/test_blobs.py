@@ -39,7 +39,7 @@ def test_a_large_blob_comes_and_goes_in_short_transactions_that_a_sweep_leaves_a
         store.database.write_and_pause(sweep_request())
         store.blobs.sweep()
         store.jobs.add([job], (), *rest)
-    assert b"".join(store.jobs.file(job.id, "file")) == LARGE
+    assert b"".join(store.blobs.pieces(job.id, "file")) == LARGE
 
     store.jobs.delete(job.id)
     steps = [abs(after - before) for before, after in zip([0, *sizes], sizes, strict=False)]
@@ -57,12 +57,12 @@ def test_a_deletion_and_its_audit_entry_commit_together(store):
     job_id = add(store)
     with pytest.raises(Conflict):
         store.jobs.delete(job_id, UNSTORABLE)
-    assert b"".join(store.jobs.file(job_id, "file")) == LARGE
+    assert b"".join(store.blobs.pieces(job_id, "file")) == LARGE
 
 
 def test_a_deletion_that_a_crash_cut_short_is_finished_later_and_never_read_short(store):
     job_id = add(store)
-    reading = store.jobs.file(job_id, "file")
+    reading = store.blobs.pieces(job_id, "file")
     next(reading)
     store.database.write_and_pause(jobs.delete(), sweep_request())
     store.blobs.sweep()
