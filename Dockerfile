@@ -20,7 +20,7 @@ ENV PATH=/opt/bedside/bin:$PATH \
 USER 10001:10001
 
 # Compiled for the processor that builds the image. Another model compiles again, once, into the volume.
-RUN python -c "from bedside.methods.warmup import warm_up; warm_up()"
+RUN python -c "from bedside.explain import warm_up; warm_up()"
 VOLUME ["/var/lib/bedside", "/var/cache/bedside"]
 
 EXPOSE 8000

@@ -8,7 +8,7 @@ run: .venv/product
 	@exec $(BIN)/bedside serve --demo --port $(PORT)
 
 test: .venv/tools
-	$(BIN)/python -c "from bedside.methods.warmup import warm_up; warm_up()"
+	$(BIN)/python -c "from bedside.explain import warm_up; warm_up()"
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/tools

@@ -19,9 +19,9 @@ from app.problems import EXPECTED, describe
 from app.service.access.callers import Caller, Role
 from app.service.bedside import Bedside
 from app.service.errors import Unauthenticated
+from bedside.data import listing, quote
 from bedside.errors import BadInput, Fault
-from bedside.messages import listing, quote
-from bedside.tables.limits import MAX_FILE_BYTES
+from bedside.tables import MAX_FILE_BYTES
 
 # A patient with 50,000 variables, or their dictionary, fits several times over.
 MAX_JSON_BYTES = 32 << 20

@@ -6,10 +6,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import inf
 
-from bedside.cells import level_key
-from bedside.messages import counted
-from bedside.schema import Outcome, Schema, TimedOutcome
-from bedside.wording import number_text, percent_text, unit_text
+from bedside.data import (
+    Outcome,
+    Schema,
+    TimedOutcome,
+    counted,
+    level_key,
+    number_text,
+    percent_text,
+    unit_text,
+)
 
 CAUTION = "This shows association in past patients, not the effect of any treatment."
 

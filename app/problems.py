@@ -12,8 +12,7 @@ from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
 from app.service.errors import DATABASE_IS_FULL, Busy, Forbidden, TooFast, Unauthenticated
-from bedside.errors import BadInput, Fault, TooLarge
-from bedside.validation import invalid
+from bedside.errors import BadInput, Fault, TooLarge, invalid
 from models.errors import UNREACHABLE, Conflict, NotFound, is_disk_full
 
 MEDIA_TYPE = "application/problem+json"

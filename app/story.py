@@ -10,13 +10,24 @@ from math import exp
 from typing import NamedTuple, cast
 
 from app.phrases import Event, amount_text, blanks_text, chances_text, horizon_text, recorded_text, some
-from bedside.answer import is_differential
-from bedside.groups import is_broader
-from bedside.messages import counted
-from bedside.odds import log_odds
-from bedside.results import Condition, Curve, Input, Path, Result, Rule, Withheld
-from bedside.schema import EVENT_FREE, Schema, TimedOutcome, Variable
-from bedside.wording import NO_CLOSE_GROUP, condition_text, percent_text, unit_text
+from bedside.data import (
+    EVENT_FREE,
+    Condition,
+    Curve,
+    Input,
+    Path,
+    Result,
+    Rule,
+    Schema,
+    TimedOutcome,
+    Variable,
+    Withheld,
+    counted,
+    percent_text,
+    unit_text,
+)
+from bedside.explain import NO_CLOSE_GROUP, condition_text, is_broader, is_differential
+from bedside.methods import log_odds
 
 NOTHING_ENTERED = "No findings were entered, so this says nothing about the patient in particular."
 NOTHING_USED = (

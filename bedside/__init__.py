@@ -13,29 +13,26 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from bedside.classifier import Classifier
-    from bedside.cohort import Cohort
+    from bedside.data import Cohort, Result
     from bedside.errors import BadInput
-    from bedside.evaluation.result import Study
-    from bedside.evaluation.study import evaluate, validate
+    from bedside.evaluation import Study, evaluate, recalibrate, validate
     from bedside.model import Model, ReadingWarning, fit, load
-    from bedside.reading import read_cohort
-    from bedside.recalibration import recalibrate
-    from bedside.results import Result
+    from bedside.tables import read_cohort
 
 _MODULES = {
     "BadInput": "errors",
     "Classifier": "classifier",
-    "Cohort": "cohort",
+    "Cohort": "data",
     "Model": "model",
     "ReadingWarning": "model",
-    "Result": "results",
-    "Study": "evaluation.result",
-    "evaluate": "evaluation.study",
+    "Result": "data",
+    "Study": "evaluation",
+    "evaluate": "evaluation",
     "fit": "model",
     "load": "model",
-    "read_cohort": "reading",
-    "recalibrate": "recalibration",
-    "validate": "evaluation.study",
+    "read_cohort": "tables",
+    "recalibrate": "evaluation",
+    "validate": "evaluation",
 }
 __all__ = [
     "BadInput",

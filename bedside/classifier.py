@@ -12,21 +12,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from bedside.arrays import Floats, Ints
-from bedside.cells import fold
-from bedside.cohort import Cohort
-from bedside.dictionary import Dictionary, VariableEntry
+from bedside.data import Cohort, Dictionary, Floats, Ints, Outcome, VariableCheck, VariableEntry, fold
 from bedside.errors import BadInput, Fault
-from bedside.methods.catalogue import parse_method
+from bedside.methods import parse_method
 from bedside.model import Model, fit
-from bedside.patients import VariableCheck
-from bedside.schema import Outcome
-from bedside.tables import limits
-from bedside.tables.cohorts import cohort_of
-from bedside.tables.formats.frames import Frame, read_frame
-from bedside.tables.layout import trim
-from bedside.tables.reading import CohortReading
-from bedside.tables.table import Table
+from bedside.tables import MAX_CLASSES, MAX_LEVELS, CohortReading, Frame, Table, cohort_of, read_frame, trim
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -65,9 +55,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_consistent_length(columns[0], y)
         check_classification_targets(y)
         self.classes_, outcomes = np.unique(y, return_inverse=True)
-        if not 2 <= len(self.classes_) <= limits.MAX_CLASSES:
+        if not 2 <= len(self.classes_) <= MAX_CLASSES:
             count = "1 class" if len(self.classes_) == 1 else f"{len(self.classes_)} classes"
-            raise ValueError(f"y has {count}, but 2 to {limits.MAX_CLASSES} are needed.")
+            raise ValueError(f"y has {count}, but 2 to {MAX_CLASSES} are needed.")
         self._base_rates = np.bincount(outcomes) / len(y)
         with _as_value_errors():
             method = parse_method(self.method)
@@ -159,12 +149,12 @@ def _cohort(
 
 def _commonest_levels(cells: pl.Series) -> pl.Series:
     """Past the limit on levels, the rarer ones are unknown."""
-    if cells.n_unique() <= limits.MAX_LEVELS:
+    if cells.n_unique() <= MAX_LEVELS:
         return cells
     counts = (
         cells.drop_nulls().alias("level").value_counts().sort(["count", "level"], descending=[True, False])
     )
-    return cells.set(~cells.is_in(counts["level"].head(limits.MAX_LEVELS).to_list()).fill_null(True), None)
+    return cells.set(~cells.is_in(counts["level"].head(MAX_LEVELS).to_list()).fill_null(True), None)
 
 
 def _values(cells: pl.Series, check: VariableCheck) -> Floats:

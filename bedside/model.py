@@ -9,23 +9,30 @@ from typing import Any, TypeVar, cast, overload
 
 import polars as pl
 
-from bedside import fitting, questions
-from bedside.answer import answer, keep_as_typed, score
-from bedside.arrays import Arrays, Floats
-from bedside.cohort import Cohort
-from bedside.effects import Effects, effects
-from bedside.messages import counted
-from bedside.methods.catalogue import DEFAULT_METHOD, method_spec, parse_method
-from bedside.methods.method import Method
-from bedside.model_files import read_model, write_model
-from bedside.patients import PatientCheck
-from bedside.results import Result, Rule
-from bedside.schema import Schema
-from bedside.scoring import beside_source, result_columns, risk_columns_of, score_rows
-from bedside.tables.files import Source
-from bedside.tables.formats.frames import Frame, to_plain
-from bedside.tables.options import reading_options
-from bedside.tables.patients import read_patients
+from bedside.data import Arrays, Cohort, Floats, PatientCheck, Result, Rule, Schema, counted
+from bedside.explain import (
+    Effects,
+    answer,
+    beside_source,
+    keep_as_typed,
+    rank_unknowns,
+    result_columns,
+    risk_columns_of,
+    score,
+    score_rows,
+    variable_effects,
+)
+from bedside.methods import (
+    DEFAULT_METHOD,
+    Method,
+    learn,
+    method_spec,
+    parse_method,
+    read_model,
+    restore,
+    write_model,
+)
+from bedside.tables import Frame, Source, read_patients, reading_options, to_plain
 
 SomeFrame = TypeVar("SomeFrame", bound=Frame)
 
@@ -47,7 +54,7 @@ class Model:
 
     def __init__(self, method: Method, cohort: Cohort, learnt: Arrays) -> None:
         self.method, self.cohort, self.learnt = method, cohort, learnt
-        self.predictor = fitting.restore(method, cohort, learnt)
+        self.predictor = restore(method, cohort, learnt)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.method, self.cohort, self.learnt)
@@ -167,7 +174,7 @@ class Model:
         if record:
             keep_as_typed(result, self.schema, self.check.as_typed(record))
         if ask_next:
-            result["ask_next"] = questions.ask_next(self.predictor, patient, smallest_group)
+            result["ask_next"] = rank_unknowns(self.predictor, patient, smallest_group)
         return result
 
     def score(self, patients: Floats, smallest_group: int = 1) -> Floats:
@@ -185,7 +192,7 @@ class Model:
             >>> [effect["variable"] for effect in model.effects()["effects"]]
             ['urea', 'age', 'sex']
         """
-        return effects(self.predictor)
+        return variable_effects(self.predictor)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to a file for `bedside.load`, replacing any that is there.
@@ -226,7 +233,7 @@ def fit(cohort: Cohort, method: str | Method = DEFAULT_METHOD) -> Model:
     if not isinstance(cohort, Cohort):
         raise TypeError(f"Give a cohort from bedside.read_cohort, not a {type(cohort).__name__}.")
     chosen = parse_method(method) if isinstance(method, str) else method
-    return Model(chosen, cohort, fitting.learn(chosen, cohort))
+    return Model(chosen, cohort, learn(chosen, cohort))
 
 
 def load(path: str | PathLike[str]) -> Model:

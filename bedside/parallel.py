@@ -1,4 +1,4 @@
-"""Run numbered tasks on every core, when there is enough work to pay for the processes."""
+"""Using the machine's cores: tasks spread over processes, and linear algebra held to one thread."""
 
 import multiprocessing
 import os
@@ -8,6 +8,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from time import perf_counter, sleep
 from typing import Any, TypeVar
 
@@ -93,3 +95,33 @@ def _exit_with(parent: int) -> None:
 
 def _run(index: int) -> Any:
     return _task(index)
+
+
+_lock = threading.Lock()
+_limit = ExitStack()
+_users = 0
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """BLAS rounds differently on more threads. The limit is process-wide, so the last to leave lifts it."""
+    global _users
+    with _lock:
+        if not _users:
+            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _limit.close()
+
+
+@cache
+def _controller() -> Any:
+    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be limited)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

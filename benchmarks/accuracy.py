@@ -12,11 +12,11 @@ from statistics import geometric_mean
 import numpy as np
 
 from bedside import read_cohort
-from bedside.answer import score
-from bedside.arrays import Floats
-from bedside.cohort import Cohort
-from bedside.evaluation.calibration import calibration_slope
-from bedside.evaluation.predictions import Predictions
+from bedside.data.cohort import Cohort
+from bedside.data.types import Floats
+from bedside.evaluation.measures.calibration import calibration_slope
+from bedside.evaluation.measures.predictions import Predictions
+from bedside.explain.answers import score
 from bedside.methods.ensemble.method import Ensemble
 from benchmarks.fold_fits import FOLDS, FoldFits
 from benchmarks.harness import Row, main

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.cohort import Cohort
-from bedside.methods.blanket.method import MarkovBlanket
-from bedside.methods.blanket.rows import complete_states
+from bedside.data.cohort import Cohort
+from bedside.methods.blanket.method import MarkovBlanket, complete_states
 from benchmarks.harness import peer
 
 

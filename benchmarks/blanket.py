@@ -11,12 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from bedside import read_cohort
-from bedside.answer import answer, score
-from bedside.arrays import Floats
-from bedside.cohort import Cohort
-from bedside.methods.blanket.method import MarkovBlanket
-from bedside.methods.blanket.rows import complete_states
-from bedside.schema import Schema, Variable
+from bedside.data.cohort import Cohort
+from bedside.data.schema import Schema, Variable
+from bedside.data.types import Floats
+from bedside.explain.answers import answer, score
+from bedside.methods.blanket.method import MarkovBlanket, complete_states
 from benchmarks.agrum import agrum_seconds
 from benchmarks.harness import Row, main, seconds
 from benchmarks.synthetic import write_cohort

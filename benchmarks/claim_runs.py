@@ -19,7 +19,7 @@ from bedside.evaluation.fold_fits import run_fold
 from bedside.evaluation.plan import Plan, checked_plan
 from bedside.evaluation.summary import learning_curve, summarise
 from bedside.methods.catalogue import parse_method
-from bedside.prepare.discretise import discretise
+from bedside.methods.prepare.discretise import discretise
 
 KEPT = Path(".benchmarks/claims")
 # The size of the 2010 paper's sepsis cohort, which left 1,115 rows to learn from.

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from bedside.evaluation.comparisons import paired_difference
-from bedside.evaluation.metrics import METRICS
+from bedside.evaluation.measures.comparisons import paired_difference
+from bedside.evaluation.measures.metrics import METRICS
 from benchmarks.claim_runs import (
     UNPENALISED,
     bundled_cohort,

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bedside.arrays import Floats
-from bedside.cohort import Cohort
+from bedside.data.cohort import Cohort
+from bedside.data.schema import Outcome, Schema, Variable
+from bedside.data.types import Floats
 from bedside.methods.catalogue import parse_method
-from bedside.schema import Outcome, Schema, Variable
 from benchmarks.harness import Row, main
 
 METHODS = ("ensemble", "additive", "path-forest")

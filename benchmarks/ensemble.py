@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from bedside import read_cohort
-from bedside.answer import answer, score
-from bedside.arrays import Floats
+from bedside.data.types import Floats
+from bedside.explain.answers import answer, score
+from bedside.explain.ask_next import rank_unknowns
 from bedside.methods.ensemble.method import Ensemble
-from bedside.prepare.tuning import held_out_splits
-from bedside.questions import ask_next
+from bedside.methods.prepare.sampling import held_out_splits
 from benchmarks.harness import Row, main, peer, seconds
 
 
@@ -35,7 +35,7 @@ def measure(data: Path) -> Iterator[Row]:
         )
     yield Row(
         "`ensemble`: `ask_next`, half unknown",
-        _median(partial(ask_next, predictor), halved),
+        _median(partial(rank_unknowns, predictor), halved),
         "the explained answer",
         each,
         10,

@@ -6,14 +6,15 @@ from typing import cast
 
 import numpy as np
 
-from bedside import fitting, read_cohort
-from bedside.answer import answer, score
-from bedside.arrays import Floats
+from bedside import read_cohort
+from bedside.data.results import Path as Group
+from bedside.data.types import Floats
+from bedside.explain.answers import answer, score
+from bedside.explain.ask_next import rank_unknowns
+from bedside.methods import fitting
 from bedside.methods.catalogue import parse_method
 from bedside.methods.method import Predictor
-from bedside.odds import log_odds
-from bedside.questions import ask_next
-from bedside.results import Path as Group
+from bedside.methods.probability import log_odds
 from benchmarks.harness import Row, main
 
 # A fifth of each cohort is held out, and this many of those patients are asked about.
@@ -64,7 +65,7 @@ def _gap_and_error(predictor: Predictor, patient: Floats) -> tuple[float, float]
 def _miss(predictor: Predictor, patient: Floats) -> float:
     """Each question is answered in every way, by scoring a whole patient each time."""
     schema, miss = predictor.cohort.schema, 0.0
-    for question in ask_next(predictor, patient):
+    for question in rank_unknowns(predictor, patient):
         column = schema.columns[question["variable"]]
         variable = schema.variables[column]
         values = np.linspace(*variable.usual, TRIED) if variable.usual else np.arange(len(variable.levels))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
-from bedside.arrays import Floats
+from bedside.data.types import Floats
 from benchmarks.harness import peer
 
 FOLDS = 5

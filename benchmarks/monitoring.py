@@ -8,13 +8,13 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from bedside.arrays import Flags, Floats
-from bedside.cohort import Cohort
+from bedside.data.cohort import Cohort
+from bedside.data.schema import Outcome, Schema, Variable
+from bedside.data.types import Flags, Floats
+from bedside.evaluation.recalibration import fit_shift
 from bedside.model import fit
 from bedside.monitoring.calibration import PATIENTS, THRESHOLD, log_statistic
 from bedside.monitoring.inputs import InputWatch
-from bedside.recalibration import fit_shift
-from bedside.schema import Outcome, Schema, Variable
 from benchmarks.harness import Row, main
 
 RUNS, FALSE_ALARM_RUNS = 400, 1000

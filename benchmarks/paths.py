@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from bedside import read_cohort
-from bedside.answer import answer, score
+from bedside.explain.answers import answer, score
 from bedside.methods.catalogue import parse_method
-from bedside.prepare.tuning import held_out_splits
+from bedside.methods.prepare.sampling import held_out_splits
 from benchmarks.agrum import agrum_seconds
 from benchmarks.harness import Row, main, seconds
 

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from bedside import read_cohort
-from bedside.patients import PatientCheck
+from bedside.data.patient_check import PatientCheck
 from bedside.tables.patients import read_patients
 from benchmarks.harness import ONE_THREAD, Row, main, peer
 from benchmarks.synthetic import OUTCOME, cohort_frame

@@ -7,8 +7,8 @@ from pathlib import Path
 from sklearn.model_selection import StratifiedKFold
 
 from bedside import read_cohort
-from bedside.answer import score
-from bedside.cohort import Cohort
+from bedside.data.cohort import Cohort
+from bedside.explain.answers import score
 from bedside.methods.catalogue import parse_method
 from bedside.methods.method import Method
 from benchmarks.harness import Row, main, seconds

@@ -9,9 +9,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from bedside import read_cohort
-from bedside.answer import answer
+from bedside.explain.answers import answer
+from bedside.explain.warmup import warm_up
 from bedside.methods.catalogue import METHODS, parse_method
-from bedside.methods.warmup import warm_up
 from bedside.tables.patients import read_patients
 from benchmarks import memory
 from benchmarks.harness import Row, main

@@ -16,12 +16,12 @@ import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
 from bedside import read_cohort
-from bedside.answer import answer
-from bedside.arrays import Floats
-from bedside.cohort import Cohort
-from bedside.fitting import fit
-from bedside.follow_up import FollowUp
+from bedside.data.cohort import Cohort
+from bedside.data.follow_up import FollowUp
+from bedside.data.types import Floats
+from bedside.explain.answers import answer
 from bedside.methods.catalogue import DEFAULT_METHOD
+from bedside.methods.fitting import fit
 from benchmarks.harness import Row, main, peer
 
 FOLDS = 5

@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 
 from bedside import read_cohort
-from bedside.arrays import Flags, Floats
-from bedside.patients import PatientCheck, VariableCheck
+from bedside.data.patient_check import PatientCheck, VariableCheck
+from bedside.data.types import Flags, Floats
 
 FOLDS = 5
 # A decimal place, then glucose, cholesterol and creatinine between mass and moles.

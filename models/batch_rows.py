@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from sqlalchemy import ColumnElement, Connection, select
 
-from bedside.arrays import Arrays
+from bedside.data import Arrays
 from models.blobs import Blob, as_arrays, read_blobs, write_blob
 from models.ids import first_id, new_id
 from models.tables.blobs import blobs

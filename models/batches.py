@@ -4,7 +4,7 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from bedside.value import Value
+from bedside.data import Value
 
 
 class Batch(Value):

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.lib.format import read_array, write_array
 from sqlalchemy import Connection, func, select, tuple_
 
-from bedside.arrays import Arrays
+from bedside.data import Arrays
 from models.database import Database, Insert, Write
 from models.errors import UNREACHABLE, DiskFull, NotFound
 from models.ids import new_id

@@ -9,11 +9,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.exc import IntegrityError
 
-from bedside.cohort import Cohort
-from bedside.dictionary import Dictionary
-from bedside.fhir.bound import with_look_backs_of
-from bedside.schema import Schema
-from bedside.tables.reading import CohortReading
+from bedside.data import Cohort, Dictionary, Schema, with_look_backs_of
+from bedside.tables import CohortReading
 from models.blobs import Blob, Blobs, sweep_request
 from models.database import Database, Write
 from models.errors import Conflict, NotFound

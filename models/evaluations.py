@@ -10,10 +10,8 @@ import numpy as np
 from pydantic import Discriminator, Tag
 from sqlalchemy import Connection, bindparam, select
 
-from bedside.arrays import Arrays
-from bedside.evaluation.design import Design, Validation
-from bedside.evaluation.report import Evaluation
-from bedside.evaluation.verdict import external_warning, warning
+from bedside.data import Arrays
+from bedside.evaluation import Design, Evaluation, Validation, external_warning, warning
 from models.database import Database, Insert, Write
 from models.fitted_models import FittedModel
 from models.tables.fitted_models import external_validations, fitted_models

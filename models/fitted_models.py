@@ -7,11 +7,9 @@ from typing import Any
 from sqlalchemy import Connection, func, select
 from typing_extensions import TypedDict
 
-from bedside.arrays import Arrays
-from bedside.methods.catalogue import AnyMethod
+from bedside.data import Arrays, Schema, Value
+from bedside.methods import AnyMethod
 from bedside.model import Model
-from bedside.schema import Schema
-from bedside.value import Value
 from models.blobs import Blobs, write_blob
 from models.database import Database
 from models.errors import NotFound

@@ -6,8 +6,8 @@ from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 from pydantic import TypeAdapter
 
-from bedside.evaluation.report import Evaluation
-from bedside.value import Value
+from bedside.data import Value
+from bedside.evaluation import Evaluation
 from models.batches import Batch, BatchCounts
 from models.evaluations import AnyDesign
 from models.fitted_models import Fit, FitResult

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import bindparam, func, select
 from sqlalchemy.exc import IntegrityError
 
-from bedside.arrays import Arrays
+from bedside.data import Arrays
 from models.blobs import Blob, Blobs, read_blobs, sweep_request
 from models.database import Database, Insert, Write
 from models.errors import Conflict, NotFound

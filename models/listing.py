@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from bedside.value import Value
+from bedside.data import Value
 from models.texts import Line, Prose
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from sqlalchemy import Connection, exists, func, select
 from typing_extensions import TypedDict
 
-from bedside.arrays import Arrays, Floats
+from bedside.data import Arrays, Floats
 from models.database import Database, Write
 from models.errors import Conflict
 from models.tables.jobs import jobs

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from bedside.arrays import Floats
-from bedside.results import Result
-from bedside.value import Value
+from bedside.data import Floats, Result, Value
 from models.work import Work
 
 Source: TypeAlias = Literal["api", "form", "batch", "cds-hooks", "fhir", "smart"]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bedside.cohort import Cohort
-from bedside.schema import Outcome, Schema, Variable
+from bedside.data.cohort import Cohort
+from bedside.data.schema import Outcome, Schema, Variable
 
 
 def make_cohort(values, outcomes, levels=None, classes=None, findings=()):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bedside.schema import EVENT_FREE, TimedOutcome
+from bedside.data.schema import EVENT_FREE, TimedOutcome
 from tests.cohorts import make_cohort
 
 

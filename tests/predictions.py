@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bedside.evaluation.measures import squared_errors
-from bedside.evaluation.predictions import Predictions
+from bedside.evaluation.measures.accuracy import squared_errors
+from bedside.evaluation.measures.predictions import Predictions
 
 
 def make_predictions(probabilities, outcomes, clusters=None, repeats=1):

@@ -9,10 +9,10 @@ import zipfile
 import polars as pl
 import xlsxwriter
 
-from bedside.dictionary import Dictionary
+from bedside.data.dictionary import Dictionary
+from bedside.tables.cohort_reading import CohortReading
 from bedside.tables.cohorts import load_cohort
 from bedside.tables.options import reading_options
-from bedside.tables.reading import CohortReading
 
 
 def ward(rows=60, seed=0, **more):

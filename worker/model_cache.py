@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from cachetools import LRUCache, TTLCache, cachedmethod
 
-from bedside.cohort import Cohort
-from bedside.effects import Effects, effects
+from bedside.data import Cohort
+from bedside.explain import Effects, variable_effects
 from bedside.model import Model
 from models.store import Store
 from worker.periodic import Periodic
@@ -59,7 +59,7 @@ class ModelCache:
 
     def effects(self, model_id: str) -> Effects:
         if (model := self.model(model_id)) not in self._effects:
-            self._effects[model] = effects(model.predictor, self.smallest_group)
+            self._effects[model] = variable_effects(model.predictor, self.smallest_group)
         return self._effects[model]
 
     def keep_forgetting(self) -> Periodic:

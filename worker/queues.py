@@ -12,7 +12,7 @@ import redis
 from celery import signals
 from celery.apps.worker import Worker
 
-from bedside.methods.warmup import warm_up
+from bedside.explain import warm_up
 from models.job import Queue
 from worker.executors.broker import TASK, Broker, queue_name
 from worker.logs import fields

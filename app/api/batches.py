@@ -12,7 +12,7 @@ from app.api.routing import Id, keyed_router
 from app.auth import Call
 from app.service.access.callers import Role
 from app.service.uploads import saved
-from bedside.tables.options import reading_options
+from bedside.tables import reading_options
 from models.texts import Line, Name
 from models.work import Kind
 

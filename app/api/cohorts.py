@@ -14,12 +14,9 @@ from app.api.routing import Id, keyed_router
 from app.auth import Call
 from app.service.access.callers import Role
 from app.service.uploads import saved
-from bedside.dictionary import Dictionary
+from bedside.data import CohortReport, Dictionary
 from bedside.errors import BadInput, Fault
-from bedside.tables.dictionaries import read_dictionary
-from bedside.tables.options import reading_options
-from bedside.tables.reading import CohortReading
-from bedside.tables.report import CohortReport
+from bedside.tables import CohortReading, read_dictionary, reading_options
 from models.cohorts import CohortSummary
 from models.texts import Line, Name
 

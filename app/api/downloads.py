@@ -10,10 +10,9 @@ from anyio import to_thread
 from fastapi.responses import Response, StreamingResponse
 
 from app.auth import Call
-from bedside.results import Rule
-from bedside.schema import Schema
-from bedside.tables.export import to_csv, to_json_lines
-from bedside.tables.rules import rule_table
+from bedside.data import Rule, Schema
+from bedside.explain import rule_table
+from bedside.tables import to_csv, to_json_lines
 
 Format: TypeAlias = Literal["csv", "json", "jsonl"]
 

@@ -14,7 +14,7 @@ from app.api.routing import EXAMPLE_ID, Id, keyed_router
 from app.auth import Call
 from app.service.access.callers import Role
 from app.service.evaluations import EvaluationRequest
-from bedside.evaluation.report import ThresholdRow
+from bedside.evaluation import ThresholdRow
 from models.listing import Listing
 from models.work import Kind
 

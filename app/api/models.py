@@ -16,9 +16,8 @@ from app.auth import Call
 from app.service.access.audit_log import entry
 from app.service.access.callers import Role
 from app.service.models import FitRequest
-from bedside.effects import Effects
-from bedside.results import Rule
-from bedside.wording import rule_set_text
+from bedside.data import Rule
+from bedside.explain import Effects, rule_set_text
 from models.work import Kind
 
 router = keyed_router("/v1/models", "Models", Role.MODEL)

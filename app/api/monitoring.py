@@ -13,10 +13,9 @@ from app.service.access.callers import Role
 from app.service.monitoring.outcomes import OutcomeRequest, Recorded
 from app.service.monitoring.report import Report
 from app.service.uploads import saved
-from bedside.errors import BadInput
-from bedside.tables.options import ReadingOptions, reading_options
-from bedside.validation import invalid
-from bedside.value import Value
+from bedside.data import Value
+from bedside.errors import BadInput, invalid
+from bedside.tables import ReadingOptions, reading_options
 
 recording = keyed_router("/v1/services", "Monitoring", Role.PREDICT)
 watching = keyed_router("/v1/services", "Monitoring", Role.MODEL)

@@ -5,9 +5,9 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from bedside.evaluation.report import Evaluation
-from bedside.methods.catalogue import AnyMethod
-from bedside.results import Result
+from bedside.data import Result
+from bedside.evaluation import Evaluation
+from bedside.methods import AnyMethod
 from models.batches import BatchCounts
 from models.encoding import fragment
 from models.fitted_models import FitResult

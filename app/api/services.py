@@ -14,7 +14,7 @@ from app.auth import Call
 from app.service.access.callers import Role
 from app.service.publishing import PublishRequest
 from app.service.resolver import ResolvedModel
-from bedside.schema import AnyOutcome, Variable
+from bedside.data import AnyOutcome, Variable
 from models.listing import Listing
 from models.services import ServiceVersion
 

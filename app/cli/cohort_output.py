@@ -6,10 +6,16 @@ from pydantic_core import to_json
 from app.cli.files import print_bytes
 from app.cli.options import Format
 from app.cli.terminal import Page
-from bedside.messages import counted, listing
-from bedside.tables.export import to_csv
-from bedside.tables.report import CohortReport, FollowUpReport, VariableReport
-from bedside.wording import number_text, unit_text
+from bedside.data import (
+    CohortReport,
+    FollowUpReport,
+    VariableReport,
+    counted,
+    listing,
+    number_text,
+    unit_text,
+)
+from bedside.tables import to_csv
 
 # An omic table has thousands of columns, all alike.
 _MOST_LISTED = 150

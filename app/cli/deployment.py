@@ -10,9 +10,8 @@ from pydantic import ValidationError
 from sqlalchemy.exc import DBAPIError
 
 from app.ehr.settings import EhrSettings
-from bedside.errors import BadInput, Fault
-from bedside.messages import nearest
-from bedside.validation import invalid
+from bedside.data import nearest
+from bedside.errors import BadInput, Fault, invalid
 from models.errors import Conflict, NotFound
 from models.migrate import migrate
 from models.store import Store

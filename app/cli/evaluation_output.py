@@ -10,10 +10,9 @@ from app.cli.evaluation_text import show_evaluation
 from app.cli.files import print_bytes, write_file
 from app.cli.options import Format
 from app.cli.terminal import notice
-from bedside.evaluation.result import Study
-from bedside.evaluation.scored import Columns
-from bedside.schema import Outcome
-from bedside.tables.export import to_csv
+from bedside.data import Outcome
+from bedside.evaluation import Columns, Study
+from bedside.tables import to_csv
 
 
 def print_evaluation(study: Study, outcome: Outcome, thresholds: Sequence[float], output: Format) -> None:

@@ -4,11 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from app.cli.terminal import Page
 from app.phrases import Event
-from bedside.evaluation.curves import telling_rows
-from bedside.evaluation.metrics import METRICS, shown_metrics
-from bedside.evaluation.report import Estimate, Evaluation, MethodReport
-from bedside.evaluation.sample_size import sample_size_text
-from bedside.schema import Outcome
+from bedside.data import Outcome, sample_size_text
+from bedside.evaluation import METRICS, Estimate, Evaluation, MethodReport, shown_metrics, telling_rows
 
 _COLUMN_WIDTH = 26
 _COMPARED = ("auc", "log_loss")

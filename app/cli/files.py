@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from app.cli.terminal import notice
-from bedside.cohort import Cohort
+from bedside.data import Cohort, TimedOutcome, counted, listing, quote
 from bedside.errors import BadInput
-from bedside.messages import counted, listing, quote
-from bedside.schema import TimedOutcome
 
 if TYPE_CHECKING:
-    from bedside.methods.method import Method
+    from bedside.methods import Method
 
 # These findings could make a result wrong, so they are said without being asked for.
 _URGENT = (
@@ -33,7 +31,7 @@ _URGENT = (
 
 def chosen_method(spec: str | None) -> "Method":
     # The methods are slow to import, and `inspect` has no need of them.
-    from bedside.methods.catalogue import DEFAULT_METHOD, parse_method
+    from bedside.methods import DEFAULT_METHOD, parse_method
 
     return DEFAULT_METHOD if spec is None else parse_method(spec)
 

@@ -31,8 +31,7 @@ def inspect(
     from app.cli.cohort_output import print_report
     from app.cli.files import write_file
     from app.cli.terminal import notice
-    from bedside.reading import as_dictionary
-    from bedside.tables.dictionaries import draft_dictionary
+    from bedside.tables import as_dictionary, draft_dictionary
 
     report = bedside.read_cohort(cohort, outcome, **vars(reading)).report
     assert report

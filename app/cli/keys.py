@@ -27,7 +27,7 @@ def create(
 
     from app.service.access.callers import OPERATOR, Role
     from app.service.access.keys import KeyRequest
-    from bedside.validation import invalid
+    from bedside.errors import invalid
 
     try:
         request = KeyRequest(

@@ -10,10 +10,9 @@ from app.cli.result_text import show_result
 from app.cli.scoring import Scoring, in_chunks
 from app.cli.terminal import Page, notice, printable
 from app.phrases import Event
-from bedside.scoring import result_columns, risk_columns_of, scored_rows
-from bedside.tables.export import to_csv, to_json_lines
-from bedside.tables.patients import PatientFile
-from bedside.wording import percent_text
+from bedside.data import percent_text
+from bedside.explain import result_columns, risk_columns_of, scored_rows
+from bedside.tables import PatientFile, to_csv, to_json_lines
 
 _MOST_EXPLAINED_AS_TEXT = 25
 _PROBABILITIES_IN_A_CHUNK = 10_000

@@ -3,9 +3,8 @@
 from app.cli.terminal import Page
 from app.phrases import chances_text, points_text, some
 from app.story import Group, Story
-from bedside.results import Result
-from bedside.schema import Schema
-from bedside.wording import NO_CLOSE_GROUP, percent_text
+from bedside.data import Result, Schema, percent_text
+from bedside.explain import NO_CLOSE_GROUP
 
 _MOST_SHOWN = 7
 

@@ -32,10 +32,9 @@ def rules(
     import bedside
     from app.cli.files import print_bytes, say_how_read
     from app.cli.terminal import notice, printable
-    from bedside.methods.catalogue import parse_method
-    from bedside.tables.export import to_csv
-    from bedside.tables.rules import rule_table
-    from bedside.wording import rule_set_text
+    from bedside.explain import rule_set_text, rule_table
+    from bedside.methods import parse_method
+    from bedside.tables import to_csv
 
     chosen = parse_method(method)
     past = bedside.read_cohort(cohort, outcome, **vars(reading))

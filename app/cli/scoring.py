@@ -13,14 +13,12 @@ import bedside
 from app.cli.files import chosen_method, say_how_read
 from app.cli.options import CohortOptions
 from app.cli.terminal import notice, with_progress
-from bedside.arrays import Floats
+from bedside.data import Floats, Result
 from bedside.errors import BadInput
+from bedside.explain import score_rows
 from bedside.model import Model
 from bedside.parallel import spread
-from bedside.results import Result
-from bedside.scoring import score_rows
-from bedside.tables.options import ReadingOptions, reading_options
-from bedside.tables.patients import PatientFile, read_patients
+from bedside.tables import PatientFile, ReadingOptions, read_patients, reading_options
 
 Done = TypeVar("Done")
 

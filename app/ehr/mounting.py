@@ -17,7 +17,7 @@ from app.ehr.settings import EhrSettings
 from app.ehr.trust import Trust
 from app.service.access.callers import OPERATOR
 from app.service.bedside import Bedside
-from bedside.fhir.units import load_library
+from bedside.data import load_library
 from models.errors import UNREACHABLE, NotFound
 
 _LOOK_SECONDS = 2

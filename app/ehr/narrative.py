@@ -4,8 +4,7 @@ from app.ehr.reading.findings import Found
 from app.ehr.reading.records import Record
 from app.phrases import recorded_text, some
 from app.story import Story
-from bedside.results import Result
-from bedside.schema import Schema, Variable
+from bedside.data import Result, Schema, Variable
 
 
 class Narrative(Story):

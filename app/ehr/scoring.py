@@ -6,7 +6,7 @@ from app.service.access.audit_log import entry
 from app.service.access.callers import printable
 from app.service.predictions import PredictionRequest
 from app.service.resolver import ResolvedModel
-from bedside.results import Result
+from bedside.data import Result
 from models.prediction import Source
 from models.service_events import refusal
 

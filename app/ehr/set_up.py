@@ -6,9 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from app.ehr.hooks.example_call import example_command
 from app.ehr.reading.queries import queries_for, scopes_for
-from bedside.fhir.bound import Bound, bound_variables
-from bedside.messages import counted
-from bedside.schema import Schema
+from bedside.data import Bound, Schema, bound_variables, counted
 from models.services import ServiceVersion
 
 HOOK = "patient-view"

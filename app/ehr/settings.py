@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, SecretStr, ValidationInfo, field_val
 from pydantic_settings import NoDecode
 
 from app.service.access.callers import Grant
-from bedside.value import Value
+from bedside.data import Value
 from models.texts import Name
 from worker.settings import EnvironmentSettings
 

@@ -10,11 +10,9 @@ from app.service.access.callers import Caller
 from app.service.idempotency import Idempotency
 from app.service.records import JobRecords
 from app.service.uploads import read_safely
-from bedside.cells import tidy
-from bedside.schema import TimedOutcome
-from bedside.scoring import result_columns, risk_columns, scored_rows
-from bedside.tables.options import GUESS, ReadingOptions
-from bedside.tables.patients import PatientFile, read_patients
+from bedside.data import TimedOutcome, tidy
+from bedside.explain import result_columns, risk_columns, scored_rows
+from bedside.tables import GUESS, PatientFile, ReadingOptions, read_patients
 from models.batch_rows import as_parquet, discard_batch_rows
 from models.batches import Batch
 from models.blobs import Blob, as_arrays

@@ -26,7 +26,7 @@ from app.service.publishing import Services
 from app.service.records import Records
 from app.service.resolver import ModelResolver
 from app.service.waiters import Waiters
-from bedside.methods.warmup import warm_up
+from bedside.explain import warm_up
 from models.migrate import migrate
 from models.store import Store
 from worker.executors.embedded import EmbeddedExecutor

@@ -7,11 +7,8 @@ from app.service.access.callers import Caller, Role
 from app.service.context import UseCases
 from app.service.idempotency import Idempotency, idempotently
 from app.service.uploads import on_disk, read_safely
-from bedside.schema import Schema
-from bedside.tables.cohorts import load_cohort, read_column_names
-from bedside.tables.options import ReadingOptions
-from bedside.tables.reading import CohortReading
-from bedside.tables.report import CohortReport
+from bedside.data import CohortReport, Schema
+from bedside.tables import CohortReading, ReadingOptions, load_cohort, read_column_names
 from models.cohorts import CohortSummary
 from models.ids import new_id
 from models.pages import Page, Paging

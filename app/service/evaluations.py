@@ -13,10 +13,15 @@ from app.service.access.callers import Caller, Role
 from app.service.idempotency import Idempotency
 from app.service.records import JobRecords
 from bedside.errors import BadInput
-from bedside.evaluation.design import MOST_METHODS, Design, Validation
-from bedside.evaluation.external import SecondCohort
-from bedside.evaluation.outcomes import AnotherOutcome
-from bedside.evaluation.plan import checked_plan, publishing_design
+from bedside.evaluation import (
+    MOST_METHODS,
+    AnotherOutcome,
+    Design,
+    SecondCohort,
+    Validation,
+    checked_plan,
+    publishing_design,
+)
 from models.database import Write
 from models.errors import Conflict, NotFound
 from models.evaluations import ExternalDesign, ValidationUnderWay, validation_link, validation_removal

@@ -7,11 +7,17 @@ from itertools import groupby
 from app.service.access.callers import Caller, Role
 from app.service.context import UseCases
 from app.service.resolver import ResolvedModel
-from bedside.evaluation.curves import THRESHOLDS, telling_rows, threshold_table
-from bedside.evaluation.report import Evaluation, RocPoint, SampleSize, Subgroup, ThresholdRow
-from bedside.evaluation.sample_size import count_parameters, sample_size_of
-from bedside.evaluation.scored import listed_predictions
-from bedside.tables.report import CohortReport
+from bedside.data import CohortReport, SampleSize, count_parameters, sample_size_of
+from bedside.evaluation import (
+    THRESHOLDS,
+    Evaluation,
+    RocPoint,
+    Subgroup,
+    ThresholdRow,
+    listed_predictions,
+    telling_rows,
+    threshold_table,
+)
 from models.cohorts import CohortSummary
 from models.errors import NotFound
 from models.evaluations import ExternalValidation, as_text

@@ -11,14 +11,11 @@ from app.service.access.callers import Caller, Role
 from app.service.idempotency import Idempotency
 from app.service.records import JobRecords
 from app.service.resolver import ResolvedModel
-from bedside.effects import Effects
-from bedside.evaluation.outcomes import AnotherOutcome, in_terms_of
-from bedside.methods.baselines.score import Score
-from bedside.methods.catalogue import DEFAULT_METHOD, AnyMethod
+from bedside.data import Rule, Schema, Value
+from bedside.evaluation import AnotherOutcome, in_terms_of
+from bedside.explain import Effects
+from bedside.methods import DEFAULT_METHOD, AnyMethod, Score
 from bedside.model import Model
-from bedside.results import Rule
-from bedside.schema import Schema
-from bedside.value import Value
 from models.errors import Conflict, NotFound
 from models.fitted_models import Fit
 from models.job import EvaluationJob, FitJob, Job

@@ -18,8 +18,8 @@ from app.service.idempotency import Idempotency, idempotently
 from app.service.privacy import withhold_small_groups
 from app.service.records import Records
 from app.service.resolver import ResolvedModel
+from bedside.data import Schema
 from bedside.errors import BadInput
-from bedside.schema import Schema
 from models.database import Write
 from models.pages import Page, Paging
 from models.prediction import Chart, Prediction, Question, Source

@@ -4,7 +4,7 @@ from collections import defaultdict
 from math import inf
 from typing import cast
 
-from bedside.results import Condition, Path, Result, Rule, Withheld
+from bedside.data import Condition, Path, Result, Rule, Withheld
 
 
 def withhold_small_groups(result: Result, smallest_group: int) -> Result:

@@ -13,10 +13,8 @@ from app.service.context import Context, UseCases
 from app.service.evaluations import Evaluations
 from app.service.models import Models
 from app.service.ttl_cache import outlast_caches
-from bedside import replacing
+from bedside.data import DAY, Outcome, breaking_changes, horizon_seconds
 from bedside.errors import BadInput, Fault
-from bedside.monitoring.episodes import DAY, horizon_seconds
-from bedside.schema import Outcome
 from models.errors import Conflict, NotFound
 from models.fitted_models import FittedModel
 from models.ids import ID_PATTERN
@@ -109,7 +107,7 @@ class Services(UseCases):
         if live and live.model == model_id:
             return []
         schemas = self._store.models
-        return replacing.changes(schemas.schema(live.model) if live else None, schemas.schema(model_id))
+        return breaking_changes(schemas.schema(live.model) if live else None, schemas.schema(model_id))
 
     def warnings(self, model_id: str) -> list[str]:
         return retention_warnings(self._store.models.schema(model_id).outcome, self._settings)

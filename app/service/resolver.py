@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from app.service.access.callers import Caller
 from app.service.ttl_cache import TtlCache
-from bedside.patients import PatientCheck
-from bedside.schema import Schema
+from bedside.data import PatientCheck, Schema
 from models.errors import NotFound
 from models.services import ServiceVersion
 from models.store import Store

@@ -8,8 +8,7 @@ from app.story import Story
 from app.web.charts.blanket import Graph, draw_blanket
 from app.web.charts.course import draw_course
 from app.web.charts.plot import Plot
-from bedside.results import Result
-from bedside.schema import EVENT_FREE, Outcome, Schema, Variable
+from bedside.data import EVENT_FREE, Outcome, Result, Schema, Variable
 from models.prediction import Prediction
 
 _MOST_INPUTS = 100

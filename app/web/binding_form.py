@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from app.web.form_text import lines_of, number_of, pairs_of, pairs_text
-from bedside.fhir.analytes import MEASUREMENTS
-from bedside.fhir.bindings import FhirBinding
-from bedside.wording import number_text
+from bedside.data import MEASUREMENTS, FhirBinding, number_text
 
 # The sources besides the built-in measurements, which go by their names.
 SOURCES = {

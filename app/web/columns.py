@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from fastapi import Depends, Query
 
-from bedside.tables.report import VariableReport
+from bedside.data import VariableReport
 
 _ON_A_PAGE = 60
 

@@ -7,14 +7,19 @@ from typing import Any
 from app.web import binding_form
 from app.web.form_text import marks_of, number_of, pairs_of, pairs_text
 from app.web.forms import Form
-from bedside.cells import level_key
-from bedside.dictionary import Dictionary, OutcomeEntry, VariableEntry
+from bedside.data import (
+    CohortReport,
+    Dictionary,
+    Names,
+    Outcome,
+    OutcomeEntry,
+    VariableEntry,
+    VariableReport,
+    level_key,
+    number_text,
+)
 from bedside.errors import BadInput, Fault
-from bedside.names import Names
-from bedside.schema import Outcome
-from bedside.tables.reading import CohortReading
-from bedside.tables.report import CohortReport, VariableReport
-from bedside.wording import number_text
+from bedside.tables import CohortReading
 
 _COLUMN = "column:"
 _OUTCOME = "outcome:"

@@ -9,11 +9,8 @@ from cachetools import LRUCache
 
 from app.service.bedside import Bedside
 from app.service.resolver import ResolvedModel
-from bedside.cells import fold
-from bedside.cohort import Cohort
-from bedside.prepare.sample import sample_rows, subset
-from bedside.prepare.screen import ranking
-from bedside.schema import Schema, Variable
+from bedside.data import Cohort, Schema, Variable, fold
+from bedside.methods import ranking, sample_rows, subset
 
 # A form of up to this many fields is shown whole, with no search box.
 _SHORT_FORM = 15

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 from app.web.forms import Form
+from bedside.data import quote
 from bedside.errors import BadInput
-from bedside.messages import quote
 
 # A level such as `>=7` holds an equals sign, so one with a space before it is tried first.
 _PAIRS = re.compile(r"(.*?\S)\s+=\s*(.*)"), re.compile(r"([^=]+)=([^=]*)")

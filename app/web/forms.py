@@ -10,10 +10,8 @@ from typing import IO
 from pydantic import ValidationError
 from starlette.datastructures import FormData, UploadFile
 
-from bedside.cells import readings
-from bedside.errors import BadInput
-from bedside.messages import quote
-from bedside.validation import invalid
+from bedside.data import quote, readings
+from bedside.errors import BadInput, invalid
 
 
 class Form:

@@ -4,7 +4,7 @@ from functools import cache
 from inspect import cleandoc, get_annotations
 from typing import Any, NamedTuple
 
-from bedside.methods.catalogue import CATALOGUE, DEFAULT_METHOD, METHODS
+from bedside.methods import CATALOGUE, DEFAULT_METHOD, METHODS
 
 _WORDS = {
     "ensemble": (

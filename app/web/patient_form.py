@@ -14,10 +14,8 @@ from app.web.rendering import page
 from app.web.routing import go_to
 from app.web.session import SESSION, launch_of, root_of, token_for
 from app.web.subject import Subject
+from bedside.data import PatientCheck, number_text, quote
 from bedside.errors import BadInput
-from bedside.messages import quote
-from bedside.patients import PatientCheck
-from bedside.wording import number_text
 from models.prediction import Prediction, Source
 
 # A variable may be called `csrf`, or `model`.

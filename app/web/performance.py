@@ -5,13 +5,19 @@ from typing import Any, NamedTuple
 
 from app.web.charts import curves
 from app.web.methods import title_of
-from bedside.evaluation import verdict
-from bedside.evaluation.curves import telling_rows
-from bedside.evaluation.metrics import shown_metrics
-from bedside.evaluation.report import Evaluation, MethodReport, Metrics, Subgroup
-from bedside.evaluation.sample_size import sample_size_text
-from bedside.schema import Schema
-from bedside.wording import condition_text
+from bedside.data import Schema, sample_size_text
+from bedside.evaluation import (
+    Evaluation,
+    MethodReport,
+    Metrics,
+    Subgroup,
+    choice,
+    conclusion,
+    shown_metrics,
+    telling_rows,
+    warning,
+)
+from bedside.explain import condition_text
 
 
 class SubgroupRow(NamedTuple):
@@ -43,9 +49,9 @@ class Performance:
         self.events = evaluation.get("events", evaluation["classes"][evaluation["event"]])
         self.metrics = shown_metrics(evaluation["methods"][0]["metrics"])
         self.plots = curves.plots(evaluation)
-        self.conclusion = verdict.conclusion(evaluation, self.titles.__getitem__)
-        self.chosen = verdict.choice(evaluation)
-        self.warning = verdict.warning(evaluation)
+        self.conclusion = conclusion(evaluation, self.titles.__getitem__)
+        self.chosen = choice(evaluation)
+        self.warning = warning(evaluation)
         self.sample_size = sample_size_text(evaluation["sample_size"]) if "sample_size" in evaluation else ""
 
     def _subgroup(self, group: Subgroup) -> SubgroupRow | None:

@@ -17,10 +17,9 @@ from app.web import methods
 from app.web.assets import asset, assets
 from app.web.charts import curves
 from app.web.session import form_token, launch_of, root_of
-from bedside import wording
-from bedside.answer import is_differential
-from bedside.evaluation.metrics import METRICS
-from bedside.messages import counted
+from bedside.data import counted, number_text, percent_text, unit_text
+from bedside.evaluation import METRICS
+from bedside.explain import conclusion_text, condition_text, is_differential
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
@@ -68,11 +67,11 @@ _templates.filters |= {
     "moment": _moment,
     "with_code": _with_code,
     "counted": counted,
-    "percent": wording.percent_text,
-    "unit": wording.unit_text,
-    "number": wording.number_text,
-    "conclusion": wording.conclusion_text,
-    "condition": wording.condition_text,
+    "percent": percent_text,
+    "unit": unit_text,
+    "number": number_text,
+    "conclusion": conclusion_text,
+    "condition": condition_text,
     "thousands": "{:,}".format,
     "figure": phrases.figure_text,
     "chances": phrases.chances_text,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from app.auth import Call
 from app.service.resolver import ResolvedModel
 from app.web.session import root_of
-from bedside.schema import Schema
+from bedside.data import Schema
 from models.listing import Listing
 from models.monitors import Alarm
 

@@ -2,12 +2,9 @@
 
 from app.phrases import Event
 from app.web.charts.effects import EffectCharts
-from bedside.effects import Effects
-from bedside.methods.coefficients import Coefficient
-from bedside.methods.method import Method
-from bedside.schema import Schema, Variable
-from bedside.tables.report import CohortReport
-from bedside.wording import unit_text
+from bedside.data import CohortReport, Schema, Variable, unit_text
+from bedside.explain import Effects
+from bedside.methods import Coefficient, Method
 
 _MOST_INPUTS = 60
 

@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from bedside.methods.catalogue import DEFAULT_METHOD, AnyMethod
-from bedside.value import Value
+from bedside.data import Value
+from bedside.methods import DEFAULT_METHOD, AnyMethod
 
 MOST_METHODS = 24
 

@@ -7,25 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, Ints
-from bedside.cohort import Cohort
+from bedside.data import Arrays, Cohort, Floats, Ints, Outcome, Schema, TimedOutcome, choose_grouping, quote
 from bedside.errors import BadInput
 from bedside.evaluation import outcomes
 from bedside.evaluation.design import Validation
 from bedside.evaluation.fold_fits import assess
-from bedside.evaluation.grouping import choose_grouping
 from bedside.evaluation.matching import match
+from bedside.evaluation.measures.subgroups import choose_subgroups
 from bedside.evaluation.report import Evaluation
 from bedside.evaluation.reporting import Tested, check_follow_up, report_on
-from bedside.evaluation.result import Study
 from bedside.evaluation.scored import prediction_columns
-from bedside.evaluation.subgroups import choose_subgroups
+from bedside.evaluation.study import Study
 from bedside.evaluation.verdict import conclusion
-from bedside.messages import quote
-from bedside.methods.catalogue import method_spec
-from bedside.methods.method import Method
+from bedside.methods import Method, method_spec
 from bedside.model import Model
-from bedside.schema import Outcome, Schema, TimedOutcome
 
 
 class Entrant(NamedTuple):

@@ -7,13 +7,10 @@ from time import perf_counter
 
 import numpy as np
 
-from bedside import fitting
-from bedside.answer import score
-from bedside.arrays import Arrays, Floats
-from bedside.cohort import Cohort
+from bedside.data import Arrays, Cohort, Evidence, Floats
 from bedside.evaluation.plan import Plan
-from bedside.methods.method import Method, Predictor
-from bedside.results import Evidence
+from bedside.explain import score
+from bedside.methods import Method, Predictor, fit
 
 # Explaining costs far more than scoring, so sizes and paths come from a sample of each fit's patients.
 _SAMPLE_FOR_SIZE = 5
@@ -41,7 +38,7 @@ def has_path_to_compare(method: Method, methods: Sequence[Method]) -> bool:
 
 def fit_and_assess(method: Method, training: Cohort, patients: Floats, keep_paths: bool) -> Arrays:
     start = perf_counter()
-    predictor = fitting.fit(method, training)
+    predictor = fit(method, training)
     return {"fit_seconds": np.array(perf_counter() - start), **assess(predictor, patients, keep_paths)}
 
 

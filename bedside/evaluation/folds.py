@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bedside.arrays import Ints
+from bedside.data import Ints
 
 # Balancing takes a step for each group, so past this many they are first bundled at random.
 _MOST_BUNDLES = 2_000

@@ -5,14 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Flags, Floats
-from bedside.cells import Levels, unit_key
-from bedside.cohort import Cohort
+from bedside.data import (
+    Cohort,
+    Flags,
+    Floats,
+    Levels,
+    PatientCheck,
+    Schema,
+    Variable,
+    VariableCheck,
+    counted,
+    listing,
+    quote,
+    unit_key,
+)
 from bedside.errors import BadInput, Fault
 from bedside.evaluation.report import LeftOut
-from bedside.messages import counted, listing, quote
-from bedside.patients import PatientCheck, VariableCheck
-from bedside.schema import Schema, Variable
 
 # Past these shares, the rows that are left no longer stand for the cohort.
 MOST_REFUSED = 0.2

@@ -4,13 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from bedside.cells import TRUTHS, Levels, fold, level_key, level_number
-from bedside.cohort import Cohort
-from bedside.dictionary import DAYS_IN
+from bedside.data import (
+    DAYS_IN,
+    TRUTHS,
+    Cohort,
+    Levels,
+    Outcome,
+    TimedOutcome,
+    fold,
+    level_key,
+    level_number,
+    listing,
+    number_text,
+    quote,
+)
 from bedside.errors import BadInput
-from bedside.messages import listing, quote
-from bedside.schema import Outcome, TimedOutcome
-from bedside.wording import number_text
 
 # The ratio of a week to a day, less some rounding. Horizons so far apart suggest two units.
 _UNIT_RATIO = 6.5

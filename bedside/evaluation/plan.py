@@ -6,19 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
-from bedside.cells import level_number
-from bedside.cohort import Cohort
+from bedside.data import (
+    Cohort,
+    Floats,
+    Grouping,
+    Ints,
+    Schema,
+    choose_grouping,
+    level_number,
+    number_text,
+    patients_of,
+    suggestion,
+)
 from bedside.errors import BadInput, TooLarge
 from bedside.evaluation.design import Design
 from bedside.evaluation.folds import grouped_folds, stratified_folds, stratified_order
-from bedside.evaluation.grouping import Grouping, choose_grouping, patients_of
+from bedside.evaluation.measures.subgroups import choose_subgroups
 from bedside.evaluation.reporting import Tested, check_follow_up
-from bedside.evaluation.subgroups import choose_subgroups
-from bedside.messages import suggestion
-from bedside.methods.method import Method
-from bedside.schema import Schema
-from bedside.wording import number_text
+from bedside.methods import Method
 
 FIRST_CURVE_SIZE = 64
 MOST_FITS = 5_000

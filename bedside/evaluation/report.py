@@ -7,7 +7,7 @@ from typing import Literal, NotRequired, TypeAlias
 
 from typing_extensions import TypedDict
 
-from bedside.results import Condition, Counts
+from bedside.data import Condition, Counts, SampleSize
 
 
 class Estimate(TypedDict):
@@ -159,16 +159,6 @@ class LeftOut(TypedDict):
     refused: int
     new_levels: int
     no_outcome: int
-
-
-class SampleSize(TypedDict):
-    """Riley's minimum for a model of all the variables, beside the patients that there are."""
-
-    parameters: int
-    minimum: int
-    patients: int
-    # Where that differs: some patients have several rows, or were lost before the horizon.
-    rows: NotRequired[int]
 
 
 class Evaluation(TypedDict):

@@ -6,23 +6,27 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Arrays, Ints
-from bedside.cohort import Cohort
+from bedside.data import (
+    Arrays,
+    Cohort,
+    Counts,
+    Grouping,
+    Ints,
+    TimedOutcome,
+    counted,
+    number_text,
+    patients_of,
+)
 from bedside.errors import BadInput
-from bedside.evaluation import curves, subgroups
-from bedside.evaluation.comparisons import compare, compare_by_patient
 from bedside.evaluation.folds import grouped_folds
-from bedside.evaluation.grouping import Grouping, patients_of
-from bedside.evaluation.metrics import metrics_of
-from bedside.evaluation.predictions import Predictions
+from bedside.evaluation.measures import curves, subgroups
+from bedside.evaluation.measures.comparisons import compare, compare_by_patient
+from bedside.evaluation.measures.metrics import metrics_of
+from bedside.evaluation.measures.predictions import Predictions
 from bedside.evaluation.report import Evaluation, MethodReport, PathsAgainstCart
 from bedside.evaluation.scored import Scored, predictions_for
 from bedside.evaluation.verdict import conclusion
-from bedside.messages import counted
-from bedside.methods.method import Method
-from bedside.results import Counts
-from bedside.schema import TimedOutcome
-from bedside.wording import number_text
+from bedside.methods import Method
 
 # Below this many events, or non-events, a validation is imprecise (Collins, Ogundimu and Altman 2016).
 _ENOUGH_EVENTS = 100

@@ -7,14 +7,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from bedside.arrays import Arrays, Floats, Ints
-from bedside.cohort import Cohort
-from bedside.evaluation.measures import base_rate_errors
-from bedside.evaluation.predictions import Predictions
+from bedside.data import Arrays, Cohort, Floats, FollowUp, Ints, TimedOutcome
+from bedside.evaluation.measures.accuracy import base_rate_errors
+from bedside.evaluation.measures.predictions import Predictions
 from bedside.evaluation.report import Evaluation
-from bedside.follow_up import FollowUp
-from bedside.methods.method import Method
-from bedside.schema import TimedOutcome
+from bedside.methods import Method
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
 

@@ -1,170 +1,57 @@
-"""The library's evaluations. The command line calls these, and the worker runs the same steps as jobs."""
+"""A finished evaluation, as the library returns it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
-from typing import TypeAlias, TypeVar
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, cast
 
-from pydantic import ValidationError
+from bedside.evaluation.report import Evaluation
+from bedside.evaluation.scored import Columns
 
-from bedside.arrays import Arrays
-from bedside.cohort import Cohort
-from bedside.errors import BadInput
-from bedside.evaluation.design import Design, Validation
-from bedside.evaluation.external import Entrant, SecondCohort, validate_models
-from bedside.evaluation.fold_fits import fit_and_assess, has_path_to_compare, run_fold
-from bedside.evaluation.plan import checked_plan
-from bedside.evaluation.result import Study
-from bedside.evaluation.summary import summarise
-from bedside.methods.catalogue import DEFAULT_METHOD, method_spec, parse_method
-from bedside.methods.method import Method
-from bedside.model import Model
-from bedside.parallel import spread
-from bedside.validation import invalid
-from bedside.value import Value
-
-Asked = TypeVar("Asked", bound=Value)
-Progress: TypeAlias = Callable[[Iterator[Arrays], int], Iterable[Arrays]]
-
-# Cells × fits. Past this, no method is so quick that processes would not pay.
-_LARGE = 300_000
+_SHOWN = ("auc", "log_loss", "brier", "calibration_slope", "observed_expected")
 
 
-def evaluate(
-    cohort: Cohort,
-    methods: str | Method | Sequence[str | Method] = DEFAULT_METHOD,
-    folds: int | None = None,
-    *,
-    repeats: int | None = None,
-    seed: int | None = None,
-    group: str | None = None,
-    no_group: bool = False,
-    split_by: str | None = None,
-    learning_curve: bool = False,
-    max_rows: int | None = None,
-    subgroups: Sequence[str] | None = None,
-    thresholds: Sequence[float] = (),
-    outside: Cohort | None = None,
-    confirm: bool = False,
-    accept_extremes: bool = False,
-    workers: int | None = None,
-    progress: Progress | None = None,
-) -> Study:
-    """Measure how well methods predict for patients whom they have not seen, and compare them.
-
-    Args:
-        cohort: The past patients, from `bedside.read_cohort`.
-        methods: As on the command line. `"score:variable=news"` is an existing score, to compare with.
-        folds: How many folds. By default 10.
-        repeats: How often to deal the folds. By default once.
-        seed: Decides the folds. By default 0.
-        group: A column whose rows stay in one fold, such as a site. By default the cohort's own.
-        no_group: Take every row for a different patient.
-        split_by: A date or a number. In place of folds, fit on the earlier rows and score the later.
-        learning_curve: Also fit on 64, 128, … rows.
-        max_rows: Use a stratified sample of this many rows.
-        subgroups: Columns to report by. By default age, sex, race and site.
-        thresholds: Risks to add to the table of thresholds, which has every whole percentage.
-        outside: A second cohort. In place of folds, fit on all of `cohort` and score this one.
-        confirm: With `outside`, as in `validate`.
-        accept_extremes: With `outside`, as in `validate`.
-        workers: The most processes to use. It changes no figure but the times.
-        progress: Wraps the finished fits, given their number, to show a progress bar.
-
-    Returns:
-        The report, which opens with its conclusion, and each held-out prediction.
-
-    Raises:
-        BadInput: An option is wrong, or the cohort cannot bear the design.
+class Study(dict[str, Any]):
+    """An evaluation's report: a dict, the same as the command line's JSON and the HTTP API's `result`.
 
     Example:
-        >>> bedside.evaluate(cohort, methods=["ensemble", "blanket"], folds=5)["conclusion"]
-        'Choose ensemble: it has the lowest log loss, and its lead over blanket is real (…).'
+        >>> study = bedside.evaluate(cohort, methods=["ensemble", "logistic"])
+        >>> study["methods"][0]["metrics"]["auc"]
+        {'value': 0.90, 'low': 0.86, 'high': 0.93}
+        >>> pandas.DataFrame(study.metrics), pandas.DataFrame(study.predictions)
     """
-    specs = [methods] if isinstance(methods, str | Method) else list(methods)
-    labels = [spec if isinstance(spec, str) else method_spec(spec) for spec in specs]
-    reporting = {"group": group, "no_group": no_group, "subgroups": subgroups, "thresholds": thresholds}
-    folding = {
-        "folds": folds,
-        "repeats": repeats,
-        "seed": seed,
-        "split_by": split_by,
-        "learning_curve": learning_curve or None,
-        "max_rows": max_rows,
-    }
-    chosen = [parse_method(spec) if isinstance(spec, str) else spec for spec in specs]
-    design = _asked(Design, {"methods": chosen, **reporting, **folding})
 
-    def run(task: Callable[[int], Arrays], count: int) -> list[Arrays]:
-        fits = spread(task, count, workers, large=cohort.values.size * count > _LARGE)
-        return list(progress(fits, count) if progress else fits)
+    def __init__(self, report: Evaluation, columns: Callable[[], Columns]) -> None:
+        super().__init__(report)
+        self._columns = columns
 
-    if outside is None:
-        plan = checked_plan(cohort, design)
-        return summarise(plan, run(partial(run_fold, plan), plan.fit_count), labels)
-    for name, value in folding.items():
-        if value is not None:
-            raise BadInput(f"An outside cohort is scored with no folds, so leave out {name}.", name)
-    asked = _asked(Validation, {"confirm": confirm, "accept_extremes": accept_extremes, **reporting})
-    entrants = [Entrant(label, one, one.view(cohort)) for label, one in zip(labels, chosen, strict=True)]
-    second = SecondCohort(outside, [each.training.schema for each in entrants], asked, _no_outcome(outside))
-    return second.summarise(entrants, run(partial(_fit_and_score, entrants, second), len(entrants)))
+    def __repr__(self) -> str:
+        width = max(len(method["method"]) for method in self["methods"])
+        lines = [
+            f"<Study of {self['rows']:,} patients> {self['conclusion']}",
+            "  ".join([" " * width, *(name.ljust(5) for name in _SHOWN)]),
+        ]
+        for method in self["methods"]:
+            values = (method["metrics"][name]["value"] for name in _SHOWN)
+            cells = ("n/a" if value is None else f"{value:.3f}" for value in values)
+            columns = (cell.ljust(len(name)) for cell, name in zip(cells, _SHOWN, strict=True))
+            lines.append("  ".join([method["method"].ljust(width), *columns]).rstrip())
+        return "\n".join(lines)
 
+    @property
+    def report(self) -> Evaluation:
+        """The same dict, with the types of its keys."""
+        return cast(Evaluation, dict(self))
 
-def validate(
-    models: Model | Sequence[Model] | Mapping[str, Model],
-    cohort: Cohort,
-    *,
-    confirm: bool = False,
-    accept_extremes: bool = False,
-    group: str | None = None,
-    no_group: bool = False,
-    subgroups: Sequence[str] | None = None,
-    thresholds: Sequence[float] = (),
-) -> Study:
-    """Score fitted models on a second cohort, and compare them if there are several.
+    @property
+    def metrics(self) -> list[dict[str, Any]]:
+        """A row for each method and measure, with `value`, `low` and `high`."""
+        return [
+            {"method": method["method"], "metric": name, **estimate}
+            for method in self["methods"]
+            for name, estimate in method["metrics"].items()
+        ]
 
-    Args:
-        models: A model, or several: in a list, or by the names to report them under.
-        cohort: Other patients, with the models' variables. Its event is matched to theirs.
-        confirm: Its outcome means the same as the models', though its name, label or horizon differs.
-        accept_extremes: Score the rows that a batch would refuse for a far-out number or a new level.
-        group: A column of patients' numbers or of sites. By default the cohort's own.
-        no_group: Take every row for a different patient.
-        subgroups: Columns to report by. By default age, sex, race and site.
-        thresholds: Risks to add to the table of thresholds.
-
-    Returns:
-        The report, with the rows that were not scored under `left_out`.
-
-    Raises:
-        BadInput: The outcome needs confirming, or too many rows are refused or have no outcome.
-
-    Example:
-        >>> bedside.validate({"old": old, "new": new}, bedside.read_cohort("2026.csv", outcome="died"))
-    """
-    if not isinstance(models, Mapping):
-        listed = [models] if isinstance(models, Model) else models
-        models = {f"model {number}": model for number, model in enumerate(listed, 1)}
-    if not models:
-        raise BadInput("Give at least one model.", "models")
-    reporting = {"group": group, "no_group": no_group, "subgroups": subgroups, "thresholds": thresholds}
-    asked = _asked(Validation, {"confirm": confirm, "accept_extremes": accept_extremes, **reporting})
-    return validate_models(models, cohort, asked, _no_outcome(cohort))
-
-
-def _asked(kind: type[Asked], options: Mapping[str, object]) -> Asked:
-    """None marks an option that was not given."""
-    try:
-        return kind.model_validate({name: value for name, value in options.items() if value is not None})
-    except ValidationError as error:
-        raise invalid(error.errors()) from None
-
-
-def _no_outcome(cohort: Cohort) -> int:
-    return cohort.report["rows_left_out"] if cohort.report else 0
-
-
-def _fit_and_score(entrants: Sequence[Entrant], second: SecondCohort, index: int) -> Arrays:
-    _, method, training, _ = entrants[index]
-    keep_paths = has_path_to_compare(method, [entrant.method for entrant in entrants])
-    return fit_and_assess(method, training, second.patients(index), keep_paths)
+    @cached_property
+    def predictions(self) -> Columns:
+        """Each method's prediction for each patient whom it had not seen, as arrays by column."""
+        return self._columns()

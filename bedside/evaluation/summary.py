@@ -5,17 +5,24 @@ from functools import partial
 
 import numpy as np
 
-from bedside.arrays import Arrays, Ints
-from bedside.evaluation.grouping import Grouping, choose_grouping
-from bedside.evaluation.metrics import metrics_of
+from bedside.data import (
+    Arrays,
+    Grouping,
+    Ints,
+    SampleSize,
+    choose_grouping,
+    count_parameters,
+    counted,
+    listing,
+    sample_size_of,
+)
+from bedside.evaluation.measures.metrics import metrics_of
 from bedside.evaluation.plan import Plan
-from bedside.evaluation.report import Evaluation, LearningPoint, SampleSize
+from bedside.evaluation.report import Evaluation, LearningPoint
 from bedside.evaluation.reporting import class_counts, report_on
-from bedside.evaluation.result import Study
-from bedside.evaluation.sample_size import count_parameters, sample_size_of
 from bedside.evaluation.scored import Scored, pool_folds, prediction_columns, predictions_for
-from bedside.messages import counted, listing
-from bedside.methods.catalogue import method_spec
+from bedside.evaluation.study import Study
+from bedside.methods import method_spec
 
 _CURVE_METRICS = ("auc", "log_loss", "brier", "error", "cal")
 

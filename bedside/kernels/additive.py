@@ -5,9 +5,9 @@ Plain loops, with no BLAS, so that an answer depends on neither the thread count
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
+from bedside.data import Floats, Ints
+from bedside.kernels.binning import knows_the_same
 from bedside.kernels.compile import inlined, kernel
-from bedside.kernels.grid import knows_the_same
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 from numba import extending, types
 
-from bedside.arrays import Bits, Flags, Ints
+from bedside.data import Bits, Flags, Ints
 from bedside.kernels.compile import inlined, kernel
 
 

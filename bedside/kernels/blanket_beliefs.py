@@ -9,11 +9,10 @@ import math
 
 import numpy as np
 
-from bedside.arrays import Bits, Floats, Ints
+from bedside.data import Bits, Floats, Ints
 from bedside.kernels.bits import count_both
 from bedside.kernels.blanket_moves import OUTCOME, any_int, lowest
-from bedside.kernels.borrowing import borrowing
-from bedside.kernels.compile import inlined
+from bedside.kernels.compile import borrowing, inlined
 from bedside.kernels.families import GRAPH_KEY, Caches, Sample
 from bedside.kernels.graph import CHILD, FEATURE, KIND, branch_of
 from bedside.kernels.memo import ABSENT, find, remember

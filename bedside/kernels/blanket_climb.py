@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
+from bedside.data import Floats, Ints
 from bedside.kernels.blanket_moves import any_bool, list_moves, make_move
-from bedside.kernels.borrowing import borrowing
-from bedside.kernels.compile import kernel
+from bedside.kernels.compile import borrowing, kernel
 from bedside.kernels.families import Caches, Sample, score_neighbours
 from bedside.kernels.memo import ABSENT, find
 

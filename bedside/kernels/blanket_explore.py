@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
+from bedside.data import Floats, Ints
 from bedside.kernels.blanket_beliefs import normalise, swap_factor
 from bedside.kernels.blanket_climb import load_gains
 from bedside.kernels.blanket_moves import OUTCOME, any_bool, any_int, list_moves, make_move, toggled, unpack
-from bedside.kernels.borrowing import borrowing
-from bedside.kernels.compile import kernel
+from bedside.kernels.compile import borrowing, kernel
 from bedside.kernels.families import Caches, Sample
 from bedside.kernels.memo import ABSENT, forget
 from bedside.kernels.scores import TIE

@@ -10,9 +10,9 @@ from typing import cast
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
+from bedside.data import Floats, Ints
 from bedside.kernels.bits import popcount
-from bedside.kernels.borrowing import borrowing
+from bedside.kernels.compile import borrowing
 
 OUTCOME = 0
 # Keeps every set of nodes a positive 64-bit integer.

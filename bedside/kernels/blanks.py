@@ -1,6 +1,6 @@
 """Keeping the rows that a split cannot place from biasing the groups that it makes."""
 
-from bedside.arrays import Floats, Ints
+from bedside.data import Floats, Ints
 from bedside.kernels.compile import inlined
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bedside.arrays import Floats
+from bedside.data import Floats
 from bedside.kernels.compile import kernel
 
 UNSEEN = -1

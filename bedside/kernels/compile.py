@@ -1,4 +1,7 @@
-"""The one way to compile a function."""
+"""The one way to compile a function.
+
+A `borrowing` kernel does no reference counting, which can take half the time of a loop that slices or calls.
+"""
 
 import hashlib
 import os
@@ -17,7 +20,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parents[2]
 _SETTING = threading.Lock()
-_KERNEL_IMPORT = re.compile(r"^from (bedside\.(?:kernels\.[\w.]+|arrays)) import", re.MULTILINE)
+_KERNEL_IMPORT = re.compile(r"^from (bedside\.kernels\.[\w.]+) import", re.MULTILINE)
+# Kernels take their constants from here, and Numba freezes a constant as it compiles.
+_TYPES = "bedside.data.types"
 
 
 def kernel(function: Function) -> Function:
@@ -46,7 +51,7 @@ def _compile(function: Function, inline: str) -> Function:
 def _cache_folder(module: str) -> str | None:
     """Nothing, on a read-only disk: Numba's own fallback folder would not be keyed on the sources."""
     folder = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("bedside"))
-    folder /= _source_digest(module)
+    folder /= _source_digest(module) + _source_digest(_TYPES)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -61,3 +66,18 @@ def _source_digest(module: str) -> str:
     source = _ROOT.joinpath(*module.split(".")).with_suffix(".py").read_text(encoding="utf-8")
     imported = [_source_digest(name) for name in _KERNEL_IMPORT.findall(source)]
     return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:16]
+
+
+def borrowing(function: Function) -> Function:
+    """A kernel that cannot allocate. It must call none that returns a new array: nothing would free it."""
+    return _with_runtime(kernel(function), False)
+
+
+def allocating(function: Function) -> Function:
+    """An ordinary kernel that a borrowing one calls. Left to itself, it would take after its caller."""
+    return _with_runtime(kernel(function), True)
+
+
+def _with_runtime(compiled: Function, counts_references: bool) -> Function:
+    cast(Any, compiled).targetoptions["_nrt"] = counts_references
+    return compiled

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
+from bedside.data import Floats, Ints
 from bedside.kernels.compile import kernel
 
 

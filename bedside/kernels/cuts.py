@@ -9,7 +9,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from bedside.arrays import Flags, Floats, Ints
+from bedside.data import Flags, Floats, Ints
 from bedside.kernels.compile import inlined, kernel
 from bedside.kernels.scores import TIE, entropy, log_marginal
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bedside.arrays import Flags, Floats
+from bedside.data import Flags, Floats
 from bedside.kernels.compile import inlined, kernel
 
 # Squared distances this close are a tie, which goes to the earlier donor.

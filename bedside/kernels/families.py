@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bedside.arrays import Bits, Floats, Ints
+from bedside.data import Bits, Floats, Ints
 from bedside.kernels.blanket_moves import MAX_NODES, lowest, toggled
-from bedside.kernels.borrowing import allocating, borrowing
-from bedside.kernels.compile import inlined, kernel
+from bedside.kernels.compile import allocating, borrowing, inlined, kernel
 from bedside.kernels.memo import Memo, remember
 from bedside.kernels.scores import log_marginal
 

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Bits, Flags, Floats, Ints
+from bedside.data import Bits, Flags, Floats, Ints
+from bedside.kernels.binning import knows_the_same
 from bedside.kernels.bits import popcount
-from bedside.kernels.borrowing import borrowing
-from bedside.kernels.compile import inlined, kernel
-from bedside.kernels.grid import knows_the_same
+from bedside.kernels.compile import borrowing, inlined, kernel
 
 MOST_STEPS = 20
 STOP = -1

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from bedside.arrays import Bits, Flags, Floats, Ints
+from bedside.data import Bits, Flags, Floats, Ints
 from bedside.kernels.bits import count_span
 from bedside.kernels.compile import inlined, kernel
 from bedside.kernels.scores import TIE, log_marginal

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bedside.arrays import Bits, Floats, Ints
+from bedside.data import Bits, Floats, Ints
 from bedside.kernels.bits import popcount
 from bedside.kernels.compile import kernel
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
-from bedside.kernels.borrowing import borrowing
+from bedside.data import Floats, Ints
+from bedside.kernels.compile import borrowing
 
 ABSENT = -1
 

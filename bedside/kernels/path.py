@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from bedside.arrays import Bits, Flags, Floats, Ints, States
+from bedside.data import Bits, Flags, Floats, Ints, States
 from bedside.kernels.bits import count_span
 from bedside.kernels.blanks import carry_down, rows_per_mass
 from bedside.kernels.compile import inlined, kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bedside.arrays import Bits, Flags, Floats, Ints, States
+from bedside.data import Bits, Flags, Floats, Ints, States
 from bedside.kernels.bits import popcount
 from bedside.kernels.blanks import carry_down
 from bedside.kernels.compile import kernel

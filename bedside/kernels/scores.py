@@ -1,10 +1,10 @@
-"""Scores of class counts."""
+"""Scores of class counts, and log weights as probabilities."""
 
 import math
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
+from bedside.data import Floats, Ints
 from bedside.kernels.compile import inlined, kernel
 
 # Scores this close are equal: rounding must not break a tie.
@@ -42,3 +42,18 @@ def entropy(counts: Ints) -> float:
             total += count
             weighted += count * math.log2(count)
     return math.log2(total) - weighted / total if total else 0.0
+
+
+@kernel
+def normalise(scores: Floats, widest: float) -> None:
+    """Overwrite (rows, classes) scores. None counts as more than `widest` under its row's highest."""
+    for row in range(len(scores)):
+        highest, total = -np.inf, 0.0
+        for outcome in range(scores.shape[1]):
+            highest = max(highest, scores[row, outcome])
+        for outcome in range(scores.shape[1]):
+            gap = scores[row, outcome] - highest
+            scores[row, outcome] = np.exp(-widest if gap < -widest else gap)
+            total += scores[row, outcome]
+        for outcome in range(scores.shape[1]):
+            scores[row, outcome] /= total

@@ -6,7 +6,7 @@ of them is for the rows where it is unknown. A number's first ordered[f] states 
 
 import numpy as np
 
-from bedside.arrays import Bits, Floats, Ints, States
+from bedside.data import Bits, Floats, Ints, States
 from bedside.kernels.bits import popcount
 from bedside.kernels.compile import inlined, kernel
 

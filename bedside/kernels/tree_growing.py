@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bedside.arrays import Flags, Floats, Ints
+from bedside.data import Flags, Floats, Ints
 from bedside.kernels.compile import inlined, kernel
 
 # The ridge on a split's step, in units of p(1 − p).

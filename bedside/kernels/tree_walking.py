@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bedside.arrays import Flags, Floats, Ints
-from bedside.kernels.borrowing import borrowing
-from bedside.kernels.compile import inlined, kernel
+from bedside.data import Flags, Floats, Ints
+from bedside.kernels.compile import borrowing, inlined, kernel
 
 LEAF = -1
 MOST_SPLITS = 23

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bedside.arrays import Ints, States
+from bedside.data import Ints, States
 from bedside.kernels.compile import inlined, kernel
 from bedside.kernels.graph import CHILD, FEATURE, KIND, branch_of
 

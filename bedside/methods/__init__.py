@@ -1,1 +1,61 @@
-"""The prediction methods: a folder for each family, and the catalogue that lists them."""
+"""Fitting: the catalogue of methods, the steps that they share, and a folder for each family."""
+
+from bedside.methods.adjustment import Adjusted, Shift, with_recalibration
+from bedside.methods.baselines.score import Score
+from bedside.methods.catalogue import (
+    CATALOGUE,
+    DEFAULT_METHOD,
+    METHODS,
+    AnyMethod,
+    method_spec,
+    parse_method,
+    read_method,
+)
+from bedside.methods.fitting import fit, learn, restore
+from bedside.methods.method import Coefficient, Course, Explanation, Method, Predictor
+from bedside.methods.model_files import read_model, write_model
+from bedside.methods.prepare.bins import Bins, shortest_between
+from bedside.methods.prepare.grid import state_counts
+from bedside.methods.prepare.repeats import design_effect
+from bedside.methods.prepare.sampling import sample_rows, subset, thinned
+from bedside.methods.prepare.screen import ranking, screen
+from bedside.methods.probability import DEVIATIONS, SUREST, log_odds, softmax
+from bedside.methods.timed.timeline import timed_outcome_of
+
+__all__ = [
+    "CATALOGUE",
+    "DEFAULT_METHOD",
+    "DEVIATIONS",
+    "METHODS",
+    "SUREST",
+    "Adjusted",
+    "AnyMethod",
+    "Bins",
+    "Coefficient",
+    "Course",
+    "Explanation",
+    "Method",
+    "Predictor",
+    "Score",
+    "Shift",
+    "design_effect",
+    "fit",
+    "learn",
+    "log_odds",
+    "method_spec",
+    "parse_method",
+    "ranking",
+    "read_method",
+    "read_model",
+    "restore",
+    "sample_rows",
+    "screen",
+    "shortest_between",
+    "softmax",
+    "state_counts",
+    "subset",
+    "thinned",
+    "timed_outcome_of",
+    "with_recalibration",
+    "write_model",
+]

@@ -4,7 +4,7 @@ from typing import Annotated, Any, TypeAlias, get_args
 
 from pydantic import Field, ValidationError
 
-from bedside.errors import BadInput
+from bedside.errors import BadInput, invalid
 from bedside.methods.additive.method import Additive
 from bedside.methods.baselines.cart import Cart
 from bedside.methods.baselines.logistic import Logistic
@@ -16,7 +16,6 @@ from bedside.methods.paths.forest import PathForest
 from bedside.methods.paths.method import DecisionPath
 from bedside.methods.rules.method import BayesianRules
 from bedside.methods.timed.cox import Cox
-from bedside.validation import invalid
 
 _Methods: TypeAlias = (
     Ensemble

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Floats
+from bedside.data import Floats
 from bedside.methods.additive.terms import Kind, Terms
 from bedside.methods.method import Predictor
-from bedside.odds import softmax
-from bedside.prepare.grid import Grid
-from bedside.prepare.screen import screen
-from bedside.threads import one_thread
+from bedside.methods.prepare.grid import Grid
+from bedside.methods.prepare.screen import screen
+from bedside.methods.probability import softmax
+from bedside.parallel import one_thread
 
 _MOST_VARIABLES = 40
 _MOST_CROSSED = 10

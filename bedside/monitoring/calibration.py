@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Flags, Floats
+from bedside.data import Flags, Floats
 
 # While the model is right, the chance of a false alarm within PATIENTS outcomes is at most FALSE_ALARMS.
 PATIENTS, FALSE_ALARMS = 20_000, 0.05

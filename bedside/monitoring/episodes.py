@@ -4,17 +4,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from math import inf
 
-from bedside.dictionary import DAYS_IN
-from bedside.schema import Outcome, TimedOutcome
-
-DAY = 86_400
-
-
-def horizon_seconds(outcome: Outcome) -> float | None:
-    """How long after a prediction its outcome is settled, if that is known."""
-    if isinstance(outcome, TimedOutcome) and outcome.time_unit:
-        return outcome.horizon * DAYS_IN[outcome.time_unit] * DAY
-    return outcome.horizon_days and outcome.horizon_days * DAY
+from bedside.data import DAY, DAYS_IN, Outcome
 
 
 def follow_up_until(outcome: Outcome, asked_at: float, at: float) -> float | None:

@@ -4,12 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from bedside.arrays import Floats
-from bedside.cohort import Cohort
-from bedside.methods.method import Predictor
-from bedside.odds import SUREST
-from bedside.prepare.sample import thinned
-from bedside.prepare.screen import ranking
+from bedside.data import Cohort, Floats
+from bedside.methods import SUREST, Predictor, ranking, thinned
 
 Fact = Literal["blank", "above", "below", "level"]
 FACTS: tuple[Fact, ...] = ("blank", "above", "below", "level")

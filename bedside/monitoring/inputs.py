@@ -12,9 +12,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bedside.arrays import Arrays, Flags, Floats, Ints
+from bedside.data import Arrays, Flags, Floats, Ints
 from bedside.kernels.changes import UNSEEN
-from bedside.methods.method import Predictor
+from bedside.methods import Predictor
 from bedside.monitoring import signals
 from bedside.monitoring.facts import (
     ABOVE,

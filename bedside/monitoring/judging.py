@@ -9,14 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
-from bedside.arrays import Flags, Floats, Ints
-from bedside.evaluation.metrics import metrics_of
-from bedside.evaluation.predictions import Predictions
-from bedside.evaluation.report import Metrics
-from bedside.follow_up import FollowUp
+from bedside.data import DAY, Flags, Floats, FollowUp, Ints, Outcome, TimedOutcome, horizon_seconds
+from bedside.evaluation import Metrics, Predictions, metrics_of
 from bedside.monitoring.calibration import Change, find_drift
-from bedside.monitoring.episodes import DAY, horizon_seconds
-from bedside.schema import Outcome, TimedOutcome
 
 Key = TypeVar("Key")
 

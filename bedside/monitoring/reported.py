@@ -10,16 +10,25 @@ from typing import NamedTuple, TypeVar
 
 import polars as pl
 
-from bedside.cells import MISSING, TRUTHS, Levels, fold, level_key, readings, tidy
+from bedside.data import (
+    EVENT_FREE,
+    MISSING,
+    TRUTHS,
+    Levels,
+    Names,
+    Outcome,
+    TimedOutcome,
+    fold,
+    level_key,
+    listing,
+    number_text,
+    quote,
+    readings,
+    tidy,
+)
 from bedside.errors import BadInput, Fault
-from bedside.messages import listing, quote
 from bedside.monitoring.episodes import follow_up_until
-from bedside.names import Names
-from bedside.schema import EVENT_FREE, Outcome, TimedOutcome
-from bedside.tables.columns.dates import are_written_dates, written_days
-from bedside.tables.files import read_table
-from bedside.tables.options import ReadingOptions
-from bedside.wording import number_text
+from bedside.tables import ReadingOptions, are_written_dates, read_table, written_days
 
 Read = TypeVar("Read")
 

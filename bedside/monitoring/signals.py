@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bedside.arrays import Floats
+from bedside.data import Floats
 from bedside.kernels import changes
 from bedside.monitoring.calibration import PATIENTS
 

@@ -3,13 +3,20 @@
 import numpy as np
 import polars as pl
 
-from bedside.arrays import Floats, Ints
-from bedside.cells import Levels
-from bedside.dictionary import Dictionary, OutcomeEntry, VariableEntry
+from bedside.data import (
+    Dictionary,
+    Floats,
+    Ints,
+    Levels,
+    OutcomeEntry,
+    Schema,
+    TimedOutcome,
+    Variable,
+    VariableEntry,
+    same_unit,
+)
 from bedside.monitoring.judging import Judged
-from bedside.replacing import same_unit
-from bedside.schema import Schema, TimedOutcome, Variable
-from bedside.tables.reading import CohortReading
+from bedside.tables import CohortReading
 
 # Columns beside the variables: a date to split an evaluation by, and a number for each reference.
 ASKED, PATIENT = "predicted_on", "predicted_patient"

@@ -2,13 +2,12 @@
 
 from datetime import UTC, datetime
 
+from bedside.data import Schema, Variable, number_text, unit_text
 from bedside.monitoring.calibration import Change
 from bedside.monitoring.facts import Fact
 from bedside.monitoring.inputs import InputChange
 from bedside.monitoring.judging import Judged
 from bedside.monitoring.signals import Run
-from bedside.schema import Schema, Variable
-from bedside.wording import number_text, unit_text
 
 _DRIFTS: dict[Change, str] = {
     "more": "the risks have been too low",

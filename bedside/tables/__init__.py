@@ -1,1 +1,46 @@
 """From a user's file to a cohort or to patients, and from results to a file."""
+
+from bedside.tables.cohort_reading import CohortReading
+from bedside.tables.cohorts import cohort_of, load_cohort, read_column_names
+from bedside.tables.columns.dates import are_written_dates, written_days
+from bedside.tables.dictionaries import draft_dictionary, read_dictionary
+from bedside.tables.export import to_csv, to_json_lines
+from bedside.tables.files import Source, read_table
+from bedside.tables.formats.frames import Frame, read_frame, to_plain
+from bedside.tables.layout import trim
+from bedside.tables.limits import MAX_CLASSES, MAX_FILE_BYTES, MAX_LEVELS
+from bedside.tables.options import GUESS, ReadingOptions, reading_options
+from bedside.tables.patients import Given, PatientFile, read_patients
+from bedside.tables.reading import as_dictionary, read_cohort
+from bedside.tables.table import Table
+
+__all__ = [
+    "GUESS",
+    "MAX_CLASSES",
+    "MAX_FILE_BYTES",
+    "MAX_LEVELS",
+    "CohortReading",
+    "Frame",
+    "Given",
+    "PatientFile",
+    "ReadingOptions",
+    "Source",
+    "Table",
+    "are_written_dates",
+    "as_dictionary",
+    "cohort_of",
+    "draft_dictionary",
+    "load_cohort",
+    "read_cohort",
+    "read_column_names",
+    "read_dictionary",
+    "read_frame",
+    "read_patients",
+    "read_table",
+    "reading_options",
+    "to_csv",
+    "to_json_lines",
+    "to_plain",
+    "trim",
+    "written_days",
+]

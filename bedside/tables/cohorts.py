@@ -5,14 +5,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
-from bedside.cells import fold
-from bedside.cohort import Cohort
+from bedside.data import (
+    EVENT_FREE,
+    Cohort,
+    Floats,
+    Ints,
+    Names,
+    Outcome,
+    Schema,
+    TimedOutcome,
+    check_bindings,
+    counted,
+    fold,
+    quote,
+    suggestion,
+    with_default_look_back,
+    words_of,
+)
 from bedside.errors import BadInput
-from bedside.fhir.bound import check_bindings, with_default_look_back
-from bedside.messages import counted, quote, suggestion
-from bedside.names import Names, words_of
-from bedside.schema import EVENT_FREE, Outcome, Schema, TimedOutcome
+from bedside.tables.cohort_reading import CohortReading
 from bedside.tables.columns.codes import is_named_as_code
 from bedside.tables.columns.column import Column, Setting
 from bedside.tables.columns.groups import default_group, leave_out_unnamed_ids, repeating, stated_group
@@ -26,7 +37,6 @@ from bedside.tables.dictionaries import entries_in_force
 from bedside.tables.files import Source, read_table
 from bedside.tables.lexicon import Cells, Text, encode
 from bedside.tables.options import GUESS, ReadingOptions
-from bedside.tables.reading import CohortReading
 from bedside.tables.reporting import cohort_report
 from bedside.tables.table import Table
 

@@ -6,12 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Ints
-from bedside.cells import readings
-from bedside.messages import quote
+from bedside.data import Ints, number_text, quote, readings
 from bedside.tables.lexicon import Cells, Lexicon, Text
 from bedside.tables.table import Table
-from bedside.wording import number_text
 
 
 class Settled(NamedTuple):

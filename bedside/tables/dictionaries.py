@@ -5,18 +5,23 @@ from collections.abc import Sequence
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from bedside.cells import level_key
-from bedside.dictionary import Dictionary, OutcomeEntry, VariableEntry
-from bedside.errors import BadInput
-from bedside.fhir.bindings import FhirBinding
-from bedside.messages import nearest, quote, suggestion
-from bedside.names import Names
+from bedside.data import (
+    CohortReport,
+    Dictionary,
+    FhirBinding,
+    Names,
+    OutcomeEntry,
+    Value,
+    VariableEntry,
+    level_key,
+    nearest,
+    quote,
+    suggestion,
+)
+from bedside.errors import BadInput, invalid
 from bedside.tables import limits
-from bedside.tables.report import CohortReport
+from bedside.tables.files import as_utf8
 from bedside.tables.table import Declared, Table
-from bedside.tables.text import as_utf8
-from bedside.validation import invalid
-from bedside.value import Value
 
 _MOST_FAULTS = 10
 _PARTS_BY_DEPTH: dict[int, type[Value]] = {1: Dictionary, 2: OutcomeEntry, 3: VariableEntry, 4: FhirBinding}

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from bedside.cells import NUMBER
+from bedside.data import NUMBER
 
 # A spreadsheet runs a cell that starts like this.
 _FORMULA = r"^(?:[\t\r\n]|[\s\x00]*[=+\-@＝＋－＠])"

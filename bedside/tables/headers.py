@@ -7,9 +7,8 @@ from functools import cache
 from math import isnan
 from typing import NamedTuple
 
-from bedside.cells import MISSING, fold, readings, tidy
+from bedside.data import MISSING, counted, fold, readings, tidy
 from bedside.errors import BadInput
-from bedside.messages import counted
 from bedside.tables.table import Wanted, name_key
 
 # The header is looked for among this many rows.

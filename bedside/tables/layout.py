@@ -9,10 +9,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from bedside.arrays import Floats, Ints
-from bedside.cells import LARGEST, fold, readings
+from bedside.data import LARGEST, Floats, Ints, counted, fold, listing, readings
 from bedside.errors import BadInput
-from bedside.messages import counted, listing
 from bedside.tables import limits
 from bedside.tables.headers import CELLS_JUDGED, is_number
 from bedside.tables.table import Table

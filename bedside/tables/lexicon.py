@@ -7,8 +7,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from bedside.arrays import Flags, Floats, Ints
-from bedside.cells import GROUPING, INVISIBLE, LARGEST, MINUS, MISSING, NUMBER, POSSIBLE_GAPS
+from bedside.data import (
+    GROUPING,
+    INVISIBLE,
+    LARGEST,
+    MINUS,
+    MISSING,
+    NUMBER,
+    POSSIBLE_GAPS,
+    Flags,
+    Floats,
+    Ints,
+)
 
 _CELLS_AT_ONCE = 1_000_000
 _LONGEST_MARK = max(len(mark.encode()) for mark in MISSING | POSSIBLE_GAPS)

@@ -4,8 +4,8 @@ import codecs
 
 from pydantic import Field, ValidationError, field_validator
 
-from bedside.validation import invalid
-from bedside.value import Value
+from bedside.data import Value
+from bedside.errors import invalid
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 

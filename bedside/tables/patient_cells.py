@@ -7,16 +7,24 @@ from math import inf, isnan
 import numpy as np
 import polars as pl
 
-from bedside.arrays import Floats, Ints
-from bedside.cells import fold, level_number, readings, split_number, tidy
+from bedside.data import (
+    Floats,
+    Ints,
+    Variable,
+    VariableCheck,
+    fold,
+    level_number,
+    nearest,
+    number_text,
+    quote,
+    readings,
+    split_number,
+    tidy,
+)
 from bedside.errors import Fault
-from bedside.messages import nearest, quote
-from bedside.patients import VariableCheck
-from bedside.schema import Variable
 from bedside.tables.decimals import Decimals, Settled
 from bedside.tables.lexicon import Cells, Text, floats
 from bedside.tables.table import BLANKS, Declared
-from bedside.wording import number_text
 
 # A row of an omic table in the wrong unit would otherwise have thousands of messages.
 _LONGEST_TEXT = 1000

@@ -9,12 +9,23 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from bedside.arrays import Floats, Ints
-from bedside.cells import MISSING, fold, tidy
+from bedside.data import (
+    MISSING,
+    Floats,
+    Ints,
+    PatientCheck,
+    Schema,
+    TimedOutcome,
+    Variable,
+    counted,
+    fold,
+    listing,
+    nearest,
+    quote,
+    suggestion,
+    tidy,
+)
 from bedside.errors import BadInput
-from bedside.messages import counted, listing, nearest, quote, suggestion
-from bedside.patients import PatientCheck
-from bedside.schema import Schema, TimedOutcome, Variable
 from bedside.tables.decimals import Decimals
 from bedside.tables.files import Source, read_table
 from bedside.tables.formats.frames import Frame

@@ -1,59 +1,94 @@
-"""All that a user can say about how a table becomes a cohort."""
+"""Reading a cohort, for the Python API and the command line."""
 
-from typing import Annotated, Self
+import json
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
-from pydantic import Field, ValidationError
-
-from bedside.dictionary import Dictionary
+from bedside.data import Cohort, Dictionary
 from bedside.errors import BadInput
-from bedside.tables.options import GUESS, ReadingOptions
-from bedside.validation import invalid
-from bedside.value import Value
+from bedside.tables.cohort_reading import CohortReading
+from bedside.tables.cohorts import load_cohort
+from bedside.tables.dictionaries import read_dictionary
+from bedside.tables.files import Source
+from bedside.tables.formats.frames import to_plain
+from bedside.tables.limits import MAX_DICTIONARY_BYTES
+from bedside.tables.options import reading_options
 
 
-class CohortReading(Value):
-    outcome: str
-    """The column to predict. With `time`, it holds the status."""
-    event: str | None = None
-    """The class whose risk is reported."""
-    dictionary: Dictionary = Dictionary()
-    group: str | None = None
-    """A column whose rows stay together in a fold. By default, an id that repeats."""
-    no_group: bool = False
-    """Turns that default off."""
-    time: str | None = None
-    """The column of follow-up times."""
-    horizons: tuple[Annotated[float, Field(gt=0)], ...] = Field(default=(), max_length=20)
-    """When to give risks for, in the time column's unit. The first is the main one."""
-    censored: str | None = None
-    """The status that means "no event when last seen"."""
-    options: ReadingOptions = GUESS
+def read_cohort(
+    source: Source,
+    outcome: str,
+    *,
+    event: str | int | None = None,
+    dictionary: Mapping[str, Any] | Dictionary | str | PathLike[str] | None = None,
+    group: str | None = None,
+    no_group: bool = False,
+    time: str | None = None,
+    horizon: float | Iterable[float] | None = None,
+    censored: str | int | None = None,
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+) -> Cohort:
+    """Read a table of past patients, one to a row.
 
-    @classmethod
-    def of(cls, **fields: object) -> Self:
-        """From what a user typed: None and "" state nothing, and a bad field is a `BadInput`."""
-        try:
-            return cls.model_validate(
-                {name: value for name, value in fields.items() if value not in (None, "")}
-            )
-        except ValidationError as error:
-            # Users give one `horizon` at a time.
-            findings = [
-                each | {"loc": ("horizon",)} if each["loc"][0] == "horizons" else each
-                for each in error.errors()
-            ]
-            raise invalid(findings) from None
+    Args:
+        source: A file's path, or a pandas or Polars frame.
+        outcome: The column to predict. With `time`, it holds each patient's status.
+        event: The class whose risk is reported. By default the one that reads as harmful or positive.
+        dictionary: Labels, kinds, units and limits: a dict, or the path of a JSON file.
+        group: A column whose rows stay together in a fold. By default an id that repeats.
+        no_group: Treat every row as a different patient.
+        time: The column of follow-up times, for a time to an event.
+        horizon: When to give risks for, in the unit of `time`. Of several, the first is the main one.
+        censored: The status that means "no event when last seen".
+        sheet: A workbook's sheet, by name or by its place from 1.
+        separator: The character between cells.
+        encoding: The text's encoding.
+        header_row: The row that names the columns, from 1; or 0 for none.
 
-    def check(self) -> None:
-        """Refuse choices that do not go together."""
-        if self.time and not self.horizons:
-            raise BadInput(
-                "With a time, give a horizon: when to give risks for, in the time's unit.", "horizon"
-            )
-        if not self.time and (self.horizons or self.censored):
-            given = "A horizon" if self.horizons else "A censored class"
-            raise BadInput(
-                f"{given} needs a time: the column that says how long each patient was followed.", "time"
-            )
-        if self.group and self.no_group:
-            raise BadInput("Give a group or no_group, but not both.", "group")
+    Returns:
+        The cohort. Its `report` says how each column was read, and what deserves a second look.
+
+    Raises:
+        BadInput: The table cannot be used. The message names the cause.
+
+    Example:
+        >>> cohort = bedside.read_cohort("ward.xlsx", outcome="died", sheet="2024")
+        >>> cohort.report["classes"]
+        {'no': 2841, 'yes': 159}
+    """
+    reading = CohortReading.of(
+        outcome=outcome,
+        event=None if event is None else str(event),
+        dictionary=as_dictionary(dictionary),
+        group=group,
+        no_group=no_group,
+        time=time,
+        horizons=_horizons(horizon),
+        censored=None if censored is None else str(censored),
+        options=reading_options(sheet, separator, encoding, header_row),
+    )
+    return load_cohort(source, reading)
+
+
+def _horizons(given: float | Iterable[float] | None) -> tuple[object, ...] | None:
+    # The text "365" is one horizon, and not 3, 6 and 5.
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(given)
+    return None if given is None else (given,)
+
+
+def as_dictionary(given: Mapping[str, Any] | Dictionary | str | PathLike[str] | None) -> Dictionary | None:
+    if given is None or isinstance(given, Dictionary):
+        return given
+    if isinstance(given, Mapping):
+        return read_dictionary(json.dumps(dict(given), default=to_plain))
+    try:
+        with Path(given).open("rb") as file:
+            return read_dictionary(file.read(MAX_DICTIONARY_BYTES + 1))
+    except OSError as error:
+        raise BadInput(f"Cannot read {given}: {error.strerror}.", "dictionary") from None

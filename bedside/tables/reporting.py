@@ -4,15 +4,25 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bedside.cohort import Cohort
-from bedside.evaluation.report import SampleSize
-from bedside.evaluation.sample_size import count_parameters, sample_size_of, sample_size_text
-from bedside.fhir.bound import binding_warnings
-from bedside.messages import counted, listing, quote
-from bedside.schema import TimedOutcome
+from bedside.data import (
+    Cohort,
+    CohortReport,
+    Finding,
+    FindingKind,
+    SampleSize,
+    TimedOutcome,
+    VariableReport,
+    binding_warnings,
+    count_parameters,
+    counted,
+    listing,
+    quote,
+    sample_size_of,
+    sample_size_text,
+    shorten,
+)
 from bedside.tables.columns.column import Column
 from bedside.tables.columns.times import follow_up_report, thin_horizons
-from bedside.tables.report import CohortReport, Finding, FindingKind, VariableReport, shorten
 from bedside.tables.table import Table
 
 _RARE_CLASS = 5

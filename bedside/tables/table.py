@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from bedside.cells import fold
+from bedside.data import fold
 from bedside.tables import limits
 from bedside.tables.options import GUESS, ReadingOptions
 

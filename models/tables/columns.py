@@ -16,7 +16,7 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
-from bedside.arrays import Floats
+from bedside.data import Floats
 from models.encoding import encode
 
 _MOST_UNCOMPRESSED = 100

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Column, Double, ForeignKey, Index, Integer, Table, Text
 
-from bedside.methods.catalogue import AnyMethod
+from bedside.methods import AnyMethod
 from models.tables.cohorts import cohorts
 from models.tables.columns import Json, Typed, metadata
 from models.tables.jobs import jobs

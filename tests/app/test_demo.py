@@ -3,7 +3,7 @@ from collections import Counter
 from app import demo
 from app.demo import liver
 from bedside import read_cohort
-from bedside.patients import PatientCheck
+from bedside.data.patient_check import PatientCheck
 from bedside.tables.dictionaries import read_dictionary
 from tests.tables import cells_of
 

@@ -4,8 +4,8 @@ import pytest
 
 from app.phrases import points_text
 from app.story import Story
-from bedside.schema import Outcome, Schema, Variable
-from bedside.wording import NO_CLOSE_GROUP
+from bedside.data.schema import Outcome, Schema, Variable
+from bedside.explain.wording import NO_CLOSE_GROUP
 
 NAMES = "abcdefghi"
 SCHEMA = Schema(

@@ -8,7 +8,7 @@ from app import demo
 from bedside import read_cohort
 from bedside.methods.catalogue import parse_method
 from bedside.model import fit
-from bedside.tables.reading import CohortReading
+from bedside.tables.cohort_reading import CohortReading
 from models.cohorts import CohortSummary
 from models.fitted_models import Fit, FittedModel, add_model
 from models.job import Job

@@ -14,7 +14,7 @@ from itertools import count
 from multiprocessing.connection import Connection
 from queue import PriorityQueue
 
-from bedside.methods.warmup import warm_up
+from bedside.explain import warm_up
 from models.claims import FollowUps
 from models.job import QUEUES, Message, Queue, queue_of
 from models.store import Store

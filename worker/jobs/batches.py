@@ -5,10 +5,10 @@ import time
 import numpy as np
 from sqlalchemy import Connection
 
-from bedside.arrays import Arrays, Floats
+from bedside.data import Arrays, Floats
+from bedside.explain import score_rows
 from bedside.model import Model
-from bedside.scoring import score_rows
-from bedside.tables.patients import Given
+from bedside.tables import Given
 from models.batch_rows import row_prediction_id
 from models.batches import BatchCounts
 from models.claims import JobResult

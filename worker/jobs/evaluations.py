@@ -2,12 +2,7 @@
 
 from collections.abc import Iterator
 
-from bedside.evaluation.design import Design
-from bedside.evaluation.external import own_part, validate_models
-from bedside.evaluation.fold_fits import run_fold
-from bedside.evaluation.plan import Plan
-from bedside.evaluation.report import Evaluation
-from bedside.evaluation.summary import summarise
+from bedside.evaluation import Design, Evaluation, Plan, own_part, run_fold, summarise, validate_models
 from models.claims import JobResult
 from models.database import Write
 from models.evaluations import ExternalValidation, as_bytes, validation_row

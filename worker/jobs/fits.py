@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from bedside.evaluation import recalibrate
 from bedside.model import fit
-from bedside.recalibration import recalibrate
 from models.claims import JobResult
 from models.fitted_models import FitResult, FittedModel, add_model
 from models.job import FitJob

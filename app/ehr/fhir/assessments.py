@@ -9,9 +9,7 @@ from app.ehr.reading.elements import Element
 from app.phrases import CAUTION, chances_text, horizon_text
 from app.problems import Problem
 from app.service.resolver import ResolvedModel
-from bedside.dictionary import DAYS_IN
-from bedside.schema import TimedOutcome
-from bedside.wording import percent_text
+from bedside.data import DAYS_IN, TimedOutcome, percent_text
 
 _ISSUE_CODES = {
     400: "invalid",

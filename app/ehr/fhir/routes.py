@@ -25,11 +25,8 @@ from app.ehr.scoring import note_no_risk, reference_for, score
 from app.ehr.trust import Trust, by_key_or_jwt
 from app.problems import describe
 from app.service.access.callers import Role
-from bedside.errors import BadInput
-from bedside.fhir.bound import bound_variables
-from bedside.patients import PatientCheck
-from bedside.schema import Schema
-from bedside.validation import invalid
+from bedside.data import PatientCheck, Schema, bound_variables
+from bedside.errors import BadInput, invalid
 from models.texts import Name
 
 _MEDIA_TYPE = "application/fhir+json"

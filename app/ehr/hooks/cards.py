@@ -10,9 +10,7 @@ from app.ehr.reading.elements import Element
 from app.ehr.reading.records import REPLACED, Record
 from app.ehr.set_up import CardKind, topic_code
 from app.phrases import CAUTION, Event
-from bedside.results import Result
-from bedside.schema import Schema
-from bedside.wording import percent_text
+from bedside.data import Result, Schema, percent_text
 from models.services import ServiceVersion
 
 OVERRIDE_REASONS = {

@@ -9,8 +9,7 @@ from app.phrases import Event
 from app.service.access.callers import Caller
 from app.service.bedside import Bedside
 from app.service.resolver import ResolvedModel
-from bedside.fhir.bound import Bound, bound_variables
-from bedside.schema import Schema
+from bedside.data import Bound, Schema, bound_variables
 from models.pages import every_page
 from models.services import ServiceVersion
 

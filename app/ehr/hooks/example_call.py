@@ -8,10 +8,7 @@ from datetime import date, timedelta
 from app.ehr.reading.demographics import BIRTH_SEX
 from app.ehr.reading.elements import Element
 from app.ehr.reading.queries import queries_for
-from bedside.cells import level_number
-from bedside.dictionary import DAYS_IN
-from bedside.fhir.bound import Bound
-from bedside.fhir.units import canonical
+from bedside.data import DAYS_IN, Bound, canonical, level_number
 
 _MOST_RESULTS = 2
 

@@ -24,8 +24,7 @@ from app.problems import describe
 from app.service.access.audit_log import entry
 from app.service.access.callers import Role
 from app.service.resolver import ResolvedModel
-from bedside.fhir.bound import Bound, bound_variables
-from bedside.patients import PatientCheck
+from bedside.data import Bound, PatientCheck, bound_variables
 from models.errors import NotFound
 from models.ids import ID_PATTERN
 from models.service_events import card_feedback

@@ -7,8 +7,7 @@ from app.ehr.reading.elements import Element, child, text, words
 from app.ehr.reading.findings import Finding, Found, Unknown
 from app.ehr.reading.lists import Item
 from app.ehr.reading.times import AsOf
-from bedside.fhir.bindings import FhirBinding
-from bedside.fhir.bound import Bound
+from bedside.data import Bound, FhirBinding
 
 _VOID = {"refuted", "entered-in-error"}
 _IN_DOUBT = {"unconfirmed", "provisional", "differential"}

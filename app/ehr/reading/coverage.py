@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl
 
 from app.ehr.reading.elements import Element, child, children, text
-from bedside.cells import tidy
-from bedside.messages import quote
+from bedside.data import quote, tidy
 
 CONDITIONS = frozenset({"Condition"})
 MEDICATIONS = frozenset({"MedicationRequest", "MedicationStatement"})

@@ -4,9 +4,8 @@ from app.ehr.reading.bundles import Entry
 from app.ehr.reading.elements import Element, children, text
 from app.ehr.reading.findings import Finding, Found, Unknown
 from app.ehr.reading.times import AsOf
+from bedside.data import Bound, canonical
 from bedside.errors import BadInput
-from bedside.fhir.bound import Bound
-from bedside.fhir.units import canonical
 
 # The length of the date of birth that each unit of age needs: a year, a month or a day.
 _PRECISION = {"a": 4, "mo": 7, "wk": 10, "d": 10}

@@ -2,7 +2,7 @@
 
 from typing import Any, TypeAlias
 
-from bedside.fhir.codes import standard
+from bedside.data import standard
 
 Element: TypeAlias = dict[str, Any]
 

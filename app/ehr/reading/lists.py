@@ -6,9 +6,7 @@ from functools import cached_property
 from app.ehr.reading.bundles import Entry
 from app.ehr.reading.elements import Element, child, children, codes, is_masked, text, words
 from app.ehr.reading.findings import Finding, Found, Unknown
-from bedside.cells import tidy
-from bedside.fhir.bound import Bound
-from bedside.fhir.codes import system_of
+from bedside.data import Bound, system_of, tidy
 
 _STAND_INS = ("data-absent-reason", "NullFlavor", "2.16.840.1.113883.5.1008")
 

@@ -7,7 +7,7 @@ from app.ehr.reading.elements import Element, child, children, text
 from app.ehr.reading.findings import Finding, Found, Unknown
 from app.ehr.reading.lists import Item
 from app.ehr.reading.times import AsOf
-from bedside.fhir.bound import Bound
+from bedside.data import Bound
 
 _NEVER_TAKEN = ("entered-in-error", "cancelled", "draft", "intended", "not-taken")
 _ENDED = ("completed", "stopped")

@@ -10,12 +10,22 @@ from app.ehr.reading.bundles import Entry
 from app.ehr.reading.elements import Element, child, children, codes, text, words
 from app.ehr.reading.findings import Finding, Found, Unknown
 from app.ehr.reading.times import AsOf
-from bedside.cells import LARGEST, tidy
-from bedside.fhir.analytes import D_DIMER_SCALES
-from bedside.fhir.bound import Bound, find_level, observation_codes
-from bedside.fhir.codes import UCUM, system_url
-from bedside.fhir.units import canonical, conversion, d_dimer_scale, is_per_body_surface
-from bedside.messages import counted, quote
+from bedside.data import (
+    D_DIMER_SCALES,
+    LARGEST,
+    UCUM,
+    Bound,
+    canonical,
+    conversion,
+    counted,
+    d_dimer_scale,
+    find_level,
+    is_per_body_surface,
+    observation_codes,
+    quote,
+    system_url,
+    tidy,
+)
 
 # Between results of one time, a later status replaces an earlier.
 _VALID = {"final": 0, "amended": 1, "corrected": 1}

@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import quote
 
 from app.ehr.reading.times import AsOf
-from bedside.fhir.analytes import BLOOD_PRESSURE_PANELS, BLOOD_PRESSURES
-from bedside.fhir.bound import Bound, observation_codes
+from bedside.data import BLOOD_PRESSURE_PANELS, BLOOD_PRESSURES, Bound, observation_codes
 
 ENDED_CONDITIONS = "endedConditions"
 

@@ -15,10 +15,8 @@ from app.ehr.reading.medications import current_medications, find_medication
 from app.ehr.reading.observations import read_observation, readings_by_code
 from app.ehr.reading.subjects import Subject
 from app.ehr.reading.times import AsOf
+from bedside.data import Bound, PatientCheck, listing
 from bedside.errors import Fault
-from bedside.fhir.bound import Bound
-from bedside.messages import listing
-from bedside.patients import PatientCheck
 from models.prediction import Chart
 
 REPLACED = "This record has been merged into another. Open the record that replaced it."

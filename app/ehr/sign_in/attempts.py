@@ -4,7 +4,7 @@ from pydantic import Field
 
 from app.service.access.callers import Caller
 from app.service.access.keys import new_secret
-from bedside.value import Value
+from bedside.data import Value
 
 ATTEMPT_SECONDS = 15 * 60
 # How long a provider or an EHR has for each step, while a person waits.

@@ -5,9 +5,7 @@ from typing import Self
 from app.ehr.narrative import found_text
 from app.ehr.reading.records import Record
 from app.service.resolver import ResolvedModel
-from bedside.schema import Schema
-from bedside.value import Value
-from bedside.wording import number_text
+from bedside.data import Schema, Value, number_text
 from models.prediction import Chart
 
 

@@ -23,9 +23,8 @@ from app.ehr.sign_in.people import named
 from app.ehr.sign_in.providers import Proof, Provider, published
 from app.service.access.callers import Caller, Role, printable
 from app.service.resolver import ModelResolver, ResolvedModel
+from bedside.data import Bound, PatientCheck, bound_variables
 from bedside.errors import BadInput
-from bedside.fhir.bound import Bound, bound_variables
-from bedside.patients import PatientCheck
 from models.errors import NotFound
 from models.principals import Principal
 

@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from app.service.errors import Forbidden, Unauthenticated
-from bedside.value import Value
+from bedside.data import Value
 from models.errors import NotFound
 from models.texts import Name
 

@@ -15,7 +15,7 @@ from pydantic import Field
 from app.service.access.audit_log import AuditLog, entry
 from app.service.access.callers import Caller, Grant, Role
 from app.service.ttl_cache import outlast_caches
-from bedside.messages import nearest, quote
+from bedside.data import nearest, quote
 from models.credentials import Credential
 from models.ids import new_id
 from models.pages import Page, Paging, every_page

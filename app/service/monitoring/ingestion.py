@@ -9,11 +9,8 @@ import numpy as np
 from cachetools import LRUCache
 
 from app.service.monitoring.outcomes import episodes_of, outcome_finder
-from bedside.arrays import Floats
-from bedside.monitoring.episodes import DAY
-from bedside.monitoring.inputs import InputWatch
-from bedside.monitoring.judging import FEWEST_SORTED, is_sorted
-from bedside.schema import Schema
+from bedside.data import DAY, Floats, Schema
+from bedside.monitoring import FEWEST_SORTED, InputWatch, is_sorted
 from models.monitors import ServiceEvent, Turn, Unseen
 from models.outcomes import Asked
 from models.services import ServiceVersion

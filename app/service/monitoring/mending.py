@@ -14,13 +14,9 @@ from app.service.context import Context, UseCases
 from app.service.monitoring.report import due_now, read_due
 from app.service.publishing import latest_version
 from app.service.uploads import saved
-from bedside.arrays import Floats, Ints
+from bedside.data import Floats, Ints, Schema, VariableCheck
 from bedside.errors import BadInput
-from bedside.monitoring.judging import Judged
-from bedside.monitoring.reported import read_moment
-from bedside.monitoring.tables import as_table, carry_over
-from bedside.patients import VariableCheck
-from bedside.schema import Schema
+from bedside.monitoring import Judged, as_table, carry_over, read_moment
 from models.cohorts import CohortSummary
 from models.errors import Conflict, NotFound
 

@@ -19,10 +19,9 @@ from app.service.monitoring.report import Performance, Report
 from app.service.publishing import current_version, retention_warnings
 from app.service.resolver import ResolvedModel
 from app.service.ttl_cache import TtlCache
-from bedside.methods.catalogue import method_spec
-from bedside.monitoring.episodes import horizon_seconds
-from bedside.monitoring.inputs import InputWatch
-from bedside.schema import Schema
+from bedside.data import Schema, horizon_seconds
+from bedside.methods import method_spec
+from bedside.monitoring import InputWatch
 from models.errors import UNREACHABLE, Conflict, NotFound
 from models.fitted_models import FittedModel
 from models.monitors import Alarm, Monitored, Standing, Turn

@@ -14,12 +14,18 @@ from app.service.access.callers import Caller, Role
 from app.service.context import UseCases
 from app.service.publishing import latest_version
 from app.service.uploads import read_safely
+from bedside.data import Outcome, Value, horizon_seconds
 from bedside.errors import BadInput, Fault
-from bedside.monitoring.episodes import episode_at, horizon_seconds, openers
-from bedside.monitoring.reported import MOST_FAULTS, OutcomeCheck, Reported, read_moment, read_outcomes
-from bedside.schema import Outcome
-from bedside.tables.options import ReadingOptions
-from bedside.value import Value
+from bedside.monitoring import (
+    MOST_FAULTS,
+    OutcomeCheck,
+    Reported,
+    episode_at,
+    openers,
+    read_moment,
+    read_outcomes,
+)
+from bedside.tables import ReadingOptions
 from models.outcomes import Asked, RecordedOutcome
 from models.prediction import Prediction
 from models.store import Store

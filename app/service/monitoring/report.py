@@ -9,25 +9,23 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from app.service.monitoring.outcomes import outcome_finder
-from bedside.cohort import Cohort
-from bedside.evaluation.curves import calibration_curve
-from bedside.evaluation.report import CalibrationPoint, Metrics
-from bedside.evaluation.subgroups import choose_subgroups, divide
-from bedside.messages import counted
-from bedside.monitoring.episodes import DAY
-from bedside.monitoring.facts import FACTS
-from bedside.monitoring.inputs import InputWatch
-from bedside.monitoring.judging import (
+from bedside.data import DAY, Cohort, Outcome, Schema, TimedOutcome, counted
+from bedside.evaluation import CalibrationPoint, Metrics, calibration_curve, choose_subgroups, divide
+from bedside.monitoring import (
+    FACTS,
     WITNESSES,
     Figures,
+    InputWatch,
     Judged,
+    drift_text,
     due_until,
+    fact_text,
+    input_change_text,
     large_enough,
     moment,
+    refusals_text,
     same_outcome,
 )
-from bedside.monitoring.wording import drift_text, fact_text, input_change_text, refusals_text
-from bedside.schema import Outcome, Schema, TimedOutcome
 from models.monitors import Alarm
 from models.store import Store
 

@@ -4,8 +4,7 @@ import textwrap
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from bedside.results import Blanket
-from bedside.schema import Schema
+from bedside.data import Blanket, Schema
 
 WIDTH = 470
 _MOST_NODES = 14

@@ -5,8 +5,7 @@ from math import sqrt
 
 from app.web.charts.curves import series
 from app.web.charts.plot import Axis, Plot, round_ticks
-from bedside.tables.report import FollowUpReport
-from bedside.wording import unit_text
+from bedside.data import FollowUpReport, unit_text
 
 _MOST_BARS = 48
 

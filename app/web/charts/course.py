@@ -2,8 +2,7 @@
 
 from app.story import Group, Story
 from app.web.charts.plot import Axis, Plot, round_ticks
-from bedside.results import Curve
-from bedside.wording import number_text
+from bedside.data import Curve, number_text
 
 # Each unit's name, and how many of it make a year.
 _UNITS = {

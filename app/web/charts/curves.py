@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import log2
 
 from app.web.charts.plot import Axis, Plot, percent_label, plain_label, round_ticks
-from bedside.evaluation.report import CalibrationPoint, Evaluation, MethodReport
+from bedside.evaluation import CalibrationPoint, Evaluation, MethodReport
 
 _COLOURS, _DASHES = 8, 3
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from app.web.charts.plot import Axis, percent_label, plain_label, round_ticks
-from bedside.effects import Effect, Effects, Point
-from bedside.wording import unit_text
+from bedside.data import unit_text
+from bedside.explain import Effect, Effects, Point
 
 _MOST_CHARTS = 24
 _MOST_LEVELS = 10

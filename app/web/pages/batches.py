@@ -17,7 +17,7 @@ from app.web.pages.jobs import add_job_actions, read_job
 from app.web.rendering import page
 from app.web.routing import Paged, Posted, go_to, page_router
 from app.web.subject import Subject
-from bedside.tables.options import ReadingOptions, reading_options
+from bedside.tables import ReadingOptions, reading_options
 from models.errors import NotFound
 from models.pages import Paging
 from models.work import Kind

@@ -17,14 +17,10 @@ from app.web.dictionary_form import study
 from app.web.forms import Form
 from app.web.rendering import page
 from app.web.routing import Paged, Posted, go_to, page_router
-from bedside.dictionary import Dictionary, OutcomeEntry
+from bedside.data import Dictionary, OutcomeEntry, Value, listing
 from bedside.errors import BadInput
-from bedside.messages import listing
-from bedside.methods.catalogue import method_spec
-from bedside.tables.dictionaries import read_dictionary
-from bedside.tables.options import ReadingOptions, reading_options
-from bedside.tables.reading import CohortReading
-from bedside.value import Value
+from bedside.methods import method_spec
+from bedside.tables import CohortReading, ReadingOptions, read_dictionary, reading_options
 from models.pages import Paging
 from models.texts import Line
 

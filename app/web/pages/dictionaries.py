@@ -12,9 +12,9 @@ from app.web.dictionary_form import DictionaryForm, column_of
 from app.web.forms import Form
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
+from bedside.data import MEASUREMENTS
 from bedside.errors import BadInput
-from bedside.fhir.analytes import MEASUREMENTS
-from bedside.tables.reading import CohortReading
+from bedside.tables import CohortReading
 
 router = page_router(Role.MODEL)
 

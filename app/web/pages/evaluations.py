@@ -19,10 +19,10 @@ from app.web.pages.jobs import add_job_actions, read_job
 from app.web.performance import Performance
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
+from bedside.data import TimedOutcome
 from bedside.errors import BadInput
-from bedside.evaluation.plan import FIRST_CURVE_SIZE
-from bedside.methods.catalogue import DEFAULT_METHOD, method_spec, parse_method, read_method
-from bedside.schema import TimedOutcome
+from bedside.evaluation import FIRST_CURVE_SIZE
+from bedside.methods import DEFAULT_METHOD, method_spec, parse_method, read_method
 from models.cohorts import CohortSummary
 from models.errors import NotFound
 from models.evaluations import ExternalDesign

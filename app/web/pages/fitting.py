@@ -16,8 +16,8 @@ from app.web.performance import Performance
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
 from app.web.whole_model import WholeModel
-from bedside.methods.catalogue import DEFAULT_METHOD, method_spec, parse_method, read_method
-from bedside.schema import TimedOutcome
+from bedside.data import TimedOutcome
+from bedside.methods import DEFAULT_METHOD, method_spec, parse_method, read_method
 from models.work import Kind
 
 router = page_router(Role.MODEL)

@@ -16,8 +16,8 @@ from app.web.routing import Posted, go_to, page_router
 from app.web.session import launch_of
 from app.web.subject import Subject
 from bedside.errors import BadInput
-from bedside.monitoring.episodes import follow_up_until
-from bedside.tables.options import ReadingOptions, reading_options
+from bedside.monitoring import follow_up_until
+from bedside.tables import ReadingOptions, reading_options
 from models.errors import NotFound
 from models.prediction import Prediction
 

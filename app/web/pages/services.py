@@ -17,12 +17,8 @@ from app.web.rendering import page
 from app.web.routing import Paged, page_router
 from app.web.subject import Subject
 from app.web.whole_model import WholeModel
-from bedside.evaluation.sample_size import sample_size_text
-from bedside.messages import counted
-from bedside.methods.catalogue import method_spec
-from bedside.schema import Outcome, TimedOutcome
-from bedside.tables.report import CohortReport
-from bedside.wording import percent_text
+from bedside.data import CohortReport, Outcome, TimedOutcome, counted, percent_text, sample_size_text
+from bedside.methods import method_spec
 from models.errors import NotFound
 from models.prediction import Prediction
 

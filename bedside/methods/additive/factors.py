@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, Ints
+from bedside.data import Arrays, Floats, Ints
 from bedside.kernels.additive import fill, sum_out
 from bedside.methods.additive.terms import Terms
 

@@ -5,20 +5,19 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from bedside.arrays import Arrays, Floats, nest
-from bedside.cohort import Cohort
+from bedside.data import Arrays, Cohort, Floats, nest
 from bedside.methods.additive.factors import Factors
 from bedside.methods.additive.pairs import Pairs
 from bedside.methods.additive.predictor import ALLOWANCES, AdditivePredictor
 from bedside.methods.additive.regression import Regression, regress
 from bedside.methods.additive.terms import Terms
 from bedside.methods.method import Method
-from bedside.odds import softmax
-from bedside.prepare.grid import Grid
-from bedside.prepare.repeats import design_effect
-from bedside.prepare.sample import thinned
-from bedside.prepare.screen import screen, screening_notes
-from bedside.threads import one_thread
+from bedside.methods.prepare.grid import Grid
+from bedside.methods.prepare.repeats import design_effect
+from bedside.methods.prepare.sampling import thinned
+from bedside.methods.prepare.screen import screen, screening_notes
+from bedside.methods.probability import softmax
+from bedside.parallel import one_thread
 
 KNOTS = 33
 MOST_VARIABLES = 200

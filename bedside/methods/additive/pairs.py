@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bedside.arrays import Arrays, Flags, Floats, Ints
+from bedside.data import Arrays, Flags, Floats, Ints
 from bedside.kernels.additive import add_pairs, pair_products
 from bedside.methods.additive.terms import Kind, Terms
 

@@ -6,18 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, Ints, unnest
-from bedside.cohort import Cohort
-from bedside.contributions import Estimate, Parts, contrast
+from bedside.data import Arrays, Cohort, Floats, Ints, unnest
 from bedside.kernels.additive import sum_features
 from bedside.methods.additive.factors import Factors
 from bedside.methods.additive.pairs import Pairs
 from bedside.methods.additive.regression import Regression
 from bedside.methods.additive.terms import Terms
+from bedside.methods.contributions import Estimate, Parts, contrast
 from bedside.methods.method import Explanation, Predictor
-from bedside.odds import damping, normal_interval, softmax
-from bedside.prepare.grid import Grid
-from bedside.prepare.sample import reweighted
+from bedside.methods.prepare.grid import Grid
+from bedside.methods.prepare.sampling import reweighted
+from bedside.methods.probability import damping, normal_interval, softmax
 
 _BATCH = 256
 # One very large contribution, as from a rare finding, already has a large variance in the regression.

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
+from bedside.data import Floats, Ints
 from bedside.methods.additive.terms import Kind, Terms
-from bedside.odds import softmax
+from bedside.methods.probability import softmax
 
 STEPS = 12
 # The last steps leave the penalties alone, so that the coefficients settle.

@@ -6,10 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from bedside.arrays import Arrays, Flags, Floats, Ints
-from bedside.cohort import Cohort
+from bedside.data import Arrays, Cohort, Flags, Floats, Ints
 from bedside.kernels.additive import expand
-from bedside.prepare.grid import Grid, state_counts
+from bedside.methods.prepare.grid import Grid, state_counts
 
 MOST_WAVES = 5
 # Fitting is cubic in the terms. A wide cohort gets fewer waves, and the rarest of very many levels get none.

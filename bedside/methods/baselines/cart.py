@@ -4,19 +4,16 @@ from typing import Literal
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, Ints, nest, unnest
-from bedside.cohort import Cohort
+from bedside.data import Arrays, Cohort, Evidence, Floats, Ints, Path, nest, unnest
 from bedside.kernels.walk import count_cells
 from bedside.methods.baselines.tree import grow_tree, prune
 from bedside.methods.method import Explanation, Method
+from bedside.methods.prepare.bins import Bins
+from bedside.methods.prepare.sampling import best_setting, sample_rows, subset
+from bedside.methods.prepare.screen import screen, screening_notes
 from bedside.methods.rules.predictor import RulePredictor
 from bedside.methods.rules.routes import drop_untested, routes
 from bedside.methods.rules.rule_set import RuleSet
-from bedside.prepare.bins import Bins
-from bedside.prepare.sample import sample_rows, subset
-from bedside.prepare.screen import screen, screening_notes
-from bedside.prepare.tuning import best_setting
-from bedside.results import Evidence, Path
 
 MOST_VARIABLES = 500
 # The tree is grown on this many rows, and counted in all.

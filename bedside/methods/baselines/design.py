@@ -4,12 +4,10 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from bedside.arrays import Arrays, Flags, Floats, Ints
-from bedside.cohort import Cohort
-from bedside.methods.coefficients import Coefficient, coefficient
-from bedside.odds import DEVIATIONS
-from bedside.schema import Schema
-from bedside.threads import one_thread
+from bedside.data import Arrays, Cohort, Flags, Floats, Ints, Schema
+from bedside.methods.method import Coefficient, coefficient
+from bedside.methods.probability import DEVIATIONS
+from bedside.parallel import one_thread
 
 # Of all the categories' levels together, only the commonest get a term.
 MOST_LEVELS = 500

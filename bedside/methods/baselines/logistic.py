@@ -5,18 +5,15 @@ from typing import Literal
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, Ints, nest, unnest
-from bedside.cohort import Cohort
-from bedside.contributions import Parts, contrast
+from bedside.data import Arrays, Cohort, Floats, Ints, nest, unnest
 from bedside.methods.baselines.design import Design
-from bedside.methods.coefficients import Coefficient
-from bedside.methods.method import Explanation, Method, Predictor
-from bedside.odds import damping, normal_interval, softmax
-from bedside.prepare.repeats import design_effect
-from bedside.prepare.sample import reweighted, sample_rows, subset
-from bedside.prepare.screen import screen, screening_notes
-from bedside.prepare.tuning import best_setting
-from bedside.threads import one_thread
+from bedside.methods.contributions import Parts, contrast
+from bedside.methods.method import Coefficient, Explanation, Method, Predictor
+from bedside.methods.prepare.repeats import design_effect
+from bedside.methods.prepare.sampling import best_setting, reweighted, sample_rows, subset
+from bedside.methods.prepare.screen import screen, screening_notes
+from bedside.methods.probability import damping, normal_interval, softmax
+from bedside.parallel import one_thread
 
 MOST_VARIABLES = 500
 MOST_ROWS = 50_000

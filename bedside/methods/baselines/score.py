@@ -6,13 +6,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from bedside.arrays import Arrays, Floats
-from bedside.cohort import Cohort
+from bedside.data import Arrays, Cohort, Floats, quote, suggestion
 from bedside.errors import BadInput
-from bedside.messages import quote, suggestion
 from bedside.methods.baselines.logistic import Logistic
-from bedside.methods.coefficients import Coefficient
-from bedside.methods.method import Explanation, Method, Predictor
+from bedside.methods.method import Coefficient, Explanation, Method, Predictor
 
 # The scale on which the score is a straight line in the log odds. Each keeps the patients' order.
 _POINTS, _LOGARITHM, _LOG_ODDS = range(3)

@@ -6,12 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
-from bedside.cohort import Cohort
+from bedside.data import Cohort, Floats, Ints
 from bedside.kernels.graph import CHILD, FEATURE
 from bedside.kernels.scores import entropy
-from bedside.prepare.bins import Bins
-from bedside.prepare.decimals import shortest_between
+from bedside.methods.prepare.bins import Bins, shortest_between
 
 MOST_LEAVES = 500
 # The default of the MATLAB tree that the 2015 paper used.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Flags, Ints
+from bedside.data import Flags, Ints
 from bedside.kernels.blanket_moves import MAX_NODES, toggled
 from bedside.kernels.families import GRAPH_KEY, Sample, rounded
 from bedside.kernels.graph import CHILD, Problem, grow_graph

@@ -5,17 +5,17 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from bedside.arrays import Arrays, Floats, States, nest, unnest
-from bedside.cohort import Cohort
+from bedside.data import Arrays, Cohort, Floats, Ints, States, nest, unnest
+from bedside.kernels.binning import assign_states
 from bedside.kernels.blanket_moves import MAX_NODES
 from bedside.methods.blanket.graphs import Graphs
 from bedside.methods.blanket.predictor import BlanketPredictor
-from bedside.methods.blanket.rows import class_offsets, complete_states, thinned
 from bedside.methods.blanket.rules import BlanketRules
 from bedside.methods.blanket.search import Limits, Search, index_rows
-from bedside.prepare.bins import Bins
-from bedside.prepare.discretise import DiscreteMethod
-from bedside.prepare.tuning import best_setting
+from bedside.methods.prepare.bins import Bins
+from bedside.methods.prepare.discretise import DiscreteMethod
+from bedside.methods.prepare.impute import impute
+from bedside.methods.prepare.sampling import best_setting
 
 # A search that would not settle by itself ends here.
 _MOST_IN_A_PHASE = 500
@@ -98,3 +98,31 @@ class MarkovBlanket(DiscreteMethod):
         if self.stop == "count":
             return Limits(self.count, self.count, 0.0, _MOST_IN_A_PHASE)
         return Limits(_MOST_IN_A_PHASE, _MOST_IN_A_PHASE, self.epsilon, self.patience)
+
+
+def thinned(cohort: Cohort, most: int, seed: int) -> Cohort:
+    """At most `most` rows. The common classes give way, since a rare one has no rows to spare."""
+    if len(cohort) <= most:
+        return cohort
+    random, kept = np.random.default_rng(seed), []
+    for rank, outcome in enumerate(np.argsort(cohort.class_counts, kind="stable")):
+        share = most // (len(cohort.class_counts) - rank)
+        kept.append(random.permutation(np.flatnonzero(cohort.outcomes == outcome))[:share])
+        most -= len(kept[-1])
+    return cohort.take(np.sort(np.concatenate(kept)))
+
+
+def class_offsets(cohort: Cohort, kept_outcomes: Ints | States) -> Floats:
+    """What to add to each class's log weight to undo `thinned`."""
+    kept = np.bincount(kept_outcomes, minlength=len(cohort.class_counts))
+    offsets: Floats = np.log((cohort.class_counts + 1) / (kept + 1))
+    return offsets
+
+
+def complete_states(cohort: Cohort, bins: Bins, seed: int) -> States:
+    """(rows, features). Only the variables in play are imputed, and a blank that is a finding is not."""
+    values = np.ascontiguousarray(cohort.values[:, bins.columns])
+    imputed = bins.blank_states < 0
+    values[:, imputed] = impute(values[:, imputed], bins.is_number[imputed], seed)
+    features = np.arange(len(bins))
+    return assign_states(values, features, bins.is_number, bins.cuts, bins.starts, bins.blank_states)

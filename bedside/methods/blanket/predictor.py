@@ -7,16 +7,13 @@ from math import sqrt
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
-from bedside.cohort import Cohort
+from bedside.data import Blanket, Cohort, Evidence, Floats, Ints
 from bedside.methods.blanket.rules import BlanketRules
 from bedside.methods.blanket.search import Search, Structures
-from bedside.methods.cuts import cuts_in
 from bedside.methods.method import Explanation, Predictor
+from bedside.methods.prepare.bins import Bins, cuts_in
+from bedside.methods.probability import normal_interval, softmax
 from bedside.methods.spread import Spread
-from bedside.odds import normal_interval, softmax
-from bedside.prepare.bins import Bins
-from bedside.results import Blanket, Evidence
 
 # The rules shown are those of this many structures.
 _RULES_FROM = 3

@@ -5,16 +5,14 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from bedside.arrays import Ints
-from bedside.cohort import Cohort
+from bedside.data import Cohort, Ints, Rule
 from bedside.kernels.bits import class_counts
 from bedside.kernels.blanket_moves import OUTCOME
 from bedside.kernels.graph import CHILD, FEATURE, KIND, branch_of
 from bedside.methods.blanket.graphs import Graphs
+from bedside.methods.prepare.bins import Bins
+from bedside.methods.prepare.index import RowIndex
 from bedside.methods.rules.routes import Route, Test, make_rule, routes
-from bedside.prepare.bins import Bins
-from bedside.prepare.index import RowIndex
-from bedside.results import Rule
 
 Counts = tuple[int, ...]
 

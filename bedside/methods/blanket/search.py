@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, Ints, States
+from bedside.data import Arrays, Floats, Ints, States
 from bedside.kernels.bits import one_hot
 from bedside.kernels.blanket_climb import climb
 from bedside.kernels.blanket_explore import explore

@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, Ints, nest, unnest
-from bedside.cohort import Cohort
-from bedside.contributions import Estimate, Parts
+from bedside.data import Arrays, Cohort, Floats, Ints, nest, unnest
 from bedside.kernels.additive import sum_features
 from bedside.kernels.tree_growing import Rows, Tree, grow_tree
 from bedside.kernels.tree_walking import LEAF, MOST_SPLITS, Trees, tree_lifts, varied_scores
-from bedside.odds import softmax
-from bedside.prepare.grid import Grid
-from bedside.prepare.sample import thinned
+from bedside.methods.contributions import Estimate, Parts
+from bedside.methods.prepare.grid import Grid
+from bedside.methods.prepare.sampling import thinned
+from bedside.methods.probability import softmax
 
 MOST_TREES = 500
 # Rows times variables and classes, which bounds the time of a fit.

@@ -7,13 +7,10 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, nest, unnest
-from bedside.cohort import Cohort
-from bedside.conditions import meeting
+from bedside.data import Arrays, Cohort, Evidence, Floats, Rule, Withheld, meeting, nest, unnest
 from bedside.methods.blanket.method import MarkovBlanket
+from bedside.methods.prepare.sampling import sample_rows
 from bedside.methods.rules.method import BayesianRules
-from bedside.prepare.sample import sample_rows
-from bedside.results import Evidence, Rule, Withheld
 
 BLANKETS = 3
 # Tempering would cost five more fits, on variables that were already screened with every row. Only the

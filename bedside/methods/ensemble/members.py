@@ -6,14 +6,12 @@ from typing import Protocol
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, Ints, nest, unnest
-from bedside.cohort import Cohort
-from bedside.contributions import Estimate
+from bedside.data import Arrays, Cohort, Floats, Ints, Schema, nest, unnest
 from bedside.methods.additive.method import Additive
+from bedside.methods.contributions import Estimate
 from bedside.methods.ensemble.boosting import BoostedPredictor
 from bedside.methods.ensemble.naive_bayes import NaiveBayes
 from bedside.methods.paths.forest import PathForest
-from bedside.schema import Schema
 
 ADDITIVE, FOREST, NAIVE, TREES = NAMES = ("additive", "path-forest", "naive-bayes", "boosted-trees")
 # A path costs more in a large cohort, where the trees also do more of its work.

@@ -6,19 +6,17 @@ from typing import Literal
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, Ints, nest
-from bedside.cohort import Cohort
-from bedside.contributions import Estimate, Parts
+from bedside.data import Arrays, Cohort, Evidence, Floats, Ints, Member, nest
+from bedside.methods.contributions import Estimate, Parts
 from bedside.methods.ensemble.boosting import learn_trees
 from bedside.methods.ensemble.evidence import RulesAndBlankets, learn_evidence
 from bedside.methods.ensemble.members import ADDITIVE, FOREST, NAIVE, TREES, Members, learn_members, narrowed
 from bedside.methods.ensemble.pool import pool, weights_for
 from bedside.methods.ensemble.tuning import tune
 from bedside.methods.method import Explanation, Method, Predictor
-from bedside.odds import normal_interval
-from bedside.prepare.screen import screen, screening_notes
-from bedside.results import Evidence, Member
-from bedside.threads import one_thread
+from bedside.methods.prepare.screen import screen, screening_notes
+from bedside.methods.probability import normal_interval
+from bedside.parallel import one_thread
 
 _BATCH = 2048
 # The interval's variance is a multiple of the additive model's, plus one of the forest's. The first assumes

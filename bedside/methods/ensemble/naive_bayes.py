@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from bedside.arrays import Arrays, Flags, Floats, nest, unnest
-from bedside.cohort import Cohort
-from bedside.contributions import Estimate, Parts
+from bedside.data import Arrays, Cohort, Flags, Floats, nest, unnest
 from bedside.kernels.additive import expand, share_votes, sum_features
-from bedside.odds import softmax
-from bedside.prepare.grid import Grid, state_counts
-from bedside.prepare.sample import thinned
+from bedside.methods.contributions import Estimate, Parts
+from bedside.methods.prepare.grid import Grid, state_counts
+from bedside.methods.prepare.sampling import thinned
+from bedside.methods.probability import softmax
 
 KNOTS = 8
 # How many patients the whole cohort's mix of states counts as, within one class.

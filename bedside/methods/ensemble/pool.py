@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Flags, Floats, Ints
-from bedside.odds import softmax
+from bedside.data import Flags, Floats, Ints
+from bedside.methods.probability import softmax
 
 # Prior standard deviations: of the weights' sum, which recalibrates; then of how far gaps change that sum,
 # and how it is shared out.

@@ -4,15 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, Ints, nest
-from bedside.cohort import Cohort
+from bedside.data import Arrays, Cohort, Floats, Ints, nest
 from bedside.methods.additive.method import MOST_VARIABLES
 from bedside.methods.ensemble.boosting import TreePlan, boost_folds
 from bedside.methods.ensemble.members import ADDITIVE, FOREST, NAMES, TREES, Members, learn_members, narrowed
 from bedside.methods.ensemble.pool import HeldOut, WeightPrior, fit_weights
-from bedside.prepare.sample import thinned
-from bedside.prepare.screen import ranking
-from bedside.prepare.tuning import ENOUGH, held_out_splits
+from bedside.methods.prepare.sampling import ENOUGH, held_out_splits, thinned
+from bedside.methods.prepare.screen import ranking
 
 MOST_TUNING_ROWS = 30_000
 # With fewer, trees add only time.

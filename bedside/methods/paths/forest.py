@@ -6,17 +6,16 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from bedside.arrays import Arrays, Floats, Ints, nest, unnest
-from bedside.cohort import Cohort
-from bedside.contributions import Estimate, Parts, logarithmic_mean
+from bedside.data import Arrays, Cohort, Floats, Ints, nest, unnest
 from bedside.kernels.forest import Forest, grow_forest
+from bedside.methods.contributions import Estimate, Parts, logarithmic_mean
 from bedside.methods.method import Explanation, Method, Predictor
-from bedside.methods.paths.forest_index import cumulative_index
-from bedside.odds import normal_interval, softmax
-from bedside.prepare.grid import Grid
-from bedside.prepare.repeats import design_effect
-from bedside.prepare.sample import reweighted, sample_rows, subset
-from bedside.prepare.screen import informativeness, screen, screening_notes
+from bedside.methods.prepare.grid import Grid
+from bedside.methods.prepare.index import cumulative_index
+from bedside.methods.prepare.repeats import design_effect
+from bedside.methods.prepare.sampling import reweighted, sample_rows, subset
+from bedside.methods.prepare.screen import informativeness, screen, screening_notes
+from bedside.methods.probability import normal_interval, softmax
 
 KNOTS = 24
 MOST_VARIABLES = 200

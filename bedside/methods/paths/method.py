@@ -5,19 +5,15 @@ from typing import Literal
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, Ints, States, nest, unnest
-from bedside.cohort import Cohort
-from bedside.interval import CHOSEN_WORTH, MOST_BORROWED, patient_interval
+from bedside.data import Arrays, Cohort, Floats, Ints, Path, States, nest, unnest
 from bedside.kernels.path import Criterion, grow_paths, shrink_along
 from bedside.kernels.scores import marginal_table
-from bedside.methods.blanks import blank_notes, telling_blanks
-from bedside.methods.cuts import cuts_in
+from bedside.methods.group_rates import ShrunkMethod, blank_notes, telling_blanks
 from bedside.methods.method import Explanation, Predictor
+from bedside.methods.prepare.bins import Bins, cuts_in
+from bedside.methods.prepare.index import RowIndex
+from bedside.methods.probability import CHOSEN_WORTH, MOST_BORROWED, patient_interval
 from bedside.methods.spread import Spread
-from bedside.prepare.bins import Bins
-from bedside.prepare.index import RowIndex
-from bedside.prepare.shrinkage import ShrunkMethod
-from bedside.results import Path
 
 
 class DecisionPath(ShrunkMethod):

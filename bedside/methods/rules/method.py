@@ -5,18 +5,17 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from bedside.arrays import Arrays, Floats, Ints, nest, unnest
-from bedside.cohort import Cohort
+from bedside.data import Arrays, Cohort, Floats, Ints, nest, unnest
 from bedside.kernels.graph import Problem
 from bedside.kernels.scores import marginal_table
+from bedside.methods.group_rates import ShrunkMethod
+from bedside.methods.prepare.bins import Bins
+from bedside.methods.prepare.index import RowIndex
+from bedside.methods.prepare.sampling import sample_rows, subset
 from bedside.methods.rules.predictor import RulePredictor
 from bedside.methods.rules.routes import drop_untested
 from bedside.methods.rules.rule_set import RuleSet
 from bedside.methods.rules.search import Search, Structure, find_graph
-from bedside.prepare.bins import Bins
-from bedside.prepare.index import RowIndex
-from bedside.prepare.sample import sample_rows, subset
-from bedside.prepare.shrinkage import ShrunkMethod
 
 # The search holds a set of rows for each cell. This many rows are enough to fill any allowed rule set.
 SEARCH_ROWS = 50_000

@@ -4,16 +4,15 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
-from bedside.interval import CHOSEN_WORTH, patient_interval
+from bedside.data import Floats, Ints, Rule
 from bedside.kernels.rules import UNMET
-from bedside.methods.blanks import blank_notes
-from bedside.methods.cuts import cuts_in
+from bedside.methods.group_rates import blank_notes
 from bedside.methods.method import Explanation, Predictor
+from bedside.methods.prepare.bins import cuts_in
+from bedside.methods.probability import CHOSEN_WORTH, patient_interval
 from bedside.methods.rules.routes import make_rule
 from bedside.methods.rules.rule_set import Estimates, RuleSet
 from bedside.methods.spread import Spread
-from bedside.results import Rule
 
 
 class RulePredictor(Predictor):

@@ -6,10 +6,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from bedside.arrays import Ints
+from bedside.data import Condition, Ints, Rule
 from bedside.kernels.graph import CHILD, FEATURE, KIND, branch_of
-from bedside.prepare.bins import Bins
-from bedside.results import Condition, Rule
+from bedside.methods.prepare.bins import Bins
 
 # A feature and some of its states, which one condition can name.
 Test: TypeAlias = tuple[int, tuple[int, ...]]

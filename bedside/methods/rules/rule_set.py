@@ -4,16 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Bits, Floats, Ints
-from bedside.cohort import Cohort
-from bedside.interval import MOST_BORROWED
+from bedside.data import Bits, Cohort, Floats, Ints
 from bedside.kernels.bits import class_counts, pack
 from bedside.kernels.rules import cell_masses, mix_rules, shrink_cells
 from bedside.kernels.walk import count_cells
-from bedside.methods.blanks import telling_blanks
+from bedside.methods.group_rates import telling_blanks
+from bedside.methods.prepare.bins import Bins
+from bedside.methods.prepare.index import RowIndex
+from bedside.methods.probability import MOST_BORROWED
 from bedside.methods.rules.routes import Route, Test, routes
-from bedside.prepare.bins import Bins
-from bedside.prepare.index import RowIndex
 
 
 class Estimates(NamedTuple):

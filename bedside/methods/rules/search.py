@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
+from bedside.data import Floats, Ints
 from bedside.kernels.graph import Problem, best_moves, best_parents, make_cells, make_move
 from bedside.kernels.scores import TIE
 

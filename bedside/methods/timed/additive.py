@@ -5,20 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, nest, unnest
-from bedside.cohort import Cohort
+from bedside.data import Arrays, Cohort, Floats, nest, unnest
 from bedside.methods.additive.factors import Factors
 from bedside.methods.additive.method import KNOTS, MOST_CELLS, MOST_ROWS, MOST_VARIABLES
 from bedside.methods.additive.pairs import Pairs
 from bedside.methods.additive.regression import Prior
 from bedside.methods.additive.terms import Terms
 from bedside.methods.method import Method
+from bedside.methods.prepare.grid import Grid
+from bedside.methods.prepare.screen import screen, screening_notes
 from bedside.methods.timed.hazards import HazardEstimate, HazardPredictor, Hazards, summed_out
 from bedside.methods.timed.regression import Regression, regress
 from bedside.methods.timed.timeline import Exposure, Timeline, class_at, step_ends, telling_time
-from bedside.prepare.grid import Grid
-from bedside.prepare.screen import screen, screening_notes
-from bedside.threads import one_thread
+from bedside.parallel import one_thread
 
 # Shapes that few events cannot reveal: their variance over the squared parts, times the events.
 _UNSEEN_SHAPES = 10.0

@@ -4,18 +4,15 @@ from math import log, log1p
 
 import numpy as np
 
-from bedside.arrays import Arrays, Flags, Floats, Ints, nest, unnest
-from bedside.cohort import Cohort
-from bedside.contributions import Parts
-from bedside.methods.coefficients import Coefficient
-from bedside.methods.method import Explanation, Method, Predictor
+from bedside.data import Arrays, Cohort, Flags, Floats, Ints, Rule, nest, unnest
+from bedside.methods.contributions import Parts
+from bedside.methods.method import Coefficient, Explanation, Method, Predictor
+from bedside.methods.probability import DEVIATIONS
 from bedside.methods.timed.additive import AdditiveHazards, learn_additive
 from bedside.methods.timed.completion import completed
 from bedside.methods.timed.hazards import summed_hazards
 from bedside.methods.timed.recount import Recount
-from bedside.methods.timed.timeline import Timeline, step_ends, timed
-from bedside.odds import DEVIATIONS
-from bedside.results import Rule
+from bedside.methods.timed.timeline import Timeline, step_ends, timed_outcome_of
 
 # The rows whose risks settle how early the events of a patient at high risk come.
 _TIMING_ROWS = 1500
@@ -59,7 +56,7 @@ class HorizonPredictor(Predictor):
         super().__init__(timeline.cohort)
         self._inner, self._timeline, self._offsets = inner, timeline, offsets
         self._recount, self.finds_similar = Recount(self.cohort), inner.finds_similar
-        outcome, follow_up = timed(self.cohort)
+        outcome, follow_up = timed_outcome_of(self.cohort)
         self.notes = (
             *inner.notes,
             "This method learns the risk at the main horizon. Other times follow the cohort's own timing.",

@@ -6,9 +6,9 @@ lower it. Each is drawn instead from its own risk, given that it had no event wh
 
 import numpy as np
 
-from bedside.arrays import Ints
+from bedside.data import Ints
 from bedside.methods.timed.hazards import BATCH, Hazards
-from bedside.methods.timed.timeline import timed
+from bedside.methods.timed.timeline import timed_outcome_of
 
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -17,7 +17,7 @@ def completed(hazards: Hazards, step: int) -> Ints:
     """Each row's class at the end of a step."""
     timeline = hazards.timeline
     cohort, time = timeline.cohort, float(timeline.ends[step])
-    follow_up = timed(cohort)[1]
+    follow_up = timed_outcome_of(cohort)[1]
     classes, lost = follow_up.classes_at(time), np.flatnonzero(follow_up.is_lost(time))
     chances = np.empty((len(lost), follow_up.classes))
     for start in range(0, len(lost), BATCH):

@@ -5,18 +5,15 @@ from typing import Literal
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, nest, unnest
-from bedside.cohort import Cohort
+from bedside.data import Arrays, Cohort, Floats, Outcome, TimedOutcome, nest, unnest
 from bedside.errors import BadInput
 from bedside.methods.baselines.design import Design
-from bedside.methods.coefficients import Coefficient
-from bedside.methods.method import Method
+from bedside.methods.method import Coefficient, Method
+from bedside.methods.prepare.sampling import held_out_splits
+from bedside.methods.prepare.screen import screen, screening_notes
 from bedside.methods.timed.hazards import HazardEstimate, HazardPredictor, Hazards, summed_out
-from bedside.methods.timed.timeline import Timeline, class_at, step_ends, telling_time, timed
-from bedside.prepare.screen import screen, screening_notes
-from bedside.prepare.tuning import held_out_splits
-from bedside.schema import Outcome, TimedOutcome
-from bedside.threads import one_thread
+from bedside.methods.timed.timeline import Timeline, class_at, step_ends, telling_time, timed_outcome_of
+from bedside.parallel import one_thread
 
 MOST_VARIABLES = 200
 MOST_ROWS = 30_000
@@ -87,7 +84,11 @@ def _regress(
     """Each penalty's coefficients and their covariance. statsmodels' own ridge fit is too slow to tune."""
     from statsmodels.duration.hazard_regression import PHReg
 
-    (outcome, follow_up), slopes, identity = timed(cohort), np.zeros(terms.shape[1]), np.eye(terms.shape[1])
+    (outcome, follow_up), slopes, identity = (
+        timed_outcome_of(cohort),
+        np.zeros(terms.shape[1]),
+        np.eye(terms.shape[1]),
+    )
     # Hazards need then be proportional only over the time that is asked about, if that holds enough events.
     until = max(*outcome.horizons, telling_time(cohort))
     is_event = follow_up.classes_at(until) == cause

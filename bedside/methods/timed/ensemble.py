@@ -6,17 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, nest
-from bedside.cohort import Cohort
+from bedside.data import Arrays, Cohort, Floats, Member, nest
 from bedside.methods.ensemble.boosting import TreePlan, boost_folds, learn_trees
 from bedside.methods.ensemble.members import TREES
 from bedside.methods.method import Method
+from bedside.methods.prepare.sampling import held_out_splits
 from bedside.methods.timed.hazards import HazardEstimate, HazardPredictor, Hazards, summed_hazards
 from bedside.methods.timed.members import Members, classified, learn_members
 from bedside.methods.timed.timeline import Exposure, Timeline, step_ends, telling_time
-from bedside.prepare.tuning import held_out_splits
-from bedside.results import Member
-from bedside.threads import one_thread
+from bedside.parallel import one_thread
 
 # The members' weights before any data, and the prior standard deviations of their sum and of its sharing.
 _EXPECTED_WEIGHTS = np.array([0.7, 0.3, 0.0])

@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
-from bedside.contributions import Parts, logarithmic_mean
-from bedside.methods.coefficients import Coefficient
-from bedside.methods.method import Explanation, Predictor
+from bedside.data import Evidence, Floats, Ints
+from bedside.methods.contributions import Parts, logarithmic_mean
+from bedside.methods.method import Coefficient, Explanation, Predictor
 from bedside.methods.timed.timeline import Timeline
-from bedside.results import Evidence
 
 BATCH = 2048
 

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Arrays, Floats, Ints, nest, unnest
-from bedside.cohort import Cohort
-from bedside.contributions import logarithmic_mean
+from bedside.data import Arrays, Cohort, Floats, Ints, nest, unnest
+from bedside.methods.contributions import logarithmic_mean
 from bedside.methods.ensemble.boosting import BoostedPredictor
 from bedside.methods.ensemble.members import ADDITIVE, FOREST, TREES, Model
 from bedside.methods.paths.forest import PathForest

@@ -6,18 +6,15 @@ from typing import cast
 
 import numpy as np
 
-from bedside.arrays import Ints
-from bedside.cohort import Cohort
-from bedside.conditions import meeting
-from bedside.methods.timed.timeline import timed
-from bedside.results import Evidence, Path, Rule
+from bedside.data import Cohort, Evidence, Ints, Path, Rule, meeting
+from bedside.methods.timed.timeline import timed_outcome_of
 
 
 class Recount:
     """Counts are by status when last seen. Probabilities are Aalen-Johansen estimates at the main horizon."""
 
     def __init__(self, cohort: Cohort) -> None:
-        self._outcome = timed(cohort)[0]
+        self._outcome = timed_outcome_of(cohort)[0]
         self._count = lru_cache(4096)(partial(_count, cohort))
 
     def __call__(self, evidence: Evidence) -> Evidence:
@@ -63,7 +60,7 @@ class Recount:
 
 def _count(cohort: Cohort, conditions: str) -> tuple[list[int], list[int], list[float]]:
     """The rows of each status, the rows known to be in each class at the horizon, and the classes' rates."""
-    outcome, follow_up = timed(cohort)
+    outcome, follow_up = timed_outcome_of(cohort)
     meets = np.ones(len(cohort), np.bool_)
     for condition in json.loads(conditions):
         meets &= meeting(cohort, condition)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
+from bedside.data import Floats, Ints
 from bedside.methods.additive.regression import Prior
 from bedside.methods.timed.timeline import Exposure
 

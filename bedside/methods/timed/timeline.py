@@ -7,15 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.arrays import Floats, Ints
-from bedside.cohort import Cohort
-from bedside.follow_up import FollowUp
-from bedside.interval import EDGE
+from bedside.data import Cohort, Floats, FollowUp, Ints, TimedOutcome
 from bedside.kernels.hazards import accumulate
 from bedside.methods.method import Course
-from bedside.odds import DEVIATIONS
-from bedside.prepare.sample import subset, thinned
-from bedside.schema import TimedOutcome
+from bedside.methods.prepare.sampling import subset, thinned
+from bedside.methods.probability import DEVIATIONS, EDGE
 
 # Steps end at the horizons, at these quantiles of the events' times, and evenly up to the last horizon.
 _QUANTILES = np.arange(1, 13) / 12
@@ -30,7 +26,7 @@ _MOST_REPEATS = 20
 _WIDEST = 5.0
 
 
-def timed(cohort: Cohort) -> tuple[TimedOutcome, FollowUp]:
+def timed_outcome_of(cohort: Cohort) -> tuple[TimedOutcome, FollowUp]:
     """The outcome and the follow-up of a cohort that is known to be timed."""
     assert isinstance(cohort.schema.outcome, TimedOutcome)
     assert cohort.follow_up is not None
@@ -39,7 +35,7 @@ def timed(cohort: Cohort) -> tuple[TimedOutcome, FollowUp]:
 
 def step_ends(cohort: Cohort) -> Floats:
     """Where to cut a timed cohort's follow-up."""
-    outcome, follow_up = timed(cohort)
+    outcome, follow_up = timed_outcome_of(cohort)
     events = follow_up.times[follow_up.statuses != follow_up.censored]
     quantiles = np.quantile(events, _QUANTILES) if len(events) else np.empty(0)
     # The last event's time needs a step only if no horizon takes it in.
@@ -56,13 +52,13 @@ def _round_up(times: Floats) -> Floats:
 
 def class_at(cohort: Cohort, time: float) -> Cohort:
     """The rows whose class at this time is known. Their rates are biased, but will do to rank variables."""
-    follow_up = timed(cohort)[1]
+    follow_up = timed_outcome_of(cohort)[1]
     return subset(cohort.classified(follow_up.classes_at(time)), np.flatnonzero(~follow_up.is_lost(time)))
 
 
 def telling_time(cohort: Cohort) -> float:
     """The one time at which a patient's class says most about the whole of follow-up."""
-    outcome, follow_up = timed(cohort)
+    outcome, follow_up = timed_outcome_of(cohort)
     times = follow_up.times[follow_up.statuses == outcome.event_index]
     if not times.any():
         return outcome.horizon
@@ -125,12 +121,12 @@ class Timeline:
     @cached_property
     def horizons(self) -> Ints:
         """The step that ends at each horizon, the main one first."""
-        return np.searchsorted(self.ends, timed(self.cohort)[0].horizons)
+        return np.searchsorted(self.ends, timed_outcome_of(self.cohort)[0].horizons)
 
     @cached_property
     def hazards(self) -> Floats:
         """(causes, steps), each summed over its step."""
-        outcome, follow_up = timed(self.cohort)
+        outcome, follow_up = timed_outcome_of(self.cohort)
         # The base rates count a class that nobody had as half a patient, and so must the curve.
         floors = 0.5 / len(self.cohort) * (self.ends / outcome.horizon).clip(max=1)
         totals = np.maximum(follow_up.incidence(self.ends)[:, :-1].T, floors)
@@ -168,7 +164,7 @@ class Timeline:
 
         Time within a step is told by the events, so a heap of them on one day does not bend a fit.
         """
-        follow_up, count = timed(rows)[1], len(self.ends)
+        follow_up, count = timed_outcome_of(rows)[1], len(self.ends)
         steps = np.searchsorted(self.ends, follow_up.times)
         is_event = (follow_up.statuses != follow_up.censored) & (steps < count)
         before, through = (np.searchsorted(self._events, follow_up.times, side) for side in ("left", "right"))
@@ -201,7 +197,7 @@ class Timeline:
     @cached_property
     def variances(self) -> Floats:
         """At each horizon, the variance of the log of the cohort's own hazard of the event."""
-        outcome, follow_up = timed(self.cohort)
+        outcome, follow_up = timed_outcome_of(self.cohort)
         times = np.sort(follow_up.times[follow_up.statuses == outcome.event_index])
         jumps, counts = 1 / follow_up.at_risk(times), np.searchsorted(times, outcome.horizons, "right")
         return np.array([(jumps[:n] ** 2).sum() / jumps[:n].sum() ** 2 if n else 2.0 for n in counts])
@@ -212,7 +208,7 @@ class Timeline:
 
     @cached_property
     def _events(self) -> Floats:
-        follow_up = timed(self.cohort)[1]
+        follow_up = timed_outcome_of(self.cohort)[1]
         return np.sort(follow_up.times[follow_up.statuses != follow_up.censored])
 
     @cached_property

@@ -6,10 +6,20 @@ from math import inf, isnan
 
 import numpy as np
 
-from bedside.arrays import Flags, Floats, Ints
-from bedside.cells import TRUTHS, fold, gaps_among, level_key, level_number, tidy
+from bedside.data import (
+    TRUTHS,
+    Flags,
+    Floats,
+    Ints,
+    fold,
+    gaps_among,
+    level_key,
+    level_number,
+    listing,
+    quote,
+    tidy,
+)
 from bedside.errors import BadInput
-from bedside.messages import listing, quote
 from bedside.tables import limits
 from bedside.tables.columns.column import Column
 from bedside.tables.columns.dates import DATE, are_written_dates, written_days

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from bedside.cells import fold
+from bedside.data import fold
 from bedside.tables.columns.column import Column
 from bedside.tables.decimals import Decimals
 

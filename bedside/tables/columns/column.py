@@ -5,15 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from bedside.arrays import Floats
-from bedside.dictionary import Description, VariableEntry
+from bedside.data import Description, Finding, FindingKind, Floats, Variable, VariableEntry, quote, words_of
 from bedside.errors import TooLarge
-from bedside.messages import quote
-from bedside.names import words_of
-from bedside.schema import Variable
 from bedside.tables import limits
 from bedside.tables.decimals import Decimals
-from bedside.tables.report import Finding, FindingKind
 
 # What follows the reason for a guess that the dictionary can overrule.
 GIVE_A_KIND = "To use it, give it a kind in the dictionary."

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from bedside.arrays import Floats
+from bedside.data import Floats
 
 DATE = "It holds dates or times."
 

@@ -5,10 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from bedside.arrays import Flags, Floats, Ints
-from bedside.cohort import FEWEST_PATIENTS, MOST_ROWS_EACH, are_patients
+from bedside.data import FEWEST_PATIENTS, MOST_ROWS_EACH, Flags, Floats, Ints, are_patients, quote
 from bedside.errors import BadInput
-from bedside.messages import quote
 from bedside.tables.columns.column import GIVE_A_KIND, Column
 from bedside.tables.columns.identifiers import RECORD_ID, are_tokens, names_a_patient, names_someone
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bedside.arrays import Flags
+from bedside.data import Flags
 from bedside.tables.columns.column import GIVE_A_KIND, UNLESS_KNOWN, Column
 from bedside.tables.columns.time_signs import EventSides, echoes
 

@@ -6,9 +6,7 @@ from math import isnan
 
 import numpy as np
 
-from bedside.arrays import Floats
-from bedside.cells import readings
-from bedside.messages import listing
+from bedside.data import Floats, listing, readings
 from bedside.tables import limits
 from bedside.tables.columns.codes import is_named_as_code
 from bedside.tables.columns.column import Column, Setting

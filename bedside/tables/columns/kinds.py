@@ -6,10 +6,20 @@ from math import isnan
 import numpy as np
 import polars as pl
 
-from bedside.arrays import Flags, Floats, Ints
-from bedside.cells import EXACT_DIGITS, level_key, readings, split_number, split_unit, tidy, unit_key
+from bedside.data import (
+    EXACT_DIGITS,
+    Flags,
+    Floats,
+    Ints,
+    level_key,
+    quote,
+    readings,
+    split_number,
+    split_unit,
+    tidy,
+    unit_key,
+)
 from bedside.errors import BadInput
-from bedside.messages import quote
 from bedside.tables.columns.categories import from_words
 from bedside.tables.columns.codes import is_named_as_code, why_codes
 from bedside.tables.columns.column import Column, Setting

@@ -5,9 +5,7 @@ from math import log
 
 import numpy as np
 
-from bedside.arrays import Flags, Floats, Ints
-from bedside.evaluation.measures import class_auc
-from bedside.evaluation.predictions import ties_of
+from bedside.data import Flags, Floats, Ints
 from bedside.tables.columns.column import GIVE_A_KIND, UNLESS_KNOWN, Column
 
 # The weaker signs are judged on this many rows, evenly spread.
@@ -90,7 +88,11 @@ def _sure_auc(cells: Floats, is_event: Flags) -> float:
     events = int(outcomes.sum())
     if not 0 < events < len(outcomes):
         return 0.5
-    auc = class_auc(ties_of(cells[known]), outcomes, 1).value
+    cases = np.sort(cells[known & is_event])
+    controls = np.sort(cells[known & ~is_event])
+    # Mann and Whitney's U: the controls below each case, with ties counted half.
+    below = (controls.searchsorted(cases) + controls.searchsorted(cases, side="right")) / 2
+    auc = float(below.mean()) / len(controls)
     error = ((len(outcomes) + 1) / (12 * events * (len(outcomes) - events))) ** 0.5
     return max(auc, 1 - auc) if abs(auc - 0.5) > _SURE * error else 0.5
 

@@ -6,10 +6,24 @@ from math import inf, isnan
 
 import numpy as np
 
-from bedside.arrays import Flags, Floats, Ints
-from bedside.cells import LARGEST, POSSIBLE_GAPS, fold, level_key, level_number, readings, split_number, tidy
+from bedside.data import (
+    LARGEST,
+    POSSIBLE_GAPS,
+    Flags,
+    Floats,
+    Ints,
+    counted,
+    fold,
+    level_key,
+    level_number,
+    listing,
+    number_text,
+    quote,
+    readings,
+    split_number,
+    tidy,
+)
 from bedside.errors import BadInput
-from bedside.messages import counted, listing, quote
 from bedside.tables import limits
 from bedside.tables.columns.column import Column, Setting
 from bedside.tables.columns.dates import DATE, are_numbered_dates, numbered_days
@@ -17,7 +31,6 @@ from bedside.tables.columns.identifiers import RECORD_ID, ROW_NUMBER, names_some
 from bedside.tables.columns.suspicions import odd_numbers
 from bedside.tables.decimals import Decimals
 from bedside.tables.lexicon import Lexicon
-from bedside.wording import number_text
 
 _MOST_GAPS = 20
 _LONGEST_GAP = 40

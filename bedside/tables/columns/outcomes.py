@@ -3,10 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from bedside.cells import Levels, level_key
+from bedside.data import EventBasis, Levels, level_key, listing, quote
 from bedside.errors import BadInput, TooLarge
-from bedside.messages import listing, quote
-from bedside.schema import EventBasis
 from bedside.tables import limits
 from bedside.tables.columns.column import Column, Setting
 from bedside.tables.columns.kinds import read_column

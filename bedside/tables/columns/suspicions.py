@@ -5,13 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bedside.arrays import Floats
-from bedside.cells import unit_key
-from bedside.messages import counted, nearest, quote
+from bedside.data import FindingKind, Floats, counted, nearest, number_text, quote, unit_key
 from bedside.tables.columns.column import Column
 from bedside.tables.columns.identifiers import may_number_rows
-from bedside.tables.report import FindingKind
-from bedside.wording import number_text
 
 _LOW_MARKS = frozenset([0, -1, -9, -99, -999, -9999])
 _HIGH_MARKS = frozenset([9, 99, 999, 9999, 99999, 99.9, 999.9, 88, 888, 8888])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bedside.arrays import Flags, Floats, Ints
+from bedside.data import Flags, Floats, Ints
 from bedside.tables.columns.column import Column
 
 _SAMPLE = 2000

@@ -5,19 +5,27 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bedside.cells import unit_key
-from bedside.dictionary import DAYS_IN, OutcomeEntry, TimeUnit
+from bedside.data import (
+    DAYS_IN,
+    EVENT_FREE,
+    FollowUp,
+    FollowUpReport,
+    HorizonReport,
+    OutcomeEntry,
+    TimedOutcome,
+    TimeUnit,
+    counted,
+    listing,
+    number_text,
+    quote,
+    unit_key,
+)
 from bedside.errors import BadInput
-from bedside.follow_up import FollowUp
-from bedside.messages import counted, listing, quote
-from bedside.schema import EVENT_FREE, TimedOutcome
 from bedside.tables.columns.column import Column, Setting
 from bedside.tables.columns.dates import are_numbered_dates
 from bedside.tables.columns.kinds import read_column
 from bedside.tables.columns.outcomes import find_class, harm_of, one_class, without_code
 from bedside.tables.lexicon import Cells
-from bedside.tables.report import FollowUpReport, HorizonReport
-from bedside.wording import number_text
 
 _CENSORED = frozenset(
     ["0", "no", "n", "false", "unchecked", "alive", "living", "censored", "event free", "no event"]

@@ -7,9 +7,8 @@ import zlib
 from pathlib import PurePosixPath
 from typing import IO
 
-from bedside.cells import fold
+from bedside.data import fold, listing, quote
 from bedside.errors import BadInput
-from bedside.messages import listing, quote
 from bedside.tables import limits
 from bedside.tables.formats.xlsx import WORKBOOK_PART
 

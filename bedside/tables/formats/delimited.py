@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from bedside.cells import EXACT_DIGITS, MISSING, POSSIBLE_GAPS, fold
+from bedside.data import EXACT_DIGITS, MISSING, POSSIBLE_GAPS, counted, fold
 from bedside.errors import BadInput, TooLarge
-from bedside.messages import counted
 from bedside.tables import limits
 from bedside.tables.headers import CELLS_JUDGED, Header, find_header, head_rows, is_number
 from bedside.tables.layout import rows_where

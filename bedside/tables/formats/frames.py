@@ -5,9 +5,8 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import polars as pl
 
-from bedside.cells import EXACT_DIGITS, tidy
+from bedside.data import EXACT_DIGITS, quote, tidy
 from bedside.errors import BadInput
-from bedside.messages import quote
 from bedside.tables import limits
 from bedside.tables.table import Declared, Table
 

@@ -5,7 +5,7 @@ import json
 
 import polars as pl
 
-from bedside.cells import tidy
+from bedside.data import tidy
 from bedside.errors import BadInput
 from bedside.tables import limits
 from bedside.tables.formats.frames import check_flat, plain

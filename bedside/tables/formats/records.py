@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from bedside.cells import tidy
+from bedside.data import quote, tidy
 from bedside.errors import BadInput, TooLarge
-from bedside.messages import quote
 from bedside.tables import limits
 from bedside.tables.table import Declared, Table, Wanted, text_columns
 

@@ -9,9 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from bedside.cells import tidy
+from bedside.data import quote, tidy
 from bedside.errors import BadInput
-from bedside.messages import quote
 from bedside.tables import limits
 from bedside.tables.formats.frames import plain
 from bedside.tables.table import Declared, Table, Wanted

@@ -13,9 +13,8 @@ import polars as pl
 from xlrd import XLRDError
 from xlrd.compdoc import CompDocError
 
-from bedside.cells import fold
+from bedside.data import counted, fold, listing, quote
 from bedside.errors import BadInput, TooLarge
-from bedside.messages import counted, listing, quote
 from bedside.tables.formats.number_formats import as_percentage
 from bedside.tables.formats.sheets import Appearance, Area, Book
 from bedside.tables.formats.xls import Xls

@@ -9,7 +9,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 from sqlalchemy import select
 
 from app.service.publishing import retention_warnings
-from bedside.schema import Outcome
+from bedside.data.schema import Outcome
 from models.store import Store
 from models.tables.monitoring import monitors
 from tests import monitored

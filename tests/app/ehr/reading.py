@@ -5,8 +5,8 @@ from app.ehr.reading.coverage import Completeness
 from app.ehr.reading.records import read_record
 from app.ehr.reading.subjects import one_subject
 from app.ehr.reading.times import AsOf
-from bedside.fhir.bound import bound_variables
-from bedside.patients import PatientCheck
+from bedside.data.bound import bound_variables
+from bedside.data.patient_check import PatientCheck
 from tests.app.ehr.resources import SCHEMA, bundle
 
 

@@ -1,6 +1,6 @@
 """Small FHIR resources, and a model's schema that has a binding of every kind."""
 
-from bedside.schema import Outcome, Schema, Variable
+from bedside.data.schema import Outcome, Schema, Variable
 
 LOINC, SNOMED, UCUM = "http://loinc.org", "http://snomed.info/sct", "http://unitsofmeasure.org"
 SYSTOLIC, DIASTOLIC, CHOLESTEROL, SMOKING, WEIGHT = "8480-6", "8462-4", "2093-3", "72166-2", "29463-7"

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from app import demo
-from bedside.wording import percent_text
+from bedside.data.text import percent_text
 from tests.app.web.keyboard import Keyboard
 from tests.deployment import body
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from app.web.charts import plot
 from app.web.charts.blanket import draw_blanket
-from bedside.schema import Outcome, Schema, Variable
+from bedside.data.schema import Outcome, Schema, Variable
 
 
 @given(st.floats(-2, 2), st.floats(0, 2))

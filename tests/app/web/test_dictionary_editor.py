@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from bedside.fhir.analytes import MEASUREMENTS
+from bedside.data.analytes import MEASUREMENTS
 from tests.deployment import body
 from tests.tables import as_csv, as_rows, ward
 

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from app import demo
+from bedside.data.text import percent_text
 from bedside.methods.catalogue import METHODS
-from bedside.wording import percent_text
 from tests.app.ehr.resources import bundle, cholesterol
 from tests.app.web.visitor import Visitor, values
 from tests.deployment import body

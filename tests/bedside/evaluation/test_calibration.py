@@ -4,7 +4,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
-from bedside.evaluation.calibration import cal, calibration_intercept, calibration_slope
+from bedside.evaluation.measures.calibration import cal, calibration_intercept, calibration_slope
 from tests.predictions import make_predictions, random_predictions
 
 

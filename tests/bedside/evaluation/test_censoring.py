@@ -8,12 +8,12 @@ from sklearn import metrics as sk
 from sklearn.linear_model import LogisticRegression
 
 import bedside
+from bedside.data.follow_up import FollowUp
 from bedside.errors import BadInput
-from bedside.evaluation.curves import calibration_curve, threshold_table
-from bedside.evaluation.metrics import metrics_of
-from bedside.evaluation.predictions import Predictions
+from bedside.evaluation.measures.curves import calibration_curve, threshold_table
+from bedside.evaluation.measures.metrics import metrics_of
+from bedside.evaluation.measures.predictions import Predictions
 from bedside.evaluation.scored import listed_predictions
-from bedside.follow_up import FollowUp
 from tests.wards import followed
 
 HORIZON = 8

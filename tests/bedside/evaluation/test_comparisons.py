@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bedside.evaluation.comparisons import paired_difference
+from bedside.evaluation.measures.comparisons import paired_difference
 
 
 def test_independent_pairs_agree_with_scipy():

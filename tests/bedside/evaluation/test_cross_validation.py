@@ -9,13 +9,13 @@ from scipy import stats
 from sklearn import metrics as sk
 from sklearn.model_selection import StratifiedKFold
 
-from bedside.answer import answer, score
 from bedside.errors import BadInput, TooLarge
 from bedside.evaluation.design import Design
 from bedside.evaluation.fold_fits import run_fold
 from bedside.evaluation.plan import Plan, checked_plan
 from bedside.evaluation.report import Evaluation
 from bedside.evaluation.summary import summarise
+from bedside.explain.answers import answer, score
 from bedside.methods.catalogue import METHODS, parse_method
 from tests.cohorts import make_cohort, random_cohort
 

@@ -3,7 +3,7 @@ import pytest
 from sklearn import calibration
 from sklearn import metrics as sk
 
-from bedside.evaluation.curves import ROC_POINTS, calibration_curve, decision_curve, roc_curve
+from bedside.evaluation.measures.curves import ROC_POINTS, calibration_curve, decision_curve, roc_curve
 from tests.predictions import make_predictions, random_predictions
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from bedside.evaluation.metrics import METRICS, metrics_of
+from bedside.evaluation.measures.metrics import METRICS, metrics_of
 from tests.predictions import make_predictions, random_predictions
 
 

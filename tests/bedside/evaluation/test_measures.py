@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import entropy
 from sklearn import metrics as sk
 
-from bedside.evaluation import measures
+from bedside.evaluation.measures import accuracy
 from tests.predictions import make_predictions, random_predictions
 
 
@@ -14,31 +14,31 @@ def test_measures_agree_with_scikit_learn(classes, ties):
     y, p = made.outcomes, made.probabilities
     guesses = p.argmax(axis=1)
     scores = p[:, 1] if classes == 2 else p
-    assert measures.auc(made).value == pytest.approx(sk.roc_auc_score(y, scores, multi_class="ovo"))
-    assert measures.log_loss(made).value == pytest.approx(sk.log_loss(y, p))
-    assert measures.brier(made).value == pytest.approx(sk.brier_score_loss(y, p))
-    assert measures.error(made).value == pytest.approx(1 - sk.accuracy_score(y, guesses))
+    assert accuracy.auc(made).value == pytest.approx(sk.roc_auc_score(y, scores, multi_class="ovo"))
+    assert accuracy.log_loss(made).value == pytest.approx(sk.log_loss(y, p))
+    assert accuracy.brier(made).value == pytest.approx(sk.brier_score_loss(y, p))
+    assert accuracy.error(made).value == pytest.approx(1 - sk.accuracy_score(y, guesses))
     even = sk.brier_score_loss(y, np.full_like(p, 1 / classes))
-    assert measures.brier_skill(made).value == pytest.approx(1 - sk.brier_score_loss(y, p) / even)
+    assert accuracy.brier_skill(made).value == pytest.approx(1 - sk.brier_score_loss(y, p) / even)
     each_class = [sk.balanced_accuracy_score(y == k, guesses == k) for k in range(classes)]
-    assert measures.balanced_accuracy(made).value == pytest.approx(np.mean(each_class))
+    assert accuracy.balanced_accuracy(made).value == pytest.approx(np.mean(each_class))
     information = sk.mutual_info_score(y, guesses) / entropy(np.bincount(y))
-    assert measures.rci(made).value == pytest.approx(100 * information)
+    assert accuracy.rci(made).value == pytest.approx(100 * information)
 
 
 def test_rci_of_a_worked_confusion_matrix():
     cells = [55, 5, 11, 49]
     made = make_predictions(np.repeat([0.1, 0.9, 0.1, 0.9], cells), np.repeat([0, 0, 1, 1], cells))
-    assert measures.rci(made).value == pytest.approx(44.221, abs=5e-4)
+    assert accuracy.rci(made).value == pytest.approx(44.221, abs=5e-4)
 
 
 def test_auc_covers_only_the_classes_that_are_present():
     made = random_predictions(classes=3)
     made = made.take(np.flatnonzero(made.outcomes != 1))
     both = [sk.roc_auc_score(made.outcomes == k, made.probabilities[:, k]) for k in (0, 2)]
-    assert measures.auc(made).value == pytest.approx(np.mean(both))
+    assert accuracy.auc(made).value == pytest.approx(np.mean(both))
 
 
-@pytest.mark.parametrize("measure", [measures.auc, measures.balanced_accuracy, measures.rci])
+@pytest.mark.parametrize("measure", [accuracy.auc, accuracy.balanced_accuracy, accuracy.rci])
 def test_one_class_gives_no_discrimination(measure):
     assert measure(make_predictions([0.2, 0.7], [1, 1])) is None

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bedside.evaluation.comparisons import compare_by_patient
+from bedside.evaluation.measures.comparisons import compare_by_patient
 from bedside.evaluation.scored import Scored
 from tests.predictions import make_predictions, random_predictions
 

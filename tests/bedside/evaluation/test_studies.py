@@ -10,8 +10,8 @@ from sklearn import metrics as sk
 
 import bedside
 from bedside.errors import BadInput
-from bedside.evaluation.curves import threshold_table
 from bedside.evaluation.design import Design
+from bedside.evaluation.measures.curves import threshold_table
 from bedside.evaluation.plan import Plan
 from bedside.evaluation.scored import listed_predictions
 from bedside.evaluation.verdict import warning

@@ -34,7 +34,7 @@ _EVERY_METHOD = """
 import gc, numba
 from numba.core.runtime import rtsys
 settings = dict(vars(numba.config))
-from bedside.methods.warmup import warm_up
+from bedside.explain import warm_up
 
 def held():
     warm_up()

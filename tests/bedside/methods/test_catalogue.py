@@ -10,10 +10,10 @@ import pytest
 from pydantic import TypeAdapter
 from sklearn.metrics import log_loss
 
-from bedside.answer import answer, score
+from bedside.data.results import Result
 from bedside.errors import BadInput
+from bedside.explain.answers import answer, score
 from bedside.methods.catalogue import METHODS, method_spec, parse_method
-from bedside.results import Result
 from tests.cohorts import make_cohort, random_cohort
 
 SPECS = [

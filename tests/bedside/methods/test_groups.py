@@ -6,9 +6,9 @@ import weakref
 import numpy as np
 import pytest
 
-from bedside.answer import answer, score
-from bedside.fitting import fit
+from bedside.explain.answers import answer, score
 from bedside.methods.catalogue import parse_method
+from bedside.methods.fitting import fit
 from tests.cohorts import make_cohort, random_cohort
 
 counting = pytest.mark.parametrize("spec", ["path", "rules", "rules:structure=graph", "cart"])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
-from bedside.follow_up import FollowUp
+from bedside.data.follow_up import FollowUp
 from bedside.model import fit
 from bedside.monitoring import calibration
 from bedside.monitoring.calibration import find_drift, log_statistic

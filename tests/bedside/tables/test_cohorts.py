@@ -4,8 +4,8 @@ import random
 import numpy as np
 import pytest
 
+from bedside.data.schema import Schema
 from bedside.errors import BadInput
-from bedside.schema import Schema
 from tests.tables import as_csv, as_rows, cells_of, findings, variable, ward
 
 

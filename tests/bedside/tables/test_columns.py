@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from bedside.cohort import Cohort
-from bedside.dictionary import Dictionary
+from bedside.data.cohort import Cohort
+from bedside.data.dictionary import Dictionary
+from bedside.data.patient_check import PatientCheck
+from bedside.data.schema import Schema
 from bedside.errors import BadInput
-from bedside.patients import PatientCheck
-from bedside.schema import Schema
+from bedside.tables.cohort_reading import CohortReading
 from bedside.tables.cohorts import cohort_of
 from bedside.tables.dictionaries import draft_dictionary
-from bedside.tables.reading import CohortReading
 from bedside.tables.table import Declared, Table
 from tests import tables
 from tests.tables import as_csv, as_rows, cells_of, findings, read_cohort, variable

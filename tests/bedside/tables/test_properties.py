@@ -10,9 +10,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bedside.cells import MISSING, fold, readings
+from bedside.data.cells import MISSING, fold, readings
+from bedside.data.patient_check import PatientCheck
 from bedside.errors import BadInput
-from bedside.patients import PatientCheck
 from bedside.tables.lexicon import Lexicon
 from bedside.tables.patients import read_patients
 from tests.tables import as_csv, as_json_lines, as_parquet, as_rows, as_workbook, cells_of, ward

@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
+from bedside.data.schema import Schema
 from bedside.errors import BadInput
-from bedside.schema import Schema
 from tests.tables import findings, read_cohort, ward
 
 # Ten patients leave at each of these times.

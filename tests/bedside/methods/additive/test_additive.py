@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from bedside.answer import answer, score
+from bedside.explain.answers import answer, score
 from bedside.methods.additive import regression
 from bedside.methods.additive.factors import Factors
 from bedside.methods.additive.method import Additive
 from bedside.methods.additive.terms import Terms
-from bedside.odds import log_odds, softmax
-from bedside.prepare.grid import Grid
+from bedside.methods.prepare.grid import Grid
+from bedside.methods.probability import log_odds, softmax
 from tests.cohorts import make_cohort, random_cohort
 
 

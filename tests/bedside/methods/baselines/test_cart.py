@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from bedside.answer import answer, score
+from bedside.explain.answers import answer, score
 from bedside.kernels.graph import FEATURE
 from bedside.kernels.walk import count_cells
 from bedside.methods.baselines.cart import Cart, CartPredictor
 from bedside.methods.baselines.tree import grow_tree, prune
-from bedside.prepare.bins import Bins
+from bedside.methods.prepare.bins import Bins
 from tests.cohorts import make_cohort, random_cohort
 from tests.naive.conditions import meeting, recount
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from bedside.answer import answer, score
+from bedside.explain.answers import answer, score
 from bedside.methods.baselines.logistic import Logistic
 from tests.cohorts import make_cohort, random_cohort
 

@@ -4,12 +4,12 @@ from scipy.special import expit, softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
 
-from bedside.answer import answer, score
-from bedside.arrays import unnest
+from bedside.data.types import unnest
+from bedside.explain.answers import answer, score
+from bedside.explain.ask_next import rank_unknowns
 from bedside.methods.additive.method import Additive
 from bedside.methods.ensemble.boosting import BoostedPredictor, TreePlan, learn_trees
 from bedside.methods.ensemble.method import Ensemble
-from bedside.questions import ask_next
 from tests.cohorts import make_cohort, random_cohort
 from tests.naive.trees import below
 
@@ -91,7 +91,7 @@ def test_varying_one_variable_gives_what_whole_patients_would(predictor):
 
 def test_no_usual_value_leaves_the_promised_range_by_a_point(predictor):
     for patient in hospital(8, 2).values * [np.nan, 1, np.nan, 1, 1]:
-        for question in ask_next(predictor, patient):
+        for question in rank_unknowns(predictor, patient):
             column = predictor.cohort.schema.columns[question["variable"]]
             patients = np.tile(patient, (500, 1))
             patients[:, column] = np.linspace(*predictor.cohort.schema.variables[column].usual, 500)

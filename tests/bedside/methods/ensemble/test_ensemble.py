@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
-from bedside.answer import answer, score
+from bedside.explain.answers import answer, score
 from bedside.methods.additive import method as additive
 from bedside.methods.additive.method import Additive
 from bedside.methods.ensemble import evidence

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bedside.answer import answer, score
+from bedside.explain.answers import answer, score
 from bedside.kernels.path import Criterion, split_gain
 from bedside.kernels.scores import marginal_table
 from bedside.methods.paths.method import DecisionPath

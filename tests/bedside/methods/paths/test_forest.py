@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from bedside.arrays import unnest
+from bedside.data.types import unnest
 from bedside.kernels.bits import pack
 from bedside.methods.paths import forest
 from bedside.methods.paths.forest import PathForest
-from bedside.prepare.grid import Grid
+from bedside.methods.prepare.grid import Grid
 from tests.cohorts import make_cohort, random_cohort
 from tests.naive.forest import path_estimate
 

@@ -4,9 +4,9 @@ import pytest
 from bedside.kernels.graph import CHILD, FEATURE, Problem, grow_graph
 from bedside.kernels.scores import marginal_table
 from bedside.kernels.walk import count_cells
+from bedside.methods.prepare.discretise import discretise
+from bedside.methods.prepare.index import RowIndex
 from bedside.methods.rules.search import find_graph
-from bedside.prepare.discretise import discretise
-from bedside.prepare.index import RowIndex
 from tests.cohorts import make_cohort
 from tests.naive import graph as naive
 from tests.naive.scores import log_marginal

@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from bedside.answer import answer, score
+from bedside.explain.answers import answer, score
 from bedside.methods.baselines.cart import Cart
 from bedside.methods.rules.method import BayesianRules
 from tests.cohorts import make_cohort, random_cohort

@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 from pydantic import TypeAdapter
 
-from bedside.answer import answer, score
-from bedside.conditions import meeting
+from bedside.data.cohort import meeting
+from bedside.data.results import Result
 from bedside.errors import BadInput
-from bedside.fitting import fit, learn, restore
+from bedside.explain.answers import answer, score
 from bedside.methods.catalogue import METHODS, parse_method
-from bedside.odds import log_odds
-from bedside.results import Result
+from bedside.methods.fitting import fit, learn, restore
+from bedside.methods.probability import log_odds
 from tests.cohorts import random_cohort
 from tests.follow_up import known_risks, timed_cohort
 

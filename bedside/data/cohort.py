@@ -1,0 +1,168 @@
+"""Past patients as arrays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from bedside.data.cohort_report import CohortReport
+from bedside.data.follow_up import FollowUp
+from bedside.data.ranges import Support
+from bedside.data.results import Condition
+from bedside.data.schema import Outcome, Schema, TimedOutcome, Variable
+from bedside.data.types import Arrays, Flags, Floats, Ints, nest, unnest
+
+_ROW_ARRAYS = ("outcomes", "positions", "times", "group")
+_NAMED_ARRAYS = ("groups", "spares", "dates")
+# Fewer values than this, or more rows for each, are sites or wards, which are a study design's to choose.
+FEWEST_PATIENTS = 30
+MOST_ROWS_EACH = 20
+
+
+def are_patients(sizes: Ints) -> bool:
+    """Whether an id whose values have these numbers of rows repeats as a patient's would."""
+    sizes = sizes[sizes > 0]
+    return len(sizes) >= FEWEST_PATIENTS and bool(np.median(sizes) <= MOST_ROWS_EACH)
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    schema: Schema
+    # (rows, variables), column-major. A category is the position of its level; a blank is NaN.
+    values: Floats
+    # (rows,): positions in `schema.outcome.statuses`. For a timed outcome, the status when last seen.
+    outcomes: Ints
+    # (rows,): each row's place among the file's data rows, from 0. Rows with no outcome leave holes.
+    positions: Ints
+    # Ignored columns whose cells repeat (a patient's number, a site), as codes, to group folds by.
+    groups: Mapping[str, Ints] = field(default_factory=dict)
+    # (rows,): follow-up times, for a timed outcome alone.
+    times: Floats | None = None
+    # (rows,): the codes of the column `schema.group`. Rows of one code stay together in every fold.
+    group: Ints | None = None
+    # The values of `schema.spares`, held as those of variables are.
+    spares: Mapping[str, Floats] = field(default_factory=dict)
+    # Ignored columns of dates, as days since 1970.
+    dates: Mapping[str, Floats] = field(default_factory=dict)
+    # How the table was read, for a cohort that has just been.
+    report: CohortReport | None = None
+
+    def __repr__(self) -> str:
+        shape = f"{len(self):,} patients, {len(self.schema.variables):,} variables"
+        return f"<Cohort of {shape}, outcome {self.schema.outcome.name!r}>"
+
+    def __len__(self) -> int:
+        return len(self.outcomes)
+
+    @cached_property
+    def class_counts(self) -> Ints:
+        """The rows of each status. A fold may lack one altogether, so a count can be zero."""
+        return np.bincount(self.outcomes, minlength=len(self.schema.outcome.classes))
+
+    @cached_property
+    def base_rates(self) -> Floats:
+        """Each class's share, at the main horizon if timed. An absent class counts as half a patient."""
+        outcome = self.schema.outcome
+        if self.follow_up and isinstance(outcome, TimedOutcome):
+            counts = np.maximum(len(self) * self.follow_up.incidence(outcome.horizon), 0.5)
+        else:
+            counts = np.maximum(self.class_counts, 0.5)
+        rates: Floats = counts / counts.sum()
+        return rates
+
+    @cached_property
+    def follow_up(self) -> FollowUp | None:
+        """None unless the outcome is timed."""
+        outcome = self.schema.outcome
+        if self.times is None or not isinstance(outcome, TimedOutcome):
+            return None
+        return FollowUp(self.times, self.outcomes, outcome.censored_index, len(outcome.classes))
+
+    def classified(self, classes: Ints) -> "Cohort":
+        """The same rows with a class outcome, given each row's class at a horizon."""
+        outcome = Outcome(**{name: getattr(self.schema.outcome, name) for name in Outcome.model_fields})
+        return replace(
+            self, schema=self.schema.model_copy(update={"outcome": outcome}), outcomes=classes, times=None
+        )
+
+    @cached_property
+    def patients(self) -> Ints | None:
+        """Whose each row is, if a patient can have several, whether or not the folds are grouped."""
+        ids = [self.group, *map(self.groups.get, self.schema.repeating_ids)]
+        return next((codes for codes in ids if codes is not None and are_patients(np.bincount(codes))), None)
+
+    def count_patients(self, rows: Flags) -> int:
+        """How many different patients these rows are of."""
+        return int(np.count_nonzero(rows if self.patients is None else np.bincount(self.patients[rows])))
+
+    @cached_property
+    def patient_count(self) -> int:
+        return self.count_patients(np.ones(len(self), np.bool_))
+
+    @cached_property
+    def support(self) -> Support:
+        return Support(self.values, self.schema.level_counts, self.patients)
+
+    def take(self, rows: Ints) -> "Cohort":
+        """Some of the rows, under the same schema. Methods therefore learn nothing from its ranges."""
+        taken = {name: array[rows] for name, array in self.to_arrays().items() if name != "values"}
+        return self.from_arrays(self.schema, taken | {"values": self.values.T.take(rows, axis=1).T})
+
+    def column(self, name: str) -> tuple[Variable, Floats] | None:
+        """The variable or spare column of exactly this name, with its values."""
+        if (place := self.schema.columns.get(name)) is not None:
+            return self.schema.variables[place], self.values[:, place]
+        return next(((spare, self.spares[name]) for spare in self.schema.spares if spare.name == name), None)
+
+    def select(self, names: Sequence[str]) -> "Cohort":
+        """The same rows, with these variables or spare columns as the only variables."""
+        found = [column for name in names if (column := self.column(name))]
+        if len(found) < len(names):
+            raise KeyError("A name is neither a variable nor a spare column.")
+        schema, chosen = self.schema, set(names)
+        narrowed = Schema(
+            outcome=schema.outcome,
+            variables=tuple(variable for variable, _ in found),
+            ignored=tuple(name for name in (*schema.columns, *schema.ignored) if name not in chosen),
+            group=schema.group,
+            repeating_ids=schema.repeating_ids,
+        )
+        values = np.array([cells for _, cells in found]).reshape(len(found), len(self)).T
+        return replace(self, schema=narrowed, values=values, spares={})
+
+    def to_arrays(self) -> Arrays:
+        """All but the schema, as plain numeric arrays by name."""
+        arrays = {name: array for name in _ROW_ARRAYS if (array := getattr(self, name)) is not None}
+        for name in _NAMED_ARRAYS:
+            arrays |= nest(name, getattr(self, name))
+        return {"values": self.values, **arrays}
+
+    @classmethod
+    def from_arrays(cls, schema: Schema, arrays: Arrays) -> "Cohort":
+        """The inverse of `to_arrays`."""
+        return cls(
+            schema,
+            arrays["values"],
+            arrays["outcomes"],
+            arrays["positions"],
+            groups=unnest("groups", arrays),
+            times=arrays.get("times"),
+            group=arrays.get("group"),
+            spares=unnest("spares", arrays),
+            dates=unnest("dates", arrays),
+        )
+
+
+def meeting(cohort: Cohort, condition: Condition) -> Flags:
+    """A flag for each row. A blank meets only `missing`."""
+    column = cohort.schema.columns[condition["variable"]]
+    cells = cohort.values[:, column]
+    meets: Flags = np.isnan(cells) == condition.get("missing", False)
+    if "levels" in condition:
+        meets &= np.isin(cells, [*map(cohort.schema.variables[column].levels.index, condition["levels"])])
+    if "above" in condition:
+        meets &= cells > condition["above"]
+    if "at_most" in condition:
+        meets &= cells <= condition["at_most"]
+    return meets

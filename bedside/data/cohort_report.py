@@ -1,0 +1,137 @@
+"""The cohort report: how a table was read, and what in it deserves a second look."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from bedside.data.schema import EventBasis
+from bedside.data.text import listing
+
+FindingKind = Literal[
+    "layout",
+    "no_outcome",
+    "event",
+    "rare_class",
+    "few_events",
+    "repeated_rows",
+    "ignored",
+    "leak",
+    "near_copy",
+    "strong_variable",
+    "telling_blanks",
+    "follow_up",
+    "spike",
+    "codes",
+    "bounds",
+    "stray_text",
+    "outside_limits",
+    "ambiguous_number",
+    "spellings",
+    "similar_levels",
+    "mostly_missing",
+    "binding",
+    "group",
+    "few_followed",
+    "implausible",
+    "row_number",
+    "fractions",
+    "older_version",
+]
+
+# An omic table could have thousands of findings of one kind.
+_MOST_OF_A_KIND = 10
+
+
+class Finding(TypedDict):
+    variable: str | None
+    kind: FindingKind
+    message: str
+
+
+class VariableReport(TypedDict):
+    name: str
+    kind: Literal["number", "category", "ignored"]
+    missing: int
+    """How many cells are unknown."""
+    missing_marks: NotRequired[list[str]]
+    """What was taken as missing, besides blanks."""
+    levels: NotRequired[list[str]]
+    exact: NotRequired[bool]
+    """The levels are codes, in which case and leading zeros count."""
+    range: NotRequired[list[float]]
+    label: NotRequired[str]
+    unit: NotRequired[str]
+    reason: NotRequired[str]
+    """Why the column is ignored."""
+
+
+class HorizonReport(TypedDict):
+    horizon: float
+    followed: int
+    """Patients still followed at the horizon, with no earlier event."""
+    lost: int
+    """Patients censored before it."""
+    probabilities: dict[str, float]
+    """Aalen-Johansen estimates."""
+
+
+class IncidenceCurve(TypedDict):
+    times: list[float]
+    risks: dict[str, list[float]]
+    """Each event's risk by those times."""
+    followed: list[int]
+
+
+class FollowUpReport(TypedDict):
+    time: str
+    time_unit: NotRequired[str]
+    censored: str
+    censored_rows: int
+    median: float | None
+    """The time by which half of the patients would have been censored, had none had an event."""
+    longest: float
+    horizons: list[HorizonReport]
+    curve: IncidenceCurve
+
+
+class CohortReport(TypedDict):
+    rows: int
+    rows_left_out: int
+    """Rows with no outcome, or no time. They are not among `rows`."""
+    outcome: str
+    outcome_label: NotRequired[str]
+    classes: dict[str, int]
+    event: str
+    group: NotRequired[str | None]
+    """The column whose rows stay together in every fold."""
+    event_basis: NotRequired[EventBasis]
+    follow_up: NotRequired[FollowUpReport]
+    minimum_patients: NotRequired[int]
+    """Riley's minimum for a model of these variables."""
+    read_as: NotRequired[dict[str, str | int]]
+    """The sheet, separator, encoding and header row in use, whether stated or guessed."""
+    distributions: NotRequired[dict[str, list[int]]]
+    """By variable: the rows at each level, or in equal parts of the range."""
+    missing_marks: list[str]
+    variables: list[VariableReport]
+    findings: list[Finding]
+
+
+def shorten(findings: Iterable[Finding]) -> list[Finding]:
+    """Keep the first findings of each kind, and sum up the rest of that kind in one."""
+    kept: list[Finding] = []
+    seen: Counter[FindingKind] = Counter()
+    rest: dict[FindingKind, list[str]] = {}
+    for finding in findings:
+        seen[finding["kind"]] += 1
+        if seen[finding["kind"]] <= _MOST_OF_A_KIND or finding["variable"] is None:
+            kept.append(finding)
+        else:
+            rest.setdefault(finding["kind"], []).append(finding["variable"])
+    for kind, names in rest.items():
+        message = f"The same kind of finding ({kind.replace('_', ' ')}) holds for {listing(names)}."
+        kept.append({"variable": None, "kind": kind, "message": message})
+    order = {kind: place for place, kind in enumerate(seen)}
+    return sorted(kept, key=lambda finding: order[finding["kind"]])

@@ -1,0 +1,83 @@
+"""What callers would notice, or worse not notice, if one model took another's place."""
+
+from collections.abc import Iterator
+
+from bedside.data.cells import Levels, unit_key
+from bedside.data.patient_check import PatientCheck
+from bedside.data.schema import Outcome, Schema, TimedOutcome, Variable, horizon_seconds
+from bedside.data.text import listing, quote
+from bedside.errors import BadInput, Fault
+
+
+def breaking_changes(old: Schema | None, new: Schema) -> list[Fault]:
+    """What must be confirmed before `new` is published, in place of `old` if there is one."""
+    found = [*_outcome_changes(old.outcome, new.outcome), *_input_changes(old, new)] if old else []
+    outcome = new.outcome
+    was_confirmed = old and (old.outcome.name, old.outcome.event) == (outcome.name, outcome.event)
+    if outcome.event_basis == "rarer" and len(outcome.classes) == 2 and not was_confirmed:
+        message = (
+            f"The event is {quote(outcome.event)} only for being the rarer of {listing(outcome.statuses)}. "
+            "Risks and alerts will be about that class. If it is wrong, state the event and fit again."
+        )
+        found.append(Fault("outcome.event", message))
+    return found
+
+
+def same_unit(one: str | None, other: str | None) -> bool:
+    return unit_key(one or "") == unit_key(other or "")
+
+
+def _outcome_changes(old: Outcome, new: Outcome) -> Iterator[Fault]:
+    for field in ("name", "label", "event"):
+        if (before := getattr(old, field)) != (after := getattr(new, field)):
+            yield Fault(
+                f"outcome.{field}", f"The outcome's {field} changes from {_said(before)} to {_said(after)}."
+            )
+    if _horizon(old) != _horizon(new) and not (
+        horizon_seconds(old) and horizon_seconds(old) == horizon_seconds(new)
+    ):
+        yield Fault(
+            "outcome.horizon", f"The outcome's horizon changes from {_horizon(old)} to {_horizon(new)}."
+        )
+    elif isinstance(old, TimedOutcome) and old.time_unit != new.time_unit:
+        message = (
+            f"The unit of follow-up times changes from {_said(old.time_unit)} to {_said(new.time_unit)}."
+        )
+        yield Fault("outcome.time_unit", message)
+    if old.event == new.event and (lost := [name for name in old.classes if name not in new.classes]):
+        yield Fault("outcome.classes", f"Answers will no longer give a probability for {listing(lost)}.")
+
+
+def _input_changes(old: Schema, new: Schema) -> Iterator[Fault]:
+    check = PatientCheck(new)
+    for variable in old.variables:
+        if (column := check.column_of(variable.name)) is not None:
+            yield from _variable_changes(variable, new.variables[column])
+            continue
+        try:
+            # A column that the new cohort ignores may still be sent.
+            check.check({variable.name: None})
+        except BadInput:
+            yield Fault(variable.name, f"The variable {quote(variable.name)} will no longer be accepted.")
+
+
+def _variable_changes(old: Variable, new: Variable) -> Iterator[Fault]:
+    name = quote(old.name)
+    if not same_unit(old.unit, new.unit):
+        yield Fault(old.name, f"The unit of {name} changes from {_said(old.unit)} to {_said(new.unit)}.")
+    if old.kind != new.kind:
+        yield Fault(old.name, f"{name} changes from a {old.kind} to a {new.kind}.")
+    elif old.levels:
+        levels = Levels.of(new)
+        if lost := [level for level in (*old.levels, *old.aliases) if levels.find(level) is None]:
+            yield Fault(old.name, f"{name} will no longer accept the level {listing(lost, len(lost))}.")
+
+
+def _horizon(outcome: Outcome) -> str:
+    if isinstance(outcome, TimedOutcome):
+        return f"{outcome.horizon:g} {outcome.time_unit or ''}".rstrip()
+    return f"{outcome.horizon_days} days" if outcome.horizon_days else "none"
+
+
+def _said(text: str | None) -> str:
+    return quote(text) if text else "none"

@@ -1,0 +1,74 @@
+"""The data dictionary: what a hospital tells us about its columns. Every part is optional."""
+
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from bedside.data.bindings import FhirBinding
+from bedside.data.types import Value
+
+TimeUnit: TypeAlias = Literal["h", "d", "wk", "mo", "a"]
+# As UCUM defines them.
+DAYS_IN: dict[TimeUnit, float] = {"h": 1 / 24, "d": 1, "wk": 7, "mo": 365.25 / 12, "a": 365.25}
+
+
+def _as_text(mark: object) -> object:
+    """People write a code as JSON's own number."""
+    return str(mark) if type(mark) in (int, float) else mark
+
+
+Marks: TypeAlias = tuple[Annotated[str, BeforeValidator(_as_text)], ...]
+_LevelName: TypeAlias = Annotated[str, Field(pattern=r"\S", max_length=500), BeforeValidator(_as_text)]
+
+
+class OutcomeEntry(Value):
+    label: str | None = None
+    horizon_days: int | None = Field(default=None, gt=0, le=50_000)
+    population: str | None = None
+    missing: Marks = ()
+    """More marks that mean that the outcome is not known."""
+    prevalence: float | None = Field(default=None, gt=0, lt=1)
+    """The event's rate where the model will be used, if the cohort was sampled at another."""
+    time_unit: TimeUnit | None = None
+    """The unit of the follow-up times and the horizons."""
+
+
+class Description(Value):
+    """What a dictionary's entry and a model's variable both say of a column."""
+
+    label: str | None = None
+    kind: Literal["number", "category", "code", "ignored"] | None = None
+    """A `code` is a category whose cells are exact text: case and leading zeros count."""
+    unit: str | None = None
+    """A UCUM unit, such as `mm[Hg]`."""
+    min: float | None = None
+    max: float | None = None
+    missing: Marks = ()
+    """More marks that mean "not known" in this column, such as `0` or `999`."""
+    decimal: Literal[".", ","] | None = None
+    """The column's decimal mark, where cells such as `1,234` leave it open."""
+    blank_is_finding: bool = False
+    """A blank says something about the patient, so the methods may use it."""
+    fhir: FhirBinding | None = None
+
+    @model_validator(mode="after")
+    def _limits_in_order(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max")
+        return self
+
+
+class VariableEntry(Description):
+    levels: dict[str, _LevelName] = Field(default_factory=dict)
+    """A new name for each of some levels. Levels that get one name are merged."""
+
+    @model_validator(mode="after")
+    def _numbers_have_no_levels(self) -> Self:
+        if self.levels and self.kind == "number":
+            raise ValueError("a number has no levels; make it a category, or leave them out")
+        return self
+
+
+class Dictionary(Value):
+    outcome: OutcomeEntry = OutcomeEntry()
+    variables: dict[str, VariableEntry] = Field(default_factory=dict)

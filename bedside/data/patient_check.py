@@ -1,0 +1,312 @@
+"""The one check of a patient against a schema, whichever interface the patient came through."""
+
+from collections.abc import Collection, Mapping
+from decimal import Decimal
+from functools import cached_property
+from itertools import repeat
+from math import inf, isnan, nan
+from numbers import Real
+
+import numpy as np
+
+from bedside.data.cells import (
+    LARGEST,
+    MISSING,
+    POSSIBLE_GAPS,
+    Levels,
+    fold,
+    gaps_among,
+    level_key,
+    level_number,
+    readings,
+    split_number,
+    split_unit,
+    tidy,
+)
+from bedside.data.names import Names, suggestion
+from bedside.data.plausibility import Plausible, leeway_among, plausible_numbers
+from bedside.data.schema import Schema, Variable
+from bedside.data.text import listing, number_text, quote, unit_text
+from bedside.data.types import Floats
+from bedside.data.unit_hints import other_units
+from bedside.data.units import Conversion
+from bedside.errors import BadInput, Fault
+
+_MAX_UNIT_HINTS = 2
+_MOST_SUGGESTIONS = 5
+_MOST_FAULTS = 100
+# From this many values, checking a record as arrays is the quicker way.
+_WIDE = 100
+# A share may pass 100%, as a lung function does of its predicted value.
+_LARGEST_FRACTION = 2
+_NUMBER_GAPS = MISSING | POSSIBLE_GAPS
+
+
+class VariableCheck:
+    """The rules for one variable. Each method gives the value as a model takes it, or the fault."""
+
+    def __init__(self, variable: Variable, leeway: float = 1) -> None:
+        self.variable = variable
+        self._levels = Levels.of(variable) if variable.levels else None
+        self._key = tidy if variable.exact else level_key
+        self._missing = {self._key(mark) for mark in (*variable.missing, *variable.gaps)}
+        self.missing_numbers = {value for value in map(level_number, self._missing) if not isnan(value)}
+        low = -LARGEST if variable.min is None else variable.min
+        high = LARGEST if variable.max is None else variable.max
+        self.limits = low, high
+        near = plausible_numbers(variable, leeway)
+        self.plausible = Plausible(
+            max(low, near.low), min(high, near.high), near.allows_zero and low <= 0 <= high
+        )
+        # Numbers between these need no confirming, so a whole column of them can pass at once.
+        self.ordinary = self.plausible.low, self.plausible.high
+        self._range = lowest, highest = variable.range or (-inf, inf)
+        # A typed 1.500 may then be a thousand and a half.
+        self.doubts_thousands = 1000 <= max(-lowest, highest) < inf and not variable.has_thousandths
+        # The numbers that it takes as they stand. A level or a code for "missing" needs reading.
+        self.plain = (inf, -inf) if variable.levels or self.missing_numbers else self.ordinary
+        # "65%" is then 0.65.
+        self.takes_fractions = (
+            variable.unit in (None, "1", "%")
+            and not variable.in_percent
+            and (variable.usual or self._range)[1] <= _LARGEST_FRACTION
+        )
+
+    def read(self, value: object, accept_extremes: bool) -> float | Fault:
+        if type(value) is float:
+            is_plain = self.plain[0] <= value <= self.plain[1]
+            return value if is_plain else self.read_number(value, accept_extremes)
+        if isinstance(value, str):
+            return self.read_text(value, accept_extremes)
+        if value is None:
+            return nan
+        if isinstance(value, bool):
+            return self.read_text(str(value).lower(), accept_extremes)
+        if isinstance(value, int) and (self._levels or abs(value) > LARGEST):
+            return self.read_text(str(value) if abs(value) <= LARGEST else "infinity", accept_extremes)
+        if isinstance(value, (float, int, Real, Decimal)):
+            return self.read_number(float(value), accept_extremes)
+        return self._fault("must be one number or one piece of text.")
+
+    def read_text(self, text: str, accept_extremes: bool, decimal: str | None = None) -> float | Fault:
+        """`decimal` is the mark that the rest of a file has settled on."""
+        if self._levels and (position := self._levels.find(text)) is not None:
+            return position
+        if text.isascii() and text.isdigit() and not self._levels:
+            return self.read_number(float(text), accept_extremes)
+        if self._is_gap(text):
+            return nan
+        if self._levels:
+            if (position := self._numbered_level(self._levels, text)) is not None:
+                return position
+            if accept_extremes:
+                return nan
+            return self._fault(f"has no level {quote(text)}. Use one of {listing(self.variable.levels, 30)}.")
+        is_percent = self.variable.unit in (None, "1", "%") and fold(text).endswith("%")
+        side, digits = split_number(text, "%" if is_percent else self.variable.unit)
+        both = readings(digits)
+        if both.in_doubt and decimal is None and ("," in digits or self._may_be_thousands(both.comma)):
+            return self.ambiguous(digits)
+        value = both.under(decimal)
+        if isnan(value):
+            unit = f" ({unit_text(self.variable.unit)})" if unit_text(self.variable.unit) else ""
+            return self._fault(f"must be a number{unit}, not {quote(text)}. Leave it blank if it is unknown.")
+        if is_percent and self.takes_fractions:
+            fraction = float(f"{value / 100:.15g}")
+            if not 0 < value <= self.plausible.high or self.variable.unit == "1":
+                value = fraction
+            elif self.variable.unit is None:
+                choice = f"{number_text(value)} or {number_text(fraction)}"
+                return self._fault(f"is {quote(text)}, which may mean {choice}. Write it without the sign.")
+        # Beyond the cohort's range all numbers score alike, so only there is a bound as good as a value.
+        if (side == "<" and value > self._range[0]) or (side == ">" and value < self._range[1]):
+            return self._fault(f"is {quote(text)}, which is only a bound. Give a number, or leave it blank.")
+        return self.read_number(value, accept_extremes)
+
+    def _numbered_level(self, levels: Levels, text: str) -> int | None:
+        """A column of just two amounts is a category, whose cells may still carry their unit."""
+        unit = self.variable.unit
+        side, digits = split_number(text, unit or "%")
+        if side or self.variable.exact or digits == fold(text) or isnan(value := level_number(digits)):
+            return None
+        highest = max(map(level_number, self.variable.levels))
+        is_fraction = fold(text).endswith("%") and not self.variable.in_percent and highest <= 1
+        return levels.find(f"{value / 100 if is_fraction else value:.15g}")
+
+    def _is_gap(self, text: str) -> bool:
+        folded = fold(text)
+        if folded in (MISSING if self._levels else _NUMBER_GAPS):
+            return True
+        if folded in POSSIBLE_GAPS and folded in gaps_among([folded, *map(level_key, self.variable.levels)]):
+            return True
+        return bool(self._missing) and self._key(text) in self._missing
+
+    def _may_be_thousands(self, value: float) -> bool:
+        return self.doubts_thousands and self._range[0] <= value <= self._range[1]
+
+    def read_number(self, value: float, accept_extremes: bool) -> float | Fault:
+        if isnan(value) or value in self.missing_numbers:
+            return nan
+        if self._levels:
+            return self.read_text(number_text(value), accept_extremes)
+        if self.plausible.holds(value):
+            return value
+        if not abs(value) <= LARGEST:
+            return self._fault("is too large to be a measurement.")
+        low, high = self.limits
+        if accept_extremes and low <= value <= high:
+            return value
+        given = number_text(value)
+        advice = self._seen + self._unit_hint(value)
+        if value < low:
+            return self._fault(f"is {given}, below its lowest allowed value, {self._amount(low)}.{advice}")
+        if value > high:
+            return self._fault(f"is {given}, above its highest allowed value, {self._amount(high)}.{advice}")
+        remedy = "Check the value and its unit, or accept extreme values to use it."
+        is_negative = value < 0 <= self._range[0]
+        how = "but no past patient's is negative" if is_negative else f"far from the usual {self._usual}"
+        return self._fault(f"is {given}, {how}.{advice} {remedy}", extreme=True)
+
+    def ambiguous(self, text: str) -> Fault:
+        low, high = sorted(readings(text))
+        return self._fault(
+            f"is {quote(text)}, which is ambiguous: it may mean {number_text(low)} or {number_text(high)}. "
+            "Write it without a thousands mark, or with one more decimal place."
+        )
+
+    def _unit_hint(self, value: float) -> str:
+        """Sentences that name the units in which the value would be ordinary. They use no exact extreme."""
+        converted = {unit: factors.of(value) for unit, factors in self._other_units.items()}
+        for low, high in filter(None, (self.variable.shown_usual, self.variable.shown_range)):
+            hints = [
+                f" If it is in {unit_text(unit)}, that is {self._amount(float(f'{amount:.3g}'))}."
+                for unit, amount in converted.items()
+                if amount and low <= amount <= high and self.plausible.holds(amount)
+            ]
+            if hints:
+                return "".join(hints[:_MAX_UNIT_HINTS])
+        return ""
+
+    @cached_property
+    def _other_units(self) -> dict[str, Conversion]:
+        return other_units(self.variable)
+
+    @cached_property
+    def _usual(self) -> str:
+        low, high = self.variable.shown_usual or self.limits
+        return self._amount(high) if low == high else f"{number_text(low)} to {self._amount(high)}"
+
+    @cached_property
+    def _seen(self) -> str:
+        if not (shown := self.variable.shown_range):
+            return ""
+        return f" The cohort's range is within {number_text(shown[0])} to {self._amount(shown[1])}."
+
+    def _amount(self, value: float) -> str:
+        return f"{number_text(value)} {unit_text(self.variable.unit)}".rstrip()
+
+    def _fault(self, predicate: str, extreme: bool = False) -> Fault:
+        return Fault(self.variable.name, f"{quote(self.variable.name)} {predicate}", extreme)
+
+
+class PatientCheck:
+    """Build it once for a schema, and keep it."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        leeway = leeway_among(schema.level_counts.count(0))
+        self.variables = [VariableCheck(variable, leeway) for variable in schema.variables]
+        self._lowest, self._highest = np.reshape([each.plain for each in self.variables], (-1, 2)).T
+
+    def check(self, record: Mapping[str, object], accept_extremes: bool | Collection[str] = False) -> Floats:
+        """The patient's values, unclipped, with NaN for what is unknown. Raises all the faults at once.
+
+        `accept_extremes` is for every variable, or it names those whose values were confirmed.
+        """
+        values, unread = self._plain_numbers(record)
+        faults: list[Fault] = []
+        given: dict[int, str] = {}
+        exact = self.schema.columns
+        for name, value in unread.items():
+            if (column := exact.get(name)) is None and (column := self.column_of(name)) is None:
+                if self._names.find(name) is None:
+                    faults.append(self._not_a_variable(name, suggest=len(faults) < _MOST_SUGGESTIONS))
+            elif given.setdefault(column, name) != name:
+                message = f"{quote(given[column])} and {quote(name)} are one variable. Give it once."
+                faults.append(Fault(self.schema.variables[column].name, message))
+            else:
+                own = self.variables[column]
+                accepted = (
+                    accept_extremes
+                    if isinstance(accept_extremes, bool)
+                    else own.variable.name in accept_extremes
+                )
+                if isinstance(read := own.read(value, accepted), Fault):
+                    faults.append(read)
+                else:
+                    values[column] = read
+            if len(faults) == _MOST_FAULTS:
+                break
+        if faults:
+            raise BadInput.of(faults)
+        return values
+
+    def _plain_numbers(self, record: Mapping[str, object]) -> tuple[Floats, Mapping[str, object]]:
+        """Take a wide record's ordinary numbers all at once. Returns them, and the rest of the record."""
+        values = np.full(len(self.variables), nan)
+        if len(record) < _WIDE:
+            return values, record
+        names, cells = list(record), list(record.values())
+        columns = np.fromiter(map(self.schema.columns.get, names, repeat(-1)), np.int64, len(names))
+        # Another spelling of a name could be a variable's second mention, which only `check` can tell.
+        if any(self.column_of(names[place]) is not None for place in np.flatnonzero(columns < 0)):
+            return values, record
+        numbers = np.array(
+            [
+                cell if type(cell) is float or (type(cell) is int and abs(cell) < 2**53) else nan
+                for cell in cells
+            ],
+            np.float64,
+        )
+        is_plain = (columns >= 0) & (self._lowest[columns] <= numbers) & (numbers <= self._highest[columns])
+        values[columns[is_plain]] = numbers[is_plain]
+        return values, {names[place]: cells[place] for place in np.flatnonzero(~is_plain).tolist()}
+
+    def as_typed(self, record: Mapping[str, object]) -> dict[str, str]:
+        """The numbers of a checked record that were given as bounds, such as `>90`, by variable."""
+        typed = {}
+        for name, value in record.items():
+            if isinstance(value, str) and (column := self.column_of(name)) is not None:
+                variable = self.schema.variables[column]
+                if variable.levels:
+                    continue
+                side, digits = split_number(value, variable.unit or "%")
+                if side and not isnan(readings(digits).under(".")):
+                    typed[variable.name] = split_unit(tidy(value))[0] if variable.unit else tidy(value)
+        return typed
+
+    def column_of(self, name: str) -> int | None:
+        """The variable of this name or label, whatever the case and the separators."""
+        column = self.schema.columns.get(name)
+        if column is None:
+            column = self._names.find(name)
+        return column if column is not None and column < len(self.variables) else None
+
+    @cached_property
+    def _names(self) -> Names:
+        """The variables, then the columns that a record may hold to no effect."""
+        schema = self.schema
+        labels = [(column, text) for column, v in enumerate(schema.variables) for text in _labels(v)]
+        return Names([*schema.columns, schema.outcome.name, *schema.ignored], labels)
+
+    def _not_a_variable(self, name: str, suggest: bool) -> Fault:
+        hint = f" {suggestion(name, self.schema.columns)}" if suggest else ""
+        return Fault(quote(name)[1:-1], f"{quote(name)} is not one of this model's variables.{hint}")
+
+
+def _labels(variable: Variable) -> list[str]:
+    """What a form calls the variable."""
+    labels = [variable.label] if variable.label else []
+    if variable.unit:
+        labels += [f"{variable.title} ({unit})" for unit in (variable.unit, unit_text(variable.unit))]
+    return labels

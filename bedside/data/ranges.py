@@ -1,0 +1,58 @@
+"""What a cohort has seen of each variable. No model is asked about anything beyond it."""
+
+import numpy as np
+
+from bedside.data.types import Flags, Floats, Ints
+
+
+class Support:
+    def __init__(self, values: Floats, level_counts: list[int], patients: Ints | None) -> None:
+        """`patients` says whose each row is, if a patient can have several."""
+        self.lowest: Floats = np.fmin.reduce(values, axis=0, initial=np.inf)
+        self.highest: Floats = np.fmax.reduce(values, axis=0, initial=-np.inf)
+        self._is_number = np.array(level_counts) == 0
+        # Only a fold can lack a whole variable that its schema has.
+        self._never_known = np.flatnonzero(self.lowest > self.highest)
+        # How many patients had each level, for one category after another.
+        self.categories = np.flatnonzero(~self._is_number)
+        counts = [_level_counts(values[:, each], level_counts[each], patients) for each in self.categories]
+        self._by_category = counts
+        self._starts = np.cumsum([0, *map(len, counts)])[:-1]
+        self._counts = np.concatenate([np.empty(0, np.int64), *counts])
+        self._rarest = int(self._counts.min(initial=np.iinfo(np.int64).max))
+
+    def is_extreme(self, patients: Floats) -> Flags:
+        extreme: Flags = ((patients < self.lowest) | (patients > self.highest)) & self._is_number
+        return extreme
+
+    def is_rare(self, patients: Floats, smallest_group: int) -> Flags:
+        """Which values are levels that fewer than `smallest_group` past patients had."""
+        rare = np.zeros(patients.shape, np.bool_)
+        if self._rarest < smallest_group:
+            levels = patients[..., self.categories]
+            known = ~np.isnan(levels)
+            places = self._starts + np.where(known, levels, 0).astype(np.int64)
+            rare[..., self.categories] = known & (self._counts[places] < smallest_group)
+        return rare
+
+    def common_levels(self, column: int, smallest_group: int) -> Floats:
+        """The levels of a category that are not rare."""
+        counts = self._by_category[self.categories.searchsorted(column)]
+        return np.flatnonzero(counts >= max(smallest_group, 1)).astype(np.float64)
+
+    def confine(self, patients: Floats, smallest_group: int = 1) -> Floats:
+        """Move a number to the range's edge, and forget a level that too few past patients had."""
+        confined = np.minimum(np.maximum(patients, self.lowest, order="C"), self.highest)
+        if len(self._never_known):
+            confined[..., self._never_known] = np.nan
+        if self._rarest < (fewest := max(smallest_group, 1)):
+            confined[self.is_rare(patients, fewest)] = np.nan
+        return confined
+
+
+def _level_counts(cells: Floats, levels: int, patients: Ints | None) -> Ints:
+    known = ~np.isnan(cells)
+    had = cells[known].astype(np.int64)
+    if patients is not None:
+        had = np.unique(patients[known] * levels + had) % levels
+    return np.bincount(had, minlength=levels)

@@ -1,0 +1,180 @@
+"""What a cohort's columns are: all that is needed to check a patient and to word an answer."""
+
+from functools import cached_property
+from math import ceil, floor, inf, log10
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import Discriminator, Field, Tag
+
+from bedside.data.dictionary import DAYS_IN, Description, OutcomeEntry
+from bedside.data.types import Value
+
+# The class of those who have had no event by a horizon.
+EVENT_FREE = "event_free"
+
+_LONGEST_SCALE = 20
+
+EventBasis: TypeAlias = Literal["stated", "harmful", "rarer"]
+
+
+class Variable(Description):
+    """A predictor: its dictionary entry, and what the cohort showed of it."""
+
+    name: str
+    kind: Literal["number", "category"]
+    levels: tuple[str, ...] = ()
+    """A category's levels. A value is held as its position here."""
+    range: tuple[float, float] | None = None
+    """A number's lowest and highest value in the cohort."""
+    usual: tuple[float, float] | None = None
+    """A number's middle 98%."""
+    aliases: dict[str, str] = Field(default_factory=dict)
+    """The level that each of some other spellings stands for."""
+    exact: bool = False
+    """Its levels are codes, in which case and leading zeros count."""
+    gaps: tuple[str, ...] = ()
+    """Words that stood for an unknown value in the cohort, such as `not done`."""
+    has_thousandths: bool = False
+    """The cohort has values both over a thousand and with three decimals, so `1.500` is no surprise."""
+    in_percent: bool = False
+    """Its values are known to be percentages. Older models may hold fractions under the unit `%`."""
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
+
+    @property
+    def is_short_scale(self) -> bool:
+        """Whether the range has whole ends that are close together, as a score's has."""
+        if not self.range:
+            return False
+        low, high = self.range
+        return high - low <= _LONGEST_SCALE and not (low % 1 or high % 1)
+
+    @property
+    def shown_range(self) -> tuple[float, float] | None:
+        """The range, widened to round figures, since an exact extreme is one patient's value."""
+        if not self.range or not self.usual:
+            return self.range
+        (low, high), step = self.range, _round_step((self.range[1] - self.range[0]) / 12)
+        # The end of a short scale, if the middle 98% reach it, is the scale's own.
+        is_scale = self.is_short_scale
+        if low != 0 and not (is_scale and low == self.usual[0]):
+            low = max(_tidy((ceil(low / step - 1e-9) - 1) * step), -inf if self.min is None else self.min)
+        if high != 0 and not (is_scale and high == self.usual[1]):
+            high = min(_tidy((floor(high / step + 1e-9) + 1) * step), inf if self.max is None else self.max)
+        return low, high
+
+    @property
+    def shown_usual(self) -> tuple[float, float] | None:
+        """The middle 98%, narrowed to round figures."""
+        if not self.usual or self.usual[0] == self.usual[1]:
+            return self.usual
+        (low, high), step = self.usual, _round_step((self.usual[1] - self.usual[0]) / 100)
+        return _tidy(ceil(low / step - 1e-9) * step), _tidy(floor(high / step + 1e-9) * step)
+
+    def shown(self) -> Self:
+        """For a caller who may not see the cohort: with nothing that comes from one patient's row."""
+        return self.model_copy(update={"range": self.shown_range, "usual": self.shown_usual, "gaps": ()})
+
+
+def _round_step(least: float) -> float:
+    """The first of 1, 2, 5, 10 and so on, or of their tenths, that is at least this."""
+    least = max(least, 1e-100)
+    power = 10.0 ** floor(log10(least))
+    return next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= least)
+
+
+def _tidy(value: float) -> float:
+    return float(f"{value:.14g}")
+
+
+class Outcome(OutcomeEntry):
+    """Which of some classes a patient is in."""
+
+    name: str
+    classes: tuple[str, ...]
+    """What an answer gives probabilities for."""
+    event: str
+    event_basis: EventBasis = "stated"
+    """Why that class is the event: the user said so, it reads as positive or harmful, or it is a guess."""
+    aliases: dict[str, str] = Field(default_factory=dict)
+    """The status that each of some other spellings stands for."""
+
+    @property
+    def event_index(self) -> int:
+        return self.classes.index(self.event)
+
+    @property
+    def statuses(self) -> tuple[str, ...]:
+        """What the cohort's rows are counted by, in the order of `classes`."""
+        return self.classes
+
+
+class TimedOutcome(Outcome):
+    """The time to the first of some events. At a horizon, its classes are the events, then `event_free`."""
+
+    time: str
+    """The column of follow-up times."""
+    censored: str
+    """The status that means "no event when last seen"."""
+    horizons: tuple[float, ...] = Field(min_length=1)
+    """In the time column's unit. The first is the main one."""
+
+    @property
+    def horizon(self) -> float:
+        return self.horizons[0]
+
+    @property
+    def statuses(self) -> tuple[str, ...]:
+        return (*self.classes[:-1], self.censored)
+
+    @property
+    def censored_index(self) -> int:
+        """The place of `censored` among the statuses, and of `event_free` among the classes."""
+        return len(self.classes) - 1
+
+
+def _outcome_tag(outcome: object) -> str:
+    is_timed = "time" in outcome if isinstance(outcome, dict) else isinstance(outcome, TimedOutcome)
+    return "time" if is_timed else "class"
+
+
+# For a field that is stored or sent as JSON. An outcome with a `time` is timed.
+AnyOutcome: TypeAlias = Annotated[
+    Annotated[Outcome, Tag("class")] | Annotated[TimedOutcome, Tag("time")], Discriminator(_outcome_tag)
+]
+
+
+class Schema(Value):
+    outcome: AnyOutcome
+    variables: tuple[Variable, ...]
+    """The predictors, in file order: one for each column of a cohort's or a patient's values."""
+    ignored: tuple[str, ...] = ()
+    """The file's other columns. A patient's record may hold them."""
+    constants: dict[str, str] = Field(default_factory=dict)
+    """The one value of each ignored column that has no other, or "" for none: another model may use it."""
+    spares: tuple[Variable, ...] = ()
+    """The ignored columns that hold numbers or a few levels, such as an existing score or a site."""
+    group: str | None = None
+    """The column whose rows stay together in every fold, such as a patient's number."""
+    repeating_ids: tuple[str, ...] = ()
+    """The ignored columns that look like ids, and have several rows for some value."""
+
+    @cached_property
+    def level_counts(self) -> list[int]:
+        return [len(variable.levels) for variable in self.variables]
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        return {variable.name: column for column, variable in enumerate(self.variables)}
+
+
+DAY = 86_400
+
+
+def horizon_seconds(outcome: Outcome) -> float | None:
+    """How long after a prediction its outcome is settled, if that is known."""
+    if isinstance(outcome, TimedOutcome) and outcome.time_unit:
+        return outcome.horizon * DAYS_IN[outcome.time_unit] * DAY
+    return outcome.horizon_days and outcome.horizon_days * DAY

@@ -1,0 +1,1 @@
+"""Measures of discrimination, calibration and net benefit, with their intervals and comparisons."""

@@ -1,0 +1,133 @@
+"""Performance within kinds of patient and within sites, where an average can hide a failure."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bedside.data import Cohort, Condition, Flags, Floats, Ints, Schema, Variable, number_text, suggestion
+from bedside.errors import BadInput
+from bedside.evaluation.measures import accuracy, intervals
+from bedside.evaluation.measures.metrics import metrics_of
+from bedside.evaluation.measures.predictions import Predictions
+from bedside.evaluation.report import Estimate, Metrics, Subgroup
+from bedside.explain import condition_text
+
+MOST_LEVELS = 100
+_MOST_CHOSEN = 4
+_MOST_LEVELS_CHOSEN = 12
+_METRICS = ("auc", "log_loss", "brier", "calibration_slope", "calibration_intercept", "observed_expected")
+_DEMOGRAPHIC = re.compile(
+    r"(?<![a-z])(age|sex|gender|male|female|race|ethnic[a-z]*|site|cent(er|re))(?![a-z])", re.IGNORECASE
+)
+
+
+class Part(NamedTuple):
+    """The rows of a cohort that meet a condition."""
+
+    condition: Condition
+    label: str
+    rows: Flags
+
+
+def choose_subgroups(schema: Schema, names: Sequence[str] | None) -> list[str]:
+    """The named columns. By default: age, sex, race and site, or failing those the first categories."""
+    columns = {column.name: column for column in (*schema.variables, *schema.spares)}
+    if names is not None:
+        return [_checked(name, columns) for name in names]
+    usable = [
+        column
+        for column in columns.values()
+        if len(column.levels) <= _MOST_LEVELS_CHOSEN and (column.levels or column.name in schema.columns)
+    ]
+    demographic = [column.name for column in usable if _DEMOGRAPHIC.search(f"{column.name} {column.title}")]
+    return demographic[:_MOST_CHOSEN] or [c.name for c in usable if c.levels and c.name in schema.columns][:2]
+
+
+def _checked(name: str, columns: dict[str, Variable]) -> str:
+    if name not in columns:
+        raise BadInput(
+            f"There is no variable {name!r} for subgroups. {suggestion(name, columns)}", "subgroups"
+        )
+    if len(columns[name].levels) > MOST_LEVELS:
+        raise BadInput(f"{name!r} has over {MOST_LEVELS} levels, too many for subgroups.", "subgroups")
+    return name
+
+
+def divide(cohort: Cohort, name: str) -> list[Part]:
+    """A category by level, a number in thirds; then the blanks."""
+    column = cohort.column(name)
+    return _parts(cohort, column[0], _conditions(*column)) if column else []
+
+
+def divide_by_site(cohort: Cohort, name: str, groups: Ints) -> list[Part]:
+    """One part for each site, whether a word or a number names it."""
+    variable, cells = cohort.column(name) or (
+        Variable(name=name, kind="number"),
+        groups.astype(np.float64) + 1,
+    )
+    if not variable.levels:
+        known = ~np.isnan(cells)
+        numbers = np.unique(cells[known])
+        variable = Variable(name=name, kind="category", levels=tuple(map(number_text, numbers)))
+        cells = np.where(known, np.searchsorted(numbers, cells), np.nan)
+    return _parts(cohort, variable, _conditions(variable, cells))
+
+
+def _parts(cohort: Cohort, variable: Variable, conditions: Iterator[tuple[Condition, Flags]]) -> list[Part]:
+    schema = Schema(outcome=cohort.schema.outcome, variables=(variable,))
+    return [Part(each, condition_text(each, schema), rows) for each, rows in conditions if rows.any()]
+
+
+def _conditions(variable: Variable, cells: Floats) -> Iterator[tuple[Condition, Flags]]:
+    blank = np.isnan(cells)
+    for place, level in enumerate(variable.levels):
+        yield {"variable": variable.name, "levels": [level]}, cells == place
+    if not variable.levels and not blank.all():
+        cuts = np.unique(np.quantile(cells[~blank], [1 / 3, 2 / 3], method="lower")).tolist()
+        for above, at_most in zip([None, *cuts], [*cuts, None], strict=True):
+            condition: Condition = {"variable": variable.name}
+            meets = ~blank
+            if above is not None:
+                condition["above"] = above
+                meets &= cells > above
+            if at_most is not None:
+                condition["at_most"] = at_most
+                meets &= cells <= at_most
+            yield condition, meets
+    yield {"variable": variable.name, "missing": True}, blank
+
+
+def subgroup_report(part: Part, predictions: Predictions) -> Subgroup:
+    """`predictions` holds the cohort's rows in order, once for each repeat."""
+    members = predictions.take(_places(part, predictions))
+    unknown: Metrics = {name: {"value": None, "low": None, "high": None} for name in _METRICS}
+    return {
+        "condition": part.condition,
+        "label": part.label,
+        "patients": len(members) // predictions.repeats,
+        "events": int(members.events.sum()) // predictions.repeats,
+        "observed": members.rate if members.reaches_horizon else None,
+        "mean_risk": members.mean_risk,
+        "metrics": metrics_of(members, _METRICS) if members.reaches_horizon else unknown,
+    }
+
+
+def auc_within(sites: Sequence[Part], predictions: Predictions) -> Estimate:
+    """The AUC over pairs of patients from one site, which the sites' event rates cannot move."""
+    value, total, influence = 0.0, 0, np.zeros(len(predictions))
+    for site in sites:
+        places = _places(site, predictions)
+        members = predictions.take(places)
+        if members.reaches_horizon and (auc := accuracy.auc(members)):
+            counts = members.known_counts
+            pairs = int(counts.sum() ** 2 - counts @ counts)
+            value, total = value + pairs * auc.value, total + pairs
+            influence[places] = pairs * auc.influence
+    measured = accuracy.Measured(value / total, influence / total) if total else None
+    return intervals.estimate(measured, predictions, intervals.share, by_class=True)
+
+
+def _places(part: Part, predictions: Predictions) -> Ints:
+    return np.flatnonzero(np.tile(part.rows, predictions.repeats))

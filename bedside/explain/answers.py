@@ -1,0 +1,142 @@
+"""Asking a fitted model about checked patients. Every interface, job and fold comes through here.
+
+`smallest_group` is for a server, whose callers may not read the cohort: a level that fewer past patients had
+is taken as unknown, since its risk would give away their outcomes.
+"""
+
+from collections.abc import Collection, Mapping
+
+from bedside.data import (
+    Cohort,
+    Floats,
+    Input,
+    Outcome,
+    OutcomeName,
+    Result,
+    Schema,
+    TimedOutcome,
+    has_close_group,
+)
+from bedside.explain.groups import add_groups, add_patient_counts
+from bedside.explain.wording import NO_CLOSE_GROUP, rare_level_text
+from bedside.methods import Course, Predictor
+
+
+def score(predictor: Predictor, patients: Floats, smallest_group: int = 1) -> Floats:
+    """Probabilities alone, as (patients, classes)."""
+    return predictor.probabilities(predictor.cohort.support.confine(patients, smallest_group))
+
+
+def answer(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> Result:
+    """One patient's probabilities and the evidence for them."""
+    cohort = predictor.cohort
+    schema, outcome = cohort.schema, cohort.schema.outcome
+    confined = cohort.support.confine(patient, smallest_group)
+    event = class_in_question(predictor, confined)
+    explanation = predictor.explain(confined, event)
+    base_rates = predictor.base_rates.tolist()
+    result: Result = {
+        "outcome": outcome_name(outcome),
+        "probabilities": dict(zip(outcome.classes, explanation.probabilities.tolist(), strict=True)),
+        "event": outcome.classes[event],
+        "interval": explanation.interval,
+        "base_rate": base_rates[event],
+        "base_rates": dict(zip(outcome.classes, base_rates, strict=True)),
+        "rows": len(cohort),
+        "inputs": _inputs(cohort, patient, explanation.used),
+    }
+    result.update(explanation.evidence)  # type: ignore[typeddict-item]
+    if predictor.adjustment:
+        result["adjustment"] = predictor.adjustment
+    if explanation.parts:
+        result["contributions"] = explanation.parts.contributions(
+            schema, explanation.probabilities, predictor.base_rates, event
+        )
+    if explanation.course and isinstance(outcome, TimedOutcome):
+        _add_course(result, explanation.course, outcome, predictor)
+    add_groups(result, predictor, confined, explanation, event)
+    add_patient_counts(result, cohort)
+    notes = list(predictor.notes)
+    if predictor.finds_similar and len(explanation.used) and not has_close_group(result):
+        notes.append(NO_CLOSE_GROUP)
+    for column in cohort.support.is_rare(patient, smallest_group).nonzero()[0].tolist():
+        result["inputs"][column] |= {"status": "unused", "rare": True}
+        notes.append(rare_level_text(schema.variables[column].title, smallest_group))
+    if notes:
+        result["notes"] = notes
+    return result
+
+
+def keep_as_typed(result: Result, schema: Schema, typed: Mapping[str, str]) -> None:
+    """Record the values that were given as bounds, by variable, beside the numbers that they scored as."""
+    for name, text in typed.items():
+        result["inputs"][schema.columns[name]]["typed"] = text
+
+
+def is_differential(outcome: Outcome) -> bool:
+    """Whether there are several classes and no event was stated, so that answers are about the likeliest."""
+    return (
+        outcome.event_basis != "stated" and len(outcome.classes) > 2 and not isinstance(outcome, TimedOutcome)
+    )
+
+
+def class_in_question(predictor: Predictor, confined: Floats) -> int:
+    """The class that an answer is about."""
+    outcome = predictor.cohort.schema.outcome
+    return (
+        int(predictor.probabilities(confined[None]).argmax())
+        if is_differential(outcome)
+        else outcome.event_index
+    )
+
+
+def outcome_name(outcome: Outcome) -> OutcomeName:
+    named: OutcomeName = {"name": outcome.name}
+    if outcome.label:
+        named["label"] = outcome.label
+    if outcome.horizon_days:
+        named["horizon_days"] = outcome.horizon_days
+    if outcome.time_unit:
+        named["time_unit"] = outcome.time_unit
+    return named
+
+
+def _add_course(result: Result, course: Course, outcome: TimedOutcome, predictor: Predictor) -> None:
+    times = course.times.tolist()
+    result["horizon"] = outcome.horizon
+    result["risks"] = [
+        {
+            "horizon": horizon,
+            "probabilities": dict(zip(outcome.classes, probabilities, strict=True)),
+            "interval": (low, high),
+        }
+        for horizon, probabilities, (low, high) in zip(
+            outcome.horizons, course.probabilities.tolist(), course.intervals.tolist(), strict=True
+        )
+    ]
+    result["curve"] = {"times": times, "risks": course.risks.tolist()}
+    if follow_up := predictor.cohort.follow_up:
+        rates = predictor.adjust(follow_up.incidence(course.times))[:, outcome.event_index]
+        result["base_curve"] = {"times": times, "risks": rates.tolist()}
+
+
+def _inputs(cohort: Cohort, patient: Floats, used: Collection[int]) -> list[Input]:
+    variables, values = cohort.schema.variables, patient.tolist()
+    # Most of a wide patient's values go unused, so they take the shortest way.
+    inputs: list[Input] = [
+        {"variable": name, "value": value, "status": "unused"}
+        if value == value
+        else {"variable": name, "status": "unknown"}
+        for name, value in zip(cohort.schema.columns, values, strict=True)
+    ]
+    for column in cohort.support.categories.tolist():
+        if "value" in (entry := inputs[column]):
+            entry["value"] = variables[column].levels[int(values[column])]
+    for column in used:
+        if "value" in (entry := inputs[column]):
+            entry["status"] = "used"
+    for column in cohort.support.is_extreme(patient).nonzero()[0].tolist():
+        if inputs[column]["status"] == "unused":
+            inputs[column]["unused"] = True
+        inputs[column]["status"] = "extreme"
+    return inputs

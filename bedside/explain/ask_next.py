@@ -1,0 +1,82 @@
+"""What to find out next: how far each unknown variable could move a patient's risk."""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from bedside.data import Floats, Ints, Question
+from bedside.explain.answers import class_in_question
+from bedside.methods import Predictor, ranking, thinned
+
+# Of a patient's unknown variables, only this many are tried: those that say most about the outcome alone.
+MOST_QUESTIONS = 40
+# A number whose turning points the method cannot name is tried at this many quantiles of its usual values.
+QUANTILES = 48
+_EVEN_STEPS = 64
+_MOST_ROWS = 20_000
+
+
+class _Candidates(NamedTuple):
+    # The columns that the model can use, the most informative first.
+    order: Ints
+    # The values to try in a column, for each `smallest_group`, kept as they are first needed.
+    values: dict[tuple[int, int], Floats]
+
+
+_CANDIDATES: WeakKeyDictionary[Predictor, _Candidates] = WeakKeyDictionary()
+
+
+def rank_unknowns(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> list[Question]:
+    """The unknown variables that could change the answer's risk, the largest swing first.
+
+    Each range covers the present risk, every level of a category, and all of a number's usual values.
+    """
+    cohort = predictor.cohort
+    tried = _values_to_try(predictor, patient, smallest_group) if np.isnan(patient).any() else {}
+    if not tried:
+        return []
+    patient = cohort.support.confine(patient, smallest_group)
+    event = class_in_question(predictor, patient)
+    sizes = [*map(len, tried.values())]
+    risks = predictor.varied(patient, np.repeat([*tried], sizes), np.concatenate([*tried.values()]))[:, event]
+    now, starts = predictor.probabilities(patient[None])[0, event], np.cumsum([0, *sizes[:-1]])
+    lows = np.minimum(np.minimum.reduceat(risks, starts), now).tolist()
+    highs = np.maximum(np.maximum.reduceat(risks, starts), now).tolist()
+    questions: list[Question] = [
+        {"variable": cohort.schema.variables[column].name, "low": low, "high": high, "swing": high - low}
+        for column, low, high in zip(tried, lows, highs, strict=True)
+        if high - low > 1e-9
+    ]
+    return sorted(questions, key=lambda question: -question["swing"])
+
+
+def _values_to_try(predictor: Predictor, patient: Floats, smallest_group: int) -> dict[int, Floats]:
+    if predictor not in _CANDIDATES:
+        order = ranking(thinned(predictor.cohort, _MOST_ROWS))
+        _CANDIDATES[predictor] = _Candidates(order[np.isin(order, predictor.used_columns)], {})
+    order, values = _CANDIDATES[predictor]
+    tried = {}
+    for column in order[np.isnan(patient[order])][:MOST_QUESTIONS].tolist():
+        if (key := (column, smallest_group)) not in values:
+            values[key] = _usual_values(predictor, column, smallest_group)
+        if len(values[key]):
+            tried[column] = values[key]
+    return tried
+
+
+def _usual_values(predictor: Predictor, column: int, smallest_group: int) -> Floats:
+    """Ascending, and within the cohort's support."""
+    variable, cells = predictor.cohort.schema.variables[column], predictor.cohort.values[:, column]
+    if variable.levels:
+        return predictor.cohort.support.common_levels(column, smallest_group)
+    if not len(known := cells[~np.isnan(cells)]):
+        return known
+    low, high = np.clip(variable.usual or (-np.inf, np.inf), known.min(), known.max())
+    points = predictor.turning_points(column)
+    if points is None:
+        points = np.quantile(known, np.linspace(0, 1, QUANTILES), method="nearest")
+    elif len(predictor.base_rates) > 2:
+        # A middle class can peak anywhere, even where every class's score runs straight.
+        points = np.append(points, np.linspace(low, high, _EVEN_STEPS + 1))
+    return np.unique(np.clip([low, *points, high], low, high))

@@ -1,0 +1,280 @@
+"""The model as a whole: how each variable moves the risk, and how much it matters.
+
+Any method will do, since the model is only asked about patients.
+"""
+
+from typing import Literal, NotRequired
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from bedside.data import Cohort, Floats, Ints
+from bedside.methods import (
+    DEVIATIONS,
+    Coefficient,
+    Predictor,
+    design_effect,
+    log_odds,
+    ranking,
+    state_counts,
+    thinned,
+)
+from bedside.parallel import one_thread
+
+# A model with more variables is described by those that say most about the outcome alone.
+MOST_VARIABLES = 200
+POINTS = 17
+BARS = 16
+MOST_LEVELS = 60
+# The patients that each curve is averaged over, and the rows from which they are picked.
+PATIENTS, _CANDIDATES = 48, 1000
+# A curve spans the middle 98% of the values, as a form's usual range does.
+_TAIL = 0.01
+# No variable counts as more than about nine tenths explained by the others: every method shrinks.
+_RIDGE = 0.05
+# Of an effect on the log odds. It keeps a band finite where there were no events.
+_PRIOR_VARIANCE = 4.0
+
+
+class Point(TypedDict):
+    """The event's mean risk if every patient had this value, with a 90% band for the chance in it."""
+
+    # A number, or a level. None is a blank that is a finding.
+    value: float | str | None
+    risk: float
+    low: float
+    high: float
+    # For a level or a blank: the cohort's rows that have it.
+    patients: NotRequired[int]
+
+
+class Bar(TypedDict):
+    """The cohort's rows from `start` to `end`. The outer bars also hold those beyond them."""
+
+    start: float
+    end: float
+    patients: int
+
+
+class Effect(TypedDict):
+    variable: str
+    label: str
+    unit: str | None
+    kind: Literal["number", "category"]
+    # How far the variable's value moves a patient's probabilities, on average: 0.05 is five points.
+    # With a timed outcome, the event's alone.
+    importance: float
+    # Its part of all the variables' importance.
+    share: float
+    curve: list[Point]
+    # A number's histogram, in bars of equal width. A category's counts are in its points.
+    spread: list[Bar]
+
+
+class Effects(TypedDict):
+    event: str
+    base_rate: float
+    # The most important first.
+    effects: list[Effect]
+    coefficients: NotRequired[list[Coefficient]]
+    notes: list[str]
+
+
+def variable_effects(predictor: Predictor, smallest_group: int = 1) -> Effects:
+    """Describe a fitted model. It can take seconds, and never changes, so keep the result.
+
+    Args:
+        predictor: The model. With a timed outcome, the risks are those at the main horizon.
+        smallest_group: Rarer levels are left out, and no curve ends among fewer past patients than this.
+
+    Returns:
+        Each variable's curve, importance and spread in the cohort, and the coefficients if there are any.
+
+    Example:
+        >>> [effect["variable"] for effect in effects(predictor)["effects"][:2]]
+        ['vessels', 'chest_pain']
+    """
+    cohort, notes = predictor.cohort, []
+    outcome, columns = cohort.schema.outcome, predictor.used_columns
+    if len(columns) > MOST_VARIABLES:
+        order = ranking(thinned(cohort, 20_000))
+        notes.append(f"Of {len(columns):,} variables, the {MOST_VARIABLES} most informative alone are shown.")
+        columns = np.sort(order[np.isin(order, columns)][:MOST_VARIABLES])
+    tried = {column: _values(cohort, column, smallest_group) for column in columns.tolist()}
+    tried = {column: values for column, values in tried.items() if len(values) > 1}
+    described: Effects = {
+        "event": outcome.event,
+        "base_rate": float(predictor.base_rates[outcome.event_index]),
+        "effects": _effects(predictor, tried, smallest_group) if tried else [],
+        "notes": notes,
+    }
+    if (coefficients := predictor.coefficients()) is not None:
+        shown = {
+            (each["variable"], point["value"]) for each in described["effects"] for point in each["curve"]
+        }
+        described["coefficients"] = [
+            each
+            for each in coefficients
+            if not ("level" in each or each.get("missing")) or (each["variable"], each.get("level")) in shown
+        ]
+    return described
+
+
+def _values(cohort: Cohort, column: int, smallest_group: int) -> Floats:
+    """Where a curve is taken, ascending, then NaN for a blank that is a finding."""
+    variable, cells = cohort.schema.variables[column], cohort.values[:, column]
+    known = np.sort(cells[~np.isnan(cells)])
+    values, counts = np.unique(known, return_counts=True)
+    if variable.kind == "category":
+        commonest = values[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]
+        values = np.intersect1d(commonest, cohort.support.common_levels(column, smallest_group))
+    elif len(values) > POINTS or any(
+        cohort.count_patients(cells == each) < smallest_group for each in values
+    ):
+        beyond = max(int(_TAIL * len(known)), (smallest_group - 1) * len(cohort) // cohort.patient_count)
+        values = _spaced(known[beyond : len(known) - beyond])
+    has_finding = variable.blank_is_finding and cohort.count_patients(np.isnan(cells)) >= smallest_group
+    return np.append(values, [np.nan] if has_finding else [])
+
+
+def _spaced(ascending: Floats) -> Floats:
+    """Steps that are even in a mix of value and rank, so that neither a crowd nor a long tail is missed."""
+    if not len(ascending) or ascending[0] == ascending[-1]:
+        return ascending[:1]
+    scaled = ascending / np.abs(ascending).max()
+    places = np.linspace(0, 1, len(ascending)) + (scaled - scaled[0]) / np.ptp(scaled)
+    return np.unique(ascending[np.searchsorted(places, np.linspace(0, 2, POINTS)).clip(max=len(places) - 1)])
+
+
+def _effects(predictor: Predictor, tried: dict[int, Floats], smallest_group: int) -> list[Effect]:
+    cohort, sizes = predictor.cohort, [len(values) for values in tried.values()]
+    columns, values = np.repeat([*tried], sizes), np.concatenate([*tried.values()])
+    rows, weights = _representatives(predictor)
+    patients = cohort.support.confine(cohort.values[rows], smallest_group)
+    probabilities = np.array([predictor.varied(patient, columns, values) for patient in patients])
+    own = np.split(probabilities, np.cumsum(sizes)[:-1], axis=1)
+    found = [
+        _effect(predictor, column, tried[column], each, weights, inflation)
+        for column, each, inflation in zip(tried, own, _inflations(cohort, [*tried]), strict=True)
+    ]
+    total = sum(effect["importance"] for effect in found)
+    for effect in found:
+        effect["share"] = effect["importance"] / total if total else 0.0
+    return sorted(found, key=lambda effect: -effect["importance"])
+
+
+def _representatives(predictor: Predictor) -> tuple[Ints, Floats]:
+    """Rows that span the risks, and the share of the cohort that each stands for.
+
+    High risks are picked more often: where the event is rare, a few such patients make most of the mean.
+    """
+    cohort = predictor.cohort
+    rows = np.random.default_rng(0).permutation(len(cohort))[:_CANDIDATES]
+    risks = predictor.past_probabilities(rows)[:, cohort.schema.outcome.event_index]
+    order = np.argsort(risks, kind="stable")
+    chances = np.cumsum(risks[order] + risks.mean())
+    strata = (PATIENTS * chances / chances[-1]).astype(np.int64).clip(max=PATIENTS - 1)
+    _, starts, counts = np.unique(strata, return_index=True, return_counts=True)
+    return rows[order[starts + counts // 2]], counts / counts.sum()
+
+
+def _inflations(cohort: Cohort, columns: list[int]) -> Floats:
+    """How many times wider each effect's variance is, from variables that echo it and rows that repeat."""
+    from scipy.stats import rankdata
+
+    rows = np.random.default_rng(0).permutation(len(cohort))[: 5 * _CANDIDATES]
+    ranks = rankdata(cohort.values[rows[:, None], columns], axis=0, nan_policy="omit")
+    ranks = np.nan_to_num(ranks - ((~np.isnan(ranks)).sum(axis=0) + 1) / 2)
+    ranks /= np.sqrt((ranks**2).sum(axis=0)) + 1e-9
+    with one_thread():
+        inverse = np.linalg.inv(ranks.T @ ranks + _RIDGE * np.eye(len(columns)))
+    inflations: Floats = np.maximum(inverse.diagonal(), 1) * design_effect(cohort)
+    return inflations
+
+
+def _effect(
+    predictor: Predictor,
+    column: int,
+    values: Floats,
+    probabilities: Floats,
+    weights: Floats,
+    inflation: float,
+) -> Effect:
+    """`probabilities` are (patients, values, classes), and `weights` are the patients'."""
+    cohort = predictor.cohort
+    variable, cells = cohort.schema.variables[column], cohort.values[:, column]
+    is_number = variable.kind == "number"
+    counts = _counts(cells, values, is_number)
+    shares = counts / counts.sum()
+    moves = probabilities - np.einsum("pvc,v->pc", probabilities, shares)[:, None]
+    by_class, event = (
+        np.einsum("pvc,p,v->c", np.abs(moves), weights, shares),
+        cohort.schema.outcome.event_index,
+    )
+    # A competing event is not what the model is asked about, however much a variable moves it.
+    importance = float(by_class.sum() / 2 if cohort.follow_up is None else by_class[event])
+
+    risks = probabilities[..., event]
+    means, lows, highs = _band(predictor, risks, weights, _nearby(counts, values, is_number) / inflation)
+    curve: list[Point] = []
+    for value, risk, low, high, count in np.column_stack([values, means, lows, highs, counts]).tolist():
+        shown = None if np.isnan(value) else value if is_number else variable.levels[int(value)]
+        curve.append({"value": shown, "risk": risk, "low": low, "high": high})
+        if not isinstance(shown, float):
+            curve[-1]["patients"] = int(count)
+    return {
+        "variable": variable.name,
+        "label": variable.title,
+        "unit": variable.unit,
+        "kind": variable.kind,
+        "importance": importance if importance > 1e-12 else 0.0,
+        "share": 0.0,
+        "curve": curve,
+        "spread": _spread(cells, values) if is_number else [],
+    }
+
+
+def _band(predictor: Predictor, risks: Floats, weights: Floats, rows: Floats) -> Floats:
+    """The mean of (patients, values) risks, and its band given the rows at each value, as (3, values)."""
+    event = predictor.cohort.schema.outcome.event_index
+    # The rows are the cohort's, so what each tells is judged before any shift to another prevalence.
+    shift = log_odds(predictor.cohort.base_rates[event]) - log_odds(predictor.base_rates[event])
+    at_home = _shifted(risks, shift)
+    information = rows * np.einsum("p,pv->v", weights, at_home * (1 - at_home))
+    reach = DEVIATIONS / np.sqrt(information + 1 / _PRIOR_VARIANCE)
+    return np.array([np.einsum("p,pv->v", weights, _shifted(risks, side * reach)) for side in (0, -1, 1)])
+
+
+def _shifted(risks: Floats, shift: Floats | float) -> Floats:
+    shifted: Floats = risks / (risks + (1 - risks) * np.exp(-shift))
+    return shifted
+
+
+def _counts(cells: Floats, values: Floats, is_number: bool) -> Floats:
+    """The rows at each value. A number between two values is shared between them."""
+    known, points = cells[~np.isnan(cells)], values[~np.isnan(values)]
+    if is_number and len(points):
+        counts = state_counts(np.interp(known, points, np.arange(len(points))), len(points))
+    else:
+        counts = np.array([np.count_nonzero(known == point) for point in points])
+    return np.append(counts, [len(cells) - len(known)] * (len(values) - len(points)))
+
+
+def _nearby(counts: Floats, values: Floats, is_number: bool) -> Floats:
+    """The rows that bear on each point. On a curve, its neighbours' rows do too."""
+    points = np.count_nonzero(~np.isnan(values))
+    if not is_number or points < POINTS // 2:
+        return counts
+    return np.append(np.convolve(counts[:points], [0.5, 1, 0.5], "same"), counts[points:])
+
+
+def _spread(cells: Floats, values: Floats) -> list[Bar]:
+    points = values[~np.isnan(values)]
+    if len(points) < 2:
+        return []
+    edges = np.linspace(points[0], points[-1], min(BARS, len(points)) + 1)
+    counts = np.bincount(np.searchsorted(edges[1:-1], cells[~np.isnan(cells)]), minlength=len(edges) - 1)
+    return [
+        {"start": start, "end": end, "patients": count}
+        for start, end, count in zip(edges.tolist(), edges[1:].tolist(), counts.tolist(), strict=False)
+    ]

@@ -1,0 +1,108 @@
+"""The risks of a file's patients, and the scored table. Every interface makes it here."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import polars as pl
+
+from bedside.data import Floats, Outcome, TimedOutcome, number_text
+from bedside.explain.answers import score
+from bedside.explain.wording import rare_level_text
+from bedside.methods import Predictor
+from bedside.tables import Frame, Given, PatientFile, Source
+
+_CELLS_AT_ONCE = 1_000_000
+
+
+class Scores(NamedTuple):
+    # (rows, risk columns), with NaN in a row that has nothing to score.
+    risks: Floats
+    # By row: what the model would not use.
+    notes: dict[int, str]
+
+
+def risk_columns(classes: Sequence[str], horizons: Sequence[float]) -> list[str]:
+    """`p_<class>` for each class; then, if the outcome is timed, `p_<class>_at_<horizon>`."""
+    endings = ["", *(f"_at_{number_text(horizon)}" for horizon in horizons)]
+    return [f"p_{name}{ending}" for ending in endings for name in classes]
+
+
+def risk_columns_of(outcome: Outcome) -> list[str]:
+    return risk_columns(outcome.classes, outcome.horizons if isinstance(outcome, TimedOutcome) else ())
+
+
+def score_rows(predictor: Predictor, given: Given, smallest_group: int = 1) -> Scores:
+    """`smallest_group` is that of `bedside.answer`."""
+    cohort = predictor.cohort
+    variables = cohort.schema.variables
+    risks = np.full((len(given.values), len(risk_columns_of(cohort.schema.outcome))), np.nan)
+    notes: dict[int, str] = {}
+    rows = np.flatnonzero(~np.isnan(given.values).all(axis=1))
+    # Each row that is scored is made as wide as the model, so a far narrower file scores each patient once.
+    twins = np.arange(len(risks))
+    if 10 * len(given.columns) < len(variables):
+        as_bytes = given.rows(rows).values.view(f"V{8 * len(given.columns)}").ravel()
+        _, first, same = np.unique(as_bytes, return_index=True, return_inverse=True)
+        twins[rows], rows = rows[first[same]], rows[first]
+    step = max(1, _CELLS_AT_ONCE // len(variables))
+    for start in range(0, len(rows), step):
+        some = rows[start : start + step]
+        patients = given.rows(some).widened(len(variables))
+        risks[some] = _risks(predictor, patients, smallest_group)
+        if smallest_group > 1:
+            for row, column in np.argwhere(cohort.support.is_rare(patients, smallest_group)).tolist():
+                note = rare_level_text(variables[column].title, smallest_group)
+                notes[int(some[row])] = f"{notes.get(int(some[row]), '')} {note}".lstrip()
+    noted = np.flatnonzero(np.isin(twins, list(notes))).tolist()
+    return Scores(risks[twins], {row: notes[int(twins[row])] for row in noted})
+
+
+def _risks(predictor: Predictor, patients: Floats, smallest_group: int) -> Floats:
+    if not isinstance(predictor.cohort.schema.outcome, TimedOutcome):
+        return score(predictor, patients, smallest_group)
+    by_horizon = predictor.at_horizons(predictor.cohort.support.confine(patients, smallest_group))
+    return np.hstack([by_horizon[:, 0], by_horizon.reshape(len(patients), -1)])
+
+
+def result_columns(
+    names: Sequence[str], risks: Floats, errors: Sequence[str | None], notes: Sequence[str | None] | None
+) -> pl.DataFrame:
+    """The risks, `error` and `scoring_notes`. A batch that was stored without notes has no such column."""
+    error = pl.Series("error", errors, pl.String)
+    refused = error.is_not_null()
+    columns = [
+        pl.Series(name, risks[:, k], nan_to_null=True).set(refused, None) for k, name in enumerate(names)
+    ]
+    return pl.DataFrame(
+        [*columns, error, *([] if notes is None else [pl.Series("scoring_notes", notes, pl.String)])]
+    )
+
+
+def giving_way(own: Sequence[str], results: Sequence[str]) -> dict[str, str]:
+    """New names for a file's columns that are named as results are, since programs look for ours by name."""
+    taken, renamed = {*own, *results}, {}
+    for name in (name for name in own if name in results):
+        new = name
+        while new in taken:
+            new = f"input_{new}"
+        taken.add(new)
+        renamed[name] = new
+    return renamed
+
+
+def scored_rows(own: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+    """A file's own columns, and then its results."""
+    return pl.DataFrame([*own.rename(giving_way(own.columns, results.columns)), *results])
+
+
+def beside_source(source: Source, file: PatientFile, results: pl.DataFrame) -> Any:
+    """As `scored_rows`, but a frame's own columns keep their types, and a pandas frame stays one."""
+    if not isinstance(source, Frame):
+        return scored_rows(file.passthrough, results)
+    places = [place for place in file.passthrough_places if place < source.shape[1]]
+    if isinstance(source, pl.DataFrame):
+        return scored_rows(pl.DataFrame([source.to_series(place) for place in places]), results)
+    own = cast(Any, source).iloc[:, places]
+    own = own.rename(columns=giving_way(list(own.columns), results.columns))
+    return own.assign(**{column.name: column.to_numpy() for column in results})

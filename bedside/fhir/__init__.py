@@ -1,1 +1,0 @@
-"""What ties a variable to an EHR's codes and units."""

@@ -1,0 +1,63 @@
+"""What paths and rules share: shrinking a small group's rate, and allowing for informative blanks."""
+
+from abc import abstractmethod
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from bedside.data import Cohort, Flags, Floats
+from bedside.kernels.bits import class_counts
+from bedside.methods.prepare.bins import Bins
+from bedside.methods.prepare.discretise import DiscreteMethod
+from bedside.methods.prepare.index import RowIndex
+from bedside.methods.prepare.sampling import best_setting
+
+STRENGTHS: Floats = np.geomspace(4, 1024, 17)
+
+
+class ShrunkMethod(DiscreteMethod):
+    estimate: Literal["shrunk", "paper"] = "shrunk"
+    """`shrunk` draws each group's rate toward the broader group's. `paper` trusts the last group alone."""
+    strength: float | None = Field(default=None, ge=0.01, le=1e6)
+    """For `shrunk`: how many patients the broader group counts as. By default, cross-validation chooses."""
+
+    @abstractmethod
+    def try_strengths(self, training: Cohort, patients: Floats, strengths: Floats) -> Floats:
+        """Fit once, and give the (strengths, patients, classes) probabilities."""
+
+    def choose_strength(self, cohort: Cohort) -> Floats:
+        """As an array to store; zero for `paper`."""
+        if self.estimate == "paper":
+            return np.zeros(1)
+        return np.array([self.strength or best_setting(cohort, STRENGTHS, self.try_strengths)], np.float64)
+
+
+# A one-sided Normal deviate. A link too faint to pass it shifts a group's rate by less than chance does.
+_FIVE_PERCENT = 1.645
+
+
+def telling_blanks(index: RowIndex) -> Flags:
+    """For each feature, by Pearson's test of being known against the class."""
+    everyone = np.bitwise_or.reduce(index.classes)
+    sizes = class_counts(everyone, everyone[None], index.classes)[0]
+    known, sizes = class_counts(everyone, index.known, index.classes)[:, sizes > 0], sizes[sizes > 0]
+    shares = known.sum(axis=1, keepdims=True) / sizes.sum()
+    statistics = ((known - shares * sizes) ** 2 / (sizes * shares * (1 - shares) + 1e-9)).sum(axis=1)
+    # Wilson and Hilferty's approximation to the chi-squared quantile.
+    freedom = max(1, len(sizes) - 1)
+    variance = 2 / (9 * freedom)
+    is_telling: Flags = statistics > freedom * (1 - variance + _FIVE_PERCENT * variance**0.5) ** 3
+    return is_telling
+
+
+def blank_notes(bins: Bins, is_telling: Flags) -> tuple[str, ...]:
+    """Why an estimate may differ from its group's counts, for `Predictor.notes`."""
+    if not is_telling.any():
+        return ()
+    titles = [bins.schema.variables[column].title for column in bins.columns[is_telling].tolist()]
+    named = ", ".join(titles[:3]) + (f" and {len(titles) - 3:,} more" if len(titles) > 3 else "")
+    return (
+        f"Blanks in {named} went with the outcome. The estimate allows for the past patients who had them, "
+        "so it can differ from a group's counts.",
+    )

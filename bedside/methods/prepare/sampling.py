@@ -1,0 +1,83 @@
+"""Choosing rows: a sample that stands in for a large cohort, and inner folds on which to tune a setting."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from bedside.data import Cohort, Floats, Ints
+
+
+def sample_rows(cohort: Cohort, most: int) -> Ints:
+    """At most about `most` rows, ascending. Only the largest classes are thinned."""
+    if len(cohort) <= most:
+        return np.arange(len(cohort))
+    counts = np.sort(cohort.class_counts)
+    # The quota if the smallest 0, 1, 2... classes are kept whole; the true one is the highest.
+    quota = max(1, ((most - (np.cumsum(counts) - counts)) // np.arange(len(counts), 0, -1)).max())
+    random = np.random.default_rng(0)
+    classes = (np.flatnonzero(cohort.outcomes == outcome) for outcome in range(len(counts)))
+    return np.sort(np.concatenate([random.permutation(rows)[:quota] for rows in classes]))
+
+
+def subset(cohort: Cohort, rows: Ints) -> Cohort:
+    """Like `take` for ascending rows, but all of them need no copy."""
+    return cohort if len(rows) == len(cohort) else cohort.take(rows)
+
+
+def thinned(cohort: Cohort, most: int) -> Cohort:
+    return subset(cohort, sample_rows(cohort, most))
+
+
+def reweighted(probabilities: Floats, sample_rates: Floats, cohort: Cohort) -> Floats:
+    """Carry probabilities learnt on a sample back to the cohort's mix of classes, by Bayes' rule."""
+    weights = probabilities * (cohort.base_rates / sample_rates)
+    shares: Floats = weights / weights.sum(axis=-1, keepdims=True)
+    return shares
+
+
+FOLDS = 5
+# This many held-out rows settle the matter, so a large cohort needs only one fold fit.
+ENOUGH = 1500
+
+
+def held_out_splits(cohort: Cohort, enough: int = ENOUGH) -> Iterator[tuple[Cohort, Cohort]]:
+    """Stratified (training, tested) folds, until `enough` rows have been tested.
+
+    The rows of one group, such as a patient's, are never on both sides, and count for less.
+    """
+    groups = _groups(cohort)
+    sizes = np.bincount(groups)
+    # Dealing out groups in the order of their mean class gives each fold a like mix of classes.
+    order = np.lexsort(
+        (np.random.default_rng(0).random(len(sizes)), np.bincount(groups, cohort.outcomes) / sizes)
+    )
+    places = np.argsort(order)[groups]
+    rows, seen = np.argsort(places, kind="stable"), 0.0
+    for fold in range(min(FOLDS, len(sizes))):
+        held_out = rows[places[rows] % FOLDS == fold]
+        tested = cohort.take(held_out[:: -(-len(held_out) // (4 * enough))])
+        yield cohort.take(np.delete(np.arange(len(cohort)), held_out)), tested
+        seen += len(tested) / min(sizes.mean(), FOLDS)
+        if seen >= enough:
+            return
+
+
+def _groups(cohort: Cohort) -> Ints:
+    """Each row's group, numbered from zero. With no groups, or only one, each row is its own."""
+    if cohort.group is None or np.ptp(cohort.group) == 0:
+        return np.arange(len(cohort))
+    return np.unique(cohort.group, return_inverse=True)[1]
+
+
+def best_setting(
+    cohort: Cohort, settings: Floats, fit_fold: Callable[[Cohort, Floats, Floats], Floats]
+) -> float:
+    """The setting with the lowest held-out log loss. A tie goes to the last, so put the most cautious there.
+
+    `fit_fold(training, patients, settings)` fits from scratch, and gives (settings, patients, classes).
+    """
+    losses = np.zeros(len(settings))
+    for training, tested in held_out_splits(cohort) if len(cohort) > 1 else ():
+        probabilities = fit_fold(training, training.support.confine(tested.values), settings)
+        losses -= np.log(probabilities[:, np.arange(len(tested)), tested.outcomes]).sum(axis=1)
+    return float(settings[np.isclose(losses, losses.min(), rtol=1e-9)][-1])

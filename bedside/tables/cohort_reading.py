@@ -1,0 +1,57 @@
+"""All that a user can say about how a table becomes a cohort."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, ValidationError
+
+from bedside.data import Dictionary, Value
+from bedside.errors import BadInput, invalid
+from bedside.tables.options import GUESS, ReadingOptions
+
+
+class CohortReading(Value):
+    outcome: str
+    """The column to predict. With `time`, it holds the status."""
+    event: str | None = None
+    """The class whose risk is reported."""
+    dictionary: Dictionary = Dictionary()
+    group: str | None = None
+    """A column whose rows stay together in a fold. By default, an id that repeats."""
+    no_group: bool = False
+    """Turns that default off."""
+    time: str | None = None
+    """The column of follow-up times."""
+    horizons: tuple[Annotated[float, Field(gt=0)], ...] = Field(default=(), max_length=20)
+    """When to give risks for, in the time column's unit. The first is the main one."""
+    censored: str | None = None
+    """The status that means "no event when last seen"."""
+    options: ReadingOptions = GUESS
+
+    @classmethod
+    def of(cls, **fields: object) -> Self:
+        """From what a user typed: None and "" state nothing, and a bad field is a `BadInput`."""
+        try:
+            return cls.model_validate(
+                {name: value for name, value in fields.items() if value not in (None, "")}
+            )
+        except ValidationError as error:
+            # Users give one `horizon` at a time.
+            findings = [
+                each | {"loc": ("horizon",)} if each["loc"][0] == "horizons" else each
+                for each in error.errors()
+            ]
+            raise invalid(findings) from None
+
+    def check(self) -> None:
+        """Refuse choices that do not go together."""
+        if self.time and not self.horizons:
+            raise BadInput(
+                "With a time, give a horizon: when to give risks for, in the time's unit.", "horizon"
+            )
+        if not self.time and (self.horizons or self.censored):
+            given = "A horizon" if self.horizons else "A censored class"
+            raise BadInput(
+                f"{given} needs a time: the column that says how long each patient was followed.", "time"
+            )
+        if self.group and self.no_group:
+            raise BadInput("Give a group or no_group, but not both.", "group")
