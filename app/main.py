@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from anyio import to_thread
 from fastapi import FastAPI
 
-from app import VERSION, ehr, problems, web
+from app import VERSION, ehr, web
 from app.api import (
     audit,
     batches,
@@ -20,6 +20,7 @@ from app.api import (
     services,
 )
 from app.api.openapi import DESCRIPTION, document_keys_and_problems
+from app.http import problems
 from app.observer import Observer
 from app.service.bedside import Bedside
 from worker.settings import Settings

@@ -10,8 +10,8 @@ from itertools import count
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.metrics import REQUESTS
-from app.problems import Problem
+from app.http.metrics import REQUESTS
+from app.http.problems import Problem
 from app.web.refusals import page_or_details
 from worker.logs import fields
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy import RowMapping, Select, Text, func, or_, select, type_coerce
 
-from models.database import Database, Insert
-from models.pages import Page, Paging
+from models.db.database import Database, Insert
+from models.db.pages import Page, Paging
 from models.tables.access import audit
 
 # No index serves a search, and each statement has a deadline, so a long log is searched in stretches.

@@ -9,7 +9,7 @@ import polars as pl
 from sqlalchemy import ColumnElement, Connection, select
 
 from bedside.data import Arrays
-from models.blobs import Blob, as_arrays, read_blobs, write_blob
+from models.db.blobs import Blob, as_arrays, read_blobs, write_blob
 from models.ids import first_id, new_id
 from models.tables.blobs import blobs
 from models.tables.jobs import jobs

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Update, bindparam, case, func, select
 
-from models.blobs import Blob, write_blob
-from models.database import Database, Write, write
+from models.db.blobs import Blob, write_blob
+from models.db.database import Database, Write, write
 from models.ids import new_id
 from models.job import PRIORITIES, AnyJob, Job, Message, Queue
 from models.tables.jobs import jobs

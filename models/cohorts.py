@@ -11,11 +11,11 @@ from sqlalchemy.exc import IntegrityError
 
 from bedside.data import Cohort, Dictionary, Schema, with_look_backs_of
 from bedside.tables import CohortReading
-from models.blobs import Blob, Blobs, sweep_request
-from models.database import Database, Write
+from models.db.blobs import Blob, Blobs, sweep_request
+from models.db.database import Database, Write
+from models.db.pages import Page, Paging, read_page
 from models.errors import Conflict, NotFound
 from models.ids import new_id
-from models.pages import Page, Paging, read_page
 from models.tables import FORMAT
 from models.tables.cohorts import cohorts
 from models.tables.fitted_models import fitted_models

@@ -8,10 +8,10 @@ from typing import Literal, TypeAlias
 from sqlalchemy import Connection, bindparam, func, or_, select
 from sqlalchemy.exc import IntegrityError
 
-from models.database import Database, Write, write
+from models.db.database import Database, Write, write
+from models.db.pages import Page, Paging, read_page
 from models.errors import NotFound
 from models.ids import new_id
-from models.pages import Page, Paging, read_page
 from models.tables.access import credentials, principals, used_tokens
 
 CredentialKind: TypeAlias = Literal["key", "link", "session", "launch"]

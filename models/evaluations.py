@@ -12,7 +12,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from bedside.data import Arrays
 from bedside.evaluation import Design, Evaluation, Validation, external_warning, warning
-from models.database import Database, Insert, Write
+from models.db.database import Database, Insert, Write
 from models.fitted_models import FittedModel
 from models.tables.fitted_models import external_validations, fitted_models
 from models.tables.jobs import jobs

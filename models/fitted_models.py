@@ -10,8 +10,8 @@ from typing_extensions import TypedDict
 from bedside.data import Arrays, Schema, Value
 from bedside.methods import AnyMethod
 from bedside.model import Model
-from models.blobs import Blobs, write_blob
-from models.database import Database
+from models.db.blobs import Blobs, write_blob
+from models.db.database import Database
 from models.errors import NotFound
 from models.tables import FORMAT
 from models.tables.cohorts import cohorts

@@ -8,12 +8,12 @@ from sqlalchemy import bindparam, func, select
 from sqlalchemy.exc import IntegrityError
 
 from bedside.data import Arrays
-from models.blobs import Blob, Blobs, read_blobs, sweep_request
-from models.database import Database, Insert, Write
+from models.db.blobs import Blob, Blobs, read_blobs, sweep_request
+from models.db.database import Database, Insert, Write
+from models.db.pages import Page, Paging, read_page
 from models.errors import Conflict, NotFound
 from models.ids import first_id
 from models.job import AnyJob, Job
-from models.pages import Page, Paging, read_page
 from models.service_events import predictions_deleted
 from models.tables.jobs import jobs
 from models.tables.monitoring import outcomes

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, exists, func, select
 from typing_extensions import TypedDict
 
 from bedside.data import Arrays, Floats
-from models.database import Database, Write
+from models.db.database import Database, Write
 from models.errors import Conflict
 from models.tables.jobs import jobs
 from models.tables.monitoring import monitors, service_counts, service_events

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Column, func, select
 
 from bedside.data import Floats
-from models.database import Database, Write
+from models.db.database import Database, Write
 from models.monitors import outcomes_changed
 from models.tables.monitoring import outcomes
 from models.tables.predictions import predictions

@@ -5,12 +5,12 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, bindparam, func, select
 
 from models.batch_rows import erase_batch_rows
-from models.database import Database, Insert, Write, write
+from models.db.database import Database, Insert, Write, write
+from models.db.pages import Page, Paging, read_page
 from models.errors import NotFound
 from models.ids import first_id
 from models.job import Job, NoPayload
 from models.jobs import job_row
-from models.pages import Page, Paging, read_page
 from models.prediction import Prediction
 from models.service_events import predictions_deleted
 from models.tables.jobs import jobs

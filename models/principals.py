@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, func, or_, select
 from sqlalchemy.dialects import postgresql, sqlite
 
-from models.database import Database, Write
+from models.db.database import Database, Write
+from models.db.pages import Page, Paging, read_page
 from models.errors import NotFound
-from models.pages import Page, Paging, read_page
 from models.tables.access import credentials, principals
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
-from models.database import Insert, Write
+from models.db.database import Insert, Write
 from models.prediction import Source
 from models.tables.monitoring import monitors, service_events
 

@@ -7,11 +7,11 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
-from models.database import Database, Write
+from models.db.database import Database, Write
+from models.db.pages import Page, Paging, read_page
 from models.errors import Conflict
 from models.listing import Listing
 from models.monitors import stop_monitoring
-from models.pages import Page, Paging, read_page
 from models.tables.services import service_versions, services
 
 

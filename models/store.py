@@ -1,19 +1,19 @@
 """Every subject's queries, on one database."""
 
 from models.audit import Audit
-from models.blobs import Blobs
 from models.claims import Claims
 from models.cohorts import Cohorts
 from models.credentials import Credentials
-from models.database import Database
+from models.db.blobs import Blobs
+from models.db.database import Database
+from models.db.group_commit import GroupCommit
+from models.db.postgres import STATEMENT_SECONDS
 from models.errors import UNREACHABLE, is_disk_full
 from models.evaluations import ExternalValidations
 from models.fitted_models import FittedModels
-from models.group_commit import GroupCommit
 from models.jobs import Jobs
 from models.monitors import Monitors
 from models.outcomes import Outcomes
-from models.postgres import STATEMENT_SECONDS
 from models.predictions import Predictions
 from models.principals import Principals
 from models.services import Services

@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 from hypothesis import settings
 
-from models.migrate import migrate
+from models.db.migrate import migrate
 from models.store import Store
 from tests.deployment import Deployment
 from tests.programs import Postgres, Redis

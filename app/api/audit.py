@@ -12,10 +12,10 @@ from app.api.downloads import DOWNLOADS, Format, download
 from app.api.pages import Limit, Listed, listed
 from app.api.records import moment
 from app.api.routing import keyed_router
-from app.auth import Call
+from app.http.auth import Call
 from app.service.access.callers import Role
 from models.audit import AuditEntry, AuditSearch
-from models.pages import Paging
+from models.db.pages import Paging
 from models.texts import Line
 
 router = keyed_router("/v1/audit", "Audit", Role.ADMIN)

@@ -9,9 +9,9 @@ from app.api.headers import idempotency_key
 from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import BatchRecord
 from app.api.routing import Id, keyed_router
-from app.auth import Call
+from app.http.auth import Call
 from app.service.access.callers import Role
-from app.service.uploads import saved
+from app.service.runtime.uploads import saved
 from bedside.tables import reading_options
 from models.texts import Line, Name
 from models.work import Kind

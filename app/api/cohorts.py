@@ -11,9 +11,9 @@ from app.api.headers import REPEATS, idempotency_key
 from app.api.pages import Listed, Paged, listed
 from app.api.records import moment
 from app.api.routing import Id, keyed_router
-from app.auth import Call
+from app.http.auth import Call
 from app.service.access.callers import Role
-from app.service.uploads import saved
+from app.service.runtime.uploads import saved
 from bedside.data import CohortReport, Dictionary
 from bedside.errors import BadInput, Fault
 from bedside.tables import CohortReading, read_dictionary, reading_options

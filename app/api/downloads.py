@@ -9,7 +9,7 @@ import polars as pl
 from anyio import to_thread
 from fastapi.responses import Response, StreamingResponse
 
-from app.auth import Call
+from app.http.auth import Call
 from bedside.data import Rule, Schema
 from bedside.explain import rule_table
 from bedside.tables import to_csv, to_json_lines

@@ -11,9 +11,9 @@ from app.api.headers import idempotency_key
 from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import EvaluationRecord
 from app.api.routing import EXAMPLE_ID, Id, keyed_router
-from app.auth import Call
+from app.http.auth import Call
 from app.service.access.callers import Role
-from app.service.evaluations import EvaluationRequest
+from app.service.modelling.evaluations import EvaluationRequest
 from bedside.evaluation import ThresholdRow
 from models.listing import Listing
 from models.work import Kind

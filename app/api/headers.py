@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from app.auth import Call
-from app.service.records import MOST_WAIT_SECONDS
+from app.http.auth import Call
+from app.service.runtime.records import MOST_WAIT_SECONDS
 
 _WAIT = re.compile(r'(?:^|[,;])\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORECASE)
 

@@ -6,8 +6,8 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from typing_extensions import TypedDict
 
 from app.api.routing import keyed_router
-from app.auth import Call
-from app.metrics import exposition
+from app.http.auth import Call
+from app.http.metrics import exposition
 from app.service.access.callers import Role
 
 probes = APIRouter(tags=["Health"])

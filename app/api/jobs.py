@@ -10,8 +10,8 @@ from app.api.headers import WAITS, WAITS_AND_REPEATS, wait_seconds
 from app.api.pages import Listed, Paged, listed
 from app.api.records import Accepted, record
 from app.api.routing import Id
-from app.auth import Call
-from models.encoding import encode
+from app.http.auth import Call
+from models.db.columns import encode
 from models.job import Job
 from models.texts import NAME_PATTERN
 from models.work import Kind, Status, Work

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from app.api.pages import Listed, Paged, listed
 from app.api.records import moment
 from app.api.routing import Id, keyed_router
-from app.auth import Call, bearer_token
+from app.http.auth import Call, bearer_token
 from app.service.access.authentication import LINK_SECONDS
 from app.service.access.callers import Role
 from app.service.access.keys import KeyRequest

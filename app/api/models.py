@@ -12,10 +12,10 @@ from app.api.headers import idempotency_key
 from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import ModelRecord
 from app.api.routing import EXAMPLE_ID, Id, keyed_router
-from app.auth import Call
+from app.http.auth import Call
 from app.service.access.audit_log import entry
 from app.service.access.callers import Role
-from app.service.models import FitRequest
+from app.service.modelling.models import FitRequest
 from bedside.data import Rule
 from bedside.explain import Effects, rule_set_text
 from models.work import Kind

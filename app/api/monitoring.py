@@ -8,11 +8,11 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
 from app.api.routing import Id, keyed_router
-from app.auth import MAX_UPLOAD_BYTES, Call
+from app.http.auth import MAX_UPLOAD_BYTES, Call
 from app.service.access.callers import Role
 from app.service.monitoring.outcomes import OutcomeRequest, Recorded
 from app.service.monitoring.report import Report
-from app.service.uploads import saved
+from app.service.runtime.uploads import saved
 from bedside.data import Value
 from bedside.errors import BadInput, invalid
 from bedside.tables import ReadingOptions, reading_options

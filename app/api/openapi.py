@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import TypeAdapter
 
-from app.problems import ProblemDetails
+from app.http.problems import ProblemDetails
 
 DESCRIPTION = """Upload a cohort, fit a model, publish it under a name, and post patients to it.
 

@@ -6,8 +6,8 @@ from typing import Annotated, Generic, TypeAlias, TypeVar
 from fastapi import Depends, Query
 from typing_extensions import TypedDict
 
-from app.auth import Call
-from models.pages import Page, Paging
+from app.http.auth import Call
+from models.db.pages import Page, Paging
 from models.texts import NAME_PATTERN
 
 Item = TypeVar("Item")

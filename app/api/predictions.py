@@ -9,9 +9,9 @@ from app.api.headers import idempotency_key, wait_seconds
 from app.api.jobs import accepted, add_job_routes, starts_job
 from app.api.records import PredictionRecord
 from app.api.routing import keyed_router
-from app.auth import Call
+from app.http.auth import Call
 from app.service.access.callers import Role
-from app.service.predictions import PredictionRequest
+from app.service.predicting.predictions import PredictionRequest
 from models.work import Kind
 
 router = keyed_router("/v1/predictions", "Predictions", Role.PREDICT)

@@ -9,7 +9,7 @@ from bedside.data import Result
 from bedside.evaluation import Evaluation
 from bedside.methods import AnyMethod
 from models.batches import BatchCounts
-from models.encoding import fragment
+from models.db.columns import fragment
 from models.fitted_models import FitResult
 from models.job import Job
 from models.prediction import Prediction, Source

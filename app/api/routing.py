@@ -4,8 +4,8 @@ from typing import Annotated, Any, TypeAlias
 
 from fastapi import APIRouter, Path
 
-from app.auth import MAX_JSON_BYTES, guarded
-from app.problems import MEDIA_TYPE
+from app.http.auth import MAX_JSON_BYTES, guarded
+from app.http.problems import MEDIA_TYPE
 from app.service.access.callers import Role
 from models.texts import NAME_PATTERN
 

@@ -10,10 +10,10 @@ from pydantic import Field
 from app.api.pages import Listed, Paged, listed
 from app.api.records import moment
 from app.api.routing import EXAMPLE_ID, Id, keyed_router
-from app.auth import Call
+from app.http.auth import Call
 from app.service.access.callers import Role
-from app.service.publishing import PublishRequest
-from app.service.resolver import ResolvedModel
+from app.service.publishing.services import PublishRequest
+from app.service.runtime.resolver import ResolvedModel
 from bedside.data import AnyOutcome, Variable
 from models.listing import Listing
 from models.services import ServiceVersion

@@ -8,7 +8,7 @@ from sqlalchemy import make_url
 
 from app.cli.deployment import database_faults, read_settings
 from bedside.errors import BadInput
-from models.database import Database
+from models.db.database import Database
 from worker.settings import Settings
 
 

@@ -12,8 +12,8 @@ from sqlalchemy.exc import DBAPIError
 from app.ehr.settings import EhrSettings
 from bedside.data import nearest
 from bedside.errors import BadInput, Fault, invalid
+from models.db.migrate import migrate
 from models.errors import Conflict, NotFound
-from models.migrate import migrate
 from models.store import Store
 from worker.logs import fields
 from worker.settings import FILE_SUFFIX, PREFIX, EnvironmentSettings, Settings, given_variables

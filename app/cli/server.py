@@ -15,8 +15,8 @@ from uvicorn.supervisors import Multiprocess
 
 from app.cli.deployment import log_database, migrated_store, read_settings, using_data_folder
 from app.cli.welcome import welcome
-from app.deadlines import HttpWithDeadlines, drop_clients_who_stop_reading
 from app.ehr.settings import EhrSettings
+from app.http.deadlines import HttpWithDeadlines, drop_clients_who_stop_reading
 from app.service.access.keys import admin_key
 from bedside.errors import BadInput
 from worker.children import exit_with_parent

@@ -1,11 +1,11 @@
 """Asking a model about a record, or noting that it could not be asked, for either interface."""
 
-from app.auth import Call
 from app.ehr.reading.records import Record
+from app.http.auth import Call
 from app.service.access.audit_log import entry
 from app.service.access.callers import printable
-from app.service.predictions import PredictionRequest
-from app.service.resolver import ResolvedModel
+from app.service.predicting.predictions import PredictionRequest
+from app.service.runtime.resolver import ResolvedModel
 from bedside.data import Result
 from models.prediction import Source
 from models.service_events import refusal

@@ -4,17 +4,17 @@ from typing import TYPE_CHECKING
 
 from fastapi import Request
 
-from app.auth import Call, bearer_token, by_key
 from app.ehr.fetching import Allowance, FhirServer, Web
 from app.ehr.settings import EhrSettings
-from app.ehr.sign_in.attempts import SignInRefused, unregistered_ehr
+from app.http.auth import Call, bearer_token, by_key
 from app.service.access.callers import Caller
 from app.service.errors import Unauthenticated
-from app.service.resolver import ModelResolver
+from app.service.runtime.resolver import ModelResolver
+from app.sign_in.attempts import SignInRefused, unregistered_ehr
 
 if TYPE_CHECKING:
-    from app.ehr.sign_in.people import SingleSignOn
-    from app.ehr.sign_in.smart import Smart
+    from app.sign_in.people import SingleSignOn
+    from app.sign_in.smart import Smart
 
 
 class Trust:
@@ -27,11 +27,11 @@ class Trust:
         self._sign_in_web = Web() if settings.oidc_issuer or settings.smart_clients else None
         self._clients = self._single_sign_on = self._smart = None
         if self._web and settings.cds_clients:
-            from app.ehr.sign_in.client_tokens import Clients
+            from app.sign_in.client_tokens import Clients
 
             self._clients = Clients(settings, self._web)
         if self._sign_in_web:
-            from app.ehr.sign_in import people, smart
+            from app.sign_in import people, smart
 
             self._single_sign_on = people.SingleSignOn(settings, self._sign_in_web)
             self._smart = smart.Smart(settings, self._sign_in_web, resolver)

@@ -6,10 +6,10 @@ import time
 from anyio import to_thread
 from fastapi import Request, Response
 
-from app.auth import Call
-from app.ehr.sign_in.attempts import ATTEMPT_SECONDS, Attempt, SignInRefused
+from app.http.auth import Call
 from app.service.access.callers import Ended
 from app.service.access.keys import digest
+from app.sign_in.attempts import ATTEMPT_SECONDS, Attempt, SignInRefused
 from app.web.session import set_cookie, set_frame_cookie
 
 _MOST_BYTES = 16 << 10

@@ -8,7 +8,7 @@ from anyio import to_thread
 from cachetools import LRUCache
 
 from app.service.bedside import Bedside
-from app.service.resolver import ResolvedModel
+from app.service.runtime.resolver import ResolvedModel
 from bedside.data import Cohort, Schema, Variable, fold
 from bedside.methods import ranking, sample_rows, subset
 

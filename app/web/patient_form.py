@@ -4,10 +4,10 @@ from typing import Any
 
 from fastapi import Response
 
-from app.auth import Call
+from app.http.auth import Call
 from app.phrases import Event
-from app.service.predictions import PredictionRequest
-from app.service.resolver import ResolvedModel
+from app.service.predicting.predictions import PredictionRequest
+from app.service.runtime.resolver import ResolvedModel
 from app.web.fields import lay_out, ranked
 from app.web.forms import Form
 from app.web.rendering import page

@@ -8,8 +8,8 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 
-from app.auth import Call
-from app.problems import Problem, describe
+from app.http.auth import Call
+from app.http.problems import Problem, describe
 from app.service.errors import Unauthenticated
 from app.web.rendering import page
 from app.web.session import LAUNCHES, local_path

@@ -6,12 +6,12 @@ from typing import Annotated, TypeAlias
 from fastapi import APIRouter, Depends, Query
 from fastapi.responses import RedirectResponse
 
-from app.auth import MAX_UPLOAD_BYTES, Call, Identify, guarded
+from app.http.auth import MAX_UPLOAD_BYTES, Call, Identify, guarded
 from app.service.access.callers import Role
 from app.web.forms import Form
 from app.web.refusals import refuse
 from app.web.session import TOKEN_FIELD, by_session, foreign_form, has_token, is_from_here
-from models.pages import Paging
+from models.db.pages import Paging
 
 # The longest form is a page of the dictionary, or a patient with thousands of values.
 _MOST_FIELDS = 110_000

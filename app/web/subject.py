@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from app.auth import Call
-from app.service.resolver import ResolvedModel
+from app.http.auth import Call
+from app.service.runtime.resolver import ResolvedModel
 from app.web.session import root_of
 from bedside.data import Schema
 from models.listing import Listing

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, LargeBinary, Table, Text
 
-from models.tables.columns import Json, metadata
+from models.db.columns import Json, metadata
 
 principals = Table(
     "principals",

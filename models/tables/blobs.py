@@ -2,7 +2,7 @@
 
 from sqlalchemy import Column, Double, Integer, LargeBinary, Table, Text
 
-from models.tables.columns import metadata
+from models.db.columns import metadata
 
 # No foreign key: a large blob is written before its owner and deleted after it, a piece at a time.
 blobs = Table(

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Column, Double, Index, Integer, Table, Text, UniqueConstraint
 
-from models.tables.columns import Json, metadata
+from models.db.columns import Json, metadata
 
 cohorts = Table(
     "cohorts",

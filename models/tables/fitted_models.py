@@ -3,8 +3,8 @@
 from sqlalchemy import Column, Double, ForeignKey, Index, Integer, Table, Text
 
 from bedside.methods import AnyMethod
+from models.db.columns import Json, Typed, metadata
 from models.tables.cohorts import cohorts
-from models.tables.columns import Json, Typed, metadata
 from models.tables.jobs import jobs
 
 fitted_models = Table(

@@ -2,8 +2,8 @@
 
 from sqlalchemy import Column, Double, ForeignKey, Index, Integer, Table, Text
 
+from models.db.columns import Json, metadata, sparse_index
 from models.tables.cohorts import cohorts
-from models.tables.columns import Json, metadata, sparse_index
 
 jobs = Table(
     "jobs",

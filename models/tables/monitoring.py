@@ -13,7 +13,7 @@ from sqlalchemy import (
     Text,
 )
 
-from models.tables.columns import Json, metadata
+from models.db.columns import Json, metadata
 from models.tables.predictions import predictions
 
 # What happened to a predicted patient. It is kept with the prediction that opened the episode.

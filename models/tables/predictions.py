@@ -2,8 +2,8 @@
 
 from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Table, Text
 
+from models.db.columns import Json, Typed, Vector, metadata, sparse_index
 from models.prediction import Chart, Question
-from models.tables.columns import Json, Typed, Vector, metadata, sparse_index
 from models.tables.jobs import jobs
 
 predictions = Table(

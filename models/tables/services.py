@@ -2,8 +2,8 @@
 
 from sqlalchemy import Boolean, Column, Double, ForeignKey, Integer, Table, Text
 
+from models.db.columns import Typed, metadata
 from models.listing import Listing
-from models.tables.columns import Typed, metadata
 from models.tables.fitted_models import fitted_models
 
 # Rows are only ever added.

@@ -10,8 +10,8 @@ from alembic import command
 from alembic.config import Config
 
 from app import demo
-from models.database import Database
-from models.migrate import migrate
+from models.db.database import Database
+from models.db.migrate import migrate
 from models.store import Store
 from models.tables import FORMAT
 from tests.deployment import Api, Deployment, body

@@ -5,8 +5,8 @@ import pytest
 from sqlalchemy import event, func, select
 from sqlalchemy.exc import IntegrityError
 
-from models.blobs import sweep_request
-from models.database import Database
+from models.db.blobs import sweep_request
+from models.db.database import Database
 from models.errors import Conflict, NotFound
 from models.job import Job, NoPayload
 from models.tables.blobs import absent_owners, blobs

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from sqlalchemy.exc import StatementError
 
-from models.pages import Paging
+from models.db.pages import Paging
 from models.predictions import prediction_row
 from tests.records import a_prediction
 

@@ -5,8 +5,8 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from models.db.migrate import migrate
 from models.errors import Conflict
-from models.migrate import migrate
 from models.tables import metadata
 from tests.deployment import ROOT
 

@@ -6,7 +6,7 @@ import threading
 import pytest
 import uvicorn
 
-from app import auth, deadlines
+from app.http import auth, deadlines
 from app.main import create_app
 from tests.programs import eventually
 from worker.settings import Settings

@@ -12,7 +12,7 @@ from bedside.tables import Given
 from models.batch_rows import row_prediction_id
 from models.batches import BatchCounts
 from models.claims import JobResult
-from models.database import Write
+from models.db.database import Write
 from models.job import BatchJob, Part
 from models.prediction import Prediction, Question
 from models.store import Store

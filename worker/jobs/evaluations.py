@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bedside.evaluation import Design, Evaluation, Plan, own_part, run_fold, summarise, validate_models
 from models.claims import JobResult
-from models.database import Write
+from models.db.database import Write
 from models.evaluations import ExternalValidation, as_bytes, validation_row
 from models.job import EvaluationJob, Part
 from models.store import Store

@@ -6,9 +6,9 @@ from app.ehr.markdown import markdown
 from app.ehr.narrative import Narrative
 from app.ehr.reading.bundles import Entry
 from app.ehr.reading.elements import Element
+from app.http.problems import Problem
 from app.phrases import CAUTION, chances_text, horizon_text
-from app.problems import Problem
-from app.service.resolver import ResolvedModel
+from app.service.runtime.resolver import ResolvedModel
 from bedside.data import DAYS_IN, TimedOutcome, percent_text
 
 _ISSUE_CODES = {

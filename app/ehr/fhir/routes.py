@@ -10,7 +10,6 @@ from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 
 from app import demo
-from app.auth import Call, guarded
 from app.ehr import examples
 from app.ehr.fhir.assessments import operation_outcome, risk_assessment
 from app.ehr.fhir.capabilities import capability_statement, operation_definition
@@ -23,7 +22,8 @@ from app.ehr.reading.subjects import one_subject
 from app.ehr.reading.times import AsOf
 from app.ehr.scoring import note_no_risk, reference_for, score
 from app.ehr.trust import Trust, by_key_or_jwt
-from app.problems import describe
+from app.http.auth import Call, guarded
+from app.http.problems import describe
 from app.service.access.callers import Role
 from bedside.data import PatientCheck, Schema, bound_variables
 from bedside.errors import BadInput, invalid

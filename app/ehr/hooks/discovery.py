@@ -8,9 +8,9 @@ from app.ehr.set_up import HOOK
 from app.phrases import Event
 from app.service.access.callers import Caller
 from app.service.bedside import Bedside
-from app.service.resolver import ResolvedModel
+from app.service.runtime.resolver import ResolvedModel
 from bedside.data import Bound, Schema, bound_variables
-from models.pages import every_page
+from models.db.pages import every_page
 from models.services import ServiceVersion
 
 

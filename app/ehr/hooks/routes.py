@@ -9,7 +9,6 @@ from fastapi import APIRouter, Body, Path, Response
 
 from app import demo
 from app.api.routing import ERRORS
-from app.auth import Call, guarded
 from app.ehr import examples
 from app.ehr.hooks.cards import Cards
 from app.ehr.hooks.discovery import descriptions
@@ -20,10 +19,11 @@ from app.ehr.reading.searches import Search, finish_searches, gathered, require_
 from app.ehr.reading.times import AsOf
 from app.ehr.scoring import note_no_risk, reference_for, score
 from app.ehr.trust import Trust, by_key_or_jwt
-from app.problems import describe
+from app.http.auth import Call, guarded
+from app.http.problems import describe
 from app.service.access.audit_log import entry
 from app.service.access.callers import Role
-from app.service.resolver import ResolvedModel
+from app.service.runtime.resolver import ResolvedModel
 from bedside.data import Bound, PatientCheck, bound_variables
 from models.errors import NotFound
 from models.ids import ID_PATTERN

@@ -10,11 +10,11 @@ from app.service.access.audit_log import AuditLog, entry
 from app.service.access.callers import ADMIN, Caller, Ended, Role
 from app.service.access.keys import admin_key, digest, new_secret
 from app.service.errors import Unauthenticated
-from app.service.ttl_cache import TtlCache, outlast_caches
+from app.service.runtime.ttl_cache import TtlCache, outlast_caches
 from models.credentials import Credential, CredentialKind, used_up
-from models.database import Write
+from models.db.database import Write
+from models.db.pages import Page, Paging
 from models.errors import NotFound
-from models.pages import Page, Paging
 from models.principals import Principal, SignedIn, saved
 from models.store import Store
 from worker.settings import Settings

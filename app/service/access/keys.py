@@ -14,11 +14,11 @@ from pydantic import Field
 
 from app.service.access.audit_log import AuditLog, entry
 from app.service.access.callers import Caller, Grant, Role
-from app.service.ttl_cache import outlast_caches
+from app.service.runtime.ttl_cache import outlast_caches
 from bedside.data import nearest, quote
 from models.credentials import Credential
+from models.db.pages import Page, Paging, every_page
 from models.ids import new_id
-from models.pages import Page, Paging, every_page
 from models.principals import Principal, saved
 from models.store import Store
 from models.texts import Line

@@ -11,14 +11,14 @@ from math import inf
 import numpy as np
 
 from app.service.access.callers import Caller, Role
-from app.service.context import Context, UseCases
 from app.service.errors import Busy
 from app.service.monitoring import report as reports
 from app.service.monitoring.ingestion import Charts, Ingestion
 from app.service.monitoring.report import Performance, Report
-from app.service.publishing import current_version, retention_warnings
-from app.service.resolver import ResolvedModel
-from app.service.ttl_cache import TtlCache
+from app.service.publishing.services import current_version, retention_warnings
+from app.service.runtime.context import Context, UseCases
+from app.service.runtime.resolver import ResolvedModel
+from app.service.runtime.ttl_cache import TtlCache
 from bedside.data import Schema, horizon_seconds
 from bedside.methods import method_spec
 from bedside.monitoring import InputWatch

@@ -11,9 +11,9 @@ from typing_extensions import TypedDict
 
 from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
-from app.service.context import UseCases
-from app.service.publishing import latest_version
-from app.service.uploads import read_safely
+from app.service.publishing.services import latest_version
+from app.service.runtime.context import UseCases
+from app.service.runtime.uploads import read_safely
 from bedside.data import Outcome, Value, horizon_seconds
 from bedside.errors import BadInput, Fault
 from bedside.monitoring import (

@@ -7,7 +7,7 @@ from fastapi import Response
 
 from app.api.audit import audit_download
 from app.api.routing import Id
-from app.auth import Call
+from app.http.auth import Call
 from app.service.access.callers import Role, printable
 from app.service.access.keys import KeyRequest, MadeKey
 from app.web.forms import Form
@@ -15,8 +15,8 @@ from app.web.rendering import page
 from app.web.routing import Paged, Posted, go_to, page_router
 from bedside.errors import BadInput
 from models.audit import AuditSearch
+from models.db.pages import Paging
 from models.errors import NotFound
-from models.pages import Paging
 
 router = page_router(Role.ADMIN)
 

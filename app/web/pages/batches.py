@@ -8,18 +8,18 @@ from fastapi import Response
 
 from app.api.downloads import for_spreadsheets
 from app.api.routing import Id
-from app.auth import Call
+from app.http.auth import Call
 from app.service.access.callers import Role
 from app.service.errors import Forbidden
-from app.service.uploads import saved
+from app.service.runtime.uploads import saved
 from app.web.forms import Form
 from app.web.pages.jobs import add_job_actions, read_job
 from app.web.rendering import page
 from app.web.routing import Paged, Posted, go_to, page_router
 from app.web.subject import Subject
 from bedside.tables import ReadingOptions, reading_options
+from models.db.pages import Paging
 from models.errors import NotFound
-from models.pages import Paging
 from models.work import Kind
 
 router = page_router(Role.PREDICT)

@@ -7,10 +7,10 @@ from fastapi import Response
 from fastapi.responses import JSONResponse
 
 from app.api.routing import Id
-from app.auth import Call
+from app.http.auth import Call
 from app.phrases import Event
 from app.service.access.callers import Role
-from app.service.uploads import saved
+from app.service.runtime.uploads import saved
 from app.web.charts.cohorts import bars, incidence_plot
 from app.web.columns import Browsed
 from app.web.dictionary_form import study
@@ -21,7 +21,7 @@ from bedside.data import Dictionary, OutcomeEntry, Value, listing
 from bedside.errors import BadInput
 from bedside.methods import method_spec
 from bedside.tables import CohortReading, ReadingOptions, read_dictionary, reading_options
-from models.pages import Paging
+from models.db.pages import Paging
 from models.texts import Line
 
 router = page_router(Role.MODEL)

@@ -9,10 +9,10 @@ from fastapi import Response
 
 from app.api.downloads import for_spreadsheets
 from app.api.routing import Id
-from app.auth import Call
+from app.http.auth import Call
 from app.phrases import Event, moment_text
 from app.service.access.callers import Role
-from app.service.evaluations import EvaluationRequest, UnconfirmedOutcome
+from app.service.modelling.evaluations import EvaluationRequest, UnconfirmedOutcome
 from app.web.forms import Form
 from app.web.methods import choices, title_of
 from app.web.pages.jobs import add_job_actions, read_job
@@ -24,11 +24,11 @@ from bedside.errors import BadInput
 from bedside.evaluation import FIRST_CURVE_SIZE
 from bedside.methods import DEFAULT_METHOD, method_spec, parse_method, read_method
 from models.cohorts import CohortSummary
+from models.db.pages import Paging
 from models.errors import NotFound
 from models.evaluations import ExternalDesign
 from models.job import FitJob
 from models.listing import Listing
-from models.pages import Paging
 from models.work import Kind
 
 router = page_router(Role.MODEL)

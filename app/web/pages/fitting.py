@@ -5,9 +5,9 @@ from fastapi import Response
 
 from app.api.downloads import rules_csv
 from app.api.routing import Id
-from app.auth import Call
+from app.http.auth import Call
 from app.service.access.callers import Role
-from app.service.models import FitRequest
+from app.service.modelling.models import FitRequest
 from app.web.forms import Form
 from app.web.methods import choices, words_for
 from app.web.pages.evaluations import other_cohorts

@@ -6,8 +6,8 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from app.api.routing import Id
-from app.auth import Call
-from app.service.records import Record, Records
+from app.http.auth import Call
+from app.service.runtime.records import Record, Records
 from app.web.routing import go_to
 from models.work import Kind
 

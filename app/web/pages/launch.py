@@ -6,14 +6,14 @@ from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
 from app.api.routing import Id
-from app.auth import Call
 from app.ehr.scoring import reference_for
-from app.ehr.sign_in.attempts import Attempt, SignInRefused
-from app.ehr.sign_in.launch import FilledForm, Launch
 from app.ehr.trust import Trust
+from app.http.auth import Call
 from app.service.access.authentication import LAUNCH_SECONDS
 from app.service.access.callers import NotYours, Role
-from app.service.resolver import ResolvedModel
+from app.service.runtime.resolver import ResolvedModel
+from app.sign_in.attempts import Attempt, SignInRefused
+from app.sign_in.launch import FilledForm, Launch
 from app.web.attempts import audit_failure, forget, keep, recall, use_up, visit
 from app.web.forms import Form
 from app.web.pages import answers, patients, services

@@ -12,11 +12,11 @@ from anyio import to_thread
 from fastapi import Query, Response
 
 from app.api.routing import Id
-from app.auth import Call
+from app.http.auth import Call
 from app.phrases import Event
 from app.service.access.callers import Role
-from app.service.evaluations import EvaluationRequest
-from app.service.models import FitRequest
+from app.service.modelling.evaluations import EvaluationRequest
+from app.service.modelling.models import FitRequest
 from app.service.monitoring.report import InputRate
 from app.web.charts.monitoring import outcome_plots, use_plot
 from app.web.forms import Form

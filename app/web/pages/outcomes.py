@@ -6,10 +6,10 @@ from anyio import to_thread
 from fastapi import Response
 
 from app.api.routing import Id
-from app.auth import Call
+from app.http.auth import Call
 from app.service.access.callers import Role
 from app.service.monitoring.outcomes import OutcomeRequest, Recorded
-from app.service.uploads import saved
+from app.service.runtime.uploads import saved
 from app.web.forms import Form
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router

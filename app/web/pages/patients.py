@@ -6,9 +6,9 @@ from fastapi import Query, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
 from app.api.routing import Id
-from app.auth import Call
+from app.http.auth import Call
 from app.service.access.callers import Role
-from app.service.predictions import PredictionRequest
+from app.service.predicting.predictions import PredictionRequest
 from app.web.answer import Answer
 from app.web.fields import matching, ranked
 from app.web.forms import Form

@@ -7,9 +7,9 @@ from anyio import from_thread
 from fastapi import Response
 
 from app.api.routing import Id
-from app.auth import Call
+from app.http.auth import Call
 from app.service.access.callers import Role
-from app.service.publishing import PublishRequest
+from app.service.publishing.services import PublishRequest
 from app.web.forms import Form
 from app.web.rendering import page
 from app.web.routing import Paged, Posted, go_to, page_router

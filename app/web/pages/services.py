@@ -7,8 +7,8 @@ from anyio import to_thread
 from fastapi import Path, Response
 
 from app.api.routing import Id
-from app.auth import Call
 from app.ehr.set_up import set_up_sheet
+from app.http.auth import Call
 from app.phrases import Event, horizon_text, time_text
 from app.service.access.callers import Role
 from app.web.methods import words_for

@@ -3,12 +3,12 @@
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 
-from app.auth import Call
-from app.ehr.sign_in.attempts import Attempt, SignInRefused
 from app.ehr.trust import Trust
+from app.http.auth import Call
 from app.service.access.callers import Caller, Role
 from app.service.access.keys import new_secret
 from app.service.errors import Unauthenticated
+from app.sign_in.attempts import Attempt, SignInRefused
 from app.web.attempts import audit_failure, forget, keep, recall, use_up, visit
 from app.web.forms import Form
 from app.web.rendering import page

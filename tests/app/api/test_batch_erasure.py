@@ -13,7 +13,7 @@ import pytest
 from sqlalchemy import select
 
 from models.batch_rows import ERASED
-from models.blobs import as_arrays
+from models.db.blobs import as_arrays
 from models.store import Store
 from models.tables.blobs import blobs
 from models.tables.jobs import jobs

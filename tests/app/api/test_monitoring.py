@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from sqlalchemy import select
 
-from app.service.publishing import retention_warnings
+from app.service.publishing.services import retention_warnings
 from bedside.data.schema import Outcome
 from models.store import Store
 from models.tables.monitoring import monitors

@@ -10,8 +10,8 @@ from jwt.utils import base64url_encode
 from app.cli.deployment import read_settings
 from app.ehr.fetching import Web
 from app.ehr.settings import CdsClient, EhrSettings
-from app.ehr.sign_in import client_tokens as tokens
 from app.service.errors import Busy, Unauthenticated
+from app.sign_in import client_tokens as tokens
 from bedside.errors import BadInput
 from tests.app.ehr.hospital import PUBLIC_URL, VALUES, hook_call, scored_values
 from tests.app.ehr.servers import Reply

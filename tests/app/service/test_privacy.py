@@ -1,6 +1,6 @@
 import pytest
 
-from app.service.privacy import withhold_small_groups
+from app.service.predicting.privacy import withhold_small_groups
 
 ELECTIVE, URGENT = ({"variable": "admit", "levels": [level]} for level in ("elective", "urgent"))
 OLD, YOUNG = {"variable": "age", "above": 60.0}, {"variable": "age", "at_most": 60.0}

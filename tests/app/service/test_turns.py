@@ -4,11 +4,11 @@ import time
 
 import pytest
 
-from app.service import fair_pool
 from app.service.access.callers import Caller, Role
 from app.service.access.rates import Rates
 from app.service.errors import Busy
-from app.service.fair_pool import FairPool
+from app.service.predicting import fair_pool
+from app.service.predicting.fair_pool import FairPool
 from models.job import Message
 from models.work import Kind
 from worker.settings import Settings

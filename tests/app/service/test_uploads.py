@@ -5,9 +5,9 @@ import time
 import psutil
 import pytest
 
-from app.service import uploads
 from app.service.errors import Busy
-from app.service.uploads import on_disk, read_safely
+from app.service.runtime import uploads
+from app.service.runtime.uploads import on_disk, read_safely
 from bedside.errors import BadInput, TooLarge
 from tests.deployment import is_gone
 from tests.programs import eventually

@@ -4,7 +4,7 @@ import pytest
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from app import auth
+from app.http import auth
 from app.web.attempts import visit
 
 

@@ -17,7 +17,7 @@ from numpy.lib.format import read_array, write_array
 from sqlalchemy import Connection, func, select, tuple_
 
 from bedside.data import Arrays
-from models.database import Database, Insert, Write
+from models.db.database import Database, Insert, Write
 from models.errors import UNREACHABLE, DiskFull, NotFound
 from models.ids import new_id
 from models.tables.blobs import absent_owners, blobs

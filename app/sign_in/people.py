@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from app.ehr.fetching import Web
 from app.ehr.reading.elements import Element, text
 from app.ehr.settings import EhrSettings
-from app.ehr.sign_in.attempts import Attempt, SignInRefused
-from app.ehr.sign_in.providers import Provider, discover
 from app.service.access.authentication import person
 from app.service.access.callers import Caller, Grant, Role, printable
+from app.sign_in.attempts import Attempt, SignInRefused
+from app.sign_in.providers import Provider, discover
 from models.principals import Principal
 
 

@@ -10,11 +10,11 @@ from anyio import to_thread
 
 from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, NotYours, Role
-from app.service.context import UseCases
-from models.database import Write
+from app.service.runtime.context import UseCases
+from models.db.database import Write
+from models.db.pages import Page, Paging
 from models.errors import Conflict
 from models.job import AnyJob
-from models.pages import Page, Paging
 from models.work import Kind, Work
 from worker.stopping import stopping
 

@@ -14,8 +14,8 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.types import Message, Receive
 
-from app.deadlines import SILENCE_SECONDS
-from app.problems import EXPECTED, describe
+from app.http.deadlines import SILENCE_SECONDS
+from app.http.problems import EXPECTED, describe
 from app.service.access.callers import Caller, Role
 from app.service.bedside import Bedside
 from app.service.errors import Unauthenticated

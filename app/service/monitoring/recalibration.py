@@ -9,11 +9,11 @@ from anyio import to_thread
 
 from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
-from app.service.cohorts import Cohorts
-from app.service.context import Context, UseCases
+from app.service.modelling.cohorts import Cohorts
 from app.service.monitoring.report import due_now, read_due
-from app.service.publishing import latest_version
-from app.service.uploads import saved
+from app.service.publishing.services import latest_version
+from app.service.runtime.context import Context, UseCases
+from app.service.runtime.uploads import saved
 from bedside.data import Floats, Ints, Schema, VariableCheck
 from bedside.errors import BadInput
 from bedside.monitoring import Judged, as_table, carry_over, read_moment

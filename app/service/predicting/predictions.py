@@ -11,17 +11,17 @@ from pydantic import Field
 
 from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
-from app.service.context import Context
 from app.service.errors import Busy
-from app.service.fair_pool import FairPool
-from app.service.idempotency import Idempotency, idempotently
-from app.service.privacy import withhold_small_groups
-from app.service.records import Records
-from app.service.resolver import ResolvedModel
+from app.service.predicting.fair_pool import FairPool
+from app.service.predicting.privacy import withhold_small_groups
+from app.service.runtime.context import Context
+from app.service.runtime.idempotency import Idempotency, idempotently
+from app.service.runtime.records import Records
+from app.service.runtime.resolver import ResolvedModel
 from bedside.data import Schema
 from bedside.errors import BadInput
-from models.database import Write
-from models.pages import Page, Paging
+from models.db.database import Write
+from models.db.pages import Page, Paging
 from models.prediction import Chart, Prediction, Question, Source
 from models.predictions import prediction_row
 from models.service_events import erasure, refusal

@@ -10,8 +10,8 @@ from pydantic import Field, model_validator
 from sqlalchemy.exc import IntegrityError
 
 from app.service.access.callers import Caller, Role
-from app.service.idempotency import Idempotency
-from app.service.records import JobRecords
+from app.service.runtime.idempotency import Idempotency
+from app.service.runtime.records import JobRecords
 from bedside.errors import BadInput
 from bedside.evaluation import (
     MOST_METHODS,
@@ -22,12 +22,12 @@ from bedside.evaluation import (
     checked_plan,
     publishing_design,
 )
-from models.database import Write
+from models.db.database import Write
+from models.db.pages import Paging
 from models.errors import Conflict, NotFound
 from models.evaluations import ExternalDesign, ValidationUnderWay, validation_link, validation_removal
 from models.fitted_models import FittedModel
 from models.job import EvaluationJob, Job, Part
-from models.pages import Paging
 from models.texts import Name
 from models.work import Kind, Status
 

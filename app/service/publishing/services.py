@@ -9,17 +9,17 @@ from pydantic import Field, ValidationError, model_validator
 
 from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
-from app.service.context import Context, UseCases
-from app.service.evaluations import Evaluations
-from app.service.models import Models
-from app.service.ttl_cache import outlast_caches
+from app.service.modelling.evaluations import Evaluations
+from app.service.modelling.models import Models
+from app.service.runtime.context import Context, UseCases
+from app.service.runtime.ttl_cache import outlast_caches
 from bedside.data import DAY, Outcome, breaking_changes, horizon_seconds
 from bedside.errors import BadInput, Fault
+from models.db.pages import Page, Paging
 from models.errors import Conflict, NotFound
 from models.fitted_models import FittedModel
 from models.ids import ID_PATTERN
 from models.listing import Listing
-from models.pages import Page, Paging
 from models.services import ServiceVersion
 from models.store import Store
 from models.texts import NAME_PATTERN, Name

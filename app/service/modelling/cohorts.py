@@ -4,14 +4,14 @@ from pathlib import Path
 
 from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
-from app.service.context import UseCases
-from app.service.idempotency import Idempotency, idempotently
-from app.service.uploads import on_disk, read_safely
+from app.service.runtime.context import UseCases
+from app.service.runtime.idempotency import Idempotency, idempotently
+from app.service.runtime.uploads import on_disk, read_safely
 from bedside.data import CohortReport, Schema
 from bedside.tables import CohortReading, ReadingOptions, load_cohort, read_column_names
 from models.cohorts import CohortSummary
+from models.db.pages import Page, Paging
 from models.ids import new_id
-from models.pages import Page, Paging
 
 
 class Cohorts(UseCases):

@@ -17,12 +17,12 @@ from app.ehr.reading.searches import Search, finish_searches, gathered
 from app.ehr.reading.subjects import PATIENT_ID
 from app.ehr.reading.times import AsOf
 from app.ehr.settings import EhrSettings, SmartClient
-from app.ehr.sign_in.attempts import PROVIDER_SECONDS, Attempt, SignInRefused, unregistered_ehr
-from app.ehr.sign_in.launch import FilledForm, Launch
-from app.ehr.sign_in.people import named
-from app.ehr.sign_in.providers import Proof, Provider, published
 from app.service.access.callers import Caller, Role, printable
-from app.service.resolver import ModelResolver, ResolvedModel
+from app.service.runtime.resolver import ModelResolver, ResolvedModel
+from app.sign_in.attempts import PROVIDER_SECONDS, Attempt, SignInRefused, unregistered_ehr
+from app.sign_in.launch import FilledForm, Launch
+from app.sign_in.people import named
+from app.sign_in.providers import Proof, Provider, published
 from bedside.data import Bound, PatientCheck, bound_variables
 from bedside.errors import BadInput
 from models.errors import NotFound

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from app.service.access.callers import Caller
-from app.service.ttl_cache import TtlCache
+from app.service.runtime.ttl_cache import TtlCache
 from bedside.data import PatientCheck, Schema
 from models.errors import NotFound
 from models.services import ServiceVersion

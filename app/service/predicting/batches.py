@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from app.service.access.callers import Caller
-from app.service.idempotency import Idempotency
-from app.service.records import JobRecords
-from app.service.uploads import read_safely
+from app.service.runtime.idempotency import Idempotency
+from app.service.runtime.records import JobRecords
+from app.service.runtime.uploads import read_safely
 from bedside.data import TimedOutcome, tidy
 from bedside.explain import result_columns, risk_columns, scored_rows
 from bedside.tables import GUESS, PatientFile, ReadingOptions, read_patients
 from models.batch_rows import as_parquet, discard_batch_rows
 from models.batches import Batch
-from models.blobs import Blob, as_arrays
-from models.database import Write
+from models.db.blobs import Blob, as_arrays
+from models.db.database import Write
 from models.job import BatchJob, Job
 from models.service_events import batch_refusals, erasure, predictions_deleted, unwatched_rows
 from models.work import Kind

@@ -11,9 +11,9 @@ from sqlalchemy import Connection, Executable, RowMapping, Table, event, exc, ma
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import ExceptionContext
 
+from models.db.postgres import STATEMENT_SECONDS, allow, is_silence, postgres_engine
+from models.db.sqlite import BUSY_SECONDS, Reserve, sqlite_engine
 from models.errors import is_disk_full
-from models.postgres import STATEMENT_SECONDS, allow, is_silence, postgres_engine
-from models.sqlite import BUSY_SECONDS, Reserve, sqlite_engine
 
 Insert: TypeAlias = tuple[Table, Mapping[str, Any]]
 # What a caller wants committed together with a change, such as its audit entry.

@@ -18,7 +18,7 @@ from pydantic import SecretStr
 from app.ehr.fetching import FetchFailed, Web, connection_fault
 from app.ehr.reading.elements import Element, text
 from app.ehr.settings import is_private
-from app.ehr.sign_in.attempts import ASYMMETRIC_ALGORITHMS, PROVIDER_SECONDS, Attempt, SignInRefused
+from app.sign_in.attempts import ASYMMETRIC_ALGORITHMS, PROVIDER_SECONDS, Attempt, SignInRefused
 
 _ENDPOINTS = ("authorization_endpoint", "token_endpoint", "jwks_uri", "userinfo_endpoint")
 # An EHR's document does not say how it signs.

@@ -8,9 +8,9 @@ from pydantic import Field, model_validator
 
 from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
-from app.service.idempotency import Idempotency
-from app.service.records import JobRecords
-from app.service.resolver import ResolvedModel
+from app.service.runtime.idempotency import Idempotency
+from app.service.runtime.records import JobRecords
+from app.service.runtime.resolver import ResolvedModel
 from bedside.data import Rule, Schema, Value
 from bedside.evaluation import AnotherOutcome, in_terms_of
 from bedside.explain import Effects

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from app.service.access.callers import Caller, Role
-from app.service.context import UseCases
-from app.service.resolver import ResolvedModel
+from app.service.runtime.context import UseCases
+from app.service.runtime.resolver import ResolvedModel
 from bedside.data import CohortReport, SampleSize, count_parameters, sample_size_of
 from bedside.evaluation import (
     THRESHOLDS,

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Column, Select
 
-from models.database import Database
+from models.db.database import Database
 
 Item = TypeVar("Item")
 

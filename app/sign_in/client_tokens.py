@@ -9,14 +9,14 @@ import jwt
 from anyio import CapacityLimiter, from_thread, to_thread
 from cachetools import TTLCache
 
-from app.auth import Call
 from app.ehr.fetching import FetchFailed, Web
 from app.ehr.reading.elements import Element
 from app.ehr.settings import CdsClient, EhrSettings
-from app.ehr.sign_in.attempts import ASYMMETRIC_ALGORITHMS
+from app.http.auth import Call
 from app.service.access.authentication import Access
 from app.service.access.callers import Caller, Role
 from app.service.errors import Busy, Unauthenticated
+from app.sign_in.attempts import ASYMMETRIC_ALGORITHMS
 
 _CLAIMS = ["iss", "aud", "exp", "iat", "jti"]
 _LEEWAY_SECONDS = 60

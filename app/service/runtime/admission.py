@@ -1,7 +1,8 @@
-"""Accepting work: only as much as can be done, and stored before anyone is told."""
+"""Accepting work: only as much as can be done, stored before anyone is told, and waking those who wait."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
@@ -10,10 +11,10 @@ from anyio import CapacityLimiter, to_thread
 from app.service.access.audit_log import AuditLog, entry
 from app.service.access.callers import ADMIN, Caller
 from app.service.errors import DATABASE_IS_FULL, Busy, TooFast
-from app.service.idempotency import Idempotency, idempotently
-from app.service.ttl_cache import TtlCache
-from models.blobs import Blob
-from models.database import Write
+from app.service.runtime.idempotency import Idempotency, idempotently
+from app.service.runtime.ttl_cache import TtlCache
+from models.db.blobs import Blob
+from models.db.database import Write
 from models.job import AnyJob
 from models.prediction import Prediction
 from models.predictions import queued
@@ -110,3 +111,24 @@ class Admission:
         if caller.id != ADMIN.id and open_jobs[caller.id] >= share:
             message = f"You may have {share} fits, batches and evaluations open. Wait for one, or cancel one."
             raise TooFast(message, retry_after=10)
+
+
+class Waiters:
+    def __init__(self) -> None:
+        self._waiting: dict[str, list[tuple[asyncio.AbstractEventLoop, asyncio.Event]]] = {}
+
+    @contextmanager
+    def watch(self, job_id: str) -> Iterator[asyncio.Event]:
+        waiter = asyncio.get_running_loop(), asyncio.Event()
+        self._waiting.setdefault(job_id, []).append(waiter)
+        try:
+            yield waiter[1]
+        finally:
+            self._waiting[job_id].remove(waiter)
+            if not self._waiting[job_id]:
+                del self._waiting[job_id]
+
+    def wake(self, job_id: str) -> None:
+        """Safe from any thread."""
+        for loop, event in list(self._waiting.get(job_id, ())):
+            loop.call_soon_threadsafe(event.set)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Executable, Table
 
-from models.database import Database, Insert
+from models.db.database import Database, Insert
 from models.errors import UNREACHABLE
 
 # Past this many, the thread may as well start writing while the event loop gathers more.

@@ -4,7 +4,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 
-from models.database import Database
+from models.db.database import Database
 from models.errors import Conflict
 
 

@@ -1,0 +1,1 @@
+"""What every HTTP interface shares: who is calling, deadlines, errors and metrics."""

@@ -1,0 +1,1 @@
+"""Building a model: uploading a cohort, fitting and evaluating."""

@@ -1,0 +1,1 @@
+"""Models under stable names: their versions and their fact sheets."""
