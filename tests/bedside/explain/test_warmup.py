@@ -6,10 +6,8 @@ from tests.deployment import ROOT
 # In a process of its own, since other tests have compiled kernels in this one.
 _USE_EVERYTHING = """
 import gc, numba
-from bedside.answer import answer, score
+from bedside.explain import answer, rank_unknowns, score, warm_up
 from bedside.methods.catalogue import METHODS, parse_method
-from bedside.questions import ask_next
-from bedside.methods.warmup import warm_up
 from tests.cohorts import make_cohort, random_cohort
 
 def compiled():
@@ -26,7 +24,7 @@ for cohort in crossed, *others:
     for spec in [*METHODS.keys() - {"cart"}, *variants]:
         predictor = parse_method(spec).fit(cohort)
         score(predictor, cohort.values[:5]), score(predictor, cohort.values[:1]), predictor.rule_set()
-        answer(predictor, cohort.values[0]), ask_next(predictor, cohort.values[0] * float("nan"))
+        answer(predictor, cohort.values[0]), rank_unknowns(predictor, cohort.values[0] * float("nan"))
 print(*sorted(compiled() - before), sep="\\n", end="")
 """
 

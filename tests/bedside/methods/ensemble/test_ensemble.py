@@ -139,7 +139,7 @@ def test_awkward_cohorts_get_sound_answers(method, values, outcomes):
 
 def test_the_answer_is_the_same_on_any_number_of_threads(monkeypatch):
     script = (
-        "from bedside.answer import answer; from bedside.methods.ensemble.method import Ensemble;"
+        "from bedside.explain import answer; from bedside.methods.ensemble.method import Ensemble;"
         "from tests.cohorts import random_cohort; cohort = random_cohort(rows=700, numbers=20, gaps=0.1);"
         "print(answer(Ensemble().fit(cohort), cohort.values[0]))"
     )
