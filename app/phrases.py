@@ -19,7 +19,7 @@ from bedside.data import (
 
 CAUTION = "This shows association in past patients, not the effect of any treatment."
 
-_MOST_NAMED = 12
+_MAX_NAMED = 12
 _YES = ("yes", "y", "true", "checked", "event")
 _PRESENT = ("positive", "pos", "present")
 _DIED = re.compile(r"(\d+\W+)?(died|dead|death|deceased|expired|non.?survivor)")
@@ -121,8 +121,8 @@ def blanks_text(schema: Schema, known: Container[str]) -> str:
 
 
 def some(titles: Sequence[str]) -> str:
-    more = len(titles) - _MOST_NAMED
-    return "; ".join(titles[:_MOST_NAMED]) + (f"; and {more:,} more" if more > 0 else "")
+    more = len(titles) - _MAX_NAMED
+    return "; ".join(titles[:_MAX_NAMED]) + (f"; and {more:,} more" if more > 0 else "")
 
 
 def amount_text(value: float | str, unit: str | None) -> str:

@@ -34,13 +34,13 @@ NOTHING_USED = (
     "The model uses none of the findings entered, so this says nothing about the patient in particular."
 )
 
-_MOST_STEPS = 6
+_MAX_STEPS = 6
 # The waterfall's last steps are put together if each moves the chance by less than this.
 _LEAST_STEP = 0.002
 # A finding is named in a sentence if it counts for this share of the strongest.
 _LEAST_SHARE = 0.15
-_MOST_NAMED = 3
-_MOST_QUESTIONS = 5
+_MAX_NAMED = 3
+_MAX_QUESTIONS = 5
 # A smaller swing would be printed as no change.
 _LEAST_SWING = 0.01
 # A class less likely than this is no rival to the likeliest.
@@ -130,7 +130,7 @@ class Story:
     @property
     def rivals(self) -> list[tuple[str, float]]:
         """The classes that come after the likeliest and are still in the running."""
-        return [(name, chance) for name, chance in self.classes[1:_MOST_NAMED] if chance >= _LEAST_RIVAL]
+        return [(name, chance) for name, chance in self.classes[1:_MAX_NAMED] if chance >= _LEAST_RIVAL]
 
     @property
     def headline(self) -> str:
@@ -237,9 +237,9 @@ class Story:
         start, sizes = log_odds(self.result["base_rate"]), [size for _, size in self.contributions]
         if not sizes or abs(start + sum(sizes) - log_odds(self.risk)) > 1e-4:
             return []
-        risks = [1 / (1 + exp(-total)) for total in accumulate(sizes[: _MOST_STEPS + 1], initial=start)]
-        shown = min(len(sizes), _MOST_STEPS)
-        while shown > _MOST_NAMED and abs(risks[shown] - risks[shown - 1]) < _LEAST_STEP:
+        risks = [1 / (1 + exp(-total)) for total in accumulate(sizes[: _MAX_STEPS + 1], initial=start)]
+        shown = min(len(sizes), _MAX_STEPS)
+        while shown > _MAX_NAMED and abs(risks[shown] - risks[shown - 1]) < _LEAST_STEP:
             shown -= 1
         shown += shown + 1 == len(sizes)
         labels = [(self.variable(name).title, self.value(name)) for name, _ in self.contributions[:shown]]
@@ -253,10 +253,10 @@ class Story:
     @property
     def why(self) -> list[str]:
         sentences = []
-        strongest = self.contributions[:_MOST_STEPS]
+        strongest = self.contributions[:_MAX_STEPS]
         least = _LEAST_SHARE * abs(strongest[0][1]) if strongest else 0
         for verb, sign in ("Raised", 1), ("Lowered", -1):
-            names = [name for name, size in strongest if sign * size > least][:_MOST_NAMED]
+            names = [name for name, size in strongest if sign * size > least][:_MAX_NAMED]
             if findings := [f"{self.variable(name).title} ({self.value(name)})" for name in names]:
                 sentences.append(f"{verb} by: {'; '.join(findings)}.")
         informative = [name for name in self.result.get("importance", {}) if name in self.known]
@@ -330,17 +330,17 @@ class Story:
         """Each variable's title, and the ends of the range that its value could put the chance in."""
         return [
             (self.variable(question["variable"]).title, (question["low"], question["high"]))
-            for question in self.result.get("ask_next", [])[:_MOST_QUESTIONS]
+            for question in self.result.get("ask_next", [])[:_MAX_QUESTIONS]
             if question["swing"] >= _LEAST_SWING
         ]
 
     @property
     def ask_next(self) -> list[str]:
-        ranges = [f"{title} ({chances_text(ends)})" for title, ends in self.questions[:_MOST_NAMED]]
+        ranges = [f"{title} ({chances_text(ends)})" for title, ends in self.questions[:_MAX_NAMED]]
         return [f"Worth finding out, with where the chance could go: {'; '.join(ranges)}."] if ranges else []
 
     def _titles(self, names: list[str]) -> str:
-        return "; ".join(self.variable(name).title for name in names[:_MOST_NAMED])
+        return "; ".join(self.variable(name).title for name in names[:_MAX_NAMED])
 
     def _group(self, evidence: Path | Withheld) -> Group | Withheld:
         if "withheld" in evidence:

@@ -30,13 +30,13 @@ class TooLarge(BadInput):
     """The input is past a stated limit."""
 
 
-_MOST_FAULTS = 20
+_MAX_FAULTS = 20
 
 
 def invalid(errors: Iterable[Mapping[str, Any]], skip: int = 0) -> BadInput:
     """`skip` drops the first parts of each location, such as FastAPI's "body"."""
     faults = []
-    for error in list(errors)[:_MOST_FAULTS]:
+    for error in list(errors)[:_MAX_FAULTS]:
         field = ".".join(map(str, error["loc"][skip:])) or None
         cause = {"extra_forbidden": "there is no such field", "missing": "this is required"}.get(
             error["type"], error["msg"].removeprefix("Value error, ")

@@ -17,7 +17,7 @@ from models.fitted_models import FittedModel
 from models.tables.fitted_models import external_validations, fitted_models
 from models.tables.jobs import jobs
 
-_MOST_REMEMBERED = 1024
+_MAX_REMEMBERED = 1024
 _DONE_VALIDATION = select(jobs.c.id).where(
     fitted_models.c.id == bindparam("model"), jobs.c.id == fitted_models.c.validation, jobs.c.status == "done"
 )
@@ -105,8 +105,8 @@ class ExternalValidations:
     def __init__(self, database: Database) -> None:
         self._database = database
         # A finished evaluation never changes, and is large.
-        self._own_warning = lru_cache(_MOST_REMEMBERED)(self._read_own_warning)
-        self._external_warning = lru_cache(_MOST_REMEMBERED)(self._read_external_warning)
+        self._own_warning = lru_cache(_MAX_REMEMBERED)(self._read_own_warning)
+        self._external_warning = lru_cache(_MAX_REMEMBERED)(self._read_external_warning)
 
     def warnings(self, model_id: str) -> list[str]:
         """What each of a model's answers must say, given its validations. Cheap to ask."""

@@ -10,7 +10,7 @@ from models.prediction import Source
 from models.tables.monitoring import monitors, service_events
 
 # The variables blamed in one event. A wide patient could name thousands.
-_MOST_VARIABLES = 20
+_MAX_VARIABLES = 20
 
 
 def refusal(service: str, source: Source, variables: Iterable[str | None]) -> Insert:
@@ -45,6 +45,6 @@ def erasure(service: str) -> Insert:
 def _event(
     service: str, kind: str, source: Source, count: int, among: int | None, variables: Mapping[str, int]
 ) -> Insert:
-    blamed = dict(Counter(variables).most_common(_MOST_VARIABLES))
+    blamed = dict(Counter(variables).most_common(_MAX_VARIABLES))
     row = {"service": service, "at": time.time(), "kind": kind, "source": source}
     return service_events, row | {"count": count, "among": among, "variables": blamed}

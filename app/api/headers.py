@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from app.http.auth import Call
-from app.service.runtime.records import MOST_WAIT_SECONDS
+from app.service.runtime.records import MAX_WAIT_SECONDS
 
 _WAIT = re.compile(r'(?:^|[,;])\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORECASE)
 
@@ -12,7 +12,7 @@ _WAIT = re.compile(r'(?:^|[,;])\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORE
 def wait_seconds(call: Call) -> float:
     """RFC 7240 has a server ignore a preference that it cannot read."""
     wait = _WAIT.search(",".join(call.headers.getlist("prefer")))
-    return min(float(wait[1]), MOST_WAIT_SECONDS) if wait else 0
+    return min(float(wait[1]), MAX_WAIT_SECONDS) if wait else 0
 
 
 def idempotency_key(call: Call) -> str | None:
@@ -25,7 +25,7 @@ def _header(name: str, description: str, **more: Any) -> dict[str, Any]:
 
 _PREFER = _header(
     "Prefer",
-    f"`wait=SECONDS` holds the answer until the job ends, for at most {MOST_WAIT_SECONDS} seconds.",
+    f"`wait=SECONDS` holds the answer until the job ends, for at most {MAX_WAIT_SECONDS} seconds.",
     example="wait=10",
 )
 _IDEMPOTENCY_KEY = _header("Idempotency-Key", "Sending the same key and body again returns the first record.")

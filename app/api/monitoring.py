@@ -20,11 +20,11 @@ from bedside.tables import ReadingOptions, reading_options
 recording = keyed_router("/v1/services", "Monitoring", Role.PREDICT)
 watching = keyed_router("/v1/services", "Monitoring", Role.MODEL)
 
-_MOST_IN_A_CALL = 100_000
+_MAX_IN_A_CALL = 100_000
 
 
 class OutcomesRequest(Value):
-    outcomes: list[OutcomeRequest] = Field(max_length=_MOST_IN_A_CALL)
+    outcomes: list[OutcomeRequest] = Field(max_length=_MAX_IN_A_CALL)
 
 
 # The route takes two kinds of body, which FastAPI can neither parse nor describe by itself.

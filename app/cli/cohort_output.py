@@ -18,7 +18,7 @@ from bedside.data import (
 from bedside.tables import to_csv
 
 # An omic table has thousands of columns, all alike.
-_MOST_LISTED = 150
+_MAX_LISTED = 150
 _LISTED_OF_MANY = 20
 _CURVE_ROWS = 5
 
@@ -67,7 +67,7 @@ def _show(report: CohortReport) -> None:
         f"{kinds.count(kind):,} {kind}" for kind in ("number", "category", "ignored") if kind in kinds
     )
     page.heading(f"Variables: {tally}")
-    listed = variables if len(variables) <= _MOST_LISTED else variables[:_LISTED_OF_MANY]
+    listed = variables if len(variables) <= _MAX_LISTED else variables[:_LISTED_OF_MANY]
     page.table(
         ["Name", "Kind", "Missing", "Values"],
         ([one["name"], one["kind"], _missing(one["missing"], rows), _values(one)] for one in listed),

@@ -14,7 +14,7 @@ from bedside.data import percent_text
 from bedside.explain import result_columns, risk_columns_of, scored_rows
 from bedside.tables import PatientFile, to_csv, to_json_lines
 
-_MOST_EXPLAINED_AS_TEXT = 25
+_MAX_EXPLAINED_AS_TEXT = 25
 _PROBABILITIES_IN_A_CHUNK = 10_000
 _RESULTS_IN_A_CHUNK = 200
 
@@ -24,10 +24,10 @@ def print_patients(scoring: Scoring, file: PatientFile, output: Format, workers:
         _print_csv(scoring, file, workers)
     elif output is Format.JSON:
         _print_json(scoring, file, workers)
-    elif len(file) <= _MOST_EXPLAINED_AS_TEXT or scoring.asks_next:
+    elif len(file) <= _MAX_EXPLAINED_AS_TEXT or scoring.asks_next:
         _show_evidence(scoring, file, workers)
     else:
-        notice(f"Over {_MOST_EXPLAINED_AS_TEXT} patients get a line each. --format json has their evidence.")
+        notice(f"Over {_MAX_EXPLAINED_AS_TEXT} patients get a line each. --format json has their evidence.")
         _show_lines(scoring, file, workers)
 
 

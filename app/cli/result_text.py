@@ -6,7 +6,7 @@ from app.story import Group, Story
 from bedside.data import Result, Schema, percent_text
 from bedside.explain import NO_CLOSE_GROUP
 
-_MOST_SHOWN = 7
+_MAX_SHOWN = 7
 
 
 def show_result(page: Page, title: str, result: Result, schema: Schema) -> None:
@@ -35,8 +35,6 @@ def show_result(page: Page, title: str, result: Result, schema: Schema) -> None:
     }
     for heading, lines in sections.items():
         if lines:
-            page.line(
-                heading + (f" (first {_MOST_SHOWN} of {len(lines):,})" if lines[_MOST_SHOWN:] else ""), 2
-            )
-        for line in lines[:_MOST_SHOWN]:
+            page.line(heading + (f" (first {_MAX_SHOWN} of {len(lines):,})" if lines[_MAX_SHOWN:] else ""), 2)
+        for line in lines[:_MAX_SHOWN]:
             page.bullet(line, 4)

@@ -24,7 +24,7 @@ Done = TypeVar("Done")
 
 # Enough chunks that the first two, which show the pace, are a small part of the work.
 _CHUNKS = 100
-_FEWEST_IN_A_CHUNK = 8
+_MIN_IN_A_CHUNK = 8
 
 
 def load_and_read(
@@ -109,7 +109,7 @@ def in_chunks(
     work: Callable[[slice], Done], rows: int, most: int, workers: int | None
 ) -> Iterator[tuple[slice, Done]]:
     """Each chunk of up to `most` rows and what `work` makes of it, in order, for printing as it comes."""
-    size = min(max(rows // _CHUNKS, _FEWEST_IN_A_CHUNK), most)
+    size = min(max(rows // _CHUNKS, _MIN_IN_A_CHUNK), most)
     chunks = [slice(start, start + size) for start in range(0, rows, size)]
     done = spread(partial(_on_chunk, work, chunks), len(chunks), workers)
     return zip(chunks, with_progress(done, len(chunks), "Scoring", prints_meanwhile=True), strict=True)

@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from app.ehr.reading.elements import Element
 
-_MOST_REDIRECTS = 3
+_MAX_REDIRECTS = 3
 _DOCUMENT_BYTES = 1 << 20
 
 
@@ -90,7 +90,7 @@ class FhirServer:
     async def get(self, address: str) -> Element:
         """`address` is relative to the base, or absolute."""
         url = base = _joined(httpx2.URL(), self.base.rstrip("/") + "/")
-        for _ in range(1 + _MOST_REDIRECTS):
+        for _ in range(1 + _MAX_REDIRECTS):
             url = _joined(url, address)
             if not any(is_under(url, httpx2.URL(listed)) for listed in self.listed):
                 raise FetchFailed("its address is not under one that BEDSIDE_FHIR_SERVERS lists")

@@ -36,7 +36,7 @@ from worker.sweeper import Sweeper
 
 log = logging.getLogger("bedside.server")
 
-_FEWEST_FREE_BYTES = 1 << 20
+_MIN_FREE_BYTES = 1 << 20
 
 
 class Bedside:
@@ -81,7 +81,7 @@ class Bedside:
         if checks["database"]:
             checks["disk"] = _holds(self.store.has_room)
         checks["temporary_files"] = _holds(
-            lambda: shutil.disk_usage(tempfile.gettempdir()).free > _FEWEST_FREE_BYTES
+            lambda: shutil.disk_usage(tempfile.gettempdir()).free > _MIN_FREE_BYTES
         )
         if self.settings.broker_url:
             checks["broker"] = _holds(lambda: self._executor.count_messages("quick"))

@@ -11,8 +11,8 @@ from app.web.charts.plot import Plot
 from bedside.data import EVENT_FREE, Outcome, Result, Schema, Variable
 from models.prediction import Prediction
 
-_MOST_INPUTS = 100
-_MOST_UNKNOWN = 30
+_MAX_INPUTS = 100
+_MAX_UNKNOWN = 30
 _STATUS_ORDER = {"extreme": 0, "used": 1, "unused": 2}
 
 
@@ -39,14 +39,14 @@ class Answer(Story):
         dates = self.prediction.chart.dates if self.prediction.chart else {}
         return [
             Entry(self.variable(name), self.value(name), status, dates.get(name))
-            for entry in given[:_MOST_INPUTS]
+            for entry in given[:_MAX_INPUTS]
             for name, status in [(entry["variable"], "unused" if entry.get("unused") else entry["status"])]
         ]
 
     @cached_property
     def unknown_text(self) -> str:
         titles = [variable.title for variable in self.schema.variables if variable.name not in self.known]
-        return f"{len(titles):,} variables" if len(titles) > _MOST_UNKNOWN else "; ".join(titles)
+        return f"{len(titles):,} variables" if len(titles) > _MAX_UNKNOWN else "; ".join(titles)
 
     @property
     def figures(self) -> tuple[int, int]:

@@ -12,14 +12,14 @@ from app.service.access.keys import digest
 from app.sign_in.attempts import ATTEMPT_SECONDS, Attempt, SignInRefused
 from app.web.session import set_cookie, set_frame_cookie
 
-_MOST_BYTES = 16 << 10
+_MAX_BYTES = 16 << 10
 _NOT_OURS = "This sign-in has expired, has been used, or was not started in this browser."
 _START_AGAIN = "Start again, and allow cookies for this site."
 
 
 def visit(request: Request) -> Call:
     """A call with no caller yet."""
-    return Call(request, _MOST_BYTES)
+    return Call(request, _MAX_BYTES)
 
 
 def keep(call: Call, response: Response, attempt: Attempt, path: str, in_frame: bool = False) -> None:

@@ -16,8 +16,8 @@ from bedside.methods import ranking, sample_rows, subset
 _SHORT_FORM = 15
 _FIRST = 12
 # Past this many variables the rest are fetched by searching, so an omic form stays quick.
-_MOST_ON_A_PAGE = 150
-_MOST_MATCHES = 30
+_MAX_ON_A_PAGE = 150
+_MAX_MATCHES = 30
 _RANKED_ROWS = 20_000
 
 _orders: LRUCache[str, list[int]] = LRUCache(64)
@@ -62,7 +62,7 @@ def lay_out(variables: list[Variable], entered: Collection[str], query: str = ""
             continue
         if place < _FIRST or variable.name in entered:
             first.append(variable)
-        elif place < _MOST_ON_A_PAGE:
+        elif place < _MAX_ON_A_PAGE:
             more.append(variable)
     return Layout(first, more, len(variables))
 
@@ -78,4 +78,4 @@ def matching(variables: list[Variable], query: str) -> list[Variable]:
             exact.append(variable)
         elif all(word in names[0] or word in names[1] for word in words):
             partial.append(variable)
-    return list(islice([*exact, *partial], _MOST_MATCHES))
+    return list(islice([*exact, *partial], _MAX_MATCHES))

@@ -14,8 +14,8 @@ from app.web.session import TOKEN_FIELD, by_session, foreign_form, has_token, is
 from models.db.pages import Paging
 
 # The longest form is a page of the dictionary, or a patient with thousands of values.
-_MOST_FIELDS = 110_000
-_MOST_UPLOAD_FIELDS = 40
+_MAX_FIELDS = 110_000
+_MAX_UPLOAD_FIELDS = 40
 
 
 async def _sent(call: Call) -> AsyncIterator[Form]:
@@ -24,7 +24,7 @@ async def _sent(call: Call) -> AsyncIterator[Form]:
         return
     if not is_from_here(call):
         raise foreign_form()
-    most_fields = _MOST_UPLOAD_FIELDS if call.max_bytes == MAX_UPLOAD_BYTES else _MOST_FIELDS
+    most_fields = _MAX_UPLOAD_FIELDS if call.max_bytes == MAX_UPLOAD_BYTES else _MAX_FIELDS
     async with call.form(max_files=2, max_fields=most_fields) as data:
         form = Form.posted(data)
         form.is_stale = not has_token(call, form.text(TOKEN_FIELD))

@@ -6,7 +6,7 @@ from bedside.data import CohortReport, Schema, Variable, unit_text
 from bedside.explain import Effects
 from bedside.methods import Coefficient, Method
 
-_MOST_INPUTS = 60
+_MAX_INPUTS = 60
 
 
 class WholeModel:
@@ -17,7 +17,7 @@ class WholeModel:
         self.event = Event.of(schema.outcome)
         self.total = len(schema.variables)
         self.missing = {variable["name"]: variable["missing"] for variable in report["variables"]}
-        names = list(dict.fromkeys([*self.drawn.by_variable, *schema.columns]))[:_MOST_INPUTS]
+        names = list(dict.fromkeys([*self.drawn.by_variable, *schema.columns]))[:_MAX_INPUTS]
         self.inputs = [schema.variables[schema.columns[name]] for name in names]
         self.ratio = "Hazard ratio" if method.name == "cox" else "Odds ratio"
         self.terms = [

@@ -36,7 +36,7 @@ from bedside.data.cells import (
     tidy,
     unit_key,
 )
-from bedside.data.cohort import FEWEST_PATIENTS, MOST_ROWS_EACH, Cohort, are_patients, meeting
+from bedside.data.cohort import MAX_ROWS_EACH, MIN_PATIENTS, Cohort, are_patients, meeting
 from bedside.data.cohort_report import (
     CohortReport,
     Finding,
@@ -93,14 +93,14 @@ __all__ = [
     "D_DIMER_SCALES",
     "EVENT_FREE",
     "EXACT_DIGITS",
-    "FEWEST_PATIENTS",
     "GROUPING",
     "INVISIBLE",
     "LARGEST",
+    "MAX_ROWS_EACH",
     "MEASUREMENTS",
     "MINUS",
+    "MIN_PATIENTS",
     "MISSING",
-    "MOST_ROWS_EACH",
     "NUMBER",
     "POSSIBLE_GAPS",
     "TRUTHS",

@@ -16,14 +16,14 @@ from bedside.data.types import Arrays, Flags, Floats, Ints, nest, unnest
 _ROW_ARRAYS = ("outcomes", "positions", "times", "group")
 _NAMED_ARRAYS = ("groups", "spares", "dates")
 # Fewer values than this, or more rows for each, are sites or wards, which are a study design's to choose.
-FEWEST_PATIENTS = 30
-MOST_ROWS_EACH = 20
+MIN_PATIENTS = 30
+MAX_ROWS_EACH = 20
 
 
 def are_patients(sizes: Ints) -> bool:
     """Whether an id whose values have these numbers of rows repeats as a patient's would."""
     sizes = sizes[sizes > 0]
-    return len(sizes) >= FEWEST_PATIENTS and bool(np.median(sizes) <= MOST_ROWS_EACH)
+    return len(sizes) >= MIN_PATIENTS and bool(np.median(sizes) <= MAX_ROWS_EACH)
 
 
 @dataclass(frozen=True, eq=False)

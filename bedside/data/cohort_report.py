@@ -41,7 +41,7 @@ FindingKind = Literal[
 ]
 
 # An omic table could have thousands of findings of one kind.
-_MOST_OF_A_KIND = 10
+_MAX_OF_A_KIND = 10
 
 
 class Finding(TypedDict):
@@ -126,7 +126,7 @@ def shorten(findings: Iterable[Finding]) -> list[Finding]:
     rest: dict[FindingKind, list[str]] = {}
     for finding in findings:
         seen[finding["kind"]] += 1
-        if seen[finding["kind"]] <= _MOST_OF_A_KIND or finding["variable"] is None:
+        if seen[finding["kind"]] <= _MAX_OF_A_KIND or finding["variable"] is None:
             kept.append(finding)
         else:
             rest.setdefault(finding["kind"], []).append(finding["variable"])

@@ -10,9 +10,9 @@ from bedside.data.names import suggestion
 from bedside.data.types import Ints
 from bedside.errors import BadInput
 
-_MOST_NAMED_SITES = 100
-_MOST_SITES = 29
-_FEWEST_ROWS_A_SITE = 20
+_MAX_NAMED_SITES = 100
+_MAX_SITES = 29
+_MIN_ROWS_A_SITE = 20
 _PLACE = re.compile(
     r"(?<![a-z])(site|cent(er|re)|hospital|clinic|practice|institution|ward|region|country)(id)?(?![a-z])",
     re.IGNORECASE,
@@ -43,8 +43,8 @@ class Grouping:
         if not len(sizes) or _PERSON.search(self.name):
             return False
         if _PLACE.search(self.name):
-            return len(sizes) <= _MOST_NAMED_SITES
-        return len(sizes) <= _MOST_SITES and bool(np.median(sizes) > _FEWEST_ROWS_A_SITE)
+            return len(sizes) <= _MAX_NAMED_SITES
+        return len(sizes) <= _MAX_SITES and bool(np.median(sizes) > _MIN_ROWS_A_SITE)
 
     def take(self, rows: Ints) -> "Grouping":
         return Grouping(self.name, np.unique(self.codes[rows], return_inverse=True)[1])
@@ -82,10 +82,6 @@ def _unrecorded_group(cohort: Cohort) -> str | None:
     """The first release stored which columns repeat, but not which of them number the patients."""
     for name, codes in () if cohort.schema.repeating_ids else cohort.groups.items():
         sizes = np.unique(codes, return_counts=True)[1]
-        if (
-            _PATIENT_ID.fullmatch(name)
-            and len(sizes) > _MOST_SITES
-            and np.median(sizes) <= _FEWEST_ROWS_A_SITE
-        ):
+        if _PATIENT_ID.fullmatch(name) and len(sizes) > _MAX_SITES and np.median(sizes) <= _MIN_ROWS_A_SITE:
             return name
     return None

@@ -49,7 +49,7 @@ def _by_key(names: Iterable[tuple[int, str]]) -> dict[str, int | None]:
 
 
 # Comparing a name closely takes tens of microseconds, and an omic table has 50,000 of them.
-_MOST_COMPARED = 200
+_MAX_COMPARED = 200
 _MAX_COMPARED_LENGTH = 120
 
 
@@ -58,10 +58,10 @@ def nearest(name: str, names: Iterable[str], likeness: float = 0.6) -> str | Non
     typed = fold(name[:_MAX_COMPARED_LENGTH])
     folded = {other.casefold(): other for other in names}
     candidates = list(folded)
-    if len(candidates) > _MOST_COMPARED:
+    if len(candidates) > _MAX_COMPARED:
         pairs = [typed[start : start + 2] for start in range(min(len(typed) - 1, 16))]
         candidates.sort(key=lambda other: (-sum(map(other.__contains__, pairs)), len(other)))
-    matches = get_close_matches(typed, candidates[:_MOST_COMPARED], n=1, cutoff=likeness)
+    matches = get_close_matches(typed, candidates[:_MAX_COMPARED], n=1, cutoff=likeness)
     return folded[matches[0]] if matches else None
 
 

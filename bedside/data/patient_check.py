@@ -33,8 +33,8 @@ from bedside.data.units import Conversion
 from bedside.errors import BadInput, Fault
 
 _MAX_UNIT_HINTS = 2
-_MOST_SUGGESTIONS = 5
-_MOST_FAULTS = 100
+_MAX_SUGGESTIONS = 5
+_MAX_FAULTS = 100
 # From this many values, checking a record as arrays is the quicker way.
 _WIDE = 100
 # A share may pass 100%, as a lung function does of its predicted value.
@@ -230,7 +230,7 @@ class PatientCheck:
         for name, value in unread.items():
             if (column := exact.get(name)) is None and (column := self.column_of(name)) is None:
                 if self._names.find(name) is None:
-                    faults.append(self._not_a_variable(name, suggest=len(faults) < _MOST_SUGGESTIONS))
+                    faults.append(self._not_a_variable(name, suggest=len(faults) < _MAX_SUGGESTIONS))
             elif given.setdefault(column, name) != name:
                 message = f"{quote(given[column])} and {quote(name)} are one variable. Give it once."
                 faults.append(Fault(self.schema.variables[column].name, message))
@@ -245,7 +245,7 @@ class PatientCheck:
                     faults.append(read)
                 else:
                     values[column] = read
-            if len(faults) == _MOST_FAULTS:
+            if len(faults) == _MAX_FAULTS:
                 break
         if faults:
             raise BadInput.of(faults)

@@ -1,6 +1,6 @@
 """How good a model is: cross-validation, external validation, their measures, and recalibration."""
 
-from bedside.evaluation.design import MOST_METHODS, Design, Validation
+from bedside.evaluation.design import MAX_METHODS, Design, Validation
 from bedside.evaluation.external import SecondCohort, own_part, validate_models
 from bedside.evaluation.fold_fits import run_fold
 from bedside.evaluation.measures.curves import THRESHOLDS, calibration_curve, telling_rows, threshold_table
@@ -28,8 +28,8 @@ from bedside.evaluation.verdict import choice, conclusion, external_warning, war
 
 __all__ = [
     "FIRST_CURVE_SIZE",
+    "MAX_METHODS",
     "METRICS",
-    "MOST_METHODS",
     "THRESHOLDS",
     "AnotherOutcome",
     "CalibrationPoint",

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from bedside.data import Value
 from bedside.methods import DEFAULT_METHOD, AnyMethod
 
-MOST_METHODS = 24
+MAX_METHODS = 24
 
 
 class Reporting(Value):
@@ -32,7 +32,7 @@ class Reporting(Value):
 class Design(Reporting):
     """Methods to fit and score on the same folds, or on the same split by date."""
 
-    methods: tuple[AnyMethod, ...] = Field(default=(DEFAULT_METHOD,), min_length=1, max_length=MOST_METHODS)
+    methods: tuple[AnyMethod, ...] = Field(default=(DEFAULT_METHOD,), min_length=1, max_length=MAX_METHODS)
     folds: int = Field(default=10, ge=2, le=100)
     repeats: int = Field(default=1, ge=1, le=20)
     """Each repeat deals the folds again, with the next seed."""

@@ -5,7 +5,7 @@ import numpy as np
 from bedside.data import Ints
 
 # Balancing takes a step for each group, so past this many they are first bundled at random.
-_MOST_BUNDLES = 2_000
+_MAX_BUNDLES = 2_000
 
 
 def stratified_folds(outcomes: Ints, count: int, seed: int) -> Ints:
@@ -29,7 +29,7 @@ def grouped_folds(outcomes: Ints, groups: Ints, count: int, seed: int) -> Ints:
 
     scikit-learn's StratifiedGroupKFold has the same aim, but takes minutes when each patient is a group.
     """
-    bundles = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % _MOST_BUNDLES
+    bundles = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % _MAX_BUNDLES
     shares = np.zeros((bundles.max() + 1, outcomes.max() + 1))
     np.add.at(shares, (bundles, outcomes), 1)
     shares /= np.maximum(shares.sum(axis=0), 1)

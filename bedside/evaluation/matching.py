@@ -23,9 +23,9 @@ from bedside.errors import BadInput, Fault
 from bedside.evaluation.report import LeftOut
 
 # Past these shares, the rows that are left no longer stand for the cohort.
-MOST_REFUSED = 0.2
-MOST_WITHOUT_OUTCOME = 0.5
-_MOST_CAUSES = 3
+MAX_REFUSED = 0.2
+MAX_WITHOUT_OUTCOME = 0.5
+_MAX_CAUSES = 3
 
 
 class Refusal(NamedTuple):
@@ -144,17 +144,17 @@ def _spellings(source: Variable, target: Variable) -> list[str]:
 
 
 def _check_enough(rows: int, left_out: LeftOut, causes: Sequence[Refusal]) -> None:
-    if left_out["refused"] > MOST_REFUSED * rows:
+    if left_out["refused"] > MAX_REFUSED * rows:
         reasons = " ".join(
             f"In {counted(int(cause.rows.sum()), 'row')}, such as this: {cause.message}"
-            for cause in causes[:_MOST_CAUSES]
+            for cause in causes[:_MAX_CAUSES]
         )
         raise BadInput(
             f"The model refuses {left_out['refused']:,} of this cohort's {counted(rows, 'row')}, "
             f"too many to validate it on the rest. {reasons}",
             "cohort",
         )
-    if left_out["no_outcome"] > MOST_WITHOUT_OUTCOME * (total := rows + left_out["no_outcome"]):
+    if left_out["no_outcome"] > MAX_WITHOUT_OUTCOME * (total := rows + left_out["no_outcome"]):
         raise BadInput(
             f"{left_out['no_outcome']:,} of this cohort's {total:,} rows have no outcome, "
             "too many to validate the model on the rest.",

@@ -26,9 +26,9 @@ from bedside.evaluation.reporting import Tested, check_follow_up
 from bedside.methods import Method
 
 FIRST_CURVE_SIZE = 64
-MOST_FITS = 5_000
+MAX_FITS = 5_000
 # Rows × classes × methods × repeats: the probabilities that a summary holds in memory.
-MOST_PROBABILITIES = 100_000_000
+MAX_PROBABILITIES = 100_000_000
 _EARLIER_SHARE = 2 / 3
 _PUBLISHING_FOLDS, _PUBLISHING_ROWS = 5, 20_000
 
@@ -187,9 +187,9 @@ def checked_plan(cohort: Cohort, design: Design) -> Plan:
     """Raises BadInput if this cohort cannot bear the design."""
     plan = Plan(cohort, design)
     probabilities = len(plan.cohort) * len(cohort.class_counts) * len(design.methods) * design.repeats
-    if plan.fold_count * len(design.methods) > MOST_FITS or probabilities > MOST_PROBABILITIES:
+    if plan.fold_count * len(design.methods) > MAX_FITS or probabilities > MAX_PROBABILITIES:
         raise TooLarge(
-            f"An evaluation may need up to {MOST_FITS:,} fits and {MOST_PROBABILITIES:,} probabilities. "
+            f"An evaluation may need up to {MAX_FITS:,} fits and {MAX_PROBABILITIES:,} probabilities. "
             "Ask for fewer methods, folds, repeats or rows.",
             "repeats",
         )

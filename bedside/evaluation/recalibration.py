@@ -15,7 +15,7 @@ _INTERCEPT_PRIOR = 1.5
 _SLOPE_PRIOR = 0.25
 # A slope of 0 or less would erase or reverse the evidence.
 _LEAST_SLOPE = 0.05
-_MOST_STEPS = 200
+_MAX_STEPS = 200
 
 
 def recalibrate(model: Model, cohort: Cohort, *, confirm: bool = False) -> Model:
@@ -90,7 +90,7 @@ def _line(log_odds: Floats, had_event: Flags, weights: Floats) -> tuple[float, f
 def _logistic(terms: Floats, offsets: Floats, had_event: Flags, weights: Floats, priors: Floats) -> Floats:
     """Newton's method. `terms` is (terms, patients), and `priors` their coefficients' deviations."""
     coefficients = np.zeros(len(terms))
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         fitted = 0.5 + 0.5 * np.tanh((offsets + coefficients @ terms) / 2)
         gradient = terms @ (weights * (had_event - fitted)) - coefficients / priors**2
         curvature = (terms * (weights * fitted * (1 - fitted))) @ terms.T + np.diag(priors**-2)
@@ -107,7 +107,7 @@ def _tilts(probabilities: Floats, left: Floats, seen: Floats) -> Floats:
     """Log weights by which the other classes share what the event has `left`, to match the totals `seen`."""
     tilts = np.zeros(len(seen))
     log_shares = np.log(probabilities)
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         expected = left @ softmax(log_shares + tilts)
         # Each class also has one made-up patient, who keeps a class that is seldom seen near its old share.
         step = np.log((seen + 1) / (expected + np.exp(tilts)))

@@ -32,7 +32,7 @@ from bedside.methods import Method
 _ENOUGH_EVENTS = 100
 # The papers' tests need folds, so patients who were scored once are dealt into this many parts.
 _PARTS = 10
-_FEWEST_AT_HORIZON = 10
+_MIN_AT_HORIZON = 10
 
 
 class Tested(NamedTuple):
@@ -99,10 +99,10 @@ def check_follow_up(cohort: Cohort, who: str, field: str) -> None:
         or not follow_up.is_lost(outcome.horizon).any()
     ):
         return
-    if (reached := int(follow_up.at_risk(outcome.horizon))) < _FEWEST_AT_HORIZON:
+    if (reached := int(follow_up.at_risk(outcome.horizon))) < _MIN_AT_HORIZON:
         raise BadInput(
             f"Of {who}, {counted(reached, 'patient')} reached the horizon of {number_text(outcome.horizon)}, "
-            f"and {_FEWEST_AT_HORIZON} must. Use a shorter horizon, or patients with longer follow-up.",
+            f"and {_MIN_AT_HORIZON} must. Use a shorter horizon, or patients with longer follow-up.",
             field,
         )
 

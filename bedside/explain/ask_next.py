@@ -10,11 +10,11 @@ from bedside.explain.answers import class_in_question
 from bedside.methods import Predictor, ranking, thinned
 
 # Of a patient's unknown variables, only this many are tried: those that say most about the outcome alone.
-MOST_QUESTIONS = 40
+MAX_QUESTIONS = 40
 # A number whose turning points the method cannot name is tried at this many quantiles of its usual values.
 QUANTILES = 48
 _EVEN_STEPS = 64
-_MOST_ROWS = 20_000
+_MAX_ROWS = 20_000
 
 
 class _Candidates(NamedTuple):
@@ -53,11 +53,11 @@ def rank_unknowns(predictor: Predictor, patient: Floats, smallest_group: int = 1
 
 def _values_to_try(predictor: Predictor, patient: Floats, smallest_group: int) -> dict[int, Floats]:
     if predictor not in _CANDIDATES:
-        order = ranking(thinned(predictor.cohort, _MOST_ROWS))
+        order = ranking(thinned(predictor.cohort, _MAX_ROWS))
         _CANDIDATES[predictor] = _Candidates(order[np.isin(order, predictor.used_columns)], {})
     order, values = _CANDIDATES[predictor]
     tried = {}
-    for column in order[np.isnan(patient[order])][:MOST_QUESTIONS].tolist():
+    for column in order[np.isnan(patient[order])][:MAX_QUESTIONS].tolist():
         if (key := (column, smallest_group)) not in values:
             values[key] = _usual_values(predictor, column, smallest_group)
         if len(values[key]):

@@ -22,10 +22,10 @@ from bedside.methods import (
 from bedside.parallel import one_thread
 
 # A model with more variables is described by those that say most about the outcome alone.
-MOST_VARIABLES = 200
+MAX_VARIABLES = 200
 POINTS = 17
 BARS = 16
-MOST_LEVELS = 60
+MAX_LEVELS = 60
 # The patients that each curve is averaged over, and the rows from which they are picked.
 PATIENTS, _CANDIDATES = 48, 1000
 # A curve spans the middle 98% of the values, as a form's usual range does.
@@ -96,10 +96,10 @@ def variable_effects(predictor: Predictor, smallest_group: int = 1) -> Effects:
     """
     cohort, notes = predictor.cohort, []
     outcome, columns = cohort.schema.outcome, predictor.used_columns
-    if len(columns) > MOST_VARIABLES:
+    if len(columns) > MAX_VARIABLES:
         order = ranking(thinned(cohort, 20_000))
-        notes.append(f"Of {len(columns):,} variables, the {MOST_VARIABLES} most informative alone are shown.")
-        columns = np.sort(order[np.isin(order, columns)][:MOST_VARIABLES])
+        notes.append(f"Of {len(columns):,} variables, the {MAX_VARIABLES} most informative alone are shown.")
+        columns = np.sort(order[np.isin(order, columns)][:MAX_VARIABLES])
     tried = {column: _values(cohort, column, smallest_group) for column in columns.tolist()}
     tried = {column: values for column, values in tried.items() if len(values) > 1}
     described: Effects = {
@@ -126,7 +126,7 @@ def _values(cohort: Cohort, column: int, smallest_group: int) -> Floats:
     known = np.sort(cells[~np.isnan(cells)])
     values, counts = np.unique(known, return_counts=True)
     if variable.kind == "category":
-        commonest = values[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]
+        commonest = values[np.argsort(-counts, kind="stable")[:MAX_LEVELS]]
         values = np.intersect1d(commonest, cohort.support.common_levels(column, smallest_group))
     elif len(values) > POINTS or any(
         cohort.count_patients(cells == each) < smallest_group for each in values

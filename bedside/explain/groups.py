@@ -16,17 +16,17 @@ from bedside.kernels.hazards import incidence_among
 from bedside.kernels.similar import count_members, kept_out_alone
 from bedside.methods import Explanation, Predictor, timed_outcome_of
 
-MOST_SHOWN = 2
+MAX_SHOWN = 2
 # A group is called broader when its risk is this far from the patient's, in arcsin √risk: from 50% to 60%,
 # from 10% to 17%, or from 1% to 4%.
 BROADER = 0.1
 # Further off than this, in probability, a group or a rule would tell another story, and is not shown.
 FURTHEST = 0.12
 # Of a larger cohort, the model's risks are worked out for a random sample of this many rows.
-MOST_RATED = 16_000
+MAX_RATED = 16_000
 # A second group must differ in size from the first by this many, or it may be nearly the same patients.
 _LEAST_DIFFERENCE = 10
-_FEWEST_KEPT_OUT = 5
+_MIN_KEPT_OUT = 5
 _CACHED_BYTES = 2**24
 
 
@@ -43,7 +43,7 @@ class _Past:
     def __init__(self, predictor: Predictor) -> None:
         self.cohort = cohort = predictor.cohort
         self._columns = predictor.used_columns
-        self._rated = np.sort(np.random.default_rng(0).permutation(len(cohort))[:MOST_RATED])
+        self._rated = np.sort(np.random.default_rng(0).permutation(len(cohort))[:MAX_RATED])
         self._probabilities = np.full((len(cohort), len(cohort.class_counts)), np.nan)
         self._probabilities[self._rated] = predictor.past_probabilities(self._rated)
         self._everyone = pack(np.ones(len(cohort), np.bool_))
@@ -64,7 +64,7 @@ class _Past:
             kept_out = kept_out_alone(
                 np.array([self._passing(*_fields(test)) for test in conditions])
             ).tolist()
-            if (fewest := min(kept_out)) >= _FEWEST_KEPT_OUT:
+            if (fewest := min(kept_out)) >= _MIN_KEPT_OUT:
                 break
             del conditions[kept_out.index(fewest)]
 
@@ -159,7 +159,7 @@ def _similar_groups(
         group["probabilities"].update(zip(outcome.classes, rates, strict=True))
         groups.append(group)
         sizes.append(size)
-        if len(groups) == MOST_SHOWN:
+        if len(groups) == MAX_SHOWN:
             break
     return sorted(groups, key=itemgetter("broader"))
 

@@ -17,10 +17,10 @@ from bedside.methods import Bins, screen, shortest_between
 
 # The search is greedy, so it is run from this many different first findings.
 STARTS = 3
-FEWEST_MEMBERS = 20
+MIN_MEMBERS = 20
 # Groups are made from the findings that moved this risk most, so that they tell the same story as the number.
-MOST_FINDINGS = 5
-_MOST_VARIABLES = 100
+MAX_FINDINGS = 5
+_MAX_VARIABLES = 100
 # A number is cut at the roundest value between each two of these quantiles.
 _QUANTILES = (0.004, 0.015, 0.04, 0.1, 0.2, 0.31, 0.44, 0.56, 0.69, 0.8, 0.9, 0.96, 0.985, 0.996)
 
@@ -32,7 +32,7 @@ class SimilarPatients:
         """`risks` are those of `rows`, and conditions are drawn from `columns`."""
         order = np.argsort(risks, kind="stable")
         sample, risks = cohort.take(rows[order]), risks[order]
-        self._fewest = int(np.clip(len(rows) // 5, 5, FEWEST_MEMBERS))
+        self._fewest = int(np.clip(len(rows) // 5, 5, MIN_MEMBERS))
         self._bins = bins = Bins.of(
             cohort.schema, {column: _cuts(sample, column) for column in _telling(sample, columns).tolist()}
         )
@@ -56,7 +56,7 @@ class SimilarPatients:
         """Each group's conditions, the nearest group first. `findings` are known, the most telling first."""
         own = self._bins.states(patient[None])[0]
         indexed = (self._features[name] for name in findings if name in self._features)
-        telling = np.fromiter(islice(indexed, MOST_FINDINGS), np.int64)
+        telling = np.fromiter(islice(indexed, MAX_FINDINGS), np.int64)
         groups, costs = nearest_groups(own, telling, risk, STARTS, self._fewest, *self._index)
         condition = self._bins.condition
         for cost, tests in sorted(zip(costs.tolist(), groups.tolist(), strict=True)):
@@ -68,11 +68,11 @@ class SimilarPatients:
 
 def _telling(by_risk: Cohort, columns: Ints) -> Ints:
     """Of very many columns, those that best tell the higher predicted risks from the lower."""
-    if len(columns) <= _MOST_VARIABLES:
+    if len(columns) <= _MAX_VARIABLES:
         return columns
     halves = replace(by_risk, outcomes=(np.arange(len(by_risk)) >= len(by_risk) // 2).astype(np.int64))
     names = [by_risk.schema.variables[column].name for column in columns.tolist()]
-    return columns[screen(halves.select(names), _MOST_VARIABLES)]
+    return columns[screen(halves.select(names), _MAX_VARIABLES)]
 
 
 def _cuts(cohort: Cohort, column: int) -> Floats:

@@ -16,7 +16,7 @@ from bedside.kernels.scores import TIE, entropy, log_marginal
 # EBD expects this many cuts over a variable's range.
 CUT_RATE = 0.5
 # The thesis's prior needs one pass for each count of intervals.
-MOST_INTERVALS = 16
+MAX_INTERVALS = 16
 
 
 class Cutter(IntEnum):
@@ -150,7 +150,7 @@ def ebd_distance(spans: Floats, below: Ints, cells: int, table: Floats, is_cut: 
 def ebd_thesis(below: Ints, cells: int, table: Floats, is_cut: Flags) -> float:
     """The 2009 thesis: a prior of 1 / (n·C(n + I − 1, I − 1)) on I intervals. Returns the log score."""
     rows, _, _ = _describe(below[cells])
-    most = min(cells, MOST_INTERVALS)
+    most = min(cells, MAX_INTERVALS)
     best, last = np.empty((most + 1, cells + 1)), np.zeros((most + 1, cells + 1), np.int64)
     best[:] = -np.inf
     best[0, 0] = 0.0

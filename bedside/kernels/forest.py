@@ -13,7 +13,7 @@ from bedside.kernels.binning import knows_the_same
 from bedside.kernels.bits import popcount
 from bedside.kernels.compile import borrowing, inlined, kernel
 
-MOST_STEPS = 20
+MAX_STEPS = 20
 STOP = -1
 _END = -1
 _NO_GAIN = 1e-9
@@ -260,7 +260,7 @@ def grow_forest(forest: Forest, positions: Floats) -> tuple[Floats, Floats]:
 
     Also, for a lone patient, how far each feature's steps moved the mean estimate, as (features, classes).
     """
-    classes, most, width = len(forest.base_rates), MOST_STEPS + 1, forest.bounds[-1]
+    classes, most, width = len(forest.base_rates), MAX_STEPS + 1, forest.bounds[-1]
     steps = _Steps(
         np.empty((most, width), np.uint64),
         np.zeros(most, np.bool_),
@@ -307,7 +307,7 @@ def _walk(
             is_mixed, last = _descend(forest, steps, step, feature, move), step + 1
             for outcome in range(estimates.shape[1]):
                 changes[feature, outcome] += estimates[last, outcome] - estimates[step, outcome]
-            if is_mixed and last < MOST_STEPS:
+            if is_mixed and last < MAX_STEPS:
                 step, seeds[last], lists[last] = last, _random(seeds[step], -1 - move), run
                 _choose(forest, steps, step, seeds[step], batch, run)
                 continue

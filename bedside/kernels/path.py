@@ -13,7 +13,7 @@ from bedside.kernels.scores import TIE, entropy, log_marginal
 # A shrunk path ends when its next split has a log Bayes factor below this. Settled by cross-validation.
 WEAKEST_SPLIT = -1.0
 # How many scores a batch remembers. More would not stay in the processor's cache.
-_MOST_GAINS = 1 << 17
+_MAX_GAINS = 1 << 17
 
 
 class Criterion(IntEnum):
@@ -82,7 +82,7 @@ def grow_paths(
     rows, is_open = np.empty_like(everyone), np.empty(features, np.bool_)
     sides, spans = np.empty((3, classes), np.int64), np.empty((classes, 2), np.int64)
     # Patients whose paths begin alike reach the same group of rows, where each test is scored only once.
-    room = max(1, min(len(patients), _MOST_GAINS // max(1, len(tests))))
+    room = max(1, min(len(patients), _MAX_GAINS // max(1, len(tests))))
     gains, subgroups = np.full((room, len(tests)), np.nan), np.full((room, len(tests)), -1, np.int32)
     groups = 1
     for patient in range(len(patients)):

@@ -10,9 +10,9 @@ from bedside.data import Bits, Floats, Ints, States
 from bedside.kernels.bits import popcount
 from bedside.kernels.compile import inlined, kernel
 
-MOST_CONDITIONS = 3
+MAX_CONDITIONS = 3
 # A larger group is judged by this many of its rows, evenly spaced.
-MOST_TALLIED = 256
+MAX_TALLIED = 256
 # A further condition must cut the cost by this share.
 LEAST_GAIN = 0.05
 # How much the spread of the members' risks counts, against the distance of their mean.
@@ -31,7 +31,7 @@ def _cost(rows: float, total: float, squares: float, risk: float) -> float:
 def _tally(members: Ints, features: Ints, states: States, starts: Ints, risks: Floats) -> Floats:
     """For each state of these features: the members in it, and the sums of their risks and squared risks."""
     tallies = np.zeros((starts[-1], 3))
-    taken = min(len(members), MOST_TALLIED)
+    taken = min(len(members), MAX_TALLIED)
     weight = len(members) / taken
     for place in range(taken):
         row = members[int((place + 0.5) * weight)]
@@ -103,14 +103,14 @@ def nearest_groups(
     Conditions on the `telling` features are added greedily, and each group opens with another feature.
     `by_feature` is `states` transposed. `by_state` has each feature's rows in order of state, then of risk.
     """
-    conditions, costs = np.full((most, MOST_CONDITIONS, 3), -1), np.full(most, np.inf)
+    conditions, costs = np.full((most, MAX_CONDITIONS, 3), -1), np.full(most, np.inf)
     openers = telling = telling[own[telling] >= 0]
     for group in range(most):
         members, features, counted, least = np.empty(0, np.int64), openers, tallies, float(fewest)
-        for step in range(MOST_CONDITIONS):
+        for step in range(MAX_CONDITIONS):
             if step:
                 counted = _tally(members, features, states, starts, risks)
-                least = fewest * max(1.0, len(members) / MOST_TALLIED)
+                least = fewest * max(1.0, len(members) / MAX_TALLIED)
             cost, feature, lowest, highest = _best_condition(
                 features, own, starts, ordered, counted, risk, least
             )
@@ -122,7 +122,7 @@ def nearest_groups(
                 sizes = tallies[starts[feature] :, 0]
                 members = by_state[feature, int(sizes[:lowest].sum()) : int(sizes[: highest + 1].sum())]
                 openers, features = openers[openers != feature], telling[telling != feature]
-            elif step + 1 < MOST_CONDITIONS:
+            elif step + 1 < MAX_CONDITIONS:
                 features = features[features != feature]
                 members = _within(members, by_feature[feature], lowest, highest)
     return conditions, costs

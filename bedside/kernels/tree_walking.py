@@ -13,7 +13,7 @@ from bedside.data import Flags, Floats, Ints
 from bedside.kernels.compile import borrowing, inlined, kernel
 
 LEAF = -1
-MOST_SPLITS = 23
+MAX_SPLITS = 23
 
 
 class Trees(NamedTuple):
@@ -108,8 +108,8 @@ def varied_scores(trees: Trees, position: Floats, feature: int, tried: Floats) -
         scores[output] = total[0, output]
     # The splits on the feature still to be entered, and the share of each position that reaches them.
     pending, reaching, sides = (
-        np.empty(MOST_SPLITS, np.int64),
-        np.empty((MOST_SPLITS, len(tried))),
+        np.empty(MAX_SPLITS, np.int64),
+        np.empty((MAX_SPLITS, len(tried))),
         np.empty((2, len(tried))),
     )
     for first in range(found):

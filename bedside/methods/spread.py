@@ -12,8 +12,8 @@ from bedside.methods.prepare.screen import screen
 from bedside.methods.probability import softmax
 from bedside.parallel import one_thread
 
-_MOST_VARIABLES = 40
-_MOST_CROSSED = 10
+_MAX_VARIABLES = 40
+_MAX_CROSSED = 10
 _KNOTS = 12
 # The prior variances tried for a term's coefficient.
 _PRIORS: Floats = np.geomspace(1e-4, 1, 17)
@@ -35,7 +35,7 @@ class Spread(NamedTuple):
         """From how much of the model's errors a smooth curve in each variable could still explain."""
         cohort = predictor.cohort
         sample = cohort.take(np.sort(np.random.default_rng(0).permutation(len(cohort))[:most_rows]))
-        grid = Grid.of(sample, screen(sample, _MOST_VARIABLES), _KNOTS)
+        grid = Grid.of(sample, screen(sample, _MAX_VARIABLES), _KNOTS)
         terms = Terms.of(grid, sample)
         design = terms.at(grid.positions(sample.values))
         parts = np.zeros((len(cohort.class_counts), len(cohort.schema.variables)))
@@ -58,7 +58,7 @@ class Spread(NamedTuple):
 def _products(terms: Terms, design: Floats, links: Floats) -> Floats:
     """Of each two of the plain terms that are most linked with the outcome."""
     plain = np.flatnonzero(np.isin(terms.kinds, (Kind.LOGARITHM, Kind.LEVEL)))
-    best = plain[np.argsort(-links[plain], kind="stable")[:_MOST_CROSSED]]
+    best = plain[np.argsort(-links[plain], kind="stable")[:_MAX_CROSSED]]
     firsts, seconds = np.nonzero(terms.features[best, None] < terms.features[best])
     products: Floats = design[:, best[firsts]] * design[:, best[seconds]]
     return products

@@ -4,7 +4,7 @@ from bedside.monitoring.episodes import episode_at, follow_up_until, openers
 from bedside.monitoring.facts import FACTS
 from bedside.monitoring.inputs import InputWatch
 from bedside.monitoring.judging import (
-    FEWEST_SORTED,
+    MIN_SORTED,
     WITNESSES,
     Figures,
     Judged,
@@ -14,14 +14,14 @@ from bedside.monitoring.judging import (
     moment,
     same_outcome,
 )
-from bedside.monitoring.reported import MOST_FAULTS, OutcomeCheck, Reported, read_moment, read_outcomes
+from bedside.monitoring.reported import MAX_FAULTS, OutcomeCheck, Reported, read_moment, read_outcomes
 from bedside.monitoring.tables import as_table, carry_over
 from bedside.monitoring.wording import drift_text, fact_text, input_change_text, refusals_text
 
 __all__ = [
     "FACTS",
-    "FEWEST_SORTED",
-    "MOST_FAULTS",
+    "MAX_FAULTS",
+    "MIN_SORTED",
     "WITNESSES",
     "Figures",
     "InputWatch",

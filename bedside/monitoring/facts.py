@@ -11,19 +11,19 @@ Fact = Literal["blank", "above", "below", "level"]
 FACTS: tuple[Fact, ...] = ("blank", "above", "below", "level")
 BLANK, ABOVE, BELOW, LEVEL = range(len(FACTS))
 
-MOST_VARIABLES = 40
+MAX_VARIABLES = 40
 # A variable is watched if it moves the log odds by this much on average, and so is a change in it.
 LEAST_MOVE = 0.1
-_MOST_TRIED, _PATIENTS_TRIED, _VALUES_TRIED = 60, 12, 6
+_MAX_TRIED, _PATIENTS_TRIED, _VALUES_TRIED = 60, 12, 6
 _TAILS = np.array([0.02, 0.15, 0.5])
-_MOST_LEVELS = 20
+_MAX_LEVELS = 20
 
 
 def facts_to_watch(predictor: Predictor, smallest_group: int) -> list[tuple[int, int, float, float, float]]:
     """Each one's column, place in FACTS, value, rate in the cohort, and how far its variable moves risks."""
     cohort, rows = predictor.cohort, []
     by_move = sorted(_moves(predictor).items(), key=lambda pair: -pair[1])
-    for place, (column, move) in enumerate(by_move[:MOST_VARIABLES]):
+    for place, (column, move) in enumerate(by_move[:MAX_VARIABLES]):
         if move >= LEAST_MOVE or (place == 0 and move > 0):
             is_number = cohort.schema.variables[column].kind == "number"
             found = _facts(cohort.values[:, column], is_number, smallest_group)
@@ -34,9 +34,9 @@ def facts_to_watch(predictor: Predictor, smallest_group: int) -> list[tuple[int,
 def _moves(predictor: Predictor) -> dict[int, float]:
     """How far each variable moves the event's log odds, roughly enough for any method to afford."""
     cohort, columns = predictor.cohort, predictor.used_columns
-    if len(columns) > _MOST_TRIED:
+    if len(columns) > _MAX_TRIED:
         order = ranking(thinned(cohort, 20_000))
-        columns = np.sort(order[np.isin(order, columns)][:_MOST_TRIED])
+        columns = np.sort(order[np.isin(order, columns)][:_MAX_TRIED])
     tried = {column: _usual_values(cohort, column) for column in columns.tolist()}
     tried = {column: usual for column, usual in tried.items() if len(usual[0]) > 1}
     if not tried:
@@ -79,6 +79,6 @@ def _facts(cells: Floats, is_number: bool, smallest_group: int) -> list[tuple[in
         found += [(BELOW, value, np.mean(known < value)) for value in np.unique(known[beyond])]
     else:
         levels, counts = np.unique(known, return_counts=True)
-        commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+        commonest = np.argsort(-counts, kind="stable")[:_MAX_LEVELS]
         found += [(LEVEL, levels[place], counts[place] / len(known)) for place in np.sort(commonest)]
     return found

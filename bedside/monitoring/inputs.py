@@ -22,7 +22,7 @@ from bedside.monitoring.facts import (
     BLANK,
     FACTS,
     LEAST_MOVE,
-    MOST_VARIABLES,
+    MAX_VARIABLES,
     Fact,
     facts_to_watch,
 )
@@ -181,7 +181,7 @@ class InputWatch:
 
     def causes_of_refusals(self) -> list[int]:
         """The columns behind many of the latest refusals."""
-        columns: list[int] = np.flatnonzero(self.blame > 0.3)[:MOST_VARIABLES].tolist()
+        columns: list[int] = np.flatnonzero(self.blame > 0.3)[:MAX_VARIABLES].tolist()
         return columns
 
     def _growth(self, run: Run) -> float:

@@ -16,11 +16,11 @@ from bedside.monitoring.calibration import Change, find_drift
 Key = TypeVar("Key")
 
 _METRICS = ("auc", "brier", "log_loss", "observed_expected", "calibration_intercept", "calibration_slope")
-_MOST_PERIODS, _FEWEST_IN_A_PERIOD = 12, 100
+_MAX_PERIODS, _MIN_IN_A_PERIOD = 12, 100
 # So many patients followed to the horizon show that it has passed. Fewer could be slips of typing.
 WITNESSES = 5
 # Fewer rows than this may be in order by chance.
-FEWEST_SORTED = 50
+MIN_SORTED = 50
 
 
 class Figures(TypedDict):
@@ -73,7 +73,7 @@ class Judged:
 
     def periods(self, smallest_group: int) -> Iterator[Self]:
         """Runs of about equal size, in order."""
-        count = min(_MOST_PERIODS, max(1, len(self) // max(_FEWEST_IN_A_PERIOD, smallest_group)))
+        count = min(_MAX_PERIODS, max(1, len(self) // max(_MIN_IN_A_PERIOD, smallest_group)))
         return (self.take(rows) for rows in np.array_split(np.arange(len(self)), count))
 
     def watched(self, owed: int) -> Self:
@@ -94,7 +94,7 @@ class Judged:
         """A batch's rows were asked at once. If its file was sorted by outcome, their order says nothing."""
         order = np.arange(len(self))
         _, starts, sizes = np.unique(self.asked_at, return_index=True, return_counts=True)
-        for start, size in zip(starts[sizes >= FEWEST_SORTED], sizes[sizes >= FEWEST_SORTED], strict=True):
+        for start, size in zip(starts[sizes >= MIN_SORTED], sizes[sizes >= MIN_SORTED], strict=True):
             rows = slice(start, start + size)
             statuses, times = self.statuses[rows], self.times[rows]
             if np.count_nonzero(np.diff(statuses)) < len(self.outcome.statuses) or is_sorted(times):

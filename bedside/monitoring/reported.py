@@ -33,7 +33,7 @@ from bedside.tables import ReadingOptions, are_written_dates, read_table, writte
 Read = TypeVar("Read")
 
 COLUMNS = ("reference", "prediction", "outcome", "at", "time", "treated")
-MOST_FAULTS = 20
+MAX_FAULTS = 20
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{8}")
 _CLOCK = re.compile(
     r"(?<!\d)(?P<hour>\d\d?)(?P<rest>:\d\d(:[\d.]+)?) ?((?P<half>[ap])m)?(?P<zone>.*)", re.IGNORECASE
@@ -153,10 +153,10 @@ def read_outcomes(file: Path, options: ReadingOptions) -> list[Reported]:
             )
         elif outcome:
             faults.append(Fault("file", f"Row {row:,} has an outcome, but no reference or prediction."))
-        if len(faults) >= MOST_FAULTS:
+        if len(faults) >= MAX_FAULTS:
             break
     if faults:
-        raise BadInput.of(faults[:MOST_FAULTS])
+        raise BadInput.of(faults[:MAX_FAULTS])
     return reported
 
 

@@ -15,7 +15,7 @@ FALSE_ALARMS = 0.005
 _STEPS = np.array([0.15, 0.45, 1.0])
 _HIGHEST_RATE = 0.98
 # A fact that may be this common anyway is not watched.
-_MOST_TOLERATED = 0.9
+_MAX_TOLERATED = 0.9
 
 
 class Run(NamedTuple):
@@ -36,10 +36,10 @@ def follow(state: Floats, seen: NDArray[np.int8], times: Floats, tolerated: Floa
 
     `tolerated` may depend only on earlier observations.
     """
-    null = np.minimum(tolerated, _MOST_TOLERATED)[:, None]
+    null = np.minimum(tolerated, _MAX_TOLERATED)[:, None]
     rates = null + _STEPS * (_HIGHEST_RATE - null)
     ratios = np.stack([(1 - rates) / (1 - null), rates / null], axis=-1)
-    ratios[tolerated > _MOST_TOLERATED] = 0
+    ratios[tolerated > _MAX_TOLERATED] = 0
     threshold = PATIENTS / FALSE_ALARMS * rates.size
     return changes.follow_signals(
         np.asfortranarray(seen), np.ascontiguousarray(times), ratios, threshold, state

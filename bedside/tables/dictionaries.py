@@ -23,7 +23,7 @@ from bedside.tables import limits
 from bedside.tables.files import as_utf8
 from bedside.tables.table import Declared, Table
 
-_MOST_FAULTS = 10
+_MAX_FAULTS = 10
 _PARTS_BY_DEPTH: dict[int, type[Value]] = {1: Dictionary, 2: OutcomeEntry, 3: VariableEntry, 4: FhirBinding}
 
 
@@ -33,7 +33,7 @@ def read_dictionary(text: str | bytes) -> Dictionary:
     try:
         return Dictionary.model_validate_json(data)
     except ValidationError as error:
-        raise invalid(map(_with_suggestion, error.errors()[:_MOST_FAULTS])) from None
+        raise invalid(map(_with_suggestion, error.errors()[:_MAX_FAULTS])) from None
 
 
 def _with_suggestion(details: ErrorDetails) -> dict[str, object]:

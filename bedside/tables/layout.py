@@ -20,9 +20,9 @@ _SUMMARY = "a summary of the rows above"
 # Summaries are looked for among this many of the last rows that are not blank.
 _TAIL_ROWS = 20
 # Fewer values may add up to the next patient's by chance.
-_FEWEST_SUMMED = 5
+_MIN_SUMMED = 5
 _SUBTOTAL_LABEL = r"(?i)\b(sub-?)?total\b"
-_MOST_SUBTOTALS = 1000
+_MAX_SUBTOTALS = 1000
 _LABEL_ENDING = r"\.?( ?[(±/=].{0,20})?:?"
 # The labels whose figures can be checked against the rows above.
 _STATISTICS: dict[str, Callable[[Floats], float]] = {
@@ -152,7 +152,7 @@ def _summaries(table: Table, blank: pl.Series) -> list[int]:
         elif found or sum(map(bool, texts)) > 1:
             break
     if not found:
-        return [filled[-1]] if len(filled) > _FEWEST_SUMMED and _is_bare_sum(columns, filled[-1]) else []
+        return [filled[-1]] if len(filled) > _MIN_SUMMED and _is_bare_sum(columns, filled[-1]) else []
     above = [cells.head(min(found)) for cells in columns]
     is_set_apart = len(found) > 1 and min(found) - 1 in blank
     return (
@@ -167,7 +167,7 @@ def _subtotals(table: Table) -> list[int]:
     columns = table.columns[:CELLS_JUDGED]
     labels = [cells.str.contains(_SUBTOTAL_LABEL) for cells in columns[:2] if cells.dtype == pl.String]
     found, misses = list[int](), 0
-    for row in sorted({row for label in labels for row in label.arg_true().head(_MOST_SUBTOTALS)}):
+    for row in sorted({row for label in labels for row in label.arg_true().head(_MAX_SUBTOTALS)}):
         since = np.arange(found[-1] + 1 if found else 0, row)
         if _is_subtotal(columns, row, since if len(since) else np.delete(np.arange(row), found)):
             found.append(row)
@@ -188,7 +188,7 @@ def _is_subtotal(columns: Sequence[pl.Series], row: int, summed: Ints) -> bool:
     return (
         len(sums) == len(filled) - 1
         and all(np.isclose(numbers.sum(), value, rtol=1e-6) for value, numbers in sums)
-        and sum(count for count in terms if count > 1) >= _FEWEST_SUMMED
+        and sum(count for count in terms if count > 1) >= _MIN_SUMMED
     )
 
 
@@ -207,7 +207,7 @@ def _is_bare_sum(columns: Sequence[pl.Series], row: int) -> bool:
         numbers = _numbers(above)
         if not np.isclose(numbers.sum(), value, rtol=1e-6):
             return False
-        is_proven |= value > 0 and int(np.count_nonzero(numbers)) >= _FEWEST_SUMMED
+        is_proven |= value > 0 and int(np.count_nonzero(numbers)) >= _MIN_SUMMED
     return is_proven
 
 

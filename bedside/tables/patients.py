@@ -36,7 +36,7 @@ from bedside.tables.patient_cells import ColumnReader, RowTexts, as_declared, is
 from bedside.tables.table import Table, name_key
 
 NOTHING_KNOWN = "Nothing was known of a patient in this row, so it has no risk."
-_MOST_NEAR_MATCHES = 20
+_MAX_NEAR_MATCHES = 20
 _LONGEST_REFERENCE = 200
 
 
@@ -221,7 +221,7 @@ def _near_matches(others: list[str], absent: list[Variable], schema: Schema) -> 
     outcome = schema.outcome
     clock = [outcome.time] if isinstance(outcome, TimedOutcome) else []
     known = set(map(name_key, (outcome.name, *clock, *schema.ignored)))
-    strangers = [name for name in others if name_key(name) not in known][:_MOST_NEAR_MATCHES]
+    strangers = [name for name in others if name_key(name) not in known][:_MAX_NEAR_MATCHES]
     if not strangers:
         return
     names = {spelling: variable.name for variable in absent for spelling in (variable.title, variable.name)}

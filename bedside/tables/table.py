@@ -15,7 +15,7 @@ from bedside.tables.options import GUESS, ReadingOptions
 # The ways in which programs write a blank. Taking one as unknown changes nothing, so it needs no note.
 BLANKS = frozenset(["", "na", "n/a", "nan", "null", "?", ".", "<na>", "\\n"])
 _CELLS_AT_ONCE = 500_000
-_FEWEST_ROWS_AT_ONCE = 100
+_MIN_ROWS_AT_ONCE = 100
 
 
 def name_key(name: str) -> str:
@@ -86,7 +86,7 @@ def text_columns(rows: Iterable[Sequence[str | None]]) -> list[pl.Series]:
     for height, row in enumerate(rows, 1):
         waiting.append(row)
         # Each part costs a call for each column, so a wide table is taken in larger parts.
-        if len(waiting) * len(row) >= _CELLS_AT_ONCE and len(waiting) >= _FEWEST_ROWS_AT_ONCE:
+        if len(waiting) * len(row) >= _CELLS_AT_ONCE and len(waiting) >= _MIN_ROWS_AT_ONCE:
             limits.check_shape(height, len(row))
             parts.append(_part(waiting))
             waiting.clear()

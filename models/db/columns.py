@@ -51,7 +51,7 @@ def encoded_once(finished: Mapped) -> Mapped:
     return cast(Mapped, copy)
 
 
-_MOST_UNCOMPRESSED = 100
+_MAX_UNCOMPRESSED = 100
 
 metadata = MetaData(
     naming_convention={
@@ -99,7 +99,7 @@ class Vector(TypeDecorator[Floats]):
             return None
         data = np.asarray(value, "<f8").tobytes()
         # A wide model is often given few of its variables.
-        is_sparse = len(value) > _MOST_UNCOMPRESSED and np.isnan(value).mean() > 0.5
+        is_sparse = len(value) > _MAX_UNCOMPRESSED and np.isnan(value).mean() > 0.5
         return b"\1" + zlib.compress(data, 1) if is_sparse else b"\0" + data
 
     def process_result_value(self, value: bytes | None, dialect: Dialect) -> Floats | None:

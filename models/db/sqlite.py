@@ -23,7 +23,7 @@ _PRAGMAS = (
     # Give back the disk that a large upload passed through.
     "journal_size_limit = 67108864",
 )
-_MOST_RESERVED = 32 << 20
+_MAX_RESERVED = 32 << 20
 
 
 def sqlite_engine(url: URL) -> Engine:
@@ -66,7 +66,7 @@ class Reserve:
     def __init__(self, database_file: Path) -> None:
         self._database_file = database_file
         self._file = database_file.with_name(f"{database_file.name}-reserve")
-        self._size = min(_MOST_RESERVED, shutil.disk_usage(database_file.parent).total // 8)
+        self._size = min(_MAX_RESERVED, shutil.disk_usage(database_file.parent).total // 8)
 
     def leaves_room(self, connection: Connection, more: int) -> bool:
         """Whether there is space for `more` bytes beside the reserve. Takes or gives that up to suit."""

@@ -4,7 +4,7 @@ from math import ceil, sqrt
 
 import numpy as np
 
-from bedside.kernels.forest import MOST_STEPS
+from bedside.kernels.forest import MAX_STEPS
 
 
 def splitmix(seed, place):
@@ -51,7 +51,7 @@ def path_estimate(cohort, bins, rows, position, path, breadth, strength):
     """Also says whether two tests tied, since rounding then decides between them."""
     states, outcomes, weights = bins.states(cohort.values), cohort.outcomes, np.ones(len(cohort))
     estimate, seed, tied = cohort.base_rates, splitmix(0, path + 1), False
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         sides = {move: split for move, *split in options(bins, states, rows, position, seed, breadth)}
         gains = {move: gain(outcomes, *split) for move, split in sides.items()}
         ranked = sorted(gains, key=lambda move: -gains[move])

@@ -26,7 +26,7 @@ _ISSUE_CODES = {
 _NO_HORIZON = "The model states no time horizon; this is not a lifetime risk."
 _NO_TIME_UNIT = "The model does not state its unit of time; this is not a lifetime risk."
 # A longer horizon has the wrong unit.
-_MOST_DAYS = 50_000
+_MAX_DAYS = 50_000
 _LEAST_PERCENT = 0.0001
 
 
@@ -99,7 +99,7 @@ def _prediction(
         # FHIR's probability is a percentage.
         "probabilityDecimal": round(min(max(100 * chance, _LEAST_PERCENT), 100 - _LEAST_PERCENT), 4),
     }
-    if days and days <= _MOST_DAYS:
+    if days and days <= _MAX_DAYS:
         prediction["whenPeriod"] = {"start": as_of.written, "end": as_of.later(days)}
     else:
         sentences = [*sentences, _NO_TIME_UNIT if isinstance(outcome, TimedOutcome) else _NO_HORIZON]

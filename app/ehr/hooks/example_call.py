@@ -10,7 +10,7 @@ from app.ehr.reading.elements import Element
 from app.ehr.reading.queries import queries_for
 from bedside.data import DAYS_IN, Bound, canonical, level_number
 
-_MOST_RESULTS = 2
+_MAX_RESULTS = 2
 
 
 def example_command(url: str, variables: Sequence[Bound]) -> str:
@@ -19,7 +19,7 @@ def example_command(url: str, variables: Sequence[Bound]) -> str:
     queries = queries_for(variables)[1:]
     # A null says that the search found nothing.
     prefetch |= dict.fromkeys(query.key for query in queries)
-    for query in [query for query in queries if query.resource_type == "Observation"][:_MOST_RESULTS]:
+    for query in [query for query in queries if query.resource_type == "Observation"][:_MAX_RESULTS]:
         entry = {"resource": _observation(query.variables[0])}
         prefetch[query.key] = {"resourceType": "Bundle", "type": "searchset", "entry": [entry]}
     call = {

@@ -21,7 +21,7 @@ from models.prediction import Chart
 
 REPLACED = "This record has been merged into another. Open the record that replaced it."
 
-_MOST_NAMED = 30
+_MAX_NAMED = 30
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def read_record(
             record.found[name] = finding._replace(value=levels[int(checked)]) if levels else finding
     if uncoded:
         record.remarks.append(
-            f"Not checked, since the model cannot read their codes: {listing(uncoded, _MOST_NAMED)}"
+            f"Not checked, since the model cannot read their codes: {listing(uncoded, _MAX_NAMED)}"
         )
     if any(bound.binding.observation for bound in variables) and (gap := completeness.gap({"Observation"})):
         record.remarks.append(f"The record may hold newer results: {gap}")

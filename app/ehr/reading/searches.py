@@ -19,7 +19,7 @@ from app.ehr.reading.records import Resources
 from app.ehr.reading.subjects import Subject, one_subject
 from app.ehr.reading.times import AsOf
 
-_MOST_PAGES = 100
+_MAX_PAGES = 100
 # So many results in order show that a server sorts as it was asked to.
 _PROOF_OF_ORDER = 20
 
@@ -80,7 +80,7 @@ class Search:
         can_narrow = bool(self.contents and self.query.look_back)
         if self.contents is None:
             self.contents, self.is_dated = self._first_page(await server.get(address)), True
-        for _ in range(_MOST_PAGES):
+        for _ in range(_MAX_PAGES):
             if self.contents is None:
                 raise FetchFailed("the server reports an error, or sent something else")
             is_long = len(self.contents.entries) >= _PROOF_OF_ORDER
@@ -96,7 +96,7 @@ class Search:
             self.contents.add(page)
             if self.contents.failed or page.get("resourceType") != "Bundle":
                 self.contents = None
-        raise FetchFailed(f"the search has over {_MOST_PAGES} pages")
+        raise FetchFailed(f"the search has over {_MAX_PAGES} pages")
 
     def _first_page(self, given: object) -> Contents | None:
         """None if the query failed: an OperationOutcome, like anything else unasked for, proves nothing."""

@@ -17,9 +17,9 @@ from models.errors import UNREACHABLE
 from models.store import Store
 
 # Of refusals that are alike, so many are listed in so long. The rest are counted in the next that is.
-_MOST_ALIKE, _ALIKE_SECONDS = 10, 600
+_MAX_ALIKE, _ALIKE_SECONDS = 10, 600
 # Going round every route makes many kinds, so a caller has a limit over all of them too.
-_MOST_IN_ALL = 500
+_MAX_IN_ALL = 500
 
 
 def entry(caller: Caller, action: str, subject: str | None = None, **detail: Any) -> Insert:
@@ -68,13 +68,13 @@ class AuditLog:
         caller = caller or STRANGER
         kind = caller.id, action, route, cause
         number = self._count(kind)
-        if number > _MOST_ALIKE or self._count((caller.id, action)) > _MOST_IN_ALL:
+        if number > _MAX_ALIKE or self._count((caller.id, action)) > _MAX_IN_ALL:
             self._unlisted[kind] += 1
             return
         detail: dict[str, object] = {"route": route, "cause": cause, "address": address}
         if earlier := self._unlisted.pop(kind, 0):
             detail["earlier_unlisted"] = earlier
-        if number == _MOST_ALIKE:
+        if number == _MAX_ALIKE:
             detail["next_are_counted"] = True
         # The caller is still refused, and the request's log line still says so.
         with suppress(*UNREACHABLE):

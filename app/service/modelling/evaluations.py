@@ -14,7 +14,7 @@ from app.service.runtime.idempotency import Idempotency
 from app.service.runtime.records import JobRecords
 from bedside.errors import BadInput
 from bedside.evaluation import (
-    MOST_METHODS,
+    MAX_METHODS,
     AnotherOutcome,
     Design,
     SecondCohort,
@@ -44,7 +44,7 @@ class EvaluationRequest(Design, Validation):
     cohort: Name | None = None
     """Without it, `model` gets its own cross-validation, if it has none that is done or under way."""
     model: Name | None = None
-    models: tuple[Name, ...] | None = Field(default=None, min_length=1, max_length=MOST_METHODS)
+    models: tuple[Name, ...] | None = Field(default=None, min_length=1, max_length=MAX_METHODS)
     """Stored models to compare on the same patients."""
 
     @model_validator(mode="after")

@@ -10,16 +10,16 @@ from cachetools import LRUCache
 
 from app.service.monitoring.outcomes import episodes_of, outcome_finder
 from bedside.data import DAY, Floats, Schema
-from bedside.monitoring import FEWEST_SORTED, InputWatch, is_sorted
+from bedside.monitoring import MIN_SORTED, InputWatch, is_sorted
 from models.monitors import ServiceEvent, Turn, Unseen
 from models.outcomes import Asked
 from models.services import ServiceVersion
 from models.store import Store
 
 # In one step. Each ends in a commit, which other writers wait for on SQLite.
-_MOST_PREDICTIONS, _MOST_CELLS, _MOST_EVENTS = 4000, 2_000_000, 1000
+_MAX_PREDICTIONS, _MAX_CELLS, _MAX_EVENTS = 4000, 2_000_000, 1000
 # A batch's refusals count as at most this many calls.
-_MOST_ROWS = 20_000
+_MAX_ROWS = 20_000
 # The rows that stand for a sorted batch.
 _SAMPLE = 1000
 _EHR_SOURCES = ("cds-hooks", "fhir", "smart")
@@ -57,7 +57,7 @@ class Ingestion:
     ) -> None:
         self._store, self._service, self._schema = store, service, schema
         self._watch, self._models, self._charts = watch, models, charts
-        self._most = max(1, min(_MOST_PREDICTIONS, _MOST_CELLS // len(schema.variables)))
+        self._most = max(1, min(_MAX_PREDICTIONS, _MAX_CELLS // len(schema.variables)))
         self._sample_if_sorted = cache(self._draw_if_sorted)
         self._outcome_of = outcome_finder(store)
         self._version = cache(lambda number: store.services.version(service.name, number))
@@ -65,10 +65,10 @@ class Ingestion:
     def step(self, turn: Turn) -> bool:
         """Take in some. True if more may be waiting."""
         # Events first: every answer that came before one of them is then among the predictions.
-        events = self._store.monitors.events(turn.service, _MOST_EVENTS)
+        events = self._store.monitors.events(turn.service, _MAX_EVENTS)
         unseen = self._before_open_sorted_batch(self._store.monitors.unseen(turn.service, self._most))
-        has_more = len(unseen) == self._most or len(events) == _MOST_EVENTS
-        if len(events) == _MOST_EVENTS:
+        has_more = len(unseen) == self._most or len(events) == _MAX_EVENTS
+        if len(events) == _MAX_EVENTS:
             unseen = [each for each in unseen if each.created_at <= events[-1].at]
         if len(unseen) == self._most:
             events = [each for each in events if each.at <= unseen[-1].created_at]
@@ -152,9 +152,7 @@ class Ingestion:
 
     def _draw_if_sorted(self, batch: str) -> Floats | None:
         sample = np.array(self._store.monitors.sample(batch, min(_SAMPLE, self._most)))
-        if len(sample) < FEWEST_SORTED or not any(
-            map(is_sorted, sample[:, np.unique(self._watch.columns)].T)
-        ):
+        if len(sample) < MIN_SORTED or not any(map(is_sorted, sample[:, np.unique(self._watch.columns)].T)):
             return None
         return np.random.default_rng(0).permutation(sample)
 
@@ -175,7 +173,7 @@ class Ingestion:
                 self._watch.see_causes(event.times, causes if event.times else {})
         if calls:
             times, refused, rows = np.array(sorted(calls)).T
-            sizes = np.minimum(rows, _MOST_ROWS).astype(np.int64)
+            sizes = np.minimum(rows, _MAX_ROWS).astype(np.int64)
             # A batch's refusals are spread evenly among its rows.
             shares = np.repeat(refused / np.maximum(rows, 1), sizes)
             flags = np.diff(np.floor(shares.cumsum() + 1e-6), prepend=0) > 0

@@ -145,7 +145,7 @@ class Monitoring(UseCases):
             alarms = [alarm for alarm in last["alarms"] if alarm["kind"] == "calibration"]
             watched = last["watched"]
         else:
-            judged = reports.read_due(store, name, schema.outcome, until, reports.MOST_JUDGED)
+            judged = reports.read_due(store, name, schema.outcome, until, reports.MAX_JUDGED)
             found = reports.performance(store, name, schema, judged, models, smallest)
             to_come = owed + store.monitors.count_unseen(name)
             own = judged.of_models({service.model}).watched(to_come)

@@ -17,7 +17,7 @@ from app.service.runtime.uploads import read_safely
 from bedside.data import Outcome, Value, horizon_seconds
 from bedside.errors import BadInput, Fault
 from bedside.monitoring import (
-    MOST_FAULTS,
+    MAX_FAULTS,
     OutcomeCheck,
     Reported,
     episode_at,
@@ -140,7 +140,7 @@ class Outcomes(UseCases):
                     recorded_at=now,
                     caller=caller.id,
                 )
-            if len(faults) == MOST_FAULTS:
+            if len(faults) == MAX_FAULTS:
                 break
         if faults:
             raise BadInput.of(faults)

@@ -21,11 +21,11 @@ from models.cohorts import CohortSummary
 from models.errors import Conflict, NotFound
 
 # A cohort holds the latest patients, up to these limits.
-_MOST_ROWS, _MOST_CELLS = 1_000_000, 40_000_000
+_MAX_ROWS, _MAX_CELLS = 1_000_000, 40_000_000
 # With this share of their outcomes in, patients whose horizon has not passed are no longer rich in events.
 _NEARLY_ALL = 0.95
 _HELD_OUT = 1 / 3
-_FEWEST_EVENTS = 5
+_MIN_EVENTS = 5
 _TOO_EARLY = (
     "Some were recorded before their horizon has passed. Events are reported sooner than the rest, "
     "so those wait until it has, or until nearly all are in."
@@ -80,10 +80,10 @@ class Mending(UseCases):
         cut = round(len(patients.numbers) * (1 - _HELD_OUT))
         unseen = cut + np.flatnonzero(~np.isin(patients.numbers[cut:], patients.numbers[:cut]))
         parts = {"to mend on": patients.take(np.arange(cut)), "held out": patients.take(unseen)}
-        if any(min(part.events, len(part.numbers) - part.events) < _FEWEST_EVENTS for part in parts.values()):
+        if any(min(part.events, len(part.numbers) - part.events) < _MIN_EVENTS for part in parts.values()):
             raise Conflict(
                 "There are too few outcomes to mend on some and test on the rest: each part needs "
-                f"{_FEWEST_EVENTS} patients with the event and {_FEWEST_EVENTS} without. Record more first."
+                f"{_MIN_EVENTS} patients with the event and {_MIN_EVENTS} without. Record more first."
             )
         first, second = [
             await self._store_cohort(
@@ -120,7 +120,7 @@ class Mending(UseCases):
         early = store.outcomes.count(service) - store.outcomes.count(service, due)
         waiting = store.monitors.count_episodes(service, inf) - store.monitors.count_episodes(service, due)
         is_complete = early >= _NEARLY_ALL * (waiting + store.monitors.count_unseen(service))
-        most = min(_MOST_ROWS, _MOST_CELLS // len(schema.variables))
+        most = min(_MAX_ROWS, _MAX_CELLS // len(schema.variables))
         judged = read_due(
             store, service, schema.outcome, until if is_complete else min(due, until), most
         ).judged

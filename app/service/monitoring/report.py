@@ -30,15 +30,15 @@ from models.monitors import Alarm
 from models.store import Store
 
 # The figures and the calibration alarm rest on the latest outcomes, up to this many.
-MOST_JUDGED = 50_000
+MAX_JUDGED = 50_000
 # Subgroups need the patients' values, so they rest on fewer: up to this many, and this many cells.
-_MOST_DIVIDED, _MOST_CELLS = 20_000, 2_000_000
+_MAX_DIVIDED, _MAX_CELLS = 20_000, 2_000_000
 # The thirds of a number are cut at patients' own values, which among fewer would be nearly extremes.
-_FEWEST_DIVIDED = 30
-_FEWEST_INPUTS = 20
-_MOST_DAYS, _UNWATCHED_DAYS = 90, 30
+_MIN_DIVIDED = 30
+_MIN_INPUTS = 20
+_MAX_DAYS, _UNWATCHED_DAYS = 90, 30
 # Among fewer outcomes, even a large error would raise no alarm.
-_FEWEST_TO_VOUCH = 200
+_MIN_TO_VOUCH = 200
 
 
 class Group(Figures):
@@ -194,11 +194,11 @@ def performance(
 
 
 def _subgroups(store: Store, schema: Schema, judged: Judged, smallest: int) -> Iterator[Group]:
-    judged = judged.take(slice(-min(_MOST_DIVIDED, _MOST_CELLS // len(schema.variables)), None))
+    judged = judged.take(slice(-min(_MAX_DIVIDED, _MAX_CELLS // len(schema.variables)), None))
     # A prediction holds none of the cohort's spare columns.
     schema = Schema(outcome=schema.outcome, variables=schema.variables)
     names = choose_subgroups(schema, None)
-    if not names or len(judged) < max(_FEWEST_DIVIDED, 3 * smallest):
+    if not names or len(judged) < max(_MIN_DIVIDED, 3 * smallest):
         return
     stored = {
         id: values for id, _, _, values in store.outcomes.patients(judged.ids.tolist()) if values is not None
@@ -246,7 +246,7 @@ def input_alarms(watch: InputWatch, schema: Schema) -> list[Alarm]:
 
 def input_rates(watch: InputWatch, schema: Schema, smallest: int) -> list[InputRate]:
     def rate(seen: float, hits: float) -> float | None:
-        return hits / seen if seen >= max(smallest, _FEWEST_INPUTS) else None
+        return hits / seen if seen >= max(smallest, _MIN_INPUTS) else None
 
     return [
         {
@@ -273,7 +273,7 @@ def use_by_day(counts: Sequence[tuple[int, str, int]]) -> list[Use]:
             "accepted": own.get("accepted", 0),
             "overridden": own.get("overridden", 0),
         }
-        for day, own in list(by_day.items())[-_MOST_DAYS:]
+        for day, own in list(by_day.items())[-_MAX_DAYS:]
     ]
 
 
@@ -297,7 +297,7 @@ def summary(alarms: Sequence[Alarm], predictions: int, found: Performance, watch
     if not predictions:
         return "Nothing is wrong so far: there are no predictions to monitor yet."
     inputs = f"no change has been found in the inputs of {counted(predictions, 'prediction')}"
-    if watched >= _FEWEST_TO_VOUCH:
+    if watched >= _MIN_TO_VOUCH:
         return f"All is well: {inputs}, nor in how the risks match the outcomes."
     if found["judged"]:
         return (

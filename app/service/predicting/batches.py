@@ -23,10 +23,10 @@ from models.work import Kind
 
 # Enough chunks to keep several workers busy, each large enough to outweigh its trip through the queue.
 _CHUNKS = 16
-_FEWEST_ROWS = 500
-_MOST_CELLS = 1_000_000
+_MIN_ROWS = 500
+_MAX_CELLS = 1_000_000
 # A chunk's predictions are written in one transaction, which every other writer waits for.
-_MOST_REFERENCES = 2_000
+_MAX_REFERENCES = 2_000
 _LONGEST_FILE_NAME = 200
 
 
@@ -148,7 +148,7 @@ def _rows_deleted(job: BatchJob) -> list[Write]:
 
 def _chunk_rows(patients: PatientFile) -> int:
     rows, columns = patients.given.values.shape
-    most = _MOST_CELLS // columns
+    most = _MAX_CELLS // columns
     if patients.references is not None:
-        most = min(_MOST_CELLS // len(patients.schema.variables), _MOST_REFERENCES)
-    return max(1, min(max(-(-rows // _CHUNKS), _FEWEST_ROWS), most))
+        most = min(_MAX_CELLS // len(patients.schema.variables), _MAX_REFERENCES)
+    return max(1, min(max(-(-rows // _CHUNKS), _MIN_ROWS), most))

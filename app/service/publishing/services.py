@@ -30,7 +30,7 @@ log = logging.getLogger("bedside.monitoring")
 
 _NOT_SAID = {"model", "version", "confirm"}
 # A 409 about a model with thousands of variables must still be readable.
-_MOST_IN_DETAIL = 50
+_MAX_IN_DETAIL = 50
 
 
 class PublishRequest(Listing):
@@ -143,8 +143,8 @@ class Services(UseCases):
         model = self._store.models.get(self._models.find_done(self._models.id_of(named), caller).id)
         listing = _merge(live.listing if live else Listing(), request)
         if not request.confirm and (changes := self.changes(model.id, live)):
-            listed = " ".join(change.message for change in changes[:_MOST_IN_DETAIL])
-            more = f" There are {len(changes):,} changes in all." if len(changes) > _MOST_IN_DETAIL else ""
+            listed = " ".join(change.message for change in changes[:_MAX_IN_DETAIL])
+            more = f" There are {len(changes):,} changes in all." if len(changes) > _MAX_IN_DETAIL else ""
             raise Unconfirmed(f'{listed}{more} To publish all the same, send "confirm": true.', changes)
         return model, listing
 

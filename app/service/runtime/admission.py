@@ -29,7 +29,7 @@ SomeJob = TypeVar("SomeJob", bound=AnyJob)
 # Reading a file takes several times its size in memory.
 _FILES_AT_ONCE = 2
 # One caller may have a quarter of the long jobs, and at least this many.
-_FEWEST_LONG_JOBS_EACH = 10
+_MIN_LONG_JOBS_EACH = 10
 
 
 class Admission:
@@ -107,7 +107,7 @@ class Admission:
         open_jobs, most = self._store.jobs.count_open_long(), self._settings.max_long_jobs
         if open_jobs.total() >= most:
             raise Busy("Too many fits, batches and evaluations are waiting. Try again later.", retry_after=30)
-        share = max(most // 4, _FEWEST_LONG_JOBS_EACH)
+        share = max(most // 4, _MIN_LONG_JOBS_EACH)
         if caller.id != ADMIN.id and open_jobs[caller.id] >= share:
             message = f"You may have {share} fits, batches and evaluations open. Wait for one, or cancel one."
             raise TooFast(message, retry_after=10)

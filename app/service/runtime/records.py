@@ -21,7 +21,7 @@ from worker.stopping import stopping
 Record = TypeVar("Record", bound=Work)
 SomeJob = TypeVar("SomeJob", bound=AnyJob)
 
-MOST_WAIT_SECONDS = 300
+MAX_WAIT_SECONDS = 300
 
 # A waiter can miss its wake-up: the broker may be down, or another server may have run the job.
 _POLL_SECONDS = 0.5
@@ -34,7 +34,7 @@ class Records(UseCases, ABC, Generic[Record]):
 
     async def read(self, record_id: str, caller: Caller, wait: float = 0) -> Record:
         """The record once it has ended, or as it stands after `wait` seconds."""
-        deadline = time.monotonic() + min(wait, MOST_WAIT_SECONDS)
+        deadline = time.monotonic() + min(wait, MAX_WAIT_SECONDS)
         audited = entry(caller, f"{self.kind}.read", record_id)
         # A prediction shows the patient however it stands, so its entry can overlap the worker's work.
         shows_at_once = self.kind == Kind.PREDICTION

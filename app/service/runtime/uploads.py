@@ -27,7 +27,7 @@ _BASE_SECONDS, _SECONDS_PER_MEGABYTE = 60, 5
 _WATCH_SECONDS = 0.02
 # A reader is kept for the next upload, since starting one takes most of a second; but not if it has grown.
 _IDLE_SECONDS = 600
-_MOST_IDLE_BYTES = 400 * _MEGABYTE
+_MAX_IDLE_BYTES = 400 * _MEGABYTE
 
 _NO_ROOM = "The server has no room for the upload: its temporary folder, TMPDIR, is full. Tell its operator."
 
@@ -72,7 +72,7 @@ def read_safely(read: Callable[..., Read], file: Path, *arguments: Any) -> Read:
         reading: Future[Read] = reader.submit(read, file, *arguments)
         _watch(reading, process, file.stat().st_size)
         with suppress(psutil.Error):
-            is_reusable = process.memory_info().rss < _MOST_IDLE_BYTES
+            is_reusable = process.memory_info().rss < _MAX_IDLE_BYTES
         return reading.result()
     except BrokenProcessPool:
         is_reusable = False

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bedside.data import Blanket, Schema
 
 WIDTH = 470
-_MOST_NODES = 14
+_MAX_NODES = 14
 _ROW, _BOX = 54, 44
 _OUTCOME_WIDTH, _NODES_LEFT, _NODE_WIDTH = 112, 172, 244
 _LABEL_LETTERS = 32
@@ -51,7 +51,7 @@ def draw_blanket(
     )
     if not neighbours:
         return None
-    rows = {name: row for row, name in enumerate(names[:_MOST_NODES])}
+    rows = {name: row for row, name in enumerate(names[:_MAX_NODES])}
     height = max(len(rows), 2) * _ROW
     top = (height - len(rows) * _ROW + _ROW - _BOX) / 2
     middles = {name: top + row * _ROW + _BOX / 2 for name, row in rows.items()}

@@ -7,12 +7,12 @@ from app.web.charts.curves import series
 from app.web.charts.plot import Axis, Plot, round_ticks
 from bedside.data import FollowUpReport, unit_text
 
-_MOST_BARS = 48
+_MAX_BARS = 48
 
 
 def bars(counts: Sequence[int]) -> list[float]:
     """Heights from 0 to 1, by square roots, so that a few odd values still show beside a tall bar."""
-    shown = counts if len(counts) <= _MOST_BARS else sorted(counts, reverse=True)[:_MOST_BARS]
+    shown = counts if len(counts) <= _MAX_BARS else sorted(counts, reverse=True)[:_MAX_BARS]
     return [round(max(sqrt(count / max(shown)), 0.1), 2) if count else 0 for count in shown]
 
 

@@ -12,7 +12,7 @@ _UNITS = {
     "mo": ("Months", 12),
     "a": ("Years", 1),
 }
-_FEWEST_YEARS = 3
+_MIN_YEARS = 3
 
 
 def draw_course(story: Story) -> Plot:
@@ -27,7 +27,7 @@ def draw_course(story: Story) -> Plot:
 
     title, in_a_year = _UNITS.get(story.schema.outcome.time_unit or "", ("Time", 0))
     last, scale = result["curve"]["times"][-1], 1.0
-    if in_a_year and last > (_FEWEST_YEARS - 0.01) * in_a_year:
+    if in_a_year and last > (_MIN_YEARS - 0.01) * in_a_year:
         title, scale = "Years", in_a_year
     highest = max(curve["risks"][-1] for _, _, curve in curves)
     plot = Plot(

@@ -7,8 +7,8 @@ from app.web.charts.plot import Axis, percent_label, plain_label, round_ticks
 from bedside.data import unit_text
 from bedside.explain import Effect, Effects, Point
 
-_MOST_CHARTS = 24
-_MOST_LEVELS = 10
+_MAX_CHARTS = 24
+_MAX_LEVELS = 10
 _WIDTH, _HEIGHT = 320, 215
 _LEFT, _RIGHT, _TOP, _BOTTOM = 44, 304, 10, 150
 # The cohort's spread stands on this line, under the curve.
@@ -45,7 +45,7 @@ class EffectCharts:
         self.effects = effects
         self.by_variable = {effect["variable"]: effect for effect in effects["effects"]}
         moving = [effect for effect in effects["effects"] if effect["importance"] > 0]
-        shown, self.left_out = moving[:_MOST_CHARTS], len(moving[_MOST_CHARTS:])
+        shown, self.left_out = moving[:_MAX_CHARTS], len(moving[_MAX_CHARTS:])
         highest = max((point["high"] for effect in shown for point in effect["curve"]), default=1)
         self._risks = Axis("", round_ticks(0, highest), percent_label)
         # The risk at the right-hand end of a level's bar.
@@ -55,7 +55,7 @@ class EffectCharts:
     def _chart(self, effect: Effect) -> Chart:
         numbers = [(point["value"], point) for point in effect["curve"] if isinstance(point["value"], float)]
         levels = [point for point in effect["curve"] if "patients" in point]
-        commonest = sorted(levels, key=lambda point: -point["patients"])[:_MOST_LEVELS]
+        commonest = sorted(levels, key=lambda point: -point["patients"])[:_MAX_LEVELS]
         unit, risks = unit_text(effect["unit"]), [point["risk"] for point in effect["curve"]]
         return Chart(
             f"{effect['label']} ({unit})" if unit else effect["label"],

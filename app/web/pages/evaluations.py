@@ -34,9 +34,9 @@ from models.work import Kind
 router = page_router(Role.MODEL)
 
 _CHOSEN, _RIVAL = "method:", "rival:"
-_MOST_CHOICES = 200
-_MOST_RECENT_RIVALS = 10
-_FEWEST_FOR_A_CURVE = 2 * FIRST_CURVE_SIZE
+_MAX_CHOICES = 200
+_MAX_RECENT_RIVALS = 10
+_MIN_FOR_A_CURVE = 2 * FIRST_CURVE_SIZE
 
 
 class StoredModel(NamedTuple):
@@ -139,7 +139,7 @@ add_job_actions(router, Kind.EVALUATION, lambda job: f"/cohorts/{job.cohort}")
 
 def other_cohorts(call: Call, own: CohortSummary) -> list[CohortSummary]:
     """Another version of the same file is not outside data."""
-    cohorts = call.bedside.cohorts.page(Paging(_MOST_CHOICES), call.caller).items
+    cohorts = call.bedside.cohorts.page(Paging(_MAX_CHOICES), call.caller).items
     return [other for other in cohorts if other.first_version != own.first_version]
 
 
@@ -187,10 +187,10 @@ def _compare_page(call: Call, id: str, form: Form) -> Response:
         cohort=cohort,
         schema=schema,
         methods=choices(isinstance(schema.outcome, TimedOutcome)),
-        groupings=groupings[:_MOST_CHOICES],
-        scores=[each.name for each in columns[:_MOST_CHOICES]],
-        moments=list(dict.fromkeys(moments))[:_MOST_CHOICES],
-        offers_curve=cohort.rows >= _FEWEST_FOR_A_CURVE,
+        groupings=groupings[:_MAX_CHOICES],
+        scores=[each.name for each in columns[:_MAX_CHOICES]],
+        moments=list(dict.fromkeys(moments))[:_MAX_CHOICES],
+        offers_curve=cohort.rows >= _MIN_FOR_A_CURVE,
     )
 
 
@@ -200,7 +200,7 @@ def _validate_page(call: Call, id: str, form: Form) -> Response:
     job = bedside.models.find_done(id, caller)
     published = [service.model for service in bedside.services.page(Paging(), caller).items]
     latest = [
-        each.id for each in bedside.models.page(Paging(_MOST_RECENT_RIVALS), caller, status="done").items
+        each.id for each in bedside.models.page(Paging(_MAX_RECENT_RIVALS), caller, status="done").items
     ]
     rivals = [each for each in dict.fromkeys([*form.section(_RIVAL), *published, *latest]) if each != id]
     return page(

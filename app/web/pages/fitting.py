@@ -22,7 +22,7 @@ from models.work import Kind
 
 router = page_router(Role.MODEL)
 
-_MOST_RULES = 200
+_MAX_RULES = 200
 
 
 @router.get("/cohorts/{id}/fit")
@@ -77,7 +77,7 @@ async def show_model(call: Call, id: Id) -> Response:
 @router.get("/models/{id}/rules")
 async def show_rules(call: Call, id: Id) -> Response:
     rules, schema = await call.bedside.models.rules(id, call.caller)
-    return page(call, "rules.html", model=id, rules=rules[:_MOST_RULES], total=len(rules), schema=schema)
+    return page(call, "rules.html", model=id, rules=rules[:_MAX_RULES], total=len(rules), schema=schema)
 
 
 @router.get("/models/{id}/rules.csv")

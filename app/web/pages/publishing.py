@@ -25,7 +25,7 @@ _THRESHOLDS = ("silent_below", "warn_above")
 _SWITCHES = ("silent", "keep_ehr_references")
 _STATEMENT, _HINDSIGHT = "fact_sheet.", "hindsight:"
 # The variables that the author is asked about: the strongest, until they make up this share of the model.
-_MOST_CARRIERS, _CARRIED = 10, 0.9
+_MAX_CARRIERS, _CARRIED = 10, 0.9
 
 
 @router.get("/models/{id}/publish")
@@ -144,7 +144,7 @@ def _publish_page(call: Call, id: str, form: Form, service: ServiceVersion | Non
     bedside.services.prepare(job.id, call.caller)
     target = from_thread.run(bedside.resolver.resolve, job.id, call.caller)
     carriers, carried = [], 0.0
-    for effect in from_thread.run(bedside.models.effects, target)["effects"][:_MOST_CARRIERS]:
+    for effect in from_thread.run(bedside.models.effects, target)["effects"][:_MAX_CARRIERS]:
         if effect["share"] and carried < _CARRIED:
             carriers.append(effect)
             carried += effect["share"]

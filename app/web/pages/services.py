@@ -24,7 +24,7 @@ from models.prediction import Prediction
 
 router = page_router(Role.PREDICT)
 
-_MOST_PERSONAL = 60
+_MAX_PERSONAL = 60
 # TRIPOD+AI asks that these inputs be pointed out.
 _PERSONAL = re.compile(
     r"(?<![a-z])(age|sex|gender|male|female|race|ethnic[a-z]*|hispanic)(?![a-z])", re.IGNORECASE
@@ -88,7 +88,7 @@ async def fact_sheet(call: Call, subject: Subject, answer: Prediction | None = N
         sample_size=sample_size_text(facts.sample_size),
         method=method_spec(method),
         method_summary=words_for(method.name)[1],
-        personal=personal[:_MOST_PERSONAL],
+        personal=personal[:_MAX_PERSONAL],
         **_of_time(outcome, event, facts.report),
     )
 

@@ -11,7 +11,7 @@ from bedside.evaluation.measures.predictions import Predictions
 from bedside.evaluation.report import CalibrationPoint, DecisionPoint, RocPoint, ThresholdRow
 
 CALIBRATION_BINS = 10
-FEWEST_IN_A_BIN = 20
+MIN_IN_A_BIN = 20
 ROC_POINTS = 200
 PERCENTAGES = tuple(percent / 100 for percent in range(1, 100))
 # The alerts for a rare event lie under 1%.
@@ -21,7 +21,7 @@ _ROUND = {0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 
 
 def calibration_curve(predictions: Predictions) -> list[CalibrationPoint]:
     """Equal shares of the patients, in order of risk. Equal risks stay together."""
-    count = min(CALIBRATION_BINS, max(2, len(predictions) // predictions.repeats // FEWEST_IN_A_BIN))
+    count = min(CALIBRATION_BINS, max(2, len(predictions) // predictions.repeats // MIN_IN_A_BIN))
     sizes = np.bincount(predictions.ties.ranks)
     middles = sizes.cumsum() - sizes / 2
     bins = (middles * count // len(predictions))[predictions.ties.ranks]

@@ -14,9 +14,9 @@ from bedside.evaluation.measures.predictions import Predictions
 from bedside.evaluation.report import Estimate, Metrics, Subgroup
 from bedside.explain import condition_text
 
-MOST_LEVELS = 100
-_MOST_CHOSEN = 4
-_MOST_LEVELS_CHOSEN = 12
+MAX_LEVELS = 100
+_MAX_CHOSEN = 4
+_MAX_LEVELS_CHOSEN = 12
 _METRICS = ("auc", "log_loss", "brier", "calibration_slope", "calibration_intercept", "observed_expected")
 _DEMOGRAPHIC = re.compile(
     r"(?<![a-z])(age|sex|gender|male|female|race|ethnic[a-z]*|site|cent(er|re))(?![a-z])", re.IGNORECASE
@@ -39,10 +39,10 @@ def choose_subgroups(schema: Schema, names: Sequence[str] | None) -> list[str]:
     usable = [
         column
         for column in columns.values()
-        if len(column.levels) <= _MOST_LEVELS_CHOSEN and (column.levels or column.name in schema.columns)
+        if len(column.levels) <= _MAX_LEVELS_CHOSEN and (column.levels or column.name in schema.columns)
     ]
     demographic = [column.name for column in usable if _DEMOGRAPHIC.search(f"{column.name} {column.title}")]
-    return demographic[:_MOST_CHOSEN] or [c.name for c in usable if c.levels and c.name in schema.columns][:2]
+    return demographic[:_MAX_CHOSEN] or [c.name for c in usable if c.levels and c.name in schema.columns][:2]
 
 
 def _checked(name: str, columns: dict[str, Variable]) -> str:
@@ -50,8 +50,8 @@ def _checked(name: str, columns: dict[str, Variable]) -> str:
         raise BadInput(
             f"There is no variable {name!r} for subgroups. {suggestion(name, columns)}", "subgroups"
         )
-    if len(columns[name].levels) > MOST_LEVELS:
-        raise BadInput(f"{name!r} has over {MOST_LEVELS} levels, too many for subgroups.", "subgroups")
+    if len(columns[name].levels) > MAX_LEVELS:
+        raise BadInput(f"{name!r} has over {MAX_LEVELS} levels, too many for subgroups.", "subgroups")
     return name
 
 

@@ -10,7 +10,7 @@ from bedside.data import Arrays, Floats, Ints
 from bedside.kernels.additive import fill, sum_out
 from bedside.methods.additive.terms import Terms
 
-MOST_FACTORS = 32
+MAX_FACTORS = 32
 # Noise added to each term, as a share of its variance: a floor, and a part that fades as rows grow.
 _NOISE_FLOOR, _NOISE_WHEN_FEW = 0.05, 4.0
 
@@ -32,7 +32,7 @@ class Factors:
         scales = np.sqrt((~np.isnan(positions)).sum(axis=0))[terms.features]
         covariance = design.T @ design / np.outer(scales, scales)
         spreads, directions = np.linalg.eigh(covariance)
-        loadings = np.ascontiguousarray((directions * np.sqrt(spreads.clip(0)))[:, -MOST_FACTORS:])
+        loadings = np.ascontiguousarray((directions * np.sqrt(spreads.clip(0)))[:, -MAX_FACTORS:])
         variances = covariance.diagonal()
         residuals = (variances - (loadings**2).sum(axis=1)).clip(0)
         share = _NOISE_FLOOR + _NOISE_WHEN_FEW * np.sqrt(len(terms)) / len(design)

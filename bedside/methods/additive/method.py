@@ -20,10 +20,10 @@ from bedside.methods.probability import softmax
 from bedside.parallel import one_thread
 
 KNOTS = 33
-MOST_VARIABLES = 200
+MAX_VARIABLES = 200
 # Rows times terms, which bounds the memory. More rows would hardly move so few coefficients.
-MOST_CELLS = 16_000_000
-MOST_ROWS = 100_000
+MAX_CELLS = 16_000_000
+MAX_ROWS = 100_000
 
 
 class Additive(Method):
@@ -35,11 +35,11 @@ class Additive(Method):
 
     @one_thread()
     def learn(self, cohort: Cohort) -> Arrays:
-        sample = thinned(cohort, MOST_ROWS)
-        grid = Grid.of(sample, screen(sample, MOST_VARIABLES), KNOTS)
+        sample = thinned(cohort, MAX_ROWS)
+        grid = Grid.of(sample, screen(sample, MAX_VARIABLES), KNOTS)
         terms = Terms.of(grid, sample)
-        if len(sample) * len(terms) > MOST_CELLS:
-            sample = thinned(sample, MOST_CELLS // len(terms))
+        if len(sample) * len(terms) > MAX_CELLS:
+            sample = thinned(sample, MAX_CELLS // len(terms))
             grid = Grid.of(sample, grid.bins.columns, KNOTS)
             terms = Terms.of(grid, sample)
         positions = grid.positions(sample.values)
@@ -59,7 +59,7 @@ class Additive(Method):
         }
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> AdditivePredictor:
-        return AdditivePredictor(cohort, learnt, screening_notes(cohort, MOST_VARIABLES))
+        return AdditivePredictor(cohort, learnt, screening_notes(cohort, MAX_VARIABLES))
 
     def _regress(
         self, sample: Cohort, terms: Terms, positions: Floats, filled: Floats, worth: float

@@ -14,8 +14,8 @@ _SETTLING_STEPS = 2
 _INTERCEPT_VARIANCE = 100.0
 # No step moves a row's score by more than this: Newton's method overshoots where a class is rare.
 _LONGEST_MOVE = 8.0
-_MOST_HALVINGS = 8
-_MOST_ROOT_CELLS = 1_000_000
+_MAX_HALVINGS = 8
+_MAX_ROOT_CELLS = 1_000_000
 # Before the data: the variance of the log odds, and each kind's relative variance.
 _SPREAD = 2.0
 _KIND_VARIANCES = np.array([0.3 if kind == Kind.WAVE else 1.0 for kind in Kind])
@@ -79,7 +79,7 @@ def regress(
     coefficients[:, -1] = np.log(base_rates) - np.log(base_rates[1 - event] if classes == 2 else 1 / classes)
     scores = design @ coefficients.T
     roots = dict.fromkeys(
-        free if len(free) * design.shape[1] ** 2 <= _MOST_ROOT_CELLS else [event], np.empty(0)
+        free if len(free) * design.shape[1] ** 2 <= _MAX_ROOT_CELLS else [event], np.empty(0)
     )
     for step in range(STEPS):
         precisions = 1 / np.append(prior.variances(), _INTERCEPT_VARIANCE)
@@ -92,7 +92,7 @@ def regress(
             moves = design @ change
             length = _LONGEST_MOVE / max(_LONGEST_MOVE, np.abs(moves).max())
             # A step that makes the fit worse is halved. Otherwise steps can swing to and fro for ever.
-            for _ in range(_MOST_HALVINGS):
+            for _ in range(_MAX_HALVINGS):
                 gain = length * moves @ happened - np.log1p(fitted * np.expm1(length * moves)).sum()
                 if worth * gain >= length * (precisions * change) @ (own + length * change / 2) - 1e-9:
                     break

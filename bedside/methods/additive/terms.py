@@ -10,7 +10,7 @@ from bedside.data import Arrays, Cohort, Flags, Floats, Ints
 from bedside.kernels.additive import expand
 from bedside.methods.prepare.grid import Grid, state_counts
 
-MOST_WAVES = 5
+MAX_WAVES = 5
 # Fitting is cubic in the terms. A wide cohort gets fewer waves, and the rarest of very many levels get none.
 NUMBER_TERMS = 520
 LEVEL_TERMS = 800
@@ -43,7 +43,7 @@ class Terms:
     def of(cls, grid: Grid, cohort: Cohort) -> "Terms":
         bins = grid.bins
         counts = [*map(state_counts, grid.positions(cohort.values).T, bins.arities)]
-        waves = int(np.clip(NUMBER_TERMS // max(1, bins.is_number.sum()) - 2, 1, MOST_WAVES))
+        waves = int(np.clip(NUMBER_TERMS // max(1, bins.is_number.sum()) - 2, 1, MAX_WAVES))
         levels = np.concatenate([[], *(counts[feature] for feature in np.flatnonzero(~bins.is_number))])
         too_rare = np.sort(levels)[-LEVEL_TERMS - 1] if len(levels) > LEVEL_TERMS else 0
         tables, kinds = [], []

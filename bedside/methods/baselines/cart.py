@@ -15,9 +15,9 @@ from bedside.methods.rules.predictor import RulePredictor
 from bedside.methods.rules.routes import drop_untested, routes
 from bedside.methods.rules.rule_set import RuleSet
 
-MOST_VARIABLES = 500
+MAX_VARIABLES = 500
 # The tree is grown on this many rows, and counted in all.
-MOST_ROWS = 50_000
+MAX_ROWS = 50_000
 # In bits saved for each split.
 PENALTIES: Floats = np.geomspace(2, 128, 13)
 
@@ -28,7 +28,7 @@ class Cart(Method):
     name: Literal["cart"] = "cart"
 
     def learn(self, cohort: Cohort) -> Arrays:
-        sample = subset(cohort, sample_rows(cohort, MOST_ROWS))
+        sample = subset(cohort, sample_rows(cohort, MAX_ROWS))
         bins, nodes, counts = _grow(sample)
         bins, nodes = drop_untested(
             bins, prune(nodes, counts, best_setting(sample, PENALTIES, _try_penalties))
@@ -40,7 +40,7 @@ class Cart(Method):
 
 
 def _grow(cohort: Cohort) -> tuple[Bins, Ints, Ints]:
-    bins, nodes = grow_tree(cohort, screen(cohort, MOST_VARIABLES))
+    bins, nodes = grow_tree(cohort, screen(cohort, MAX_VARIABLES))
     return (
         bins,
         nodes,
@@ -60,7 +60,7 @@ class CartPredictor(RulePredictor):
     def __init__(self, cohort: Cohort, bins: Bins, nodes: Ints) -> None:
         rules = RuleSet(cohort, bins, nodes)
         self._prior = 1 / len(cohort.class_counts)
-        super().__init__(rules, rules.smoothed(self._prior), screening_notes(cohort, MOST_VARIABLES))
+        super().__init__(rules, rules.smoothed(self._prior), screening_notes(cohort, MAX_VARIABLES))
 
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         """The path ends at a leaf, or at a test of the unknown; then the leaves still possible come too."""

@@ -10,7 +10,7 @@ from bedside.methods.probability import DEVIATIONS
 from bedside.parallel import one_thread
 
 # Of all the categories' levels together, only the commonest get a term.
-MOST_LEVELS = 500
+MAX_LEVELS = 500
 # In `levels`: the term is the number itself, or says that the variable is blank.
 NUMBER, BLANK = -1, -2
 
@@ -140,4 +140,4 @@ def _terms(cohort: Cohort, columns: Ints) -> list[tuple[int, int]]:
         else:
             counts = np.bincount(known.astype(np.int64)).tolist()
             levels += [(-count, column, level) for level, count in enumerate(counts) if count]
-    return sorted(terms + [(column, level) for _, column, level in sorted(levels)[:MOST_LEVELS]])
+    return sorted(terms + [(column, level) for _, column, level in sorted(levels)[:MAX_LEVELS]])

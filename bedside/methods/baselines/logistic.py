@@ -15,10 +15,10 @@ from bedside.methods.prepare.screen import screen, screening_notes
 from bedside.methods.probability import damping, normal_interval, softmax
 from bedside.parallel import one_thread
 
-MOST_VARIABLES = 500
-MOST_ROWS = 50_000
+MAX_VARIABLES = 500
+MAX_ROWS = 50_000
 # Rows times variables.
-MOST_CELLS = 10_000_000
+MAX_CELLS = 10_000_000
 # The inverse of scikit-learn's C.
 PENALTIES: Floats = np.geomspace(0.03, 10_000, 12)
 _BATCH = 4096
@@ -31,10 +31,10 @@ class Logistic(Method):
 
     @one_thread()
     def learn(self, cohort: Cohort) -> Arrays:
-        width = min(MOST_VARIABLES, len(cohort.schema.variables))
-        sample = subset(cohort, sample_rows(cohort, min(MOST_ROWS, MOST_CELLS // max(1, width))))
+        width = min(MAX_VARIABLES, len(cohort.schema.variables))
+        sample = subset(cohort, sample_rows(cohort, min(MAX_ROWS, MAX_CELLS // max(1, width))))
         penalty = best_setting(sample, PENALTIES, _try_penalties)
-        design = Design.of(sample, screen(sample, MOST_VARIABLES))
+        design = Design.of(sample, screen(sample, MAX_VARIABLES))
         terms, _ = design.at(sample.values)
         [weights] = _regress(terms, sample, np.array([penalty]))
         return {
@@ -69,7 +69,7 @@ def _regress(terms: Floats, cohort: Cohort, penalties: Floats) -> Iterator[Float
 
 
 def _try_penalties(training: Cohort, patients: Floats, penalties: Floats) -> Floats:
-    design = Design.of(training, screen(training, MOST_VARIABLES))
+    design = Design.of(training, screen(training, MAX_VARIABLES))
     # From the strongest penalty down, each fit starts near its answer.
     fits = list(_regress(design.at(training.values)[0], training, penalties[::-1]))
     terms, _ = design.at(patients)
@@ -89,7 +89,7 @@ class LogisticPredictor(Predictor):
 
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         super().__init__(cohort)
-        self.notes = screening_notes(cohort, MOST_VARIABLES)
+        self.notes = screening_notes(cohort, MAX_VARIABLES)
         self._design = Design(**unnest("design", learnt))
         self._coefficients, self._intercepts = learnt["weights"][:-1], learnt["weights"][-1]
         self._covariance, self._sample_rates = learnt["covariance"], learnt["sample_rates"]

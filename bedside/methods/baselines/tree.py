@@ -11,11 +11,11 @@ from bedside.kernels.graph import CHILD, FEATURE
 from bedside.kernels.scores import entropy
 from bedside.methods.prepare.bins import Bins, shortest_between
 
-MOST_LEAVES = 500
+MAX_LEAVES = 500
 # The default of the MATLAB tree that the 2015 paper used.
-FEWEST_TO_SPLIT = 10
+MIN_TO_SPLIT = 10
 # Of each category, only the commonest levels may be split off.
-MOST_LEVELS = 50
+MAX_LEVELS = 50
 
 
 class _Input(NamedTuple):
@@ -35,7 +35,7 @@ def grow_tree(cohort: Cohort, columns: Ints) -> tuple[Bins, Ints]:
         return Bins.of(cohort.schema, {}), np.array([[-1, 0, 0]])
     inputs, cells = zip(*encoded, strict=True)
     grower = DecisionTreeClassifier(
-        criterion="entropy", min_samples_split=FEWEST_TO_SPLIT, max_leaf_nodes=MOST_LEAVES, random_state=0
+        criterion="entropy", min_samples_split=MIN_TO_SPLIT, max_leaf_nodes=MAX_LEAVES, random_state=0
     )
     return _as_graph(cohort, inputs, grower.fit(np.array(cells).T, cohort.outcomes).tree_)
 
@@ -54,7 +54,7 @@ def _encode(cohort: Cohort, columns: Ints) -> Iterator[tuple[_Input, Any]]:
         if variable.kind == "number":
             yield _Input(column, values, None), ranks.astype(np.float32)
             continue
-        for rank in np.argsort(-counts, kind="stable")[: MOST_LEVELS if len(values) > 2 else 1]:
+        for rank in np.argsort(-counts, kind="stable")[: MAX_LEVELS if len(values) > 2 else 1]:
             state = int(min(values[rank], len(variable.levels)))
             yield _Input(column, values, state), (ranks != rank).astype(np.float32)
 

@@ -18,9 +18,9 @@ from bedside.methods.prepare.impute import impute
 from bedside.methods.prepare.sampling import best_setting
 
 # A search that would not settle by itself ends here.
-_MOST_IN_A_PHASE = 500
+_MAX_IN_A_PHASE = 500
 # More rows support larger families, so an answer's cost grows faster than the rows, and a graph's steeply.
-_MOST_ROWS = {"global": 250_000, "local": 16_000}
+_MAX_ROWS = {"global": 250_000, "local": 16_000}
 # The most cautious is last.
 _POWERS: Floats = np.geomspace(1, 1 / 64, 13)
 
@@ -35,11 +35,11 @@ class MarkovBlanket(DiscreteMethod):
     """Average all the structures found, or predict from the best one."""
     stop: Literal["settled", "count"] = "settled"
     """End each phase of the search once it has settled, or once it has found `count` structures."""
-    count: int = Field(default=20, ge=1, le=_MOST_IN_A_PHASE)
+    count: int = Field(default=20, ge=1, le=_MAX_IN_A_PHASE)
     """For `stop=count`: the structures to take from each phase."""
     epsilon: float = Field(default=0.001, ge=0, le=1)
     """For `stop=settled`: a step that moves the prediction by less than this divergence is a quiet one."""
-    patience: int = Field(default=10, ge=1, le=_MOST_IN_A_PHASE)
+    patience: int = Field(default=10, ge=1, le=_MAX_IN_A_PHASE)
     """For `stop=settled`: the quiet steps in a row that end the search."""
     max_variables: int = Field(default=MAX_NODES - 1, ge=1, le=MAX_NODES - 1)
     """A wider cohort is first screened down to this many variables."""
@@ -51,7 +51,7 @@ class MarkovBlanket(DiscreteMethod):
     """Chooses the rows that stand in for all of a large cohort's."""
 
     def learn(self, cohort: Cohort) -> Arrays:
-        kept = thinned(cohort, _MOST_ROWS[self.structure], self.seed)
+        kept = thinned(cohort, _MAX_ROWS[self.structure], self.seed)
         bins = self.bins(kept)
         states = np.vstack([kept.outcomes.astype(np.int16), complete_states(kept, bins, self.seed).T])
         search, _ = self._search(cohort, bins, states, None)
@@ -96,8 +96,8 @@ class MarkovBlanket(DiscreteMethod):
     @property
     def _limits(self) -> Limits:
         if self.stop == "count":
-            return Limits(self.count, self.count, 0.0, _MOST_IN_A_PHASE)
-        return Limits(_MOST_IN_A_PHASE, _MOST_IN_A_PHASE, self.epsilon, self.patience)
+            return Limits(self.count, self.count, 0.0, _MAX_IN_A_PHASE)
+        return Limits(_MAX_IN_A_PHASE, _MAX_IN_A_PHASE, self.epsilon, self.patience)
 
 
 def thinned(cohort: Cohort, most: int, seed: int) -> Cohort:

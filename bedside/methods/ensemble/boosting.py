@@ -9,15 +9,15 @@ import numpy as np
 from bedside.data import Arrays, Cohort, Floats, Ints, nest, unnest
 from bedside.kernels.additive import sum_features
 from bedside.kernels.tree_growing import Rows, Tree, grow_tree
-from bedside.kernels.tree_walking import LEAF, MOST_SPLITS, Trees, tree_lifts, varied_scores
+from bedside.kernels.tree_walking import LEAF, MAX_SPLITS, Trees, tree_lifts, varied_scores
 from bedside.methods.contributions import Estimate, Parts
 from bedside.methods.prepare.grid import Grid
 from bedside.methods.prepare.sampling import thinned
 from bedside.methods.probability import softmax
 
-MOST_TREES = 500
+MAX_TREES = 500
 # Rows times variables and classes, which bounds the time of a fit.
-MOST_CELLS = 2_000_000
+MAX_CELLS = 2_000_000
 _CROWDING = 0.8
 # A number with many knots is cut at only one in this many, chosen afresh for each split.
 _STRIDE = 4
@@ -27,7 +27,7 @@ _STAGE, _PATIENCE = 10, 5
 _FEW_SPLITS = 5
 # The final fit has more rows than a fold, and so takes more trees. A short fit is drawn out toward this many,
 # with smaller steps, which averages out more of their randomness.
-_MORE_TREES, _FEWEST_TREES = 1.2, 150
+_MORE_TREES, _MIN_TREES = 1.2, 150
 # One output is the second class's log odds.
 _TWO_CLASSES = np.array([0.0, 1.0])
 
@@ -38,7 +38,7 @@ class Boosting:
     def __init__(self, cohort: Cohort, splits: int, pace: float = 1.0) -> None:
         width, classes = len(cohort.schema.variables), len(cohort.class_counts)
         outputs = 1 if classes == 2 else classes
-        sample = thinned(cohort, max(5000, int(MOST_CELLS / max(1, width) / outputs**0.5)))
+        sample = thinned(cohort, max(5000, int(MAX_CELLS / max(1, width) / outputs**0.5)))
         size = np.sqrt(len(sample))
         knots = int(np.clip(size, 16, 64))
         self.grid = Grid.of(sample, np.arange(width), knots, _CROWDING)
@@ -109,7 +109,7 @@ class TreePlan(NamedTuple):
 
 def learn_trees(cohort: Cohort, plan: TreePlan) -> Arrays:
     wanted = round(_MORE_TREES * plan.trees)
-    count = int(np.clip(_FEWEST_TREES, wanted, 3 * wanted))
+    count = int(np.clip(_MIN_TREES, wanted, 3 * wanted))
     boosting = Boosting(cohort, plan.splits, pace=wanted / count)
     boosting.grow(count)
     return boosting.arrays(count)
@@ -117,7 +117,7 @@ def learn_trees(cohort: Cohort, plan: TreePlan) -> Arrays:
 
 def boost_folds(folds: Sequence[tuple[Cohort, Cohort]]) -> tuple[TreePlan, list[Arrays]]:
     """The number and size of trees that suit the (training, tested) folds, and each fold's trees."""
-    most = int(np.clip(np.sqrt(len(folds[0][0])) / 3, _FEW_SPLITS, MOST_SPLITS))
+    most = int(np.clip(np.sqrt(len(folds[0][0])) / 3, _FEW_SPLITS, MAX_SPLITS))
     sizes = (_FEW_SPLITS, most) if most >= 2 * _FEW_SPLITS else (most,)
     _, plan, boostings = min((_boost(folds, splits) for splits in sizes), key=lambda tried: tried[0])
     return plan, [boosting.arrays(plan.trees) for boosting in boostings]
@@ -132,7 +132,7 @@ def _boost(folds: Sequence[tuple[Cohort, Cohort]], splits: int) -> tuple[float, 
     ]
     scores = [np.tile(np.log(training.base_rates), (len(tested), 1)) for training, tested in folds]
     losses: list[float] = []
-    while len(losses) < MOST_TREES // _STAGE and (not losses or len(losses) <= np.argmin(losses) + _PATIENCE):
+    while len(losses) < MAX_TREES // _STAGE and (not losses or len(losses) <= np.argmin(losses) + _PATIENCE):
         losses.append(0.0)
         for boosting, own, score, (_, tested) in zip(boostings, positions, scores, folds, strict=True):
             lifts = sum_features(tree_lifts(boosting.grow(_STAGE), own))

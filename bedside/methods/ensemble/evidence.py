@@ -23,7 +23,7 @@ _RULE_SETS = {
     for place, length in enumerate((3, 1, 2, 1, 1, 1))
 }
 _SEARCH_ROWS = 50_000
-_FEWEST_MET = 10
+_MIN_MET = 10
 
 
 def learn_evidence(cohort: Cohort) -> Arrays:
@@ -48,7 +48,7 @@ class RulesAndBlankets:
             rule
             for rule_set in rule_sets
             for rule in rule_set.rule_set()
-            if rule["conditions"] and sum(rule["counts"].values()) >= _FEWEST_MET
+            if rule["conditions"] and sum(rule["counts"].values()) >= _MIN_MET
         ]
         tested = {condition["variable"] for rule in self._rules for condition in rule["conditions"]}
         self._sieves = [_Sieve.of(self._rules, cohort, name) for name in sorted(tested)]

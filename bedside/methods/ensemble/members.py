@@ -15,7 +15,7 @@ from bedside.methods.paths.forest import PathForest
 
 ADDITIVE, FOREST, NAIVE, TREES = NAMES = ("additive", "path-forest", "naive-bayes", "boosted-trees")
 # A path costs more in a large cohort, where the trees also do more of its work.
-_FEWEST_PATHS, _MOST_PATHS, _PATHS_BY_ROOT_ROWS = 16, 64, 1300
+_MIN_PATHS, _MAX_PATHS, _PATHS_BY_ROOT_ROWS = 16, 64, 1300
 # A heavy forest gets more, so that no one path moves a risk far.
 _PATHS_BY_WEIGHT = 45
 
@@ -39,7 +39,7 @@ def learn_members(cohort: Cohort, with_naive: bool = True, forest_weight: float 
     """All but the trees, whose number is tuned."""
     paths = int(
         max(
-            np.clip(_PATHS_BY_ROOT_ROWS / np.sqrt(len(cohort)), _FEWEST_PATHS, _MOST_PATHS),
+            np.clip(_PATHS_BY_ROOT_ROWS / np.sqrt(len(cohort)), _MIN_PATHS, _MAX_PATHS),
             _PATHS_BY_WEIGHT * forest_weight,
         )
     )

@@ -13,7 +13,7 @@ KNOTS = 8
 # How many patients the whole cohort's mix of states counts as, within one class.
 STRENGTH = 1.0
 # Numbers in one pass, which bounds the memory for any width and any number of classes.
-_MOST_CELLS = 4_000_000
+_MAX_CELLS = 4_000_000
 
 
 class NaiveBayes:
@@ -23,7 +23,7 @@ class NaiveBayes:
 
     def learn(self, cohort: Cohort) -> Arrays:
         classes, width = len(cohort.class_counts), len(cohort.schema.variables)
-        sample = thinned(cohort, _MOST_CELLS // max(1, classes * width))
+        sample = thinned(cohort, _MAX_CELLS // max(1, classes * width))
         grid = Grid.of(sample, np.arange(width), KNOTS)
         positions = grid.positions(sample.values)
         members = [sample.outcomes == outcome for outcome in range(classes)]

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bedside.data import Arrays, Cohort, Floats, Ints, nest
-from bedside.methods.additive.method import MOST_VARIABLES
+from bedside.methods.additive.method import MAX_VARIABLES
 from bedside.methods.ensemble.boosting import TreePlan, boost_folds
 from bedside.methods.ensemble.members import ADDITIVE, FOREST, NAMES, TREES, Members, learn_members, narrowed
 from bedside.methods.ensemble.pool import HeldOut, WeightPrior, fit_weights
 from bedside.methods.prepare.sampling import ENOUGH, held_out_splits, thinned
 from bedside.methods.prepare.screen import ranking
 
-MOST_TUNING_ROWS = 30_000
+MAX_TUNING_ROWS = 30_000
 # With fewer, trees add only time.
 _ROWS_FOR_TREES = 100
 # The members' weights before any data, in a cohort of 100 rows and one of 10,000; and how gaps change them.
@@ -26,7 +26,7 @@ _LIGHTEST, _FORESTS_SHARE = 0.04, 0.05
 # Held-out rows are predicted again with values hidden: at most so many rows, and each counts as this much.
 _HIDDEN_ROWS, _HIDDEN_COUNT = 1000, 0.4
 # A wide cohort may hold many weak signals or a few strong ones, so each of these widths is tried.
-_WIDTHS = (MOST_VARIABLES, 40, 8)
+_WIDTHS = (MAX_VARIABLES, 40, 8)
 # The held-out log likelihood that counts as a gain. Few rows make the comparison noisy.
 _MARGIN = 2.0
 # Folds are held out until they have about this many rows outside the commonest class.
@@ -57,7 +57,7 @@ class _Fold(NamedTuple):
 
 def tune(cohort: Cohort) -> Tuning:
     """Everything is refitted for each fold: leave-one-out shortcuts would leak through the screening."""
-    sample = thinned(cohort, MOST_TUNING_ROWS)
+    sample = thinned(cohort, MAX_TUNING_ROWS)
     width, folds = _choose_width(sample)
     plan, names = None, np.array(NAMES[:-1])
     if len(sample) >= _ROWS_FOR_TREES:
@@ -84,7 +84,7 @@ def _choose_width(sample: Cohort) -> tuple[int, list[_Fold]]:
     """The width, and the folds' members but for the trees: those pick their own variables, at any width."""
     enough = max(ENOUGH, int(_ENOUGH_EVENTS / (1 - sample.base_rates.max())))
     variables, splits = len(sample.schema.variables), list(held_out_splits(sample, enough))
-    if variables <= MOST_VARIABLES:
+    if variables <= MAX_VARIABLES:
         return variables, [_Fold.of(*split, np.arange(variables)) for split in splits]
     orders = [ranking(training) for training, _ in splits]
     tried = [

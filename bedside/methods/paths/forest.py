@@ -18,9 +18,9 @@ from bedside.methods.prepare.screen import informativeness, screen, screening_no
 from bedside.methods.probability import normal_interval, softmax
 
 KNOTS = 24
-MOST_VARIABLES = 200
+MAX_VARIABLES = 200
 # A patient's cost is linear in the rows, so a larger cohort is sampled.
-MOST_ROWS = 32_000
+MAX_ROWS = 32_000
 BREADTH = 2.0
 STRENGTH = 3.0
 # The share of the variance between paths that does not average away: a floor, and more when rows are few.
@@ -39,9 +39,9 @@ class PathForest(Method):
     """Chooses the rows that each path sees."""
 
     def learn(self, cohort: Cohort) -> Arrays:
-        rows = sample_rows(cohort, MOST_ROWS)
+        rows = sample_rows(cohort, MAX_ROWS)
         sample = subset(cohort, rows)
-        columns = screen(sample, MOST_VARIABLES)
+        columns = screen(sample, MAX_VARIABLES)
         words = (-(-sample.class_counts // 64)).sum()
         halves = np.random.default_rng(self.seed).integers(
             2**64, size=(2, self.paths, words), dtype=np.uint64
@@ -68,7 +68,7 @@ class ForestPredictor(Predictor):
 
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         super().__init__(cohort)
-        self.notes = screening_notes(cohort, MOST_VARIABLES)
+        self.notes = screening_notes(cohort, MAX_VARIABLES)
         self._grid = Grid.restore(cohort.schema, unnest("grid", learnt))
         sample = subset(cohort, learnt["rows"])
         # The defaults are what a model of the first release was fitted with.

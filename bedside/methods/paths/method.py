@@ -12,7 +12,7 @@ from bedside.methods.group_rates import ShrunkMethod, blank_notes, telling_blank
 from bedside.methods.method import Explanation, Predictor
 from bedside.methods.prepare.bins import Bins, cuts_in
 from bedside.methods.prepare.index import RowIndex
-from bedside.methods.probability import CHOSEN_WORTH, MOST_BORROWED, patient_interval
+from bedside.methods.probability import CHOSEN_WORTH, MAX_BORROWED, patient_interval
 from bedside.methods.spread import Spread
 
 
@@ -89,7 +89,7 @@ class PathPredictor(Predictor):
             "counts": dict(zip(classes, counts, strict=True)),
             "probabilities": dict(zip(classes, rates, strict=True)),
         }
-        weight = sum(counts) + (1 if self._as_published else min(self._strength, MOST_BORROWED))
+        weight = sum(counts) + (1 if self._as_published else min(self._strength, MAX_BORROWED))
         event = self.event_or_default(event)
         variance = self._spread.variance(patient, event)
         return Explanation(

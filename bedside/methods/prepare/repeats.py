@@ -4,7 +4,7 @@ import numpy as np
 
 from bedside.data import Cohort
 
-_MOST_COLUMNS = 200
+_MAX_COLUMNS = 200
 
 
 def design_effect(cohort: Cohort) -> float:
@@ -18,7 +18,7 @@ def design_effect(cohort: Cohort) -> float:
     _, groups = np.unique(cohort.group, return_inverse=True)
     errors = (cohort.outcomes == cohort.class_counts.argmax()) - cohort.class_counts.max() / len(cohort)
     width, ratios = cohort.values.shape[1], []
-    for cells in cohort.values.T[:: max(1, width // _MOST_COLUMNS)]:
+    for cells in cohort.values.T[:: max(1, width // _MAX_COLUMNS)]:
         is_known = ~np.isnan(cells)
         if not is_known.any():
             continue

@@ -11,7 +11,7 @@ from bedside.kernels.walk import count_cells
 from bedside.methods.group_rates import telling_blanks
 from bedside.methods.prepare.bins import Bins
 from bedside.methods.prepare.index import RowIndex
-from bedside.methods.probability import MOST_BORROWED
+from bedside.methods.probability import MAX_BORROWED
 from bedside.methods.rules.routes import Route, Test, routes
 
 
@@ -94,7 +94,7 @@ class RuleSet:
             self._index.starts,
             self.cohort.base_rates,
             strength,
-            min(strength, MOST_BORROWED),
+            min(strength, MAX_BORROWED),
         )
         return Estimates(cells[self._leaves, :-1], cells[self._leaves, -1])
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from bedside.data import Arrays, Cohort, Floats, nest, unnest
 from bedside.methods.additive.factors import Factors
-from bedside.methods.additive.method import KNOTS, MOST_CELLS, MOST_ROWS, MOST_VARIABLES
+from bedside.methods.additive.method import KNOTS, MAX_CELLS, MAX_ROWS, MAX_VARIABLES
 from bedside.methods.additive.pairs import Pairs
 from bedside.methods.additive.regression import Prior
 from bedside.methods.additive.terms import Terms
@@ -40,11 +40,11 @@ class TimedAdditive(Method):
 @one_thread()
 def learn_additive(timeline: Timeline, most_pairs: int = TimedAdditive().pairs) -> Arrays:
     cohort = timeline.cohort
-    sample, exposure = timeline.sample(MOST_ROWS)
-    grid = Grid.of(sample, screen(class_at(sample, telling_time(sample)), MOST_VARIABLES), KNOTS)
+    sample, exposure = timeline.sample(MAX_ROWS)
+    grid = Grid.of(sample, screen(class_at(sample, telling_time(sample)), MAX_VARIABLES), KNOTS)
     terms = Terms.of(grid, sample)
-    if len(sample) * len(terms) > MOST_CELLS:
-        sample, exposure = timeline.sample(MOST_CELLS // len(terms))
+    if len(sample) * len(terms) > MAX_CELLS:
+        sample, exposure = timeline.sample(MAX_CELLS // len(terms))
         grid = Grid.of(sample, grid.bins.columns, KNOTS)
         terms = Terms.of(grid, sample)
     positions = grid.positions(sample.values)
@@ -82,7 +82,7 @@ def _regress(timeline: Timeline, terms: Terms, design: Floats, exposure: Exposur
 class AdditiveHazards(Hazards):
     def __init__(self, timeline: Timeline, learnt: Arrays) -> None:
         cohort = timeline.cohort
-        self.timeline, self.notes = timeline, screening_notes(cohort, MOST_VARIABLES)
+        self.timeline, self.notes = timeline, screening_notes(cohort, MAX_VARIABLES)
         self._grid = Grid.restore(cohort.schema, unnest("grid", learnt))
         self.columns = self._grid.bins.columns
         self._terms = terms = Terms(**unnest("terms", learnt))

@@ -15,13 +15,13 @@ from bedside.methods.timed.hazards import HazardEstimate, HazardPredictor, Hazar
 from bedside.methods.timed.timeline import Timeline, class_at, step_ends, telling_time, timed_outcome_of
 from bedside.parallel import one_thread
 
-MOST_VARIABLES = 200
-MOST_ROWS = 30_000
+MAX_VARIABLES = 200
+MAX_ROWS = 30_000
 # The strongest is first, so that each fit starts near its answer.
 PENALTIES: Floats = np.geomspace(3000, 0.3, 9)
 # The solver's time goes by the distinct times, so closer ones are tied.
-_MOST_TIMES = 64
-_MOST_STEPS = 25
+_MAX_TIMES = 64
+_MAX_STEPS = 25
 
 
 class Cox(Method):
@@ -39,7 +39,7 @@ class Cox(Method):
     @one_thread()
     def learn(self, cohort: Cohort) -> Arrays:
         timeline = Timeline(cohort, step_ends(cohort))
-        sample, exposure = timeline.sample(MOST_ROWS)
+        sample, exposure = timeline.sample(MAX_ROWS)
         design = _design(sample)
         terms = design.at(sample.values)[0]
         fits = [
@@ -63,7 +63,7 @@ class Cox(Method):
 
 
 def _design(cohort: Cohort) -> Design:
-    return Design.of(cohort, screen(class_at(cohort, telling_time(cohort)), MOST_VARIABLES))
+    return Design.of(cohort, screen(class_at(cohort, telling_time(cohort)), MAX_VARIABLES))
 
 
 def _best_penalties(sample: Cohort, timeline: Timeline) -> list[int]:
@@ -95,12 +95,12 @@ def _regress(
     if not is_event.any() or not terms.size:
         yield from ((slopes, identity / penalty) for penalty in penalties)
         return
-    ties = np.quantile(follow_up.times[is_event], np.arange(_MOST_TIMES) / _MOST_TIMES, method="lower")
+    ties = np.quantile(follow_up.times[is_event], np.arange(_MAX_TIMES) / _MAX_TIMES, method="lower")
     times = np.searchsorted(np.append(ties, np.nextafter(until, np.inf)), follow_up.times, side="right")
     model = PHReg(times, terms, is_event, offset=np.log(weights), ties="efron")
     for penalty in penalties:
         covariance = np.linalg.inv(penalty * identity - model.hessian(slopes))
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MAX_STEPS):
             change = covariance @ (model.score(slopes) - penalty * slopes)
             longest = np.abs(terms @ change).max()
             slopes = slopes + change / max(1, longest)
@@ -113,7 +113,7 @@ def _regress(
 
 class _CoxHazards(Hazards):
     def __init__(self, timeline: Timeline, learnt: Arrays) -> None:
-        self.timeline, self.notes = timeline, screening_notes(timeline.cohort, MOST_VARIABLES)
+        self.timeline, self.notes = timeline, screening_notes(timeline.cohort, MAX_VARIABLES)
         self._design = Design(**unnest("design", learnt))
         self.columns = np.unique(self._design.columns)
         self._slopes, self._covariance = learnt["coefficients"].T, learnt["covariance"]

@@ -21,7 +21,7 @@ _EXPECTED_WEIGHTS = np.array([0.7, 0.3, 0.0])
 _SUM_DEVIATION, _SHARE_DEVIATION = 0.15, 0.2
 _HELD_OUT = 700
 # Trees find nothing in fewer rows, and a wider cohort would first have to be screened.
-_ROWS_FOR_TREES, _MOST_VARIABLES_FOR_TREES = 1000, 200
+_ROWS_FOR_TREES, _MAX_VARIABLES_FOR_TREES = 1000, 200
 # The held-out log likelihood that the trees must gain to be kept.
 _MARGIN = 2.0
 
@@ -60,7 +60,7 @@ def _tune(timeline: Timeline, step: int, completed: Cohort) -> _Tuning:
         (Timeline(training, timeline.ends), tested) for training, tested in held_out_splits(cohort, _HELD_OUT)
     ]
     learnt, plan = [dict(learn_members(own, step)) for own, _ in folds], None
-    if len(cohort) >= _ROWS_FOR_TREES and len(cohort.schema.variables) <= _MOST_VARIABLES_FOR_TREES:
+    if len(cohort) >= _ROWS_FOR_TREES and len(cohort.schema.variables) <= _MAX_VARIABLES_FOR_TREES:
         testeds = (completed.take(tested.positions) for _, tested in folds)
         trainings = (classified(own, arrays) for (own, _), arrays in zip(folds, learnt, strict=True))
         plan, trees = boost_folds([*zip(trainings, testeds, strict=True)])

@@ -16,7 +16,7 @@ _LONGEST_MOVE = 3.0
 # The prior variance of a term's drift over that of the term, before the data. It counts as one term's worth.
 _DRIFT = 0.3
 # Only the terms with the clearest effects may drift, since fitting is cubic in the coefficients.
-_MOST_DRIFTING = 100
+_MAX_DRIFTING = 100
 
 
 class Regression(NamedTuple):
@@ -70,7 +70,7 @@ def _clearest(design: Floats, exposure: Exposure, events: Floats) -> Ints:
     """By Rao's score test of each column alone."""
     expected = exposure.at_risk @ (events.sum(axis=0) / (exposure.at_risk.sum(axis=0) + 1e-300))
     scores = ((events.sum(axis=1) - expected) @ design) ** 2 / (expected @ design**2 + 1e-9)
-    return np.sort(np.argsort(-scores, kind="stable")[:_MOST_DRIFTING])
+    return np.sort(np.argsort(-scores, kind="stable")[:_MAX_DRIFTING])
 
 
 def _gram(both: Floats, width: int, expected: Floats, phases: Floats) -> Floats:

@@ -21,7 +21,7 @@ _LEAST_RISK = 1e-10
 # The share of the events that `telling_time` takes in. Later, too many patients have been lost.
 _TELLING = 0.6
 # Larger groups are sites or wards, whose patients are not alike.
-_MOST_REPEATS = 20
+_MAX_REPEATS = 20
 # A standard deviation of the log hazard at which an interval already says nothing.
 _WIDEST = 5.0
 
@@ -70,7 +70,7 @@ def _repeats(cohort: Cohort) -> float:
     if cohort.group is None:
         return 1.0
     sizes = np.unique(cohort.group, return_counts=True)[1]
-    return float(sizes.mean()) if np.median(sizes) <= _MOST_REPEATS else 1.0
+    return float(sizes.mean()) if np.median(sizes) <= _MAX_REPEATS else 1.0
 
 
 class Exposure(NamedTuple):

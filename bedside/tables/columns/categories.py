@@ -29,7 +29,7 @@ from bedside.tables.lexicon import Lexicon
 
 _EXAMPLES = 200
 # Spellings of one level differ in case and spaces, so there may be several times more of them than levels.
-_MOST_SPELLINGS = 8 * limits.MAX_LEVELS
+_MAX_SPELLINGS = 8 * limits.MAX_LEVELS
 
 
 def from_words(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints, known: Flags) -> Floats:
@@ -37,7 +37,7 @@ def from_words(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints, kn
     positions = np.where(known, np.arange(len(entries)), np.nan)
     places = np.flatnonzero(known)
     levels: list[str] = []
-    if len(places) <= _MOST_SPELLINGS + len(column.entry.levels):
+    if len(places) <= _MAX_SPELLINGS + len(column.entry.levels):
         texts = [tidy(text) for text in lexicon.spellings(entries[places])]
         levels, positions[places] = _levels(column, texts, counts[places].tolist())
         places = np.flatnonzero(~np.isnan(positions))

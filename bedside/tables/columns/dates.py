@@ -34,7 +34,7 @@ _OCCASION_NAME = re.compile(r"\b(visit|admit|admitted|admission|discharged?|born
 # Spreadsheets count days from 1900. These are 1970, 1995 and 2040.
 _SERIAL_1970, _SERIAL_RECENT, _SERIAL_LAST = 25569, 34700, 51136
 # Days from 1840, 1900, 1960 or 1970 are larger than this, and years are smaller.
-_FEWEST_DAYS = 3000
+_MIN_DAYS = 3000
 _STUDY_DAYS = 11 * 365
 
 
@@ -70,14 +70,14 @@ def written_days(texts: pl.Series, examples: Sequence[str]) -> Floats | None:
 def are_numbered_dates(words: str, distinct: Floats, is_omic: bool) -> bool:
     """`distinct` is in order."""
     low, high = distinct[0], distinct[-1]
-    if max(-low, high) < _FEWEST_DAYS:
+    if max(-low, high) < _MIN_DAYS:
         return False
     if _digits_scale(distinct):
         return True
     if is_omic:
         return False
     if _DATE_NAME.search(words):
-        return bool(np.median(np.abs(distinct)) > _FEWEST_DAYS)
+        return bool(np.median(np.abs(distinct)) > _MIN_DAYS)
     if low >= 1e9 and words.endswith("time"):
         return True
     if _OCCASION_NAME.search(words):

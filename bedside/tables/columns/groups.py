@@ -5,18 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from bedside.data import FEWEST_PATIENTS, MOST_ROWS_EACH, Flags, Floats, Ints, are_patients, quote
+from bedside.data import MAX_ROWS_EACH, MIN_PATIENTS, Flags, Floats, Ints, are_patients, quote
 from bedside.errors import BadInput
 from bedside.tables.columns.column import GIVE_A_KIND, Column
 from bedside.tables.columns.identifiers import RECORD_ID, are_tokens, names_a_patient, names_someone
 
 # An unnamed id is judged on the rows of this many of its values, against this many columns.
-_PATIENTS_JUDGED, _MOST_WITNESSES = 500, 50
+_PATIENTS_JUDGED, _MAX_WITNESSES = 500, 50
 
 
 def leave_out_unnamed_ids(columns: Sequence[Column], outcome: Column) -> None:
     """Whatever its name, an id is numbered 1 to n or as `P017`, and something is fixed for each patient."""
-    witnesses = [outcome, *(column for column in columns if column.kind != "ignored")][:_MOST_WITNESSES]
+    witnesses = [outcome, *(column for column in columns if column.kind != "ignored")][:_MAX_WITNESSES]
     for column in witnesses[1:]:
         if column.entry.kind or column.entry.levels or not _is_numbered(column):
             continue
@@ -36,7 +36,7 @@ def _is_numbered(column: Column) -> bool:
     else:
         return False
     rows = len(column.values)
-    if column.missing or count < FEWEST_PATIENTS or not count < rows <= 2 * MOST_ROWS_EACH * count:
+    if column.missing or count < MIN_PATIENTS or not count < rows <= 2 * MAX_ROWS_EACH * count:
         return False
     if column.kind == "category":
         has_form = not column.exact and names_someone(column) and are_tokens(column.levels)
@@ -47,7 +47,7 @@ def _is_numbered(column: Column) -> bool:
         return False
     # Some patients may have been taken out.
     sizes = np.bincount(column.values.astype(np.int64))
-    return bool(np.count_nonzero(sizes) >= 0.8 * count and np.median(sizes[sizes > 0]) <= MOST_ROWS_EACH)
+    return bool(np.count_nonzero(sizes) >= 0.8 * count and np.median(sizes[sizes > 0]) <= MAX_ROWS_EACH)
 
 
 def _is_fixed(cells: Floats, is_same: Flags) -> bool:

@@ -51,8 +51,8 @@ _FLAG_NAME = re.compile(
 _MAY_BE_BASELINE = re.compile(r"metastasis|failure|readmission|[tnm] ?(status|stat)")
 _BARE_STATUS_NAME = re.compile(rf"{_STATUS}|delta")
 # A flag may tell a few kinds of event apart.
-_MOST_STATUSES = 4
-_MOST_JUDGED = 500
+_MAX_STATUSES = 4
+_MAX_JUDGED = 500
 
 
 def leave_out_follow_up(
@@ -61,7 +61,7 @@ def leave_out_follow_up(
     """Gives the column that seems to be the outcome's own follow-up time. `clock` is the stated one."""
     numbers = [column for column in columns if "number" in (column.kind, column.spare)]
     # Among thousands of genes, some pass for a time by chance.
-    judged = numbers if len(numbers) <= _MOST_JUDGED else []
+    judged = numbers if len(numbers) <= _MAX_JUDGED else []
     sides = EventSides(is_event)
     suspects = {each.name: each for each in judged if sides.ends_at_event(each)}
     has_status = any(_BARE_STATUS_NAME.fullmatch(column.words) for column in (outcome, *columns))
@@ -157,8 +157,8 @@ def _is_flag(column: Column) -> bool:
     if "number" in (column.kind, column.spare):
         assert column.range
         low, high = column.range
-        return low in (0, 1) and high in range(2, _MOST_STATUSES) and not np.nansum(column.values % 1)
-    return 0 < len(column.levels) <= _MOST_STATUSES
+        return low in (0, 1) and high in range(2, _MAX_STATUSES) and not np.nansum(column.values % 1)
+    return 0 < len(column.levels) <= _MAX_STATUSES
 
 
 def _stem(time: Column) -> str | None:

@@ -46,7 +46,7 @@ _INDEX_NAME = re.compile(r"[xnv] ?1?|no|nr|num|number|index|obs|seq|line|s ?no?|
 # With fewer rows, measurements may all differ, or be in order, by chance.
 _ENOUGH_ROWS = 20
 # Scores such as 3+4, and bands such as 50-59, have fewer levels than this.
-_MOST_CODED = 20
+_MAX_CODED = 20
 _MARKED_NUMBER = re.compile(r"""[-+<>=("'$€£ ]*[0-9][0-9.,/ ]*[^0-9]{0,6}""")
 _TOKEN = re.compile(r"(?=.*\d)[\w-]+")
 
@@ -143,7 +143,7 @@ def why_not_a_category(column: Column, examples: Sequence[str], distinct: int, k
     words = [] if column.exact else [text for text in examples if isnan(readings(text).under("."))]
     mixed = f"It mixes numbers with text such as {listing(words[:3])}. Write those as plain numbers."
     # In a long table a measurement repeats, so it would otherwise pass for a category of many levels.
-    if distinct > _MOST_CODED and words and sum(map(is_marked_number, words)) > 0.8 * len(words):
+    if distinct > _MAX_CODED and words and sum(map(is_marked_number, words)) > 0.8 * len(words):
         return mixed
     is_sparse = 2 * distinct > known and not (column.exact and is_named_as_code(column.words))
     if distinct == known >= 5 or (distinct > 10 and (is_sparse or length > 8)):

@@ -30,7 +30,7 @@ from bedside.tables.lexicon import Cells, Lexicon, Text, as_text, floats
 
 _EXAMPLES = 200
 # Up to this many numbers among words may be grades, as in 1, 2, 3, 4, "Unknown".
-_MOST_GRADES = 5
+_MAX_GRADES = 5
 _LONGEST_UNIT = 12
 
 
@@ -113,8 +113,8 @@ def _is_numeric(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints) -
     only_bounds = all(split_number(text, None)[0] for text in examples)
     # Taking many cells such as "6.1 H" as missing would hide the very patients who matter.
     marked = sum(is_marked_number(text) and isnan(_number_in(text, column.unit)) for text in examples)
-    only_strays = numbers > 2 * len(words) and marked <= _MOST_GRADES
-    return bool((numbers > 2 and few_words) or (numbers > _MOST_GRADES and (only_bounds or only_strays)))
+    only_strays = numbers > 2 * len(words) and marked <= _MAX_GRADES
+    return bool((numbers > 2 and few_words) or (numbers > _MAX_GRADES and (only_bounds or only_strays)))
 
 
 def _takes_unit(column: Column, words: list[str], bare: Floats) -> bool:

@@ -32,7 +32,7 @@ from bedside.tables.columns.suspicions import odd_numbers
 from bedside.tables.decimals import Decimals
 from bedside.tables.lexicon import Lexicon
 
-_MOST_GAPS = 20
+_MAX_GAPS = 20
 _LONGEST_GAP = 40
 _BARS = 24
 
@@ -97,7 +97,7 @@ def _odd_cells(column: Column, texts: Sequence[str], counts: Sequence[int], show
     if strays:
         # A text with a digit may be a real result, so a patient's is never passed over.
         words = [text for text, _ in strays.most_common() if not any(map(str.isdigit, text))]
-        column.gaps = sorted([text for text in words if len(text) <= _LONGEST_GAP][:_MOST_GAPS])
+        column.gaps = sorted([text for text in words if len(text) <= _LONGEST_GAP][:_MAX_GAPS])
         column.marks += column.gaps
         cells = f"{counted(strays.total(), 'cell')} ({listing(sorted(strays), 5)})"
         column.note("stray_text", f"has text that is not a number in {cells}. Each was taken as missing.")

@@ -11,7 +11,7 @@ from bedside.tables.columns.identifiers import may_number_rows
 
 _LOW_MARKS = frozenset([0, -1, -9, -99, -999, -9999])
 _HIGH_MARKS = frozenset([9, 99, 999, 9999, 99999, 99.9, 999.9, 88, 888, 8888])
-_MOST_CODES = 8
+_MAX_CODES = 8
 _CODE_WORDS = frozenset(["id", "code", "type", "site", "centre", "center", "ward", "hospital"])
 # A mark for "not measured" stands this many ordinary steps apart from the real values.
 _APART = 4
@@ -77,7 +77,7 @@ def _far_cluster(column: Column, ordered: Floats, distinct: Floats) -> float | N
 def _are_codes(column: Column, distinct: Floats, known: int) -> bool:
     if known < 3 * len(distinct) or not (distinct == np.floor(distinct)).all():
         return False
-    return len(distinct) <= _MOST_CODES or column.words.rpartition(" ")[2] in _CODE_WORDS
+    return len(distinct) <= _MAX_CODES or column.words.rpartition(" ")[2] in _CODE_WORDS
 
 
 def similar_levels(levels: Sequence[str], counts: Sequence[int]) -> Iterator[str]:

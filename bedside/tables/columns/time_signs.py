@@ -6,8 +6,8 @@ from bedside.data import Flags, Floats, Ints
 from bedside.tables.columns.column import Column
 
 _SAMPLE = 2000
-_FEWEST_VALUES = 20
-_FEWEST_ROWS = 15
+_MIN_VALUES = 20
+_MIN_ROWS = 15
 # Of 54 public cohorts' follow-up times, 35 pass this; of their 260 other numbers, none does. But a thyroid
 # hormone passes it for hypothyroidism, so alone it proves nothing.
 _SHORTER_SHARE = 0.75
@@ -24,11 +24,11 @@ class EventSides:
         if not column.range or not 0 <= column.range[0] < 0.1 * column.range[1]:
             return False
         events, others = self._sides(column)
-        if min(len(events), len(others)) < _FEWEST_ROWS or column.range[0] >= 0.1 * np.median(others):
+        if min(len(events), len(others)) < _MIN_ROWS or column.range[0] >= 0.1 * np.median(others):
             return False
         shorter = (events.searchsorted(others, "left") + events.searchsorted(others, "right")).mean() / 2
         return bool(
-            shorter >= _SHORTER_SHARE * len(events) and len(np.union1d(events, others)) >= _FEWEST_VALUES
+            shorter >= _SHORTER_SHARE * len(events) and len(np.union1d(events, others)) >= _MIN_VALUES
         )
 
     def runs_to_the_end(self, column: Column) -> bool:
@@ -51,8 +51,8 @@ def echoes(column: Column, time: Column) -> bool:
     known = ~np.isnan(own + times)
     own, times = own[known], times[known]
     same = own[own == times]
-    if 4 * len(same) >= len(own) and len(np.unique(same)) >= _FEWEST_VALUES // 2:
+    if 4 * len(same) >= len(own) and len(np.unique(same)) >= _MIN_VALUES // 2:
         return True
     order = np.lexsort((own, times))
     steps = np.diff(own[order])[np.diff(times[order]) > 0]
-    return bool((steps > 0).sum() >= _FEWEST_VALUES // 2 + 50 * (steps < 0).sum())
+    return bool((steps > 0).sum() >= _MIN_VALUES // 2 + 50 * (steps < 0).sum())

@@ -36,7 +36,7 @@ _LOST = re.compile(r"lost( to (follow[ -]?up|fu))?|ltfu?")
 _INVERTED_NAME = re.compile(r"(.* )?(censored|cnsr|alive|living|survived?|event free)")
 _FLAGS = frozenset(["0", "no", "n", "false", "unchecked"])
 # With fewer patients left at a horizon, each one moves the risk by over a tenth of those still well.
-FEWEST_FOLLOWED = 10
+MIN_FOLLOWED = 10
 _CURVE_POINTS = 60
 _LONGEST_HORIZON_DAYS = 50_000
 
@@ -125,16 +125,16 @@ def check_horizons(outcome: TimedOutcome, follow_up: FollowUp) -> None:
     times = np.sort(follow_up.times)
     for horizon in outcome.horizons:
         followed = int(follow_up.at_risk(horizon))
-        if followed >= FEWEST_FOLLOWED:
+        if followed >= MIN_FOLLOWED:
             continue
         given, longest = number_text(horizon), number_text(times[-1])
         fault = (
-            f"Too few patients reach the horizon {given}: {followed}, where {FEWEST_FOLLOWED} are needed."
+            f"Too few patients reach the horizon {given}: {followed}, where {MIN_FOLLOWED} are needed."
             if followed
             else f"The horizon {given} is past all follow-up, which ends at {longest}."
         )
-        if len(times) >= FEWEST_FOLLOWED:
-            latest = number_text(times[-FEWEST_FOLLOWED])
+        if len(times) >= MIN_FOLLOWED:
+            latest = number_text(times[-MIN_FOLLOWED])
             fault += f" Choose one of at most {latest}, in the unit of {quote(outcome.time)}."
         raise BadInput(fault, "horizon")
     if not (follow_up.classes_at(outcome.horizon) == outcome.event_index).any():
@@ -148,7 +148,7 @@ def check_horizons(outcome: TimedOutcome, follow_up: FollowUp) -> None:
 def follow_up_report(outcome: TimedOutcome, follow_up: FollowUp) -> FollowUpReport:
     longest, is_censored = float(follow_up.times.max()), follow_up.statuses == follow_up.censored
     # The tail, where a few patients make great steps, is not drawn.
-    end = float(np.partition(follow_up.times, -FEWEST_FOLLOWED)[-FEWEST_FOLLOWED])
+    end = float(np.partition(follow_up.times, -MIN_FOLLOWED)[-MIN_FOLLOWED])
     steps = [float(f"{time:.3g}") for time in np.linspace(0, end, _CURVE_POINTS + 1)]
     times = np.union1d(np.minimum(steps, end), outcome.horizons)
     risks = follow_up.incidence(times).round(6)

@@ -23,8 +23,8 @@ from bedside.tables.table import BLANKS, Declared, Table, Wanted, text_columns
 # In order of preference: a comma is the likeliest to be a part of a cell.
 _SEPARATORS = "\t;|,"
 _HEAD_CELLS = 300_000
-_FEWEST_HEAD_ROWS = 10
-_MOST_BROKEN_CELLS = 5_000_000
+_MIN_HEAD_ROWS = 10
+_MAX_BROKEN_CELLS = 5_000_000
 _SAMPLE_ROWS = 1000
 # Smaller files take the csv module a few milliseconds.
 LARGE_BYTES = 100_000
@@ -129,7 +129,7 @@ def _joins_rows(text: str, cells: list[str], separator: str) -> bool:
 
 def _head(data: bytes, separator: str, most_rows: int, wanted: Wanted) -> list[_Row]:
     head, cells = [], 0
-    fewest = _FEWEST_HEAD_ROWS + (wanted.options.header_row or 0)
+    fewest = _MIN_HEAD_ROWS + (wanted.options.header_row or 0)
     for row in _rows(data, separator):
         head.append(row)
         cells += len(row.cells)
@@ -208,7 +208,7 @@ def _read_any(
                     f"{expected if len(cells) != expected else width}. "
                     "Look for a separator that is missing, or that needs quotation marks around its cell."
                 )
-                if len(broken) * width > _MOST_BROKEN_CELLS:
+                if len(broken) * width > _MAX_BROKEN_CELLS:
                     raise BadInput(f"{broken[min(broken)]} Many lines are like this.", "file")
                 if len(cells) == 1 and width > 2 and _is_note(cells[0]):
                     notes.add(place)

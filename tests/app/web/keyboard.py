@@ -3,7 +3,7 @@
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-_MOST_TABS = 150
+_MAX_TABS = 150
 
 
 class Keyboard:
@@ -13,7 +13,7 @@ class Keyboard:
     def reach(self, control):
         expect(control).to_be_visible()
         element = control.element_handle()
-        for _ in range(_MOST_TABS):
+        for _ in range(_MAX_TABS):
             if element.evaluate("control => control.contains(document.activeElement)"):
                 return
             self.page.keyboard.press("Tab")

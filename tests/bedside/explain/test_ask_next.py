@@ -28,7 +28,7 @@ def test_a_categorys_range_is_that_of_answering_with_each_level():
 
 
 def test_a_wide_cohort_tries_only_its_most_informative_variables(monkeypatch):
-    monkeypatch.setattr(questions, "MOST_QUESTIONS", 2)
+    monkeypatch.setattr(questions, "MAX_QUESTIONS", 2)
     predictor = parse_method("additive").fit(random_cohort(rows=500, numbers=30, categories=0))
     assert {question["variable"] for question in rank_unknowns(predictor, np.full(30, np.nan))} == {
         "x0",

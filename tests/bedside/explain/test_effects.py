@@ -94,7 +94,7 @@ def test_rare_levels_and_extremes_stay_hidden():
 
 
 def test_a_wide_model_says_which_variables_are_shown(monkeypatch):
-    monkeypatch.setattr(module, "MOST_VARIABLES", 1)
+    monkeypatch.setattr(module, "MAX_VARIABLES", 1)
     described = variable_effects(parse_method("logistic").fit(drawn(300)))
     assert [effect["variable"] for effect in described["effects"]] == ["x0"]
     assert "Of 4 variables" in described["notes"][0]

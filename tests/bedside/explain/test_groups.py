@@ -129,7 +129,7 @@ def test_it_says_when_no_group_is_close():
 
 
 def test_a_large_cohort_is_counted_whole_though_only_a_sample_is_rated(monkeypatch, patients):
-    monkeypatch.setattr(groups, "MOST_RATED", 40)
+    monkeypatch.setattr(groups, "MAX_RATED", 40)
     cohort = random_cohort(rows=1500)
     for predictor in (Formula(cohort), fit("path:estimate=paper", cohort)):
         for patient in patients[:15]:

@@ -105,8 +105,8 @@ def test_a_few_signals_are_found_in_a_wide_cohort():
 
 @ALL_THREE
 def test_thinning_a_large_cohort_keeps_a_rare_outcomes_rate(method, monkeypatch):
-    monkeypatch.setattr(additive, "MOST_ROWS", 1200)
-    monkeypatch.setattr(forest, "MOST_ROWS", 1200)
+    monkeypatch.setattr(additive, "MAX_ROWS", 1200)
+    monkeypatch.setattr(forest, "MAX_ROWS", 1200)
     random = np.random.default_rng(0)
     values = random.normal(size=(12_000, 2))
     cohort = make_cohort(values, values[:, 0] + random.logistic(size=12_000) > 4)
