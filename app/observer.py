@@ -21,7 +21,8 @@ _REQUEST_ID = re.compile(rb"[0-9A-Fa-f-]{16,64}")
 _METHODS = frozenset(HTTPMethod)
 _PROBES = ("/healthz", "/readyz")
 # A request's id is no secret, and a call for random bytes would give up a turn at the interpreter.
-_PROCESS, _numbers = secrets.token_hex(8), count()
+_PROCESS = secrets.token_hex(8)
+_numbers = count()
 
 
 class Observer:
@@ -31,7 +32,9 @@ class Observer:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        start, request_id, status = time.perf_counter(), _request_id(scope), 0
+        start = time.perf_counter()
+        request_id = _request_id(scope)
+        status = 0
 
         async def send_with_headers(message: Message) -> None:
             nonlocal status

@@ -57,7 +57,8 @@ class Event:
 
 
 def _event_name(outcome: Outcome, event: str) -> str:
-    key, label = level_key(event), mid_sentence(outcome.label or "")
+    key = level_key(event)
+    label = mid_sentence(outcome.label or "")
     is_timed = isinstance(outcome, TimedOutcome)
     if event == outcome.event and (is_timed or len(outcome.classes) == 2):
         keys = {level_key(status) for status in outcome.statuses}

@@ -97,7 +97,8 @@ class Group(NamedTuple):
 class Story:
     def __init__(self, result: Result, schema: Schema, from_record: bool = False) -> None:
         """Values that are `from_record`, an EHR's, may have been converted, and are rounded."""
-        self.result, self.schema = result, schema
+        self.result = result
+        self.schema = schema
         self.event = Event.of(schema.outcome, result["event"])
         self.risk = result["probabilities"][result["event"]]
         self.is_differential = is_differential(schema.outcome)
@@ -186,7 +187,8 @@ class Story:
     @cached_property
     def horizons(self) -> list[tuple[str, float, tuple[float, float]]]:
         """For a timed outcome: each horizon in words, the soonest first, with its risk and interval."""
-        event, unit = self.result["event"], self.schema.outcome.time_unit
+        event = self.result["event"]
+        unit = self.schema.outcome.time_unit
         return [
             (horizon_text(risk["horizon"], unit), risk["probabilities"][event], risk["interval"])
             for risk in sorted(self.result.get("risks", []), key=lambda risk: risk["horizon"])
@@ -234,7 +236,8 @@ class Story:
     @cached_property
     def steps(self) -> list[Step]:
         """Empty where the contributions do not add up, as in the first release's answers."""
-        start, sizes = log_odds(self.result["base_rate"]), [size for _, size in self.contributions]
+        start = log_odds(self.result["base_rate"])
+        sizes = [size for _, size in self.contributions]
         if not sizes or abs(start + sum(sizes) - log_odds(self.risk)) > 1e-4:
             return []
         risks = [1 / (1 + exp(-total)) for total in accumulate(sizes[: _MAX_STEPS + 1], initial=start)]
@@ -247,7 +250,8 @@ class Story:
         if shown < len(sizes):
             labels.append((counted(len(sizes) - shown, "other finding"), "together"))
             risks.append(self.risk)
-        risks[0], risks[-1] = self.result["base_rate"], self.risk
+        risks[0] = self.result["base_rate"]
+        risks[-1] = self.risk
         return [Step(*label, *ends) for label, ends in zip(labels, pairwise(risks), strict=True)]
 
     @property
@@ -345,8 +349,10 @@ class Story:
     def _group(self, evidence: Path | Withheld) -> Group | Withheld:
         if "withheld" in evidence:
             return cast(Withheld, evidence)
-        event, counts = self.result["event"], evidence["counts"]
-        patients, findings = sum(counts.values()), [*map(self._finding, evidence["conditions"])]
+        event = self.result["event"]
+        counts = evidence["counts"]
+        patients = sum(counts.values())
+        findings = [*map(self._finding, evidence["conditions"])]
         is_timed = isinstance(self.schema.outcome, TimedOutcome)
         rate = evidence["probabilities"][event] if is_timed or not patients else counts[event] / patients
         adjusted = evidence["adjusted"][event] if "adjusted" in evidence else None

@@ -117,7 +117,8 @@ def _cohort(
     target = pl.Series("y", outcomes)
     while target.name in {fold(cells.name) for cells in columns}:
         target = target.alias(f"{target.name} (outcome)")
-    entries, kept = {}, []
+    entries = {}
+    kept = []
     for place, cells in enumerate(columns):
         numbers = cells.cast(pl.Float64, strict=False).fill_nan(None)
         if cells.dtype != pl.String:

@@ -53,7 +53,9 @@ class Model:
     """
 
     def __init__(self, method: Method, cohort: Cohort, learnt: Arrays) -> None:
-        self.method, self.cohort, self.learnt = method, cohort, learnt
+        self.method = method
+        self.cohort = cohort
+        self.learnt = learnt
         self.predictor = restore(method, cohort, learnt)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -32,7 +32,9 @@ def measure(data: Path) -> Iterator[Row]:
 
 
 def _measure(paths: list[Path]) -> Iterator[Row]:
-    complete, halved, slopes = [], [], []
+    complete = []
+    halved = []
+    slopes = []
     for path in paths:
         cohort = read_cohort(path, "outcome")
         plans = FoldFits(path), FoldFits(path, halved=True)
@@ -80,7 +82,8 @@ def _overall(work: str, rows: list[Row], against: str, must: float) -> Row:
 
 
 def _slope(cohort: Cohort, probabilities: Floats) -> float:
-    event, rows = cohort.schema.outcome.event_index, np.arange(len(cohort))
+    event = cohort.schema.outcome.event_index
+    rows = np.arange(len(cohort))
     slope = calibration_slope(Predictions(probabilities, cohort.outcomes, event, np.zeros(len(rows)), rows))
     return slope.value if slope else float("nan")
 

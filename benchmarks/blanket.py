@@ -20,14 +20,16 @@ from benchmarks.agrum import agrum_seconds
 from benchmarks.harness import Row, main, seconds
 from benchmarks.synthetic import write_cohort
 
-_GLOBAL, _LOCAL = MarkovBlanket(), MarkovBlanket(structure="local")
+_GLOBAL = MarkovBlanket()
+_LOCAL = MarkovBlanket(structure="local")
 _POSTERIOR = "pyAgrum: one posterior"
 
 
 def measure(data: Path) -> Iterator[Row]:
     cohort = read_cohort(data / "cohorts" / "support2.csv", "outcome")
     order = np.random.default_rng(0).permutation(len(cohort))
-    training, recorded = cohort.take(order[1000:]), np.ascontiguousarray(cohort.values[order[:1000]])
+    training = cohort.take(order[1000:])
+    recorded = np.ascontiguousarray(cohort.values[order[:1000]])
     agrum = agrum_seconds(training)
     discrete = _discretised(training)
     for method in (_GLOBAL, _LOCAL):
@@ -93,7 +95,8 @@ def _per_patient(method: MarkovBlanket, training: Cohort, patients: Floats) -> f
 
 def _completed(patients: Floats) -> Floats:
     """Each blank takes another patient's value."""
-    random, completed = np.random.default_rng(2), patients.copy()
+    random = np.random.default_rng(2)
+    completed = patients.copy()
     for cells in completed.T:
         blank = np.isnan(cells)
         cells[blank] = random.choice(cells[~blank], blank.sum())

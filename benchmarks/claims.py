@@ -101,7 +101,8 @@ def blankets(data: Path) -> None:
         name: [curve(path, spec) for path in _files(data, "cohorts")] for name, spec in BLANKETS.items()
     }
     rows = []
-    small, large = ("64", "128"), ("512", "1024")
+    small = ("64", "128")
+    large = ("512", "1024")
     for (sizes, metric), (first, second) in product(
         [(small, "log_loss"), (small, "auc"), (large, "log_loss")], BLANKET_CLAIMS
     ):
@@ -139,7 +140,8 @@ def paths(data: Path) -> None:
 
 
 def rules(data: Path) -> None:
-    omics, cohorts = _files(data, "omics"), _files(data, "cohorts")
+    omics = _files(data, "omics")
+    cohorts = _files(data, "cohorts")
     found = {}
     for options in product(("graph", "tree", "global"), ("parallel", "greedy", "beam"), ("ebd", "mdl")):
         spec = "rules:structure={},search={},discretiser={},estimate=paper,max_variables=50000".format(
@@ -166,7 +168,8 @@ def rules(data: Path) -> None:
             for options, runs in found.items()
         ),
     )
-    best, metric = ("graph", "parallel", "ebd"), "balanced_accuracy"
+    best = ("graph", "parallel", "ebd")
+    metric = "balanced_accuracy"
     _table(
         ["graph, parallel, ebd beats", *CLAIM_COLUMNS],
         (

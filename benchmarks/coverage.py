@@ -15,7 +15,8 @@ METHODS = ("ensemble", "additive", "path-forest")
 # Rows, and cohorts of that size. One cohort's patients are covered or missed largely together.
 SIZES = {200: 40, 5000: 12}
 PATIENTS = 100
-NUMBERS, FLAGS = 6, 2
+NUMBERS = 6
+FLAGS = 2
 
 # The true log odds, from the columns.
 TRUTHS: dict[str, Callable[[Floats], Floats]] = {

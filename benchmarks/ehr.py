@@ -29,7 +29,8 @@ def measure(_data: Path) -> Iterator[Row]:
         for evaluation in body(api.get("/v1/evaluations"))["items"]:
             api.get(f"/v1/evaluations/{evaluation['id']}", headers={"Prefer": "wait=170"})
 
-        hooks, predictions = {}, {}
+        hooks = {}
+        predictions = {}
         for size in 10, 1_000, 10_000, 20_000:
             prefetch = _prefetch(size)
             call = examples.HOOK_CALL | {"prefetch": prefetch}
@@ -47,7 +48,8 @@ def measure(_data: Path) -> Iterator[Row]:
 
 def _prefetch(size: int) -> dict[str, Any]:
     """Every result is in date and has a bound code, so none is quick to pass over. Half need converting."""
-    draw, now = random.Random(size), datetime.now(UTC)
+    draw = random.Random(size)
+    now = datetime.now(UTC)
 
     def trimmings(number: int) -> dict[str, Any]:
         when = (now - timedelta(days=draw.uniform(1, 300))).isoformat(timespec="seconds")

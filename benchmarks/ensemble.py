@@ -17,7 +17,8 @@ from benchmarks.harness import Row, main, peer, seconds
 
 
 def measure(data: Path) -> Iterator[Row]:
-    path, method = data / "cohorts" / "support2.csv", Ensemble()
+    path = data / "cohorts" / "support2.csv"
+    method = Ensemble()
     cohort = read_cohort(path, "outcome")
     theirs = peer("boosting", path)
     yield Row(
@@ -26,7 +27,8 @@ def measure(data: Path) -> Iterator[Row]:
 
     training, tested = next(held_out_splits(cohort))
     learnt = method.learn(training)
-    predictor, patients = method.restore(training, learnt), tested.values[::6].copy()
+    predictor = method.restore(training, learnt)
+    patients = tested.values[::6].copy()
     halved = np.where(np.random.default_rng(0).random(patients.shape) < 0.5, np.nan, patients)
     for name, some in {"": patients, ", half unknown": halved}.items():
         each = _median(partial(answer, predictor), some)

@@ -20,12 +20,15 @@ from benchmarks.harness import Row, main
 # A fifth of each cohort is held out, and this many of those patients are asked about.
 PATIENTS = 200
 # For this many of them, half the values are hidden, and each hidden number is tried at this many values.
-QUESTIONED, TRIED = 4, 60
+QUESTIONED = 4
+TRIED = 60
 FAR = 0.15
 
 
 def measure(data: Path) -> Iterator[Row]:
-    gaps, errors, misses = [], [], []
+    gaps = []
+    errors = []
+    misses = []
     for path in sorted([*data.glob("cohorts/*.csv"), *data.glob("large/*.csv")]):
         cohort = read_cohort(path, "outcome")
         if len(cohort.class_counts) != 2:
@@ -55,7 +58,8 @@ def measure(data: Path) -> Iterator[Row]:
 def _gap_and_error(predictor: Predictor, patient: Floats) -> tuple[float, float]:
     """The gap is NaN if no group is shown."""
     result = answer(predictor, patient)
-    event, gap = result["event"], np.nan
+    event = result["event"]
+    gap = np.nan
     risk = result["probabilities"][event]
     for group in cast(list[Group], result["paths"])[:1]:
         gap = abs(group["counts"][event] / sum(group["counts"].values()) - risk)
@@ -64,7 +68,8 @@ def _gap_and_error(predictor: Predictor, patient: Floats) -> tuple[float, float]
 
 def _miss(predictor: Predictor, patient: Floats) -> float:
     """Each question is answered in every way, by scoring a whole patient each time."""
-    schema, miss = predictor.cohort.schema, 0.0
+    schema = predictor.cohort.schema
+    miss = 0.0
     for question in rank_unknowns(predictor, patient):
         column = schema.columns[question["variable"]]
         variable = schema.variables[column]

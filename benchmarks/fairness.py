@@ -25,7 +25,8 @@ def measure(data: Path) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder, Deployment(folder).serve() as deployment:
         api = deployment.admin
         model = api.fit(api.upload(table, OUTCOME)["id"], "ensemble")
-        quiet, greedy = api.with_new_key("predict"), api.with_new_key("model")
+        quiet = api.with_new_key("predict")
+        greedy = api.with_new_key("model")
         request = {"model": model, "accept_extremes": True}
         meanwhile = partial(_waits, quiet, [request | {"patient": patient} for patient in patients])
 
@@ -63,7 +64,8 @@ def measure(data: Path) -> Iterator[Row]:
 
 def _waits(api: Api, requests: list[dict[str, Any]], load: Callable[[], object]) -> list[float]:
     """The load has a process of its own, so that only the server can delay the predictions."""
-    process, waits = multiprocessing.get_context("fork").Process(target=load), list[float]()
+    process = multiprocessing.get_context("fork").Process(target=load)
+    waits = list[float]()
     process.start()
     while process.is_alive():
         start = time.perf_counter()
@@ -78,7 +80,8 @@ def _waits(api: Api, requests: list[dict[str, Any]], load: Callable[[], object])
 
 
 def _large_file(folder: Path) -> Path:
-    draw, file = random.Random(0), folder / "large.csv"
+    draw = random.Random(0)
+    file = folder / "large.csv"
     rows = (",".join(f"{draw.random():.7f}" for _ in range(30)) + f",{n % 2}\n" for n in range(3300))
     header = ",".join(f"x{n}" for n in range(30)) + ",died\n"
     file.write_text(header + "".join(rows) * _UPLOAD_MEGABYTES)

@@ -64,7 +64,8 @@ def _cells(row: Row) -> list[str]:
         return [row.work, amount(row.ours, row.unit), row.against, "", "", ""]
     ratio = row.ours / row.theirs
     target = "" if row.must is None else f"≤ {row.must:.3g}: {'met' if ratio <= row.must else '**missed**'}"
-    ours, theirs = amount(row.ours, row.unit), amount(row.theirs, row.unit)
+    ours = amount(row.ours, row.unit)
+    theirs = amount(row.theirs, row.unit)
     return [row.work, ours, row.against, theirs, f"{ratio:.3g}", target]
 
 

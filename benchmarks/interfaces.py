@@ -36,7 +36,9 @@ class Interfaces:
     """One cohort on a running server, and the ways to ask about its patients."""
 
     def __init__(self, deployment: Deployment, browser: httpx.Client, file: Path) -> None:
-        self._deployment, self._api, self._browser = deployment, deployment.admin, browser
+        self._deployment = deployment
+        self._api = deployment.admin
+        self._browser = browser
         self._token = re.findall(r'name="csrf" value="(\w+)"', browser.get("/").text)[0]
         self._reading = _FOLLOW_UP if file.parent.name == "timed" else {}
         table, new = split(file, 500)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 def megabytes(pid: int) -> float:
     """Proportional set size, which counts a page that processes share once."""
-    process, total = Path(f"/proc/{pid}"), 0.0
+    process = Path(f"/proc/{pid}")
+    total = 0.0
     with suppress(OSError, IndexError):
         total += int((process / "smaps_rollup").read_text().split("\nPss:")[1].split()[0]) / 1024
         for children in process.glob("task/*/children"):
@@ -19,7 +20,8 @@ def megabytes(pid: int) -> float:
 @contextmanager
 def sampled(pid: int) -> Iterator[list[float]]:
     """A list that gains a reading in megabytes twenty times a second."""
-    readings, stop = [megabytes(pid)], threading.Event()
+    readings = [megabytes(pid)]
+    stop = threading.Event()
 
     def sample() -> None:
         while not stop.wait(0.05):

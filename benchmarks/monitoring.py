@@ -17,14 +17,17 @@ from bedside.monitoring.calibration import PATIENTS, THRESHOLD, log_statistic
 from bedside.monitoring.inputs import InputWatch
 from benchmarks.harness import Row, main
 
-RUNS, FALSE_ALARM_RUNS = 400, 1000
-NUMBERS, FLAGS = 24, 6
+RUNS = 400
+FALSE_ALARM_RUNS = 1000
+NUMBERS = 24
+FLAGS = 6
 SIZES = 0.88 ** np.random.default_rng(0).permutation(NUMBERS + FLAGS)
 SIZES *= 1.3 / np.linalg.norm(SIZES)
 STRONG = int(SIZES[:NUMBERS].argmax())
 INTERCEPT = -2.77
 # A number is reported as 100 ± 20.
-MEAN, SPREAD = 100, 20
+MEAN = 100
+SPREAD = 20
 SCHEMA = Schema(
     outcome=Outcome(name="outcome", classes=("no", "yes"), event="yes"),
     variables=(
@@ -37,7 +40,8 @@ random = np.random.default_rng(1)
 
 def draw(rows: int) -> tuple[Floats, Floats]:
     """Patients, and their true log odds."""
-    numbers, flags = random.normal(size=(rows, NUMBERS)), random.random((rows, FLAGS)) < 0.5
+    numbers = random.normal(size=(rows, NUMBERS))
+    flags = random.random((rows, FLAGS)) < 0.5
     return np.c_[MEAN + SPREAD * numbers, flags], INTERCEPT + np.c_[numbers, 2 * flags - 1] @ SIZES
 
 
@@ -55,7 +59,8 @@ def calibration_delay(truth: Callable[[Floats], Floats], before: int, most: int 
 
 
 def input_delay(new: InputWatch, factor: float, before: int, most: int = 1000) -> int:
-    watch, patients = InputWatch.from_arrays(new.to_arrays()), draw(before + most)[0]
+    watch = InputWatch.from_arrays(new.to_arrays())
+    patients = draw(before + most)[0]
     patients[before:, STRONG] *= factor
     watch.see(patients[:before], np.zeros(before))
     for seen, patient in enumerate(patients[before:], 1):
@@ -67,7 +72,8 @@ def input_delay(new: InputWatch, factor: float, before: int, most: int = 1000) -
 
 def raises_false_alarm(new: InputWatch, odds: float, difference: float) -> bool:
     """`odds` is how far off the model is, and `difference` how far each number is from the cohort's."""
-    watch, (patients, log_odds) = InputWatch.from_arrays(new.to_arrays()), draw(PATIENTS)
+    watch = InputWatch.from_arrays(new.to_arrays())
+    (patients, log_odds) = draw(PATIENTS)
     patients[:, :NUMBERS] += difference * SPREAD
     if watch.see(patients, np.zeros(PATIENTS)):
         return True
@@ -80,7 +86,8 @@ def intercept_left() -> float:
     classes = happen(log_odds + np.log(2)).astype(np.int64)
     shift = fit_shift(expit(np.c_[-log_odds, log_odds]), classes, 1, np.ones(len(classes)))
     later = draw(20_000)[1]
-    mended, rate = logit(shift.of_risks(expit(later))), expit(later + np.log(2)).mean()
+    mended = logit(shift.of_risks(expit(later)))
+    rate = expit(later + np.log(2)).mean()
     return abs(float(brentq(lambda left: expit(mended + left).mean() - rate, -3, 3)))
 
 

@@ -17,7 +17,9 @@ from tests.deployment import Deployment, body
 from tests.monitored import Ward, fit_ward
 from tests.programs import eventually
 
-PREDICTIONS, BATCH, OUTCOMES = 1_000_000, 250_000, 100_000
+PREDICTIONS = 1_000_000
+BATCH = 250_000
+OUTCOMES = 100_000
 
 
 def measure(_data: Path) -> Iterator[Row]:
@@ -58,7 +60,8 @@ def measure(_data: Path) -> Iterator[Row]:
             ages.append(until(lambda report, number=number: report["outcomes"] == OUTCOMES + number))  # type: ignore[misc]
         yield Row("Until a new outcome shows, at worst of 5", max(ages), "the 5 seconds allowed", 5, 1)
 
-        quiet, busy = _latencies(ward), _while_monitored(ward)
+        quiet = _latencies(ward)
+        busy = _while_monitored(ward)
         yield Row(
             "A prediction while outcomes arrive and the page is read: median",
             statistics.median(busy),

@@ -23,7 +23,8 @@ def measure(data: Path) -> Iterator[Row]:
             f"`{spec}`: a patient in a batch, support2", each, "pyAgrum: a posterior", posterior, 1 / 20
         )
     method = parse_method("path")
-    predictor, patients = method.fit(training), tested.values.copy()
+    predictor = method.fit(training)
+    patients = tested.values.copy()
     each = seconds(lambda: sum(len(answer(predictor, patient)) for patient in patients), 1) / len(tested)
     yield Row("`path`: one explained answer, support2", each)
 

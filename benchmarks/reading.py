@@ -31,7 +31,8 @@ def measure(data: Path) -> Iterator[Row]:
         path = Path(folder) / "cohort.csv"
         for rows, variables, must in ((100_000, 30, None), (1_000_000, 30, 2), (500, 50_000, None)):
             cohort_frame(rows, variables, omic=variables > rows).write_csv(path)
-            ours, theirs = _in_own_process(path), peer("read_csv", path, REPEATS)
+            ours = _in_own_process(path)
+            theirs = peer("read_csv", path, REPEATS)
             shape = f"{rows:,} × {variables:,} CSV"
             yield Row(f"{shape} into a cohort", ours["cohort"], "pandas.read_csv", theirs, must)
             yield Row(f"{shape} into a cohort: peak memory", ours["megabytes"], unit="MB")

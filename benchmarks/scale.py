@@ -72,10 +72,12 @@ def _upload_to_answer(
     folder: Path, rows: int, variables: int, specs: tuple[str, ...], limit: int
 ) -> Iterator[Row]:
     frame = cohort_frame(rows, variables, omic=variables > rows)
-    table, patient = frame.write_csv().encode(), frame.drop(OUTCOME).row(0, named=True)
+    table = frame.write_csv().encode()
+    patient = frame.drop(OUTCOME).row(0, named=True)
     del frame
     with Deployment(folder).serve() as deployment, memory.sampled(deployment.server.pid) as readings:
-        api, start = deployment.admin, time.perf_counter()
+        api = deployment.admin
+        start = time.perf_counter()
         cohort = api.upload(table, OUTCOME)["id"]
         for spec in specs:
             api.predict(api.fit(cohort, **parse_method(spec).model_dump()), patient)

@@ -43,7 +43,8 @@ def _in_use(
     stored_bytes: Callable[[], int],
     processes: dict[str, int],
 ) -> Iterator[Row]:
-    api, (table, patients) = deployment.admin, split(file, _PREDICTIONS)
+    api = deployment.admin
+    (table, patients) = split(file, _PREDICTIONS)
     cohort = api.upload(table, OUTCOME)["id"]
     model = api.fit(cohort, "ensemble")
     api.finish("evaluations", cohort=cohort, folds=2)

@@ -50,7 +50,8 @@ def measure(data: Path) -> Iterator[Row]:
 
 @contextmanager
 def _mlserver(folder: Path) -> Iterator[Callable[[], float]]:
-    port, repository = free_port(), folder / "mlserver"
+    port = free_port()
+    repository = folder / "mlserver"
     repository.mkdir()
     peer("mlserver_model", repository, port, free_port(), free_port())
     bodies = [

@@ -66,7 +66,8 @@ class Folds:
 
 
 def measure(data: Path) -> Iterator[Row]:
-    rows, fits = [], {}
+    rows = []
+    fits = {}
     for path in sorted((data / "timed").glob("*.csv")):
         if path.stem == "support2":
             # Its 9,105 rows and 1,700 distinct times are too costly for the peers.
@@ -94,9 +95,11 @@ def _read(path: Path, horizons: Sequence[float]) -> Cohort:
 def _out_of_fold(folds: Folds) -> tuple[Floats, float]:
     """The event's risks, and the median CPU seconds of a fit."""
     cohort = _read(folds.path, folds.horizons)
-    risks, seconds = np.empty((len(cohort), len(folds.horizons))), []
+    risks = np.empty((len(cohort), len(folds.horizons)))
+    seconds = []
     for fold in range(FOLDS):
-        training, start = cohort.take(np.flatnonzero(folds.folds != fold)), process_time()
+        training = cohort.take(np.flatnonzero(folds.folds != fold))
+        start = process_time()
         predictor = fit(DEFAULT_METHOD, training)
         seconds.append(process_time() - start)
         patients = training.support.confine(cohort.values[folds.folds == fold])
@@ -113,7 +116,8 @@ def _answer_time(data: Path) -> Row:
     seconds = []
     for cohort in cohorts:
         order = np.random.default_rng(0).permutation(len(cohort))
-        predictor, patients = fit(DEFAULT_METHOD, cohort.take(order[1100:])), cohort.values[order[:1100]]
+        predictor = fit(DEFAULT_METHOD, cohort.take(order[1100:]))
+        patients = cohort.values[order[:1100]]
         for place, patient in enumerate(patients):
             if place == 100:
                 start = process_time()

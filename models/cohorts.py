@@ -42,7 +42,8 @@ _SUMMARIES = select(*(cohorts.c[column.name] for column in fields(CohortSummary)
 
 class Cohorts:
     def __init__(self, database: Database) -> None:
-        self._database, self._blobs = database, Blobs(database)
+        self._database = database
+        self._blobs = Blobs(database)
 
     def add(
         self,

@@ -32,7 +32,8 @@ def job_row(job: AnyJob) -> Insert:
 
 class Jobs:
     def __init__(self, database: Database) -> None:
-        self._database, self._blobs = database, Blobs(database)
+        self._database = database
+        self._blobs = Blobs(database)
 
     def add(
         self, family: list[AnyJob], blobs: Iterable[tuple[AnyJob, Mapping[str, Blob]]], *also: Write

@@ -127,7 +127,8 @@ class Monitors:
 
     def take_turn(self, service: str) -> Turn | None:
         """None while another process has it."""
-        now, claim = time.time(), secrets.token_hex(8)
+        now = time.time()
+        claim = secrets.token_hex(8)
         lease = {"claim": claim, "lease_until": now + _LEASE_SECONDS}
         insert = self._database.upsert(monitors).values(service=service, changes=0, **lease)
         is_free = func.coalesce(monitors.c.lease_until, 0) < now

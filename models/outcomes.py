@@ -95,7 +95,8 @@ class Outcomes:
 
     def latest(self, service: str, until: float, most: int) -> Sequence[Sequence[Any]]:
         """Rows of prediction, asked_at, version, model, risk, outcome, time and treated, oldest first."""
-        own, theirs = outcomes.c, predictions.c
+        own = outcomes.c
+        theirs = predictions.c
         query = (
             select(own.prediction, own.asked_at, theirs.version, theirs.model, theirs.risk)
             .add_columns(own.outcome, own.time, own.treated)

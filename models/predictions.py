@@ -28,7 +28,8 @@ def _selection(*left_out: str) -> Select[Any]:
     return select(*columns, _STATUS).outerjoin(jobs, jobs.c.id == predictions.c.id)
 
 
-_WHOLE, _WITHOUT_RESULTS = _selection(), _selection("result")
+_WHOLE = _selection()
+_WITHOUT_RESULTS = _selection("result")
 _BY_ID = _WHOLE.where(predictions.c.id == bindparam("id"))
 
 

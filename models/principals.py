@@ -32,7 +32,8 @@ def saved(principal: Principal, rename: bool = True) -> Write:
 
     def save(connection: Connection) -> None:
         dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
-        insert, name = dialect.insert(principals).values(vars(principal)), principals.c.name
+        insert = dialect.insert(principals).values(vars(principal))
+        name = principals.c.name
         connection.execute(
             insert.on_conflict_do_update(
                 index_elements=["id"], set_={"name": principal.name if rename else name}

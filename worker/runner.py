@@ -50,8 +50,11 @@ class Runner:
         disposable: bool,
         leaving: Callable[[], bool] = bool,
     ) -> None:
-        self._settings, self._store, self._model_cache = settings, store, model_cache
-        self._disposable, self._leaving = disposable, leaving
+        self._settings = settings
+        self._store = store
+        self._model_cache = model_cache
+        self._disposable = disposable
+        self._leaving = leaving
         self._lock = threading.Lock()
         self._computing: dict[str, tuple[AnyJob, float]] = {}
         self._heartbeat = Periodic("heartbeat", min(settings.lease_seconds / 4, 1), self._beat)

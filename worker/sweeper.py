@@ -23,7 +23,9 @@ class Sweeper:
     """Any number may run at once: each step is conditional, and a job sent twice is claimed once."""
 
     def __init__(self, settings: Settings, store: Store, executor: Executor) -> None:
-        self._settings, self._store, self._executor = settings, store, executor
+        self._settings = settings
+        self._store = store
+        self._executor = executor
         self._chores = [
             Periodic("sweep", _SWEEP_SECONDS, self.sweep),
             Periodic("tidy", _TIDY_SECONDS, self.tidy),
@@ -42,7 +44,8 @@ class Sweeper:
         self._store.has_room()
         if days := self._settings.retention_days:
             # A large backlog is spread over many turns, so that it holds up neither writers nor a stop.
-            before, deleted = time.time() - days * 86_400, 0
+            before = time.time() - days * 86_400
+            deleted = 0
             for delete_some in (self._store.jobs.delete_older_batches, self._store.predictions.delete_older):
                 while deleted < _DELETED_PER_TURN and (some := delete_some(before)):
                     deleted += some

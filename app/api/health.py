@@ -31,7 +31,8 @@ def check_readiness(request: Request, response: Response) -> Readiness:
     checks = request.state.bedside.readiness()
     if all(checks.values()):
         return {"status": "ready", "checks": checks}
-    response.status_code, response.headers["Retry-After"] = 503, "2"
+    response.status_code = 503
+    response.headers["Retry-After"] = "2"
     return {"status": "not ready", "checks": checks}
 
 

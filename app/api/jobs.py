@@ -51,7 +51,8 @@ def add_job_routes(router: APIRouter, kind: Kind, shape: Any) -> None:
         openapi_extra=WAITS,
     )
     async def read(call: Call, id: Id) -> Response:
-        records, wait = call.bedside.records[kind], wait_seconds(call)
+        records = call.bedside.records[kind]
+        wait = wait_seconds(call)
         if kind == Kind.MODEL:
             id = await to_thread.run_sync(records.id_of, id)
         work = await records.read(id, call.caller, wait)

@@ -55,7 +55,8 @@ async def record_outcomes(call: Call, name: Id) -> Recorded:
     Sending one twice is harmless, and a later one corrects an earlier. A `predict` key may record only those
     of its own predictions.
     """
-    outcomes, kind = call.bedside.outcomes, call.headers.get("content-type", "").lower()
+    outcomes = call.bedside.outcomes
+    kind = call.headers.get("content-type", "").lower()
     if kind.startswith("multipart/form-data"):
         call.max_bytes = MAX_UPLOAD_BYTES
         async with call.form(max_files=1, max_fields=16) as form:

@@ -50,7 +50,8 @@ def _variable_table(report: CohortReport) -> pl.DataFrame:
 
 def _show(report: CohortReport) -> None:
     page = Page()
-    rows, variables = report["rows"], report["variables"]
+    rows = report["rows"]
+    variables = report["variables"]
     page.heading(f"Outcome: {report.get('outcome_label', report['outcome'])}, in {counted(rows, 'patient')}")
     page.table(
         ["Class", "Patients", "Share", ""],
@@ -99,7 +100,8 @@ def _show_follow_up(page: Page, follow_up: FollowUpReport) -> None:
 
     median = "" if follow_up["median"] is None else f"median {span(follow_up['median'])}, "
     page.heading(f"Follow-up: {follow_up['time']}, {median}longest {span(follow_up['longest'])}")
-    curve, horizons = follow_up["curve"], {each["horizon"] for each in follow_up["horizons"]}
+    curve = follow_up["curve"]
+    horizons = {each["horizon"] for each in follow_up["horizons"]}
     step = max(1, len(curve["times"]) // _CURVE_ROWS)
     main = follow_up["horizons"][0]["horizon"]
     page.table(

@@ -129,7 +129,8 @@ def evaluate(
 
     if model:
         models = {str(path): bedside.load(path) for path in model}
-        study, predicted = bedside.validate(models, patients, **asked), models[str(model[0])].schema.outcome
+        study = bedside.validate(models, patients, **asked)
+        predicted = models[str(model[0])].schema.outcome
     else:
         predicted = patients.schema.outcome
         column = outside_outcome or predicted.name

@@ -37,7 +37,8 @@ def chosen_method(spec: str | None) -> "Method":
 
 
 def say_how_read(cohort: Cohort) -> None:
-    schema, findings = cohort.schema, cohort.report["findings"] if cohort.report else []
+    schema = cohort.schema
+    findings = cohort.report["findings"] if cohort.report else []
     time = schema.outcome.time if isinstance(schema.outcome, TimedOutcome) else None
     left_out = [name for name in schema.ignored if name != time]
     notice(

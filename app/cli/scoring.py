@@ -44,7 +44,8 @@ def fit_and_read(
     sheet: str | None,
 ) -> tuple[Model, PatientFile]:
     """The reading options are for both files. One may ignore them, if it cannot be read that way."""
-    chosen, stated = chosen_method(method), _options(reading, None)
+    chosen = chosen_method(method)
+    stated = _options(reading, None)
 
     def read_cohort(options: ReadingOptions) -> bedside.Cohort:
         return bedside.read_cohort(cohort, outcome, **vars(reading) | dict(options))
@@ -80,8 +81,11 @@ class Scoring:
     """It holds no Polars frame, so it can go to a worker."""
 
     def __init__(self, model: Model, file: PatientFile, asks_next: bool) -> None:
-        self.model, self.asks_next = model, asks_next
-        self._given, self._errors, self._notes = file.given, file.errors, file.notes
+        self.model = model
+        self.asks_next = asks_next
+        self._given = file.given
+        self._errors = file.errors
+        self._notes = file.notes
 
     def risks(self, rows: slice) -> Floats:
         return score_rows(self.model.predictor, self._given.rows(rows)).risks

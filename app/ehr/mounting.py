@@ -24,7 +24,8 @@ _LOOK_SECONDS = 2
 
 
 def mount(app: FastAPI) -> None:
-    settings, lifespan = EhrSettings(), app.router.lifespan_context
+    settings = EhrSettings()
+    lifespan = app.router.lifespan_context
 
     @asynccontextmanager
     async def with_trust(app: FastAPI) -> AsyncIterator[dict[str, Any]]:

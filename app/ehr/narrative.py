@@ -16,7 +16,8 @@ class Narrative(Story):
     def inputs(self) -> list[str]:
         lines = []
         for name, found in self.record.found.items():
-            variable, is_extreme = self.variable(name), self.known[name]["status"] == "extreme"
+            variable = self.variable(name)
+            is_extreme = self.known[name]["status"] == "extreme"
             remark = "outside the range of past patients" if is_extreme else ""
             lines.append(f"{variable.title}: {found_text(variable, found, remark)}")
         return lines

@@ -67,7 +67,8 @@ def set_up_sheet(service: ServiceVersion, schema: Schema, public_url: str) -> Se
     """None if the model has no bindings, and so no hook."""
     if not (variables := bound_variables(schema)):
         return None
-    listing, queries = service.listing, queries_for(variables)
+    listing = service.listing
+    queries = queries_for(variables)
     return SetUpSheet(
         name=service.name,
         title=listing.title or service.name,
@@ -100,12 +101,15 @@ def topic_code(name: str, kind: CardKind) -> str:
 
 
 def _input(bound: Bound) -> SheetInput:
-    variable, binding = bound.variable, bound.binding
+    variable = bound.variable
+    binding = bound.binding
     look_back = counted(binding.max_age_days, "day") if binding.max_age_days else "No limit"
     if binding.patient:
-        source, look_back = _PATIENT_FIELDS[binding.patient], "–"
+        source = _PATIENT_FIELDS[binding.patient]
+        look_back = "–"
     elif binding.medication:
-        source, look_back = "MedicationRequest, active", "–"
+        source = "MedicationRequest, active"
+        look_back = "–"
     elif binding.condition:
         source = "Condition, active or past" if bound.counts_ended else "Condition, active"
     else:

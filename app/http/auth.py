@@ -61,7 +61,8 @@ class Call(Request):
         _check_size(int(self.headers.get("content-length", 0)), self.max_bytes)
         received = 0
         async for chunk in super().stream():
-            before, received = received, received + len(chunk)
+            before = received
+            received = received + len(chunk)
             _check_size(received, self.max_bytes)
             # An upload goes to the disk, and is read in another process.
             if before <= _HEAVY_BYTES < received and self.max_bytes != MAX_UPLOAD_BYTES:

@@ -58,7 +58,8 @@ class _Alarms(Collector):
     """Of the services that the key may use."""
 
     def __init__(self, store: Store, caller: Caller) -> None:
-        self._monitors, self._caller = store.monitors, caller
+        self._monitors = store.monitors
+        self._caller = caller
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         alarms = GaugeMetricFamily(

@@ -30,7 +30,10 @@ class SignInRefused(Exception):
 
     def __init__(self, cause: str, remedy: str, status: int = 401, who: Caller | None = None) -> None:
         super().__init__(cause)
-        self.cause, self.remedy, self.status, self.who = cause, remedy, status, who
+        self.cause = cause
+        self.remedy = remedy
+        self.status = status
+        self.who = who
 
 
 def unregistered_ehr() -> SignInRefused:

@@ -43,7 +43,9 @@ class KeySet(jwt.PyJWKClient):
         super().__init__(
             client.jwks_url or "https:", lifespan=_KEYS_FRESH_SECONDS, cooldown_duration=_REFETCH_SECONDS
         )
-        self._given, self._web, self._seconds = client.jwks, web, seconds
+        self._given = client.jwks
+        self._web = web
+        self._seconds = seconds
         self._failure: TTLCache[None, str] = TTLCache(1, _REFETCH_SECONDS)
         self._one_thread = CapacityLimiter(1)
 
@@ -82,7 +84,8 @@ class Clients:
             unproven = jwt.decode_complete(token, options={"verify_signature": False})
         except jwt.PyJWTError:
             raise _refusal("it is malformed") from None
-        header, issuer = unproven["header"], unproven["payload"].get("iss")
+        header = unproven["header"]
+        issuer = unproven["payload"].get("iss")
         if not isinstance(issuer, str) or issuer not in self._issuers:
             raise _refusal("its iss is not listed in BEDSIDE_CDS_CLIENTS")
         client, keys = self._issuers[issuer]

@@ -14,7 +14,8 @@ from models.principals import Principal
 
 class SingleSignOn:
     def __init__(self, settings: EhrSettings, web: Web) -> None:
-        self._settings, self._web = settings, web
+        self._settings = settings
+        self._web = web
 
     async def begin(self, attempt: Attempt, callback: str, afresh: bool) -> str:
         """`afresh` asks for a password even if the provider remembers someone."""
@@ -34,7 +35,9 @@ class SingleSignOn:
         self, attempt: Attempt, callback: str, answer: Mapping[str, str]
     ) -> tuple[Principal, Caller]:
         claims = (await (await self._provider()).redeem(attempt, callback, answer, needs="groups")).claims
-        who, roles, given = named(claims), self._settings.oidc_roles, claims.get("groups")
+        who = named(claims)
+        roles = self._settings.oidc_roles
+        given = claims.get("groups")
         groups = given if isinstance(given, list) else [given]
         if not (grants := [roles[group] for group in groups if isinstance(group, str) and group in roles]):
             cause = (
@@ -52,7 +55,8 @@ class SingleSignOn:
 
 def named(claims: Element, otherwise: str = "") -> Principal:
     """With their account's name too, since two people may share a name."""
-    name, account = text(claims, "name"), text(claims, "preferred_username") or text(claims, "email")
+    name = text(claims, "name")
+    account = text(claims, "preferred_username") or text(claims, "email")
     shown = f"{name} ({account})" if name and account and name != account else name or account
     subject = str(claims["sub"])
     return person(claims["iss"], subject, printable(shown or otherwise or subject))

@@ -39,7 +39,8 @@ class Provider:
     """Made afresh for each step, so that an outage is noticed before a browser is sent into it."""
 
     def __init__(self, web: Web, metadata: Element, client_id: str, secret: SecretStr | None) -> None:
-        self._web, self.metadata = web, metadata
+        self._web = web
+        self.metadata = metadata
         listed = metadata.get("token_endpoint_auth_methods_supported") or []
         methods = [name for name in ("client_secret_basic", "client_secret_post") if name in listed]
         self._methods = (methods or ["client_secret_basic"]) if secret else ["none"]

@@ -40,13 +40,16 @@ class _Service(NamedTuple):
 
 class Smart:
     def __init__(self, settings: EhrSettings, web: Web, resolver: ModelResolver) -> None:
-        self._settings, self._web, self._resolver = settings, web, resolver
+        self._settings = settings
+        self._web = web
+        self._resolver = resolver
 
     async def begin(self, attempt: Attempt, callback: str, launch: str) -> str:
         client = self._client(attempt)
         if not launch:
             raise SignInRefused("The EHR sent no launch.", _OPEN_AGAIN, 400)
-        services, provider = await self._services(client), await self._provider(client)
+        services = await self._services(client)
+        provider = await self._provider(client)
         queries = [query for service in services.values() for query in queries_for(service.variables)]
         scopes = [
             "launch",
@@ -70,7 +73,8 @@ class Smart:
                 "Bedside is for clinicians. Open it from an account that the EHR knows as a Practitioner."
             )
             raise SignInRefused("The EHR did not name you as a clinician.", remedy, 403)
-        user, services = printable(clinician[1]), await self._services(client)
+        user = printable(clinician[1])
+        services = await self._services(client)
         if (wanted := text(dict(proof.reply), "appContext")) in services:
             services = {wanted: services[wanted]}
         who = named(proof.claims, user)
@@ -88,7 +92,8 @@ class Smart:
 
     async def _services(self, client: SmartClient) -> dict[str, _Service]:
         """Those of its services that are published."""
-        reader, services = Caller("", "", Role.PREDICT, client.services), {}
+        reader = Caller("", "", Role.PREDICT, client.services)
+        services = {}
         for name in client.services:
             with suppress(NotFound):
                 target = await self._resolver.resolve(name, reader)
@@ -102,10 +107,13 @@ class Smart:
     async def _read(
         self, client: SmartClient, proof: Proof, services: dict[str, _Service], caller: Caller
     ) -> Launch:
-        reply, settings, as_of = dict(proof.reply), self._settings, AsOf.now()
+        reply = dict(proof.reply)
+        settings = self._settings
+        as_of = AsOf.now()
         if not re.fullmatch(PATIENT_ID, patient_id := text(reply, "patient")):
             raise SignInRefused("The EHR named no patient.", _OPEN_AGAIN, 400, caller)
-        listed, allowance = (client.issuer, *settings.fhir_servers), Allowance(settings.fetch_megabytes * 1e6)
+        listed = (client.issuer, *settings.fhir_servers)
+        allowance = Allowance(settings.fetch_megabytes * 1e6)
         server = FhirServer(self._web, listed, client.issuer, text(reply, "access_token"), allowance)
         searches = {
             name: [Search(query, {}) for query in queries_for(each.variables)]

@@ -43,7 +43,8 @@ class DictionaryForm:
     """Only what was changed is written, so all that was inferred, or is on another page, stays."""
 
     def __init__(self, reading: CohortReading, report: CohortReport, outcome: Outcome) -> None:
-        self._reading, self._outcome = reading, outcome
+        self._reading = reading
+        self._outcome = outcome
         self.variables = {variable["name"]: variable for variable in report["variables"]}
         # The dictionary may spell a name otherwise than the file does.
         columns = [*self.variables, outcome.name]
@@ -59,7 +60,8 @@ class DictionaryForm:
 
     def stored(self, columns: Iterable[str]) -> dict[str, str]:
         """The fields for the outcome and these columns, as they stand."""
-        reading, outcome = self._reading, self._outcome
+        reading = self._reading
+        outcome = self._outcome
         fields = {_OUTCOME + part: _text(value) for part, value in reading.dictionary.outcome}
         fields[_LEVELS] = _levels_text(self._entry(outcome.name), self.classes)
         codes = {name: code for code, name in self.classes.items()}
@@ -87,8 +89,10 @@ class DictionaryForm:
 
     def corrected(self, form: Form) -> CohortReading:
         """Faults are left on the form."""
-        earlier, edits = self._reading.dictionary, self.edits(form)
-        outcome, entries = earlier.outcome, dict(earlier.variables)
+        earlier = self._reading.dictionary
+        edits = self.edits(form)
+        outcome = earlier.outcome
+        entries = dict(earlier.variables)
         changes: dict[str, dict[str, str]] = {}
         for field, text in edits.items():
             if name := self._outcome.name if field == _LEVELS else column_of(field):

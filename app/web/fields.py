@@ -56,7 +56,8 @@ def lay_out(variables: list[Variable], entered: Collection[str], query: str = ""
     found = {variable.name: variable for variable in matching(variables, query)} if query else {}
     if len(variables) <= _SHORT_FORM:
         return Layout(variables, [], len(variables))
-    first, more = list(found.values()), []
+    first = list(found.values())
+    more = []
     for place, variable in enumerate(variables):
         if variable.name in found:
             continue
@@ -71,7 +72,8 @@ def matching(variables: list[Variable], query: str) -> list[Variable]:
     """Those whose label or name holds every word. One that is named exactly is never crowded out."""
     wanted = fold(query)
     words = wanted.split()
-    exact, partial = [], []
+    exact = []
+    partial = []
     for variable in variables:
         names = variable.name.casefold(), variable.title.casefold()
         if wanted in names:

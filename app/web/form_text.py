@@ -34,7 +34,8 @@ def pairs_of(text: str, field: str) -> dict[str, str]:
         match = next(filter(None, (pattern.fullmatch(line) for pattern in _PAIRS)), None)
         if match is None:
             raise BadInput(f"Write {quote(line)} with an equals sign, as in “F = female”.", field)
-        key, value = match[1].strip(), match[2].strip()
+        key = match[1].strip()
+        value = match[2].strip()
         if value and pairs.setdefault(key, value) != value:
             raise BadInput(f"{quote(key)} is on two lines. Keep one.", field)
     return pairs

@@ -48,7 +48,8 @@ def check_form(form: Form, target: ResolvedModel, check: PatientCheck) -> list[s
     if form.text("model") != target.model:
         form.faults[""] = _CHANGED
         return []
-    patient, unusual = entered(form), []
+    patient = entered(form)
+    unusual = []
     try:
         check.check(patient)
     except BadInput as error:
@@ -95,7 +96,8 @@ async def answer_form(
 async def form_page(
     call: Call, target: ResolvedModel, form: Form, unusual: list[str] | None = None, status: int = 200
 ) -> Response:
-    subject, launch = await Subject.of(call, target), launch_of(call)
+    subject = await Subject.of(call, target)
+    launch = launch_of(call)
     filled = launch.forms[target.service_name or ""] if launch else None
     remarks = filled.remarks if filled else {}
     query = form.text("find")[:LONGEST_SEARCH]

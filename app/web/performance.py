@@ -35,7 +35,8 @@ class Performance:
     def __init__(
         self, evaluation: Evaluation, schema: Schema, names: Mapping[str, str] | None = None
     ) -> None:
-        self.evaluation, self._schema = evaluation, schema
+        self.evaluation = evaluation
+        self._schema = schema
         self.titles = {report["method"]: _title(report, names or {}) for report in evaluation["methods"]}
         self.reports: list[dict[str, Any]] = [
             {
@@ -56,12 +57,11 @@ class Performance:
 
     def _subgroup(self, group: Subgroup) -> SubgroupRow | None:
         if "label" in group:
-            label, observed = group["label"], group["observed"]
+            label = group["label"]
+            observed = group["observed"]
         elif group["condition"]["variable"] in self._schema.columns:
-            label, observed = (
-                condition_text(group["condition"], self._schema),
-                group["events"] / group["patients"],
-            )
+            label = condition_text(group["condition"], self._schema)
+            observed = group["events"] / group["patients"]
         else:
             # Once a model is deleted only the second cohort's schema is left, and it may lack a variable.
             return None

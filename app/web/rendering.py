@@ -110,7 +110,8 @@ def _headers(request: Request) -> dict[str, str]:
     """Only a launch's pages may be framed, by their own EHR, or until that is known by any listed."""
     ancestors: list[str] = []
     if request.url.path.startswith("/smart/"):
-        launch, clients = launch_of(request), Trust.of(request).settings.smart_clients
+        launch = launch_of(request)
+        clients = Trust.of(request).settings.smart_clients
         ancestors = [
             host
             for each in clients

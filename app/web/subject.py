@@ -34,7 +34,8 @@ class Subject:
 
     @property
     def title(self) -> str:
-        service, outcome = self.target.service, self.schema.outcome
+        service = self.target.service
+        outcome = self.schema.outcome
         return self.listing.title or outcome.label or (service.name if service else outcome.name)
 
     @property

@@ -37,8 +37,11 @@ D_DIMER_SCALES = dict.fromkeys(loinc("48065-7 48067-3 71427-9"), "FEU") | dict.f
     loinc("48066-5 48058-2 91556-1"), "DDU"
 )
 
-_BILIRUBIN, _CALCIUM, _CHOLESTEROL = Analyte(584.66), Analyte(40.078, 2), Analyte(386.65)
-_CREATININE, _GLUCOSE = Analyte(113.12), Analyte(180.156)
+_BILIRUBIN = Analyte(584.66)
+_CALCIUM = Analyte(40.078, 2)
+_CHOLESTEROL = Analyte(386.65)
+_CREATININE = Analyte(113.12)
+_GLUCOSE = Analyte(180.156)
 _MEASUREMENTS: dict[str, tuple[str, Analyte | None]] = {
     "Alanine aminotransferase (ALT)": ("1742-6 1743-4 1744-2", None),
     "Albumin": ("1751-7 61151-7 61152-5", None),

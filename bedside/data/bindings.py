@@ -16,7 +16,9 @@ from pydantic import (
 
 from bedside.data.types import Value
 
-LOINC, SNOMED, UCUM = "http://loinc.org", "http://snomed.info/sct", "http://unitsofmeasure.org"
+LOINC = "http://loinc.org"
+SNOMED = "http://snomed.info/sct"
+UCUM = "http://unitsofmeasure.org"
 RXNORM = "http://www.nlm.nih.gov/research/umls/rxnorm"
 
 _ICD = "http://hl7.org/fhir/sid/icd-"

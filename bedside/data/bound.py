@@ -117,7 +117,8 @@ def find_level(variable: Variable, *spellings: str) -> str | None:
 
 
 def _bind(variable: Variable, binding: FhirBinding) -> Bound:
-    is_listed, is_sex = binding.condition or binding.medication, binding.patient in ("sex", "birth_sex")
+    is_listed = binding.condition or binding.medication
+    is_sex = binding.patient in ("sex", "birth_sex")
     if variable.kind == "number" and (is_listed or is_sex or binding.values):
         raise _refusal(variable, 'gives a level, but the column is a number. Give it "kind": "category".')
     levels = {
@@ -165,7 +166,8 @@ def bound_analyte(variable: Variable, binding: FhirBinding) -> Analyte:
 
 
 def _check_kind(bound: Bound) -> None:
-    variable, binding = bound.variable, bound.binding
+    variable = bound.variable
+    binding = bound.binding
     is_measured = any(code in ANALYTES or code in CUSTOMARY_UNITS for code in observation_codes(binding))
     if _has_words(variable) and (binding.patient == "age" or (is_measured and not binding.values)):
         raise _refusal(variable, f"gives a number, but the column has the levels {listing(variable.levels)}.")

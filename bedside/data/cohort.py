@@ -120,7 +120,8 @@ class Cohort:
         found = [column for name in names if (column := self.column(name))]
         if len(found) < len(names):
             raise KeyError("A name is neither a variable nor a spare column.")
-        schema, chosen = self.schema, set(names)
+        schema = self.schema
+        chosen = set(names)
         narrowed = Schema(
             outcome=schema.outcome,
             variables=tuple(variable for variable, _ in found),

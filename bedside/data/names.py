@@ -22,7 +22,8 @@ class Names:
     """A name comes before a label, and a spelling that could mean two columns means neither."""
 
     def __init__(self, names: Sequence[str], labels: Iterable[tuple[int, str]] = ()) -> None:
-        self._names, self._labels = names, labels
+        self._names = names
+        self._labels = labels
         self._folded = {fold(name): place for place, name in reversed(list(enumerate(names)))}
 
     def find(self, name: str) -> int | None:

@@ -256,7 +256,8 @@ class PatientCheck:
         values = np.full(len(self.variables), nan)
         if len(record) < _WIDE:
             return values, record
-        names, cells = list(record), list(record.values())
+        names = list(record)
+        cells = list(record.values())
         columns = np.fromiter(map(self.schema.columns.get, names, repeat(-1)), np.int64, len(names))
         # Another spelling of a name could be a variable's second mention, which only `check` can tell.
         if any(self.column_of(names[place]) is not None for place in np.flatnonzero(columns < 0)):

@@ -36,7 +36,8 @@ def sample_size_of(cohort: Cohort, parameters: int, grouping: Grouping | None = 
     A patient's rows count once, and not at all if follow-up ended before the horizon. `grouping` replaces the
     cohort's own.
     """
-    outcome, patients = cohort.schema.outcome, patients_of(cohort, grouping)
+    outcome = cohort.schema.outcome
+    patients = patients_of(cohort, grouping)
     codes = patients.codes if patients else np.arange(len(cohort))
     if cohort.follow_up and isinstance(outcome, TimedOutcome):
         codes = codes[~cohort.follow_up.is_lost(outcome.horizon)]

@@ -56,7 +56,8 @@ class Variable(Description):
         """The range, widened to round figures, since an exact extreme is one patient's value."""
         if not self.range or not self.usual:
             return self.range
-        (low, high), step = self.range, _round_step((self.range[1] - self.range[0]) / 12)
+        (low, high) = self.range
+        step = _round_step((self.range[1] - self.range[0]) / 12)
         # The end of a short scale, if the middle 98% reach it, is the scale's own.
         is_scale = self.is_short_scale
         if low != 0 and not (is_scale and low == self.usual[0]):
@@ -70,7 +71,8 @@ class Variable(Description):
         """The middle 98%, narrowed to round figures."""
         if not self.usual or self.usual[0] == self.usual[1]:
             return self.usual
-        (low, high), step = self.usual, _round_step((self.usual[1] - self.usual[0]) / 100)
+        (low, high) = self.usual
+        step = _round_step((self.usual[1] - self.usual[0]) / 100)
         return _tidy(ceil(low / step - 1e-9) * step), _tidy(floor(high / step + 1e-9) * step)
 
     def shown(self) -> Self:

@@ -90,7 +90,8 @@ _LONGEST = 64
 _HUGE_POWER = re.compile(r"[^\d./(][+-]?\d{3}")
 _PURE_NUMBERS = {"_10", "percent", "ppm", "ppth", "ppb", "pptr"}
 # The master equation that ties the NGSP scale (%) to the IFCC scale (mmol/mol).
-_HBA1C_SLOPE, _HBA1C_INTERCEPT = 0.09148, 2.152
+_HBA1C_SLOPE = 0.09148
+_HBA1C_INTERCEPT = 2.152
 
 _library_lock = threading.RLock()
 
@@ -151,7 +152,8 @@ def conversion(source: str, target: str, analyte: Analyte) -> Conversion | None:
         return None
     # A word alone, such as {percent} or "score", does not say what scale a number is on.
     has_scale = all(unit == "1" or canonical(unit) != "1" for unit in (source, target))
-    source, target = canonical(source), canonical(target)
+    source = canonical(source)
+    target = canonical(target)
     if source == target:
         return Conversion()
     if analyte.is_hba1c and (source, target) == ("mmol/mol", "%"):
@@ -184,7 +186,8 @@ def _derive(source: str, target: str, analyte: Analyte) -> Conversion | None:
     with _library_lock:
         registry = load_library()
         try:
-            have, want = registry.from_ucum(source), registry.from_ucum(target)
+            have = registry.from_ucum(source)
+            want = registry.from_ucum(target)
             if (bridge := _bridge(have, want, analyte)) is None:
                 return None
             at = [registry.Quantity(value * have.magnitude, have.units) for value in (0.0, 1.0, 1000.0)]
@@ -203,7 +206,9 @@ def _derive(source: str, target: str, analyte: Analyte) -> Conversion | None:
 
 def _bridge(have: Any, want: Any, analyte: Analyte) -> Any:
     """What to multiply by so that the library's own conversion is right, or None if nothing will do."""
-    registry, ours, theirs = load_library(), _atoms(have), _atoms(want)
+    registry = load_library()
+    ours = _atoms(have)
+    theirs = _atoms(want)
     # To the library every arbitrary unit is 1, an equivalent is a mole, and mmol/mol is the same as mg/g.
     if _arbitrary(ours) != _arbitrary(theirs):
         return None

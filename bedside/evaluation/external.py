@@ -40,7 +40,8 @@ class SecondCohort:
     """
 
     def __init__(self, cohort: Cohort, schemas: Sequence[Schema], asked: Validation, no_outcome: int) -> None:
-        self._theirs, self._ours = cohort.schema.outcome, [schema.outcome for schema in schemas]
+        self._theirs = cohort.schema.outcome
+        self._ours = [schema.outcome for schema in schemas]
         _check_comparable(self._ours)
         self._truths = [outcomes.in_terms_of(ours, cohort, asked.confirm) for ours in self._ours]
         self._matched = match(cohort, schemas, no_outcome, asked.accept_extremes)
@@ -80,7 +81,8 @@ class SecondCohort:
 
     def _aligned(self, index: int, fit: Arrays) -> Arrays:
         """With the probabilities in the order of the first model's classes."""
-        first, own = self._ours[0], self._ours[index]
+        first = self._ours[0]
+        own = self._ours[index]
         if index == 0:
             return fit
         order = np.arange(len(first.classes))

@@ -112,7 +112,8 @@ def _column(cohort: Cohort, name: str) -> tuple[Variable, Floats]:
 def _checked_column(
     source: Variable, cells: Floats, target: VariableCheck, accept_extremes: bool
 ) -> tuple[Floats, Refusal | None]:
-    name, unit = source.name, target.variable.unit
+    name = source.name
+    unit = target.variable.unit
     if source.unit and unit and unit_key(source.unit) != unit_key(unit):
         raise BadInput(f"{quote(name)} is in {source.unit} in this cohort, but the model takes {unit}.", name)
     values = cells / 100 if source.in_percent and target.takes_fractions else cells.copy()

@@ -30,7 +30,8 @@ class AnotherOutcome(BadInput):
 
 def in_terms_of(ours: Outcome, cohort: Cohort, confirm: bool) -> Cohort:
     """The cohort with a model's outcome: its classes, its event and its horizons."""
-    theirs, times = cohort.schema.outcome, cohort.times
+    theirs = cohort.schema.outcome
+    times = cohort.times
     if isinstance(ours, TimedOutcome) != isinstance(theirs, TimedOutcome):
         remedy = "with" if isinstance(ours, TimedOutcome) else "without"
         raise BadInput(

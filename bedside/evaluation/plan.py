@@ -30,7 +30,8 @@ MAX_FITS = 5_000
 # Rows × classes × methods × repeats: the probabilities that a summary holds in memory.
 MAX_PROBABILITIES = 100_000_000
 _EARLIER_SHARE = 2 / 3
-_PUBLISHING_FOLDS, _PUBLISHING_ROWS = 5, 20_000
+_PUBLISHING_FOLDS = 5
+_PUBLISHING_ROWS = 20_000
 
 
 class Split(NamedTuple):
@@ -46,7 +47,8 @@ class Plan:
     """
 
     def __init__(self, cohort: Cohort, design: Design) -> None:
-        self.design, self.given = design, cohort
+        self.design = design
+        self.given = cohort
         if design.max_rows is not None and design.max_rows < len(cohort):
             cohort = cohort.take(np.sort(stratified_order(cohort.outcomes, design.seed)[: design.max_rows]))
         self.cohort = cohort
@@ -65,10 +67,12 @@ class Plan:
     @cached_property
     def tested(self) -> Tested:
         """The rows that are scored: all of them, or the later ones."""
-        cohort, grouping = self.cohort, self.grouping
+        cohort = self.cohort
+        grouping = self.grouping
         if self.design.split_by:
             rows = self.split(0).held_out
-            cohort, grouping = cohort.take(rows), grouping and grouping.take(rows)
+            cohort = cohort.take(rows)
+            grouping = grouping and grouping.take(rows)
         subgroups = choose_subgroups(cohort.schema, self.design.subgroups)
         return Tested(cohort, grouping, subgroups, self.design.thresholds)
 
@@ -81,7 +85,8 @@ class Plan:
     @cached_property
     def predictors(self) -> Cohort:
         """The cohort as the methods see it. Their own inner folds keep each patient's rows together."""
-        cohort, patients = self.cohort, self._patients
+        cohort = self.cohort
+        patients = self._patients
         kept = [place for name, place in cohort.schema.columns.items() if name not in self.set_aside]
         schema = cohort.schema
         narrowed = Schema(
@@ -118,10 +123,12 @@ class Plan:
     @cached_property
     def moments(self) -> Floats:
         """The column to split by: numbers, or dates as days since 1970."""
-        cohort, name = self.cohort, str(self.design.split_by)
+        cohort = self.cohort
+        name = str(self.design.split_by)
         if name in cohort.dates:
             return cohort.dates[name]
-        schema, column = cohort.schema, cohort.column(name)
+        schema = cohort.schema
+        column = cohort.column(name)
         if column and not column[0].levels:
             return column[1]
         if column and not np.isnan(numbers := np.array(list(map(level_number, column[0].levels)))).any():
@@ -155,7 +162,8 @@ class Plan:
     @cached_property
     def _time_split(self) -> Split:
         """A patient who has an earlier row is not new to the model, so is not tested on."""
-        earlier, later = self.moments < self.boundary, self.moments >= self.boundary
+        earlier = self.moments < self.boundary
+        later = self.moments >= self.boundary
         if self._patients:
             later &= ~np.isin(self._patients.codes, self._patients.codes[earlier])
         return Split(np.flatnonzero(earlier), np.flatnonzero(later))
@@ -236,7 +244,9 @@ def _check_classes(cohort: Cohort, folds: int) -> None:
 
 
 def _check_groups(plan: Plan, grouping: Grouping) -> None:
-    name, groups, folds = grouping.name, grouping.count, plan.design.folds
+    name = grouping.name
+    groups = grouping.count
+    folds = plan.design.folds
     if groups < folds:
         remedy = f"Use {groups} folds or fewer." if groups > 1 else "Choose another column."
         raise BadInput(f"{folds} folds need {folds} groups, and {name!r} has {groups}. {remedy}", "folds")

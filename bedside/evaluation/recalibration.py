@@ -57,7 +57,8 @@ def recalibrate(model: Model, cohort: Cohort, *, confirm: bool = False) -> Model
 
 
 def _classes_and_weights(cohort: Cohort) -> tuple[Ints, Floats]:
-    outcome, follow_up = cohort.schema.outcome, cohort.follow_up
+    outcome = cohort.schema.outcome
+    follow_up = cohort.follow_up
     if follow_up is None or not isinstance(outcome, TimedOutcome):
         return cohort.outcomes, np.ones(len(cohort))
     if follow_up.times.max() < outcome.horizon:
@@ -67,7 +68,8 @@ def _classes_and_weights(cohort: Cohort) -> tuple[Ints, Floats]:
 
 def fit_shift(probabilities: Floats, classes: Ints, event: int, weights: Floats) -> Shift:
     """The likeliest shift, given the priors, of (patients, classes) probabilities."""
-    risks, count = probabilities[:, event], probabilities.shape[1]
+    risks = probabilities[:, event]
+    count = probabilities.shape[1]
     intercept, slope = _line(np.log(risks) - np.log1p(-risks), classes == event, weights)
     left = weights * (1 - Shift(0, np.array([intercept]), slope).of_risks(risks))
     seen = np.delete(np.bincount(classes, weights, count).astype(np.float64), event)

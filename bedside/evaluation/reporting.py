@@ -58,7 +58,9 @@ def report_on(
     overlap: float = 0.0,
 ) -> Evaluation:
     """`folds` lists each fold's predictions, where there are folds. For `overlap` see `paired_difference`."""
-    cohort, grouping, first = tested.cohort, tested.grouping, methods[0].predictions
+    cohort = tested.cohort
+    grouping = tested.grouping
+    first = methods[0].predictions
     sites = (
         subgroups.divide_by_site(cohort, grouping.name, grouping.codes)
         if grouping and grouping.is_sites
@@ -92,7 +94,8 @@ def report_on(
 
 def check_follow_up(cohort: Cohort, who: str, field: str) -> None:
     """Refuse patients who were followed too briefly to judge a risk at the horizon."""
-    outcome, follow_up = cohort.schema.outcome, cohort.follow_up
+    outcome = cohort.schema.outcome
+    follow_up = cohort.follow_up
     if (
         follow_up is None
         or not isinstance(outcome, TimedOutcome)
@@ -113,7 +116,8 @@ def class_counts(cohort: Cohort) -> Counts:
 
 def _separate_parts(tested: Tested) -> list[Ints]:
     """Parts that share no patient, each with its share of every class."""
-    outcomes, grouping = tested.cohort.outcomes, tested.grouping
+    outcomes = tested.cohort.outcomes
+    grouping = tested.grouping
     if grouping and not grouping.is_sites:
         parts = grouped_folds(outcomes, grouping.codes, _PARTS, seed=0)
         return [np.flatnonzero(parts == part) for part in np.unique(parts)]
@@ -131,7 +135,8 @@ def _method_report(
     def figures(name: str) -> list[float]:
         return [fit[name].item() for fit in scored.fits if name in fit]
 
-    rules, fit_seconds = figures("rules"), figures("fit_seconds")
+    rules = figures("rules")
+    fit_seconds = figures("fit_seconds")
     predictions = scored.predictions
     report: MethodReport = {
         "method": scored.label,

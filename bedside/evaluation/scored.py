@@ -53,9 +53,11 @@ def pool_folds(
 
 def predictions_for(cohort: Cohort, probabilities: Floats, groups: Ints | None) -> Predictions:
     """`probabilities` holds the cohort's rows in order, once for each repeat."""
-    outcome, repeats = cohort.schema.outcome, len(probabilities) // len(cohort)
+    outcome = cohort.schema.outcome
+    repeats = len(probabilities) // len(cohort)
     rows = np.tile(np.arange(len(cohort)), repeats)
-    clusters, event = rows if groups is None else groups[rows], outcome.event_index
+    clusters = rows if groups is None else groups[rows]
+    event = outcome.event_index
     if cohort.follow_up and isinstance(outcome, TimedOutcome):
         follow_up = cohort.follow_up.take(rows)
         predictions = Predictions.over_time(
@@ -70,7 +72,8 @@ def prediction_columns(cohort: Cohort, methods: Sequence[Scored], folds: Ints) -
     """The predictions file. `folds` has an entry for each of one method's predictions."""
     repeats = len(folds) // len(cohort)
     copies = repeats * len(methods)
-    outcome, first = cohort.schema.outcome, methods[0].predictions
+    outcome = cohort.schema.outcome
+    first = methods[0].predictions
     probabilities = np.concatenate([scored.probabilities for scored in methods])
     columns: Columns = {
         "method": np.repeat(np.array([scored.label for scored in methods], dtype=object), len(folds)),
@@ -91,7 +94,8 @@ def prediction_columns(cohort: Cohort, methods: Sequence[Scored], folds: Ints) -
 def listed_predictions(evaluation: Evaluation, columns: Arrays, label: str) -> Predictions:
     """One method's risks of the event, back from the evaluation's predictions file."""
     own = {name: column[columns["method"] == label] for name, column in columns.items()}
-    statuses, event = list(evaluation["classes"]), evaluation["event"]
+    statuses = list(evaluation["classes"])
+    event = evaluation["event"]
     risks = own[f"p_{event}"]
     if "horizon" in evaluation:
         codes = (own["outcome"][:, None] == np.array(statuses)).argmax(axis=1)

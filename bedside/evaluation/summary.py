@@ -44,7 +44,8 @@ def summarise(plan: Plan, fits: Sequence[Arrays], labels: Sequence[str] | None =
 def _cross_validation(
     plan: Plan, fits: Sequence[Sequence[Arrays]], labels: Sequence[str]
 ) -> tuple[Evaluation, list[Scored], Ints]:
-    design, grouping = plan.design, plan.grouping
+    design = plan.design
+    grouping = plan.grouping
     # Where each fold's patients stand among one method's predictions.
     places = [
         plan.split(number).held_out + number // design.folds * len(plan.cohort)
@@ -69,7 +70,8 @@ def _cross_validation(
 def _split_by_date(
     plan: Plan, fits: Sequence[Sequence[Arrays]], labels: Sequence[str]
 ) -> tuple[Evaluation, list[Scored], Ints]:
-    name, tested = str(plan.design.split_by), plan.tested
+    name = str(plan.design.split_by)
+    tested = plan.tested
     methods = [
         tested.scored_once(label, method, fit)
         for label, method, (fit,) in zip(labels, plan.design.methods, fits, strict=True)
@@ -104,7 +106,8 @@ def learning_curve(plan: Plan, fits: Sequence[Arrays]) -> list[LearningPoint]:
 
 def _sample_size(plan: Plan) -> SampleSize:
     """Of the whole cohort, though the evaluation may have used a sample of it."""
-    cohort, design = plan.given, plan.design
+    cohort = plan.given
+    design = plan.design
     each_row = Grouping("patient", np.arange(len(cohort)))
     grouping = each_row if design.no_group else choose_grouping(cohort, design.group)
     return sample_size_of(cohort, count_parameters(plan.predictors.schema.variables), grouping)

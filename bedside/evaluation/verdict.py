@@ -11,7 +11,8 @@ _CLEAR_AUC = 0.6
 
 def beats_base_rate(report: MethodReport) -> bool:
     """It must do better than one risk for everyone, and by more than chance in its errors or its ranking."""
-    skill, auc = report["metrics"]["brier_skill"], report["metrics"]["auc"]
+    skill = report["metrics"]["brier_skill"]
+    auc = report["metrics"]["auc"]
     if (auc["low"] or 0) > _CLEAR_AUC:
         # Where the event is rare, a few patients make the Brier score, so its sign may be chance.
         return max(skill["value"] or 0, skill["high"] or 0) > 0

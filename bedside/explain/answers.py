@@ -30,7 +30,8 @@ def score(predictor: Predictor, patients: Floats, smallest_group: int = 1) -> Fl
 def answer(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> Result:
     """One patient's probabilities and the evidence for them."""
     cohort = predictor.cohort
-    schema, outcome = cohort.schema, cohort.schema.outcome
+    schema = cohort.schema
+    outcome = cohort.schema.outcome
     confined = cohort.support.confine(patient, smallest_group)
     event = class_in_question(predictor, confined)
     explanation = predictor.explain(confined, event)
@@ -121,7 +122,8 @@ def _add_course(result: Result, course: Course, outcome: TimedOutcome, predictor
 
 
 def _inputs(cohort: Cohort, patient: Floats, used: Collection[int]) -> list[Input]:
-    variables, values = cohort.schema.variables, patient.tolist()
+    variables = cohort.schema.variables
+    values = patient.tolist()
     # Most of a wide patient's values go unused, so they take the shortest way.
     inputs: list[Input] = [
         {"variable": name, "value": value, "status": "unused"}

@@ -40,7 +40,8 @@ def rank_unknowns(predictor: Predictor, patient: Floats, smallest_group: int = 1
     event = class_in_question(predictor, patient)
     sizes = [*map(len, tried.values())]
     risks = predictor.varied(patient, np.repeat([*tried], sizes), np.concatenate([*tried.values()]))[:, event]
-    now, starts = predictor.probabilities(patient[None])[0, event], np.cumsum([0, *sizes[:-1]])
+    now = predictor.probabilities(patient[None])[0, event]
+    starts = np.cumsum([0, *sizes[:-1]])
     lows = np.minimum(np.minimum.reduceat(risks, starts), now).tolist()
     highs = np.maximum(np.maximum.reduceat(risks, starts), now).tolist()
     questions: list[Question] = [
@@ -67,7 +68,8 @@ def _values_to_try(predictor: Predictor, patient: Floats, smallest_group: int) -
 
 def _usual_values(predictor: Predictor, column: int, smallest_group: int) -> Floats:
     """Ascending, and within the cohort's support."""
-    variable, cells = predictor.cohort.schema.variables[column], predictor.cohort.values[:, column]
+    variable = predictor.cohort.schema.variables[column]
+    cells = predictor.cohort.values[:, column]
     if variable.levels:
         return predictor.cohort.support.common_levels(column, smallest_group)
     if not len(known := cells[~np.isnan(cells)]):

@@ -27,7 +27,8 @@ POINTS = 17
 BARS = 16
 MAX_LEVELS = 60
 # The patients that each curve is averaged over, and the rows from which they are picked.
-PATIENTS, _CANDIDATES = 48, 1000
+PATIENTS = 48
+_CANDIDATES = 1000
 # A curve spans the middle 98% of the values, as a form's usual range does.
 _TAIL = 0.01
 # No variable counts as more than about nine tenths explained by the others: every method shrinks.
@@ -94,8 +95,10 @@ def variable_effects(predictor: Predictor, smallest_group: int = 1) -> Effects:
         >>> [effect["variable"] for effect in effects(predictor)["effects"][:2]]
         ['vessels', 'chest_pain']
     """
-    cohort, notes = predictor.cohort, []
-    outcome, columns = cohort.schema.outcome, predictor.used_columns
+    cohort = predictor.cohort
+    notes = []
+    outcome = cohort.schema.outcome
+    columns = predictor.used_columns
     if len(columns) > MAX_VARIABLES:
         order = ranking(thinned(cohort, 20_000))
         notes.append(f"Of {len(columns):,} variables, the {MAX_VARIABLES} most informative alone are shown.")
@@ -122,7 +125,8 @@ def variable_effects(predictor: Predictor, smallest_group: int = 1) -> Effects:
 
 def _values(cohort: Cohort, column: int, smallest_group: int) -> Floats:
     """Where a curve is taken, ascending, then NaN for a blank that is a finding."""
-    variable, cells = cohort.schema.variables[column], cohort.values[:, column]
+    variable = cohort.schema.variables[column]
+    cells = cohort.values[:, column]
     known = np.sort(cells[~np.isnan(cells)])
     values, counts = np.unique(known, return_counts=True)
     if variable.kind == "category":
@@ -147,8 +151,10 @@ def _spaced(ascending: Floats) -> Floats:
 
 
 def _effects(predictor: Predictor, tried: dict[int, Floats], smallest_group: int) -> list[Effect]:
-    cohort, sizes = predictor.cohort, [len(values) for values in tried.values()]
-    columns, values = np.repeat([*tried], sizes), np.concatenate([*tried.values()])
+    cohort = predictor.cohort
+    sizes = [len(values) for values in tried.values()]
+    columns = np.repeat([*tried], sizes)
+    values = np.concatenate([*tried.values()])
     rows, weights = _representatives(predictor)
     patients = cohort.support.confine(cohort.values[rows], smallest_group)
     probabilities = np.array([predictor.varied(patient, columns, values) for patient in patients])
@@ -202,15 +208,14 @@ def _effect(
 ) -> Effect:
     """`probabilities` are (patients, values, classes), and `weights` are the patients'."""
     cohort = predictor.cohort
-    variable, cells = cohort.schema.variables[column], cohort.values[:, column]
+    variable = cohort.schema.variables[column]
+    cells = cohort.values[:, column]
     is_number = variable.kind == "number"
     counts = _counts(cells, values, is_number)
     shares = counts / counts.sum()
     moves = probabilities - np.einsum("pvc,v->pc", probabilities, shares)[:, None]
-    by_class, event = (
-        np.einsum("pvc,p,v->c", np.abs(moves), weights, shares),
-        cohort.schema.outcome.event_index,
-    )
+    by_class = np.einsum("pvc,p,v->c", np.abs(moves), weights, shares)
+    event = cohort.schema.outcome.event_index
     # A competing event is not what the model is asked about, however much a variable moves it.
     importance = float(by_class.sum() / 2 if cohort.follow_up is None else by_class[event])
 
@@ -252,7 +257,8 @@ def _shifted(risks: Floats, shift: Floats | float) -> Floats:
 
 def _counts(cells: Floats, values: Floats, is_number: bool) -> Floats:
     """The rows at each value. A number between two values is shared between them."""
-    known, points = cells[~np.isnan(cells)], values[~np.isnan(values)]
+    known = cells[~np.isnan(cells)]
+    points = values[~np.isnan(values)]
     if is_number and len(points):
         counts = state_counts(np.interp(known, points, np.arange(len(points))), len(points))
     else:

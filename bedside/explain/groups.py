@@ -136,7 +136,8 @@ def _similar_groups(
     for conditions in past.similar(event)(patient, risk, findings):
         past.drop_slivers(conditions)
         members, counts, expected = past.tally(conditions, predictor)
-        size, mean = sum(counts), float(expected[event])
+        size = sum(counts)
+        mean = float(expected[event])
         if abs(mean - risk) > FURTHEST or any(abs(size - other) < _LEAST_DIFFERENCE for other in sizes):
             continue
         expected_risk = float(predictor.adjust(expected)[event])
@@ -178,8 +179,10 @@ def _own_path(past: _Past, predictor: Predictor, path: Path, explanation: Explan
 
 def _agreeing(rules: list[Rule], result: Result) -> list[Rule]:
     """Of rules that stand beside the number and are not its source, the one that tells the same story."""
-    event, probabilities = result["event"], result["probabilities"]
-    risk, likeliest = probabilities[event], max(probabilities, key=probabilities.__getitem__)
+    event = result["event"]
+    probabilities = result["probabilities"]
+    risk = probabilities[event]
+    likeliest = max(probabilities, key=probabilities.__getitem__)
 
     def gap(rule: Rule) -> float:
         return abs(rule["probabilities"][event] - risk)

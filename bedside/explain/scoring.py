@@ -44,7 +44,8 @@ def score_rows(predictor: Predictor, given: Given, smallest_group: int = 1) -> S
     if 10 * len(given.columns) < len(variables):
         as_bytes = given.rows(rows).values.view(f"V{8 * len(given.columns)}").ravel()
         _, first, same = np.unique(as_bytes, return_index=True, return_inverse=True)
-        twins[rows], rows = rows[first[same]], rows[first]
+        twins[rows] = rows[first[same]]
+        rows = rows[first]
     step = max(1, _CELLS_AT_ONCE // len(variables))
     for start in range(0, len(rows), step):
         some = rows[start : start + step]
@@ -81,7 +82,8 @@ def result_columns(
 
 def giving_way(own: Sequence[str], results: Sequence[str]) -> dict[str, str]:
     """New names for a file's columns that are named as results are, since programs look for ours by name."""
-    taken, renamed = {*own, *results}, {}
+    taken = {*own, *results}
+    renamed = {}
     for name in (name for name in own if name in results):
         new = name
         while new in taken:

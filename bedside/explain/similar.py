@@ -31,7 +31,8 @@ class SimilarPatients:
     def __init__(self, cohort: Cohort, rows: Ints, risks: Floats, columns: Ints) -> None:
         """`risks` are those of `rows`, and conditions are drawn from `columns`."""
         order = np.argsort(risks, kind="stable")
-        sample, risks = cohort.take(rows[order]), risks[order]
+        sample = cohort.take(rows[order])
+        risks = risks[order]
         self._fewest = int(np.clip(len(rows) // 5, 5, MIN_MEMBERS))
         self._bins = bins = Bins.of(
             cohort.schema, {column: _cuts(sample, column) for column in _telling(sample, columns).tolist()}
@@ -39,7 +40,8 @@ class SimilarPatients:
         states = bins.states(sample.values)
         states = np.where(states < 0, bins.arities, states).astype(np.int16)
         starts = np.cumsum([0, *(bins.arities + 1)])
-        cells, repeated = (states + starts[:-1]).ravel(), risks.repeat(len(bins))
+        cells = (states + starts[:-1]).ravel()
+        repeated = risks.repeat(len(bins))
         tallies = np.column_stack([np.bincount(cells, repeated**power, starts[-1]) for power in range(3)])
         self._features = {name: feature for feature, name in enumerate(bins.names)}
         self._index = (

@@ -56,7 +56,8 @@ def conditions_text(conditions: Sequence[Condition], schema: Schema, joiner: str
 
 def rule_text(rule: Rule, schema: Schema) -> str:
     """Three lines: IF, THEN, and the counts behind them."""
-    predicted, met = rule["predicts"], sum(rule["counts"].values())
+    predicted = rule["predicts"]
+    met = sum(rule["counts"].values())
     pooled = rule.get("leaf_counts")
     return (
         f"IF {conditions_text(rule['conditions'], schema)}\n"

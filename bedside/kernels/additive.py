@@ -18,11 +18,13 @@ def expand(positions: Floats, starts: Ints, table: Floats, offsets: Ints) -> Flo
             position = positions[row, feature]
             if np.isnan(position):
                 continue
-            width, fraction = starts[feature + 1] - starts[feature], position - int(position)
+            width = starts[feature + 1] - starts[feature]
+            fraction = position - int(position)
             below = offsets[feature] + int(position) * width
             above = below + width if fraction else below
             for term in range(width):
-                low, high = table[below + term], table[above + term]
+                low = table[below + term]
+                high = table[above + term]
                 terms[row, starts[feature] + term] = low + fraction * (high - low)
     return terms
 
@@ -147,7 +149,8 @@ def _imply(
             slopes[outcome, term] = coefficients[outcome, term]
     if not _has_gap(position):
         return 0.0
-    root, variance = _precision_root(position, grams), 0.0
+    root = _precision_root(position, grams)
+    variance = 0.0
     for outcome in range(len(coefficients)):
         hidden = np.zeros(loadings.shape[1])
         for term in range(len(features)):
@@ -170,7 +173,8 @@ def pair_products(
     products = np.full((len(terms), len(means)), np.nan)
     for row in range(len(terms)):
         for pair in range(len(means)):
-            first, second = sides[0, pair], sides[1, pair]
+            first = sides[0, pair]
+            second = sides[1, pair]
             if not np.isnan(positions[row, features[first]] + positions[row, features[second]]):
                 products[row, pair] = (terms[row, first] * terms[row, second] - means[pair]) / deviations[
                     pair

@@ -52,8 +52,10 @@ def locate(values: Floats, is_number: Flags, knots: Floats, starts: Ints, blank_
                 if blank_states[feature] >= 0:
                     values[row, feature] = blank_states[feature]
             elif is_number[feature]:
-                first, last = starts[feature] + feature, starts[feature + 1] + feature
-                below, span = first, last - first + 1
+                first = starts[feature] + feature
+                last = starts[feature + 1] + feature
+                below = first
+                span = last - first + 1
                 while span > 1:
                     half = span // 2
                     below += half * (value >= knots[below + half])
@@ -69,13 +71,15 @@ def locate(values: Floats, is_number: Flags, knots: Floats, starts: Ints, blank_
 @kernel
 def index_rows(states: States, outcomes: Ints, starts: Ints, bounds: Ints) -> tuple[Bits, Bits, Bits]:
     """The rows in each state, known in each feature, and of each class. Each class keeps its rows' order."""
-    features, words = states.shape[1], bounds[-1]
+    features = states.shape[1]
+    words = bounds[-1]
     tests = np.zeros((starts[-1], words), np.uint64)
     known = np.zeros((features, words), np.uint64)
     classes = np.zeros((len(bounds) - 1, words), np.uint64)
     placed = np.zeros(len(bounds) - 1, np.int64)
     for row, outcome in enumerate(outcomes):
-        word, bit = bounds[outcome] + placed[outcome] // 64, np.uint64(1) << np.uint64(placed[outcome] % 64)
+        word = bounds[outcome] + placed[outcome] // 64
+        bit = np.uint64(1) << np.uint64(placed[outcome] % 64)
         placed[outcome] += 1
         classes[outcome, word] |= bit
         for feature in range(features):

@@ -28,7 +28,8 @@ def _count_in_table(
     sample: Sample, patient: Ints, node: int, parents: int, alike: Bits, counts: Floats
 ) -> None:
     """For each class, the rows that share the patient's values of the whole family, and of the parents."""
-    bits, starts = sample.bits, sample.starts
+    bits = sample.bits
+    starts = sample.starts
     for word in range(bits.shape[1]):
         alike[0, word] = ~np.uint64(0)
     others = parents & ~(1 << OUTCOME)
@@ -48,11 +49,14 @@ def _count_in_table(
 @borrowing
 def _count_in_graph(graph: Floats, arity: int, patient: Ints, node: int, counts: Floats) -> bool:
     """The same, in the leaf that the patient reaches under each class. False if that is always one leaf."""
-    width, first_leaf, differs = CHILD + 1 + arity, 0, node == OUTCOME
+    width = CHILD + 1 + arity
+    first_leaf = 0
+    differs = node == OUTCOME
     for outcome in range(counts.shape[1]):
         cell = 0
         while graph[cell + CHILD]:
-            feature, child = int(graph[cell + FEATURE]), int(graph[cell + CHILD])
+            feature = int(graph[cell + FEATURE])
+            child = int(graph[cell + CHILD])
             if feature >= 0:
                 child += branch_of(
                     int(graph[cell + KIND]), outcome if feature == OUTCOME else patient[feature]
@@ -90,13 +94,16 @@ def _count_in_broader(
 ) -> None:
     """Drop the parent that rules out the most rows, again and again, until some rows are like the patient."""
     while parents & ~(1 << OUTCOME) and not _rows(counts, any_int(0)):
-        others, broadest, most = parents & ~(1 << OUTCOME), parents, -1.0
+        others = parents & ~(1 << OUTCOME)
+        broadest = parents
+        most = -1.0
         while others:
             fewer = parents ^ (1 << lowest(others))
             others &= others - 1
             _count_in_table(sample, patient, node, fewer, alike, counts)
             if _rows(counts, any_int(0)) > most:
-                broadest, most = fewer, _rows(counts, any_int(0))
+                broadest = fewer
+                most = _rows(counts, any_int(0))
         parents = broadest
         _count_in_table(sample, patient, node, parents, alike, counts)
     if node != OUTCOME and not _rows(counts, any_int(0)):
@@ -116,10 +123,12 @@ def _weigh(counts: Floats, arity: int, node: int, factor: Floats) -> None:
     """Each class's log weight, and then its variance."""
     classes = counts.shape[1]
     for outcome in range(classes):
-        part, whole = counts[0, outcome] + 1, counts[1, outcome] + arity
+        part = counts[0, outcome] + 1
+        whole = counts[1, outcome] + arity
         if node == OUTCOME:
             # The denominator is the same for every class, so it drops out.
-            factor[outcome], factor[classes + outcome] = math.log(part), _log_variance(part)
+            factor[outcome] = math.log(part)
+            factor[classes + outcome] = _log_variance(part)
         else:
             factor[outcome] = math.log(part / whole)
             factor[classes + outcome] = _log_variance(part) - _log_variance(whole)
@@ -138,15 +147,21 @@ def _strays(weights: Floats, nothing: Floats, broader: Floats) -> bool:
 
 @borrowing
 def _work_out_factor(sample: Sample, caches: Caches, patient: Ints, node: int, parents: int) -> int:
-    arity, classes = sample.arities[node], sample.arities[OUTCOME]
-    alike, counts, factor, matters = caches.alike, caches.counts, caches.spare_factors[0], True
+    arity = sample.arities[node]
+    classes = sample.arities[OUTCOME]
+    alike = caches.alike
+    counts = caches.counts
+    factor = caches.spare_factors[0]
+    matters = True
     start = find(caches.families.slots, GRAPH_KEY + node, parents) if sample.is_local else ABSENT
     if not sample.is_local:
         _count_in_table(sample, patient, node, parents, alike, counts)
     elif start != ABSENT:
         matters = _count_in_graph(caches.families.values[start + 1 :], arity, patient, node, counts)
     else:
-        caches.wanted[0], caches.wanted[1], matters = GRAPH_KEY + node, parents, False
+        caches.wanted[0] = GRAPH_KEY + node
+        caches.wanted[1] = parents
+        matters = False
     for place in range(len(factor)):
         factor[place] = caches.spare_factors[2, place] = 0.0
     if matters:
@@ -154,7 +169,8 @@ def _work_out_factor(sample: Sample, caches: Caches, patient: Ints, node: int, p
         for outcome in range(classes):
             factor[outcome] = factor[classes + outcome]
     if matters and sample.falls_back and _is_unseen(counts, node):
-        broader, nothing = caches.spare_factors[1], caches.spare_factors[2]
+        broader = caches.spare_factors[1]
+        nothing = caches.spare_factors[2]
         _count_in_broader(sample, patient, node, parents, alike, counts)
         _weigh(counts, arity, node, broader)
         if node == OUTCOME:
@@ -183,7 +199,8 @@ def swap_factor(
 
 @borrowing
 def normalise(belief: Floats, probabilities: Floats) -> None:
-    top, total = -math.inf, 0.0
+    top = -math.inf
+    total = 0.0
     for outcome in range(len(probabilities)):
         top = max(top, belief[outcome])
     for outcome in range(len(probabilities)):

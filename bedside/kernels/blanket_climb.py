@@ -21,7 +21,8 @@ def load_gains(
             continue
         start = find(slots, head, parents)
         if start == ABSENT and sample.is_local:
-            caches.wanted[0], caches.wanted[1] = head, parents
+            caches.wanted[0] = head
+            caches.wanted[1] = parents
             return False
         if start == ABSENT:
             start = score_neighbours(sample, caches.families, head, parents)
@@ -30,7 +31,8 @@ def load_gains(
             allowed = tail != head and patient[tail] >= 0
             gains[head, tail] = values[start + tail] - values[start + head] if allowed else -np.inf
             largest = max(largest, gains[head, tail])
-        gains[head, head], loaded[head] = largest, parents
+        gains[head, head] = largest
+        loaded[head] = parents
     return True
 
 
@@ -41,10 +43,16 @@ def climb(sample: Sample, caches: Caches, patient: Ints, most: int) -> tuple[Int
     `patient` holds each node's state, with 0 for the outcome. All that matters here is which are known.
     """
     nodes = len(patient)
-    structures, scores = np.empty((most, nodes), np.int64), np.empty(most)
-    loaded, gains = np.empty(nodes, np.int64), np.empty((nodes, nodes))
-    moves, move_gains = np.empty(2 * nodes * nodes, np.int64), np.empty(2 * nodes * nodes)
-    structures[0], scores[0], loaded[:], gains[:] = 0, 0.0, ABSENT, -np.inf
+    structures = np.empty((most, nodes), np.int64)
+    scores = np.empty(most)
+    loaded = np.empty(nodes, np.int64)
+    gains = np.empty((nodes, nodes))
+    moves = np.empty(2 * nodes * nodes, np.int64)
+    move_gains = np.empty(2 * nodes * nodes)
+    structures[0] = 0
+    scores[0] = 0.0
+    loaded[:] = ABSENT
+    gains[:] = -np.inf
     count = 1
     while load_gains(sample, caches, patient, structures[count - 1], loaded, gains) and count < most:
         best = list_moves(structures[count - 1], gains, 0.0, any_bool(True), moves, move_gains) - 1

@@ -50,7 +50,8 @@ def _trim(queue: Queue, floor: float) -> tuple[int, float]:
     for score in scores:
         ceiling = max(ceiling, score)
     for _ in range(30):
-        middle, above = (floor + ceiling) / 2, 0
+        middle = (floor + ceiling) / 2
+        above = 0
         for place in range(np.uint64(len(scores))):
             above += scores[place] > middle
         floor, ceiling = (middle, ceiling) if above >= _QUEUE else (floor, middle)
@@ -62,8 +63,11 @@ def _trim(queue: Queue, floor: float) -> tuple[int, float]:
     size = 0
     for place in range(len(scores)):
         # Each is copied, and kept only by moving on: a branch would be mispredicted half the time.
-        score, sources[size], moves[size] = scores[place], sources[place], moves[place]
-        scores[size], weights[size] = score, weights[place]
+        score = scores[place]
+        sources[size] = sources[place]
+        moves[size] = moves[place]
+        scores[size] = score
+        weights[size] = weights[place]
         for outcome in range(predictions.shape[1]):
             predictions[size, outcome] = predictions[place, outcome]
         # Only a crowd of equal scores can fill the queue again.
@@ -119,19 +123,25 @@ def _choose(
     """The place of the candidate that moves the average furthest, or −1 if there is none, and how far."""
     structures, scores, beliefs, _ = found
     sources, moves, queue_scores, predictions, weights = queue
-    belief, scale = beliefs[count, : len(average)], math.exp(summit - log_total)
+    belief = beliefs[count, : len(average)]
+    scale = math.exp(summit - log_total)
     # Starting with the heaviest sets a bar that most of the others are too light to reach.
-    heaviest, top = 0, -np.inf
+    heaviest = 0
+    top = -np.inf
     for place in range(queued):
         if queue_scores[place] > top:
-            heaviest, top = place, queue_scores[place]
-    chosen, furthest, bar = -1, -np.inf, -np.inf
+            heaviest = place
+            top = queue_scores[place]
+    chosen = -1
+    furthest = -np.inf
+    bar = -np.inf
     for turn in range(-1 if queued else 0, queued):
         place = turn if turn >= 0 else heaviest
         if queue_scores[place] <= bar:
             continue
         if math.isnan(predictions[place, 0]):
-            source, (head, tail, reverse) = sources[place], unpack(moves[place])
+            source = sources[place]
+            (head, tail, reverse) = unpack(moves[place])
             for part in range(len(belief)):
                 belief[part] = beliefs[source, part]
             for _ in range(1 + reverse):
@@ -140,7 +150,8 @@ def _choose(
                 head, tail = tail, head
             normalise(belief, predictions[place])
             weights[place] = math.exp(queue_scores[place] - summit)
-        odds, chi_squared = weights[place] * scale, 0.0
+        odds = weights[place] * scale
+        chi_squared = 0.0
         for outcome in range(len(average)):
             chi_squared += (predictions[place, outcome] - average[outcome]) ** 2 / average[outcome]
         # This bounds the divergence from above, with no logarithms.
@@ -155,7 +166,9 @@ def _choose(
         if _is_among(structures, scores, count):
             queue_scores[place] = -np.inf
         else:
-            chosen, furthest, bar = place, divergence, log_total + _least_log_odds(average, divergence)
+            chosen = place
+            furthest = divergence
+            bar = log_total + _least_log_odds(average, divergence)
     return chosen, furthest
 
 
@@ -168,7 +181,8 @@ def _predict(sample: Sample, caches: Caches, patient: Ints, found: Found, source
     for outcome in range(0 if member else len(sample.offsets)):
         beliefs[member, outcome] = beliefs[member, len(sample.offsets) + outcome] = sample.offsets[outcome]
     for node in range(len(patient)):
-        before, after = structures[source, node] if member else ABSENT, structures[member, node]
+        before = structures[source, node] if member else ABSENT
+        after = structures[member, node]
         if before != after:
             swap_factor(sample, caches, patient, node, before, after, beliefs[member])
     normalise(beliefs[member], predictions[member])
@@ -199,9 +213,13 @@ def explore(
     Returns the structures, their scores, the variances of their log weights, their predictions after any
     falling back, and the average of those.
     """
-    nodes, classes, most = len(patient), sample.arities[OUTCOME], len(climbed) + steps
-    structures, scores = np.empty((most, nodes), np.int64), np.empty(most)
-    beliefs, predictions = np.empty((most, 3 * classes)), np.empty((most, classes))
+    nodes = len(patient)
+    classes = sample.arities[OUTCOME]
+    most = len(climbed) + steps
+    structures = np.empty((most, nodes), np.int64)
+    scores = np.empty(most)
+    beliefs = np.empty((most, 3 * classes))
+    predictions = np.empty((most, classes))
     found = Found(structures, scores, beliefs, predictions)
     room = 2 * _QUEUE
     queue = Queue(
@@ -211,16 +229,21 @@ def explore(
         np.empty((room, classes)),
         np.empty(room),
     )
-    loaded, gains = np.empty(nodes, np.int64), np.empty((nodes, nodes))
-    moves, move_gains = np.empty(2 * nodes * nodes, np.int64), np.empty(2 * nodes * nodes)
+    loaded = np.empty(nodes, np.int64)
+    gains = np.empty((nodes, nodes))
+    moves = np.empty(2 * nodes * nodes, np.int64)
+    move_gains = np.empty(2 * nodes * nodes)
     average = np.empty(classes)
-    average[:], loaded[:], gains[:] = 0.0, ABSENT, -np.inf
+    average[:] = 0.0
+    loaded[:] = ABSENT
+    gains[:] = -np.inf
     forget(caches.factors)
     log_total = floor = -np.inf
     count = expanded = queued = quiet = any_int(0)
     while count < most and quiet < patience and caches.wanted[0] == ABSENT:
         if count < len(climbed):
-            source, scores[count] = count - 1, climbed_scores[count]
+            source = count - 1
+            scores[count] = climbed_scores[count]
             for node in range(nodes):
                 structures[count, node] = climbed[count, node]
         else:
@@ -229,7 +252,8 @@ def explore(
                 # No successor of a step in the climb beats the next step.
                 if member < count - 1 and scores[member + 1] <= floor:
                     break
-                structure, score = structures[member], scores[member]
+                structure = structures[member]
+                score = scores[member]
                 if not load_gains(sample, caches, patient, structure, loaded, gains):
                     break
                 for move in range(
@@ -237,8 +261,10 @@ def explore(
                 ):
                     if queued == room:
                         queued, floor = _trim(queue, floor)
-                    queue.sources[queued], queue.moves[queued] = member, moves[move]
-                    queue.scores[queued], queue.predictions[queued, 0] = score + move_gains[move], np.nan
+                    queue.sources[queued] = member
+                    queue.moves[queued] = moves[move]
+                    queue.scores[queued] = score + move_gains[move]
+                    queue.predictions[queued, 0] = np.nan
                     queued += 1
             expanded = count
             chosen, moved = _choose(
@@ -247,7 +273,9 @@ def explore(
             if chosen < 0:
                 break
             quiet = quiet + 1 if moved < epsilon else 0
-            source, scores[count], queue.scores[chosen] = queue.sources[chosen], queue.scores[chosen], -np.inf
+            source = queue.sources[chosen]
+            scores[count] = queue.scores[chosen]
+            queue.scores[chosen] = -np.inf
             make_move(structures[source], queue.moves[chosen], structures[count])
         _predict(sample, caches, patient, found, source, count)
         log_total = _join(average, log_total, predictions[count], scores[count])

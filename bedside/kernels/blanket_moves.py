@@ -90,7 +90,8 @@ def list_moves(
                     above = toggled(head, parents, tail) if reverse else structure[tail]
                     if _descends(structure, above, tail if reverse else head):
                         continue
-                moves[count], move_gains[count] = head << 7 | tail << 1 | reverse, gain
+                moves[count] = head << 7 | tail << 1 | reverse
+                move_gains[count] = gain
                 count += 1
                 if only_records:
                     floor = gain

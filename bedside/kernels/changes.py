@@ -31,16 +31,21 @@ def follow_signals(
             if value == UNSEEN:
                 continue
             for alternative in range(ratios.shape[1]):
-                own, ratio = state[signal, alternative], ratios[signal, alternative, value]
+                own = state[signal, alternative]
+                ratio = ratios[signal, alternative, value]
                 if own[RUN_RATIO] <= 1:
-                    own[RUN_RATIO], own[RUN_START], own[RUN_PATIENTS], own[RUN_HITS] = 1, times[patient], 0, 0
+                    own[RUN_RATIO] = 1
+                    own[RUN_START] = times[patient]
+                    own[RUN_PATIENTS] = 0
+                    own[RUN_HITS] = 0
                 # The ceiling lets an alarm end soon after its cause, however long that lasted.
                 own[STATISTIC] = min((1 + own[STATISTIC]) * ratio, QUIET * threshold)
                 own[RUN_RATIO] = min(own[RUN_RATIO] * ratio, QUIET * threshold)
                 own[RUN_PATIENTS] += 1
                 own[RUN_HITS] += value
                 if own[STATISTIC] >= threshold:
-                    own[ALARMED], was_alarmed = 1, True
+                    own[ALARMED] = 1
+                    was_alarmed = True
                 elif own[ALARMED] and (own[STATISTIC] < QUIET or own[RUN_RATIO] <= 1):
                     # The fault has ended. Gentler alternatives would be slow to forget it.
                     state[signal] = 0

@@ -40,7 +40,8 @@ def _compile(function: Function, inline: str) -> Function:
     wrap = numba.njit(nogil=True, cache=folder is not None, error_model="numpy", inline=inline)
     # Numba reads this only as it wraps the function, so the host's own setting is put back at once.
     with _SETTING:
-        hosts, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder or ""
+        hosts = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = folder or ""
         try:
             return cast(Function, wrap(function))
         finally:

@@ -11,9 +11,12 @@ def weight_below(ranks: Ints, weights: Floats) -> Floats:
     """For each row, the weight of the rows before it that have a lower rank, and half that of the equal."""
     size = ranks.max() + 2
     # A Fenwick tree over the ranks.
-    tree, equal, found = np.zeros(size), np.zeros(size), np.empty(len(ranks))
+    tree = np.zeros(size)
+    equal = np.zeros(size)
+    found = np.empty(len(ranks))
     for row in range(len(ranks)):
-        total, node = equal[ranks[row]] / 2, ranks[row]
+        total = equal[ranks[row]] / 2
+        node = ranks[row]
         while node > 0:
             total += tree[node]
             node -= node & -node

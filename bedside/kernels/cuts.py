@@ -96,13 +96,16 @@ def _mdl(below: Ints, cells: int, is_cut: Flags) -> None:
         while stop < cells and not is_cut[stop]:
             stop += 1
         rows, present, whole = _describe(_between(below, start, stop, counts))
-        best, best_gain, cost = 0, 0.0, 0.0
+        best = 0
+        best_gain = 0.0
+        cost = 0.0
         for boundary in range(start + 1, stop):
             left_rows, left_present, left = _describe(_between(below, start, boundary, counts))
             right_rows, right_present, right = _describe(_between(below, boundary, stop, counts))
             gain = whole - (left_rows * left + right_rows * right) / rows
             if gain > best_gain + TIE / rows:
-                best, best_gain = boundary, gain
+                best = boundary
+                best_gain = gain
                 cost = left_present * left + right_present * right - present * whole
         if best and best_gain > (math.log2(rows - 1) + math.log2(3.0**present - 2) + cost) / rows:
             is_cut[best] = True
@@ -120,11 +123,13 @@ def _extend(
     """
     counts = np.empty(below.shape[1], np.int64)
     for stop in range(1, cells + 1):
-        top, top_start = -np.inf, 0
+        top = -np.inf
+        top_start = 0
         for start in range(stop):
             score = before[start] + log_marginal(_between(below, start, stop, counts), table)
             if score > top + TIE:
-                top, top_start = score, start
+                top = score
+                top_start = start
         best[stop] = top + cut_priors[stop]
         last[stop] = top_start
 
@@ -137,7 +142,8 @@ def ebd_distance(spans: Floats, below: Ints, cells: int, table: Floats, is_cut: 
         rate = CUT_RATE * (spans[boundary, 0] - spans[boundary - 1, 1]) / (spans[cells - 1, 1] - spans[0, 0])
         # Every gap is charged as uncut below, so a cut earns its own charge back.
         cut_priors[boundary] = math.log(-math.expm1(-rate)) + rate
-    best, last = np.zeros(cells + 1), np.zeros(cells + 1, np.int64)
+    best = np.zeros(cells + 1)
+    last = np.zeros(cells + 1, np.int64)
     _extend(below, cells, table, cut_priors, best, best, last)
     boundary = last[cells]
     while boundary:
@@ -151,17 +157,20 @@ def ebd_thesis(below: Ints, cells: int, table: Floats, is_cut: Flags) -> float:
     """The 2009 thesis: a prior of 1 / (n·C(n + I − 1, I − 1)) on I intervals. Returns the log score."""
     rows, _, _ = _describe(below[cells])
     most = min(cells, MAX_INTERVALS)
-    best, last = np.empty((most + 1, cells + 1)), np.zeros((most + 1, cells + 1), np.int64)
+    best = np.empty((most + 1, cells + 1))
+    last = np.zeros((most + 1, cells + 1), np.int64)
     best[:] = -np.inf
     best[0, 0] = 0.0
     no_priors = np.zeros(cells + 1)
-    top, chosen = -np.inf, 0
+    top = -np.inf
+    chosen = 0
     for intervals in range(1, most + 1):
         _extend(below, cells, table, no_priors, best[intervals - 1], best[intervals], last[intervals])
         ways = math.lgamma(rows + intervals) - math.lgamma(intervals) - math.lgamma(rows + 1)
         score = best[intervals, cells] - math.log(rows) - ways
         if score > top + TIE:
-            top, chosen = score, intervals
+            top = score
+            chosen = intervals
     boundary = cells
     for intervals in range(chosen, 1, -1):
         boundary = last[intervals, boundary]
@@ -175,7 +184,8 @@ def find_gaps(
 ) -> list[tuple[int, float, float]]:
     """Each cut, in order, as its column and the observed values on either side."""
     rows = columns.shape[1]
-    spans, below = np.empty((rows, 2)), np.empty((rows + 1, len(runs) - 1), np.int64)
+    spans = np.empty((rows, 2))
+    below = np.empty((rows + 1, len(runs) - 1), np.int64)
     gaps = []
     for column in range(len(columns)):
         cells = tally(columns[column], runs, most, spans, below)
@@ -199,10 +209,15 @@ def log_bayes_factors(
     columns: Floats, runs: Ints, is_number: Flags, blank_is_finding: Flags, most: int, table: Floats
 ) -> Floats:
     """For each column, the evidence that the outcome differs between its levels, or its best intervals."""
-    rows, classes = columns.shape[1], len(runs) - 1
-    spans, below = np.empty((rows, 2)), np.empty((rows + 1, classes), np.int64)
-    counts, everyone = np.empty(classes, np.int64), np.empty(classes, np.int64)
-    best, last, cut_priors = np.zeros(rows + 1), np.zeros(rows + 1, np.int64), np.empty(rows + 1)
+    rows = columns.shape[1]
+    classes = len(runs) - 1
+    spans = np.empty((rows, 2))
+    below = np.empty((rows + 1, classes), np.int64)
+    counts = np.empty(classes, np.int64)
+    everyone = np.empty(classes, np.int64)
+    best = np.zeros(rows + 1)
+    last = np.zeros(rows + 1, np.int64)
+    cut_priors = np.empty(rows + 1)
     cut_priors[:] = -math.log(most)
     factors = np.empty(len(columns))
     for column in range(len(columns)):

@@ -37,7 +37,8 @@ def copy_from_nearest(
             continue
         distances[:] = 0.0
         for column in range(columns):
-            value, scale = values[row, column], scales[column]
+            value = values[row, column]
+            scale = scales[column]
             extra = both_blank[column] * gaps[row, column]
             for donor in range(count):
                 apart = _apart(value, donors[column, donor], scale)
@@ -45,14 +46,17 @@ def copy_from_nearest(
         for column in range(columns):
             if not gaps[row, column]:
                 continue
-            value, scale = values[row, column], scales[column]
+            value = values[row, column]
+            scale = scales[column]
             for donor in range(count):
                 own = _apart(value, donors[column, donor], scale)
                 others[donor] = distances[donor] - own + barred[column, donor]
-            nearest, least = 0, np.inf
+            nearest = 0
+            least = np.inf
             for donor in range(count):
                 if others[donor] < least:
-                    nearest, least = donor, others[donor] - _TIE
+                    nearest = donor
+                    least = others[donor] - _TIE
             changed += donors[column, nearest] != value
             values[row, column] = donors[column, nearest]
     return changed

@@ -112,7 +112,8 @@ def rounded(score: float) -> float:
 @allocating
 def score_neighbours(sample: Sample, memo: Memo, node: int, parents: int) -> int:
     """Remember the node's score with each other node's arc toggled and, in its own place, as it stands."""
-    states, arities = sample.states, sample.arities
+    states = sample.states
+    arities = sample.arities
     arity = arities[node]
     marginals = _marginal_table(sample.log_factorials, arity, states.shape[1])
     cells = _number_cells(states, arities, node, parents)

@@ -91,12 +91,18 @@ def _below(limit: int, bits: int) -> int:
 @inlined
 def _gain(forest: Forest, steps: _Steps, step: int, feature: int, test: int) -> float:
     """The information that a test gives about the rows where its feature is known, in nats."""
-    tests, known, entropies = forest.tests, forest.known, forest.entropies
+    tests = forest.tests
+    known = forest.known
+    entropies = forest.entropies
     masks, is_listed, words, ends, _, _, _ = steps
-    gain, all_passing, all_known = 0.0, 0, 0
+    gain = 0.0
+    all_passing = 0
+    all_known = 0
     for outcome in range(ends.shape[1] - 1):
-        passing, have = 0, 0
-        start, end = np.uint64(ends[step, outcome]), np.uint64(ends[step, outcome + 1])
+        passing = 0
+        have = 0
+        start = np.uint64(ends[step, outcome])
+        end = np.uint64(ends[step, outcome + 1])
         if is_listed[step]:
             for place in range(start, end):
                 passing += popcount(masks[step, place] & tests[test, words[step, place]])
@@ -116,8 +122,13 @@ def _best_draw(
     forest: Forest, steps: _Steps, step: int, seed: int, position: Floats, draws: int
 ) -> tuple[int, int]:
     """The feature and state of the best test among so many drawn on known features, or STOP."""
-    starts, is_number, gains = forest.starts, forest.is_number, steps.gains
-    best, chosen, chosen_state, draw = _NO_GAIN, STOP, 0, 0
+    starts = forest.starts
+    is_number = forest.is_number
+    gains = steps.gains
+    best = _NO_GAIN
+    chosen = STOP
+    chosen_state = 0
+    draw = 0
     while draws:
         bits = _random(seed, draw + 1)
         feature = _below(len(is_number), bits)
@@ -130,7 +141,9 @@ def _best_draw(
                 if draw < len(gains):
                     gains[draw] = gain
             if gain > best:
-                best, chosen, chosen_state = gain, feature, state
+                best = gain
+                chosen = feature
+                chosen_state = state
         draw += 1
     return chosen, chosen_state
 
@@ -153,19 +166,19 @@ def _choose(forest: Forest, steps: _Steps, step: int, seed: int, batch: _Batch, 
             features[family], states[family] = _best_draw(
                 forest, steps, step, seed, positions[run], draws[family]
             )
-        feature, state, moves[run] = features[family], states[family], STOP
+        feature = features[family]
+        state = states[family]
+        moves[run] = STOP
         if feature != STOP:
             is_number = forest.is_number[feature]
             passes = _passes(positions[run, feature], is_number, state, ramp)
             moves[run] = (2 * (forest.starts[feature] + state) + passes) * len(forest.is_number) + feature
             for patient in range(run + 1, ends[run] if differs[family, feature] else 0):
                 if _passes(positions[patient, feature], is_number, state, ramp) != passes:
-                    ends[patient], nexts[patient], ends[run], nexts[run] = (
-                        ends[run],
-                        nexts[run],
-                        patient,
-                        patient,
-                    )
+                    ends[patient] = ends[run]
+                    nexts[patient] = nexts[run]
+                    ends[run] = patient
+                    nexts[run] = patient
                     break
         run = nexts[run]
 
@@ -178,13 +191,22 @@ def _passes(position: float, is_number: bool, state: int, ramp: float) -> bool:
 @borrowing
 def _descend(forest: Forest, steps: _Steps, step: int, feature: int, move: int) -> bool:
     """Keep the rows on the patient's side, and say whether they hold more than one class."""
-    test, known = forest.tests[move >> 1], forest.known[feature]
-    masks, kept, words = steps.masks[step], steps.masks[step + 1], steps.words[step]
-    ends, estimate = steps.ends[step], steps.estimates[step + 1]
+    test = forest.tests[move >> 1]
+    known = forest.known[feature]
+    masks = steps.masks[step]
+    kept = steps.masks[step + 1]
+    words = steps.words[step]
+    ends = steps.ends[step]
+    estimate = steps.estimates[step + 1]
     other_side = np.uint64(0) if move & 1 else ~np.uint64(0)
-    rows, all_known, weighed, classes = 0, 0, 0.0, 0
+    rows = 0
+    all_known = 0
+    weighed = 0.0
+    classes = 0
     for outcome in range(len(estimate)):
-        before, have, count = 0, 0, 0
+        before = 0
+        have = 0
+        count = 0
         for place in range(np.uint64(ends[outcome]), np.uint64(ends[outcome + 1])):
             word = words[place] if steps.is_listed[step] else place
             kept[place] = masks[place] & (test[word] ^ (known[word] & other_side))
@@ -213,38 +235,47 @@ def _descend(forest: Forest, steps: _Steps, step: int, feature: int, move: int) 
 @inlined
 def _list_words(steps: _Steps, step: int) -> None:
     masks, is_listed, words, ends, _, _, _ = steps
-    listed, start = 0, 0
+    listed = 0
+    start = 0
     for outcome in range(1, ends.shape[1]):
         for place in range(start, ends[step, outcome]):
             words[step, listed] = words[step - 1, place] if is_listed[step - 1] else place
             masks[step, listed] = masks[step, place]
             listed += masks[step, place] != 0
-        start, ends[step, outcome] = ends[step, outcome], listed
+        start = ends[step, outcome]
+        ends[step, outcome] = listed
 
 
 @inlined
 def _gather(batch: _Batch, first: int) -> int:
     """Leave in a list only the runs that make the same move as its first, and return a list of the others."""
-    nexts, moves = batch.nexts, batch.moves
-    run, nexts[first], others = nexts[first], _END, _END
+    nexts = batch.nexts
+    moves = batch.moves
+    run = nexts[first]
+    nexts[first] = _END
+    others = _END
     while run != _END:
         following = nexts[run]
         if moves[run] == moves[first]:
-            nexts[run], nexts[first] = nexts[first], run
+            nexts[run] = nexts[first]
+            nexts[first] = run
         else:
-            nexts[run], others = others, run
+            nexts[run] = others
+            others = run
         run = following
     return others
 
 
 @inlined
 def _batch(forest: Forest, positions: Floats) -> _Batch:
-    families, differs = np.arange(len(positions)), np.zeros(positions.shape, np.bool_)
+    families = np.arange(len(positions))
+    differs = np.zeros(positions.shape, np.bool_)
     blank = np.full((7, len(positions)), STOP)
     for patient in range(len(positions)):
         if patient and knows_the_same(positions, patient):
             families[patient] = families[patient - 1]
-        family, known = families[patient], 0
+        family = families[patient]
+        known = 0
         for feature in range(positions.shape[1]):
             known += not np.isnan(positions[patient, feature])
             differs[family, feature] |= positions[patient, feature] != positions[family, feature]
@@ -260,7 +291,9 @@ def grow_forest(forest: Forest, positions: Floats) -> tuple[Floats, Floats]:
 
     Also, for a lone patient, how far each feature's steps moved the mean estimate, as (features, classes).
     """
-    classes, most, width = len(forest.base_rates), MAX_STEPS + 1, forest.bounds[-1]
+    classes = len(forest.base_rates)
+    most = MAX_STEPS + 1
+    width = forest.bounds[-1]
     steps = _Steps(
         np.empty((most, width), np.uint64),
         np.zeros(most, np.bool_),
@@ -273,8 +306,10 @@ def grow_forest(forest: Forest, positions: Floats) -> tuple[Floats, Floats]:
     for outcome in range(classes):
         steps.ends[0, outcome + 1] = forest.bounds[outcome + 1]
         steps.estimates[0, outcome] = forest.base_rates[outcome]
-    batch, stack = _batch(forest, positions), np.empty((2, most), np.int64)
-    sums, changes = np.zeros((len(positions), 2, classes)), np.zeros((positions.shape[1], classes))
+    batch = _batch(forest, positions)
+    stack = np.empty((2, most), np.int64)
+    sums = np.zeros((len(positions), 2, classes))
+    changes = np.zeros((positions.shape[1], classes))
     for path in range(len(forest.samples) if len(positions) else 0):
         for word in range(forest.bounds[-1]):
             steps.masks[0, word] = forest.samples[path, word]
@@ -288,23 +323,32 @@ def _walk(
 ) -> None:
     """Take all the patients down one random tree, depth first, growing only the branches that they need."""
     # For each step: its seed, and the list of runs still to be taken on from it.
-    seeds, lists, estimates = stack[0], stack[1], steps.estimates
-    seeds[0], lists[0], end = seed, _END, len(sums)
+    seeds = stack[0]
+    lists = stack[1]
+    estimates = steps.estimates
+    seeds[0] = seed
+    lists[0] = _END
+    end = len(sums)
     while end:
         run = batch.families[end - 1]
-        batch.ends[run], batch.nexts[run], lists[0], end = end, lists[0], run, run
+        batch.ends[run] = end
+        batch.nexts[run] = lists[0]
+        lists[0] = run
+        end = run
     # Not a literal 0, for which Numba would compile `_choose` a second time.
     step = int(steps.ends[0, 0])
     _choose(forest, steps, step, seed, batch, lists[0])
     while step >= 0:
-        run, last = lists[step], step
+        run = lists[step]
+        last = step
         if run == _END:
             step -= 1
             continue
         lists[step] = _gather(batch, run)
         if batch.moves[run] != STOP:
             move, feature = divmod(batch.moves[run], len(forest.is_number))
-            is_mixed, last = _descend(forest, steps, step, feature, move), step + 1
+            is_mixed = _descend(forest, steps, step, feature, move)
+            last = step + 1
             for outcome in range(estimates.shape[1]):
                 changes[feature, outcome] += estimates[last, outcome] - estimates[step, outcome]
             if is_mixed and last < MAX_STEPS:

@@ -21,7 +21,8 @@ MERGE = 1 << 20
 # A move is a row of floats: its gain, its leaf's place in `leaves`, its feature or other leaf, and its kind.
 EVERY_LEAF = -1
 # Numba compiles a callee afresh for each plain constant that it is passed.
-ZERO, ONE = cast(int, np.int64(0)), cast(int, np.int64(1))
+ZERO = cast(int, np.int64(0))
+ONE = cast(int, np.int64(1))
 
 
 class Problem(NamedTuple):
@@ -66,7 +67,8 @@ def make_cells(problem: Problem, capacity: int, width: int) -> Cells:
         cells.rows[0, word] = ~np.uint64(0)
     for place in range(len(problem.features)):
         cells.is_tested[0, place] = False
-    cells.nodes[0, DEPTH], cells.nodes[0, ROUTES] = 0, 1
+    cells.nodes[0, DEPTH] = 0
+    cells.nodes[0, ROUTES] = 1
     _open_leaf(problem, cells, ZERO)
     return cells
 
@@ -93,7 +95,10 @@ def _offer(moves: Floats, gain: float, leaf: float, target: float, kind: float) 
         for later in range(len(moves) - 1, place, -1):
             for field in range(4):
                 moves[later, field] = moves[later - 1, field]
-        moves[place, 0], moves[place, 1], moves[place, 2], moves[place, 3] = gain, leaf, target, kind
+        moves[place, 0] = gain
+        moves[place, 1] = leaf
+        moves[place, 2] = target
+        moves[place, 3] = kind
 
 
 @kernel
@@ -104,18 +109,22 @@ def _score_splits(problem: Problem, cells: Cells, cell: int, kinds: int) -> Floa
     """
     tests, starts, is_ordered, features, targets, table, max_depth, _ = problem
     classes, words = targets.shape
-    rows, is_tested = cells.rows, cells.is_tested
-    members, spans = np.empty_like(targets), np.empty((classes, 2), np.int64)
+    rows = cells.rows
+    is_tested = cells.is_tested
+    members = np.empty_like(targets)
+    spans = np.empty((classes, 2), np.int64)
     size = 0
     for outcome in range(classes):
         for word in range(words):
             members[outcome, word] = rows[cell, word] & targets[outcome, word]
-        first, stop = 0, words
+        first = 0
+        stop = words
         while first < stop and not members[outcome, first]:
             first += 1
         while first < stop and not members[outcome, stop - 1]:
             stop -= 1
-        spans[outcome, 0], spans[outcome, 1] = first, stop
+        spans[outcome, 0] = first
+        spans[outcome, 1] = stop
         cells.counts[cell, outcome] = count_span(members, outcome, members, outcome, first, stop)
         size += cells.counts[cell, outcome]
     best = np.zeros((len(features), 2))
@@ -125,13 +134,16 @@ def _score_splits(problem: Problem, cells: Cells, cell: int, kinds: int) -> Floa
     for feature in features:
         widest = max(widest, starts[feature + 1] - starts[feature])
     by_state = np.empty((widest, classes), np.int64)
-    known, side, rest = np.empty(classes, np.int64), np.empty(classes, np.int64), np.empty(classes, np.int64)
+    known = np.empty(classes, np.int64)
+    side = np.empty(classes, np.int64)
+    rest = np.empty(classes, np.int64)
     for place in range(len(features)):
         if is_tested[cell, place]:
             continue
         feature = features[place]
         arity = starts[feature + 1] - starts[feature]
-        top, top_kind = 0.0, COMPLETE
+        top = 0.0
+        top_kind = COMPLETE
         for outcome in range(classes):
             known[outcome] = 0
         for state in range(arity):
@@ -151,14 +163,18 @@ def _score_splits(problem: Problem, cells: Cells, cell: int, kinds: int) -> Floa
                 score = log_marginal(side, table) + log_marginal(rest, table)
                 # On a tie, a binary split beats the complete one, which would only add empty leaves.
                 if score > top + (-TIE if top_kind == COMPLETE else TIE):
-                    top, top_kind = score, -state - 1 if ordered else state + 1
-        best[place, 0], best[place, 1] = top - log_marginal(known, table), top_kind
+                    top = score
+                    top_kind = -state - 1 if ordered else state + 1
+        best[place, 0] = top - log_marginal(known, table)
+        best[place, 1] = top_kind
     return best
 
 
 @kernel
 def _open_leaf(problem: Problem, cells: Cells, cell: int) -> None:
-    cells.nodes[cell, FEATURE], cells.nodes[cell, KIND], cells.nodes[cell, CHILD] = -1, COMPLETE, 0
+    cells.nodes[cell, FEATURE] = -1
+    cells.nodes[cell, KIND] = COMPLETE
+    cells.nodes[cell, CHILD] = 0
     splits = cells.splits[cell]
     for rank in range(len(splits)):
         splits[rank, 0] = 0.0
@@ -177,15 +193,21 @@ def best_moves(
     A leaf's ceiling bounds its gain from merging with an earlier leaf, and is tightened here. New leaves
     come last, so a bound stays true, and few pairs need scoring again.
     """
-    nodes, counts, splits = cells.nodes, cells.counts, cells.splits
-    starts, features, table = problem.starts, problem.features, problem.table
+    nodes = cells.nodes
+    counts = cells.counts
+    splits = cells.splits
+    starts = problem.starts
+    features = problem.features
+    table = problem.table
     moves = np.zeros((width, 4))
     spare = problem.max_routes
     for leaf in leaves:
         spare -= nodes[leaf, ROUTES]
     for place, leaf in enumerate(leaves):
         for rank in range(splits.shape[1]):
-            gain, target, kind = splits[leaf, rank, 0], splits[leaf, rank, 2], splits[leaf, rank, 3]
+            gain = splits[leaf, rank, 0]
+            target = splits[leaf, rank, 2]
+            kind = splits[leaf, rank, 3]
             if gain <= moves[-1, 0]:
                 break
             if nodes[leaf, ROUTES] * (count_branches(starts, features[int(target)], int(kind)) - 1) <= spare:
@@ -194,7 +216,8 @@ def best_moves(
     for second in range(len(leaves) if merges else 0):
         if ceilings[second] <= moves[-1, 0]:
             continue
-        ceilings[second], alone = 0.0, log_marginal(counts[leaves[second]], table)
+        ceilings[second] = 0.0
+        alone = log_marginal(counts[leaves[second]], table)
         for first in range(second):
             for outcome in range(len(pooled)):
                 pooled[outcome] = counts[leaves[first], outcome]
@@ -211,7 +234,8 @@ def best_moves(
 @kernel
 def best_parents(problem: Problem, cells: Cells, leaves: Ints, width: int) -> Floats:
     """For a full table: up to `width` features whose complete split of every leaf raises the score."""
-    gains, occupied = np.zeros(len(problem.features)), 0
+    gains = np.zeros(len(problem.features))
+    occupied = 0
     for leaf in leaves:
         best = _score_splits(problem, cells, leaf, ONE)
         for place in range(len(gains)):
@@ -248,8 +272,12 @@ def make_move(
     problem: Problem, cells: Cells, size: int, leaves: Ints, ceilings: Floats, move: Floats
 ) -> tuple[Ints, Floats, int]:
     """The new leaves and ceilings, and the cells now filled. Old cells stay valid, for models to share."""
-    chosen, target, kind = int(move[1]), int(move[2]), int(move[3])
-    kept, count, first_new = np.empty(len(leaves), np.int64), 0, size
+    chosen = int(move[1])
+    target = int(move[2])
+    kind = int(move[3])
+    kept = np.empty(len(leaves), np.int64)
+    count = 0
+    first_new = size
     for place, leaf in enumerate(leaves):
         if kind == MERGE and place == chosen:
             _merge(problem, cells, leaf, leaves[target], size)
@@ -259,7 +287,8 @@ def make_move(
         elif kind != MERGE or place != target:
             kept[count] = place
             count += 1
-    after, limits = np.empty(count + size - first_new, np.int64), np.empty(count + size - first_new)
+    after = np.empty(count + size - first_new, np.int64)
+    limits = np.empty(count + size - first_new)
     for place in range(len(after)):
         after[place] = leaves[kept[place]] if place < count else first_new + place - count
         limits[place] = ceilings[kept[place]] if place < count else np.inf
@@ -269,8 +298,12 @@ def make_move(
 @kernel
 def _split(problem: Problem, cells: Cells, leaf: int, place: int, kind: int, first: int) -> int:
     nodes, _, rows, is_tested, _ = cells
-    tests, starts, feature = problem.tests, problem.starts, problem.features[place]
-    nodes[leaf, FEATURE], nodes[leaf, KIND], nodes[leaf, CHILD] = feature, kind, first
+    tests = problem.tests
+    starts = problem.starts
+    feature = problem.features[place]
+    nodes[leaf, FEATURE] = feature
+    nodes[leaf, KIND] = kind
+    nodes[leaf, CHILD] = first
     branches = count_branches(starts, feature, kind)
     for child in range(first, first + branches):
         nodes[child, DEPTH], nodes[child, ROUTES] = nodes[leaf, DEPTH] + 1, nodes[leaf, ROUTES]
@@ -308,7 +341,9 @@ def grow_graph(problem: Problem) -> tuple[Ints, Ints, float]:
         routes = min(routes * count_branches(problem.starts, feature, COMPLETE), problem.max_routes)
     # Each added route costs at most two cells in a split, and one in a merge.
     cells = make_cells(problem, 3 * routes, ONE)
-    leaves, ceilings, size = np.zeros(1, np.int64), np.zeros(1), ONE
+    leaves = np.zeros(1, np.int64)
+    ceilings = np.zeros(1)
+    size = ONE
     score = log_marginal(cells.counts[0], problem.table)
     while True:
         moves = best_moves(problem, cells, leaves, ceilings, len(leaves) > 1, ONE)

@@ -17,7 +17,8 @@ _LARGEST_LIFT = 30.0
 def accumulate(hazards: Floats, lifts: Floats) -> Floats:
     """Each cause's risk by the end of each step, and last the chance of none. See `Timeline`."""
     patients, causes, steps = lifts.shape
-    curves, own = np.empty((patients, steps, causes + 1)), np.empty(causes)
+    curves = np.empty((patients, steps, causes + 1))
+    own = np.empty(causes)
     for patient in range(patients):
         free = 1 - (causes + 1) * _LEAST
         for step in range(steps):
@@ -43,12 +44,16 @@ def incidence_among(
 
     A status past the causes is a censoring.
     """
-    own, count = np.empty(len(rows) + 1, np.int64), 0
+    own = np.empty(len(rows) + 1, np.int64)
+    count = 0
     for place in range(len(rows)):
         own[count] = place
         count += popcount(members[rows[place] >> 6] & np.uint64(1) << np.uint64(rows[place] & 63))
-    curve, risks = np.empty((len(at), causes + 1)), np.zeros(causes + 1)
-    risks[causes], member, share = 1.0, 0, 0.0
+    curve = np.empty((len(at), causes + 1))
+    risks = np.zeros(causes + 1)
+    risks[causes] = 1.0
+    member = 0
+    share = 0.0
     for step in range(len(at)):
         while member < count and times[own[member]] <= at[step]:
             # Those who share a time share what was left before it.

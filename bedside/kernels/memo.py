@@ -50,11 +50,15 @@ def forget(memo: Memo) -> None:
 @borrowing
 def remember(memo: Memo, node: int, parents: int, values: Floats) -> int:
     """Keep the values under a key that is absent, and return their offset."""
-    slots, taken = memo.slots, memo.taken
+    slots = memo.slots
+    taken = memo.taken
     if 2 * taken[0] >= len(slots) or taken[1] + len(values) > len(memo.values):
         forget(memo)
-    slot, offset = _slot(slots, node, parents), int(taken[1])
-    slots[slot, 0], slots[slot, 1], slots[slot, 2] = node + 1, parents, offset
+    slot = _slot(slots, node, parents)
+    offset = int(taken[1])
+    slots[slot, 0] = node + 1
+    slots[slot, 1] = parents
+    slots[slot, 2] = offset
     for index in range(len(values)):
         memo.values[offset + index] = values[index]
     taken[0] += 1

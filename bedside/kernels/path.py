@@ -26,7 +26,8 @@ class Criterion(IntEnum):
 def _left_out_auc(sides: Ints, sizes: tuple[int, int]) -> float:
     """Hand and Till's AUC when each row is predicted from the rest of its side. Ranks are exact."""
     classes = sides.shape[1]
-    total, pairs = 0.0, 0
+    total = 0.0
+    pairs = 0
     for own in range(classes):
         for other in range(classes):
             if own == other or not sides[2, own] or not sides[2, other]:
@@ -76,14 +77,18 @@ def grow_paths(
     A step is its feature, the class counts of the rows left, and those of the rows before it that have the
     feature. The first step is the whole cohort.
     """
-    features, classes = patients.shape[1], len(bounds) - 1
+    features = patients.shape[1]
+    classes = len(bounds) - 1
     steps = np.empty((features + 1 + 4 * len(patients), 1 + 2 * classes), np.int64)
     ends = np.zeros(len(patients) + 1, np.int64)
-    rows, is_open = np.empty_like(everyone), np.empty(features, np.bool_)
-    sides, spans = np.empty((3, classes), np.int64), np.empty((classes, 2), np.int64)
+    rows = np.empty_like(everyone)
+    is_open = np.empty(features, np.bool_)
+    sides = np.empty((3, classes), np.int64)
+    spans = np.empty((classes, 2), np.int64)
     # Patients whose paths begin alike reach the same group of rows, where each test is scored only once.
     room = max(1, min(len(patients), _MAX_GAINS // max(1, len(tests))))
-    gains, subgroups = np.full((room, len(tests)), np.nan), np.full((room, len(tests)), -1, np.int32)
+    gains = np.full((room, len(tests)), np.nan)
+    subgroups = np.full((room, len(tests)), -1, np.int32)
     groups = 1
     for patient in range(len(patients)):
         step = kept = ends[patient]
@@ -92,14 +97,17 @@ def grow_paths(
         for word in range(everyone.shape[1]):
             rows[0, word] = everyone[0, word]
         for outcome in range(classes):
-            spans[outcome, 0], spans[outcome, 1] = bounds[outcome], bounds[outcome + 1]
+            spans[outcome, 0] = bounds[outcome]
+            spans[outcome, 1] = bounds[outcome + 1]
             steps[step, 1 + outcome] = count_span(rows, 0, everyone, 0, bounds[outcome], bounds[outcome + 1])
         steps[step, 0] = -1
         for feature in range(features):
             is_open[feature] = patients[patient, feature] >= 0
-        top_score, group = -np.inf, 0
+        top_score = -np.inf
+        group = 0
         while np.count_nonzero(steps[step, 1 : 1 + classes]) > 1:
-            best, best_gain = -1, -np.inf
+            best = -1
+            best_gain = -np.inf
             for feature in range(features):
                 if not is_open[feature]:
                     continue
@@ -108,7 +116,8 @@ def grow_paths(
                 if np.isnan(gain):
                     same = other = 0
                     for outcome in range(classes):
-                        first, stop = spans[outcome, 0], spans[outcome, 1]
+                        first = spans[outcome, 0]
+                        stop = spans[outcome, 1]
                         sides[0, outcome] = count_span(rows, 0, tests, test, first, stop)
                         sides[2, outcome] = (
                             count_span(rows, 0, known, feature, first, stop)
@@ -125,12 +134,14 @@ def grow_paths(
                 if gain == -np.inf:
                     is_open[feature] = False
                 elif gain > best_gain + TIE:
-                    best, best_gain = feature, gain
+                    best = feature
+                    best_gain = gain
             if best < 0:
                 break
             test = starts[best] + patients[patient, best]
             for outcome in range(classes):
-                first, stop = spans[outcome, 0], spans[outcome, 1]
+                first = spans[outcome, 0]
+                stop = spans[outcome, 1]
                 sides[0, outcome] = steps[step + 1, 1 + outcome] = count_span(
                     rows, 0, tests, test, first, stop
                 )
@@ -143,13 +154,16 @@ def grow_paths(
                 log_marginal(steps[step, 1 : 1 + classes], table) if criterion == Criterion.BAYES else 0.0
             )
             step += 1
-            steps[step, 0], is_open[best] = best, False
+            steps[step, 0] = best
+            is_open[best] = False
             if not as_published or score > top_score + TIE:
-                kept, top_score = step, score
+                kept = step
+                top_score = score
             _narrow(rows, tests, test, spans)
             if group >= 0:
                 if subgroups[group, test] < 0 and groups < len(gains):
-                    subgroups[group, test], groups = groups, groups + 1
+                    subgroups[group, test] = groups
+                    groups = groups + 1
                 group = subgroups[group, test]
         ends[patient + 1] = kept + 1
     return steps[: ends[-1]], ends
@@ -159,14 +173,16 @@ def grow_paths(
 def _narrow(rows: Bits, tests: Bits, test: int, spans: Ints) -> None:
     """Keep the rows that pass the test, and trim empty words from both ends of each class's span."""
     for outcome in range(len(spans)):
-        first, stop = spans[outcome, 0], spans[outcome, 1]
+        first = spans[outcome, 0]
+        stop = spans[outcome, 1]
         for word in range(np.uint64(first), np.uint64(stop)):
             rows[0, word] &= tests[test, word]
         while first < stop and not rows[0, first]:
             first += 1
         while first < stop and not rows[0, stop - 1]:
             stop -= 1
-        spans[outcome, 0], spans[outcome, 1] = first, stop
+        spans[outcome, 0] = first
+        spans[outcome, 1] = stop
 
 
 @kernel
@@ -176,15 +192,15 @@ def shrink_along(steps: Ints, ends: Ints, is_telling: Flags, base_rates: Floats,
     `is_telling` marks the features whose blanks must be allowed for.
     """
     classes = len(base_rates)
-    probabilities, masses = np.empty((len(ends) - 1, classes)), np.empty(classes)
+    probabilities = np.empty((len(ends) - 1, classes))
+    masses = np.empty(classes)
     for path in range(len(probabilities)):
         for outcome in range(classes):
-            probabilities[path, outcome], masses[outcome] = (
-                base_rates[outcome],
-                steps[ends[path], 1 + outcome],
-            )
+            probabilities[path, outcome] = base_rates[outcome]
+            masses[outcome] = steps[ends[path], 1 + outcome]
         for step in range(ends[path] + 1, ends[path + 1]):
-            before, kept = steps[step - 1, 1 : 1 + classes], steps[step, 1 : 1 + classes]
+            before = steps[step - 1, 1 : 1 + classes]
+            kept = steps[step, 1 : 1 + classes]
             carry_down(
                 masses,
                 before,
@@ -192,7 +208,8 @@ def shrink_along(steps: Ints, ends: Ints, is_telling: Flags, base_rates: Floats,
                 kept,
                 masses,
             )
-            scale, weight = rows_per_mass(masses, kept), strength + kept.sum()
+            scale = rows_per_mass(masses, kept)
+            weight = strength + kept.sum()
             for outcome in range(classes):
                 prior = strength * probabilities[path, outcome]
                 probabilities[path, outcome] = (scale * masses[outcome] + prior) / weight

@@ -15,11 +15,13 @@ UNMET = 1e-12
 @kernel
 def cell_masses(nodes: Ints, counts: Ints, starts: Ints, is_telling: Flags) -> Floats:
     """How many patients of each class each cell stands for, allowing for the blanks of telling features."""
-    masses, known = np.zeros(counts.shape), np.empty(counts.shape[1], np.int64)
+    masses = np.zeros(counts.shape)
+    known = np.empty(counts.shape[1], np.int64)
     for outcome in range(len(known)):
         masses[0, outcome] = counts[0, outcome]
     for cell in range(len(nodes)):
-        feature, first = nodes[cell, FEATURE], nodes[cell, CHILD]
+        feature = nodes[cell, FEATURE]
+        first = nodes[cell, CHILD]
         if feature >= 0:
             stop = first + count_branches(starts, feature, nodes[cell, KIND])
             for outcome in range(len(known)):
@@ -49,7 +51,8 @@ def shrink_cells(
         estimates[0, outcome] = base_rates[outcome]
     estimates[0, classes] = counts[0].sum()
     for cell in range(len(nodes)):
-        feature, first = nodes[cell, FEATURE], nodes[cell, CHILD]
+        feature = nodes[cell, FEATURE]
+        first = nodes[cell, CHILD]
         if feature >= 0:
             for child in range(first, first + count_branches(starts, feature, nodes[cell, KIND])):
                 weight = counts[child].sum() + strength

@@ -48,7 +48,8 @@ def entropy(counts: Ints) -> float:
 def normalise(scores: Floats, widest: float) -> None:
     """Overwrite (rows, classes) scores. None counts as more than `widest` under its row's highest."""
     for row in range(len(scores)):
-        highest, total = -np.inf, 0.0
+        highest = -np.inf
+        total = 0.0
         for outcome in range(scores.shape[1]):
             highest = max(highest, scores[row, outcome])
         for outcome in range(scores.shape[1]):

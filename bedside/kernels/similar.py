@@ -52,7 +52,8 @@ def _best_condition(
     """Of the ranges that hold the patient's own states, the cheapest: its cost, feature and two ends."""
     best = (np.inf, -1, 0, 0)
     for feature in features:
-        state, first = np.int64(own[feature]), starts[feature]
+        state = np.int64(own[feature])
+        first = starts[feature]
         bottom, top = (0, ordered[feature] - 1) if state < ordered[feature] else (state, state)
         rows_below = total_below = squares_below = 0.0
         for lowest in range(state, bottom - 1, -1):
@@ -60,7 +61,9 @@ def _best_condition(
                 rows_below += tallies[first + lowest, 0]
                 total_below += tallies[first + lowest, 1]
                 squares_below += tallies[first + lowest, 2]
-            rows, total, squares = rows_below, total_below, squares_below
+            rows = rows_below
+            total = total_below
+            squares = squares_below
             for highest in range(state, top + 1):
                 rows += tallies[first + highest, 0]
                 total += tallies[first + highest, 1]
@@ -75,7 +78,8 @@ def _best_condition(
 
 @kernel
 def _within(members: Ints, states: States, lowest: int, highest: int) -> Ints:
-    kept, count = np.empty(len(members), np.int64), 0
+    kept = np.empty(len(members), np.int64)
+    count = 0
     for row in members:
         kept[np.uint64(count)] = row
         state = states[np.uint64(row)]
@@ -103,10 +107,14 @@ def nearest_groups(
     Conditions on the `telling` features are added greedily, and each group opens with another feature.
     `by_feature` is `states` transposed. `by_state` has each feature's rows in order of state, then of risk.
     """
-    conditions, costs = np.full((most, MAX_CONDITIONS, 3), -1), np.full(most, np.inf)
+    conditions = np.full((most, MAX_CONDITIONS, 3), -1)
+    costs = np.full(most, np.inf)
     openers = telling = telling[own[telling] >= 0]
     for group in range(most):
-        members, features, counted, least = np.empty(0, np.int64), openers, tallies, float(fewest)
+        members = np.empty(0, np.int64)
+        features = openers
+        counted = tallies
+        least = float(fewest)
         for step in range(MAX_CONDITIONS):
             if step:
                 counted = _tally(members, features, states, starts, risks)
@@ -121,7 +129,8 @@ def nearest_groups(
             if not step:
                 sizes = tallies[starts[feature] :, 0]
                 members = by_state[feature, int(sizes[:lowest].sum()) : int(sizes[: highest + 1].sum())]
-                openers, features = openers[openers != feature], telling[telling != feature]
+                openers = openers[openers != feature]
+                features = telling[telling != feature]
             elif step + 1 < MAX_CONDITIONS:
                 features = features[features != feature]
                 members = _within(members, by_feature[feature], lowest, highest)
@@ -146,7 +155,8 @@ def kept_out_alone(passing: Bits) -> Ints:
 def count_members(members: Bits, outcomes: Ints, probabilities: Floats) -> tuple[Ints, Floats]:
     """The members of each status, and the mean of their probabilities, leaving out rows of NaN."""
     classes = probabilities.shape[1]
-    counts, totals = np.zeros(classes, np.int64), np.zeros(classes)
+    counts = np.zeros(classes, np.int64)
+    totals = np.zeros(classes)
     for word in range(len(members)):
         bits = members[word]
         while bits:

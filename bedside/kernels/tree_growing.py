@@ -16,9 +16,11 @@ from bedside.kernels.compile import inlined, kernel
 RIDGE = 0.25
 # Each node tries this share of the features, and blurs each one's score by up to so many standard errors.
 # Trees that differ then average out each other's chance findings.
-_TRIED, _BLUR = 0.5, 0.5
+_TRIED = 0.5
+_BLUR = 0.5
 # Levels are put in order by their shrunk errors. That fits noise too, by about this gain for each level.
-_LEVEL_RIDGE, _LEVEL_COST = 1.0, 0.3
+_LEVEL_RIDGE = 1.0
+_LEVEL_COST = 0.3
 # A split whose gain is only this takes half a step, since chance gives as much.
 _WEAK_GAIN = 3.0
 
@@ -52,7 +54,8 @@ class Tree(NamedTuple):
 @kernel
 def _errors(rows: Rows) -> Floats:
     """(rows, 2 × outputs): each output's error, then each one's variance."""
-    scores, outputs = rows.scores, rows.scores.shape[1]
+    scores = rows.scores
+    outputs = rows.scores.shape[1]
     errors = np.empty((len(scores), 2 * outputs))
     for row in range(len(scores)):
         total = 1.0 if outputs == 1 else 0.0
@@ -70,7 +73,8 @@ def _errors(rows: Rows) -> Floats:
 def _tally(states: NDArray[np.uint16], members: NDArray[np.uint32], errors: Floats, sums: Floats) -> None:
     """Add up the members' errors by state. `errors` are in the members' order."""
     if errors.shape[1] == 2:
-        pairs, totals = errors.view(np.complex128).ravel(), sums.view(np.complex128).ravel()
+        pairs = errors.view(np.complex128).ravel()
+        totals = sums.view(np.complex128).ravel()
         for place in range(len(members)):
             totals[states[members[place]]] += pairs[place]
     else:
@@ -91,7 +95,9 @@ def _excess(left: Floats, total: Floats, output: int) -> tuple[float, float]:
 @kernel
 def _best_cut(sums: Floats, stride: int, draw: float, order: Ints, sides: Floats) -> tuple[float, int]:
     """The highest gain, and how many states of `order` go left. `sides` is room for two rows of `sums`."""
-    left, total, outputs = sides[0], sides[1], sums.shape[1] // 2
+    left = sides[0]
+    total = sides[1]
+    outputs = sums.shape[1] // 2
     sides[:] = 0
     seen = 0
     for state in range(len(sums)):
@@ -102,13 +108,17 @@ def _best_cut(sums: Floats, stride: int, draw: float, order: Ints, sides: Floats
     if seen < 2:
         return 0.0, 0
     if not stride:
-        output, rates = int(draw * outputs), np.empty(len(sums))
+        output = int(draw * outputs)
+        rates = np.empty(len(sums))
         for state in range(len(sums)):
             excess = _excess(sums[state], total, output)[0]
             rates[state] = excess / (sums[state, outputs + output] + _LEVEL_RIDGE)
         for place, state in enumerate(np.argsort(rates)):
             order[place] = state
-    best, count, tried, passed = 0.0, 0, int(draw * stride), 0
+    best = 0.0
+    count = 0
+    tried = int(draw * stride)
+    passed = 0
     for place in range(len(sums) - 1):
         passed += sums[order[place], outputs] > 0
         for part in range(2 * outputs):
@@ -120,7 +130,8 @@ def _best_cut(sums: Floats, stride: int, draw: float, order: Ints, sides: Floats
                 excess, variance = _excess(left, total, output)
                 gain += excess**2 / variance
             if gain > best:
-                best, count = gain, place + 1
+                best = gain
+                count = place + 1
     return (best if stride else max(best - _LEVEL_COST * (seen - 2), best / 20)), count
 
 
@@ -135,12 +146,13 @@ def _best_split(
 ) -> tuple[float, int]:
     """The chosen split's gain, or zero, and its feature. Sets `sides`, and each side's sums."""
     width = errors.shape[1]
-    sums, order, room = (
-        np.empty((len(sides) + 1, width)),
-        np.empty(len(sides), np.int64),
-        np.empty((2, width)),
-    )
-    best, best_gain, chosen, sure = 0.0, 0.0, 0, int(random.random() * len(rows.arities))
+    sums = np.empty((len(sides) + 1, width))
+    order = np.empty(len(sides), np.int64)
+    room = np.empty((2, width))
+    best = 0.0
+    best_gain = 0.0
+    chosen = 0
+    sure = int(random.random() * len(rows.arities))
     for feature, arity in enumerate(rows.arities):
         if random.random() > _TRIED and feature != sure:
             continue
@@ -149,7 +161,10 @@ def _best_split(
         gain, count = _best_cut(sums[:arity], rows.strides[feature], random.random(), order, room)
         score = max(np.sqrt(gain) + _BLUR * (2 * random.random() - 1), 1e-3)
         if count and score > best:
-            best, best_gain, chosen, totals[:] = score, gain, feature, 0
+            best = score
+            best_gain = gain
+            chosen = feature
+            totals[:] = 0
             for place in range(arity):
                 sides[order[place]] = place >= count
                 for part in range(width):
@@ -167,9 +182,16 @@ def _divide(
     random: np.random.Generator,
 ) -> int:
     """Move the members' scores, bring those on the left to the front, and count them."""
-    states, blank = rows.states[tree.features[split]], rows.arities[tree.features[split]]
-    scores, sides, steps, share = rows.scores, tree.sides[split], tree.steps[split], tree.shares[split]
-    right_members, right_errors, lefts, rights = np.empty_like(members), np.empty_like(errors), 0, 0
+    states = rows.states[tree.features[split]]
+    blank = rows.arities[tree.features[split]]
+    scores = rows.scores
+    sides = tree.sides[split]
+    steps = tree.steps[split]
+    share = tree.shares[split]
+    right_members = np.empty_like(members)
+    right_errors = np.empty_like(errors)
+    lefts = 0
+    rights = 0
     for place in range(len(members)):
         row = members[place]
         if states[row] == blank:
@@ -183,7 +205,8 @@ def _divide(
         members[lefts] = right_members[rights] = row
         for part in range(errors.shape[1]):
             errors[lefts, part] = right_errors[rights, part] = errors[place, part]
-        lefts, rights = lefts + 1 - side, rights + side
+        lefts = lefts + 1 - side
+        rights = rights + side
     for place in range(rights):
         members[lefts + place] = right_members[place]
         for part in range(errors.shape[1]):
@@ -193,9 +216,11 @@ def _divide(
 
 @inlined
 def _set_steps(tree: Tree, split: int, totals: Floats, gain: float, rate: float) -> None:
-    outputs, total = tree.steps.shape[2], totals[0] + totals[1]
+    outputs = tree.steps.shape[2]
+    total = totals[0] + totals[1]
     tree.shares[split] = totals[1, outputs:].sum() / total[outputs:].sum()
-    tree.gains[split], apparent = gain, 0.0
+    tree.gains[split] = gain
+    apparent = 0.0
     for output in range(outputs):
         excess, variance = _excess(totals[0], total, output)
         apparent += excess**2 / variance
@@ -203,7 +228,8 @@ def _set_steps(tree: Tree, split: int, totals: Floats, gain: float, rate: float)
     rate *= gain / max(apparent, gain) * gain / (gain + _WEAK_GAIN)
     for output in range(outputs):
         excess, variance = _excess(totals[0], total, output)
-        gap, left = rate * excess / variance, totals[0, outputs + output] / total[outputs + output]
+        gap = rate * excess / variance
+        left = totals[0, outputs + output] / total[outputs + output]
         tree.steps[split, 0, output] += gap * (1 - left)
         tree.steps[split, 1, output] -= gap * left
 
@@ -211,8 +237,10 @@ def _set_steps(tree: Tree, split: int, totals: Floats, gain: float, rate: float)
 @kernel
 def grow_tree(rows: Rows, tree: Tree, rate: float, random: np.random.Generator) -> int:
     """Fill `tree`, which starts as zeros, move the rows' scores, and say how many splits were made."""
-    errors, members = _errors(rows), np.arange(len(rows.outcomes)).astype(np.uint32)
-    most, outputs = len(tree.features), rows.scores.shape[1]
+    errors = _errors(rows)
+    members = np.arange(len(rows.outcomes)).astype(np.uint32)
+    most = len(tree.features)
+    outputs = rows.scores.shape[1]
     # Steps that keep the mean risk do so only nearly. The first split makes good what has drifted.
     for output in range(outputs):
         drift = errors[:, output].sum() / (errors[:, outputs + output].sum() + RIDGE)
@@ -220,7 +248,8 @@ def grow_tree(rows: Rows, tree: Tree, rate: float, random: np.random.Generator) 
     # Leaf 0 is the root, and split s makes leaves 2s + 1 and 2s + 2. Each has its members and best split.
     leaves = 2 * most + 1
     starts, ends, features = np.zeros((3, leaves), np.int64)
-    gains, totals = np.zeros(leaves), np.empty((leaves, 2, 2 * outputs))
+    gains = np.zeros(leaves)
+    totals = np.empty((leaves, 2, 2 * outputs))
     sides = np.zeros((leaves, tree.sides.shape[1]), np.bool_)
     ends[0] = len(members)
     for split in range(most):
@@ -232,7 +261,9 @@ def grow_tree(rows: Rows, tree: Tree, rate: float, random: np.random.Generator) 
         leaf = int(gains.argmax())
         if not gains[leaf]:
             return split
-        gain, gains[leaf], tree.features[split] = gains[leaf], 0, features[leaf]
+        gain = gains[leaf]
+        gains[leaf] = 0
+        tree.features[split] = features[leaf]
         for state in range(sides.shape[1]):
             tree.sides[split, state] = sides[leaf, state]
         if leaf:
@@ -240,6 +271,8 @@ def grow_tree(rows: Rows, tree: Tree, rate: float, random: np.random.Generator) 
         _set_steps(tree, split, totals[leaf], gain, rate)
         span = slice(starts[leaf], ends[leaf])
         middle = starts[leaf] + _divide(rows, tree, split, members[span], errors[span], random)
-        starts[2 * split + 1], ends[2 * split + 1] = starts[leaf], middle
-        starts[2 * split + 2], ends[2 * split + 2] = middle, ends[leaf]
+        starts[2 * split + 1] = starts[leaf]
+        ends[2 * split + 1] = middle
+        starts[2 * split + 2] = middle
+        ends[2 * split + 2] = ends[leaf]
     return most

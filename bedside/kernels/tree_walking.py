@@ -46,14 +46,21 @@ def _walk(
     If `lifts` has one row, it takes the sum.
     Splits on the `skipped` feature are not entered. They end up first in `splits`, and are counted.
     """
-    features, children, shares, steps = trees.features, trees.children, trees.shares, trees.steps
+    features = trees.features
+    children = trees.children
+    shares = trees.shares
+    steps = trees.steps
     # Breadth first, since the next split is then known early, and several can be fetched from memory at once.
-    place, left_over = 0, 0
+    place = 0
+    left_over = 0
     while place < waiting:
-        split, weight = splits[place], weights[place]
-        feature, place = features[split], place + 1
+        split = splits[place]
+        weight = weights[place]
+        feature = features[split]
+        place = place + 1
         if feature == skipped:
-            splits[left_over], weights[left_over] = split, weight
+            splits[left_over] = split
+            weights[left_over] = weight
             left_over += 1
             continue
         right = shares[split]
@@ -62,9 +69,11 @@ def _walk(
             for output in range(steps.shape[2]):
                 step = (1 - right) * steps[split, 0, output] + right * steps[split, 1, output]
                 lifts[min(feature, len(lifts) - 1), output] += weight * step
-        splits[waiting], weights[waiting] = children[split, 0], weight * (1 - right)
+        splits[waiting] = children[split, 0]
+        weights[waiting] = weight * (1 - right)
         waiting += (right < 1) & (children[split, 0] != LEAF)
-        splits[waiting], weights[waiting] = children[split, 1], weight * right
+        splits[waiting] = children[split, 1]
+        weights[waiting] = weight * right
         waiting += (right > 0) & (children[split, 1] != LEAF)
     return left_over
 
@@ -74,7 +83,8 @@ def _walk_all(
     trees: Trees, position: Floats, skipped: int, splits: Ints, weights: Floats, lifts: Floats
 ) -> int:
     for tree, root in enumerate(trees.roots):
-        splits[tree], weights[tree] = root, 1.0
+        splits[tree] = root
+        weights[tree] = 1.0
     return _walk(trees, position, skipped, splits, weights, len(trees.roots), lifts)
 
 
@@ -82,7 +92,8 @@ def _walk_all(
 def tree_lifts(trees: Trees, positions: Floats) -> Floats:
     """(patients, features, outputs): the steps that each feature's splits add."""
     lifts = np.zeros((len(positions), positions.shape[1], trees.steps.shape[2]))
-    splits, weights = np.empty(len(trees.features) + 1, np.int64), np.empty(len(trees.features) + 1)
+    splits = np.empty(len(trees.features) + 1, np.int64)
+    weights = np.empty(len(trees.features) + 1)
     for patient in range(len(positions)):
         # No feature has this number, so none is skipped.
         _walk_all(trees, positions[patient], positions.shape[1], splits, weights, lifts[patient])
@@ -95,25 +106,24 @@ def varied_scores(trees: Trees, position: Floats, feature: int, tried: Floats) -
 
     What lies between two splits on that feature is walked once, for all the positions.
     """
-    count, total = len(trees.features) + 1, np.zeros((1, trees.steps.shape[2]))
-    firsts, first_weights, splits, weights = (
-        np.empty(count, np.int64),
-        np.empty(count),
-        np.empty(count, np.int64),
-        np.empty(count),
-    )
+    count = len(trees.features) + 1
+    total = np.zeros((1, trees.steps.shape[2]))
+    firsts = np.empty(count, np.int64)
+    first_weights = np.empty(count)
+    splits = np.empty(count, np.int64)
+    weights = np.empty(count)
     found = _walk_all(trees, position, feature, firsts, first_weights, total)
     scores = np.zeros((total.shape[1], len(tried)))
     for output in range(len(scores)):
         scores[output] = total[0, output]
     # The splits on the feature still to be entered, and the share of each position that reaches them.
-    pending, reaching, sides = (
-        np.empty(MAX_SPLITS, np.int64),
-        np.empty((MAX_SPLITS, len(tried))),
-        np.empty((2, len(tried))),
-    )
+    pending = np.empty(MAX_SPLITS, np.int64)
+    reaching = np.empty((MAX_SPLITS, len(tried)))
+    sides = np.empty((2, len(tried)))
     for first in range(found):
-        pending[0], reaching[0], waiting = firsts[first], first_weights[first], 1
+        pending[0] = firsts[first]
+        reaching[0] = first_weights[first]
+        waiting = 1
         while waiting:
             waiting -= 1
             split = pending[waiting]
@@ -122,7 +132,8 @@ def varied_scores(trees: Trees, position: Floats, feature: int, tried: Floats) -
                 sides[0, place] = reaching[waiting, place] * (1 - right)
                 sides[1, place] = reaching[waiting, place] * right
             for side in range(2):
-                splits[0], weights[0] = trees.children[split, side], 1.0
+                splits[0] = trees.children[split, side]
+                weights[0] = 1.0
                 for output in range(len(scores)):
                     total[0, output] = trees.steps[split, side, output]
                 below = _walk(trees, position, feature, splits, weights, int(splits[0] != LEAF), total)

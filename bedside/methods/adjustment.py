@@ -59,7 +59,9 @@ class Adjusted(Predictor):
         self, unadjusted: Predictor, shift: Shift, kind: Literal["prevalence", "recalibration"], note: str
     ) -> None:
         super().__init__(unadjusted.cohort)
-        self.unadjusted, self.shift, self.adjustment = unadjusted, shift, kind
+        self.unadjusted = unadjusted
+        self.shift = shift
+        self.adjustment = kind
         self.notes = (*unadjusted.notes, note)
         self.finds_similar = unadjusted.finds_similar
         self._base_rates = shift.of_probabilities(unadjusted.base_rates)
@@ -98,7 +100,8 @@ class Adjusted(Predictor):
         plain = self.unadjusted.explain(patient, event)
         probabilities = self.adjust(plain.probabilities)
         about = self.shift.event if event is None else event
-        before, after = float(plain.probabilities[about]), float(probabilities[about])
+        before = float(plain.probabilities[about])
+        after = float(probabilities[about])
         # Whichever class the interval is about, it follows that class's log odds.
         moved = Shift(0, np.array([log_odds(after) - self.shift.slope * log_odds(before)]), self.shift.slope)
         low, high = moved.of_risks(np.array(plain.interval)).tolist()

@@ -36,7 +36,8 @@ class Parts(NamedTuple):
         They add up to logit(probabilities[outcome]) − logit(base_rates[outcome]).
         """
         sizes = (self.lifts * contrast(probabilities, base_rates, outcome)).sum(axis=1)
-        order, variables = np.argsort(-np.abs(sizes), kind="stable"), schema.variables
+        order = np.argsort(-np.abs(sizes), kind="stable")
+        variables = schema.variables
         names = [variables[column].name for column in self.columns[order].tolist()]
         return dict(zip(names, sizes[order].tolist(), strict=True))
 

@@ -41,7 +41,8 @@ def telling_blanks(index: RowIndex) -> Flags:
     """For each feature, by Pearson's test of being known against the class."""
     everyone = np.bitwise_or.reduce(index.classes)
     sizes = class_counts(everyone, everyone[None], index.classes)[0]
-    known, sizes = class_counts(everyone, index.known, index.classes)[:, sizes > 0], sizes[sizes > 0]
+    known = class_counts(everyone, index.known, index.classes)[:, sizes > 0]
+    sizes = sizes[sizes > 0]
     shares = known.sum(axis=1, keepdims=True) / sizes.sum()
     statistics = ((known - shares * sizes) ** 2 / (sizes * shares * (1 - shares) + 1e-9)).sum(axis=1)
     # Wilson and Hilferty's approximation to the chi-squared quantile.

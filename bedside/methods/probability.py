@@ -28,7 +28,8 @@ def log_odds(probability: float) -> float:
 
 def normal_interval(probability: float, deviation: float) -> tuple[float, float]:
     """The central interval of a Normal in the log odds. It holds the probability."""
-    centre, reach = log_odds(probability), DEVIATIONS * deviation
+    centre = log_odds(probability)
+    reach = DEVIATIONS * deviation
     low, high = (1 / (1 + exp(-end)) for end in (max(centre - reach, -SUREST), min(centre + reach, SUREST)))
     return min(low, probability), max(high, probability)
 

@@ -20,7 +20,9 @@ _PRIORS: Floats = np.geomspace(1e-4, 1, 17)
 # The groups were fitted to these same rows, which hides some of their error. To make up for it: a multiple
 # of the variance found, a share of that between the groups, and some effects too small for the cohort to
 # show. They were set on made-up cohorts with known risks.
-_FOUND, _BETWEEN, _UNSEEN = 1.4, 0.15, 8.0
+_FOUND = 1.4
+_BETWEEN = 0.15
+_UNSEEN = 8.0
 
 
 class Spread(NamedTuple):
@@ -66,12 +68,14 @@ def _products(terms: Terms, design: Floats, links: Floats) -> Floats:
 
 def _variance(design: Floats, risks: Floats, errors: Floats) -> float:
     """One step of a ridge regression from the model's log odds, with the penalty set by the evidence."""
-    weights, log_odds = risks * (1 - risks), np.log(risks / (1 - risks))
+    weights = risks * (1 - risks)
+    log_odds = np.log(risks / (1 - risks))
     # With the log odds as a column, a curve can take the place of the model's own steps.
     columns = np.column_stack([design, 3 * log_odds])
     columns -= weights @ columns / weights.sum()
     information, directions = np.linalg.eigh((columns.T * weights) @ columns)
-    information, scores = information.clip(0), errors @ columns @ directions
+    information = information.clip(0)
+    scores = errors @ columns @ directions
     posteriors = 1 / (information + 1 / _PRIORS[:, None])
     evidence = (np.log(posteriors / _PRIORS[:, None]) + posteriors * scores**2).sum(axis=1)
     found = softmax(evidence / 2) @ ((posteriors * scores) ** 2 + posteriors) @ information

@@ -11,12 +11,14 @@ import numpy as np
 from bedside.data import Flags, Floats
 
 # While the model is right, the chance of a false alarm within PATIENTS outcomes is at most FALSE_ALARMS.
-PATIENTS, FALSE_ALARMS = 20_000, 0.05
+PATIENTS = 20_000
+FALSE_ALARMS = 0.05
 THRESHOLD = log(PATIENTS / FALSE_ALARMS)
 # An alarm lasts until the statistic has fallen back to this.
 _QUIET = log(PATIENTS / 10)
 # No model is exact, so odds within this factor, or a slope above the next, count as right.
-_TOLERATED_ODDS, _TOLERATED_SLOPE = 1.1, 0.9
+_TOLERATED_ODDS = 1.1
+_TOLERATED_SLOPE = 0.9
 # Without a limit, one event at a risk of one in a billion would raise the alarm for the slope.
 _SUREST = 7.0
 
@@ -94,7 +96,8 @@ def _log_ratios(risks: Floats, events: Flags, weights: Floats | None) -> Floats:
     }
     null = np.array([tolerated[change] for change, _, _ in _CHANGES])
     changed = np.array([moved(change, size) for change, size, _ in _CHANGES])
-    if_event, if_none = changed / null, (1 - changed) / (1 - null)
+    if_event = changed / null
+    if_none = (1 - changed) / (1 - null)
     ratios = np.where(events, if_event, if_none)
     if weights is None or not weights.any():
         return np.log(ratios)

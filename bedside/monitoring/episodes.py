@@ -14,7 +14,8 @@ def follow_up_until(outcome: Outcome, asked_at: float, at: float) -> float | Non
 
 def openers(times: Sequence[float], horizons: Sequence[float | None]) -> list[int]:
     """Which of one reference's predictions, in the order of asking, open an episode."""
-    found, ends = [], -inf
+    found = []
+    ends = -inf
     for place, (time, horizon) in enumerate(zip(times, horizons, strict=True)):
         if time > ends:
             found.append(place)

@@ -14,14 +14,17 @@ BLANK, ABOVE, BELOW, LEVEL = range(len(FACTS))
 MAX_VARIABLES = 40
 # A variable is watched if it moves the log odds by this much on average, and so is a change in it.
 LEAST_MOVE = 0.1
-_MAX_TRIED, _PATIENTS_TRIED, _VALUES_TRIED = 60, 12, 6
+_MAX_TRIED = 60
+_PATIENTS_TRIED = 12
+_VALUES_TRIED = 6
 _TAILS = np.array([0.02, 0.15, 0.5])
 _MAX_LEVELS = 20
 
 
 def facts_to_watch(predictor: Predictor, smallest_group: int) -> list[tuple[int, int, float, float, float]]:
     """Each one's column, place in FACTS, value, rate in the cohort, and how far its variable moves risks."""
-    cohort, rows = predictor.cohort, []
+    cohort = predictor.cohort
+    rows = []
     by_move = sorted(_moves(predictor).items(), key=lambda pair: -pair[1])
     for place, (column, move) in enumerate(by_move[:MAX_VARIABLES]):
         if move >= LEAST_MOVE or (place == 0 and move > 0):
@@ -33,7 +36,8 @@ def facts_to_watch(predictor: Predictor, smallest_group: int) -> list[tuple[int,
 
 def _moves(predictor: Predictor) -> dict[int, float]:
     """How far each variable moves the event's log odds, roughly enough for any method to afford."""
-    cohort, columns = predictor.cohort, predictor.used_columns
+    cohort = predictor.cohort
+    columns = predictor.used_columns
     if len(columns) > _MAX_TRIED:
         order = ranking(thinned(cohort, 20_000))
         columns = np.sort(order[np.isin(order, columns)][:_MAX_TRIED])
@@ -42,7 +46,8 @@ def _moves(predictor: Predictor) -> dict[int, float]:
     if not tried:
         return {}
     sizes = [len(values) for values, _ in tried.values()]
-    columns, values = np.repeat([*tried], sizes), np.concatenate([values for values, _ in tried.values()])
+    columns = np.repeat([*tried], sizes)
+    values = np.concatenate([values for values, _ in tried.values()])
     patients = cohort.values[np.random.default_rng(0).permutation(len(cohort))[:_PATIENTS_TRIED]]
     varied = np.array(
         [predictor.varied(patient, columns, values) for patient in cohort.support.confine(patients)]

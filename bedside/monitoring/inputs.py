@@ -29,16 +29,19 @@ from bedside.monitoring.facts import (
 from bedside.monitoring.signals import Run
 
 # The shifts that are tolerated, in standard deviations of a Normal variable.
-_FROM_COHORT, _FROM_FIRST_WEEKS = 1.25, 0.4
+_FROM_COHORT = 1.25
+_FROM_FIRST_WEEKS = 0.4
 # Callers leave much out. Until their habits are known, a variable may be blank this often.
 _BLANKS_AT_FIRST = 0.6
 # Refusals are tolerated at the first rate, or up to the second if they were common in the first calls.
-_REFUSALS, _FIRST_CALLS = (0.1, 0.6), 200
+_REFUSALS = (0.1, 0.6)
+_FIRST_CALLS = 200
 # What is said of the latest patients rests on about this many.
 _LATELY = 300
 # The service's own rates are taken when it has seen this many patients, until its first weeks are over.
 _BASELINE_SIZES = (50, 100, 200, 400, 800, 1600, 3200)
-_FIRST_WEEKS_SECONDS, _FIRST_WEEKS_PATIENTS = 28 * 86_400, 200
+_FIRST_WEEKS_SECONDS = 28 * 86_400
+_FIRST_WEEKS_PATIENTS = 200
 
 
 class InputChange(NamedTuple):
@@ -193,7 +196,9 @@ class InputWatch:
             cells = np.ascontiguousarray(patients[:, column])
             blank = np.isnan(cells)
             for signal in np.flatnonzero(self.columns == column).tolist():
-                fact, value, own = self.facts[signal], self.values[signal], seen[:, signal]
+                fact = self.facts[signal]
+                value = self.values[signal]
+                own = seen[:, signal]
                 if fact == BLANK:
                     own[:] = blank if typed is None else np.where(typed, UNSEEN, blank)
                 else:

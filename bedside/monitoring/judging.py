@@ -16,7 +16,8 @@ from bedside.monitoring.calibration import Change, find_drift
 Key = TypeVar("Key")
 
 _METRICS = ("auc", "brier", "log_loss", "observed_expected", "calibration_intercept", "calibration_slope")
-_MAX_PERIODS, _MIN_IN_A_PERIOD = 12, 100
+_MAX_PERIODS = 12
+_MIN_IN_A_PERIOD = 100
 # So many patients followed to the horizon show that it has passed. Fewer could be slips of typing.
 WITNESSES = 5
 # Fewer rows than this may be in order by chance.
@@ -96,7 +97,8 @@ class Judged:
         _, starts, sizes = np.unique(self.asked_at, return_index=True, return_counts=True)
         for start, size in zip(starts[sizes >= MIN_SORTED], sizes[sizes >= MIN_SORTED], strict=True):
             rows = slice(start, start + size)
-            statuses, times = self.statuses[rows], self.times[rows]
+            statuses = self.statuses[rows]
+            times = self.times[rows]
             if np.count_nonzero(np.diff(statuses)) < len(self.outcome.statuses) or is_sorted(times):
                 np.random.default_rng(0).shuffle(order[rows])
         return self.take(order)

@@ -19,7 +19,8 @@ from bedside.monitoring.judging import Judged
 from bedside.tables import CohortReading
 
 # Columns beside the variables: a date to split an evaluation by, and a number for each reference.
-ASKED, PATIENT = "predicted_on", "predicted_patient"
+ASKED = "predicted_on"
+PATIENT = "predicted_patient"
 
 
 def carry_over(values: Floats, source: Schema, target: Schema) -> Floats:
@@ -29,7 +30,8 @@ def carry_over(values: Floats, source: Schema, target: Schema) -> Floats:
         place = source.columns.get(variable.name)
         if place is None or source.variables[place].kind != variable.kind:
             continue
-        cells, earlier = values[:, place], source.variables[place]
+        cells = values[:, place]
+        earlier = source.variables[place]
         if variable.levels:
             places = np.array([*map(Levels.of(variable).find, earlier.levels), None], np.float64)
             carried[:, column] = places[np.nan_to_num(cells, nan=-1).astype(np.int64)]

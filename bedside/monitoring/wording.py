@@ -35,7 +35,8 @@ def drift_text(change: Change, since: Judged, smallest_group: int) -> str:
 
 
 def input_change_text(change: InputChange, schema: Schema) -> str:
-    variable, run = schema.variables[change.column], change.run
+    variable = schema.variables[change.column]
+    run = change.run
     at_first = "" if change.at_first is None else f" and {change.at_first:.0%} at first"
     fact = fact_text(change.fact, change.value, variable)
     return (

@@ -77,7 +77,8 @@ def cohort_of(table: Table, reading: CohortReading) -> Cohort:
     find_leaks(columns, values, outcomes, outcome.event_index)
 
     groups = dict(repeating(columns))
-    group, codes = None, None
+    group = None
+    codes = None
     if reading.group:
         group, codes = stated_group(columns, table.names[reader.place_of(reading.group, "group")])
     elif not reading.no_group and (group := default_group(columns, groups)):
@@ -120,14 +121,16 @@ class _Reader:
         if self._status == self._clock:
             raise BadInput("The outcome and the time are one column. The outcome holds the status.", "time")
         self._entries = entries_in_force(table, reading.dictionary, self._status)
-        rows, self._cells = len(table), dict(enumerate(encode(table.columns)))
+        rows = len(table)
+        self._cells = dict(enumerate(encode(table.columns)))
         table.columns.clear()
         self._setting = Setting(
             Decimals(table, self._cells.values()), rows, len(table.names) > _OMIC_COLUMNS + 1
         )
 
     def place_of(self, name: str, role: str) -> int:
-        names, place = self._table.names, self._names.find(name)
+        names = self._table.names
+        place = self._names.find(name)
         if place is None:
             message = f"The file has no column {quote(name)} for the {role}. {suggestion(name, names)}"
             if self._table.read_as.encoding == "cp1252":

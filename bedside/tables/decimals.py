@@ -60,7 +60,8 @@ class Decimals:
         """The marks that the file's columns of numbers show."""
         shown = {self._table.decimal} if self._table.decimal else set()
         for cells in self._texts:
-            lexicon, (entries, _, counts) = cells.lexicon, cells.tally()
+            lexicon = cells.lexicon
+            (entries, _, counts) = cells.tally()
             if 2 * counts[lexicon.is_number[entries]].sum() > counts[~lexicon.is_missing[entries]].sum():
                 shown |= lexicon.marks_shown(entries)
         return shown

@@ -56,7 +56,8 @@ def entries_for(names: Sequence[str], dictionary: Dictionary) -> list[VariableEn
     columns = Names(names if dictionary.variables else ())
     entries: dict[int, VariableEntry] = {}
     for name, entry in dictionary.variables.items():
-        column, field = columns.find(name), f"dictionary.variables.{name}"
+        column = columns.find(name)
+        field = f"dictionary.variables.{name}"
         if column is None:
             problem = f"The dictionary describes {quote(name)}, but the file has no such column."
             raise BadInput(f"{problem} {suggestion(name, names)}", field)
@@ -109,7 +110,8 @@ def draft_dictionary(report: CohortReport, stated: Dictionary | None = None) -> 
     """An entry for each column, as it was read, for a person to correct. What was `stated` stays."""
     stated = stated or Dictionary()
     label = report.get("outcome_label") or _as_label(report["outcome"])
-    names, entries = Names([variable["name"] for variable in report["variables"]]), {}
+    names = Names([variable["name"] for variable in report["variables"]])
+    entries = {}
     given = {names.find(name): entry for name, entry in stated.variables.items()}
     for place, variable in enumerate(report["variables"]):
         read = {

@@ -43,14 +43,16 @@ def find_header(head: Rows, wanted: Wanted) -> Header:
     filled = [sum(1 for cell in row if cell.strip()) for row in head]
     if not any(filled):
         raise BadInput("The file is empty.", "file")
-    stated, notices = wanted.options.header_row, []
+    stated = wanted.options.header_row
+    notices = []
     if stated == 0:
         names = [f"column {k + 1}" for k in range(len(head[filled.index(max(filled))]))]
         return Header(names, 0, 0, [], _matches(names, wanted))
     if stated and not any(filled[stated - 1 : stated]):
         raise BadInput(f"Row {stated} is empty, so it cannot be the header.", "header_row")
     place = stated - 1 if stated else _guess_place(head, filled, wanted)
-    names, depth = [tidy(cell) for cell in head[place]], place + 1
+    names = [tidy(cell) for cell in head[place]]
+    depth = place + 1
     if not stated and (above := sum(map(bool, filled[:place]))):
         notices.append(f"Skipped {counted(above, 'row')} above the header, which is row {place + 1}.")
     if depth < len(head) and _is_second_tier(head[place], head[depth], head[depth + 1 :]):
@@ -97,7 +99,8 @@ def is_number(cell: str) -> bool:
 
 
 def _names_groups(row: Sequence[str], below: Sequence[str]) -> bool:
-    names, below = [cell for cell in row[:CELLS_JUDGED] if cell.strip()], below[:CELLS_JUDGED]
+    names = [cell for cell in row[:CELLS_JUDGED] if cell.strip()]
+    below = below[:CELLS_JUDGED]
     is_whole = len(set(below) - {""}) == len(below) and not any(map(is_number, below))
     return is_whole and len(set(names)) < len(below) - 1
 
@@ -126,7 +129,9 @@ def _is_second_tier(upper: Sequence[str], lower: Sequence[str], below: Rows) -> 
 def _joined(upper: Sequence[str], lower: Sequence[str], needs_own_name: bool = False) -> list[str]:
     """The lower name, or failing that the upper. A lower name that several groups have gains its group's."""
     lower = [tidy(cell) for cell in lower]
-    counts, names, group = Counter(lower), [], ""
+    counts = Counter(lower)
+    names = []
+    group = ""
     for above, name in zip(map(tidy, upper), lower, strict=True):
         group = above or group
         if name and counts[name] > 1 and name != group:

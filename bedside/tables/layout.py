@@ -78,7 +78,9 @@ def _with_own_names(table: Table) -> Table:
     names = [table.names[k] or f"unnamed column {k + 1}" for k in kept]
     limits.check(max(map(len, names), default=0), limits.MAX_NAME_LENGTH, "characters in a column's name")
     folded = [fold(name) for name in names]
-    taken, seen, renamed = set(folded), Counter[str](), []
+    taken = set(folded)
+    seen = Counter[str]()
+    renamed = []
     for place, key in enumerate(folded if len(taken) < len(folded) else ()):
         seen[key] += 1
         if seen[key] > 1:
@@ -147,7 +149,8 @@ def _summaries(table: Table, blank: pl.Series) -> list[int]:
             if _SUMMARY_LABEL.fullmatch(texts[k]) and (columns[k] == columns[k][row]).sum() == 1
         ]
         if here:
-            found[row], labels = texts, here
+            found[row] = texts
+            labels = here
         # A note may stand below the summaries.
         elif found or sum(map(bool, texts)) > 1:
             break
@@ -166,7 +169,8 @@ def _subtotals(table: Table) -> list[int]:
     """Rows such as "Ward A Total", each of whose numbers sums the rows since the last such, or all so far."""
     columns = table.columns[:CELLS_JUDGED]
     labels = [cells.str.contains(_SUBTOTAL_LABEL) for cells in columns[:2] if cells.dtype == pl.String]
-    found, misses = list[int](), 0
+    found = list[int]()
+    misses = 0
     for row in sorted({row for label in labels for row in label.arg_true().head(_MAX_SUBTOTALS)}):
         since = np.arange(found[-1] + 1 if found else 0, row)
         if _is_subtotal(columns, row, since if len(since) else np.delete(np.arange(row), found)):
@@ -200,7 +204,8 @@ def _is_bare_sum(columns: Sequence[pl.Series], row: int) -> bool:
             continue
         if not is_number(text):
             return False
-        value, above = readings(text).under("."), cells.head(row)
+        value = readings(text).under(".")
+        above = cells.head(row)
         # A patient's value is soon exceeded, so a long column is seldom added up.
         if (_numbers(above.tail(_TAIL_ROWS)) > value).any():
             return False
@@ -224,7 +229,8 @@ def _sums_up(columns: Sequence[pl.Series], texts: Sequence[str], label: int, is_
     agree = []
     for text, cells in zip((text.strip(" %") for text in texts), columns, strict=True):
         if is_number(text) and np.count_nonzero(numbers := _numbers(cells)) > 1:
-            value, decimals = readings(text).under("."), len(re.sub(r"^[^.,]*[.,]?", "", text))
+            value = readings(text).under(".")
+            decimals = len(re.sub(r"^[^.,]*[.,]?", "", text))
             agree.append(abs(statistic(numbers) - value) <= max(0.51 * 10.0**-decimals, 1e-9 * abs(value)))
     # A sum is far from any patient's value, so one is proof. A mean may well be a patient's.
     return any(agree) if statistic is np.sum else 2 * sum(agree) > max(len(agree), 2)

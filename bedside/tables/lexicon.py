@@ -39,7 +39,8 @@ class Lexicon:
         self.may_be_gap: Flags = self.is_missing.copy()
         self.is_missing[is_short.to_numpy()] = short.is_in(MISSING).to_numpy()
         self.may_be_gap[is_short.to_numpy()] = short.is_in(POSSIBLE_GAPS).to_numpy()
-        self.point, self.comma = _readings(plain, "."), _readings(plain, ",")
+        self.point = _readings(plain, ".")
+        self.comma = _readings(plain, ",")
         self.is_number: Flags = ~(np.isnan(self.point) & np.isnan(self.comma))
         self.in_doubt: Flags = (self.point < self.comma) | (self.point > self.comma)
 
@@ -52,7 +53,8 @@ class Lexicon:
 
     def marks_shown(self, entries: Ints) -> set[str]:
         """The decimal marks without which some of these texts would not be numbers."""
-        has_point, has_comma = ~np.isnan(self.point[entries]), ~np.isnan(self.comma[entries])
+        has_point = ~np.isnan(self.point[entries])
+        has_comma = ~np.isnan(self.comma[entries])
         shown = {".": has_point & ~has_comma, ",": has_comma & ~has_point}
         return {mark for mark, cells in shown.items() if cells.any()}
 

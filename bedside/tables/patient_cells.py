@@ -92,9 +92,12 @@ class ColumnReader:
     def __init__(
         self, check: VariableCheck, accept_extremes: bool, errors: RowTexts, notes: RowTexts
     ) -> None:
-        self._check, self._variable, self._accept_extremes = check, check.variable, accept_extremes
+        self._check = check
+        self._variable = check.variable
+        self._accept_extremes = accept_extremes
         self._name = quote(check.variable.name)
-        self._errors, self._notes = errors, notes
+        self._errors = errors
+        self._notes = notes
         self.notices: list[str] = []
         self.refused: set[int] = set()
 
@@ -109,7 +112,8 @@ class ColumnReader:
         return values
 
     def _texts(self, cells: Text, decimals: Decimals, was_typed: bool) -> Floats:
-        lexicon, (entries, places, _) = cells.lexicon, cells.tally()
+        lexicon = cells.lexicon
+        (entries, places, _) = cells.tally()
         values = np.full(len(entries), np.nan)
         settled = Settled(None)
         if not self._variable.levels:

@@ -122,7 +122,8 @@ def read_patients(
         notices.append(f"The file has no column for {names}, so these are unknown for every patient.")
     notices += near_matches
 
-    errors, notes = RowTexts(len(table)), RowTexts(len(table))
+    errors = RowTexts(len(table))
+    notes = RowTexts(len(table))
     asides = {row: f"It holds {what}." for row, what in table.asides.items()}
     asides = _headings(table, check) | asides
     values = np.full((len(table), len(used)), np.nan, order="F")
@@ -180,7 +181,8 @@ def _without_blank_end(table: Table, possible_ids: list[int]) -> Table:
 
 def _variable_columns(table: Table, check: PatientCheck) -> dict[int, int]:
     """The table's column for each variable that it has, in the model's order."""
-    schema, used = check.schema, dict[int, int]()
+    schema = check.schema
+    used = dict[int, int]()
     known = {fold(name) for name in (*schema.columns, *schema.ignored)} if table.repeated else set()
     for k, name in enumerate(table.names):
         if (place := check.column_of(name)) is None:
@@ -240,7 +242,8 @@ def _words(name: str) -> set[str]:
 
 def _headings(table: Table, check: PatientCheck) -> dict[int, str]:
     """Rows with only some words, at the left. Even in a variable's column, they are not its value."""
-    cells, place = table.columns[0], check.column_of(table.names[0])
+    cells = table.columns[0]
+    place = check.column_of(table.names[0])
     if place is None or len(table.columns) < 2 or cells.dtype != pl.String:
         return {}
     rows = rows_where(table.columns[1:], lambda _, others: blanks(others))

@@ -38,7 +38,8 @@ def cohort_report(
     likely_time: Column | None,
 ) -> CohortReport:
     """`rows` are the table's, `targets` are the outcome and any time, and `likely_time` looks like one."""
-    schema, outcome = cohort.schema, cohort.schema.outcome
+    schema = cohort.schema
+    outcome = cohort.schema.outcome
     size = sample_size_of(cohort, count_parameters(schema.variables))
     report: CohortReport = {
         "rows": len(cohort),

@@ -99,7 +99,8 @@ def text_columns(rows: Iterable[Sequence[str | None]]) -> list[pl.Series]:
 
 
 def _part(rows: Sequence[Sequence[str | None]]) -> list[pl.Series]:
-    height, width = len(rows), max(1, len(rows[-1]))
+    height = len(rows)
+    width = max(1, len(rows[-1]))
     cells: list[str | None] = []
     for row in rows:
         cells += row

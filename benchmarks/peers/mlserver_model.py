@@ -8,7 +8,8 @@ import joblib
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-folder, (http, grpc, metrics) = Path(sys.argv[1]), map(int, sys.argv[2:])
+folder = Path(sys.argv[1])
+(http, grpc, metrics) = map(int, sys.argv[2:])
 values = np.random.default_rng(0).normal(size=(1000, 30))
 joblib.dump(LogisticRegression().fit(values, values[:, 0] > 0), folder / "model.joblib")
 model = {

@@ -24,7 +24,8 @@ from sksurv.util import Surv
 def read(path):
     """Status 0 is censored, 1 is the event, and the others compete."""
     table = pd.read_csv(path, keep_default_na=False, na_values=[""])
-    times, outcomes = table.pop("time").to_numpy(float), table.pop("outcome")
+    times = table.pop("time").to_numpy(float)
+    outcomes = table.pop("outcome")
     names = ["censored", "event", *sorted(set(outcomes) - {"censored", "event"})]
     text = table.select_dtypes(exclude="number").columns
     table[text] = table[text].astype(object).fillna("blank").astype(str)
@@ -41,7 +42,8 @@ def encoder():
 
 
 def partial_likelihood(model, terms, outcome):
-    scores, times = model.predict(terms), outcome["time"]
+    scores = model.predict(terms)
+    times = outcome["time"]
     order = np.argsort(-times)
     at_risk = np.logaddexp.accumulate(scores[order])[np.searchsorted(-times[order], -times, side="right") - 1]
     return (scores - at_risk)[outcome["event"]].sum()
@@ -50,7 +52,8 @@ def partial_likelihood(model, terms, outcome):
 def fit_cause(name, terms, outcome):
     if name == "forest":
         return RandomSurvivalForest(100, min_samples_leaf=15, random_state=0).fit(terms, outcome)
-    folds, penalties = KFold(5, shuffle=True, random_state=0), {"alpha": np.geomspace(1, 1000, 7)}
+    folds = KFold(5, shuffle=True, random_state=0)
+    penalties = {"alpha": np.geomspace(1, 1000, 7)}
     search = GridSearchCV(CoxPHSurvivalAnalysis(), penalties, scoring=partial_likelihood, cv=folds)
     return search.fit(terms, outcome).best_estimator_
 
@@ -77,10 +80,13 @@ def fit(name, terms, times, statuses):
 
 def out_of_fold(name, path, folds, horizons):
     table, times, statuses = read(path)
-    risks, seconds = np.empty((len(table), len(horizons))), []
+    risks = np.empty((len(table), len(horizons)))
+    seconds = []
     for fold in np.unique(folds):
-        held, encode = folds == fold, encoder()
-        terms, start = encode.fit_transform(table[~held]), time.process_time()
+        held = folds == fold
+        encode = encoder()
+        terms = encode.fit_transform(table[~held])
+        start = time.process_time()
         predict = fit(name, terms, times[~held], statuses[~held])
         seconds.append(time.process_time() - start)
         risks[held] = predict(encode.transform(table[held]), horizons)

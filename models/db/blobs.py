@@ -88,7 +88,8 @@ class Blobs:
                 # Each piece is written to SQLite's log first.
                 if not self._database.has_room(2 * _PIECE_BYTES):
                     raise DiskFull
-                new, until = {each["owner"] for each in waiting} - owners, time.time() + _STAGING_SECONDS
+                new = {each["owner"] for each in waiting} - owners
+                until = time.time() + _STAGING_SECONDS
                 owners.update(new)
                 self._database.write_and_pause(
                     *((absent_owners, {"owner": owner, "keep_until": until}) for owner in new),
@@ -138,13 +139,15 @@ class Blobs:
 
 
 def _in_turns(pieces: Iterable[Mapping[Any, Any]]) -> Iterator[list[tuple[str, str, int]]]:
-    keys, size = [], 0
+    keys = []
+    size = 0
     for piece in pieces:
         keys.append((piece["owner"], piece["name"], piece["piece"]))
         size += piece["size"]
         if size >= _PIECE_BYTES or len(keys) == _PIECES_AT_ONCE:
             yield keys
-            keys, size = [], 0
+            keys = []
+            size = 0
     if keys:
         yield keys
 

@@ -48,7 +48,8 @@ class GroupCommit:
 
     def write(self, *inserts: Insert) -> None:
         """Returns once the rows are on disk."""
-        entry, finished = _Entry(inserts), threading.Event()
+        entry = _Entry(inserts)
+        finished = threading.Event()
         self._batches.put(_Batch([entry], finished.set))
         finished.wait()
         if entry.error:
@@ -59,7 +60,8 @@ class GroupCommit:
         if self._gathering is None:
             self._gathering = [], asyncio.Event()
             asyncio.get_running_loop().call_soon(self._hand_over, self._gathering)
-        entry, (entries, finished) = _Entry(inserts), self._gathering
+        entry = _Entry(inserts)
+        (entries, finished) = self._gathering
         entries.append(entry)
         if len(entries) == _ENOUGH:
             self._hand_over(self._gathering)
@@ -74,7 +76,8 @@ class GroupCommit:
     def _hand_over(self, gathered: tuple[list[_Entry], asyncio.Event]) -> None:
         if gathered is not self._gathering:
             return
-        (entries, finished), self._gathering = gathered, None
+        (entries, finished) = gathered
+        self._gathering = None
         self._batches.put(
             _Batch(entries, partial(asyncio.get_running_loop().call_soon_threadsafe, finished.set))
         )

@@ -32,7 +32,8 @@ _STOP = -1
 
 class EmbeddedExecutor:
     def __init__(self, settings: Settings, store: Store, model_cache: ModelCache) -> None:
-        self._settings, self._store = settings, store
+        self._settings = settings
+        self._store = store
         self._runner = Runner(settings, store, model_cache, disposable=False)
         self._queues: dict[Queue, PriorityQueue[tuple[int, int, str]]] = {
             queue: PriorityQueue() for queue in QUEUES

@@ -22,7 +22,8 @@ from worker.model_cache import ModelCache
 
 
 def score_chunk(job: Part, store: Store, model_cache: ModelCache) -> JobResult:
-    model, inputs = model_cache.model(str(job.model)), store.jobs.arrays(job.id, "patients")
+    model = model_cache.model(str(job.model))
+    inputs = store.jobs.arrays(job.id, "patients")
     # A chunk of format 1 has every variable.
     given = Given(inputs.get("columns", np.arange(inputs["values"].shape[1])), inputs["values"])
     risks, notes = score_rows(model.predictor, given, model_cache.smallest_group)
@@ -46,7 +47,8 @@ def _as_predictions(
     """The scored rows that have a reference, which outcomes can then be matched with."""
     rows = np.flatnonzero((inputs["references"] != "") & ~np.isnan(risks))
     patients = given.rows(rows).widened(len(model.schema.variables))
-    question, now = Question(patient={}), time.time()
+    question = Question(patient={})
+    now = time.time()
     first_row = int(inputs["first_row"])
     records = [
         Prediction(

@@ -19,7 +19,9 @@ def fit_fold(job: Part, store: Store, model_cache: ModelCache) -> JobResult:
 
 
 def finish_evaluation(job: EvaluationJob, store: Store, model_cache: ModelCache) -> JobResult:
-    cohort, design, kept = model_cache.cohort(str(job.cohort)), job.payload, []
+    cohort = model_cache.cohort(str(job.cohort))
+    design = job.payload
+    kept = []
     if isinstance(design, Design):
         fold_fits = [store.jobs.arrays(part, "fold_fit") for part in store.jobs.part_ids(job.id)]
         study = summarise(Plan(cohort, design), fold_fits)
@@ -33,7 +35,8 @@ def finish_evaluation(job: EvaluationJob, store: Store, model_cache: ModelCache)
 
 def _for_fact_sheets(job: EvaluationJob, evaluation: Evaluation, store: Store) -> Iterator[Write]:
     """Each model keeps its own figures, unless the cohort is a version of the file that it learnt from."""
-    cohort, reports = store.cohorts.summary(str(job.cohort)), evaluation["methods"]
+    cohort = store.cohorts.summary(str(job.cohort))
+    reports = evaluation["methods"]
     for place, report in enumerate(reports):
         model = store.models.get(report["model"])
         if store.cohorts.summary(model.cohort).first_version != cohort.first_version:

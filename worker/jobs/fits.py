@@ -14,7 +14,8 @@ from worker.model_cache import ModelCache
 def fit_model(job: FitJob, _store: Store, model_cache: ModelCache) -> JobResult:
     asked = job.payload
     if asked.recalibrate and asked.recalibrated_on:
-        original, patients = model_cache.model(asked.recalibrate), model_cache.cohort(asked.recalibrated_on)
+        original = model_cache.model(asked.recalibrate)
+        patients = model_cache.cohort(asked.recalibrated_on)
         # The outcomes were compared when the job was accepted.
         model = recalibrate(original, patients, confirm=True)
     else:

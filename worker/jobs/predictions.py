@@ -14,7 +14,9 @@ def run_prediction(job: Part, store: Store, model_cache: ModelCache) -> JobResul
 
 def predict(prediction: Prediction, model_cache: ModelCache) -> Answer:
     """The server calls this too, when its caller is waiting."""
-    model, question, values = model_cache.model(prediction.model), prediction.question, prediction.values
+    model = model_cache.model(prediction.model)
+    question = prediction.question
+    values = prediction.values
     if values is None:
         values = model.check.check(question.patient, question.accept_extremes)
     result = model.answer(values, question.ask_next, model_cache.smallest_group, question.patient)

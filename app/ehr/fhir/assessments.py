@@ -66,7 +66,9 @@ def operation_outcome(problem: Problem) -> Element:
 
 def _predictions(narrative: Narrative) -> Iterator[Element]:
     """The first tells the story. Others follow for further horizons, or for the rest of several classes."""
-    result, outcome, event = narrative.result, narrative.schema.outcome, narrative.result["event"]
+    result = narrative.result
+    outcome = narrative.schema.outcome
+    event = narrative.result["event"]
     story = [*narrative.estimate, *narrative.cautions, *narrative.why, *narrative.like_patients]
     if not isinstance(outcome, TimedOutcome):
         yield _prediction(narrative, event, narrative.risk, outcome.horizon_days, story)
@@ -76,7 +78,9 @@ def _predictions(narrative: Narrative) -> Iterator[Element]:
             yield _prediction(narrative, name, chance, outcome.horizon_days, [sentence])
         return
     for risk in result["risks"]:
-        horizon, chance, unit = risk["horizon"], risk["probabilities"][event], outcome.time_unit
+        horizon = risk["horizon"]
+        chance = risk["probabilities"][event]
+        unit = outcome.time_unit
         sentence = (
             f"Estimated chance of {narrative.event.name} {horizon_text(horizon, unit)}:"
             f" {percent_text(chance)} (90% interval {chances_text(risk['interval'])})."
@@ -92,7 +96,8 @@ def _predictions(narrative: Narrative) -> Iterator[Element]:
 def _prediction(
     narrative: Narrative, name: str, chance: float, days: float | None, sentences: list[str]
 ) -> Element:
-    outcome, as_of = narrative.schema.outcome, narrative.record.as_of
+    outcome = narrative.schema.outcome
+    as_of = narrative.record.as_of
     title = outcome.label or outcome.name
     prediction: Element = {
         "outcome": {"text": title if title.lower() == name.lower() else f"{title}: {name}"},

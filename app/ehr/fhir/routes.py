@@ -114,7 +114,8 @@ def _check_query(query: QueryParams) -> None:
 
 
 def _unpack(body: Element, in_query: dict[str, object]) -> tuple[Options, Contents]:
-    given, contents = {name: value for name, value in in_query.items() if value is not None}, Contents()
+    given = {name: value for name, value in in_query.items() if value is not None}
+    contents = Contents()
     if body.get("resourceType") == "Bundle":
         contents.include(body)
     elif body.get("resourceType") != "Parameters":

@@ -34,7 +34,8 @@ class Cards:
     can_launch: bool
 
     def for_answer(self, record: Record, answer_id: str, result: Result) -> list[Element]:
-        listing, story = self.service.listing, Narrative(result, self.schema, record)
+        listing = self.service.listing
+        story = Narrative(result, self.schema, record)
         # The thresholds are for the outcome's event, whichever class the answer is about.
         risk = result["probabilities"][self.schema.outcome.event]
         if listing.silent_below is not None and risk < listing.silent_below:
@@ -85,7 +86,8 @@ class Cards:
         return [link | {"appContext": self.service.name}] if self.can_launch else []
 
     def _card(self, uuid: UUID, summary: str, detail: Iterable[str], kind: CardKind) -> Element:
-        name, system = self.service.name, f"{self.public_url}/cds-services"
+        name = self.service.name
+        system = f"{self.public_url}/cds-services"
         return {
             "uuid": str(uuid),
             "summary": summary,
@@ -105,7 +107,8 @@ class Cards:
 
 def _summary(start: str, phrase: str, end: str) -> str:
     """Only the user's words are ever cut."""
-    phrase, room = " ".join(phrase.split()), _LONGEST_SUMMARY - len(start) - len(end)
+    phrase = " ".join(phrase.split())
+    room = _LONGEST_SUMMARY - len(start) - len(end)
     return start + (phrase if len(phrase) <= room else phrase[: room - 1] + "…") + end
 
 

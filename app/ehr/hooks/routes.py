@@ -59,7 +59,8 @@ async def call_hook(
 ) -> dict[str, list[dict[str, Any]]]:
     """One card, or none, for the patient in view. 412 means that data was lacking and not fetched."""
     target, service, check, variables = await _service(call, name)
-    trust, context = Trust.of(call), request.context
+    trust = Trust.of(call)
+    context = request.context
     call.caller = replace(call.caller, user=context.user)
     record = await _record(trust, request, check, variables)
     # A signed call that names no server is known by its issuer, which is its caller's name.
@@ -105,7 +106,8 @@ async def _service(call: Call, name: str) -> tuple[ResolvedModel, ServiceVersion
 
 
 async def _record(trust: Trust, request: HookCall, check: PatientCheck, variables: list[Bound]) -> Record:
-    patient_id, as_of = request.context.patient_id, AsOf.now()
+    patient_id = request.context.patient_id
+    as_of = AsOf.now()
     searches = [Search(query, request.prefetch or {}) for query in queries_for(variables)]
     token = request.fhir_authorization.access_token if request.fhir_authorization else None
     if server := trust.fhir_server(request.fhir_server, token):

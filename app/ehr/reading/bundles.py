@@ -70,7 +70,8 @@ class Contents:
         if bundle.get("type") == "history":
             raise BadInput("A history Bundle holds versions that were withdrawn. Send the current resources.")
         links = {text(link, "relation"): text(link, "url") for link in children(bundle, "link")}
-        own, self.next_page = self._own, links.get("next", "")
+        own = self._own
+        self.next_page = links.get("next", "")
         # A later page's address holds the server's bookmark, which would pass for a filter.
         if not self.pages:
             own.note_address(links.get("self", ""))
@@ -79,7 +80,8 @@ class Contents:
         if isinstance(total := bundle.get("total"), int):
             self._total = max(self._total, total)
         for entry in children(bundle, "entry"):
-            resource, response = child(entry, "resource"), child(entry, "response")
+            resource = child(entry, "resource")
+            response = child(entry, "response")
             # A total counts matches alone.
             is_included = child(entry, "search").get("mode") == "include"
             self._received += not is_included and resource.get("resourceType") != "OperationOutcome"

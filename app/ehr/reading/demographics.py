@@ -66,7 +66,8 @@ def _age(patient: Entry, unit: str, as_of: AsOf) -> Finding:
         return Unknown("no date of birth")
     if len(written) < _PRECISION[unit]:
         return Unknown("the date of birth is not exact enough", patient)
-    born, today = birth.date(), as_of.start.date()
+    born = birth.date()
+    today = as_of.start.date()
     if born > today:
         raise BadInput(f"The patient's date of birth is after {today}.")
     months = 12 * (today.year - born.year) + today.month - born.month - (today.day < born.day)

@@ -15,7 +15,9 @@ class Item:
     """An entry of a list. The `field` of `holder` says what it is an entry for."""
 
     def __init__(self, entry: Entry, holder: Element, field: str) -> None:
-        self.entry, self._holder, self._field = entry, holder, field
+        self.entry = entry
+        self._holder = holder
+        self._field = field
         given = codes(holder, field)
         self.codes = [code for code in given if not system_of(code).endswith(_STAND_INS)]
         self._stand_ins = [code for code in given if code not in self.codes]

@@ -41,7 +41,8 @@ def _item(entry: Entry, products: dict[str, Element]) -> Item:
 
 
 def _may_be_current(resource: Element, as_of: AsOf) -> bool:
-    status, end = resource.get("status"), as_of.instant(text(_period(resource), "end"))
+    status = resource.get("status")
+    end = as_of.instant(text(_period(resource), "end"))
     if (
         status in _NEVER_TAKEN
         or resource.get("intent") in _NOT_ORDERED

@@ -149,7 +149,8 @@ def _amount(bound: Bound, part: Element, quantity: Element) -> float | Unknown:
     if comparator := quantity.get("comparator"):
         sign = comparator if comparator in ("<", "<=", ">=", ">") else "near"
         return Unknown(f"the newest result is only a bound ({sign} {value:g})")
-    unit, target = _unit(quantity), bound.unit
+    unit = _unit(quantity)
+    target = bound.unit
     if not target:
         # Taken for a bare number, 45% would become 0.45.
         is_bare = canonical(unit) in _BARE

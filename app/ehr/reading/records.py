@@ -73,17 +73,20 @@ def read_record(
     as_of: AsOf,
     accept_extremes: bool = False,
 ) -> Record:
-    resources, record = Resources(variables, subject, as_of), Record(subject, as_of, {}, {}, [], {}, [])
+    resources = Resources(variables, subject, as_of)
+    record = Record(subject, as_of, {}, {}, [], {}, [])
     uncoded: dict[str, None] = {}
     for bound in variables:
-        name, finding = bound.name, resources.read(bound, completeness)
+        name = bound.name
+        finding = resources.read(bound, completeness)
         if not (isinstance(finding, Found) and finding.source):
             uncoded |= dict.fromkeys(unchecked(bound, resources.list_for(bound)))
         if isinstance(finding, Unknown):
             record.unknown[name] = finding
             continue
         rules = check.variables[check.schema.columns[name]]
-        checked, levels = rules.read(finding.value, accept_extremes), rules.variable.levels
+        checked = rules.read(finding.value, accept_extremes)
+        levels = rules.variable.levels
         if isinstance(checked, Fault):
             record.faults.append(checked)
             record.refused[name] = finding
@@ -107,7 +110,8 @@ class Resources:
         by_kind: defaultdict[str, list[Entry]] = defaultdict(list)
         for entry in subject.entries:
             by_kind[entry.kind].append(entry)
-        self._patient, self._as_of = subject.patient, as_of
+        self._patient = subject.patient
+        self._as_of = as_of
         self._readings = readings_by_code(by_kind["Observation"], variables)
         self._conditions = diagnoses(by_kind["Condition"], as_of)
         courses = [entry for kind in sorted(MEDICATIONS) for entry in by_kind[kind]]
@@ -123,7 +127,8 @@ class Resources:
         )
 
     def read(self, bound: Bound, completeness: Completeness) -> Finding:
-        binding, items = bound.binding, self.list_for(bound)
+        binding = bound.binding
+        items = self.list_for(bound)
         if binding.observation:
             return read_observation(bound, self._readings, self._as_of, bound.name in completeness.dated)
         if binding.patient:

@@ -79,7 +79,8 @@ class Search:
         # Only our own query has a date, so a prefetch's pages may run back for years.
         can_narrow = bool(self.contents and self.query.look_back)
         if self.contents is None:
-            self.contents, self.is_dated = self._first_page(await server.get(address)), True
+            self.contents = self._first_page(await server.get(address))
+            self.is_dated = True
         for _ in range(_MAX_PAGES):
             if self.contents is None:
                 raise FetchFailed("the server reports an error, or sent something else")
@@ -90,7 +91,8 @@ class Search:
                 can_narrow = False
                 with suppress(FetchFailed):
                     if narrowed := self._first_page(await server.get(address)):
-                        self.contents, self.is_dated = narrowed, True
+                        self.contents = narrowed
+                        self.is_dated = True
                 continue
             page = await server.get(self.contents.next_page)
             self.contents.add(page)

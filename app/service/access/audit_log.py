@@ -17,7 +17,8 @@ from models.errors import UNREACHABLE
 from models.store import Store
 
 # Of refusals that are alike, so many are listed in so long. The rest are counted in the next that is.
-_MAX_ALIKE, _ALIKE_SECONDS = 10, 600
+_MAX_ALIKE = 10
+_ALIKE_SECONDS = 600
 # Going round every route makes many kinds, so a caller has a limit over all of them too.
 _MAX_IN_ALL = 500
 

@@ -51,7 +51,9 @@ def person(issuer: str, subject: str, name: str) -> Principal:
 
 class Access:
     def __init__(self, settings: Settings, store: Store, audit_log: AuditLog) -> None:
-        self._credentials, self._principals, self._audit_log = store.credentials, store.principals, audit_log
+        self._credentials = store.credentials
+        self._principals = store.principals
+        self._audit_log = audit_log
         self._admin_digest = digest(admin_key(settings))
         self._keys = TtlCache(self._key_holder)
         self._sessions = TtlCache(lambda session_digest: self._holder(self._live("session", session_digest)))

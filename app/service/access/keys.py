@@ -68,11 +68,13 @@ class MadeKey(NamedTuple):
 
 class Keys:
     def __init__(self, store: Store, audit_log: AuditLog) -> None:
-        self._store, self._audit_log = store, audit_log
+        self._store = store
+        self._audit_log = audit_log
 
     def create(self, request: KeyRequest, caller: Caller) -> MadeKey:
         caller.require(Role.ADMIN)
-        holder, secret = Principal(new_id(), request.name), f"bedside_{new_secret()}"
+        holder = Principal(new_id(), request.name)
+        secret = f"bedside_{new_secret()}"
         key = Credential(
             id=holder.id,
             kind="key",

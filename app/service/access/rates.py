@@ -26,13 +26,15 @@ class Rates:
         self._settings = settings
         self._buckets: LRUCache[str, tuple[float, float]] = LRUCache(100_000)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._last_caller, self._shared_at = "", -math.inf
+        self._last_caller = ""
+        self._shared_at = -math.inf
 
     def spend(self, caller: Caller) -> None:
         """Take a token from the caller's bucket."""
         now = time.monotonic()
         if caller.id != self._last_caller:
-            self._last_caller, self._shared_at = caller.id, now
+            self._last_caller = caller.id
+            self._shared_at = now
         rate = self._settings.admin_rate_limit if caller.id == ADMIN.id else self._settings.rate_limit
         if rate is None:
             return

@@ -138,7 +138,8 @@ class Evaluations(JobRecords[EvaluationJob]):
         """Says now, and not once the job runs, if the cohort does not suit the models."""
         asked = request.model_dump(include=set(Validation.model_fields))
         design = ExternalDesign.model_validate(asked | {"models": models if request.models else None})
-        cohort, schemas = str(request.cohort), [self._store.models.schema(model) for model in models]
+        cohort = str(request.cohort)
+        schemas = [self._store.models.schema(model) for model in models]
         no_outcome = self._store.cohorts.report(cohort)["rows_left_out"]
         try:
             SecondCohort(self._model_cache.cohort(cohort), schemas, design, no_outcome)

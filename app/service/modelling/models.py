@@ -59,7 +59,8 @@ class Models(JobRecords[FitJob]):
             schema = self._store.cohorts.schema(request.cohort)
             if target:
                 # Its evidence is still counted from the first cohort, so it belongs to that one.
-                cohort, method = target.cohort, self._store.models.get(target.model).method
+                cohort = target.cohort
+                method = self._store.models.get(target.model).method
                 self._require_same_outcome(target.model, request)
                 fit = Fit(method=method, recalibrate=target.model, recalibrated_on=request.cohort)
             else:
@@ -67,7 +68,8 @@ class Models(JobRecords[FitJob]):
                 if isinstance(request.method, Score):
                     # Say now if the cohort has no such column.
                     request.method.view(self._model_cache.cohort(request.cohort))
-                cohort, fit = request.cohort, Fit(method=request.method)
+                cohort = request.cohort
+                fit = Fit(method=request.method)
             job: FitJob = Job(
                 kind=self.kind, caller=caller.id, cohort=cohort, payload=fit, **idempotency._asdict()
             )

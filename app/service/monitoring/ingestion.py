@@ -17,7 +17,9 @@ from models.services import ServiceVersion
 from models.store import Store
 
 # In one step. Each ends in a commit, which other writers wait for on SQLite.
-_MAX_PREDICTIONS, _MAX_CELLS, _MAX_EVENTS = 4000, 2_000_000, 1000
+_MAX_PREDICTIONS = 4000
+_MAX_CELLS = 2_000_000
+_MAX_EVENTS = 1000
 # A batch's refusals count as at most this many calls.
 _MAX_ROWS = 20_000
 # The rows that stand for a sorted batch.
@@ -37,9 +39,11 @@ class Charts:
         if each.values is None or each.batch:
             return False
         key = hash(each.values.tobytes())
-        is_repeat, self._last = key == self._last, key
+        is_repeat = key == self._last
+        self._last = key
         if not each.reference and each.source in _EHR_SOURCES:
-            is_repeat, self._opened[key] = key in self._opened, True
+            is_repeat = key in self._opened
+            self._opened[key] = True
         return is_repeat
 
 
@@ -55,8 +59,12 @@ class Ingestion:
         models: set[str],
         charts: Charts,
     ) -> None:
-        self._store, self._service, self._schema = store, service, schema
-        self._watch, self._models, self._charts = watch, models, charts
+        self._store = store
+        self._service = service
+        self._schema = schema
+        self._watch = watch
+        self._models = models
+        self._charts = charts
         self._most = max(1, min(_MAX_PREDICTIONS, _MAX_CELLS // len(schema.variables)))
         self._sample_if_sorted = cache(self._draw_if_sorted)
         self._outcome_of = outcome_finder(store)
@@ -102,7 +110,8 @@ class Ingestion:
     def _counts(self, unseen: Sequence[Unseen], events: Sequence[ServiceEvent]) -> Counter[tuple[int, str]]:
         counts: Counter[tuple[int, str]] = Counter()
         for (day, number), run in groupby(unseen, lambda each: (int(each.created_at // DAY), each.version)):
-            risks, version = [each.risk for each in run], self._version(number)
+            risks = [each.risk for each in run]
+            version = self._version(number)
             counts[day, "predictions"] += len(risks)
             if version and (threshold := version.listing.warn_above) is not None:
                 counts[day, "alerts"] += sum(risk > threshold for risk in risks)

@@ -31,14 +31,16 @@ from worker.periodic import Periodic
 
 log = logging.getLogger("bedside.monitoring")
 
-_LOOK_SECONDS, _RENEW_SECONDS = 1.0, 0.75
+_LOOK_SECONDS = 1.0
+_RENEW_SECONDS = 0.75
 # A backlog is taken in over many turns, so that the report moves meanwhile.
 _INGESTION_SECONDS = 1.5
 # An idle service is still looked at now and then, since the settings may have changed.
 _IDLE_SECONDS = 600
 # With no more than this, the figures take only a moment to work out.
 _FEW_OUTCOMES = 5000
-_WAIT_SECONDS, _RETRY_SECONDS = 5.0, 60.0
+_WAIT_SECONDS = 5.0
+_RETRY_SECONDS = 60.0
 
 
 class Monitoring(UseCases):
@@ -122,7 +124,9 @@ class Monitoring(UseCases):
             self._store.monitors.renew(turn)
 
     def _work(self, turn: Turn, service: ServiceVersion, ingestion_seconds: float) -> tuple[Standing, Report]:
-        store, name, smallest = self._store, service.name, self._settings.smallest_group
+        store = self._store
+        name = service.name
+        smallest = self._settings.smallest_group
         schema = store.models.schema(service.model)
         family, models = self._family(service)
         if "family" in turn.state and str(turn.state["family"]) == family:
@@ -136,10 +140,12 @@ class Monitoring(UseCases):
             pass
 
         # Read before the outcomes are, so that a change meanwhile is never missed.
-        changes, until = store.monitors.changes(name), reports.due_now(store, name, schema.outcome)
+        changes = store.monitors.changes(name)
+        until = reports.due_now(store, name, schema.outcome)
         due = store.outcomes.count(name, until)
         owed = max(0, store.monitors.count_episodes(name, until) - due)
-        basis, last = [service.version, changes, due, smallest], turn.standing
+        basis = [service.version, changes, due, smallest]
+        last = turn.standing
         if last and last["basis"] == basis:
             found: Performance = turn.report
             alarms = [alarm for alarm in last["alarms"] if alarm["kind"] == "calibration"]
@@ -149,13 +155,15 @@ class Monitoring(UseCases):
             found = reports.performance(store, name, schema, judged, models, smallest)
             to_come = owed + store.monitors.count_unseen(name)
             own = judged.of_models({service.model}).watched(to_come)
-            alarms, watched = reports.calibration_alarms(own, smallest), len(own)
+            alarms = reports.calibration_alarms(own, smallest)
+            watched = len(own)
         alarms += reports.input_alarms(watch, schema)
         expires_at = self._expiry(name, schema, until)
         standing = Standing(
             model=service.model, basis=basis, expires_at=expires_at, alarms=alarms, watched=watched
         )
-        predictions, counts = store.monitors.count_predictions(name), store.monitors.counts(name)
+        predictions = store.monitors.count_predictions(name)
+        counts = store.monitors.counts(name)
         return standing, {
             **found,
             "summary": reports.summary(alarms, predictions, found, watched),
@@ -173,7 +181,8 @@ class Monitoring(UseCases):
 
     def _expiry(self, name: str, schema: Schema, until: float) -> float:
         """When the next horizon passes, which changes the report with nothing else happening."""
-        horizon, latest = horizon_seconds(schema.outcome), time.time() + _IDLE_SECONDS
+        horizon = horizon_seconds(schema.outcome)
+        latest = time.time() + _IDLE_SECONDS
         asked_at = horizon and self._store.monitors.next_episode(name, until)
         return min(latest, asked_at + horizon) if horizon and asked_at else latest
 

@@ -122,7 +122,9 @@ class Outcomes(UseCases):
         current = check_of(latest_version(self._store, service, caller).model)
         known = [each for each in reported if not (current and current.is_unknown(each.outcome))]
         recorded: dict[str, RecordedOutcome] = {}
-        unmatched, faults, now = [], [], time.time()
+        unmatched = []
+        faults = []
+        now = time.time()
         for each, episode in zip(known, self._episodes(service, known, caller), strict=True):
             check = episode and episode.is_own and check_of(episode.opener.model)
             status = check.status(each) if check else None
@@ -176,7 +178,8 @@ class Outcomes(UseCases):
     def _episodes(
         self, service: str, reported: Sequence[Reported], caller: Caller
     ) -> Iterator[Episode | None]:
-        store, outcome_of = self._store.outcomes, outcome_finder(self._store)
+        store = self._store.outcomes
+        outcome_of = outcome_finder(self._store)
         ids = {each.prediction for each in reported if each.prediction}
         by_id = {asked.id: asked for asked in store.asked_by_id(service, ids)}
         references = {each.reference for each in reported if each.reference and not each.prediction}

@@ -21,7 +21,8 @@ from models.cohorts import CohortSummary
 from models.errors import Conflict, NotFound
 
 # A cohort holds the latest patients, up to these limits.
-_MAX_ROWS, _MAX_CELLS = 1_000_000, 40_000_000
+_MAX_ROWS = 1_000_000
+_MAX_CELLS = 40_000_000
 # With this share of their outcomes in, patients whose horizon has not passed are no longer rich in events.
 _NEARLY_ALL = 0.95
 _HELD_OUT = 1 / 3
@@ -110,7 +111,8 @@ class Mending(UseCases):
 
     def _patients(self, service: str, caller: Caller, since: float, until: float) -> Patients:
         caller.require(Role.ADMIN)
-        store, model = self._store, latest_version(self._store, service, caller).model
+        store = self._store
+        model = latest_version(self._store, service, caller).model
         if not store.models.find(model):
             raise NotFound(
                 f"The last model of {service} has been deleted. Publish another under that name first."
@@ -134,10 +136,12 @@ class Mending(UseCases):
         places = {prediction: place for place, prediction in enumerate(judged.ids.tolist())}
         by_model: dict[str, dict[int, Floats]] = {}
         # A prediction that has just been deleted keeps the number -1.
-        numbers, known = np.full(len(judged), -1), dict[str, int]()
+        numbers = np.full(len(judged), -1)
+        known = dict[str, int]()
         for prediction, model, reference, stored in self._store.outcomes.patients(places):
             if stored is None:
-                model, stored = "", self._from_result(prediction, schema)
+                model = ""
+                stored = self._from_result(prediction, schema)
             by_model.setdefault(model, {})[places[prediction]] = stored
             numbers[places[prediction]] = known.setdefault(reference or prediction, len(known) + 1)
         values = np.empty((len(judged), len(schema.variables)))
@@ -148,10 +152,8 @@ class Mending(UseCases):
 
     def _from_result(self, prediction: str, schema: Schema) -> Floats:
         """Storage format 1 kept a patient's checked values only inside the result."""
-        result, values = (
-            self._store.predictions.get(prediction).result,
-            np.full(len(schema.variables), np.nan),
-        )
+        result = self._store.predictions.get(prediction).result
+        values = np.full(len(schema.variables), np.nan)
         for each in result["inputs"] if result else []:
             if (column := schema.columns.get(each["variable"])) is not None:
                 read = VariableCheck(schema.variables[column]).read(each.get("value"), True)

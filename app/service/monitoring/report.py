@@ -32,11 +32,13 @@ from models.store import Store
 # The figures and the calibration alarm rest on the latest outcomes, up to this many.
 MAX_JUDGED = 50_000
 # Subgroups need the patients' values, so they rest on fewer: up to this many, and this many cells.
-_MAX_DIVIDED, _MAX_CELLS = 20_000, 2_000_000
+_MAX_DIVIDED = 20_000
+_MAX_CELLS = 2_000_000
 # The thirds of a number are cut at patients' own values, which among fewer would be nearly extremes.
 _MIN_DIVIDED = 30
 _MIN_INPUTS = 20
-_MAX_DAYS, _UNWATCHED_DAYS = 90, 30
+_MAX_DAYS = 90
+_UNWATCHED_DAYS = 30
 # Among fewer outcomes, even a large error would raise no alarm.
 _MIN_TO_VOUCH = 200
 
@@ -128,7 +130,8 @@ def due_now(store: Store, service: str, outcome: Outcome) -> float:
 
 def read_due(store: Store, service: str, outcome: Outcome, until: float, most: int) -> Due:
     """The latest that were asked by `until`. Versions that predicted another outcome are left out."""
-    rows, outcome_of = store.outcomes.latest(service, until, most), outcome_finder(store)
+    rows = store.outcomes.latest(service, until, most)
+    outcome_of = outcome_finder(store)
     alike = {
         model
         for model in {row[3] for row in rows}
@@ -172,16 +175,15 @@ def performance(
     if len(judged) < max(smallest, 1):
         return found
     figures = judged.figures()
-    found["observed"], found["expected"], found["metrics"] = (
-        figures["observed"],
-        figures["expected"],
-        figures["metrics"],
-    )
+    found["observed"] = figures["observed"]
+    found["expected"] = figures["expected"]
+    found["metrics"] = figures["metrics"]
     if figures["metrics"]:
         points = calibration_curve(judged.predictions())
         found["calibration"] = points if all(point["patients"] >= smallest for point in points) else []
     for period in judged.periods(smallest):
-        start, end = moment(period.asked_at[0]), moment(period.asked_at[-1])
+        start = moment(period.asked_at[0])
+        end = moment(period.asked_at[-1])
         found["periods"].append({"start": start, "end": end, **period.figures(("observed_expected",))})
     if len(large_enough({True: judged.treated, False: ~judged.treated}, smallest)) == 2:
         found["untreated"] = judged.take(~judged.treated).figures()

@@ -31,7 +31,8 @@ _LONGEST_FILE_NAME = 200
 
 
 class Batches(JobRecords[BatchJob]):
-    kind, is_personal = Kind.BATCH, True
+    kind = Kind.BATCH
+    is_personal = True
 
     async def start(
         self,

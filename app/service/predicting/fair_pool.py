@@ -39,7 +39,8 @@ class FairPool:
         """A task that is cancelled before its turn never runs."""
         loop = asyncio.get_running_loop()
         if line != self._last_line:
-            self._last_line, self._shared_until = line, time.monotonic() + _SHARED_SECONDS
+            self._last_line = line
+            self._shared_until = time.monotonic() + _SHARED_SECONDS
         if (waiting := self._lines.get(line)) is None:
             waiting = self._lines[line] = deque()
             # Later, so that all the requests that arrived together share the turn.

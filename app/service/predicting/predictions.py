@@ -38,7 +38,8 @@ class PredictionRequest(Question):
 
 
 class Predictions(Records[Prediction]):
-    kind, is_personal = Kind.PREDICTION, True
+    kind = Kind.PREDICTION
+    is_personal = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -81,7 +82,8 @@ class Predictions(Records[Prediction]):
 
         async def create(idempotency: Idempotency) -> Prediction:
             prediction = _unanswered(request, target, caller, source, idempotency)
-            prediction.chart, prediction.opens_by_link = chart, opens_by_link
+            prediction.chart = chart
+            prediction.opens_by_link = opens_by_link
             async with self._admitting(prediction, target):
                 await self._compute_in_time(prediction)
             return await self._keep(prediction, caller)
@@ -176,7 +178,8 @@ class Predictions(Records[Prediction]):
         except TimeoutError:
             return False
         prediction.values, prediction.result, prediction.risk = answer
-        prediction.status, prediction.finished_at = "done", time.time()
+        prediction.status = "done"
+        prediction.finished_at = time.time()
         return True
 
     async def _compute_in_time(self, prediction: Prediction) -> None:

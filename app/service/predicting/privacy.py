@@ -12,10 +12,12 @@ def withhold_small_groups(result: Result, smallest_group: int) -> Result:
 
     A stored result is whole. Only the copies that are shown hold marks.
     """
-    paths, rules = cast(list[Path], result.get("paths", [])), cast(list[Rule], result.get("rules", []))
+    paths = cast(list[Path], result.get("paths", []))
+    rules = cast(list[Rule], result.get("rules", []))
     if not (paths or rules):
         return result
-    groups, cohort = [*paths, *rules], result.get("rows", inf)
+    groups = [*paths, *rules]
+    cohort = result.get("rows", inf)
     rows_each = cohort / result["patients"] if "patients" in result else 1
     shown = _Shown(smallest_group, smallest_group * rows_each, cohort)
     marks = [shown.admit(group) for group in groups]
@@ -51,7 +53,9 @@ class _Shown:
 
     def __init__(self, smallest: int, few_rows: float, cohort: float) -> None:
         """`few_rows` is what the `smallest` number of patients have on average."""
-        self._smallest, self.few_rows, self._cohort = smallest, few_rows, cohort
+        self._smallest = smallest
+        self.few_rows = few_rows
+        self._cohort = cohort
         self._by_size: defaultdict[int, list[Path]] = defaultdict(list)
         self.too_small: Withheld = {
             "withheld": True,

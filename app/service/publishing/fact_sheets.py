@@ -68,7 +68,8 @@ class FactSheets(UseCases):
     def read(self, target: ResolvedModel, caller: Caller) -> Facts:
         """For a target that the resolver has given to this caller."""
         model = self._store.models.get(target.model)
-        own, training = self._own_validation(model), self._model_cache.model(model.id).predictor.cohort
+        own = self._own_validation(model)
+        training = self._model_cache.model(model.id).predictor.cohort
         smallest = self._fewest_rows(model.id, caller)
         return Facts(
             model=model,
@@ -103,7 +104,8 @@ class FactSheets(UseCases):
         own = self._own_validation(model)
         asked = {"silent_below": listing.silent_below, "warn_above": listing.warn_above}
         thresholds = {name: risk for name, risk in asked.items() if risk is not None and 0 < risk < 1}
-        status, warnings = own.shown_status if own else None, self._store.validations.warnings(model.id)
+        status = own.shown_status if own else None
+        warnings = self._store.validations.warnings(model.id)
         alerts = Alerts(model.id, status, bool(model.recalibrates), thresholds, [], warnings)
         if model.recalibrates:
             # Cross-validation refits the method, so it knows nothing of the recalibration.
@@ -113,12 +115,15 @@ class FactSheets(UseCases):
             ):
                 return alerts
             alerts = replace(alerts, cohort_name=unseen[0].cohort_name)
-            source, evaluation = unseen[0].evaluation_id, unseen[0].evaluation
+            source = unseen[0].evaluation_id
+            evaluation = unseen[0].evaluation
         elif own and own.result:
-            source, evaluation = own.id, own.result
+            source = own.id
+            evaluation = own.result
         else:
             return alerts
-        rows, patients = self._thresholds(source, evaluation, thresholds.values()), evaluation["rows"]
+        rows = self._thresholds(source, evaluation, thresholds.values())
+        patients = evaluation["rows"]
         if not caller.has(Role.MODEL):
             rows = _far_apart(
                 telling_rows(rows, thresholds.values()),
@@ -180,7 +185,9 @@ def _without_small_groups(evaluation: Evaluation, smallest: int) -> Evaluation:
 
 def _coarse_roc(points: list[RocPoint], evaluation: Evaluation, smallest: int) -> list[RocPoint]:
     """A step of one patient, up or across, would be that patient's outcome."""
-    rows, kept, before = evaluation["rows"], points[:1], 0
+    rows = evaluation["rows"]
+    kept = points[:1]
+    before = 0
     events = evaluation.get("events", evaluation["classes"][evaluation["event"]])
     for point in points[1:-1]:
         flagged = round(point["true_positive_rate"] * events + point["false_positive_rate"] * (rows - events))
@@ -192,7 +199,8 @@ def _coarse_roc(points: list[RocPoint], evaluation: Evaluation, smallest: int) -
 
 def _large_enough(groups: list[Subgroup], smallest: int) -> list[Subgroup]:
     """One variable's subgroups. What is withheld must be large too, or the total would give it away."""
-    withheld, kept = 0, sorted(groups, key=lambda group: -group["patients"])
+    withheld = 0
+    kept = sorted(groups, key=lambda group: -group["patients"])
     while kept and (kept[-1]["patients"] < smallest or 0 < withheld < smallest):
         withheld += kept.pop()["patients"]
     return [group for group in groups if group in kept]

@@ -56,7 +56,8 @@ class Unconfirmed(Conflict):
 class Services(UseCases):
     def __init__(self, context: Context, models: Models, evaluations: Evaluations) -> None:
         super().__init__(context)
-        self._models, self._evaluations = models, evaluations
+        self._models = models
+        self._evaluations = evaluations
 
     def publish(self, name: str, request: PublishRequest, caller: Caller) -> ServiceVersion:
         """Whatever changes makes a new version."""
@@ -176,7 +177,8 @@ def latest_version(store: Store, name: str, caller: Caller) -> ServiceVersion:
 
 
 def retention_warnings(outcome: Outcome, settings: Settings) -> list[str]:
-    horizon, days = horizon_seconds(outcome), settings.retention_days
+    horizon = horizon_seconds(outcome)
+    days = settings.retention_days
     if not (horizon and days and days * DAY <= horizon):
         return []
     return [

@@ -34,7 +34,10 @@ _MIN_LONG_JOBS_EACH = 10
 
 class Admission:
     def __init__(self, settings: Settings, store: Store, executor: Executor, audit_log: AuditLog) -> None:
-        self._settings, self._store, self._executor, self._audit_log = settings, store, executor, audit_log
+        self._settings = settings
+        self._store = store
+        self._executor = executor
+        self._audit_log = audit_log
         self._readers = CapacityLimiter(_FILES_AT_ONCE)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._open = TtlCache(lambda _: store.jobs.count_open_predictions())
@@ -47,7 +50,8 @@ class Admission:
 
     async def queue_prediction(self, prediction: Prediction, caller: Caller) -> None:
         # Counted up in place, so that what this process adds counts before the next look at the database.
-        waiting, most = await self._open.get("predictions"), self._settings.max_queued
+        waiting = await self._open.get("predictions")
+        most = self._settings.max_queued
         behind = waiting[caller.id]
         # A caller with few waiting is let in, even when another has filled the queue.
         if waiting.total() >= most and behind >= most / 10:
@@ -104,7 +108,8 @@ class Admission:
         return await to_thread.run_sync(read, *arguments, limiter=self._readers)
 
     def _require_place(self, caller: Caller) -> None:
-        open_jobs, most = self._store.jobs.count_open_long(), self._settings.max_long_jobs
+        open_jobs = self._store.jobs.count_open_long()
+        most = self._settings.max_long_jobs
         if open_jobs.total() >= most:
             raise Busy("Too many fits, batches and evaluations are waiting. Try again later.", retry_after=30)
         share = max(most // 4, _MIN_LONG_JOBS_EACH)

@@ -26,9 +26,13 @@ class UseCases:
     """The base of each subject's use cases."""
 
     def __init__(self, context: Context) -> None:
-        self._settings, self._store, self._model_cache = context.settings, context.store, context.model_cache
-        self._resolver, self._admission = context.resolver, context.admission
-        self._audit_log, self._waiters = context.audit_log, context.waiters
+        self._settings = context.settings
+        self._store = context.store
+        self._model_cache = context.model_cache
+        self._resolver = context.resolver
+        self._admission = context.admission
+        self._audit_log = context.audit_log
+        self._waiters = context.waiters
 
     def _forget_deleted_models(self) -> None:
         """When this returns, no process answers from one."""

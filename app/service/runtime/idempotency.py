@@ -39,7 +39,8 @@ async def idempotently(
     create: Callable[[Idempotency], Awaitable[Record]],
 ) -> Record:
     """`body` is JSON-like; a value of ours stands for its fields, and a path for its file's contents."""
-    idempotency, first = Idempotency(), None
+    idempotency = Idempotency()
+    first = None
     if idempotency_key:
         key = digest(json.dumps([caller.id, route, idempotency_key]))
         idempotency = Idempotency(key, await to_thread.run_sync(_fingerprint, body))

@@ -23,7 +23,9 @@ class TtlCache(Generic[Found]):
     def __init__(
         self, look_up: Callable[[str], Found], seconds: float = _FRESH_SECONDS, most: int = 4096
     ) -> None:
-        self._look_up, self._seconds, self._most = look_up, seconds, most
+        self._look_up = look_up
+        self._seconds = seconds
+        self._most = most
         self._remembered: dict[str, tuple[float, asyncio.Future[Found]]] = {}
 
     async def get(self, key: str) -> Found:

@@ -22,8 +22,10 @@ Read = TypeVar("Read")
 
 _MEGABYTE = 1 << 20
 # A reader's allowance grows with the file, up to half of the machine's memory.
-_BASE_BYTES, _BYTES_PER_BYTE = 1024 * _MEGABYTE, 200
-_BASE_SECONDS, _SECONDS_PER_MEGABYTE = 60, 5
+_BASE_BYTES = 1024 * _MEGABYTE
+_BYTES_PER_BYTE = 200
+_BASE_SECONDS = 60
+_SECONDS_PER_MEGABYTE = 5
 _WATCH_SECONDS = 0.02
 # A reader is kept for the next upload, since starting one takes most of a second; but not if it has grown.
 _IDLE_SECONDS = 600

@@ -8,8 +8,11 @@ from bedside.data import Blanket, Schema
 
 WIDTH = 470
 _MAX_NODES = 14
-_ROW, _BOX = 54, 44
-_OUTCOME_WIDTH, _NODES_LEFT, _NODE_WIDTH = 112, 172, 244
+_ROW = 54
+_BOX = 44
+_OUTCOME_WIDTH = 112
+_NODES_LEFT = 172
+_NODE_WIDTH = 244
 _LABEL_LETTERS = 32
 
 
@@ -63,7 +66,8 @@ def draw_blanket(
 
     nodes = []
     for name, middle in middles.items():
-        label, value = schema.variables[schema.columns[name]].title, value_of(name)
+        label = schema.variables[schema.columns[name]].title
+        value = value_of(name)
         shown = [_clip(label), _clip("not known" if value is None else value)]
         nodes.append(Node(_NODES_LEFT, middle - _BOX / 2, _NODE_WIDTH, _BOX, shown, label, value))
 
@@ -85,7 +89,8 @@ def _clip(text: str) -> str:
 def _spoke(port: float, row: float, outward: bool) -> str:
     ends = [(_OUTCOME_WIDTH + 2, port), (_NODES_LEFT - 1, row)]
     (x1, y1), (x2, y2) = ends if outward else ends[::-1]
-    bend, tip = (x1 + x2) / 2, x2 - (8 if outward else -8)
+    bend = (x1 + x2) / 2
+    tip = x2 - (8 if outward else -8)
     return f"M{x1} {y1:.1f}C{bend} {y1:.1f} {bend - (8 if outward else -8)} {y2:.1f} {tip} {y2:.1f}H{x2}"
 
 

@@ -26,9 +26,11 @@ def draw_course(story: Story) -> Plot:
     curves.append(("series colour-0", "This patient", result["curve"]))
 
     title, in_a_year = _UNITS.get(story.schema.outcome.time_unit or "", ("Time", 0))
-    last, scale = result["curve"]["times"][-1], 1.0
+    last = result["curve"]["times"][-1]
+    scale = 1.0
     if in_a_year and last > (_MIN_YEARS - 0.01) * in_a_year:
-        title, scale = "Years", in_a_year
+        title = "Years"
+        scale = in_a_year
     highest = max(curve["risks"][-1] for _, _, curve in curves)
     plot = Plot(
         "The chance over time",

@@ -6,7 +6,8 @@ from math import log2
 from app.web.charts.plot import Axis, Plot, percent_label, plain_label, round_ticks
 from bedside.evaluation import CalibrationPoint, Evaluation, MethodReport
 
-_COLOURS, _DASHES = 8, 3
+_COLOURS = 8
+_DASHES = 3
 
 
 def series(place: int) -> str:
@@ -102,7 +103,8 @@ def _learning(methods: Sequence[MethodReport]) -> Plot | None:
     if not points:
         return None
     sizes, aucs = zip(*points, strict=True)
-    first, last = int(min(sizes)), int(max(sizes)) + 1
+    first = int(min(sizes))
+    last = int(max(sizes)) + 1
     step = -(-(last - first) // 5)
     plot = Plot(
         "Learning curve",

@@ -9,10 +9,15 @@ from bedside.explain import Effect, Effects, Point
 
 _MAX_CHARTS = 24
 _MAX_LEVELS = 10
-_WIDTH, _HEIGHT = 320, 215
-_LEFT, _RIGHT, _TOP, _BOTTOM = 44, 304, 10, 150
+_WIDTH = 320
+_HEIGHT = 215
+_LEFT = 44
+_RIGHT = 304
+_TOP = 10
+_BOTTOM = 150
 # The cohort's spread stands on this line, under the curve.
-_FLOOR, _TALLEST = 190, 30
+_FLOOR = 190
+_TALLEST = 30
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,8 @@ class EffectCharts:
         self.effects = effects
         self.by_variable = {effect["variable"]: effect for effect in effects["effects"]}
         moving = [effect for effect in effects["effects"] if effect["importance"] > 0]
-        shown, self.left_out = moving[:_MAX_CHARTS], len(moving[_MAX_CHARTS:])
+        shown = moving[:_MAX_CHARTS]
+        self.left_out = len(moving[_MAX_CHARTS:])
         highest = max((point["high"] for effect in shown for point in effect["curve"]), default=1)
         self._risks = Axis("", round_ticks(0, highest), percent_label)
         # The risk at the right-hand end of a level's bar.
@@ -56,7 +62,8 @@ class EffectCharts:
         numbers = [(point["value"], point) for point in effect["curve"] if isinstance(point["value"], float)]
         levels = [point for point in effect["curve"] if "patients" in point]
         commonest = sorted(levels, key=lambda point: -point["patients"])[:_MAX_LEVELS]
-        unit, risks = unit_text(effect["unit"]), [point["risk"] for point in effect["curve"]]
+        unit = unit_text(effect["unit"])
+        risks = [point["risk"] for point in effect["curve"]]
         return Chart(
             f"{effect['label']} ({unit})" if unit else effect["label"],
             f"{effect['label']}: a mean risk of {percent_label(min(risks))} to {percent_label(max(risks))}",
@@ -66,7 +73,8 @@ class EffectCharts:
         )
 
     def _curve(self, points: list[tuple[float, Point]], effect: Effect) -> Curve:
-        first, last = points[0][0], points[-1][0]
+        first = points[0][0]
+        last = points[-1][0]
         values = Axis("", (first, last), plain_label)
 
         def x(value: float) -> float:

@@ -5,8 +5,12 @@ from dataclasses import dataclass, field
 from math import ceil, floor, log10
 from typing import NamedTuple
 
-WIDTH, HEIGHT = 400, 330
-LEFT, RIGHT, TOP, BOTTOM = 60, 382, 12, 280
+WIDTH = 400
+HEIGHT = 330
+LEFT = 60
+RIGHT = 382
+TOP = 12
+BOTTOM = 280
 
 
 class Axis(NamedTuple):

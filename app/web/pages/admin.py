@@ -66,7 +66,8 @@ def end_sessions(call: Call, id: Id) -> Response:
 def search_audit_log(call: Call, paging: Paged) -> Response:
     if paging.after and not (paging.after.isascii() and paging.after.isdigit() and len(paging.after) < 19):
         raise NotFound("The audit log has no such page.")
-    form, entries = _asked(call, *_SEARCH_FIELDS), None
+    form = _asked(call, *_SEARCH_FIELDS)
+    entries = None
     with form.catching():
         entries = call.bedside.audit_log.page(call.caller, Paging(50, paging.after), _search(form))
     return page(call, "admin_audit.html", form=form, entries=entries, query=urlencode(form.values))

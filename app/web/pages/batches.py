@@ -52,7 +52,8 @@ async def score_patients(call: Call, name: Id, form: Posted, paging: Paged) -> R
 
 @router.get("/batches/{id}")
 async def show_batch(call: Call, id: Id) -> Response:
-    job, can_repeat = await read_job(call, call.bedside.batches, id), False
+    job = await read_job(call, call.bedside.batches, id)
+    can_repeat = False
     with suppress(NotFound, Forbidden):
         can_repeat = bool(await call.bedside.resolver.resolve(job.service or str(job.model), call.caller))
     return page(call, "batch.html", job=job, can_repeat=can_repeat)

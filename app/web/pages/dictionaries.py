@@ -21,7 +21,8 @@ router = page_router(Role.MODEL)
 
 class _Editor:
     def __init__(self, call: Call, id: str) -> None:
-        cohorts, self._call = call.bedside.cohorts, call
+        cohorts = call.bedside.cohorts
+        self._call = call
         self.cohort, self._report = cohorts.read(id, call.caller)
         self.latest = cohorts.latest(self.cohort, call.caller)
         outcome = cohorts.schema(id, call.caller).outcome
@@ -46,7 +47,8 @@ class _Editor:
         variables = [
             each for name, each in self.fields.variables.items() if name in at_fault
         ] + window.variables
-        stored, edits = self.fields.stored(each["name"] for each in variables), self.fields.edits(form)
+        stored = self.fields.stored(each["name"] for each in variables)
+        edits = self.fields.edits(form)
         form.values = stored | edits
         return page(
             self._call,

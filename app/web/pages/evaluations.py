@@ -33,7 +33,8 @@ from models.work import Kind
 
 router = page_router(Role.MODEL)
 
-_CHOSEN, _RIVAL = "method:", "rival:"
+_CHOSEN = "method:"
+_RIVAL = "rival:"
 _MAX_CHOICES = 200
 _MAX_RECENT_RIVALS = 10
 _MIN_FOR_A_CURVE = 2 * FIRST_CURVE_SIZE
@@ -95,7 +96,8 @@ async def cross_validate(call: Call, id: Id, form: Posted) -> Response:
 @router.get("/models/{id}/alerts")
 async def show_alerts(call: Call, id: Id) -> Response:
     """The publishing page's table, for the percentages typed so far. One that makes no sense is left out."""
-    form, risks = Form(call.query_params), {}
+    form = Form(call.query_params)
+    risks = {}
     for name in ("silent_below", "warn_above"):
         with form.catching():
             risks[name] = None if (percent := form.number(name)) is None else round(percent / 100, 12)
@@ -107,7 +109,8 @@ async def show_alerts(call: Call, id: Id) -> Response:
 
 @router.get("/evaluations/{id}")
 async def show_evaluation(call: Call, id: Id) -> Response:
-    bedside, caller = call.bedside, call.caller
+    bedside = call.bedside
+    caller = call.caller
     job = await read_job(call, bedside.evaluations, id)
     cohort, _ = await to_thread.run_sync(bedside.cohorts.read, str(job.cohort), caller)
     schema = await to_thread.run_sync(bedside.cohorts.schema, cohort.id, caller)
@@ -196,7 +199,8 @@ def _compare_page(call: Call, id: str, form: Form) -> Response:
 
 def _validate_page(call: Call, id: str, form: Form) -> Response:
     """The rivals on offer are those already ticked, the published models and the latest."""
-    bedside, caller = call.bedside, call.caller
+    bedside = call.bedside
+    caller = call.caller
     job = bedside.models.find_done(id, caller)
     published = [service.model for service in bedside.services.page(Paging(), caller).items]
     latest = [

@@ -46,15 +46,19 @@ async def fit(call: Call, id: Id, form: Posted) -> Response:
 
 @router.get("/models/{id}")
 async def show_model(call: Call, id: Id) -> Response:
-    bedside, caller = call.bedside, call.caller
+    bedside = call.bedside
+    caller = call.caller
     job = await read_job(call, bedside.models, id)
     method = job.payload.method
     cohort, report = await to_thread.run_sync(bedside.cohorts.read, str(job.cohort), caller)
     evaluations = await to_thread.run_sync(bedside.evaluations.of_model, id, caller)
-    standing, whole, own = await to_thread.run_sync(bedside.models.standing, id), None, None
+    standing = await to_thread.run_sync(bedside.models.standing, id)
+    whole = None
+    own = None
     if job.status == "done":
         target = await bedside.resolver.resolve(id, caller)
-        effects, schema = await bedside.models.effects(target), await bedside.resolver.schema(target)
+        effects = await bedside.models.effects(target)
+        schema = await bedside.resolver.schema(target)
         whole = WholeModel(effects, method, schema, report)
         if standing.validation and standing.validation.result:
             own = Performance(standing.validation.result, schema)

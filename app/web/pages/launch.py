@@ -35,7 +35,8 @@ _CLOSED = "/smart/closed"
 
 @visitors.get("/smart/launch")
 async def go_to_ehr(request: Request, iss: str = "", launch: str = "") -> Response:
-    call, attempt = visit(request), Attempt(target=iss)
+    call = visit(request)
+    attempt = Attempt(target=iss)
     try:
         response = go_to(await Trust.of(call).smart().begin(attempt, call.public_url + _CALLBACK, launch))
     except SignInRefused as refusal:
@@ -94,7 +95,8 @@ async def show_filled_form(
 
 @router.post(_ROOT + "/services/{name}")
 async def send_filled_form(call: Call, name: Id, form: Posted) -> Response:
-    (target, filled), launch = await _form(call, name), _launch(call)
+    (target, filled) = await _form(call, name)
+    launch = _launch(call)
     form.values["reference"] = reference_for(target, launch.encounter_id, launch.patient_id) or ""
     return await answer_form(
         call, target, form, "smart", chart=filled.chart_for(entered(form), call.path_params["launch"])
@@ -144,7 +146,8 @@ async def _own_answer(call: Call, prediction_id: str) -> Prediction:
 
 
 async def _enter(call: Call) -> Response:
-    attempt, smart = recall(call), Trust.of(call).smart()
+    attempt = recall(call)
+    smart = Trust.of(call).smart()
     who, caller, launch = await smart.finish(attempt, call.public_url + _CALLBACK, call.query_params)
     await use_up(call, attempt)
     context = launch.model_dump_json().encode()

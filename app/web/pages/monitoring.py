@@ -67,7 +67,8 @@ async def recalibrate(call: Call, name: Id, form: Posted) -> Response:
 async def show_mend(
     call: Call, name: Id, model: Named, cohort: Named, comparison: Named | None = None
 ) -> Response:
-    subject, bedside = await Subject.named(call, name), call.bedside
+    subject = await Subject.named(call, name)
+    bedside = call.bedside
     held_out, _ = await to_thread.run_sync(bedside.cohorts.read, cohort, call.caller)
     return page(
         call,

@@ -58,7 +58,8 @@ async def preview(call: Call, name: Id, form: Posted) -> Response:
         raise foreign_form()
     target = await call.bedside.resolver.resolve(name, call.caller)
     check = await call.bedside.resolver.check(target)
-    unusual, answer = check_form(form, target, check), None
+    unusual = check_form(form, target, check)
+    answer = None
     if not form.faults:
         request = PredictionRequest(model=target.model, patient=entered(form), accept_extremes=bool(unusual))
         answer = Answer(await call.bedside.predictions.preview(request, target, call.caller), check.schema)

@@ -23,9 +23,11 @@ router = page_router(Role.MODEL)
 
 _THRESHOLDS = ("silent_below", "warn_above")
 _SWITCHES = ("silent", "keep_ehr_references")
-_STATEMENT, _HINDSIGHT = "fact_sheet.", "hindsight:"
+_STATEMENT = "fact_sheet."
+_HINDSIGHT = "hindsight:"
 # The variables that the author is asked about: the strongest, until they make up this share of the model.
-_MAX_CARRIERS, _CARRIED = 10, 0.9
+_MAX_CARRIERS = 10
+_CARRIED = 0.9
 
 
 @router.get("/models/{id}/publish")
@@ -37,7 +39,8 @@ def ask_for_listing(call: Call, id: Id, name: str = "") -> Response:
 
 @router.post("/models/{id}/publish")
 def publish(call: Call, id: Id, form: Posted) -> Response:
-    name, services = form.text("name"), call.bedside.services
+    name = form.text("name")
+    services = call.bedside.services
     service = _service(call, name)
     # Clinicians may be using that name: show what would be replaced, and ask again.
     if not service or form.text("replaces") == name:
@@ -143,7 +146,8 @@ def _publish_page(call: Call, id: str, form: Form, service: ServiceVersion | Non
     cohort, _ = bedside.cohorts.read(str(job.cohort), call.caller)
     bedside.services.prepare(job.id, call.caller)
     target = from_thread.run(bedside.resolver.resolve, job.id, call.caller)
-    carriers, carried = [], 0.0
+    carriers = []
+    carried = 0.0
     for effect in from_thread.run(bedside.models.effects, target)["effects"][:_MAX_CARRIERS]:
         if effect["share"] and carried < _CARRIED:
             carriers.append(effect)

@@ -68,10 +68,13 @@ async def show_set_up(call: Call, name: Id) -> Response:
 
 
 async def fact_sheet(call: Call, subject: Subject, answer: Prediction | None = None) -> Response:
-    target, schema, outcome = subject.target, subject.schema, subject.schema.outcome
+    target = subject.target
+    schema = subject.schema
+    outcome = subject.schema.outcome
     facts = await to_thread.run_sync(call.bedside.facts.read, target, call.caller)
     current = await to_thread.run_sync(call.bedside.facts.current, target.service)
-    method, event = facts.model.method, Event.of(outcome)
+    method = facts.model.method
+    event = Event.of(outcome)
     personal = [each for each in schema.variables if _PERSONAL.search(f"{each.name} {each.title}")]
     return page(
         call,
@@ -96,8 +99,10 @@ async def fact_sheet(call: Call, subject: Subject, answer: Prediction | None = N
 def _of_time(outcome: Outcome, event: Event, report: CohortReport) -> dict[str, object]:
     if not isinstance(outcome, TimedOutcome):
         return {"horizons": [event.horizon], "competing": [], "follow_up": ""}
-    unit, follow_up = outcome.time_unit, report["follow_up"]
-    main, median = follow_up["horizons"][0], follow_up["median"]
+    unit = outcome.time_unit
+    follow_up = report["follow_up"]
+    main = follow_up["horizons"][0]
+    median = follow_up["median"]
     risk = percent_text(main["probabilities"][outcome.event])
     sentences = [
         f"The median was about {time_text(float(f'{median:.2g}'), unit)}." if median else "",

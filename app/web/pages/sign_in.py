@@ -51,7 +51,8 @@ _LEFT = "bedside_signed_out"
 
 @visitors.get("/sign-in")
 async def ask_for_key(request: Request, next: str = "/") -> Response:
-    call, reason = visit(request), ""
+    call = visit(request)
+    reason = ""
     if SESSION in call.cookies:
         try:
             await call.bedside.access.by_session(call.cookies[SESSION])
@@ -88,7 +89,8 @@ async def sign_in_with_link(request: Request, token: str, next: str = "/") -> Re
 
 @visitors.get(f"{_PROVIDER}/login")
 async def go_to_provider(request: Request, next: str = "/") -> Response:
-    call, attempt = visit(request), Attempt(target=local_path(next))
+    call = visit(request)
+    attempt = Attempt(target=local_path(next))
     try:
         response = go_to(
             await Trust.of(call).single_sign_on().begin(attempt, _callback(call), _LEFT in call.cookies)
@@ -101,7 +103,8 @@ async def go_to_provider(request: Request, next: str = "/") -> Response:
 
 @visitors.get(f"{_PROVIDER}/callback")
 async def return_from_provider(request: Request) -> Response:
-    call, next = visit(request), "/"
+    call = visit(request)
+    next = "/"
     try:
         attempt = recall(call)
         next = attempt.target
@@ -147,7 +150,8 @@ def _sign_in_page(
     call: Call, next: str, status: int = 200, faults: dict[str, str] | None = None, reason: str = ""
 ) -> Response:
     """The key that was typed is never sent back."""
-    form, secret = Form({"next": local_path(next)}), call.cookies.get(VISIT) or new_secret()
+    form = Form({"next": local_path(next)})
+    secret = call.cookies.get(VISIT) or new_secret()
     form.faults = faults or {}
     has_provider = bool(Trust.of(call).settings.oidc_issuer)
     response = page(

@@ -64,13 +64,15 @@ def brier_skill(predictions: Predictions) -> Measured | None:
 
 def auc(predictions: Predictions) -> Measured | None:
     """With several classes, the mean over pairs of those present (Hand and Till 2001)."""
-    outcomes, weights = predictions.outcomes, predictions.weights
+    outcomes = predictions.outcomes
+    weights = predictions.weights
     present = np.flatnonzero(predictions.known_counts).tolist()
     if len(present) < 2:
         return None
     if predictions.probabilities.shape[1] == 2:
         return class_auc(predictions.ties, outcomes, predictions.event, weights)
-    value, influence = 0.0, np.zeros(len(predictions))
+    value = 0.0
+    influence = np.zeros(len(predictions))
     for positive in present:
         part = class_auc(ties_of(predictions.probabilities[:, positive]), outcomes, positive, weights)
         value += part.value
@@ -102,7 +104,8 @@ def balanced_accuracy(predictions: Predictions) -> Measured | None:
     present = np.flatnonzero(shares)
     if len(present) < 2:
         return None
-    value, slopes = 0.0, np.zeros_like(confusion)
+    value = 0.0
+    slopes = np.zeros_like(confusion)
     for positive in present:
         is_positive = np.arange(len(shares)) == positive
         is_right = is_positive[:, None] == is_positive

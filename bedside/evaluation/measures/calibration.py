@@ -14,9 +14,12 @@ _EDGE = 1e-12
 def cal(predictions: Predictions, run: int = CAL_RUN) -> Measured:
     """The mean gap between risk and event rate over each run of neighbours in risk (Caruana 2004)."""
     known = predictions.weights > 0
-    risks, events, weights = predictions.risks[known], predictions.events[known], predictions.weights[known]
+    risks = predictions.risks[known]
+    events = predictions.events[known]
+    weights = predictions.weights[known]
     scores, ranks = predictions.ties if known.all() else ties_of(risks)
-    sizes, tie_weights = np.bincount(ranks), np.bincount(ranks, weights)
+    sizes = np.bincount(ranks)
+    tie_weights = np.bincount(ranks, weights)
     # Tied risks share their event rate and their weight, so that the order of the rows cannot matter.
     gaps = np.repeat((scores * tie_weights - np.bincount(ranks, weights * events)) / sizes, sizes)
     # However often the patients were scored, a run holds the same number of them.
@@ -45,9 +48,11 @@ def observed_expected(predictions: Predictions) -> Measured | None:
 
 def calibration_slope(predictions: Predictions) -> Measured | None:
     """The slope of a logistic regression of the event on the predicted log odds (Cox 1958)."""
-    log_odds, events = _log_odds(predictions), predictions.events
+    log_odds = _log_odds(predictions)
+    events = predictions.events
     known = predictions.weights > 0
-    ill, well = log_odds[known & events], log_odds[known & ~events]
+    ill = log_odds[known & events]
+    well = log_odds[known & ~events]
     if not len(ill) or not len(well):
         return None
     if ill.min() >= well.max() or well.min() >= ill.max():

@@ -52,7 +52,9 @@ def _test_by_patient(difference: Difference, gap: Measured, predictions: Predict
     from scipy import stats
 
     found = estimate(gap, predictions, symmetric)
-    difference["value"], difference["low"], difference["high"] = gap.value, found["low"], found["high"]
+    difference["value"] = gap.value
+    difference["low"] = found["low"]
+    difference["high"] = found["high"]
     difference["corrected_t_p"] = None
     if found["high"] is not None and found["high"] - gap.value > 1e-12:
         degrees = predictions.cluster_count - 1
@@ -90,10 +92,13 @@ def paired_difference(differences: Floats, overlap: float = 0.0) -> Difference:
     result["wilcoxon_p"] = _wilcoxon(differences[differences != 0])
     if np.ptp(differences) == 0:
         return result
-    mean, variance = float(differences.mean()), float(differences.var(ddof=1))
-    plain, corrected = math.sqrt(variance / count), math.sqrt(variance * (1 / count + overlap))
+    mean = float(differences.mean())
+    variance = float(differences.var(ddof=1))
+    plain = math.sqrt(variance / count)
+    corrected = math.sqrt(variance * (1 / count + overlap))
     margin = t_quantile(count - 1) * corrected
-    result["low"], result["high"] = mean - margin, mean + margin
+    result["low"] = mean - margin
+    result["high"] = mean + margin
     result["paired_t_p"] = float(2 * stats.t.sf(abs(mean) / plain, count - 1))
     result["corrected_t_p"] = float(2 * stats.t.sf(abs(mean) / corrected, count - 1))
     return result

@@ -17,11 +17,13 @@ def concordance(predictions: Predictions) -> Measured | None:
     if predictions.timing is None:
         return None
     follow_up, horizon, _ = predictions.timing
-    events, ranks = predictions.events, predictions.ties.ranks
+    events = predictions.events
+    ranks = predictions.ties.ranks
     competing = (follow_up.classes_at(horizon) != follow_up.censored) & ~events
     # In a tie, a competing event comes before the event, and a censoring after it.
     steps = 3 * np.unique(follow_up.times, return_inverse=True)[1] + np.where(competing, 0, 2 - events)
-    cases, rivals = predictions.weights * events, predictions.weights * competing
+    cases = predictions.weights * events
+    rivals = predictions.weights * competing
     right, pairs = (
         np.add(*sums)
         for sums in zip(
@@ -54,7 +56,9 @@ def _later_and_lower(steps: Ints, ranks: Ints, weights: Floats) -> Floats:
     """For each row, the weight of the rows with a later step and a lower rank. An equal rank counts half."""
     # Within a step the highest rank goes first, so the first of its equals has met no lower row of that step.
     order = np.lexsort((-ranks, -steps))
-    steps, ranks, weights = steps[order], ranks[order], weights[order]
+    steps = steps[order]
+    ranks = ranks[order]
+    weights = weights[order]
     is_first = np.append(True, (np.diff(steps) != 0) | (np.diff(ranks) != 0))
     found = np.empty(len(order))
     found[order] = weight_below(ranks, weights)[np.flatnonzero(is_first)][is_first.cumsum() - 1]

@@ -48,7 +48,8 @@ def roc_curve(predictions: Predictions) -> list[RocPoint]:
     if not hits[0] or not alarms[0]:
         return []
     thresholds = [*predictions.ties.scores.tolist(), None]
-    hits, alarms = hits / hits[0], alarms / alarms[0]
+    hits = hits / hits[0]
+    alarms = alarms / alarms[0]
     kept = np.arange(len(thresholds))
     if len(kept) > ROC_POINTS:
         # Even steps along the curve, so that its steep start keeps its shape.
@@ -78,7 +79,9 @@ def threshold_table(predictions: Predictions, thresholds: Iterable[float]) -> li
     rows: list[ThresholdRow] = []
     for threshold in sorted(set(thresholds)):
         place = int(np.searchsorted(predictions.ties.scores, threshold))
-        hit, alarm, harm = hits[place], alarms[place], threshold / (1 - threshold)
+        hit = hits[place]
+        alarm = alarms[place]
+        harm = threshold / (1 - threshold)
         rows.append(
             {
                 "threshold": threshold,
@@ -104,7 +107,8 @@ def telling_rows(table: Sequence[ThresholdRow], own: Collection[float]) -> list[
 
 def _flagged(predictions: Predictions) -> tuple[Floats, Floats]:
     """The shares of all patients who are flagged and have the event, and who are flagged and do not."""
-    weights, events = predictions.weights, predictions.events
+    weights = predictions.weights
+    events = predictions.events
     return _from_the_top(predictions, weights * events), _from_the_top(predictions, weights * ~events)
 
 

@@ -36,7 +36,8 @@ def share(value: float, margin: float, toss: float) -> tuple[float, float]:
     """Wilson's interval, at the sample size that the margin implies. A perfect score still has width."""
     spread = value * (1 - value)
     weight = margin**2 / spread if min(margin, spread) > 1e-9 else toss**2
-    centre, half = value + weight / 2, math.sqrt(weight * max(spread, 0) + weight**2 / 4)
+    centre = value + weight / 2
+    half = math.sqrt(weight * max(spread, 0) + weight**2 / 4)
     return max((centre - half) / (1 + weight), 0.0), min((centre + half) / (1 + weight), 1.0)
 
 
@@ -60,7 +61,8 @@ def estimate(
     """
     if measured is None:
         return {"value": None, "low": None, "high": None}
-    value, clusters = measured.value, predictions.cluster_count
+    value = measured.value
+    clusters = predictions.cluster_count
     if clusters < 2:
         return {"value": value, "low": None, "high": None}
     sums = np.bincount(predictions.clusters, _free_influence(measured, predictions))

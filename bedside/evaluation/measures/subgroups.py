@@ -116,14 +116,17 @@ def subgroup_report(part: Part, predictions: Predictions) -> Subgroup:
 
 def auc_within(sites: Sequence[Part], predictions: Predictions) -> Estimate:
     """The AUC over pairs of patients from one site, which the sites' event rates cannot move."""
-    value, total, influence = 0.0, 0, np.zeros(len(predictions))
+    value = 0.0
+    total = 0
+    influence = np.zeros(len(predictions))
     for site in sites:
         places = _places(site, predictions)
         members = predictions.take(places)
         if members.reaches_horizon and (auc := accuracy.auc(members)):
             counts = members.known_counts
             pairs = int(counts.sum() ** 2 - counts @ counts)
-            value, total = value + pairs * auc.value, total + pairs
+            value = value + pairs * auc.value
+            total = total + pairs
             influence[places] = pairs * auc.influence
     measured = accuracy.Measured(value / total, influence / total) if total else None
     return intervals.estimate(measured, predictions, intervals.share, by_class=True)

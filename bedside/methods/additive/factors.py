@@ -12,7 +12,8 @@ from bedside.methods.additive.terms import Terms
 
 MAX_FACTORS = 32
 # Noise added to each term, as a share of its variance: a floor, and a part that fades as rows grow.
-_NOISE_FLOOR, _NOISE_WHEN_FEW = 0.05, 4.0
+_NOISE_FLOOR = 0.05
+_NOISE_WHEN_FEW = 4.0
 
 
 @dataclass(frozen=True, eq=False)

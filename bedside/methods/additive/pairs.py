@@ -39,7 +39,8 @@ class Pairs:
         best = np.argsort(-scores, kind="stable")[:most]
         best = best[scores[best] > 2 * np.log(1 + len(scores) * len(errors)) + _MARGIN]
         sides = tried[np.array([firsts[best], seconds[best]])]
-        products, known = design[:, sides].prod(axis=1), _both_known(positions, terms.features[sides])
+        products = design[:, sides].prod(axis=1)
+        known = _both_known(positions, terms.features[sides])
         rows = known.sum(axis=0).clip(1)
         means = products.sum(axis=0, where=known) / rows
         return cls(

@@ -64,7 +64,8 @@ class AdditivePredictor(Predictor):
         # Summing out everything only nears the base rate. The error is removed in step with the variance.
         _, _, variance = self._parts(np.full((1, len(self._grid.bins)), np.nan))
         error = np.log(self._sample_rates) - self._intercepts * damping(variance)
-        self._all_unknown, self._error = max(float(variance[0]), 1e-300), error
+        self._all_unknown = max(float(variance[0]), 1e-300)
+        self._error = error
 
     @property
     def used_columns(self) -> Ints:
@@ -90,8 +91,10 @@ class AdditivePredictor(Predictor):
     def estimate(self, patient: Floats, event: int) -> Estimate:
         positions = self._grid.positions(patient[None])
         design, parts, variances = self._parts(positions)
-        probabilities, scale = self._probabilities(parts, variances)[0], float(damping(variances)[0])
-        weights, is_known = contrast(probabilities, self.base_rates, event), ~np.isnan(positions[0])
+        probabilities = self._probabilities(parts, variances)[0]
+        scale = float(damping(variances)[0])
+        weights = contrast(probabilities, self.base_rates, event)
+        is_known = ~np.isnan(positions[0])
         lifts = scale * parts[0, is_known]
 
         self._factors.fill(design, positions)
@@ -112,7 +115,8 @@ class AdditivePredictor(Predictor):
     @cached_property
     def strengths(self) -> Floats:
         """For each of the cohort's columns, the variance of its part in the scores."""
-        features, count = self._terms.features, len(self._grid.bins)
+        features = self._terms.features
+        count = len(self._grid.bins)
         shared = np.zeros((count, len(self._of_terms), self._factors.loadings.shape[1]))
         np.add.at(shared, features, self._of_terms.T[:, :, None] * self._factors.loadings[:, None])
         own = np.bincount(features, self._factors.residuals * (self._of_terms**2).sum(axis=0), count)

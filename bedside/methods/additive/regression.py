@@ -20,7 +20,9 @@ _MAX_ROOT_CELLS = 1_000_000
 _SPREAD = 2.0
 _KIND_VARIANCES = np.array([0.3 if kind == Kind.WAVE else 1.0 for kind in Kind])
 # How many well-determined terms it takes to move each level of the prior halfway from the level above.
-_OVERALL_INERTIA, _KIND_INERTIA, _FEATURE_INERTIA = 0.5, 2.0, 3.0
+_OVERALL_INERTIA = 0.5
+_KIND_INERTIA = 2.0
+_FEATURE_INERTIA = 3.0
 
 
 class Regression(NamedTuple):
@@ -72,7 +74,8 @@ def regress(
 
     The design's columns are the terms, then any pairs, then ones. Each row counts as `worth` of one.
     """
-    classes, prior = len(base_rates), Prior(terms, pairs=design.shape[1] - len(terms) - 1)
+    classes = len(base_rates)
+    prior = Prior(terms, pairs=design.shape[1] - len(terms) - 1)
     # With two classes, one set of coefficients says everything.
     free = [event] if classes == 2 else range(classes)
     coefficients = np.zeros((classes, design.shape[1]))
@@ -85,7 +88,8 @@ def regress(
         precisions = 1 / np.append(prior.variances(), _INTERCEPT_VARIANCE)
         determined = np.zeros(len(precisions))
         for outcome in free:
-            own, fitted = coefficients[outcome], softmax(scores)[:, outcome]
+            own = coefficients[outcome]
+            fitted = softmax(scores)[:, outcome]
             root = _covariance_root(design, worth * fitted * (1 - fitted), precisions)
             happened = outcomes == outcome
             change = root @ (worth * (happened - fitted) @ design - own * precisions) @ root

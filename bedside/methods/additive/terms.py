@@ -46,7 +46,8 @@ class Terms:
         waves = int(np.clip(NUMBER_TERMS // max(1, bins.is_number.sum()) - 2, 1, MAX_WAVES))
         levels = np.concatenate([[], *(counts[feature] for feature in np.flatnonzero(~bins.is_number))])
         too_rare = np.sort(levels)[-LEVEL_TERMS - 1] if len(levels) > LEVEL_TERMS else 0
-        tables, kinds = [], []
+        tables = []
+        kinds = []
         for feature, own in enumerate(counts):
             if bins.is_number[feature]:
                 table, own_kinds = _number_terms(grid.knots_of(feature), own, waves)
@@ -92,7 +93,8 @@ def _level_terms(counts: Floats, too_rare: float) -> Floats:
 
 
 def _number_terms(knots: Floats, counts: Floats, waves: int) -> tuple[Floats, list[Kind]]:
-    curves, kinds = np.empty((1, 0)), []
+    curves = np.empty((1, 0))
+    kinds = []
     if len(knots) > 1:
         curves = _curves(knots, counts[: len(knots)] / counts[: len(knots)].sum(), waves)
         kinds = [Kind.LINE, Kind.LOGARITHM] + [Kind.WAVE] * (curves.shape[1] - 2)

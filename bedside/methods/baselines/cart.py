@@ -65,7 +65,8 @@ class CartPredictor(RulePredictor):
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         """The path ends at a leaf, or at a test of the unknown; then the leaves still possible come too."""
         explanation = super().explain(patient, event)
-        bins, classes = self._set.bins, self.cohort.schema.outcome.classes
+        bins = self._set.bins
+        classes = self.cohort.schema.outcome.classes
         [route] = routes(self._set.nodes, bins, bins.states(patient[None])[0].tolist())
         counts = self._set.count(route.tests)
         leaves = explanation.evidence["rules"]

@@ -12,7 +12,8 @@ from bedside.parallel import one_thread
 # Of all the categories' levels together, only the commonest get a term.
 MAX_LEVELS = 500
 # In `levels`: the term is the number itself, or says that the variable is blank.
-NUMBER, BLANK = -1, -2
+NUMBER = -1
+BLANK = -2
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,8 @@ class Design:
         """
         terms = np.nan_to_num((self._raw(patients) - self.centres) / self.scales)
         variances = np.zeros(len(patients))
-        unknown, alike = self.is_unknown(patients), dict[bytes, list[int]]()
+        unknown = self.is_unknown(patients)
+        alike = dict[bytes, list[int]]()
         for row in np.flatnonzero(unknown.any(axis=1)).tolist():
             alike.setdefault(unknown[row].tobytes(), []).append(row)
         for rows in alike.values():
@@ -97,13 +99,16 @@ class Design:
         """The terms' slopes for one of the user's units, or against a category's commonest level."""
         found = []
         for term, (column, level) in enumerate(zip(self.columns.tolist(), self.levels.tolist(), strict=True)):
-            variable, terms, signs = schema.variables[column], [term], np.array([1 / self.scales[term]])
+            variable = schema.variables[column]
+            terms = [term]
+            signs = np.array([1 / self.scales[term]])
             if level >= 0:
                 levels = np.flatnonzero((self.columns == column) & (self.levels >= 0))
                 commonest = levels[self.centres[levels].argmax()]
                 if term == commonest:
                     continue
-                terms, signs = [term, commonest], np.array([1.0, -1.0])
+                terms = [term, commonest]
+                signs = np.array([1.0, -1.0])
             error = float(np.sqrt(signs @ covariance[np.ix_(terms, terms)] @ signs))
             found.append(coefficient(variable.name, float(signs @ slopes[terms]), error, DEVIATIONS))
             if level == BLANK:
@@ -127,9 +132,11 @@ def _inverse(matrix: Floats) -> Floats:
 
 def _terms(cohort: Cohort, columns: Ints) -> list[tuple[int, int]]:
     """Each term's column and level. What never varies gets none."""
-    terms, levels = [], []
+    terms = []
+    levels = []
     for column in columns.tolist():
-        variable, cells = cohort.schema.variables[column], cohort.values[:, column]
+        variable = cohort.schema.variables[column]
+        cells = cohort.values[:, column]
         known = cells[~np.isnan(cells)]
         if variable.blank_is_finding and 0 < len(known) < len(cells):
             terms.append((column, BLANK))

@@ -91,8 +91,10 @@ class LogisticPredictor(Predictor):
         super().__init__(cohort)
         self.notes = screening_notes(cohort, MAX_VARIABLES)
         self._design = Design(**unnest("design", learnt))
-        self._coefficients, self._intercepts = learnt["weights"][:-1], learnt["weights"][-1]
-        self._covariance, self._sample_rates = learnt["covariance"], learnt["sample_rates"]
+        self._coefficients = learnt["weights"][:-1]
+        self._intercepts = learnt["weights"][-1]
+        self._covariance = learnt["covariance"]
+        self._sample_rates = learnt["sample_rates"]
         self._strengths = self._design.variances * (self._coefficients**2).sum(axis=1)
 
     @property
@@ -110,7 +112,8 @@ class LogisticPredictor(Predictor):
         event = self.event_or_default(event)
         point = np.append(terms, 1)
         deviation = factor * np.sqrt(np.einsum("i,ij,j", point, self._covariance, point))
-        design, is_known = self._design, ~self._design.is_unknown(patient[None])[0]
+        design = self._design
+        is_known = ~self._design.is_unknown(patient[None])[0]
         columns, places = np.unique(design.columns[is_known], return_inverse=True)
         lifts = np.zeros((len(columns), len(probabilities)))
         np.add.at(

@@ -44,7 +44,8 @@ def _encode(cohort: Cohort, columns: Ints) -> Iterator[tuple[_Input, Any]]:
     """Ranks survive scikit-learn's single precision, where close values would not."""
     random = np.random.default_rng(0)
     for column in columns.tolist():
-        variable, cells = cohort.schema.variables[column], cohort.values[:, column].copy()
+        variable = cohort.schema.variables[column]
+        cells = cohort.values[:, column].copy()
         blank = np.isnan(cells)
         if blank.all():
             continue
@@ -60,14 +61,16 @@ def _encode(cohort: Cohort, columns: Ints) -> Iterator[tuple[_Input, Any]]:
 
 
 def _as_graph(cohort: Cohort, inputs: tuple[_Input, ...], tree: Any) -> tuple[Bins, Ints]:
-    order, splits = [0], {}
+    order = [0]
+    splits = {}
     cuts: dict[int, set[float]] = defaultdict(set)
     # Breadth first, which gives each split consecutive children.
     for cell, node in enumerate(order):
         if tree.children_left[node] < 0:
             continue
         column, values, state = inputs[tree.feature[node]]
-        own, cut = cuts[column], np.inf
+        own = cuts[column]
+        cut = np.inf
         if state is None and np.isfinite(values[(rank := int(tree.threshold[node])) + 1]):
             own.add(cut := shortest_between(*values[rank : rank + 2].tolist()))
         splits[cell] = column, state, cut, len(order)
@@ -89,7 +92,8 @@ def prune(nodes: Ints, counts: Ints, penalty: float) -> Ints:
     splits = np.flatnonzero(nodes[:, FEATURE] >= 0)
     for cell in splits[::-1]:
         first = nodes[cell, CHILD]
-        left, right = counts[first], counts[first + 1]
+        left = counts[first]
+        right = counts[first + 1]
         if left.any() and right.any():
             gain = _bits(left + right) - _bits(left) - _bits(right)
             savings[cell] = max(0.0, gain - penalty + savings[first] + savings[first + 1])

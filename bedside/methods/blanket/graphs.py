@@ -45,7 +45,9 @@ def largest_graph(arity: int) -> int:
 
 class Graphs:
     def __init__(self, sample: Sample, is_ordered: Flags) -> None:
-        self._sample, self._is_ordered, self._arities = sample, is_ordered, sample.arities.tolist()
+        self._sample = sample
+        self._is_ordered = is_ordered
+        self._arities = sample.arities.tolist()
         self._table = lru_cache(8)(lambda arity: marginal_table(1.0, arity, sample.states.shape[1]))
 
     def grow(self, node: int, parents: int) -> Graph | None:
@@ -54,7 +56,8 @@ class Graphs:
         joint_states = prod([self._arities[feature] for feature in features])
         if joint_states > MAX_JOINT_STATES:
             return None
-        bits, starts = self._sample.bits, self._sample.starts
+        bits = self._sample.bits
+        starts = self._sample.starts
         problem = Problem(
             tests=bits,
             starts=starts,

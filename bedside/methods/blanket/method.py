@@ -71,7 +71,8 @@ class MarkovBlanket(DiscreteMethod):
         bins = Bins.restore(cohort.schema, unnest("bins", learnt))
         search, graphs = self._search(cohort, bins, learnt["states"], unnest("families", learnt))
         rules = BlanketRules(cohort, bins, graphs) if self.structure == "local" else None
-        notes, rows = self.notes(cohort), learnt["states"].shape[1]
+        notes = self.notes(cohort)
+        rows = learnt["states"].shape[1]
         if rows < len(cohort):
             notes += (f"The blankets were learnt from a sample of {rows:,} of the {len(cohort):,} rows.",)
         power = learnt["power"].item() if "power" in learnt else 1.0
@@ -104,7 +105,8 @@ def thinned(cohort: Cohort, most: int, seed: int) -> Cohort:
     """At most `most` rows. The common classes give way, since a rare one has no rows to spare."""
     if len(cohort) <= most:
         return cohort
-    random, kept = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    kept = []
     for rank, outcome in enumerate(np.argsort(cohort.class_counts, kind="stable")):
         share = most // (len(cohort.class_counts) - rank)
         kept.append(random.permutation(np.flatnonzero(cohort.outcomes == outcome))[:share])

@@ -34,7 +34,10 @@ class BlanketPredictor(Predictor):
     ) -> None:
         super().__init__(cohort)
         self.notes = notes
-        self._bins, self._search, self._rules, self._average = bins, search, rules, average
+        self._bins = bins
+        self._search = search
+        self._rules = rules
+        self._average = average
         self._power = power
         self._names = names = [cohort.schema.outcome.name, *bins.names]
         self._node_bits = 1 << np.arange(len(names))
@@ -129,7 +132,8 @@ class BlanketPredictor(Predictor):
         """Each structure differs from the one before in a few nodes, so only those are looked up."""
         places, nodes = np.nonzero(np.diff(structures, axis=0, prepend=0))
         changes = zip(nodes.tolist(), structures[places, nodes].tolist(), strict=True)
-        named, parents = [], dict[str, list[str]]()
+        named = []
+        parents = dict[str, list[str]]()
         for count in np.bincount(places, minlength=len(structures)).tolist():
             for node, own in islice(changes, count):
                 if own:

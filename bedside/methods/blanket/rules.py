@@ -23,7 +23,8 @@ class BlanketRules:
     """
 
     def __init__(self, cohort: Cohort, bins: Bins, graphs: Graphs) -> None:
-        self._cohort, self._bins = cohort, bins
+        self._cohort = cohort
+        self._bins = bins
         # None of these holds `self`, so dropping the model frees its cohort without the cycle collector.
         self._counts = lru_cache(4096)(partial(_count, RowIndex.of(bins, cohort)))
         found = lru_cache(512)(partial(_find_routes, graphs, bins, len(cohort.class_counts)))

@@ -18,7 +18,8 @@ from bedside.kernels.scores import marginal_table
 from bedside.methods.blanket.graphs import Graphs, largest_graph
 
 # With their values, these take up to 9 and 36 MB. Only what is used is ever touched.
-_FAMILIES, _LOCAL_FAMILIES = 2**14, 2**16
+_FAMILIES = 2**14
+_LOCAL_FAMILIES = 2**16
 _VALUES_EACH = 64
 _FACTORS = 2**10
 _SEARCHES_AT_ONCE = min(os.cpu_count() or 1, 8)
@@ -80,14 +81,18 @@ class Search:
 
     def __init__(self, sample: Sample, graphs: Graphs, limits: Limits, known: Arrays | None = None) -> None:
         """`known` is the `families` of an earlier search of the same rows, which need not be scored again."""
-        self._sample, self._graphs, self._limits, self._known = sample, graphs, limits, known
+        self._sample = sample
+        self._graphs = graphs
+        self._limits = limits
+        self._known = known
         # A search has a set of caches to itself. The one last used goes out first, since it is the fullest.
         self._idle: LifoQueue[Caches | None] = LifoQueue()
         for _ in range(_SEARCHES_AT_ONCE):
             self._idle.put(None)
         everything = np.zeros(len(sample.arities), np.int64)
         self._full_climb = self._run(lambda caches: climb(sample, caches, everything, limits.climbed))
-        factorials, rows = sample.log_factorials, sample.states.shape[1]
+        factorials = sample.log_factorials
+        rows = sample.states.shape[1]
         self.empty_score = float(
             factorials[np.bitwise_count(sample.bits).sum(axis=1)].sum()
             - (factorials[rows + sample.arities - 1] - factorials[sample.arities - 1]).sum()
@@ -95,7 +100,8 @@ class Search:
 
     def __call__(self, patient: Ints) -> Structures:
         """`patient` holds each node's state: 0 for the outcome, and UNKNOWN for a variable to leave out."""
-        sample, (most, steps, epsilon, patience) = self._sample, self._limits
+        sample = self._sample
+        (most, steps, epsilon, patience) = self._limits
         climbed = self._full_climb
         if patient.min() < 0:
             climbed = self._run(lambda caches: climb(sample, caches, patient, most))
@@ -114,7 +120,8 @@ class Search:
         """Run a phase again and again, until it lacks no decision graph."""
         caches = self._idle.get()
         try:
-            caches, times_emptied = caches or self._new_caches(), 0
+            caches = caches or self._new_caches()
+            times_emptied = 0
             while True:
                 caches.wanted[0] = ABSENT
                 result = phase(caches)
@@ -125,14 +132,16 @@ class Search:
                 times_emptied += caches.families.taken[0] <= held
                 if times_emptied == 2:
                     # This search needs more than fits. An entry has two slots, so this doubles the room.
-                    caches, times_emptied = empty_caches(self._sample, len(caches.families.slots)), 0
+                    caches = empty_caches(self._sample, len(caches.families.slots))
+                    times_emptied = 0
         finally:
             self._idle.put(caches)
 
     def _new_caches(self) -> Caches:
         caches = empty_caches(self._sample, _LOCAL_FAMILIES if self._sample.is_local else _FAMILIES)
         if known := self._known:
-            values, starts = known["values"].copy(), known["starts"].tolist()
+            values = known["values"].copy()
+            starts = known["starts"].tolist()
             entries = known["keys"].tolist(), known["parents"].tolist(), starts, [*starts[1:], len(values)]
             for key, parents, start, end in zip(*entries, strict=True):
                 remember(caches.families, key, parents, values[start:end])

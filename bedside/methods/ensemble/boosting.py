@@ -22,12 +22,14 @@ _CROWDING = 0.8
 # A number with many knots is cut at only one in this many, chosen afresh for each split.
 _STRIDE = 4
 # Trees are added in stages of this many, until so many stages in a row have not helped held-out rows.
-_STAGE, _PATIENCE = 10, 5
+_STAGE = 10
+_PATIENCE = 5
 # Small trees are tried beside the largest that the rows allow, unless the two are much alike.
 _FEW_SPLITS = 5
 # The final fit has more rows than a fold, and so takes more trees. A short fit is drawn out toward this many,
 # with smaller steps, which averages out more of their randomness.
-_MORE_TREES, _MIN_TREES = 1.2, 150
+_MORE_TREES = 1.2
+_MIN_TREES = 150
 # One output is the second class's log odds.
 _TWO_CLASSES = np.array([0.0, 1.0])
 
@@ -36,7 +38,8 @@ class Boosting:
     """Trees in the making. With more rows their cuts are finer, and their steps bolder."""
 
     def __init__(self, cohort: Cohort, splits: int, pace: float = 1.0) -> None:
-        width, classes = len(cohort.schema.variables), len(cohort.class_counts)
+        width = len(cohort.schema.variables)
+        classes = len(cohort.class_counts)
         outputs = 1 if classes == 2 else classes
         sample = thinned(cohort, max(5000, int(MAX_CELLS / max(1, width) / outputs**0.5)))
         size = np.sqrt(len(sample))
@@ -44,7 +47,8 @@ class Boosting:
         self.grid = Grid.of(sample, np.arange(width), knots, _CROWDING)
         self._splits = splits
         self._rate = pace * float(np.clip(np.sqrt(size) / 75, 0.06, 0.15))
-        bins, prior = self.grid.bins, np.log(sample.base_rates)
+        bins = self.grid.bins
+        prior = np.log(sample.base_rates)
         states = bins.states(sample.values)
         self._rows = Rows(
             np.ascontiguousarray(np.where(states < 0, bins.arities, states).T, np.uint16),
@@ -55,11 +59,14 @@ class Boosting:
             sample.outcomes,
             np.tile(prior[1:] - prior[0] if outputs == 1 else prior, (len(sample), 1)),
         )
-        self._random, self._grown = np.random.default_rng(0), list[Tree]()
+        self._random = np.random.default_rng(0)
+        self._grown = list[Tree]()
 
     def grow(self, count: int) -> Trees:
         """Add some trees, and return those alone."""
-        rows, most, first = self._rows, self._splits, len(self._grown)
+        rows = self._rows
+        most = self._splits
+        first = len(self._grown)
         for _ in range(count if len(rows.arities) else 0):
             tree = self._blank(most)
             if splits := grow_tree(rows, tree, self._rate, self._random):
@@ -155,13 +162,15 @@ class BoostedPredictor:
 
     def estimate(self, patient: Floats, event: int) -> Estimate:
         positions = self.grid.positions(patient[None])
-        lifts, is_known = tree_lifts(self._trees, positions), ~np.isnan(positions[0])
+        lifts = tree_lifts(self._trees, positions)
+        is_known = ~np.isnan(positions[0])
         parts = Parts(self.grid.bins.columns[is_known], self._of_classes(lifts[0, is_known]))
         return Estimate(self._probabilities(sum_features(lifts))[0], 0.0, parts)
 
     def varied(self, patients: Floats, columns: Ints) -> Floats:
         """The probabilities of copies of one patient, each with another value in one of these columns."""
-        positions, features = self.grid.positions(patients), self.grid.bins.columns
+        positions = self.grid.positions(patients)
+        features = self.grid.bins.columns
         lifts = np.empty((len(patients), self._trees.steps.shape[2]))
         for start, end in pairwise([*np.flatnonzero(np.diff(columns, prepend=-1)).tolist(), len(columns)]):
             feature = int(features.searchsorted(columns[start]))

@@ -54,7 +54,8 @@ class RulesAndBlankets:
         self._sieves = [_Sieve.of(self._rules, cohort, name) for name in sorted(tested)]
 
     def __call__(self, patient: Floats) -> Evidence:
-        values, met = patient.tolist(), (1 << len(self._rules)) - 1
+        values = patient.tolist()
+        met = (1 << len(self._rules)) - 1
         for column, tops, passed, passed_by_blank in self._sieves:
             met &= passed_by_blank if isnan(values[column]) else passed[bisect_left(tops, values[column])]
         rules: list[Rule | Withheld] = []
@@ -79,7 +80,8 @@ class _Sieve(NamedTuple):
         tests = [[test for test in rule["conditions"] if test["variable"] == name] for rule in rules]
         cuts = {test.get(end, inf) for own in tests for test in own for end in ("above", "at_most")}
         tops = [*map(float, range(alone.schema.level_counts[0]))] or sorted(cast(set[float], cuts) | {inf})
-        probes, anything = replace(alone, values=np.c_[[*tops, nan]]), np.ones(len(tops) + 1, np.bool_)
+        probes = replace(alone, values=np.c_[[*tops, nan]])
+        anything = np.ones(len(tops) + 1, np.bool_)
         passing = [np.all([anything, *(meeting(probes, test) for test in own)], 0).tolist() for own in tests]
         *passed, by_blank = (
             sum(flag << rule for rule, flag in enumerate(flags)) for flags in zip(*passing, strict=True)

@@ -15,7 +15,9 @@ from bedside.methods.paths.forest import PathForest
 
 ADDITIVE, FOREST, NAIVE, TREES = NAMES = ("additive", "path-forest", "naive-bayes", "boosted-trees")
 # A path costs more in a large cohort, where the trees also do more of its work.
-_MIN_PATHS, _MAX_PATHS, _PATHS_BY_ROOT_ROWS = 16, 64, 1300
+_MIN_PATHS = 16
+_MAX_PATHS = 64
+_PATHS_BY_ROOT_ROWS = 1300
 # A heavy forest gets more, so that no one path moves a risk far.
 _PATHS_BY_WEIGHT = 45
 

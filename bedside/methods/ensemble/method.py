@@ -23,7 +23,9 @@ _BATCH = 2048
 # that the model's form is right, and weight on the forest and the trees says that it is not, so the second
 # grows with that weight. The trees err less, and count for less. All three were set on made-up cohorts with
 # known risks.
-_ADDITIVE_VARIANCE, _FOREST_VARIANCE, _TREES_COUNT = 0.72, 1.55, 0.48
+_ADDITIVE_VARIANCE = 0.72
+_FOREST_VARIANCE = 1.55
+_TREES_COUNT = 0.48
 # The forest's log odds move less than the other members'.
 _FOREST_REACH = 0.8
 
@@ -37,7 +39,8 @@ class Ensemble(Method):
     def learn(self, cohort: Cohort) -> Arrays:
         tuning = tune(cohort)
         columns = screen(cohort, tuning.width)
-        narrow, weights = narrowed(cohort, columns), np.column_stack([*tuning.weights.values()])
+        narrow = narrowed(cohort, columns)
+        weights = np.column_stack([*tuning.weights.values()])
         trees = learn_trees(narrow, tuning.trees) if tuning.trees else {}
         # Where nothing predicts better than the base rates, the weights are only the prior's.
         branching = tuning.weights[FOREST][0] + _TREES_COUNT * tuning.weights.get(TREES, [0])[0]
@@ -62,7 +65,8 @@ class EnsemblePredictor(Predictor):
 
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         super().__init__(cohort)
-        self._learnt, self._columns = learnt, learnt["columns"]
+        self._learnt = learnt
+        self._columns = learnt["columns"]
         self.notes = screening_notes(cohort, len(self._columns))
         self._members = Members(narrowed(cohort, self._columns), learnt)
         # A model of the first release has one row of weights, and a multiple for the forest's variance alone.
@@ -102,7 +106,8 @@ class EnsemblePredictor(Predictor):
 
         Trees echo it a little, so they take part only where they outweigh the additive model.
         """
-        patients, models = self._members.cohort.values[rows], self._members.models
+        patients = self._members.cohort.values[rows]
+        models = self._members.models
         # Neighbours with the same gaps share the work of summing them out.
         order = np.lexsort((rows, *np.packbits(np.isnan(patients), axis=1).T))
         patients = np.ascontiguousarray(patients[order])
@@ -121,7 +126,8 @@ class EnsemblePredictor(Predictor):
         return self._members.turning_points(int(self._columns.searchsorted(column)))
 
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
-        patient, event = patient[self._columns], self.event_or_default(event)
+        patient = patient[self._columns]
+        event = self.event_or_default(event)
         estimates = [model.estimate(patient, event) for model in self._members.models.values()]
         members = np.array([estimate.probabilities for estimate in estimates])
         weights = self._weights_for(patient[None])
@@ -143,10 +149,8 @@ class EnsemblePredictor(Predictor):
 
     def _parts(self, estimates: list[Estimate], weights: list[float], probabilities: Floats) -> Parts:
         """The pool is linear in the members' lifts, so their parts add up."""
-        lifts, is_used = (
-            np.zeros((len(self._columns), len(probabilities))),
-            np.zeros(len(self._columns), np.bool_),
-        )
+        lifts = np.zeros((len(self._columns), len(probabilities)))
+        is_used = np.zeros(len(self._columns), np.bool_)
         for weight, (_, _, own) in zip(weights, estimates, strict=True):
             lifts[own.columns] += weight * own.lifts
             is_used[own.columns] = True

@@ -22,7 +22,8 @@ class NaiveBayes:
     name = "naive-bayes"
 
     def learn(self, cohort: Cohort) -> Arrays:
-        classes, width = len(cohort.class_counts), len(cohort.schema.variables)
+        classes = len(cohort.class_counts)
+        width = len(cohort.schema.variables)
         sample = thinned(cohort, _MAX_CELLS // max(1, classes * width))
         grid = Grid.of(sample, np.arange(width), KNOTS)
         positions = grid.positions(sample.values)
@@ -43,7 +44,8 @@ class NaiveBayes:
 class NaivePredictor:
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         self._grid = Grid.restore(cohort.schema, unnest("grid", learnt))
-        self._table, self._echoes = learnt["table"], learnt["echoes"]
+        self._table = learnt["table"]
+        self._echoes = learnt["echoes"]
         self._prior = np.log(cohort.base_rates)
 
     def probabilities(self, patients: Floats) -> Floats:
@@ -51,7 +53,8 @@ class NaivePredictor:
 
     def estimate(self, patient: Floats, event: int) -> Estimate:
         positions = self._grid.positions(patient[None])
-        lifts, is_known = self._lifts(positions), ~np.isnan(positions[0])
+        lifts = self._lifts(positions)
+        is_known = ~np.isnan(positions[0])
         parts = Parts(self._grid.bins.columns[is_known], lifts[0, is_known])
         return Estimate(self._probabilities(lifts)[0], 0.0, parts)
 
@@ -64,7 +67,8 @@ class NaivePredictor:
 
 def _votes(grid: Grid, table: Floats, positions: Floats) -> Floats:
     """(rows, features, classes): log likelihood ratios, and zero for what is unknown."""
-    features, classes = len(grid.bins), table.shape[1]
+    features = len(grid.bins)
+    classes = table.shape[1]
     offsets = np.concatenate([[0], grid.bins.arities.cumsum()]) * classes
     votes = expand(positions, np.arange(features + 1) * classes, table.ravel(), offsets)
     return votes.reshape(len(positions), features, classes)

@@ -13,7 +13,8 @@ from bedside.methods.probability import softmax
 
 # Prior standard deviations: of the weights' sum, which recalibrates; then of how far gaps change that sum,
 # and how it is shared out.
-_SUM_DEVIATION, _CHANGE_DEVIATIONS = 0.25, (0.2, 0.3)
+_SUM_DEVIATION = 0.25
+_CHANGE_DEVIATIONS = (0.2, 0.3)
 
 
 class WeightPrior(NamedTuple):
@@ -62,10 +63,13 @@ def fit_weights(
     from scipy.optimize import minimize
 
     members, gaps, outcomes, counts = held_out
-    count, expected, start = len(members), prior.expected, np.log(base_rates)[:, None]
+    count = len(members)
+    expected = prior.expected
+    start = np.log(base_rates)[:, None]
     # (2 × members, classes × rows): what each weight multiplies.
     lifts = weights_for(np.eye(2), gaps)[:, None, None] * (np.log(members).transpose(0, 2, 1) - start)
-    lifts, happened = lifts.reshape(2 * count, -1), outcomes == np.arange(len(base_rates))[:, None]
+    lifts = lifts.reshape(2 * count, -1)
+    happened = outcomes == np.arange(len(base_rates))[:, None]
     complete, change = (
         (np.eye(count) - 1 / count) / sharing**2 + 1 / total**2
         for total, sharing in ((_SUM_DEVIATION, prior.sharing), _CHANGE_DEVIATIONS)

@@ -16,15 +16,19 @@ MAX_TUNING_ROWS = 30_000
 # With fewer, trees add only time.
 _ROWS_FOR_TREES = 100
 # The members' weights before any data, in a cohort of 100 rows and one of 10,000; and how gaps change them.
-_WHEN_FEW, _WHEN_MANY = np.array([0.6, 0.33, 0.16, 0.03]), np.array([0.42, 0.17, 0.08, 0.4])
+_WHEN_FEW = np.array([0.6, 0.33, 0.16, 0.03])
+_WHEN_MANY = np.array([0.42, 0.17, 0.08, 0.4])
 _WITH_GAPS = np.array([0.08, 0.1, 0.02, -0.14])
 # With more rows, one member is likelier to be far ahead of the others.
-_SHARING_WHEN_FEW, _SHARING_WHEN_MANY = 0.22, 0.5
+_SHARING_WHEN_FEW = 0.22
+_SHARING_WHEN_MANY = 0.5
 # A lighter member is not worth its time. The forest is the one that searches for each patient, and it always
 # keeps this share.
-_LIGHTEST, _FORESTS_SHARE = 0.04, 0.05
+_LIGHTEST = 0.04
+_FORESTS_SHARE = 0.05
 # Held-out rows are predicted again with values hidden: at most so many rows, and each counts as this much.
-_HIDDEN_ROWS, _HIDDEN_COUNT = 1000, 0.4
+_HIDDEN_ROWS = 1000
+_HIDDEN_COUNT = 0.4
 # A wide cohort may hold many weak signals or a few strong ones, so each of these widths is tried.
 _WIDTHS = (MAX_VARIABLES, 40, 8)
 # The held-out log likelihood that counts as a gain. Few rows make the comparison noisy.
@@ -59,14 +63,17 @@ def tune(cohort: Cohort) -> Tuning:
     """Everything is refitted for each fold: leave-one-out shortcuts would leak through the screening."""
     sample = thinned(cohort, MAX_TUNING_ROWS)
     width, folds = _choose_width(sample)
-    plan, names = None, np.array(NAMES[:-1])
+    plan = None
+    names = np.array(NAMES[:-1])
     if len(sample) >= _ROWS_FOR_TREES:
-        (plan, trees), names = boost_folds([fold[:2] for fold in folds]), np.array(NAMES)
+        (plan, trees) = boost_folds([fold[:2] for fold in folds])
+        names = np.array(NAMES)
         folds = [
             fold._replace(learnt={**fold.learnt, **nest(TREES, own)})
             for fold, own in zip(folds, trees, strict=True)
         ]
-    held_out, prior = _held_out(folds), _prior(sample).of(np.isin(NAMES, names))
+    held_out = _held_out(folds)
+    prior = _prior(sample).of(np.isin(NAMES, names))
     free = fit_weights(held_out, sample.base_rates, prior).weights
     least = _FORESTS_SHARE * np.outer(free.sum(axis=1), names == FOREST)
     is_kept = (free.max(axis=0) >= _LIGHTEST) | np.isin(names, (ADDITIVE, FOREST))
@@ -83,7 +90,8 @@ def tune(cohort: Cohort) -> Tuning:
 def _choose_width(sample: Cohort) -> tuple[int, list[_Fold]]:
     """The width, and the folds' members but for the trees: those pick their own variables, at any width."""
     enough = max(ENOUGH, int(_ENOUGH_EVENTS / (1 - sample.base_rates.max())))
-    variables, splits = len(sample.schema.variables), list(held_out_splits(sample, enough))
+    variables = len(sample.schema.variables)
+    splits = list(held_out_splits(sample, enough))
     if variables <= MAX_VARIABLES:
         return variables, [_Fold.of(*split, np.arange(variables)) for split in splits]
     orders = [ranking(training) for training, _ in splits]
@@ -114,7 +122,8 @@ def _held_out(folds: list[_Fold]) -> HeldOut:
 
 def _predict(members: Members, tested: Cohort, most_hidden: int) -> HeldOut:
     """The rows as they are, then some of them again with a tenth to four fifths of their values hidden."""
-    random, patients = np.random.default_rng(0), members.cohort.support.confine(tested.values)
+    random = np.random.default_rng(0)
+    patients = members.cohort.support.confine(tested.values)
     again = random.permutation(len(tested))[:most_hidden]
     is_hidden = random.random(patients[again].shape) < random.uniform(0.1, 0.8, (len(again), 1))
     is_hidden &= [not variable.blank_is_finding for variable in tested.schema.variables]

@@ -26,7 +26,9 @@ STRENGTH = 3.0
 # The share of the variance between paths that does not average away: a floor, and more when rows are few.
 # Where no variable says anything alone, paths differ mostly by chance, and less of it stays. All three were
 # set on made-up cohorts with known risks.
-_SHARED_FLOOR, _SHARED_WHEN_FEW, _SHARED_IN_NOISE = 0.17, 5.5, 0.35
+_SHARED_FLOOR = 0.17
+_SHARED_WHEN_FEW = 5.5
+_SHARED_IN_NOISE = 0.35
 
 
 class PathForest(Method):
@@ -74,7 +76,8 @@ class ForestPredictor(Predictor):
         # The defaults are what a model of the first release was fitted with.
         self._repeats = float(learnt.get("repeats", [1])[0])
         self._shared = float(learnt.get("shared", [0.12 + 3 / sqrt(len(cohort))])[0])
-        index, counts = cumulative_index(self._grid.bins, sample), np.arange(len(sample) + 1.0)
+        index = cumulative_index(self._grid.bins, sample)
+        counts = np.arange(len(sample) + 1.0)
         self._forest = Forest(
             index.tests,
             index.starts,

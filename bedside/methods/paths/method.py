@@ -45,7 +45,8 @@ class PathPredictor(Predictor):
         self._as_published = method.estimate == "paper"
         self._columns = bins.columns.tolist()
         self._condition = cache(lambda feature, state: bins.condition(feature, [state]))
-        index, classes = RowIndex.of(bins, cohort), len(cohort.class_counts)
+        index = RowIndex.of(bins, cohort)
+        classes = len(cohort.class_counts)
         self._is_telling = telling_blanks(index) & (not self._as_published)
         self.notes = method.notes(cohort) + blank_notes(bins, self._is_telling)
         everyone = np.bitwise_or.reduce(index.classes, keepdims=True)
@@ -78,12 +79,11 @@ class PathPredictor(Predictor):
         states = self._bins.states(patient[None])
         steps, ends = self.grow(states)
         probabilities = self._estimate(steps, ends)[0]
-        features, counts = steps[1:, 0].tolist(), steps[-1, 1 : 1 + len(probabilities)].tolist()
-        findings, rates, classes = (
-            states[0].tolist(),
-            probabilities.tolist(),
-            self.cohort.schema.outcome.classes,
-        )
+        features = steps[1:, 0].tolist()
+        counts = steps[-1, 1 : 1 + len(probabilities)].tolist()
+        findings = states[0].tolist()
+        rates = probabilities.tolist()
+        classes = self.cohort.schema.outcome.classes
         path: Path = {
             "conditions": [self._condition(feature, findings[feature]).copy() for feature in features],
             "counts": dict(zip(classes, counts, strict=True)),

@@ -45,7 +45,8 @@ def discretise(
     columns: Ints | None = None,
 ) -> Bins:
     """The states of those `columns` (by default, all) that have two or more among the cohort's rows."""
-    variables, values = cohort.schema.variables, cohort.values
+    variables = cohort.schema.variables
+    values = cohort.values
     cuts: dict[int, Floats] = {}
     numbers = []
     for column in range(len(variables)) if columns is None else columns.tolist():

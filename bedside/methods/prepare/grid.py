@@ -32,7 +32,8 @@ class Grid:
         ranks = tail + (1 - 2 * tail) * (even + crowding * (np.sin(np.pi / 2 * even) ** 2 - even))
         knots = {}
         for column in sorted(columns.tolist()):
-            variable, cells = cohort.schema.variables[column], cohort.values[:, column]
+            variable = cohort.schema.variables[column]
+            cells = cohort.values[:, column]
             known = np.sort(cells[~np.isnan(cells)])
             has_finding = variable.blank_is_finding and len(known) < len(cells)
             if len(known) and (has_finding or known[0] < known[-1]):

@@ -19,7 +19,8 @@ def impute(values: Floats, is_number: Flags, seed: int = 0, passes: int = MAX_PA
     gaps = np.isnan(filled)
     if not gaps.any():
         return filled
-    scales, both_blank = np.empty(len(is_number)), np.empty(len(is_number))
+    scales = np.empty(len(is_number))
+    both_blank = np.empty(len(is_number))
     for column, cells in enumerate(filled.T):
         describe = _describe_number if is_number[column] else _describe_category
         cells[gaps[:, column]], scales[column], difference = describe(cells[~gaps[:, column]])

@@ -17,7 +17,8 @@ def design_effect(cohort: Cohort) -> float:
         return 1.0
     _, groups = np.unique(cohort.group, return_inverse=True)
     errors = (cohort.outcomes == cohort.class_counts.argmax()) - cohort.class_counts.max() / len(cohort)
-    width, ratios = cohort.values.shape[1], []
+    width = cohort.values.shape[1]
+    ratios = []
     for cells in cohort.values.T[:: max(1, width // _MAX_COLUMNS)]:
         is_known = ~np.isnan(cells)
         if not is_known.any():

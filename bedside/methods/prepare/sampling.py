@@ -52,7 +52,8 @@ def held_out_splits(cohort: Cohort, enough: int = ENOUGH) -> Iterator[tuple[Coho
         (np.random.default_rng(0).random(len(sizes)), np.bincount(groups, cohort.outcomes) / sizes)
     )
     places = np.argsort(order)[groups]
-    rows, seen = np.argsort(places, kind="stable"), 0.0
+    rows = np.argsort(places, kind="stable")
+    seen = 0.0
     for fold in range(min(FOLDS, len(sizes))):
         held_out = rows[places[rows] % FOLDS == fold]
         tested = cohort.take(held_out[:: -(-len(held_out) // (4 * enough))])

@@ -39,7 +39,8 @@ class RulePredictor(Predictor):
         mixed, bits = self._set.apply(patient[None], self._estimates)
         probabilities = mixed[0]
         event = self.event_or_default(event)
-        risk, variance = float(probabilities[event]), self._spread.variance(patient, event)
+        risk = float(probabilities[event])
+        variance = self._spread.variance(patient, event)
         columns = self._set.bins.columns
         known = columns[~np.isnan(patient[columns]) | (self._set.bins.blank_states >= 0)].tolist()
         if len(columns) and not known:
@@ -72,7 +73,8 @@ class RulePredictor(Predictor):
 
     @cached_property
     def _rules(self) -> list[Rule]:
-        rules, classes = self._set, self.cohort.schema.outcome.classes
+        rules = self._set
+        classes = self.cohort.schema.outcome.classes
         condition = cache(rules.bins.condition)
         return [
             make_rule(

@@ -48,7 +48,8 @@ def _join(tests: tuple[Test, ...], test: Test) -> tuple[Test, ...]:
 
 def _fork(table: list[list[int]], cell: int, bins: Bins) -> list[tuple[Test, int]]:
     """A split's branches. States that end up in one cell share a branch, as far as one condition can say."""
-    feature, children = table[cell][FEATURE], []
+    feature = table[cell][FEATURE]
+    children = []
     for state in range(bins.arities[feature]):
         child = table[cell][CHILD] + branch_of(table[cell][KIND], state)
         while table[child][FEATURE] < 0 and table[child][CHILD]:

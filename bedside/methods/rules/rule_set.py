@@ -26,7 +26,9 @@ class RuleSet:
     """The rules are ordered from the most widely met."""
 
     def __init__(self, cohort: Cohort, bins: Bins, nodes: Ints, allows_for_blanks: bool = True) -> None:
-        self.cohort, self.bins, self.nodes = cohort, bins, nodes
+        self.cohort = cohort
+        self.bins = bins
+        self.nodes = nodes
         self._index = index = RowIndex.of(bins, cohort)
         self._everyone = np.bitwise_or.reduce(index.classes, keepdims=True)
         self._passing: dict[Test, Bits] = {}
@@ -47,7 +49,8 @@ class RuleSet:
 
     def count(self, tests: tuple[Test, ...]) -> Ints:
         """The class counts of the rows that pass all the tests."""
-        index, rows = self._index, self._everyone[0].copy()
+        index = self._index
+        rows = self._everyone[0].copy()
         for test in tests:
             if test not in self._passing:
                 self._passing[test] = np.bitwise_or.reduce(index.tests[index.starts[test[0]] + test[1]])
@@ -60,7 +63,8 @@ class RuleSet:
 
         Where nobody was blank, nothing speaks for that, and the rule takes the rate of the group above.
         """
-        bins, states = self.bins, [-1] * len(self.bins)
+        bins = self.bins
+        states = [-1] * len(self.bins)
         for place, (feature, passing) in enumerate(route.tests):
             is_blank = bins.is_number[feature] and passing[0] == bins.blank_states[feature]
             if (
@@ -101,7 +105,8 @@ class RuleSet:
     def apply(self, patients: Floats, estimates: Estimates) -> tuple[Floats, Bits]:
         """The patients' probabilities, and the rules that the last patient could meet."""
         possible = np.empty(self._allowed.shape[1], np.uint64)
-        states, starts = self.bins.states(patients), self._index.starts
+        states = self.bins.states(patients)
+        starts = self._index.starts
         mixed = mix_rules(states, starts, self._allowed, self.coverages, estimates.probabilities, possible)
         if len(self.bins):
             # Rows with blanks meet no rule, so the mix of all the rules would miss the cohort's own rate.

@@ -35,7 +35,8 @@ def find_graph(problem: Problem, structure: Structure, search: Search, width: in
     else:
         best = _Space(problem, structure, width if search == "beam" else 1).climb([ONE_LEAF])
     # Models share cells during a search, so the winner's own graph is made by repeating its moves.
-    cells, size = make_cells(problem, 3 * problem.max_routes, 0), 1
+    cells = make_cells(problem, 3 * problem.max_routes, 0)
+    size = 1
     _, leaves, ceilings, _ = ONE_LEAF
     for move in best.moves:
         leaves, ceilings, size = make_move(problem, cells, size, leaves, ceilings, move)
@@ -50,7 +51,9 @@ class _Space:
     """A beam of `width` models and the cells that they share. Greedy search is a beam of one."""
 
     def __init__(self, problem: Problem, structure: Structure, width: int) -> None:
-        self._problem, self._structure, self._width = problem, structure, width
+        self._problem = problem
+        self._structure = structure
+        self._width = width
         self._cells = make_cells(problem, 3 * problem.max_routes, 0 if structure == "global" else width)
         self._size = 1
         self._cells_per_move = problem.max_routes
@@ -99,5 +102,6 @@ class _Space:
         cells = make_cells(self._problem, 2 * (len(live) + needed), self._cells.splits.shape[1])
         for new, old in zip(cells, self._cells, strict=True):
             new[: len(live)] = old[live]
-        self._cells, self._size = cells, len(live)
+        self._cells = cells
+        self._size = len(live)
         return [model._replace(leaves=np.searchsorted(live, model.leaves)) for model in beam]

@@ -82,22 +82,23 @@ def _regress(timeline: Timeline, terms: Terms, design: Floats, exposure: Exposur
 class AdditiveHazards(Hazards):
     def __init__(self, timeline: Timeline, learnt: Arrays) -> None:
         cohort = timeline.cohort
-        self.timeline, self.notes = timeline, screening_notes(cohort, MAX_VARIABLES)
+        self.timeline = timeline
+        self.notes = screening_notes(cohort, MAX_VARIABLES)
         self._grid = Grid.restore(cohort.schema, unnest("grid", learnt))
         self.columns = self._grid.bins.columns
         self._terms = terms = Terms(**unnest("terms", learnt))
         self._factors = Factors(terms, **unnest("factors", learnt))
         self._pairs = Pairs(terms, **unnest("pairs", learnt))
-        self._drifting, self._covariance = learnt["drifting"], learnt["covariance"]
-        self._offsets, self._centre = learnt["offsets"], learnt["centre"]
+        self._drifting = learnt["drifting"]
+        self._covariance = learnt["covariance"]
+        self._offsets = learnt["offsets"]
+        self._centre = learnt["centre"]
         # Scaled so that the squares of a steady part and of a drift add up to their variance over the steps.
         scales = np.array([1, 3**-0.5])
         self._phases = timeline.phases / scales[1]
         coefficients = learnt["coefficients"] * scales[:, None]
-        self._of_terms, self._of_pairs = (
-            coefficients[..., : len(terms)].copy(),
-            coefficients[..., len(terms) :],
-        )
+        self._of_terms = coefficients[..., : len(terms)].copy()
+        self._of_pairs = coefficients[..., len(terms) :]
         self._all_unknown = self._parts(np.full((1, len(self.columns)), np.nan))[2].clip(1e-300)
 
     def lifts(self, patients: Floats) -> Floats:
@@ -108,13 +109,12 @@ class AdditiveHazards(Hazards):
         return self._lifts(*self._parts(self._grid.positions(patients))[1:])
 
     def estimate(self, patient: Floats) -> HazardEstimate:
-        positions, event = (
-            self._grid.positions(patient[None]),
-            self.timeline.cohort.schema.outcome.event_index,
-        )
+        positions = self._grid.positions(patient[None])
+        event = self.timeline.cohort.schema.outcome.event_index
         design, parts, variances = self._parts(positions)
         lifts, shares = self._lifts(parts, variances)
-        is_known, timing = ~np.isnan(positions[0]), self.timeline.timing
+        is_known = ~np.isnan(positions[0])
+        timing = self.timeline.timing
         scales = summed_out(self.timeline, timing[0], variances[0])
         known = parts[0, is_known]
         own = known[..., 0] * scales.sum(axis=1) + known[..., 1] * (scales * self._phases).sum(axis=1)
@@ -154,16 +154,20 @@ class AdditiveHazards(Hazards):
 
     def _parts(self, positions: Floats) -> tuple[Floats, Floats, Floats]:
         """The terms; (patients, features, causes, 2) steady parts and drifts; the variance of the unknown."""
-        design, causes = self._terms.at(positions), len(self._of_terms)
-        parts, variances = np.empty((*positions.shape, causes, 2)), np.empty((len(positions), causes))
+        design = self._terms.at(positions)
+        causes = len(self._of_terms)
+        parts = np.empty((*positions.shape, causes, 2))
+        variances = np.empty((len(positions), causes))
         for cause in range(causes):
             own, variance = self._factors.sum_out(design, positions, self._of_terms[cause])
             if len(self._pairs):
                 self._pairs.add_to(own, variance, design, positions, self._of_pairs[cause])
-            parts[:, :, cause], variances[:, cause] = own, variance
+            parts[:, :, cause] = own
+            variances[:, cause] = variance
         return design, parts, variances
 
     def _lifts(self, parts: Floats, variances: Floats) -> tuple[Floats, Floats]:
-        sums, shares = parts.sum(axis=1), 1 - variances / self._all_unknown
+        sums = parts.sum(axis=1)
+        shares = 1 - variances / self._all_unknown
         lifts = summed_out(self.timeline, sums[..., :1] + sums[..., 1:] * self._phases, variances)
         return lifts + shares[..., None] * self._offsets, shares

@@ -24,7 +24,8 @@ class AtHorizon(Method):
 
     def learn(self, cohort: Cohort) -> Arrays:
         # Who was lost may depend on any variable, so all are used to complete the rows.
-        whole, cohort = cohort, self.method.view(cohort)
+        whole = cohort
+        cohort = self.method.view(cohort)
         if cohort is not whole:
             whole = whole.select([*(whole.schema.columns | cohort.schema.columns)])
         timeline = Timeline(whole, step_ends(whole))
@@ -54,8 +55,11 @@ class HorizonPredictor(Predictor):
 
     def __init__(self, inner: Predictor, timeline: Timeline, offsets: Floats) -> None:
         super().__init__(timeline.cohort)
-        self._inner, self._timeline, self._offsets = inner, timeline, offsets
-        self._recount, self.finds_similar = Recount(self.cohort), inner.finds_similar
+        self._inner = inner
+        self._timeline = timeline
+        self._offsets = offsets
+        self._recount = Recount(self.cohort)
+        self.finds_similar = inner.finds_similar
         outcome, follow_up = timed_outcome_of(self.cohort)
         self.notes = (
             *inner.notes,
@@ -83,14 +87,16 @@ class HorizonPredictor(Predictor):
         return self._settled(self._inner.varied(patient, columns, values))
 
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
-        inner, timeline = self._inner.explain(patient, event), self._timeline
+        inner = self._inner.explain(patient, event)
+        timeline = self._timeline
         probabilities = self._settled(inner.probabilities[None])
         low, high = (log(-log1p(-end)) for end in inner.interval)
         variance = self._inflation * ((high - low) / (2 * DEVIATIONS)) ** 2
         # Away from the main horizon the timing adds its own variance.
         variances = variance + np.abs(timeline.variances - timeline.variances[0])
         course = timeline.course(self._curves(probabilities)[0], self.event_or_default(event), variances)
-        (low, high), parts = course.intervals[0].tolist(), inner.parts
+        (low, high) = course.intervals[0].tolist()
+        parts = inner.parts
         if parts:
             sizes = np.ptp(parts.lifts, axis=1)
             parts = Parts.settled(parts.columns, parts.lifts, sizes, probabilities[0], self.base_rates)
@@ -114,9 +120,11 @@ class HorizonPredictor(Predictor):
 
     def _curves(self, probabilities: Floats) -> Floats:
         """(patients, steps, classes)."""
-        main, says_nothing = self._timeline.horizons[0], self._is_near(probabilities, self.base_rates)
+        main = self._timeline.horizons[0]
+        says_nothing = self._is_near(probabilities, self.base_rates)
         lifts = _steady_lifts(probabilities, self.cohort) + ~says_nothing[..., None] * self._offsets
-        curves, wanted = self._timeline.curves(lifts), probabilities[:, None]
+        curves = self._timeline.curves(lifts)
+        wanted = probabilities[:, None]
         reached = curves[:, main, None].copy()
         curves[:, :main, :-1] *= (wanted / reached)[..., :-1]
         curves[:, :main, -1] = 1 - curves[:, :main, :-1].sum(axis=2)

@@ -16,9 +16,11 @@ _GOLDEN = (5**0.5 - 1) / 2
 def completed(hazards: Hazards, step: int) -> Ints:
     """Each row's class at the end of a step."""
     timeline = hazards.timeline
-    cohort, time = timeline.cohort, float(timeline.ends[step])
+    cohort = timeline.cohort
+    time = float(timeline.ends[step])
     follow_up = timed_outcome_of(cohort)[1]
-    classes, lost = follow_up.classes_at(time), np.flatnonzero(follow_up.is_lost(time))
+    classes = follow_up.classes_at(time)
+    lost = np.flatnonzero(follow_up.is_lost(time))
     chances = np.empty((len(lost), follow_up.classes))
     for start in range(0, len(lost), BATCH):
         some = cohort.take(lost[start : start + BATCH])

@@ -70,7 +70,8 @@ def _best_penalties(sample: Cohort, timeline: Timeline) -> list[int]:
     """For each cause, the place of the penalty with the best held-out partial likelihood."""
     likelihoods = np.zeros((len(timeline.hazards), len(PENALTIES)))
     for training, tested in held_out_splits(sample) if len(sample) > 1 else ():
-        design, exposure = _design(training), timeline.exposure(tested)
+        design = _design(training)
+        exposure = timeline.exposure(tested)
         terms, patients = (design.at(training.support.confine(rows.values))[0] for rows in (training, tested))
         for cause, own in enumerate(likelihoods):
             fits = _regress(terms, training, np.ones(len(training)), cause, PENALTIES)
@@ -84,11 +85,9 @@ def _regress(
     """Each penalty's coefficients and their covariance. statsmodels' own ridge fit is too slow to tune."""
     from statsmodels.duration.hazard_regression import PHReg
 
-    (outcome, follow_up), slopes, identity = (
-        timed_outcome_of(cohort),
-        np.zeros(terms.shape[1]),
-        np.eye(terms.shape[1]),
-    )
+    (outcome, follow_up) = timed_outcome_of(cohort)
+    slopes = np.zeros(terms.shape[1])
+    identity = np.eye(terms.shape[1])
     # Hazards need then be proportional only over the time that is asked about, if that holds enough events.
     until = max(*outcome.horizons, telling_time(cohort))
     is_event = follow_up.classes_at(until) == cause
@@ -113,11 +112,14 @@ def _regress(
 
 class _CoxHazards(Hazards):
     def __init__(self, timeline: Timeline, learnt: Arrays) -> None:
-        self.timeline, self.notes = timeline, screening_notes(timeline.cohort, MAX_VARIABLES)
+        self.timeline = timeline
+        self.notes = screening_notes(timeline.cohort, MAX_VARIABLES)
         self._design = Design(**unnest("design", learnt))
         self.columns = np.unique(self._design.columns)
-        self._slopes, self._covariance = learnt["coefficients"].T, learnt["covariance"]
-        self._offsets, self._centre = learnt["offsets"], learnt["centre"]
+        self._slopes = learnt["coefficients"].T
+        self._covariance = learnt["covariance"]
+        self._offsets = learnt["offsets"]
+        self._centre = learnt["centre"]
         self._all_unknown = self._terms(np.full((1, timeline.cohort.values.shape[1]), np.nan))[1].clip(1e-300)
 
     def lifts(self, patients: Floats) -> Floats:
@@ -128,7 +130,8 @@ class _CoxHazards(Hazards):
 
     def estimate(self, patient: Floats) -> HazardEstimate:
         terms, variances = self._terms(patient[None])
-        design, is_known = self._design, ~self._design.is_unknown(patient[None])[0]
+        design = self._design
+        is_known = ~self._design.is_unknown(patient[None])[0]
         columns, places = np.unique(design.columns[is_known], return_inverse=True)
         parts = np.zeros((len(columns), self._slopes.shape[1]))
         np.add.at(parts, places, terms[0, is_known, None] * design.implied(is_known, self._slopes))
@@ -163,6 +166,7 @@ class _CoxHazards(Hazards):
         return each[0][0], np.column_stack([variances for _, variances in each])
 
     def _lifts(self, terms: Floats, variances: Floats) -> tuple[Floats, Floats]:
-        scores, shares = np.einsum("rt,tk->rk", terms, self._slopes), 1 - variances / self._all_unknown
+        scores = np.einsum("rt,tk->rk", terms, self._slopes)
+        shares = 1 - variances / self._all_unknown
         lifts = summed_out(self.timeline, scores[..., None], variances)
         return lifts + shares[..., None] * self._offsets, shares

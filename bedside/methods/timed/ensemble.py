@@ -18,10 +18,12 @@ from bedside.parallel import one_thread
 
 # The members' weights before any data, and the prior standard deviations of their sum and of its sharing.
 _EXPECTED_WEIGHTS = np.array([0.7, 0.3, 0.0])
-_SUM_DEVIATION, _SHARE_DEVIATION = 0.15, 0.2
+_SUM_DEVIATION = 0.15
+_SHARE_DEVIATION = 0.2
 _HELD_OUT = 700
 # Trees find nothing in fewer rows, and a wider cohort would first have to be screened.
-_ROWS_FOR_TREES, _MAX_VARIABLES_FOR_TREES = 1000, 200
+_ROWS_FOR_TREES = 1000
+_MAX_VARIABLES_FOR_TREES = 200
 # The held-out log likelihood that the trees must gain to be kept.
 _MARGIN = 2.0
 
@@ -59,7 +61,8 @@ def _tune(timeline: Timeline, step: int, completed: Cohort) -> _Tuning:
     folds = [
         (Timeline(training, timeline.ends), tested) for training, tested in held_out_splits(cohort, _HELD_OUT)
     ]
-    learnt, plan = [dict(learn_members(own, step)) for own, _ in folds], None
+    learnt = [dict(learn_members(own, step)) for own, _ in folds]
+    plan = None
     if len(cohort) >= _ROWS_FOR_TREES and len(cohort.schema.variables) <= _MAX_VARIABLES_FOR_TREES:
         testeds = (completed.take(tested.positions) for _, tested in folds)
         trainings = (classified(own, arrays) for (own, _), arrays in zip(folds, learnt, strict=True))
@@ -68,15 +71,14 @@ def _tune(timeline: Timeline, step: int, completed: Cohort) -> _Tuning:
             arrays |= nest(TREES, own_trees)
     held_out = []
     for (own, tested), arrays in zip(folds, learnt, strict=True):
-        members, patients = Members(own, arrays), own.cohort.support.confine(tested.values)
+        members = Members(own, arrays)
+        patients = own.cohort.support.confine(tested.values)
         additive, shares = members.additive.lifts_and_shares(patients)
         additive -= shares[..., None] * members.uncensored
         held_out.append(np.broadcast_arrays(additive, *members.steady_lifts(patients)))
     exposures = (timeline.exposure(tested) for _, tested in folds)
-    lifts, exposure = (
-        np.concatenate(held_out, axis=1),
-        Exposure(*map(np.concatenate, zip(*exposures, strict=True))),
-    )
+    lifts = np.concatenate(held_out, axis=1)
+    exposure = Exposure(*map(np.concatenate, zip(*exposures, strict=True)))
     best = _fit_weights(lifts[:2], exposure)
     if plan and (boosted := _fit_weights(lifts, exposure)).loss < best.loss - _MARGIN:
         best = boosted
@@ -95,11 +97,13 @@ def _fit_weights(lifts: Floats, exposure: Exposure) -> _Fit:
     """The most probable weights, none negative, given (members, rows, causes, steps)."""
     from scipy.optimize import minimize
 
-    count, expected = len(lifts), _EXPECTED_WEIGHTS[: len(lifts)]
+    count = len(lifts)
+    expected = _EXPECTED_WEIGHTS[: len(lifts)]
     precision = (np.eye(count) - 1 / count) / _SHARE_DEVIATION**2 + 1 / _SUM_DEVIATION**2
 
     def loss(weights: Floats) -> tuple[float, Floats]:
-        slope, pooled = precision @ (weights - expected), np.tensordot(weights, lifts, 1)
+        slope = precision @ (weights - expected)
+        pooled = np.tensordot(weights, lifts, 1)
         value = float((weights - expected) @ slope / 2)
         for cause in range(lifts.shape[2]):
             likelihood, slopes = exposure.log_likelihood(pooled[:, cause], cause)
@@ -113,14 +117,13 @@ def _fit_weights(lifts: Floats, exposure: Exposure) -> _Fit:
 
 class _Pool(Hazards):
     def __init__(self, members: Members, weights: Floats, shifts: Floats) -> None:
-        self._members, self._weights = members, weights
+        self._members = members
+        self._weights = weights
         # Only the additive model allows for who was lost, so the rest of the weight borrows that from it.
         self._offsets = (1 - weights[0]) * members.uncensored + shifts[:, None]
-        self.timeline, self.notes, self.columns = (
-            members.additive.timeline,
-            members.additive.notes,
-            members.columns,
-        )
+        self.timeline = members.additive.timeline
+        self.notes = members.additive.notes
+        self.columns = members.columns
 
     def lifts(self, patients: Floats) -> Floats:
         return self._pooled(
@@ -135,11 +138,10 @@ class _Pool(Hazards):
 
     def estimate(self, patient: Floats) -> HazardEstimate:
         event = self.timeline.cohort.schema.outcome.event_index
-        additive, steady = (
-            self._members.additive.estimate(patient),
-            self._members.steady_estimates(patient, event),
-        )
-        parts, strengths = np.zeros((len(patient), len(additive.lifts))), np.zeros(len(patient))
+        additive = self._members.additive.estimate(patient)
+        steady = self._members.steady_estimates(patient, event)
+        parts = np.zeros((len(patient), len(additive.lifts)))
+        strengths = np.zeros(len(patient))
         is_used = np.zeros(len(patient), np.bool_)
         each = [(additive.columns, additive.parts), *((own.columns, own.parts) for own in steady)]
         for weight, (columns, own_parts) in zip(self._weights.tolist(), each, strict=True):
@@ -172,8 +174,10 @@ class _Pool(Hazards):
     def _shown(self, additive: Floats, steady: Floats) -> list[Member]:
         timeline = self.timeline
         lifts = np.empty((len(self._weights), len(additive), timeline.horizons[0] + 1))
-        lifts[0], lifts[1:] = additive[:, : lifts.shape[2]], steady
-        classes, own = timeline.cohort.schema.outcome.classes, timeline.curves(lifts)[:, -1].tolist()
+        lifts[0] = additive[:, : lifts.shape[2]]
+        lifts[1:] = steady
+        classes = timeline.cohort.schema.outcome.classes
+        own = timeline.curves(lifts)[:, -1].tolist()
         return [
             {"method": name, "weight": weight, "probabilities": dict(zip(classes, chances, strict=True))}
             for name, weight, chances in zip(self._members.names, self._weights.tolist(), own, strict=True)

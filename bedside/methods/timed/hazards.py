@@ -70,7 +70,9 @@ class HazardPredictor(Predictor):
 
     def __init__(self, hazards: Hazards) -> None:
         super().__init__(hazards.timeline.cohort)
-        self._hazards, self._timeline, self.notes = hazards, hazards.timeline, hazards.notes
+        self._hazards = hazards
+        self._timeline = hazards.timeline
+        self.notes = hazards.notes
         self._steps = int(self._timeline.horizons[0]) + 1
 
     @property
@@ -97,7 +99,8 @@ class HazardPredictor(Predictor):
         curve = self._timeline.curves(estimate.lifts[None])[0]
         variances = estimate.variances + self._timeline.variances
         course = self._timeline.course(curve, self.event_or_default(event), variances)
-        probabilities, (low, high) = course.probabilities[0], course.intervals[0].tolist()
+        probabilities = course.probabilities[0]
+        (low, high) = course.intervals[0].tolist()
         parts = self._parts(estimate, probabilities)
         return Explanation(
             probabilities, (low, high), parts.columns.tolist(), estimate.evidence, course, parts

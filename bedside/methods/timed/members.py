@@ -62,10 +62,8 @@ class SteadyEstimate(NamedTuple):
 
 class Members:
     def __init__(self, timeline: Timeline, learnt: Arrays) -> None:
-        self.additive, self.uncensored = (
-            AdditiveHazards(timeline, unnest(ADDITIVE, learnt)),
-            learnt["uncensored"],
-        )
+        self.additive = AdditiveHazards(timeline, unnest(ADDITIVE, learnt))
+        self.uncensored = learnt["uncensored"]
         cohort = classified(timeline, learnt)
         forest = _FOREST.restore(cohort, unnest(FOREST, learnt))
         self._models: dict[str, Model] = {FOREST: forest}
@@ -75,7 +73,8 @@ class Members:
             self._models[TREES] = self._trees
             self.columns = np.union1d(self.columns, self._trees.grid.bins.columns)
         self.names = (ADDITIVE, *self._models)
-        self._base_rates, self._base_hazards = cohort.base_rates, summed_hazards(cohort.base_rates)
+        self._base_rates = cohort.base_rates
+        self._base_hazards = summed_hazards(cohort.base_rates)
 
     def steady_lifts(self, patients: Floats) -> Floats:
         """(members but the additive one, patients, causes, 1)."""

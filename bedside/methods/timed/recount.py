@@ -39,13 +39,16 @@ class Recount:
 
         A rule to be applied by hand must keep the model's estimate, in place of its own patients' rates.
         """
-        path, known = self.path(rule), self._count(json.dumps(rule["conditions"]))[1]
+        path = self.path(rule)
+        known = self._count(json.dumps(rule["conditions"]))[1]
         predicts = max(path["probabilities"], key=path["probabilities"].__getitem__)
-        right, rows = known[self._outcome.classes.index(predicts)], sum(path["counts"].values())
+        right = known[self._outcome.classes.index(predicts)]
+        rows = sum(path["counts"].values())
         # Half a patient on each side keeps the odds finite.
         chance = (rows * path["probabilities"][predicts] + 0.5) / (rows + 1)
         if keeps_estimate:
-            path["probabilities"], chance = rule["probabilities"], rule["probabilities"][predicts]
+            path["probabilities"] = rule["probabilities"]
+            chance = rule["probabilities"][predicts]
         return {
             "conditions": path["conditions"],
             "counts": path["counts"],

@@ -34,14 +34,17 @@ class Regression(NamedTuple):
 
 def regress(prior: Prior, design: Floats, exposure: Exposure, cause: int, phases: Floats) -> Regression:
     """Newton's method on the partial likelihood, in which the other causes count as censoring."""
-    events, width = exposure.events(cause), design.shape[1]
+    events = exposure.events(cause)
+    width = design.shape[1]
     drifting = _clearest(design, exposure, events)
     both = np.hstack([design, design[:, drifting]])
-    coefficients, drift = np.zeros(both.shape[1]), _DRIFT
+    coefficients = np.zeros(both.shape[1])
+    drift = _DRIFT
     # (steps, 2) and (steps, coefficients): what multiplies each kind of coefficient, and each, in a step.
     kinds = np.column_stack([np.ones(len(phases)), phases])
     factors = np.repeat(kinds, [width, len(drifting)], axis=1)
-    counts, observed = events.sum(axis=0), (events.T @ both * factors).sum(axis=0)
+    counts = events.sum(axis=0)
+    observed = (events.T @ both * factors).sum(axis=0)
     for step in range(_STEPS):
         variances = prior.variances()
         precisions = 1 / np.append(variances, drift * variances[drifting])
@@ -76,7 +79,8 @@ def _clearest(design: Floats, exposure: Exposure, events: Floats) -> Ints:
 def _gram(both: Floats, width: int, expected: Floats, phases: Floats) -> Floats:
     """The sum over rows and steps of the expected events times each product of two columns."""
     plain, once, twice = (expected @ phases**power for power in range(3))
-    steady, drifts = both[:, :width] * np.sqrt(plain)[:, None], both[:, width:] * np.sqrt(twice)[:, None]
+    steady = both[:, :width] * np.sqrt(plain)[:, None]
+    drifts = both[:, width:] * np.sqrt(twice)[:, None]
     mixed = both[:, :width].T @ (both[:, width:] * once[:, None])
     return np.block([[steady.T @ steady, mixed], [mixed.T, drifts.T @ drifts]])
 

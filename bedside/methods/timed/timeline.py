@@ -85,14 +85,17 @@ class Exposure(NamedTuple):
 
     def events(self, cause: int) -> Floats:
         """(rows, steps): a row's weight in the step where it had this event."""
-        events, rows = np.zeros_like(self.at_risk), np.flatnonzero(self.causes == cause)
+        events = np.zeros_like(self.at_risk)
+        rows = np.flatnonzero(self.causes == cause)
         events[rows, self.steps[rows]] = self.weights[rows]
         return events
 
     def log_likelihood(self, lifts: Floats, cause: int) -> tuple[float, Floats]:
         """Cox's partial likelihood of one cause's (rows, steps) lifts, and its slope in each of them."""
-        events, expected = self.events(cause), self.at_risk * np.exp(lifts)
-        counts, totals = events.sum(axis=0), expected.sum(axis=0) + 1e-300
+        events = self.events(cause)
+        expected = self.at_risk * np.exp(lifts)
+        counts = events.sum(axis=0)
+        totals = expected.sum(axis=0) + 1e-300
         return float((events * lifts).sum() - counts @ np.log(totals)), events - expected / totals * counts
 
     def offsets(self, lifts: Floats, shares: Floats) -> Floats:
@@ -100,10 +103,13 @@ class Exposure(NamedTuple):
 
         Each row takes its share of them: (rows, causes), from 0 for a row of which nothing is known, to 1.
         """
-        offsets, wanted, shares = np.zeros(lifts.shape[1:]), self.at_risk.sum(axis=0), shares[..., None]
+        offsets = np.zeros(lifts.shape[1:])
+        wanted = self.at_risk.sum(axis=0)
+        shares = shares[..., None]
         for _ in range(4):
             expected = self.at_risk[:, None] * np.exp(lifts + shares * offsets)
-            total, moved = expected.sum(axis=0) + 1e-9, (expected * shares).sum(axis=0) + 1e-9
+            total = expected.sum(axis=0) + 1e-9
+            moved = (expected * shares).sum(axis=0) + 1e-9
             offsets += np.log((wanted + 1e-9) / total) / (moved / total).clip(0.25)
         return offsets
 
@@ -131,7 +137,8 @@ class Timeline:
         floors = 0.5 / len(self.cohort) * (self.ends / outcome.horizon).clip(max=1)
         totals = np.maximum(follow_up.incidence(self.ends)[:, :-1].T, floors)
         risks = np.diff(totals, prepend=0).clip(_LEAST_RISK)
-        early, base_rates = self.ends <= outcome.horizon, self.cohort.base_rates
+        early = self.ends <= outcome.horizon
+        base_rates = self.cohort.base_rates
         risks[:, early] *= base_rates[:-1, None] / risks[:, early].sum(axis=1, keepdims=True)
         free = 1 - risks.sum(axis=0).cumsum()
         free = free.clip(min(base_rates[-1], 0.5 / len(self.cohort)))
@@ -164,12 +171,14 @@ class Timeline:
 
         Time within a step is told by the events, so a heap of them on one day does not bend a fit.
         """
-        follow_up, count = timed_outcome_of(rows)[1], len(self.ends)
+        follow_up = timed_outcome_of(rows)[1]
+        count = len(self.ends)
         steps = np.searchsorted(self.ends, follow_up.times)
         is_event = (follow_up.statuses != follow_up.censored) & (steps < count)
         before, through = (np.searchsorted(self._events, follow_up.times, side) for side in ("left", "right"))
         inside = np.flatnonzero(steps < count)
-        clock, last = np.where(is_event, (before + through) / 2, through)[inside], steps[inside]
+        clock = np.where(is_event, (before + through) / 2, through)[inside]
+        last = steps[inside]
         at_risk = (np.arange(count) < steps[:, None]).astype(np.float64)
         lived = np.maximum(clock - self._marks[last], 0.5 * is_event[inside])
         at_risk[inside, last] = lived / np.diff(self._marks)[last].clip(1)
@@ -199,7 +208,8 @@ class Timeline:
         """At each horizon, the variance of the log of the cohort's own hazard of the event."""
         outcome, follow_up = timed_outcome_of(self.cohort)
         times = np.sort(follow_up.times[follow_up.statuses == outcome.event_index])
-        jumps, counts = 1 / follow_up.at_risk(times), np.searchsorted(times, outcome.horizons, "right")
+        jumps = 1 / follow_up.at_risk(times)
+        counts = np.searchsorted(times, outcome.horizons, "right")
         return np.array([(jumps[:n] ** 2).sum() / jumps[:n].sum() ** 2 if n else 2.0 for n in counts])
 
     @cached_property

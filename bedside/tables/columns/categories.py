@@ -41,7 +41,8 @@ def from_words(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints, kn
         texts = [tidy(text) for text in lexicon.spellings(entries[places])]
         levels, positions[places] = _levels(column, texts, counts[places].tolist())
         places = np.flatnonzero(~np.isnan(positions))
-    distinct, rows = len(levels) or len(places), int(counts[places].sum())
+    distinct = len(levels) or len(places)
+    rows = int(counts[places].sum())
     column.missing = int(counts.sum()) - rows
     spelt = list(column.findings)
     if column.ignore_if_constant(distinct, levels[0] if distinct == 1 else ""):

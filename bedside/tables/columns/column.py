@@ -68,7 +68,8 @@ class Column:
     def ignore(self, reason: str, kind: FindingKind = "ignored") -> None:
         if self.kind != "ignored":
             self.spare = self.kind
-        self.kind, self.reason = "ignored", reason
+        self.kind = "ignored"
+        self.reason = reason
         self.findings.clear()
         if self.entry.kind != "ignored":
             self.note(kind, f"is left out. {reason}")
@@ -89,7 +90,8 @@ class Column:
                 'Merge some under "levels" in the dictionary.'
             )
             raise TooLarge(message, self.name)
-        self.kind, self.levels = "category", tuple(levels)
+        self.kind = "category"
+        self.levels = tuple(levels)
 
     def as_variable(self) -> Variable:
         """For a column that is a variable or a spare."""

@@ -32,7 +32,9 @@ _DATE_NAME = re.compile(r"\b(dob|dod|datum|fecha|timestamp)\b|(date|dt|dtm|datet
 # These also name what was measured then, as in `wbc_admission`.
 _OCCASION_NAME = re.compile(r"\b(visit|admit|admitted|admission|discharged?|born|surgery|enrolled)\b")
 # Spreadsheets count days from 1900. These are 1970, 1995 and 2040.
-_SERIAL_1970, _SERIAL_RECENT, _SERIAL_LAST = 25569, 34700, 51136
+_SERIAL_1970 = 25569
+_SERIAL_RECENT = 34700
+_SERIAL_LAST = 51136
 # Days from 1840, 1900, 1960 or 1970 are larger than this, and years are smaller.
 _MIN_DAYS = 3000
 _STUDY_DAYS = 11 * 365
@@ -69,7 +71,8 @@ def written_days(texts: pl.Series, examples: Sequence[str]) -> Floats | None:
 
 def are_numbered_dates(words: str, distinct: Floats, is_omic: bool) -> bool:
     """`distinct` is in order."""
-    low, high = distinct[0], distinct[-1]
+    low = distinct[0]
+    high = distinct[-1]
     if max(-low, high) < _MIN_DAYS:
         return False
     if _digits_scale(distinct):

@@ -11,7 +11,8 @@ from bedside.tables.columns.column import GIVE_A_KIND, Column
 from bedside.tables.columns.identifiers import RECORD_ID, are_tokens, names_a_patient, names_someone
 
 # An unnamed id is judged on the rows of this many of its values, against this many columns.
-_PATIENTS_JUDGED, _MAX_WITNESSES = 500, 50
+_PATIENTS_JUDGED = 500
+_MAX_WITNESSES = 50
 
 
 def leave_out_unnamed_ids(columns: Sequence[Column], outcome: Column) -> None:
@@ -25,7 +26,8 @@ def leave_out_unnamed_ids(columns: Sequence[Column], outcome: Column) -> None:
         is_same = np.diff(column.values[rows]) == 0
         if any(_is_fixed(other.values[rows], is_same) for other in witnesses if other is not column):
             column.ignore(f"{RECORD_ID} {GIVE_A_KIND}")
-            column.is_id, column.spare = True, None
+            column.is_id = True
+            column.spare = None
 
 
 def _is_numbered(column: Column) -> bool:

@@ -141,7 +141,8 @@ def _lies_within(time: Column, whole: Column) -> bool:
     """The time to some other event is never longer than the follow-up, and is on the same scale."""
     if not (time.range and whole.range and time.range[1] > 0.2 * whole.range[1] and _starts_near_zero(time)):
         return False
-    longer, shorter = (time.values > whole.values).sum(), (time.values <= whole.values).sum()
+    longer = (time.values > whole.values).sum()
+    shorter = (time.values <= whole.values).sum()
     return bool(shorter >= 30 and longer <= 0.005 * shorter)
 
 
@@ -173,7 +174,8 @@ def _flag_stem(flag: Column) -> str:
 
 
 def _shares_a_name(time: Column, outcome: Column) -> bool:
-    stem, own = _stem(time) or re.sub(rf" ?{_UNIT}$", "", time.words), _flag_stem(outcome)
+    stem = _stem(time) or re.sub(rf" ?{_UNIT}$", "", time.words)
+    own = _flag_stem(outcome)
     return own.startswith(stem) or stem.startswith(own)
 
 
@@ -192,10 +194,12 @@ def _splits(flag: Column, times: Sequence[Column], clock: Column | None) -> bool
     """Whatever its name, a flag of an earlier event says in which rows one time ends before another."""
     if len(flag.levels) != 2:
         return False
-    known, is_second = [*times, clock] if clock else times, flag.values == 1
+    known = [*times, clock] if clock else times
+    is_second = flag.values == 1
     for earlier in times:
         for later in known:
-            before, same = earlier.values < later.values, earlier.values == later.values
+            before = earlier.values < later.values
+            same = earlier.values == later.values
             are_nested = min(before.sum(), same.sum()) >= 10 and (before | same).mean() > 0.9
             if are_nested and abs(is_second[before].mean() - is_second[same].mean()) > 0.8:
                 return True

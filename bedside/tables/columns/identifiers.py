@@ -93,7 +93,9 @@ def _is_named_as_id(words: str, distinct: int, known: int) -> bool:
 
 def why_not_a_measurement(column: Column, distinct: Floats, setting: Setting) -> str | None:
     """`distinct` is in order. Birth weights all differ too, so that alone proves nothing."""
-    low, high, count = float(distinct[0]), float(distinct[-1]), len(distinct)
+    low = float(distinct[0])
+    high = float(distinct[-1])
+    count = len(distinct)
     if low < 0 or not low.is_integer() or not (distinct == np.floor(distinct)).all():
         return None
     known = len(column.values) - column.missing
@@ -120,7 +122,9 @@ def why_not_a_measurement(column: Column, distinct: Floats, setting: Setting) ->
 
 def may_number_rows(column: Column, distinct: Floats) -> bool:
     """Whole numbers that nearly all differ, and are in order or closer together than chance would allow."""
-    low, high, known = float(distinct[0]), float(distinct[-1]), len(column.values) - column.missing
+    low = float(distinct[0])
+    high = float(distinct[-1])
+    known = len(column.values) - column.missing
     if (
         len(distinct) < max(_ENOUGH_ROWS, 0.95 * known)
         or (low > 2 and high <= 120)

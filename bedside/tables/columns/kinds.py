@@ -56,14 +56,16 @@ def read_column(column: Column, cells: Cells, setting: Setting) -> None:
 
 def _read(column: Column, cells: Cells, setting: Setting) -> None:
     entry = column.entry
-    column.unit, column.exact = entry.unit, entry.kind == "code"
+    column.unit = entry.unit
+    column.exact = entry.kind == "code"
     if not isinstance(cells, Text):
         if not (entry.levels or column.exact or (not setting.is_omic and is_named_as_code(column.words))):
             column.values[:] = floats(cells)
             from_numbers(column, setting)
             return
         cells = as_text(cells.cast(pl.String).str.strip_suffix(".0"))
-    lexicon, (entries, places, counts) = cells.lexicon, cells.tally()
+    lexicon = cells.lexicon
+    (entries, places, counts) = cells.tally()
     known = ~lexicon.is_missing[entries]
     column.marks += filter(None, map(tidy, lexicon.spellings(entries[~known])))
     is_value = known & ~lexicon.may_be_gap[entries]

@@ -20,8 +20,10 @@ _TELLING_ODDS = 2.5
 def find_leaks(columns: Sequence[Column], values: Floats, outcomes: Ints, event: int) -> None:
     """Ignore the outcome's copies, and note the weaker signs. `values` holds all the columns."""
     rows = slice(None, None, 1 + len(outcomes) // _SAMPLE)
-    sample, is_event = values[rows], outcomes[rows] == event
-    classes, all_events = int(outcomes.max()) + 1, outcomes == event
+    sample = values[rows]
+    is_event = outcomes[rows] == event
+    classes = int(outcomes.max()) + 1
+    all_events = outcomes == event
     sides = [is_event] if classes == 2 else [outcomes[rows] == k for k in range(classes)]
     may_be_strong = _ranks_well(sample, is_event)
     for k, column in enumerate(columns):
@@ -69,7 +71,8 @@ def _ranks_well(values: Floats, is_event: Flags) -> Flags:
         return np.zeros(values.shape[1], dtype=np.bool_)
     random = np.random.default_rng(0)
     events, others = (values[random.choice(np.flatnonzero(side), 100)] for side in (is_event, ~is_event))
-    above, below = (events > others).sum(axis=0), (events < others).sum(axis=0)
+    above = (events > others).sum(axis=0)
+    below = (events < others).sum(axis=0)
     return np.asarray(np.maximum(above, below) >= 0.8 * (above + below))
 
 
@@ -100,7 +103,9 @@ def _sure_auc(cells: Floats, is_event: Flags) -> float:
 def _check_blanks(column: Column, is_event: Flags, tries: int) -> None:
     if column.missing > 0.8 * len(column.values):
         column.note("mostly_missing", f"is missing in {column.missing / len(column.values):.0%} of the rows.")
-    rows, events, blanks = len(is_event), np.count_nonzero(is_event), column.missing
+    rows = len(is_event)
+    events = np.count_nonzero(is_event)
+    blanks = column.missing
     both = np.count_nonzero(np.isnan(column.values) & is_event)
     if not (0 < blanks < rows and 0 < events < rows):
         return
@@ -110,7 +115,8 @@ def _check_blanks(column: Column, is_event: Flags, tries: int) -> None:
     surprise = sum(count * log(count / mean) for count, mean in zip(seen, expected, strict=True) if count)
     log_odds = log((seen[0] + 0.5) * (seen[3] + 0.5) / ((seen[1] + 0.5) * (seen[2] + 0.5)))
     if abs(log_odds) > log(_TELLING_ODDS) and surprise > 3 + log(tries):
-        blank_rate, known_rate = both / blanks, (events - both) / (rows - blanks)
+        blank_rate = both / blanks
+        known_rate = (events - both) / (rows - blanks)
         column.note(
             "telling_blanks",
             f"foretells the outcome by being blank: the event's rate is {blank_rate:.1%} where it is blank, "

@@ -114,7 +114,8 @@ def _ambiguous(name: str, text: str) -> BadInput:
 
 
 def from_numbers(column: Column, setting: Setting) -> None:
-    entry, values = column.entry, column.values
+    entry = column.entry
+    values = column.values
     for mark in entry.missing:
         if (marked := values == level_number(mark)).any():
             values[marked] = np.nan
@@ -150,7 +151,8 @@ def from_numbers(column: Column, setting: Setting) -> None:
         ):
             why = DATE
             if (days := numbered_days(values, distinct)) is not None:
-                values[:], column.holds_days = days, True
+                values[:] = days
+                column.holds_days = True
         else:
             why = why_not_a_measurement(column, distinct, setting)
     # A row number or a count of days can still put the rows in order. A record's number is not kept.
@@ -162,8 +164,10 @@ def from_numbers(column: Column, setting: Setting) -> None:
 
 
 def _describe(column: Column, ordered: Floats, distinct: Floats, is_omic: bool) -> None:
-    low, high = float(ordered[0]), float(ordered[-1])
-    column.kind, column.range = "number", (low, high)
+    low = float(ordered[0])
+    high = float(ordered[-1])
+    column.kind = "number"
+    column.range = (low, high)
     column.usual = _quantile(ordered, 0.01), _quantile(ordered, 0.99)
     if max(-low, high) >= 1000:
         sample = ordered[:: 1 + len(ordered) // 1000]
@@ -182,5 +186,6 @@ def _describe(column: Column, ordered: Floats, distinct: Floats, is_omic: bool) 
 
 def _quantile(ordered: Floats, share: float) -> float:
     whole, part = divmod(share * (len(ordered) - 1), 1)
-    below, above = ordered.item(int(whole)), ordered.item(min(int(whole) + 1, len(ordered) - 1))
+    below = ordered.item(int(whole))
+    above = ordered.item(min(int(whole) + 1, len(ordered) - 1))
     return below + part * (above - below)

@@ -30,7 +30,8 @@ _NOT = re.compile(r"\b(?:no|not|without|never)\b|^non")
 
 
 def read_outcome(column: Column, cells: Cells, setting: Setting) -> None:
-    name, entry = column.name, column.entry
+    name = column.name
+    entry = column.entry
     column.entry = entry.model_copy(update={"kind": "code" if entry.kind == "code" else "category"})
     too_many = BadInput(
         f"The outcome {quote(name)} has more than {limits.MAX_CLASSES} different values. Choose a column "
@@ -46,7 +47,9 @@ def read_outcome(column: Column, cells: Cells, setting: Setting) -> None:
     if column.missing == setting.rows:
         raise BadInput(f"The outcome {quote(name)} is blank in every row.", "outcome")
     if column.constant:
-        column.levels, column.findings, column.values[:] = (column.constant,), [], 0
+        column.levels = (column.constant,)
+        column.findings = []
+        column.values[:] = 0
 
 
 def one_class(name: str) -> BadInput:
@@ -81,7 +84,8 @@ def harm_of(name: str) -> int:
         return 2 if _POSITIVE.fullmatch(words) else -2
     before, *denied = _NOT.split(words, maxsplit=1)
     if free := re.match(r"(.*)free\b", words):
-        before, denied = "", [free[1]]
+        before = ""
+        denied = [free[1]]
     if not denied or _DEATH.search(before):
         return _plain_harm(before)
     return -_plain_harm(denied[0]) or -1
@@ -118,8 +122,10 @@ def choose_event(outcome: Column, counts: Mapping[str, int], asked: str | None) 
     if coded.get("0") in counts and coded.get("1") in counts and coded["0"] != coded["1"]:
         if len(counts) == 2:
             return coded["1"], "harmful"
-        event, why = coded["1"], "it is the first after 0"
+        event = coded["1"]
+        why = "it is the first after 0"
     else:
-        event, why = min(worst, key=counts.__getitem__), "it is the rarest class"
+        event = min(worst, key=counts.__getitem__)
+        why = "it is the rarest class"
     outcome.note("event", f"= {quote(event)} is taken as the event, only because {why}. Check what it means.")
     return event, "rarer"

@@ -63,7 +63,8 @@ def _far_cluster(column: Column, ordered: Floats, distinct: Floats) -> float | N
     """Where some values begin that cannot belong with the rest, as when ages over 89 are hidden as 300."""
     steps = np.diff(distinct)
     last = int(steps.argmax())
-    gap, start = float(steps[last]), float(distinct[last + 1])
+    gap = float(steps[last])
+    start = float(distinct[last + 1])
     if _AGE_NAME.fullmatch(column.words) and unit_key(column.unit or "a") == unit_key("a"):
         older = distinct[distinct > _OLDEST]
         # Ages in months or days run on past the oldest age without a break.

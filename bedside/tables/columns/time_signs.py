@@ -47,9 +47,11 @@ def _spread(rows: Ints) -> Ints:
 def echoes(column: Column, time: Column) -> bool:
     """It is that time in another unit, or the time to another event, which equals it where there was none."""
     step = 1 + len(time.values) // _SAMPLE
-    own, times = column.values[::step], time.values[::step]
+    own = column.values[::step]
+    times = time.values[::step]
     known = ~np.isnan(own + times)
-    own, times = own[known], times[known]
+    own = own[known]
+    times = times[known]
     same = own[own == times]
     if 4 * len(same) >= len(own) and len(np.unique(same)) >= _MIN_VALUES // 2:
         return True

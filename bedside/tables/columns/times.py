@@ -127,7 +127,8 @@ def check_horizons(outcome: TimedOutcome, follow_up: FollowUp) -> None:
         followed = int(follow_up.at_risk(horizon))
         if followed >= MIN_FOLLOWED:
             continue
-        given, longest = number_text(horizon), number_text(times[-1])
+        given = number_text(horizon)
+        longest = number_text(times[-1])
         fault = (
             f"Too few patients reach the horizon {given}: {followed}, where {MIN_FOLLOWED} are needed."
             if followed
@@ -146,7 +147,8 @@ def check_horizons(outcome: TimedOutcome, follow_up: FollowUp) -> None:
 
 
 def follow_up_report(outcome: TimedOutcome, follow_up: FollowUp) -> FollowUpReport:
-    longest, is_censored = float(follow_up.times.max()), follow_up.statuses == follow_up.censored
+    longest = float(follow_up.times.max())
+    is_censored = follow_up.statuses == follow_up.censored
     # The tail, where a few patients make great steps, is not drawn.
     end = float(np.partition(follow_up.times, -MIN_FOLLOWED)[-MIN_FOLLOWED])
     steps = [float(f"{time:.3g}") for time in np.linspace(0, end, _CURVE_POINTS + 1)]

@@ -12,7 +12,8 @@ from bedside.errors import BadInput
 from bedside.tables import limits
 from bedside.tables.formats.xlsx import WORKBOOK_PART
 
-_ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
+_ZIP = b"PK\x03\x04"
+_GZIP = b"\x1f\x8b"
 
 
 def unpacked(data: bytes, stated: str | None) -> tuple[bytes, str | None]:

@@ -88,13 +88,16 @@ def _rows(data: bytes, separator: str, line: int = 0, offset: int = 0) -> Iterat
         ended = True
 
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
-    done, begin = line, offset
+    done = line
+    begin = offset
     try:
         for cells in reader:
             # A quote that is never closed swallows every row after it.
             if ended:
                 raise csv.Error
-            first, done, end = done + 1, line + reader.line_num, stream.tell()
+            first = done + 1
+            done = line + reader.line_num
+            end = stream.tell()
             if done > first and _joins_rows(data[begin:end].decode(), cells, separator):
                 raise BadInput(
                     f"Line {first} opens a quotation mark that line {done} closes, which would make one "
@@ -128,7 +131,8 @@ def _joins_rows(text: str, cells: list[str], separator: str) -> bool:
 
 
 def _head(data: bytes, separator: str, most_rows: int, wanted: Wanted) -> list[_Row]:
-    head, cells = [], 0
+    head = []
+    cells = 0
     fewest = _MIN_HEAD_ROWS + (wanted.options.header_row or 0)
     for row in _rows(data, separator):
         head.append(row)
@@ -289,7 +293,8 @@ def _read_regular(
 
 def _lost_zeros(columns: list[pl.Series], data: bytes, offset: int, separator: str) -> bool:
     """Whether a code such as 0389, somewhere below the sample, has been read as a number."""
-    octets, padded = np.frombuffer(data, np.uint8), 0
+    octets = np.frombuffer(data, np.uint8)
+    padded = 0
     for k in range(max(offset, 1), len(data) - 1, _HEAD_CELLS):
         part = octets[k - 1 : k + _HEAD_CELLS + 1]
         before = part[:-2]
@@ -330,7 +335,8 @@ def _full_rows(
     if b'"' in data:
         texts = (cells for cells in columns if cells.dtype == pl.String)
         separators -= sum(int(cells.str.count_matches(separator, literal=True).sum()) for cells in texts)
-    height, per_row = len(columns[0]), len(columns) - 1
+    height = len(columns[0])
+    per_row = len(columns) - 1
     if separators == height * per_row:
         return columns
     if separators != (height - len(empty)) * per_row:

@@ -21,7 +21,9 @@ def read_parquet(data: bytes) -> Table:
         limits.check_shape(scan.select(pl.len()).collect().item(), len(schema))
         for name, dtype in schema.items():
             check_flat(name, dtype)
-        parts, size, text = [pl.DataFrame(schema=schema)], 0, 0
+        parts = [pl.DataFrame(schema=schema)]
+        size = 0
+        text = 0
         lengths = pl.col(pl.String).str.len_bytes(), pl.col(pl.Categorical, pl.Enum).cat.len_bytes()
         for part in scan.collect_batches(chunk_size=max(1000, _CELLS_AT_ONCE // max(1, len(schema)))):
             text += sum(int(column.cast(pl.Int64).sum()) for column in part.select(lengths))

@@ -36,7 +36,8 @@ def read_records(data: bytes, wanted: Wanted) -> Table:
     def rows() -> Iterator[list[str | None]]:
         for place, record in enumerate(_unwrapped(_records(data.decode(), wanted.keeps_rows), wanted)):
             if isinstance(record, str):
-                broken[place], record = record, {}
+                broken[place] = record
+                record = {}
             if not set(map(type, record.values())) <= {str, type(None)}:
                 record = dict(_flatten(record, "", 1))
             if not record.keys() <= names.keys():

@@ -51,7 +51,8 @@ def read_statistical(data: bytes, wanted: Wanted) -> Table:
             f"The file starts like one from {program}, but it is damaged, or its encoding needs stating.",
             "file",
         ) from None
-    table, declared = Table([tidy(name) for name in values], []), {}
+    table = Table([tidy(name) for name in values], [])
+    declared = {}
     for place, name in enumerate(list(values)):
         tags = about.missing_user_values.get(name, ())
         cells = _column(values.pop(name), tags)

@@ -38,7 +38,8 @@ class Xlsx:
         self.hidden: list[str] = []
         self._parts: dict[str, str] = {}
         for sheet in book.iterfind("{*}sheets/{*}sheet"):
-            name, link = sheet.attrib["name"], next(v for k, v in sheet.items() if k.endswith("}id"))
+            name = sheet.attrib["name"]
+            link = next(v for k, v in sheet.items() if k.endswith("}id"))
             self._parts[name] = posixpath.normpath(posixpath.join("/xl", targets[link])).lstrip("/")
             (self.visible if sheet.get("state", "visible") == "visible" else self.hidden).append(name)
         self._is_computed_on_load = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
@@ -107,7 +108,9 @@ class _Scan:
     """One pass over a sheet's tags."""
 
     def __init__(self, ways: dict[str, Show], text_lengths: list[int], file_bytes: int) -> None:
-        self._ways, self._text_lengths, self._file_bytes = ways, text_lengths, file_bytes
+        self._ways = ways
+        self._text_lengths = text_lengths
+        self._file_bytes = file_bytes
         self.looks = Appearance()
         self.has_errors = self.has_results = False
         self.zero_results: list[tuple[int, int]] = []
@@ -135,10 +138,12 @@ class _Scan:
         elif tag in ("v", "f", "is"):
             self._content(tag)
         elif tag == "row":
-            self._row, self._column = int(attributes.get("r", self._row + 2)) - 1, -1
+            self._row = int(attributes.get("r", self._row + 2)) - 1
+            self._column = -1
         elif tag == "mergeCell":
             first, _, last = attributes["ref"].partition(":")
-            (top, left), (bottom, right) = _place(first), _place(last or first)
+            (top, left) = _place(first)
+            (bottom, right) = _place(last or first)
             self.looks.merged.append(Area(range(top, bottom + 1), range(left, right + 1)))
 
     def _content(self, tag: str) -> None:
@@ -164,7 +169,8 @@ class _Scan:
     def _end(self, tag: str) -> None:
         if tag != "c" and not tag.endswith(":c"):
             return
-        kind, value = self._cell.get("t", "n"), self._value.strip()
+        kind = self._cell.get("t", "n")
+        value = self._value.strip()
         if self._has_formula and value == "0":
             self.zero_results.append((self._row, self._column))
         elif self._has_formula and value:
@@ -177,7 +183,8 @@ class _Scan:
         elif value and kind == "n" and (show := self._ways.get(self._cell.get("s", "0"))):
             self.looks.shown[self._column][self._row] = show(float(value))
         self._parser.CharacterDataHandler = self._parser.EndElementHandler = None
-        self._has_formula, self._value = False, ""
+        self._has_formula = False
+        self._value = ""
 
 
 def _place(address: str) -> tuple[int, int]:
