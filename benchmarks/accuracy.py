@@ -17,6 +17,7 @@ from bedside.data.types import Floats
 from bedside.evaluation.measures.calibration import calibration_slope
 from bedside.evaluation.measures.predictions import Predictions
 from bedside.explain.answers import score
+from bedside.methods import fit
 from bedside.methods.ensemble.method import Ensemble
 from benchmarks.fold_fits import FOLDS, FoldFits
 from benchmarks.harness import Row, main
@@ -57,7 +58,7 @@ def _out_of_fold(cohort: Cohort, plans: tuple[FoldFits, FoldFits]) -> Floats:
     probabilities = np.empty((len(plans), len(cohort), len(cohort.class_counts)))
     for fold in range(FOLDS):
         held = plans[0].folds == fold
-        predictor = Ensemble().fit(cohort.take(np.flatnonzero(~held)))
+        predictor = fit(Ensemble(), cohort.take(np.flatnonzero(~held)))
         for place, plan in enumerate(plans):
             patients = np.where(np.isin(names, plan.known[fold]), cohort.values[held], np.nan)
             probabilities[place, held] = score(predictor, patients)

@@ -15,6 +15,7 @@ from bedside.data.cohort import Cohort
 from bedside.data.schema import Schema, Variable
 from bedside.data.types import Floats
 from bedside.explain.answers import answer, score
+from bedside.methods import fitting
 from bedside.methods.blanket.method import MarkovBlanket, complete_states
 from benchmarks.agrum import agrum_seconds
 from benchmarks.harness import Row, main, seconds
@@ -33,10 +34,12 @@ def measure(data: Path) -> Iterator[Row]:
     agrum = agrum_seconds(training)
     discrete = _discretised(training)
     for method in (_GLOBAL, _LOCAL):
-        answer(method.fit(training), recorded[0])
-    fit = seconds(lambda: _GLOBAL.fit(discrete))
+        answer(fitting.fit(method, training), recorded[0])
+    fit = seconds(lambda: fitting.fit(_GLOBAL, discrete))
     yield Row("`blanket` fit on discretised rows", fit, "pyAgrum: K2 hill climbing", agrum.fit, 1)
-    yield Row("`blanket` fit, with discretisation and imputation", seconds(lambda: _GLOBAL.fit(training)))
+    yield Row(
+        "`blanket` fit, with discretisation and imputation", seconds(lambda: fitting.fit(_GLOBAL, training))
+    )
     blanked = np.random.default_rng(1).random(recorded.shape) < 0.5
     groups = {
         "complete patient": (_completed(recorded), 3),
@@ -47,7 +50,7 @@ def measure(data: Path) -> Iterator[Row]:
         each = _per_patient(_GLOBAL, training, patients)
         yield Row(f"`blanket` search, per {who}", each, _POSTERIOR, agrum.posterior, must)
         yield Row("the same, local structure", _per_patient(_LOCAL, training, patients), "global", each, 10)
-    predictor = _GLOBAL.fit(training)
+    predictor = fitting.fit(_GLOBAL, training)
     explained = seconds(lambda: sum(1 for patient in recorded if answer(predictor, patient)), repeats=1)
     yield Row("`blanket` answer, listing every structure", explained / len(recorded))
     yield from _through_the_command_line()
@@ -84,10 +87,10 @@ def _cpu_seconds(*arguments: object) -> float:
 
 
 def _per_patient(method: MarkovBlanket, training: Cohort, patients: Floats) -> float:
-    learnt = method.learn(training)
+    learnt = fitting.learn(method, training)
 
     def cold_run() -> float:
-        predictor = method.restore(training, learnt)
+        predictor = fitting.restore(method, training, learnt)
         return seconds(lambda: score(predictor, patients), repeats=1)
 
     return statistics.median(cold_run() for _ in range(3)) / len(patients)

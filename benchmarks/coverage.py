@@ -8,6 +8,7 @@ import numpy as np
 from bedside.data.cohort import Cohort
 from bedside.data.schema import Outcome, Schema, Variable
 from bedside.data.types import Floats
+from bedside.methods import fit
 from bedside.methods.catalogue import parse_method
 from benchmarks.harness import Row, main
 
@@ -57,7 +58,7 @@ def coverage_and_width(
     random = np.random.default_rng([rows, seed])
     cohort, _ = draw(truth, rows, random)
     patients, risks = draw(truth, PATIENTS, random)
-    predictor = parse_method(method).fit(cohort)
+    predictor = fit(parse_method(method), cohort)
     confined = cohort.support.confine(patients.values)
     lows, highs = np.array([predictor.explain(patient).interval for patient in confined]).T
     return float(((lows <= risks) & (risks <= highs)).mean()), float((highs - lows).mean())

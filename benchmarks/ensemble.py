@@ -11,6 +11,7 @@ from bedside import read_cohort
 from bedside.data.types import Floats
 from bedside.explain.answers import answer, score
 from bedside.explain.ask_next import rank_unknowns
+from bedside.methods import fitting
 from bedside.methods.ensemble.method import Ensemble
 from bedside.methods.prepare.sampling import held_out_splits
 from benchmarks.harness import Row, main, peer, seconds
@@ -26,8 +27,8 @@ def measure(data: Path) -> Iterator[Row]:
     )
 
     training, tested = next(held_out_splits(cohort))
-    learnt = method.learn(training)
-    predictor = method.restore(training, learnt)
+    learnt = fitting.learn(method, training)
+    predictor = fitting.restore(method, training, learnt)
     patients = tested.values[::6].copy()
     halved = np.where(np.random.default_rng(0).random(patients.shape) < 0.5, np.nan, patients)
     for name, some in {"": patients, ", half unknown": halved}.items():
@@ -47,7 +48,7 @@ def measure(data: Path) -> Iterator[Row]:
     )
     yield Row(
         "`ensemble`: restore, and a first answer",
-        seconds(lambda: answer(method.restore(training, learnt), patients[0])),
+        seconds(lambda: answer(fitting.restore(method, training, learnt), patients[0])),
     )
 
 

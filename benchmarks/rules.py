@@ -9,6 +9,7 @@ from sklearn.model_selection import StratifiedKFold
 from bedside import read_cohort
 from bedside.data.cohort import Cohort
 from bedside.explain.answers import score
+from bedside.methods import fit
 from bedside.methods.catalogue import parse_method
 from bedside.methods.method import Method
 from benchmarks.harness import Row, main, seconds
@@ -33,7 +34,7 @@ def measure(data: Path) -> Iterator[Row]:
 def _ten_folds(method: Method, cohort: Cohort) -> None:
     folds = StratifiedKFold(10, shuffle=True, random_state=0).split(cohort.outcomes, cohort.outcomes)
     for training, tested in folds:
-        score(method.fit(cohort.take(training)), cohort.values[tested])
+        score(fit(method, cohort.take(training)), cohort.values[tested])
 
 
 if __name__ == "__main__":

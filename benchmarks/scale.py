@@ -11,6 +11,7 @@ from pathlib import Path
 from bedside import read_cohort
 from bedside.explain.answers import answer
 from bedside.explain.warmup import warm_up
+from bedside.methods import fit
 from bedside.methods.catalogue import METHODS, parse_method
 from bedside.tables.patients import read_patients
 from benchmarks import memory
@@ -55,7 +56,7 @@ def _costs(folder: Path, rows: int, variables: int) -> dict[str, float]:
     for spec in _SPECS:
         method = parse_method(spec)
         start = time.perf_counter()
-        predictor = method.fit(cohort)
+        predictor = fit(method, cohort)
         # Some indexes are built for the first answer, so it counts as fitting.
         answer(predictor, first)
         costs[f"`{spec}` fit"] = time.perf_counter() - start

@@ -173,7 +173,3 @@ class Method(Value, ABC):
     @abstractmethod
     def restore(self, cohort: Cohort, learnt: Arrays) -> Predictor:
         """Build the predictor, quickly, from what `learn` returned for this cohort."""
-
-    def fit(self, cohort: Cohort) -> Predictor:
-        # A fresh model and a stored one take the same road, so they cannot disagree.
-        return self.restore(cohort, self.learn(cohort))

@@ -16,6 +16,7 @@ from bedside.evaluation.plan import Plan, checked_plan
 from bedside.evaluation.report import Evaluation
 from bedside.evaluation.summary import summarise
 from bedside.explain.answers import answer, score
+from bedside.methods import fit
 from bedside.methods.catalogue import METHODS, parse_method
 from tests.cohorts import make_cohort, random_cohort
 
@@ -38,7 +39,7 @@ def test_each_prediction_comes_from_a_fit_on_scikit_learns_other_folds():
     base_errors = np.empty(len(cohort))
     folds = StratifiedKFold(5, shuffle=True, random_state=7).split(cohort.values, cohort.outcomes)
     for fold, (training, held_out) in enumerate(folds):
-        expected = score(PATH.fit(cohort.take(training)), cohort.values[held_out])
+        expected = score(fit(PATH, cohort.take(training)), cohort.values[held_out])
         assert (columns["fold"][held_out] == fold).all()
         assert columns["p_c1"][held_out] == pytest.approx(expected[:, 1])
         base_errors[held_out] = (cohort.outcomes[held_out] - cohort.outcomes[training].mean()) ** 2
@@ -79,7 +80,7 @@ def test_paths_are_set_against_carts():
     differs = []
     for fold in range(3):
         held_out = columns["fold"][:120] == fold
-        models = [method.fit(cohort.take(np.flatnonzero(~held_out))) for method in (PAPER, cart)]
+        models = [fit(method, cohort.take(np.flatnonzero(~held_out))) for method in (PAPER, cart)]
         for patient in cohort.values[held_out]:
             ours, theirs = (answer(model, patient)["paths"][0]["conditions"] for model in models)
             differs.append({c["variable"] for c in ours} != {c["variable"] for c in theirs})
@@ -126,7 +127,7 @@ def test_the_learning_curves_samples_are_nested_and_never_hold_a_scored_patient(
     assert [point["training_rows"] for point in curve] == [64, 128, 256, 512, 600]
     training, held_out = splits[1]
     expected = sk.log_loss(
-        cohort.outcomes[held_out], score(PATH.fit(cohort.take(training)), cohort.values[held_out])
+        cohort.outcomes[held_out], score(fit(PATH, cohort.take(training)), cohort.values[held_out])
     )
     assert curve[1]["metrics"]["log_loss"]["value"] == pytest.approx(expected)
 

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 import bedside
 from bedside.explain import effects as module
 from bedside.explain.effects import variable_effects
+from bedside.methods import fit
 from bedside.methods.catalogue import METHODS, parse_method
 from tests.cohorts import make_cohort, random_cohort
 
@@ -37,7 +38,7 @@ def true_curve(cohort, effect):
 @pytest.mark.parametrize("method", ["ensemble", "logistic"])
 def test_curves_follow_the_adjusted_truth_within_their_bands(method):
     cohort = drawn(3000)
-    described = variable_effects(parse_method(method).fit(cohort))["effects"]
+    described = variable_effects(fit(parse_method(method), cohort))["effects"]
     assert [effect["variable"] for effect in described[:2]] == ["x0", "x3"]
     assert sum(effect["share"] for effect in described) == pytest.approx(1)
     covered = []
@@ -57,7 +58,7 @@ def test_coefficients_are_those_of_an_unpenalised_regression_when_rows_are_many(
     plain = LogisticRegression(C=np.inf).fit(design, cohort.outcomes)
     risks, design = plain.predict_proba(design)[:, 1], np.column_stack([design, np.ones(len(design))])
     errors = np.sqrt(np.linalg.inv(design.T * (risks * (1 - risks)) @ design).diagonal())[:-1]
-    found = variable_effects(parse_method("logistic").fit(cohort))["coefficients"]
+    found = variable_effects(fit(parse_method("logistic"), cohort))["coefficients"]
     assert [(each.get("level"), each.get("reference")) for each in found[3:]] == [("v1", "v0"), ("v2", "v0")]
     assert [each["coefficient"] for each in found] == pytest.approx(plain.coef_[0], abs=0.04)
     assert [each["standard_error"] for each in found] == pytest.approx(errors, rel=0.06)
@@ -66,7 +67,7 @@ def test_coefficients_are_those_of_an_unpenalised_regression_when_rows_are_many(
 def test_a_variable_that_acts_only_with_another_is_important():
     values = np.random.default_rng(0).normal(size=(800, 3))
     described = variable_effects(
-        parse_method("path-forest").fit(make_cohort(values, values[:, 0] * values[:, 1] > 0))
+        fit(parse_method("path-forest"), make_cohort(values, values[:, 0] * values[:, 1] > 0))
     )
     assert described["effects"][-1]["variable"] == "x2"
     assert described["effects"][1]["importance"] > 0.25
@@ -76,7 +77,7 @@ def test_a_variable_that_acts_only_with_another_is_important():
 def test_every_method_is_described_in_plain_json(method):
     plain = random_cohort(rows=200, numbers=2, categories=1, classes=3, gaps=0.1)
     cohort = make_cohort(plain.values, plain.outcomes, {2: 3}, findings=(0, 2))
-    described = json.loads(json.dumps(variable_effects(parse_method(method).fit(cohort)), allow_nan=False))
+    described = json.loads(json.dumps(variable_effects(fit(parse_method(method), cohort)), allow_nan=False))
     assert ("coefficients" in described) == (method == "logistic")
     for effect in described["effects"]:
         assert (effect["curve"][-1]["value"] is None) == (effect["variable"] != "x1")
@@ -86,7 +87,7 @@ def test_every_method_is_described_in_plain_json(method):
 def test_rare_levels_and_extremes_stay_hidden():
     cohort = drawn(100)
     cohort.values[:2, 3], cohort.values[2:, 3] = 2, cohort.values[2:, 3] % 2
-    described = variable_effects(parse_method("logistic").fit(cohort), smallest_group=5)
+    described = variable_effects(fit(parse_method("logistic"), cohort), smallest_group=5)
     curves = {effect["variable"]: [p["value"] for p in effect["curve"]] for effect in described["effects"]}
     assert curves["x3"] == ["v0", "v1"]
     assert "v2" not in json.dumps(described)
@@ -95,7 +96,7 @@ def test_rare_levels_and_extremes_stay_hidden():
 
 def test_a_wide_model_says_which_variables_are_shown(monkeypatch):
     monkeypatch.setattr(module, "MAX_VARIABLES", 1)
-    described = variable_effects(parse_method("logistic").fit(drawn(300)))
+    described = variable_effects(fit(parse_method("logistic"), drawn(300)))
     assert [effect["variable"] for effect in described["effects"]] == ["x0"]
     assert "Of 4 variables" in described["notes"][0]
 

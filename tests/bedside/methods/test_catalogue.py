@@ -13,6 +13,7 @@ from sklearn.metrics import log_loss
 from bedside.data.results import Result
 from bedside.errors import BadInput
 from bedside.explain.answers import answer, score
+from bedside.methods import fit, learn, restore
 from bedside.methods.catalogue import METHODS, method_spec, parse_method
 from tests.cohorts import make_cohort, random_cohort
 
@@ -31,8 +32,8 @@ any_classes = pytest.mark.parametrize("classes", [2, 3])
 def fitted(spec, classes):
     cohort = random_cohort(600, classes=classes, gaps=0.08)
     training, held_out = cohort.take(np.arange(400)), cohort.take(np.arange(400, 600))
-    learnt = parse_method(spec).learn(training)
-    return parse_method(spec).restore(training, learnt), learnt, held_out
+    learnt = learn(parse_method(spec), training)
+    return restore(parse_method(spec), training, learnt), learnt, held_out
 
 
 def meets(cohort, condition):
@@ -79,7 +80,7 @@ def test_a_stored_model_gives_the_same_answers_in_any_order_on_any_thread(spec):
     predictor, learnt, held_out = fitted(spec, 2)
     file = io.BytesIO()
     np.savez(file, allow_pickle=False, **learnt)
-    restored = parse_method(spec).restore(predictor.cohort, dict(np.load(io.BytesIO(file.getvalue()))))
+    restored = restore(parse_method(spec), predictor.cohort, dict(np.load(io.BytesIO(file.getvalue()))))
     patients = list(held_out.values[:40])
     with ThreadPoolExecutor(4) as pool:
         backwards = list(pool.map(lambda patient: answer(restored, patient), patients[::-1]))
@@ -89,7 +90,7 @@ def test_a_stored_model_gives_the_same_answers_in_any_order_on_any_thread(spec):
 @every_method
 def test_fitting_twice_learns_the_same(spec):
     predictor, _, held_out = fitted(spec, 2)
-    again = parse_method(spec).fit(predictor.cohort)
+    again = fit(parse_method(spec), predictor.cohort)
     assert np.array_equal(score(again, held_out.values), score(predictor, held_out.values))
 
 
@@ -123,7 +124,7 @@ def test_a_poor_fold_still_gives_an_answer(spec, rows):
     values = np.column_stack([np.arange(40.0), np.arange(40) % 2, np.arange(40.0), np.arange(40) // 35])
     values[:30, 2], values[30:, 1] = np.nan, 2
     cohort = make_cohort(values, np.r_[np.arange(30) % 2, [2] * 10], {1: 3})
-    predictor = parse_method(spec).fit(cohort.take(np.arange(rows)))
+    predictor = fit(parse_method(spec), cohort.take(np.arange(rows)))
     probabilities = score(predictor, cohort.values)
     assert ((probabilities > 0) & (probabilities < 1)).all()
     json.dumps(answer(predictor, cohort.values[-1]), allow_nan=False)

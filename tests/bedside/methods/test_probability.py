@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from bedside.explain.answers import answer
+from bedside.methods import fit
 from bedside.methods.catalogue import parse_method
 from bedside.methods.probability import beta_interval
 from tests.cohorts import make_cohort
@@ -27,7 +28,7 @@ def test_the_interval_mostly_holds_the_true_rate_of_the_chosen_group(method, lea
         values = random.normal(size=(6000, 5)).round(2)
         risks = 1 / (1 + np.exp(values[:, 0] - values[:, 1]))
         population = make_cohort(values, random.random(len(risks)) < risks)
-        predictor = parse_method(method).fit(population.take(np.arange(300)))
+        predictor = fit(parse_method(method), population.take(np.arange(300)))
         for patient in values[-8:]:
             result = answer(predictor, patient)
             group = (result.get("paths") or result["rules"])[0]

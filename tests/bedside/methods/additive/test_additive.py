@@ -3,6 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from bedside.explain.answers import answer, score
+from bedside.methods import fit
 from bedside.methods.additive import regression
 from bedside.methods.additive.factors import Factors
 from bedside.methods.additive.method import Additive
@@ -65,7 +66,7 @@ def test_recovers_a_curve_and_ignores_noise():
     def truth(x):
         return x[0] ** 2 - 1 + x[1]
 
-    predictor = Additive(pairs=0).fit(simulate(truth, 4000, seed=0)[0])
+    predictor = fit(Additive(pairs=0), simulate(truth, 4000, seed=0)[0])
     patients, risks = simulate(truth, 500, seed=1)
     assert np.abs(score(predictor, patients.values)[:, 1] - risks).mean() < 0.03
     contributions = answer(predictor, np.array([0.0, 1.5, 1.5]))["contributions"]
@@ -78,7 +79,7 @@ def test_finds_an_interaction_and_invents_none():
 
     cohort, (patients, risks) = simulate(truth, 4000, seed=0)[0], simulate(truth, 500, seed=1)
     errors = [
-        np.abs(score(Additive(pairs=most).fit(cohort), patients.values)[:, 1] - risks).mean()
+        np.abs(score(fit(Additive(pairs=most), cohort), patients.values)[:, 1] - risks).mean()
         for most in (48, 0)
     ]
     assert errors[0] < 0.045 < 0.09 < errors[1]
@@ -88,7 +89,7 @@ def test_finds_an_interaction_and_invents_none():
 
 def test_a_difference_in_log_odds_is_the_difference_in_contributions():
     cohort, _ = simulate(lambda x: x[0] * x[1] + x[2], 1000, seed=0)
-    first, second = (answer(Additive().fit(cohort), cohort.values[row]) for row in (0, 1))
+    first, second = (answer(fit(Additive(), cohort), cohort.values[row]) for row in (0, 1))
     odds = [log_odds(result["probabilities"]["c1"]) for result in (first, second)]
     sums = [sum(result["contributions"].values()) for result in (first, second)]
     assert odds[0] - odds[1] == pytest.approx(sums[0] - sums[1])
@@ -101,7 +102,7 @@ def test_a_known_variable_speaks_for_an_unknown_one_that_follows_it():
     cohort = make_cohort(values, 2 * cause + random.logistic(size=3000) > 0)
     refitted = LogisticRegression().fit(values[:, 1:], cohort.outcomes)
     patients = np.array([[np.nan, -1.0], [np.nan, 0.3], [np.nan, 1.5]])
-    assert score(Additive().fit(cohort), patients) == pytest.approx(
+    assert score(fit(Additive(), cohort), patients) == pytest.approx(
         refitted.predict_proba(patients[:, 1:]), abs=0.04
     )
 
@@ -110,5 +111,5 @@ def test_learns_a_category_with_hundreds_of_levels():
     random = np.random.default_rng(0)
     levels, effects = random.integers(300, size=9000), random.normal(scale=1.5, size=300)
     cohort = make_cohort(levels[:, None], effects[levels] + random.logistic(size=9000) > 0, {0: 300})
-    risks = score(Additive().fit(cohort), np.arange(300.0)[:, None])[:, 1]
+    risks = score(fit(Additive(), cohort), np.arange(300.0)[:, None])[:, 1]
     assert np.corrcoef(np.log(risks / (1 - risks)), effects)[0, 1] > 0.9

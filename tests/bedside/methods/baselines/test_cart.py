@@ -5,6 +5,7 @@ from sklearn.tree import DecisionTreeClassifier
 from bedside.explain.answers import answer, score
 from bedside.kernels.graph import FEATURE
 from bedside.kernels.walk import count_cells
+from bedside.methods import fit
 from bedside.methods.baselines.cart import Cart, CartPredictor
 from bedside.methods.baselines.tree import grow_tree, prune
 from bedside.methods.prepare.bins import Bins
@@ -15,7 +16,7 @@ from tests.naive.conditions import meeting, recount
 def test_the_papers_smoothing():
     counts = [28, 3, 40, 62]
     cohort = make_cohort(np.repeat([0, 0, 1, 1], counts)[:, None], np.repeat([0, 1, 0, 1], counts), {0: 2})
-    assert score(Cart().fit(cohort), np.array([[0.0], [1.0]]))[:, 1] == pytest.approx([0.109375, 0.606796])
+    assert score(fit(Cart(), cohort), np.array([[0.0], [1.0]]))[:, 1] == pytest.approx([0.109375, 0.606796])
 
 
 @pytest.mark.parametrize("penalty", [4.0, 8.0, 30.0])
@@ -31,7 +32,7 @@ def test_pruning_agrees_with_scikit_learn(penalty):
 
 def test_a_path_holds_only_what_the_patient_has_and_recounts():
     cohort = random_cohort(1500, gaps=0.1)
-    predictor, cut_short = Cart().fit(cohort), 0
+    predictor, cut_short = fit(Cart(), cohort), 0
     for patient in cohort.values[:100]:
         result = answer(predictor, patient)
         [path] = result["paths"]
@@ -47,7 +48,7 @@ def test_a_path_holds_only_what_the_patient_has_and_recounts():
 def test_values_that_differ_only_past_single_precision_are_told_apart():
     outcomes = np.arange(100) % 2
     cohort = make_cohort(1e9 + outcomes[:, None], outcomes)
-    assert answer(Cart().fit(cohort), np.array([1e9]))["paths"][0]["counts"] == {"c0": 50, "c1": 0}
+    assert answer(fit(Cart(), cohort), np.array([1e9]))["paths"][0]["counts"] == {"c0": 50, "c1": 0}
 
 
 def test_a_blank_that_nobody_in_the_group_had_is_not_taken_for_a_high_value():

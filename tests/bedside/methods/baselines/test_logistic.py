@@ -4,6 +4,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from bedside.explain.answers import answer, score
+from bedside.methods import fit
 from bedside.methods.baselines.logistic import Logistic
 from tests.cohorts import make_cohort, random_cohort
 
@@ -21,7 +22,7 @@ def test_with_many_rows_it_nears_the_unpenalised_fit(classes):
     cohort = random_cohort(4000, categories=1, classes=classes)
     columns = np.column_stack([cohort.values[:, :4], cohort.values[:, 4:] == [0, 1]])
     expected = LogisticRegression(C=1e6).fit(columns, cohort.outcomes).predict_proba(columns)
-    assert abs(score(Logistic().fit(cohort), cohort.values) - expected).mean() < 0.01
+    assert abs(score(fit(Logistic(), cohort), cohort.values) - expected).mean() < 0.01
 
 
 def test_an_unknown_variable_is_summed_out():
@@ -30,7 +31,7 @@ def test_an_unknown_variable_is_summed_out():
     seconds = 0.6 * firsts + 0.8 * np.random.default_rng(1).normal(size=(20_000, 1))
     expected = expit(0.5 * firsts + 2 * seconds - 1).mean(axis=0)
     patients = np.column_stack([firsts, np.full(9, np.nan)])
-    predictor = Logistic().fit(cohort)
+    predictor = fit(Logistic(), cohort)
     assert score(predictor, patients)[:, 1] == pytest.approx(expected, abs=0.02)
     assert list(answer(predictor, patients[0])["contributions"]) == ["x0"]
 
@@ -39,7 +40,7 @@ def test_intervals_cover_true_risks_about_nine_times_in_ten():
     covered = []
     for seed in range(15):
         cohort, risks = correlated(2000, seed)
-        predictor = Logistic().fit(cohort)
+        predictor = fit(Logistic(), cohort)
         for patient, risk in zip(cohort.values[:30], risks, strict=False):
             low, high = answer(predictor, patient)["interval"]
             covered.append(low <= risk <= high)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from bedside.methods import fit
 from bedside.methods.blanket.method import MarkovBlanket
 from bedside.methods.spread import Spread
 from tests.blankets import arcs_of, cohort_of, random_rows
@@ -15,8 +16,8 @@ PATIENTS = [(1, 2, 0, 3, 1), (None, 0, 1, None, 2), (None,) * 5]
 
 @pytest.mark.parametrize("patient", PATIENTS)
 def test_the_answer_is_recomputed_from_the_structures_returned(patient):
-    probabilities, (low, high), used, evidence, *_ = (
-        MarkovBlanket().fit(COHORT).explain(np.array(patient, float))
+    probabilities, (low, high), used, evidence, *_ = fit(MarkovBlanket(), COHORT).explain(
+        np.array(patient, float)
     )
     network, blankets = naive.Network(ROWS, ARITIES), evidence["blankets"]
     structures = [arcs_of(blanket) for blanket in blankets]
@@ -37,14 +38,14 @@ def test_the_answer_is_recomputed_from_the_structures_returned(patient):
 
 def test_selection_predicts_from_the_best_of_the_same_structures():
     patient = np.array(PATIENTS[0], float)
-    best = MarkovBlanket().fit(COHORT).explain(patient).evidence["blankets"][0]
-    selected = MarkovBlanket(average=False).fit(COHORT).explain(patient)
+    best = fit(MarkovBlanket(), COHORT).explain(patient).evidence["blankets"][0]
+    selected = fit(MarkovBlanket(average=False), COHORT).explain(patient)
     assert selected.evidence["blankets"] == [best | {"weight": 1.0}]
     assert selected.probabilities.tolist() == list(best["probabilities"].values())
 
 
 def test_the_heaviest_few_are_the_start_of_the_full_answer():
-    predictor, patient = MarkovBlanket().fit(COHORT), np.array(PATIENTS[1], float)
+    predictor, patient = fit(MarkovBlanket(), COHORT), np.array(PATIENTS[1], float)
     full, (probabilities, evidence) = predictor.explain(patient), predictor.heaviest(patient, 3)
     assert evidence == full.evidence | {"blankets": full.evidence["blankets"][:3]}
     assert probabilities.tolist() == full.probabilities.tolist()
@@ -54,7 +55,7 @@ def test_the_interval_of_one_structure_approximates_draws_of_its_parameters(monk
     monkeypatch.setattr(Spread, "variance", lambda *_: 0.0)
     random = np.random.default_rng(0)
     rows = random_rows(3000, ARITIES, seed=1)
-    predictor, patient = MarkovBlanket(average=False).fit(cohort_of(rows, ARITIES)), rows[0, 1:].tolist()
+    predictor, patient = fit(MarkovBlanket(average=False), cohort_of(rows, ARITIES)), rows[0, 1:].tolist()
     explanation, network = predictor.explain(np.array(patient, float)), naive.Network(rows, ARITIES)
     structure = arcs_of(explanation.evidence["blankets"][0])
     draws = np.ones((20_000, 3))
@@ -72,7 +73,7 @@ def test_the_interval_of_one_structure_approximates_draws_of_its_parameters(monk
 
 def test_a_cohort_with_nothing_to_go_on_gives_its_base_rate():
     cohort = make_cohort(np.ones((8, 1)), [0, 0, 0, 0, 0, 0, 1, 1])
-    explanation = MarkovBlanket().fit(cohort).explain(np.ones(1))
+    explanation = fit(MarkovBlanket(), cohort).explain(np.ones(1))
     assert explanation.probabilities == pytest.approx([0.7, 0.3])
     assert explanation.evidence["importance"] == {}
 
@@ -80,7 +81,7 @@ def test_a_cohort_with_nothing_to_go_on_gives_its_base_rate():
 def test_a_blank_that_is_a_finding_is_not_imputed():
     outcomes = np.arange(200) % 2
     values = np.where(outcomes, np.nan, np.arange(200.0))[:, None]
-    predictor = MarkovBlanket().fit(make_cohort(values, outcomes, findings=[0]))
+    predictor = fit(MarkovBlanket(), make_cohort(values, outcomes, findings=[0]))
     assert predictor.probabilities(np.array([[np.nan], [50.0]]))[:, 1] == pytest.approx([1, 0], abs=0.02)
 
 
@@ -100,7 +101,7 @@ def test_a_sample_of_a_tall_cohort_keeps_the_rare_class_and_the_true_risks():
 
 def test_a_wide_cohort_is_screened_and_says_so():
     cohort = random_cohort(300, numbers=400, categories=100)
-    predictor = MarkovBlanket().fit(cohort)
+    predictor = fit(MarkovBlanket(), cohort)
     importance = predictor.explain(cohort.values[0].copy()).evidence["importance"]
     assert min(importance["x0"], importance["x1"]) > 0.9
     assert "screened" in predictor.notes[0]
@@ -110,10 +111,10 @@ def test_noise_with_more_variables_than_rows_gives_no_confident_answer():
     random = np.random.default_rng(0)
     cohort = make_cohort(random.normal(size=(60, 1500)), np.arange(60) % 2)
     patients = random.normal(size=(40, 1500))
-    predictor = MarkovBlanket().fit(cohort)
+    predictor = fit(MarkovBlanket(), cohort)
     # Every patient's true risk is a half.
     assert -np.log(predictor.probabilities(patients)).mean() < np.log(2) + 0.1
-    assert -np.log(MarkovBlanket(temper=False).fit(cohort).probabilities(patients)).mean() > 1
+    assert -np.log(fit(MarkovBlanket(temper=False), cohort).probabilities(patients)).mean() > 1
     assert "tempered" in predictor.notes[-1]
     probabilities, (low, high), _, evidence, *_ = predictor.explain(patients[0])
     shown = sum(blanket["weight"] * blanket["probabilities"]["c1"] for blanket in evidence["blankets"])

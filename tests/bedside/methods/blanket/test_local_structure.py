@@ -4,6 +4,7 @@ from math import log
 import numpy as np
 import pytest
 
+from bedside.methods import fit
 from bedside.methods.blanket.graphs import Graphs, log_bell
 from bedside.methods.blanket.method import MarkovBlanket
 from bedside.methods.blanket.search import index_rows
@@ -51,8 +52,8 @@ def test_bell_numbers(items):
 def test_scores_and_averages_match_the_naive_twin(seed):
     arities = [2 + seed % 2, 2, 3, 2, 3]
     rows = random_rows(300, arities, seed)
-    network, predictor = local_network(rows, arities), LOCAL.fit(cohort_of(rows, arities))
-    selector = MarkovBlanket(structure="local", average=False).fit(cohort_of(rows, arities))
+    network, predictor = local_network(rows, arities), fit(LOCAL, cohort_of(rows, arities))
+    selector = fit(MarkovBlanket(structure="local", average=False), cohort_of(rows, arities))
     for patient in (rows[0, 1:].tolist(), [None, *rows[1, 2:].tolist()]):
         probabilities, _, _, evidence, *_ = predictor.explain(np.array(patient, float))
         scores = {arcs_of(blanket): blanket["log_score"] for blanket in evidence["blankets"]}
@@ -70,7 +71,7 @@ def test_comes_close_to_exhaustive_search_on_small_problems():
         rows = random_rows(200, [2] * 4, seed)
         exact = local_network(rows, [2] * 4).average(everything, rows[0, 1:].tolist())
         errors.append(
-            abs(LOCAL.fit(cohort_of(rows, [2] * 4)).probabilities(1.0 * rows[:1, 1:]) - exact).max()
+            abs(fit(LOCAL, cohort_of(rows, [2] * 4)).probabilities(1.0 * rows[:1, 1:]) - exact).max()
         )
     assert np.mean(errors) < 0.01
 
@@ -79,7 +80,7 @@ def test_recovers_a_variable_that_matters_in_one_context_only():
     random = np.random.default_rng(0)
     first, second, noise = random.integers(2, size=(3, 3000))
     outcome = random.random(3000) < np.where(first, np.where(second, 0.95, 0.6), 0.05)
-    predictor = LOCAL.fit(cohort_of(np.column_stack([outcome, first, second, noise]), [2] * 4))
+    predictor = fit(LOCAL, cohort_of(np.column_stack([outcome, first, second, noise]), [2] * 4))
     with_first, without = (predictor.explain(np.array([state, 1.0, 1.0])).evidence for state in (1, 0))
     assert with_first["blankets"][0]["parents"] == {"outcome": ["x0", "x1"]}
     assert [condition["variable"] for condition in with_first["rules"][0]["conditions"]] == ["x0", "x1"]
@@ -89,7 +90,7 @@ def test_recovers_a_variable_that_matters_in_one_context_only():
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_patient_meets_each_rule_and_its_counts_are_of_the_rows_as_uploaded(classes):
     cohort = random_cohort(1500, classes=classes, gaps=0.15)
-    predictor, rules_seen = LOCAL.fit(cohort), 0
+    predictor, rules_seen = fit(LOCAL, cohort), 0
     for patient in np.ascontiguousarray(cohort.values[:40]):
         for rule in predictor.explain(patient).evidence["rules"]:
             assert meets(cohort, patient[None], rule["conditions"]).all()

@@ -7,6 +7,7 @@ from sklearn.metrics import log_loss
 from bedside.data.types import unnest
 from bedside.explain.answers import answer, score
 from bedside.explain.ask_next import rank_unknowns
+from bedside.methods import fit
 from bedside.methods.additive.method import Additive
 from bedside.methods.ensemble.boosting import BoostedPredictor, TreePlan, learn_trees
 from bedside.methods.ensemble.method import Ensemble
@@ -50,7 +51,7 @@ def hospital(rows, seed):
 
 @pytest.fixture(scope="module")
 def predictor():
-    return Ensemble().fit(hospital(4000, 0))
+    return fit(Ensemble(), hospital(4000, 0))
 
 
 def test_a_sharp_interaction_with_many_levels_is_learnt_as_well_as_by_scikit_learns_trees(predictor):
@@ -59,7 +60,7 @@ def test_a_sharp_interaction_with_many_levels_is_learnt_as_well_as_by_scikit_lea
         learning_rate=0.05, max_leaf_nodes=15, categorical_features=[4], early_stopping=True, random_state=0
     )
     theirs = peer.fit(cohort.values, cohort.outcomes).predict_proba(patients.values)
-    smooth = Additive().fit(cohort)
+    smooth = fit(Additive(), cohort)
     ours, theirs, smooth = (
         log_loss(patients.outcomes, each)
         for each in (score(predictor, patients.values), theirs, score(smooth, patients.values))

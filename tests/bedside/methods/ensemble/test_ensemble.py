@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 from bedside.explain.answers import answer, score
+from bedside.methods import fit
 from bedside.methods.additive import method as additive
 from bedside.methods.additive.method import Additive
 from bedside.methods.ensemble import evidence
@@ -21,7 +22,7 @@ ALL_THREE = pytest.mark.parametrize("method", [Ensemble(), Additive(), PathFores
 
 @pytest.fixture(scope="module", params=[2, 3], ids="{} classes".format)
 def predictor(request):
-    return Ensemble().fit(random_cohort(rows=600, classes=request.param, gaps=0.1))
+    return fit(Ensemble(), random_cohort(rows=600, classes=request.param, gaps=0.1))
 
 
 def test_the_number_can_be_recomputed_from_the_members_shown(predictor):
@@ -45,7 +46,7 @@ def test_one_answer_holds_every_section(predictor):
 def test_probabilities_build_no_evidence(monkeypatch):
     monkeypatch.delattr(evidence.RulesAndBlankets, "__init__")
     cohort = random_cohort(rows=80)
-    assert score(Ensemble().fit(cohort), cohort.values).shape == (80, 2)
+    assert score(fit(Ensemble(), cohort), cohort.values).shape == (80, 2)
 
 
 @ALL_THREE
@@ -53,7 +54,7 @@ def test_probabilities_build_no_evidence(monkeypatch):
 def test_nothing_known_gives_the_base_rate(method, classes):
     cohort = random_cohort(rows=150, classes=classes, gaps=0.1)
     cohort = cohort.take(np.flatnonzero((cohort.outcomes == 0) | (np.arange(150) % 3 == 0)))
-    assert score(method.fit(cohort), np.full((1, 7), np.nan))[0] == pytest.approx(cohort.base_rates)
+    assert score(fit(method, cohort), np.full((1, 7), np.nan))[0] == pytest.approx(cohort.base_rates)
 
 
 @pytest.mark.parametrize("rows", [150, 2000])
@@ -63,7 +64,7 @@ def test_no_cliffs_even_where_the_truth_has_one(rows):
     cohort = make_cohort(values, 2.5 * (values[:, 0] > 0) + values[:, 1] + random.logistic(size=rows) > 1)
     patients = np.zeros((2001, 3))
     patients[:, 0] = np.linspace(-4, 4, len(patients))
-    risks = score(Ensemble().fit(cohort), patients)[:, 1]
+    risks = score(fit(Ensemble(), cohort), patients)[:, 1]
     assert np.ptp(risks) > 0.3
     assert np.abs(np.diff(risks)).max() < 0.025
 
@@ -75,7 +76,7 @@ def test_a_blank_says_nothing_unless_it_is_a_finding(method):
     values[random.random(1000) < np.where(outcomes, 0.8, 0.1), 0] = np.nan
     known = random.normal(size=(50, 3))
     blank = known * [np.nan, 1, 1]
-    plain, finding = (method.fit(make_cohort(values, outcomes, findings=marked)) for marked in ((), (0,)))
+    plain, finding = (fit(method, make_cohort(values, outcomes, findings=marked)) for marked in ((), (0,)))
     assert score(plain, blank)[:, 1].mean() == pytest.approx(0.5, abs=0.05)
     assert score(plain, known)[:, 1].mean() == pytest.approx(0.5, abs=0.05)
     assert score(finding, blank)[:, 1].mean() == pytest.approx(8 / 9, abs=0.07)
@@ -89,12 +90,12 @@ def wide_cohort(rows, shift, seed):
 
 def test_wide_noise_gives_no_confidence():
     patients = wide_cohort(200, shift=0, seed=1)
-    risks = score(Ensemble().fit(wide_cohort(60, shift=0, seed=0)), patients.values)[:, 1]
+    risks = score(fit(Ensemble(), wide_cohort(60, shift=0, seed=0)), patients.values)[:, 1]
     assert log_loss(patients.outcomes, risks) < 0.76
 
 
 def test_a_few_signals_are_found_in_a_wide_cohort():
-    predictor, patients = Ensemble().fit(wide_cohort(100, shift=1.5, seed=0)), wide_cohort(200, 1.5, seed=1)
+    predictor, patients = fit(Ensemble(), wide_cohort(100, shift=1.5, seed=0)), wide_cohort(200, 1.5, seed=1)
     assert roc_auc_score(patients.outcomes, score(predictor, patients.values)[:, 1]) > 0.92
     result = answer(predictor, patients.values[0])
     assert {"x7", "x500", "x900"} <= {
@@ -110,7 +111,7 @@ def test_thinning_a_large_cohort_keeps_a_rare_outcomes_rate(method, monkeypatch)
     random = np.random.default_rng(0)
     values = random.normal(size=(12_000, 2))
     cohort = make_cohort(values, values[:, 0] + random.logistic(size=12_000) > 4)
-    assert score(method.fit(cohort), values[:2000])[:, 1].mean() == pytest.approx(
+    assert score(fit(method, cohort), values[:2000])[:, 1].mean() == pytest.approx(
         cohort.base_rates[1], rel=0.3
     )
 
@@ -132,7 +133,7 @@ def test_thinning_a_large_cohort_keeps_a_rare_outcomes_rate(method, monkeypatch)
 )
 @pytest.mark.filterwarnings("error")
 def test_awkward_cohorts_get_sound_answers(method, values, outcomes):
-    result = answer(method.fit(make_cohort(values, outcomes)), values[1])
+    result = answer(fit(method, make_cohort(values, outcomes)), values[1])
     assert all(0 < probability < 1 for probability in result["probabilities"].values())
     assert 0 < result["interval"][0] <= result["probabilities"]["c1"] <= result["interval"][1] < 1
 
@@ -141,7 +142,7 @@ def test_the_answer_is_the_same_on_any_number_of_threads(monkeypatch):
     script = (
         "from bedside.explain import answer; from bedside.methods.ensemble.method import Ensemble;"
         "from tests.cohorts import random_cohort; cohort = random_cohort(rows=700, numbers=20, gaps=0.1);"
-        "print(answer(Ensemble().fit(cohort), cohort.values[0]))"
+        "from bedside.methods import fit; print(answer(fit(Ensemble(), cohort), cohort.values[0]))"
     )
     answers = set()
     for threads in "12":
@@ -178,7 +179,7 @@ def test_the_interval_holds_most_true_risks_and_is_not_vacuous(method):
         random = np.random.default_rng(seed)
         values = random.normal(size=(640, 4))
         risks = 1 / (1 + np.exp(1 - values[:, 0] - (values[:, 1] > 0)))
-        predictor = method.fit(make_cohort(values[:600], random.random(600) < risks[:600]))
+        predictor = fit(method, make_cohort(values[:600], random.random(600) < risks[:600]))
         lows, highs = np.array([answer(predictor, patient)["interval"] for patient in values[600:]]).T
         covered += [*((lows <= risks[600:]) & (risks[600:] <= highs))]
         widths += [*(highs - lows)]
@@ -192,7 +193,7 @@ def test_a_panel_left_blank_together_says_nothing_either():
     values[:, :3] += 2 * random.normal(size=(3000, 1))
     patients = values[:300].copy()
     values[random.random(3000) < np.where(outcomes, 0.8, 0.1), :3] = np.nan
-    predictor = Ensemble().fit(make_cohort(values, outcomes))
+    predictor = fit(Ensemble(), make_cohort(values, outcomes))
     for some in (patients, patients * [np.nan, np.nan, np.nan, 1]):
         assert score(predictor, some)[:, 1].mean() == pytest.approx(0.5, abs=0.05)
 

@@ -4,6 +4,7 @@ import pytest
 from bedside.explain.answers import answer, score
 from bedside.kernels.path import Criterion, split_gain
 from bedside.kernels.scores import marginal_table
+from bedside.methods import fit
 from bedside.methods.paths.method import DecisionPath
 from tests.cohorts import make_cohort, random_cohort
 from tests.naive import path as naive
@@ -25,7 +26,7 @@ def test_worked_scores(same, other, expected):
 def test_the_papers_estimates():
     counts = [28, 3, 40, 62]
     cohort = make_cohort(np.repeat([0, 0, 1, 1], counts)[:, None], np.repeat([0, 1, 0, 1], counts), {0: 2})
-    risks = score(DecisionPath(estimate="paper").fit(cohort), np.array([[0.0], [1.0]]))[:, 1]
+    risks = score(fit(DecisionPath(estimate="paper"), cohort), np.array([[0.0], [1.0]]))[:, 1]
     assert risks == pytest.approx([0.109375, 0.606796], abs=1e-6)
 
 
@@ -35,7 +36,7 @@ def test_the_papers_estimates():
 def test_paths_match_the_naive_search(criterion, estimate, classes, gaps):
     cohort = random_cohort(150, numbers=3, categories=4, classes=classes, gaps=gaps)
     method = DecisionPath(criterion=criterion, estimate=estimate, strength=5)
-    predictor, bins = method.fit(cohort), method.bins(cohort)
+    predictor, bins = fit(method, cohort), method.bins(cohort)
     states = bins.states(cohort.values).tolist()
     rows = list(zip(states, cohort.outcomes.tolist(), strict=True))
     for patient, own, batched in zip(
@@ -57,7 +58,7 @@ def test_a_path_describes_its_patient_and_recounts():
     made = random_cohort(700, gaps=0.1, classes=3)
     made.values[(made.outcomes == 0) & (np.arange(700) % 3 == 0), 0] = np.nan
     cohort = make_cohort(made.values, made.outcomes, {4: 3, 5: 3, 6: 3}, findings=(0, 4))
-    predictor, about_blanks = DecisionPath().fit(cohort), set()
+    predictor, about_blanks = fit(DecisionPath(), cohort), set()
     for patient in cohort.values[:200]:
         result = answer(predictor, patient)
         [path] = result["paths"]
@@ -75,7 +76,7 @@ def test_the_default_is_not_overconfident_on_noise():
     cohort = make_cohort(random.normal(size=(200, 400)), random.integers(2, size=200))
     patients = random.normal(size=(300, 400))
     shrunk, paper = (
-        score(DecisionPath(discretiser="ebd", estimate=estimate).fit(cohort), patients)[:, 1]
+        score(fit(DecisionPath(discretiser="ebd", estimate=estimate), cohort), patients)[:, 1]
         for estimate in ("shrunk", "paper")
     )
     assert abs(shrunk - 0.5).mean() < 0.1 < abs(paper - 0.5).mean()
@@ -84,7 +85,7 @@ def test_the_default_is_not_overconfident_on_noise():
 @pytest.mark.parametrize("criterion", ["bayes", "gain", "auc"])
 def test_a_batch_shares_scores_between_patients_and_changes_no_answer(criterion):
     cohort = random_cohort(400, numbers=6, categories=6, classes=3, gaps=0.2)
-    predictor = DecisionPath(criterion=criterion, strength=8).fit(cohort)
+    predictor = fit(DecisionPath(criterion=criterion, strength=8), cohort)
     patients = np.ascontiguousarray(cohort.values)
     alone = [predictor.probabilities(patient[None])[0] for patient in patients]
     np.testing.assert_array_equal(predictor.probabilities(patients), alone)

@@ -3,6 +3,7 @@ import pytest
 
 from bedside.data.types import unnest
 from bedside.kernels.bits import pack
+from bedside.methods import fit
 from bedside.methods.paths import forest
 from bedside.methods.paths.forest import PathForest
 from bedside.methods.prepare.grid import Grid
@@ -31,7 +32,7 @@ def test_a_path_is_the_one_grown_on_lists_of_rows(classes):
 
 
 def test_a_patient_gets_the_same_answer_alone_as_in_a_batch():
-    predictor = PathForest().fit(random_cohort(gaps=0.1))
+    predictor = fit(PathForest(), random_cohort(gaps=0.1))
     patients = random_cohort(rows=40, gaps=0.4, seed=2).values
     alone = [predictor.probabilities(patient[None])[0] for patient in patients]
     assert np.array_equal(predictor.probabilities(patients), alone)
@@ -39,7 +40,7 @@ def test_a_patient_gets_the_same_answer_alone_as_in_a_batch():
 
 def test_finds_an_interaction_that_no_variable_shows_alone():
     values = np.random.default_rng(0).normal(size=(1500, 3))
-    predictor = PathForest().fit(make_cohort(values, values[:, 0] * values[:, 1] > 0))
+    predictor = fit(PathForest(), make_cohort(values, values[:, 0] * values[:, 1] > 0))
     risks = predictor.probabilities(np.array([[1.0, 1, 0], [-1, -1, 0], [1, -1, 0], [-1, 1, 0]]))[:, 1]
     assert risks[:2].min() > 0.8
     assert risks[2:].max() < 0.2

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from bedside.explain.answers import answer, score
+from bedside.methods import fit
 from bedside.methods.baselines.cart import Cart
 from bedside.methods.baselines.logistic import Logistic
 from bedside.methods.paths.method import DecisionPath
@@ -28,7 +29,7 @@ FOLDS = {
 
 @pytest.mark.parametrize("fold", FOLDS)
 def test_a_thin_fold_still_answers(method, fold):
-    predictor = method.fit(WHOLE.take(np.flatnonzero(FOLDS[fold])))
+    predictor = fit(method, WHOLE.take(np.flatnonzero(FOLDS[fold])))
     probabilities = score(predictor, WHOLE.values[:10])
     assert ((probabilities > 0) & (probabilities < 1)).all()
     assert probabilities.sum(axis=1) == pytest.approx(1)
@@ -39,7 +40,7 @@ def test_a_thin_fold_still_answers(method, fold):
 
 
 def test_nothing_known_gives_the_base_rate(method):
-    result = answer(method.fit(WHOLE), np.full(7, np.nan))
+    result = answer(fit(method, WHOLE), np.full(7, np.nan))
     assert result["probabilities"]["c1"] == pytest.approx(result["base_rate"])
 
 
@@ -48,6 +49,6 @@ def test_a_wide_cohort_is_screened_and_says_so(method):
     outcomes = np.arange(140) % 2
     values = random.normal(size=(140, 1500))
     values[:, -10:] += 3 * outcomes[:, None]
-    predictor = method.fit(make_cohort(values[:60], outcomes[:60]))
+    predictor = fit(method, make_cohort(values[:60], outcomes[:60]))
     assert (score(predictor, values[60:]).argmax(axis=1) == outcomes[60:]).mean() > 0.8
     assert "1,500 variables" in answer(predictor, values[60])["notes"][0]

@@ -6,6 +6,7 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from bedside.explain.answers import score
+from bedside.methods import fit
 from bedside.methods.catalogue import parse_method
 from bedside.methods.prepare.repeats import design_effect
 from bedside.methods.prepare.sampling import held_out_splits
@@ -45,13 +46,13 @@ def test_copies_of_a_row_count_once_and_a_sites_patients_count_in_full():
 @pytest.mark.parametrize("method", ["ensemble", "additive", "logistic"])
 def test_a_coin_flip_for_each_patient_leaves_the_risk_near_the_base_rate(method):
     cohort = visits(200, signal=0, seed=0)
-    risks = score(parse_method(method).fit(cohort), visits(300, 0, seed=1, each=1).values)[:, 1]
+    risks = score(fit(parse_method(method), cohort), visits(300, 0, seed=1, each=1).values)[:, 1]
     assert np.abs(risks - cohort.base_rates[1]).mean() < 0.05
 
 
 def test_risks_are_calibrated_for_new_patients():
     patients, slopes = visits(3000, signal=1, seed=9, each=1), []
     for seed in range(3):
-        risks = score(parse_method("ensemble").fit(visits(300, 1, seed)), patients.values)[:, 1:]
+        risks = score(fit(parse_method("ensemble"), visits(300, 1, seed)), patients.values)[:, 1:]
         slopes.append(LogisticRegression(C=np.inf).fit(logit(risks), patients.outcomes).coef_[0, 0])
     assert 0.8 < np.mean(slopes) < 1.2

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from bedside.explain.answers import answer, score
+from bedside.methods import fit
 from bedside.methods.baselines.cart import Cart
 from bedside.methods.rules.method import BayesianRules
 from tests.cohorts import make_cohort, random_cohort
@@ -26,7 +27,7 @@ def gappy_cohort():
 @pytest.mark.parametrize("method", [*RULES, Cart()], ids=repr)
 def test_rules_recount_and_cover_each_complete_patient_once(method):
     cohort = gappy_cohort()
-    predictor = method.fit(cohort)
+    predictor = fit(method, cohort)
     rules = predictor.rule_set()
     patients = random_cohort(300, seed=1).values
     patients[::3, 0] = patients[::4, 4] = np.nan
@@ -47,7 +48,7 @@ def test_rules_recount_and_cover_each_complete_patient_once(method):
 
 def test_a_patient_with_gaps_gets_the_mix_of_the_rules_still_possible():
     cohort = random_cohort(1000, gaps=0.05)
-    predictor, mixed = BayesianRules().fit(cohort), 0
+    predictor, mixed = fit(BayesianRules(), cohort), 0
     for patient in cohort.support.confine(random_cohort(40, gaps=0.15, seed=1).values):
         known = {f"x{column}" for column in np.flatnonzero(~np.isnan(patient))}
         possible = [
@@ -72,7 +73,7 @@ def test_a_known_graph_is_recovered(search):
     values = random.integers(2, size=(6000, 6))
     high = (values[:, 0] & values[:, 1]) | (~values[:, 0] & values[:, 2])
     cohort = make_cohort(values, random.random(6000) < np.where(high, 0.8, 0.2), dict.fromkeys(range(6), 2))
-    predictor = BayesianRules(structure="graph", search=search, estimate="paper").fit(cohort)
+    predictor = fit(BayesianRules(structure="graph", search=search, estimate="paper"), cohort)
     risks = score(predictor, cohort.values)[:, 1]
     for leaf in (0, 1):
         others, events = np.bincount(cohort.outcomes[high == leaf]).tolist()
@@ -93,7 +94,7 @@ def test_a_combination_that_nobody_had_falls_back_on_a_broader_group():
     outcomes = [row < events for size, events in groups.values() for row in range(size)]
     cohort = make_cohort(values, outcomes, {0: 2, 1: 3})
     shrunk, paper = (
-        answer(BayesianRules(structure="global", estimate=estimate).fit(cohort), np.array([1.0, 1.0]))
+        answer(fit(BayesianRules(structure="global", estimate=estimate), cohort), np.array([1.0, 1.0]))
         for estimate in ("shrunk", "paper")
     )
     assert shrunk["rules"][0]["counts"] == {"c0": 0, "c1": 0}
@@ -104,13 +105,13 @@ def test_a_combination_that_nobody_had_falls_back_on_a_broader_group():
 @pytest.mark.parametrize("structure", ["graph", "tree", "global"])
 def test_limits_on_size_hold(structure):
     cohort = random_cohort(4000)
-    short = BayesianRules(structure=structure, max_conditions=2, strength=8).fit(cohort).rule_set()
+    short = fit(BayesianRules(structure=structure, max_conditions=2, strength=8), cohort).rule_set()
     assert max(len(rule["conditions"]) for rule in short) == 2
-    assert 1 < len(BayesianRules(structure=structure, max_rules=12, strength=8).fit(cohort).rule_set()) <= 12
+    assert 1 < len(fit(BayesianRules(structure=structure, max_rules=12, strength=8), cohort).rule_set()) <= 12
 
 
 def test_rules_found_in_a_sample_are_counted_in_all_the_rows(monkeypatch):
     monkeypatch.setattr("bedside.methods.rules.method.SEARCH_ROWS", 300)
-    predictor = BayesianRules().fit(random_cohort(1000))
+    predictor = fit(BayesianRules(), random_cohort(1000))
     assert sum(sum(rule["counts"].values()) for rule in predictor.rule_set()) == 1000
     assert "300 rows" in predictor.notes[0]
