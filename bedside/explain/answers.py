@@ -19,7 +19,7 @@ from bedside.data import (
 )
 from bedside.explain.groups import add_groups, add_patient_counts
 from bedside.explain.wording import NO_CLOSE_GROUP, rare_level_text
-from bedside.methods import Course, Predictor
+from bedside.methods import Predictor, RiskCurve
 
 
 def score(predictor: Predictor, patients: Floats, smallest_group: int = 1) -> Floats:
@@ -102,7 +102,7 @@ def outcome_name(outcome: Outcome) -> OutcomeName:
     return named
 
 
-def _add_course(result: Result, course: Course, outcome: TimedOutcome, predictor: Predictor) -> None:
+def _add_course(result: Result, course: RiskCurve, outcome: TimedOutcome, predictor: Predictor) -> None:
     times = course.times.tolist()
     result["horizon"] = outcome.horizon
     result["risks"] = [

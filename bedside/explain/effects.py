@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from bedside.data import Cohort, Floats, Ints
 from bedside.methods import (
-    DEVIATIONS,
+    INTERVAL_Z,
     Coefficient,
     Predictor,
     design_effect,
@@ -246,7 +246,7 @@ def _band(predictor: Predictor, risks: Floats, weights: Floats, rows: Floats) ->
     shift = log_odds(predictor.cohort.base_rates[event]) - log_odds(predictor.base_rates[event])
     at_home = _shifted(risks, shift)
     information = rows * np.einsum("p,pv->v", weights, at_home * (1 - at_home))
-    reach = DEVIATIONS / np.sqrt(information + 1 / _PRIOR_VARIANCE)
+    reach = INTERVAL_Z / np.sqrt(information + 1 / _PRIOR_VARIANCE)
     return np.array([np.einsum("p,pv->v", weights, _shifted(risks, side * reach)) for side in (0, -1, 1)])
 
 

@@ -12,30 +12,30 @@ from bedside.methods.catalogue import (
     read_method,
 )
 from bedside.methods.fitting import fit, learn, restore
-from bedside.methods.method import Coefficient, Course, Explanation, Method, Predictor
+from bedside.methods.method import Coefficient, Explanation, Method, Predictor, RiskCurve
 from bedside.methods.model_files import read_model, write_model
 from bedside.methods.prepare.bins import Bins, shortest_between
 from bedside.methods.prepare.grid import state_counts
 from bedside.methods.prepare.repeats import design_effect
 from bedside.methods.prepare.sampling import sample_rows, subset, thinned
 from bedside.methods.prepare.screen import ranking, screen
-from bedside.methods.probability import DEVIATIONS, SUREST, log_odds, softmax
+from bedside.methods.probability import INTERVAL_Z, MAX_LOG_ODDS, log_odds, softmax
 from bedside.methods.timed.timeline import timed_outcome_of
 
 __all__ = [
     "CATALOGUE",
     "DEFAULT_METHOD",
-    "DEVIATIONS",
+    "INTERVAL_Z",
+    "MAX_LOG_ODDS",
     "METHODS",
-    "SUREST",
     "Adjusted",
     "AnyMethod",
     "Bins",
     "Coefficient",
-    "Course",
     "Explanation",
     "Method",
     "Predictor",
+    "RiskCurve",
     "Score",
     "Shift",
     "design_effect",

@@ -6,9 +6,9 @@ from typing import Any, Literal, TypeVar, cast
 import numpy as np
 
 from bedside.data import Arrays, Evidence, Floats, Ints, Probabilities, Rule, nest, unnest
-from bedside.methods.contributions import Parts
-from bedside.methods.method import Coefficient, Course, Explanation, Predictor
-from bedside.methods.probability import SUREST, log_odds
+from bedside.methods.contributions import Contributions
+from bedside.methods.method import Coefficient, Explanation, Predictor, RiskCurve
+from bedside.methods.probability import MAX_LOG_ODDS, log_odds
 
 _PREFIX = "recalibration"
 
@@ -28,13 +28,13 @@ class Shift:
         """The event's risks. A risk of exactly 0, as at the start of a curve, stays so."""
         with np.errstate(divide="ignore"):
             moved = self.intercepts[self.event] + self.slope * (np.log(risks) - np.log1p(-risks))
-        shifted: Floats = np.where(risks > 0, 1 / (1 + np.exp(-moved.clip(-SUREST, SUREST))), 0)
+        shifted: Floats = np.where(risks > 0, 1 / (1 + np.exp(-moved.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS))), 0)
         return shifted
 
     def of_probabilities(self, probabilities: Floats) -> Floats:
         """Along the last axis."""
         risks = self.of_risks(probabilities[..., self.event].clip(0, 1))
-        rest = np.maximum(probabilities, np.exp(-SUREST)) * np.exp(self.intercepts)
+        rest = np.maximum(probabilities, np.exp(-MAX_LOG_ODDS)) * np.exp(self.intercepts)
         rest[..., self.event] = 0
         shifted: Floats = rest * ((1 - risks) / rest.sum(axis=-1))[..., None]
         shifted[..., self.event] = risks
@@ -121,11 +121,13 @@ class Adjusted(Predictor):
         rules = self.unadjusted.rule_set()
         return rules and [self._section_entry(rule) for rule in rules]
 
-    def _parts(self, parts: Parts, probabilities: Floats) -> Parts:
+    def _parts(self, parts: Contributions, probabilities: Floats) -> Contributions:
         lifts = self.shift.slope * parts.lifts
-        return Parts.settled(parts.columns, lifts, np.ptp(lifts, axis=1), probabilities, self.base_rates)
+        return Contributions.balanced(
+            parts.columns, lifts, np.ptp(lifts, axis=1), probabilities, self.base_rates
+        )
 
-    def _course(self, course: Course) -> Course:
+    def _course(self, course: RiskCurve) -> RiskCurve:
         return course._replace(
             probabilities=self.adjust(course.probabilities),
             intervals=self.shift.of_risks(course.intervals),

@@ -7,7 +7,7 @@ import numpy as np
 from bedside.data import Floats, Ints, Schema
 
 
-class Parts(NamedTuple):
+class Contributions(NamedTuple):
     """The patient's probabilities are the base rates times exp(the sum of the lifts), normalised."""
 
     # The known columns that the number rests on.
@@ -16,9 +16,9 @@ class Parts(NamedTuple):
     lifts: Floats
 
     @classmethod
-    def settled(
+    def balanced(
         cls, columns: Ints, lifts: Floats, strengths: Floats, probabilities: Floats, base_rates: Floats
-    ) -> "Parts":
+    ) -> "Contributions":
         """Share what the lifts leave unexplained among the columns, in step with their strengths.
 
         The average patient's risk is not the cohort's rate, since the odds are not linear. Learning that a
@@ -42,14 +42,14 @@ class Parts(NamedTuple):
         return dict(zip(names, sizes[order].tolist(), strict=True))
 
 
-class Estimate(NamedTuple):
+class ModelOutput(NamedTuple):
     """What one model says of one patient, before it is pooled or explained."""
 
     probabilities: Floats
     # The standard deviation of one class's log odds.
     deviation: float
     # They need not add up yet.
-    parts: Parts
+    parts: Contributions
 
 
 def contrast(probabilities: Floats, base_rates: Floats, outcome: int) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from bedside.data import Arrays, Cohort, Evidence, Floats, Ints, Outcome, Rule, Value
-from bedside.methods.contributions import Parts
+from bedside.methods.contributions import Contributions
 
 
 class Coefficient(TypedDict):
@@ -44,7 +44,7 @@ def coefficient(variable: str, value: float, standard_error: float, reach: float
 INTERVAL_MASS = 0.9
 
 
-class Course(NamedTuple):
+class RiskCurve(NamedTuple):
     """One patient's risks over time."""
 
     # (horizons, classes), in the outcome's order, so the first row is the main horizon's.
@@ -65,9 +65,9 @@ class Explanation(NamedTuple):
     used: Collection[int]
     evidence: Evidence
     # Only with a timed outcome.
-    course: Course | None = None
+    course: RiskCurve | None = None
     # For a method whose risk can be shared out among the variables.
-    parts: Parts | None = None
+    parts: Contributions | None = None
 
 
 class Predictor(ABC):

@@ -10,15 +10,15 @@ from bedside.data import Floats
 from bedside.kernels.scores import normalise
 from bedside.methods.method import INTERVAL_MASS
 
-DEVIATIONS = NormalDist().inv_cdf(0.5 + INTERVAL_MASS / 2)
+INTERVAL_Z = NormalDist().inv_cdf(0.5 + INTERVAL_MASS / 2)
 # Log odds past this would round to a probability of 1.
-SUREST = 30.0
+MAX_LOG_ODDS = 30.0
 
 
 def softmax(scores: Floats) -> Floats:
     """Log weights to probabilities along the last axis, never 0 or 1."""
     shares = np.array(scores, np.float64, order="C")
-    normalise(shares.reshape(-1, shares.shape[-1]), SUREST)
+    normalise(shares.reshape(-1, shares.shape[-1]), MAX_LOG_ODDS)
     return shares
 
 
@@ -29,8 +29,10 @@ def log_odds(probability: float) -> float:
 def normal_interval(probability: float, deviation: float) -> tuple[float, float]:
     """The central interval of a Normal in the log odds. It holds the probability."""
     centre = log_odds(probability)
-    reach = DEVIATIONS * deviation
-    low, high = (1 / (1 + exp(-end)) for end in (max(centre - reach, -SUREST), min(centre + reach, SUREST)))
+    reach = INTERVAL_Z * deviation
+    low, high = (
+        1 / (1 + exp(-end)) for end in (max(centre - reach, -MAX_LOG_ODDS), min(centre + reach, MAX_LOG_ODDS))
+    )
     return min(low, probability), max(high, probability)
 
 
@@ -48,7 +50,7 @@ EDGE = 1e-9
 MAX_BORROWED = 4.0
 # A search picks the group that stands out, so its rate is less sure than its size suggests. In simulations,
 # counting each patient as this much brought the coverage near the interval's mass.
-CHOSEN_WORTH = 0.5
+SELECTED_GROUP_WEIGHT = 0.5
 
 
 def patient_interval(probability: float, weight: float, variance: float) -> tuple[float, float]:

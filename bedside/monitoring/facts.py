@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from bedside.data import Cohort, Floats
-from bedside.methods import SUREST, Predictor, ranking, thinned
+from bedside.methods import MAX_LOG_ODDS, Predictor, ranking, thinned
 
 Fact = Literal["blank", "above", "below", "level"]
 FACTS: tuple[Fact, ...] = ("blank", "above", "below", "level")
@@ -52,7 +52,9 @@ def _moves(predictor: Predictor) -> dict[int, float]:
     varied = np.array(
         [predictor.varied(patient, columns, values) for patient in cohort.support.confine(patients)]
     )
-    risks = varied[..., cohort.schema.outcome.event_index].clip(np.exp(-SUREST), 1 - np.exp(-SUREST))
+    risks = varied[..., cohort.schema.outcome.event_index].clip(
+        np.exp(-MAX_LOG_ODDS), 1 - np.exp(-MAX_LOG_ODDS)
+    )
     by_column = np.split(np.log(risks / (1 - risks)), np.cumsum(sizes)[:-1], axis=1)
     return {
         column: float((np.abs(own - (own @ shares)[:, None]) @ shares).mean())

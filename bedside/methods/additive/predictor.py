@@ -12,7 +12,7 @@ from bedside.methods.additive.factors import Factors
 from bedside.methods.additive.pairs import Pairs
 from bedside.methods.additive.regression import Regression
 from bedside.methods.additive.terms import Terms
-from bedside.methods.contributions import Estimate, Parts, contrast
+from bedside.methods.contributions import Contributions, ModelOutput, contrast
 from bedside.methods.method import Explanation, Predictor
 from bedside.methods.prepare.grid import Grid
 from bedside.methods.prepare.sampling import reweighted
@@ -84,11 +84,13 @@ class AdditivePredictor(Predictor):
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         event = self.event_or_default(event)
         probabilities, deviation, (columns, lifts) = self.estimate(patient, event)
-        parts = Parts.settled(columns, lifts, self.strengths[columns], probabilities, self.base_rates)
+        parts = Contributions.balanced(
+            columns, lifts, self.strengths[columns], probabilities, self.base_rates
+        )
         interval = normal_interval(float(probabilities[event]), deviation)
         return Explanation(probabilities, interval, columns.tolist(), {}, parts=parts)
 
-    def estimate(self, patient: Floats, event: int) -> Estimate:
+    def estimate(self, patient: Floats, event: int) -> ModelOutput:
         positions = self._grid.positions(patient[None])
         design, parts, variances = self._parts(positions)
         probabilities = self._probabilities(parts, variances)[0]
@@ -110,7 +112,7 @@ class AdditivePredictor(Predictor):
         unseen = allowed.squares * squares + allowed.signal * signal / (signal + _FAINT_VARIANCE**2)
         seen = allowed.regression * (spread**2).sum() + allowed.waves * waves
         deviation = sqrt(scale**2 * seen + unseen / len(self.cohort))
-        return Estimate(probabilities, deviation, Parts(self._grid.bins.columns[is_known], lifts))
+        return ModelOutput(probabilities, deviation, Contributions(self._grid.bins.columns[is_known], lifts))
 
     @cached_property
     def strengths(self) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bedside.data import Arrays, Cohort, Flags, Floats, Ints, Schema
 from bedside.methods.method import Coefficient, coefficient
-from bedside.methods.probability import DEVIATIONS
+from bedside.methods.probability import INTERVAL_Z
 from bedside.parallel import one_thread
 
 # Of all the categories' levels together, only the commonest get a term.
@@ -110,7 +110,7 @@ class Design:
                 terms = [term, commonest]
                 signs = np.array([1.0, -1.0])
             error = float(np.sqrt(signs @ covariance[np.ix_(terms, terms)] @ signs))
-            found.append(coefficient(variable.name, float(signs @ slopes[terms]), error, DEVIATIONS))
+            found.append(coefficient(variable.name, float(signs @ slopes[terms]), error, INTERVAL_Z))
             if level == BLANK:
                 found[-1]["missing"] = True
             elif level != NUMBER:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bedside.data import Arrays, Cohort, Floats, Ints, nest, unnest
 from bedside.methods.baselines.design import Design
-from bedside.methods.contributions import Parts, contrast
+from bedside.methods.contributions import Contributions, contrast
 from bedside.methods.method import Coefficient, Explanation, Method, Predictor
 from bedside.methods.prepare.repeats import design_effect
 from bedside.methods.prepare.sampling import best_setting, reweighted, sample_rows, subset
@@ -120,7 +120,7 @@ class LogisticPredictor(Predictor):
             lifts, places, factor * terms[is_known, None] * design.implied(is_known, self._coefficients)
         )
         strengths = np.bincount(places, self._strengths[is_known], len(columns)).astype(np.float64)
-        parts = Parts.settled(columns, lifts, strengths, probabilities, self.base_rates)
+        parts = Contributions.balanced(columns, lifts, strengths, probabilities, self.base_rates)
         interval = normal_interval(float(probabilities[event]), float(deviation))
         return Explanation(probabilities, interval, columns.tolist(), {}, parts=parts)
 

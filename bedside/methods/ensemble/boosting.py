@@ -10,7 +10,7 @@ from bedside.data import Arrays, Cohort, Floats, Ints, nest, unnest
 from bedside.kernels.additive import sum_features
 from bedside.kernels.tree_growing import Rows, Tree, grow_tree
 from bedside.kernels.tree_walking import LEAF, MAX_SPLITS, Trees, tree_lifts, varied_scores
-from bedside.methods.contributions import Estimate, Parts
+from bedside.methods.contributions import Contributions, ModelOutput
 from bedside.methods.prepare.grid import Grid
 from bedside.methods.prepare.sampling import thinned
 from bedside.methods.probability import softmax
@@ -160,12 +160,12 @@ class BoostedPredictor:
     def probabilities(self, patients: Floats) -> Floats:
         return self._probabilities(sum_features(tree_lifts(self._trees, self.grid.positions(patients))))
 
-    def estimate(self, patient: Floats, event: int) -> Estimate:
+    def estimate(self, patient: Floats, event: int) -> ModelOutput:
         positions = self.grid.positions(patient[None])
         lifts = tree_lifts(self._trees, positions)
         is_known = ~np.isnan(positions[0])
-        parts = Parts(self.grid.bins.columns[is_known], self._of_classes(lifts[0, is_known]))
-        return Estimate(self._probabilities(sum_features(lifts))[0], 0.0, parts)
+        parts = Contributions(self.grid.bins.columns[is_known], self._of_classes(lifts[0, is_known]))
+        return ModelOutput(self._probabilities(sum_features(lifts))[0], 0.0, parts)
 
     def varied(self, patients: Floats, columns: Ints) -> Floats:
         """The probabilities of copies of one patient, each with another value in one of these columns."""

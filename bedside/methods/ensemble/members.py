@@ -8,7 +8,7 @@ import numpy as np
 
 from bedside.data import Arrays, Cohort, Floats, Ints, Schema, nest, unnest
 from bedside.methods.additive.method import Additive
-from bedside.methods.contributions import Estimate
+from bedside.methods.contributions import ModelOutput
 from bedside.methods.ensemble.boosting import BoostedPredictor
 from bedside.methods.ensemble.naive_bayes import NaiveBayes
 from bedside.methods.paths.forest import PathForest
@@ -25,7 +25,7 @@ _PATHS_BY_WEIGHT = 45
 class Model(Protocol):
     def probabilities(self, patients: Floats) -> Floats: ...
 
-    def estimate(self, patient: Floats, event: int) -> Estimate: ...
+    def estimate(self, patient: Floats, event: int) -> ModelOutput: ...
 
 
 def narrowed(cohort: Cohort, columns: Ints) -> Cohort:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from bedside.data import Arrays, Cohort, Evidence, Floats, Ints, Member, nest
-from bedside.methods.contributions import Estimate, Parts
+from bedside.methods.contributions import Contributions, ModelOutput
 from bedside.methods.ensemble.boosting import learn_trees
 from bedside.methods.ensemble.evidence import RulesAndBlankets, learn_evidence
 from bedside.methods.ensemble.members import ADDITIVE, FOREST, NAIVE, TREES, Members, learn_members, narrowed
@@ -147,7 +147,9 @@ class EnsemblePredictor(Predictor):
     def _pooled(self, members: Floats, patients: Floats) -> Floats:
         return pool(members, self._weights_for(patients), self.base_rates)
 
-    def _parts(self, estimates: list[Estimate], weights: list[float], probabilities: Floats) -> Parts:
+    def _parts(
+        self, estimates: list[ModelOutput], weights: list[float], probabilities: Floats
+    ) -> Contributions:
         """The pool is linear in the members' lifts, so their parts add up."""
         lifts = np.zeros((len(self._columns), len(probabilities)))
         is_used = np.zeros(len(self._columns), np.bool_)
@@ -155,7 +157,7 @@ class EnsemblePredictor(Predictor):
             lifts[own.columns] += weight * own.lifts
             is_used[own.columns] = True
         strengths = self._members.additive.strengths[is_used]
-        return Parts.settled(
+        return Contributions.balanced(
             self._columns[is_used], lifts[is_used], strengths, probabilities, self.base_rates
         )
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from bedside.data import Arrays, Cohort, Flags, Floats, nest, unnest
 from bedside.kernels.additive import expand, share_votes, sum_features
-from bedside.methods.contributions import Estimate, Parts
+from bedside.methods.contributions import Contributions, ModelOutput
 from bedside.methods.prepare.grid import Grid, state_counts
 from bedside.methods.prepare.sampling import thinned
 from bedside.methods.probability import softmax
@@ -51,12 +51,12 @@ class NaivePredictor:
     def probabilities(self, patients: Floats) -> Floats:
         return self._probabilities(self._lifts(self._grid.positions(patients)))
 
-    def estimate(self, patient: Floats, event: int) -> Estimate:
+    def estimate(self, patient: Floats, event: int) -> ModelOutput:
         positions = self._grid.positions(patient[None])
         lifts = self._lifts(positions)
         is_known = ~np.isnan(positions[0])
-        parts = Parts(self._grid.bins.columns[is_known], lifts[0, is_known])
-        return Estimate(self._probabilities(lifts)[0], 0.0, parts)
+        parts = Contributions(self._grid.bins.columns[is_known], lifts[0, is_known])
+        return ModelOutput(self._probabilities(lifts)[0], 0.0, parts)
 
     def _lifts(self, positions: Floats) -> Floats:
         return share_votes(_votes(self._grid, self._table, positions), positions, self._echoes)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from bedside.data import Arrays, Cohort, Floats, Ints, nest, unnest
 from bedside.kernels.forest import Forest, grow_forest
-from bedside.methods.contributions import Estimate, Parts, logarithmic_mean
+from bedside.methods.contributions import Contributions, ModelOutput, logarithmic_mean
 from bedside.methods.method import Explanation, Method, Predictor
 from bedside.methods.prepare.grid import Grid
 from bedside.methods.prepare.index import cumulative_index
@@ -104,11 +104,13 @@ class ForestPredictor(Predictor):
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         event = self.event_or_default(event)
         probabilities, deviation, (columns, lifts) = self.estimate(patient, event)
-        parts = Parts.settled(columns, lifts, np.abs(lifts).sum(axis=1), probabilities, self.base_rates)
+        parts = Contributions.balanced(
+            columns, lifts, np.abs(lifts).sum(axis=1), probabilities, self.base_rates
+        )
         interval = normal_interval(float(probabilities[event]), deviation)
         return Explanation(probabilities, interval, columns.tolist(), {}, parts=parts)
 
-    def estimate(self, patient: Floats, event: int) -> Estimate:
+    def estimate(self, patient: Floats, event: int) -> ModelOutput:
         positions = self._grid.positions(patient[None])
         sums, changes = grow_forest(self._forest, positions)
         means, squares = sums[0]
@@ -118,8 +120,8 @@ class ForestPredictor(Predictor):
         variance = self._shared * max(squares[event] - means[event] ** 2, 0) + noise / rows
         is_known = ~np.isnan(positions[0])
         lifts = changes[is_known] / logarithmic_mean(means, self._forest.base_rates)
-        parts = Parts(self._grid.bins.columns[is_known], lifts)
-        return Estimate(self._probabilities(means), sqrt(variance) / noise, parts)
+        parts = Contributions(self._grid.bins.columns[is_known], lifts)
+        return ModelOutput(self._probabilities(means), sqrt(variance) / noise, parts)
 
     def _probabilities(self, means: Floats) -> Floats:
         return softmax(np.log(reweighted(means, self._forest.base_rates, self.cohort)))

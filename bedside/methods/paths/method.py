@@ -12,7 +12,7 @@ from bedside.methods.group_rates import ShrunkMethod, blank_notes, telling_blank
 from bedside.methods.method import Explanation, Predictor
 from bedside.methods.prepare.bins import Bins, cuts_in
 from bedside.methods.prepare.index import RowIndex
-from bedside.methods.probability import CHOSEN_WORTH, MAX_BORROWED, patient_interval
+from bedside.methods.probability import MAX_BORROWED, SELECTED_GROUP_WEIGHT, patient_interval
 from bedside.methods.spread import Spread
 
 
@@ -94,7 +94,7 @@ class PathPredictor(Predictor):
         variance = self._spread.variance(patient, event)
         return Explanation(
             probabilities,
-            patient_interval(rates[event], weight * CHOSEN_WORTH if features else weight, variance),
+            patient_interval(rates[event], weight * SELECTED_GROUP_WEIGHT if features else weight, variance),
             [self._columns[feature] for feature in features],
             {"paths": [path]},
         )

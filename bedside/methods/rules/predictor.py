@@ -9,7 +9,7 @@ from bedside.kernels.rules import UNMET
 from bedside.methods.group_rates import blank_notes
 from bedside.methods.method import Explanation, Predictor
 from bedside.methods.prepare.bins import cuts_in
-from bedside.methods.probability import CHOSEN_WORTH, patient_interval
+from bedside.methods.probability import SELECTED_GROUP_WEIGHT, patient_interval
 from bedside.methods.rules.routes import make_rule
 from bedside.methods.rules.rule_set import Estimates, RuleSet
 from bedside.methods.spread import Spread
@@ -51,7 +51,9 @@ class RulePredictor(Predictor):
         tested = set().union(*(self._tested[rule] for rule in possible))
         return Explanation(
             probabilities,
-            patient_interval(risk, self._worth(possible) * (CHOSEN_WORTH if tested else 1), variance),
+            patient_interval(
+                risk, self._worth(possible) * (SELECTED_GROUP_WEIGHT if tested else 1), variance
+            ),
             tested.intersection(known),
             {"rules": [self._rules[rule].copy() for rule in possible]},
         )

@@ -5,9 +5,9 @@ from math import log, log1p
 import numpy as np
 
 from bedside.data import Arrays, Cohort, Flags, Floats, Ints, Rule, nest, unnest
-from bedside.methods.contributions import Parts
+from bedside.methods.contributions import Contributions
 from bedside.methods.method import Coefficient, Explanation, Method, Predictor
-from bedside.methods.probability import DEVIATIONS
+from bedside.methods.probability import INTERVAL_Z
 from bedside.methods.timed.additive import AdditiveHazards, learn_additive
 from bedside.methods.timed.completion import completed
 from bedside.methods.timed.hazards import summed_hazards
@@ -91,7 +91,7 @@ class HorizonPredictor(Predictor):
         timeline = self._timeline
         probabilities = self._settled(inner.probabilities[None])
         low, high = (log(-log1p(-end)) for end in inner.interval)
-        variance = self._inflation * ((high - low) / (2 * DEVIATIONS)) ** 2
+        variance = self._inflation * ((high - low) / (2 * INTERVAL_Z)) ** 2
         # Away from the main horizon the timing adds its own variance.
         variances = variance + np.abs(timeline.variances - timeline.variances[0])
         course = timeline.course(self._curves(probabilities)[0], self.event_or_default(event), variances)
@@ -99,7 +99,9 @@ class HorizonPredictor(Predictor):
         parts = inner.parts
         if parts:
             sizes = np.ptp(parts.lifts, axis=1)
-            parts = Parts.settled(parts.columns, parts.lifts, sizes, probabilities[0], self.base_rates)
+            parts = Contributions.balanced(
+                parts.columns, parts.lifts, sizes, probabilities[0], self.base_rates
+            )
         return Explanation(
             probabilities[0], (low, high), inner.used, self._recount(inner.evidence), course, parts
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bedside.data import Evidence, Floats, Ints
-from bedside.methods.contributions import Parts, logarithmic_mean
+from bedside.methods.contributions import Contributions, logarithmic_mean
 from bedside.methods.method import Coefficient, Explanation, Predictor
 from bedside.methods.timed.timeline import Timeline
 
@@ -112,13 +112,15 @@ class HazardPredictor(Predictor):
     def coefficients(self) -> list[Coefficient] | None:
         return self._hazards.coefficients()
 
-    def _parts(self, estimate: HazardEstimate, probabilities: Floats) -> Parts:
+    def _parts(self, estimate: HazardEstimate, probabilities: Floats) -> Contributions:
         """A higher hazard raises its own cause's risk, and leaves fewer patients for any event to befall."""
         hazards = logarithmic_mean(summed_hazards(probabilities), summed_hazards(self.base_rates))
         free = -(estimate.parts * hazards).sum(axis=1, keepdims=True)
         overall = max(float(hazards.sum()), 1e-4)
         lifts = np.hstack([estimate.parts + free * (1 / overall - 1 / np.expm1(overall)), free])
-        return Parts.settled(estimate.columns, lifts, estimate.strengths, probabilities, self.base_rates)
+        return Contributions.balanced(
+            estimate.columns, lifts, estimate.strengths, probabilities, self.base_rates
+        )
 
 
 def summed_hazards(probabilities: Floats) -> Floats:

@@ -9,9 +9,9 @@ import numpy as np
 
 from bedside.data import Cohort, Floats, FollowUp, Ints, TimedOutcome
 from bedside.kernels.hazards import accumulate
-from bedside.methods.method import Course
+from bedside.methods.method import RiskCurve
 from bedside.methods.prepare.sampling import subset, thinned
-from bedside.methods.probability import DEVIATIONS, EDGE
+from bedside.methods.probability import EDGE, INTERVAL_Z
 
 # Steps end at the horizons, at these quantiles of the events' times, and evenly up to the last horizon.
 _QUANTILES = np.arange(1, 13) / 12
@@ -191,17 +191,17 @@ class Timeline:
         """(patients, steps, classes): the probabilities at each step's end, never 0 or 1."""
         return accumulate(self.hazards[:, : lifts.shape[2]].copy(), np.ascontiguousarray(lifts))
 
-    def course(self, curve: Floats, event: int, variances: Floats) -> Course:
+    def course(self, curve: Floats, event: int, variances: Floats) -> RiskCurve:
         """From one patient's (steps, classes), and the variance of the event's log hazard at each horizon."""
         probabilities = curve[self.horizons]
         intervals = []
         for risk, variance in zip(probabilities[:, event].tolist(), variances.tolist(), strict=True):
-            reach = exp(DEVIATIONS * min(sqrt(variance), _WIDEST))
+            reach = exp(INTERVAL_Z * min(sqrt(variance), _WIDEST))
             low, high = (-expm1(log1p(-risk) * factor) for factor in (1 / reach, reach))
             intervals.append((min(low, risk), max(min(high, 1 - EDGE), risk)))
         shown = len(self._times) - 1
         risks = np.append(0, curve[:shown, self.cohort.schema.outcome.event_index])
-        return Course(probabilities, np.array(intervals), self._times, risks)
+        return RiskCurve(probabilities, np.array(intervals), self._times, risks)
 
     @cached_property
     def variances(self) -> Floats:
