@@ -12,11 +12,20 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from bedside.data import Cohort, Dictionary, Floats, Ints, Outcome, VariableCheck, VariableEntry, fold
+from bedside.data import Cohort, Dictionary, Floats, Ints, Outcome, VariableCheck, VariableEntry, fold_case
 from bedside.errors import BadInput, Fault
 from bedside.methods import parse_method
 from bedside.model import Model, fit
-from bedside.tables import MAX_CLASSES, MAX_LEVELS, CohortReading, Frame, Table, cohort_of, read_frame, trim
+from bedside.tables import (
+    MAX_CLASSES,
+    MAX_LEVELS,
+    CohortReading,
+    Frame,
+    Table,
+    clean_table,
+    cohort_of,
+    read_frame,
+)
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -88,7 +97,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(X, Frame) and min(X.shape) > 0:
             validate_data(self, X, reset=reset, skip_check_array=True)
             with _as_value_errors():
-                table = trim(read_frame(X), keeps_rows=True)
+                table = clean_table(read_frame(X), keeps_rows=True)
             return [
                 cells.alias(name)
                 for name, cells in zip(table.names, table.columns[: X.shape[1]], strict=False)
@@ -115,7 +124,7 @@ def _cohort(
 ) -> Cohort | None:
     """Each column's kind is stated, so that the reader leaves out only those that never vary."""
     target = pl.Series("y", outcomes)
-    while target.name in {fold(cells.name) for cells in columns}:
+    while target.name in {fold_case(cells.name) for cells in columns}:
         target = target.alias(f"{target.name} (outcome)")
     entries = {}
     kept = []

@@ -32,7 +32,7 @@ from bedside.methods import (
     restore,
     write_model,
 )
-from bedside.tables import Frame, Source, read_patients, reading_options, to_plain
+from bedside.tables import Frame, Source, read_patients, reading_options, to_python_value
 
 SomeFrame = TypeVar("SomeFrame", bound=Frame)
 
@@ -157,7 +157,7 @@ class Model:
             >>> model.explain({"age": 71, "sex": "female"})["probabilities"]
             {'no': 0.82, 'yes': 0.18}
         """
-        record = {str(name): to_plain(value) for name, value in patient.items()}
+        record = {str(name): to_python_value(value) for name, value in patient.items()}
         result = self.answer(self.check.check(record, accept_extremes), ask_next, record=record)
         # JSON has no tuples, and this is to equal what a server sends.
         for part in cast(list[dict[str, Any]], [result, *result.get("risks", ())]):

@@ -59,7 +59,7 @@ def coverage_and_width(
     cohort, _ = draw(truth, rows, random)
     patients, risks = draw(truth, PATIENTS, random)
     predictor = fit(parse_method(method), cohort)
-    confined = cohort.support.confine(patients.values)
+    confined = cohort.ranges.clip(patients.values)
     lows, highs = np.array([predictor.explain(patient).interval for patient in confined]).T
     return float(((lows <= risks) & (risks <= highs)).mean()), float((highs - lows).mean())
 

@@ -102,7 +102,7 @@ def _out_of_fold(folds: Folds) -> tuple[Floats, float]:
         start = process_time()
         predictor = fit(DEFAULT_METHOD, training)
         seconds.append(process_time() - start)
-        patients = training.support.confine(cohort.values[folds.folds == fold])
+        patients = training.ranges.clip(cohort.values[folds.folds == fold])
         risks[folds.folds == fold] = predictor.at_horizons(patients)[..., cohort.schema.outcome.event_index]
     return risks, median(seconds)
 

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from sqlalchemy.exc import DBAPIError
 
 from app.ehr.settings import EhrSettings
-from bedside.data import nearest
+from bedside.data import closest_name
 from bedside.errors import BadInput, Fault, invalid
 from models.db.migrate import migrate
 from models.errors import Conflict, NotFound
@@ -72,7 +72,7 @@ def _remedy(name: str, known: set[str]) -> str:
     if typed in ("HOST", "PORT", "WORKERS"):
         return f"Unset it, and use `bedside serve --{typed.lower()}`."
     names = [each.removeprefix(PREFIX) + ending for each in sorted(known) for ending in ("", FILE_SUFFIX)]
-    meant = nearest(typed, names)
+    meant = closest_name(typed, names)
     return f"Did you mean {PREFIX}{meant}?" if meant else "Unset it, or give it a name without that prefix."
 
 

@@ -17,7 +17,7 @@ from app.ehr.settings import EhrSettings
 from app.ehr.trust import Trust
 from app.service.access.callers import OPERATOR
 from app.service.bedside import Bedside
-from bedside.data import load_library
+from bedside.data import load_unit_registry
 from models.errors import UNREACHABLE, NotFound
 
 _LOOK_SECONDS = 2
@@ -65,6 +65,6 @@ async def _load_units_once_needed(bedside: Bedside) -> None:
                 if target.cohort not in seen:
                     schema = await bedside.resolver.schema(target)
                     if any(each.fhir and each.fhir.observation for each in schema.variables):
-                        await to_thread.run_sync(load_library)
+                        await to_thread.run_sync(load_unit_registry)
                         return
                     seen.add(target.cohort)

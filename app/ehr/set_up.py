@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from app.ehr.hooks.example_call import example_command
 from app.ehr.reading.queries import queries_for, scopes_for
-from bedside.data import Bound, Schema, bound_variables, counted
+from bedside.data import BoundVariable, Schema, bound_variables, counted
 from models.services import ServiceVersion
 
 HOOK = "patient-view"
@@ -100,7 +100,7 @@ def topic_code(name: str, kind: CardKind) -> str:
     return re.sub("[^A-Za-z0-9]", "", stem if kind == "estimate" else stem + kind.title())
 
 
-def _input(bound: Bound) -> SheetInput:
+def _input(bound: BoundVariable) -> SheetInput:
     variable = bound.variable
     binding = bound.binding
     look_back = counted(binding.max_age_days, "day") if binding.max_age_days else "No limit"

@@ -23,7 +23,7 @@ from app.sign_in.attempts import PROVIDER_SECONDS, Attempt, SignInRefused, unreg
 from app.sign_in.launch import FilledForm, Launch
 from app.sign_in.people import named
 from app.sign_in.providers import Proof, Provider, published
-from bedside.data import Bound, PatientCheck, bound_variables
+from bedside.data import BoundVariable, PatientCheck, bound_variables
 from bedside.errors import BadInput
 from models.errors import NotFound
 from models.principals import Principal
@@ -35,7 +35,7 @@ _OPEN_AGAIN = "Open Bedside again from the patient's chart."
 class _Service(NamedTuple):
     target: ResolvedModel
     check: PatientCheck
-    variables: list[Bound]
+    variables: list[BoundVariable]
 
 
 class Smart:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from app.web.form_text import lines_of, number_of, pairs_of, pairs_text
-from bedside.data import MEASUREMENTS, FhirBinding, number_text
+from bedside.data import MEASUREMENT_CODES, FhirBinding, number_text
 
 # The sources besides the built-in measurements, which go by their names.
 SOURCES = {
@@ -28,7 +28,9 @@ def binding_cells(binding: FhirBinding | None) -> dict[str, str]:
         return dict.fromkeys(PARTS, "")
     source = next((source for source in _CODED if getattr(binding, source)), str(binding.patient))
     codes = getattr(binding, source, ())
-    known = next((name for name, own in MEASUREMENTS.items() if set(own) == set(binding.observation)), None)
+    known = next(
+        (name for name, own in MEASUREMENT_CODES.items() if set(own) == set(binding.observation)), None
+    )
     is_lifted = binding.observation and "max_age_days" in binding.model_fields_set
     return {
         "source": known or source,
@@ -50,8 +52,8 @@ def binding_of(cells: Mapping[str, str]) -> FhirBinding | None:
     if not source:
         return None
     fields: dict[str, Any]
-    if source in MEASUREMENTS:
-        source, fields = "observation", {"observation": MEASUREMENTS[source]}
+    if source in MEASUREMENT_CODES:
+        source, fields = "observation", {"observation": MEASUREMENT_CODES[source]}
     elif source in _CODED:
         # With no code, the binding's own check says how to write one.
         fields = {source: lines_of(cells["codes"]) or [""]}

@@ -10,7 +10,7 @@ from app.web.forms import Form
 from bedside.data import (
     CohortReport,
     Dictionary,
-    Names,
+    NameLookup,
     Outcome,
     OutcomeEntry,
     VariableEntry,
@@ -48,7 +48,7 @@ class DictionaryForm:
         self.variables = {variable["name"]: variable for variable in report["variables"]}
         # The dictionary may spell a name otherwise than the file does.
         columns = [*self.variables, outcome.name]
-        names = Names(columns)
+        names = NameLookup(columns)
         self._keys = {
             columns[place]: key
             for key in reading.dictionary.variables
@@ -137,7 +137,7 @@ class DictionaryForm:
         )
 
     def _spelt(self, name: str | None) -> str:
-        place = Names(list(self.variables)).find(name) if name else None
+        place = NameLookup(list(self.variables)).find(name) if name else None
         return "" if place is None else list(self.variables)[place]
 
     def _entry(self, name: str) -> VariableEntry:

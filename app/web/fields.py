@@ -9,8 +9,8 @@ from cachetools import LRUCache
 
 from app.service.bedside import Bedside
 from app.service.runtime.resolver import ResolvedModel
-from bedside.data import Cohort, Schema, Variable, fold
-from bedside.methods import ranking, sample_rows, subset
+from bedside.data import Cohort, Schema, Variable, fold_case
+from bedside.methods import rank_variables, subsample_rows, take_rows
 
 # A form of up to this many fields is shown whole, with no search box.
 _SHORT_FORM = 15
@@ -47,7 +47,7 @@ async def ranked(bedside: Bedside, target: ResolvedModel, schema: Schema) -> lis
 
 
 def _order(cohort: Cohort) -> list[int]:
-    order: list[int] = ranking(subset(cohort, sample_rows(cohort, _RANKED_ROWS))).tolist()
+    order: list[int] = rank_variables(take_rows(cohort, subsample_rows(cohort, _RANKED_ROWS))).tolist()
     return order
 
 
@@ -70,7 +70,7 @@ def lay_out(variables: list[Variable], entered: Collection[str], query: str = ""
 
 def matching(variables: list[Variable], query: str) -> list[Variable]:
     """Those whose label or name holds every word. One that is named exactly is never crowded out."""
-    wanted = fold(query)
+    wanted = fold_case(query)
     words = wanted.split()
     exact = []
     partial = []

@@ -10,7 +10,7 @@ from typing import IO
 from pydantic import ValidationError
 from starlette.datastructures import FormData, UploadFile
 
-from bedside.data import quote, readings
+from bedside.data import parse_number, quote
 from bedside.errors import BadInput, invalid
 
 
@@ -57,7 +57,7 @@ class Form:
         """None for a blank. Either decimal mark will do."""
         if not (text := self.text(name)):
             return None
-        both = readings(text)
+        both = parse_number(text)
         if both.in_doubt and "," in text:
             raise BadInput(f"{quote(text)} is ambiguous. Write it without a thousands mark.", name)
         if isnan(value := both.under(".")):

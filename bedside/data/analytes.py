@@ -18,12 +18,12 @@ def loinc(codes: str) -> tuple[str, ...]:
     return tuple(f"{LOINC}|{code}" for code in codes.split())
 
 
-BLOOD_PRESSURES = loinc("8480-6 8462-4 8478-0")
+BLOOD_PRESSURE_CODES = loinc("8480-6 8462-4 8478-0")
 BLOOD_PRESSURE_PANELS = loinc("85354-9 55284-4")
 
 # Vital signs that are recorded in one unit, which a dictionary therefore need not state.
 _VITAL_SIGNS = {
-    "mm[Hg]": BLOOD_PRESSURES,
+    "mm[Hg]": BLOOD_PRESSURE_CODES,
     "/min": loinc("8867-4 9279-1"),
     "kg/m2": loinc("39156-5"),
 }
@@ -94,5 +94,5 @@ _MEASUREMENTS: dict[str, tuple[str, Analyte | None]] = {
     "White cells": ("6690-2 26464-8", None),
 }
 # The codes to bind each to, by its name.
-MEASUREMENTS = {name: loinc(codes) for name, (codes, _) in _MEASUREMENTS.items()}
+MEASUREMENT_CODES = {name: loinc(codes) for name, (codes, _) in _MEASUREMENTS.items()}
 ANALYTES = {code: analyte for codes, analyte in _MEASUREMENTS.values() if analyte for code in loinc(codes)}

@@ -38,20 +38,20 @@ _HL7_OIDS = {
 _URLS = {f"2.16.840.1.113883.6.{number}": url for number, url in _HL7_OIDS.items()}
 
 
-def system_url(system: str) -> str:
+def code_system_url(system: str) -> str:
     """A code system's usual name, which some servers replace by its OID."""
     return _URLS.get(system.removeprefix("urn:oid:"), system.rstrip("/"))
 
 
-def standard(written: str) -> str:
+def normalise_code(written: str) -> str:
     """The one spelling of a `system|code`."""
     system, _, code = written.partition("|")
-    system = system_url(system)
+    system = code_system_url(system)
     # Billing systems write E11.9 as E119.
     return f"{system}|{code.replace('.', '').upper() if system.startswith(_ICD) else code}"
 
 
-def system_of(code: str) -> str:
+def code_system_of(code: str) -> str:
     return code.partition("|")[0]
 
 
@@ -59,9 +59,9 @@ class CodeSet:
     """A binding's codes. One that ends in `*` stands for every code that starts with it."""
 
     def __init__(self, written: Iterable[str]) -> None:
-        self._codes = {standard(code) for code in written}
+        self._codes = {normalise_code(code) for code in written}
         self._prefixes = tuple(code.removesuffix("*") for code in self._codes if code.endswith("*"))
-        self.systems = {system_of(code) for code in self._codes}
+        self.systems = {code_system_of(code) for code in self._codes}
 
     def __contains__(self, code: str) -> bool:
         """`code` has its standard spelling."""

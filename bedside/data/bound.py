@@ -6,12 +6,12 @@ from functools import cached_property
 from math import isnan
 
 from bedside.data.analytes import ANALYTES, CUSTOMARY_UNITS, HEIGHTS, Analyte
-from bedside.data.bindings import LOINC, RXNORM, SNOMED, CodeSet, FhirBinding, standard, system_of
-from bedside.data.cells import Levels, fold, level_number
+from bedside.data.bindings import LOINC, RXNORM, SNOMED, CodeSet, FhirBinding, code_system_of, normalise_code
+from bedside.data.cells import LevelLookup, fold_case, level_number
 from bedside.data.dictionary import Dictionary
 from bedside.data.schema import Schema, Variable
 from bedside.data.text import listing, quote
-from bedside.data.units import canonical, is_unit
+from bedside.data.units import canonical_unit, is_unit
 from bedside.errors import BadInput, Fault
 
 AGE_UNITS = ("a", "mo", "wk", "d")
@@ -23,7 +23,7 @@ _SEXES = {"female": ("female", "f", "woman", "women"), "male": ("male", "m", "ma
 
 
 @dataclass(frozen=True)
-class Bound:
+class BoundVariable:
     """A variable that a record can supply."""
 
     variable: Variable
@@ -50,12 +50,12 @@ class Bound:
         return bool(binding.condition and (binding.include_resolved or binding.max_age_days))
 
 
-def bound_variables(schema: Schema) -> list[Bound]:
+def bound_variables(schema: Schema) -> list[BoundVariable]:
     return [_bind(variable, variable.fhir) for variable in schema.variables if variable.fhir]
 
 
 def observation_codes(binding: FhirBinding) -> list[str]:
-    return [standard(code) for code in binding.observation]
+    return [normalise_code(code) for code in binding.observation]
 
 
 def with_default_look_back(variable: Variable) -> Variable:
@@ -71,10 +71,10 @@ def with_default_look_back(variable: Variable) -> Variable:
 
 def with_look_backs_of(schema: Schema, dictionary: Dictionary) -> Dictionary:
     """A stored cohort's dictionary with each look-back stated, so that reading it again changes none."""
-    in_use = {fold(variable.name): variable.fhir for variable in schema.variables if variable.fhir}
+    in_use = {fold_case(variable.name): variable.fhir for variable in schema.variables if variable.fhir}
     entries = dict(dictionary.variables)
     for name, entry in dictionary.variables.items():
-        if entry.fhir and entry.fhir.observation and (stored := in_use.get(fold(name))):
+        if entry.fhir and entry.fhir.observation and (stored := in_use.get(fold_case(name))):
             entries[name] = entry.model_copy(
                 update={"fhir": _with_look_back(entry.fhir, stored.max_age_days)}
             )
@@ -111,18 +111,18 @@ def binding_warnings(schema: Schema) -> Iterator[tuple[str, str]]:
 
 
 def find_level(variable: Variable, *spellings: str) -> str | None:
-    levels = Levels.of(variable)
+    levels = LevelLookup.of(variable)
     places = (levels.find(spelling) for spelling in spellings)
     return next((variable.levels[place] for place in places if place is not None), None)
 
 
-def _bind(variable: Variable, binding: FhirBinding) -> Bound:
+def _bind(variable: Variable, binding: FhirBinding) -> BoundVariable:
     is_listed = binding.condition or binding.medication
     is_sex = binding.patient in ("sex", "birth_sex")
     if variable.kind == "number" and (is_listed or is_sex or binding.values):
         raise _refusal(variable, 'gives a level, but the column is a number. Give it "kind": "category".')
     levels = {
-        key if is_sex else standard(key): _level(variable, text) for key, text in binding.values.items()
+        key if is_sex else normalise_code(key): _level(variable, text) for key, text in binding.values.items()
     }
     if is_listed:
         levels = _presence_levels(variable, binding)
@@ -132,7 +132,9 @@ def _bind(variable: Variable, binding: FhirBinding) -> Bound:
             remedy = 'Add "values": {"female": LEVEL, "male": LEVEL}.'
             raise _refusal(variable, f"cannot tell the sexes from {listing(variable.levels)}. {remedy}")
     customary = next(filter(None, map(CUSTOMARY_UNITS.get, observation_codes(binding))), None)
-    return Bound(variable, binding, levels, bound_analyte(variable, binding), variable.unit or customary)
+    return BoundVariable(
+        variable, binding, levels, bound_analyte(variable, binding), variable.unit or customary
+    )
 
 
 def _presence_levels(variable: Variable, binding: FhirBinding) -> dict[str, str]:
@@ -165,13 +167,13 @@ def bound_analyte(variable: Variable, binding: FhirBinding) -> Analyte:
     return Analyte(binding.molar_mass or usual.molar_mass, binding.valence or usual.valence, usual.is_hba1c)
 
 
-def _check_kind(bound: Bound) -> None:
+def _check_kind(bound: BoundVariable) -> None:
     variable = bound.variable
     binding = bound.binding
     is_measured = any(code in ANALYTES or code in CUSTOMARY_UNITS for code in observation_codes(binding))
     if _has_words(variable) and (binding.patient == "age" or (is_measured and not binding.values)):
         raise _refusal(variable, f"gives a number, but the column has the levels {listing(variable.levels)}.")
-    if binding.patient == "age" and canonical(variable.unit or "a") not in AGE_UNITS:
+    if binding.patient == "age" and canonical_unit(variable.unit or "a") not in AGE_UNITS:
         raise _refusal(variable, f'gives an age, so its "unit" must be one of {listing(AGE_UNITS)}.')
     if binding.observation and variable.unit and not is_unit(variable.unit):
         raise _refusal(variable, f'needs a UCUM "unit", such as "mg/dL". {quote(variable.unit)} is not one.')
@@ -184,12 +186,12 @@ def _has_words(variable: Variable) -> bool:
 def _check_prefixes(variable: Variable, binding: FhirBinding) -> None:
     if any("*" in code for code in (*binding.observation, *binding.panel, *binding.values)):
         raise _refusal(variable, "has a * in an Observation's code. A server is asked for whole codes.")
-    for code in map(standard, (*binding.condition, *binding.medication)):
+    for code in map(normalise_code, (*binding.condition, *binding.medication)):
         if "*" in code.removesuffix("*") or code.endswith("|*"):
             raise _refusal(variable, "has a misplaced *. It follows the start of a code, as in E11*.")
-        if code.endswith("*") and system_of(code) in _WITHOUT_HIERARCHY:
+        if code.endswith("*") and code_system_of(code) in _WITHOUT_HIERARCHY:
             raise _refusal(
-                variable, f"has a * in {system_of(code)}, whose codes are serial numbers. List each."
+                variable, f"has a * in {code_system_of(code)}, whose codes are serial numbers. List each."
             )
 
 

@@ -10,14 +10,14 @@ from typing import NamedTuple, Self
 
 from bedside.data.schema import Outcome, Variable
 from bedside.data.text import number_text, unit_text
-from bedside.data.units import canonical
+from bedside.data.units import canonical_unit
 
 _EXCEL_ERRORS = (
     "n/a div/0! value! ref! num! null! name? spill! calc! field! blocked! connect! busy! unknown! "
     "getting_data external! python! error! nv wert! bezug! zahl! valeur! nombre! nom? n/d ¡valor! ¡ref!"
 )
 # In lower case. "None", "No", "Never" and "Unknown" are findings, so they are not here.
-MISSING = frozenset(
+MISSING_MARKS = frozenset(
     ["", "na", "n/a", "nan", "null", "?", ".", "<na>", "\\n", "'--"]
     + [f"#{error}" for error in _EXCEL_ERRORS.split()]
     # Stata and SAS tell the reasons for a gap apart by a letter.
@@ -27,22 +27,22 @@ MISSING = frozenset(
 _SURE_REASONS = frozenset(["nask", "asku", "navu"])
 _REASONS = _SURE_REASONS | {"unk", "ni", "nav", "msk", "inv", "np", "qs", "qi", "unc"}
 _DASHES = frozenset(dash * length for dash in "-−–—" for length in (1, 2, 3))
-# These mean a gap among numbers, but not in every category: see `gaps_among`.
-POSSIBLE_GAPS = _REASONS | _DASHES
+# These mean a gap among numbers, but not in every category: see `missing_marks_among`.
+POSSIBLE_MISSING_MARKS = _REASONS | _DASHES
 
 # Polars matches whole columns against these too, so they keep to syntax that Python and Rust share.
-INVISIBLE = "[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\u200e\u200f\u2060\ufeff]"
-MINUS = "[−–]"
-GROUPING = {".": "[, '’]", ",": "[. '’]"}
-NUMBER = {
+INVISIBLE_PATTERN = "[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\u200e\u200f\u2060\ufeff]"
+MINUS_PATTERN = "[−–]"
+THOUSANDS_PATTERNS = {".": "[, '’]", ",": "[. '’]"}
+NUMBER_PATTERNS = {
     mark: rf"^[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{grouping}[0-9]{{3}})+)(?:\{mark}[0-9]*)?|\{mark}[0-9]+)"
     r"(?:[eE][+-]?[0-9]+)?$".replace(r"\,", ",")
-    for mark, grouping in GROUPING.items()
+    for mark, grouping in THOUSANDS_PATTERNS.items()
 }
 # Sums of squares of larger numbers overflow, and nothing in medicine is measured in them.
-LARGEST = 1e100
+MAX_MAGNITUDE = 1e100
 # A float holds every whole number of this many digits. Longer ones are codes.
-EXACT_DIGITS = 15
+MAX_EXACT_DIGITS = 15
 
 _BOUND = re.compile(r"(<=?|>=?|≤|≥) ?(.+)")
 _SUFFIX = re.compile(r"(.*?[0-9]) ?((?:[%°]|/(?![0-9])|(?!e[-+]?[0-9])[^\W\d_]).{0,40})")
@@ -51,10 +51,10 @@ _UNIT_WORDS = {
     "gram(me)?s?": "g", "lit(re|er)s?": "l", "met(re|er)s?": "m", "moles?": "mol", "seconds?": "s",
     "minutes?": "min", "hours?": "h", "per ?cent": "%", " per ": "/", "^(ks?|kgs)$": "kg", "pounds?": "lb",
 }  # fmt: skip
-TRUTHS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+BOOLEAN_WORDS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
 
 
-class Readings(NamedTuple):
+class ParsedNumber(NamedTuple):
     """A text's value under each decimal mark, or NaN. `1,234` has two; `1,5` and `1.5` have one."""
 
     point: float
@@ -70,30 +70,30 @@ class Readings(NamedTuple):
         return second if isnan(first) else first
 
 
-def tidy(text: str) -> str:
+def clean_text(text: str) -> str:
     """The text as it is shown: without stray spaces or invisible characters."""
     if not (text.isascii() and text.isprintable()):
-        text = unicodedata.normalize("NFC", re.sub(INVISIBLE, "", text))
+        text = unicodedata.normalize("NFC", re.sub(INVISIBLE_PATTERN, "", text))
     return " ".join(text.split())
 
 
-def fold(text: str) -> str:
+def fold_case(text: str) -> str:
     """The text as it is compared: also without case, or the width of its letters."""
     if text.isascii() and text.isalnum():
         return text.lower()
-    return tidy(unicodedata.normalize("NFKC", text)).casefold()
+    return clean_text(unicodedata.normalize("NFKC", text)).casefold()
 
 
-def readings(text: str) -> Readings:
-    text = re.sub(MINUS, "-", fold(text))
-    return Readings(_reading(text, "."), _reading(text, ","))
+def parse_number(text: str) -> ParsedNumber:
+    text = re.sub(MINUS_PATTERN, "-", fold_case(text))
+    return ParsedNumber(_reading(text, "."), _reading(text, ","))
 
 
 def _reading(text: str, mark: str) -> float:
-    if not re.match(NUMBER[mark], text):
+    if not re.match(NUMBER_PATTERNS[mark], text):
         return nan
-    value = float(re.sub(GROUPING[mark], "", text).replace(",", "."))
-    return value if abs(value) <= LARGEST else nan
+    value = float(re.sub(THOUSANDS_PATTERNS[mark], "", text).replace(",", "."))
+    return value if abs(value) <= MAX_MAGNITUDE else nan
 
 
 @lru_cache(1024)
@@ -102,7 +102,7 @@ def unit_key(unit: str) -> str:
     key = unit.strip()
     for word, symbol in _UNIT_WORDS.items():
         key = re.sub(word, symbol, key, flags=re.IGNORECASE)
-    return fold(unit_text(canonical(key)))
+    return fold_case(unit_text(canonical_unit(key)))
 
 
 def split_unit(text: str) -> tuple[str, str]:
@@ -111,12 +111,14 @@ def split_unit(text: str) -> tuple[str, str]:
     return (match[1], match[2]) if match else (text, "")
 
 
-def split_number(text: str, unit: str | None) -> tuple[str, str]:
+def split_inequality(text: str, unit: str | None) -> tuple[str, str]:
     """Take `<0.5 mg/dL` apart into `<` and `0.5`. Only the variable's own unit may follow a number."""
-    text = fold(text)
+    text = fold_case(text)
     if unit:
         number, suffix = split_unit(text)
-        if suffix and (suffix in (fold(unit), fold(unit_text(unit))) or unit_key(suffix) == unit_key(unit)):
+        if suffix and (
+            suffix in (fold_case(unit), fold_case(unit_text(unit))) or unit_key(suffix) == unit_key(unit)
+        ):
             text = number
     if bound := _BOUND.fullmatch(text):
         return "<" if bound[1][0] in "<≤" else ">", bound[2]
@@ -128,10 +130,10 @@ def split_number(text: str, unit: str | None) -> tuple[str, str]:
 
 def level_number(text: str) -> float:
     """The number that a level stands for, or NaN."""
-    both = readings(text)
+    both = parse_number(text)
     value = nan if both.in_doubt and "," in text else both.under(".")
     # Adding zero turns -0 into 0.
-    return value + 0.0 if abs(value) < 10**EXACT_DIGITS else nan
+    return value + 0.0 if abs(value) < 10**MAX_EXACT_DIGITS else nan
 
 
 def level_key(text: str) -> str:
@@ -139,18 +141,18 @@ def level_key(text: str) -> str:
     value = level_number(text)
     if isfinite(value):
         return number_text(value)
-    folded = fold(text)
+    folded = fold_case(text)
     return folded.removesuffix(".") or folded
 
 
-def gaps_among(keys: Collection[str]) -> set[str]:
+def missing_marks_among(keys: Collection[str]) -> set[str]:
     """Which of a category's keys are marks for a gap, given the others."""
-    found = POSSIBLE_GAPS.intersection(keys)
+    found = POSSIBLE_MISSING_MARKS.intersection(keys)
     if not found:
         return set()
     others = [key for key in keys if key not in found]
     gaps = set(found & _SURE_REASONS)
-    if gaps or all(key in TRUTHS or isfinite(level_number(key)) for key in others):
+    if gaps or all(key in BOOLEAN_WORDS or isfinite(level_number(key)) for key in others):
         gaps |= found & _REASONS
     # Beside a plus a dash means negative, and beside one other value it is an empty checkbox.
     if len(others) > 1 and not any("+" in key or key.startswith("pos") for key in others):
@@ -158,7 +160,7 @@ def gaps_among(keys: Collection[str]) -> set[str]:
     return gaps
 
 
-class Levels:
+class LevelLookup:
     """Finds a level, or a class, however it is spelt."""
 
     def __init__(
@@ -166,13 +168,13 @@ class Levels:
     ) -> None:
         places = {level: position for position, level in enumerate(levels)}
         self._exact = {alias: places[level] for alias, level in (aliases or {}).items()} | places
-        self._key = tidy if exact else level_key
+        self._key = clean_text if exact else level_key
         self._keys = {self._key(text): position for text, position in self._exact.items()}
         # "true" may stand for yes or for 1. A digit never stands for a word: in many codings 1 means no.
-        truths = TRUTHS | {"1": True, "0": False}
+        truths = BOOLEAN_WORDS | {"1": True, "0": False}
         sides = {(truths[key], position) for key, position in self._keys.items() if key in truths}
         if len(places) == len(sides) == len(dict(sides)) == len({position for _, position in sides}) == 2:
-            self._keys = {word: dict(sides)[truth] for word, truth in TRUTHS.items()} | self._keys
+            self._keys = {word: dict(sides)[truth] for word, truth in BOOLEAN_WORDS.items()} | self._keys
 
     @classmethod
     def of(cls, column: Variable | Outcome) -> Self:

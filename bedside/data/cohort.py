@@ -8,22 +8,21 @@ import numpy as np
 
 from bedside.data.cohort_report import CohortReport
 from bedside.data.follow_up import FollowUp
-from bedside.data.ranges import Support
+from bedside.data.ranges import Ranges
 from bedside.data.results import Condition
 from bedside.data.schema import Outcome, Schema, TimedOutcome, Variable
 from bedside.data.types import Arrays, Flags, Floats, Ints, nest, unnest
 
 _ROW_ARRAYS = ("outcomes", "positions", "times", "group")
-_NAMED_ARRAYS = ("groups", "spares", "dates")
 # Fewer values than this, or more rows for each, are sites or wards, which are a study design's to choose.
-MIN_PATIENTS = 30
-MAX_ROWS_EACH = 20
+MIN_PATIENT_IDS = 30
+MAX_ROWS_PER_PATIENT = 20
 
 
-def are_patients(sizes: Ints) -> bool:
+def looks_like_patient_ids(sizes: Ints) -> bool:
     """Whether an id whose values have these numbers of rows repeats as a patient's would."""
     sizes = sizes[sizes > 0]
-    return len(sizes) >= MIN_PATIENTS and bool(np.median(sizes) <= MAX_ROWS_EACH)
+    return len(sizes) >= MIN_PATIENT_IDS and bool(np.median(sizes) <= MAX_ROWS_PER_PATIENT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +40,8 @@ class Cohort:
     times: Floats | None = None
     # (rows,): the codes of the column `schema.group`. Rows of one code stay together in every fold.
     group: Ints | None = None
-    # The values of `schema.spares`, held as those of variables are.
-    spares: Mapping[str, Floats] = field(default_factory=dict)
+    # The values of `schema.auxiliaries`, held as those of variables are.
+    auxiliaries: Mapping[str, Floats] = field(default_factory=dict)
     # Ignored columns of dates, as days since 1970.
     dates: Mapping[str, Floats] = field(default_factory=dict)
     # How the table was read, for a cohort that has just been.
@@ -90,7 +89,9 @@ class Cohort:
     def patients(self) -> Ints | None:
         """Whose each row is, if a patient can have several, whether or not the folds are grouped."""
         ids = [self.group, *map(self.groups.get, self.schema.repeating_ids)]
-        return next((codes for codes in ids if codes is not None and are_patients(np.bincount(codes))), None)
+        return next(
+            (codes for codes in ids if codes is not None and looks_like_patient_ids(np.bincount(codes))), None
+        )
 
     def count_patients(self, rows: Flags) -> int:
         """How many different patients these rows are of."""
@@ -101,8 +102,8 @@ class Cohort:
         return self.count_patients(np.ones(len(self), np.bool_))
 
     @cached_property
-    def support(self) -> Support:
-        return Support(self.values, self.schema.level_counts, self.patients)
+    def ranges(self) -> Ranges:
+        return Ranges(self.values, self.schema.level_counts, self.patients)
 
     def take(self, rows: Ints) -> "Cohort":
         """Some of the rows, under the same schema. Methods therefore learn nothing from its ranges."""
@@ -110,16 +111,17 @@ class Cohort:
         return self.from_arrays(self.schema, taken | {"values": self.values.T.take(rows, axis=1).T})
 
     def column(self, name: str) -> tuple[Variable, Floats] | None:
-        """The variable or spare column of exactly this name, with its values."""
+        """The variable or auxiliary column of exactly this name, with its values."""
         if (place := self.schema.columns.get(name)) is not None:
             return self.schema.variables[place], self.values[:, place]
-        return next(((spare, self.spares[name]) for spare in self.schema.spares if spare.name == name), None)
+        matches = (column for column in self.schema.auxiliaries if column.name == name)
+        return next(((column, self.auxiliaries[name]) for column in matches), None)
 
     def select(self, names: Sequence[str]) -> "Cohort":
-        """The same rows, with these variables or spare columns as the only variables."""
+        """The same rows, with these variables or auxiliary columns as the only variables."""
         found = [column for name in names if (column := self.column(name))]
         if len(found) < len(names):
-            raise KeyError("A name is neither a variable nor a spare column.")
+            raise KeyError("A name is neither a variable nor an auxiliary column.")
         schema = self.schema
         chosen = set(names)
         narrowed = Schema(
@@ -130,13 +132,14 @@ class Cohort:
             repeating_ids=schema.repeating_ids,
         )
         values = np.array([cells for _, cells in found]).reshape(len(found), len(self)).T
-        return replace(self, schema=narrowed, values=values, spares={})
+        return replace(self, schema=narrowed, values=values, auxiliaries={})
 
     def to_arrays(self) -> Arrays:
         """All but the schema, as plain numeric arrays by name."""
         arrays = {name: array for name in _ROW_ARRAYS if (array := getattr(self, name)) is not None}
-        for name in _NAMED_ARRAYS:
-            arrays |= nest(name, getattr(self, name))
+        arrays |= nest("groups", self.groups)
+        arrays |= nest("spares", self.auxiliaries)
+        arrays |= nest("dates", self.dates)
         return {"values": self.values, **arrays}
 
     @classmethod
@@ -150,12 +153,12 @@ class Cohort:
             groups=unnest("groups", arrays),
             times=arrays.get("times"),
             group=arrays.get("group"),
-            spares=unnest("spares", arrays),
+            auxiliaries=unnest("spares", arrays),
             dates=unnest("dates", arrays),
         )
 
 
-def meeting(cohort: Cohort, condition: Condition) -> Flags:
+def rows_meeting(cohort: Cohort, condition: Condition) -> Flags:
     """A flag for each row. A blank meets only `missing`."""
     column = cohort.schema.columns[condition["variable"]]
     cells = cohort.values[:, column]

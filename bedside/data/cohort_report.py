@@ -119,7 +119,7 @@ class CohortReport(TypedDict):
     findings: list[Finding]
 
 
-def shorten(findings: Iterable[Finding]) -> list[Finding]:
+def limit_findings(findings: Iterable[Finding]) -> list[Finding]:
     """Keep the first findings of each kind, and sum up the rest of that kind in one."""
     kept: list[Finding] = []
     seen: Counter[FindingKind] = Counter()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bedside.data.cells import Levels, unit_key
+from bedside.data.cells import LevelLookup, unit_key
 from bedside.data.patient_check import PatientCheck
 from bedside.data.schema import Outcome, Schema, TimedOutcome, Variable, horizon_seconds
 from bedside.data.text import listing, quote
@@ -68,7 +68,7 @@ def _variable_changes(old: Variable, new: Variable) -> Iterator[Fault]:
     if old.kind != new.kind:
         yield Fault(old.name, f"{name} changes from a {old.kind} to a {new.kind}.")
     elif old.levels:
-        levels = Levels.of(new)
+        levels = LevelLookup.of(new)
         if lost := [level for level in (*old.levels, *old.aliases) if levels.find(level) is None]:
             yield Fault(old.name, f"{name} will no longer accept the level {listing(lost, len(lost))}.")
 

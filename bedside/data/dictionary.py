@@ -9,7 +9,7 @@ from bedside.data.types import Value
 
 TimeUnit: TypeAlias = Literal["h", "d", "wk", "mo", "a"]
 # As UCUM defines them.
-DAYS_IN: dict[TimeUnit, float] = {"h": 1 / 24, "d": 1, "wk": 7, "mo": 365.25 / 12, "a": 365.25}
+DAYS_PER_UNIT: dict[TimeUnit, float] = {"h": 1 / 24, "d": 1, "wk": 7, "mo": 365.25 / 12, "a": 365.25}
 
 
 def _as_text(mark: object) -> object:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 
-from bedside.data.cells import fold
+from bedside.data.cells import fold_case
 from bedside.data.text import listing, quote
 
 # A sign at the end is no separator: CD4+ and CD4- are two things.
@@ -18,17 +18,17 @@ def words_of(name: str) -> str:
     return _BETWEEN_WORDS.sub(" ", name).strip().lower()
 
 
-class Names:
+class NameLookup:
     """A name comes before a label, and a spelling that could mean two columns means neither."""
 
     def __init__(self, names: Sequence[str], labels: Iterable[tuple[int, str]] = ()) -> None:
         self._names = names
         self._labels = labels
-        self._folded = {fold(name): place for place, name in reversed(list(enumerate(names)))}
+        self._folded = {fold_case(name): place for place, name in reversed(list(enumerate(names)))}
 
     def find(self, name: str) -> int | None:
         """The column's place, whatever the case and the separators."""
-        place = self._folded.get(fold(name))
+        place = self._folded.get(fold_case(name))
         return self._loose.get(_loose_key(name)) if place is None else place
 
     @cached_property
@@ -38,7 +38,7 @@ class Names:
 
 def _loose_key(name: str) -> str:
     # Digits that were apart stay apart: `v1_1` is not `v11`, nor is `PM2.5` `PM25`.
-    return _SEPARATORS.sub("", re.sub(r"(?<=\d)[\s_.\-]+(?=\d)", "|", fold(name)))
+    return _SEPARATORS.sub("", re.sub(r"(?<=\d)[\s_.\-]+(?=\d)", "|", fold_case(name)))
 
 
 def _by_key(names: Iterable[tuple[int, str]]) -> dict[str, int | None]:
@@ -54,9 +54,9 @@ _MAX_COMPARED = 200
 _MAX_COMPARED_LENGTH = 120
 
 
-def nearest(name: str, names: Iterable[str], likeness: float = 0.6) -> str | None:
+def closest_name(name: str, names: Iterable[str], likeness: float = 0.6) -> str | None:
     """The name that was probably meant."""
-    typed = fold(name[:_MAX_COMPARED_LENGTH])
+    typed = fold_case(name[:_MAX_COMPARED_LENGTH])
     folded = {other.casefold(): other for other in names}
     candidates = list(folded)
     if len(candidates) > _MAX_COMPARED:
@@ -67,5 +67,5 @@ def nearest(name: str, names: Iterable[str], likeness: float = 0.6) -> str | Non
 
 
 def suggestion(name: str, names: Collection[str]) -> str:
-    meant = nearest(name, names)
+    meant = closest_name(name, names)
     return f"Did you mean {quote(meant)}?" if meant else f"The choices are {listing(names)}."

@@ -10,20 +10,20 @@ from numbers import Real
 import numpy as np
 
 from bedside.data.cells import (
-    LARGEST,
-    MISSING,
-    POSSIBLE_GAPS,
-    Levels,
-    fold,
-    gaps_among,
+    MAX_MAGNITUDE,
+    MISSING_MARKS,
+    POSSIBLE_MISSING_MARKS,
+    LevelLookup,
+    clean_text,
+    fold_case,
     level_key,
     level_number,
-    readings,
-    split_number,
+    missing_marks_among,
+    parse_number,
+    split_inequality,
     split_unit,
-    tidy,
 )
-from bedside.data.names import Names, suggestion
+from bedside.data.names import NameLookup, suggestion
 from bedside.data.plausibility import Plausible, leeway_among, plausible_numbers
 from bedside.data.schema import Schema, Variable
 from bedside.data.text import listing, number_text, quote, unit_text
@@ -39,7 +39,7 @@ _MAX_FAULTS = 100
 _WIDE = 100
 # A share may pass 100%, as a lung function does of its predicted value.
 _LARGEST_FRACTION = 2
-_NUMBER_GAPS = MISSING | POSSIBLE_GAPS
+_NUMBER_GAPS = MISSING_MARKS | POSSIBLE_MISSING_MARKS
 
 
 class VariableCheck:
@@ -47,12 +47,12 @@ class VariableCheck:
 
     def __init__(self, variable: Variable, leeway: float = 1) -> None:
         self.variable = variable
-        self._levels = Levels.of(variable) if variable.levels else None
-        self._key = tidy if variable.exact else level_key
+        self._levels = LevelLookup.of(variable) if variable.levels else None
+        self._key = clean_text if variable.exact else level_key
         self._missing = {self._key(mark) for mark in (*variable.missing, *variable.gaps)}
         self.missing_numbers = {value for value in map(level_number, self._missing) if not isnan(value)}
-        low = -LARGEST if variable.min is None else variable.min
-        high = LARGEST if variable.max is None else variable.max
+        low = -MAX_MAGNITUDE if variable.min is None else variable.min
+        high = MAX_MAGNITUDE if variable.max is None else variable.max
         self.limits = low, high
         near = plausible_numbers(variable, leeway)
         self.plausible = Plausible(
@@ -82,8 +82,8 @@ class VariableCheck:
             return nan
         if isinstance(value, bool):
             return self.read_text(str(value).lower(), accept_extremes)
-        if isinstance(value, int) and (self._levels or abs(value) > LARGEST):
-            return self.read_text(str(value) if abs(value) <= LARGEST else "infinity", accept_extremes)
+        if isinstance(value, int) and (self._levels or abs(value) > MAX_MAGNITUDE):
+            return self.read_text(str(value) if abs(value) <= MAX_MAGNITUDE else "infinity", accept_extremes)
         if isinstance(value, (float, int, Real, Decimal)):
             return self.read_number(float(value), accept_extremes)
         return self._fault("must be one number or one piece of text.")
@@ -102,9 +102,9 @@ class VariableCheck:
             if accept_extremes:
                 return nan
             return self._fault(f"has no level {quote(text)}. Use one of {listing(self.variable.levels, 30)}.")
-        is_percent = self.variable.unit in (None, "1", "%") and fold(text).endswith("%")
-        side, digits = split_number(text, "%" if is_percent else self.variable.unit)
-        both = readings(digits)
+        is_percent = self.variable.unit in (None, "1", "%") and fold_case(text).endswith("%")
+        side, digits = split_inequality(text, "%" if is_percent else self.variable.unit)
+        both = parse_number(digits)
         if both.in_doubt and decimal is None and ("," in digits or self._may_be_thousands(both.comma)):
             return self.ambiguous(digits)
         value = both.under(decimal)
@@ -123,21 +123,23 @@ class VariableCheck:
             return self._fault(f"is {quote(text)}, which is only a bound. Give a number, or leave it blank.")
         return self.read_number(value, accept_extremes)
 
-    def _numbered_level(self, levels: Levels, text: str) -> int | None:
+    def _numbered_level(self, levels: LevelLookup, text: str) -> int | None:
         """A column of just two amounts is a category, whose cells may still carry their unit."""
         unit = self.variable.unit
-        side, digits = split_number(text, unit or "%")
-        if side or self.variable.exact or digits == fold(text) or isnan(value := level_number(digits)):
+        side, digits = split_inequality(text, unit or "%")
+        if side or self.variable.exact or digits == fold_case(text) or isnan(value := level_number(digits)):
             return None
         highest = max(map(level_number, self.variable.levels))
-        is_fraction = fold(text).endswith("%") and not self.variable.in_percent and highest <= 1
+        is_fraction = fold_case(text).endswith("%") and not self.variable.in_percent and highest <= 1
         return levels.find(f"{value / 100 if is_fraction else value:.15g}")
 
     def _is_gap(self, text: str) -> bool:
-        folded = fold(text)
-        if folded in (MISSING if self._levels else _NUMBER_GAPS):
+        folded = fold_case(text)
+        if folded in (MISSING_MARKS if self._levels else _NUMBER_GAPS):
             return True
-        if folded in POSSIBLE_GAPS and folded in gaps_among([folded, *map(level_key, self.variable.levels)]):
+        if folded in POSSIBLE_MISSING_MARKS and folded in missing_marks_among(
+            [folded, *map(level_key, self.variable.levels)]
+        ):
             return True
         return bool(self._missing) and self._key(text) in self._missing
 
@@ -151,7 +153,7 @@ class VariableCheck:
             return self.read_text(number_text(value), accept_extremes)
         if self.plausible.holds(value):
             return value
-        if not abs(value) <= LARGEST:
+        if not abs(value) <= MAX_MAGNITUDE:
             return self._fault("is too large to be a measurement.")
         low, high = self.limits
         if accept_extremes and low <= value <= high:
@@ -168,7 +170,7 @@ class VariableCheck:
         return self._fault(f"is {given}, {how}.{advice} {remedy}", extreme=True)
 
     def ambiguous(self, text: str) -> Fault:
-        low, high = sorted(readings(text))
+        low, high = sorted(parse_number(text))
         return self._fault(
             f"is {quote(text)}, which is ambiguous: it may mean {number_text(low)} or {number_text(high)}. "
             "Write it without a thousands mark, or with one more decimal place."
@@ -281,9 +283,11 @@ class PatientCheck:
                 variable = self.schema.variables[column]
                 if variable.levels:
                     continue
-                side, digits = split_number(value, variable.unit or "%")
-                if side and not isnan(readings(digits).under(".")):
-                    typed[variable.name] = split_unit(tidy(value))[0] if variable.unit else tidy(value)
+                side, digits = split_inequality(value, variable.unit or "%")
+                if side and not isnan(parse_number(digits).under(".")):
+                    typed[variable.name] = (
+                        split_unit(clean_text(value))[0] if variable.unit else clean_text(value)
+                    )
         return typed
 
     def column_of(self, name: str) -> int | None:
@@ -294,11 +298,11 @@ class PatientCheck:
         return column if column is not None and column < len(self.variables) else None
 
     @cached_property
-    def _names(self) -> Names:
+    def _names(self) -> NameLookup:
         """The variables, then the columns that a record may hold to no effect."""
         schema = self.schema
         labels = [(column, text) for column, v in enumerate(schema.variables) for text in _labels(v)]
-        return Names([*schema.columns, schema.outcome.name, *schema.ignored], labels)
+        return NameLookup([*schema.columns, schema.outcome.name, *schema.ignored], labels)
 
     def _not_a_variable(self, name: str, suggest: bool) -> Fault:
         hint = f" {suggestion(name, self.schema.columns)}" if suggest else ""

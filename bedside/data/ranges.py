@@ -5,7 +5,7 @@ import numpy as np
 from bedside.data.types import Flags, Floats, Ints
 
 
-class Support:
+class Ranges:
     def __init__(self, values: Floats, level_counts: list[int], patients: Ints | None) -> None:
         """`patients` says whose each row is, if a patient can have several."""
         self.lowest: Floats = np.fmin.reduce(values, axis=0, initial=np.inf)
@@ -40,7 +40,7 @@ class Support:
         counts = self._by_category[self.categories.searchsorted(column)]
         return np.flatnonzero(counts >= max(smallest_group, 1)).astype(np.float64)
 
-    def confine(self, patients: Floats, smallest_group: int = 1) -> Floats:
+    def clip(self, patients: Floats, smallest_group: int = 1) -> Floats:
         """Move a number to the range's edge, and forget a level that too few past patients had."""
         confined = np.minimum(np.maximum(patients, self.lowest, order="C"), self.highest)
         if len(self._never_known):

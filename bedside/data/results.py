@@ -88,7 +88,7 @@ class Input(TypedDict):
     rare: NotRequired[bool]
 
 
-class Question(TypedDict):
+class RiskSwing(TypedDict):
     """How far the event's probability could move once an unknown variable is known."""
 
     variable: str
@@ -145,7 +145,7 @@ class Result(Evidence):
     base_curve: NotRequired[Curve]
     # Present when the risks were moved from the cohort's own level, and why.
     adjustment: NotRequired[Literal["prevalence", "recalibration"]]
-    ask_next: NotRequired[list[Question]]
+    ask_next: NotRequired[list[RiskSwing]]
     notes: NotRequired[list[str]]
     # Reasons to distrust the model, to be shown beside its number.
     warnings: NotRequired[list[str]]

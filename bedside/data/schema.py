@@ -4,9 +4,9 @@ from functools import cached_property
 from math import ceil, floor, inf, log10
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import ConfigDict, Discriminator, Field, Tag
 
-from bedside.data.dictionary import DAYS_IN, Description, OutcomeEntry
+from bedside.data.dictionary import DAYS_PER_UNIT, Description, OutcomeEntry
 from bedside.data.types import Value
 
 # The class of those who have had no event by a horizon.
@@ -149,6 +149,9 @@ AnyOutcome: TypeAlias = Annotated[
 
 
 class Schema(Value):
+    # `auxiliaries` is stored under the key `spares`.
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     outcome: AnyOutcome
     variables: tuple[Variable, ...]
     """The predictors, in file order: one for each column of a cohort's or a patient's values."""
@@ -156,7 +159,9 @@ class Schema(Value):
     """The file's other columns. A patient's record may hold them."""
     constants: dict[str, str] = Field(default_factory=dict)
     """The one value of each ignored column that has no other, or "" for none: another model may use it."""
-    spares: tuple[Variable, ...] = ()
+    auxiliaries: tuple[Variable, ...] = Field(
+        default=(), validation_alias="spares", serialization_alias="spares"
+    )
     """The ignored columns that hold numbers or a few levels, such as an existing score or a site."""
     group: str | None = None
     """The column whose rows stay together in every fold, such as a patient's number."""
@@ -178,5 +183,5 @@ DAY = 86_400
 def horizon_seconds(outcome: Outcome) -> float | None:
     """How long after a prediction its outcome is settled, if that is known."""
     if isinstance(outcome, TimedOutcome) and outcome.time_unit:
-        return outcome.horizon * DAYS_IN[outcome.time_unit] * DAY
+        return outcome.horizon * DAYS_PER_UNIT[outcome.time_unit] * DAY
     return outcome.horizon_days and outcome.horizon_days * DAY

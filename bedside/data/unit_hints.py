@@ -3,10 +3,10 @@
 import re
 from contextlib import suppress
 
-from bedside.data.analytes import ANALYTES, MEASUREMENTS, Analyte
+from bedside.data.analytes import ANALYTES, MEASUREMENT_CODES, Analyte
 from bedside.data.bound import bound_analyte
 from bedside.data.schema import Variable
-from bedside.data.units import Conversion, canonical, conversion
+from bedside.data.units import Conversion, canonical_unit, unit_conversion
 from bedside.errors import BadInput
 
 # Units that are mistaken for each other, the commonest first.
@@ -30,12 +30,12 @@ def other_units(variable: Variable) -> dict[str, Conversion]:
     """The conversion to the variable's unit from each unit that it is mistaken for, the commonest first."""
     if not variable.unit:
         return {}
-    own = canonical(variable.unit)
+    own = canonical_unit(variable.unit)
     family = next((family for family in _FAMILIES if own in family), [])
     analyte = _analyte(variable)
     found: dict[str, Conversion] = {}
     for unit in family:
-        factors = conversion(unit, own, analyte)
+        factors = unit_conversion(unit, own, analyte)
         # Two names for one scale, such as ng/mL and µg/L, make one hint.
         if factors and factors.of(1) not in (1, *(other.of(1) for other in found.values())):
             found[unit] = factors
@@ -50,7 +50,7 @@ def _analyte(variable: Variable) -> Analyte:
     words = _words(f"{variable.name} {variable.title}")
     named = {
         substance: ANALYTES.get(codes[0], Analyte())
-        for name, codes in MEASUREMENTS.items()
+        for name, codes in MEASUREMENT_CODES.items()
         if (substance := _words(re.split("[,(]", name)[0])) <= words
     }
     # "Urea nitrogen" is not urea.

@@ -108,7 +108,7 @@ class Conversion(NamedTuple):
 
 
 @lru_cache(1024)
-def canonical(unit: str) -> str:
+def canonical_unit(unit: str) -> str:
     """The UCUM code that is meant, without its annotations. A bare number or score is `1`."""
     unit = _D_DIMER_SCALE.sub("", _PER_BODY_SURFACE.sub("", unit.strip()))
     unit = _SUPERSCRIPTS.sub(lambda digits: "^" + normalize("NFKC", digits[0]), unit)
@@ -133,7 +133,7 @@ def d_dimer_scale(unit: str) -> str | None:
 
 
 def is_unit(unit: str) -> bool:
-    code = canonical(unit)
+    code = canonical_unit(unit)
     if code in _WRITTEN or code in _WRITTEN_PARTS:
         return True
     from ucumvert import InvalidUcumError, parse_ucum
@@ -144,16 +144,16 @@ def is_unit(unit: str) -> bool:
         return False
 
 
-def conversion(source: str, target: str, analyte: Analyte) -> Conversion | None:
+def unit_conversion(source: str, target: str, analyte: Analyte) -> Conversion | None:
     """None if a unit is not known, or the two do not measure the same thing."""
     if len(source) > _LONGEST or is_per_body_surface(source) != is_per_body_surface(target):
         return None
     if len({d_dimer_scale(source), d_dimer_scale(target)} - {None}) > 1:
         return None
     # A word alone, such as {percent} or "score", does not say what scale a number is on.
-    has_scale = all(unit == "1" or canonical(unit) != "1" for unit in (source, target))
-    source = canonical(source)
-    target = canonical(target)
+    has_scale = all(unit == "1" or canonical_unit(unit) != "1" for unit in (source, target))
+    source = canonical_unit(source)
+    target = canonical_unit(target)
     if source == target:
         return Conversion()
     if analyte.is_hba1c and (source, target) == ("mmol/mol", "%"):
@@ -169,7 +169,7 @@ def _has_stray_number(code: str) -> bool:
     return bool(_LONE_NUMBER.search(_MEANT_NUMBER.sub("x", code)))
 
 
-def load_library() -> Any:
+def load_unit_registry() -> Any:
     with _library_lock:
         return _registry()
 
@@ -184,7 +184,7 @@ def _registry() -> Any:
 @lru_cache(1024)
 def _derive(source: str, target: str, analyte: Analyte) -> Conversion | None:
     with _library_lock:
-        registry = load_library()
+        registry = load_unit_registry()
         try:
             have = registry.from_ucum(source)
             want = registry.from_ucum(target)
@@ -206,7 +206,7 @@ def _derive(source: str, target: str, analyte: Analyte) -> Conversion | None:
 
 def _bridge(have: Any, want: Any, analyte: Analyte) -> Any:
     """What to multiply by so that the library's own conversion is right, or None if nothing will do."""
-    registry = load_library()
+    registry = load_unit_registry()
     ours = _atoms(have)
     theirs = _atoms(want)
     # To the library every arbitrary unit is 1, an equivalent is a mole, and mmol/mol is the same as mg/g.
@@ -229,13 +229,13 @@ def _atoms(quantity: Any) -> Counter[str]:
     """The power of each unit, without its prefix."""
     atoms: Counter[str] = Counter()
     for name, power in quantity.unit_items():
-        atoms[load_library().parse_unit_name(name)[0][1]] += power
+        atoms[load_unit_registry().parse_unit_name(name)[0][1]] += power
     return atoms
 
 
 def _arbitrary(atoms: Counter[str]) -> set[str]:
-    return {atom for atom in atoms if not load_library().get_dimensionality(atom)} - _PURE_NUMBERS
+    return {atom for atom in atoms if not load_unit_registry().get_dimensionality(atom)} - _PURE_NUMBERS
 
 
 def _counts_moles(atoms: Counter[str]) -> bool:
-    return any("[substance]" in load_library().get_dimensionality(atom) for atom in atoms)
+    return any("[substance]" in load_unit_registry().get_dimensionality(atom) for atom in atoms)

@@ -146,13 +146,18 @@ def _check_comparable(ours: Sequence[Outcome]) -> None:
 
 
 def _in_variables_of(schema: Schema, cohort: Cohort, values: Floats) -> Cohort:
-    """The cohort's other columns stay as spares, to report by."""
+    """The cohort's other columns stay as auxiliary columns, to report by."""
     own = cohort.schema
-    others = tuple(column for column in (*own.variables, *own.spares) if column.name not in schema.columns)
-    spares = dict(zip(own.columns, cohort.values.T, strict=True)) | dict(cohort.spares)
-    joined = Schema(outcome=own.outcome, variables=schema.variables, spares=others, group=own.group)
+    others = tuple(
+        column for column in (*own.variables, *own.auxiliaries) if column.name not in schema.columns
+    )
+    auxiliaries = dict(zip(own.columns, cohort.values.T, strict=True)) | dict(cohort.auxiliaries)
+    joined = Schema(outcome=own.outcome, variables=schema.variables, auxiliaries=others, group=own.group)
     return replace(
-        cohort, schema=joined, values=values, spares={each.name: spares[each.name] for each in others}
+        cohort,
+        schema=joined,
+        values=values,
+        auxiliaries={each.name: auxiliaries[each.name] for each in others},
     )
 
 

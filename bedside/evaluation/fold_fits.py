@@ -47,7 +47,7 @@ def assess(predictor: Predictor, patients: Floats, keep_paths: bool = False) -> 
     probabilities = score(predictor, patients)
     seconds = perf_counter() - start
     count = min(len(patients), _SAMPLE_FOR_PATHS if keep_paths else _SAMPLE_FOR_SIZE)
-    sample = predictor.cohort.support.confine(patients[np.arange(count) * len(patients) // count])
+    sample = predictor.cohort.ranges.clip(patients[np.arange(count) * len(patients) // count])
     explanations = [predictor.explain(patient) for patient in sample]
     figures = {
         "probabilities": probabilities,

@@ -9,7 +9,7 @@ from bedside.data import (
     Cohort,
     Flags,
     Floats,
-    Levels,
+    LevelLookup,
     PatientCheck,
     Schema,
     Variable,
@@ -139,7 +139,7 @@ def _checked_column(
 
 def _spellings(source: Variable, target: Variable) -> list[str]:
     """The cohort's levels, each under a spelling that the model knows if the cohort knew one."""
-    known = Levels.of(target)
+    known = LevelLookup.of(target)
     renamed = {level: alias for alias, level in source.aliases.items() if known.find(alias) is not None}
     return [level if known.find(level) is not None else renamed.get(level, level) for level in source.levels]
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from bedside.data import (
-    DAYS_IN,
-    TRUTHS,
+    BOOLEAN_WORDS,
+    DAYS_PER_UNIT,
     Cohort,
-    Levels,
+    LevelLookup,
     Outcome,
     TimedOutcome,
-    fold,
+    fold_case,
     level_key,
     level_number,
     listing,
@@ -45,7 +45,7 @@ def in_terms_of(ours: Outcome, cohort: Cohort, confirm: bool) -> Cohort:
             "confirm",
         )
     if times is not None and ours.time_unit and theirs.time_unit:
-        times = times * (DAYS_IN[theirs.time_unit] / DAYS_IN[ours.time_unit])
+        times = times * (DAYS_PER_UNIT[theirs.time_unit] / DAYS_PER_UNIT[ours.time_unit])
     outcome = ours.model_copy(update={"prevalence": theirs.prevalence})
     schema = cohort.schema.model_copy(update={"outcome": outcome})
     return replace(cohort, schema=schema, outcomes=np.array(places)[cohort.outcomes], times=times)
@@ -80,7 +80,7 @@ def matching_note(ours: Outcome, theirs: Outcome) -> str | None:
     places = class_places(ours, theirs)
     place = places.index(ours.event_index) if ours.event_index in places else None
     if place is None or (
-        fold(ours.name) == fold(theirs.name) and _by_name(ours, theirs)[place] == ours.event_index
+        fold_case(ours.name) == fold_case(theirs.name) and _by_name(ours, theirs)[place] == ours.event_index
     ):
         return None
     event = f"{quote(theirs.name)} = {quote(theirs.statuses[place])}"
@@ -88,7 +88,7 @@ def matching_note(ours: Outcome, theirs: Outcome) -> str | None:
 
 
 def _by_name(ours: Outcome, theirs: Outcome) -> list[int | None]:
-    return list(map(Levels.of(ours).find, theirs.statuses))
+    return list(map(LevelLookup.of(ours).find, theirs.statuses))
 
 
 def _names_decide(ours: Outcome, theirs: Outcome) -> bool:
@@ -97,12 +97,12 @@ def _names_decide(ours: Outcome, theirs: Outcome) -> bool:
         return False
     # An event that nobody stated says nothing against the model's own coding of the same column.
     return not _is_code(theirs.event) or (
-        theirs.event_basis != "stated" and fold(ours.name) == fold(theirs.name)
+        theirs.event_basis != "stated" and fold_case(ours.name) == fold_case(theirs.name)
     )
 
 
 def _is_code(name: str) -> bool:
-    return level_key(name) in TRUTHS or not np.isnan(level_number(name))
+    return level_key(name) in BOOLEAN_WORDS or not np.isnan(level_number(name))
 
 
 def _timed_places(ours: TimedOutcome, theirs: Outcome, named: list[int | None]) -> list[int]:
@@ -127,9 +127,9 @@ def _timed_places(ours: TimedOutcome, theirs: Outcome, named: list[int | None]) 
 def _differences(ours: Outcome, theirs: Outcome) -> list[str]:
     differences = []
     if ours.label and theirs.label:
-        if fold(ours.label) != fold(theirs.label):
+        if fold_case(ours.label) != fold_case(theirs.label):
             differences.append(f"it is labelled {quote(theirs.label)}, not {quote(ours.label)}")
-    elif fold(ours.name) != fold(theirs.name):
+    elif fold_case(ours.name) != fold_case(theirs.name):
         differences.append(f"its column is {quote(theirs.name)}, not {quote(ours.name)}")
     if isinstance(ours, TimedOutcome) and isinstance(theirs, TimedOutcome):
         if not (ours.time_unit and theirs.time_unit) and min(theirs.horizons) > _UNIT_RATIO * ours.horizon:

@@ -24,7 +24,7 @@ from bedside.methods import Predictor, RiskCurve
 
 def score(predictor: Predictor, patients: Floats, smallest_group: int = 1) -> Floats:
     """Probabilities alone, as (patients, classes)."""
-    return predictor.probabilities(predictor.cohort.support.confine(patients, smallest_group))
+    return predictor.probabilities(predictor.cohort.ranges.clip(patients, smallest_group))
 
 
 def answer(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> Result:
@@ -32,7 +32,7 @@ def answer(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> Re
     cohort = predictor.cohort
     schema = cohort.schema
     outcome = cohort.schema.outcome
-    confined = cohort.support.confine(patient, smallest_group)
+    confined = cohort.ranges.clip(patient, smallest_group)
     event = class_in_question(predictor, confined)
     explanation = predictor.explain(confined, event)
     base_rates = predictor.base_rates.tolist()
@@ -60,7 +60,7 @@ def answer(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> Re
     notes = list(predictor.notes)
     if predictor.finds_similar and len(explanation.used) and not has_close_group(result):
         notes.append(NO_CLOSE_GROUP)
-    for column in cohort.support.is_rare(patient, smallest_group).nonzero()[0].tolist():
+    for column in cohort.ranges.is_rare(patient, smallest_group).nonzero()[0].tolist():
         result["inputs"][column] |= {"status": "unused", "rare": True}
         notes.append(rare_level_text(schema.variables[column].title, smallest_group))
     if notes:
@@ -131,13 +131,13 @@ def _inputs(cohort: Cohort, patient: Floats, used: Collection[int]) -> list[Inpu
         else {"variable": name, "status": "unknown"}
         for name, value in zip(cohort.schema.columns, values, strict=True)
     ]
-    for column in cohort.support.categories.tolist():
+    for column in cohort.ranges.categories.tolist():
         if "value" in (entry := inputs[column]):
             entry["value"] = variables[column].levels[int(values[column])]
     for column in used:
         if "value" in (entry := inputs[column]):
             entry["status"] = "used"
-    for column in cohort.support.is_extreme(patient).nonzero()[0].tolist():
+    for column in cohort.ranges.is_extreme(patient).nonzero()[0].tolist():
         if inputs[column]["status"] == "unused":
             inputs[column]["unused"] = True
         inputs[column]["status"] = "extreme"

@@ -5,9 +5,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bedside.data import Floats, Ints, Question
+from bedside.data import Floats, Ints, RiskSwing
 from bedside.explain.answers import class_in_question
-from bedside.methods import Predictor, ranking, thinned
+from bedside.methods import Predictor, rank_variables, subsample
 
 # Of a patient's unknown variables, only this many are tried: those that say most about the outcome alone.
 MAX_QUESTIONS = 40
@@ -27,7 +27,7 @@ class _Candidates(NamedTuple):
 _CANDIDATES: WeakKeyDictionary[Predictor, _Candidates] = WeakKeyDictionary()
 
 
-def rank_unknowns(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> list[Question]:
+def rank_unknowns(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> list[RiskSwing]:
     """The unknown variables that could change the answer's risk, the largest swing first.
 
     Each range covers the present risk, every level of a category, and all of a number's usual values.
@@ -36,7 +36,7 @@ def rank_unknowns(predictor: Predictor, patient: Floats, smallest_group: int = 1
     tried = _values_to_try(predictor, patient, smallest_group) if np.isnan(patient).any() else {}
     if not tried:
         return []
-    patient = cohort.support.confine(patient, smallest_group)
+    patient = cohort.ranges.clip(patient, smallest_group)
     event = class_in_question(predictor, patient)
     sizes = [*map(len, tried.values())]
     risks = predictor.varied(patient, np.repeat([*tried], sizes), np.concatenate([*tried.values()]))[:, event]
@@ -44,7 +44,7 @@ def rank_unknowns(predictor: Predictor, patient: Floats, smallest_group: int = 1
     starts = np.cumsum([0, *sizes[:-1]])
     lows = np.minimum(np.minimum.reduceat(risks, starts), now).tolist()
     highs = np.maximum(np.maximum.reduceat(risks, starts), now).tolist()
-    questions: list[Question] = [
+    questions: list[RiskSwing] = [
         {"variable": cohort.schema.variables[column].name, "low": low, "high": high, "swing": high - low}
         for column, low, high in zip(tried, lows, highs, strict=True)
         if high - low > 1e-9
@@ -54,7 +54,7 @@ def rank_unknowns(predictor: Predictor, patient: Floats, smallest_group: int = 1
 
 def _values_to_try(predictor: Predictor, patient: Floats, smallest_group: int) -> dict[int, Floats]:
     if predictor not in _CANDIDATES:
-        order = ranking(thinned(predictor.cohort, _MAX_ROWS))
+        order = rank_variables(subsample(predictor.cohort, _MAX_ROWS))
         _CANDIDATES[predictor] = _Candidates(order[np.isin(order, predictor.used_columns)], {})
     order, values = _CANDIDATES[predictor]
     tried = {}
@@ -71,7 +71,7 @@ def _usual_values(predictor: Predictor, column: int, smallest_group: int) -> Flo
     variable = predictor.cohort.schema.variables[column]
     cells = predictor.cohort.values[:, column]
     if variable.levels:
-        return predictor.cohort.support.common_levels(column, smallest_group)
+        return predictor.cohort.ranges.common_levels(column, smallest_group)
     if not len(known := cells[~np.isnan(cells)]):
         return known
     low, high = np.clip(variable.usual or (-np.inf, np.inf), known.min(), known.max())

@@ -15,9 +15,9 @@ from bedside.methods import (
     Predictor,
     design_effect,
     log_odds,
-    ranking,
+    rank_variables,
     state_counts,
-    thinned,
+    subsample,
 )
 from bedside.parallel import one_thread
 
@@ -100,7 +100,7 @@ def variable_effects(predictor: Predictor, smallest_group: int = 1) -> Effects:
     outcome = cohort.schema.outcome
     columns = predictor.used_columns
     if len(columns) > MAX_VARIABLES:
-        order = ranking(thinned(cohort, 20_000))
+        order = rank_variables(subsample(cohort, 20_000))
         notes.append(f"Of {len(columns):,} variables, the {MAX_VARIABLES} most informative alone are shown.")
         columns = np.sort(order[np.isin(order, columns)][:MAX_VARIABLES])
     tried = {column: _values(cohort, column, smallest_group) for column in columns.tolist()}
@@ -131,7 +131,7 @@ def _values(cohort: Cohort, column: int, smallest_group: int) -> Floats:
     values, counts = np.unique(known, return_counts=True)
     if variable.kind == "category":
         commonest = values[np.argsort(-counts, kind="stable")[:MAX_LEVELS]]
-        values = np.intersect1d(commonest, cohort.support.common_levels(column, smallest_group))
+        values = np.intersect1d(commonest, cohort.ranges.common_levels(column, smallest_group))
     elif len(values) > POINTS or any(
         cohort.count_patients(cells == each) < smallest_group for each in values
     ):
@@ -156,7 +156,7 @@ def _effects(predictor: Predictor, tried: dict[int, Floats], smallest_group: int
     columns = np.repeat([*tried], sizes)
     values = np.concatenate([*tried.values()])
     rows, weights = _representatives(predictor)
-    patients = cohort.support.confine(cohort.values[rows], smallest_group)
+    patients = cohort.ranges.clip(cohort.values[rows], smallest_group)
     probabilities = np.array([predictor.varied(patient, columns, values) for patient in patients])
     own = np.split(probabilities, np.cumsum(sizes)[:-1], axis=1)
     found = [

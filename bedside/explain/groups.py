@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bedside.data import Bits, Cohort, Condition, Curve, Flags, Floats, Path, Result, Rule, meeting
+from bedside.data import Bits, Cohort, Condition, Curve, Flags, Floats, Path, Result, Rule, rows_meeting
 from bedside.explain.similar import SimilarPatients
 from bedside.kernels.bits import pack
 from bedside.kernels.hazards import incidence_among
@@ -219,4 +219,4 @@ def _fields(test: Condition) -> Iterable[tuple[str, object]]:
 
 
 def _passing(cohort: Cohort, *fields: tuple[str, Any]) -> Bits:
-    return pack(meeting(cohort, cast(Condition, dict(fields))))
+    return pack(rows_meeting(cohort, cast(Condition, dict(fields))))

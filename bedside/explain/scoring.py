@@ -10,7 +10,7 @@ from bedside.data import Floats, Outcome, TimedOutcome, number_text
 from bedside.explain.answers import score
 from bedside.explain.wording import rare_level_text
 from bedside.methods import Predictor
-from bedside.tables import Frame, Given, PatientFile, Source
+from bedside.tables import Frame, PatientFile, PatientValues, Source
 
 _CELLS_AT_ONCE = 1_000_000
 
@@ -32,7 +32,7 @@ def risk_columns_of(outcome: Outcome) -> list[str]:
     return risk_columns(outcome.classes, outcome.horizons if isinstance(outcome, TimedOutcome) else ())
 
 
-def score_rows(predictor: Predictor, given: Given, smallest_group: int = 1) -> Scores:
+def score_rows(predictor: Predictor, given: PatientValues, smallest_group: int = 1) -> Scores:
     """`smallest_group` is that of `bedside.answer`."""
     cohort = predictor.cohort
     variables = cohort.schema.variables
@@ -52,7 +52,7 @@ def score_rows(predictor: Predictor, given: Given, smallest_group: int = 1) -> S
         patients = given.rows(some).widened(len(variables))
         risks[some] = _risks(predictor, patients, smallest_group)
         if smallest_group > 1:
-            for row, column in np.argwhere(cohort.support.is_rare(patients, smallest_group)).tolist():
+            for row, column in np.argwhere(cohort.ranges.is_rare(patients, smallest_group)).tolist():
                 note = rare_level_text(variables[column].title, smallest_group)
                 notes[int(some[row])] = f"{notes.get(int(some[row]), '')} {note}".lstrip()
     noted = np.flatnonzero(np.isin(twins, list(notes))).tolist()
@@ -62,7 +62,7 @@ def score_rows(predictor: Predictor, given: Given, smallest_group: int = 1) -> S
 def _risks(predictor: Predictor, patients: Floats, smallest_group: int) -> Floats:
     if not isinstance(predictor.cohort.schema.outcome, TimedOutcome):
         return score(predictor, patients, smallest_group)
-    by_horizon = predictor.at_horizons(predictor.cohort.support.confine(patients, smallest_group))
+    by_horizon = predictor.at_horizons(predictor.cohort.ranges.clip(patients, smallest_group))
     return np.hstack([by_horizon[:, 0], by_horizon.reshape(len(patients), -1)])
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from bedside.data import Cohort, Condition, Floats, Ints
 from bedside.kernels.similar import nearest_groups
-from bedside.methods import Bins, screen, shortest_between
+from bedside.methods import Bins, screen_variables, shortest_between
 
 # The search is greedy, so it is run from this many different first findings.
 STARTS = 3
@@ -74,7 +74,7 @@ def _telling(by_risk: Cohort, columns: Ints) -> Ints:
         return columns
     halves = replace(by_risk, outcomes=(np.arange(len(by_risk)) >= len(by_risk) // 2).astype(np.int64))
     names = [by_risk.schema.variables[column].name for column in columns.tolist()]
-    return columns[screen(halves.select(names), _MAX_VARIABLES)]
+    return columns[screen_variables(halves.select(names), _MAX_VARIABLES)]
 
 
 def _cuts(cohort: Cohort, column: int) -> Floats:

@@ -17,8 +17,8 @@ from bedside.methods.model_files import read_model, write_model
 from bedside.methods.prepare.bins import Bins, shortest_between
 from bedside.methods.prepare.grid import state_counts
 from bedside.methods.prepare.repeats import design_effect
-from bedside.methods.prepare.sampling import sample_rows, subset, thinned
-from bedside.methods.prepare.screen import ranking, screen
+from bedside.methods.prepare.sampling import subsample, subsample_rows, take_rows
+from bedside.methods.prepare.screen import rank_variables, screen_variables
 from bedside.methods.probability import INTERVAL_Z, MAX_LOG_ODDS, log_odds, softmax
 from bedside.methods.timed.timeline import timed_outcome_of
 
@@ -44,17 +44,17 @@ __all__ = [
     "log_odds",
     "method_spec",
     "parse_method",
-    "ranking",
+    "rank_variables",
     "read_method",
     "read_model",
     "restore",
-    "sample_rows",
-    "screen",
+    "screen_variables",
     "shortest_between",
     "softmax",
     "state_counts",
-    "subset",
-    "thinned",
+    "subsample",
+    "subsample_rows",
+    "take_rows",
     "timed_outcome_of",
     "with_recalibration",
     "write_model",

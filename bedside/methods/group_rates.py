@@ -11,7 +11,7 @@ from bedside.kernels.bits import class_counts
 from bedside.methods.prepare.bins import Bins
 from bedside.methods.prepare.discretise import DiscreteMethod
 from bedside.methods.prepare.index import RowIndex
-from bedside.methods.prepare.sampling import best_setting
+from bedside.methods.prepare.sampling import cross_validated_setting
 
 STRENGTHS: Floats = np.geomspace(4, 1024, 17)
 
@@ -30,7 +30,9 @@ class ShrunkMethod(DiscreteMethod):
         """As an array to store; zero for `paper`."""
         if self.estimate == "paper":
             return np.zeros(1)
-        return np.array([self.strength or best_setting(cohort, STRENGTHS, self.try_strengths)], np.float64)
+        return np.array(
+            [self.strength or cross_validated_setting(cohort, STRENGTHS, self.try_strengths)], np.float64
+        )
 
 
 # A one-sided Normal deviate. A link too faint to pass it shifts a group's rate by less than chance does.

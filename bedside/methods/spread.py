@@ -8,7 +8,7 @@ from bedside.data import Floats
 from bedside.methods.additive.terms import Kind, Terms
 from bedside.methods.method import Predictor
 from bedside.methods.prepare.grid import Grid
-from bedside.methods.prepare.screen import screen
+from bedside.methods.prepare.screen import screen_variables
 from bedside.methods.probability import softmax
 from bedside.parallel import one_thread
 
@@ -25,7 +25,7 @@ _BETWEEN = 0.15
 _UNSEEN = 8.0
 
 
-class Spread(NamedTuple):
+class WithinGroupVariance(NamedTuple):
     """The variance of the true log odds within a model's groups."""
 
     # (classes, variables): each known variable adds its part, so with nothing known there is none.
@@ -33,11 +33,11 @@ class Spread(NamedTuple):
 
     @classmethod
     @one_thread()
-    def of(cls, predictor: Predictor, most_rows: int = 3000) -> "Spread":
+    def of(cls, predictor: Predictor, most_rows: int = 3000) -> "WithinGroupVariance":
         """From how much of the model's errors a smooth curve in each variable could still explain."""
         cohort = predictor.cohort
         sample = cohort.take(np.sort(np.random.default_rng(0).permutation(len(cohort))[:most_rows]))
-        grid = Grid.of(sample, screen(sample, _MAX_VARIABLES), _KNOTS)
+        grid = Grid.of(sample, screen_variables(sample, _MAX_VARIABLES), _KNOTS)
         terms = Terms.of(grid, sample)
         design = terms.at(grid.positions(sample.values))
         parts = np.zeros((len(cohort.class_counts), len(cohort.schema.variables)))

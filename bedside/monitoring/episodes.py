@@ -4,12 +4,12 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from math import inf
 
-from bedside.data import DAY, DAYS_IN, Outcome
+from bedside.data import DAY, DAYS_PER_UNIT, Outcome
 
 
 def follow_up_until(outcome: Outcome, asked_at: float, at: float) -> float | None:
     """In the outcome's time unit, if that is known."""
-    return (at - asked_at) / (DAYS_IN[outcome.time_unit] * DAY) if outcome.time_unit else None
+    return (at - asked_at) / (DAYS_PER_UNIT[outcome.time_unit] * DAY) if outcome.time_unit else None
 
 
 def openers(times: Sequence[float], horizons: Sequence[float | None]) -> list[int]:

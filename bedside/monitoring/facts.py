@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from bedside.data import Cohort, Floats
-from bedside.methods import MAX_LOG_ODDS, Predictor, ranking, thinned
+from bedside.methods import MAX_LOG_ODDS, Predictor, rank_variables, subsample
 
 Fact = Literal["blank", "above", "below", "level"]
 FACTS: tuple[Fact, ...] = ("blank", "above", "below", "level")
@@ -39,7 +39,7 @@ def _moves(predictor: Predictor) -> dict[int, float]:
     cohort = predictor.cohort
     columns = predictor.used_columns
     if len(columns) > _MAX_TRIED:
-        order = ranking(thinned(cohort, 20_000))
+        order = rank_variables(subsample(cohort, 20_000))
         columns = np.sort(order[np.isin(order, columns)][:_MAX_TRIED])
     tried = {column: _usual_values(cohort, column) for column in columns.tolist()}
     tried = {column: usual for column, usual in tried.items() if len(usual[0]) > 1}
@@ -50,7 +50,7 @@ def _moves(predictor: Predictor) -> dict[int, float]:
     values = np.concatenate([values for values, _ in tried.values()])
     patients = cohort.values[np.random.default_rng(0).permutation(len(cohort))[:_PATIENTS_TRIED]]
     varied = np.array(
-        [predictor.varied(patient, columns, values) for patient in cohort.support.confine(patients)]
+        [predictor.varied(patient, columns, values) for patient in cohort.ranges.clip(patients)]
     )
     risks = varied[..., cohort.schema.outcome.event_index].clip(
         np.exp(-MAX_LOG_ODDS), 1 - np.exp(-MAX_LOG_ODDS)

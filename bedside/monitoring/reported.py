@@ -11,20 +11,20 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 
 from bedside.data import (
+    BOOLEAN_WORDS,
     EVENT_FREE,
-    MISSING,
-    TRUTHS,
-    Levels,
-    Names,
+    MISSING_MARKS,
+    LevelLookup,
+    NameLookup,
     Outcome,
     TimedOutcome,
-    fold,
+    clean_text,
+    fold_case,
     level_key,
     listing,
     number_text,
+    parse_number,
     quote,
-    readings,
-    tidy,
 )
 from bedside.errors import BadInput, Fault
 from bedside.monitoring.episodes import follow_up_until
@@ -38,7 +38,7 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{8}")
 _CLOCK = re.compile(
     r"(?<!\d)(?P<hour>\d\d?)(?P<rest>:\d\d(:[\d.]+)?) ?((?P<half>[ap])m)?(?P<zone>.*)", re.IGNORECASE
 )
-_FLAGS = TRUTHS | {"1": True, "0": False}
+_FLAGS = BOOLEAN_WORDS | {"1": True, "0": False}
 
 
 class Reported(NamedTuple):
@@ -78,11 +78,13 @@ class OutcomeCheck:
 
     def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
-        self._find = cache(Levels.of(outcome).find)
+        self._find = cache(LevelLookup.of(outcome).find)
         self._missing = {level_key(mark) for mark in outcome.missing}
 
     def is_unknown(self, text: str) -> bool:
-        return self._find(text) is None and (fold(text) in MISSING or level_key(text) in self._missing)
+        return self._find(text) is None and (
+            fold_case(text) in MISSING_MARKS or level_key(text) in self._missing
+        )
 
     def status(self, reported: Reported) -> str | Fault:
         outcome = self.outcome
@@ -113,7 +115,7 @@ def read_outcomes(file: Path, options: ReadingOptions) -> list[Reported]:
         BadInput: A column is lacking, or some cells cannot be read. It names them by row.
     """
     table = read_table(file, COLUMNS, _keeps_text, keeps_rows=True, options=options)
-    names = Names(COLUMNS)
+    names = NameLookup(COLUMNS)
     columns: dict[str, list[str | None]] = {}
     for name, column in zip(table.names, table.columns, strict=True):
         if (place := names.find(name)) is not None:
@@ -130,7 +132,7 @@ def read_outcomes(file: Path, options: ReadingOptions) -> list[Reported]:
         read = cache(read)
         for row, text in enumerate(columns.get(name) or [None] * len(table), 1):
             try:
-                yield None if text is None or fold(text) in MISSING else read(text)
+                yield None if text is None or fold_case(text) in MISSING_MARKS else read(text)
             except ValueError as error:
                 faults.append(Fault("file", f"In row {row:,}, `{name}` is {quote(str(text))}, but {error}."))
                 yield None
@@ -191,7 +193,7 @@ def _moment_reader(texts: list[str | None]) -> Callable[[str], float]:
 
 
 def _read_time(text: str, decimal: str | None) -> float:
-    both = readings(tidy(text))
+    both = parse_number(clean_text(text))
     if both.in_doubt and decimal is None and "," in text:
         raise ValueError("is ambiguous: write it without a thousands mark")
     if not 0 <= (value := both.under(decimal)) < inf:

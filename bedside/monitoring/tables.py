@@ -7,7 +7,7 @@ from bedside.data import (
     Dictionary,
     Floats,
     Ints,
-    Levels,
+    LevelLookup,
     OutcomeEntry,
     Schema,
     TimedOutcome,
@@ -33,7 +33,7 @@ def carry_over(values: Floats, source: Schema, target: Schema) -> Floats:
         cells = values[:, place]
         earlier = source.variables[place]
         if variable.levels:
-            places = np.array([*map(Levels.of(variable).find, earlier.levels), None], np.float64)
+            places = np.array([*map(LevelLookup.of(variable).find, earlier.levels), None], np.float64)
             carried[:, column] = places[np.nan_to_num(cells, nan=-1).astype(np.int64)]
         elif same_unit(earlier.unit, variable.unit) or not (earlier.unit and variable.unit):
             carried[:, column] = cells

@@ -6,28 +6,29 @@ from bedside.tables.columns.dates import are_written_dates, written_days
 from bedside.tables.dictionaries import draft_dictionary, read_dictionary
 from bedside.tables.export import to_csv, to_json_lines
 from bedside.tables.files import Source, read_table
-from bedside.tables.formats.frames import Frame, read_frame, to_plain
-from bedside.tables.layout import trim
+from bedside.tables.formats.frames import Frame, read_frame, to_python_value
+from bedside.tables.layout import clean_table
 from bedside.tables.limits import MAX_CLASSES, MAX_FILE_BYTES, MAX_LEVELS
-from bedside.tables.options import GUESS, ReadingOptions, reading_options
-from bedside.tables.patients import Given, PatientFile, read_patients
+from bedside.tables.options import NO_READING_OPTIONS, ReadingOptions, reading_options
+from bedside.tables.patients import PatientFile, PatientValues, read_patients
 from bedside.tables.reading import as_dictionary, read_cohort
 from bedside.tables.table import Table
 
 __all__ = [
-    "GUESS",
     "MAX_CLASSES",
     "MAX_FILE_BYTES",
     "MAX_LEVELS",
+    "NO_READING_OPTIONS",
     "CohortReading",
     "Frame",
-    "Given",
     "PatientFile",
+    "PatientValues",
     "ReadingOptions",
     "Source",
     "Table",
     "are_written_dates",
     "as_dictionary",
+    "clean_table",
     "cohort_of",
     "draft_dictionary",
     "load_cohort",
@@ -40,7 +41,6 @@ __all__ = [
     "reading_options",
     "to_csv",
     "to_json_lines",
-    "to_plain",
-    "trim",
+    "to_python_value",
     "written_days",
 ]

@@ -6,7 +6,7 @@ from pydantic import Field, ValidationError
 
 from bedside.data import Dictionary, Value
 from bedside.errors import BadInput, invalid
-from bedside.tables.options import GUESS, ReadingOptions
+from bedside.tables.options import NO_READING_OPTIONS, ReadingOptions
 
 
 class CohortReading(Value):
@@ -25,7 +25,7 @@ class CohortReading(Value):
     """When to give risks for, in the time column's unit. The first is the main one."""
     censored: str | None = None
     """The status that means "no event when last seen"."""
-    options: ReadingOptions = GUESS
+    options: ReadingOptions = NO_READING_OPTIONS
 
     @classmethod
     def of(cls, **fields: object) -> Self:

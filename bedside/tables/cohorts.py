@@ -10,13 +10,13 @@ from bedside.data import (
     Cohort,
     Floats,
     Ints,
-    Names,
+    NameLookup,
     Outcome,
     Schema,
     TimedOutcome,
     check_bindings,
     counted,
-    fold,
+    fold_case,
     quote,
     suggestion,
     with_default_look_back,
@@ -36,21 +36,21 @@ from bedside.tables.decimals import Decimals
 from bedside.tables.dictionaries import entries_in_force
 from bedside.tables.files import Source, read_table
 from bedside.tables.lexicon import Cells, Text, encode
-from bedside.tables.options import GUESS, ReadingOptions
+from bedside.tables.options import NO_READING_OPTIONS, ReadingOptions
 from bedside.tables.reporting import cohort_report
 from bedside.tables.table import Table
 
 _OMIC_COLUMNS = 500
 
 
-def read_column_names(source: Source, options: ReadingOptions = GUESS) -> list[str]:
+def read_column_names(source: Source, options: ReadingOptions = NO_READING_OPTIONS) -> list[str]:
     return read_table(source, options=options).names
 
 
 def load_cohort(source: Source, reading: CohortReading) -> Cohort:
     entries = reading.dictionary.variables
     stated = [name for name, entry in entries.items() if entry.kind == "code"]
-    codes = Names(stated)
+    codes = NameLookup(stated)
 
     def keeps_text(name: str) -> bool:
         return is_named_as_code(words_of(name)) or (bool(stated) and codes.find(name) is not None)
@@ -85,7 +85,7 @@ def cohort_of(table: Table, reading: CohortReading) -> Cohort:
         codes = groups[group]
     repeating_ids = tuple(column.name for column in columns if column.is_id and column.name in groups)
     # These are copied before the ignored columns are closed up.
-    spares = {column.name: column.values.copy() for column in columns if column.spare}
+    auxiliaries = {column.name: column.values.copy() for column in columns if column.spare}
     dates = {column.name: column.values.copy() for column in columns if column.holds_days}
     cohort = Cohort(
         _schema(outcome, columns, group, repeating_ids),
@@ -95,7 +95,7 @@ def cohort_of(table: Table, reading: CohortReading) -> Cohort:
         groups,
         times=None if clock is None else clock.values,
         group=codes,
-        spares=spares,
+        auxiliaries=auxiliaries,
         dates=dates,
     )
     if cohort.follow_up and isinstance(outcome, TimedOutcome):
@@ -113,7 +113,7 @@ class _Reader:
                 next(iter(table.broken.values())) + (more if len(table.broken) > 1 else ""), "file"
             )
         self._table = table
-        self._names = Names(
+        self._names = NameLookup(
             table.names, [(k, said.label) for k, said in table.declared.items() if said.label]
         )
         self._status = self.place_of(reading.outcome, "outcome")
@@ -136,7 +136,7 @@ class _Reader:
             if self._table.read_as.encoding == "cp1252":
                 message += " If the names look garbled, state the encoding."
             raise BadInput(message, role)
-        if fold(names[place]) in self._table.repeated:
+        if fold_case(names[place]) in self._table.repeated:
             raise BadInput(f"The file has two columns named {quote(name)}. Rename all but the {role}.", role)
         return place
 
@@ -214,7 +214,7 @@ def _schema(
         variables=tuple(map(with_default_look_back, variables)),
         ignored=(*ignored, outcome.time) if isinstance(outcome, TimedOutcome) else tuple(ignored),
         constants={column.name: column.constant for column in columns if column.constant is not None},
-        spares=tuple(with_default_look_back(column.as_variable()) for column in columns if column.spare),
+        auxiliaries=tuple(with_default_look_back(column.as_variable()) for column in columns if column.spare),
         group=group,
         repeating_ids=repeating_ids,
     )

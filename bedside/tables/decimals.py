@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.data import Ints, number_text, quote, readings
+from bedside.data import Ints, number_text, parse_number, quote
 from bedside.tables.lexicon import Cells, Lexicon, Text
 from bedside.tables.table import Table
 
@@ -20,7 +20,7 @@ class Settled(NamedTuple):
     def notice(self, name: str) -> str | None:
         if self.mark is None or self.example is None:
             return None
-        value = number_text(readings(self.example).under(self.mark))
+        value = number_text(parse_number(self.example).under(self.mark))
         return (
             f"{quote(self.example)} in {quote(name)} is ambiguous. It was read as {value}, because the "
             f"file's other columns have a decimal {'point' if self.mark == '.' else 'comma'}."

@@ -9,12 +9,12 @@ from bedside.data import (
     CohortReport,
     Dictionary,
     FhirBinding,
-    Names,
+    NameLookup,
     OutcomeEntry,
     Value,
     VariableEntry,
+    closest_name,
     level_key,
-    nearest,
     quote,
     suggestion,
 )
@@ -45,7 +45,7 @@ def _with_suggestion(details: ErrorDetails) -> dict[str, object]:
         "msg": details["msg"],
     }
     if details["type"] == "extra_forbidden" and (
-        meant := nearest(str(place[-1]), _PARTS_BY_DEPTH[len(place)].model_fields)
+        meant := closest_name(str(place[-1]), _PARTS_BY_DEPTH[len(place)].model_fields)
     ):
         finding.update(type="misspelt", msg=f"there is no such field; the nearest is {quote(meant)}")
     return finding
@@ -53,7 +53,7 @@ def _with_suggestion(details: ErrorDetails) -> dict[str, object]:
 
 def entries_for(names: Sequence[str], dictionary: Dictionary) -> list[VariableEntry]:
     """Each column's entry. An entry for no column is probably a slip, and would silently do nothing."""
-    columns = Names(names if dictionary.variables else ())
+    columns = NameLookup(names if dictionary.variables else ())
     entries: dict[int, VariableEntry] = {}
     for name, entry in dictionary.variables.items():
         column = columns.find(name)
@@ -110,7 +110,7 @@ def draft_dictionary(report: CohortReport, stated: Dictionary | None = None) -> 
     """An entry for each column, as it was read, for a person to correct. What was `stated` stays."""
     stated = stated or Dictionary()
     label = report.get("outcome_label") or _as_label(report["outcome"])
-    names = Names([variable["name"] for variable in report["variables"]])
+    names = NameLookup([variable["name"] for variable in report["variables"]])
     entries = {}
     given = {names.find(name): entry for name, entry in stated.variables.items()}
     for place, variable in enumerate(report["variables"]):

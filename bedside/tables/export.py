@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from bedside.data import NUMBER
+from bedside.data import NUMBER_PATTERNS
 
 # A spreadsheet runs a cell that starts like this.
 _FORMULA = r"^(?:[\t\r\n]|[\s\x00]*[=+\-@＝＋－＠])"
@@ -23,6 +23,6 @@ def to_json_lines(frame: pl.DataFrame) -> bytes:
 
 def _as_text(cells: pl.Series) -> pl.Series:
     cells = cells.cast(pl.String)
-    is_number = cells.str.contains(NUMBER["."]) | cells.str.contains(NUMBER[","])
+    is_number = cells.str.contains(NUMBER_PATTERNS["."]) | cells.str.contains(NUMBER_PATTERNS[","])
     is_formula = (cells.str.contains(_FORMULA) & ~is_number).fill_null(False)
     return ("'" + cells).zip_with(is_formula, cells).alias(cells.name)

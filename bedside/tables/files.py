@@ -18,8 +18,8 @@ from bedside.tables.formats.frames import Frame, read_frame
 from bedside.tables.formats.parquet import read_parquet
 from bedside.tables.formats.records import read_records
 from bedside.tables.formats.statistical import is_statistical, read_statistical
-from bedside.tables.layout import trim
-from bedside.tables.options import GUESS, ReadingOptions
+from bedside.tables.layout import clean_table
+from bedside.tables.options import NO_READING_OPTIONS, ReadingOptions
 from bedside.tables.table import Table, Wanted, name_key
 
 Source: TypeAlias = str | PathLike[str] | Frame
@@ -41,12 +41,12 @@ def read_table(
     expected: Collection[str] = (),
     keeps_text: Callable[[str], bool] = lambda name: False,
     keeps_rows: bool = False,
-    options: ReadingOptions = GUESS,
+    options: ReadingOptions = NO_READING_OPTIONS,
 ) -> Table:
     """The arguments after `source` are those of `Wanted`."""
     wanted = Wanted(frozenset(map(name_key, expected)), keeps_text, keeps_rows, options)
     if not isinstance(source, (str, PathLike)):
-        return trim(read_frame(source), keeps_rows)
+        return clean_table(read_frame(source), keeps_rows)
     data, member = unpacked(_contents(Path(source)), options.sheet)
     if member is not None and name_key(options.sheet or "") in (
         name_key(member),
@@ -56,7 +56,7 @@ def read_table(
     table = _parse(data, wanted)
     # The peak of memory is still to come.
     del data
-    return trim(table, keeps_rows)
+    return clean_table(table, keeps_rows)
 
 
 def _parse(data: bytes, wanted: Wanted) -> Table:

@@ -7,7 +7,7 @@ from functools import cache
 from math import isnan
 from typing import NamedTuple
 
-from bedside.data import MISSING, counted, fold, readings, tidy
+from bedside.data import MISSING_MARKS, clean_text, counted, fold_case, parse_number
 from bedside.errors import BadInput
 from bedside.tables.table import Wanted, name_key
 
@@ -51,7 +51,7 @@ def find_header(head: Rows, wanted: Wanted) -> Header:
     if stated and not any(filled[stated - 1 : stated]):
         raise BadInput(f"Row {stated} is empty, so it cannot be the header.", "header_row")
     place = stated - 1 if stated else _guess_place(head, filled, wanted)
-    names = [tidy(cell) for cell in head[place]]
+    names = [clean_text(cell) for cell in head[place]]
     depth = place + 1
     if not stated and (above := sum(map(bool, filled[:place]))):
         notices.append(f"Skipped {counted(above, 'row')} above the header, which is row {place + 1}.")
@@ -95,7 +95,7 @@ def _guess_place(head: Rows, filled: Sequence[int], wanted: Wanted) -> int:
 
 
 def is_number(cell: str) -> bool:
-    return not isnan(readings(cell).under("."))
+    return not isnan(parse_number(cell).under("."))
 
 
 def _names_groups(row: Sequence[str], below: Sequence[str]) -> bool:
@@ -107,7 +107,7 @@ def _names_groups(row: Sequence[str], below: Sequence[str]) -> bool:
 
 def _is_second_tier(upper: Sequence[str], lower: Sequence[str], below: Rows) -> bool:
     """As where "Blood pressure" spans "systolic" and "diastolic", and "age" spans both rows."""
-    upper, lower = ([tidy(cell) for cell in row[:CELLS_JUDGED]] for row in (upper, lower))
+    upper, lower = ([clean_text(cell) for cell in row[:CELLS_JUDGED]] for row in (upper, lower))
     if len(upper) != len(lower) or any(map(is_number, lower)):
         return False
     if upper == lower:
@@ -118,7 +118,7 @@ def _is_second_tier(upper: Sequence[str], lower: Sequence[str], below: Rows) -> 
         if upper[k] in ("", upper[k - 1])
         and any(upper[:k])
         and lower[k - 1]
-        and fold(lower[k]) not in MISSING
+        and fold_case(lower[k]) not in MISSING_MARKS
     ]
     is_a_value = any(other[k : k + 1] == [lower[k]] for k in spanned for other in map(list, below))
     return (
@@ -128,11 +128,11 @@ def _is_second_tier(upper: Sequence[str], lower: Sequence[str], below: Rows) -> 
 
 def _joined(upper: Sequence[str], lower: Sequence[str], needs_own_name: bool = False) -> list[str]:
     """The lower name, or failing that the upper. A lower name that several groups have gains its group's."""
-    lower = [tidy(cell) for cell in lower]
+    lower = [clean_text(cell) for cell in lower]
     counts = Counter(lower)
     names = []
     group = ""
-    for above, name in zip(map(tidy, upper), lower, strict=True):
+    for above, name in zip(map(clean_text, upper), lower, strict=True):
         group = above or group
         if name and counts[name] > 1 and name != group:
             names.append(f"{group} {name}".lstrip())
@@ -142,7 +142,7 @@ def _joined(upper: Sequence[str], lower: Sequence[str], needs_own_name: bool = F
 
 
 def _is_data(row: Sequence[str], below: Rows, named: bool) -> bool:
-    cells = {k: cell for k, cell in enumerate(row[:CELLS_JUDGED]) if fold(cell) not in MISSING}
+    cells = {k: cell for k, cell in enumerate(row[:CELLS_JUDGED]) if fold_case(cell) not in MISSING_MARKS}
     words = [k for k, cell in cells.items() if not is_number(cell)]
     if named or not words:
         return bool(cells) and not words
@@ -167,10 +167,10 @@ def _holds_dashes(row: Sequence[str], below: Rows) -> bool:
 
 def _holds_labels(row: Sequence[str], below: Rows) -> bool:
     """As survey tools export: a phrase of its own under every name, even over a column of numbers."""
-    cells = [fold(cell) for cell in row[:CELLS_JUDGED]]
-    if len(set(cells) - MISSING) < max(3, len(cells)) or any(not cell[:1].isalpha() for cell in cells):
+    cells = [fold_case(cell) for cell in row[:CELLS_JUDGED]]
+    if len(set(cells) - MISSING_MARKS) < max(3, len(cells)) or any(not cell[:1].isalpha() for cell in cells):
         return False
-    if any(fold(other) == cell for later in below for cell, other in zip(cells, later, strict=False)):
+    if any(fold_case(other) == cell for later in below for cell, other in zip(cells, later, strict=False)):
         return False
     return _any_over_numbers(range(len(cells)), below) and 2 * sum(" " in cell for cell in cells) >= len(
         cells
@@ -182,7 +182,9 @@ def _any_over_numbers(columns: Iterable[int], below: Rows) -> bool:
 
 
 def _holds_units(row: Sequence[str], below: Rows) -> bool:
-    cells = {k: cell for k, cell in enumerate(map(fold, row[:CELLS_JUDGED])) if cell not in MISSING}
+    cells = {
+        k: cell for k, cell in enumerate(map(fold_case, row[:CELLS_JUDGED])) if cell not in MISSING_MARKS
+    }
     # M and L are also a sex and a side.
     units = [
         k for k, cell in cells.items() if _UNIT.fullmatch(cell) and not (len(cell) == 1 and cell.isalpha())

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from bedside.data import LARGEST, Floats, Ints, counted, fold, listing, readings
+from bedside.data import MAX_MAGNITUDE, Floats, Ints, counted, fold_case, listing, parse_number
 from bedside.errors import BadInput
 from bedside.tables import limits
 from bedside.tables.headers import CELLS_JUDGED, is_number
@@ -38,7 +38,7 @@ _OTHER_LABELS = (
 _SUMMARY_LABEL = re.compile(f"({'|'.join([*_STATISTICS, _OTHER_LABELS])}){_LABEL_ENDING}")
 
 
-def trim(table: Table, keeps_rows: bool = False) -> Table:
+def clean_table(table: Table, keeps_rows: bool = False) -> Table:
     """Drop, or else mark, the rows that hold no patient. See that every column has a name of its own."""
     limits.check_shape(len(table), len(table.names))
     blank = blank_rows(table) if len(table) else pl.Series(dtype=pl.UInt32)
@@ -77,7 +77,7 @@ def _with_own_names(table: Table) -> Table:
     kept = [k for k, name in enumerate(table.names) if name or not blanks(table.columns[k]).all()]
     names = [table.names[k] or f"unnamed column {k + 1}" for k in kept]
     limits.check(max(map(len, names), default=0), limits.MAX_NAME_LENGTH, "characters in a column's name")
-    folded = [fold(name) for name in names]
+    folded = [fold_case(name) for name in names]
     taken = set(folded)
     seen = Counter[str]()
     renamed = []
@@ -142,7 +142,7 @@ def _summaries(table: Table, blank: pl.Series) -> list[int]:
     found: dict[int, list[str]] = {}
     labels = [k for k, cells in enumerate(columns) if cells.dtype == pl.String]
     for row in filled.reverse().head(-1):
-        texts = ["" if (cell := cells[row]) is None else fold(str(cell)) for cells in columns]
+        texts = ["" if (cell := cells[row]) is None else fold_case(str(cell)) for cells in columns]
         here = [
             k
             for k in labels
@@ -184,7 +184,7 @@ def _subtotals(table: Table) -> list[int]:
 def _is_subtotal(columns: Sequence[pl.Series], row: int, summed: Ints) -> bool:
     filled = [(text, cells) for cells in columns if (text := str(cells[row] or "").strip())]
     sums = [
-        (readings(text).under("."), _numbers(cells.gather(summed)))
+        (parse_number(text).under("."), _numbers(cells.gather(summed)))
         for text, cells in filled
         if is_number(text)
     ]
@@ -204,7 +204,7 @@ def _is_bare_sum(columns: Sequence[pl.Series], row: int) -> bool:
             continue
         if not is_number(text):
             return False
-        value = readings(text).under(".")
+        value = parse_number(text).under(".")
         above = cells.head(row)
         # A patient's value is soon exceeded, so a long column is seldom added up.
         if (_numbers(above.tail(_TAIL_ROWS)) > value).any():
@@ -229,7 +229,7 @@ def _sums_up(columns: Sequence[pl.Series], texts: Sequence[str], label: int, is_
     agree = []
     for text, cells in zip((text.strip(" %") for text in texts), columns, strict=True):
         if is_number(text) and np.count_nonzero(numbers := _numbers(cells)) > 1:
-            value = readings(text).under(".")
+            value = parse_number(text).under(".")
             decimals = len(re.sub(r"^[^.,]*[.,]?", "", text))
             agree.append(abs(statistic(numbers) - value) <= max(0.51 * 10.0**-decimals, 1e-9 * abs(value)))
     # A sum is far from any patient's value, so one is proof. A mean may well be a patient's.
@@ -239,4 +239,4 @@ def _sums_up(columns: Sequence[pl.Series], texts: Sequence[str], label: int, is_
 def _numbers(cells: pl.Series) -> Floats:
     text = cells.cast(pl.String).str.replace(",", ".").str.strip_chars(" %")
     numbers = text.cast(pl.Float64, strict=False)
-    return numbers.filter(numbers.abs() <= LARGEST).to_numpy()
+    return numbers.filter(numbers.abs() <= MAX_MAGNITUDE).to_numpy()

@@ -8,20 +8,20 @@ import polars as pl
 from numpy.typing import NDArray
 
 from bedside.data import (
-    GROUPING,
-    INVISIBLE,
-    LARGEST,
-    MINUS,
-    MISSING,
-    NUMBER,
-    POSSIBLE_GAPS,
+    INVISIBLE_PATTERN,
+    MAX_MAGNITUDE,
+    MINUS_PATTERN,
+    MISSING_MARKS,
+    NUMBER_PATTERNS,
+    POSSIBLE_MISSING_MARKS,
+    THOUSANDS_PATTERNS,
     Flags,
     Floats,
     Ints,
 )
 
 _CELLS_AT_ONCE = 1_000_000
-_LONGEST_MARK = max(len(mark.encode()) for mark in MISSING | POSSIBLE_GAPS)
+_LONGEST_MARK = max(len(mark.encode()) for mark in MISSING_MARKS | POSSIBLE_MISSING_MARKS)
 
 
 class Lexicon:
@@ -31,14 +31,18 @@ class Lexicon:
         self.texts = texts
         plain = texts
         if texts.str.contains(r"[^ -~]|^ | $|  ").any():
-            plain = texts.str.normalize("NFKC").str.replace_all(INVISIBLE, "").str.replace_all(MINUS, "-")
+            plain = (
+                texts.str.normalize("NFKC")
+                .str.replace_all(INVISIBLE_PATTERN, "")
+                .str.replace_all(MINUS_PATTERN, "-")
+            )
             plain = plain.str.replace_all(r"\s+", " ").str.strip_chars()
         is_short = plain.str.len_bytes() <= _LONGEST_MARK
         short = plain.filter(is_short).str.to_lowercase()
         self.is_missing: Flags = np.zeros(len(plain), dtype=np.bool_)
         self.may_be_gap: Flags = self.is_missing.copy()
-        self.is_missing[is_short.to_numpy()] = short.is_in(MISSING).to_numpy()
-        self.may_be_gap[is_short.to_numpy()] = short.is_in(POSSIBLE_GAPS).to_numpy()
+        self.is_missing[is_short.to_numpy()] = short.is_in(MISSING_MARKS).to_numpy()
+        self.may_be_gap[is_short.to_numpy()] = short.is_in(POSSIBLE_MISSING_MARKS).to_numpy()
         self.point = _readings(plain, ".")
         self.comma = _readings(plain, ",")
         self.is_number: Flags = ~(np.isnan(self.point) & np.isnan(self.comma))
@@ -60,11 +64,15 @@ class Lexicon:
 
 
 def _readings(plain: pl.Series, mark: str) -> Floats:
-    matches = plain.str.contains(NUMBER[mark])
-    digits = plain.filter(matches).str.replace_all(GROUPING[mark], "").str.replace(",", ".", literal=True)
+    matches = plain.str.contains(NUMBER_PATTERNS[mark])
+    digits = (
+        plain.filter(matches)
+        .str.replace_all(THOUSANDS_PATTERNS[mark], "")
+        .str.replace(",", ".", literal=True)
+    )
     values = np.full(len(plain), np.nan)
     values[matches.to_numpy()] = digits.cast(pl.Float64).to_numpy()
-    values[np.abs(values) > LARGEST] = np.nan
+    values[np.abs(values) > MAX_MAGNITUDE] = np.nan
     return values
 
 

@@ -52,7 +52,7 @@ class ReadingOptions(Value):
         return codecs.lookup(name).name
 
 
-GUESS = ReadingOptions()
+NO_READING_OPTIONS = ReadingOptions()
 
 
 def reading_options(

@@ -12,14 +12,14 @@ from bedside.data import (
     Ints,
     Variable,
     VariableCheck,
-    fold,
+    clean_text,
+    closest_name,
+    fold_case,
     level_number,
-    nearest,
     number_text,
+    parse_number,
     quote,
-    readings,
-    split_number,
-    tidy,
+    split_inequality,
 )
 from bedside.errors import Fault
 from bedside.tables.decimals import Decimals, Settled
@@ -181,9 +181,9 @@ class ColumnReader:
 
     def _note(self, cell: str | float, value: float) -> str | None:
         text = cell if isinstance(cell, str) else number_text(cell)
-        given = f"{self._name} is {quote(tidy(text))}"
+        given = f"{self._name} is {quote(clean_text(text))}"
         if isnan(value):
-            if fold(text) in BLANKS:
+            if fold_case(text) in BLANKS:
                 return None
             is_new = self._variable.levels and isinstance(self._check.read_text(text, False), Fault)
             return (
@@ -191,8 +191,8 @@ class ColumnReader:
             )
         if self._variable.levels:
             return None
-        side, digits = split_number(text, "%" if text.rstrip().endswith("%") else self._variable.unit)
-        both = readings(digits)
+        side, digits = split_inequality(text, "%" if text.rstrip().endswith("%") else self._variable.unit)
+        both = parse_number(digits)
         if side or value not in both or (both.in_doubt and ("," in digits or value == both.comma)):
             return f"{given}, which was read as {number_text(value)}."
         return None
@@ -218,5 +218,5 @@ def is_heading(text: str, check: VariableCheck) -> bool:
     if not isinstance(check.read_text(text, False), Fault):
         return False
     if check.variable.levels:
-        return isnan(readings(text).under(".")) and nearest(text, check.variable.levels) is None
+        return isnan(parse_number(text).under(".")) and closest_name(text, check.variable.levels) is None
     return bool(re.match(r"\W*[^\W\d_]{3}|[-=_*]{3}|\(?\d+ (rows?|patients?|records?)\b", text.strip()))

@@ -10,20 +10,20 @@ import numpy as np
 import polars as pl
 
 from bedside.data import (
-    MISSING,
+    MISSING_MARKS,
     Floats,
     Ints,
     PatientCheck,
     Schema,
     TimedOutcome,
     Variable,
+    clean_text,
+    closest_name,
     counted,
-    fold,
+    fold_case,
     listing,
-    nearest,
     quote,
     suggestion,
-    tidy,
 )
 from bedside.errors import BadInput
 from bedside.tables.decimals import Decimals
@@ -31,7 +31,7 @@ from bedside.tables.files import Source, read_table
 from bedside.tables.formats.frames import Frame
 from bedside.tables.layout import blank_rows, blanks, rows_where
 from bedside.tables.lexicon import encode
-from bedside.tables.options import GUESS, ReadingOptions
+from bedside.tables.options import NO_READING_OPTIONS, ReadingOptions
 from bedside.tables.patient_cells import ColumnReader, RowTexts, as_declared, is_heading
 from bedside.tables.table import Table, name_key
 
@@ -40,7 +40,7 @@ _MAX_NEAR_MATCHES = 20
 _LONGEST_REFERENCE = 200
 
 
-class Given(NamedTuple):
+class PatientValues(NamedTuple):
     """Checked values of only those variables that a file has, so that its cost follows its own size."""
 
     # Places among the model's variables.
@@ -48,9 +48,9 @@ class Given(NamedTuple):
     # (rows, columns). A row that is not to be scored is all NaN.
     values: Floats
 
-    def rows(self, which: slice | Ints) -> "Given":
+    def rows(self, which: slice | Ints) -> "PatientValues":
         # A whole file lies column by column, as it was read. Turning a few rows at a time is far quicker.
-        return Given(self.columns, np.ascontiguousarray(self.values[which]))
+        return PatientValues(self.columns, np.ascontiguousarray(self.values[which]))
 
     def widened(self, variables: int) -> Floats:
         """(rows, variables), as a model takes them."""
@@ -64,7 +64,7 @@ class Given(NamedTuple):
 @dataclass(frozen=True)
 class PatientFile:
     schema: Schema
-    given: Given
+    given: PatientValues
     # For each row: why it was refused; and what in it was capped, dropped or not understood.
     errors: list[str | None]
     notes: list[str | None]
@@ -98,7 +98,7 @@ def read_patients(
     source: Source,
     schema: Schema,
     accept_extremes: bool = False,
-    options: ReadingOptions = GUESS,
+    options: ReadingOptions = NO_READING_OPTIONS,
     reference: str | None = None,
 ) -> PatientFile:
     check = PatientCheck(schema)
@@ -155,7 +155,7 @@ def read_patients(
     notes.prefix(np.flatnonzero(is_empty).tolist(), NOTHING_KNOWN)
     if is_empty.any():
         notices.append(f"Gave no risk for {counted(int(is_empty.sum()), 'row')} in which nothing was known.")
-    given = Given(np.array(list(used), np.int64), values)
+    given = PatientValues(np.array(list(used), np.int64), values)
     return PatientFile(
         schema,
         given,
@@ -183,7 +183,7 @@ def _variable_columns(table: Table, check: PatientCheck) -> dict[int, int]:
     """The table's column for each variable that it has, in the model's order."""
     schema = check.schema
     used = dict[int, int]()
-    known = {fold(name) for name in (*schema.columns, *schema.ignored)} if table.repeated else set()
+    known = {fold_case(name) for name in (*schema.columns, *schema.ignored)} if table.repeated else set()
     for k, name in enumerate(table.names):
         if (place := check.column_of(name)) is None:
             continue
@@ -192,7 +192,7 @@ def _variable_columns(table: Table, check: PatientCheck) -> dict[int, int]:
             both = f"{quote(table.names[used[place]])} and {quote(name)}"
             raise BadInput(f"The columns {both} are both the variable {variable}. Remove one.", "file")
         # Unless the cohort repeated that name too, nothing says which of the columns is meant.
-        if fold(name) in table.repeated and f"{fold(name)} (2)" not in known:
+        if fold_case(name) in table.repeated and f"{fold_case(name)} (2)" not in known:
             raise BadInput(
                 f"Several columns have the same name, {variable}. Rename or remove all but one.", "file"
             )
@@ -206,7 +206,7 @@ def _variable_columns(table: Table, check: PatientCheck) -> dict[int, int]:
 
 
 def _references(own: pl.DataFrame, stated: str, notes: RowTexts) -> pl.Series:
-    name = next((name for name in own.columns if fold(name) == fold(stated)), None)
+    name = next((name for name in own.columns if fold_case(name) == fold_case(stated)), None)
     if name is None:
         choices = suggestion(stated, own.columns) if own.width else "It has only the model's variables."
         raise BadInput(f"The file has no column {quote(stated)} for the reference. {choices}", "reference")
@@ -216,7 +216,7 @@ def _references(own: pl.DataFrame, stated: str, notes: RowTexts) -> pl.Series:
         f"Its reference is not one line of up to {_LONGEST_REFERENCE} characters, so no outcome can match it."
     )
     notes.add(is_unfit.arg_true(), repeat(note))
-    return cells.set(is_unfit | cells.str.to_lowercase().is_in(MISSING), "")
+    return cells.set(is_unfit | cells.str.to_lowercase().is_in(MISSING_MARKS), "")
 
 
 def _near_matches(others: list[str], absent: list[Variable], schema: Schema) -> Iterator[str]:
@@ -232,12 +232,12 @@ def _near_matches(others: list[str], absent: list[Variable], schema: Schema) -> 
         # As "Age (years)" holds "age".
         own = _words(name)
         within = (other for other in names if words[other] and own >= words[other])
-        if meant := next(within, None) or nearest(name, names):
+        if meant := next(within, None) or closest_name(name, names):
             yield f"The column {quote(name)} was not used. If it means {quote(names[meant])}, rename it."
 
 
 def _words(name: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", fold(name)))
+    return set(re.findall(r"[^\W_]+", fold_case(name)))
 
 
 def _headings(table: Table, check: PatientCheck) -> dict[int, str]:
@@ -250,7 +250,7 @@ def _headings(table: Table, check: PatientCheck) -> dict[int, str]:
     texts = cells.gather(rows)
     headings = {text for text in texts.drop_nulls().unique() if is_heading(text, check.variables[place])}
     return {
-        row: f"It holds only the text {quote(tidy(text))}."
+        row: f"It holds only the text {quote(clean_text(text))}."
         for row, text in zip(rows, texts, strict=True)
         if text in headings and row not in table.broken
     }

@@ -12,7 +12,7 @@ from bedside.tables.cohort_reading import CohortReading
 from bedside.tables.cohorts import load_cohort
 from bedside.tables.dictionaries import read_dictionary
 from bedside.tables.files import Source
-from bedside.tables.formats.frames import to_plain
+from bedside.tables.formats.frames import to_python_value
 from bedside.tables.limits import MAX_DICTIONARY_BYTES
 from bedside.tables.options import reading_options
 
@@ -86,7 +86,7 @@ def as_dictionary(given: Mapping[str, Any] | Dictionary | str | PathLike[str] | 
     if given is None or isinstance(given, Dictionary):
         return given
     if isinstance(given, Mapping):
-        return read_dictionary(json.dumps(dict(given), default=to_plain))
+        return read_dictionary(json.dumps(dict(given), default=to_python_value))
     try:
         with Path(given).open("rb") as file:
             return read_dictionary(file.read(MAX_DICTIONARY_BYTES + 1))

@@ -15,11 +15,11 @@ from bedside.data import (
     binding_warnings,
     count_parameters,
     counted,
+    limit_findings,
     listing,
     quote,
     sample_size_of,
     sample_size_text,
-    shorten,
 )
 from bedside.tables.columns.column import Column
 from bedside.tables.columns.times import follow_up_report, thin_horizons
@@ -70,7 +70,7 @@ def cohort_report(
     findings += [
         Finding(variable=name, kind="binding", message=text) for name, text in binding_warnings(schema)
     ]
-    report["findings"] = shorten(findings)
+    report["findings"] = limit_findings(findings)
     return report
 
 

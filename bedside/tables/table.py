@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from bedside.data import fold
+from bedside.data import fold_case
 from bedside.tables import limits
-from bedside.tables.options import GUESS, ReadingOptions
+from bedside.tables.options import NO_READING_OPTIONS, ReadingOptions
 
 # The ways in which programs write a blank. Taking one as unknown changes nothing, so it needs no note.
 BLANKS = frozenset(["", "na", "n/a", "nan", "null", "?", ".", "<na>", "\\n"])
@@ -20,7 +20,7 @@ _MIN_ROWS_AT_ONCE = 100
 
 def name_key(name: str) -> str:
     """A column's name without its case or separators."""
-    return re.sub(r"[\W_]+", "", folded := fold(name)) or folded
+    return re.sub(r"[\W_]+", "", folded := fold_case(name)) or folded
 
 
 class Wanted(NamedTuple):
@@ -73,7 +73,7 @@ class Table:
     # The folded names that several columns had. The later ones have been renamed.
     repeated: frozenset[str] = frozenset()
     # The sheet, separator, encoding and header row in use, whether stated or guessed.
-    read_as: ReadingOptions = GUESS
+    read_as: ReadingOptions = NO_READING_OPTIONS
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0

@@ -15,7 +15,7 @@ def test_the_demo_reads_cleanly_and_its_patient_is_ordinary():
     assert report["classes"] == {"no": 160, "yes": 137}
     assert [finding["kind"] for finding in report["findings"]] == ["few_events"]
     assert Counter(cells_of(cohort, "sex")) == {"male": 201, "female": 96}
-    assert not cohort.support.is_extreme(PatientCheck(cohort.schema).check(demo.PATIENT)).any()
+    assert not cohort.ranges.is_extreme(PatientCheck(cohort.schema).check(demo.PATIENT)).any()
 
 
 def test_the_timed_demo_has_two_competing_events_and_an_ordinary_patient():
@@ -26,4 +26,4 @@ def test_the_timed_demo_has_two_competing_events_and_an_ordinary_patient():
     statuses = dict(zip(cohort.schema.outcome.statuses, cohort.class_counts, strict=True))
     assert statuses == {"death": 161, "transplant": 25, "censored": 232}
     assert len(cohort.schema.variables) == 13
-    assert not cohort.support.is_extreme(PatientCheck(cohort.schema).check(liver.PATIENT)).any()
+    assert not cohort.ranges.is_extreme(PatientCheck(cohort.schema).check(liver.PATIENT)).any()

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from bedside.data import Arrays, Floats
 from bedside.explain import score_rows
 from bedside.model import Model
-from bedside.tables import Given
+from bedside.tables import PatientValues
 from models.batch_rows import row_prediction_id
 from models.batches import BatchCounts
 from models.claims import JobResult
@@ -25,7 +25,7 @@ def score_chunk(job: Part, store: Store, model_cache: ModelCache) -> JobResult:
     model = model_cache.model(str(job.model))
     inputs = store.jobs.arrays(job.id, "patients")
     # A chunk of format 1 has every variable.
-    given = Given(inputs.get("columns", np.arange(inputs["values"].shape[1])), inputs["values"])
+    given = PatientValues(inputs.get("columns", np.arange(inputs["values"].shape[1])), inputs["values"])
     risks, notes = score_rows(model.predictor, given, model_cache.smallest_group)
     texts, which = np.unique(np.array(list(notes.values()), np.str_), return_inverse=True)
     scores = {
@@ -42,7 +42,7 @@ def score_chunk(job: Part, store: Store, model_cache: ModelCache) -> JobResult:
 
 
 def _as_predictions(
-    batch: BatchJob, model: Model, inputs: Arrays, given: Given, risks: Floats
+    batch: BatchJob, model: Model, inputs: Arrays, given: PatientValues, risks: Floats
 ) -> list[Write]:
     """The scored rows that have a reference, which outcomes can then be matched with."""
     rows = np.flatnonzero((inputs["references"] != "") & ~np.isnan(risks))

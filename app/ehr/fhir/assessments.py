@@ -9,7 +9,7 @@ from app.ehr.reading.elements import Element
 from app.http.problems import Problem
 from app.phrases import CAUTION, chances_text, horizon_text
 from app.service.runtime.resolver import ResolvedModel
-from bedside.data import DAYS_IN, TimedOutcome, percent_text
+from bedside.data import DAYS_PER_UNIT, TimedOutcome, percent_text
 
 _ISSUE_CODES = {
     400: "invalid",
@@ -86,7 +86,7 @@ def _predictions(narrative: Narrative) -> Iterator[Element]:
             f" {percent_text(chance)} (90% interval {chances_text(risk['interval'])})."
         )
         days = (
-            horizon * DAYS_IN[unit]
+            horizon * DAYS_PER_UNIT[unit]
             if unit
             else outcome.horizon_days and outcome.horizon_days * horizon / outcome.horizon
         )

@@ -9,7 +9,7 @@ from app.phrases import Event
 from app.service.access.callers import Caller
 from app.service.bedside import Bedside
 from app.service.runtime.resolver import ResolvedModel
-from bedside.data import Bound, Schema, bound_variables
+from bedside.data import BoundVariable, Schema, bound_variables
 from models.db.pages import every_page
 from models.services import ServiceVersion
 
@@ -29,7 +29,7 @@ async def descriptions(bedside: Bedside, caller: Caller) -> list[Element]:
     return described
 
 
-def _description(service: ServiceVersion, schema: Schema, variables: list[Bound]) -> Element:
+def _description(service: ServiceVersion, schema: Schema, variables: list[BoundVariable]) -> Element:
     listing = service.listing
     return {
         "hook": HOOK,

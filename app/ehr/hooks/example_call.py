@@ -8,12 +8,12 @@ from datetime import date, timedelta
 from app.ehr.reading.demographics import BIRTH_SEX
 from app.ehr.reading.elements import Element
 from app.ehr.reading.queries import queries_for
-from bedside.data import DAYS_IN, Bound, canonical, level_number
+from bedside.data import DAYS_PER_UNIT, BoundVariable, canonical_unit, level_number
 
 _MAX_RESULTS = 2
 
 
-def example_command(url: str, variables: Sequence[Bound]) -> str:
+def example_command(url: str, variables: Sequence[BoundVariable]) -> str:
     """For a POSIX shell, with a key in $KEY."""
     prefetch: Element = {"patient": _patient(variables)}
     queries = queries_for(variables)[1:]
@@ -32,12 +32,14 @@ def example_command(url: str, variables: Sequence[Bound]) -> str:
     return f"curl -sS {shlex.quote(url)} \\\n  {headers} \\\n  -d {shlex.quote(json.dumps(call))}"
 
 
-def _patient(variables: Sequence[Bound]) -> Element:
+def _patient(variables: Sequence[BoundVariable]) -> Element:
     patient: Element = {"resourceType": "Patient", "id": "example"}
     for bound in variables:
         if bound.binding.patient == "age":
             unit = next(
-                days for name, days in DAYS_IN.items() if name == canonical(bound.variable.unit or "a")
+                days
+                for name, days in DAYS_PER_UNIT.items()
+                if name == canonical_unit(bound.variable.unit or "a")
             )
             patient["birthDate"] = str(date.today() - timedelta((int(_typical(bound)) + 0.5) * unit))
         elif bound.binding.patient == "sex":
@@ -47,7 +49,7 @@ def _patient(variables: Sequence[Bound]) -> Element:
     return patient
 
 
-def _observation(bound: Bound) -> Element:
+def _observation(bound: BoundVariable) -> Element:
     observation = {
         "resourceType": "Observation",
         "status": "final",
@@ -67,7 +69,7 @@ def _concept(written: str) -> Element:
     return {"coding": [{"system": system, "code": code}]}
 
 
-def _typical(bound: Bound) -> float:
+def _typical(bound: BoundVariable) -> float:
     if bound.variable.levels:
         return level_number(bound.variable.levels[0])
     low, high = bound.variable.shown_usual or (0, 0)

@@ -24,7 +24,7 @@ from app.http.problems import describe
 from app.service.access.audit_log import entry
 from app.service.access.callers import Role
 from app.service.runtime.resolver import ResolvedModel
-from bedside.data import Bound, PatientCheck, bound_variables
+from bedside.data import BoundVariable, PatientCheck, bound_variables
 from models.errors import NotFound
 from models.ids import ID_PATTERN
 from models.service_events import card_feedback
@@ -94,7 +94,9 @@ async def give_feedback(
         await call.bedside.audit_log.commit(*entries)
 
 
-async def _service(call: Call, name: str) -> tuple[ResolvedModel, ServiceVersion, PatientCheck, list[Bound]]:
+async def _service(
+    call: Call, name: str
+) -> tuple[ResolvedModel, ServiceVersion, PatientCheck, list[BoundVariable]]:
     if re.fullmatch(NAME_PATTERN, name) and not re.fullmatch(ID_PATTERN, name):
         target = await call.bedside.resolver.resolve(name, call.caller)
         check = await call.bedside.resolver.check(target)
@@ -105,7 +107,9 @@ async def _service(call: Call, name: str) -> tuple[ResolvedModel, ServiceVersion
     )
 
 
-async def _record(trust: Trust, request: HookCall, check: PatientCheck, variables: list[Bound]) -> Record:
+async def _record(
+    trust: Trust, request: HookCall, check: PatientCheck, variables: list[BoundVariable]
+) -> Record:
     patient_id = request.context.patient_id
     as_of = AsOf.now()
     searches = [Search(query, request.prefetch or {}) for query in queries_for(variables)]

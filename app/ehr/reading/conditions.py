@@ -7,7 +7,7 @@ from app.ehr.reading.elements import Element, child, text, words
 from app.ehr.reading.findings import Finding, Found, Unknown
 from app.ehr.reading.lists import Item
 from app.ehr.reading.times import AsOf
-from bedside.data import Bound, FhirBinding
+from bedside.data import BoundVariable, FhirBinding
 
 _VOID = {"refuted", "entered-in-error"}
 _IN_DOUBT = {"unconfirmed", "provisional", "differential"}
@@ -25,7 +25,7 @@ def diagnoses(conditions: Sequence[Entry], as_of: AsOf) -> list[Item]:
     ]
 
 
-def find_condition(bound: Bound, items: Sequence[Item], as_of: AsOf) -> Finding | None:
+def find_condition(bound: BoundVariable, items: Sequence[Item], as_of: AsOf) -> Finding | None:
     """None if it is not on the list."""
     unsure = None
     for entry in (item.entry for item in items if item.matches(bound)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl
 
 from app.ehr.reading.elements import Element, child, children, text
-from bedside.data import quote, tidy
+from bedside.data import clean_text, quote
 
 CONDITIONS = frozenset({"Condition"})
 MEDICATIONS = frozenset({"MedicationRequest", "MedicationStatement"})
@@ -94,7 +94,7 @@ class Completeness:
         if not filters:
             return f"the full list of {noun} was not supplied"
         if not _are_whole(filters, kinds):
-            names = sorted({tidy(name) for each in filters for name in each})[:3]
+            names = sorted({clean_text(name) for each in filters for name in each})[:3]
             return f"not found, but the search for {noun} was filtered by {', '.join(map(quote, names))}"
         if counts_ended and self.ended_search_failed:
             return "not found, but the search for conditions that have ended failed"
@@ -121,7 +121,7 @@ def _withheld(issue: Element, kinds: Collection[str], excused: Collection[str]) 
     named = list(_SUB_TYPE.finditer(f"{text(issue, 'diagnostics')}. {text(details, 'text')}"))
     harmless = {name.casefold() for name in excused}
     for each in named:
-        name = tidy(each["name"])
+        name = clean_text(each["name"])
         if each["kind"] in kinds and harmless.isdisjoint(
             {name.casefold(), f"{each['kind']} - {name}".casefold()}
         ):

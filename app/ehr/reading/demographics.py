@@ -4,7 +4,7 @@ from app.ehr.reading.bundles import Entry
 from app.ehr.reading.elements import Element, children, text
 from app.ehr.reading.findings import Finding, Found, Unknown
 from app.ehr.reading.times import AsOf
-from bedside.data import Bound, canonical
+from bedside.data import BoundVariable, canonical_unit
 from bedside.errors import BadInput
 
 # The length of the date of birth that each unit of age needs: a year, a month or a day.
@@ -37,11 +37,11 @@ def has_died(patient: Entry, as_of: AsOf) -> bool:
     )
 
 
-def read_demographic(bound: Bound, patient: Entry | None, as_of: AsOf) -> Finding:
+def read_demographic(bound: BoundVariable, patient: Entry | None, as_of: AsOf) -> Finding:
     if patient is None:
         return Unknown("the record has no Patient")
     if bound.binding.patient == "age":
-        return _age(patient, canonical(bound.variable.unit or "a"), as_of)
+        return _age(patient, canonical_unit(bound.variable.unit or "a"), as_of)
     resource = patient.resource
     gender = (
         _birth_sex(resource) if bound.binding.patient == "birth_sex" else text(resource, "gender").lower()

@@ -2,7 +2,7 @@
 
 from typing import Any, TypeAlias
 
-from bedside.data import standard
+from bedside.data import normalise_code
 
 Element: TypeAlias = dict[str, Any]
 
@@ -28,7 +28,9 @@ def codes(element: Element, name: str) -> list[str]:
     """A CodeableConcept's codings, each as `system|code` in its standard spelling."""
     codings = children(child(element, name), "coding")
     return [
-        standard(f"{each.get('system')}|{each['code']}") for each in codings if each.get("code") is not None
+        normalise_code(f"{each.get('system')}|{each['code']}")
+        for each in codings
+        if each.get("code") is not None
     ]
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from app.ehr.reading.bundles import Entry
 from app.ehr.reading.elements import Element, child, children, codes, is_masked, text, words
 from app.ehr.reading.findings import Finding, Found, Unknown
-from bedside.data import Bound, system_of, tidy
+from bedside.data import BoundVariable, clean_text, code_system_of
 
 _STAND_INS = ("data-absent-reason", "NullFlavor", "2.16.840.1.113883.5.1008")
 
@@ -19,7 +19,7 @@ class Item:
         self._holder = holder
         self._field = field
         given = codes(holder, field)
-        self.codes = [code for code in given if not system_of(code).endswith(_STAND_INS)]
+        self.codes = [code for code in given if not code_system_of(code).endswith(_STAND_INS)]
         self._stand_ins = [code for code in given if code not in self.codes]
 
     @property
@@ -27,7 +27,7 @@ class Item:
         written = text(child(self._holder, self._field), "text")
         # A stand-in's display, such as "Unknown", names nothing.
         displays = [] if self._stand_ins else words(self._holder, self._field, "display")
-        return tidy(next(filter(None, (written, *displays, *self.codes)), ""))
+        return clean_text(next(filter(None, (written, *displays, *self.codes)), ""))
 
     @cached_property
     def is_hidden(self) -> bool:
@@ -42,14 +42,14 @@ class Item:
         is_withheld = "masked" in reasons or "MSK" in reasons or is_masked(self.entry.resource)
         return is_withheld or not (self.codes or self.name)
 
-    def matches(self, bound: Bound) -> bool:
+    def matches(self, bound: BoundVariable) -> bool:
         return any(code in bound.codes for code in self.codes)
 
-    def can_match(self, bound: Bound) -> bool:
-        return any(system_of(code) in bound.codes.systems for code in self.codes)
+    def can_match(self, bound: BoundVariable) -> bool:
+        return any(code_system_of(code) in bound.codes.systems for code in self.codes)
 
 
-def absence(bound: Bound, items: Sequence[Item], why_not_whole: str | None) -> Finding:
+def absence(bound: BoundVariable, items: Sequence[Item], why_not_whole: str | None) -> Finding:
     """For a variable that no item is a case of."""
     if why_not_whole:
         return Unknown(why_not_whole)
@@ -60,6 +60,6 @@ def absence(bound: Bound, items: Sequence[Item], why_not_whole: str | None) -> F
     return Found(bound.levels["absent"])
 
 
-def unchecked(bound: Bound, items: Sequence[Item]) -> Iterator[str]:
+def unchecked(bound: BoundVariable, items: Sequence[Item]) -> Iterator[str]:
     """The names of the items that only a person can tell from this variable's."""
     return (item.name for item in items if not (item.can_match(bound) or item.is_hidden))

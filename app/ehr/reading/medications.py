@@ -7,7 +7,7 @@ from app.ehr.reading.elements import Element, child, children, text
 from app.ehr.reading.findings import Finding, Found, Unknown
 from app.ehr.reading.lists import Item
 from app.ehr.reading.times import AsOf
-from bedside.data import Bound
+from bedside.data import BoundVariable
 
 _NEVER_TAKEN = ("entered-in-error", "cancelled", "draft", "intended", "not-taken")
 _ENDED = ("completed", "stopped")
@@ -20,7 +20,7 @@ def current_medications(entries: Sequence[Entry], products: Sequence[Entry], as_
     return [_item(entry, by_address) for entry in entries if _may_be_current(entry.resource, as_of)]
 
 
-def find_medication(bound: Bound, items: Sequence[Item], as_of: AsOf) -> Finding | None:
+def find_medication(bound: BoundVariable, items: Sequence[Item], as_of: AsOf) -> Finding | None:
     """None if it is not on the list."""
     unsure = None
     for entry in (item.entry for item in items if item.matches(bound)):

@@ -12,19 +12,19 @@ from app.ehr.reading.findings import Finding, Found, Unknown
 from app.ehr.reading.times import AsOf
 from bedside.data import (
     D_DIMER_SCALES,
-    LARGEST,
+    MAX_MAGNITUDE,
     UCUM,
-    Bound,
-    canonical,
-    conversion,
+    BoundVariable,
+    canonical_unit,
+    clean_text,
+    code_system_url,
     counted,
     d_dimer_scale,
     find_level,
     is_per_body_surface,
     observation_codes,
     quote,
-    system_url,
-    tidy,
+    unit_conversion,
 )
 
 # Between results of one time, a later status replaces an earlier.
@@ -42,7 +42,9 @@ class Reading(NamedTuple):
     part: Element
 
 
-def readings_by_code(observations: Iterable[Entry], variables: Iterable[Bound]) -> dict[str, list[Reading]]:
+def readings_by_code(
+    observations: Iterable[Entry], variables: Iterable[BoundVariable]
+) -> dict[str, list[Reading]]:
     found: dict[str, list[Reading]] = {
         code: [] for bound in variables for code in observation_codes(bound.binding)
     }
@@ -56,7 +58,9 @@ def readings_by_code(observations: Iterable[Entry], variables: Iterable[Bound]) 
     return found
 
 
-def read_observation(bound: Bound, by_code: dict[str, list[Reading]], as_of: AsOf, is_dated: bool) -> Finding:
+def read_observation(
+    bound: BoundVariable, by_code: dict[str, list[Reading]], as_of: AsOf, is_dated: bool
+) -> Finding:
     """`is_dated` says that older results than the look-back were not asked for."""
     readings = [reading for code in observation_codes(bound.binding) for reading in by_code[code]]
     valid = [reading for reading in readings if text(reading.entry.resource, "status") in _VALID]
@@ -109,7 +113,7 @@ def _rank(reading: Reading, as_of: AsOf) -> tuple[int, datetime, bool, str]:
     return _VALID[observation["status"]], issued, bool(values), repr(values)
 
 
-def _value(bound: Bound, reading: Reading) -> float | str | Unknown:
+def _value(bound: BoundVariable, reading: Reading) -> float | str | Unknown:
     part = reading.part
     if part.get("modifierExtension") or reading.entry.resource.get("modifierExtension"):
         return Unknown("the newest result has a modifier that Bedside does not know")
@@ -131,7 +135,7 @@ def _value(bound: Bound, reading: Reading) -> float | str | Unknown:
     return _level(bound, part)
 
 
-def _level(bound: Bound, part: Element) -> str | Unknown:
+def _level(bound: BoundVariable, part: Element) -> str | Unknown:
     coded = codes(part, "valueCodeableConcept")
     # A code is never compared with a level, since 1 means different things in different codings.
     names = [*words(part, "valueCodeableConcept", "display"), *words(part, "valueString", "display")]
@@ -140,10 +144,10 @@ def _level(bound: Bound, part: Element) -> str | Unknown:
         return level
     if not (coded or names):
         return Unknown("the newest result has no value")
-    return Unknown(f"the model has no level for the newest result, {quote(tidy((names or coded)[0]))}")
+    return Unknown(f"the model has no level for the newest result, {quote(clean_text((names or coded)[0]))}")
 
 
-def _amount(bound: Bound, part: Element, quantity: Element) -> float | Unknown:
+def _amount(bound: BoundVariable, part: Element, quantity: Element) -> float | Unknown:
     if (value := _number(quantity.get("value"))) is None:
         return Unknown("the newest result has no value")
     if comparator := quantity.get("comparator"):
@@ -153,20 +157,20 @@ def _amount(bound: Bound, part: Element, quantity: Element) -> float | Unknown:
     target = bound.unit
     if not target:
         # Taken for a bare number, 45% would become 0.45.
-        is_bare = canonical(unit) in _BARE
+        is_bare = canonical_unit(unit) in _BARE
         return value if is_bare else Unknown("the model's dictionary gives no unit to convert the result to")
     if not unit:
-        return value if canonical(target) in _BARE else Unknown("the newest result has no unit")
+        return value if canonical_unit(target) in _BARE else Unknown("the newest result has no unit")
     if mismatch := _other_scale(bound, part, f"{unit} {text(quantity, 'unit')}"):
         return Unknown(mismatch)
-    if factors := conversion(unit, target, bound.analyte):
+    if factors := unit_conversion(unit, target, bound.analyte):
         return factors.of(value)
     return Unknown(
-        f"the newest result is in {quote(tidy(unit))}, which cannot be converted to {quote(target)}"
+        f"the newest result is in {quote(clean_text(unit))}, which cannot be converted to {quote(target)}"
     )
 
 
-def _other_scale(bound: Bound, part: Element, written: str) -> str | None:
+def _other_scale(bound: BoundVariable, part: Element, written: str) -> str | None:
     """A D-dimer's scale may be in its unit's code, in the unit as displayed, or in the test's code."""
 
     def of_tests(tests: Iterable[str]) -> str | None:
@@ -185,13 +189,13 @@ def _number(value: object) -> float | None:
     """Some servers put a decimal in quotes."""
     if isinstance(value, (int, float, str)) and not isinstance(value, bool):
         with suppress(ValueError, OverflowError):
-            return number if abs(number := float(value)) <= LARGEST else None
+            return number if abs(number := float(value)) <= MAX_MAGNITUDE else None
     return None
 
 
 def _unit(quantity: Element) -> str:
     """The unit's code if it is UCUM's, and otherwise the unit as it is displayed."""
-    is_ucum = system_url(text(quantity, "system")) in (UCUM, "")
+    is_ucum = code_system_url(text(quantity, "system")) in (UCUM, "")
     code, shown = (text(quantity, name).strip()[:_LONGEST_TEXT] for name in ("code", "unit"))
     # Some servers code an eGFR as plain mL/min, and keep the rest for the display.
     is_cut = is_per_body_surface(shown) and not is_per_body_surface(code)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import quote
 
 from app.ehr.reading.times import AsOf
-from bedside.data import BLOOD_PRESSURE_PANELS, BLOOD_PRESSURES, Bound, observation_codes
+from bedside.data import BLOOD_PRESSURE_CODES, BLOOD_PRESSURE_PANELS, BoundVariable, observation_codes
 
 ENDED_CONDITIONS = "endedConditions"
 
@@ -17,7 +17,7 @@ class Query(NamedTuple):
     key: str
     resource_type: Literal["Patient", "Observation", "Condition", "MedicationRequest"]
     template: str
-    variables: Sequence[Bound]
+    variables: Sequence[BoundVariable]
 
     @property
     def look_back(self) -> int | None:
@@ -30,7 +30,7 @@ class Query(NamedTuple):
         return address + (f"&date=ge{as_of.earlier(self.look_back + 1).date()}" if self.look_back else "")
 
 
-def queries_for(variables: Sequence[Bound]) -> list[Query]:
+def queries_for(variables: Sequence[BoundVariable]) -> list[Query]:
     # Always asked for, since only the Patient says whether they have died.
     demographics = [bound for bound in variables if bound.binding.patient]
     queries = [Query("patient", "Patient", f"Patient/{_PATIENT_ID}", demographics)]
@@ -65,10 +65,10 @@ def scopes_for(queries: Sequence[Query]) -> list[str]:
     return [f"patient/{kind}.read" for kind in kinds + ["Medication"] * ("MedicationRequest" in kinds)]
 
 
-def _codes(bound: Bound) -> str:
+def _codes(bound: BoundVariable) -> str:
     standard = observation_codes(bound.binding)
     codes = [*bound.binding.observation, *standard, *bound.binding.panel]
-    if any(code in BLOOD_PRESSURES for code in standard):
+    if any(code in BLOOD_PRESSURE_CODES for code in standard):
         codes += BLOOD_PRESSURE_PANELS
     escaped = (re.sub(r"([\\,$])", r"\\\1", code) for code in dict.fromkeys(codes))
     return ",".join(quote(code, safe=":/|") for code in escaped)

@@ -15,7 +15,7 @@ from app.ehr.reading.medications import current_medications, find_medication
 from app.ehr.reading.observations import read_observation, readings_by_code
 from app.ehr.reading.subjects import Subject
 from app.ehr.reading.times import AsOf
-from bedside.data import Bound, PatientCheck, listing
+from bedside.data import BoundVariable, PatientCheck, listing
 from bedside.errors import Fault
 from models.prediction import Chart
 
@@ -66,7 +66,7 @@ class Record:
 
 
 def read_record(
-    variables: Sequence[Bound],
+    variables: Sequence[BoundVariable],
     check: PatientCheck,
     subject: Subject,
     completeness: Completeness,
@@ -106,7 +106,7 @@ def read_record(
 class Resources:
     """One patient's resources, sorted once for all the variables."""
 
-    def __init__(self, variables: Sequence[Bound], subject: Subject, as_of: AsOf) -> None:
+    def __init__(self, variables: Sequence[BoundVariable], subject: Subject, as_of: AsOf) -> None:
         by_kind: defaultdict[str, list[Entry]] = defaultdict(list)
         for entry in subject.entries:
             by_kind[entry.kind].append(entry)
@@ -117,7 +117,7 @@ class Resources:
         courses = [entry for kind in sorted(MEDICATIONS) for entry in by_kind[kind]]
         self._medications = current_medications(courses, by_kind["Medication"], as_of)
 
-    def list_for(self, bound: Bound) -> list[Item]:
+    def list_for(self, bound: BoundVariable) -> list[Item]:
         return (
             self._conditions
             if bound.binding.condition
@@ -126,7 +126,7 @@ class Resources:
             else []
         )
 
-    def read(self, bound: Bound, completeness: Completeness) -> Finding:
+    def read(self, bound: BoundVariable, completeness: Completeness) -> Finding:
         binding = bound.binding
         items = self.list_for(bound)
         if binding.observation:

@@ -15,7 +15,7 @@ from pydantic import Field
 from app.service.access.audit_log import AuditLog, entry
 from app.service.access.callers import Caller, Grant, Role
 from app.service.runtime.ttl_cache import outlast_caches
-from bedside.data import nearest, quote
+from bedside.data import closest_name, quote
 from models.credentials import Credential
 from models.db.pages import Page, Paging, every_page
 from models.ids import new_id
@@ -109,7 +109,7 @@ class Keys:
         }
         warnings = []
         for name in (name for name in names if name not in published):
-            meant = nearest(name, published)
+            meant = closest_name(name, published)
             hint = f" Did you mean {quote(meant)}?" if meant else ""
             warnings.append(f"No service is published as {quote(name)}, so the key cannot use it yet.{hint}")
         return warnings

@@ -10,9 +10,9 @@ from app.service.access.callers import Caller
 from app.service.runtime.idempotency import Idempotency
 from app.service.runtime.records import JobRecords
 from app.service.runtime.uploads import read_safely
-from bedside.data import TimedOutcome, tidy
+from bedside.data import TimedOutcome, clean_text
 from bedside.explain import result_columns, risk_columns, scored_rows
-from bedside.tables import GUESS, PatientFile, ReadingOptions, read_patients
+from bedside.tables import NO_READING_OPTIONS, PatientFile, ReadingOptions, read_patients
 from models.batch_rows import as_parquet, discard_batch_rows
 from models.batches import Batch
 from models.db.blobs import Blob, as_arrays
@@ -44,7 +44,7 @@ class Batches(JobRecords[BatchJob]):
         *,
         file_name: str | None = None,
         reference: str | None = None,
-        options: ReadingOptions = GUESS,
+        options: ReadingOptions = NO_READING_OPTIONS,
     ) -> BatchJob:
         target = await self._resolver.resolve(model, caller)
         schema = await self._resolver.schema(target)
@@ -62,7 +62,7 @@ class Batches(JobRecords[BatchJob]):
                 horizons=list(outcome.horizons) if isinstance(outcome, TimedOutcome) else None,
                 service=target.service_name,
                 version=target.version,
-                file_name=tidy(PureWindowsPath(file_name or "").name)[:_LONGEST_FILE_NAME] or None,
+                file_name=clean_text(PureWindowsPath(file_name or "").name)[:_LONGEST_FILE_NAME] or None,
                 reference=reference,
             )
             job: BatchJob = Job(
@@ -87,7 +87,7 @@ class Batches(JobRecords[BatchJob]):
             model,
             file,
             accept_extremes,
-            *([reference, options] if reference or options != GUESS else []),
+            *([reference, options] if reference or options != NO_READING_OPTIONS else []),
         ]
         return await self._admission.accept_long(Kind.BATCH, caller, idempotency_key, body, start)
 

@@ -12,7 +12,7 @@ from app.web.dictionary_form import DictionaryForm, column_of
 from app.web.forms import Form
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
-from bedside.data import MEASUREMENTS
+from bedside.data import MEASUREMENT_CODES
 from bedside.errors import BadInput
 from bedside.tables import CohortReading
 
@@ -64,7 +64,7 @@ class _Editor:
             carried={field: text for field, text in edits.items() if field not in stored},
             opened={column_of(field) for field in form.faults},
             sources=SOURCES,
-            measurements=MEASUREMENTS,
+            measurements=MEASUREMENT_CODES,
         )
 
 

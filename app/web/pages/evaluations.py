@@ -178,7 +178,7 @@ def _compare_page(call: Call, id: str, form: Form) -> Response:
     cohort, report = call.bedside.cohorts.read(id, call.caller)
     schema = call.bedside.cohorts.schema(id, call.caller)
     groupings = [variable["name"] for variable in report["variables"] if variable["kind"] != "number"]
-    columns = [*schema.spares, *schema.variables]
+    columns = [*schema.auxiliaries, *schema.variables]
     moments = [
         *call.bedside.evaluations.dates(id, call.caller),
         *(each.name for each in columns if not each.levels),

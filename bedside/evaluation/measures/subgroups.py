@@ -33,7 +33,7 @@ class Part(NamedTuple):
 
 def choose_subgroups(schema: Schema, names: Sequence[str] | None) -> list[str]:
     """The named columns. By default: age, sex, race and site, or failing those the first categories."""
-    columns = {column.name: column for column in (*schema.variables, *schema.spares)}
+    columns = {column.name: column for column in (*schema.variables, *schema.auxiliaries)}
     if names is not None:
         return [_checked(name, columns) for name in names]
     usable = [

@@ -14,8 +14,8 @@ from bedside.methods.additive.terms import Terms
 from bedside.methods.method import Method
 from bedside.methods.prepare.grid import Grid
 from bedside.methods.prepare.repeats import design_effect
-from bedside.methods.prepare.sampling import thinned
-from bedside.methods.prepare.screen import screen, screening_notes
+from bedside.methods.prepare.sampling import subsample
+from bedside.methods.prepare.screen import screen_variables, screening_notes
 from bedside.methods.probability import softmax
 from bedside.parallel import one_thread
 
@@ -35,11 +35,11 @@ class Additive(Method):
 
     @one_thread()
     def learn(self, cohort: Cohort) -> Arrays:
-        sample = thinned(cohort, MAX_ROWS)
-        grid = Grid.of(sample, screen(sample, MAX_VARIABLES), KNOTS)
+        sample = subsample(cohort, MAX_ROWS)
+        grid = Grid.of(sample, screen_variables(sample, MAX_VARIABLES), KNOTS)
         terms = Terms.of(grid, sample)
         if len(sample) * len(terms) > MAX_CELLS:
-            sample = thinned(sample, MAX_CELLS // len(terms))
+            sample = subsample(sample, MAX_CELLS // len(terms))
             grid = Grid.of(sample, grid.bins.columns, KNOTS)
             terms = Terms.of(grid, sample)
         positions = grid.positions(sample.values)

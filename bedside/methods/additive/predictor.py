@@ -15,7 +15,7 @@ from bedside.methods.additive.terms import Terms
 from bedside.methods.contributions import Contributions, ModelOutput, contrast
 from bedside.methods.method import Explanation, Predictor
 from bedside.methods.prepare.grid import Grid
-from bedside.methods.prepare.sampling import reweighted
+from bedside.methods.prepare.sampling import correct_for_subsampling
 from bedside.methods.probability import damping, normal_interval, softmax
 
 _BATCH = 256
@@ -139,4 +139,4 @@ class AdditivePredictor(Predictor):
         variances = variances[:, None]
         scores = (sum_features(parts) + self._intercepts) * damping(variances)
         scores += variances / self._all_unknown * self._error
-        return reweighted(softmax(scores), self._sample_rates, self.cohort)
+        return correct_for_subsampling(softmax(scores), self._sample_rates, self.cohort)

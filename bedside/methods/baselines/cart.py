@@ -9,8 +9,8 @@ from bedside.kernels.walk import count_cells
 from bedside.methods.baselines.tree import grow_tree, prune
 from bedside.methods.method import Explanation, Method
 from bedside.methods.prepare.bins import Bins
-from bedside.methods.prepare.sampling import best_setting, sample_rows, subset
-from bedside.methods.prepare.screen import screen, screening_notes
+from bedside.methods.prepare.sampling import cross_validated_setting, subsample_rows, take_rows
+from bedside.methods.prepare.screen import screen_variables, screening_notes
 from bedside.methods.rules.predictor import RulePredictor
 from bedside.methods.rules.routes import drop_untested, routes
 from bedside.methods.rules.rule_set import RuleSet
@@ -28,10 +28,10 @@ class Cart(Method):
     name: Literal["cart"] = "cart"
 
     def learn(self, cohort: Cohort) -> Arrays:
-        sample = subset(cohort, sample_rows(cohort, MAX_ROWS))
+        sample = take_rows(cohort, subsample_rows(cohort, MAX_ROWS))
         bins, nodes, counts = _grow(sample)
         bins, nodes = drop_untested(
-            bins, prune(nodes, counts, best_setting(sample, PENALTIES, _try_penalties))
+            bins, prune(nodes, counts, cross_validated_setting(sample, PENALTIES, _try_penalties))
         )
         return {**nest("bins", bins.arrays()), "nodes": nodes}
 
@@ -40,7 +40,7 @@ class Cart(Method):
 
 
 def _grow(cohort: Cohort) -> tuple[Bins, Ints, Ints]:
-    bins, nodes = grow_tree(cohort, screen(cohort, MAX_VARIABLES))
+    bins, nodes = grow_tree(cohort, screen_variables(cohort, MAX_VARIABLES))
     return (
         bins,
         nodes,

@@ -10,8 +10,13 @@ from bedside.methods.baselines.design import Design
 from bedside.methods.contributions import Contributions, contrast
 from bedside.methods.method import Coefficient, Explanation, Method, Predictor
 from bedside.methods.prepare.repeats import design_effect
-from bedside.methods.prepare.sampling import best_setting, reweighted, sample_rows, subset
-from bedside.methods.prepare.screen import screen, screening_notes
+from bedside.methods.prepare.sampling import (
+    correct_for_subsampling,
+    cross_validated_setting,
+    subsample_rows,
+    take_rows,
+)
+from bedside.methods.prepare.screen import screen_variables, screening_notes
 from bedside.methods.probability import damping, normal_interval, softmax
 from bedside.parallel import one_thread
 
@@ -32,9 +37,9 @@ class Logistic(Method):
     @one_thread()
     def learn(self, cohort: Cohort) -> Arrays:
         width = min(MAX_VARIABLES, len(cohort.schema.variables))
-        sample = subset(cohort, sample_rows(cohort, min(MAX_ROWS, MAX_CELLS // max(1, width))))
-        penalty = best_setting(sample, PENALTIES, _try_penalties)
-        design = Design.of(sample, screen(sample, MAX_VARIABLES))
+        sample = take_rows(cohort, subsample_rows(cohort, min(MAX_ROWS, MAX_CELLS // max(1, width))))
+        penalty = cross_validated_setting(sample, PENALTIES, _try_penalties)
+        design = Design.of(sample, screen_variables(sample, MAX_VARIABLES))
         terms, _ = design.at(sample.values)
         [weights] = _regress(terms, sample, np.array([penalty]))
         return {
@@ -69,7 +74,7 @@ def _regress(terms: Floats, cohort: Cohort, penalties: Floats) -> Iterator[Float
 
 
 def _try_penalties(training: Cohort, patients: Floats, penalties: Floats) -> Floats:
-    design = Design.of(training, screen(training, MAX_VARIABLES))
+    design = Design.of(training, screen_variables(training, MAX_VARIABLES))
     # From the strongest penalty down, each fit starts near its answer.
     fits = list(_regress(design.at(training.values)[0], training, penalties[::-1]))
     terms, _ = design.at(patients)
@@ -138,6 +143,8 @@ class LogisticPredictor(Predictor):
         terms, variances = self._design.at(patients, self._coefficients)
         factors = damping(2 * variances / (len(self._intercepts) - 1))
         scores = np.einsum("rt,tk->rk", terms, self._coefficients) + self._intercepts
-        probabilities = reweighted(softmax(scores * factors[:, None]), self._sample_rates, self.cohort)
+        probabilities = correct_for_subsampling(
+            softmax(scores * factors[:, None]), self._sample_rates, self.cohort
+        )
         probabilities[self._design.is_unknown(patients).all(axis=1)] = self.cohort.base_rates
         return probabilities, terms, factors

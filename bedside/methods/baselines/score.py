@@ -31,7 +31,7 @@ class Score(Method):
             raise BadInput(
                 f"{quote(self.variable)} holds neither numbers nor a few levels, so it is no score.", "method"
             )
-        remedy = suggestion(self.variable, [*schema.columns, *(spare.name for spare in schema.spares)])
+        remedy = suggestion(self.variable, [*schema.columns, *(spare.name for spare in schema.auxiliaries)])
         raise BadInput(
             f"The cohort has no column {quote(self.variable)} to take as a score. {remedy}", "method"
         )

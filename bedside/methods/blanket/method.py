@@ -15,7 +15,7 @@ from bedside.methods.blanket.search import Limits, Search, index_rows
 from bedside.methods.prepare.bins import Bins
 from bedside.methods.prepare.discretise import DiscreteMethod
 from bedside.methods.prepare.impute import impute
-from bedside.methods.prepare.sampling import best_setting
+from bedside.methods.prepare.sampling import cross_validated_setting
 
 # A search that would not settle by itself ends here.
 _MAX_IN_A_PHASE = 500
@@ -64,7 +64,7 @@ class MarkovBlanket(DiscreteMethod):
         # visit. No score on the same rows can see that.
         is_wide = len(cohort.schema.variables) > max(len(cohort), self.max_variables)
         if self.temper and (is_wide or cohort.group is not None):
-            learnt["power"] = np.array([best_setting(cohort, _POWERS, self._try_powers)])
+            learnt["power"] = np.array([cross_validated_setting(cohort, _POWERS, self._try_powers)])
         return learnt
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> BlanketPredictor:

@@ -13,7 +13,7 @@ from bedside.methods.blanket.search import Search, Structures
 from bedside.methods.method import Explanation, Predictor
 from bedside.methods.prepare.bins import Bins, cuts_in
 from bedside.methods.probability import normal_interval, softmax
-from bedside.methods.spread import Spread
+from bedside.methods.spread import WithinGroupVariance
 
 # The rules shown are those of this many structures.
 _RULES_FROM = 3
@@ -70,7 +70,7 @@ class BlanketPredictor(Predictor):
         interval = _interval(found, weights, event, self._spread.variance(patient, event))
         return Explanation(found.average, interval, used, evidence)
 
-    def heaviest(self, patient: Floats, most: int) -> tuple[Floats, Evidence]:
+    def top_blankets(self, patient: Floats, most: int) -> tuple[Floats, Evidence]:
         """The probabilities, the importances and only the `most` heaviest blankets: much less to build."""
         found = self._find(self._states(patient[None])[0])
         return found.average, self._evidence(found, _weights(found), most)
@@ -81,8 +81,8 @@ class BlanketPredictor(Predictor):
         return np.array([[self._tempered(each, power).average for each in found] for power in powers])
 
     @cached_property
-    def _spread(self) -> Spread:
-        return Spread.of(self, _SPREAD_ROWS)
+    def _spread(self) -> WithinGroupVariance:
+        return WithinGroupVariance.of(self, _SPREAD_ROWS)
 
     def _states(self, patients: Floats) -> Ints:
         states = np.zeros((len(patients), len(self._names)), np.int64)

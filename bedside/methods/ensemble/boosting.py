@@ -12,7 +12,7 @@ from bedside.kernels.tree_growing import Rows, Tree, grow_tree
 from bedside.kernels.tree_walking import LEAF, MAX_SPLITS, Trees, tree_lifts, varied_scores
 from bedside.methods.contributions import Contributions, ModelOutput
 from bedside.methods.prepare.grid import Grid
-from bedside.methods.prepare.sampling import thinned
+from bedside.methods.prepare.sampling import subsample
 from bedside.methods.probability import softmax
 
 MAX_TREES = 500
@@ -41,7 +41,7 @@ class Boosting:
         width = len(cohort.schema.variables)
         classes = len(cohort.class_counts)
         outputs = 1 if classes == 2 else classes
-        sample = thinned(cohort, max(5000, int(MAX_CELLS / max(1, width) / outputs**0.5)))
+        sample = subsample(cohort, max(5000, int(MAX_CELLS / max(1, width) / outputs**0.5)))
         size = np.sqrt(len(sample))
         knots = int(np.clip(size, 16, 64))
         self.grid = Grid.of(sample, np.arange(width), knots, _CROWDING)
@@ -134,7 +134,7 @@ def _boost(folds: Sequence[tuple[Cohort, Cohort]], splits: int) -> tuple[float, 
     """Boost the folds in step while that helps. The first result is the lowest held-out loss."""
     boostings = [Boosting(training, splits) for training, _ in folds]
     positions = [
-        boosting.grid.positions(training.support.confine(tested.values))
+        boosting.grid.positions(training.ranges.clip(tested.values))
         for boosting, (training, tested) in zip(boostings, folds, strict=True)
     ]
     scores = [np.tile(np.log(training.base_rates), (len(tested), 1)) for training, tested in folds]

@@ -7,9 +7,9 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from bedside.data import Arrays, Cohort, Evidence, Floats, Rule, Withheld, meeting, nest, unnest
+from bedside.data import Arrays, Cohort, Evidence, Floats, Rule, Withheld, nest, rows_meeting, unnest
 from bedside.methods.blanket.method import MarkovBlanket
-from bedside.methods.prepare.sampling import sample_rows
+from bedside.methods.prepare.sampling import subsample_rows
 from bedside.methods.rules.method import BayesianRules
 
 BLANKETS = 3
@@ -28,7 +28,7 @@ _MIN_MET = 10
 
 def learn_evidence(cohort: Cohort) -> Arrays:
     learnt = dict(nest("blanket", _BLANKET.learn(cohort)))
-    sample = cohort.take(sample_rows(cohort, _SEARCH_ROWS))
+    sample = cohort.take(subsample_rows(cohort, _SEARCH_ROWS))
     for name, method in _RULE_SETS.items():
         own = method.learn(sample)
         learnt |= nest(name, own)
@@ -62,7 +62,7 @@ class RulesAndBlankets:
         while met:
             rules.append(self._rules[place := met.bit_length() - 1].copy())
             met ^= 1 << place
-        return {"rules": rules, **self._blanket.heaviest(patient, BLANKETS)[1]}
+        return {"rules": rules, **self._blanket.top_blankets(patient, BLANKETS)[1]}
 
 
 class _Sieve(NamedTuple):
@@ -82,7 +82,9 @@ class _Sieve(NamedTuple):
         tops = [*map(float, range(alone.schema.level_counts[0]))] or sorted(cast(set[float], cuts) | {inf})
         probes = replace(alone, values=np.c_[[*tops, nan]])
         anything = np.ones(len(tops) + 1, np.bool_)
-        passing = [np.all([anything, *(meeting(probes, test) for test in own)], 0).tolist() for own in tests]
+        passing = [
+            np.all([anything, *(rows_meeting(probes, test) for test in own)], 0).tolist() for own in tests
+        ]
         *passed, by_blank = (
             sum(flag << rule for rule, flag in enumerate(flags)) for flags in zip(*passing, strict=True)
         )

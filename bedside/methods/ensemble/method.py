@@ -14,7 +14,7 @@ from bedside.methods.ensemble.members import ADDITIVE, FOREST, NAIVE, TREES, Mem
 from bedside.methods.ensemble.pool import pool, weights_for
 from bedside.methods.ensemble.tuning import tune
 from bedside.methods.method import Explanation, Method, Predictor
-from bedside.methods.prepare.screen import screen, screening_notes
+from bedside.methods.prepare.screen import screen_variables, screening_notes
 from bedside.methods.probability import normal_interval
 from bedside.parallel import one_thread
 
@@ -38,7 +38,7 @@ class Ensemble(Method):
     @one_thread()
     def learn(self, cohort: Cohort) -> Arrays:
         tuning = tune(cohort)
-        columns = screen(cohort, tuning.width)
+        columns = screen_variables(cohort, tuning.width)
         narrow = narrowed(cohort, columns)
         weights = np.column_stack([*tuning.weights.values()])
         trees = learn_trees(narrow, tuning.trees) if tuning.trees else {}

@@ -6,7 +6,7 @@ from bedside.data import Arrays, Cohort, Flags, Floats, nest, unnest
 from bedside.kernels.additive import expand, share_votes, sum_features
 from bedside.methods.contributions import Contributions, ModelOutput
 from bedside.methods.prepare.grid import Grid, state_counts
-from bedside.methods.prepare.sampling import thinned
+from bedside.methods.prepare.sampling import subsample
 from bedside.methods.probability import softmax
 
 KNOTS = 8
@@ -24,7 +24,7 @@ class NaiveBayes:
     def learn(self, cohort: Cohort) -> Arrays:
         classes = len(cohort.class_counts)
         width = len(cohort.schema.variables)
-        sample = thinned(cohort, _MAX_CELLS // max(1, classes * width))
+        sample = subsample(cohort, _MAX_CELLS // max(1, classes * width))
         grid = Grid.of(sample, np.arange(width), KNOTS)
         positions = grid.positions(sample.values)
         members = [sample.outcomes == outcome for outcome in range(classes)]

@@ -9,8 +9,8 @@ from bedside.methods.additive.method import MAX_VARIABLES
 from bedside.methods.ensemble.boosting import TreePlan, boost_folds
 from bedside.methods.ensemble.members import ADDITIVE, FOREST, NAMES, TREES, Members, learn_members, narrowed
 from bedside.methods.ensemble.pool import HeldOut, WeightPrior, fit_weights
-from bedside.methods.prepare.sampling import ENOUGH, held_out_splits, thinned
-from bedside.methods.prepare.screen import ranking
+from bedside.methods.prepare.sampling import ENOUGH, held_out_splits, subsample
+from bedside.methods.prepare.screen import rank_variables
 
 MAX_TUNING_ROWS = 30_000
 # With fewer, trees add only time.
@@ -61,7 +61,7 @@ class _Fold(NamedTuple):
 
 def tune(cohort: Cohort) -> Tuning:
     """Everything is refitted for each fold: leave-one-out shortcuts would leak through the screening."""
-    sample = thinned(cohort, MAX_TUNING_ROWS)
+    sample = subsample(cohort, MAX_TUNING_ROWS)
     width, folds = _choose_width(sample)
     plan = None
     names = np.array(NAMES[:-1])
@@ -94,7 +94,7 @@ def _choose_width(sample: Cohort) -> tuple[int, list[_Fold]]:
     splits = list(held_out_splits(sample, enough))
     if variables <= MAX_VARIABLES:
         return variables, [_Fold.of(*split, np.arange(variables)) for split in splits]
-    orders = [ranking(training) for training, _ in splits]
+    orders = [rank_variables(training) for training, _ in splits]
     tried = [
         [_Fold.of(*split, np.sort(order[:width])) for split, order in zip(splits, orders, strict=True)]
         for width in _WIDTHS
@@ -123,7 +123,7 @@ def _held_out(folds: list[_Fold]) -> HeldOut:
 def _predict(members: Members, tested: Cohort, most_hidden: int) -> HeldOut:
     """The rows as they are, then some of them again with a tenth to four fifths of their values hidden."""
     random = np.random.default_rng(0)
-    patients = members.cohort.support.confine(tested.values)
+    patients = members.cohort.ranges.clip(tested.values)
     again = random.permutation(len(tested))[:most_hidden]
     is_hidden = random.random(patients[again].shape) < random.uniform(0.1, 0.8, (len(again), 1))
     is_hidden &= [not variable.blank_is_finding for variable in tested.schema.variables]

@@ -13,8 +13,8 @@ from bedside.methods.method import Explanation, Method, Predictor
 from bedside.methods.prepare.grid import Grid
 from bedside.methods.prepare.index import cumulative_index
 from bedside.methods.prepare.repeats import design_effect
-from bedside.methods.prepare.sampling import reweighted, sample_rows, subset
-from bedside.methods.prepare.screen import informativeness, screen, screening_notes
+from bedside.methods.prepare.sampling import correct_for_subsampling, subsample_rows, take_rows
+from bedside.methods.prepare.screen import screen_variables, screening_notes, univariate_log_bayes_factors
 from bedside.methods.probability import normal_interval, softmax
 
 KNOTS = 24
@@ -41,9 +41,9 @@ class PathForest(Method):
     """Chooses the rows that each path sees."""
 
     def learn(self, cohort: Cohort) -> Arrays:
-        rows = sample_rows(cohort, MAX_ROWS)
-        sample = subset(cohort, rows)
-        columns = screen(sample, MAX_VARIABLES)
+        rows = subsample_rows(cohort, MAX_ROWS)
+        sample = take_rows(cohort, rows)
+        columns = screen_variables(sample, MAX_VARIABLES)
         words = (-(-sample.class_counts // 64)).sum()
         halves = np.random.default_rng(self.seed).integers(
             2**64, size=(2, self.paths, words), dtype=np.uint64
@@ -54,7 +54,7 @@ class PathForest(Method):
             "rows": rows,
             "repeats": np.array([repeats]),
             "shared": np.array(
-                [shared if (informativeness(sample) > 0).any() else _SHARED_IN_NOISE * shared]
+                [shared if (univariate_log_bayes_factors(sample) > 0).any() else _SHARED_IN_NOISE * shared]
             ),
             # Each path sees three rows in four.
             "samples": halves[0] | halves[1],
@@ -72,7 +72,7 @@ class ForestPredictor(Predictor):
         super().__init__(cohort)
         self.notes = screening_notes(cohort, MAX_VARIABLES)
         self._grid = Grid.restore(cohort.schema, unnest("grid", learnt))
-        sample = subset(cohort, learnt["rows"])
+        sample = take_rows(cohort, learnt["rows"])
         # The defaults are what a model of the first release was fitted with.
         self._repeats = float(learnt.get("repeats", [1])[0])
         self._shared = float(learnt.get("shared", [0.12 + 3 / sqrt(len(cohort))])[0])
@@ -124,4 +124,4 @@ class ForestPredictor(Predictor):
         return ModelOutput(self._probabilities(means), sqrt(variance) / noise, parts)
 
     def _probabilities(self, means: Floats) -> Floats:
-        return softmax(np.log(reweighted(means, self._forest.base_rates, self.cohort)))
+        return softmax(np.log(correct_for_subsampling(means, self._forest.base_rates, self.cohort)))

@@ -13,7 +13,7 @@ from bedside.methods.method import Explanation, Predictor
 from bedside.methods.prepare.bins import Bins, cuts_in
 from bedside.methods.prepare.index import RowIndex
 from bedside.methods.probability import MAX_BORROWED, SELECTED_GROUP_WEIGHT, patient_interval
-from bedside.methods.spread import Spread
+from bedside.methods.spread import WithinGroupVariance
 
 
 class DecisionPath(ShrunkMethod):
@@ -103,8 +103,8 @@ class PathPredictor(Predictor):
         return shrink_along(steps, ends, self._is_telling, self.cohort.base_rates, strength)
 
     @cached_property
-    def _spread(self) -> Spread:
-        return Spread.of(self)
+    def _spread(self) -> WithinGroupVariance:
+        return WithinGroupVariance.of(self)
 
     def _estimate(self, steps: Ints, ends: Ints) -> Floats:
         if not self._as_published:

@@ -12,7 +12,7 @@ from bedside.kernels.cuts import Cutter, find_gaps
 from bedside.kernels.scores import marginal_table
 from bedside.methods.method import Method
 from bedside.methods.prepare.bins import Bins, shortest_between
-from bedside.methods.prepare.screen import screen, screening_notes, sorted_runs
+from bedside.methods.prepare.screen import screen_variables, screening_notes, sorted_runs
 
 Discretiser: TypeAlias = Literal["mdl", "ebd"]
 EbdPrior: TypeAlias = Literal["distance", "thesis"]
@@ -32,7 +32,9 @@ class DiscreteMethod(Method, ABC):
     """A wider cohort is first screened down to this many variables."""
 
     def bins(self, cohort: Cohort) -> Bins:
-        return discretise(cohort, self.discretiser, self.ebd_prior, screen(cohort, self.max_variables))
+        return discretise(
+            cohort, self.discretiser, self.ebd_prior, screen_variables(cohort, self.max_variables)
+        )
 
     def notes(self, cohort: Cohort) -> tuple[str, ...]:
         return screening_notes(cohort, self.max_variables)

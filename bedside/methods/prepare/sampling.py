@@ -7,7 +7,7 @@ import numpy as np
 from bedside.data import Cohort, Floats, Ints
 
 
-def sample_rows(cohort: Cohort, most: int) -> Ints:
+def subsample_rows(cohort: Cohort, most: int) -> Ints:
     """At most about `most` rows, ascending. Only the largest classes are thinned."""
     if len(cohort) <= most:
         return np.arange(len(cohort))
@@ -19,16 +19,16 @@ def sample_rows(cohort: Cohort, most: int) -> Ints:
     return np.sort(np.concatenate([random.permutation(rows)[:quota] for rows in classes]))
 
 
-def subset(cohort: Cohort, rows: Ints) -> Cohort:
+def take_rows(cohort: Cohort, rows: Ints) -> Cohort:
     """Like `take` for ascending rows, but all of them need no copy."""
     return cohort if len(rows) == len(cohort) else cohort.take(rows)
 
 
-def thinned(cohort: Cohort, most: int) -> Cohort:
-    return subset(cohort, sample_rows(cohort, most))
+def subsample(cohort: Cohort, most: int) -> Cohort:
+    return take_rows(cohort, subsample_rows(cohort, most))
 
 
-def reweighted(probabilities: Floats, sample_rates: Floats, cohort: Cohort) -> Floats:
+def correct_for_subsampling(probabilities: Floats, sample_rates: Floats, cohort: Cohort) -> Floats:
     """Carry probabilities learnt on a sample back to the cohort's mix of classes, by Bayes' rule."""
     weights = probabilities * (cohort.base_rates / sample_rates)
     shares: Floats = weights / weights.sum(axis=-1, keepdims=True)
@@ -70,7 +70,7 @@ def _groups(cohort: Cohort) -> Ints:
     return np.unique(cohort.group, return_inverse=True)[1]
 
 
-def best_setting(
+def cross_validated_setting(
     cohort: Cohort, settings: Floats, fit_fold: Callable[[Cohort, Floats, Floats], Floats]
 ) -> float:
     """The setting with the lowest held-out log loss. A tie goes to the last, so put the most cautious there.
@@ -79,6 +79,6 @@ def best_setting(
     """
     losses = np.zeros(len(settings))
     for training, tested in held_out_splits(cohort) if len(cohort) > 1 else ():
-        probabilities = fit_fold(training, training.support.confine(tested.values), settings)
+        probabilities = fit_fold(training, training.ranges.clip(tested.values), settings)
         losses -= np.log(probabilities[:, np.arange(len(tested)), tested.outcomes]).sum(axis=1)
     return float(settings[np.isclose(losses, losses.min(), rtol=1e-9)][-1])

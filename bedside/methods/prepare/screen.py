@@ -12,7 +12,7 @@ from bedside.kernels.scores import marginal_table
 SLICES = 12
 
 
-def informativeness(cohort: Cohort) -> Floats:
+def univariate_log_bayes_factors(cohort: Cohort) -> Floats:
     """Each variable's log Bayes factor against having no bearing on the outcome; −inf for a constant.
 
     It uses only a number's order, and sees a risk that rises at both ends.
@@ -27,19 +27,19 @@ def informativeness(cohort: Cohort) -> Floats:
     return factors
 
 
-def ranking(cohort: Cohort) -> Ints:
+def rank_variables(cohort: Cohort) -> Ints:
     """All the columns, the most informative first."""
-    return np.argsort(-informativeness(cohort), kind="stable")
+    return np.argsort(-univariate_log_bayes_factors(cohort), kind="stable")
 
 
-def screen(cohort: Cohort, most: int) -> Ints:
+def screen_variables(cohort: Cohort, most: int) -> Ints:
     """The `most` most informative columns, ascending. A cohort with no more than that keeps them all."""
     width = len(cohort.schema.variables)
-    return np.arange(width) if width <= most else np.sort(ranking(cohort)[:most])
+    return np.arange(width) if width <= most else np.sort(rank_variables(cohort)[:most])
 
 
 def screening_notes(cohort: Cohort, most: int) -> tuple[str, ...]:
-    """What `screen` did, for `Predictor.notes`."""
+    """What `screen_variables` did, for `Predictor.notes`."""
     width = len(cohort.schema.variables)
     if width <= most:
         return ()

@@ -11,7 +11,7 @@ from bedside.kernels.scores import marginal_table
 from bedside.methods.group_rates import ShrunkMethod
 from bedside.methods.prepare.bins import Bins
 from bedside.methods.prepare.index import RowIndex
-from bedside.methods.prepare.sampling import sample_rows, subset
+from bedside.methods.prepare.sampling import subsample_rows, take_rows
 from bedside.methods.rules.predictor import RulePredictor
 from bedside.methods.rules.routes import drop_untested
 from bedside.methods.rules.rule_set import RuleSet
@@ -55,7 +55,7 @@ class BayesianRules(ShrunkMethod):
 
     def _graph(self, cohort: Cohort) -> tuple[Bins, Ints]:
         """The best graph, over only the features that it tests."""
-        cohort = subset(cohort, sample_rows(cohort, SEARCH_ROWS))
+        cohort = take_rows(cohort, subsample_rows(cohort, SEARCH_ROWS))
         bins = self.bins(cohort)
         index = RowIndex.of(bins, cohort)
         problem = Problem(

@@ -12,7 +12,7 @@ from bedside.methods.prepare.bins import cuts_in
 from bedside.methods.probability import SELECTED_GROUP_WEIGHT, patient_interval
 from bedside.methods.rules.routes import make_rule
 from bedside.methods.rules.rule_set import Estimates, RuleSet
-from bedside.methods.spread import Spread
+from bedside.methods.spread import WithinGroupVariance
 
 
 class RulePredictor(Predictor):
@@ -70,8 +70,8 @@ class RulePredictor(Predictor):
         return min(float(worth), len(self.cohort))
 
     @cached_property
-    def _spread(self) -> Spread:
-        return Spread.of(self)
+    def _spread(self) -> WithinGroupVariance:
+        return WithinGroupVariance.of(self)
 
     @cached_property
     def _rules(self) -> list[Rule]:

@@ -13,7 +13,7 @@ from bedside.methods.additive.regression import Prior
 from bedside.methods.additive.terms import Terms
 from bedside.methods.method import Method
 from bedside.methods.prepare.grid import Grid
-from bedside.methods.prepare.screen import screen, screening_notes
+from bedside.methods.prepare.screen import screen_variables, screening_notes
 from bedside.methods.timed.hazards import HazardEstimate, HazardPredictor, Hazards, summed_out
 from bedside.methods.timed.regression import Regression, regress
 from bedside.methods.timed.timeline import Exposure, Timeline, class_at, step_ends, telling_time
@@ -41,7 +41,7 @@ class TimedAdditive(Method):
 def learn_additive(timeline: Timeline, most_pairs: int = TimedAdditive().pairs) -> Arrays:
     cohort = timeline.cohort
     sample, exposure = timeline.sample(MAX_ROWS)
-    grid = Grid.of(sample, screen(class_at(sample, telling_time(sample)), MAX_VARIABLES), KNOTS)
+    grid = Grid.of(sample, screen_variables(class_at(sample, telling_time(sample)), MAX_VARIABLES), KNOTS)
     terms = Terms.of(grid, sample)
     if len(sample) * len(terms) > MAX_CELLS:
         sample, exposure = timeline.sample(MAX_CELLS // len(terms))

@@ -10,7 +10,7 @@ from bedside.errors import BadInput
 from bedside.methods.baselines.design import Design
 from bedside.methods.method import Coefficient, Method
 from bedside.methods.prepare.sampling import held_out_splits
-from bedside.methods.prepare.screen import screen, screening_notes
+from bedside.methods.prepare.screen import screen_variables, screening_notes
 from bedside.methods.timed.hazards import HazardEstimate, HazardPredictor, Hazards, summed_out
 from bedside.methods.timed.timeline import Timeline, class_at, step_ends, telling_time, timed_outcome_of
 from bedside.parallel import one_thread
@@ -63,7 +63,7 @@ class Cox(Method):
 
 
 def _design(cohort: Cohort) -> Design:
-    return Design.of(cohort, screen(class_at(cohort, telling_time(cohort)), MAX_VARIABLES))
+    return Design.of(cohort, screen_variables(class_at(cohort, telling_time(cohort)), MAX_VARIABLES))
 
 
 def _best_penalties(sample: Cohort, timeline: Timeline) -> list[int]:
@@ -72,7 +72,7 @@ def _best_penalties(sample: Cohort, timeline: Timeline) -> list[int]:
     for training, tested in held_out_splits(sample) if len(sample) > 1 else ():
         design = _design(training)
         exposure = timeline.exposure(tested)
-        terms, patients = (design.at(training.support.confine(rows.values))[0] for rows in (training, tested))
+        terms, patients = (design.at(training.ranges.clip(rows.values))[0] for rows in (training, tested))
         for cause, own in enumerate(likelihoods):
             fits = _regress(terms, training, np.ones(len(training)), cause, PENALTIES)
             own += [exposure.log_likelihood((patients @ slopes)[:, None], cause)[0] for slopes, _ in fits]

@@ -72,7 +72,7 @@ def _tune(timeline: Timeline, step: int, completed: Cohort) -> _Tuning:
     held_out = []
     for (own, tested), arrays in zip(folds, learnt, strict=True):
         members = Members(own, arrays)
-        patients = own.cohort.support.confine(tested.values)
+        patients = own.cohort.ranges.clip(tested.values)
         additive, shares = members.additive.lifts_and_shares(patients)
         additive -= shares[..., None] * members.uncensored
         held_out.append(np.broadcast_arrays(additive, *members.steady_lifts(patients)))

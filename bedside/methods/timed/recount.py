@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from bedside.data import Cohort, Evidence, Ints, Path, Rule, meeting
+from bedside.data import Cohort, Evidence, Ints, Path, Rule, rows_meeting
 from bedside.methods.timed.timeline import timed_outcome_of
 
 
@@ -66,7 +66,7 @@ def _count(cohort: Cohort, conditions: str) -> tuple[list[int], list[int], list[
     outcome, follow_up = timed_outcome_of(cohort)
     meets = np.ones(len(cohort), np.bool_)
     for condition in json.loads(conditions):
-        meets &= meeting(cohort, condition)
+        meets &= rows_meeting(cohort, condition)
     group = follow_up.take(meets)
     known: Ints = group.classes_at(outcome.horizon)[~group.is_lost(outcome.horizon)]
     counts, known = (np.bincount(each, minlength=group.classes) for each in (group.statuses, known))

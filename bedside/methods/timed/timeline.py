@@ -10,7 +10,7 @@ import numpy as np
 from bedside.data import Cohort, Floats, FollowUp, Ints, TimedOutcome
 from bedside.kernels.hazards import accumulate
 from bedside.methods.method import RiskCurve
-from bedside.methods.prepare.sampling import subset, thinned
+from bedside.methods.prepare.sampling import subsample, take_rows
 from bedside.methods.probability import EDGE, INTERVAL_Z
 
 # Steps end at the horizons, at these quantiles of the events' times, and evenly up to the last horizon.
@@ -53,7 +53,7 @@ def _round_up(times: Floats) -> Floats:
 def class_at(cohort: Cohort, time: float) -> Cohort:
     """The rows whose class at this time is known. Their rates are biased, but will do to rank variables."""
     follow_up = timed_outcome_of(cohort)[1]
-    return subset(cohort.classified(follow_up.classes_at(time)), np.flatnonzero(~follow_up.is_lost(time)))
+    return take_rows(cohort.classified(follow_up.classes_at(time)), np.flatnonzero(~follow_up.is_lost(time)))
 
 
 def telling_time(cohort: Cohort) -> float:
@@ -162,7 +162,7 @@ class Timeline:
 
     def sample(self, most: int) -> tuple[Cohort, Exposure]:
         """At most about `most` rows, which keep a rare event whole, weighed to stand for them all."""
-        sample = thinned(self.cohort, most)
+        sample = subsample(self.cohort, most)
         weights = (self.cohort.class_counts / sample.class_counts.clip(1))[sample.outcomes]
         return sample, self.exposure(sample, weights / (weights.min() * _repeats(sample)))
 

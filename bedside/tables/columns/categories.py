@@ -7,17 +7,17 @@ from math import inf, isnan
 import numpy as np
 
 from bedside.data import (
-    TRUTHS,
+    BOOLEAN_WORDS,
     Flags,
     Floats,
     Ints,
-    fold,
-    gaps_among,
+    clean_text,
+    fold_case,
     level_key,
     level_number,
     listing,
+    missing_marks_among,
     quote,
-    tidy,
 )
 from bedside.errors import BadInput
 from bedside.tables import limits
@@ -38,7 +38,7 @@ def from_words(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints, kn
     places = np.flatnonzero(known)
     levels: list[str] = []
     if len(places) <= _MAX_SPELLINGS + len(column.entry.levels):
-        texts = [tidy(text) for text in lexicon.spellings(entries[places])]
+        texts = [clean_text(text) for text in lexicon.spellings(entries[places])]
         levels, positions[places] = _levels(column, texts, counts[places].tolist())
         places = np.flatnonzero(~np.isnan(positions))
     distinct = len(levels) or len(places)
@@ -70,13 +70,13 @@ def from_words(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints, kn
 
 def _levels(column: Column, texts: list[str], counts: list[int]) -> tuple[list[str], list[float]]:
     """The levels in order, and the position of each text among them."""
-    key_of = tidy if column.exact else level_key
+    key_of = clean_text if column.exact else level_key
     keys = [key_of(text) for text in texts]
     marks = set(map(key_of, column.entry.missing))
     renamed = _renamed(column, key_of)
     names = {key_of(name): name for name in renamed.values()}
     loose = [level_key(text) for text in texts] if column.exact else keys
-    gaps = gaps_among({same for key, same in zip(keys, loose, strict=True) if key not in marks})
+    gaps = missing_marks_among({same for key, same in zip(keys, loose, strict=True) if key not in marks})
     marks |= {key for key, same in zip(keys, loose, strict=True) if same in gaps and key not in renamed}
     column.gaps = sorted(gaps - renamed.keys())
     if not renamed and not column.exact:
@@ -97,7 +97,7 @@ def _levels(column: Column, texts: list[str], counts: list[int]) -> tuple[list[s
     order = {key: position for position, key in enumerate(sorted(ranks, key=ranks.__getitem__))}
     shown = {key: names.get(key) or (key if column.exact else _shown(key, spellings[key])) for key in order}
     column.aliases = {
-        tidy(code): shown[key]
+        clean_text(code): shown[key]
         for code, name in column.entry.levels.items()
         if (key := key_of(name)) in shown and key_of(code) != key and key_of(code) not in marks
     }
@@ -111,7 +111,7 @@ def _levels(column: Column, texts: list[str], counts: list[int]) -> tuple[list[s
 
 def _renamed(column: Column, key_of: Callable[[str], str]) -> Mapping[str, str]:
     """The new names, by key. A patient may use either spelling, so each must have one meaning."""
-    given = [(code, tidy(name)) for code, name in column.entry.levels.items()]
+    given = [(code, clean_text(name)) for code, name in column.entry.levels.items()]
     renamed = {key_of(code): name for code, name in given}
     for code, name in given:
         for text in (code, name):
@@ -126,13 +126,13 @@ def _renamed(column: Column, key_of: Callable[[str], str]) -> Mapping[str, str]:
 
 def _one_yes_and_one_no(keys: list[str], marks: set[str]) -> list[str]:
     """Where a column says only yes or no, `Y` and `Yes` are one level, as they are for a patient."""
-    if not set(keys) - marks <= TRUTHS.keys():
+    if not set(keys) - marks <= BOOLEAN_WORDS.keys():
         return keys
-    return [key if key in marks else "yes" if TRUTHS[key] else "no" for key in keys]
+    return [key if key in marks else "yes" if BOOLEAN_WORDS[key] else "no" for key in keys]
 
 
 def _shown(key: str, spellings: Counter[str]) -> str:
     """A level's name: the number, or else its commonest spelling."""
     if not isnan(level_number(key)):
         return key
-    return min(spellings, key=lambda text: (-spellings[text], text.isupper(), fold(text) != key, text))
+    return min(spellings, key=lambda text: (-spellings[text], text.isupper(), fold_case(text) != key, text))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from bedside.data import fold
+from bedside.data import fold_case
 from bedside.tables.columns.column import Column
 from bedside.tables.decimals import Decimals
 
@@ -63,6 +63,6 @@ def _are_choices(texts: Sequence[str], decimals: Decimals) -> bool:
 def _are_genotypes(texts: Sequence[str]) -> bool:
     """`AA`, `Aa` and `aa`. Beside `AG` and `GG`, or `White` and `Asian`, a lone `aa` is a slip."""
     pairs = [text for text in texts if _ALLELES.fullmatch(text.lower())]
-    if len(pairs) < 2 or len(set(map(fold, pairs))) > 1:
+    if len(pairs) < 2 or len(set(map(fold_case, pairs))) > 1:
         return False
     return len(pairs) > 2 or len(pairs) == len(texts)

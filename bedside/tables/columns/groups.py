@@ -5,7 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from bedside.data import MAX_ROWS_EACH, MIN_PATIENTS, Flags, Floats, Ints, are_patients, quote
+from bedside.data import (
+    MAX_ROWS_PER_PATIENT,
+    MIN_PATIENT_IDS,
+    Flags,
+    Floats,
+    Ints,
+    looks_like_patient_ids,
+    quote,
+)
 from bedside.errors import BadInput
 from bedside.tables.columns.column import GIVE_A_KIND, Column
 from bedside.tables.columns.identifiers import RECORD_ID, are_tokens, names_a_patient, names_someone
@@ -38,7 +46,7 @@ def _is_numbered(column: Column) -> bool:
     else:
         return False
     rows = len(column.values)
-    if column.missing or count < MIN_PATIENTS or not count < rows <= 2 * MAX_ROWS_EACH * count:
+    if column.missing or count < MIN_PATIENT_IDS or not count < rows <= 2 * MAX_ROWS_PER_PATIENT * count:
         return False
     if column.kind == "category":
         has_form = not column.exact and names_someone(column) and are_tokens(column.levels)
@@ -49,7 +57,9 @@ def _is_numbered(column: Column) -> bool:
         return False
     # Some patients may have been taken out.
     sizes = np.bincount(column.values.astype(np.int64))
-    return bool(np.count_nonzero(sizes) >= 0.8 * count and np.median(sizes[sizes > 0]) <= MAX_ROWS_EACH)
+    return bool(
+        np.count_nonzero(sizes) >= 0.8 * count and np.median(sizes[sizes > 0]) <= MAX_ROWS_PER_PATIENT
+    )
 
 
 def _is_fixed(cells: Floats, is_same: Flags) -> bool:
@@ -100,6 +110,6 @@ def default_group(columns: Sequence[Column], groups: Mapping[str, Ints]) -> str 
     for column in columns:
         if column.is_id and column.name in groups:
             sizes = np.bincount(groups[column.name][~np.isnan(column.values)])
-            if are_patients(sizes):
+            if looks_like_patient_ids(sizes):
                 ranks[column.name] = not names_a_patient(column), np.count_nonzero(sizes)
     return min(ranks, key=ranks.__getitem__, default=None)

@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from bedside.data import (
-    EXACT_DIGITS,
+    MAX_EXACT_DIGITS,
     Flags,
     Floats,
     Ints,
+    clean_text,
     level_key,
+    parse_number,
     quote,
-    readings,
-    split_number,
+    split_inequality,
     split_unit,
-    tidy,
     unit_key,
 )
 from bedside.errors import BadInput
@@ -67,7 +67,7 @@ def _read(column: Column, cells: Cells, setting: Setting) -> None:
     lexicon = cells.lexicon
     (entries, places, counts) = cells.tally()
     known = ~lexicon.is_missing[entries]
-    column.marks += filter(None, map(tidy, lexicon.spellings(entries[~known])))
+    column.marks += filter(None, map(clean_text, lexicon.spellings(entries[~known])))
     is_value = known & ~lexicon.may_be_gap[entries]
     why = None
     if entry.kind in (None, "category") and not (
@@ -88,7 +88,7 @@ def _examples(lexicon: Lexicon, entries: Ints, chosen: Flags) -> list[str]:
     """Words come first, since a few of them can show that all the numbers are codes."""
     words, numbers = (entries[chosen & (lexicon.is_number[entries] == side)] for side in (False, True))
     spread = numbers[:: 1 + len(numbers) // (2 * _EXAMPLES)]
-    return list(dict.fromkeys(map(tidy, lexicon.spellings(np.append(words[:_EXAMPLES], spread)))))
+    return list(dict.fromkeys(map(clean_text, lexicon.spellings(np.append(words[:_EXAMPLES], spread)))))
 
 
 def _is_numeric(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints) -> bool:
@@ -100,9 +100,9 @@ def _is_numeric(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints) -
         if kind is None and len(entries) < 2:
             return False
         # Numbers too long for a float to tell apart are codes.
-        return kind == "number" or not (np.abs(lexicon.point[entries]) >= 10**EXACT_DIGITS).all()
+        return kind == "number" or not (np.abs(lexicon.point[entries]) >= 10**MAX_EXACT_DIGITS).all()
     words = entries[~is_number]
-    examples = [tidy(text) for text in lexicon.spellings(words[:_EXAMPLES])]
+    examples = [clean_text(text) for text in lexicon.spellings(words[:_EXAMPLES])]
     marks = set(map(level_key, column.entry.missing))
     examples = [text for text in examples if level_key(text) not in marks]
     if kind is None and examples and are_written_dates(examples) and len(words) > is_number.sum():
@@ -112,7 +112,7 @@ def _is_numeric(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints) -
         return True
     numbers = len(np.unique(bare))
     few_words = counts[~is_number].sum() <= max(1, 0.05 * counts.sum())
-    only_bounds = all(split_number(text, None)[0] for text in examples)
+    only_bounds = all(split_inequality(text, None)[0] for text in examples)
     # Taking many cells such as "6.1 H" as missing would hide the very patients who matter.
     marked = sum(is_marked_number(text) and isnan(_number_in(text, column.unit)) for text in examples)
     only_strays = numbers > 2 * len(words) and marked <= _MAX_GRADES
@@ -133,7 +133,7 @@ def _takes_unit(column: Column, words: list[str], bare: Floats) -> bool:
     is_stated = column.unit is not None and unit_key(column.unit) == key
     if key == "%" or is_stated:
         # However few they are, unless they are bands, or doses beside other levels.
-        plain = sum(not split_number(text, written)[0] and bool(split_unit(text)[1]) for text in words)
+        plain = sum(not split_inequality(text, written)[0] and bool(split_unit(text)[1]) for text in words)
         marked = sum(any(map(str.isdigit, text)) for text in words)
         is_shared = plain and count >= 0.9 * marked and count + len(bare) > 2 * (len(words) - count)
     else:
@@ -155,4 +155,4 @@ def _takes_unit(column: Column, words: list[str], bare: Floats) -> bool:
 
 
 def _number_in(text: str, unit: str | None) -> float:
-    return readings(split_number(text, unit)[1]).under(".")
+    return parse_number(split_inequality(text, unit)[1]).under(".")

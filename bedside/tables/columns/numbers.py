@@ -7,21 +7,21 @@ from math import inf, isnan
 import numpy as np
 
 from bedside.data import (
-    LARGEST,
-    POSSIBLE_GAPS,
+    MAX_MAGNITUDE,
+    POSSIBLE_MISSING_MARKS,
     Flags,
     Floats,
     Ints,
+    clean_text,
     counted,
-    fold,
+    fold_case,
     level_key,
     level_number,
     listing,
     number_text,
+    parse_number,
     quote,
-    readings,
-    split_number,
-    tidy,
+    split_inequality,
 )
 from bedside.errors import BadInput
 from bedside.tables import limits
@@ -73,8 +73,8 @@ def _scale_fractions(column: Column, values: Floats, is_bare: Flags, counts: Int
 
 def _odd_cells(column: Column, texts: Sequence[str], counts: Sequence[int], shown: set[str]) -> list[float]:
     """Read the bounds, numbers with units and stray words in a column of numbers."""
-    parts = [split_number(text, column.unit) for text in texts]
-    both = [readings(digits) for _, digits in parts]
+    parts = [split_inequality(text, column.unit) for text in texts]
+    both = [parse_number(digits) for _, digits in parts]
     shown = shown | {"," if isnan(b.point) else "." for b in both if isnan(b.point) != isnan(b.comma)}
     marks = set(map(level_key, column.entry.missing))
     bounds: Counter[str] = Counter()
@@ -84,13 +84,13 @@ def _odd_cells(column: Column, texts: Sequence[str], counts: Sequence[int], show
         if number.in_doubt and len(shown) != 1 and "," in digits:
             raise _ambiguous(column.name, digits)
         values.append(number.under("," if shown == {","} else "."))
-        if fold(text) in POSSIBLE_GAPS or (marks and level_key(text) in marks):
+        if fold_case(text) in POSSIBLE_MISSING_MARKS or (marks and level_key(text) in marks):
             values[-1] = np.nan
-            column.marks.append(tidy(text))
+            column.marks.append(clean_text(text))
         elif isnan(values[-1]):
-            strays[tidy(text)] += count
+            strays[clean_text(text)] += count
         elif side:
-            bounds[tidy(text)] += count
+            bounds[clean_text(text)] += count
     if bounds:
         cells = f"{counted(bounds.total(), 'cell')} ({listing(sorted(bounds), 5)})"
         column.note("bounds", f"has a bound in {cells}. Each was read as the number at its bound.")
@@ -105,7 +105,7 @@ def _odd_cells(column: Column, texts: Sequence[str], counts: Sequence[int], show
 
 
 def _ambiguous(name: str, text: str) -> BadInput:
-    low, high = map(number_text, sorted(readings(text)))
+    low, high = map(number_text, sorted(parse_number(text)))
     return BadInput(
         f"{quote(text)} in {quote(name)} is ambiguous: it may mean {low} or {high}. Save the file without "
         'thousands marks, or give the column "decimal": "." or "," in the dictionary.',
@@ -122,8 +122,8 @@ def from_numbers(column: Column, setting: Setting) -> None:
             column.marks.append(mark)
     ordered = np.sort(values)
     ordered = ordered[: ordered.searchsorted(inf, "right")]
-    low = -LARGEST if entry.min is None else entry.min
-    high = LARGEST if entry.max is None else entry.max
+    low = -MAX_MAGNITUDE if entry.min is None else entry.min
+    high = MAX_MAGNITUDE if entry.max is None else entry.max
     if len(ordered) and (ordered[0] < low or ordered[-1] > high):
         outside = (values < low) | (values > high)
         cells = f"{counted(int(outside.sum()), 'cell')}, such as {number_text(float(values[outside][0]))}"

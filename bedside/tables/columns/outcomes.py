@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from bedside.data import EventBasis, Levels, level_key, listing, quote
+from bedside.data import EventBasis, LevelLookup, level_key, listing, quote
 from bedside.errors import BadInput, TooLarge
 from bedside.tables import limits
 from bedside.tables.columns.column import Column, Setting
@@ -62,7 +62,7 @@ def one_class(name: str) -> BadInput:
 
 def find_class(outcome: Column, asked: str, role: str) -> str:
     """`role` is the field in which the user named it."""
-    position = Levels(outcome.levels, outcome.aliases, outcome.exact).find(asked)
+    position = LevelLookup(outcome.levels, outcome.aliases, outcome.exact).find(asked)
     if position is None:
         raise BadInput(
             f"The {'event' if role == 'event' else f'{role} class'} {quote(asked)} is not a class of "

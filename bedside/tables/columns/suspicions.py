@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bedside.data import FindingKind, Floats, counted, nearest, number_text, quote, unit_key
+from bedside.data import FindingKind, Floats, closest_name, counted, number_text, quote, unit_key
 from bedside.tables.columns.column import Column
 from bedside.tables.columns.identifiers import may_number_rows
 
@@ -85,5 +85,5 @@ def similar_levels(levels: Sequence[str], counts: Sequence[int]) -> Iterator[str
     """A level that hardly occurs, and is spelt nearly like a common one, is probably a slip."""
     common = [level for level, count in zip(levels, counts, strict=True) if count >= 10]
     for level, count in zip(levels, counts, strict=True):
-        if count <= 2 and level.replace(" ", "").isalpha() and (meant := nearest(level, common, 0.75)):
+        if count <= 2 and level.replace(" ", "").isalpha() and (meant := closest_name(level, common, 0.75)):
             yield f"is {quote(level)} in {counted(count, 'row')}. Is that a slip for {quote(meant)}?"

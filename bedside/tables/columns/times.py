@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bedside.data import (
-    DAYS_IN,
+    DAYS_PER_UNIT,
     EVENT_FREE,
     FollowUp,
     FollowUpReport,
@@ -102,14 +102,16 @@ def _guess_censored(outcome: Column) -> str:
 
 def timing(entry: OutcomeEntry, times: Column, horizon: float) -> dict[str, TimeUnit | int]:
     """The time unit and the main horizon in days, as far as they are known."""
-    written = next((unit for unit in DAYS_IN if times.unit and unit_key(unit) == unit_key(times.unit)), None)
+    written = next(
+        (unit for unit in DAYS_PER_UNIT if times.unit and unit_key(unit) == unit_key(times.unit)), None
+    )
     unit = entry.time_unit or written
     if written and unit != written:
         message = f"The time unit is {quote(str(unit))}, but {quote(times.name)} is in {quote(written)}."
         raise BadInput(message, "dictionary.outcome.time_unit")
     if unit is None:
         return {}
-    days = max(1, round(min(horizon * DAYS_IN[unit], 2 * _LONGEST_HORIZON_DAYS)))
+    days = max(1, round(min(horizon * DAYS_PER_UNIT[unit], 2 * _LONGEST_HORIZON_DAYS)))
     if days > _LONGEST_HORIZON_DAYS:
         raise BadInput(f"The horizon is over {_LONGEST_HORIZON_DAYS:,} days. Check the time unit.", "horizon")
     if entry.horizon_days and abs(entry.horizon_days - days) > 1 + days / 50:

@@ -7,7 +7,7 @@ import zlib
 from pathlib import PurePosixPath
 from typing import IO
 
-from bedside.data import fold, listing, quote
+from bedside.data import fold_case, listing, quote
 from bedside.errors import BadInput
 from bedside.tables import limits
 from bedside.tables.formats.xlsx import WORKBOOK_PART
@@ -48,7 +48,7 @@ def _choose(names: list[str], stated: str | None) -> str:
     if len(files) == 1:
         return files[0]
     for name in files:
-        if stated and fold(stated) in (fold(name), fold(PurePosixPath(name).name)):
+        if stated and fold_case(stated) in (fold_case(name), fold_case(PurePosixPath(name).name)):
             return name
     if not files:
         raise BadInput("The zip archive is empty.", "file")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from bedside.data import EXACT_DIGITS, MISSING, POSSIBLE_GAPS, counted, fold
+from bedside.data import MAX_EXACT_DIGITS, MISSING_MARKS, POSSIBLE_MISSING_MARKS, counted, fold_case
 from bedside.errors import BadInput, TooLarge
 from bedside.tables import limits
 from bedside.tables.headers import CELLS_JUDGED, Header, find_header, head_rows, is_number
@@ -29,7 +29,7 @@ _SAMPLE_ROWS = 1000
 # Smaller files take the csv module a few milliseconds.
 LARGE_BYTES = 100_000
 # Leading zeros and long runs of digits mark a code, which a float would spoil.
-_PLAIN_NUMBER = rf"^ ?-?(?:0|[1-9][0-9]{{0,{EXACT_DIGITS - 1}}})(?:MARK[0-9]+)?(?:[eE][+-]?[0-9]+)?$"
+_PLAIN_NUMBER = rf"^ ?-?(?:0|[1-9][0-9]{{0,{MAX_EXACT_DIGITS - 1}}})(?:MARK[0-9]+)?(?:[eE][+-]?[0-9]+)?$"
 
 
 class _Row(NamedTuple):
@@ -120,8 +120,10 @@ def _joins_rows(text: str, cells: list[str], separator: str) -> bool:
 
     def is_row(line: str) -> bool:
         row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        words = (fold(row[k]) for k in numeric if not any(map(str.isdigit, row[k])))
-        return len(row) == len(cells) and all(word in MISSING or word in POSSIBLE_GAPS for word in words)
+        words = (fold_case(row[k]) for k in numeric if not any(map(str.isdigit, row[k])))
+        return len(row) == len(cells) and all(
+            word in MISSING_MARKS or word in POSSIBLE_MISSING_MARKS for word in words
+        )
 
     first, *others = text.rstrip("\r\n").split("\n")
     opened = next((cell for cell in cells if "\n" in cell), "").partition("\n")[0]
@@ -263,7 +265,7 @@ def _read_regular(
     numeric = {k: mark for k, mark in numeric.items() if not wanted.keeps_text(header.names[k])}
     if wanted.keeps_rows:
         # Any other mark is owed a note in its row, so it has to stay text.
-        numeric = {k: mark for k, mark in numeric.items() if fold(mark) in BLANKS}
+        numeric = {k: mark for k, mark in numeric.items() if fold_case(mark) in BLANKS}
     for typed in (numeric, {}) if numeric else ({},):
         marks = {k: mark for k, mark in typed.items() if mark}
         try:

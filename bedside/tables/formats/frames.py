@@ -5,7 +5,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import polars as pl
 
-from bedside.data import EXACT_DIGITS, quote, tidy
+from bedside.data import MAX_EXACT_DIGITS, clean_text, quote
 from bedside.errors import BadInput
 from bedside.tables import limits
 from bedside.tables.table import Declared, Table
@@ -32,7 +32,7 @@ def read_frame(frame: Frame) -> Table:
         check_flat(cells.name, cells.dtype)
     declared = dict.fromkeys(range(frame.shape[1], len(columns)), Declared(is_index=True))
     return Table(
-        [tidy(cells.name) or f"unnamed column {k}" for k, cells in enumerate(columns, 1)],
+        [clean_text(cells.name) or f"unnamed column {k}" for k, cells in enumerate(columns, 1)],
         [plain(cells) for cells in columns],
         declared=declared,
     )
@@ -63,7 +63,7 @@ def _text(cell: object) -> str:
     return str(cell).lower() if isinstance(cell, bool) else str(cell)
 
 
-def to_plain(cell: Any) -> object:
+def to_python_value(cell: Any) -> object:
     """A frame's cell as Python's own type. pandas, which need not be installed, has two gaps of its own."""
     if type(cell).__name__ in ("NAType", "NaTType"):
         return None
@@ -85,7 +85,7 @@ def plain(cells: pl.Series) -> pl.Series:
     """A column of any flat type, as numbers or as text."""
     if cells.dtype == pl.Float64:
         return cells.fill_nan(None)
-    if cells.dtype.is_integer() and (cells.cast(pl.Float64).abs() < 10.0**EXACT_DIGITS).all():
+    if cells.dtype.is_integer() and (cells.cast(pl.Float64).abs() < 10.0**MAX_EXACT_DIGITS).all():
         return cells
     if isinstance(cells.dtype, pl.Duration):
         return cells.dt.to_string("iso")

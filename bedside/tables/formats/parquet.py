@@ -5,7 +5,7 @@ import json
 
 import polars as pl
 
-from bedside.data import tidy
+from bedside.data import clean_text
 from bedside.errors import BadInput
 from bedside.tables import limits
 from bedside.tables.formats.frames import check_flat, plain
@@ -36,7 +36,7 @@ def read_parquet(data: bytes) -> Table:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError):
         raise BadInput("The file starts like Parquet, but it is damaged or cut short.", "file") from None
     declared = {place: Declared(is_index=True) for place, name in enumerate(schema) if name in index}
-    return Table([tidy(name) for name in schema], columns, declared=declared)
+    return Table([clean_text(name) for name in schema], columns, declared=declared)
 
 
 def _index(data: bytes) -> list[object]:

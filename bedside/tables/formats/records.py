@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from bedside.data import quote, tidy
+from bedside.data import clean_text, quote
 from bedside.errors import BadInput, TooLarge
 from bedside.tables import limits
 from bedside.tables.table import Declared, Table, Wanted, text_columns
@@ -58,7 +58,7 @@ def read_records(data: bytes, wanted: Wanted) -> Table:
     if broken and not names:
         raise BadInput(broken[min(broken)], "file")
     declared = {place: Declared(is_index=True) for place, name in enumerate(names) if name == _ROW_NAME}
-    return Table([tidy(name) for name in names], columns, broken=broken, declared=declared)
+    return Table([clean_text(name) for name in names], columns, broken=broken, declared=declared)
 
 
 def _unwrapped(records: Iterator[dict[str, Any] | str], wanted: Wanted) -> Iterator[dict[str, Any] | str]:

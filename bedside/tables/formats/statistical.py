@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from bedside.data import quote, tidy
+from bedside.data import clean_text, quote
 from bedside.errors import BadInput
 from bedside.tables import limits
 from bedside.tables.formats.frames import plain
@@ -51,13 +51,13 @@ def read_statistical(data: bytes, wanted: Wanted) -> Table:
             f"The file starts like one from {program}, but it is damaged, or its encoding needs stating.",
             "file",
         ) from None
-    table = Table([tidy(name) for name in values], [])
+    table = Table([clean_text(name) for name in values], [])
     declared = {}
     for place, name in enumerate(list(values)):
         tags = about.missing_user_values.get(name, ())
         cells = _column(values.pop(name), tags)
         names = {
-            f".{code}" if code in tags else _code(code): tidy(label)
+            f".{code}" if code in tags else _code(code): clean_text(label)
             for code, label in about.variable_value_labels.get(name, {}).items()
         }
         missing = [*(f".{tag}" for tag in tags), *_missing_codes(cells, about.missing_ranges.get(name, ()))]
@@ -66,7 +66,7 @@ def read_statistical(data: bytes, wanted: Wanted) -> Table:
             f"Took {code} in {quote(name)} as missing, as it is labelled {quote(names[code])}."
             for code in unknown
         ]
-        label = tidy(about.column_names_to_labels.get(name) or "") or None
+        label = clean_text(about.column_names_to_labels.get(name) or "") or None
         declared[place] = Declared(label, levels, (*missing, *unknown))
         table.columns.append(cells)
     table.declared = declared

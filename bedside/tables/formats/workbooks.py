@@ -13,7 +13,7 @@ import polars as pl
 from xlrd import XLRDError
 from xlrd.compdoc import CompDocError
 
-from bedside.data import counted, fold, listing, quote
+from bedside.data import counted, fold_case, listing, quote
 from bedside.errors import BadInput, TooLarge
 from bedside.tables.formats.number_formats import as_percentage
 from bedside.tables.formats.sheets import Appearance, Area, Book
@@ -67,7 +67,7 @@ def read_workbook(data: bytes, wanted: Wanted) -> Table:
 
 def _named(book: Book, stated: str) -> str:
     for name in (*book.visible, *book.hidden):
-        if fold(name) == fold(stated):
+        if fold_case(name) == fold_case(stated):
             return name
     if stated.isdecimal() and 0 < int(stated) <= len(book.visible):
         return book.visible[int(stated) - 1]

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from bedside.data.analytes import MEASUREMENTS
+from bedside.data.analytes import MEASUREMENT_CODES
 from tests.deployment import body
 from tests.tables import as_csv, as_rows, ward
 
@@ -33,7 +33,7 @@ def test_the_editor_says_all_that_a_file_can(api, builder, editor):
         "column:dm:codes": "http://hl7.org/fhir/sid/icd-10|E11*",
     }
     page = builder.fill(editor, changes)
-    urea = {"observation": list(MEASUREMENTS["Urea"]), "max_age_days": None}
+    urea = {"observation": list(MEASUREMENT_CODES["Urea"]), "max_age_days": None}
     assert saved(api, page) == {
         "outcome": {"missing": ["9"], "prevalence": 0.02},
         "variables": {

@@ -2,8 +2,8 @@ from itertools import chain
 
 import pytest
 
-from bedside.data.analytes import ANALYTES, D_DIMER_SCALES, MEASUREMENTS, Analyte
-from bedside.data.units import conversion
+from bedside.data.analytes import ANALYTES, D_DIMER_SCALES, MEASUREMENT_CODES, Analyte
+from bedside.data.units import unit_conversion
 
 
 def analyte(code):
@@ -75,11 +75,11 @@ def analyte(code):
     ],
 )
 def test_converts(value, source, target, code, expected):
-    assert conversion(source, target, analyte(code)).of(value) == pytest.approx(expected, rel=1e-3)
+    assert unit_conversion(source, target, analyte(code)).of(value) == pytest.approx(expected, rel=1e-3)
 
 
 def test_a_round_value_stays_round():
-    assert conversion("[degF]", "Cel", Analyte()).of(98.6) == 37
+    assert unit_conversion("[degF]", "Cel", Analyte()).of(98.6) == 37
 
 
 @pytest.mark.parametrize(
@@ -111,16 +111,16 @@ def test_a_round_value_stays_round():
     ],
 )
 def test_refuses_what_it_cannot_be_sure_of(source, target):
-    assert conversion(source, target, Analyte()) is None
+    assert unit_conversion(source, target, Analyte()) is None
 
 
 def test_every_built_in_code_has_a_right_check_digit():
-    for code in (*chain(*MEASUREMENTS.values()), *D_DIMER_SCALES):
+    for code in (*chain(*MEASUREMENT_CODES.values()), *D_DIMER_SCALES):
         digits = [int(digit) for digit in reversed(code.split("|")[1].replace("-", ""))]
         assert (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0, code
 
 
 @pytest.mark.parametrize("unit", ["mL/min{1.73_m2}", "mL/min (1.73m2)", "mL/min/{BSA}", "mL/min/BSA"])
 def test_a_rate_per_body_surface_is_not_the_plain_rate(unit):
-    assert conversion(unit, "mL/min", Analyte()) is None
-    assert conversion(unit, "mL/min/{1.73_m2}", Analyte()).of(60) == 60
+    assert unit_conversion(unit, "mL/min", Analyte()) is None
+    assert unit_conversion(unit, "mL/min/{1.73_m2}", Analyte()).of(60) == 60

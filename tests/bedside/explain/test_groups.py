@@ -46,7 +46,7 @@ def test_a_group_is_recountable_and_holds_the_patient(method, patients):
     cohort = make_cohort(plain.values, plain.outcomes, {4: 3, 5: 3, 6: 3}, findings=(0, 4))
     predictor = fit(method, cohort)
     risks, seen = score(predictor, cohort.values)[:, 1], 0
-    for patient in cohort.support.confine(patients[:20]):
+    for patient in cohort.ranges.clip(patients[:20]):
         for group in answer(predictor, patient)["paths"]:
             seen += 1
             members = meeting(cohort.schema, cohort.values, group["conditions"])
@@ -81,7 +81,7 @@ def test_no_condition_of_a_group_keeps_out_only_a_few_patients():
 
 def test_a_rule_beside_the_number_never_contradicts_it(ensemble, patients):
     shown = 0
-    for patient in ensemble.cohort.support.confine(patients):
+    for patient in ensemble.cohort.ranges.clip(patients):
         result = answer(ensemble, patient)
         risk = result["probabilities"]["c1"]
         for rule in result["rules"]:

@@ -17,7 +17,7 @@ def test_contributions_lead_from_the_base_rate_to_the_risk_of_any_class(method, 
     cohort = cohort.take(np.flatnonzero((cohort.outcomes == 0) | (np.arange(400) % 3 == 0)))
     predictor = fit(parse_method(method), cohort)
     patients = [*random_cohort(rows=12, gaps=0.4, seed=1).values, cohort.values[0], np.full(7, np.nan)]
-    for patient in cohort.support.confine(np.array(patients)):
+    for patient in cohort.ranges.clip(np.array(patients)):
         result = answer(predictor, patient)
         step = logit(result["probabilities"][result["event"]]) - logit(result["base_rate"])
         assert sum(result["contributions"].values()) == pytest.approx(step, abs=1e-9)

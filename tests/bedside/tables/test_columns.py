@@ -280,7 +280,7 @@ def test_spare_columns_and_the_group_survive_taking_rows_and_storage(files):
     stored = Cohort.from_arrays(schema, cohort.take(rows).to_arrays())
     assert (stored.group.tolist(), np.diff(stored.dates["seen"]).tolist()) == ([1, 0, 2], [-2, 2])
     assert cells_of(stored.select(["age"]), "age") == [visits()["age"][row] for row in rows]
-    assert "patient_id" not in stored.spares
+    assert "patient_id" not in stored.auxiliaries
 
 
 def followed(first, flag, second):

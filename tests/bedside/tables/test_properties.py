@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bedside.data.cells import MISSING, fold, readings
+from bedside.data.cells import MISSING_MARKS, fold_case, parse_number
 from bedside.data.patient_check import PatientCheck
 from bedside.errors import BadInput
 from bedside.tables.lexicon import Lexicon
@@ -34,15 +34,17 @@ scraps = st.lists(
 @given(st.lists(scraps, min_size=30, max_size=60))
 def test_a_column_is_read_as_its_cells_would_be_one_by_one(texts):
     lexicon = Lexicon(pl.Series(texts))
-    np.testing.assert_array_equal(np.column_stack([lexicon.point, lexicon.comma]), list(map(readings, texts)))
-    assert lexicon.is_missing.tolist() == [fold(text) in MISSING for text in texts]
+    np.testing.assert_array_equal(
+        np.column_stack([lexicon.point, lexicon.comma]), list(map(parse_number, texts))
+    )
+    assert lexicon.is_missing.tolist() == [fold_case(text) in MISSING_MARKS for text in texts]
 
 
 @seeded
 @given(
     numbers=st.lists(st.none() | st.floats(-1e12, 1e12), min_size=10, max_size=30),
     levels=st.lists(
-        st.text("abéß ,;|\"'=", max_size=6).map(lambda text: f"l{fold(text)}l"),
+        st.text("abéß ,;|\"'=", max_size=6).map(lambda text: f"l{fold_case(text)}l"),
         min_size=2,
         max_size=4,
         unique=True,

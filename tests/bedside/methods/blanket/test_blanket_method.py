@@ -3,7 +3,7 @@ import pytest
 
 from bedside.methods import fit
 from bedside.methods.blanket.method import MarkovBlanket
-from bedside.methods.spread import Spread
+from bedside.methods.spread import WithinGroupVariance
 from tests.blankets import arcs_of, cohort_of, random_rows
 from tests.cohorts import make_cohort, random_cohort
 from tests.naive import blanket as naive
@@ -46,13 +46,13 @@ def test_selection_predicts_from_the_best_of_the_same_structures():
 
 def test_the_heaviest_few_are_the_start_of_the_full_answer():
     predictor, patient = fit(MarkovBlanket(), COHORT), np.array(PATIENTS[1], float)
-    full, (probabilities, evidence) = predictor.explain(patient), predictor.heaviest(patient, 3)
+    full, (probabilities, evidence) = predictor.explain(patient), predictor.top_blankets(patient, 3)
     assert evidence == full.evidence | {"blankets": full.evidence["blankets"][:3]}
     assert probabilities.tolist() == full.probabilities.tolist()
 
 
 def test_the_interval_of_one_structure_approximates_draws_of_its_parameters(monkeypatch):
-    monkeypatch.setattr(Spread, "variance", lambda *_: 0.0)
+    monkeypatch.setattr(WithinGroupVariance, "variance", lambda *_: 0.0)
     random = np.random.default_rng(0)
     rows = random_rows(3000, ARITIES, seed=1)
     predictor, patient = fit(MarkovBlanket(average=False), cohort_of(rows, ARITIES)), rows[0, 1:].tolist()

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bedside.methods.prepare.screen import informativeness, ranking, screen
+from bedside.methods.prepare.screen import rank_variables, screen_variables, univariate_log_bayes_factors
 from tests.cohorts import make_cohort
 from tests.naive.scores import log_marginal
 
@@ -16,11 +16,11 @@ def test_signals_of_every_shape_outrank_noise():
     values[(outcomes == 1) & (random.random(300) < 0.5), 40:42] = np.nan
     values[:, 50] = 7
     cohort = make_cohort(values, outcomes, levels={30: 3}, findings=(40,))
-    assert screen(cohort, 4).tolist() == [10, 20, 30, 40]
-    assert ranking(cohort)[-1] == 50
+    assert screen_variables(cohort, 4).tolist() == [10, 20, 30, 40]
+    assert rank_variables(cohort)[-1] == 50
 
 
 def test_a_category_scores_its_bayes_factor_on_the_known_rows():
     cohort = make_cohort([[0], [0], [0], [1], [1], [np.nan]], [0, 0, 1, 1, 1, 0], levels={0: 2})
     expected = log_marginal([2, 1]) + log_marginal([0, 2]) - log_marginal([2, 3])
-    assert informativeness(cohort) == pytest.approx([expected])
+    assert univariate_log_bayes_factors(cohort) == pytest.approx([expected])

@@ -49,7 +49,7 @@ def test_rules_recount_and_cover_each_complete_patient_once(method):
 def test_a_patient_with_gaps_gets_the_mix_of_the_rules_still_possible():
     cohort = random_cohort(1000, gaps=0.05)
     predictor, mixed = fit(BayesianRules(), cohort), 0
-    for patient in cohort.support.confine(random_cohort(40, gaps=0.15, seed=1).values):
+    for patient in cohort.ranges.clip(random_cohort(40, gaps=0.15, seed=1).values):
         known = {f"x{column}" for column in np.flatnonzero(~np.isnan(patient))}
         possible = [
             rule

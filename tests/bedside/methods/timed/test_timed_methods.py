@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from pydantic import TypeAdapter
 
-from bedside.data.cohort import meeting
+from bedside.data.cohort import rows_meeting
 from bedside.data.results import Result
 from bedside.errors import BadInput
 from bedside.explain.answers import answer, score
@@ -84,7 +84,7 @@ def test_groups_are_counted_by_status_and_rated_by_their_own_curve(spec):
     predictor = fitted(spec, 2)[0]
     cohort, result = predictor.cohort, answer(predictor, others(2)[0][0])
     for group in result.get("paths") or result["rules"]:
-        rows = np.all([meeting(cohort, condition) for condition in group["conditions"]], axis=0)
+        rows = np.all([rows_meeting(cohort, condition) for condition in group["conditions"]], axis=0)
         counts = np.bincount(cohort.outcomes[rows], minlength=3).tolist()
         assert group["counts"] == dict(zip(["event", "other1", "censored"], counts, strict=True))
         assert [*group["probabilities"].values()] == pytest.approx(cohort.follow_up.take(rows).incidence(5))
