@@ -15,7 +15,7 @@ from bedside import read_cohort
 from bedside.data.cohort import Cohort
 from bedside.data.types import Floats
 from bedside.evaluation.measures.calibration import calibration_slope
-from bedside.evaluation.measures.predictions import Predictions
+from bedside.evaluation.measures.predictions import HeldOutPredictions
 from bedside.explain.answers import score
 from bedside.methods import fit
 from bedside.methods.ensemble.method import Ensemble
@@ -85,7 +85,9 @@ def _overall(work: str, rows: list[Row], against: str, must: float) -> Row:
 def _slope(cohort: Cohort, probabilities: Floats) -> float:
     event = cohort.schema.outcome.event_index
     rows = np.arange(len(cohort))
-    slope = calibration_slope(Predictions(probabilities, cohort.outcomes, event, np.zeros(len(rows)), rows))
+    slope = calibration_slope(
+        HeldOutPredictions(probabilities, cohort.outcomes, event, np.zeros(len(rows)), rows)
+    )
     return slope.value if slope else float("nan")
 
 

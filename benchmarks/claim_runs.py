@@ -16,8 +16,8 @@ from sklearn.preprocessing import OneHotEncoder
 from bedside import read_cohort
 from bedside.evaluation.design import Design
 from bedside.evaluation.fold_fits import run_fold
-from bedside.evaluation.plan import Plan, checked_plan
-from bedside.evaluation.summary import learning_curve, summarise
+from bedside.evaluation.internal import learning_curve, summarise_folds
+from bedside.evaluation.splits import SplitPlan, checked_plan
 from bedside.methods.catalogue import parse_method
 from bedside.methods.prepare.discretise import discretise
 
@@ -70,7 +70,7 @@ def _cross_validate(path: Path, specs: list[str], folds: int, repeats: int):
     cohort = _cohort(path)
     design = Design(methods=tuple(map(parse_method, specs)), folds=folds, repeats=repeats, subgroups=())
     plan = checked_plan(cohort, design)
-    evaluation = summarise(plan, [run_fold(plan, index) for index in range(plan.fit_count)])
+    evaluation = summarise_folds(plan, [run_fold(plan, index) for index in range(plan.fit_count)])
     paths = {one["method"]: one for one in evaluation["paths_against_cart"]}
     return [
         {name: one["value"] for name, one in report["metrics"].items()}
@@ -80,7 +80,7 @@ def _cross_validate(path: Path, specs: list[str], folds: int, repeats: int):
     ]
 
 
-def _unpenalised_fold_fit(plan: Plan, number: int):
+def _unpenalised_fold_fit(plan: SplitPlan, number: int):
     """The 2010 paper's comparator: logistic regression on the cut variables, with next to no penalty."""
     rows, held_out = plan.split(number)
     training = plan.cohort.take(rows)
@@ -102,7 +102,9 @@ def _curve(path: Path, spec: str):
     )
     curves = []
     for seed in range(CURVE_SEEDS):
-        plan = Plan(_cohort(path), Design(**methods, seed=seed, learning_curve=True, max_rows=SEPSIS_ROWS))
+        plan = SplitPlan(
+            _cohort(path), Design(**methods, seed=seed, learning_curve=True, max_rows=SEPSIS_ROWS)
+        )
         curves.append(learning_curve(plan, [run(plan, i) for i in range(plan.fold_count, plan.split_count)]))
     return {
         str(points[0]["training_rows"]): {

@@ -14,7 +14,7 @@ from bedside.data.types import Flags, Floats
 from bedside.evaluation.recalibration import fit_shift
 from bedside.model import fit
 from bedside.monitoring.calibration import PATIENTS, THRESHOLD, log_statistic
-from bedside.monitoring.inputs import InputWatch
+from bedside.monitoring.inputs import InputMonitor
 from benchmarks.harness import Row, main
 
 RUNS = 400
@@ -58,8 +58,8 @@ def calibration_delay(truth: Callable[[Floats], Floats], before: int, most: int 
     return int(np.append(raised, True).argmax())
 
 
-def input_delay(new: InputWatch, factor: float, before: int, most: int = 1000) -> int:
-    watch = InputWatch.from_arrays(new.to_arrays())
+def input_delay(new: InputMonitor, factor: float, before: int, most: int = 1000) -> int:
+    watch = InputMonitor.from_arrays(new.to_arrays())
     patients = draw(before + most)[0]
     patients[before:, STRONG] *= factor
     watch.see(patients[:before], np.zeros(before))
@@ -70,9 +70,9 @@ def input_delay(new: InputWatch, factor: float, before: int, most: int = 1000) -
     return most
 
 
-def raises_false_alarm(new: InputWatch, odds: float, difference: float) -> bool:
+def raises_false_alarm(new: InputMonitor, odds: float, difference: float) -> bool:
     """`odds` is how far off the model is, and `difference` how far each number is from the cohort's."""
-    watch = InputWatch.from_arrays(new.to_arrays())
+    watch = InputMonitor.from_arrays(new.to_arrays())
     (patients, log_odds) = draw(PATIENTS)
     patients[:, :NUMBERS] += difference * SPREAD
     if watch.see(patients, np.zeros(PATIENTS)):
@@ -86,15 +86,15 @@ def intercept_left() -> float:
     classes = happen(log_odds + np.log(2)).astype(np.int64)
     shift = fit_shift(expit(np.c_[-log_odds, log_odds]), classes, 1, np.ones(len(classes)))
     later = draw(20_000)[1]
-    mended = logit(shift.of_risks(expit(later)))
+    recalibrated = logit(shift.of_risks(expit(later)))
     rate = expit(later + np.log(2)).mean()
-    return abs(float(brentq(lambda left: expit(mended + left).mean() - rate, -3, 3)))
+    return abs(float(brentq(lambda left: expit(recalibrated + left).mean() - rate, -3, 3)))
 
 
 def measure(_folder: Path) -> Iterator[Row]:
     values, log_odds = draw(5000)
     cohort = Cohort(SCHEMA, np.asfortranarray(values), happen(log_odds).astype(np.int64), np.arange(5000))
-    new = InputWatch.of(fit(cohort).predictor)
+    new = InputMonitor.of(fit(cohort).predictor)
 
     def median(work: str, run: Callable[[], float], must: float | None, unit: str) -> Row:
         return Row(

@@ -11,7 +11,13 @@ from pydantic import Discriminator, Tag
 from sqlalchemy import Connection, bindparam, select
 
 from bedside.data import Arrays
-from bedside.evaluation import Design, Evaluation, Validation, external_warning, warning
+from bedside.evaluation import (
+    Design,
+    Evaluation,
+    ExternalOptions,
+    external_no_skill_warning,
+    no_skill_warning,
+)
 from models.db.database import Database, Insert, Write
 from models.fitted_models import FittedModel
 from models.tables.fitted_models import external_validations, fitted_models
@@ -24,7 +30,7 @@ _DONE_VALIDATION = select(jobs.c.id).where(
 _EXTERNAL_IDS = select(external_validations.c.id).where(external_validations.c.model == bindparam("model"))
 
 
-class ExternalDesign(Validation):
+class ExternalDesign(ExternalOptions):
     """Score stored models on the job's cohort: the job's own model, or several."""
 
     models: tuple[str, ...] | None = None
@@ -119,12 +125,12 @@ class ExternalValidations:
 
     def _read_own_warning(self, evaluation_id: str) -> str | None:
         rows = self._database.read(select(jobs.c.result).where(jobs.c.id == evaluation_id))
-        return warning(rows[0]["result"]) if rows else None
+        return no_skill_warning(rows[0]["result"]) if rows else None
 
     def _read_external_warning(self, validation_id: str) -> str | None:
         columns = external_validations.c
         rows = self._database.read(select(columns.evaluation).where(columns.id == validation_id))
-        return external_warning(rows[0]["evaluation"]) if rows else None
+        return external_no_skill_warning(rows[0]["evaluation"]) if rows else None
 
     def of_model(self, model_id: str) -> list[ExternalValidation]:
         """Newest first."""

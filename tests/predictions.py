@@ -3,7 +3,7 @@
 import numpy as np
 
 from bedside.evaluation.measures.accuracy import squared_errors
-from bedside.evaluation.measures.predictions import Predictions
+from bedside.evaluation.measures.predictions import HeldOutPredictions
 
 
 def make_predictions(probabilities, outcomes, clusters=None, repeats=1):
@@ -13,7 +13,7 @@ def make_predictions(probabilities, outcomes, clusters=None, repeats=1):
         probabilities = np.column_stack([1 - probabilities, probabilities])
     even = np.full_like(probabilities, 1 / probabilities.shape[1])
     clusters = np.arange(len(outcomes)) if clusters is None else clusters
-    return Predictions(probabilities, outcomes, 1, squared_errors(even, outcomes), clusters, repeats)
+    return HeldOutPredictions(probabilities, outcomes, 1, squared_errors(even, outcomes), clusters, repeats)
 
 
 def random_predictions(rows=400, classes=2, seed=0, sharpen=1.0, ties=False):

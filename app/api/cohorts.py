@@ -79,7 +79,7 @@ async def upload_cohort(
     if service:
         if file or outcome:
             raise BadInput("Give a service, or a file and its outcome, not both.", "service")
-        summary = await call.bedside.mending.cohort(
+        summary = await call.bedside.outcome_cohorts.cohort(
             service, call.caller, name, since, until, idempotency_key(call)
         )
         return await _created(call, response, summary)

@@ -11,7 +11,7 @@ from app.cli.files import print_bytes, write_file
 from app.cli.options import Format
 from app.cli.terminal import notice
 from bedside.data import Outcome
-from bedside.evaluation import Columns, Study
+from bedside.evaluation import PredictionColumns, Study
 from bedside.tables import to_csv
 
 
@@ -26,5 +26,5 @@ def print_evaluation(study: Study, outcome: Outcome, thresholds: Sequence[float]
         show_evaluation(study.report, outcome, thresholds)
 
 
-def write_predictions(path: Path, columns: Columns) -> None:
+def write_predictions(path: Path, columns: PredictionColumns) -> None:
     write_file(path, to_csv(pl.DataFrame(columns)), overwrite=True)

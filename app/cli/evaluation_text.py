@@ -5,7 +5,14 @@ from collections.abc import Iterator, Sequence
 from app.cli.terminal import Page
 from app.phrases import Event
 from bedside.data import Outcome, sample_size_text
-from bedside.evaluation import METRICS, Estimate, Evaluation, MethodReport, shown_metrics, telling_rows
+from bedside.evaluation import (
+    METRICS,
+    Evaluation,
+    IntervalEstimate,
+    MethodReport,
+    shown_metrics,
+    thresholds_to_show,
+)
 
 _COLUMN_WIDTH = 26
 _COMPARED = ("auc", "log_loss")
@@ -122,7 +129,7 @@ def _show_thresholds(page: Page, method: MethodReport, asked: Sequence[float]) -
                 *(_figure(share, 2) for share in (row["sensitivity"], row["specificity"], row["ppv"])),
                 *(_figure(benefit, 3) for benefit in (row["net_benefit"], row["treat_all"])),
             ]
-            for row in telling_rows(method["thresholds"], asked)
+            for row in thresholds_to_show(method["thresholds"], asked)
         ),
     )
 
@@ -149,7 +156,7 @@ def _show_subgroups(page: Page, method: MethodReport) -> None:
         )
 
 
-def _estimate(estimate: Estimate, digits: int, sign: str = "") -> str:
+def _estimate(estimate: IntervalEstimate, digits: int, sign: str = "") -> str:
     value, low, high = (_figure(estimate[part], digits, sign) for part in ("value", "low", "high"))
     return value if estimate["low"] is None else f"{value} ({low} to {high})"
 

@@ -15,8 +15,8 @@ from app.service.modelling.cohorts import Cohorts
 from app.service.modelling.evaluations import Evaluations
 from app.service.modelling.models import Models
 from app.service.monitoring.monitor import Monitoring
+from app.service.monitoring.outcome_cohorts import OutcomeCohorts
 from app.service.monitoring.outcomes import Outcomes
-from app.service.monitoring.recalibration import Mending
 from app.service.predicting.batches import Batches
 from app.service.predicting.predictions import Predictions
 from app.service.publishing.fact_sheets import FactSheets
@@ -63,7 +63,7 @@ class Bedside:
         self.services = Services(context, self.models, self.evaluations)
         self.outcomes = Outcomes(context)
         self.monitoring = Monitoring(context)
-        self.mending = Mending(context, self.cohorts)
+        self.outcome_cohorts = OutcomeCohorts(context, self.cohorts)
         self.facts = FactSheets(context)
         pollable: list[Records[Any]] = [self.models, self.predictions, self.batches, self.evaluations]
         self.records = {each.kind: each for each in pollable}

@@ -11,11 +11,11 @@ from bedside.evaluation import (
     MethodReport,
     Metrics,
     Subgroup,
-    choice,
-    conclusion,
+    best_method,
+    evaluation_conclusion,
+    no_skill_warning,
     shown_metrics,
-    telling_rows,
-    warning,
+    thresholds_to_show,
 )
 from bedside.explain import condition_text
 
@@ -43,16 +43,16 @@ class Performance:
                 **report,
                 "title": self.titles[report["method"]],
                 "subgroups": [row for group in report["subgroups"] if (row := self._subgroup(group))],
-                "thresholds": telling_rows(report.get("thresholds", []), ()),
+                "thresholds": thresholds_to_show(report.get("thresholds", []), ()),
             }
             for report in evaluation["methods"]
         ]
         self.events = evaluation.get("events", evaluation["classes"][evaluation["event"]])
         self.metrics = shown_metrics(evaluation["methods"][0]["metrics"])
         self.plots = curves.plots(evaluation)
-        self.conclusion = conclusion(evaluation, self.titles.__getitem__)
-        self.chosen = choice(evaluation)
-        self.warning = warning(evaluation)
+        self.conclusion = evaluation_conclusion(evaluation, self.titles.__getitem__)
+        self.chosen = best_method(evaluation)
+        self.warning = no_skill_warning(evaluation)
         self.sample_size = sample_size_text(evaluation["sample_size"]) if "sample_size" in evaluation else ""
 
     def _subgroup(self, group: Subgroup) -> SubgroupRow | None:

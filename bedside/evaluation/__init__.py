@@ -1,72 +1,76 @@
 """How good a model is: cross-validation, external validation, their measures, and recalibration."""
 
-from bedside.evaluation.design import MAX_METHODS, Design, Validation
-from bedside.evaluation.external import SecondCohort, own_part, validate_models
+from bedside.evaluation.conclusions import (
+    best_method,
+    evaluation_conclusion,
+    external_no_skill_warning,
+    no_skill_warning,
+)
+from bedside.evaluation.design import MAX_METHODS, Design, ExternalOptions
+from bedside.evaluation.entry_points import evaluate, validate
+from bedside.evaluation.external import ExternalCohort, evaluation_of_model, validate_models
 from bedside.evaluation.fold_fits import run_fold
-from bedside.evaluation.measures.curves import THRESHOLDS, calibration_curve, telling_rows, threshold_table
+from bedside.evaluation.internal import summarise_folds
+from bedside.evaluation.measures.curves import calibration_curve, thresholds_to_show
 from bedside.evaluation.measures.metrics import METRICS, metrics_of, shown_metrics
-from bedside.evaluation.measures.predictions import Predictions
-from bedside.evaluation.measures.subgroups import choose_subgroups, divide
-from bedside.evaluation.outcomes import AnotherOutcome, in_terms_of
-from bedside.evaluation.plan import FIRST_CURVE_SIZE, Plan, checked_plan, publishing_design
+from bedside.evaluation.measures.predictions import HeldOutPredictions
+from bedside.evaluation.measures.subgroups import choose_subgroups, divide_into_subgroups
+from bedside.evaluation.outcome_matching import OutcomeMismatch, recode_outcome
+from bedside.evaluation.pooling import thresholds_from_columns
 from bedside.evaluation.recalibration import recalibrate
-from bedside.evaluation.report import (
+from bedside.evaluation.results import (
     CalibrationPoint,
-    Estimate,
     Evaluation,
+    IntervalEstimate,
     MethodReport,
     Metrics,
+    PredictionColumns,
     RocPoint,
+    Study,
     Subgroup,
     ThresholdRow,
 )
-from bedside.evaluation.scored import Columns, listed_predictions
-from bedside.evaluation.study import Study
-from bedside.evaluation.summary import summarise
-from bedside.evaluation.validation import evaluate, validate
-from bedside.evaluation.verdict import choice, conclusion, external_warning, warning
+from bedside.evaluation.splits import MIN_LEARNING_CURVE_ROWS, SplitPlan, checked_plan, publishing_design
 
 __all__ = [
-    "FIRST_CURVE_SIZE",
     "MAX_METHODS",
     "METRICS",
-    "THRESHOLDS",
-    "AnotherOutcome",
+    "MIN_LEARNING_CURVE_ROWS",
     "CalibrationPoint",
-    "Columns",
     "Design",
-    "Estimate",
     "Evaluation",
+    "ExternalCohort",
+    "ExternalOptions",
+    "HeldOutPredictions",
+    "IntervalEstimate",
     "MethodReport",
     "Metrics",
-    "Plan",
-    "Predictions",
+    "OutcomeMismatch",
+    "PredictionColumns",
     "RocPoint",
-    "SecondCohort",
+    "SplitPlan",
     "Study",
     "Subgroup",
     "ThresholdRow",
-    "Validation",
+    "best_method",
     "calibration_curve",
     "checked_plan",
-    "choice",
     "choose_subgroups",
-    "conclusion",
-    "divide",
+    "divide_into_subgroups",
     "evaluate",
-    "external_warning",
-    "in_terms_of",
-    "listed_predictions",
+    "evaluation_conclusion",
+    "evaluation_of_model",
+    "external_no_skill_warning",
     "metrics_of",
-    "own_part",
+    "no_skill_warning",
     "publishing_design",
     "recalibrate",
+    "recode_outcome",
     "run_fold",
     "shown_metrics",
-    "summarise",
-    "telling_rows",
-    "threshold_table",
+    "summarise_folds",
+    "thresholds_from_columns",
+    "thresholds_to_show",
     "validate",
     "validate_models",
-    "warning",
 ]

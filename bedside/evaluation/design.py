@@ -10,7 +10,7 @@ from bedside.methods import DEFAULT_METHOD, AnyMethod
 MAX_METHODS = 24
 
 
-class Reporting(Value):
+class ReportOptions(Value):
     """The options that every kind of evaluation has."""
 
     group: str | None = Field(default=None, max_length=1_000)
@@ -29,7 +29,7 @@ class Reporting(Value):
         return self
 
 
-class Design(Reporting):
+class Design(ReportOptions):
     """Methods to fit and score on the same folds, or on the same split by date."""
 
     methods: tuple[AnyMethod, ...] = Field(default=(DEFAULT_METHOD,), min_length=1, max_length=MAX_METHODS)
@@ -45,7 +45,7 @@ class Design(Reporting):
     """Use a stratified sample of a cohort that has more rows than this."""
 
 
-class Validation(Reporting):
+class ExternalOptions(ReportOptions):
     """How to score fitted models on a second cohort."""
 
     confirm: bool = False

@@ -9,21 +9,20 @@ import numpy as np
 
 from bedside.data import Arrays, Cohort, Floats, Ints, Outcome, Schema, TimedOutcome, choose_grouping, quote
 from bedside.errors import BadInput
-from bedside.evaluation import outcomes
-from bedside.evaluation.design import Validation
+from bedside.evaluation.conclusions import evaluation_conclusion
+from bedside.evaluation.design import ExternalOptions
 from bedside.evaluation.fold_fits import assess
-from bedside.evaluation.matching import match
 from bedside.evaluation.measures.subgroups import choose_subgroups
-from bedside.evaluation.report import Evaluation
-from bedside.evaluation.reporting import Tested, check_follow_up, report_on
-from bedside.evaluation.scored import prediction_columns
-from bedside.evaluation.study import Study
-from bedside.evaluation.verdict import conclusion
+from bedside.evaluation.outcome_matching import class_places, is_crossed, matching_note, recode_outcome
+from bedside.evaluation.performance import ValidationSample, check_follow_up, measure_performance
+from bedside.evaluation.pooling import prediction_columns
+from bedside.evaluation.results import Evaluation, Study
+from bedside.evaluation.variable_matching import match_variables
 from bedside.methods import Method, method_spec
 from bedside.model import Model
 
 
-class Entrant(NamedTuple):
+class Candidate(NamedTuple):
     """A model to validate, or a method that is about to become one."""
 
     label: str
@@ -33,38 +32,40 @@ class Entrant(NamedTuple):
     model: str | None = None
 
 
-class SecondCohort:
+class ExternalCohort:
     """A cohort made ready for models of these schemas. Raises BadInput if it cannot validate them.
 
     The report is in the first model's classes.
     """
 
-    def __init__(self, cohort: Cohort, schemas: Sequence[Schema], asked: Validation, no_outcome: int) -> None:
+    def __init__(
+        self, cohort: Cohort, schemas: Sequence[Schema], asked: ExternalOptions, no_outcome: int
+    ) -> None:
         self._theirs = cohort.schema.outcome
         self._ours = [schema.outcome for schema in schemas]
         _check_comparable(self._ours)
-        self._truths = [outcomes.in_terms_of(ours, cohort, asked.confirm) for ours in self._ours]
-        self._matched = match(cohort, schemas, no_outcome, asked.accept_extremes)
+        self._truths = [recode_outcome(ours, cohort, asked.confirm) for ours in self._ours]
+        self._matched = match_variables(cohort, schemas, no_outcome, asked.accept_extremes)
         rows = np.flatnonzero(self._matched.kept)
         tested = _in_variables_of(schemas[0], self._truths[0].take(rows), self._matched.values[0])
         check_follow_up(tested, "this cohort", "cohort")
         grouping = None if asked.no_group else choose_grouping(cohort, asked.group)
         subgroups = choose_subgroups(tested.schema, asked.subgroups)
-        self._tested = Tested(tested, grouping and grouping.take(rows), subgroups, asked.thresholds)
+        self._tested = ValidationSample(tested, grouping and grouping.take(rows), subgroups, asked.thresholds)
 
     def patients(self, index: int) -> Floats:
         """The rows to score, in the variables of the model at this index."""
         return self._matched.values[index]
 
-    def summarise(self, entrants: Sequence[Entrant], fits: Sequence[Arrays]) -> Study:
+    def summarise(self, entrants: Sequence[Candidate], fits: Sequence[Arrays]) -> Study:
         """Each fit has scored its entrant's `patients`."""
         methods = [
             self._tested.scored_once(entrant.label, entrant.method, self._aligned(index, fit), entrant.model)
             for index, (entrant, fit) in enumerate(zip(entrants, fits, strict=True))
         ]
-        evaluation = report_on("outside", self._tested, methods)
+        evaluation = measure_performance("outside", self._tested, methods)
         auc = evaluation["methods"][0]["metrics"]["auc"]["value"]
-        if auc is not None and auc < 0.5 and outcomes.is_crossed(self._ours[0], self._theirs):
+        if auc is not None and auc < 0.5 and is_crossed(self._ours[0], self._theirs):
             event = quote(self._ours[0].event)
             raise BadInput(
                 f"This cohort's event is {quote(self._theirs.event)} and the model's is {event}. "
@@ -87,13 +88,13 @@ class SecondCohort:
             return fit
         order = np.arange(len(first.classes))
         if len(order) > 2:
-            order[outcomes.class_places(first, own)] = order.copy()
+            order[class_places(first, own)] = order.copy()
         else:
             # Two models may call the event differently, so each is matched through this cohort's classes.
-            order[outcomes.class_places(first, self._theirs)] = outcomes.class_places(own, self._theirs)
+            order[class_places(first, self._theirs)] = class_places(own, self._theirs)
         return {**fit, "probabilities": fit["probabilities"][:, order]}
 
-    def _notes(self, entrants: Sequence[Entrant]) -> Iterator[str]:
+    def _notes(self, entrants: Sequence[Candidate]) -> Iterator[str]:
         for index, entrant in enumerate(entrants):
             classes = self._truths[index].outcomes[self._matched.kept]
             if seen := _seen_before(entrant.training, self.patients(index), classes):
@@ -102,15 +103,17 @@ class SecondCohort:
                     f"{seen:,} of the {len(classes):,} rows are identical to rows that {who} learnt from. "
                     "If they are the same patients, these figures flatter it."
                 )
-            if note := outcomes.matching_note(self._ours[index], self._theirs):
+            if note := matching_note(self._ours[index], self._theirs):
                 yield note
 
 
-def validate_models(models: Mapping[str, Model], cohort: Cohort, asked: Validation, no_outcome: int) -> Study:
+def validate_models(
+    models: Mapping[str, Model], cohort: Cohort, asked: ExternalOptions, no_outcome: int
+) -> Study:
     """Score fitted models, by name, on the same patients."""
-    second = SecondCohort(cohort, [model.schema for model in models.values()], asked, no_outcome)
+    second = ExternalCohort(cohort, [model.schema for model in models.values()], asked, no_outcome)
     entrants = [
-        Entrant(
+        Candidate(
             _label(model.method, name if len(models) > 1 else None),
             model.method,
             model.predictor.cohort,
@@ -122,10 +125,10 @@ def validate_models(models: Mapping[str, Model], cohort: Cohort, asked: Validati
     return second.summarise(entrants, fits)
 
 
-def own_part(evaluation: Evaluation, place: int) -> Evaluation:
+def evaluation_of_model(evaluation: Evaluation, place: int) -> Evaluation:
     """What a comparison of stored models found of one of them."""
     own: Evaluation = {**evaluation, "methods": [evaluation["methods"][place]], "comparisons": []}
-    own["conclusion"] = conclusion(own)
+    own["conclusion"] = evaluation_conclusion(own)
     return own
 
 

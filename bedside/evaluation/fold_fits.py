@@ -8,7 +8,7 @@ from time import perf_counter
 import numpy as np
 
 from bedside.data import Arrays, Cohort, Evidence, Floats
-from bedside.evaluation.plan import Plan
+from bedside.evaluation.splits import SplitPlan
 from bedside.explain import score
 from bedside.methods import Method, Predictor, fit
 
@@ -17,7 +17,7 @@ _SAMPLE_FOR_SIZE = 5
 _SAMPLE_FOR_PATHS = 1_000
 
 
-def run_fold(plan: Plan, index: int) -> Arrays:
+def run_fold(plan: SplitPlan, index: int) -> Arrays:
     """`index` runs from 0 to `plan.fit_count`: all of the first method's fits, then the next method's."""
     position, number = divmod(index, plan.split_count)
     training, held_out = plan.split(number)

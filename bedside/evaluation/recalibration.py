@@ -4,8 +4,8 @@ import numpy as np
 
 from bedside.data import Cohort, Flags, Floats, Ints, TimedOutcome
 from bedside.errors import BadInput
-from bedside.evaluation.matching import match
-from bedside.evaluation.outcomes import in_terms_of
+from bedside.evaluation.outcome_matching import recode_outcome
+from bedside.evaluation.variable_matching import match_variables
 from bedside.methods import Adjusted, Shift, softmax, with_recalibration
 from bedside.model import Model
 
@@ -39,8 +39,8 @@ def recalibrate(model: Model, cohort: Cohort, *, confirm: bool = False) -> Model
     Example:
         >>> local = bedside.recalibrate(model, bedside.read_cohort("our_ward.csv", outcome="died"))
     """
-    matched = match(cohort, [model.schema], no_outcome=0, accept_extremes=False)
-    patients = in_terms_of(model.schema.outcome, cohort, confirm).take(np.flatnonzero(matched.kept))
+    matched = match_variables(cohort, [model.schema], no_outcome=0, accept_extremes=False)
+    patients = recode_outcome(model.schema.outcome, cohort, confirm).take(np.flatnonzero(matched.kept))
     event = model.schema.outcome.event_index
     classes, weights = _classes_and_weights(patients)
     had_event = (classes == event) & (weights > 0)

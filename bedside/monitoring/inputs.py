@@ -16,15 +16,15 @@ from bedside.data import Arrays, Flags, Floats, Ints
 from bedside.kernels.changes import UNSEEN
 from bedside.methods import Predictor
 from bedside.monitoring import signals
-from bedside.monitoring.facts import (
+from bedside.monitoring.indicators import (
     ABOVE,
     BELOW,
     BLANK,
-    FACTS,
-    LEAST_MOVE,
+    INDICATOR_KINDS,
     MAX_VARIABLES,
-    Fact,
-    facts_to_watch,
+    MIN_EFFECT,
+    IndicatorKind,
+    choose_indicators,
 )
 from bedside.monitoring.signals import Run
 
@@ -46,7 +46,7 @@ _FIRST_WEEKS_PATIENTS = 200
 
 class InputChange(NamedTuple):
     column: int
-    fact: Fact
+    fact: IndicatorKind
     # The number that values are beyond, or the level's position.
     value: float
     # How common the fact is in the cohort, and was in the first weeks if those are known.
@@ -56,7 +56,7 @@ class InputChange(NamedTuple):
 
 
 @dataclass(eq=False)
-class InputWatch:
+class InputMonitor:
     """Follows one model's inputs. It holds counts and statistics, and no patient's values."""
 
     # (signals,) each.
@@ -84,7 +84,7 @@ class InputWatch:
     @classmethod
     def of(cls, predictor: Predictor, smallest_group: int = 1) -> Self:
         """A new watch for a model. No signal's value is more extreme than `smallest_group` past patients'."""
-        rows = facts_to_watch(predictor, smallest_group)
+        rows = choose_indicators(predictor, smallest_group)
         sample = predictor.cohort.values[:: -(-len(predictor.cohort) // 200)]
         columns, facts, values, rates, moves = np.array(rows).reshape(-1, 5).T.copy()
         return cls(
@@ -171,7 +171,7 @@ class InputWatch:
             column = int(self.columns[run.signal])
             by_column[column] = InputChange(
                 column,
-                FACTS[self.facts[run.signal]],
+                INDICATOR_KINDS[self.facts[run.signal]],
                 float(self.values[run.signal]),
                 float(self.in_cohort[run.signal]),
                 float(hits / seen) if seen else None,
@@ -223,7 +223,7 @@ class InputWatch:
         from scipy.special import ndtr, ndtri
 
         # A weak variable may shift further, since it takes more of it to move the risks.
-        slack = LEAST_MOVE / self.moves
+        slack = MIN_EFFECT / self.moves
         is_blank = self.facts == BLANK
         by_cohort = ndtr(ndtri(self.in_cohort.clip(0.005)) + np.maximum(_FROM_COHORT, slack))
         by_cohort[is_blank] = (

@@ -2,11 +2,16 @@
 
 from datetime import UTC, datetime
 
-from bedside.data import Schema, Variable, number_text, unit_text
+from bedside.data import (
+    Schema,
+    Variable,
+    number_text,
+    unit_text,
+)
 from bedside.monitoring.calibration import Change
-from bedside.monitoring.facts import Fact
+from bedside.monitoring.indicators import IndicatorKind
 from bedside.monitoring.inputs import InputChange
-from bedside.monitoring.judging import Judged
+from bedside.monitoring.observed import ObservedEpisodes
 from bedside.monitoring.signals import Run
 
 _DRIFTS: dict[Change, str] = {
@@ -14,7 +19,7 @@ _DRIFTS: dict[Change, str] = {
     "fewer": "the risks have been too high",
     "flatter": "the risks have been too extreme, the high ones too high and the low ones too low",
 }
-_ADVICE: dict[Fact, str] = {
+_ADVICE: dict[IndicatorKind, str] = {
     "blank": "Check its feed.",
     "above": "Check whether its unit has changed.",
     "below": "Check whether its unit has changed.",
@@ -22,7 +27,7 @@ _ADVICE: dict[Fact, str] = {
 }
 
 
-def drift_text(change: Change, since: Judged, smallest_group: int) -> str:
+def drift_text(change: Change, since: ObservedEpisodes, smallest_group: int) -> str:
     """`since` holds the untreated patients from the change on."""
     opening = f"Since {_day(since.asked_at.min())}, {_DRIFTS[change]}"
     predictions = since.predictions()
@@ -38,7 +43,7 @@ def input_change_text(change: InputChange, schema: Schema) -> str:
     variable = schema.variables[change.column]
     run = change.run
     at_first = "" if change.at_first is None else f" and {change.at_first:.0%} at first"
-    fact = fact_text(change.fact, change.value, variable)
+    fact = indicator_text(change.fact, change.value, variable)
     return (
         f"Since {_day(run.since)}, {variable.title} has been {fact} "
         f"in {run.hits / run.patients:.0%} of {run.patients:,} predictions, "
@@ -54,7 +59,7 @@ def refusals_text(run: Run, cause: Variable | None) -> str:
     return f"{opening}, many for their value of {cause.title}. Check {change}."
 
 
-def fact_text(fact: Fact, value: float, variable: Variable) -> str:
+def indicator_text(fact: IndicatorKind, value: float, variable: Variable) -> str:
     if fact == "blank":
         return "blank"
     if fact == "level":
@@ -67,3 +72,7 @@ def fact_text(fact: Fact, value: float, variable: Variable) -> str:
 def _day(seconds: float) -> str:
     day = datetime.fromtimestamp(seconds, UTC)
     return f"{day.day} {day:%B %Y}"
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from bedside.evaluation.plan import Design
+from bedside.evaluation.splits import Design
 from models.claims import FollowUps, JobResult
 from models.errors import NotFound
 from models.fitted_models import Fit

@@ -2,7 +2,15 @@
 
 from collections.abc import Iterator
 
-from bedside.evaluation import Design, Evaluation, Plan, own_part, run_fold, summarise, validate_models
+from bedside.evaluation import (
+    Design,
+    Evaluation,
+    SplitPlan,
+    evaluation_of_model,
+    run_fold,
+    summarise_folds,
+    validate_models,
+)
 from models.claims import JobResult
 from models.db.database import Write
 from models.evaluations import ExternalValidation, as_bytes, validation_row
@@ -14,7 +22,7 @@ from worker.model_cache import ModelCache
 
 def fit_fold(job: Part, store: Store, model_cache: ModelCache) -> JobResult:
     design: Design = store.jobs.get(Kind.EVALUATION, str(job.parent)).payload
-    fold_fit = run_fold(Plan(model_cache.cohort(str(job.cohort)), design), job.position)
+    fold_fit = run_fold(SplitPlan(model_cache.cohort(str(job.cohort)), design), job.position)
     return JobResult("done", blobs={"fold_fit": fold_fit})
 
 
@@ -24,7 +32,7 @@ def finish_evaluation(job: EvaluationJob, store: Store, model_cache: ModelCache)
     kept = []
     if isinstance(design, Design):
         fold_fits = [store.jobs.arrays(part, "fold_fit") for part in store.jobs.part_ids(job.id)]
-        study = summarise(Plan(cohort, design), fold_fits)
+        study = summarise_folds(SplitPlan(cohort, design), fold_fits)
     else:
         no_outcome = store.cohorts.report(str(job.cohort))["rows_left_out"]
         ids = design.models or [str(job.model)]
@@ -46,6 +54,6 @@ def _for_fact_sheets(job: EvaluationJob, evaluation: Evaluation, store: Store) -
                     model=model.id,
                     cohort=cohort.id,
                     cohort_name=cohort.name,
-                    evaluation=own_part(evaluation, place),
+                    evaluation=evaluation_of_model(evaluation, place),
                 )
             )

@@ -15,10 +15,10 @@ from app.service.runtime.records import JobRecords
 from bedside.errors import BadInput
 from bedside.evaluation import (
     MAX_METHODS,
-    AnotherOutcome,
     Design,
-    SecondCohort,
-    Validation,
+    ExternalCohort,
+    ExternalOptions,
+    OutcomeMismatch,
     checked_plan,
     publishing_design,
 )
@@ -38,7 +38,7 @@ class UnconfirmedOutcome(Conflict):
     """The cohort may record another outcome than the model predicts."""
 
 
-class EvaluationRequest(Design, Validation):
+class EvaluationRequest(Design, ExternalOptions):
     """Evaluate methods on a cohort or, with `model` or `models`, score stored models on a second cohort."""
 
     cohort: Name | None = None
@@ -55,7 +55,7 @@ class EvaluationRequest(Design, Validation):
         if self.model and self.models:
             raise ValueError("give model or models, not both")
         if self.stored and (
-            extra := sorted(given & Design.model_fields.keys() - Validation.model_fields.keys())
+            extra := sorted(given & Design.model_fields.keys() - ExternalOptions.model_fields.keys())
         ):
             raise ValueError(f"a stored model is validated as it is, so leave out {', '.join(extra)}")
         return self
@@ -136,14 +136,14 @@ class Evaluations(JobRecords[EvaluationJob]):
 
     def _external(self, request: EvaluationRequest, models: list[str]) -> ExternalDesign:
         """Says now, and not once the job runs, if the cohort does not suit the models."""
-        asked = request.model_dump(include=set(Validation.model_fields))
+        asked = request.model_dump(include=set(ExternalOptions.model_fields))
         design = ExternalDesign.model_validate(asked | {"models": models if request.models else None})
         cohort = str(request.cohort)
         schemas = [self._store.models.schema(model) for model in models]
         no_outcome = self._store.cohorts.report(cohort)["rows_left_out"]
         try:
-            SecondCohort(self._model_cache.cohort(cohort), schemas, design, no_outcome)
-        except AnotherOutcome as error:
+            ExternalCohort(self._model_cache.cohort(cohort), schemas, design, no_outcome)
+        except OutcomeMismatch as error:
             raise UnconfirmedOutcome(str(error)) from None
         return design
 

@@ -12,7 +12,7 @@ from app.service.runtime.idempotency import Idempotency
 from app.service.runtime.records import JobRecords
 from app.service.runtime.resolver import ResolvedModel
 from bedside.data import Rule, Schema, Value
-from bedside.evaluation import AnotherOutcome, in_terms_of
+from bedside.evaluation import OutcomeMismatch, recode_outcome
 from bedside.explain import Effects
 from bedside.methods import DEFAULT_METHOD, AnyMethod, Score
 from bedside.model import Model
@@ -114,6 +114,6 @@ class Models(JobRecords[FitJob]):
     def _require_same_outcome(self, model_id: str, request: FitRequest) -> None:
         outcome = self._store.models.schema(model_id).outcome
         try:
-            in_terms_of(outcome, self._model_cache.cohort(request.cohort), request.confirm)
-        except AnotherOutcome as error:
+            recode_outcome(outcome, self._model_cache.cohort(request.cohort), request.confirm)
+        except OutcomeMismatch as error:
             raise Conflict(str(error), error.faults) from None

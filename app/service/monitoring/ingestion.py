@@ -10,7 +10,7 @@ from cachetools import LRUCache
 
 from app.service.monitoring.outcomes import episodes_of, outcome_finder
 from bedside.data import DAY, Floats, Schema
-from bedside.monitoring import MIN_SORTED, InputWatch, is_sorted
+from bedside.monitoring import MIN_SORTED, InputMonitor, is_sorted
 from models.monitors import ServiceEvent, Turn, Unseen
 from models.outcomes import Asked
 from models.services import ServiceVersion
@@ -55,7 +55,7 @@ class Ingestion:
         store: Store,
         service: ServiceVersion,
         schema: Schema,
-        watch: InputWatch,
+        watch: InputMonitor,
         models: set[str],
         charts: Charts,
     ) -> None:

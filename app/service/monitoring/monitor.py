@@ -21,7 +21,7 @@ from app.service.runtime.resolver import ResolvedModel
 from app.service.runtime.ttl_cache import TtlCache
 from bedside.data import Schema, horizon_seconds
 from bedside.methods import method_spec
-from bedside.monitoring import InputWatch
+from bedside.monitoring import InputMonitor
 from models.errors import UNREACHABLE, Conflict, NotFound
 from models.fitted_models import FittedModel
 from models.monitors import Alarm, Monitored, Standing, Turn
@@ -130,9 +130,9 @@ class Monitoring(UseCases):
         schema = store.models.schema(service.model)
         family, models = self._family(service)
         if "family" in turn.state and str(turn.state["family"]) == family:
-            watch = InputWatch.from_arrays(turn.state)
+            watch = InputMonitor.from_arrays(turn.state)
         else:
-            watch = InputWatch.of(self._model_cache.model(service.model).predictor, max(smallest, 1))
+            watch = InputMonitor.of(self._model_cache.model(service.model).predictor, max(smallest, 1))
             turn = turn._replace(state={"family": np.array(family)})
         ingestion = Ingestion(store, service, schema, watch, models, self._charts[name])
         deadline = time.monotonic() + ingestion_seconds

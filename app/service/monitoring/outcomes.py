@@ -17,12 +17,12 @@ from app.service.runtime.uploads import read_safely
 from bedside.data import Outcome, Value, horizon_seconds
 from bedside.errors import BadInput, Fault
 from bedside.monitoring import (
-    MAX_FAULTS,
+    MAX_OUTCOME_FAULTS,
     OutcomeCheck,
-    Reported,
+    ReportedOutcome,
     episode_at,
-    openers,
-    read_moment,
+    episode_starts,
+    read_iso_time,
     read_outcomes,
 )
 from bedside.tables import ReadingOptions
@@ -55,7 +55,7 @@ class OutcomeRequest(Value):
     @classmethod
     def _is_a_moment(cls, at: str | None) -> str | None:
         if at is not None:
-            read_moment(at)
+            read_iso_time(at)
         return at
 
     @model_validator(mode="after")
@@ -64,9 +64,9 @@ class OutcomeRequest(Value):
             raise ValueError("give a reference or a prediction")
         return self
 
-    def reported(self, place: str = "") -> Reported:
-        at = None if self.at is None else read_moment(self.at)
-        return Reported(
+    def reported(self, place: str = "") -> ReportedOutcome:
+        at = None if self.at is None else read_iso_time(self.at)
+        return ReportedOutcome(
             place, self.reference, self.prediction, self.outcome, at, self.time, bool(self.treated)
         )
 
@@ -111,11 +111,11 @@ def episodes_of(asked: Sequence[Asked], outcome_of: Callable[[str], Outcome | No
     if len(asked) == 1:
         return [0]
     horizons = [horizon_seconds(outcome) if (outcome := outcome_of(each.model)) else None for each in asked]
-    return openers([each.created_at for each in asked], horizons)
+    return episode_starts([each.created_at for each in asked], horizons)
 
 
 class Outcomes(UseCases):
-    def record(self, service: str, reported: Sequence[Reported], caller: Caller) -> Recorded:
+    def record(self, service: str, reported: Sequence[ReportedOutcome], caller: Caller) -> Recorded:
         """Nothing is recorded if any is at fault. Of two for one episode, the later stands."""
         outcome_of = outcome_finder(self._store)
         check_of = cache(lambda model: (outcome := outcome_of(model)) and OutcomeCheck(outcome))
@@ -142,7 +142,7 @@ class Outcomes(UseCases):
                     recorded_at=now,
                     caller=caller.id,
                 )
-            if len(faults) == MAX_FAULTS:
+            if len(faults) == MAX_OUTCOME_FAULTS:
                 break
         if faults:
             raise BadInput.of(faults)
@@ -167,7 +167,9 @@ class Outcomes(UseCases):
         """For a prediction that the caller has read. None unless the caller may record its outcome."""
         if not prediction.service or prediction.risk is None or not caller.may_use(prediction.service):
             return None
-        (episode,) = self._episodes(prediction.service, [Reported("", None, prediction.id, "")], caller)
+        (episode,) = self._episodes(
+            prediction.service, [ReportedOutcome("", None, prediction.id, "")], caller
+        )
         if not (
             episode and episode.is_own and (outcome := outcome_finder(self._store)(episode.opener.model))
         ):
@@ -176,7 +178,7 @@ class Outcomes(UseCases):
         return Case(prediction.id, opener, outcome, self._store.outcomes.of([opener]).get(opener))
 
     def _episodes(
-        self, service: str, reported: Sequence[Reported], caller: Caller
+        self, service: str, reported: Sequence[ReportedOutcome], caller: Caller
     ) -> Iterator[Episode | None]:
         store = self._store.outcomes
         outcome_of = outcome_finder(self._store)

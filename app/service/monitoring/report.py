@@ -10,21 +10,27 @@ from typing_extensions import TypedDict
 
 from app.service.monitoring.outcomes import outcome_finder
 from bedside.data import DAY, Cohort, Outcome, Schema, TimedOutcome, counted
-from bedside.evaluation import CalibrationPoint, Metrics, calibration_curve, choose_subgroups, divide
+from bedside.evaluation import (
+    CalibrationPoint,
+    Metrics,
+    calibration_curve,
+    choose_subgroups,
+    divide_into_subgroups,
+)
 from bedside.monitoring import (
-    FACTS,
-    WITNESSES,
+    INDICATOR_KINDS,
+    MIN_FOLLOWED_TO_HORIZON,
     Figures,
-    InputWatch,
-    Judged,
+    InputMonitor,
+    ObservedEpisodes,
     drift_text,
-    due_until,
-    fact_text,
+    indicator_text,
     input_change_text,
-    large_enough,
-    moment,
+    iso_time,
+    maturity_cutoff,
     refusals_text,
     same_outcome,
+    suppress_small_groups,
 )
 from models.monitors import Alarm
 from models.store import Store
@@ -111,21 +117,21 @@ class Report(Performance):
 class Due(NamedTuple):
     """The recorded outcomes that may be judged, and the model behind each."""
 
-    judged: Judged
+    judged: ObservedEpisodes
     models: Sequence[str]
 
-    def of_models(self, models: set[str]) -> Judged:
+    def of_models(self, models: set[str]) -> ObservedEpisodes:
         return self.judged.take(np.array([model in models for model in self.models], np.bool_))
 
 
 def due_now(store: Store, service: str, outcome: Outcome) -> float:
     """The predictions that were made by this time may be judged."""
     followed = (
-        store.outcomes.followed(service, outcome.horizon, WITNESSES)
+        store.outcomes.followed(service, outcome.horizon, MIN_FOLLOWED_TO_HORIZON)
         if isinstance(outcome, TimedOutcome)
         else []
     )
-    return due_until(outcome, time.time(), followed)
+    return maturity_cutoff(outcome, time.time(), followed)
 
 
 def read_due(store: Store, service: str, outcome: Outcome, until: float, most: int) -> Due:
@@ -142,7 +148,7 @@ def read_due(store: Store, service: str, outcome: Outcome, until: float, most: i
     ids, asked_at, versions, models, risks, statuses, times, treated = (
         zip(*rows, strict=True) if rows else [()] * 8
     )
-    judged = Judged(
+    judged = ObservedEpisodes(
         outcome,
         np.array(ids, np.object_),
         np.array(asked_at, np.float64),
@@ -182,20 +188,20 @@ def performance(
         points = calibration_curve(judged.predictions())
         found["calibration"] = points if all(point["patients"] >= smallest for point in points) else []
     for period in judged.periods(smallest):
-        start = moment(period.asked_at[0])
-        end = moment(period.asked_at[-1])
+        start = iso_time(period.asked_at[0])
+        end = iso_time(period.asked_at[-1])
         found["periods"].append({"start": start, "end": end, **period.figures(("observed_expected",))})
-    if len(large_enough({True: judged.treated, False: ~judged.treated}, smallest)) == 2:
+    if len(suppress_small_groups({True: judged.treated, False: ~judged.treated}, smallest)) == 2:
         found["untreated"] = judged.take(~judged.treated).figures()
     by_version = {number: judged.versions == number for number in np.unique(judged.versions)[::-1].tolist()}
-    for number, members in large_enough(by_version, smallest).items():
+    for number, members in suppress_small_groups(by_version, smallest).items():
         own = figures if members.all() else judged.take(members).figures()
         found["versions"].append({"label": f"Version {number}", "version": number, **own})
     found["subgroups"] = list(_subgroups(store, schema, due.of_models(models), smallest))
     return found
 
 
-def _subgroups(store: Store, schema: Schema, judged: Judged, smallest: int) -> Iterator[Group]:
+def _subgroups(store: Store, schema: Schema, judged: ObservedEpisodes, smallest: int) -> Iterator[Group]:
     judged = judged.take(slice(-min(_MAX_DIVIDED, _MAX_CELLS // len(schema.variables)), None))
     # A prediction holds none of the cohort's spare columns.
     schema = Schema(outcome=schema.outcome, variables=schema.variables)
@@ -209,21 +215,21 @@ def _subgroups(store: Store, schema: Schema, judged: Judged, smallest: int) -> I
     values = np.array([stored[id] for id in judged.ids]).reshape(len(judged), len(schema.variables))
     cohort = Cohort(schema, values, judged.statuses, np.arange(len(judged)))
     for name in names:
-        for label, members in large_enough(
-            {part.label: part.rows for part in divide(cohort, name)}, smallest
+        for label, members in suppress_small_groups(
+            {part.label: part.rows for part in divide_into_subgroups(cohort, name)}, smallest
         ).items():
             yield {"label": label, **judged.take(members).figures()}
 
 
-def calibration_alarms(watched: Judged, smallest: int) -> list[Alarm]:
+def calibration_alarms(watched: ObservedEpisodes, smallest: int) -> list[Alarm]:
     if not (drift := watched.drift()):
         return []
     change, since = drift
     message = drift_text(change, since, smallest)
-    return [{"kind": "calibration", "since": moment(since.asked_at.min()), "message": message}]
+    return [{"kind": "calibration", "since": iso_time(since.asked_at.min()), "message": message}]
 
 
-def input_alarms(watch: InputWatch, schema: Schema) -> list[Alarm]:
+def input_alarms(watch: InputMonitor, schema: Schema) -> list[Alarm]:
     """One for each variable at the most."""
     found = {change.column: (change.run, input_change_text(change, schema)) for change in watch.changes()}
     unexplained: list[Alarm] = []
@@ -232,13 +238,13 @@ def input_alarms(watch: InputWatch, schema: Schema) -> list[Alarm]:
         found |= {column: (run, refusals_text(run, schema.variables[column])) for column in causes}
         if not causes:
             unexplained = [
-                {"kind": "inputs", "since": moment(run.since), "message": refusals_text(run, None)}
+                {"kind": "inputs", "since": iso_time(run.since), "message": refusals_text(run, None)}
             ]
     explained: list[Alarm] = [
         {
             "kind": "inputs",
             "variable": schema.variables[column].name,
-            "since": moment(run.since),
+            "since": iso_time(run.since),
             "message": message,
         }
         for column, (run, message) in found.items()
@@ -246,14 +252,16 @@ def input_alarms(watch: InputWatch, schema: Schema) -> list[Alarm]:
     return explained + unexplained
 
 
-def input_rates(watch: InputWatch, schema: Schema, smallest: int) -> list[InputRate]:
+def input_rates(watch: InputMonitor, schema: Schema, smallest: int) -> list[InputRate]:
     def rate(seen: float, hits: float) -> float | None:
         return hits / seen if seen >= max(smallest, _MIN_INPUTS) else None
 
     return [
         {
             "variable": (variable := schema.variables[column]).title,
-            "fact": fact_text(FACTS[watch.facts[signal]], float(watch.values[signal]), variable),
+            "fact": indicator_text(
+                INDICATOR_KINDS[watch.facts[signal]], float(watch.values[signal]), variable
+            ),
             "cohort": float(watch.in_cohort[signal]),
             "at_first": rate(*watch.baseline[:, signal].tolist()),
             "lately": rate(*watch.lately[:, signal].tolist()),

@@ -9,14 +9,12 @@ from app.service.runtime.context import UseCases
 from app.service.runtime.resolver import ResolvedModel
 from bedside.data import CohortReport, SampleSize, count_parameters, sample_size_of
 from bedside.evaluation import (
-    THRESHOLDS,
     Evaluation,
     RocPoint,
     Subgroup,
     ThresholdRow,
-    listed_predictions,
-    telling_rows,
-    threshold_table,
+    thresholds_from_columns,
+    thresholds_to_show,
 )
 from models.cohorts import CohortSummary
 from models.errors import NotFound
@@ -48,7 +46,7 @@ class Alerts:
 
     @property
     def telling_rows(self) -> list[ThresholdRow]:
-        return telling_rows(self.rows, self.own.values())
+        return thresholds_to_show(self.rows, self.own.values())
 
 
 @dataclass(frozen=True)
@@ -126,7 +124,7 @@ class FactSheets(UseCases):
         patients = evaluation["rows"]
         if not caller.has(Role.MODEL):
             rows = _far_apart(
-                telling_rows(rows, thresholds.values()),
+                thresholds_to_show(rows, thresholds.values()),
                 thresholds.values(),
                 100 * self._fewest_rows(model.id, caller) / patients,
             )
@@ -142,7 +140,7 @@ class FactSheets(UseCases):
             columns = as_text(self._store.jobs.arrays(source, "predictions"))
         except NotFound:
             return stored
-        return threshold_table(listed_predictions(evaluation, columns, report["method"]), [*THRESHOLDS, *own])
+        return thresholds_from_columns(evaluation, columns, own)
 
     def _own_validation(self, model: FittedModel) -> EvaluationJob | None:
         return self._store.jobs.get(Kind.EVALUATION, model.validation) if model.validation else None

@@ -21,7 +21,7 @@ from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
 from bedside.data import TimedOutcome
 from bedside.errors import BadInput
-from bedside.evaluation import FIRST_CURVE_SIZE
+from bedside.evaluation import MIN_LEARNING_CURVE_ROWS
 from bedside.methods import DEFAULT_METHOD, method_spec, parse_method, read_method
 from models.cohorts import CohortSummary
 from models.db.pages import Paging
@@ -37,7 +37,7 @@ _CHOSEN = "method:"
 _RIVAL = "rival:"
 _MAX_CHOICES = 200
 _MAX_RECENT_RIVALS = 10
-_MIN_FOR_A_CURVE = 2 * FIRST_CURVE_SIZE
+_MIN_FOR_A_CURVE = 2 * MIN_LEARNING_CURVE_ROWS
 
 
 class StoredModel(NamedTuple):

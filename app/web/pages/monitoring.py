@@ -1,4 +1,4 @@
-"""A service's monitoring, and the road from an alarm to a mended model."""
+"""A service's monitoring, and the steps from an alarm to a recalibrated model."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,12 +41,14 @@ async def show_monitoring(call: Call, name: Id) -> Response:
 @router.post("/services/{name}/cohort")
 async def make_cohort(call: Call, name: Id, form: Posted) -> Response:
     with form.catching(), _conflict_as_fault(form):
-        cohort = await call.bedside.mending.cohort(name, call.caller, idempotency_key=form.idempotency_key)
+        cohort = await call.bedside.outcome_cohorts.cohort(
+            name, call.caller, idempotency_key=form.idempotency_key
+        )
         return go_to(f"/cohorts/{cohort.id}")
     return await _monitoring_page(call, name, form)
 
 
-@router.post("/services/{name}/mend")
+@router.post("/services/{name}/recalibration")
 async def recalibrate(call: Call, name: Id, form: Posted) -> Response:
     """On the patients since the alarm's change, less the latest third."""
     report = await to_thread.run_sync(call.bedside.monitoring.read, name, call.caller)
@@ -56,15 +58,17 @@ async def recalibrate(call: Call, name: Id, form: Posted) -> Response:
     # A moment early, so that the first patient is among them.
     since = next((start.timestamp() - 0.001 for start in starts), -inf)
     with form.catching(), _conflict_as_fault(form):
-        seen, held_out = await call.bedside.mending.split(name, call.caller, since, form.idempotency_key)
+        seen, held_out = await call.bedside.outcome_cohorts.split(
+            name, call.caller, since, form.idempotency_key
+        )
         request = FitRequest(recalibrate=name, cohort=seen.id)
         job = await call.bedside.models.fit(request, call.caller, form.idempotency_key)
-        return go_to(f"/services/{name}/mend?{urlencode({'model': job.id, 'cohort': held_out.id})}")
+        return go_to(f"/services/{name}/recalibration?{urlencode({'model': job.id, 'cohort': held_out.id})}")
     return await _monitoring_page(call, name, form)
 
 
-@router.get("/services/{name}/mend")
-async def show_mend(
+@router.get("/services/{name}/recalibration")
+async def show_recalibration(
     call: Call, name: Id, model: Named, cohort: Named, comparison: Named | None = None
 ) -> Response:
     subject = await Subject.named(call, name)
@@ -72,7 +76,7 @@ async def show_mend(
     held_out, _ = await to_thread.run_sync(bedside.cohorts.read, cohort, call.caller)
     return page(
         call,
-        "mend.html",
+        "recalibration_steps.html",
         subject=subject,
         fit=await read_job(call, bedside.models, model),
         held_out=held_out,
@@ -80,16 +84,15 @@ async def show_mend(
     )
 
 
-@router.post("/services/{name}/mend/compare")
+@router.post("/services/{name}/recalibration/compare")
 async def compare(call: Call, name: Id, model: Named, cohort: Named, form: Posted) -> Response:
     fit = await to_thread.run_sync(call.bedside.models.find_done, model, call.caller)
     request = EvaluationRequest(
         models=(fit.payload.recalibrate or name, model), cohort=cohort, accept_extremes=True
     )
     job = await call.bedside.evaluations.start(request, call.caller, form.idempotency_key)
-    return go_to(
-        f"/services/{name}/mend?{urlencode({'model': model, 'cohort': cohort, 'comparison': job.id})}"
-    )
+    query = urlencode({"model": model, "cohort": cohort, "comparison": job.id})
+    return go_to(f"/services/{name}/recalibration?{query}")
 
 
 @router.get("/models/{id}/recalibrate")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bedside.data import Flags, Floats, Ints
-from bedside.evaluation.measures.predictions import Predictions, Ties, ties_of
+from bedside.evaluation.measures.predictions import HeldOutPredictions, Ties, ties_of
 
 
 class Measured(NamedTuple):
@@ -25,11 +25,11 @@ def ratio_of(above: Measured, below: Measured) -> Measured:
     return Measured(ratio, (above.influence - ratio * below.influence) / below.value)
 
 
-def error(predictions: Predictions) -> Measured:
+def error(predictions: HeldOutPredictions) -> Measured:
     return mean_of(predictions.guesses != predictions.outcomes, predictions.weights)
 
 
-def log_loss(predictions: Predictions) -> Measured:
+def log_loss(predictions: HeldOutPredictions) -> Measured:
     given = predictions.probabilities[np.arange(len(predictions)), predictions.outcomes]
     return mean_of(-np.log(np.maximum(given, np.finfo(np.float64).eps)), predictions.weights)
 
@@ -48,11 +48,11 @@ def base_rate_errors(rates: Floats, outcomes: Ints) -> Floats:
     return squared_errors(np.tile(rates, (classes, 1)), np.arange(classes))[outcomes]
 
 
-def brier(predictions: Predictions) -> Measured:
+def brier(predictions: HeldOutPredictions) -> Measured:
     return mean_of(squared_errors(predictions.probabilities, predictions.outcomes), predictions.weights)
 
 
-def brier_skill(predictions: Predictions) -> Measured | None:
+def brier_skill(predictions: HeldOutPredictions) -> Measured | None:
     errors = predictions.base_errors
     if errors is None:
         if np.count_nonzero(predictions.known_counts) < 2:
@@ -62,7 +62,7 @@ def brier_skill(predictions: Predictions) -> Measured | None:
     return Measured(1 - left.value, -left.influence)
 
 
-def auc(predictions: Predictions) -> Measured | None:
+def auc(predictions: HeldOutPredictions) -> Measured | None:
     """With several classes, the mean over pairs of those present (Hand and Till 2001)."""
     outcomes = predictions.outcomes
     weights = predictions.weights
@@ -97,7 +97,7 @@ def class_auc(ties: Ties, outcomes: Ints, positive: int, weights: Floats | None 
     return Measured(value, shares * (placements - class_means[outcomes]))
 
 
-def balanced_accuracy(predictions: Predictions) -> Measured | None:
+def balanced_accuracy(predictions: HeldOutPredictions) -> Measured | None:
     """The mean over classes of (sensitivity + specificity) / 2, as in Lustgarten (2009)."""
     confusion = predictions.confusion
     shares = confusion.sum(axis=1)
@@ -117,7 +117,7 @@ def balanced_accuracy(predictions: Predictions) -> Measured | None:
     return _from_confusion(predictions, value / (2 * len(present)), slopes / (2 * len(present)))
 
 
-def rci(predictions: Predictions) -> Measured | None:
+def rci(predictions: HeldOutPredictions) -> Measured | None:
     """Relative classifier information: the percentage of the outcome's entropy that the guess removes."""
     confusion = predictions.confusion
     shares = confusion.sum(axis=1, keepdims=True)
@@ -132,6 +132,6 @@ def rci(predictions: Predictions) -> Measured | None:
     return _from_confusion(predictions, 100 * (1 - left), 100 * (left * before - after) / entropy)
 
 
-def _from_confusion(predictions: Predictions, value: float, slopes: Floats) -> Measured:
+def _from_confusion(predictions: HeldOutPredictions, value: float, slopes: Floats) -> Measured:
     """`slopes` holds the value's derivative with respect to each cell's share."""
     return Measured(float(value), slopes[predictions.outcomes, predictions.guesses] * predictions.weights)

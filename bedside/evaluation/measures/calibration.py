@@ -4,14 +4,14 @@ import numpy as np
 
 from bedside.data import Floats
 from bedside.evaluation.measures.accuracy import Measured, mean_of, ratio_of
-from bedside.evaluation.measures.predictions import Predictions, ties_of
+from bedside.evaluation.measures.predictions import HeldOutPredictions, ties_of
 
 CAL_RUN = 100
 _NEWTON_STEPS = 100
 _EDGE = 1e-12
 
 
-def cal(predictions: Predictions, run: int = CAL_RUN) -> Measured:
+def cal(predictions: HeldOutPredictions, run: int = CAL_RUN) -> Measured:
     """The mean gap between risk and event rate over each run of neighbours in risk (Caruana 2004)."""
     known = predictions.weights > 0
     risks = predictions.risks[known]
@@ -40,13 +40,13 @@ def _run_sums(terms: Floats, run: int) -> Floats:
     return sums
 
 
-def observed_expected(predictions: Predictions) -> Measured | None:
+def observed_expected(predictions: HeldOutPredictions) -> Measured | None:
     """The event's rate over the mean risk. That mean includes the patients who were lost."""
     expected = mean_of(predictions.risks, predictions.shares)
     return ratio_of(mean_of(predictions.events, predictions.weights), expected) if expected.value else None
 
 
-def calibration_slope(predictions: Predictions) -> Measured | None:
+def calibration_slope(predictions: HeldOutPredictions) -> Measured | None:
     """The slope of a logistic regression of the event on the predicted log odds (Cox 1958)."""
     log_odds = _log_odds(predictions)
     events = predictions.events
@@ -61,20 +61,20 @@ def calibration_slope(predictions: Predictions) -> Measured | None:
     return _last_coefficient(terms, np.zeros(len(events)), predictions)
 
 
-def calibration_intercept(predictions: Predictions) -> Measured | None:
+def calibration_intercept(predictions: HeldOutPredictions) -> Measured | None:
     """The shift in log odds that would make the mean risk equal the event rate."""
     if predictions.known_counts[predictions.event] in (0, predictions.known_counts.sum()):
         return None
     return _last_coefficient(np.ones((1, len(predictions))), _log_odds(predictions), predictions)
 
 
-def _log_odds(predictions: Predictions) -> Floats:
+def _log_odds(predictions: HeldOutPredictions) -> Floats:
     risks = predictions.risks.clip(_EDGE, 1 - _EDGE)
     log_odds: Floats = np.log(risks / (1 - risks))
     return log_odds
 
 
-def _last_coefficient(terms: Floats, offsets: Floats, predictions: Predictions) -> Measured | None:
+def _last_coefficient(terms: Floats, offsets: Floats, predictions: HeldOutPredictions) -> Measured | None:
     """Fit an unpenalised logistic regression by Newton's method. `terms` is (terms, predictions)."""
     weights = predictions.weights
     coefficients = np.zeros(len(terms))

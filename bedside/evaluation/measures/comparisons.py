@@ -10,14 +10,14 @@ from bedside.data import Floats, Ints
 from bedside.evaluation.measures.accuracy import Measured
 from bedside.evaluation.measures.intervals import estimate, symmetric, t_quantile
 from bedside.evaluation.measures.metrics import METRICS
-from bedside.evaluation.measures.predictions import Predictions
-from bedside.evaluation.report import Comparison, Difference
-from bedside.evaluation.scored import Scored
+from bedside.evaluation.measures.predictions import HeldOutPredictions
+from bedside.evaluation.pooling import ScoredMethod
+from bedside.evaluation.results import Comparison, Difference
 
 COMPARED = ("auc", "log_loss", "brier", "error", "balanced_accuracy", "rci", "cal")
 
 
-def compare(methods: Sequence[Scored], folds: Sequence[Ints], overlap: float) -> list[Comparison]:
+def compare(methods: Sequence[ScoredMethod], folds: Sequence[Ints], overlap: float) -> list[Comparison]:
     """Every pair of methods. `folds` lists each fold's predictions; for `overlap` see `paired_difference`."""
     if len(methods) < 2:
         return []
@@ -35,7 +35,7 @@ def compare(methods: Sequence[Scored], folds: Sequence[Ints], overlap: float) ->
     ]
 
 
-def compare_by_patient(methods: Sequence[Scored], parts: Sequence[Ints]) -> list[Comparison]:
+def compare_by_patient(methods: Sequence[ScoredMethod], parts: Sequence[Ints]) -> list[Comparison]:
     """For models that each scored every patient. Pairing patients is more precise than pairing `parts`."""
     comparisons = compare(methods, parts, overlap=0.0)
     for name in COMPARED if comparisons else ():
@@ -47,7 +47,7 @@ def compare_by_patient(methods: Sequence[Scored], parts: Sequence[Ints]) -> list
     return comparisons
 
 
-def _test_by_patient(difference: Difference, gap: Measured, predictions: Predictions) -> None:
+def _test_by_patient(difference: Difference, gap: Measured, predictions: HeldOutPredictions) -> None:
     """For the AUC, this is DeLong's test."""
     from scipy import stats
 
@@ -62,7 +62,7 @@ def _test_by_patient(difference: Difference, gap: Measured, predictions: Predict
         difference["corrected_t_p"] = float(2 * stats.t.sf(abs(gap.value) / error, degrees))
 
 
-def _scores(fold: Predictions) -> list[float]:
+def _scores(fold: HeldOutPredictions) -> list[float]:
     measured = (METRICS[name].measure(fold) for name in COMPARED)
     return [math.nan if one is None else one.value for one in measured]
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from bedside.data import Floats, Ints
 from bedside.evaluation.measures.accuracy import Measured
-from bedside.evaluation.measures.predictions import Predictions
+from bedside.evaluation.measures.predictions import HeldOutPredictions
 from bedside.kernels.concordance import weight_below
 
 
-def concordance(predictions: Predictions) -> Measured | None:
+def concordance(predictions: HeldOutPredictions) -> Measured | None:
     """Uno's concordance up to the horizon, with Wolbers's rule for competing events.
 
     Each event is paired with those still free of it afterwards: the patients followed for longer, and those

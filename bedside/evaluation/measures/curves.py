@@ -7,19 +7,19 @@ import numpy as np
 from bedside.data import Floats
 from bedside.evaluation.measures import intervals
 from bedside.evaluation.measures.accuracy import mean_of
-from bedside.evaluation.measures.predictions import Predictions
-from bedside.evaluation.report import CalibrationPoint, DecisionPoint, RocPoint, ThresholdRow
+from bedside.evaluation.measures.predictions import HeldOutPredictions
+from bedside.evaluation.results import CalibrationPoint, DecisionPoint, RocPoint, ThresholdRow
 
 CALIBRATION_BINS = 10
 MIN_IN_A_BIN = 20
 ROC_POINTS = 200
 PERCENTAGES = tuple(percent / 100 for percent in range(1, 100))
 # The alerts for a rare event lie under 1%.
-THRESHOLDS = (0.001, 0.002, 0.005, *PERCENTAGES)
+DEFAULT_THRESHOLDS = (0.001, 0.002, 0.005, *PERCENTAGES)
 _ROUND = {0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9}
 
 
-def calibration_curve(predictions: Predictions) -> list[CalibrationPoint]:
+def calibration_curve(predictions: HeldOutPredictions) -> list[CalibrationPoint]:
     """Equal shares of the patients, in order of risk. Equal risks stay together."""
     count = min(CALIBRATION_BINS, max(2, len(predictions) // predictions.repeats // MIN_IN_A_BIN))
     sizes = np.bincount(predictions.ties.ranks)
@@ -43,7 +43,7 @@ def calibration_curve(predictions: Predictions) -> list[CalibrationPoint]:
     return points
 
 
-def roc_curve(predictions: Predictions) -> list[RocPoint]:
+def roc_curve(predictions: HeldOutPredictions) -> list[RocPoint]:
     hits, alarms = _flagged(predictions)
     if not hits[0] or not alarms[0]:
         return []
@@ -64,7 +64,7 @@ def roc_curve(predictions: Predictions) -> list[RocPoint]:
     ]
 
 
-def decision_curve(predictions: Predictions) -> list[DecisionPoint]:
+def decision_curve(predictions: HeldOutPredictions) -> list[DecisionPoint]:
     """Net benefit (Vickers and Elkin 2006) at each whole percentage."""
     return [
         {"threshold": row["threshold"], "net_benefit": row["net_benefit"], "treat_all": row["treat_all"]}
@@ -72,7 +72,7 @@ def decision_curve(predictions: Predictions) -> list[DecisionPoint]:
     ]
 
 
-def threshold_table(predictions: Predictions, thresholds: Iterable[float]) -> list[ThresholdRow]:
+def threshold_table(predictions: HeldOutPredictions, thresholds: Iterable[float]) -> list[ThresholdRow]:
     """What an alert for the risks at or above each threshold would have done."""
     hits, alarms = (side.tolist() for side in _flagged(predictions))
     alerts = _from_the_top(predictions, predictions.shares)
@@ -96,7 +96,7 @@ def threshold_table(predictions: Predictions, thresholds: Iterable[float]) -> li
     return rows
 
 
-def telling_rows(table: Sequence[ThresholdRow], own: Collection[float]) -> list[ThresholdRow]:
+def thresholds_to_show(table: Sequence[ThresholdRow], own: Collection[float]) -> list[ThresholdRow]:
     """A short table: the thresholds in `own`, and the round ones that flag some patients but not all."""
     return [
         row
@@ -105,14 +105,14 @@ def telling_rows(table: Sequence[ThresholdRow], own: Collection[float]) -> list[
     ]
 
 
-def _flagged(predictions: Predictions) -> tuple[Floats, Floats]:
+def _flagged(predictions: HeldOutPredictions) -> tuple[Floats, Floats]:
     """The shares of all patients who are flagged and have the event, and who are flagged and do not."""
     weights = predictions.weights
     events = predictions.events
     return _from_the_top(predictions, weights * events), _from_the_top(predictions, weights * ~events)
 
 
-def _from_the_top(predictions: Predictions, weights: Floats) -> Floats:
+def _from_the_top(predictions: HeldOutPredictions, weights: Floats) -> Floats:
     """The weight at or above each distinct risk; last, above them all."""
     scores, ranks = predictions.ties
     return np.bincount(ranks, weights, len(scores) + 1)[::-1].cumsum(dtype=np.float64)[::-1]

@@ -8,8 +8,8 @@ import numpy as np
 
 from bedside.data import Floats
 from bedside.evaluation.measures.accuracy import Measured
-from bedside.evaluation.measures.predictions import Predictions
-from bedside.evaluation.report import Estimate
+from bedside.evaluation.measures.predictions import HeldOutPredictions
+from bedside.evaluation.results import IntervalEstimate
 
 CONFIDENCE = 0.95
 
@@ -53,8 +53,8 @@ def t_quantile(degrees: int) -> float:
 
 
 def estimate(
-    measured: Measured | None, predictions: Predictions, shape: Shape, by_class: bool = False
-) -> Estimate:
+    measured: Measured | None, predictions: HeldOutPredictions, shape: Shape, by_class: bool = False
+) -> IntervalEstimate:
     """Sum the influence within clusters, so that repeats and grouped rows add no false precision.
 
     A measure taken `by_class` is only as sure as its rarest class allows.
@@ -76,7 +76,7 @@ def estimate(
     return {"value": value, "low": min(low, value), "high": max(high, value)}
 
 
-def _free_influence(measured: Measured, predictions: Predictions) -> Floats:
+def _free_influence(measured: Measured, predictions: HeldOutPredictions) -> Floats:
     """In an enriched sample the classes' weights are given, so chance acts only within each class."""
     if predictions.class_weights is None:
         return measured.influence

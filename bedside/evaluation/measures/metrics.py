@@ -5,13 +5,13 @@ from typing import Literal, NamedTuple
 
 from bedside.evaluation.measures import accuracy, calibration, intervals
 from bedside.evaluation.measures.concordance import concordance
-from bedside.evaluation.measures.predictions import Predictions
-from bedside.evaluation.report import Metrics
+from bedside.evaluation.measures.predictions import HeldOutPredictions
+from bedside.evaluation.results import Metrics
 
 
 class Metric(NamedTuple):
     title: str
-    measure: Callable[[Predictions], accuracy.Measured | None]
+    measure: Callable[[HeldOutPredictions], accuracy.Measured | None]
     shape: intervals.Shape
     best: Literal["highest", "lowest", "near 1", "near 0"]
     by_class: bool = False
@@ -49,7 +49,7 @@ def shown_metrics(metrics: Metrics) -> dict[str, Metric]:
     return {name: metric for name, metric in (known | TIMED_METRICS | METRICS).items() if name in metrics}
 
 
-def metrics_of(predictions: Predictions, names: Iterable[str] | None = None) -> Metrics:
+def metrics_of(predictions: HeldOutPredictions, names: Iterable[str] | None = None) -> Metrics:
     """The named measures with their intervals, or all that this kind of outcome has."""
     known = METRICS | TIMED_METRICS
     metrics: Metrics = {}

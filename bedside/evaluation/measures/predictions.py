@@ -31,7 +31,7 @@ class Timing(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Predictions:
+class HeldOutPredictions:
     """Every measure weighs these by `weights`, so classes, times and enriched samples share one path."""
 
     # (predictions, classes). Each patient appears once for each repeat.
@@ -141,7 +141,7 @@ class Predictions:
         weights = np.where(is_event, prevalence / self.rate, (1 - prevalence) / (1 - self.rate))
         return replace(self, class_weights=weights)
 
-    def take(self, rows: Ints) -> "Predictions":
+    def take(self, rows: Ints) -> "HeldOutPredictions":
         """Some of the predictions. Their censoring is estimated anew, since it may differ from the rest's."""
         timing = self.timing
         return replace(

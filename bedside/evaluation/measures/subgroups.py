@@ -10,8 +10,8 @@ from bedside.data import Cohort, Condition, Flags, Floats, Ints, Schema, Variabl
 from bedside.errors import BadInput
 from bedside.evaluation.measures import accuracy, intervals
 from bedside.evaluation.measures.metrics import metrics_of
-from bedside.evaluation.measures.predictions import Predictions
-from bedside.evaluation.report import Estimate, Metrics, Subgroup
+from bedside.evaluation.measures.predictions import HeldOutPredictions
+from bedside.evaluation.results import IntervalEstimate, Metrics, Subgroup
 from bedside.explain import condition_text
 
 MAX_LEVELS = 100
@@ -23,7 +23,7 @@ _DEMOGRAPHIC = re.compile(
 )
 
 
-class Part(NamedTuple):
+class SubgroupRows(NamedTuple):
     """The rows of a cohort that meet a condition."""
 
     condition: Condition
@@ -55,13 +55,13 @@ def _checked(name: str, columns: dict[str, Variable]) -> str:
     return name
 
 
-def divide(cohort: Cohort, name: str) -> list[Part]:
+def divide_into_subgroups(cohort: Cohort, name: str) -> list[SubgroupRows]:
     """A category by level, a number in thirds; then the blanks."""
     column = cohort.column(name)
     return _parts(cohort, column[0], _conditions(*column)) if column else []
 
 
-def divide_by_site(cohort: Cohort, name: str, groups: Ints) -> list[Part]:
+def divide_by_site(cohort: Cohort, name: str, groups: Ints) -> list[SubgroupRows]:
     """One part for each site, whether a word or a number names it."""
     variable, cells = cohort.column(name) or (
         Variable(name=name, kind="number"),
@@ -75,9 +75,11 @@ def divide_by_site(cohort: Cohort, name: str, groups: Ints) -> list[Part]:
     return _parts(cohort, variable, _conditions(variable, cells))
 
 
-def _parts(cohort: Cohort, variable: Variable, conditions: Iterator[tuple[Condition, Flags]]) -> list[Part]:
+def _parts(
+    cohort: Cohort, variable: Variable, conditions: Iterator[tuple[Condition, Flags]]
+) -> list[SubgroupRows]:
     schema = Schema(outcome=cohort.schema.outcome, variables=(variable,))
-    return [Part(each, condition_text(each, schema), rows) for each, rows in conditions if rows.any()]
+    return [SubgroupRows(each, condition_text(each, schema), rows) for each, rows in conditions if rows.any()]
 
 
 def _conditions(variable: Variable, cells: Floats) -> Iterator[tuple[Condition, Flags]]:
@@ -99,7 +101,7 @@ def _conditions(variable: Variable, cells: Floats) -> Iterator[tuple[Condition, 
     yield {"variable": variable.name, "missing": True}, blank
 
 
-def subgroup_report(part: Part, predictions: Predictions) -> Subgroup:
+def subgroup_report(part: SubgroupRows, predictions: HeldOutPredictions) -> Subgroup:
     """`predictions` holds the cohort's rows in order, once for each repeat."""
     members = predictions.take(_places(part, predictions))
     unknown: Metrics = {name: {"value": None, "low": None, "high": None} for name in _METRICS}
@@ -114,7 +116,7 @@ def subgroup_report(part: Part, predictions: Predictions) -> Subgroup:
     }
 
 
-def auc_within(sites: Sequence[Part], predictions: Predictions) -> Estimate:
+def auc_within(sites: Sequence[SubgroupRows], predictions: HeldOutPredictions) -> IntervalEstimate:
     """The AUC over pairs of patients from one site, which the sites' event rates cannot move."""
     value = 0.0
     total = 0
@@ -132,5 +134,5 @@ def auc_within(sites: Sequence[Part], predictions: Predictions) -> Estimate:
     return intervals.estimate(measured, predictions, intervals.share, by_class=True)
 
 
-def _places(part: Part, predictions: Predictions) -> Ints:
+def _places(part: SubgroupRows, predictions: HeldOutPredictions) -> Ints:
     return np.flatnonzero(np.tile(part.rows, predictions.repeats))

@@ -1,4 +1,4 @@
-"""Publishing, outcomes, monitoring and mending in the web app."""
+"""Publishing, outcomes, monitoring and recalibration in the web app."""
 
 import re
 from datetime import date, timedelta
@@ -134,15 +134,15 @@ def test_a_corrected_date_corrects_the_follow_up(api, builder):
 def test_mending_needs_an_admin_and_enough_outcomes(api, builder, ward_model):
     api.publish("few", ward_model)
     Ward(api, "few").follow(12)
-    assert "too few outcomes" in builder.press("/services/few/mend").text
+    assert "too few outcomes" in builder.press("/services/few/recalibration").text
     with Visitor(api.with_new_key("model")) as modeller:
         assert "Ask an admin" in modeller.open("/services/few/monitoring").text
-        assert modeller.press("/services/few/mend").status == 403
+        assert modeller.press("/services/few/recalibration").status == 403
 
 
 def test_a_model_is_recalibrated_for_another_hospital(api, builder, ward_model):
     theirs = api.upload(monitored.cohort_table(400).rename({"died": "expired"}).write_csv(), "expired")["id"]
     asking = builder.fill(f"/models/{ward_model}/recalibrate", {"cohort": theirs})
     assert "may be another outcome" in asking.text
-    mended = builder.submit(asking, {"confirm": "on"}).path
-    assert "recalibrated on 400" in api.ended(f"/v1{mended}")["result"]["notes"][-1]
+    recalibrated = builder.submit(asking, {"confirm": "on"}).path
+    assert "recalibrated on 400" in api.ended(f"/v1{recalibrated}")["result"]["notes"][-1]

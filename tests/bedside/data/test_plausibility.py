@@ -6,7 +6,7 @@ import bedside
 from bedside.data.patient_check import PatientCheck
 from bedside.data.schema import Outcome, Schema, Variable
 from bedside.errors import BadInput
-from bedside.evaluation.matching import match
+from bedside.evaluation.variable_matching import match_variables
 
 CHOLESTEROL = {"range": (120, 560), "usual": (150, 350)}
 PULSE = {"range": (0, 250), "usual": (20, 180)}
@@ -108,5 +108,5 @@ def test_files_and_other_cohorts_meet_the_same_rule():
     new[1, "pulse"] = 0.8
     assert model.predict(new)["error"].is_not_null().arg_true().to_list() == [0, 1]
     assert model.predict(new, accept_extremes=True)["error"].is_null().all()
-    matched = match(bedside.read_cohort(new, "died"), [model.schema], 0, accept_extremes=False)
+    matched = match_variables(bedside.read_cohort(new, "died"), [model.schema], 0, accept_extremes=False)
     assert np.flatnonzero(~matched.kept).tolist() == [0, 1]

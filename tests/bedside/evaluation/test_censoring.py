@@ -12,8 +12,8 @@ from bedside.data.follow_up import FollowUp
 from bedside.errors import BadInput
 from bedside.evaluation.measures.curves import calibration_curve, threshold_table
 from bedside.evaluation.measures.metrics import metrics_of
-from bedside.evaluation.measures.predictions import Predictions
-from bedside.evaluation.scored import listed_predictions
+from bedside.evaluation.measures.predictions import HeldOutPredictions
+from bedside.evaluation.pooling import predictions_from_columns
 from tests.wards import followed
 
 HORIZON = 8
@@ -26,7 +26,7 @@ def arrays(table):
 
 def predictions_of(table):
     times, statuses, risks = arrays(table)
-    return Predictions.over_time(risks, FollowUp(times, statuses, 2, 3), HORIZON, 0)
+    return HeldOutPredictions.over_time(risks, FollowUp(times, statuses, 2, 3), HORIZON, 0)
 
 
 def naive_weights(times, statuses):
@@ -95,7 +95,7 @@ def test_calibration_holds_where_censoring_depends_on_the_risk():
     hazards = random.choice([0.02, 0.2], 20_000)
     event, lost = random.exponential(1 / hazards), random.exponential(0.7 / hazards)
     follow_up = FollowUp(np.minimum(event, lost), (lost < event).astype(int), 1, 2)
-    for point in calibration_curve(Predictions.over_time(1 - np.exp(-5 * hazards), follow_up, 5, 0)):
+    for point in calibration_curve(HeldOutPredictions.over_time(1 - np.exp(-5 * hazards), follow_up, 5, 0)):
         assert point["observed"] == pytest.approx(point["predicted"], abs=0.02)
 
 
@@ -113,7 +113,7 @@ def test_a_timed_cohort_is_cross_validated_at_its_main_horizon():
     assert study["horizon"] == HORIZON
     assert report["metrics"]["observed_expected"]["value"] == pytest.approx(1, abs=0.1)
     assert report["metrics"]["concordance"]["low"] > 0.6
-    listed = listed_predictions(study.report, study.predictions, "additive")
+    listed = predictions_from_columns(study.report, study.predictions, "additive")
     assert metrics_of(listed)["auc"] == report["metrics"]["auc"]
 
 

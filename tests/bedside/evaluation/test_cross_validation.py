@@ -12,9 +12,9 @@ from sklearn.model_selection import StratifiedKFold
 from bedside.errors import BadInput, TooLarge
 from bedside.evaluation.design import Design
 from bedside.evaluation.fold_fits import run_fold
-from bedside.evaluation.plan import Plan, checked_plan
-from bedside.evaluation.report import Evaluation
-from bedside.evaluation.summary import summarise
+from bedside.evaluation.internal import summarise_folds
+from bedside.evaluation.results import Evaluation
+from bedside.evaluation.splits import SplitPlan, checked_plan
 from bedside.explain.answers import answer, score
 from bedside.methods import fit
 from bedside.methods.catalogue import METHODS, parse_method
@@ -27,8 +27,8 @@ PAPER = parse_method("path:estimate=paper")
 def evaluate(cohort, methods=(PATH,), folds=5, **options):
     plan = checked_plan(cohort, Design(methods=methods, folds=folds, **options))
     # Backwards, and each from a plan of its own, since no fit may depend on another.
-    fits = [run_fold(Plan(cohort, plan.design), index) for index in reversed(range(plan.fit_count))]
-    study = summarise(plan, fits[::-1])
+    fits = [run_fold(SplitPlan(cohort, plan.design), index) for index in reversed(range(plan.fit_count))]
+    study = summarise_folds(plan, fits[::-1])
     TypeAdapter(Evaluation).validate_json(json.dumps(study, allow_nan=False), strict=True)
     return study, study.predictions
 
@@ -115,7 +115,7 @@ def test_a_grouping_variable_does_not_predict():
 
 def test_the_learning_curves_samples_are_nested_and_never_hold_a_scored_patient():
     cohort = random_cohort(900)
-    plan = Plan(cohort, Design(folds=2, learning_curve=True))
+    plan = SplitPlan(cohort, Design(folds=2, learning_curve=True))
     splits = [plan.split(number) for number in range(2, plan.split_count)]
     for smaller, larger in pairwise(splits):
         assert set(smaller.training) < set(larger.training)

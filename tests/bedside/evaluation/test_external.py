@@ -7,7 +7,7 @@ from sklearn import metrics as sk
 
 import bedside
 from bedside.errors import BadInput
-from bedside.evaluation.outcomes import AnotherOutcome
+from bedside.evaluation.outcome_matching import OutcomeMismatch
 from tests.wards import ward
 
 
@@ -128,7 +128,7 @@ def test_words_keep_their_meaning_whichever_is_the_event(other):
 
 def test_another_outcome_needs_confirming(model, other):
     renamed = other.rename({"died": "readmitted"})
-    with pytest.raises(AnotherOutcome, match="'readmitted', not 'died'"):
+    with pytest.raises(OutcomeMismatch, match="'readmitted', not 'died'"):
         validate(model, renamed, "readmitted")
     assert figure(validate(model, renamed, "readmitted", confirm=True)) == figure(validate(model, other))
     assert validate(model, other.rename({"died": "Died"}), "Died")["rows"] == 400

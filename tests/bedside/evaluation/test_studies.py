@@ -10,11 +10,11 @@ from sklearn import metrics as sk
 
 import bedside
 from bedside.errors import BadInput
+from bedside.evaluation.conclusions import no_skill_warning
 from bedside.evaluation.design import Design
 from bedside.evaluation.measures.curves import threshold_table
-from bedside.evaluation.plan import Plan
-from bedside.evaluation.scored import listed_predictions
-from bedside.evaluation.verdict import warning
+from bedside.evaluation.pooling import predictions_from_columns
+from bedside.evaluation.splits import SplitPlan
 from bedside.methods.catalogue import METHODS
 from tests.wards import ward
 
@@ -46,7 +46,7 @@ def test_several_rows_a_patient_and_a_coin_flip_score_at_chance_by_default(visit
     study = evaluate(visits, method, 3)
     assert study["folding"]["group"] == "patient_id"
     assert study["methods"][0]["metrics"]["auc"]["low"] < 0.5
-    assert "no better than the base rate" in warning(study)
+    assert "no better than the base rate" in no_skill_warning(study)
 
 
 def test_a_cohort_stored_before_groups_were_recorded_is_grouped_too(visits):
@@ -54,9 +54,9 @@ def test_a_cohort_stored_before_groups_were_recorded_is_grouped_too(visits):
     stored = replace(
         cohort, schema=cohort.schema.model_copy(update={"group": None, "repeating_ids": ()}), group=None
     )
-    assert Plan(stored, Design()).grouping.name == "patient_id"
-    assert Plan(replace(stored, groups={"patient_weight": cohort.group}), Design()).grouping is None
-    assert Plan(bedside.read_cohort(visits, "died", no_group=True), Design()).grouping is None
+    assert SplitPlan(stored, Design()).grouping.name == "patient_id"
+    assert SplitPlan(replace(stored, groups={"patient_weight": cohort.group}), Design()).grouping is None
+    assert SplitPlan(bedside.read_cohort(visits, "died", no_group=True), Design()).grouping is None
 
 
 def test_grouping_can_be_turned_off_and_the_notes_then_warn(visits):
@@ -67,7 +67,7 @@ def test_grouping_can_be_turned_off_and_the_notes_then_warn(visits):
 
 def test_an_ignored_measurement_is_not_taken_for_repeated_patients_and_a_good_model_has_no_warning():
     study = evaluate(ward(500), dictionary={"variables": {"pulse": IGNORED}})
-    assert (study["notes"], study["folding"]["group"], warning(study)) == ([], None, None)
+    assert (study["notes"], study["folding"]["group"], no_skill_warning(study)) == ([], None, None)
 
 
 def test_each_site_has_its_figures_and_the_auc_within_sites_ignores_their_rates():
@@ -102,7 +102,7 @@ def test_a_patient_seen_at_two_sites_is_not_learnt_from_at_the_other(visits):
         site=pl.when(pl.int_range(500) % 15 < 7).then(pl.lit("a")).otherwise(pl.lit("b"))
     )
     cohort = bedside.read_cohort(table, "died")
-    training, held_out = Plan(cohort, Design(group="site", folds=2)).split(0)
+    training, held_out = SplitPlan(cohort, Design(group="site", folds=2)).split(0)
     assert len(training)
     assert not set(table["patient_id"][training]) & set(table["patient_id"][held_out])
 
@@ -191,7 +191,7 @@ def test_an_enriched_cohort_is_weighted_to_its_prevalence():
         for each in (study, there)
     )
     assert ours[0] == pytest.approx(theirs[0], rel=0.25)
-    listed = listed_predictions(study.report, study.predictions, "logistic")
+    listed = predictions_from_columns(study.report, study.predictions, "logistic")
     assert threshold_table(listed, [0.075])[0] == pytest.approx(ours[0])
 
 
@@ -199,14 +199,14 @@ def test_a_good_model_of_a_rare_event_is_not_called_useless_for_an_unsteady_brie
     dictionary = {"outcome": {"prevalence": 0.01}}
     study = evaluate(ward(200, 5, 1), "path", dictionary=dictionary)
     assert figure(study, "brier_skill") < 0
-    assert warning(study) is None
+    assert no_skill_warning(study) is None
 
 
 def test_a_model_that_ranks_well_with_plainly_wrong_risks_is_still_no_better():
     model = bedside.fit(bedside.read_cohort(ward(400, 0, 2), "died"), "logistic")
     study = bedside.validate(model, bedside.read_cohort(ward(600, 1, -2), "died"))
     assert figure(study) > 0.75
-    assert "no better" in warning(study)
+    assert "no better" in no_skill_warning(study)
 
 
 def test_the_report_and_the_evaluation_count_a_patient_once_for_the_sample_size(visits):

@@ -6,7 +6,7 @@ from bedside.data.follow_up import FollowUp
 from bedside.model import fit
 from bedside.monitoring import calibration
 from bedside.monitoring.calibration import find_drift, log_statistic
-from bedside.monitoring.inputs import InputWatch
+from bedside.monitoring.inputs import InputMonitor
 from tests.cohorts import make_cohort
 
 DAY = 86_400
@@ -87,12 +87,12 @@ def new_watch():
     values = patients(4000, 0)
     risks = expit((values[:, 0] - 70) / 12 + values[:, 1] - 3)
     cohort = make_cohort(values, np.random.default_rng(1).random(4000) < risks, {1: 3})
-    return InputWatch.of(fit(cohort, "logistic").predictor, 5)
+    return InputMonitor.of(fit(cohort, "logistic").predictor, 5)
 
 
 @pytest.fixture
 def watch(new_watch):
-    return InputWatch.from_arrays(new_watch.to_arrays())
+    return InputMonitor.from_arrays(new_watch.to_arrays())
 
 
 def feed(watch, rows, day=0, column=0, change=lambda cells: cells, typed=False):

@@ -17,17 +17,16 @@ from bedside.data import (
     sample_size_of,
 )
 from bedside.evaluation.measures.metrics import metrics_of
-from bedside.evaluation.plan import Plan
-from bedside.evaluation.report import Evaluation, LearningPoint
-from bedside.evaluation.reporting import class_counts, report_on
-from bedside.evaluation.scored import Scored, pool_folds, prediction_columns, predictions_for
-from bedside.evaluation.study import Study
+from bedside.evaluation.performance import class_counts, measure_performance
+from bedside.evaluation.pooling import ScoredMethod, pool_folds, prediction_columns, predictions_for
+from bedside.evaluation.results import Evaluation, LearningPoint, Study
+from bedside.evaluation.splits import SplitPlan
 from bedside.methods import method_spec
 
 _CURVE_METRICS = ("auc", "log_loss", "brier", "error", "cal")
 
 
-def summarise(plan: Plan, fits: Sequence[Arrays], labels: Sequence[str] | None = None) -> Study:
+def summarise_folds(plan: SplitPlan, fits: Sequence[Arrays], labels: Sequence[str] | None = None) -> Study:
     """`fits` are in order of index. `labels` name the methods; by default their specs do."""
     count = plan.split_count
     by_method = [fits[start : start + count] for start in range(0, len(fits), count)]
@@ -42,8 +41,8 @@ def summarise(plan: Plan, fits: Sequence[Arrays], labels: Sequence[str] | None =
 
 
 def _cross_validation(
-    plan: Plan, fits: Sequence[Sequence[Arrays]], labels: Sequence[str]
-) -> tuple[Evaluation, list[Scored], Ints]:
+    plan: SplitPlan, fits: Sequence[Sequence[Arrays]], labels: Sequence[str]
+) -> tuple[Evaluation, list[ScoredMethod], Ints]:
     design = plan.design
     grouping = plan.grouping
     # Where each fold's patients stand among one method's predictions.
@@ -55,7 +54,9 @@ def _cross_validation(
         pool_folds(label, method, plan.cohort, own, places, grouping.codes if grouping else None)
         for label, method, own in zip(labels, design.methods, fits, strict=True)
     ]
-    evaluation = report_on("cross-validation", plan.tested, methods, places, overlap=1 / (design.folds - 1))
+    evaluation = measure_performance(
+        "cross-validation", plan.tested, methods, places, overlap=1 / (design.folds - 1)
+    )
     evaluation["folding"] = {
         "folds": design.folds,
         "repeats": design.repeats,
@@ -68,15 +69,15 @@ def _cross_validation(
 
 
 def _split_by_date(
-    plan: Plan, fits: Sequence[Sequence[Arrays]], labels: Sequence[str]
-) -> tuple[Evaluation, list[Scored], Ints]:
+    plan: SplitPlan, fits: Sequence[Sequence[Arrays]], labels: Sequence[str]
+) -> tuple[Evaluation, list[ScoredMethod], Ints]:
     name = str(plan.design.split_by)
     tested = plan.tested
     methods = [
         tested.scored_once(label, method, fit)
         for label, method, (fit,) in zip(labels, plan.design.methods, fits, strict=True)
     ]
-    evaluation = report_on("split", tested, methods)
+    evaluation = measure_performance("split", tested, methods)
     training, held_out = map(len, plan.split(0))
     evaluation["split"] = {"column": name, "at": plan.boundary_text, "training_rows": training}
     if blank := int(np.isnan(plan.moments).sum()):
@@ -88,7 +89,7 @@ def _split_by_date(
     return evaluation, methods, np.zeros(held_out, dtype=np.int64)
 
 
-def learning_curve(plan: Plan, fits: Sequence[Arrays]) -> list[LearningPoint]:
+def learning_curve(plan: SplitPlan, fits: Sequence[Arrays]) -> list[LearningPoint]:
     """`fits` are one method's, one for each of the curve's sizes."""
     if not plan.curve_sizes:
         return []
@@ -104,7 +105,7 @@ def learning_curve(plan: Plan, fits: Sequence[Arrays]) -> list[LearningPoint]:
     ]
 
 
-def _sample_size(plan: Plan) -> SampleSize:
+def _sample_size(plan: SplitPlan) -> SampleSize:
     """Of the whole cohort, though the evaluation may have used a sample of it."""
     cohort = plan.given
     design = plan.design
@@ -113,7 +114,7 @@ def _sample_size(plan: Plan) -> SampleSize:
     return sample_size_of(cohort, count_parameters(plan.predictors.schema.variables), grouping)
 
 
-def _notes(plan: Plan) -> Iterator[str]:
+def _notes(plan: SplitPlan) -> Iterator[str]:
     if len(plan.cohort) < len(plan.given):
         yield f"A stratified sample of {len(plan.cohort):,} of the {len(plan.given):,} rows was used."
     for name in plan.set_aside:

@@ -7,13 +7,13 @@ import numpy as np
 from bedside.data import Cohort, Floats
 from bedside.methods import MAX_LOG_ODDS, Predictor, rank_variables, subsample
 
-Fact = Literal["blank", "above", "below", "level"]
-FACTS: tuple[Fact, ...] = ("blank", "above", "below", "level")
-BLANK, ABOVE, BELOW, LEVEL = range(len(FACTS))
+IndicatorKind = Literal["blank", "above", "below", "level"]
+INDICATOR_KINDS: tuple[IndicatorKind, ...] = ("blank", "above", "below", "level")
+BLANK, ABOVE, BELOW, LEVEL = range(len(INDICATOR_KINDS))
 
 MAX_VARIABLES = 40
 # A variable is watched if it moves the log odds by this much on average, and so is a change in it.
-LEAST_MOVE = 0.1
+MIN_EFFECT = 0.1
 _MAX_TRIED = 60
 _PATIENTS_TRIED = 12
 _VALUES_TRIED = 6
@@ -21,13 +21,15 @@ _TAILS = np.array([0.02, 0.15, 0.5])
 _MAX_LEVELS = 20
 
 
-def facts_to_watch(predictor: Predictor, smallest_group: int) -> list[tuple[int, int, float, float, float]]:
+def choose_indicators(
+    predictor: Predictor, smallest_group: int
+) -> list[tuple[int, int, float, float, float]]:
     """Each one's column, place in FACTS, value, rate in the cohort, and how far its variable moves risks."""
     cohort = predictor.cohort
     rows = []
     by_move = sorted(_moves(predictor).items(), key=lambda pair: -pair[1])
     for place, (column, move) in enumerate(by_move[:MAX_VARIABLES]):
-        if move >= LEAST_MOVE or (place == 0 and move > 0):
+        if move >= MIN_EFFECT or (place == 0 and move > 0):
             is_number = cohort.schema.variables[column].kind == "number"
             found = _facts(cohort.values[:, column], is_number, smallest_group)
             rows += [(column, *fact, move) for fact in found]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bedside.evaluation.report import Difference, Evaluation, MethodReport
+from bedside.evaluation.results import Difference, Evaluation, MethodReport
 
 _SIGNIFICANCE = 0.05
 # Noise does not reach an AUC whose whole interval is above this.
@@ -19,7 +19,7 @@ def beats_base_rate(report: MethodReport) -> bool:
     return (skill["value"] or 0) > 0 and ((skill["low"] or 0) > 0 or (auc["low"] or 0) > 0.5)
 
 
-def warning(evaluation: Evaluation) -> str | None:
+def no_skill_warning(evaluation: Evaluation) -> str | None:
     """What a model's fact sheet and answers must say, if its validation found it no use."""
     report = evaluation["methods"][0]
     if beats_base_rate(report) or report["metrics"]["auc"]["value"] is None:
@@ -30,9 +30,12 @@ def warning(evaluation: Evaluation) -> str | None:
     )
 
 
-def external_warning(evaluation: Evaluation) -> str | None:
+def external_no_skill_warning(evaluation: Evaluation) -> str | None:
     """The same of a validation on other patients. One that was only too small to tell says nothing."""
-    if not warning(evaluation) or (evaluation["methods"][0]["metrics"]["brier_skill"]["value"] or 0) > 0:
+    if (
+        not no_skill_warning(evaluation)
+        or (evaluation["methods"][0]["metrics"]["brier_skill"]["value"] or 0) > 0
+    ):
         return None
     return (
         "In a validation on other patients this model did no better than the base rate. "
@@ -40,18 +43,18 @@ def external_warning(evaluation: Evaluation) -> str | None:
     )
 
 
-def choice(evaluation: Evaluation) -> str | None:
+def best_method(evaluation: Evaluation) -> str | None:
     """The label of the method to choose, or None if none beats the base rate."""
     return _ranked(evaluation)[0]["method"] if any(map(beats_base_rate, evaluation["methods"])) else None
 
 
-def conclusion(evaluation: Evaluation, name: Callable[[str], str] = str) -> str:
+def evaluation_conclusion(evaluation: Evaluation, name: Callable[[str], str] = str) -> str:
     """Which method to choose, by log loss, and whether its lead is real. `name` words a method's label."""
     best, *rest = _ranked(evaluation)
     if best["metrics"]["auc"]["value"] is None:
         return "These patients all had one outcome, so they cannot show whether a model tells patients apart."
     chosen = name(best["method"])
-    if choice(evaluation) is None:
+    if best_method(evaluation) is None:
         opening = "Choose none of these: none does better" if rest else f"{chosen} does no better"
         if (best["metrics"]["auc"]["low"] or 0) <= 0.5:
             return f"{opening} than the base rate, which gives everyone the same risk."

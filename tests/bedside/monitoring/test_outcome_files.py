@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from bedside.monitoring.reported import read_outcomes
+from bedside.monitoring.outcome_files import read_outcomes
 from bedside.tables.options import ReadingOptions
 
 

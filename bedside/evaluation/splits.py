@@ -22,10 +22,10 @@ from bedside.errors import BadInput, TooLarge
 from bedside.evaluation.design import Design
 from bedside.evaluation.folds import grouped_folds, stratified_folds, stratified_order
 from bedside.evaluation.measures.subgroups import choose_subgroups
-from bedside.evaluation.reporting import Tested, check_follow_up
+from bedside.evaluation.performance import ValidationSample, check_follow_up
 from bedside.methods import Method
 
-FIRST_CURVE_SIZE = 64
+MIN_LEARNING_CURVE_ROWS = 64
 MAX_FITS = 5_000
 # Rows × classes × methods × repeats: the probabilities that a summary holds in memory.
 MAX_PROBABILITIES = 100_000_000
@@ -39,7 +39,7 @@ class Split(NamedTuple):
     held_out: Ints
 
 
-class Plan:
+class SplitPlan:
     """Follows from the cohort and the design alone, so that every process arrives at the same one.
 
     Each method meets the same splits: the folds of each repeat, or the one split by date, and then the points
@@ -65,7 +65,7 @@ class Plan:
         return len(self.design.methods) * self.split_count
 
     @cached_property
-    def tested(self) -> Tested:
+    def tested(self) -> ValidationSample:
         """The rows that are scored: all of them, or the later ones."""
         cohort = self.cohort
         grouping = self.grouping
@@ -74,7 +74,7 @@ class Plan:
             cohort = cohort.take(rows)
             grouping = grouping and grouping.take(rows)
         subgroups = choose_subgroups(cohort.schema, self.design.subgroups)
-        return Tested(cohort, grouping, subgroups, self.design.thresholds)
+        return ValidationSample(cohort, grouping, subgroups, self.design.thresholds)
 
     @cached_property
     def set_aside(self) -> list[str]:
@@ -104,7 +104,7 @@ class Plan:
         if not self.design.learning_curve:
             return []
         most = len(self._curve_split.training)
-        return [size for power in range(32) if (size := FIRST_CURVE_SIZE << power) < most] + [most]
+        return [size for power in range(32) if (size := MIN_LEARNING_CURVE_ROWS << power) < most] + [most]
 
     def folds(self, repeat: int) -> Ints:
         if repeat not in self._dealt:
@@ -191,9 +191,9 @@ class Plan:
         return Split(np.flatnonzero(~seen), np.flatnonzero(held_out))
 
 
-def checked_plan(cohort: Cohort, design: Design) -> Plan:
+def checked_plan(cohort: Cohort, design: Design) -> SplitPlan:
     """Raises BadInput if this cohort cannot bear the design."""
-    plan = Plan(cohort, design)
+    plan = SplitPlan(cohort, design)
     probabilities = len(plan.cohort) * len(cohort.class_counts) * len(design.methods) * design.repeats
     if plan.fold_count * len(design.methods) > MAX_FITS or probabilities > MAX_PROBABILITIES:
         raise TooLarge(
@@ -212,9 +212,9 @@ def checked_plan(cohort: Cohort, design: Design) -> Plan:
         _check_groups(plan, plan.grouping)
     else:
         _check_classes(plan.cohort, design.folds)
-    if design.learning_curve and (len(plan.cohort) <= FIRST_CURVE_SIZE or len(plan.curve_sizes) < 2):
+    if design.learning_curve and (len(plan.cohort) <= MIN_LEARNING_CURVE_ROWS or len(plan.curve_sizes) < 2):
         raise BadInput(
-            f"A learning curve needs more than {FIRST_CURVE_SIZE} rows left once a third is held out, "
+            f"A learning curve needs more than {MIN_LEARNING_CURVE_ROWS} rows left once a third is held out, "
             f"and the cohort has {len(plan.cohort)} in all.",
             "learning_curve",
         )
@@ -243,7 +243,7 @@ def _check_classes(cohort: Cohort, folds: int) -> None:
         )
 
 
-def _check_groups(plan: Plan, grouping: Grouping) -> None:
+def _check_groups(plan: SplitPlan, grouping: Grouping) -> None:
     name = grouping.name
     groups = grouping.count
     folds = plan.design.folds
@@ -258,7 +258,7 @@ def _check_groups(plan: Plan, grouping: Grouping) -> None:
             )
 
 
-def _check_time_split(plan: Plan) -> None:
+def _check_time_split(plan: SplitPlan) -> None:
     where = f"{plan.design.split_by!r} = {plan.boundary_text}"
     training, held_out = plan.split(0)
     if len(np.unique(plan.cohort.outcomes[training])) < 2:

@@ -24,11 +24,11 @@ from bedside.errors import BadInput
 _UNIT_RATIO = 6.5
 
 
-class AnotherOutcome(BadInput):
+class OutcomeMismatch(BadInput):
     """The cohort may record something other than what the model predicts. `confirm` lifts this."""
 
 
-def in_terms_of(ours: Outcome, cohort: Cohort, confirm: bool) -> Cohort:
+def recode_outcome(ours: Outcome, cohort: Cohort, confirm: bool) -> Cohort:
     """The cohort with a model's outcome: its classes, its event and its horizons."""
     theirs = cohort.schema.outcome
     times = cohort.times
@@ -39,7 +39,7 @@ def in_terms_of(ours: Outcome, cohort: Cohort, confirm: bool) -> Cohort:
         )
     places = class_places(ours, theirs)
     if not confirm and (differences := _differences(ours, theirs)):
-        raise AnotherOutcome(
+        raise OutcomeMismatch(
             f"This may be another outcome than the model's: {'; '.join(differences)}. "
             f"If {_event_text(theirs)} here means the same as the model's {_event_text(ours)}, confirm it.",
             "confirm",

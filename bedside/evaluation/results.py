@@ -3,14 +3,17 @@
 A stored evaluation never changes, so one made by the first release lacks every key that is not required.
 """
 
-from typing import Literal, NotRequired, TypeAlias
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Literal, NotRequired, TypeAlias, cast
 
+from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
 from bedside.data import Condition, Counts, SampleSize
 
 
-class Estimate(TypedDict):
+class IntervalEstimate(TypedDict):
     """A figure and its 95% interval."""
 
     value: float | None
@@ -18,7 +21,7 @@ class Estimate(TypedDict):
     high: float | None
 
 
-Metrics: TypeAlias = dict[str, Estimate]
+Metrics: TypeAlias = dict[str, IntervalEstimate]
 
 
 class CalibrationPoint(TypedDict):
@@ -109,7 +112,7 @@ class MethodReport(TypedDict):
     subgroups: list[Subgroup]
 
 
-class Difference(Estimate):
+class Difference(IntervalEstimate):
     """First method minus second, as a mean over folds, with two-sided p-values.
 
     The interval and `corrected_t_p` allow for the folds' shared training rows; the papers' tests do not.
@@ -183,3 +186,56 @@ class Evaluation(TypedDict):
     comparisons: list[Comparison]
     paths_against_cart: list[PathsAgainstCart]
     notes: list[str]
+
+
+PredictionColumns: TypeAlias = dict[str, NDArray[Any]]
+
+
+_SHOWN = ("auc", "log_loss", "brier", "calibration_slope", "observed_expected")
+
+
+class Study(dict[str, Any]):
+    """An evaluation's report: a dict, the same as the command line's JSON and the HTTP API's `result`.
+
+    Example:
+        >>> study = bedside.evaluate(cohort, methods=["ensemble", "logistic"])
+        >>> study["methods"][0]["metrics"]["auc"]
+        {'value': 0.90, 'low': 0.86, 'high': 0.93}
+        >>> pandas.DataFrame(study.metrics), pandas.DataFrame(study.predictions)
+    """
+
+    def __init__(self, report: Evaluation, columns: Callable[[], PredictionColumns]) -> None:
+        super().__init__(report)
+        self._columns = columns
+
+    def __repr__(self) -> str:
+        width = max(len(method["method"]) for method in self["methods"])
+        lines = [
+            f"<Study of {self['rows']:,} patients> {self['conclusion']}",
+            "  ".join([" " * width, *(name.ljust(5) for name in _SHOWN)]),
+        ]
+        for method in self["methods"]:
+            values = (method["metrics"][name]["value"] for name in _SHOWN)
+            cells = ("n/a" if value is None else f"{value:.3f}" for value in values)
+            columns = (cell.ljust(len(name)) for cell, name in zip(cells, _SHOWN, strict=True))
+            lines.append("  ".join([method["method"].ljust(width), *columns]).rstrip())
+        return "\n".join(lines)
+
+    @property
+    def report(self) -> Evaluation:
+        """The same dict, with the types of its keys."""
+        return cast(Evaluation, dict(self))
+
+    @property
+    def metrics(self) -> list[dict[str, Any]]:
+        """A row for each method and measure, with `value`, `low` and `high`."""
+        return [
+            {"method": method["method"], "metric": name, **estimate}
+            for method in self["methods"]
+            for name, estimate in method["metrics"].items()
+        ]
+
+    @cached_property
+    def predictions(self) -> PredictionColumns:
+        """Each method's prediction for each patient whom it had not seen, as arrays by column."""
+        return self._columns()

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from datetime import UTC, datetime
 from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
-from bedside.data import DAY, Flags, Floats, FollowUp, Ints, Outcome, TimedOutcome, horizon_seconds
-from bedside.evaluation import Metrics, Predictions, metrics_of
+from bedside.data import Flags, Floats, FollowUp, Ints, Outcome, TimedOutcome
+from bedside.evaluation import HeldOutPredictions, Metrics, metrics_of
 from bedside.monitoring.calibration import Change, find_drift
 
 Key = TypeVar("Key")
@@ -18,8 +17,6 @@ Key = TypeVar("Key")
 _METRICS = ("auc", "brier", "log_loss", "observed_expected", "calibration_intercept", "calibration_slope")
 _MAX_PERIODS = 12
 _MIN_IN_A_PERIOD = 100
-# So many patients followed to the horizon show that it has passed. Fewer could be slips of typing.
-WITNESSES = 5
 # Fewer rows than this may be in order by chance.
 MIN_SORTED = 50
 
@@ -34,7 +31,7 @@ class Figures(TypedDict):
 
 
 @dataclass(frozen=True, eq=False)
-class Judged:
+class ObservedEpisodes:
     """Predictions that opened an episode, in the order of asking, each with its outcome."""
 
     outcome: Outcome
@@ -54,12 +51,12 @@ class Judged:
     def take(self, rows: Ints | Flags | slice) -> Self:
         return replace(self, **{each.name: getattr(self, each.name)[rows] for each in fields(self)[1:]})
 
-    def predictions(self) -> Predictions:
+    def predictions(self) -> HeldOutPredictions:
         outcome = self.outcome
         if not isinstance(outcome, TimedOutcome):
-            return Predictions.of(self.risks, self.statuses == outcome.event_index)
+            return HeldOutPredictions.of(self.risks, self.statuses == outcome.event_index)
         follow_up = FollowUp(self.times, self.statuses, outcome.censored_index, len(outcome.classes))
-        return Predictions.over_time(self.risks, follow_up, outcome.horizon, outcome.event_index)
+        return HeldOutPredictions.over_time(self.risks, follow_up, outcome.horizon, outcome.event_index)
 
     def figures(self, names: Sequence[str] | None = None) -> Figures:
         predictions = self.predictions()
@@ -120,22 +117,7 @@ def is_sorted(values: Floats) -> bool:
     return bool((steps > 0).any() != (steps < 0).any())
 
 
-def due_until(outcome: Outcome, now: float, followed: Sequence[float]) -> float:
-    """A prediction is judged once its horizon has passed: if it was made by the time returned.
-
-    `followed` are the latest times of asking, newest first, of patients who are reported as followed to a
-    timed outcome's horizon. They show that it has passed, also for past patients who were scored just now.
-    """
-    horizon = horizon_seconds(outcome)
-    if horizon is None and not isinstance(outcome, TimedOutcome):
-        return now
-    until = now - horizon if horizon else 0.0
-    if len(followed) < WITNESSES:
-        return until
-    return max(until, followed[WITNESSES - 1] + min(DAY, (horizon or np.inf) / 20))
-
-
-def large_enough(groups: dict[Key, Flags], smallest_group: int) -> dict[Key, Flags]:
+def suppress_small_groups(groups: dict[Key, Flags], smallest_group: int) -> dict[Key, Flags]:
     """The groups that may be shown beside their total: none that is small, nor one found by subtraction."""
     sizes = {key: int(members.sum()) for key, members in groups.items() if members.any()}
     withheld = 0
@@ -143,17 +125,3 @@ def large_enough(groups: dict[Key, Flags], smallest_group: int) -> dict[Key, Fla
         if sizes[key] < smallest_group or 0 < withheld < smallest_group:
             withheld += sizes.pop(key)
     return {key: groups[key] for key in sizes}
-
-
-def moment(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
-
-
-def same_outcome(one: Outcome, other: Outcome) -> bool:
-    """Whether risks of the two are risks of one thing, so that their figures may be pooled."""
-
-    def meaning(outcome: Outcome) -> object:
-        horizon = outcome.horizon if isinstance(outcome, TimedOutcome) else None
-        return outcome.name, outcome.event, horizon_seconds(outcome) or horizon, horizon is None
-
-    return meaning(one) == meaning(other)

@@ -15,7 +15,7 @@ from bedside.data import (
     VariableEntry,
     same_unit,
 )
-from bedside.monitoring.judging import Judged
+from bedside.monitoring.observed import ObservedEpisodes
 from bedside.tables import CohortReading
 
 # Columns beside the variables: a date to split an evaluation by, and a number for each reference.
@@ -23,7 +23,7 @@ ASKED = "predicted_on"
 PATIENT = "predicted_patient"
 
 
-def carry_over(values: Floats, source: Schema, target: Schema) -> Floats:
+def convert_to_schema(values: Floats, source: Schema, target: Schema) -> Floats:
     """An earlier version's patients in a later one's variables. What does not carry over is unknown."""
     carried = np.full((len(values), len(target.variables)), np.nan)
     for column, variable in enumerate(target.variables):
@@ -40,8 +40,8 @@ def carry_over(values: Floats, source: Schema, target: Schema) -> Floats:
     return carried
 
 
-def as_table(
-    schema: Schema, judged: Judged, values: Floats, patients: Ints
+def outcome_cohort_table(
+    schema: Schema, judged: ObservedEpisodes, values: Floats, patients: Ints
 ) -> tuple[pl.DataFrame, CohortReading]:
     """`patients` numbers the rows, so that two episodes of one reference stay in one fold."""
     outcome = schema.outcome

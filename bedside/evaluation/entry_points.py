@@ -8,12 +8,12 @@ from pydantic import ValidationError
 
 from bedside.data import Arrays, Cohort, Value
 from bedside.errors import BadInput, invalid
-from bedside.evaluation.design import Design, Validation
-from bedside.evaluation.external import Entrant, SecondCohort, validate_models
+from bedside.evaluation.design import Design, ExternalOptions
+from bedside.evaluation.external import Candidate, ExternalCohort, validate_models
 from bedside.evaluation.fold_fits import fit_and_assess, has_path_to_compare, run_fold
-from bedside.evaluation.plan import checked_plan
-from bedside.evaluation.study import Study
-from bedside.evaluation.summary import summarise
+from bedside.evaluation.internal import summarise_folds
+from bedside.evaluation.results import Study
+from bedside.evaluation.splits import checked_plan
 from bedside.methods import DEFAULT_METHOD, Method, method_spec, parse_method
 from bedside.model import Model
 from bedside.parallel import spread
@@ -96,13 +96,13 @@ def evaluate(
 
     if outside is None:
         plan = checked_plan(cohort, design)
-        return summarise(plan, run(partial(run_fold, plan), plan.fit_count), labels)
+        return summarise_folds(plan, run(partial(run_fold, plan), plan.fit_count), labels)
     for name, value in folding.items():
         if value is not None:
             raise BadInput(f"An outside cohort is scored with no folds, so leave out {name}.", name)
-    asked = _asked(Validation, {"confirm": confirm, "accept_extremes": accept_extremes, **reporting})
-    entrants = [Entrant(label, one, one.view(cohort)) for label, one in zip(labels, chosen, strict=True)]
-    second = SecondCohort(outside, [each.training.schema for each in entrants], asked, _no_outcome(outside))
+    asked = _asked(ExternalOptions, {"confirm": confirm, "accept_extremes": accept_extremes, **reporting})
+    entrants = [Candidate(label, one, one.view(cohort)) for label, one in zip(labels, chosen, strict=True)]
+    second = ExternalCohort(outside, [each.training.schema for each in entrants], asked, _no_outcome(outside))
     return second.summarise(entrants, run(partial(_fit_and_score, entrants, second), len(entrants)))
 
 
@@ -144,7 +144,7 @@ def validate(
     if not models:
         raise BadInput("Give at least one model.", "models")
     reporting = {"group": group, "no_group": no_group, "subgroups": subgroups, "thresholds": thresholds}
-    asked = _asked(Validation, {"confirm": confirm, "accept_extremes": accept_extremes, **reporting})
+    asked = _asked(ExternalOptions, {"confirm": confirm, "accept_extremes": accept_extremes, **reporting})
     return validate_models(models, cohort, asked, _no_outcome(cohort))
 
 
@@ -160,7 +160,7 @@ def _no_outcome(cohort: Cohort) -> int:
     return cohort.report["rows_left_out"] if cohort.report else 0
 
 
-def _fit_and_score(entrants: Sequence[Entrant], second: SecondCohort, index: int) -> Arrays:
+def _fit_and_score(entrants: Sequence[Candidate], second: ExternalCohort, index: int) -> Arrays:
     _, method, training, _ = entrants[index]
     keep_paths = has_path_to_compare(method, [entrant.method for entrant in entrants])
     return fit_and_assess(method, training, second.patients(index), keep_paths)

@@ -20,7 +20,7 @@ from bedside.data import (
     unit_key,
 )
 from bedside.errors import BadInput, Fault
-from bedside.evaluation.report import LeftOut
+from bedside.evaluation.results import LeftOut
 
 # Past these shares, the rows that are left no longer stand for the cohort.
 MAX_REFUSED = 0.2
@@ -46,7 +46,9 @@ class Matched(NamedTuple):
     notes: list[str]
 
 
-def match(cohort: Cohort, schemas: Sequence[Schema], no_outcome: int, accept_extremes: bool) -> Matched:
+def match_variables(
+    cohort: Cohort, schemas: Sequence[Schema], no_outcome: int, accept_extremes: bool
+) -> Matched:
     """A row that any model refuses is left out for all, so that they meet the same patients."""
     refusals: dict[str, Refusal] = {}
     refused, new_levels = np.zeros((2, len(cohort)), dtype=np.bool_)

@@ -18,14 +18,14 @@ from bedside.data import (
     patients_of,
 )
 from bedside.errors import BadInput
+from bedside.evaluation.conclusions import evaluation_conclusion
 from bedside.evaluation.folds import grouped_folds
 from bedside.evaluation.measures import curves, subgroups
 from bedside.evaluation.measures.comparisons import compare, compare_by_patient
 from bedside.evaluation.measures.metrics import metrics_of
-from bedside.evaluation.measures.predictions import Predictions
-from bedside.evaluation.report import Evaluation, MethodReport, PathsAgainstCart
-from bedside.evaluation.scored import Scored, predictions_for
-from bedside.evaluation.verdict import conclusion
+from bedside.evaluation.measures.predictions import HeldOutPredictions
+from bedside.evaluation.pooling import ScoredMethod, predictions_for
+from bedside.evaluation.results import Evaluation, MethodReport, PathsAgainstCart
 from bedside.methods import Method
 
 # Below this many events, or non-events, a validation is imprecise (Collins, Ogundimu and Altman 2016).
@@ -35,7 +35,7 @@ _PARTS = 10
 _MIN_AT_HORIZON = 10
 
 
-class Tested(NamedTuple):
+class ValidationSample(NamedTuple):
     """The patients who were scored, and how to report on them."""
 
     cohort: Cohort
@@ -43,17 +43,17 @@ class Tested(NamedTuple):
     subgroups: Sequence[str]
     thresholds: Sequence[float]
 
-    def scored_once(self, label: str, method: Method, fit: Arrays, model: str | None = None) -> Scored:
+    def scored_once(self, label: str, method: Method, fit: Arrays, model: str | None = None) -> ScoredMethod:
         """For a model that scored all these patients. Its skill is measured against their own rate."""
         patients = patients_of(self.cohort, self.grouping) if self.grouping else None
         predictions = predictions_for(self.cohort, fit["probabilities"], patients.codes if patients else None)
-        return Scored(label, method, [fit], fit["probabilities"], predictions, model)
+        return ScoredMethod(label, method, [fit], fit["probabilities"], predictions, model)
 
 
-def report_on(
+def measure_performance(
     kind: Literal["cross-validation", "split", "outside"],
-    tested: Tested,
-    methods: Sequence[Scored],
+    tested: ValidationSample,
+    methods: Sequence[ScoredMethod],
     folds: Sequence[Ints] | None = None,
     overlap: float = 0.0,
 ) -> Evaluation:
@@ -67,8 +67,8 @@ def report_on(
         else []
     )
     names = [name for name in tested.subgroups if not (sites and grouping and name == grouping.name)]
-    parts = [part for name in names for part in subgroups.divide(cohort, name)]
-    thresholds = [*curves.THRESHOLDS, *tested.thresholds]
+    parts = [part for name in names for part in subgroups.divide_into_subgroups(cohort, name)]
+    thresholds = [*curves.DEFAULT_THRESHOLDS, *tested.thresholds]
     evaluation: Evaluation = {
         "conclusion": "",
         "kind": kind,
@@ -88,7 +88,7 @@ def report_on(
         evaluation["horizon"] = first.timing.horizon
     if prevalence := cohort.schema.outcome.prevalence:
         evaluation["prevalence"] = prevalence
-    evaluation["conclusion"] = conclusion(evaluation)
+    evaluation["conclusion"] = evaluation_conclusion(evaluation)
     return evaluation
 
 
@@ -114,7 +114,7 @@ def class_counts(cohort: Cohort) -> Counts:
     return dict(zip(cohort.schema.outcome.statuses, cohort.class_counts.tolist(), strict=True))
 
 
-def _separate_parts(tested: Tested) -> list[Ints]:
+def _separate_parts(tested: ValidationSample) -> list[Ints]:
     """Parts that share no patient, each with its share of every class."""
     outcomes = tested.cohort.outcomes
     grouping = tested.grouping
@@ -127,9 +127,9 @@ def _separate_parts(tested: Tested) -> list[Ints]:
 
 def _method_report(
     cohort: Cohort,
-    scored: Scored,
-    sites: Sequence[subgroups.Part],
-    parts: Sequence[subgroups.Part],
+    scored: ScoredMethod,
+    sites: Sequence[subgroups.SubgroupRows],
+    parts: Sequence[subgroups.SubgroupRows],
     thresholds: Sequence[float],
 ) -> MethodReport:
     def figures(name: str) -> list[float]:
@@ -171,8 +171,8 @@ def _method_report(
     return report
 
 
-def _paths_against_cart(methods: Sequence[Scored]) -> list[PathsAgainstCart]:
-    def checksums(scored: Scored) -> Ints:
+def _paths_against_cart(methods: Sequence[ScoredMethod]) -> list[PathsAgainstCart]:
+    def checksums(scored: ScoredMethod) -> Ints:
         return np.concatenate([fit["paths"] for fit in scored.fits if "paths" in fit])
 
     with_paths = [scored for scored in methods if "paths" in scored.fits[0]]
@@ -193,7 +193,7 @@ def _paths_against_cart(methods: Sequence[Scored]) -> list[PathsAgainstCart]:
     return reports
 
 
-def _notes(cohort: Cohort, predictions: Predictions, has_sites: bool) -> Iterator[str]:
+def _notes(cohort: Cohort, predictions: HeldOutPredictions, has_sites: bool) -> Iterator[str]:
     known = int(predictions.known_counts.sum()) // predictions.repeats
     events = int(predictions.events.sum()) // predictions.repeats
     if min(events, known - events) < _ENOUGH_EVENTS:

@@ -16,7 +16,7 @@ from app.service.runtime.context import Context, UseCases
 from app.service.runtime.uploads import saved
 from bedside.data import Floats, Ints, Schema, VariableCheck
 from bedside.errors import BadInput
-from bedside.monitoring import Judged, as_table, carry_over, read_moment
+from bedside.monitoring import ObservedEpisodes, convert_to_schema, outcome_cohort_table, read_iso_time
 from models.cohorts import CohortSummary
 from models.errors import Conflict, NotFound
 
@@ -37,7 +37,7 @@ class Patients(NamedTuple):
     """A service's untreated patients whose outcomes are recorded, in its current model's variables."""
 
     schema: Schema
-    judged: Judged
+    judged: ObservedEpisodes
     values: Floats
     # The same number for the episodes of one reference.
     numbers: Ints
@@ -50,7 +50,7 @@ class Patients(NamedTuple):
         return int(np.count_nonzero(self.judged.statuses == self.schema.outcome.event_index))
 
 
-class Mending(UseCases):
+class OutcomeCohorts(UseCases):
     """For admins alone, since a cohort shows rows that other keys sent."""
 
     def __init__(self, context: Context, cohorts: Cohorts) -> None:
@@ -101,7 +101,7 @@ class Mending(UseCases):
     async def _store_cohort(
         self, service: str, name: str, patients: Patients, caller: Caller, idempotency_key: str | None
     ) -> CohortSummary:
-        table, reading = await to_thread.run_sync(as_table, *patients)
+        table, reading = await to_thread.run_sync(outcome_cohort_table, *patients)
         file = io.BytesIO()
         await to_thread.run_sync(table.write_parquet, file)
         file.seek(0)
@@ -132,7 +132,7 @@ class Mending(UseCases):
             raise Conflict(f"No untreated patient of {service} has an outcome to use. {reason}".strip())
         return self._with_values(schema, judged)
 
-    def _with_values(self, schema: Schema, judged: Judged) -> Patients:
+    def _with_values(self, schema: Schema, judged: ObservedEpisodes) -> Patients:
         places = {prediction: place for place, prediction in enumerate(judged.ids.tolist())}
         by_model: dict[str, dict[int, Floats]] = {}
         # A prediction that has just been deleted keeps the number -1.
@@ -147,7 +147,7 @@ class Mending(UseCases):
         values = np.empty((len(judged), len(schema.variables)))
         for model, rows in by_model.items():
             source = self._store.models.answer_schema(model) or schema
-            values[list(rows)] = carry_over(np.array(list(rows.values())), source, schema)
+            values[list(rows)] = convert_to_schema(np.array(list(rows.values())), source, schema)
         return Patients(schema, judged, values, numbers).take(np.flatnonzero(numbers > 0))
 
     def _from_result(self, prediction: str, schema: Schema) -> Floats:
@@ -163,6 +163,6 @@ class Mending(UseCases):
 
 def _moment(text: str | None, field: str, default: float) -> float:
     try:
-        return read_moment(text) if text else default
+        return read_iso_time(text) if text else default
     except ValueError as error:
         raise BadInput(f"{field} {error}.", field) from None

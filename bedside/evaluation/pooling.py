@@ -1,22 +1,20 @@
 """One method's fits, pooled into predictions for a cohort's rows, and the file that lists them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bedside.data import Arrays, Cohort, Floats, FollowUp, Ints, TimedOutcome
 from bedside.evaluation.measures.accuracy import base_rate_errors
-from bedside.evaluation.measures.predictions import Predictions
-from bedside.evaluation.report import Evaluation
+from bedside.evaluation.measures.curves import DEFAULT_THRESHOLDS, threshold_table
+from bedside.evaluation.measures.predictions import HeldOutPredictions
+from bedside.evaluation.results import Evaluation, PredictionColumns, ThresholdRow
 from bedside.methods import Method
 
-Columns: TypeAlias = dict[str, NDArray[Any]]
 
-
-class Scored(NamedTuple):
+class ScoredMethod(NamedTuple):
     """One method's predictions for the cohort's rows in order, once for each repeat."""
 
     label: str
@@ -24,7 +22,7 @@ class Scored(NamedTuple):
     fits: Sequence[Arrays]
     # (predictions, classes), with each competing event apart, as `predictions` does not have them.
     probabilities: Floats
-    predictions: Predictions
+    predictions: HeldOutPredictions
     # The name of a stored model.
     model: str | None = None
 
@@ -36,7 +34,7 @@ def pool_folds(
     fits: Sequence[Arrays],
     places: Sequence[Ints],
     groups: Ints | None,
-) -> Scored:
+) -> ScoredMethod:
     """Put each fit's predictions in their `places`, counted through the rows of each repeat in turn."""
     probabilities = np.empty((sum(map(len, places)), len(cohort.class_counts)))
     for fit, rows in zip(fits, places, strict=True):
@@ -48,10 +46,10 @@ def pool_folds(
         if predictions.timing:
             rates = np.array([1 - rates[predictions.timing.event], rates[predictions.timing.event]])
         base_errors[rows] = base_rate_errors(rates, predictions.outcomes[rows])
-    return Scored(label, method, fits, probabilities, replace(predictions, base_errors=base_errors))
+    return ScoredMethod(label, method, fits, probabilities, replace(predictions, base_errors=base_errors))
 
 
-def predictions_for(cohort: Cohort, probabilities: Floats, groups: Ints | None) -> Predictions:
+def predictions_for(cohort: Cohort, probabilities: Floats, groups: Ints | None) -> HeldOutPredictions:
     """`probabilities` holds the cohort's rows in order, once for each repeat."""
     outcome = cohort.schema.outcome
     repeats = len(probabilities) // len(cohort)
@@ -60,22 +58,22 @@ def predictions_for(cohort: Cohort, probabilities: Floats, groups: Ints | None) 
     event = outcome.event_index
     if cohort.follow_up and isinstance(outcome, TimedOutcome):
         follow_up = cohort.follow_up.take(rows)
-        predictions = Predictions.over_time(
+        predictions = HeldOutPredictions.over_time(
             probabilities[:, event], follow_up, outcome.horizon, event, clusters
         )
     else:
-        predictions = Predictions(probabilities, cohort.outcomes[rows], event, None, clusters)
+        predictions = HeldOutPredictions(probabilities, cohort.outcomes[rows], event, None, clusters)
     return replace(predictions, repeats=repeats).weighted_to(outcome.prevalence)
 
 
-def prediction_columns(cohort: Cohort, methods: Sequence[Scored], folds: Ints) -> Columns:
+def prediction_columns(cohort: Cohort, methods: Sequence[ScoredMethod], folds: Ints) -> PredictionColumns:
     """The predictions file. `folds` has an entry for each of one method's predictions."""
     repeats = len(folds) // len(cohort)
     copies = repeats * len(methods)
     outcome = cohort.schema.outcome
     first = methods[0].predictions
     probabilities = np.concatenate([scored.probabilities for scored in methods])
-    columns: Columns = {
+    columns: PredictionColumns = {
         "method": np.repeat(np.array([scored.label for scored in methods], dtype=object), len(folds)),
         "row": np.tile(cohort.positions, copies),
         "fold": np.tile(folds, len(methods)),
@@ -91,7 +89,7 @@ def prediction_columns(cohort: Cohort, methods: Sequence[Scored], folds: Ints) -
     return columns
 
 
-def listed_predictions(evaluation: Evaluation, columns: Arrays, label: str) -> Predictions:
+def predictions_from_columns(evaluation: Evaluation, columns: Arrays, label: str) -> HeldOutPredictions:
     """One method's risks of the event, back from the evaluation's predictions file."""
     own = {name: column[columns["method"] == label] for name, column in columns.items()}
     statuses = list(evaluation["classes"])
@@ -100,7 +98,17 @@ def listed_predictions(evaluation: Evaluation, columns: Arrays, label: str) -> P
     if "horizon" in evaluation:
         codes = (own["outcome"][:, None] == np.array(statuses)).argmax(axis=1)
         follow_up = FollowUp(own["time"], codes, len(statuses) - 1, len(statuses))
-        predictions = Predictions.over_time(risks, follow_up, evaluation["horizon"], statuses.index(event))
+        predictions = HeldOutPredictions.over_time(
+            risks, follow_up, evaluation["horizon"], statuses.index(event)
+        )
     else:
-        predictions = Predictions.of(risks, own["outcome"] == event)
+        predictions = HeldOutPredictions.of(risks, own["outcome"] == event)
     return predictions.weighted_to(evaluation.get("prevalence"))
+
+
+def thresholds_from_columns(
+    evaluation: Evaluation, columns: Arrays, extra: Iterable[float]
+) -> list[ThresholdRow]:
+    """The first method's table of thresholds, with `extra` ones added, from the predictions file."""
+    predictions = predictions_from_columns(evaluation, columns, evaluation["methods"][0]["method"])
+    return threshold_table(predictions, [*DEFAULT_THRESHOLDS, *extra])
