@@ -1,8 +1,10 @@
-"""Alembic runs this, inside the transaction that `models.migrate` opened."""
+"""Alembic runs this, inside the transaction that `models.db.migrate` opened."""
 
 from alembic import context
 
-from models.tables import metadata
+# The store imports every record, so that `metadata` knows every table.
+import models.store  # noqa: F401
+from models.db.columns import metadata
 
 context.configure(connection=context.config.attributes["connection"], target_metadata=metadata)
 context.run_migrations()

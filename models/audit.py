@@ -4,11 +4,37 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import RowMapping, Select, Text, func, or_, select, type_coerce
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    Integer,
+    RowMapping,
+    Select,
+    Table,
+    Text,
+    func,
+    or_,
+    select,
+    type_coerce,
+)
 
+from models.db.columns import Json, metadata
 from models.db.database import Database, Insert
 from models.db.pages import Page, Paging
-from models.tables.access import audit
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("caller", Text, nullable=False),
+    Column("caller_name", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("subject", Text),
+    Column("detail", Json),
+)
+
 
 # No index serves a search, and each statement has a deadline, so a long log is searched in stretches.
 STRETCH = 100_000

@@ -9,11 +9,10 @@ import polars as pl
 from sqlalchemy import ColumnElement, Connection, select
 
 from bedside.data import Arrays
-from models.db.blobs import Blob, as_arrays, read_blobs, write_blob
-from models.ids import first_id, new_id
-from models.tables.blobs import blobs
-from models.tables.jobs import jobs
-from models.tables.predictions import predictions
+from models.db.blobs import Blob, as_arrays, blobs, read_blobs, write_blob
+from models.fields import first_id, new_id
+from models.jobs import jobs
+from models.predictions import predictions
 
 ERASED = "This row was erased, because its prediction was deleted."
 

@@ -9,11 +9,9 @@ from sqlalchemy import ColumnElement, Connection, Update, bindparam, case, func,
 
 from models.db.blobs import Blob, write_blob
 from models.db.database import Database, Write, write
-from models.ids import new_id
-from models.job import PRIORITIES, AnyJob, Job, Message, Queue
-from models.tables.jobs import jobs
-from models.tables.predictions import predictions
-from models.work import OPEN, Kind, Status
+from models.fields import new_id
+from models.jobs import OPEN, PRIORITIES, AnyJob, Job, Kind, Message, Queue, Status, jobs
+from models.predictions import predictions
 
 _CLAIM = (
     jobs.update()

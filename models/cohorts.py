@@ -6,21 +6,39 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, select
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy import Column, Double, Index, Integer, Table, Text, UniqueConstraint, select
 
 from bedside.data import Cohort, Dictionary, Schema, with_look_backs_of
 from bedside.tables import CohortReading
-from models.db.blobs import Blob, Blobs, sweep_request
+from models.db.blobs import Blob, Blobs
+from models.db.columns import FORMAT, Json, metadata
 from models.db.database import Database, Write
 from models.db.pages import Page, Paging, read_page
-from models.errors import Conflict, NotFound
-from models.ids import new_id
-from models.tables import FORMAT
-from models.tables.cohorts import cohorts
-from models.tables.fitted_models import fitted_models
-from models.tables.jobs import jobs
-from models.tables.services import services
+from models.errors import NotFound
+from models.fields import new_id
+
+cohorts = Table(
+    "cohorts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("first_version", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("rows", Integer, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("idempotency_key", Text),
+    Column("fingerprint", Text),
+    Column("format", Integer, nullable=False),
+    Column("dictionary", Json, nullable=False),
+    Column("schema", Json, nullable=False),
+    Column("report", Json, nullable=False),
+    # What was stated about reading the file, beside the dictionary. Format 1 did not keep it.
+    Column("reading", Json),
+    # SQLite cannot rename a constraint along with its column.
+    UniqueConstraint("idempotency_key", name="uq_cohorts_replay_key"),
+    Index("ix_cohorts_first_version", "first_version", "version", unique=True),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,9 +59,9 @@ _SUMMARIES = select(*(cohorts.c[column.name] for column in fields(CohortSummary)
 
 
 class Cohorts:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, blobs: Blobs) -> None:
         self._database = database
-        self._blobs = Blobs(database)
+        self._blobs = blobs
 
     def add(
         self,
@@ -115,26 +133,6 @@ class Cohorts:
         return {
             row["id"] for row in self._database.read(select(cohorts.c.id).where(cohorts.c.id.in_(cohort_ids)))
         }
-
-    def delete(self, cohort: CohortSummary, all_versions: bool, *also: Write) -> None:
-        """Its models and evaluations go with it."""
-        doomed = (
-            cohorts.c.first_version == cohort.first_version if all_versions else cohorts.c.id == cohort.id
-        )
-        heads = select(jobs.c.id).join(cohorts).where(doomed, jobs.c.parent.is_(None))
-        try:
-            with self._database.transaction(sweep_request(), *also, is_long=True) as connection:
-                # Parents before their parts, in the order that runners lock them.
-                connection.execute(heads.with_for_update(of=jobs)).all()
-                connection.execute(cohorts.delete().where(doomed))
-        except IntegrityError:
-            names = ", ".join(self._published(doomed))
-            raise Conflict(f"A model of this cohort is published as {names}. Withdraw that first.") from None
-        self._blobs.sweep()
-
-    def _published(self, which: ColumnElement[bool]) -> list[str]:
-        query = select(services.c.name).select_from(services.join(fitted_models).join(cohorts)).where(which)
-        return [row["name"] for row in self._database.read(query)]
 
     def _cell(self, cohort_id: str, column: str) -> Any:
         for row in self._database.read(select(cohorts.c[column]).where(cohorts.c.id == cohort_id)):

@@ -5,14 +5,54 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from sqlalchemy import Connection, bindparam, func, or_, select
+from sqlalchemy import (
+    Column,
+    Connection,
+    Double,
+    ForeignKey,
+    Index,
+    LargeBinary,
+    Table,
+    Text,
+    bindparam,
+    func,
+    or_,
+    select,
+)
 from sqlalchemy.exc import IntegrityError
 
+from models.db.columns import Json, metadata
 from models.db.database import Database, Write, write
 from models.db.pages import Page, Paging, read_page
 from models.errors import NotFound
-from models.ids import new_id
-from models.tables.access import credentials, principals, used_tokens
+from models.fields import new_id
+from models.principals import Principal, principals
+
+credentials = Table(
+    "credentials",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("principal", Text, ForeignKey(principals.c.id), nullable=False),
+    Column("role", Text, nullable=False),
+    Column("services", Json),
+    Column("key_digest", Text),
+    Column("sealed", LargeBinary),
+    Column("created_at", Double, nullable=False),
+    Column("expires_at", Double),
+    Column("revoked_at", Double),
+    Index("ix_credentials_expires_at", "expires_at"),
+)
+# The ids of an EHR's tokens and of finished sign-ins, each of which is accepted once.
+used_tokens = Table(
+    "used_tokens",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("expires_at", Double, nullable=False),
+    Index("ix_used_tokens_expires_at", "expires_at"),
+)
+
 
 CredentialKind: TypeAlias = Literal["key", "link", "session", "launch"]
 
@@ -42,6 +82,12 @@ class Credential:
     @property
     def has_expired(self) -> bool:
         return self.expires_at is not None and self.expires_at <= time.time()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SignedIn(Principal):
+    sessions: int
+    signed_in_at: float
 
 
 class Credentials:
@@ -86,6 +132,30 @@ class Credentials:
         with self._database.transaction(*also) as connection:
             if not connection.execute(revoke).rowcount:
                 raise NotFound("No key has that id. The list of keys shows each id.")
+
+    def signed_in(self, paging: Paging, name: str = "") -> Page[SignedIn]:
+        """Those with a session or a launch that is still open. `name` is part of theirs."""
+        keys = credentials.alias()
+        ended_keys = select(keys.c.digest).where(
+            keys.c.kind == "key", or_(keys.c.revoked_at.is_not(None), keys.c.expires_at < time.time())
+        )
+        query = (
+            select(
+                principals,
+                func.count().label("sessions"),
+                func.max(credentials.c.created_at).label("signed_in_at"),
+            )
+            .join(credentials)
+            .where(
+                credentials.c.kind.in_(("session", "launch")),
+                credentials.c.revoked_at.is_(None),
+                credentials.c.expires_at > time.time(),
+                func.coalesce(credentials.c.key_digest, "").not_in(ended_keys),
+                principals.c.name.icontains(name, autoescape=True),
+            )
+            .group_by(principals.c.id)
+        )
+        return read_page(self._database, query, principals.c.id, paging, SignedIn)
 
     def end_sessions(self, principal: str, *also: Write) -> None:
         """Unused links and launches too. The rows stay until they expire, to tell a browser why."""

@@ -16,6 +16,11 @@ class DiskFull(Exception):
 # The database is away, swamped or full; the same call may work in a moment.
 UNREACHABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, DiskFull)
 
+# A write clashed with a unique key, or named a record that has gone.
+ConstraintViolation = exc.IntegrityError
+# Anything that the database or its driver raised. `orig` is the driver's own error.
+DatabaseError = exc.DBAPIError
+
 _POSTGRES_DISK_FULL = "53100"
 
 

@@ -4,38 +4,49 @@ import time
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from sqlalchemy import Connection, func, select
-from typing_extensions import TypedDict
+from sqlalchemy import Column, Connection, Double, ForeignKey, Integer, Table, Text, func, select
 
-from bedside.data import Arrays, Schema, Value
+from bedside.data import Arrays, Schema
 from bedside.methods import AnyMethod
 from bedside.model import Model
+from models.cohorts import cohorts
 from models.db.blobs import Blobs, write_blob
+from models.db.columns import FORMAT, Json, Typed, metadata
 from models.db.database import Database
 from models.errors import NotFound
-from models.tables import FORMAT
-from models.tables.cohorts import cohorts
-from models.tables.fitted_models import answer_schemas, fitted_models
-from models.tables.predictions import predictions
+from models.jobs import jobs
+
+fitted_models = Table(
+    "fitted_models",
+    metadata,
+    Column("id", Text, ForeignKey(jobs.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("cohort", Text, ForeignKey(cohorts.c.id, ondelete="CASCADE"), nullable=False),
+    Column("method", Typed(AnyMethod), nullable=False),
+    Column("notes", Json, nullable=False),
+    Column("fitted_at", Double, nullable=False),
+    Column("validation", Text, ForeignKey(jobs.c.id, ondelete="SET NULL")),
+    Column("recalibrates", Text),
+    Column("recalibrated_on", Text),
+    Column("format", Integer, nullable=False),
+    # Only where the model takes other variables than its cohort has.
+    Column("schema", Json),
+)
+
+
+# No foreign key: saved answers are worded from this after their model has gone.
+answer_schemas = Table(
+    "answer_schemas",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("schema", Json, nullable=False),
+)
+
 
 # All that wording an answer needs, and none of what the cohort's patients measured.
 _WORDING: Any = {
     "outcome": True,
     "variables": {"__all__": {"name", "label", "kind", "unit", "levels", "blank_is_finding"}},
 }
-
-
-class Fit(Value):
-    """What a fitting job was asked. Every option is kept, so that a later default changes nothing."""
-
-    method: AnyMethod
-    recalibrate: str | None = None
-    recalibrated_on: str | None = None
-
-
-class FitResult(TypedDict):
-    rows: int
-    notes: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,8 +79,9 @@ def add_model(record: FittedModel, model: Model, connection: Connection) -> None
 
 
 class FittedModels:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, blobs: Blobs) -> None:
         self._database = database
+        self._blobs = blobs
 
     def find(self, model_id: str) -> FittedModel | None:
         rows = self._database.read(_RECORDS.where(fitted_models.c.id == model_id))
@@ -87,23 +99,12 @@ class FittedModels:
         raise NotFound(f"There is no model {model_id}.")
 
     def learnt(self, model_id: str) -> Arrays:
-        return Blobs(self._database).arrays(model_id, "learnt")
+        return self._blobs.arrays(model_id, "learnt")
 
     def answer_schema(self, model_id: str) -> Schema | None:
         """Its outcome, labels, units and levels, even once it is deleted, unless format 1 deleted it."""
         rows = self._database.read(select(answer_schemas.c.schema).where(answer_schemas.c.model == model_id))
         return Schema.model_validate(rows[0]["schema"]) if rows else None
-
-    def drop_unused_schemas(self) -> None:
-        """Level names come from a cohort's cells, so they outlive it only while a saved answer needs them."""
-        model = answer_schemas.c.model
-        unused = select(model).where(
-            ~select(fitted_models.c.id).where(fitted_models.c.id == model).exists(),
-            ~select(predictions.c.id).where(predictions.c.model == model).exists(),
-        )
-        if models := [row["model"] for row in self._database.read(unused)]:
-            self._database.write_and_pause(answer_schemas.delete().where(model.in_(models)))
-            self._database.scrub(answer_schemas)
 
     def existing(self, model_ids: list[str]) -> set[str]:
         query = select(fitted_models.c.id).where(fitted_models.c.id.in_(model_ids))

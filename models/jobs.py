@@ -1,29 +1,203 @@
-"""Adding, reading and deleting jobs. What happens to a job in between is in `claims`."""
+"""Jobs: work that waits for a runner. How one is claimed and ended is in `claims`."""
 
+import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
-from sqlalchemy import bindparam, func, select
-from sqlalchemy.exc import IntegrityError
+from pydantic import TypeAdapter
+from sqlalchemy import Column, Double, ForeignKey, Index, Integer, Table, Text, bindparam, func, select
 
-from bedside.data import Arrays
-from models.db.blobs import Blob, Blobs, read_blobs, sweep_request
+from bedside.data import Arrays, Value
+from bedside.evaluation import Evaluation
+from models.cohorts import cohorts
+from models.db.blobs import Blob, Blobs, read_blobs
+from models.db.columns import Json, metadata, sparse_index
 from models.db.database import Database, Insert, Write
 from models.db.pages import Page, Paging, read_page
 from models.errors import Conflict, NotFound
-from models.ids import first_id
-from models.job import AnyJob, Job
-from models.service_events import predictions_deleted
-from models.tables.jobs import jobs
-from models.tables.monitoring import outcomes
-from models.tables.predictions import predictions
-from models.work import OPEN, Kind
+from models.fields import new_id
+from models.payloads import AnyDesign, Batch, BatchCounts, Fit, FitResult, NoPayload
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("caller", Text, nullable=False),
+    Column("cohort", Text, ForeignKey(cohorts.c.id, ondelete="CASCADE")),
+    # No foreign key: a batch outlives its model.
+    Column("model", Text),
+    # The name that a batch was sent to.
+    Column("service", Text),
+    Column("parent", Text, ForeignKey("jobs.id", ondelete="CASCADE")),
+    Column("position", Integer, nullable=False),
+    Column("parts", Integer, nullable=False),
+    Column("parts_done", Integer, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("claim", Text),
+    Column("lease_until", Double),
+    Column("ready_at", Double),
+    Column("created_at", Double, nullable=False),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    Column("idempotency_key", Text),
+    Column("fingerprint", Text),
+    Column("error", Text),
+    # Its type goes by `kind`: see `Job.from_row`.
+    Column("payload", Json, nullable=False),
+    Column("result", Json),
+    Index("ix_jobs_kind", "kind", "id"),
+    Index("ix_jobs_caller", "caller", "kind", "id"),
+)
+sparse_index(jobs.c.cohort)
+sparse_index(jobs.c.parent)
+sparse_index(jobs.c.lease_until)
+sparse_index(jobs.c.ready_at)
+sparse_index(jobs.c.idempotency_key, unique=True)
+
+
+Status: TypeAlias = Literal["queued", "running", "done", "failed", "cancelled"]
+
+OPEN: tuple[Status, ...] = ("queued", "running")
+
+
+class Kind(StrEnum):
+    PREDICTION = "prediction"
+    MODEL = "model"
+    BATCH = "batch"
+    EVALUATION = "evaluation"
+    # The parts of a batch and of an evaluation.
+    CHUNK = "chunk"
+    FOLD_FIT = "fold_fit"
+
+
+@dataclass(kw_only=True)
+class Work:
+    id: str = field(default_factory=new_id)
+    status: Status = "queued"
+    caller: str
+    error: str | None = None
+    created_at: float = field(default_factory=time.time)
+    finished_at: float | None = None
+    idempotency_key: str | None = None
+    fingerprint: str | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in OPEN
+
+    @property
+    def shown_status(self) -> Status:
+        return self.status
+
+    @property
+    def progress(self) -> float:
+        return float(self.status == "done")
+
+    def require_done(self, kind: Kind) -> None:
+        if self.status != "done":
+            remedy = self.error or "" if self.ended else "Poll it until its status is done."
+            message = f"The {kind} {self.id} cannot be used: its status is {self.shown_status}. {remedy}"
+            raise Conflict(message.strip())
+
+
+Payload = TypeVar("Payload", bound=Value, covariant=True)
+Made = TypeVar("Made", covariant=True)
+Queue: TypeAlias = Literal["quick", "long"]
+
+QUEUES: tuple[Queue, ...] = ("quick", "long")
+# Within a queue, lower goes first and the default is 0: a fit must not wait behind a thousand folds.
+PRIORITIES = {Kind.CHUNK: 3, Kind.FOLD_FIT: 6}
+PRIORITY_STEPS = list(range(9))
+
+
+_PAYLOADS: dict[Kind, TypeAdapter[Any]] = dict.fromkeys(Kind, TypeAdapter(NoPayload)) | {
+    Kind.MODEL: TypeAdapter(Fit),
+    Kind.BATCH: TypeAdapter(Batch),
+    Kind.EVALUATION: TypeAdapter(AnyDesign),
+}
+
+
+def queue_of(kind: Kind) -> Queue:
+    """Predictions have a queue of their own, so that no long job delays a bedside question."""
+    return "quick" if kind == Kind.PREDICTION else "long"
+
+
+class Message(NamedTuple):
+    """All that a queue is told about a job."""
+
+    id: str
+    kind: Kind
+    # How many jobs its caller had open already.
+    behind: int = 0
+
+    @property
+    def priority(self) -> int:
+        """Callers take turns: one with little waiting goes ahead of one with a lot."""
+        return PRIORITIES.get(self.kind, 0) + (self.behind >= 2) + (self.behind >= 50)
+
+
+@dataclass(kw_only=True)
+class Job(Work, Generic[Payload, Made]):
+    kind: Kind
+    cohort: str | None = None
+    model: str | None = None
+    service: str | None = None
+    payload: Payload
+    result: Made | None = None
+    # A job with parts becomes ready when the last of them is done, and gathers what they made.
+    parent: str | None = None
+    position: int = 0
+    parts: int = 0
+    parts_done: int = 0
+    attempts: int = 0
+    claim: str | None = None
+    lease_until: float | None = None
+    # Set only while the job waits for a runner.
+    ready_at: float | None = None
+    started_at: float | None = None
+
+    @staticmethod
+    def from_row(**row: Any) -> "AnyJob":
+        kind = Kind(row["kind"])
+        typed: Mapping[str, Any] = {"kind": kind, "payload": _PAYLOADS[kind].validate_python(row["payload"])}
+        return Job(**{**row, **typed})
+
+    def split(self, kind: Kind, count: int) -> list["Part"]:
+        """Make this job's parts."""
+        self.parts = count
+        shared: dict[str, Any] = {"caller": self.caller, "cohort": self.cohort, "model": self.model}
+        return [
+            Job(kind=kind, parent=self.id, position=n, payload=NoPayload(), **shared) for n in range(count)
+        ]
+
+    @property
+    def message(self) -> Message:
+        return Message(self.id, self.kind)
+
+    @property
+    def shown_status(self) -> Status:
+        """To its owner, a job is running from when any part of it starts."""
+        return "running" if self.status == "queued" and self.started_at else self.status
+
+    @property
+    def progress(self) -> float:
+        return 1.0 if self.status == "done" else self.parts_done / (self.parts + 1)
+
+
+AnyJob: TypeAlias = Job[Any, Any]
+FitJob: TypeAlias = Job[Fit, FitResult]
+BatchJob: TypeAlias = Job[Batch, BatchCounts]
+EvaluationJob: TypeAlias = Job[AnyDesign, Evaluation]
+Part: TypeAlias = Job[NoPayload, None]
+
 
 _BY_ID = select(jobs).where(jobs.c.id == bindparam("id"))
 _WITHOUT_RESULTS = select(*(column for column in jobs.c if column.name != "result"))
-_EXPIRED_AT_ONCE = 20
-_ROWS_AT_ONCE = 5000
 
 
 def job_row(job: AnyJob) -> Insert:
@@ -31,9 +205,9 @@ def job_row(job: AnyJob) -> Insert:
 
 
 class Jobs:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, blobs: Blobs) -> None:
         self._database = database
-        self._blobs = Blobs(database)
+        self._blobs = blobs
 
     def add(
         self, family: list[AnyJob], blobs: Iterable[tuple[AnyJob, Mapping[str, Blob]]], *also: Write
@@ -80,28 +254,3 @@ class Jobs:
     def whole_blobs(self, job_id: str, *names: str) -> dict[str, bytes]:
         with self._database.connect() as connection:
             return read_blobs(connection, job_id, *names)
-
-    def delete(self, job_id: str, *also: Write) -> None:
-        own = select(predictions.c.id).where(predictions.c.batch == job_id)
-        if had_predictions := bool(self._database.read(own.limit(1))):
-            also = (predictions_deleted(), *also)
-        # A batch may hold a million predictions. Only the last of them go in its own transaction.
-        while self._database.read(own.offset(_ROWS_AT_ONCE).limit(1)):
-            some = predictions.c.id.in_(own.limit(_ROWS_AT_ONCE))
-            self._database.write_and_pause(predictions.delete().where(some))
-        try:
-            with self._database.transaction(sweep_request(), *also) as connection:
-                connection.execute(jobs.delete().where(jobs.c.id == job_id))
-        except IntegrityError:
-            raise Conflict("This model is published. Withdraw its services first.") from None
-        self._blobs.sweep()
-        if had_predictions:
-            self._database.scrub(predictions, outcomes)
-
-    def delete_older_batches(self, before: float) -> int:
-        """Only some, so that a stop need not wait."""
-        old = (jobs.c.kind == Kind.BATCH, jobs.c.id < first_id(before), jobs.c.finished_at < before)
-        expired = self._database.read(select(jobs.c.id).where(*old).limit(_EXPIRED_AT_ONCE))
-        for row in expired:
-            self.delete(row["id"])
-        return len(expired)

@@ -1,4 +1,4 @@
-"""Each service's monitor: the work that waits for it, its turn at that work, and what it last found."""
+"""Each service's monitor: the work that waits for it, the lease on that work, and what it last found."""
 
 import io
 import secrets
@@ -7,17 +7,54 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, NotRequired
 
 import numpy as np
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    Double,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    exists,
+    func,
+    select,
+)
 from typing_extensions import TypedDict
 
 from bedside.data import Arrays, Floats
+from models.db.columns import Json, metadata
 from models.db.database import Database, Write
 from models.errors import Conflict
-from models.tables.jobs import jobs
-from models.tables.monitoring import monitors, service_counts, service_events
-from models.tables.predictions import predictions
-from models.tables.services import services
-from models.work import OPEN
+from models.jobs import OPEN, jobs
+from models.predictions import predictions
+from models.service_events import ServiceEvent, service_events
+from models.services import services
+
+# A service's use, by day since 1970 in UTC. The counts outlive the predictions.
+service_counts = Table(
+    "service_counts",
+    metadata,
+    Column("service", Text, primary_key=True),
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("kind", Text, primary_key=True),
+    Column("count", BigInteger, nullable=False),
+)
+
+monitors = Table(
+    "monitors",
+    metadata,
+    Column("service", Text, primary_key=True),
+    # Goes up whenever outcomes are recorded or predictions deleted.
+    Column("changes", BigInteger, nullable=False),
+    # One process at a time does a service's monitoring.
+    Column("claim", Text),
+    Column("lease_until", Double),
+    Column("standing", Json),
+    Column("report", Json),
+    Column("state", LargeBinary),
+)
+
 
 # Short, so that a server that dies in its turn holds the report up for no longer. A live one renews it.
 _LEASE_SECONDS = 3
@@ -31,7 +68,7 @@ class Alarm(TypedDict):
     message: str
 
 
-class Standing(TypedDict):
+class MonitorStatus(TypedDict):
     """The little that is read often: the alarms, and what they were worked out from."""
 
     model: str
@@ -49,7 +86,7 @@ class Monitored(NamedTuple):
     name: str
     version: int
     changes: int | None
-    standing: Standing | None
+    standing: MonitorStatus | None
     has_news: bool
 
     @property
@@ -58,12 +95,12 @@ class Monitored(NamedTuple):
         return not self.standing or self.standing["basis"][:2] != [self.version, self.changes]
 
 
-class Turn(NamedTuple):
+class MonitorLease(NamedTuple):
     """One process's hold on a service's monitor."""
 
     service: str
     claim: str
-    standing: Standing | None
+    standing: MonitorStatus | None
     report: Any
     state: Arrays
 
@@ -78,16 +115,6 @@ class Unseen(NamedTuple):
     reference: str | None
     batch: str | None
     values: Floats | None
-
-
-class ServiceEvent(NamedTuple):
-    id: int
-    at: float
-    kind: str
-    source: str
-    times: int
-    among: int | None
-    variables: dict[str, int]
 
 
 def outcomes_changed(service: str) -> Write:
@@ -115,8 +142,8 @@ class Monitors:
         with self._database.connect() as connection:
             return [Monitored._make(row) for row in connection.execute(query)]
 
-    def standing(self, service: str) -> Standing | None:
-        standing: Standing | None = self._cell(service, "standing")
+    def status(self, service: str) -> MonitorStatus | None:
+        standing: MonitorStatus | None = self._cell(service, "standing")
         return standing
 
     def changes(self, service: str) -> int:
@@ -125,7 +152,7 @@ class Monitors:
     def report(self, service: str) -> Any:
         return self._cell(service, "report")
 
-    def take_turn(self, service: str) -> Turn | None:
+    def acquire(self, service: str) -> MonitorLease | None:
         """None while another process has it."""
         now = time.time()
         claim = secrets.token_hex(8)
@@ -138,13 +165,13 @@ class Monitors:
         if row is None:
             return None
         state = dict(np.load(io.BytesIO(row.state))) if row.state else {}
-        return Turn(service, claim, row.standing, row.report, state)
+        return MonitorLease(service, claim, row.standing, row.report, state)
 
-    def renew(self, turn: Turn) -> None:
+    def renew(self, turn: MonitorLease) -> None:
         with self._database.transaction() as connection:
             self._keep(connection, turn, lease_until=time.time() + _LEASE_SECONDS)
 
-    def end_turn(self, turn: Turn, **found: Any) -> None:
+    def release(self, turn: MonitorLease, **found: Any) -> None:
         """Store the `standing` and `report`, if any, and let go."""
         with self._database.transaction() as connection:
             self._keep(connection, turn, claim=None, lease_until=None, **found)
@@ -191,9 +218,9 @@ class Monitors:
         with self._database.connect() as connection:
             return list(map(ServiceEvent._make, connection.execute(query.limit(most)).all()))
 
-    def take_in(
+    def record_seen(
         self,
-        turn: Turn,
+        turn: MonitorLease,
         opens: Mapping[str, bool],
         events: Sequence[ServiceEvent],
         counts: Mapping[tuple[int, str], int],
@@ -262,7 +289,12 @@ class Monitors:
         rows = self._database.read(select(monitors.c[column]).where(monitors.c.service == service))
         return rows[0][column] if rows else None
 
-    def _keep(self, connection: Connection, turn: Turn, **values: Any) -> None:
+    def _keep(self, connection: Connection, turn: MonitorLease, **values: Any) -> None:
         is_held = monitors.c.service == turn.service, monitors.c.claim == turn.claim
         if not connection.execute(monitors.update().where(*is_held).values(**values)).rowcount:
             raise Conflict("Another process has taken over this service's monitoring.")
+
+
+def predictions_deleted() -> Write:
+    """Their outcomes went with them, so every service's figures must be worked out again."""
+    return monitors.update().values(changes=monitors.c.changes + 1)

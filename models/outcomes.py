@@ -3,13 +3,41 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, func, select
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Table,
+    Text,
+    func,
+    select,
+)
 
 from bedside.data import Floats
+from models.db.columns import metadata
 from models.db.database import Database, Write
 from models.monitors import outcomes_changed
-from models.tables.monitoring import outcomes
-from models.tables.predictions import predictions
+from models.predictions import predictions
+
+# What happened to a predicted patient. It is kept with the prediction that opened the episode.
+outcomes = Table(
+    "outcomes",
+    metadata,
+    Column("prediction", Text, ForeignKey(predictions.c.id, ondelete="CASCADE"), primary_key=True),
+    # The prediction's own, here so that an index gives a service's outcomes in the order of asking.
+    Column("service", Text, nullable=False),
+    Column("asked_at", Double, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("at", Double),
+    Column("time", Double),
+    Column("treated", Boolean, nullable=False),
+    Column("recorded_at", Double, nullable=False),
+    Column("caller", Text, nullable=False),
+    Index("ix_outcomes_service", "service", "asked_at", "prediction"),
+)
+
 
 # Rows in one statement, and so in one turn at SQLite's single writer.
 _AT_ONCE = 4000

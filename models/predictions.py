@@ -1,26 +1,128 @@
-"""Adding, reading and deleting predictions. One that waits for a runner has a job with the same id."""
+"""Predictions: what was asked about one patient, by whom, and the answer as it was given.
 
-from typing import Any
+One that waits for a runner has a job with the same id.
+"""
 
-from sqlalchemy import ColumnElement, Select, bindparam, func, select
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from models.batch_rows import erase_batch_rows
-from models.db.database import Database, Insert, Write, write
+from sqlalchemy import (
+    Boolean,
+    Column,
+    ColumnElement,
+    Connection,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    Select,
+    Table,
+    Text,
+    bindparam,
+    func,
+    select,
+)
+
+from bedside.data import Floats, Result, Value
+from models.db.columns import Json, Typed, Vector, metadata, sparse_index
+from models.db.database import Database, Insert, Write
 from models.db.pages import Page, Paging, read_page
 from models.errors import NotFound
-from models.ids import first_id
-from models.job import Job, NoPayload
-from models.jobs import job_row
-from models.prediction import Prediction
-from models.service_events import predictions_deleted
-from models.tables.jobs import jobs
-from models.tables.monitoring import outcomes
-from models.tables.predictions import predictions
-from models.work import Kind
+from models.jobs import Job, Kind, Work, job_row, jobs
+from models.payloads import NoPayload
+
+Source: TypeAlias = Literal["api", "form", "batch", "cds-hooks", "fhir", "smart"]
+
+
+class Chart(Value):
+    """What an EHR's record showed beside the values. It does not say who the patient is."""
+
+    as_of: str
+    dates: dict[str, str]
+    """When each value was recorded."""
+    gaps: dict[str, str]
+    """Why each unknown variable is unknown."""
+    launch: str | None = None
+    """The SMART launch that asked, which may open no other answer."""
+
+
+class Question(Value):
+    patient: dict[str, Any]
+    """Values by variable. One that is null or left out is unknown."""
+    accept_extremes: bool = False
+    """Score a value far from the cohort's, and take a new level as unknown."""
+    ask_next: bool = False
+    """Also say how far each unknown variable could move the risk."""
+
+
+@dataclass(kw_only=True)
+class Prediction(Work):
+    source: Source
+    model: str
+    # The service's version that gave the answer, if the model was asked for by a published name.
+    service: str | None = None
+    version: int | None = None
+    question: Question
+    chart: Chart | None = None
+    # The patient once checked, in the order of the model's variables. Format 1 did not keep it.
+    values: Floats | None = None
+    result: Result | None = None
+    # The event's probability, apart from the result so that a query can read it.
+    risk: float | None = None
+    reference: str | None = None
+    # The batch that this was a row of. Such a row has a risk, and no evidence.
+    batch: str | None = None
+    # Whoever may use the service can open it from its link.
+    opens_by_link: bool = False
+    # Whether monitoring judges it: None until the monitor has seen it.
+    opens_episode: bool | None = None
+
+
+class Answer(NamedTuple):
+    """The fields of a prediction that answering it fills in."""
+
+    values: Floats
+    result: Result
+    risk: float
+
+
+predictions = Table(
+    "predictions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("status", Text, nullable=False),
+    Column("caller", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    # No foreign key: a prediction outlives its model.
+    Column("model", Text, nullable=False),
+    Column("service", Text),
+    Column("version", Integer),
+    Column("risk", Double),
+    Column("reference", Text),
+    Column("batch", Text, ForeignKey(jobs.c.id, ondelete="CASCADE")),
+    Column("opens_by_link", Boolean, nullable=False),
+    Column("opens_episode", Boolean),
+    Column("created_at", Double, nullable=False),
+    Column("finished_at", Double),
+    Column("idempotency_key", Text),
+    Column("fingerprint", Text),
+    Column("error", Text),
+    # Last, so that SQLite reaches the other columns without reading through these.
+    Column("values", Vector),
+    Column("chart", Typed(Chart)),
+    Column("question", Typed(Question), nullable=False),
+    Column("result", Json),
+    Index("ix_predictions_caller", "caller", "id"),
+)
+sparse_index(predictions.c.service, predictions.c.opens_episode, predictions.c.created_at, predictions.c.id)
+sparse_index(predictions.c.reference, predictions.c.service, predictions.c.created_at)
+sparse_index(predictions.c.batch)
+sparse_index(predictions.c.idempotency_key, unique=True)
+
 
 # Only its job knows that a prediction is running.
 _STATUS = func.coalesce(jobs.c.status, predictions.c.status).label("status")
-_EXPIRED_AT_ONCE = 1000
 
 
 def _selection(*left_out: str) -> Select[Any]:
@@ -35,6 +137,15 @@ _BY_ID = _WHOLE.where(predictions.c.id == bindparam("id"))
 
 def prediction_row(prediction: Prediction) -> Insert:
     return predictions, vars(prediction)
+
+
+def prediction_rows(many: Sequence[Prediction]) -> Write:
+    """A write that inserts them all in one statement."""
+
+    def insert(connection: Connection) -> None:
+        connection.execute(predictions.insert(), [vars(each) for each in many])
+
+    return insert
 
 
 def queued(prediction: Prediction) -> tuple[Job[NoPayload, None], list[Insert]]:
@@ -84,28 +195,3 @@ class Predictions:
             wanted.append(predictions.c.batch.is_(None))
         query = (_WHOLE if results else _WITHOUT_RESULTS).where(*wanted)
         return read_page(self._database, query, predictions.c.id, paging, Prediction)
-
-    def delete(self, prediction_id: str, *also: Write) -> None:
-        with self._database.transaction(predictions_deleted(), *also) as connection:
-            erase_batch_rows(connection, predictions.c.id == prediction_id)
-            # The job first, in the order that its runner locks them.
-            connection.execute(jobs.delete().where(jobs.c.id == prediction_id))
-            connection.execute(predictions.delete().where(predictions.c.id == prediction_id))
-        self.scrub()
-
-    def scrub(self) -> None:
-        self._database.scrub(predictions, outcomes)
-
-    def delete_older(self, before: float) -> int:
-        """Only some, so as not to hold up other writers."""
-        old = predictions.c.id < first_id(before), predictions.c.finished_at < before
-        some = select(predictions.c.id).where(*old).limit(_EXPIRED_AT_ONCE)
-        if not (ids := [row["id"] for row in self._database.read(some)]):
-            return 0
-        expired = predictions.c.id.in_(ids)
-        with self._database.transaction() as connection:
-            # A batch ends after its first rows do, and so outlasts them.
-            erase_batch_rows(connection, expired)
-            if deleted := connection.execute(predictions.delete().where(expired)).rowcount:
-                write(connection, predictions_deleted())
-        return deleted

@@ -1,15 +1,22 @@
 """The people and systems that call Bedside."""
 
-import time
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, or_, select
+from sqlalchemy import Column, Connection, Table, Text, select
 from sqlalchemy.dialects import postgresql, sqlite
 
+from models.db.columns import metadata
 from models.db.database import Database, Write
-from models.db.pages import Page, Paging, read_page
 from models.errors import NotFound
-from models.tables.access import credentials, principals
+
+principals = Table(
+    "principals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("issuer", Text),
+    Column("subject", Text),
+)
 
 
 @dataclass(frozen=True)
@@ -19,12 +26,6 @@ class Principal:
     # Who vouches for a person, and their id there. The holder of a key has neither.
     issuer: str | None = None
     subject: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class SignedIn(Principal):
-    sessions: int
-    signed_in_at: float
 
 
 def saved(principal: Principal, rename: bool = True) -> Write:
@@ -51,27 +52,3 @@ class Principals:
         if not (rows := self._database.read(select(principals).where(principals.c.id == principal_id))):
             raise NotFound("Nobody has that id.")
         return Principal(**rows[0])
-
-    def signed_in(self, paging: Paging, name: str = "") -> Page[SignedIn]:
-        """Those with a session or a launch that is still open. `name` is part of theirs."""
-        keys = credentials.alias()
-        ended_keys = select(keys.c.digest).where(
-            keys.c.kind == "key", or_(keys.c.revoked_at.is_not(None), keys.c.expires_at < time.time())
-        )
-        query = (
-            select(
-                principals,
-                func.count().label("sessions"),
-                func.max(credentials.c.created_at).label("signed_in_at"),
-            )
-            .join(credentials)
-            .where(
-                credentials.c.kind.in_(("session", "launch")),
-                credentials.c.revoked_at.is_(None),
-                credentials.c.expires_at > time.time(),
-                func.coalesce(credentials.c.key_digest, "").not_in(ended_keys),
-                principals.c.name.icontains(name, autoescape=True),
-            )
-            .group_by(principals.c.id)
-        )
-        return read_page(self._database, query, principals.c.id, paging, SignedIn)

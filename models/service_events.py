@@ -3,11 +3,47 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from models.db.database import Insert, Write
-from models.prediction import Source
-from models.tables.monitoring import monitors, service_events
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    Index,
+    Integer,
+    Table,
+    Text,
+)
+
+from models.db.columns import Json, metadata
+from models.db.database import Insert
+from models.predictions import Source
+
+# Refusals and the fate of cards, until the monitor has counted them. They hold no patient's values.
+service_events = Table(
+    "service_events",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("service", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("count", Integer, nullable=False),
+    Column("among", Integer),
+    Column("variables", Json),
+    Index("ix_service_events_service", "service", "id"),
+)
+
+
+class ServiceEvent(NamedTuple):
+    id: int
+    at: float
+    kind: str
+    source: str
+    times: int
+    among: int | None
+    variables: dict[str, int]
+
 
 # The variables blamed in one event. A wide patient could name thousands.
 _MAX_VARIABLES = 20
@@ -30,11 +66,6 @@ def unwatched_rows(service: str, rows: int) -> Insert:
 
 def card_feedback(service: str, verdict: Literal["accepted", "overridden"]) -> Insert:
     return _event(service, verdict, "cds-hooks", 1, None, {})
-
-
-def predictions_deleted() -> Write:
-    """Their outcomes went with them, so every service's figures must be worked out again."""
-    return monitors.update().values(changes=monitors.c.changes + 1)
 
 
 def erasure(service: str) -> Insert:

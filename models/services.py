@@ -1,18 +1,84 @@
-"""Stable names for models, and every version that each name has had."""
+"""Stable names for models, what is said of each, and every version that each name has had."""
 
 import time
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
-from sqlalchemy import func, select
+from pydantic import Field, model_validator
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Integer, Table, Text, func, select
 from sqlalchemy.exc import IntegrityError
 
+from bedside.data import Value
+from models.db.columns import Typed, metadata
 from models.db.database import Database, Write
 from models.db.pages import Page, Paging, read_page
 from models.errors import Conflict
-from models.listing import Listing
-from models.monitors import stop_monitoring
-from models.tables.services import service_versions, services
+from models.fields import Line, Prose
+from models.fitted_models import fitted_models
+
+
+class Statements(Value):
+    """The prose of the fact sheet. Its figures are computed."""
+
+    purpose: Prose | None = None
+    users: Prose | None = None
+    patients: Prose | None = None
+    not_for: Prose | None = None
+    """Where the model must not be used."""
+    source: Prose | None = None
+    """Where and when the cohort was gathered."""
+    contact: Prose | None = None
+
+
+class Listing(Value):
+    title: Line | None = None
+    description: Prose | None = None
+    silent_below: float | None = Field(default=None, ge=0, le=1)
+    """Under this risk, an EHR is shown no card."""
+    warn_above: float | None = Field(default=None, ge=0, le=1)
+    """Over this risk, the card is a warning."""
+    silent: bool = False
+    """A silent period: an EHR's calls are scored and stored, and it is shown no cards."""
+    keep_ehr_references: bool = False
+    """Store an EHR's encounter id, or else its patient id, as the reference that outcomes are matched by."""
+    fact_sheet: Statements = Statements()
+
+    @model_validator(mode="after")
+    def _thresholds_are_in_order(self) -> Self:
+        if (
+            self.silent_below is not None
+            and self.warn_above is not None
+            and self.silent_below > self.warn_above
+        ):
+            raise ValueError("silent_below must not be above warn_above")
+        return self
+
+
+# Rows are only ever added.
+service_versions = Table(
+    "service_versions",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    # No foreign keys: a past version's model may be deleted.
+    Column("model", Text, nullable=False),
+    Column("cohort", Text, nullable=False),
+    Column("listing", Typed(Listing), nullable=False),
+    Column("listing_is_lost", Boolean, nullable=False),
+    Column("published_at", Double, nullable=False),
+    Column("published_by", Text),
+    Column("restores", Integer),
+)
+
+# The version that each name stands for now.
+services = Table(
+    "services",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("version", Integer, nullable=False),
+    # This key is what refuses to delete a published model, or its cohort.
+    Column("model", Text, ForeignKey(fitted_models.c.id, ondelete="RESTRICT"), nullable=False),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,11 +153,6 @@ class Services:
     def page(self, paging: Paging, names: tuple[str, ...] | None) -> Page[ServiceVersion]:
         query = _CURRENT if names is None else _CURRENT.where(services.c.name.in_(names))
         return read_page(self._database, query, service_versions.c.name, paging, ServiceVersion)
-
-    def withdraw(self, name: str, *also: Write) -> None:
-        """Its versions stay."""
-        with self._database.transaction(stop_monitoring(name), *also) as connection:
-            connection.execute(services.delete().where(services.c.name == name))
 
     def _read(self, query: Any) -> list[ServiceVersion]:
         return [ServiceVersion(**row) for row in self._database.read(query)]

@@ -2,21 +2,22 @@
 
 from models.audit import Audit
 from models.claims import Claims
-from models.cohorts import Cohorts
+from models.cohorts import Cohorts, cohorts
 from models.credentials import Credentials
 from models.db.blobs import Blobs
 from models.db.database import Database
 from models.db.group_commit import GroupCommit
 from models.db.postgres import STATEMENT_SECONDS
+from models.deletions import Deletions
 from models.errors import UNREACHABLE, is_disk_full
-from models.evaluations import ExternalValidations
 from models.fitted_models import FittedModels
-from models.jobs import Jobs
+from models.jobs import Jobs, jobs
 from models.monitors import Monitors
 from models.outcomes import Outcomes
 from models.predictions import Predictions
 from models.principals import Principals
 from models.services import Services
+from models.validations import ExternalValidations
 
 
 class Store:
@@ -24,17 +25,18 @@ class Store:
         self.database = Database(url, statement_seconds)
         self.group_commit = GroupCommit(self.database)
         self.audit = Audit(self.database)
-        self.blobs = Blobs(self.database)
+        self.blobs = Blobs(self.database, owners=(cohorts, jobs))
         self.claims = Claims(self.database)
-        self.cohorts = Cohorts(self.database)
-        self.jobs = Jobs(self.database)
+        self.cohorts = Cohorts(self.database, self.blobs)
+        self.jobs = Jobs(self.database, self.blobs)
         self.credentials = Credentials(self.database)
-        self.models = FittedModels(self.database)
+        self.models = FittedModels(self.database, self.blobs)
         self.monitors = Monitors(self.database)
         self.outcomes = Outcomes(self.database)
         self.predictions = Predictions(self.database)
         self.validations = ExternalValidations(self.database)
         self.services = Services(self.database)
+        self.deletions = Deletions(self.database, self.blobs)
         self.principals = Principals(self.database)
 
     def has_room(self) -> bool:

@@ -1,6 +1,6 @@
 """Records to store, for tests that need no server."""
 
-from models.prediction import Prediction, Question
+from models.predictions import Prediction, Question
 
 
 def a_prediction(**fields):

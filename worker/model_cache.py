@@ -11,7 +11,7 @@ from bedside.data import Cohort
 from bedside.explain import Effects, variable_effects
 from bedside.model import Model
 from models.store import Store
-from worker.periodic import Periodic
+from worker.background import Periodic
 from worker.settings import Settings
 
 # Roughly what a model's indexes and search caches take beside its rows.

@@ -9,16 +9,15 @@ from collections.abc import Callable
 from bedside.errors import BadInput
 from models.claims import FollowUps, JobResult
 from models.errors import UNREACHABLE, NotFound
-from models.job import AnyJob
+from models.jobs import AnyJob, Kind
 from models.store import Store
-from models.work import Kind
+from worker.background import Periodic
 from worker.jobs.batches import finish_batch, score_chunk
 from worker.jobs.evaluations import finish_evaluation, fit_fold
 from worker.jobs.fits import fit_model
 from worker.jobs.predictions import run_prediction
 from worker.logs import fields
 from worker.model_cache import ModelCache
-from worker.periodic import Periodic
 from worker.settings import Settings
 
 log = logging.getLogger("bedside.jobs")

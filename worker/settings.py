@@ -8,10 +8,10 @@ from typing import Any
 import platformdirs
 from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
-from sqlalchemy import URL, make_url
 
 from bedside.errors import BadInput
-from worker.children import usable_cores
+from models.db.database import without_secrets
+from worker.background import usable_cores
 
 # Checked here because a library that misreads an address quotes part of its password as the host or port.
 _HOST = r"(\[[\w:.%]+\]|[\w.-]*)(:\d{1,5})?"
@@ -21,8 +21,6 @@ _DATABASE_URL = re.compile(
 _BROKER_URL = re.compile(rf"rediss?://([^/?#;]*@)?{_HOST}(/\d*)?(\?[^@]*)?")
 _ESCAPES = ", with any symbols in the password percent-encoded"
 
-# The options of a database's address that say where it is. Others, such as `password`, may be secret.
-_LOCATING_OPTIONS = ("host", "hostaddr", "port", "dbname", "service")
 
 PREFIX = "BEDSIDE_"
 FILE_SUFFIX = "_FILE"
@@ -123,8 +121,4 @@ class Settings(EnvironmentSettings):
     @property
     def database_without_secrets(self) -> str:
         """The database's address as it may be logged."""
-        url = make_url(self.database)
-        if url.get_backend_name() == "sqlite":
-            return f"sqlite:///{url.database}"
-        options = {name: value for name, value in url.query.items() if name in _LOCATING_OPTIONS}
-        return str(URL.create(url.drivername, url.username, None, url.host, url.port, url.database, options))
+        return without_secrets(self.database)

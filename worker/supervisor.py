@@ -1,23 +1,34 @@
 """`bedside worker`: a Celery worker for each queue, and a sweeper."""
 
+import logging
 import os
 import signal
+import socket
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from ctypes import c_double
+from functools import cache
 from math import inf
 from multiprocessing.connection import wait
 from multiprocessing.sharedctypes import RawValue
 from pathlib import Path
 
-from models.job import Queue
+import redis
+from celery import signals
+from celery.apps.worker import Worker
+
+from bedside.explain import warm_up
+from models.jobs import Queue
 from models.store import Store
-from worker.children import spawn
-from worker.executors.broker import CeleryExecutor
-from worker.periodic import Periodic
+from worker.background import STOP_SIGNALS, Periodic, notice_stop_signals, spawn, stopping
+from worker.executors.broker import TASK, Broker, CeleryExecutor, queue_name
+from worker.logs import fields
+from worker.runner import Runner
 from worker.settings import Settings
-from worker.stopping import STOP_SIGNALS, notice_stop_signals, stopping
 from worker.sweeper import Sweeper
+
+log = logging.getLogger("bedside.worker")
 
 _HEALTH_SECONDS = 2
 # On a stop, jobs under way get this long before they go back in the queue. Docker kills after ten seconds.
@@ -62,14 +73,50 @@ def supervise(
     return status
 
 
-def _work(settings: Settings, broker_url: str, queue: Queue, leave_at: c_double) -> None:
-    # Imported in the child alone, so that the supervisor stays small.
-    from worker.queues import work
-
-    work(settings, broker_url, queue, leave_at)
-
-
 def _vouch(store: Store, executor: CeleryExecutor, health_file: Path) -> None:
     store.database.ping()
     executor.count_messages("quick")
     health_file.touch()
+
+
+def _work(settings: Settings, broker_url: str, queue: Queue, leave_at: c_double) -> None:
+    """Jobs still under way at `leave_at`, which the supervisor sets, go back in the queue."""
+    # Out of reach of the terminal's signals: on a hang-up, Celery would start the whole command again.
+    os.setpgrp()
+    if queue == "long":
+        os.nice(5)
+    warm_up()
+    broker = Broker(broker_url)
+
+    @cache
+    def runner() -> Runner:
+        # First called in a pool process, after the fork.
+        return Runner.for_own_process(settings, leaving=lambda: time.monotonic() > leave_at.value)
+
+    def run(job_id: str) -> None:
+        follow_ups = runner().run(job_id)
+        for ended in follow_ups.ended:
+            # Whoever waits also polls.
+            with suppress(redis.RedisError):
+                broker.announce(ended)
+        for message in follow_ups.ready:
+            broker.send(message)
+
+    # Unacknowledged until it ends, a long job keeps this worker from taking one that another could run.
+    broker.celery.task(run, name=TASK, acks_late=queue == "long")
+    # Celery leaves logging alone once this signal has a receiver.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    signals.worker_ready.connect(lambda **_: log.info("ready", extra=fields(queue=queue)), weak=False)
+    worker = Worker(
+        app=broker.celery,
+        hostname=f"{queue}-{os.getpid()}@{socket.gethostname()}",
+        queues=[queue_name(queue)],
+        pool="prefork",
+        concurrency=settings.processes,
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
+    worker.start()
+    raise SystemExit(worker.exitcode)

@@ -4,11 +4,11 @@ import logging
 import time
 
 from models.claims import JobResult
-from models.job import QUEUES
+from models.jobs import QUEUES
 from models.store import Store
-from worker.executors.executor import Executor
+from worker.background import Periodic
+from worker.executors import Executor
 from worker.logs import fields
-from worker.periodic import Periodic
 from worker.settings import Settings
 
 log = logging.getLogger("bedside.jobs")
@@ -30,7 +30,7 @@ class Sweeper:
             Periodic("sweep", _SWEEP_SECONDS, self.sweep),
             Periodic("tidy", _TIDY_SECONDS, self.tidy),
             # For those whose last saved answer has gone since their model did.
-            Periodic("schemas", _SCHEMAS_SECONDS, store.models.drop_unused_schemas),
+            Periodic("schemas", _SCHEMAS_SECONDS, store.deletions.unused_schemas),
         ]
 
     def sweep(self) -> None:
@@ -46,11 +46,11 @@ class Sweeper:
             # A large backlog is spread over many turns, so that it holds up neither writers nor a stop.
             before = time.time() - days * 86_400
             deleted = 0
-            for delete_some in (self._store.jobs.delete_older_batches, self._store.predictions.delete_older):
+            for delete_some in (self._store.deletions.old_batches, self._store.deletions.old_predictions):
                 while deleted < _DELETED_PER_TURN and (some := delete_some(before)):
                     deleted += some
             if deleted:
-                self._store.predictions.scrub()
+                self._store.deletions.scrub_predictions()
 
     def stop(self) -> None:
         for chore in self._chores:

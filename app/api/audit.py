@@ -16,7 +16,7 @@ from app.http.auth import Call
 from app.service.access.callers import Role
 from models.audit import AuditEntry, AuditSearch
 from models.db.pages import Paging
-from models.texts import Line
+from models.fields import Line
 
 router = keyed_router("/v1/audit", "Audit", Role.ADMIN)
 

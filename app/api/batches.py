@@ -13,8 +13,8 @@ from app.http.auth import Call
 from app.service.access.callers import Role
 from app.service.runtime.uploads import saved
 from bedside.tables import reading_options
-from models.texts import Line, Name
-from models.work import Kind
+from models.fields import Line, Name
+from models.jobs import Kind
 
 _REFERENCE = "The column of your own ids. Its rows are kept as predictions, which outcomes can match."
 

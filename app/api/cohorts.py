@@ -18,7 +18,7 @@ from bedside.data import CohortReport, Dictionary
 from bedside.errors import BadInput, Fault
 from bedside.tables import CohortReading, read_dictionary, reading_options
 from models.cohorts import CohortSummary
-from models.texts import Line, Name
+from models.fields import Line, Name
 
 router = keyed_router("/v1/cohorts", "Cohorts", Role.MODEL)
 

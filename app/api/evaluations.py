@@ -15,8 +15,8 @@ from app.http.auth import Call
 from app.service.access.callers import Role
 from app.service.modelling.evaluations import EvaluationRequest
 from bedside.evaluation import ThresholdRow
-from models.listing import Listing
-from models.work import Kind
+from models.jobs import Kind
+from models.services import Listing
 
 router = keyed_router("/v1/evaluations", "Evaluations", Role.MODEL)
 services = keyed_router("/v1/services", "Services", Role.PREDICT)

@@ -12,9 +12,8 @@ from app.api.records import Accepted, record
 from app.api.routing import Id
 from app.http.auth import Call
 from models.db.columns import encode
-from models.job import Job
-from models.texts import NAME_PATTERN
-from models.work import Kind, Status, Work
+from models.fields import NAME_PATTERN
+from models.jobs import Job, Kind, Status, Work
 
 _Filter = Annotated[str | None, Query(pattern=NAME_PATTERN)]
 

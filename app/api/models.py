@@ -18,7 +18,7 @@ from app.service.access.callers import Role
 from app.service.modelling.models import FitRequest
 from bedside.data import Rule
 from bedside.explain import Effects, rule_set_text
-from models.work import Kind
+from models.jobs import Kind
 
 router = keyed_router("/v1/models", "Models", Role.MODEL)
 

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from app.http.auth import Call
 from models.db.pages import Page, Paging
-from models.texts import NAME_PATTERN
+from models.fields import NAME_PATTERN
 
 Item = TypeVar("Item")
 Shown = TypeVar("Shown")

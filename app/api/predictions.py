@@ -12,7 +12,7 @@ from app.api.routing import keyed_router
 from app.http.auth import Call
 from app.service.access.callers import Role
 from app.service.predicting.predictions import PredictionRequest
-from models.work import Kind
+from models.jobs import Kind
 
 router = keyed_router("/v1/predictions", "Predictions", Role.PREDICT)
 

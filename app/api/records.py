@@ -8,12 +8,10 @@ from typing_extensions import TypedDict
 from bedside.data import Result
 from bedside.evaluation import Evaluation
 from bedside.methods import AnyMethod
-from models.batches import BatchCounts
 from models.db.columns import fragment
-from models.fitted_models import FitResult
-from models.job import Job
-from models.prediction import Prediction, Source
-from models.work import Status, Work
+from models.jobs import Job, Status, Work
+from models.payloads import BatchCounts, FitResult
+from models.predictions import Prediction, Source
 
 
 class Accepted(TypedDict):

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Path
 from app.http.auth import MAX_JSON_BYTES, guarded
 from app.http.problems import MEDIA_TYPE
 from app.service.access.callers import Role
-from models.texts import NAME_PATTERN
+from models.fields import NAME_PATTERN
 
 Id: TypeAlias = Annotated[str, Path(pattern=NAME_PATTERN)]
 

@@ -15,8 +15,7 @@ from app.service.access.callers import Role
 from app.service.publishing.services import PublishRequest
 from app.service.runtime.resolver import ResolvedModel
 from bedside.data import AnyOutcome, Variable
-from models.listing import Listing
-from models.services import ServiceVersion
+from models.services import Listing, ServiceVersion
 
 reading = keyed_router("/v1/services", "Services", Role.PREDICT)
 publishing = keyed_router("/v1/services", "Services", Role.MODEL)

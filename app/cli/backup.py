@@ -4,22 +4,20 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import make_url
-
 from app.cli.deployment import database_faults, read_settings
 from bedside.errors import BadInput
-from models.db.database import Database
+from models.db.database import Database, sqlite_file
 from worker.settings import Settings
 
 
 def back_up(file: Path) -> None:
     """Does not migrate, so that a later release can make the copy that an upgrade calls for."""
     settings = read_settings(Settings)
-    url = make_url(settings.database)
-    if url.get_backend_name() != "sqlite":
+    source = sqlite_file(settings.database)
+    if source is None:
         raise BadInput("This command copies SQLite. Back up Postgres with pg_dump.")
-    if not Path(str(url.database)).is_file():
-        raise BadInput(f"There is no database at {url.database}. Check BEDSIDE_DATA_DIR.")
+    if not source.is_file():
+        raise BadInput(f"There is no database at {source}. Check BEDSIDE_DATA_DIR.")
     if file.exists():
         raise BadInput(f"{file} exists already. Choose a new name.")
     try:

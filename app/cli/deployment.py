@@ -7,13 +7,12 @@ from contextlib import closing, contextmanager
 from typing import TypeVar
 
 from pydantic import ValidationError
-from sqlalchemy.exc import DBAPIError
 
 from app.ehr.settings import EhrSettings
 from bedside.data import closest_name
 from bedside.errors import BadInput, Fault, invalid
 from models.db.migrate import migrate
-from models.errors import Conflict, NotFound
+from models.errors import Conflict, DatabaseError, NotFound
 from models.store import Store
 from worker.logs import fields
 from worker.settings import FILE_SUFFIX, PREFIX, EnvironmentSettings, Settings, given_variables
@@ -90,7 +89,7 @@ def using_data_folder() -> Iterator[None]:
 def database_faults(settings: Settings) -> Iterator[None]:
     try:
         yield
-    except DBAPIError as error:
+    except DatabaseError as error:
         cause = str(error.orig).splitlines()[0].rstrip(".")
         setting = "BEDSIDE_DATABASE_URL" if settings.database_url else settings.data_dir
         raise BadInput(f"The database cannot be used: {cause}. Check {setting}.") from None

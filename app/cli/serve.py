@@ -32,7 +32,7 @@ def worker(
 ) -> None:
     """Run jobs from the broker."""
     from app.cli.deployment import log_database, migrated_store, read_settings
-    from models.job import QUEUES
+    from models.jobs import QUEUES
     from worker.logs import configure_logs
     from worker.settings import Settings
     from worker.supervisor import supervise

@@ -19,10 +19,9 @@ from app.ehr.settings import EhrSettings
 from app.http.deadlines import HttpWithDeadlines, drop_clients_who_stop_reading
 from app.service.access.keys import admin_key
 from bedside.errors import BadInput
-from worker.children import exit_with_parent
+from worker.background import STOP_SIGNALS, exit_with_parent, notice_stop_signals
 from worker.logs import configure_logs
 from worker.settings import Settings
-from worker.stopping import STOP_SIGNALS, notice_stop_signals
 
 # Requests under way get this long to finish. Their jobs are safe in the database either way.
 _GRACE_SECONDS = 10

@@ -7,7 +7,7 @@ from app.service.access.callers import printable
 from app.service.predicting.predictions import PredictionRequest
 from app.service.runtime.resolver import ResolvedModel
 from bedside.data import Result
-from models.prediction import Source
+from models.predictions import Source
 from models.service_events import refusal
 
 

@@ -11,7 +11,7 @@ from pydantic_settings import NoDecode
 
 from app.service.access.callers import Grant
 from bedside.data import Value
-from models.texts import Name
+from models.fields import Name
 from worker.settings import EnvironmentSettings
 
 _HOST = r"https?://([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?"

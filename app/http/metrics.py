@@ -10,7 +10,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from app.service.access.callers import Caller
-from models.job import QUEUES
+from models.jobs import QUEUES
 from models.store import Store
 
 REQUESTS = Histogram(

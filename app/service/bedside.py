@@ -28,8 +28,8 @@ from app.service.runtime.resolver import ModelResolver
 from bedside.explain import warm_up
 from models.db.migrate import migrate
 from models.store import Store
+from worker.executors import Executor
 from worker.executors.embedded import EmbeddedExecutor
-from worker.executors.executor import Executor
 from worker.model_cache import ModelCache
 from worker.settings import Settings
 from worker.sweeper import Sweeper

@@ -6,7 +6,7 @@ from app.ehr.narrative import found_text
 from app.ehr.reading.records import Record
 from app.service.runtime.resolver import ResolvedModel
 from bedside.data import Schema, Value, number_text
-from models.prediction import Chart
+from models.predictions import Chart
 
 
 class Remark(Value):

@@ -9,7 +9,7 @@ from app.web.charts.blanket import Graph, draw_blanket
 from app.web.charts.course import draw_course
 from app.web.charts.plot import Plot
 from bedside.data import EVENT_FREE, Outcome, Result, Schema, Variable
-from models.prediction import Prediction
+from models.predictions import Prediction
 
 _MAX_INPUTS = 100
 _MAX_UNKNOWN = 30

@@ -16,7 +16,7 @@ from app.web.session import SESSION, launch_of, root_of, token_for
 from app.web.subject import Subject
 from bedside.data import PatientCheck, number_text, quote
 from bedside.errors import BadInput
-from models.prediction import Prediction, Source
+from models.predictions import Prediction, Source
 
 # A variable may be called `csrf`, or `model`.
 VALUE = "value:"

@@ -11,7 +11,7 @@ from app.http.auth import Call
 from app.service.access.callers import Caller, NotSignedIn
 from app.service.errors import Forbidden
 from app.sign_in.launch import Launch
-from models.ids import ID_PATTERN
+from models.fields import ID_PATTERN
 
 SESSION = "bedside_session"
 # Forms' tokens rest on this cookie. It outlasts sessions, so a page left open works after a new sign-in.

@@ -7,8 +7,8 @@ from app.http.auth import Call
 from app.service.runtime.resolver import ResolvedModel
 from app.web.session import root_of
 from bedside.data import Schema
-from models.listing import Listing
 from models.monitors import Alarm
+from models.services import Listing
 
 
 @dataclass(frozen=True)

@@ -7,22 +7,39 @@ import io
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 from numpy.lib.format import read_array, write_array
-from sqlalchemy import Connection, func, select, tuple_
+from sqlalchemy import Column, Connection, Double, Integer, LargeBinary, Table, Text, func, select, tuple_
 
 from bedside.data import Arrays
+from models.db.columns import metadata
 from models.db.database import Database, Insert, Write
 from models.errors import UNREACHABLE, DiskFull, NotFound
-from models.ids import new_id
-from models.tables.blobs import absent_owners, blobs
-from models.tables.cohorts import cohorts
-from models.tables.jobs import jobs
+from models.fields import new_id
+
+# No foreign key: a large blob is written before its owner and deleted after it, a piece at a time.
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("piece", Integer, primary_key=True, autoincrement=False),
+    Column("data", LargeBinary, nullable=False),
+)
+
+# Owners that are not stored yet, or no longer. A row whose time has passed calls for a sweep.
+absent_owners = Table(
+    "absent_owners",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("keep_until", Double, nullable=False),
+)
+
 
 Blob: TypeAlias = Arrays | IO[bytes]
 _Piece: TypeAlias = dict[str, Any]
@@ -61,8 +78,11 @@ def sweep_request() -> Insert:
 
 
 class Blobs:
-    def __init__(self, database: Database) -> None:
+    """A blob is kept while one of the `owners` tables has a row with its owner's id."""
+
+    def __init__(self, database: Database, owners: Sequence[Table]) -> None:
         self._database = database
+        self._owners = owners
 
     def pieces(self, owner: str, name: str) -> Iterator[bytes]:
         blob = (blobs.c.owner == owner, blobs.c.name == name)
@@ -119,8 +139,7 @@ class Blobs:
         orphans = select(
             blobs.c.owner, blobs.c.name, blobs.c.piece, func.length(blobs.c.data).label("size")
         ).where(
-            ~select(cohorts.c.id).where(cohorts.c.id == blobs.c.owner).exists(),
-            ~select(jobs.c.id).where(jobs.c.id == blobs.c.owner).exists(),
+            *(~select(table.c.id).where(table.c.id == blobs.c.owner).exists() for table in self._owners),
             ~select(absent_owners).where(absent_owners.c.owner == blobs.c.owner, ~lapsed).exists(),
         )
         key = tuple_(blobs.c.owner, blobs.c.name, blobs.c.piece)
@@ -129,7 +148,7 @@ class Blobs:
             owners = blobs.c.owner.in_({owner for owner, *_ in keys})
             self._database.write_and_pause(blobs.delete().where(owners, key.in_(keys)))
         self._database.write_and_pause(absent_owners.delete().where(absent_owners.c.owner.in_(requests)))
-        self._database.scrub(cohorts, blobs)
+        self._database.scrub(*self._owners, blobs)
 
     def probe(self) -> None:
         """Raises if the database cannot grow."""

@@ -20,6 +20,12 @@ from sqlalchemy import (
 
 from bedside.data import Floats
 
+# Imported so that `metadata` knows every table.
+
+# The storage format that this release writes. tests/formats holds a data folder of each.
+FORMAT = 2
+
+
 _OPTIONS = (
     orjson.OPT_UTC_Z
     | orjson.OPT_NON_STR_KEYS

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from sqlalchemy import Connection, Executable, RowMapping, Table, event, exc, make_url
+from sqlalchemy import URL, Connection, Executable, RowMapping, Table, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import ExceptionContext
 
@@ -25,6 +25,24 @@ _MIGRATION_LOCK = 0xBED51DE
 _LONG_SECONDS = 3600
 # Once one caller has waited in vain, those behind it are refused at once, so that none waits twice.
 _SILENT_SECONDS = 1
+# The options of a database's address that say where it is. Others, such as `password`, may be secret.
+_LOCATING_OPTIONS = ("host", "hostaddr", "port", "dbname", "service")
+
+
+def sqlite_file(url: str) -> Path | None:
+    """The file that a SQLite address names, or None for Postgres."""
+    parsed = make_url(url)
+    return Path(str(parsed.database)) if parsed.get_backend_name() == "sqlite" else None
+
+
+def without_secrets(url: str) -> str:
+    """The address as it may be logged."""
+    parsed = make_url(url)
+    if parsed.get_backend_name() == "sqlite":
+        return f"sqlite:///{parsed.database}"
+    options = {name: value for name, value in parsed.query.items() if name in _LOCATING_OPTIONS}
+    place = (parsed.host, parsed.port, parsed.database)
+    return str(URL.create(parsed.drivername, parsed.username, None, *place, options))
 
 
 def write(connection: Connection, *writes: Write) -> None:

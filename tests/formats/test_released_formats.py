@@ -10,10 +10,10 @@ from alembic import command
 from alembic.config import Config
 
 from app import demo
+from models.db.columns import FORMAT
 from models.db.database import Database
 from models.db.migrate import migrate
 from models.store import Store
-from models.tables import FORMAT
 from tests.deployment import Api, Deployment, body
 from tests.formats.snapshot import answers, stored
 

@@ -5,13 +5,11 @@ import pytest
 from sqlalchemy import event, func, select
 from sqlalchemy.exc import IntegrityError
 
-from models.db.blobs import sweep_request
+from models.db.blobs import absent_owners, blobs, sweep_request
 from models.db.database import Database
 from models.errors import Conflict, NotFound
-from models.job import Job, NoPayload
-from models.tables.blobs import absent_owners, blobs
-from models.tables.jobs import jobs
-from models.work import Kind
+from models.jobs import Job, Kind, jobs
+from models.payloads import NoPayload
 
 LARGE = bytes(range(256)) * 70_000
 UNSTORABLE = jobs, {"id": "lacks its other columns"}
@@ -41,7 +39,7 @@ def test_a_large_blob_comes_and_goes_in_short_transactions_that_a_sweep_leaves_a
         store.jobs.add([job], (), *rest)
     assert b"".join(store.blobs.pieces(job.id, "file")) == LARGE
 
-    store.jobs.delete(job.id)
+    store.deletions.job(job.id)
     steps = [abs(after - before) for before, after in zip([0, *sizes], sizes, strict=False)]
     assert 0 < max(steps) < len(LARGE) / 3
     assert count(store, blobs) == count(store, absent_owners) == 0
@@ -56,7 +54,7 @@ def test_an_owner_that_cannot_be_stored_leaves_no_pieces(store):
 def test_a_deletion_and_its_audit_entry_commit_together(store):
     job_id = add(store)
     with pytest.raises(Conflict):
-        store.jobs.delete(job_id, UNSTORABLE)
+        store.deletions.job(job_id, UNSTORABLE)
     assert b"".join(store.blobs.pieces(job_id, "file")) == LARGE
 
 

@@ -7,9 +7,8 @@ import pytest
 from bedside.evaluation.splits import Design
 from models.claims import FollowUps, JobResult
 from models.errors import NotFound
-from models.fitted_models import Fit
-from models.job import Job, NoPayload
-from models.work import Kind
+from models.jobs import Job, Kind
+from models.payloads import Fit, NoPayload
 
 DONE = JobResult("done", {"answer": 1})
 PAYLOADS = {Kind.MODEL: Fit(method={"name": "path"})}

@@ -5,16 +5,16 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from models.db.columns import metadata
 from models.db.migrate import migrate
 from models.errors import Conflict
-from models.tables import metadata
 from tests.deployment import ROOT
 
 # It waits, with its imports done, until its input closes.
 REPLICA = """
 import sys
-from models.database import Database
-from models.migrate import migrate
+from models.db.database import Database
+from models.db.migrate import migrate
 print(flush=True)
 sys.stdin.read()
 migrate(Database(sys.argv[1]))

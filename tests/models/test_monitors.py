@@ -10,12 +10,12 @@ def test_a_turn_lasts_while_it_is_renewed_and_is_soon_taken_over_if_not(store, m
         later = time.time() + seconds
         monkeypatch.setattr(time, "time", lambda: later)
 
-    turn = store.monitors.take_turn("ward")
+    turn = store.monitors.acquire("ward")
     for _ in range(3):
         wait(2)
-        assert store.monitors.take_turn("ward") is None
+        assert store.monitors.acquire("ward") is None
         store.monitors.renew(turn)
     wait(4)
-    assert store.monitors.take_turn("ward")
+    assert store.monitors.acquire("ward")
     with pytest.raises(Conflict):
-        store.monitors.end_turn(turn)
+        store.monitors.release(turn)

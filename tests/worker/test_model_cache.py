@@ -10,9 +10,9 @@ from bedside.methods.catalogue import parse_method
 from bedside.model import fit
 from bedside.tables.cohort_reading import CohortReading
 from models.cohorts import CohortSummary
-from models.fitted_models import Fit, FittedModel, add_model
-from models.job import Job
-from models.work import Kind
+from models.fitted_models import FittedModel, add_model
+from models.jobs import Job, Kind
+from models.payloads import Fit
 from worker.model_cache import ModelCache
 from worker.settings import Settings
 
@@ -39,6 +39,6 @@ def test_a_deleted_cohort_leaves_memory_even_if_its_model_refers_to_itself(store
 
     model_cache.forget_deleted()
     assert loaded() is not None
-    store.cohorts.delete(summary, all_versions=False)
+    store.deletions.cohort(summary, all_versions=False)
     model_cache.forget_deleted()
     assert loaded() is None

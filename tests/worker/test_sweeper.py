@@ -3,10 +3,10 @@ import time
 import pytest
 from sqlalchemy import text
 
-from models.ids import first_id
-from models.job import Job, NoPayload
+from models.fields import first_id
+from models.jobs import Job, Kind
+from models.payloads import NoPayload
 from models.predictions import prediction_row
-from models.work import Kind
 from tests.records import a_prediction
 from worker.settings import Settings
 from worker.sweeper import Sweeper

@@ -8,9 +8,9 @@ from queue import SimpleQueue
 import redis
 from celery import Celery
 
-from models.job import PRIORITY_STEPS, Message, Queue, queue_of
-from worker.executors.executor import Listener
-from worker.periodic import Periodic
+from models.jobs import PRIORITY_STEPS, Message, Queue, queue_of
+from worker.background import Periodic
+from worker.executors import Listener
 
 log = logging.getLogger("bedside.jobs")
 

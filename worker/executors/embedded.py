@@ -16,10 +16,10 @@ from queue import PriorityQueue
 
 from bedside.explain import warm_up
 from models.claims import FollowUps
-from models.job import QUEUES, Message, Queue, queue_of
+from models.jobs import QUEUES, Message, Queue, queue_of
 from models.store import Store
-from worker.children import spawn
-from worker.executors.executor import Listener
+from worker.background import spawn
+from worker.executors import Listener
 from worker.model_cache import ModelCache
 from worker.runner import Runner
 from worker.settings import Settings

@@ -3,21 +3,18 @@
 import time
 
 import numpy as np
-from sqlalchemy import Connection
 
 from bedside.data import Arrays, Floats
 from bedside.explain import score_rows
 from bedside.model import Model
 from bedside.tables import PatientValues
 from models.batch_rows import row_prediction_id
-from models.batches import BatchCounts
 from models.claims import JobResult
 from models.db.database import Write
-from models.job import BatchJob, Part
-from models.prediction import Prediction, Question
+from models.jobs import BatchJob, Kind, Part
+from models.payloads import BatchCounts
+from models.predictions import Prediction, Question, prediction_rows
 from models.store import Store
-from models.tables.predictions import predictions
-from models.work import Kind
 from worker.model_cache import ModelCache
 
 
@@ -70,10 +67,7 @@ def _as_predictions(
         for row, values in zip(rows.tolist(), patients, strict=True)
     ]
 
-    def insert(connection: Connection) -> None:
-        connection.execute(predictions.insert(), [vars(record) for record in records])
-
-    return [insert] if records else []
+    return [prediction_rows(records)] if records else []
 
 
 def finish_batch(job: BatchJob, _store: Store, _model_cache: ModelCache) -> JobResult:

@@ -13,10 +13,10 @@ from bedside.evaluation import (
 )
 from models.claims import JobResult
 from models.db.database import Write
-from models.evaluations import ExternalValidation, as_bytes, validation_row
-from models.job import EvaluationJob, Part
+from models.jobs import EvaluationJob, Kind, Part
+from models.payloads import as_bytes
 from models.store import Store
-from models.work import Kind
+from models.validations import ExternalValidation, validation_row
 from worker.model_cache import ModelCache
 
 

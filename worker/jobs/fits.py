@@ -5,8 +5,9 @@ from functools import partial
 from bedside.evaluation import recalibrate
 from bedside.model import fit
 from models.claims import JobResult
-from models.fitted_models import FitResult, FittedModel, add_model
-from models.job import FitJob
+from models.fitted_models import FittedModel, add_model
+from models.jobs import FitJob
+from models.payloads import FitResult
 from models.store import Store
 from worker.model_cache import ModelCache
 

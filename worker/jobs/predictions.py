@@ -2,8 +2,8 @@
 
 from models.claims import JobResult
 from models.db.columns import encoded_once
-from models.job import Part
-from models.prediction import Answer, Prediction
+from models.jobs import Part
+from models.predictions import Answer, Prediction
 from models.store import Store
 from worker.model_cache import ModelCache
 

@@ -27,7 +27,7 @@ from app.http.problems import describe
 from app.service.access.callers import Role
 from bedside.data import PatientCheck, Schema, bound_variables
 from bedside.errors import BadInput, invalid
-from models.texts import Name
+from models.fields import Name
 
 _MEDIA_TYPE = "application/fhir+json"
 

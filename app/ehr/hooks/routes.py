@@ -26,10 +26,9 @@ from app.service.access.callers import Role
 from app.service.runtime.resolver import ResolvedModel
 from bedside.data import BoundVariable, PatientCheck, bound_variables
 from models.errors import NotFound
-from models.ids import ID_PATTERN
+from models.fields import ID_PATTERN, NAME_PATTERN
 from models.service_events import card_feedback
 from models.services import ServiceVersion
-from models.texts import NAME_PATTERN
 
 ServiceName = Annotated[str, Path(examples=[demo.SERVICE])]
 

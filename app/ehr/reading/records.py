@@ -17,7 +17,7 @@ from app.ehr.reading.subjects import Subject
 from app.ehr.reading.times import AsOf
 from bedside.data import BoundVariable, PatientCheck, listing
 from bedside.errors import Fault
-from models.prediction import Chart
+from models.predictions import Chart
 
 REPLACED = "This record has been merged into another. Open the record that replaced it."
 

@@ -11,11 +11,11 @@ from app.service.access.callers import ADMIN, Caller, Ended, Role
 from app.service.access.keys import admin_key, digest, new_secret
 from app.service.errors import Unauthenticated
 from app.service.runtime.ttl_cache import TtlCache, outlast_caches
-from models.credentials import Credential, CredentialKind, used_up
+from models.credentials import Credential, CredentialKind, SignedIn, used_up
 from models.db.database import Write
 from models.db.pages import Page, Paging
 from models.errors import NotFound
-from models.principals import Principal, SignedIn, saved
+from models.principals import Principal, saved
 from models.store import Store
 from worker.settings import Settings
 
@@ -125,7 +125,7 @@ class Access:
     def signed_in(self, paging: Paging, name: str, caller: Caller) -> Page[SignedIn]:
         caller.require(Role.ADMIN)
         self._audit_log.record(caller, "session.list")
-        return self._principals.signed_in(paging, name)
+        return self._credentials.signed_in(paging, name)
 
     def end_sessions(self, principal_id: str, caller: Caller) -> None:
         caller.require(Role.ADMIN)

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from app.service.errors import Forbidden, Unauthenticated
 from bedside.data import Value
 from models.errors import NotFound
-from models.texts import Name
+from models.fields import Name
 
 
 class Role(StrEnum):

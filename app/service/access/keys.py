@@ -18,10 +18,9 @@ from app.service.runtime.ttl_cache import outlast_caches
 from bedside.data import closest_name, quote
 from models.credentials import Credential
 from models.db.pages import Page, Paging, every_page
-from models.ids import new_id
+from models.fields import Line, new_id
 from models.principals import Principal, saved
 from models.store import Store
-from models.texts import Line
 from worker.settings import Settings
 
 

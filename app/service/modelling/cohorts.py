@@ -11,7 +11,7 @@ from bedside.data import CohortReport, Schema
 from bedside.tables import CohortReading, ReadingOptions, load_cohort, read_column_names
 from models.cohorts import CohortSummary
 from models.db.pages import Page, Paging
-from models.ids import new_id
+from models.fields import new_id
 
 
 class Cohorts(UseCases):
@@ -87,7 +87,7 @@ class Cohorts(UseCases):
         """Its rows go, with the models and evaluations that hold them. Refused while a model is published."""
         caller.require(Role.MODEL)
         audited = entry(caller, "cohort.delete", cohort_id, all_versions=all_versions)
-        self._store.cohorts.delete(self._store.cohorts.summary(cohort_id), all_versions, audited)
+        self._store.deletions.cohort(self._store.cohorts.summary(cohort_id), all_versions, audited)
         self._forget_deleted_models()
 
     def _add(

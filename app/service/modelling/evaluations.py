@@ -7,7 +7,6 @@ from typing import Self
 import polars as pl
 from anyio import to_thread
 from pydantic import Field, model_validator
-from sqlalchemy.exc import IntegrityError
 
 from app.service.access.callers import Caller, Role
 from app.service.runtime.idempotency import Idempotency
@@ -24,12 +23,12 @@ from bedside.evaluation import (
 )
 from models.db.database import Write
 from models.db.pages import Paging
-from models.errors import Conflict, NotFound
-from models.evaluations import ExternalDesign, ValidationUnderWay, validation_link, validation_removal
+from models.errors import Conflict, ConstraintViolation, NotFound
+from models.fields import Name
 from models.fitted_models import FittedModel
-from models.job import EvaluationJob, Job, Part
-from models.texts import Name
-from models.work import Kind, Status
+from models.jobs import EvaluationJob, Job, Kind, Part, Status
+from models.payloads import ExternalDesign
+from models.validations import ValidationUnderWay, validation_link, validation_removal
 
 _EXPORT_ROWS = 50_000
 
@@ -166,5 +165,5 @@ class Evaluations(JobRecords[EvaluationJob]):
             fold_fits = self._plan(job, design)
         except BadInput as error:
             job.status, job.error, job.finished_at = "failed", str(error), job.created_at
-        with suppress(ValidationUnderWay, IntegrityError):
+        with suppress(ValidationUnderWay, ConstraintViolation):
             self._admission.queue_long(job, caller, fold_fits, (), validation_link(model, job.id))

@@ -17,10 +17,9 @@ from bedside.explain import Effects
 from bedside.methods import DEFAULT_METHOD, AnyMethod, Score
 from bedside.model import Model
 from models.errors import Conflict, NotFound
-from models.fitted_models import Fit
-from models.job import EvaluationJob, FitJob, Job
-from models.texts import Name
-from models.work import Kind
+from models.fields import Name
+from models.jobs import EvaluationJob, FitJob, Job, Kind
+from models.payloads import Fit
 
 
 class FitRequest(Value):

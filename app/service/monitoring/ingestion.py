@@ -11,8 +11,9 @@ from cachetools import LRUCache
 from app.service.monitoring.outcomes import episodes_of, outcome_finder
 from bedside.data import DAY, Floats, Schema
 from bedside.monitoring import MIN_SORTED, InputMonitor, is_sorted
-from models.monitors import ServiceEvent, Turn, Unseen
+from models.monitors import MonitorLease, Unseen
 from models.outcomes import Asked
+from models.service_events import ServiceEvent
 from models.services import ServiceVersion
 from models.store import Store
 
@@ -70,7 +71,7 @@ class Ingestion:
         self._outcome_of = outcome_finder(store)
         self._version = cache(lambda number: store.services.version(service.name, number))
 
-    def step(self, turn: Turn) -> bool:
+    def step(self, turn: MonitorLease) -> bool:
         """Take in some. True if more may be waiting."""
         # Events first: every answer that came before one of them is then among the predictions.
         events = self._store.monitors.events(turn.service, _MAX_EVENTS)
@@ -87,7 +88,7 @@ class Ingestion:
         self._watch_inputs(openers, self._charts, self._store.monitors.has_seen)
         self._watch_refusals(unseen, [each for each in events if each.kind == "refused"])
         state = {**turn.state, **self._watch.to_arrays()}
-        self._store.monitors.take_in(turn, opens, events, self._counts(unseen, events), state)
+        self._store.monitors.record_seen(turn, opens, events, self._counts(unseen, events), state)
         return has_more
 
     def _episodes(self, unseen: Sequence[Unseen]) -> dict[str, bool]:

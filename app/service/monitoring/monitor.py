@@ -24,10 +24,10 @@ from bedside.methods import method_spec
 from bedside.monitoring import InputMonitor
 from models.errors import UNREACHABLE, Conflict, NotFound
 from models.fitted_models import FittedModel
-from models.monitors import Alarm, Monitored, Standing, Turn
+from models.monitors import Alarm, Monitored, MonitorLease, MonitorStatus
 from models.services import ServiceVersion
+from worker.background import Periodic
 from worker.logs import fields
-from worker.periodic import Periodic
 
 log = logging.getLogger("bedside.monitoring")
 
@@ -48,7 +48,7 @@ class Monitoring(UseCases):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._standings = TtlCache(self._store.monitors.standing, seconds=_LOOK_SECONDS)
+        self._standings = TtlCache(self._store.monitors.status, seconds=_LOOK_SECONDS)
         self._charts: defaultdict[str, Charts] = defaultdict(Charts)
         self._failed_at: dict[str, float] = {}
         self._looking = Periodic("monitor", _LOOK_SECONDS, self.look)
@@ -102,7 +102,7 @@ class Monitoring(UseCases):
 
     def _take_turn(self, name: str, ingestion_seconds: float) -> bool:
         """False if another process or thread has the turn."""
-        if not (turn := self._store.monitors.take_turn(name)):
+        if not (turn := self._store.monitors.acquire(name)):
             return False
         found: dict[str, object] = {}
         renewing = Periodic("monitor's lease", _RENEW_SECONDS, partial(self._renew, turn))
@@ -116,14 +116,16 @@ class Monitoring(UseCases):
         finally:
             renewing.stop()
             with suppress(Conflict):
-                self._store.monitors.end_turn(turn, **found)
+                self._store.monitors.release(turn, **found)
         return True
 
-    def _renew(self, turn: Turn) -> None:
+    def _renew(self, turn: MonitorLease) -> None:
         with suppress(Conflict):
             self._store.monitors.renew(turn)
 
-    def _work(self, turn: Turn, service: ServiceVersion, ingestion_seconds: float) -> tuple[Standing, Report]:
+    def _work(
+        self, turn: MonitorLease, service: ServiceVersion, ingestion_seconds: float
+    ) -> tuple[MonitorStatus, Report]:
         store = self._store
         name = service.name
         smallest = self._settings.smallest_group
@@ -159,7 +161,7 @@ class Monitoring(UseCases):
             watched = len(own)
         alarms += reports.input_alarms(watch, schema)
         expires_at = self._expiry(name, schema, until)
-        standing = Standing(
+        standing = MonitorStatus(
             model=service.model, basis=basis, expires_at=expires_at, alarms=alarms, watched=watched
         )
         predictions = store.monitors.count_predictions(name)

@@ -26,10 +26,10 @@ from bedside.monitoring import (
     read_outcomes,
 )
 from bedside.tables import ReadingOptions
+from models.fields import Line, Reference
 from models.outcomes import Asked, RecordedOutcome
-from models.prediction import Prediction
+from models.predictions import Prediction
 from models.store import Store
-from models.texts import Line, Reference
 
 
 def _as_text(value: object) -> object:

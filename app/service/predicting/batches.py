@@ -14,12 +14,12 @@ from bedside.data import TimedOutcome, clean_text
 from bedside.explain import result_columns, risk_columns, scored_rows
 from bedside.tables import NO_READING_OPTIONS, PatientFile, ReadingOptions, read_patients
 from models.batch_rows import as_parquet, discard_batch_rows
-from models.batches import Batch
 from models.db.blobs import Blob, as_arrays
 from models.db.database import Write
-from models.job import BatchJob, Job
-from models.service_events import batch_refusals, erasure, predictions_deleted, unwatched_rows
-from models.work import Kind
+from models.jobs import BatchJob, Job, Kind
+from models.monitors import predictions_deleted
+from models.payloads import Batch
+from models.service_events import batch_refusals, erasure, unwatched_rows
 
 # Enough chunks to keep several workers busy, each large enough to outweigh its trip through the queue.
 _CHUNKS = 16
@@ -104,7 +104,7 @@ class Batches(JobRecords[BatchJob]):
         if job.payload.reference:
             with self._store.database.transaction(*_rows_deleted(job)) as connection:
                 discard_batch_rows(connection, job.id)
-            self._store.predictions.scrub()
+            self._store.deletions.scrub_predictions()
         return job
 
     def _delete(self, record: BatchJob, *also: Write) -> None:

@@ -22,11 +22,10 @@ from bedside.data import Schema
 from bedside.errors import BadInput
 from models.db.database import Write
 from models.db.pages import Page, Paging
-from models.prediction import Chart, Prediction, Question, Source
-from models.predictions import prediction_row
+from models.fields import Name, Reference
+from models.jobs import Kind
+from models.predictions import Chart, Prediction, Question, Source, prediction_row
 from models.service_events import erasure, refusal
-from models.texts import Name, Reference
-from models.work import Kind
 from worker.jobs.predictions import predict
 
 
@@ -138,7 +137,7 @@ class Predictions(Records[Prediction]):
         return self._store.predictions.page(paging, results, **equal)
 
     def _delete(self, record: Prediction, *also: Write) -> None:
-        self._store.predictions.delete(
+        self._store.deletions.prediction(
             record.id, *also, *([erasure(record.service)] if record.service else [])
         )
 

@@ -18,12 +18,11 @@ from bedside.evaluation import (
 )
 from models.cohorts import CohortSummary
 from models.errors import NotFound
-from models.evaluations import ExternalValidation, as_text
 from models.fitted_models import FittedModel
-from models.job import EvaluationJob
-from models.listing import Listing
-from models.services import ServiceVersion
-from models.work import Kind, Status
+from models.jobs import EvaluationJob, Kind, Status
+from models.payloads import as_text
+from models.services import Listing, ServiceVersion
+from models.validations import ExternalValidation
 
 
 @dataclass(frozen=True)

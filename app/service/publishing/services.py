@@ -17,12 +17,10 @@ from bedside.data import DAY, Outcome, breaking_changes, horizon_seconds
 from bedside.errors import BadInput, Fault
 from models.db.pages import Page, Paging
 from models.errors import Conflict, NotFound
+from models.fields import ID_PATTERN, NAME_PATTERN, Name
 from models.fitted_models import FittedModel
-from models.ids import ID_PATTERN
-from models.listing import Listing
-from models.services import ServiceVersion
+from models.services import Listing, ServiceVersion
 from models.store import Store
-from models.texts import NAME_PATTERN, Name
 from worker.logs import fields
 from worker.settings import Settings
 
@@ -133,7 +131,7 @@ class Services(UseCases):
     def withdraw(self, name: str, caller: Caller) -> None:
         caller.require(Role.MODEL)
         service = self.read(name, caller)
-        self._store.services.withdraw(name, entry(caller, "service.withdraw", name, model=service.model))
+        self._store.deletions.service(name, entry(caller, "service.withdraw", name, model=service.model))
         outlast_caches()
 
     def _asked(

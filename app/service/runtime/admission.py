@@ -15,12 +15,10 @@ from app.service.runtime.idempotency import Idempotency, idempotently
 from app.service.runtime.ttl_cache import TtlCache
 from models.db.blobs import Blob
 from models.db.database import Write
-from models.job import AnyJob
-from models.prediction import Prediction
-from models.predictions import queued
+from models.jobs import AnyJob, Kind
+from models.predictions import Prediction, queued
 from models.store import Store
-from models.work import Kind
-from worker.executors.executor import Executor
+from worker.executors import Executor
 from worker.settings import Settings
 
 Read = TypeVar("Read")

@@ -36,6 +36,6 @@ class UseCases:
 
     def _forget_deleted_models(self) -> None:
         """When this returns, no process answers from one."""
-        self._store.models.drop_unused_schemas()
+        self._store.deletions.unused_schemas()
         self._model_cache.forget_deleted()
         outlast_caches()

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from anyio import to_thread
-from sqlalchemy.exc import IntegrityError
 
 from app.service.access.callers import Caller
 from app.service.access.keys import digest
 from bedside.errors import BadInput
 from models.cohorts import CohortSummary
-from models.errors import Conflict
-from models.work import Work
+from models.errors import Conflict, ConstraintViolation
+from models.jobs import Work
 
 Record = TypeVar("Record", bound=Work | CohortSummary)
 
@@ -48,7 +47,7 @@ async def idempotently(
     if first is None:
         try:
             return await create(idempotency)
-        except IntegrityError:
+        except ConstraintViolation:
             # Either a twin of this request got in first, or what it builds on has just gone.
             first = (
                 await to_thread.run_sync(find, idempotency.idempotency_key)

@@ -14,9 +14,8 @@ from app.service.runtime.context import UseCases
 from models.db.database import Write
 from models.db.pages import Page, Paging
 from models.errors import Conflict
-from models.job import AnyJob
-from models.work import Kind, Work
-from worker.stopping import stopping
+from models.jobs import AnyJob, Kind, Work
+from worker.background import stopping
 
 Record = TypeVar("Record", bound=Work)
 SomeJob = TypeVar("SomeJob", bound=AnyJob)
@@ -116,4 +115,4 @@ class JobRecords(Records[SomeJob]):
         return cast(Page[SomeJob], self._store.jobs.page(self.kind, paging, results, **equal))
 
     def _delete(self, record: SomeJob, *also: Write) -> None:
-        self._store.jobs.delete(record.id, *also)
+        self._store.deletions.job(record.id, *also)

@@ -6,9 +6,9 @@ from app.service.access.callers import Caller
 from app.service.runtime.ttl_cache import TtlCache
 from bedside.data import PatientCheck, Schema
 from models.errors import NotFound
+from models.jobs import Kind
 from models.services import ServiceVersion
 from models.store import Store
-from models.work import Kind
 
 
 @dataclass(frozen=True)

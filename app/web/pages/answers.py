@@ -17,9 +17,9 @@ from app.web.routing import Paged, Posted, go_to, page_router
 from app.web.session import launch_of
 from app.web.subject import Subject
 from models.errors import NotFound
-from models.prediction import Prediction
+from models.jobs import Kind
+from models.predictions import Prediction
 from models.services import ServiceVersion
-from models.work import Kind
 
 router = page_router(Role.PREDICT)
 

@@ -20,7 +20,7 @@ from app.web.subject import Subject
 from bedside.tables import ReadingOptions, reading_options
 from models.db.pages import Paging
 from models.errors import NotFound
-from models.work import Kind
+from models.jobs import Kind
 
 router = page_router(Role.PREDICT)
 uploads = page_router(Role.PREDICT, uploads=True)

@@ -22,7 +22,7 @@ from bedside.errors import BadInput
 from bedside.methods import method_spec
 from bedside.tables import CohortReading, ReadingOptions, read_dictionary, reading_options
 from models.db.pages import Paging
-from models.texts import Line
+from models.fields import Line
 
 router = page_router(Role.MODEL)
 uploads = page_router(Role.MODEL, uploads=True)

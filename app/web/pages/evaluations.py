@@ -26,10 +26,9 @@ from bedside.methods import DEFAULT_METHOD, method_spec, parse_method, read_meth
 from models.cohorts import CohortSummary
 from models.db.pages import Paging
 from models.errors import NotFound
-from models.evaluations import ExternalDesign
-from models.job import FitJob
-from models.listing import Listing
-from models.work import Kind
+from models.jobs import FitJob, Kind
+from models.payloads import ExternalDesign
+from models.services import Listing
 
 router = page_router(Role.MODEL)
 

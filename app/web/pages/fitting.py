@@ -18,7 +18,7 @@ from app.web.routing import Posted, go_to, page_router
 from app.web.whole_model import WholeModel
 from bedside.data import TimedOutcome
 from bedside.methods import DEFAULT_METHOD, method_spec, parse_method, read_method
-from models.work import Kind
+from models.jobs import Kind
 
 router = page_router(Role.MODEL)
 

@@ -9,7 +9,7 @@ from app.api.routing import Id
 from app.http.auth import Call
 from app.service.runtime.records import Record, Records
 from app.web.routing import go_to
-from models.work import Kind
+from models.jobs import Kind
 
 # A job that ends this soon needs no progress bar, and the page's script polls at this pace.
 WAIT_SECONDS = 0.7

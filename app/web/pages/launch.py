@@ -22,8 +22,8 @@ from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
 from app.web.session import LAUNCHES, by_launch, launch_of, root_of, set_launch_cookies, workstation_of
 from models.errors import Conflict
-from models.prediction import Prediction
-from models.texts import NAME_PATTERN
+from models.fields import NAME_PATTERN
+from models.predictions import Prediction
 
 visitors = APIRouter()
 router = page_router(Role.PREDICT, identify=by_launch)

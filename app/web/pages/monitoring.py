@@ -26,7 +26,7 @@ from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
 from app.web.subject import Subject
 from models.errors import Conflict
-from models.texts import NAME_PATTERN
+from models.fields import NAME_PATTERN
 
 router = page_router(Role.MODEL)
 

@@ -19,7 +19,7 @@ from bedside.errors import BadInput
 from bedside.monitoring import follow_up_until
 from bedside.tables import ReadingOptions, reading_options
 from models.errors import NotFound
-from models.prediction import Prediction
+from models.predictions import Prediction
 
 router = page_router(Role.PREDICT)
 uploads = page_router(Role.PREDICT, uploads=True)

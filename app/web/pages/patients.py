@@ -25,7 +25,7 @@ from app.web.rendering import fragment
 from app.web.routing import Posted, page_router
 from app.web.session import foreign_form
 from models.errors import NotFound
-from models.texts import NAME_PATTERN
+from models.fields import NAME_PATTERN
 
 # A form whose token has expired is shown again, with its values.
 router = page_router(Role.PREDICT, keeps_stale_forms=True)

@@ -16,8 +16,7 @@ from app.web.routing import Paged, Posted, go_to, page_router
 from app.web.subject import Subject
 from bedside.errors import BadInput, Fault
 from models.errors import Conflict, NotFound
-from models.listing import Listing, Statements
-from models.services import ServiceVersion
+from models.services import Listing, ServiceVersion, Statements
 
 router = page_router(Role.MODEL)
 

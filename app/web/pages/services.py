@@ -20,7 +20,7 @@ from app.web.whole_model import WholeModel
 from bedside.data import CohortReport, Outcome, TimedOutcome, counted, percent_text, sample_size_text
 from bedside.methods import method_spec
 from models.errors import NotFound
-from models.prediction import Prediction
+from models.predictions import Prediction
 
 router = page_router(Role.PREDICT)
 

@@ -13,11 +13,10 @@ import pytest
 from sqlalchemy import select
 
 from models.batch_rows import ERASED
-from models.db.blobs import as_arrays
+from models.db.blobs import as_arrays, blobs
+from models.jobs import jobs
+from models.predictions import predictions
 from models.store import Store
-from models.tables.blobs import blobs
-from models.tables.jobs import jobs
-from models.tables.predictions import predictions
 from tests.deployment import WAIT, Deployment, body
 from tests.tables import as_csv, as_rows, ward
 
@@ -125,7 +124,7 @@ def test_a_row_deleted_while_its_batch_runs_stays_erased(server, batch):
 
 
 def test_rows_that_expire_before_their_batch_are_erased(server, batch):
-    while server.store.predictions.delete_older(time.time()):
+    while server.store.deletions.old_predictions(time.time()):
         pass
     assert set(download(server, batch, "csv")[1:]) == {f',,,,,"{ERASED}"'}
 

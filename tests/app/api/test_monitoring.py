@@ -10,8 +10,8 @@ from sqlalchemy import select
 
 from app.service.publishing.services import retention_warnings
 from bedside.data.schema import Outcome
+from models.monitors import monitors
 from models.store import Store
-from models.tables.monitoring import monitors
 from tests import monitored
 from tests.deployment import WAIT, body
 from tests.monitored import Ward, fit_ward

@@ -9,8 +9,7 @@ from app.service.access.rates import Rates
 from app.service.errors import Busy
 from app.service.predicting import fair_pool
 from app.service.predicting.fair_pool import FairPool
-from models.job import Message
-from models.work import Kind
+from models.jobs import Kind, Message
 from worker.settings import Settings
 
 

@@ -15,8 +15,7 @@ from bedside.data.bound import (
 from bedside.data.dictionary import Dictionary
 from bedside.data.schema import Variable
 from bedside.errors import BadInput
-from models.listing import Listing
-from models.services import ServiceVersion
+from models.services import Listing, ServiceVersion
 from tests.app.ehr.resources import CHOLESTEROL, LOINC, SCHEMA, category, number, schema_of
 
 CODE = ["http://example.org|a"]

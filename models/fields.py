@@ -1,8 +1,23 @@
-"""The kinds of text that users give things."""
+"""The ids and the kinds of text that records hold."""
 
+import secrets
+import time
 from typing import Annotated, TypeAlias
 
 from pydantic import BeforeValidator, StringConstraints
+
+ID_PATTERN = r"^[0-9a-f]{32}$"
+
+
+def new_id() -> str:
+    """An id is part of the link to an answer, so it cannot be guessed."""
+    return first_id(time.time()) + secrets.token_hex(9)
+
+
+def first_id(at: float) -> str:
+    """Sorts after every id made before that time."""
+    return f"{int(at * 1e6):014x}"
+
 
 # A service's name or an id: safe as it stands in a URL, a header or a log.
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"

@@ -4,46 +4,38 @@ import time
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import chain, islice
-from typing import Annotated, Any, TypeAlias
 
-import numpy as np
-from pydantic import Discriminator, Tag
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Column, Connection, Double, ForeignKey, Index, Table, Text, bindparam, select
 
-from bedside.data import Arrays
 from bedside.evaluation import (
-    Design,
     Evaluation,
-    ExternalOptions,
     external_no_skill_warning,
     no_skill_warning,
 )
+from models.db.columns import Json, metadata
 from models.db.database import Database, Insert, Write
-from models.fitted_models import FittedModel
-from models.tables.fitted_models import external_validations, fitted_models
-from models.tables.jobs import jobs
+from models.fitted_models import FittedModel, fitted_models
+from models.jobs import jobs
+
+# Figures only, so they stay when the cohort that gave them is deleted.
+external_validations = Table(
+    "external_validations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("model", Text, ForeignKey(fitted_models.c.id, ondelete="CASCADE"), nullable=False),
+    Column("cohort", Text, nullable=False),
+    Column("cohort_name", Text, nullable=False),
+    Column("validated_at", Double, nullable=False),
+    Column("evaluation", Json, nullable=False),
+    Index("ix_external_validations_model", "model"),
+)
+
 
 _MAX_REMEMBERED = 1024
 _DONE_VALIDATION = select(jobs.c.id).where(
     fitted_models.c.id == bindparam("model"), jobs.c.id == fitted_models.c.validation, jobs.c.status == "done"
 )
 _EXTERNAL_IDS = select(external_validations.c.id).where(external_validations.c.model == bindparam("model"))
-
-
-class ExternalDesign(ExternalOptions):
-    """Score stored models on the job's cohort: the job's own model, or several."""
-
-    models: tuple[str, ...] | None = None
-
-
-def _kind_of_design(design: Any) -> str:
-    return "folds" if "methods" in dict(design) else "external"
-
-
-AnyDesign: TypeAlias = Annotated[
-    Annotated[Design, Tag("folds")] | Annotated[ExternalDesign, Tag("external")],
-    Discriminator(_kind_of_design),
-]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,21 +51,6 @@ class ExternalValidation:
     @property
     def evaluation_id(self) -> str:
         return self.id.partition(".")[0]
-
-
-def as_bytes(columns: Arrays) -> Arrays:
-    """The predictions file with its text as UTF-8, since an array of Python strings would need pickle."""
-    return {
-        name: np.strings.encode(column.astype(str)) if column.dtype == object else column
-        for name, column in columns.items()
-    }
-
-
-def as_text(stored: Arrays) -> Arrays:
-    return {
-        name: np.strings.decode(column) if column.dtype.kind == "S" else column
-        for name, column in stored.items()
-    }
 
 
 def validation_row(validation: ExternalValidation) -> Insert:

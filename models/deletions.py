@@ -1,0 +1,113 @@
+"""Deleting a record together with all that was made from it, on request or when it has expired."""
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.exc import IntegrityError
+
+from models.batch_rows import erase_batch_rows
+from models.cohorts import CohortSummary, cohorts
+from models.db.blobs import Blobs, sweep_request
+from models.db.database import Database, Write, write
+from models.errors import Conflict
+from models.fields import first_id
+from models.fitted_models import answer_schemas, fitted_models
+from models.jobs import Kind, jobs
+from models.monitors import predictions_deleted, stop_monitoring
+from models.outcomes import outcomes
+from models.predictions import predictions
+from models.services import services
+
+_BATCHES_AT_ONCE = 20
+_PREDICTIONS_AT_ONCE = 1000
+_ROWS_AT_ONCE = 5000
+
+
+class Deletions:
+    def __init__(self, database: Database, blobs: Blobs) -> None:
+        self._database = database
+        self._blobs = blobs
+
+    def cohort(self, cohort: CohortSummary, all_versions: bool, *also: Write) -> None:
+        """Its models and evaluations go with it."""
+        doomed = (
+            cohorts.c.first_version == cohort.first_version if all_versions else cohorts.c.id == cohort.id
+        )
+        heads = select(jobs.c.id).join(cohorts).where(doomed, jobs.c.parent.is_(None))
+        try:
+            with self._database.transaction(sweep_request(), *also, is_long=True) as connection:
+                # Parents before their parts, in the order that runners lock them.
+                connection.execute(heads.with_for_update(of=jobs)).all()
+                connection.execute(cohorts.delete().where(doomed))
+        except IntegrityError:
+            names = ", ".join(self._published(doomed))
+            raise Conflict(f"A model of this cohort is published as {names}. Withdraw that first.") from None
+        self._blobs.sweep()
+
+    def job(self, job_id: str, *also: Write) -> None:
+        own = select(predictions.c.id).where(predictions.c.batch == job_id)
+        if had_predictions := bool(self._database.read(own.limit(1))):
+            also = (predictions_deleted(), *also)
+        # A batch may hold a million predictions. Only the last of them go in its own transaction.
+        while self._database.read(own.offset(_ROWS_AT_ONCE).limit(1)):
+            some = predictions.c.id.in_(own.limit(_ROWS_AT_ONCE))
+            self._database.write_and_pause(predictions.delete().where(some))
+        try:
+            with self._database.transaction(sweep_request(), *also) as connection:
+                connection.execute(jobs.delete().where(jobs.c.id == job_id))
+        except IntegrityError:
+            raise Conflict("This model is published. Withdraw its services first.") from None
+        self._blobs.sweep()
+        if had_predictions:
+            self._database.scrub(predictions, outcomes)
+
+    def prediction(self, prediction_id: str, *also: Write) -> None:
+        with self._database.transaction(predictions_deleted(), *also) as connection:
+            erase_batch_rows(connection, predictions.c.id == prediction_id)
+            # The job first, in the order that its runner locks them.
+            connection.execute(jobs.delete().where(jobs.c.id == prediction_id))
+            connection.execute(predictions.delete().where(predictions.c.id == prediction_id))
+        self.scrub_predictions()
+
+    def service(self, name: str, *also: Write) -> None:
+        """Its versions stay."""
+        with self._database.transaction(stop_monitoring(name), *also) as connection:
+            connection.execute(services.delete().where(services.c.name == name))
+
+    def old_batches(self, before: float) -> int:
+        """Only some, so that a stop need not wait."""
+        old = (jobs.c.kind == Kind.BATCH, jobs.c.id < first_id(before), jobs.c.finished_at < before)
+        expired = self._database.read(select(jobs.c.id).where(*old).limit(_BATCHES_AT_ONCE))
+        for row in expired:
+            self.job(row["id"])
+        return len(expired)
+
+    def old_predictions(self, before: float) -> int:
+        """Only some, so as not to hold up other writers."""
+        old = predictions.c.id < first_id(before), predictions.c.finished_at < before
+        some = select(predictions.c.id).where(*old).limit(_PREDICTIONS_AT_ONCE)
+        if not (ids := [row["id"] for row in self._database.read(some)]):
+            return 0
+        expired = predictions.c.id.in_(ids)
+        with self._database.transaction() as connection:
+            # A batch ends after its first rows do, and so outlasts them.
+            erase_batch_rows(connection, expired)
+            if deleted := connection.execute(predictions.delete().where(expired)).rowcount:
+                write(connection, predictions_deleted())
+        return deleted
+
+    def unused_schemas(self) -> None:
+        """Level names come from a cohort's cells, so they outlive it only while a saved answer needs them."""
+        model = answer_schemas.c.model
+        unused = select(model).where(
+            ~select(fitted_models.c.id).where(fitted_models.c.id == model).exists(),
+            ~select(predictions.c.id).where(predictions.c.model == model).exists(),
+        )
+        if models := [row["model"] for row in self._database.read(unused)]:
+            self._database.write_and_pause(answer_schemas.delete().where(model.in_(models)))
+            self._database.scrub(answer_schemas)
+
+    def scrub_predictions(self) -> None:
+        self._database.scrub(predictions, outcomes)
+
+    def _published(self, which: ColumnElement[bool]) -> list[str]:
+        query = select(services.c.name).select_from(services.join(fitted_models).join(cohorts)).where(which)
+        return [row["name"] for row in self._database.read(query)]

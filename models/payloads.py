@@ -1,0 +1,91 @@
+"""What each kind of job is asked to do, and the result that it stores."""
+
+from typing import Annotated, Any, NotRequired, TypeAlias
+
+import numpy as np
+from pydantic import Discriminator, Tag
+from typing_extensions import TypedDict
+
+from bedside.data import Arrays, Value
+from bedside.evaluation import (
+    Design,
+    ExternalOptions,
+)
+from bedside.methods import AnyMethod
+
+
+class NoPayload(Value):
+    """A part reads its parent, and a prediction's job reads the prediction."""
+
+
+class Fit(Value):
+    """What a fitting job was asked. Every option is kept, so that a later default changes nothing."""
+
+    method: AnyMethod
+    recalibrate: str | None = None
+    recalibrated_on: str | None = None
+
+
+class FitResult(TypedDict):
+    rows: int
+    notes: list[str]
+
+
+class Batch(Value):
+    """What was read from the file. Its rows are kept with the batch's chunks."""
+
+    rows: int
+    refused: int
+    empty: int | None = None
+    """How many rows have no risk, because nothing was known in them."""
+    notices: list[str]
+    classes: list[str]
+    event: str
+    horizons: list[float] | None = None
+    service: str | None = None
+    version: int | None = None
+    file_name: str | None = None
+    reference: str | None = None
+    """The column of the caller's own ids. A scored row that has one is also kept as a prediction."""
+
+    @property
+    def scored(self) -> int:
+        return self.rows - self.refused - (self.empty or 0)
+
+
+class BatchCounts(TypedDict):
+    rows: int
+    scored: int
+    refused: int
+    empty: NotRequired[int]
+
+
+class ExternalDesign(ExternalOptions):
+    """Score stored models on the job's cohort: the job's own model, or several."""
+
+    models: tuple[str, ...] | None = None
+
+
+def _kind_of_design(design: Any) -> str:
+    return "folds" if "methods" in dict(design) else "external"
+
+
+AnyDesign: TypeAlias = Annotated[
+    Annotated[Design, Tag("folds")] | Annotated[ExternalDesign, Tag("external")],
+    Discriminator(_kind_of_design),
+]
+
+
+def as_bytes(columns: Arrays) -> Arrays:
+    """The predictions file with its text as UTF-8, since an array of Python strings would need pickle."""
+    return {
+        name: np.strings.encode(column.astype(str)) if column.dtype == object else column
+        for name, column in columns.items()
+    }
+
+
+def as_text(stored: Arrays) -> Arrays:
+    return {
+        name: np.strings.decode(column) if column.dtype.kind == "S" else column
+        for name, column in stored.items()
+    }

@@ -1,0 +1,94 @@
+"""Work in the background: the signals that stop it, child processes, and tasks that a thread repeats."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from multiprocessing.context import SpawnProcess
+from types import FrameType
+from typing import Any
+
+from worker.logs import configure_logs, fields
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
+stopping = threading.Event()
+
+
+def notice_stop_signals() -> None:
+    """Set `stopping` before the handlers that are in place now run."""
+    handlers = {int(number): signal.getsignal(number) for number in STOP_SIGNALS}
+
+    def notice(number: int, frame: FrameType | None) -> None:
+        stopping.set()
+        if callable(handler := handlers[number]):
+            handler(number, frame)
+
+    for number in STOP_SIGNALS:
+        signal.signal(number, notice)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def spawn(target: Callable[..., None], *arguments: object) -> SpawnProcess:
+    """Spawned, not forked: the parent has threads and open connections."""
+    process = multiprocessing.get_context("spawn").Process(target=_run, args=(target, arguments))
+    process.start()
+    return process
+
+
+def _run(target: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+    follow_parent()
+    configure_logs()
+    target(*arguments)
+
+
+def follow_parent() -> None:
+    # Ctrl-C reaches the whole process group; the parent decides what stops, and in which order.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    exit_with_parent()
+
+
+def exit_with_parent() -> None:
+    """Even if the parent is killed outright. Does nothing in a process that we did not spawn."""
+    if parent := multiprocessing.parent_process():
+
+        def watch() -> None:
+            parent.join()
+            os._exit(1)
+
+        threading.Thread(target=watch, daemon=True).start()
+
+
+log = logging.getLogger("bedside.chores")
+
+_RETRY_SECONDS = 0.25
+_STOP_SECONDS = 1
+
+
+class Periodic:
+    def __init__(self, name: str, seconds: float, chore: Callable[[], None]) -> None:
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._repeat, args=(seconds, chore), name=name, daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        # A chore that is waiting on a silent database must not hold up a stop.
+        self._thread.join(_STOP_SECONDS)
+
+    def _repeat(self, seconds: float, chore: Callable[[], None]) -> None:
+        failing = False
+        while not self._stopping.wait(max(seconds, _RETRY_SECONDS) if failing else seconds):
+            try:
+                chore()
+            except Exception:
+                if not failing:
+                    log.exception("A chore failed and will be retried", extra=fields(chore=self._thread.name))
+                failing = True
+            else:
+                failing = False
