@@ -6,42 +6,12 @@ from contextlib import asynccontextmanager
 from anyio import to_thread
 from fastapi import FastAPI
 
-from app import VERSION, ehr, web
-from app.api import (
-    audit,
-    batches,
-    cohorts,
-    evaluations,
-    health,
-    keys,
-    models,
-    monitoring,
-    predictions,
-    services,
-)
-from app.api.openapi import DESCRIPTION, document_keys_and_problems
+from app import VERSION, api, web
+from app.ehr import mounting
 from app.http import problems
-from app.observer import Observer
+from app.http.observer import Observer
 from app.service.bedside import Bedside
 from worker.settings import Settings
-
-_ROUTERS = (
-    predictions.router,
-    cohorts.router,
-    models.router,
-    services.publishing,
-    services.reading,
-    monitoring.recording,
-    monitoring.watching,
-    batches.router,
-    evaluations.router,
-    evaluations.services,
-    keys.router,
-    keys.links,
-    audit.router,
-    health.probes,
-    health.metrics,
-)
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -54,7 +24,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app = FastAPI(
         title="Bedside",
         version=VERSION,
-        description=DESCRIPTION,
+        description=api.DESCRIPTION,
         lifespan=lifespan,
         # FastAPI's own pages load their scripts from another host.
         docs_url=None,
@@ -64,10 +34,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys(problems.EXPECTED, problems.handle),
     )
-    for router in _ROUTERS:
-        app.include_router(router)
-    ehr.install(app)
+    api.install(app)
+    mounting.install(app)
     web.install(app)
-    document_keys_and_problems(app)
-    app.add_middleware(Observer)
+    app.add_middleware(Observer, respond=web.page_or_details)
     return app

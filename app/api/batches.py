@@ -4,12 +4,11 @@ from typing import Annotated
 
 from fastapi import Form, Response, UploadFile
 
-from app.api.downloads import DOWNLOADS, Format, download
-from app.api.headers import idempotency_key
-from app.api.jobs import accepted, add_job_routes, starts_job
+from app.api.jobs import accepted, add_job_routes, idempotency_key, starts_job
 from app.api.records import BatchRecord
-from app.api.routing import Id, keyed_router
-from app.http.auth import Call
+from app.api.routing import keyed_router
+from app.http.auth import Call, Id
+from app.http.downloads import DOWNLOADS, Format, download
 from app.service.access.callers import Role
 from app.service.runtime.uploads import saved
 from bedside.tables import reading_options

@@ -7,11 +7,10 @@ from anyio import to_thread
 from fastapi import Body, File, Form, Response, UploadFile
 from typing_extensions import TypedDict
 
-from app.api.headers import REPEATS, idempotency_key
-from app.api.pages import Listed, Paged, listed
+from app.api.jobs import REPEATS, idempotency_key
 from app.api.records import moment
-from app.api.routing import Id, keyed_router
-from app.http.auth import Call
+from app.api.routing import Listed, Paged, keyed_router, listed
+from app.http.auth import Call, Id
 from app.service.access.callers import Role
 from app.service.runtime.uploads import saved
 from bedside.data import CohortReport, Dictionary

@@ -6,12 +6,11 @@ from anyio import to_thread
 from fastapi import Body, Response
 from typing_extensions import TypedDict
 
-from app.api.downloads import DOWNLOADS, Format, download
-from app.api.headers import idempotency_key
-from app.api.jobs import accepted, add_job_routes, starts_job
+from app.api.jobs import accepted, add_job_routes, idempotency_key, starts_job
 from app.api.records import EvaluationRecord
-from app.api.routing import EXAMPLE_ID, Id, keyed_router
-from app.http.auth import Call
+from app.api.routing import EXAMPLE_ID, keyed_router
+from app.http.auth import Call, Id
+from app.http.downloads import DOWNLOADS, Format, download
 from app.service.access.callers import Role
 from app.service.modelling.evaluations import EvaluationRequest
 from bedside.evaluation import ThresholdRow

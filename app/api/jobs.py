@@ -1,19 +1,50 @@
-"""The routes that every kind of job has: 202 and poll, list, cancel and delete."""
+"""What the routes of every kind of job share: their headers, their 202 answer, polling and cancelling."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Query, Response
 
-from app.api.headers import WAITS, WAITS_AND_REPEATS, wait_seconds
-from app.api.pages import Listed, Paged, listed
 from app.api.records import Accepted, record
-from app.api.routing import Id
-from app.http.auth import Call
+from app.api.routing import Listed, Paged, listed
+from app.http.auth import Call, Id
+from app.service.runtime.records import MAX_WAIT_SECONDS
 from models.db.columns import encode
 from models.fields import NAME_PATTERN
 from models.jobs import Job, Kind, Status, Work
+
+_WAIT = re.compile(r'(?:^|[,;])\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORECASE)
+
+
+# The two headers are read by hand. As FastAPI parameters, they cost a quick prediction 5% more.
+def wait_seconds(call: Call) -> float:
+    """RFC 7240 has a server ignore a preference that it cannot read."""
+    wait = _WAIT.search(",".join(call.headers.getlist("prefer")))
+    return min(float(wait[1]), MAX_WAIT_SECONDS) if wait else 0
+
+
+def idempotency_key(call: Call) -> str | None:
+    return call.headers.get("idempotency-key") or None
+
+
+def _header(name: str, description: str, **more: Any) -> dict[str, Any]:
+    return {"in": "header", "name": name, "description": description, "schema": {"type": "string"}, **more}
+
+
+_PREFER = _header(
+    "Prefer",
+    f"`wait=SECONDS` holds the answer until the job ends, for at most {MAX_WAIT_SECONDS} seconds.",
+    example="wait=10",
+)
+_IDEMPOTENCY_KEY = _header("Idempotency-Key", "Sending the same key and body again returns the first record.")
+
+# For a route's `openapi_extra`.
+WAITS = {"parameters": [_PREFER]}
+REPEATS = {"parameters": [_IDEMPOTENCY_KEY]}
+WAITS_AND_REPEATS = {"parameters": [_PREFER, _IDEMPOTENCY_KEY]}
+
 
 _Filter = Annotated[str | None, Query(pattern=NAME_PATTERN)]
 

@@ -6,10 +6,9 @@ from typing import Annotated
 from fastapi import Body
 from typing_extensions import TypedDict
 
-from app.api.pages import Listed, Paged, listed
 from app.api.records import moment
-from app.api.routing import Id, keyed_router
-from app.http.auth import Call, bearer_token
+from app.api.routing import Listed, Paged, keyed_router, listed
+from app.http.auth import Call, Id, bearer_token
 from app.service.access.authentication import LINK_SECONDS
 from app.service.access.callers import Role
 from app.service.access.keys import KeyRequest

@@ -7,12 +7,11 @@ from fastapi import Body, Response
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
-from app.api.downloads import rules_csv
-from app.api.headers import idempotency_key
-from app.api.jobs import accepted, add_job_routes, starts_job
+from app.api.jobs import accepted, add_job_routes, idempotency_key, starts_job
 from app.api.records import ModelRecord
-from app.api.routing import EXAMPLE_ID, Id, keyed_router
-from app.http.auth import Call
+from app.api.routing import EXAMPLE_ID, keyed_router
+from app.http.auth import Call, Id
+from app.http.downloads import rules_csv
 from app.service.access.audit_log import entry
 from app.service.access.callers import Role
 from app.service.modelling.models import FitRequest

@@ -7,8 +7,8 @@ from pydantic import Field, ValidationError
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
-from app.api.routing import Id, keyed_router
-from app.http.auth import MAX_UPLOAD_BYTES, Call
+from app.api.routing import keyed_router
+from app.http.auth import MAX_UPLOAD_BYTES, Call, Id
 from app.service.access.callers import Role
 from app.service.monitoring.outcomes import OutcomeRequest, Recorded
 from app.service.monitoring.report import Report

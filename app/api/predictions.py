@@ -5,8 +5,7 @@ from typing import Annotated
 from fastapi import Body, Response
 
 from app import demo
-from app.api.headers import idempotency_key, wait_seconds
-from app.api.jobs import accepted, add_job_routes, starts_job
+from app.api.jobs import accepted, add_job_routes, idempotency_key, starts_job, wait_seconds
 from app.api.records import PredictionRecord
 from app.api.routing import keyed_router
 from app.http.auth import Call

@@ -1,23 +1,18 @@
-"""What the routers share: the key check, and how it and its errors are documented."""
+"""What the API's routers share: the key check, and collections in pages."""
 
-from typing import Annotated, Any, TypeAlias
+from collections.abc import Callable
+from typing import Annotated, Generic, TypeAlias, TypeVar
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Depends, Query
+from typing_extensions import TypedDict
 
-from app.http.auth import MAX_JSON_BYTES, guarded
-from app.http.problems import MEDIA_TYPE
+from app.http.auth import MAX_JSON_BYTES, Call, guarded
+from app.http.problems import ERRORS
 from app.service.access.callers import Role
+from models.db.pages import Page, Paging
 from models.fields import NAME_PATTERN
 
-Id: TypeAlias = Annotated[str, Path(pattern=NAME_PATTERN)]
-
 EXAMPLE_ID = "0665d1f2a3b4c5e1d07c9a8b6f4e2d10"
-
-_PROBLEM = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDetails"}}}
-ERRORS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"description": "The request was refused. `detail` says why.", "content": _PROBLEM},
-    503: {"description": "Bedside is busy, or its database is away. See `Retry-After`.", "content": _PROBLEM},
-}
 
 
 def keyed_router(prefix: str, tag: str, role: Role) -> APIRouter:
@@ -28,3 +23,30 @@ def keyed_router(prefix: str, tag: str, role: Role) -> APIRouter:
         responses=ERRORS,
         form_limits={"max_files": 2, "max_fields": 16, "max_part_size": MAX_JSON_BYTES},
     )
+
+
+Item = TypeVar("Item")
+Shown = TypeVar("Shown")
+
+Limit: TypeAlias = Annotated[int, Query(ge=1, le=1_000)]
+
+
+class Listed(TypedDict, Generic[Shown]):
+    """Newest first. `next` is the address of the next page, or null on the last."""
+
+    items: list[Shown]
+    next: str | None
+
+
+async def _paging(
+    limit: Limit = 50, after: Annotated[str | None, Query(pattern=NAME_PATTERN)] = None
+) -> Paging:
+    return Paging(limit, after)
+
+
+Paged: TypeAlias = Annotated[Paging, Depends(_paging)]
+
+
+def listed(call: Call, page: Page[Item], show: Callable[[Item], Shown]) -> Listed[Shown]:
+    following = page.next and f"{call.url.path}?{call.url.include_query_params(after=page.next).query}"
+    return {"items": [show(item) for item in page.items], "next": following}

@@ -7,10 +7,9 @@ from anyio import to_thread
 from fastapi import Body
 from pydantic import Field
 
-from app.api.pages import Listed, Paged, listed
 from app.api.records import moment
-from app.api.routing import EXAMPLE_ID, Id, keyed_router
-from app.http.auth import Call
+from app.api.routing import EXAMPLE_ID, Listed, Paged, keyed_router, listed
+from app.http.auth import Call, Id
 from app.service.access.callers import Role
 from app.service.publishing.services import PublishRequest
 from app.service.runtime.resolver import ResolvedModel

@@ -2,8 +2,10 @@
 
 import logging
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -11,6 +13,7 @@ from pydantic import ValidationError
 from app.ehr.settings import EhrSettings
 from bedside.data import closest_name
 from bedside.errors import BadInput, Fault, invalid
+from models.db.database import Database, sqlite_file
 from models.db.migrate import migrate
 from models.errors import Conflict, DatabaseError, NotFound
 from models.store import Store
@@ -104,3 +107,25 @@ def migrated_store(settings: Settings) -> Iterator[Store]:
     with closing(store), database_faults(settings):
         migrate(store.database)
         yield store
+
+
+def back_up(file: Path) -> None:
+    """Does not migrate, so that a later release can make the copy that an upgrade calls for."""
+    settings = read_settings(Settings)
+    source = sqlite_file(settings.database)
+    if source is None:
+        raise BadInput("This command copies SQLite. Back up Postgres with pg_dump.")
+    if not source.is_file():
+        raise BadInput(f"There is no database at {source}. Check BEDSIDE_DATA_DIR.")
+    if file.exists():
+        raise BadInput(f"{file} exists already. Choose a new name.")
+    try:
+        # The draft is private, and gets its name only when it is whole.
+        with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+            draft = Path(folder, file.name)
+            draft.touch(mode=0o600)
+            with database_faults(settings), closing(Database(settings.database)) as database:
+                database.copy_to(draft)
+            draft.rename(file)
+    except OSError as error:
+        raise BadInput(f"Cannot write {file}: {error.strerror}.") from None

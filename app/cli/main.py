@@ -12,10 +12,7 @@ import typer
 from app import VERSION
 from app.cli import keys
 from app.cli.evaluate import evaluate
-from app.cli.fit import fit
-from app.cli.inspect import inspect
-from app.cli.predict import predict
-from app.cli.rules import rules
+from app.cli.offline import fit, inspect, predict, rules
 from app.cli.serve import backup, migrate, serve, worker
 from bedside.errors import BadInput
 from bedside.parallel import allow_fork

@@ -4,14 +4,14 @@ from math import isnan
 
 import polars as pl
 
+from app.answer_text import AnswerText, Group
 from app.cli.files import print_bytes
 from app.cli.options import Format
-from app.cli.result_text import show_result
 from app.cli.scoring import Scoring, in_chunks
 from app.cli.terminal import Page, notice, printable
-from app.phrases import Event
-from bedside.data import percent_text
-from bedside.explain import result_columns, risk_columns_of, scored_rows
+from app.phrases import Event, chances_text, points_text, some
+from bedside.data import Result, Schema, percent_text
+from bedside.explain import NO_CLOSE_GROUP, result_columns, risk_columns_of, scored_rows
 from bedside.tables import PatientFile, to_csv, to_json_lines
 
 _MAX_EXPLAINED_AS_TEXT = 25
@@ -90,3 +90,39 @@ def _titles(file: PatientFile, rows: slice) -> list[str]:
     return [
         f"{title} ({ids.name} {cell})" if cell else title for title, cell in zip(titles, ids, strict=True)
     ]
+
+
+_MAX_SHOWN = 7
+
+
+def show_result(page: Page, title: str, result: Result, schema: Schema) -> None:
+    answer_text = AnswerText(result, schema)
+    page.heading(f"{title}. {answer_text.headline}")
+    unknown = [variable.title for variable in schema.variables if variable.name not in answer_text.known]
+    for sentence in (
+        *answer_text.estimate,
+        *answer_text.cautions,
+        *([f"Not known: {some(unknown)}."] if unknown else []),
+    ):
+        page.line(sentence, 2)
+    steps = [
+        f"{points_text(step.start, step.end)} to {percent_text(step.end)}: {step.title} ({step.value})"
+        for step in answer_text.steps
+    ]
+    similar = [answer_text.group_text(group) for group in answer_text.paths if isinstance(group, Group)]
+    sections = {
+        f"What raised and lowered it, from {percent_text(result['base_rate'])}": steps,
+        "Why": [] if steps else answer_text.why,
+        "Similar past patients": [NO_CLOSE_GROUP, *similar] if answer_text.has_no_close_group else similar,
+        "Rules that apply, or may": [
+            answer_text.group_text(rule) for rule in answer_text.rules if isinstance(rule, Group)
+        ],
+        "Worth finding out": [
+            f"{name} could make it {chances_text(ends)}" for name, ends in answer_text.questions
+        ],
+    }
+    for heading, lines in sections.items():
+        if lines:
+            page.line(heading + (f" (first {_MAX_SHOWN} of {len(lines):,})" if lines[_MAX_SHOWN:] else ""), 2)
+        for line in lines[:_MAX_SHOWN]:
+            page.bullet(line, 4)

@@ -63,7 +63,7 @@ def migrate() -> None:
 
 def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist yet.")]) -> None:
     """Copy the SQLite database safely, while the server runs."""
-    from app.cli.backup import back_up
+    from app.cli.deployment import back_up
 
     back_up(file)
     typer.echo(f"Wrote {file}. It holds patient data.", err=True)

@@ -1,13 +1,5 @@
-"""The interfaces for an EHR: CDS Hooks and FHIR."""
+"""The interfaces for an EHR: CDS Hooks, FHIR and the SMART launch.
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from fastapi import FastAPI
-
-
-def install(app: "FastAPI") -> None:
-    # The command line checks bindings through this package, and must not pay for the web framework.
-    from app.ehr.mounting import mount
-
-    mount(app)
+Other folders may use `settings`, `mounting`, `connections`, `launch`, `scoring` and `set_up`.
+Nothing is imported here, so that the command line can read the settings without loading FastAPI.
+"""

@@ -2,7 +2,7 @@
 
 from datetime import date, timedelta
 
-from app.ehr.reading.elements import Element
+from app.http.elements import Element
 
 AS_OF = str(date.today())
 

@@ -10,11 +10,11 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from app.ehr.connections import Connections
 from app.ehr.fhir import routes as fhir
 from app.ehr.hooks import routes as hooks
-from app.ehr.hooks.discovery import published
+from app.ehr.hooks.routes import published
 from app.ehr.settings import EhrSettings
-from app.ehr.trust import Trust
 from app.service.access.callers import OPERATOR
 from app.service.bedside import Bedside
 from bedside.data import load_unit_registry
@@ -23,20 +23,20 @@ from models.errors import UNREACHABLE, NotFound
 _LOOK_SECONDS = 2
 
 
-def mount(app: FastAPI) -> None:
+def install(app: FastAPI) -> None:
     settings = EhrSettings()
     lifespan = app.router.lifespan_context
 
     @asynccontextmanager
-    async def with_trust(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
+    async def with_connections(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
         async with lifespan(app) as state:
             assert state is not None
-            async with aclosing(Trust(settings, state["bedside"].resolver)) as trust:
+            async with aclosing(Connections(settings, state["bedside"].resolver)) as connections:
                 loading = asyncio.create_task(_load_units_once_needed(state["bedside"]))
-                yield {**state, "trust": trust}
+                yield {**state, "connections": connections}
                 loading.cancel()
 
-    app.router.lifespan_context = with_trust
+    app.router.lifespan_context = with_connections
     app.include_router(hooks.router)
     app.include_router(fhir.router)
     if settings.cors_origins:

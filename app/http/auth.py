@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
-from fastapi import Request, Response, params
+from fastapi import Path, Request, Response, params
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
 from jiter import from_json
@@ -22,6 +22,7 @@ from app.service.errors import Unauthenticated
 from bedside.data import listing, quote
 from bedside.errors import BadInput, Fault
 from bedside.tables import MAX_FILE_BYTES
+from models.fields import NAME_PATTERN
 
 # A patient with 50,000 variables, or their dictionary, fits several times over.
 MAX_JSON_BYTES = 32 << 20
@@ -169,3 +170,6 @@ def guarded(
             return admit
 
     return Guarded
+
+
+Id: TypeAlias = Annotated[str, Path(pattern=NAME_PATTERN)]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from http import HTTPStatus
-from typing import NotRequired
+from typing import Any, NotRequired
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -97,3 +97,10 @@ def describe(error: Exception) -> Problem:
 
 async def handle(_request: Request, error: Exception) -> Response:
     return describe(error).response()
+
+
+_PROBLEM = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDetails"}}}
+ERRORS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"description": "The request was refused. `detail` says why.", "content": _PROBLEM},
+    503: {"description": "Bedside is busy, or its database is away. See `Retry-After`.", "content": _PROBLEM},
+}

@@ -9,14 +9,14 @@ import jwt
 from anyio import CapacityLimiter, from_thread, to_thread
 from cachetools import TTLCache
 
-from app.ehr.fetching import FetchFailed, Web
-from app.ehr.reading.elements import Element
-from app.ehr.settings import CdsClient, EhrSettings
 from app.http.auth import Call
+from app.http.elements import Element
+from app.http.fetching import Fetcher, FetchFailed
 from app.service.access.authentication import Access
 from app.service.access.callers import Caller, Role
 from app.service.errors import Busy, Unauthenticated
 from app.sign_in.attempts import ASYMMETRIC_ALGORITHMS
+from app.sign_in.settings import CdsClient, SignInSettings
 
 _CLAIMS = ["iss", "aud", "exp", "iat", "jti"]
 _LEEWAY_SECONDS = 60
@@ -39,12 +39,12 @@ _CAUSES: dict[type[Exception], str] = {
 class KeySet(jwt.PyJWKClient):
     """One issuer's public keys. PyJWT keeps them, and fetches them again for a new key id."""
 
-    def __init__(self, client: CdsClient, web: Web, seconds: float) -> None:
+    def __init__(self, client: CdsClient, fetcher: Fetcher, seconds: float) -> None:
         super().__init__(
             client.jwks_url or "https:", lifespan=_KEYS_FRESH_SECONDS, cooldown_duration=_REFETCH_SECONDS
         )
         self._given = client.jwks
-        self._web = web
+        self._fetcher = fetcher
         self._seconds = seconds
         self._failure: TTLCache[None, str] = TTLCache(1, _REFETCH_SECONDS)
         self._one_thread = CapacityLimiter(1)
@@ -66,17 +66,16 @@ class KeySet(jwt.PyJWKClient):
         if failure := self._failure.get(None):
             raise FetchFailed(failure)
         try:
-            return from_thread.run(self._web.document, self.uri, self._seconds)
+            return from_thread.run(self._fetcher.document, self.uri, self._seconds)
         except FetchFailed as error:
             self._failure[None] = str(error)
             raise
 
 
 class Clients:
-    def __init__(self, settings: EhrSettings, web: Web) -> None:
+    def __init__(self, settings: SignInSettings, fetcher: Fetcher, fetch_seconds: float) -> None:
         self._issuers = {
-            client.issuer: (client, KeySet(client, web, settings.fetch_seconds))
-            for client in settings.cds_clients
+            client.issuer: (client, KeySet(client, fetcher, fetch_seconds)) for client in settings.cds_clients
         }
 
     async def identify(self, call: Call, token: str) -> Caller:

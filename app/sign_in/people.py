@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 
-from app.ehr.fetching import Web
-from app.ehr.reading.elements import Element, text
-from app.ehr.settings import EhrSettings
+from app.http.elements import Element, text
+from app.http.fetching import Fetcher
 from app.service.access.authentication import person
 from app.service.access.callers import Caller, Grant, Role, printable
 from app.sign_in.attempts import Attempt, SignInRefused
 from app.sign_in.providers import Provider, discover
+from app.sign_in.settings import SignInSettings
 from models.principals import Principal
 
 
 class SingleSignOn:
-    def __init__(self, settings: EhrSettings, web: Web) -> None:
+    def __init__(self, settings: SignInSettings, fetcher: Fetcher) -> None:
         self._settings = settings
-        self._web = web
+        self._fetcher = fetcher
 
     async def begin(self, attempt: Attempt, callback: str, afresh: bool) -> str:
         """`afresh` asks for a password even if the provider remembers someone."""
@@ -49,8 +49,8 @@ class SingleSignOn:
 
     async def _provider(self) -> Provider:
         settings = self._settings
-        metadata = await discover(self._web, str(settings.oidc_issuer))
-        return Provider(self._web, metadata, str(settings.oidc_client_id), settings.oidc_client_secret)
+        metadata = await discover(self._fetcher, str(settings.oidc_issuer))
+        return Provider(self._fetcher, metadata, str(settings.oidc_client_id), settings.oidc_client_secret)
 
 
 def named(claims: Element, otherwise: str = "") -> Principal:

@@ -15,10 +15,10 @@ from joserfc.errors import JoseError
 from joserfc.jws import extract_compact
 from pydantic import SecretStr
 
-from app.ehr.fetching import FetchFailed, Web, connection_fault
-from app.ehr.reading.elements import Element, text
-from app.ehr.settings import is_private
+from app.http.elements import Element, text
+from app.http.fetching import Fetcher, FetchFailed, connection_fault
 from app.sign_in.attempts import ASYMMETRIC_ALGORITHMS, PROVIDER_SECONDS, Attempt, SignInRefused
+from app.sign_in.settings import is_private
 
 _ENDPOINTS = ("authorization_endpoint", "token_endpoint", "jwks_uri", "userinfo_endpoint")
 # An EHR's document does not say how it signs.
@@ -38,8 +38,8 @@ class Proof(NamedTuple):
 class Provider:
     """Made afresh for each step, so that an outage is noticed before a browser is sent into it."""
 
-    def __init__(self, web: Web, metadata: Element, client_id: str, secret: SecretStr | None) -> None:
-        self._web = web
+    def __init__(self, fetcher: Fetcher, metadata: Element, client_id: str, secret: SecretStr | None) -> None:
+        self._fetcher = fetcher
         self.metadata = metadata
         listed = metadata.get("token_endpoint_auth_methods_supported") or []
         methods = [name for name in ("client_secret_basic", "client_secret_post") if name in listed]
@@ -87,7 +87,7 @@ class Provider:
             unproven = json.loads(extract_compact(reply["id_token"].encode()).payload)
             if not (issuer and self.metadata.get("jwks_uri")):
                 # Before SMART 2, only the token named its issuer.
-                found = await discover(self._web, issuer or str(unproven["iss"]))
+                found = await discover(self._fetcher, issuer or str(unproven["iss"]))
                 self._adopt({name: found.get(name) for name in ("issuer", "jwks_uri")})
             nonce = attempt.nonce if needs_nonce or "nonce" in unproven else None
             reply["userinfo"] = claims = await self._client.parse_id_token(reply, nonce)
@@ -124,10 +124,10 @@ class Provider:
         self._client.server_metadata.update(metadata)
 
 
-async def discover(web: Web, issuer: str) -> Element:
+async def discover(fetcher: Fetcher, issuer: str) -> Element:
     if not is_private(issuer):
         raise SignInRefused("The token's issuer is not an https address.", _SET_UP)
-    metadata = await published(web, f"{issuer.rstrip('/')}/.well-known/openid-configuration")
+    metadata = await published(fetcher, f"{issuer.rstrip('/')}/.well-known/openid-configuration")
     if text(metadata, "issuer").rstrip("/") != issuer.rstrip("/"):
         raise SignInRefused(
             "The provider calls itself by another issuer than the one that is set.", _SET_UP, 502
@@ -135,9 +135,9 @@ async def discover(web: Web, issuer: str) -> Element:
     return metadata
 
 
-async def published(web: Web, url: str) -> Element:
+async def published(fetcher: Fetcher, url: str) -> Element:
     async with talking():
-        return await web.document(url, PROVIDER_SECONDS)
+        return await fetcher.document(url, PROVIDER_SECONDS)
 
 
 @asynccontextmanager

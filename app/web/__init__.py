@@ -1,4 +1,7 @@
-"""The web app: pages rendered on the server, over the same use cases as the API."""
+"""The web app: pages rendered on the server, over the same use cases as the API.
+
+Only `app.main` uses it, through `install` and `page_or_details`.
+"""
 
 from fastapi import FastAPI
 
@@ -20,7 +23,9 @@ from app.web.pages import (
     services,
     sign_in,
 )
-from app.web.refusals import no_such_page
+from app.web.routing import no_such_page, page_or_details
+
+__all__ = ["install", "page_or_details"]
 
 ROUTERS = (
     patients.router,

@@ -1,12 +1,12 @@
-"""A stored answer, with what its page and its summary add to the story."""
+"""A stored answer, with what its page and its summary add to the explanation."""
 
 from functools import cached_property
 from typing import NamedTuple
 
+from app.answer_text import AnswerText
 from app.phrases import CAUTION, in_a_hundred, moment_text
-from app.story import Story
 from app.web.charts.blanket import Graph, draw_blanket
-from app.web.charts.course import draw_course
+from app.web.charts.curves import draw_course
 from app.web.charts.plot import Plot
 from bedside.data import EVENT_FREE, Outcome, Result, Schema, Variable
 from models.predictions import Prediction
@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     date: str | None
 
 
-class Answer(Story):
+class Answer(AnswerText):
     def __init__(self, prediction: Prediction, schema: Schema | None) -> None:
         """With no schema, as where format 1 deleted the model, variables keep their column names."""
         assert prediction.result is not None

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from app.web.form_text import lines_of, number_of, pairs_of, pairs_text
+from app.web.forms import lines_of, number_of, pairs_of, pairs_text
 from bedside.data import MEASUREMENT_CODES, FhirBinding, number_text
 
 # The sources besides the built-in measurements, which go by their names.

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from app.web import binding_form
-from app.web.form_text import marks_of, number_of, pairs_of, pairs_text
-from app.web.forms import Form
+from app.web.forms import Form, marks_of, number_of, pairs_of, pairs_text
 from bedside.data import (
     CohortReport,
     Dictionary,

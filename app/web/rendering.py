@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from app import VERSION, phrases
-from app.ehr.trust import Trust
+from app.ehr.connections import Connections
 from app.service.access.callers import Role
 from app.web import methods
 from app.web.assets import asset, assets
@@ -111,7 +111,7 @@ def _headers(request: Request) -> dict[str, str]:
     ancestors: list[str] = []
     if request.url.path.startswith("/smart/"):
         launch = launch_of(request)
-        clients = Trust.of(request).settings.smart_clients
+        clients = Connections.of(request).settings.smart_clients
         ancestors = [
             host
             for each in clients

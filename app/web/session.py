@@ -7,10 +7,10 @@ from dataclasses import replace
 from anyio import to_thread
 from fastapi import Request, Response
 
+from app.ehr.launch import Launch
 from app.http.auth import Call
 from app.service.access.callers import Caller, NotSignedIn
 from app.service.errors import Forbidden
-from app.sign_in.launch import Launch
 from models.fields import ID_PATTERN
 
 SESSION = "bedside_session"

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from app.ehr.markdown import markdown
-from app.ehr.narrative import Narrative
+from app.ehr.answer_text import RecordAnswerText, markdown
 from app.ehr.reading.bundles import Entry
-from app.ehr.reading.elements import Element
+from app.http.elements import Element
 from app.http.problems import Problem
 from app.phrases import CAUTION, chances_text, horizon_text
 from app.service.runtime.resolver import ResolvedModel
@@ -31,14 +30,14 @@ _LEAST_PERCENT = 0.0001
 
 
 def risk_assessment(
-    narrative: Narrative, prediction_id: str, target: ResolvedModel, public_url: str
+    answer_text: RecordAnswerText, prediction_id: str, target: ResolvedModel, public_url: str
 ) -> Element:
-    record = narrative.record
+    record = answer_text.record
     sources = {id(found.source): found.source for found in record.found.values() if found.source}
     basis = {entry.reference or key: _reference(entry) for key, entry in sources.items()}
     notes = [
-        f"From the record: {'; '.join(narrative.inputs)}.",
-        *(f"Not known. {gap}." for gap in narrative.gaps),
+        f"From the record: {'; '.join(answer_text.inputs)}.",
+        *(f"Not known. {gap}." for gap in answer_text.gaps),
     ]
     assessment = {
         "resourceType": "RiskAssessment",
@@ -51,7 +50,7 @@ def risk_assessment(
         else {"display": "The patient in the request"},
         "occurrenceDateTime": record.as_of.written,
         "basis": list(basis.values()),
-        "prediction": list(_predictions(narrative)),
+        "prediction": list(_predictions(answer_text)),
         "note": [{"text": markdown(note)} for note in (*notes, CAUTION)],
     }
     return {name: value for name, value in assessment.items() if value}
@@ -64,25 +63,25 @@ def operation_outcome(problem: Problem) -> Element:
     return {"resourceType": "OperationOutcome", "issue": issues}
 
 
-def _predictions(narrative: Narrative) -> Iterator[Element]:
-    """The first tells the story. Others follow for further horizons, or for the rest of several classes."""
-    result = narrative.result
-    outcome = narrative.schema.outcome
-    event = narrative.result["event"]
-    story = [*narrative.estimate, *narrative.cautions, *narrative.why, *narrative.like_patients]
+def _predictions(answer_text: RecordAnswerText) -> Iterator[Element]:
+    """One prediction with the rationale, then one for each further horizon or class."""
+    result = answer_text.result
+    outcome = answer_text.schema.outcome
+    event = answer_text.result["event"]
+    rationale = [*answer_text.estimate, *answer_text.cautions, *answer_text.why, *answer_text.like_patients]
     if not isinstance(outcome, TimedOutcome):
-        yield _prediction(narrative, event, narrative.risk, outcome.horizon_days, story)
+        yield _prediction(answer_text, event, answer_text.risk, outcome.horizon_days, rationale)
         others = [each for each in result["probabilities"].items() if each[0] != event]
         for name, chance in others if len(others) > 1 else ():
             sentence = f"Estimated chance: {percent_text(chance)}."
-            yield _prediction(narrative, name, chance, outcome.horizon_days, [sentence])
+            yield _prediction(answer_text, name, chance, outcome.horizon_days, [sentence])
         return
     for risk in result["risks"]:
         horizon = risk["horizon"]
         chance = risk["probabilities"][event]
         unit = outcome.time_unit
         sentence = (
-            f"Estimated chance of {narrative.event.name} {horizon_text(horizon, unit)}:"
+            f"Estimated chance of {answer_text.event.name} {horizon_text(horizon, unit)}:"
             f" {percent_text(chance)} (90% interval {chances_text(risk['interval'])})."
         )
         days = (
@@ -90,14 +89,16 @@ def _predictions(narrative: Narrative) -> Iterator[Element]:
             if unit
             else outcome.horizon_days and outcome.horizon_days * horizon / outcome.horizon
         )
-        yield _prediction(narrative, event, chance, days, story if horizon == outcome.horizon else [sentence])
+        yield _prediction(
+            answer_text, event, chance, days, rationale if horizon == outcome.horizon else [sentence]
+        )
 
 
 def _prediction(
-    narrative: Narrative, name: str, chance: float, days: float | None, sentences: list[str]
+    answer_text: RecordAnswerText, name: str, chance: float, days: float | None, sentences: list[str]
 ) -> Element:
-    outcome = narrative.schema.outcome
-    as_of = narrative.record.as_of
+    outcome = answer_text.schema.outcome
+    as_of = answer_text.record.as_of
     title = outcome.label or outcome.name
     prediction: Element = {
         "outcome": {"text": title if title.lower() == name.lower() else f"{title}: {name}"},

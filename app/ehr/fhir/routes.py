@@ -11,18 +11,18 @@ from starlette.exceptions import HTTPException
 
 from app import demo
 from app.ehr import examples
+from app.ehr.answer_text import RecordAnswerText, gaps_in
+from app.ehr.connections import Connections, by_key_or_jwt
 from app.ehr.fhir.assessments import operation_outcome, risk_assessment
 from app.ehr.fhir.capabilities import capability_statement, operation_definition
-from app.ehr.narrative import Narrative, gaps_in
 from app.ehr.reading.bundles import Contents
 from app.ehr.reading.coverage import Completeness
-from app.ehr.reading.elements import Element, child, children, text
 from app.ehr.reading.records import REPLACED, Record, read_record
 from app.ehr.reading.subjects import one_subject
 from app.ehr.reading.times import AsOf
 from app.ehr.scoring import note_no_risk, reference_for, score
-from app.ehr.trust import Trust, by_key_or_jwt
 from app.http.auth import Call, guarded
+from app.http.elements import Element, child, children, text
 from app.http.problems import describe
 from app.service.access.callers import Role
 from bedside.data import PatientCheck, Schema, bound_variables
@@ -80,7 +80,7 @@ async def predict_from_fhir(
     options, contents = _unpack(body, {"model": model, "as_of": as_of, "accept_extremes": accept_extremes})
     target = await call.bedside.resolver.resolve(options.model, call.caller)
     check = await call.bedside.resolver.check(target)
-    completeness = Completeness(contents.coverages, Trust.of(call).settings.fhir_ignored_subtypes)
+    completeness = Completeness(contents.coverages, Connections.of(call).settings.fhir_ignored_subtypes)
     record = await to_thread.run_sync(_record, contents, completeness, check, options)
     if not record.can_be_scored:
         await note_no_risk(call, target, record, "fhir")
@@ -88,7 +88,7 @@ async def predict_from_fhir(
     reference = reference_for(target, record.subject.encounter_id, record.subject.id)
     answer_id, result = await score(call, target, record, "fhir", reference, options.accept_extremes)
     return FhirResponse(
-        risk_assessment(Narrative(result, check.schema, record), answer_id, target, call.public_url)
+        risk_assessment(RecordAnswerText(result, check.schema, record), answer_id, target, call.public_url)
     )
 
 

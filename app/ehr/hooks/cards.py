@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from uuid import UUID, uuid4
 
-from app.ehr.markdown import markdown
-from app.ehr.narrative import Narrative, gaps_in
-from app.ehr.reading.elements import Element
+from app.ehr.answer_text import RecordAnswerText, gaps_in, markdown
 from app.ehr.reading.records import REPLACED, Record
 from app.ehr.set_up import CardKind, topic_code
+from app.http.elements import Element
 from app.phrases import CAUTION, Event
 from bedside.data import Result, Schema, percent_text
 from models.services import ServiceVersion
@@ -35,25 +34,25 @@ class Cards:
 
     def for_answer(self, record: Record, answer_id: str, result: Result) -> list[Element]:
         listing = self.service.listing
-        story = Narrative(result, self.schema, record)
+        answer_text = RecordAnswerText(result, self.schema, record)
         # The thresholds are for the outcome's event, whichever class the answer is about.
         risk = result["probabilities"][self.schema.outcome.event]
         if listing.silent_below is not None and risk < listing.silent_below:
             return []
         warns = listing.warn_above is not None and risk > listing.warn_above
         known = f"from {len(record.found):,} of {len(self.schema.variables):,} inputs"
-        end = f" ({known}; read the caution)" if story.cautions else f" ({known})"
-        if story.is_differential and not warns:
-            summary = _summary("", story.headline, end)
+        end = f" ({known}; read the caution)" if answer_text.cautions else f" ({known})"
+        if answer_text.is_differential and not warns:
+            summary = _summary("", answer_text.headline, end)
         else:
             summary = _summary(f"{percent_text(risk)} chance of ", Event.of(self.schema.outcome).phrase, end)
         detail = [
-            markdown(" ".join(story.estimate)),
-            _section("Caution", story.cautions),
-            _section("Why", story.why),
-            _section("Patients like this one", story.like_patients),
-            _section("From the record", story.inputs),
-            _section("Not known", story.gaps),
+            markdown(" ".join(answer_text.estimate)),
+            _section("Caution", answer_text.cautions),
+            _section("Why", answer_text.why),
+            _section("Patients like this one", answer_text.like_patients),
+            _section("From the record", answer_text.inputs),
+            _section("Not known", answer_text.gaps),
             markdown(f"{CAUTION} Model: {self.service.name}, version {self.service.version}."),
         ]
         link = {"label": "Full answer and evidence", "url": f"{self.public_url}/predictions/{answer_id}"}

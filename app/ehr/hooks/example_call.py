@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 
 from app.ehr.reading.demographics import BIRTH_SEX
-from app.ehr.reading.elements import Element
 from app.ehr.reading.queries import queries_for
+from app.http.elements import Element
 from bedside.data import DAYS_PER_UNIT, BoundVariable, canonical_unit, level_number
 
 _MAX_RESULTS = 2

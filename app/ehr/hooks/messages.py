@@ -7,8 +7,8 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StringConstrain
 from pydantic.alias_generators import to_camel
 
 from app.ehr.hooks.cards import OVERRIDE_REASONS
-from app.ehr.reading.elements import child, children, text
 from app.ehr.reading.subjects import PATIENT_ID
+from app.http.elements import child, children, text
 from app.service.access.callers import printable
 
 _Given = Annotated[str, StringConstraints(min_length=1)]

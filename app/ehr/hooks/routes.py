@@ -8,23 +8,26 @@ from anyio import to_thread
 from fastapi import APIRouter, Body, Path, Response
 
 from app import demo
-from app.api.routing import ERRORS
 from app.ehr import examples
+from app.ehr.connections import Connections, by_key_or_jwt
 from app.ehr.hooks.cards import Cards
-from app.ehr.hooks.discovery import descriptions
 from app.ehr.hooks.messages import Feedback, HookCall
 from app.ehr.reading.queries import queries_for
 from app.ehr.reading.records import Record, read_record
 from app.ehr.reading.searches import Search, finish_searches, gathered, require_enough
 from app.ehr.reading.times import AsOf
 from app.ehr.scoring import note_no_risk, reference_for, score
-from app.ehr.trust import Trust, by_key_or_jwt
+from app.ehr.set_up import HOOK
 from app.http.auth import Call, guarded
-from app.http.problems import describe
+from app.http.elements import Element
+from app.http.problems import ERRORS, describe
+from app.phrases import Event
 from app.service.access.audit_log import entry
-from app.service.access.callers import Role
+from app.service.access.callers import Caller, Role
+from app.service.bedside import Bedside
 from app.service.runtime.resolver import ResolvedModel
-from bedside.data import BoundVariable, PatientCheck, bound_variables
+from bedside.data import BoundVariable, PatientCheck, Schema, bound_variables
+from models.db.pages import every_page
 from models.errors import NotFound
 from models.fields import ID_PATTERN, NAME_PATTERN
 from models.service_events import card_feedback
@@ -58,12 +61,12 @@ async def call_hook(
 ) -> dict[str, list[dict[str, Any]]]:
     """One card, or none, for the patient in view. 412 means that data was lacking and not fetched."""
     target, service, check, variables = await _service(call, name)
-    trust = Trust.of(call)
+    connections = Connections.of(call)
     context = request.context
     call.caller = replace(call.caller, user=context.user)
-    record = await _record(trust, request, check, variables)
+    record = await _record(connections, request, check, variables)
     # A signed call that names no server is known by its issuer, which is its caller's name.
-    client = trust.settings.smart_client(request.fhir_server or call.caller.name)
+    client = connections.settings.smart_client(request.fhir_server or call.caller.name)
     cards = Cards(service, check.schema, call.public_url, bool(client and service.name in client.services))
     if record.can_be_scored:
         reference = reference_for(target, context.encounter, context.patient_id)
@@ -107,18 +110,44 @@ async def _service(
 
 
 async def _record(
-    trust: Trust, request: HookCall, check: PatientCheck, variables: list[BoundVariable]
+    connections: Connections, request: HookCall, check: PatientCheck, variables: list[BoundVariable]
 ) -> Record:
     patient_id = request.context.patient_id
     as_of = AsOf.now()
     searches = [Search(query, request.prefetch or {}) for query in queries_for(variables)]
     token = request.fhir_authorization.access_token if request.fhir_authorization else None
-    if server := trust.fhir_server(request.fhir_server, token):
-        await finish_searches(searches, server, patient_id, as_of, trust.settings.fetch_seconds)
+    if server := connections.fhir_server(request.fhir_server, token):
+        await finish_searches(searches, server, patient_id, as_of, connections.settings.fetch_seconds)
 
     def read() -> Record:
         require_enough(searches, as_of)
-        found = gathered(searches, patient_id, trust.settings.fhir_ignored_subtypes)
+        found = gathered(searches, patient_id, connections.settings.fhir_ignored_subtypes)
         return read_record(variables, check, *found, as_of)
 
     return await to_thread.run_sync(read)
+
+
+async def published(bedside: Bedside, caller: Caller) -> list[ResolvedModel]:
+    pages = every_page(lambda paging: bedside.services.page(paging, caller))
+    services = await to_thread.run_sync(lambda: [service for page in pages for service in page])
+    return [ResolvedModel(service.model, service.cohort, service) for service in reversed(services)]
+
+
+async def descriptions(bedside: Bedside, caller: Caller) -> list[Element]:
+    described = []
+    for target in await published(bedside, caller):
+        schema = await bedside.resolver.schema(target)
+        if target.service and (variables := bound_variables(schema)):
+            described.append(_description(target.service, schema, variables))
+    return described
+
+
+def _description(service: ServiceVersion, schema: Schema, variables: list[BoundVariable]) -> Element:
+    listing = service.listing
+    return {
+        "hook": HOOK,
+        "id": service.name,
+        "title": listing.title or service.name,
+        "description": listing.description or f"Estimates the chance of {Event.of(schema.outcome).phrase}.",
+        "prefetch": {query.key: query.template for query in queries_for(variables)},
+    }

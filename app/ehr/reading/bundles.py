@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from app.ehr.reading.coverage import Coverage, is_failure
-from app.ehr.reading.elements import Element, child, children, is_masked, text
+from app.ehr.reading.elements import is_masked
+from app.http.elements import Element, child, children, text
 from bedside.errors import BadInput
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from app.ehr.reading.bundles import Entry
-from app.ehr.reading.elements import Element, child, text, words
+from app.ehr.reading.elements import words
 from app.ehr.reading.findings import Finding, Found, Unknown
 from app.ehr.reading.lists import Item
 from app.ehr.reading.times import AsOf
+from app.http.elements import Element, child, text
 from bedside.data import BoundVariable, FhirBinding
 
 _VOID = {"refuted", "entered-in-error"}

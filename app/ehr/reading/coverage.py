@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl
 
-from app.ehr.reading.elements import Element, child, children, text
+from app.http.elements import Element, child, children, text
 from bedside.data import clean_text, quote
 
 CONDITIONS = frozenset({"Condition"})

@@ -1,9 +1,9 @@
 """Reading a Patient."""
 
 from app.ehr.reading.bundles import Entry
-from app.ehr.reading.elements import Element, children, text
 from app.ehr.reading.findings import Finding, Found, Unknown
 from app.ehr.reading.times import AsOf
+from app.http.elements import Element, children, text
 from bedside.data import BoundVariable, canonical_unit
 from bedside.errors import BadInput
 

@@ -1,27 +1,7 @@
-"""Reading FHIR's JSON tolerantly: an element of the wrong shape is as good as none."""
+"""FHIR's coded elements, read tolerantly: one of the wrong shape is as good as none."""
 
-from typing import Any, TypeAlias
-
+from app.http.elements import Element, child, children, text
 from bedside.data import normalise_code
-
-Element: TypeAlias = dict[str, Any]
-
-
-def child(element: Element, name: str) -> Element:
-    value = element.get(name)
-    return value if isinstance(value, dict) else {}
-
-
-def children(element: Element, name: str) -> list[Element]:
-    values = element.get(name)
-    if isinstance(values, list):
-        return [value for value in values if isinstance(value, dict)]
-    return [values] if isinstance(values, dict) else []
-
-
-def text(element: Element, name: str) -> str:
-    value = element.get(name)
-    return value if isinstance(value, str) else ""
 
 
 def codes(element: Element, name: str) -> list[str]:

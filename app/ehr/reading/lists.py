@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from app.ehr.reading.bundles import Entry
-from app.ehr.reading.elements import Element, child, children, codes, is_masked, text, words
+from app.ehr.reading.elements import codes, is_masked, words
 from app.ehr.reading.findings import Finding, Found, Unknown
+from app.http.elements import Element, child, children, text
 from bedside.data import BoundVariable, clean_text, code_system_of
 
 _STAND_INS = ("data-absent-reason", "NullFlavor", "2.16.840.1.113883.5.1008")

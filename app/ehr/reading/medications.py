@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from app.ehr.reading.bundles import Entry
-from app.ehr.reading.elements import Element, child, children, text
 from app.ehr.reading.findings import Finding, Found, Unknown
 from app.ehr.reading.lists import Item
 from app.ehr.reading.times import AsOf
+from app.http.elements import Element, child, children, text
 from bedside.data import BoundVariable
 
 _NEVER_TAKEN = ("entered-in-error", "cancelled", "draft", "intended", "not-taken")

@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from app.ehr.reading.bundles import Entry
-from app.ehr.reading.elements import Element, child, children, codes, text, words
+from app.ehr.reading.elements import codes, words
 from app.ehr.reading.findings import Finding, Found, Unknown
 from app.ehr.reading.times import AsOf
+from app.http.elements import Element, child, children, text
 from bedside.data import (
     D_DIMER_SCALES,
     MAX_MAGNITUDE,

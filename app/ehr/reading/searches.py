@@ -9,7 +9,7 @@ from itertools import pairwise
 from anyio import to_thread
 from starlette.exceptions import HTTPException
 
-from app.ehr.fetching import FetchFailed, FhirServer
+from app.ehr.fhir_server import FhirServer
 from app.ehr.reading.bundles import Contents
 from app.ehr.reading.coverage import Completeness, Coverage
 from app.ehr.reading.findings import Found
@@ -18,6 +18,7 @@ from app.ehr.reading.queries import ENDED_CONDITIONS, Query
 from app.ehr.reading.records import Resources
 from app.ehr.reading.subjects import Subject, one_subject
 from app.ehr.reading.times import AsOf
+from app.http.fetching import FetchFailed
 
 _MAX_PAGES = 100
 # So many results in order show that a server sorts as it was asked to.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from app.ehr.reading.bundles import Entry
-from app.ehr.reading.elements import Element, child, children, text
+from app.http.elements import Element, child, children, text
 from bedside.errors import BadInput
 
 # Epic's ids are longer than the 64 characters that FHIR allows.

@@ -5,9 +5,8 @@ from urllib.parse import urlencode
 
 from fastapi import Response
 
-from app.api.audit import audit_download
-from app.api.routing import Id
-from app.http.auth import Call
+from app.http.audit_entries import audit_download
+from app.http.auth import Call, Id
 from app.service.access.callers import Role, printable
 from app.service.access.keys import KeyRequest, MadeKey
 from app.web.forms import Form

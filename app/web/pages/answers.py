@@ -3,8 +3,7 @@
 from anyio import to_thread
 from fastapi import Response
 
-from app.api.routing import Id
-from app.http.auth import Call
+from app.http.auth import Call, Id
 from app.phrases import CAUTION, Event
 from app.service.access.callers import NotYours, Role
 from app.web.answer import Answer

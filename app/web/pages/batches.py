@@ -6,9 +6,8 @@ from functools import partial
 from anyio import to_thread
 from fastapi import Response
 
-from app.api.downloads import for_spreadsheets
-from app.api.routing import Id
-from app.http.auth import Call
+from app.http.auth import Call, Id
+from app.http.downloads import for_spreadsheets
 from app.service.access.callers import Role
 from app.service.errors import Forbidden
 from app.service.runtime.uploads import saved

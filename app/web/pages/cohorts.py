@@ -6,8 +6,7 @@ from anyio import to_thread
 from fastapi import Response
 from fastapi.responses import JSONResponse
 
-from app.api.routing import Id
-from app.http.auth import Call
+from app.http.auth import Call, Id
 from app.phrases import Event
 from app.service.access.callers import Role
 from app.service.runtime.uploads import saved

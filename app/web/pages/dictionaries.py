@@ -3,8 +3,7 @@
 from anyio import to_thread
 from fastapi import Response
 
-from app.api.routing import Id
-from app.http.auth import Call
+from app.http.auth import Call, Id
 from app.service.access.callers import Role
 from app.web.binding_form import SOURCES
 from app.web.columns import Browsed, Browsing

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 from anyio import to_thread
 from fastapi import Response
 
-from app.api.downloads import for_spreadsheets
-from app.api.routing import Id
-from app.http.auth import Call
+from app.http.auth import Call, Id
+from app.http.downloads import for_spreadsheets
 from app.phrases import Event, moment_text
 from app.service.access.callers import Role
 from app.service.modelling.evaluations import EvaluationRequest, UnconfirmedOutcome

@@ -3,9 +3,8 @@
 from anyio import to_thread
 from fastapi import Response
 
-from app.api.downloads import rules_csv
-from app.api.routing import Id
-from app.http.auth import Call
+from app.http.auth import Call, Id
+from app.http.downloads import rules_csv
 from app.service.access.callers import Role
 from app.service.modelling.models import FitRequest
 from app.web.forms import Form

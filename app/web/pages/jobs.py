@@ -5,8 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from app.api.routing import Id
-from app.http.auth import Call
+from app.http.auth import Call, Id
 from app.service.runtime.records import Record, Records
 from app.web.routing import go_to
 from models.jobs import Kind

@@ -5,15 +5,14 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
-from app.api.routing import Id
+from app.ehr.connections import Connections
+from app.ehr.launch import FilledForm, Launch
 from app.ehr.scoring import reference_for
-from app.ehr.trust import Trust
-from app.http.auth import Call
+from app.http.auth import Call, Id
 from app.service.access.authentication import LAUNCH_SECONDS
 from app.service.access.callers import NotYours, Role
 from app.service.runtime.resolver import ResolvedModel
 from app.sign_in.attempts import Attempt, SignInRefused
-from app.sign_in.launch import FilledForm, Launch
 from app.web.attempts import audit_failure, forget, keep, recall, use_up, visit
 from app.web.forms import Form
 from app.web.pages import answers, patients, services
@@ -38,7 +37,9 @@ async def go_to_ehr(request: Request, iss: str = "", launch: str = "") -> Respon
     call = visit(request)
     attempt = Attempt(target=iss)
     try:
-        response = go_to(await Trust.of(call).smart().begin(attempt, call.public_url + _CALLBACK, launch))
+        response = go_to(
+            await Connections.of(call).smart().begin(attempt, call.public_url + _CALLBACK, launch)
+        )
     except SignInRefused as refusal:
         return await _turn_away(call, refusal)
     keep(call, response, attempt, _CALLBACK, in_frame=True)
@@ -147,7 +148,7 @@ async def _own_answer(call: Call, prediction_id: str) -> Prediction:
 
 async def _enter(call: Call) -> Response:
     attempt = recall(call)
-    smart = Trust.of(call).smart()
+    smart = Connections.of(call).smart()
     who, caller, launch = await smart.finish(attempt, call.public_url + _CALLBACK, call.query_params)
     await use_up(call, attempt)
     context = launch.model_dump_json().encode()

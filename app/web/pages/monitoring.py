@@ -11,8 +11,7 @@ from urllib.parse import urlencode
 from anyio import to_thread
 from fastapi import Query, Response
 
-from app.api.routing import Id
-from app.http.auth import Call
+from app.http.auth import Call, Id
 from app.phrases import Event
 from app.service.access.callers import Role
 from app.service.modelling.evaluations import EvaluationRequest

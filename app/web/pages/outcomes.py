@@ -5,8 +5,7 @@ from datetime import date
 from anyio import to_thread
 from fastapi import Response
 
-from app.api.routing import Id
-from app.http.auth import Call
+from app.http.auth import Call, Id
 from app.service.access.callers import Role
 from app.service.monitoring.outcomes import OutcomeRequest, Recorded
 from app.service.runtime.uploads import saved

@@ -5,8 +5,7 @@ from typing import Annotated
 from fastapi import Query, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
-from app.api.routing import Id
-from app.http.auth import Call
+from app.http.auth import Call, Id
 from app.service.access.callers import Role
 from app.service.predicting.predictions import PredictionRequest
 from app.web.answer import Answer

@@ -6,8 +6,7 @@ from hashlib import sha256
 from anyio import from_thread
 from fastapi import Response
 
-from app.api.routing import Id
-from app.http.auth import Call
+from app.http.auth import Call, Id
 from app.service.access.callers import Role
 from app.service.publishing.services import PublishRequest
 from app.web.forms import Form

@@ -6,9 +6,8 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import Path, Response
 
-from app.api.routing import Id
 from app.ehr.set_up import set_up_sheet
-from app.http.auth import Call
+from app.http.auth import Call, Id
 from app.phrases import Event, horizon_text, time_text
 from app.service.access.callers import Role
 from app.web.methods import words_for

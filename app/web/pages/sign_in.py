@@ -3,7 +3,7 @@
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 
-from app.ehr.trust import Trust
+from app.ehr.connections import Connections
 from app.http.auth import Call
 from app.service.access.callers import Caller, Role
 from app.service.access.keys import new_secret
@@ -93,7 +93,7 @@ async def go_to_provider(request: Request, next: str = "/") -> Response:
     attempt = Attempt(target=local_path(next))
     try:
         response = go_to(
-            await Trust.of(call).single_sign_on().begin(attempt, _callback(call), _LEFT in call.cookies)
+            await Connections.of(call).single_sign_on().begin(attempt, _callback(call), _LEFT in call.cookies)
         )
     except SignInRefused as refusal:
         return await _turn_away(call, next, refusal, refusal.status)
@@ -109,7 +109,7 @@ async def return_from_provider(request: Request) -> Response:
         attempt = recall(call)
         next = attempt.target
         who, caller = (
-            await Trust.of(call).single_sign_on().finish(attempt, _callback(call), call.query_params)
+            await Connections.of(call).single_sign_on().finish(attempt, _callback(call), call.query_params)
         )
         await use_up(call, attempt)
         response = _enter(
@@ -153,7 +153,7 @@ def _sign_in_page(
     form = Form({"next": local_path(next)})
     secret = call.cookies.get(VISIT) or new_secret()
     form.faults = faults or {}
-    has_provider = bool(Trust.of(call).settings.oidc_issuer)
+    has_provider = bool(Connections.of(call).settings.oidc_issuer)
     response = page(
         call,
         "sign_in.html",

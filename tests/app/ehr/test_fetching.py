@@ -6,7 +6,8 @@ from datetime import date, timedelta
 import httpx2
 import pytest
 
-from app.ehr.fetching import FetchFailed, Web, is_under
+from app.ehr.fhir_server import is_under
+from app.http.fetching import Fetcher, FetchFailed
 from tests.app.ehr.hospital import (
     DICTIONARY,
     LAST_WEEK,
@@ -120,8 +121,8 @@ def test_ended_conditions_are_asked_for_by_name_when_they_count(connected, ehr, 
 
 def test_a_refused_certificate_is_named(tmp_path):
     async def fetch(url):
-        async with aclosing(Web()) as web:
-            await web.document(url, 30)
+        async with aclosing(Fetcher()) as fetcher:
+            await fetcher.document(url, 30)
 
     with closing(MockServer(self_signed(tmp_path))) as server, pytest.raises(FetchFailed) as raised:
         asyncio.run(fetch(server.url))

@@ -8,10 +8,11 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from jwt.utils import base64url_encode
 
 from app.cli.deployment import read_settings
-from app.ehr.fetching import Web
-from app.ehr.settings import CdsClient, EhrSettings
+from app.ehr.settings import EhrSettings
+from app.http.fetching import Fetcher
 from app.service.errors import Busy, Unauthenticated
 from app.sign_in import client_tokens as tokens
+from app.sign_in.settings import CdsClient
 from bedside.errors import BadInput
 from tests.app.ehr.hospital import PUBLIC_URL, VALUES, hook_call, scored_values
 from tests.app.ehr.servers import Reply
@@ -106,8 +107,8 @@ def test_by_default_no_issuer_is_listed(api):
 
 def test_keys_are_cached_and_follow_a_rotation(fhir_server):
     async def rotate():
-        async with aclosing(Web()) as web:
-            keys = tokens.KeySet(CdsClient(issuer="a", jwks_url=f"{fhir_server.url}/keys"), web, 60)
+        async with aclosing(Fetcher()) as fetcher:
+            keys = tokens.KeySet(CdsClient(issuer="a", jwks_url=f"{fhir_server.url}/keys"), fetcher, 60)
             fhir_server.replies["/keys"] = key_set(ES384=KEYS["ES384"])
             await asyncio.gather(*(keys.find("ES384") for _ in range(5)))
             assert len(fhir_server.requests) == 1
@@ -122,8 +123,8 @@ def test_keys_are_cached_and_follow_a_rotation(fhir_server):
 
 def test_a_key_server_that_hangs_is_asked_once_for_many_tokens(fhir_server):
     async def ask():
-        async with aclosing(Web()) as web:
-            keys = tokens.KeySet(CdsClient(issuer="a", jwks_url=f"{fhir_server.url}/keys"), web, 0.5)
+        async with aclosing(Fetcher()) as fetcher:
+            keys = tokens.KeySet(CdsClient(issuer="a", jwks_url=f"{fhir_server.url}/keys"), fetcher, 0.5)
             return await asyncio.gather(*(keys.find("a") for _ in range(8)), return_exceptions=True)
 
     fhir_server.replies["/keys"] = Reply(hangs=True)

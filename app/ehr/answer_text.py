@@ -1,13 +1,16 @@
-"""An answer's story, with what the record gave and lacked. Nothing here is escaped."""
+"""An answer in words, with what the record gave and lacked. It is plain text until `markdown` escapes it."""
 
+import html
+import re
+
+from app.answer_text import AnswerText
 from app.ehr.reading.findings import Found
 from app.ehr.reading.records import Record
 from app.phrases import recorded_text, some
-from app.story import Story
 from bedside.data import Result, Schema, Variable
 
 
-class Narrative(Story):
+class RecordAnswerText(AnswerText):
     def __init__(self, result: Result, schema: Schema, record: Record) -> None:
         super().__init__(result, schema, from_record=True)
         self.record = record
@@ -42,3 +45,13 @@ def gaps_in(record: Record, schema: Schema) -> list[str]:
         f"{schema.variables[schema.columns[name]].title}: {unknown.reason}"
         for name, unknown in record.unknown.items()
     ]
+
+
+# Marks of emphasis, code, links and tables, and what makes a bare address or a line's start special.
+_MARKUP = re.compile(r"[\\`*_\[\]|~@]|:(?=//)|(?<=www)\.|^[#+-]", re.IGNORECASE)
+_LIST_NUMBER = re.compile(r"^(\d+)([.)] )")
+
+
+def markdown(plain: str) -> str:
+    line = _MARKUP.sub(r"\\\g<0>", " ".join(plain.split()))
+    return html.escape(_LIST_NUMBER.sub(r"\1\\\2", line), quote=False)

@@ -94,7 +94,7 @@ class Group(NamedTuple):
         return f"{self.events:,}"
 
 
-class Story:
+class AnswerText:
     def __init__(self, result: Result, schema: Schema, from_record: bool = False) -> None:
         """Values that are `from_record`, an EHR's, may have been converted, and are rounded."""
         self.result = result

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from app.ehr.narrative import found_text
+from app.ehr.answer_text import found_text
 from app.ehr.reading.records import Record
 from app.service.runtime.resolver import ResolvedModel
 from bedside.data import Schema, Value, number_text

@@ -7,7 +7,8 @@ from typing import Any, Literal, TypeAlias
 
 import polars as pl
 from anyio import to_thread
-from fastapi.responses import Response, StreamingResponse
+from fastapi import Response
+from fastapi.responses import StreamingResponse
 
 from app.http.auth import Call
 from bedside.data import Rule, Schema

@@ -2,8 +2,8 @@ from math import log
 
 import pytest
 
+from app.answer_text import AnswerText
 from app.phrases import points_text
-from app.story import Story
 from bedside.data.schema import Outcome, Schema, Variable
 from bedside.explain.wording import NO_CLOSE_GROUP
 
@@ -19,7 +19,7 @@ GROUP = {
 }
 
 
-def story(risk, **sections):
+def answer_text(risk, **sections):
     result = {
         "probabilities": {"no": 1 - risk, "yes": risk},
         "event": "yes",
@@ -27,13 +27,13 @@ def story(risk, **sections):
         "base_rate": 0.2,
         "inputs": [{"variable": name, "value": 1.0, "status": "used"} for name in NAMES],
     }
-    return Story(result | sections, SCHEMA)
+    return AnswerText(result | sections, SCHEMA)
 
 
 def test_the_waterfall_runs_from_the_base_rate_to_the_risk():
     # Odds of 1 to 4, multiplied by 16, then by a quarter, then by 1.1 and its inverse in turn.
     factors = [16, 1 / 4, 1.1, 1 / 1.1, 1.1, 1 / 1.1, 1.05, 1 / 1.05, 1]
-    told = story(0.5, contributions=dict(zip(NAMES, map(log, factors), strict=True)))
+    told = answer_text(0.5, contributions=dict(zip(NAMES, map(log, factors), strict=True)))
     assert [(step.title, step.start, step.end) for step in told.steps[:2]] == [
         ("a", 0.2, pytest.approx(0.8)),
         ("b", pytest.approx(0.8), pytest.approx(0.5)),
@@ -44,7 +44,7 @@ def test_the_waterfall_runs_from_the_base_rate_to_the_risk():
 
 
 def test_contributions_that_do_not_add_up_give_directions_and_no_waterfall():
-    told = story(0.5, contributions={"a": 3.0})
+    told = answer_text(0.5, contributions={"a": 3.0})
     assert (told.steps, told.why) == ([], ["Raised by: a (1)."])
 
 
@@ -76,4 +76,4 @@ def test_contributions_that_do_not_add_up_give_directions_and_no_waterfall():
     ],
 )
 def test_a_group_is_called_what_it_is(risk, sections, sentences):
-    assert story(risk, **sections).like_patients == sentences
+    assert answer_text(risk, **sections).like_patients == sentences

@@ -2,16 +2,14 @@
 
 import asyncio
 import ssl
-from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
 import httpx2
 from pydantic_core import from_json
 
-from app.ehr.reading.elements import Element
+from app.http.elements import Element
 
-_MAX_REDIRECTS = 3
 _DOCUMENT_BYTES = 1 << 20
 
 
@@ -20,7 +18,7 @@ class FetchFailed(Exception):
 
 
 @dataclass
-class Allowance:
+class ByteBudget:
     """The bytes that may still be read. The fetches of one call share it."""
 
     left: float
@@ -31,13 +29,13 @@ class Allowance:
             raise FetchFailed("the answers are over the size limit")
 
 
-class Web:
+class Fetcher:
     """A bare transport: unlike a client, it keeps no cookies between callers and follows no redirect."""
 
     def __init__(self) -> None:
         self._transport = httpx2.AsyncHTTPTransport(verify=ssl.create_default_context())
 
-    async def get(self, url: httpx2.URL, headers: dict[str, str], allowance: Allowance) -> Element | str:
+    async def get(self, url: httpx2.URL, headers: dict[str, str], budget: ByteBudget) -> Element | str:
         """A JSON object, or the address that the server redirects to."""
         # A compressed body could not be held to the size limit.
         request = httpx2.Request("GET", url, headers=headers | {"Accept-Encoding": "identity"})
@@ -49,7 +47,7 @@ class Web:
                 if response.status_code != 200:
                     raise FetchFailed(f"the server answered {response.status_code}")
                 async for chunk in response.aiter_raw():
-                    allowance.spend(len(chunk))
+                    budget.spend(len(chunk))
                     body += chunk
             document = from_json(body, allow_inf_nan=False)
         except (httpx2.HTTPError, ssl.SSLError) as error:
@@ -65,7 +63,7 @@ class Web:
         try:
             async with asyncio.timeout(seconds):
                 found = await self.get(
-                    httpx2.URL(url), {"Accept": "application/json"}, Allowance(_DOCUMENT_BYTES)
+                    httpx2.URL(url), {"Accept": "application/json"}, ByteBudget(_DOCUMENT_BYTES)
                 )
         except TimeoutError:
             raise FetchFailed(f"the server took over {seconds:g} s") from None
@@ -75,33 +73,6 @@ class Web:
 
     async def aclose(self) -> None:
         await self._transport.aclose()
-
-
-@dataclass(frozen=True)
-class FhirServer:
-    """The FHIR server of one hook call."""
-
-    web: Web
-    listed: Sequence[str]
-    base: str
-    token: str | None
-    allowance: Allowance
-
-    async def get(self, address: str) -> Element:
-        """`address` is relative to the base, or absolute."""
-        url = base = _joined(httpx2.URL(), self.base.rstrip("/") + "/")
-        for _ in range(1 + _MAX_REDIRECTS):
-            url = _joined(url, address)
-            if not any(is_under(url, httpx2.URL(listed)) for listed in self.listed):
-                raise FetchFailed("its address is not under one that BEDSIDE_FHIR_SERVERS lists")
-            headers = {"Accept": "application/fhir+json"}
-            if self.token and is_under(url, base):
-                headers["Authorization"] = f"Bearer {self.token}"
-            answer = await self.web.get(url, headers, self.allowance)
-            if isinstance(answer, dict):
-                return answer
-            address = answer
-        raise FetchFailed("the server redirects too often")
 
 
 def connection_fault(error: BaseException) -> str:
@@ -115,20 +86,3 @@ def connection_fault(error: BaseException) -> str:
             return f"no secure connection could be made ({cause.reason})"
         cause = cause.__cause__ or cause.__context__
     return "the server could not be reached"
-
-
-def is_under(url: httpx2.URL, base: httpx2.URL) -> bool:
-    # The path is decoded, so this also sees the %2e%2e and ..; that some servers climb by.
-    climbs = any(step.startswith("..") for step in url.path.replace("\\", "/").split("/"))
-    return (
-        (url.scheme, url.host, url.port) == (base.scheme, base.host, base.port)
-        and f"{url.path}/".startswith(base.path.rstrip("/") + "/")
-        and not (url.userinfo or climbs)
-    )
-
-
-def _joined(url: httpx2.URL, address: str) -> httpx2.URL:
-    try:
-        return url.join(address)
-    except (httpx2.InvalidURL, ValueError):
-        raise FetchFailed("its address is not a URL") from None

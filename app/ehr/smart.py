@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from anyio import to_thread
 
-from app.ehr.fetching import Allowance, FhirServer, Web
+from app.ehr.fhir_server import FhirServer
+from app.ehr.launch import FilledForm, Launch
 from app.ehr.reading.demographics import name_of
-from app.ehr.reading.elements import text
 from app.ehr.reading.findings import Unknown
 from app.ehr.reading.queries import ENDED_CONDITIONS, queries_for, scopes_for
 from app.ehr.reading.records import REPLACED, Record, read_record
@@ -17,10 +17,11 @@ from app.ehr.reading.searches import Search, finish_searches, gathered
 from app.ehr.reading.subjects import PATIENT_ID
 from app.ehr.reading.times import AsOf
 from app.ehr.settings import EhrSettings, SmartClient
+from app.http.elements import text
+from app.http.fetching import ByteBudget, Fetcher
 from app.service.access.callers import Caller, Role, printable
 from app.service.runtime.resolver import ModelResolver, ResolvedModel
 from app.sign_in.attempts import PROVIDER_SECONDS, Attempt, SignInRefused, unregistered_ehr
-from app.sign_in.launch import FilledForm, Launch
 from app.sign_in.people import named
 from app.sign_in.providers import Proof, Provider, published
 from bedside.data import BoundVariable, PatientCheck, bound_variables
@@ -39,9 +40,9 @@ class _Service(NamedTuple):
 
 
 class Smart:
-    def __init__(self, settings: EhrSettings, web: Web, resolver: ModelResolver) -> None:
+    def __init__(self, settings: EhrSettings, fetcher: Fetcher, resolver: ModelResolver) -> None:
         self._settings = settings
-        self._web = web
+        self._fetcher = fetcher
         self._resolver = resolver
 
     async def begin(self, attempt: Attempt, callback: str, launch: str) -> str:
@@ -87,8 +88,10 @@ class Smart:
         raise unregistered_ehr()
 
     async def _provider(self, client: SmartClient) -> Provider:
-        metadata = await published(self._web, f"{client.issuer.rstrip('/')}/.well-known/smart-configuration")
-        return Provider(self._web, metadata, client.client_id, client.client_secret)
+        metadata = await published(
+            self._fetcher, f"{client.issuer.rstrip('/')}/.well-known/smart-configuration"
+        )
+        return Provider(self._fetcher, metadata, client.client_id, client.client_secret)
 
     async def _services(self, client: SmartClient) -> dict[str, _Service]:
         """Those of its services that are published."""
@@ -113,8 +116,8 @@ class Smart:
         if not re.fullmatch(PATIENT_ID, patient_id := text(reply, "patient")):
             raise SignInRefused("The EHR named no patient.", _OPEN_AGAIN, 400, caller)
         listed = (client.issuer, *settings.fhir_servers)
-        allowance = Allowance(settings.fetch_megabytes * 1e6)
-        server = FhirServer(self._web, listed, client.issuer, text(reply, "access_token"), allowance)
+        budget = ByteBudget(settings.fetch_megabytes * 1e6)
+        server = FhirServer(self._fetcher, listed, client.issuer, text(reply, "access_token"), budget)
         searches = {
             name: [Search(query, {}) for query in queries_for(each.variables)]
             for name, each in services.items()

@@ -4,15 +4,16 @@ import logging
 import re
 import secrets
 import time
+from collections.abc import Callable
 from http import HTTPMethod
 from itertools import count
 
 from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.http.metrics import REQUESTS
 from app.http.problems import Problem
-from app.web.refusals import page_or_details
 from worker.logs import fields
 
 log = logging.getLogger("bedside.requests")
@@ -20,14 +21,17 @@ log = logging.getLogger("bedside.requests")
 _REQUEST_ID = re.compile(rb"[0-9A-Fa-f-]{16,64}")
 _METHODS = frozenset(HTTPMethod)
 _PROBES = ("/healthz", "/readyz")
-# A request's id is no secret, and a call for random bytes would give up a turn at the interpreter.
+# A request's id is no secret, and a call for random bytes would release the GIL.
 _PROCESS = secrets.token_hex(8)
 _numbers = count()
 
 
 class Observer:
-    def __init__(self, app: ASGIApp) -> None:
+    """Middleware. `respond` makes the answer to an unexpected error, as a page or as problem details."""
+
+    def __init__(self, app: ASGIApp, respond: Callable[[Request, Problem], Response]) -> None:
         self._app = app
+        self._respond = respond
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -54,7 +58,7 @@ class Observer:
                 # Part of an answer has gone out; only a dropped connection shows that it is not whole.
                 raise
             problem = Problem(500, f"Bedside had a fault of its own. Its log names request {request_id}.")
-            await page_or_details(Request(scope), problem)(scope, receive, send_with_headers)
+            await self._respond(Request(scope), problem)(scope, receive, send_with_headers)
         finally:
             _observe(scope, request_id, status, time.perf_counter() - start)
         return None

@@ -1,0 +1,175 @@
+"""`bedside inspect`, `fit`, `predict` and `rules`, which work on files and need no server.
+
+Each imports its work when it runs, so that `--help` is instant.
+"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from app.cli.options import (
+    COHORT_HELP,
+    CohortArgument,
+    CohortOptions,
+    Format,
+    FormatOption,
+    MethodOption,
+    OutcomeOption,
+    WorkersOption,
+    with_shared_options,
+)
+from bedside.errors import BadInput
+
+
+@with_shared_options
+def inspect(
+    cohort: CohortArgument,
+    outcome: OutcomeOption,
+    output: FormatOption = Format.TEXT,
+    write_dictionary: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a first draft of a data dictionary to this new file.")
+    ] = None,
+    *,
+    reading: CohortOptions,
+) -> None:
+    """Say how a table of past patients is read, and what in it deserves a second look."""
+    import bedside
+    from app.cli.cohort_output import print_report
+    from app.cli.files import write_file
+    from app.cli.terminal import notice
+    from bedside.tables import as_dictionary, draft_dictionary
+
+    report = bedside.read_cohort(cohort, outcome, **vars(reading)).report
+    assert report
+    if write_dictionary:
+        draft = draft_dictionary(report, as_dictionary(reading.dictionary)).model_dump_json(
+            indent=2, exclude_defaults=True
+        )
+        write_file(write_dictionary, f"{draft}\n".encode(), overwrite=False)
+        notice(f"Wrote {write_dictionary}. Correct it, then pass it as --dictionary.")
+    print_report(report, output)
+
+
+@with_shared_options
+def fit(
+    cohort: CohortArgument,
+    outcome: OutcomeOption,
+    output: Annotated[Path, Option(metavar="FILE", help="Where to save the model, for `predict --model`.")],
+    method: MethodOption = None,
+    *,
+    reading: CohortOptions,
+) -> None:
+    """Fit a model to past patients, and save it.
+
+    The file holds the cohort's rows, so it is patient data.
+    """
+    import bedside
+    from app.cli.files import check_output, chosen_method, say_how_read
+    from app.cli.terminal import notice
+
+    chosen = chosen_method(method)
+    check_output(output, [cohort, reading.dictionary])
+    past = bedside.read_cohort(cohort, outcome, **vars(reading))
+    say_how_read(past)
+    model = bedside.fit(past, chosen)
+    model.save(output)
+    for note in model.notes:
+        notice(note)
+    notice(f"Saved the model as {output}. It holds the cohort's rows, so keep it as you would patient data.")
+
+
+@with_shared_options
+def predict(
+    patients: Annotated[Path, Option(metavar="FILE", help="The patients to score: a table, or JSON.")],
+    cohort: Annotated[Path | None, Argument(metavar="COHORT", help=COHORT_HELP)] = None,
+    outcome: Annotated[str | None, Option(metavar="COLUMN", help="The column of COHORT to predict.")] = None,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="A model that `bedside fit` saved, in place of COHORT.")
+    ] = None,
+    method: MethodOption = None,
+    accept_extremes: Annotated[
+        bool, Option("--accept-extremes", help="Score values far from the cohort's, and new levels.")
+    ] = False,
+    ask_next: Annotated[
+        bool, Option("--ask-next", help="Say how far each unknown variable could move the probability.")
+    ] = False,
+    output: FormatOption = Format.TEXT,
+    workers: WorkersOption = None,
+    *,
+    reading: CohortOptions,
+    patients_sheet: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The patients' sheet, if it is not the one that --sheet names."),
+    ] = None,
+) -> None:
+    """Score a file of patients, with a saved model or one fitted now to past patients.
+
+    A refused row keeps its place, and the command exits 2 after the last row.
+    """
+    from app.cli.patient_output import print_patients
+    from app.cli.scoring import Scoring, fit_and_read, load_and_read
+    from app.cli.terminal import notice
+
+    if ask_next and output is Format.CSV:
+        raise BadInput("CSV holds only probabilities. For --ask-next, use --format text or json.")
+    if model:
+        for name, value in {
+            "COHORT": cohort,
+            "--outcome": outcome,
+            "--method": method,
+            **reading.for_fitting(),
+        }.items():
+            if value:
+                raise BadInput(f"The model of --model is fitted already, so it cannot take {name}.")
+        fitted, file = load_and_read(model, patients, accept_extremes, reading, patients_sheet)
+    elif cohort and outcome:
+        fitted, file = fit_and_read(
+            cohort, outcome, method, patients, accept_extremes, reading, patients_sheet
+        )
+    else:
+        raise BadInput("Give a COHORT with its --outcome, or else a saved --model.")
+    for text in (*file.notices, *fitted.notes):
+        notice(text)
+    print_patients(Scoring(fitted, file, ask_next), file, output, workers)
+    if file.refused:
+        row, error = next((row, error) for row, error in enumerate(file.errors, 1) if error)
+        raise BadInput(f"Refused {file.refused:,} of {len(file):,} patients. Patient {row:,}: {error}")
+
+
+@with_shared_options
+def rules(
+    cohort: CohortArgument,
+    outcome: OutcomeOption,
+    method: Annotated[
+        str, Option(metavar="SPEC", help="A method with a fixed rule set, such as rules:structure=tree.")
+    ] = "rules",
+    output: FormatOption = Format.TEXT,
+    *,
+    reading: CohortOptions,
+) -> None:
+    """Learn IF-THEN rules from past patients, and print them all."""
+    from pydantic_core import to_json
+
+    import bedside
+    from app.cli.files import print_bytes, say_how_read
+    from app.cli.terminal import notice, printable
+    from bedside.explain import rule_set_text, rule_table
+    from bedside.methods import parse_method
+    from bedside.tables import to_csv
+
+    chosen = parse_method(method)
+    past = bedside.read_cohort(cohort, outcome, **vars(reading))
+    model = bedside.fit(past, chosen)
+    rule_set = model.rules()
+    if rule_set is None:
+        raise BadInput(f"{chosen.name} has no fixed set of rules. Use --method rules.", "method")
+    say_how_read(past)
+    for note in model.notes:
+        notice(note)
+    if output is Format.JSON:
+        print_bytes(to_json({"rules": rule_set}) + b"\n")
+    elif output is Format.CSV:
+        print_bytes(to_csv(rule_table(rule_set, past.schema)))
+    else:
+        print(printable(rule_set_text(rule_set, past.schema)), end="")

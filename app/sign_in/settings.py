@@ -1,0 +1,127 @@
+"""The identity provider and the token issuers that may vouch for a caller. By default there are none."""
+
+import json
+import re
+from ipaddress import ip_address
+from typing import Annotated, Any, Self, TypeAlias
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import NoDecode
+
+from app.service.access.callers import Grant
+from bedside.data import Value
+from worker.settings import EnvironmentSettings
+
+_HOST = r"https?://([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?"
+
+
+def _url_like(example: str, rest: str) -> AfterValidator:
+    def check(url: str) -> str:
+        if not re.fullmatch(_HOST + rest, url):
+            raise ValueError(f"must be written like {example}")
+        return url
+
+    return AfterValidator(check)
+
+
+def is_private(url: str) -> bool:
+    """Whether a secret sent there is safe from the network: by https, or to this machine."""
+    try:
+        parts = urlsplit(url)
+        is_local = parts.scheme == "http" and (
+            parts.hostname == "localhost" or ip_address(parts.hostname or "").is_loopback
+        )
+    except ValueError:
+        return False
+    return is_local or parts.scheme == "https"
+
+
+def _require_private(url: str) -> str:
+    if not is_private(url):
+        raise ValueError("must be https, unless it is on this machine")
+    return url
+
+
+Origin: TypeAlias = Annotated[str, _url_like("https://ehr.example.org", "")]
+Base: TypeAlias = Annotated[str, _url_like("https://ehr.example.org/fhir/r4", r"(/[^\s?#]*)?")]
+Address: TypeAlias = Annotated[str, _url_like("https://ehr.example.org/keys", r"(/[^\s#]*)?")]
+Issuer: TypeAlias = Annotated[Base, AfterValidator(_require_private)]
+
+
+class CdsClient(Value):
+    """An EHR that signs its calls."""
+
+    issuer: str = Field(min_length=1)
+    """Its tokens' `iss`."""
+    jwks_url: Address | None = None
+    """Where its public keys are, and the only `jku` that its tokens may name."""
+    jwks: dict[str, Any] | None = None
+    """Or the JWK Set itself."""
+    audience: str | None = None
+    """Its tokens' `aud`, or the base of it, if that is not Bedside's public URL."""
+    tenants: tuple[str, ...] = ()
+    """If the issuer signs for many organisations, those that may call."""
+    key_id: str | None = None
+    """The API key whose role, services, rate and revocation its calls take."""
+
+    @model_validator(mode="after")
+    def _has_keys(self) -> Self:
+        if (self.jwks_url is None) == (self.jwks is None):
+            raise ValueError("give either jwks_url or jwks")
+        if self.jwks is not None and not isinstance(self.jwks.get("keys"), list):
+            raise ValueError('jwks must be a JWK Set: {"keys": [...]}')
+        return self
+
+
+def _split_words(given: object) -> object:
+    return given.replace(",", " ").split() if isinstance(given, str) else given
+
+
+def _decode_json(given: object) -> object:
+    # Decoded here, broken JSON is reported like any other fault in a setting.
+    return json.loads(given) if isinstance(given, str) else given
+
+
+def _require_distinct_issuers(clients: tuple[Any, ...]) -> tuple[Any, ...]:
+    if len({client.issuer for client in clients}) < len(clients):
+        raise ValueError("an issuer is listed twice")
+    return clients
+
+
+FROM_WORDS = BeforeValidator(_split_words)
+FROM_JSON = BeforeValidator(_decode_json)
+DISTINCT_ISSUERS = AfterValidator(_require_distinct_issuers)
+
+
+class SignInSettings(EnvironmentSettings):
+    public_url: str | None = None
+    cds_clients: Annotated[tuple[CdsClient, ...], NoDecode, FROM_JSON, DISTINCT_ISSUERS] = ()
+    oidc_issuer: Issuer | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_roles: Annotated[dict[str, Grant], NoDecode, FROM_JSON] = Field(default_factory=dict)
+    oidc_scopes: Annotated[tuple[str, ...], NoDecode, FROM_WORDS] = ()
+
+    @field_validator("oidc_client_id", "oidc_roles")
+    @classmethod
+    def _goes_with_an_issuer(cls, given: object, info: ValidationInfo) -> object:
+        if "oidc_issuer" in info.data and bool(given) != bool(info.data["oidc_issuer"]):
+            raise ValueError("it and BEDSIDE_OIDC_ISSUER are set together, or not at all")
+        return given
+
+    @field_validator("cds_clients")
+    @classmethod
+    def _can_be_checked(cls, clients: tuple[CdsClient, ...], info: ValidationInfo) -> tuple[CdsClient, ...]:
+        # The Host header is the caller's to choose, so it cannot say whom a token was meant for.
+        if not info.data.get("public_url") and not all(client.audience for client in clients):
+            raise ValueError("set BEDSIDE_PUBLIC_URL, or give each client an audience")
+        return clients
