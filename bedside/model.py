@@ -9,9 +9,10 @@ from typing import Any, TypeVar, cast, overload
 
 import polars as pl
 
-from bedside.data import Arrays, Cohort, Floats, PatientCheck, Result, Rule, Schema, counted
+from bedside.data import NO_LIMIT, Arrays, Cohort, Floats, PatientCheck, Result, Rule, Schema, counted
 from bedside.explain import (
     Effects,
+    Scores,
     answer,
     beside_source,
     keep_as_typed,
@@ -32,7 +33,7 @@ from bedside.methods import (
     restore,
     write_model,
 )
-from bedside.tables import Frame, Source, read_patients, reading_options, to_python_value
+from bedside.tables import Frame, PatientValues, Source, read_patients, reading_options, to_python_value
 
 SomeFrame = TypeVar("SomeFrame", bound=Frame)
 
@@ -50,16 +51,19 @@ class Model:
         method: The method and its options.
         cohort: The past patients.
         learnt: What fitting found, as plain arrays.
+        smallest_group: A level that fewer past patients had is taken as unknown, since its risk would give
+            away their outcomes. A server sets it. A model from `fit` or `load` has no such limit.
     """
 
-    def __init__(self, method: Method, cohort: Cohort, learnt: Arrays) -> None:
+    def __init__(self, method: Method, cohort: Cohort, learnt: Arrays, smallest_group: int) -> None:
         self.method = method
         self.cohort = cohort
         self.learnt = learnt
+        self.smallest_group = smallest_group
         self.predictor = restore(method, cohort, learnt)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.method, self.cohort, self.learnt)
+        return Model, (self.method, self.cohort, self.learnt, self.smallest_group)
 
     def __repr__(self) -> str:
         outcome = self.schema.outcome
@@ -133,7 +137,7 @@ class Model:
         file = read_patients(patients, self.schema, accept_extremes, options)
         for notice in file.notices:
             warnings.warn(notice, ReadingWarning, stacklevel=2)
-        risks = score_rows(self.predictor, file.given).risks
+        risks = self.score_rows(file.given).risks
         results = result_columns(risk_columns_of(self.schema.outcome), risks, file.errors, file.notes)
         return beside_source(patients, file, results)
 
@@ -168,20 +172,23 @@ class Model:
         self,
         patient: Floats,
         ask_next: bool = False,
-        smallest_group: int = 1,
         record: Mapping[str, object] | None = None,
     ) -> Result:
-        """The result for the checked values of a record. Only a server has a `smallest_group`."""
-        result = answer(self.predictor, patient, smallest_group)
+        """The result for the checked values of a record."""
+        result = answer(self.predictor, patient, self.smallest_group)
         if record:
             keep_as_typed(result, self.schema, self.check.as_typed(record))
         if ask_next:
-            result["ask_next"] = rank_unknowns(self.predictor, patient, smallest_group)
+            result["ask_next"] = rank_unknowns(self.predictor, patient, self.smallest_group)
         return result
 
-    def score(self, patients: Floats, smallest_group: int = 1) -> Floats:
-        """(patients, classes), for rows of values that have passed the patient check."""
-        return score(self.predictor, patients, smallest_group)
+    def score(self, patients: Floats) -> Floats:
+        """The probabilities as (patients, classes), for rows of values that have passed the patient check."""
+        return score(self.predictor, patients, self.smallest_group)
+
+    def score_rows(self, given: PatientValues) -> Scores:
+        """The risk columns for a table's checked values, with a note on each level that was not used."""
+        return score_rows(self.predictor, given, self.smallest_group)
 
     def effects(self) -> Effects:
         """How the risk changes with each variable, the most important first.
@@ -194,7 +201,7 @@ class Model:
             >>> [effect["variable"] for effect in model.effects()["effects"]]
             ['urea', 'age', 'sex']
         """
-        return variable_effects(self.predictor)
+        return variable_effects(self.predictor, self.smallest_group)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to a file for `bedside.load`, replacing any that is there.
@@ -235,7 +242,7 @@ def fit(cohort: Cohort, method: str | Method = DEFAULT_METHOD) -> Model:
     if not isinstance(cohort, Cohort):
         raise TypeError(f"Give a cohort from bedside.read_cohort, not a {type(cohort).__name__}.")
     chosen = parse_method(method) if isinstance(method, str) else method
-    return Model(chosen, cohort, learn(chosen, cohort))
+    return _without_limit(chosen, cohort, learn(chosen, cohort))
 
 
 def load(path: str | PathLike[str]) -> Model:
@@ -253,4 +260,9 @@ def load(path: str | PathLike[str]) -> Model:
     Example:
         >>> bedside.load("ward.bedside").predict("today.xlsx")
     """
-    return Model(*read_model(Path(path)))
+    return _without_limit(*read_model(Path(path)))
+
+
+def _without_limit(method: Method, cohort: Cohort, learnt: Arrays) -> Model:
+    """A model for the Python API and the command line, whose user holds the cohort's rows anyway."""
+    return Model(method, cohort, learnt, NO_LIMIT)

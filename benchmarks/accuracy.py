@@ -16,11 +16,11 @@ from bedside.data.cohort import Cohort
 from bedside.data.types import Floats
 from bedside.evaluation.measures.calibration import calibration_slope
 from bedside.evaluation.measures.predictions import HeldOutPredictions
-from bedside.explain.answers import score
 from bedside.methods import fit
 from bedside.methods.ensemble.method import Ensemble
 from benchmarks.fold_fits import FOLDS, FoldFits
 from benchmarks.harness import Row, main
+from tests.unlimited import score
 
 PEERS = ("logistic", "cart", "forest", "boosting", "LightGBM", "CatBoost", "EBM")
 CALIBRATED_FROM_ROWS = 1000

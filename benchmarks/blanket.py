@@ -14,12 +14,12 @@ from bedside import read_cohort
 from bedside.data.cohort import Cohort
 from bedside.data.schema import Schema, Variable
 from bedside.data.types import Floats
-from bedside.explain.answers import answer, score
 from bedside.methods import fitting
 from bedside.methods.blanket.method import MarkovBlanket, complete_states
 from benchmarks.agrum import agrum_seconds
 from benchmarks.harness import Row, main, seconds
 from benchmarks.synthetic import write_cohort
+from tests.unlimited import answer, score
 
 _GLOBAL = MarkovBlanket()
 _LOCAL = MarkovBlanket(structure="local")

@@ -9,12 +9,11 @@ import numpy as np
 
 from bedside import read_cohort
 from bedside.data.types import Floats
-from bedside.explain.answers import answer, score
-from bedside.explain.ask_next import rank_unknowns
 from bedside.methods import fitting
 from bedside.methods.ensemble.method import Ensemble
 from bedside.methods.prepare.sampling import held_out_splits
 from benchmarks.harness import Row, main, peer, seconds
+from tests.unlimited import answer, rank_unknowns, score
 
 
 def measure(data: Path) -> Iterator[Row]:

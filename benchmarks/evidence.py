@@ -9,13 +9,12 @@ import numpy as np
 from bedside import read_cohort
 from bedside.data.results import Path as Group
 from bedside.data.types import Floats
-from bedside.explain.answers import answer, score
-from bedside.explain.ask_next import rank_unknowns
 from bedside.methods import fitting
 from bedside.methods.catalogue import parse_method
 from bedside.methods.method import Predictor
 from bedside.methods.probability import log_odds
 from benchmarks.harness import Row, main
+from tests.unlimited import answer, rank_unknowns, score
 
 # A fifth of each cohort is held out, and this many of those patients are asked about.
 PATIENTS = 200

@@ -5,12 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from bedside import read_cohort
-from bedside.explain.answers import answer, score
 from bedside.methods import fit
 from bedside.methods.catalogue import parse_method
 from bedside.methods.prepare.sampling import held_out_splits
 from benchmarks.agrum import agrum_seconds
 from benchmarks.harness import Row, main, seconds
+from tests.unlimited import answer, score
 
 
 def measure(data: Path) -> Iterator[Row]:

@@ -8,11 +8,11 @@ from sklearn.model_selection import StratifiedKFold
 
 from bedside import read_cohort
 from bedside.data.cohort import Cohort
-from bedside.explain.answers import score
 from bedside.methods import fit
 from bedside.methods.catalogue import parse_method
 from bedside.methods.method import Method
 from benchmarks.harness import Row, main, seconds
+from tests.unlimited import score
 
 # Seconds for the authors' Java, which is not packaged. They were not measured on this machine.
 REPORTED = {"global": 17.0, "tree": 80.0}

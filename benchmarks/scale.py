@@ -9,7 +9,6 @@ from itertools import pairwise
 from pathlib import Path
 
 from bedside import read_cohort
-from bedside.explain.answers import answer
 from bedside.explain.warmup import warm_up
 from bedside.methods import fit
 from bedside.methods.catalogue import METHODS, parse_method
@@ -20,6 +19,7 @@ from benchmarks.load import requests_per_second
 from benchmarks.samples import with_gaps
 from benchmarks.synthetic import OUTCOME, cohort_frame, write_cohort
 from tests.deployment import WAIT, Deployment
+from tests.unlimited import answer
 
 _SPECS = (*METHODS, "blanket:structure=local")
 _TALLER = ((9_000, 30), (90_000, 30), (900_000, 30))

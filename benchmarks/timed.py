@@ -19,10 +19,10 @@ from bedside import read_cohort
 from bedside.data.cohort import Cohort
 from bedside.data.follow_up import FollowUp
 from bedside.data.types import Floats
-from bedside.explain.answers import answer
 from bedside.methods.catalogue import DEFAULT_METHOD
 from bedside.methods.fitting import fit
 from benchmarks.harness import Row, main, peer
+from tests.unlimited import answer
 
 FOLDS = 5
 PEERS = ("cox", "forest", "SurvivalBoost")

@@ -7,8 +7,9 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from cachetools import LRUCache, TTLCache, cachedmethod
 
-from bedside.data import Cohort
-from bedside.explain import Effects, variable_effects
+from bedside.data import Arrays, Cohort
+from bedside.explain import Effects
+from bedside.methods import Method
 from bedside.model import Model
 from models.store import Store
 from worker.background import Periodic
@@ -28,7 +29,7 @@ class ModelCache:
         self._store = store
         self._budget = settings.cache_megabytes << 20
         # A level that fewer past patients had is not used: the risk would give their outcomes away.
-        self.smallest_group = settings.smallest_group
+        self._smallest_group = settings.smallest_group
         self._warnings: TTLCache[object, list[str]] = TTLCache(1024, _WARNINGS_SECONDS)
         self._effects: WeakKeyDictionary[Model, Effects] = WeakKeyDictionary()
         # With a condition, callers that want the same thing wait for one load.
@@ -50,7 +51,11 @@ class ModelCache:
     )
     def model(self, model_id: str) -> Model:
         fitted = self._store.models.get(model_id)
-        return Model(fitted.method, self.cohort(fitted.cohort), self._store.models.learnt(model_id))
+        return self.build(fitted.method, self.cohort(fitted.cohort), self._store.models.learnt(model_id))
+
+    def build(self, method: Method, cohort: Cohort, learnt: Arrays) -> Model:
+        """A model bound to the privacy setting. Every model of a server or a worker is made here."""
+        return Model(method, cohort, learnt, self._smallest_group)
 
     @cachedmethod(lambda self: self._warnings, lock=lambda self: self._loading)
     def warnings(self, model_id: str) -> list[str]:
@@ -59,7 +64,7 @@ class ModelCache:
 
     def effects(self, model_id: str) -> Effects:
         if (model := self.model(model_id)) not in self._effects:
-            self._effects[model] = variable_effects(model.predictor, self.smallest_group)
+            self._effects[model] = model.effects()
         return self._effects[model]
 
     def keep_forgetting(self) -> Periodic:

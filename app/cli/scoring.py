@@ -15,7 +15,6 @@ from app.cli.options import CohortOptions
 from app.cli.terminal import notice, with_progress
 from bedside.data import Floats, Result
 from bedside.errors import BadInput
-from bedside.explain import score_rows
 from bedside.model import Model
 from bedside.parallel import spread
 from bedside.tables import PatientFile, ReadingOptions, read_patients, reading_options
@@ -88,7 +87,7 @@ class Scoring:
         self._notes = file.notes
 
     def risks(self, rows: slice) -> Floats:
-        return score_rows(self.model.predictor, self._given.rows(rows)).risks
+        return self.model.score_rows(self._given.rows(rows)).risks
 
     def results(self, rows: slice) -> list[Result | None]:
         """None for a row that was refused, or that has nothing to score."""

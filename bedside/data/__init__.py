@@ -70,6 +70,7 @@ from bedside.data.follow_up import FollowUp
 from bedside.data.grouping import Grouping, choose_grouping, patients_of
 from bedside.data.names import NameLookup, closest_name, suggestion, words_of
 from bedside.data.patient_check import PatientCheck, VariableCheck
+from bedside.data.ranges import NO_LIMIT
 from bedside.data.results import (
     Blanket,
     Condition,
@@ -125,6 +126,7 @@ __all__ = [
     "MINUS_PATTERN",
     "MIN_PATIENT_IDS",
     "MISSING_MARKS",
+    "NO_LIMIT",
     "NUMBER_PATTERNS",
     "POSSIBLE_MISSING_MARKS",
     "THOUSANDS_PATTERNS",

@@ -4,6 +4,9 @@ import numpy as np
 
 from bedside.data.types import Flags, Floats, Ints
 
+# The `smallest_group` for whoever may read the cohort: every level that a past patient had is used.
+NO_LIMIT = 1
+
 
 class Ranges:
     def __init__(self, values: Floats, level_counts: list[int], patients: Ints | None) -> None:
@@ -40,8 +43,12 @@ class Ranges:
         counts = self._by_category[self.categories.searchsorted(column)]
         return np.flatnonzero(counts >= max(smallest_group, 1)).astype(np.float64)
 
-    def clip(self, patients: Floats, smallest_group: int = 1) -> Floats:
-        """Move a number to the range's edge, and forget a level that too few past patients had."""
+    def clip(self, patients: Floats) -> Floats:
+        """The values with each number clipped to its range, and each level that nobody had made unknown."""
+        return self.clip_to_common(patients, NO_LIMIT)
+
+    def clip_to_common(self, patients: Floats, smallest_group: int) -> Floats:
+        """As `clip`, but a level that fewer than `smallest_group` past patients had is unknown too."""
         confined = np.minimum(np.maximum(patients, self.lowest, order="C"), self.highest)
         if len(self._never_known):
             confined[..., self._never_known] = np.nan

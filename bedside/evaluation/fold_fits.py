@@ -7,7 +7,7 @@ from time import perf_counter
 
 import numpy as np
 
-from bedside.data import Arrays, Cohort, Evidence, Floats
+from bedside.data import NO_LIMIT, Arrays, Cohort, Evidence, Floats
 from bedside.evaluation.splits import SplitPlan
 from bedside.explain import score
 from bedside.methods import Method, Predictor, fit
@@ -44,7 +44,7 @@ def fit_and_assess(method: Method, training: Cohort, patients: Floats, keep_path
 
 def assess(predictor: Predictor, patients: Floats, keep_paths: bool = False) -> Arrays:
     start = perf_counter()
-    probabilities = score(predictor, patients)
+    probabilities = score(predictor, patients, NO_LIMIT)
     seconds = perf_counter() - start
     count = min(len(patients), _SAMPLE_FOR_PATHS if keep_paths else _SAMPLE_FOR_SIZE)
     sample = predictor.cohort.ranges.clip(patients[np.arange(count) * len(patients) // count])

@@ -53,7 +53,7 @@ def recalibrate(model: Model, cohort: Cohort, *, confirm: bool = False) -> Model
     if isinstance(model.predictor, Adjusted):
         shift = model.predictor.shift.then(shift)
     learnt = with_recalibration(model.learnt, shift, len(patients), int(had_event.sum()))
-    return Model(model.method, model.cohort, learnt)
+    return Model(model.method, model.cohort, learnt, model.smallest_group)
 
 
 def _classes_and_weights(cohort: Cohort) -> tuple[Ints, Floats]:

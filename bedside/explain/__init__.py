@@ -5,6 +5,7 @@ from bedside.explain.ask_next import rank_unknowns
 from bedside.explain.effects import Effect, Effects, Point, variable_effects
 from bedside.explain.groups import is_broader
 from bedside.explain.scoring import (
+    Scores,
     beside_source,
     result_columns,
     risk_columns,
@@ -20,6 +21,7 @@ __all__ = [
     "Effect",
     "Effects",
     "Point",
+    "Scores",
     "answer",
     "beside_source",
     "conclusion_text",

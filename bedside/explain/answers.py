@@ -22,17 +22,17 @@ from bedside.explain.wording import NO_CLOSE_GROUP, rare_level_text
 from bedside.methods import Predictor, RiskCurve
 
 
-def score(predictor: Predictor, patients: Floats, smallest_group: int = 1) -> Floats:
+def score(predictor: Predictor, patients: Floats, smallest_group: int) -> Floats:
     """Probabilities alone, as (patients, classes)."""
-    return predictor.probabilities(predictor.cohort.ranges.clip(patients, smallest_group))
+    return predictor.probabilities(predictor.cohort.ranges.clip_to_common(patients, smallest_group))
 
 
-def answer(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> Result:
+def answer(predictor: Predictor, patient: Floats, smallest_group: int) -> Result:
     """One patient's probabilities and the evidence for them."""
     cohort = predictor.cohort
     schema = cohort.schema
     outcome = cohort.schema.outcome
-    confined = cohort.ranges.clip(patient, smallest_group)
+    confined = cohort.ranges.clip_to_common(patient, smallest_group)
     event = class_in_question(predictor, confined)
     explanation = predictor.explain(confined, event)
     base_rates = predictor.base_rates.tolist()

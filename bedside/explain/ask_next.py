@@ -27,7 +27,7 @@ class _Candidates(NamedTuple):
 _CANDIDATES: WeakKeyDictionary[Predictor, _Candidates] = WeakKeyDictionary()
 
 
-def rank_unknowns(predictor: Predictor, patient: Floats, smallest_group: int = 1) -> list[RiskSwing]:
+def rank_unknowns(predictor: Predictor, patient: Floats, smallest_group: int) -> list[RiskSwing]:
     """The unknown variables that could change the answer's risk, the largest swing first.
 
     Each range covers the present risk, every level of a category, and all of a number's usual values.
@@ -36,7 +36,7 @@ def rank_unknowns(predictor: Predictor, patient: Floats, smallest_group: int = 1
     tried = _values_to_try(predictor, patient, smallest_group) if np.isnan(patient).any() else {}
     if not tried:
         return []
-    patient = cohort.ranges.clip(patient, smallest_group)
+    patient = cohort.ranges.clip_to_common(patient, smallest_group)
     event = class_in_question(predictor, patient)
     sizes = [*map(len, tried.values())]
     risks = predictor.varied(patient, np.repeat([*tried], sizes), np.concatenate([*tried.values()]))[:, event]

@@ -81,7 +81,7 @@ class Effects(TypedDict):
     notes: list[str]
 
 
-def variable_effects(predictor: Predictor, smallest_group: int = 1) -> Effects:
+def variable_effects(predictor: Predictor, smallest_group: int) -> Effects:
     """Describe a fitted model. It can take seconds, and never changes, so keep the result.
 
     Args:
@@ -156,7 +156,7 @@ def _effects(predictor: Predictor, tried: dict[int, Floats], smallest_group: int
     columns = np.repeat([*tried], sizes)
     values = np.concatenate([*tried.values()])
     rows, weights = _representatives(predictor)
-    patients = cohort.ranges.clip(cohort.values[rows], smallest_group)
+    patients = cohort.ranges.clip_to_common(cohort.values[rows], smallest_group)
     probabilities = np.array([predictor.varied(patient, columns, values) for patient in patients])
     own = np.split(probabilities, np.cumsum(sizes)[:-1], axis=1)
     found = [

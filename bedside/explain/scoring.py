@@ -32,7 +32,7 @@ def risk_columns_of(outcome: Outcome) -> list[str]:
     return risk_columns(outcome.classes, outcome.horizons if isinstance(outcome, TimedOutcome) else ())
 
 
-def score_rows(predictor: Predictor, given: PatientValues, smallest_group: int = 1) -> Scores:
+def score_rows(predictor: Predictor, given: PatientValues, smallest_group: int) -> Scores:
     """`smallest_group` is that of `bedside.answer`."""
     cohort = predictor.cohort
     variables = cohort.schema.variables
@@ -62,7 +62,7 @@ def score_rows(predictor: Predictor, given: PatientValues, smallest_group: int =
 def _risks(predictor: Predictor, patients: Floats, smallest_group: int) -> Floats:
     if not isinstance(predictor.cohort.schema.outcome, TimedOutcome):
         return score(predictor, patients, smallest_group)
-    by_horizon = predictor.at_horizons(predictor.cohort.ranges.clip(patients, smallest_group))
+    by_horizon = predictor.at_horizons(predictor.cohort.ranges.clip_to_common(patients, smallest_group))
     return np.hstack([by_horizon[:, 0], by_horizon.reshape(len(patients), -1)])
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bedside.data import EVENT_FREE, Cohort, Outcome, Schema, TimedOutcome, Variable
+from bedside.data import EVENT_FREE, NO_LIMIT, Cohort, Outcome, Schema, TimedOutcome, Variable
 from bedside.explain.answers import answer, score
 from bedside.explain.ask_next import rank_unknowns
 from bedside.methods import fit, parse_method
@@ -33,10 +33,10 @@ def warm_up() -> None:
     patients = np.ascontiguousarray(cohort.values[:2])
     for spec, own in [*((spec, cohort) for spec in _SPECS), ("ensemble", timed)]:
         predictor = fit(parse_method(spec), own)
-        score(predictor, patients)
+        score(predictor, patients, NO_LIMIT)
         for patient in patients:
-            answer(predictor, patient)
-        rank_unknowns(predictor, patients[1])
+            answer(predictor, patient, NO_LIMIT)
+        rank_unknowns(predictor, patients[1], NO_LIMIT)
 
 
 def _cohort() -> Cohort:

@@ -82,7 +82,7 @@ class InputMonitor:
     tells_patients_apart: Flags
 
     @classmethod
-    def of(cls, predictor: Predictor, smallest_group: int = 1) -> Self:
+    def of(cls, predictor: Predictor, smallest_group: int) -> Self:
         """A new watch for a model. No signal's value is more extreme than `smallest_group` past patients'."""
         rows = choose_indicators(predictor, smallest_group)
         sample = predictor.cohort.values[:: -(-len(predictor.cohort) // 200)]

@@ -34,7 +34,8 @@ def test_a_deleted_cohort_leaves_memory_even_if_its_model_refers_to_itself(store
     model = Job(kind=Kind.MODEL, caller="", cohort=summary.id, payload=Fit(method=method))
     record = FittedModel(id=model.id, cohort=summary.id, method=method, notes=[])
     store.jobs.add([model], (), partial(add_model, record, fit(cohort, method)))
-    model_cache = ModelCache(store, Settings())
+    model_cache = ModelCache(store, Settings(smallest_group=7))
+    assert model_cache.model(model.id).smallest_group == 7
     loaded = weakref.ref(model_cache.model(model.id).predictor.cohort)
 
     model_cache.forget_deleted()

@@ -5,7 +5,6 @@ import time
 import numpy as np
 
 from bedside.data import Arrays, Floats
-from bedside.explain import score_rows
 from bedside.model import Model
 from bedside.tables import PatientValues
 from models.batch_rows import row_prediction_id
@@ -23,7 +22,7 @@ def score_chunk(job: Part, store: Store, model_cache: ModelCache) -> JobResult:
     inputs = store.jobs.arrays(job.id, "patients")
     # A chunk of format 1 has every variable.
     given = PatientValues(inputs.get("columns", np.arange(inputs["values"].shape[1])), inputs["values"])
-    risks, notes = score_rows(model.predictor, given, model_cache.smallest_group)
+    risks, notes = model.score_rows(given)
     texts, which = np.unique(np.array(list(notes.values()), np.str_), return_inverse=True)
     scores = {
         "probabilities": risks,

@@ -3,7 +3,7 @@
 from functools import partial
 
 from bedside.evaluation import recalibrate
-from bedside.model import fit
+from bedside.methods import learn
 from models.claims import JobResult
 from models.fitted_models import FittedModel, add_model
 from models.jobs import FitJob
@@ -20,7 +20,8 @@ def fit_model(job: FitJob, _store: Store, model_cache: ModelCache) -> JobResult:
         # The outcomes were compared when the job was accepted.
         model = recalibrate(original, patients, confirm=True)
     else:
-        model = fit(model_cache.cohort(str(job.cohort)), asked.method)
+        cohort = model_cache.cohort(str(job.cohort))
+        model = model_cache.build(asked.method, cohort, learn(asked.method, cohort))
     record = FittedModel(
         id=job.id,
         cohort=str(job.cohort),

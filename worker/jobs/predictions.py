@@ -19,7 +19,7 @@ def predict(prediction: Prediction, model_cache: ModelCache) -> Answer:
     values = prediction.values
     if values is None:
         values = model.check.check(question.patient, question.accept_extremes)
-    result = model.answer(values, question.ask_next, model_cache.smallest_group, question.patient)
+    result = model.answer(values, question.ask_next, question.patient)
     if warnings := model_cache.warnings(prediction.model):
         result["warnings"] = [*result.get("warnings", ()), *warnings]
     return Answer(values, encoded_once(result), result["probabilities"][model.schema.outcome.event])

@@ -148,8 +148,8 @@ class FactSheets(UseCases):
         """The rows that the smallest group which this caller may see has, on average."""
         if caller.has(Role.MODEL):
             return 1
-        cohort = self._model_cache.model(model_id).cohort
-        return self._settings.smallest_group * len(cohort) // cohort.patient_count
+        model = self._model_cache.model(model_id)
+        return model.smallest_group * len(model.cohort) // model.cohort.patient_count
 
 
 def _far_apart(rows: list[ThresholdRow], own: Collection[float], least: float) -> list[ThresholdRow]:

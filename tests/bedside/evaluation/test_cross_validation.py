@@ -15,10 +15,10 @@ from bedside.evaluation.fold_fits import run_fold
 from bedside.evaluation.internal import summarise_folds
 from bedside.evaluation.results import Evaluation
 from bedside.evaluation.splits import SplitPlan, checked_plan
-from bedside.explain.answers import answer, score
 from bedside.methods import fit
 from bedside.methods.catalogue import METHODS, parse_method
 from tests.cohorts import make_cohort, random_cohort
+from tests.unlimited import answer, score
 
 PATH = parse_method("path:strength=8")
 PAPER = parse_method("path:estimate=paper")

@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 
 from bedside.explain import ask_next as questions
-from bedside.explain.answers import score
-from bedside.explain.ask_next import rank_unknowns
 from bedside.methods import fit
 from bedside.methods.catalogue import parse_method
 from tests.cohorts import make_cohort, random_cohort
+from tests.unlimited import rank_unknowns, score
 
 
 @pytest.mark.parametrize("method", ["ensemble", "additive", "blanket", "path"])
@@ -60,7 +59,9 @@ def test_a_range_leaves_out_a_level_that_a_server_would_not_use():
     outcomes = (levels == 2) | (np.arange(200) % 10 == 0)
     predictor = fit(parse_method("logistic"), make_cohort(levels[:, None], outcomes, {0: 3}))
     common = score(predictor, np.array([[0], [1], [np.nan]]))[:, 1]
-    (guarded,), (whole,) = (rank_unknowns(predictor, np.array([np.nan]), smallest) for smallest in (5, 1))
+    (guarded,), (whole,) = (
+        rank_unknowns(predictor, np.array([np.nan]), smallest_group=smallest) for smallest in (5, 1)
+    )
     assert (guarded["low"], guarded["high"]) == pytest.approx((common.min(), common.max()))
     assert whole["high"] > guarded["high"]
 

@@ -8,10 +8,10 @@ from sklearn.linear_model import LogisticRegression
 
 import bedside
 from bedside.explain import effects as module
-from bedside.explain.effects import variable_effects
 from bedside.methods import fit
 from bedside.methods.catalogue import METHODS, parse_method
 from tests.cohorts import make_cohort, random_cohort
+from tests.unlimited import variable_effects
 
 
 def true_risks(values):

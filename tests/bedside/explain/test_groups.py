@@ -8,13 +8,13 @@ import pytest
 
 from bedside.data.schema import TimedOutcome
 from bedside.explain import groups
-from bedside.explain.answers import answer, score
 from bedside.explain.wording import NO_CLOSE_GROUP
 from bedside.methods import fitting
 from bedside.methods.catalogue import parse_method
 from bedside.methods.method import Explanation, Predictor
 from tests.cohorts import make_cohort, random_cohort
 from tests.naive.conditions import meeting, recount
+from tests.unlimited import answer, score
 
 
 def fit(method, cohort):
@@ -194,7 +194,7 @@ def test_a_server_leaves_a_rare_level_unused(patients_with_it, status):
     values[:patients_with_it, 1] = 2
     outcomes = (values[:, 1] == 2) | (np.arange(300) % 6 == 1)
     predictor = fit("additive", make_cohort(values, outcomes, {1: 3}))
-    rare, blank = (answer(predictor, np.array([3, level]), 5) for level in (2, np.nan))
+    rare, blank = (answer(predictor, np.array([3, level]), smallest_group=5) for level in (2, np.nan))
     assert (rare["inputs"][1]["value"], rare["inputs"][1]["status"]) == ("v2", status)
     assert (rare["probabilities"] == blank["probabilities"]) == (
         "notes" in rare and "x1" in rare["notes"][-1]

@@ -6,7 +6,8 @@ from tests.deployment import ROOT
 # In a process of its own, since other tests have compiled kernels in this one.
 _USE_EVERYTHING = """
 import gc, numba
-from bedside.explain import answer, rank_unknowns, score, warm_up
+from bedside.explain import warm_up
+from tests.unlimited import answer, rank_unknowns, score
 from bedside.methods.catalogue import METHODS, parse_method
 from tests.cohorts import make_cohort, random_cohort
 

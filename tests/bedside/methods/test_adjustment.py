@@ -28,7 +28,7 @@ def ward(rows, intercept=-2.0, slope=1.0, seed=0):
 def test_a_prevalence_multiplies_every_odds_and_keeps_the_counts(method):
     cohort = random_cohort(150)
     plain = fit(cohort, method)
-    enriched = Model(plain.method, with_prevalence(cohort, 0.02), plain.learnt)
+    enriched = Model(plain.method, with_prevalence(cohort, 0.02), plain.learnt, plain.smallest_group)
     before, after = plain.answer(cohort.values[0]), enriched.answer(cohort.values[0])
     moved = logit(0.02) - logit(cohort.outcomes.mean())
     assert after["base_rate"] == pytest.approx(0.02)

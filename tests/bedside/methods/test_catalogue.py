@@ -12,10 +12,10 @@ from sklearn.metrics import log_loss
 
 from bedside.data.results import Result
 from bedside.errors import BadInput
-from bedside.explain.answers import answer, score
 from bedside.methods import fit, learn, restore
 from bedside.methods.catalogue import METHODS, method_spec, parse_method
 from tests.cohorts import make_cohort, random_cohort
+from tests.unlimited import answer, score
 
 SPECS = [
     *METHODS,

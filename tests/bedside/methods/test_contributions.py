@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.special import logit
 
-from bedside.explain.answers import answer
 from bedside.methods import fit
 from bedside.methods.catalogue import parse_method
 from tests.cohorts import make_cohort, random_cohort
+from tests.unlimited import answer
 
 METHODS = pytest.mark.parametrize("method", ["ensemble", "additive", "path-forest", "logistic"])
 

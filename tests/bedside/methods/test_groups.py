@@ -6,10 +6,10 @@ import weakref
 import numpy as np
 import pytest
 
-from bedside.explain.answers import answer, score
 from bedside.methods.catalogue import parse_method
 from bedside.methods.fitting import fit
 from tests.cohorts import make_cohort, random_cohort
+from tests.unlimited import answer, score
 
 counting = pytest.mark.parametrize("spec", ["path", "rules", "rules:structure=graph", "cart"])
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from bedside.explain.answers import answer
 from bedside.methods import fit
 from bedside.methods.catalogue import parse_method
 from bedside.methods.probability import beta_interval
 from tests.cohorts import make_cohort
 from tests.naive.conditions import meeting
+from tests.unlimited import answer
 
 
 def test_interval_matches_the_closed_form():

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from bedside.explain.answers import answer, score
 from bedside.methods import fit
 from bedside.methods.additive import regression
 from bedside.methods.additive.factors import Factors
@@ -11,6 +10,7 @@ from bedside.methods.additive.terms import Terms
 from bedside.methods.prepare.grid import Grid
 from bedside.methods.probability import log_odds, softmax
 from tests.cohorts import make_cohort, random_cohort
+from tests.unlimited import answer, score
 
 
 def expanded(cohort):

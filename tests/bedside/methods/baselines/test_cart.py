@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from bedside.explain.answers import answer, score
 from bedside.kernels.graph import FEATURE
 from bedside.kernels.walk import count_cells
 from bedside.methods import fit
@@ -11,6 +10,7 @@ from bedside.methods.baselines.tree import grow_tree, prune
 from bedside.methods.prepare.bins import Bins
 from tests.cohorts import make_cohort, random_cohort
 from tests.naive.conditions import meeting, recount
+from tests.unlimited import answer, score
 
 
 def test_the_papers_smoothing():

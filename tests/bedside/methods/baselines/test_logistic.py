@@ -3,10 +3,10 @@ import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from bedside.explain.answers import answer, score
 from bedside.methods import fit
 from bedside.methods.baselines.logistic import Logistic
 from tests.cohorts import make_cohort, random_cohort
+from tests.unlimited import answer, score
 
 
 def correlated(rows, seed):

@@ -5,14 +5,13 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
 
 from bedside.data.types import unnest
-from bedside.explain.answers import answer, score
-from bedside.explain.ask_next import rank_unknowns
 from bedside.methods import fit
 from bedside.methods.additive.method import Additive
 from bedside.methods.ensemble.boosting import BoostedPredictor, TreePlan, learn_trees
 from bedside.methods.ensemble.method import Ensemble
 from tests.cohorts import make_cohort, random_cohort
 from tests.naive.trees import below
+from tests.unlimited import answer, rank_unknowns, score
 
 
 @pytest.mark.parametrize("classes", [2, 3])

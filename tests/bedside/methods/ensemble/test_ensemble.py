@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
-from bedside.explain.answers import answer, score
 from bedside.methods import fit
 from bedside.methods.additive import method as additive
 from bedside.methods.additive.method import Additive
@@ -16,6 +15,7 @@ from bedside.methods.ensemble.pool import HeldOut, WeightPrior, fit_weights, poo
 from bedside.methods.paths import forest
 from bedside.methods.paths.forest import PathForest
 from tests.cohorts import make_cohort, random_cohort
+from tests.unlimited import answer, score
 
 ALL_THREE = pytest.mark.parametrize("method", [Ensemble(), Additive(), PathForest()], ids=lambda m: m.name)
 
@@ -140,7 +140,7 @@ def test_awkward_cohorts_get_sound_answers(method, values, outcomes):
 
 def test_the_answer_is_the_same_on_any_number_of_threads(monkeypatch):
     script = (
-        "from bedside.explain import answer; from bedside.methods.ensemble.method import Ensemble;"
+        "from tests.unlimited import answer; from bedside.methods.ensemble.method import Ensemble;"
         "from tests.cohorts import random_cohort; cohort = random_cohort(rows=700, numbers=20, gaps=0.1);"
         "from bedside.methods import fit; print(answer(fit(Ensemble(), cohort), cohort.values[0]))"
     )

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from bedside.explain.answers import answer, score
 from bedside.kernels.path import Criterion, split_gain
 from bedside.kernels.scores import marginal_table
 from bedside.methods import fit
@@ -10,6 +9,7 @@ from tests.cohorts import make_cohort, random_cohort
 from tests.naive import path as naive
 from tests.naive.conditions import meeting, recount
 from tests.naive.scores import log_marginal
+from tests.unlimited import answer, score
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from bedside.explain.answers import answer, score
 from bedside.methods import fit
 from bedside.methods.baselines.cart import Cart
 from bedside.methods.baselines.logistic import Logistic
 from bedside.methods.paths.method import DecisionPath
 from bedside.methods.rules.method import BayesianRules
 from tests.cohorts import make_cohort, random_cohort
+from tests.unlimited import answer, score
 
 pytestmark = pytest.mark.parametrize(
     "method",

@@ -5,12 +5,12 @@ import pytest
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
-from bedside.explain.answers import score
 from bedside.methods import fit
 from bedside.methods.catalogue import parse_method
 from bedside.methods.prepare.repeats import design_effect
 from bedside.methods.prepare.sampling import held_out_splits
 from tests.cohorts import make_cohort, random_cohort
+from tests.unlimited import score
 
 
 def visits(patients, signal, seed, each=6, drift=0.3):

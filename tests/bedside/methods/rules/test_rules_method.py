@@ -3,12 +3,12 @@ from itertools import product
 import numpy as np
 import pytest
 
-from bedside.explain.answers import answer, score
 from bedside.methods import fit
 from bedside.methods.baselines.cart import Cart
 from bedside.methods.rules.method import BayesianRules
 from tests.cohorts import make_cohort, random_cohort
 from tests.naive.conditions import meeting, recount
+from tests.unlimited import answer, score
 
 RULES = [
     BayesianRules(structure=structure, search=search, strength=8)

@@ -14,12 +14,12 @@ from pydantic import TypeAdapter
 from bedside.data.cohort import rows_meeting
 from bedside.data.results import Result
 from bedside.errors import BadInput
-from bedside.explain.answers import answer, score
 from bedside.methods.catalogue import METHODS, parse_method
 from bedside.methods.fitting import fit, learn, restore
 from bedside.methods.probability import log_odds
 from tests.cohorts import random_cohort
 from tests.follow_up import known_risks, timed_cohort
+from tests.unlimited import answer, score
 
 every_method = pytest.mark.parametrize("spec", [*METHODS, "cox"])
 of_hazards = pytest.mark.parametrize("spec", ["ensemble", "additive", "cox"])
