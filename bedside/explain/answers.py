@@ -49,12 +49,12 @@ def answer(predictor: Predictor, patient: Floats, smallest_group: int) -> Result
     result.update(explanation.evidence)  # type: ignore[typeddict-item]
     if predictor.adjustment:
         result["adjustment"] = predictor.adjustment
-    if explanation.parts:
-        result["contributions"] = explanation.parts.contributions(
+    if explanation.contributions:
+        result["contributions"] = explanation.contributions.by_variable(
             schema, explanation.probabilities, predictor.base_rates, event
         )
-    if explanation.course and isinstance(outcome, TimedOutcome):
-        _add_course(result, explanation.course, outcome, predictor)
+    if explanation.curve and isinstance(outcome, TimedOutcome):
+        _add_course(result, explanation.curve, outcome, predictor)
     add_groups(result, predictor, confined, explanation, event)
     add_patient_counts(result, cohort)
     notes = list(predictor.notes)

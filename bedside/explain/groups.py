@@ -148,8 +148,8 @@ def _similar_groups(
             "expected": expected_risk,
             "broader": is_broader(expected_risk, float(explanation.probabilities[event])),
         }
-        if explanation.course:
-            rates, group["curve"] = _followed(past.cohort, members, explanation.course.times)
+        if explanation.curve:
+            rates, group["curve"] = _followed(past.cohort, members, explanation.curve.times)
             observed = rates
         else:
             observed = [count / size for count in counts]
@@ -172,8 +172,8 @@ def _own_path(past: _Past, predictor: Predictor, path: Path, explanation: Explan
     path["expected"] = float(
         (predictor.adjust(expected) if any(counts) else explanation.probabilities)[event]
     )
-    if explanation.course and any(counts):
-        path["curve"] = _followed(past.cohort, members, explanation.course.times)[1]
+    if explanation.curve and any(counts):
+        path["curve"] = _followed(past.cohort, members, explanation.curve.times)[1]
     return path
 
 

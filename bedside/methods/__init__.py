@@ -20,7 +20,7 @@ from bedside.methods.prepare.repeats import design_effect
 from bedside.methods.prepare.sampling import subsample, subsample_rows, take_rows
 from bedside.methods.prepare.screen import rank_variables, screen_variables
 from bedside.methods.probability import INTERVAL_Z, MAX_LOG_ODDS, log_odds, softmax
-from bedside.methods.timed.timeline import timed_outcome_of
+from bedside.methods.timed.baseline import timed_outcome_of
 
 __all__ = [
     "CATALOGUE",

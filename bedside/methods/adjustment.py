@@ -109,8 +109,8 @@ class Adjusted(Predictor):
             probabilities=probabilities,
             interval=(min(low, after), max(high, after)),
             evidence=self._evidence(plain.evidence),
-            course=plain.course and self._course(plain.course),
-            parts=plain.parts and self._parts(plain.parts, probabilities),
+            curve=plain.curve and self._curve(plain.curve),
+            contributions=plain.contributions and self._contributions(plain.contributions, probabilities),
         )
 
     def coefficients(self) -> list[Coefficient] | None:
@@ -121,17 +121,21 @@ class Adjusted(Predictor):
         rules = self.unadjusted.rule_set()
         return rules and [self._section_entry(rule) for rule in rules]
 
-    def _parts(self, parts: Contributions, probabilities: Floats) -> Contributions:
-        lifts = self.shift.slope * parts.lifts
+    def _contributions(self, contributions: Contributions, probabilities: Floats) -> Contributions:
+        log_odds_ratios = self.shift.slope * contributions.log_odds_ratios
         return Contributions.balanced(
-            parts.columns, lifts, np.ptp(lifts, axis=1), probabilities, self.base_rates
+            contributions.columns,
+            log_odds_ratios,
+            np.ptp(log_odds_ratios, axis=1),
+            probabilities,
+            self.base_rates,
         )
 
-    def _course(self, course: RiskCurve) -> RiskCurve:
-        return course._replace(
-            probabilities=self.adjust(course.probabilities),
-            intervals=self.shift.of_risks(course.intervals),
-            risks=self.shift.of_risks(course.risks),
+    def _curve(self, curve: RiskCurve) -> RiskCurve:
+        return curve._replace(
+            probabilities=self.adjust(curve.probabilities),
+            intervals=self.shift.of_risks(curve.intervals),
+            risks=self.shift.of_risks(curve.risks),
         )
 
     def _evidence(self, evidence: Evidence) -> Evidence:

@@ -13,29 +13,34 @@ class Contributions(NamedTuple):
     # The known columns that the number rests on.
     columns: Ints
     # (columns, classes)
-    lifts: Floats
+    log_odds_ratios: Floats
 
     @classmethod
     def balanced(
-        cls, columns: Ints, lifts: Floats, strengths: Floats, probabilities: Floats, base_rates: Floats
+        cls,
+        columns: Ints,
+        log_odds_ratios: Floats,
+        importances: Floats,
+        probabilities: Floats,
+        base_rates: Floats,
     ) -> "Contributions":
         """Share what the lifts leave unexplained among the columns, in step with their strengths.
 
         The average patient's risk is not the cohort's rate, since the odds are not linear. Learning that a
         strong variable is ordinary therefore moves the risk, and the move is credited to that variable.
         """
-        shares = strengths + 1e-12
-        left = np.log(probabilities / base_rates) - lifts.sum(axis=0)
-        return cls(columns, lifts + (shares / shares.sum())[:, None] * left)
+        shares = importances + 1e-12
+        left = np.log(probabilities / base_rates) - log_odds_ratios.sum(axis=0)
+        return cls(columns, log_odds_ratios + (shares / shares.sum())[:, None] * left)
 
-    def contributions(
+    def by_variable(
         self, schema: Schema, probabilities: Floats, base_rates: Floats, outcome: int
     ) -> dict[str, float]:
         """Each variable's part in one class's log odds against the rest, the largest first.
 
         They add up to logit(probabilities[outcome]) − logit(base_rates[outcome]).
         """
-        sizes = (self.lifts * contrast(probabilities, base_rates, outcome)).sum(axis=1)
+        sizes = (self.log_odds_ratios * contrast(probabilities, base_rates, outcome)).sum(axis=1)
         order = np.argsort(-np.abs(sizes), kind="stable")
         variables = schema.variables
         names = [variables[column].name for column in self.columns[order].tolist()]
@@ -47,9 +52,9 @@ class ModelOutput(NamedTuple):
 
     probabilities: Floats
     # The standard deviation of one class's log odds.
-    deviation: float
+    standard_error: float
     # They need not add up yet.
-    parts: Contributions
+    contributions: Contributions
 
 
 def contrast(probabilities: Floats, base_rates: Floats, outcome: int) -> Floats:

@@ -65,9 +65,9 @@ class Explanation(NamedTuple):
     used: Collection[int]
     evidence: Evidence
     # Only with a timed outcome.
-    course: RiskCurve | None = None
+    curve: RiskCurve | None = None
     # For a method whose risk can be shared out among the variables.
-    parts: Contributions | None = None
+    contributions: Contributions | None = None
 
 
 class Predictor(ABC):

@@ -26,10 +26,10 @@ def log_odds(probability: float) -> float:
     return log(probability / (1 - probability))
 
 
-def normal_interval(probability: float, deviation: float) -> tuple[float, float]:
+def normal_interval(probability: float, standard_error: float) -> tuple[float, float]:
     """The central interval of a Normal in the log odds. It holds the probability."""
     centre = log_odds(probability)
-    reach = INTERVAL_Z * deviation
+    reach = INTERVAL_Z * standard_error
     low, high = (
         1 / (1 + exp(-end)) for end in (max(centre - reach, -MAX_LOG_ODDS), min(centre + reach, MAX_LOG_ODDS))
     )

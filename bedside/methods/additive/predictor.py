@@ -83,12 +83,12 @@ class AdditivePredictor(Predictor):
 
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         event = self.event_or_default(event)
-        probabilities, deviation, (columns, lifts) = self.estimate(patient, event)
+        probabilities, standard_error, (columns, log_odds_ratios) = self.estimate(patient, event)
         parts = Contributions.balanced(
-            columns, lifts, self.strengths[columns], probabilities, self.base_rates
+            columns, log_odds_ratios, self.importances[columns], probabilities, self.base_rates
         )
-        interval = normal_interval(float(probabilities[event]), deviation)
-        return Explanation(probabilities, interval, columns.tolist(), {}, parts=parts)
+        interval = normal_interval(float(probabilities[event]), standard_error)
+        return Explanation(probabilities, interval, columns.tolist(), {}, contributions=parts)
 
     def estimate(self, patient: Floats, event: int) -> ModelOutput:
         positions = self._grid.positions(patient[None])
@@ -97,7 +97,7 @@ class AdditivePredictor(Predictor):
         scale = float(damping(variances)[0])
         weights = contrast(probabilities, self.base_rates, event)
         is_known = ~np.isnan(positions[0])
-        lifts = scale * parts[0, is_known]
+        log_odds_ratios = scale * parts[0, is_known]
 
         self._factors.fill(design, positions)
         spread = np.einsum(
@@ -105,26 +105,28 @@ class AdditivePredictor(Predictor):
         )
         slopes = np.einsum("c,ct->t", weights, self._of_terms)
         waves = (slopes**2 * self._quick_variances)[is_known[self._terms.features]].sum()
-        squares = np.minimum((lifts * weights).sum(axis=1) ** 2, _LARGEST_SQUARE).sum()
+        squares = np.minimum((log_odds_ratios * weights).sum(axis=1) ** 2, _LARGEST_SQUARE).sum()
         # What is unknown is summed out, and its shapes with it.
         signal = max(self._all_unknown - float(variances[0]), 0) ** 2
         allowed = self._allowances
         unseen = allowed.squares * squares + allowed.signal * signal / (signal + _FAINT_VARIANCE**2)
         seen = allowed.regression * (spread**2).sum() + allowed.waves * waves
-        deviation = sqrt(scale**2 * seen + unseen / len(self.cohort))
-        return ModelOutput(probabilities, deviation, Contributions(self._grid.bins.columns[is_known], lifts))
+        standard_error = sqrt(scale**2 * seen + unseen / len(self.cohort))
+        return ModelOutput(
+            probabilities, standard_error, Contributions(self._grid.bins.columns[is_known], log_odds_ratios)
+        )
 
     @cached_property
-    def strengths(self) -> Floats:
+    def importances(self) -> Floats:
         """For each of the cohort's columns, the variance of its part in the scores."""
         features = self._terms.features
         count = len(self._grid.bins)
         shared = np.zeros((count, len(self._of_terms), self._factors.loadings.shape[1]))
         np.add.at(shared, features, self._of_terms.T[:, :, None] * self._factors.loadings[:, None])
         own = np.bincount(features, self._factors.residuals * (self._of_terms**2).sum(axis=0), count)
-        strengths = np.zeros(len(self.cohort.schema.variables))
-        strengths[self._grid.bins.columns] = own + (shared**2).sum(axis=(1, 2))
-        return strengths
+        importances = np.zeros(len(self.cohort.schema.variables))
+        importances[self._grid.bins.columns] = own + (shared**2).sum(axis=(1, 2))
+        return importances
 
     def _parts(self, positions: Floats) -> tuple[Floats, Floats, Floats]:
         """The terms, each feature's part in each class's score, and the variance of the unknown."""

@@ -100,7 +100,7 @@ class LogisticPredictor(Predictor):
         self._intercepts = learnt["weights"][-1]
         self._covariance = learnt["covariance"]
         self._sample_rates = learnt["sample_rates"]
-        self._strengths = self._design.variances * (self._coefficients**2).sum(axis=1)
+        self._importances = self._design.variances * (self._coefficients**2).sum(axis=1)
 
     @property
     def used_columns(self) -> Ints:
@@ -116,18 +116,22 @@ class LogisticPredictor(Predictor):
         (probabilities,), (terms,), (factor,) = self._estimate(patient[None])
         event = self.event_or_default(event)
         point = np.append(terms, 1)
-        deviation = factor * np.sqrt(np.einsum("i,ij,j", point, self._covariance, point))
+        standard_error = factor * np.sqrt(np.einsum("i,ij,j", point, self._covariance, point))
         design = self._design
         is_known = ~self._design.is_unknown(patient[None])[0]
         columns, places = np.unique(design.columns[is_known], return_inverse=True)
-        lifts = np.zeros((len(columns), len(probabilities)))
+        log_odds_ratios = np.zeros((len(columns), len(probabilities)))
         np.add.at(
-            lifts, places, factor * terms[is_known, None] * design.implied(is_known, self._coefficients)
+            log_odds_ratios,
+            places,
+            factor * terms[is_known, None] * design.implied(is_known, self._coefficients),
         )
-        strengths = np.bincount(places, self._strengths[is_known], len(columns)).astype(np.float64)
-        parts = Contributions.balanced(columns, lifts, strengths, probabilities, self.base_rates)
-        interval = normal_interval(float(probabilities[event]), float(deviation))
-        return Explanation(probabilities, interval, columns.tolist(), {}, parts=parts)
+        importances = np.bincount(places, self._importances[is_known], len(columns)).astype(np.float64)
+        contributions = Contributions.balanced(
+            columns, log_odds_ratios, importances, probabilities, self.base_rates
+        )
+        interval = normal_interval(float(probabilities[event]), float(standard_error))
+        return Explanation(probabilities, interval, columns.tolist(), {}, contributions=contributions)
 
     def coefficients(self) -> list[Coefficient]:
         """With several classes, of the event against the others as they are mixed in the cohort."""

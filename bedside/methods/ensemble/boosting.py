@@ -142,8 +142,8 @@ def _boost(folds: Sequence[tuple[Cohort, Cohort]], splits: int) -> tuple[float, 
     while len(losses) < MAX_TREES // _STAGE and (not losses or len(losses) <= np.argmin(losses) + _PATIENCE):
         losses.append(0.0)
         for boosting, own, score, (_, tested) in zip(boostings, positions, scores, folds, strict=True):
-            lifts = sum_features(tree_lifts(boosting.grow(_STAGE), own))
-            score[:, -lifts.shape[1] :] += lifts
+            log_odds_ratios = sum_features(tree_lifts(boosting.grow(_STAGE), own))
+            score[:, -log_odds_ratios.shape[1] :] += log_odds_ratios
             losses[-1] -= np.log(softmax(score)[np.arange(len(tested)), tested.outcomes]).sum()
     return min(losses), TreePlan(_STAGE * (int(np.argmin(losses)) + 1), splits), boostings
 
@@ -162,27 +162,29 @@ class BoostedPredictor:
 
     def estimate(self, patient: Floats, event: int) -> ModelOutput:
         positions = self.grid.positions(patient[None])
-        lifts = tree_lifts(self._trees, positions)
+        log_odds_ratios = tree_lifts(self._trees, positions)
         is_known = ~np.isnan(positions[0])
-        parts = Contributions(self.grid.bins.columns[is_known], self._of_classes(lifts[0, is_known]))
-        return ModelOutput(self._probabilities(sum_features(lifts))[0], 0.0, parts)
+        contributions = Contributions(
+            self.grid.bins.columns[is_known], self._of_classes(log_odds_ratios[0, is_known])
+        )
+        return ModelOutput(self._probabilities(sum_features(log_odds_ratios))[0], 0.0, contributions)
 
     def varied(self, patients: Floats, columns: Ints) -> Floats:
         """The probabilities of copies of one patient, each with another value in one of these columns."""
         positions = self.grid.positions(patients)
         features = self.grid.bins.columns
-        lifts = np.empty((len(patients), self._trees.steps.shape[2]))
+        log_odds_ratios = np.empty((len(patients), self._trees.steps.shape[2]))
         for start, end in pairwise([*np.flatnonzero(np.diff(columns, prepend=-1)).tolist(), len(columns)]):
             feature = int(features.searchsorted(columns[start]))
             tried = positions[start:end, feature : feature + 1].ravel().copy()
             if columns[start] in features[feature : feature + 1] and not np.isnan(tried.sum()):
-                lifts[start:end] = varied_scores(self._trees, positions[start], feature, tried).T
+                log_odds_ratios[start:end] = varied_scores(self._trees, positions[start], feature, tried).T
             else:
-                lifts[start:end] = sum_features(tree_lifts(self._trees, positions[start:end]))
-        return self._probabilities(lifts)
+                log_odds_ratios[start:end] = sum_features(tree_lifts(self._trees, positions[start:end]))
+        return self._probabilities(log_odds_ratios)
 
-    def _probabilities(self, lifts: Floats) -> Floats:
-        return softmax(self._prior + self._of_classes(lifts))
+    def _probabilities(self, log_odds_ratios: Floats) -> Floats:
+        return softmax(self._prior + self._of_classes(log_odds_ratios))
 
-    def _of_classes(self, lifts: Floats) -> Floats:
-        return lifts * _TWO_CLASSES if len(self._prior) == 2 else lifts
+    def _of_classes(self, log_odds_ratios: Floats) -> Floats:
+        return log_odds_ratios * _TWO_CLASSES if len(self._prior) == 2 else log_odds_ratios

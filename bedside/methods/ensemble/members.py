@@ -93,6 +93,6 @@ class Members:
     @cached_property
     def _relevance(self) -> Floats:
         """Each column's share of what the members rely on. A blank that is a finding is never a gap."""
-        sizes = [self.additive.strengths, *([self.trees.gains] if self.trees else [])]
+        sizes = [self.additive.importances, *([self.trees.gains] if self.trees else [])]
         shares = np.mean([own / max(own.sum(), 1e-300) for own in sizes], axis=0)
         return np.where([variable.blank_is_finding for variable in self.cohort.schema.variables], 0, shares)

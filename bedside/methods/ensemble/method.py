@@ -133,13 +133,15 @@ class EnsemblePredictor(Predictor):
         weights = self._weights_for(patient[None])
         probabilities = pool(members[:, None], weights, self.base_rates)[0]
         shares = weights[:, 0].tolist()
-        parts = self._parts(estimates, shares, probabilities)
+        contributions = self._contributions(estimates, shares, probabilities)
         variance = sum(
-            times * own.deviation**2 for times, own in zip(self._variances, estimates, strict=False)
+            times * own.standard_error**2 for times, own in zip(self._variances, estimates, strict=False)
         )
         interval = normal_interval(float(probabilities[event]), sqrt(variance))
         evidence: Evidence = {"members": self._shown(members, shares), **self._rules_and_blankets(patient)}
-        return Explanation(probabilities, interval, parts.columns.tolist(), evidence, parts=parts)
+        return Explanation(
+            probabilities, interval, contributions.columns.tolist(), evidence, contributions=contributions
+        )
 
     def _weights_for(self, patients: Floats) -> Floats:
         return weights_for(self._weights, self._members.gaps(patients))
@@ -147,18 +149,18 @@ class EnsemblePredictor(Predictor):
     def _pooled(self, members: Floats, patients: Floats) -> Floats:
         return pool(members, self._weights_for(patients), self.base_rates)
 
-    def _parts(
+    def _contributions(
         self, estimates: list[ModelOutput], weights: list[float], probabilities: Floats
     ) -> Contributions:
         """The pool is linear in the members' lifts, so their parts add up."""
-        lifts = np.zeros((len(self._columns), len(probabilities)))
+        log_odds_ratios = np.zeros((len(self._columns), len(probabilities)))
         is_used = np.zeros(len(self._columns), np.bool_)
         for weight, (_, _, own) in zip(weights, estimates, strict=True):
-            lifts[own.columns] += weight * own.lifts
+            log_odds_ratios[own.columns] += weight * own.log_odds_ratios
             is_used[own.columns] = True
-        strengths = self._members.additive.strengths[is_used]
+        importances = self._members.additive.importances[is_used]
         return Contributions.balanced(
-            self._columns[is_used], lifts[is_used], strengths, probabilities, self.base_rates
+            self._columns[is_used], log_odds_ratios[is_used], importances, probabilities, self.base_rates
         )
 
     def _shown(self, members: Floats, weights: list[float]) -> list[Member]:

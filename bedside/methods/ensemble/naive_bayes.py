@@ -49,20 +49,20 @@ class NaivePredictor:
         self._prior = np.log(cohort.base_rates)
 
     def probabilities(self, patients: Floats) -> Floats:
-        return self._probabilities(self._lifts(self._grid.positions(patients)))
+        return self._probabilities(self._log_odds_ratios(self._grid.positions(patients)))
 
     def estimate(self, patient: Floats, event: int) -> ModelOutput:
         positions = self._grid.positions(patient[None])
-        lifts = self._lifts(positions)
+        log_odds_ratios = self._log_odds_ratios(positions)
         is_known = ~np.isnan(positions[0])
-        parts = Contributions(self._grid.bins.columns[is_known], lifts[0, is_known])
-        return ModelOutput(self._probabilities(lifts)[0], 0.0, parts)
+        contributions = Contributions(self._grid.bins.columns[is_known], log_odds_ratios[0, is_known])
+        return ModelOutput(self._probabilities(log_odds_ratios)[0], 0.0, contributions)
 
-    def _lifts(self, positions: Floats) -> Floats:
+    def _log_odds_ratios(self, positions: Floats) -> Floats:
         return share_votes(_votes(self._grid, self._table, positions), positions, self._echoes)
 
-    def _probabilities(self, lifts: Floats) -> Floats:
-        return softmax(self._prior + sum_features(lifts))
+    def _probabilities(self, log_odds_ratios: Floats) -> Floats:
+        return softmax(self._prior + sum_features(log_odds_ratios))
 
 
 def _votes(grid: Grid, table: Floats, positions: Floats) -> Floats:

@@ -67,8 +67,10 @@ def fit_weights(
     expected = prior.expected
     start = np.log(base_rates)[:, None]
     # (2 × members, classes × rows): what each weight multiplies.
-    lifts = weights_for(np.eye(2), gaps)[:, None, None] * (np.log(members).transpose(0, 2, 1) - start)
-    lifts = lifts.reshape(2 * count, -1)
+    log_odds_ratios = weights_for(np.eye(2), gaps)[:, None, None] * (
+        np.log(members).transpose(0, 2, 1) - start
+    )
+    log_odds_ratios = log_odds_ratios.reshape(2 * count, -1)
     happened = outcomes == np.arange(len(base_rates))[:, None]
     complete, change = (
         (np.eye(count) - 1 / count) / sharing**2 + 1 / total**2
@@ -77,12 +79,12 @@ def fit_weights(
     precision = np.block([[complete + change, -change], [-change, change]])
 
     def loss(weights: Floats) -> tuple[float, Floats]:
-        pooled = softmax((start + (weights @ lifts).reshape(happened.shape)).T).T
+        pooled = softmax((start + (weights @ log_odds_ratios).reshape(happened.shape)).T).T
         pull = precision @ (weights - expected.ravel())
         value = (weights - expected.ravel()) @ pull / 2 - np.log(
             pooled[outcomes, np.arange(len(outcomes))]
         ) @ counts
-        return float(value), pull + lifts @ ((pooled - happened) * counts).ravel()
+        return float(value), pull + log_odds_ratios @ ((pooled - happened) * counts).ravel()
 
     bounds = [(low, None) for low in np.broadcast_to(least, expected.shape).ravel()]
     found = minimize(loss, expected.ravel(), jac=True, bounds=bounds)

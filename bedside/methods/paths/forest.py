@@ -108,7 +108,7 @@ class ForestPredictor(Predictor):
             columns, lifts, np.abs(lifts).sum(axis=1), probabilities, self.base_rates
         )
         interval = normal_interval(float(probabilities[event]), deviation)
-        return Explanation(probabilities, interval, columns.tolist(), {}, parts=parts)
+        return Explanation(probabilities, interval, columns.tolist(), {}, contributions=parts)
 
     def estimate(self, patient: Floats, event: int) -> ModelOutput:
         positions = self._grid.positions(patient[None])

@@ -9,10 +9,10 @@ from bedside.methods.contributions import Contributions
 from bedside.methods.method import Coefficient, Explanation, Method, Predictor
 from bedside.methods.probability import INTERVAL_Z
 from bedside.methods.timed.additive import AdditiveHazards, learn_additive
-from bedside.methods.timed.completion import completed
-from bedside.methods.timed.hazards import summed_hazards
+from bedside.methods.timed.baseline import BaselineHazard, step_ends, timed_outcome_of
+from bedside.methods.timed.completion import impute_classes
+from bedside.methods.timed.hazards import cumulative_hazards
 from bedside.methods.timed.recount import Recount
-from bedside.methods.timed.timeline import Timeline, step_ends, timed_outcome_of
 
 # The rows whose risks settle how early the events of a patient at high risk come.
 _TIMING_ROWS = 1500
@@ -28,35 +28,37 @@ class AtHorizon(Method):
         cohort = self.method.view(cohort)
         if cohort is not whole:
             whole = whole.select([*(whole.schema.columns | cohort.schema.columns)])
-        timeline = Timeline(whole, step_ends(whole))
-        classes = completed(AdditiveHazards(timeline, learn_additive(timeline)), timeline.horizons[0])
+        baseline = BaselineHazard(whole, step_ends(whole))
+        classes = impute_classes(AdditiveHazards(baseline, learn_additive(baseline)), baseline.horizons[0])
         classified = cohort.classified(classes)
         learnt = self.method.learn(classified)
-        sample, exposure = timeline.sample(_TIMING_ROWS)
-        lifts = _steady_lifts(
+        sample, exposure = baseline.sample(_TIMING_ROWS)
+        log_hazard_ratios = _constant_log_hazard_ratios(
             self.method.restore(classified, learnt).probabilities(self.method.view(sample).values), cohort
         )
-        offsets = exposure.offsets(lifts + np.zeros_like(timeline.hazards), np.ones(lifts.shape[:2]))
-        own: Arrays = {"ends": timeline.ends, "classes": classes.astype(np.int16), "offsets": offsets}
+        offsets = exposure.offsets(
+            log_hazard_ratios + np.zeros_like(baseline.hazards), np.ones(log_hazard_ratios.shape[:2])
+        )
+        own: Arrays = {"ends": baseline.ends, "classes": classes.astype(np.int16), "offsets": offsets}
         return {**own, **nest("method", learnt)}
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> "HorizonPredictor":
         classified = cohort.classified(learnt["classes"].astype(np.int64))
         inner = self.method.restore(classified, unnest("method", learnt))
-        return HorizonPredictor(inner, Timeline(cohort, learnt["ends"]), learnt["offsets"])
+        return HorizonPredictor(inner, BaselineHazard(cohort, learnt["ends"]), learnt["offsets"])
 
 
-def _steady_lifts(probabilities: Floats, cohort: Cohort) -> Floats:
-    return np.log(summed_hazards(probabilities) / summed_hazards(cohort.base_rates))[..., None]
+def _constant_log_hazard_ratios(probabilities: Floats, cohort: Cohort) -> Floats:
+    return np.log(cumulative_hazards(probabilities) / cumulative_hazards(cohort.base_rates))[..., None]
 
 
 class HorizonPredictor(Predictor):
     """Its curve passes through the method's own risk. Before and after, it follows the cohort's timing."""
 
-    def __init__(self, inner: Predictor, timeline: Timeline, offsets: Floats) -> None:
-        super().__init__(timeline.cohort)
+    def __init__(self, inner: Predictor, baseline: BaselineHazard, offsets: Floats) -> None:
+        super().__init__(baseline.cohort)
         self._inner = inner
-        self._timeline = timeline
+        self._baseline = baseline
         self._offsets = offsets
         self._recount = Recount(self.cohort)
         self.finds_similar = inner.finds_similar
@@ -65,7 +67,7 @@ class HorizonPredictor(Predictor):
             *inner.notes,
             "This method learns the risk at the main horizon. Other times follow the cohort's own timing.",
         )
-        self._of_nothing = inner.probabilities(np.full((1, self.cohort.values.shape[1]), np.nan))
+        self._uninformed = inner.probabilities(np.full((1, self.cohort.values.shape[1]), np.nan))
         # A completed row looks like a known one to the method, which is therefore too sure.
         weights = follow_up.weights(outcome.horizon)
         self._inflation = len(weights) * (weights**2).sum() / max(1, weights.sum()) ** 2
@@ -75,35 +77,37 @@ class HorizonPredictor(Predictor):
         return self._inner.used_columns
 
     def probabilities(self, patients: Floats) -> Floats:
-        return self._settled(self._inner.probabilities(patients))
+        return self._base_rates_if_uninformed(self._inner.probabilities(patients))
 
     def at_horizons(self, patients: Floats) -> Floats:
-        return self._curves(self.probabilities(patients))[:, self._timeline.horizons]
+        return self._curves(self.probabilities(patients))[:, self._baseline.horizons]
 
     def past_probabilities(self, rows: Ints) -> Floats:
         return self._inner.past_probabilities(rows)
 
     def varied(self, patient: Floats, columns: Ints, values: Floats) -> Floats:
-        return self._settled(self._inner.varied(patient, columns, values))
+        return self._base_rates_if_uninformed(self._inner.varied(patient, columns, values))
 
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         inner = self._inner.explain(patient, event)
-        timeline = self._timeline
-        probabilities = self._settled(inner.probabilities[None])
+        baseline = self._baseline
+        probabilities = self._base_rates_if_uninformed(inner.probabilities[None])
         low, high = (log(-log1p(-end)) for end in inner.interval)
         variance = self._inflation * ((high - low) / (2 * INTERVAL_Z)) ** 2
         # Away from the main horizon the timing adds its own variance.
-        variances = variance + np.abs(timeline.variances - timeline.variances[0])
-        course = timeline.course(self._curves(probabilities)[0], self.event_or_default(event), variances)
-        (low, high) = course.intervals[0].tolist()
-        parts = inner.parts
+        variances = variance + np.abs(baseline.variances - baseline.variances[0])
+        risk_curve = baseline.risk_curve(
+            self._curves(probabilities)[0], self.event_or_default(event), variances
+        )
+        low, high = risk_curve.intervals[0].tolist()
+        parts = inner.contributions
         if parts:
-            sizes = np.ptp(parts.lifts, axis=1)
+            sizes = np.ptp(parts.log_odds_ratios, axis=1)
             parts = Contributions.balanced(
-                parts.columns, parts.lifts, sizes, probabilities[0], self.base_rates
+                parts.columns, parts.log_odds_ratios, sizes, probabilities[0], self.base_rates
             )
         return Explanation(
-            probabilities[0], (low, high), inner.used, self._recount(inner.evidence), course, parts
+            probabilities[0], (low, high), inner.used, self._recount(inner.evidence), risk_curve, parts
         )
 
     def turning_points(self, column: int) -> Floats | None:
@@ -116,16 +120,18 @@ class HorizonPredictor(Predictor):
         rules = self._inner.rule_set()
         return rules and [self._recount.rule(rule, keeps_estimate=True) for rule in rules]
 
-    def _settled(self, probabilities: Floats) -> Floats:
+    def _base_rates_if_uninformed(self, probabilities: Floats) -> Floats:
         """Where the method says nothing, the cohort's own rates, which the completed rows only come near."""
-        return np.where(self._is_near(probabilities, self._of_nothing), self.base_rates, probabilities)
+        return np.where(self._is_near(probabilities, self._uninformed), self.base_rates, probabilities)
 
     def _curves(self, probabilities: Floats) -> Floats:
         """(patients, steps, classes)."""
-        main = self._timeline.horizons[0]
+        main = self._baseline.horizons[0]
         says_nothing = self._is_near(probabilities, self.base_rates)
-        lifts = _steady_lifts(probabilities, self.cohort) + ~says_nothing[..., None] * self._offsets
-        curves = self._timeline.curves(lifts)
+        log_hazard_ratios = (
+            _constant_log_hazard_ratios(probabilities, self.cohort) + ~says_nothing[..., None] * self._offsets
+        )
+        curves = self._baseline.curves(log_hazard_ratios)
         wanted = probabilities[:, None]
         reached = curves[:, main, None].copy()
         curves[:, :main, :-1] *= (wanted / reached)[..., :-1]

@@ -1,7 +1,6 @@
 """Ridge Cox regression, with one hazard for each cause."""
 
-from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,17 +10,21 @@ from bedside.methods.baselines.design import Design
 from bedside.methods.method import Coefficient, Method
 from bedside.methods.prepare.sampling import held_out_splits
 from bedside.methods.prepare.screen import screen_variables, screening_notes
-from bedside.methods.timed.hazards import HazardEstimate, HazardPredictor, Hazards, summed_out
-from bedside.methods.timed.timeline import Timeline, class_at, step_ends, telling_time, timed_outcome_of
+from bedside.methods.timed.baseline import (
+    BaselineHazard,
+    class_at,
+    reference_time,
+    step_ends,
+    timed_outcome_of,
+)
+from bedside.methods.timed.hazards import HazardEstimate, HazardModel, HazardPredictor, attenuated
+from bedside.methods.timed.partial_likelihood import PartialLikelihood
 from bedside.parallel import one_thread
 
 MAX_VARIABLES = 200
 MAX_ROWS = 30_000
 # The strongest is first, so that each fit starts near its answer.
 PENALTIES: Floats = np.geomspace(3000, 0.3, 9)
-# The solver's time goes by the distinct times, so closer ones are tied.
-_MAX_TIMES = 64
-_MAX_STEPS = 25
 
 
 class Cox(Method):
@@ -38,95 +41,95 @@ class Cox(Method):
 
     @one_thread()
     def learn(self, cohort: Cohort) -> Arrays:
-        timeline = Timeline(cohort, step_ends(cohort))
-        sample, exposure = timeline.sample(MAX_ROWS)
+        baseline = BaselineHazard(cohort, step_ends(cohort))
+        sample, exposure = baseline.sample(MAX_ROWS)
+        event = cohort.schema.outcome.event_index
         design = _design(sample)
         terms = design.at(sample.values)[0]
-        fits = [
-            list(_regress(terms, sample, exposure.weights, cause, PENALTIES[: best + 1]))[-1]
-            for cause, best in enumerate(_best_penalties(sample, timeline))
-        ]
-        events = exposure.events(cohort.schema.outcome.event_index).sum(axis=1)
-        learnt = {
-            "ends": timeline.ends,
-            **nest("design", design.arrays()),
-            "coefficients": np.array([coefficients for coefficients, _ in fits]),
-            "covariance": fits[cohort.schema.outcome.event_index][1],
-            "centre": events @ terms / max(1, events.sum()),
-            "offsets": np.zeros_like(timeline.hazards),
-        }
-        learnt["offsets"] = exposure.offsets(*_CoxHazards(timeline, learnt).lifts_and_shares(sample.values))
-        return learnt
+        coefficients = []
+        for cause, best in enumerate(_best_penalties(sample, baseline)):
+            likelihood = _likelihood(terms, sample, exposure.weights, cause)
+            coefficients.append(likelihood.ridge_path(PENALTIES[: best + 1])[-1])
+            if cause == event:
+                covariance = likelihood.covariance(coefficients[-1], PENALTIES[best])
+        events = exposure.events(event).sum(axis=1)
+        fit = _CoxFit(
+            coefficients=np.array(coefficients),
+            covariance=covariance,
+            centre=events @ terms / max(1, events.sum()),
+            offsets=np.zeros_like(baseline.hazards),
+        )
+        uncentred = _CoxHazards(baseline, design, fit).ratios_and_explained(sample.values)
+        fit = fit._replace(offsets=exposure.offsets(*uncentred))
+        return {"ends": baseline.ends, **nest("design", design.arrays()), **fit._asdict()}
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> HazardPredictor:
-        return HazardPredictor(_CoxHazards(Timeline(cohort, learnt["ends"]), learnt))
+        design = Design(**unnest("design", learnt))
+        fit = _CoxFit._make(learnt[name] for name in _CoxFit._fields)
+        return HazardPredictor(_CoxHazards(BaselineHazard(cohort, learnt["ends"]), design, fit))
+
+
+class _CoxFit(NamedTuple):
+    """The fitted regressions. The fields' names are those of the stored arrays."""
+
+    # (causes, terms): log hazard ratios.
+    coefficients: Floats
+    # Of the event's coefficients.
+    covariance: Floats
+    # The mean of the terms among the events, where the hazard is as precise as the baseline's.
+    centre: Floats
+    # See `Exposure.offsets`.
+    offsets: Floats
 
 
 def _design(cohort: Cohort) -> Design:
-    return Design.of(cohort, screen_variables(class_at(cohort, telling_time(cohort)), MAX_VARIABLES))
+    return Design.of(cohort, screen_variables(class_at(cohort, reference_time(cohort)), MAX_VARIABLES))
 
 
-def _best_penalties(sample: Cohort, timeline: Timeline) -> list[int]:
+def _best_penalties(sample: Cohort, baseline: BaselineHazard) -> list[int]:
     """For each cause, the place of the penalty with the best held-out partial likelihood."""
-    likelihoods = np.zeros((len(timeline.hazards), len(PENALTIES)))
+    weights = baseline.case_weights(sample)
+    totals = np.zeros((len(baseline.hazards), len(PENALTIES)))
     for training, tested in held_out_splits(sample) if len(sample) > 1 else ():
         design = _design(training)
-        exposure = timeline.exposure(tested)
-        terms, patients = (design.at(training.ranges.clip(rows.values))[0] for rows in (training, tested))
-        for cause, own in enumerate(likelihoods):
-            fits = _regress(terms, training, np.ones(len(training)), cause, PENALTIES)
-            own += [exposure.log_likelihood((patients @ slopes)[:, None], cause)[0] for slopes, _ in fits]
-    return [*likelihoods.argmax(axis=1).tolist()]
+        exposure = baseline.exposure(tested, weights[tested.outcomes])
+        training_terms = design.at(training.ranges.clip(training.values))[0]
+        tested_terms = design.at(training.ranges.clip(tested.values))[0]
+        for cause in range(len(totals)):
+            likelihood = _likelihood(training_terms, training, weights[training.outcomes], cause)
+            for place, coefficients in enumerate(likelihood.ridge_path(PENALTIES)):
+                log_hazard_ratios = (tested_terms @ coefficients)[:, None]
+                totals[cause, place] += exposure.log_likelihood(log_hazard_ratios, cause)[0]
+    return [*totals.argmax(axis=1).tolist()]
 
 
-def _regress(
-    terms: Floats, cohort: Cohort, weights: Floats, cause: int, penalties: Floats
-) -> Iterator[tuple[Floats, Floats]]:
-    """Each penalty's coefficients and their covariance. statsmodels' own ridge fit is too slow to tune."""
-    from statsmodels.duration.hazard_regression import PHReg
-
-    (outcome, follow_up) = timed_outcome_of(cohort)
-    slopes = np.zeros(terms.shape[1])
-    identity = np.eye(terms.shape[1])
-    # Hazards need then be proportional only over the time that is asked about, if that holds enough events.
-    until = max(*outcome.horizons, telling_time(cohort))
-    is_event = follow_up.classes_at(until) == cause
-    if not is_event.any() or not terms.size:
-        yield from ((slopes, identity / penalty) for penalty in penalties)
-        return
-    ties = np.quantile(follow_up.times[is_event], np.arange(_MAX_TIMES) / _MAX_TIMES, method="lower")
-    times = np.searchsorted(np.append(ties, np.nextafter(until, np.inf)), follow_up.times, side="right")
-    model = PHReg(times, terms, is_event, offset=np.log(weights), ties="efron")
-    for penalty in penalties:
-        covariance = np.linalg.inv(penalty * identity - model.hessian(slopes))
-        for _ in range(_MAX_STEPS):
-            change = covariance @ (model.score(slopes) - penalty * slopes)
-            longest = np.abs(terms @ change).max()
-            slopes = slopes + change / max(1, longest)
-            if longest < 1e-3:
-                break
-            if longest > 0.5:
-                covariance = np.linalg.inv(penalty * identity - model.hessian(slopes))
-        yield slopes, covariance
+def _likelihood(terms: Floats, cohort: Cohort, weights: Floats, cause: int) -> PartialLikelihood:
+    """The partial likelihood of one cause's hazard, in which the other causes count as censoring."""
+    outcome, follow_up = timed_outcome_of(cohort)
+    # Later events are censored, so that hazards need be proportional only over the time that is asked about.
+    until = max(*outcome.horizons, reference_time(cohort))
+    return PartialLikelihood(terms, follow_up.times, follow_up.classes_at(until) == cause, weights)
 
 
-class _CoxHazards(Hazards):
-    def __init__(self, timeline: Timeline, learnt: Arrays) -> None:
-        self.timeline = timeline
-        self.notes = screening_notes(timeline.cohort, MAX_VARIABLES)
-        self._design = Design(**unnest("design", learnt))
-        self.columns = np.unique(self._design.columns)
-        self._slopes = learnt["coefficients"].T
-        self._covariance = learnt["covariance"]
-        self._offsets = learnt["offsets"]
-        self._centre = learnt["centre"]
-        self._all_unknown = self._terms(np.full((1, timeline.cohort.values.shape[1]), np.nan))[1].clip(1e-300)
+class _CoxHazards(HazardModel):
+    def __init__(self, baseline: BaselineHazard, design: Design, fit: _CoxFit) -> None:
+        self.baseline = baseline
+        self.notes = screening_notes(baseline.cohort, MAX_VARIABLES)
+        self._design = design
+        self.columns = np.unique(design.columns)
+        self._slopes = fit.coefficients.T
+        self._covariance = fit.covariance
+        self._offsets = fit.offsets
+        self._centre = fit.centre
+        self._total_variances = self._terms(np.full((1, baseline.cohort.values.shape[1]), np.nan))[1].clip(
+            1e-300
+        )
 
-    def lifts(self, patients: Floats) -> Floats:
-        return self.lifts_and_shares(patients)[0]
+    def log_hazard_ratios(self, patients: Floats) -> Floats:
+        return self.ratios_and_explained(patients)[0]
 
-    def lifts_and_shares(self, patients: Floats) -> tuple[Floats, Floats]:
-        return self._lifts(*self._terms(patients))
+    def ratios_and_explained(self, patients: Floats) -> tuple[Floats, Floats]:
+        return self._log_hazard_ratios(*self._terms(patients))
 
     def estimate(self, patient: Floats) -> HazardEstimate:
         terms, variances = self._terms(patient[None])
@@ -135,17 +138,17 @@ class _CoxHazards(Hazards):
         columns, places = np.unique(design.columns[is_known], return_inverse=True)
         parts = np.zeros((len(columns), self._slopes.shape[1]))
         np.add.at(parts, places, terms[0, is_known, None] * design.implied(is_known, self._slopes))
-        parts *= summed_out(self.timeline, self.timeline.timing[0], variances[0]).sum(axis=1)
-        strengths = design.variances * (self._slopes**2).sum(axis=1)
+        parts *= attenuated(self.baseline, self.baseline.hazard_shares[0], variances[0]).sum(axis=1)
+        importances = design.variances * (self._slopes**2).sum(axis=1)
         variance = np.einsum("i,ij,j", terms[0] - self._centre, self._covariance, terms[0] - self._centre)
-        lifts, shares = self._lifts(terms, variances)
+        log_hazard_ratios, explained = self._log_hazard_ratios(terms, variances)
         return HazardEstimate(
-            lifts[0],
-            np.full(len(self.timeline.horizons), variance),
+            log_hazard_ratios[0],
+            np.full(len(self.baseline.horizons), variance),
             columns,
             parts,
-            np.bincount(places, strengths[is_known], len(columns)).astype(np.float64),
-            shares[0],
+            np.bincount(places, importances[is_known], len(columns)).astype(np.float64),
+            explained[0],
             {},
         )
 
@@ -155,7 +158,7 @@ class _CoxHazards(Hazards):
 
     def coefficients(self) -> list[Coefficient]:
         """Of the event's own hazard."""
-        schema = self.timeline.cohort.schema
+        schema = self.baseline.cohort.schema
         return self._design.coefficients(
             schema, self._slopes[:, schema.outcome.event_index], self._covariance
         )
@@ -165,8 +168,8 @@ class _CoxHazards(Hazards):
         each = [self._design.at(patients, slopes[:, None]) for slopes in self._slopes.T]
         return each[0][0], np.column_stack([variances for _, variances in each])
 
-    def _lifts(self, terms: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    def _log_hazard_ratios(self, terms: Floats, variances: Floats) -> tuple[Floats, Floats]:
         scores = np.einsum("rt,tk->rk", terms, self._slopes)
-        shares = 1 - variances / self._all_unknown
-        lifts = summed_out(self.timeline, scores[..., None], variances)
-        return lifts + shares[..., None] * self._offsets, shares
+        explained = 1 - variances / self._total_variances
+        log_hazard_ratios = attenuated(self.baseline, scores[..., None], variances)
+        return log_hazard_ratios + explained[..., None] * self._offsets, explained

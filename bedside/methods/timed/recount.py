@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from bedside.data import Cohort, Evidence, Ints, Path, Rule, rows_meeting
-from bedside.methods.timed.timeline import timed_outcome_of
+from bedside.methods.timed.baseline import timed_outcome_of
 
 
 class Recount:

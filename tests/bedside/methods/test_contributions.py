@@ -24,7 +24,7 @@ def test_contributions_lead_from_the_base_rate_to_the_risk_of_any_class(method, 
         assert {*result["contributions"]} == {f"x{column}" for column in np.flatnonzero(~np.isnan(patient))}
         explanation = predictor.explain(patient)
         for outcome, step in enumerate(logit(explanation.probabilities) - logit(cohort.base_rates)):
-            own = explanation.parts.contributions(
+            own = explanation.contributions.by_variable(
                 cohort.schema, explanation.probabilities, cohort.base_rates, outcome
             )
             assert sum(own.values()) == pytest.approx(step, abs=1e-9)

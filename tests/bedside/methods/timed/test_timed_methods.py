@@ -54,7 +54,7 @@ def test_the_mean_risk_is_right_though_most_are_censored_and_the_old_first(spec,
 def test_each_patients_risk_is_near_the_truth_and_in_its_interval(spec, causes):
     predictor, (patients, risks) = fitted(spec, causes)[0], others(causes)
     assert np.abs(predictor.at_horizons(patients)[..., 0] - risks).mean() < 0.04
-    intervals = np.array([predictor.explain(patient).course.intervals for patient in patients[:200]])
+    intervals = np.array([predictor.explain(patient).curve.intervals for patient in patients[:200]])
     assert ((intervals[..., 0] <= risks[:200]) & (risks[:200] <= intervals[..., 1])).mean() > 0.75
 
 

@@ -17,13 +17,13 @@ from bedside.methods.probability import EDGE, INTERVAL_Z
 _QUANTILES = np.arange(1, 13) / 12
 _EVEN_STEPS = 16
 # No step is quite safe from any event.
-_LEAST_RISK = 1e-10
-# The share of the events that `telling_time` takes in. Later, too many patients have been lost.
-_TELLING = 0.6
+_MIN_RISK = 1e-10
+# The share of the events that `reference_time` takes in. Later, too many patients have been lost.
+_REFERENCE_QUANTILE = 0.6
 # Larger groups are sites or wards, whose patients are not alike.
 _MAX_REPEATS = 20
 # A standard deviation of the log hazard at which an interval already says nothing.
-_WIDEST = 5.0
+_MAX_STANDARD_ERROR = 5.0
 
 
 def timed_outcome_of(cohort: Cohort) -> tuple[TimedOutcome, FollowUp]:
@@ -56,16 +56,16 @@ def class_at(cohort: Cohort, time: float) -> Cohort:
     return take_rows(cohort.classified(follow_up.classes_at(time)), np.flatnonzero(~follow_up.is_lost(time)))
 
 
-def telling_time(cohort: Cohort) -> float:
+def reference_time(cohort: Cohort) -> float:
     """The one time at which a patient's class says most about the whole of follow-up."""
     outcome, follow_up = timed_outcome_of(cohort)
     times = follow_up.times[follow_up.statuses == outcome.event_index]
     if not times.any():
         return outcome.horizon
-    return float(_round_up(np.quantile(times[times > 0], [_TELLING]))[0])
+    return float(_round_up(np.quantile(times[times > 0], [_REFERENCE_QUANTILE]))[0])
 
 
-def _repeats(cohort: Cohort) -> float:
+def _rows_per_patient(cohort: Cohort) -> float:
     """How many rows a patient has. They share one outcome, so together they count as one."""
     if cohort.group is None:
         return 1.0
@@ -90,24 +90,26 @@ class Exposure(NamedTuple):
         events[rows, self.steps[rows]] = self.weights[rows]
         return events
 
-    def log_likelihood(self, lifts: Floats, cause: int) -> tuple[float, Floats]:
+    def log_likelihood(self, log_hazard_ratios: Floats, cause: int) -> tuple[float, Floats]:
         """Cox's partial likelihood of one cause's (rows, steps) lifts, and its slope in each of them."""
         events = self.events(cause)
-        expected = self.at_risk * np.exp(lifts)
+        expected = self.at_risk * np.exp(log_hazard_ratios)
         counts = events.sum(axis=0)
         totals = expected.sum(axis=0) + 1e-300
-        return float((events * lifts).sum() - counts @ np.log(totals)), events - expected / totals * counts
+        return float(
+            (events * log_hazard_ratios).sum() - counts @ np.log(totals)
+        ), events - expected / totals * counts
 
-    def offsets(self, lifts: Floats, shares: Floats) -> Floats:
+    def offsets(self, log_hazard_ratios: Floats, shares: Floats) -> Floats:
         """(causes, steps): what to add to the lifts for the rows at risk to have the cohort's mean hazard.
 
         Each row takes its share of them: (rows, causes), from 0 for a row of which nothing is known, to 1.
         """
-        offsets = np.zeros(lifts.shape[1:])
+        offsets = np.zeros(log_hazard_ratios.shape[1:])
         wanted = self.at_risk.sum(axis=0)
         shares = shares[..., None]
         for _ in range(4):
-            expected = self.at_risk[:, None] * np.exp(lifts + shares * offsets)
+            expected = self.at_risk[:, None] * np.exp(log_hazard_ratios + shares * offsets)
             total = expected.sum(axis=0) + 1e-9
             moved = (expected * shares).sum(axis=0) + 1e-9
             offsets += np.log((wanted + 1e-9) / total) / (moved / total).clip(0.25)
@@ -115,7 +117,7 @@ class Exposure(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Timeline:
+class BaselineHazard:
     """A patient's hazards are the cohort's times exp(lifts), so lifts of zero give the cohort's own curve.
 
     Lifts are (patients, causes, steps). The causes are the outcome's classes but the last, `event_free`.
@@ -136,35 +138,47 @@ class Timeline:
         # The base rates count a class that nobody had as half a patient, and so must the curve.
         floors = 0.5 / len(self.cohort) * (self.ends / outcome.horizon).clip(max=1)
         totals = np.maximum(follow_up.incidence(self.ends)[:, :-1].T, floors)
-        risks = np.diff(totals, prepend=0).clip(_LEAST_RISK)
+        risks = np.diff(totals, prepend=0).clip(_MIN_RISK)
         early = self.ends <= outcome.horizon
         base_rates = self.cohort.base_rates
         risks[:, early] *= base_rates[:-1, None] / risks[:, early].sum(axis=1, keepdims=True)
         free = 1 - risks.sum(axis=0).cumsum()
         free = free.clip(min(base_rates[-1], 0.5 / len(self.cohort)))
-        overall = (-np.diff(np.log(free), prepend=0)).clip(_LEAST_RISK)
+        overall = (-np.diff(np.log(free), prepend=0)).clip(_MIN_RISK)
         hazards: Floats = np.ascontiguousarray(overall * risks / risks.sum(axis=0))
         return hazards
 
     @cached_property
-    def phases(self) -> Floats:
+    def time_transform(self) -> Floats:
         """How late each step is among the events, from −1 to 1. Effects drift in step with this."""
-        marks = self._marks
-        phases: Floats = (marks[:-1] + marks[1:]) / max(1, marks[-1]) - 1
-        return phases
+        counts = self._event_counts
+        time_transform: Floats = (counts[:-1] + counts[1:]) / max(1, counts[-1]) - 1
+        return time_transform
 
     @cached_property
-    def timing(self) -> Floats:
+    def hazard_shares(self) -> Floats:
         """(horizons, causes, steps): how each cause's hazard up to each horizon is shared among the steps."""
         hazards = self.hazards * (np.arange(len(self.ends)) <= self.horizons[:, None, None])
         shares: Floats = hazards / hazards.sum(axis=2, keepdims=True)
         return shares
 
-    def sample(self, most: int) -> tuple[Cohort, Exposure]:
-        """At most about `most` rows, which keep a rare event whole, weighed to stand for them all."""
-        sample = subsample(self.cohort, most)
-        weights = (self.cohort.class_counts / sample.class_counts.clip(1))[sample.outcomes]
-        return sample, self.exposure(sample, weights / (weights.min() * _repeats(sample)))
+    def case_weights(self, sample: Cohort) -> Floats:
+        """(statuses,): the case weight of a row of each status, in a sample that was thinned by status.
+
+        It is the inverse of the sampling fraction, scaled so that the least thinned patients count as one.
+        """
+        weights = self.cohort.class_counts / sample.class_counts.clip(1)
+        scaled: Floats = weights / (weights[sample.outcomes].min() * _rows_per_patient(sample))
+        return scaled
+
+    def weighted_exposure(self, sample: Cohort) -> Exposure:
+        """The exposure of a thinned sample, weighted to stand for the whole cohort."""
+        return self.exposure(sample, self.case_weights(sample)[sample.outcomes])
+
+    def sample(self, max_rows: int) -> tuple[Cohort, Exposure]:
+        """A sample of about `max_rows` at most, which keeps a rare event whole, and its weighted exposure."""
+        sample = subsample(self.cohort, max_rows)
+        return sample, self.weighted_exposure(sample)
 
     def exposure(self, rows: Cohort, weights: Floats | None = None) -> Exposure:
         """For some of the cohort's rows, or for others like them.
@@ -175,29 +189,33 @@ class Timeline:
         count = len(self.ends)
         steps = np.searchsorted(self.ends, follow_up.times)
         is_event = (follow_up.statuses != follow_up.censored) & (steps < count)
-        before, through = (np.searchsorted(self._events, follow_up.times, side) for side in ("left", "right"))
+        before, through = (
+            np.searchsorted(self._event_times, follow_up.times, side) for side in ("left", "right")
+        )
         inside = np.flatnonzero(steps < count)
         clock = np.where(is_event, (before + through) / 2, through)[inside]
         last = steps[inside]
         at_risk = (np.arange(count) < steps[:, None]).astype(np.float64)
-        lived = np.maximum(clock - self._marks[last], 0.5 * is_event[inside])
-        at_risk[inside, last] = lived / np.diff(self._marks)[last].clip(1)
+        lived = np.maximum(clock - self._event_counts[last], 0.5 * is_event[inside])
+        at_risk[inside, last] = lived / np.diff(self._event_counts)[last].clip(1)
         weights = np.ones(len(rows)) if weights is None else weights
         return Exposure(
             at_risk * weights[:, None], steps, np.where(is_event, follow_up.statuses, -1), weights
         )
 
-    def curves(self, lifts: Floats) -> Floats:
+    def curves(self, log_hazard_ratios: Floats) -> Floats:
         """(patients, steps, classes): the probabilities at each step's end, never 0 or 1."""
-        return accumulate(self.hazards[:, : lifts.shape[2]].copy(), np.ascontiguousarray(lifts))
+        return accumulate(
+            self.hazards[:, : log_hazard_ratios.shape[2]].copy(), np.ascontiguousarray(log_hazard_ratios)
+        )
 
-    def course(self, curve: Floats, event: int, variances: Floats) -> RiskCurve:
+    def risk_curve(self, curve: Floats, event: int, variances: Floats) -> RiskCurve:
         """From one patient's (steps, classes), and the variance of the event's log hazard at each horizon."""
         probabilities = curve[self.horizons]
         intervals = []
         for risk, variance in zip(probabilities[:, event].tolist(), variances.tolist(), strict=True):
-            reach = exp(INTERVAL_Z * min(sqrt(variance), _WIDEST))
-            low, high = (-expm1(log1p(-risk) * factor) for factor in (1 / reach, reach))
+            error_factor = exp(INTERVAL_Z * min(sqrt(variance), _MAX_STANDARD_ERROR))
+            low, high = (-expm1(log1p(-risk) * factor) for factor in (1 / error_factor, error_factor))
             intervals.append((min(low, risk), max(min(high, 1 - EDGE), risk)))
         shown = len(self._times) - 1
         risks = np.append(0, curve[:shown, self.cohort.schema.outcome.event_index])
@@ -217,11 +235,11 @@ class Timeline:
         return np.append(0, self.ends[: self.horizons.max() + 1])
 
     @cached_property
-    def _events(self) -> Floats:
+    def _event_times(self) -> Floats:
         follow_up = timed_outcome_of(self.cohort)[1]
         return np.sort(follow_up.times[follow_up.statuses != follow_up.censored])
 
     @cached_property
-    def _marks(self) -> Ints:
+    def _event_counts(self) -> Ints:
         """How many events there had been at the start, and by each step's end."""
-        return np.append(0, np.searchsorted(self._events, self.ends, "right"))
+        return np.append(0, np.searchsorted(self._event_times, self.ends, "right"))
