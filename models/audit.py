@@ -21,7 +21,7 @@ from sqlalchemy import (
 
 from models.db.columns import Json, metadata
 from models.db.database import Database, Insert
-from models.db.pages import Page, Paging
+from models.paging import Page, Paging
 
 audit = Table(
     "audit",

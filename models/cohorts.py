@@ -13,9 +13,10 @@ from bedside.tables import CohortReading
 from models.db.blobs import Blob, Blobs
 from models.db.columns import FORMAT, Json, metadata
 from models.db.database import Database, Write
-from models.db.pages import Page, Paging, read_page
+from models.db.pages import read_page
 from models.errors import NotFound
 from models.fields import new_id
+from models.paging import Page, Paging
 
 cohorts = Table(
     "cohorts",

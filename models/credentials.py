@@ -23,9 +23,10 @@ from sqlalchemy.exc import IntegrityError
 
 from models.db.columns import Json, metadata
 from models.db.database import Database, Write, write
-from models.db.pages import Page, Paging, read_page
+from models.db.pages import read_page
 from models.errors import NotFound
 from models.fields import new_id
+from models.paging import Page, Paging
 from models.principals import Principal, principals
 
 credentials = Table(

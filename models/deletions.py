@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.exc import IntegrityError
 
-from models.batch_rows import erase_batch_rows
+from models.batch_rows import discard_batch_rows, erase_batch_rows
 from models.cohorts import CohortSummary, cohorts
 from models.db.blobs import Blobs, sweep_request
 from models.db.database import Database, Write, write
@@ -104,6 +104,12 @@ class Deletions:
         if models := [row["model"] for row in self._database.read(unused)]:
             self._database.write_and_pause(answer_schemas.delete().where(model.in_(models)))
             self._database.scrub(answer_schemas)
+
+    def discard_batch_rows(self, batch_id: str, *also: Write) -> None:
+        """Delete the rows of a batch that will never be downloaded, and their predictions."""
+        with self._database.transaction(*also) as connection:
+            discard_batch_rows(connection, batch_id)
+        self.scrub_predictions()
 
     def scrub_predictions(self) -> None:
         self._database.scrub(predictions, outcomes)

@@ -16,9 +16,10 @@ from models.cohorts import cohorts
 from models.db.blobs import Blob, Blobs, read_blobs
 from models.db.columns import Json, metadata, sparse_index
 from models.db.database import Database, Insert, Write
-from models.db.pages import Page, Paging, read_page
+from models.db.pages import read_page
 from models.errors import Conflict, NotFound
 from models.fields import new_id
+from models.paging import Page, Paging
 from models.payloads import AnyDesign, Batch, BatchCounts, Fit, FitResult, NoPayload
 
 jobs = Table(

@@ -27,9 +27,10 @@ from sqlalchemy import (
 from bedside.data import Floats, Result, Value
 from models.db.columns import Json, Typed, Vector, metadata, sparse_index
 from models.db.database import Database, Insert, Write
-from models.db.pages import Page, Paging, read_page
+from models.db.pages import read_page
 from models.errors import NotFound
 from models.jobs import Job, Kind, Work, job_row, jobs
+from models.paging import Page, Paging
 from models.payloads import NoPayload
 
 Source: TypeAlias = Literal["api", "form", "batch", "cds-hooks", "fhir", "smart"]

@@ -11,10 +11,11 @@ from sqlalchemy.exc import IntegrityError
 from bedside.data import Value
 from models.db.columns import Typed, metadata
 from models.db.database import Database, Write
-from models.db.pages import Page, Paging, read_page
+from models.db.pages import read_page
 from models.errors import Conflict
 from models.fields import Line, Prose
 from models.fitted_models import fitted_models
+from models.paging import Page, Paging
 
 
 class Statements(Value):

@@ -11,8 +11,8 @@ from app.http.auth import Call
 from app.http.downloads import DOWNLOADS, Format
 from app.service.access.callers import Role
 from models.audit import AuditSearch
-from models.db.pages import Paging
 from models.fields import Line
+from models.paging import Paging
 
 router = keyed_router("/v1/audit", "Audit", Role.ADMIN)
 

@@ -61,7 +61,7 @@ class ServiceThresholds(TypedDict):
 @services.get("/{name}/thresholds")
 async def read_thresholds(call: Call, name: Id) -> ServiceThresholds:
     """What an alert at each risk did for the patients of the model's validation."""
-    target = await call.bedside.resolver.resolve(name, call.caller)
+    target = await call.bedside.models.resolve(name, call.caller)
     listing = target.service.listing if target.service else Listing()
     alerts = await to_thread.run_sync(call.bedside.facts.alerts, target.model, listing, call.caller)
     rows = {row["threshold"]: row for row in alerts.rows}

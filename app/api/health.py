@@ -39,4 +39,4 @@ def check_readiness(request: Request, response: Response) -> Readiness:
 @metrics.get("", response_class=PlainTextResponse)
 def read_metrics(call: Call) -> Response:
     """For Prometheus. Any key will do, so that a monitor need not hold a powerful one."""
-    return Response(exposition(call.bedside.store, call.caller), media_type=CONTENT_TYPE_LATEST)
+    return Response(exposition(call.bedside.gauges, call.caller), media_type=CONTENT_TYPE_LATEST)

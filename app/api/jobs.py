@@ -11,7 +11,7 @@ from app.api.records import Accepted, record
 from app.api.routing import Listed, Paged, listed
 from app.http.auth import Call, Id
 from app.service.runtime.records import MAX_WAIT_SECONDS
-from models.db.columns import encode
+from models.encoding import encode
 from models.fields import NAME_PATTERN
 from models.jobs import Job, Kind, Status, Work
 

@@ -12,7 +12,6 @@ from app.api.records import ModelRecord
 from app.api.routing import EXAMPLE_ID, keyed_router
 from app.http.auth import Call, Id
 from app.http.downloads import rules_csv
-from app.service.access.audit_log import entry
 from app.service.access.callers import Role
 from app.service.modelling.models import FitRequest
 from bedside.data import Rule
@@ -40,9 +39,7 @@ add_job_routes(router, Kind.MODEL, ModelRecord)
 @router.get("/{id}/effects")
 async def read_effects(call: Call, id: Id) -> Effects:
     """The model as a whole: each variable's curve and importance, and any coefficients."""
-    effects = await call.bedside.models.effects(await call.bedside.resolver.resolve(id, call.caller))
-    await call.bedside.audit_log.commit(entry(call.caller, "model.effects", id))
-    return effects
+    return await call.bedside.models.read_effects(id, call.caller)
 
 
 @router.get(

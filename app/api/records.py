@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from bedside.data import Result
 from bedside.evaluation import Evaluation
 from bedside.methods import AnyMethod
-from models.db.columns import fragment
+from models.encoding import fragment
 from models.jobs import Job, Status, Work
 from models.payloads import BatchCounts, FitResult
 from models.predictions import Prediction, Source

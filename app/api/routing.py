@@ -9,8 +9,8 @@ from typing_extensions import TypedDict
 from app.http.auth import MAX_JSON_BYTES, Call, guarded
 from app.http.problems import ERRORS
 from app.service.access.callers import Role
-from models.db.pages import Page, Paging
 from models.fields import NAME_PATTERN
+from models.paging import Page, Paging
 
 EXAMPLE_ID = "0665d1f2a3b4c5e1d07c9a8b6f4e2d10"
 

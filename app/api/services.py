@@ -73,7 +73,7 @@ def list_services(call: Call, paging: Paged) -> Listed[Service]:
 async def read_service(call: Call, name: Id) -> ServiceWithInputs:
     """A service, with the variables, levels and units that it takes."""
     service = await to_thread.run_sync(call.bedside.services.read, name, call.caller)
-    schema = await call.bedside.resolver.schema(ResolvedModel(service.model, service.cohort, service))
+    schema = await call.bedside.models.schema(ResolvedModel(service.model, service.cohort, service))
     variables = (
         schema.variables if call.caller.has(Role.MODEL) else tuple(map(Variable.shown, schema.variables))
     )

@@ -47,7 +47,7 @@ def create(
 def list_keys() -> None:
     """Show each key's id, role, state, services and name."""
     from app.service.access.callers import OPERATOR
-    from models.db.pages import every_page
+    from models.paging import every_page
 
     with _keys() as keys:
         for page in every_page(lambda paging: keys.page(paging, OPERATOR)):

@@ -10,7 +10,7 @@ from app.http.auth import Call, bearer_token, by_key
 from app.http.fetching import ByteBudget, Fetcher
 from app.service.access.callers import Caller
 from app.service.errors import Unauthenticated
-from app.service.runtime.resolver import ModelResolver
+from app.service.modelling.models import Models
 from app.sign_in.attempts import SignInRefused, unregistered_ehr
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Connections:
     """Certificates and cryptography take a while to load, so each part is made only if it is set up."""
 
-    def __init__(self, settings: EhrSettings, resolver: ModelResolver) -> None:
+    def __init__(self, settings: EhrSettings, models: Models) -> None:
         self.settings = settings
         self._fetcher = Fetcher() if settings.fhir_servers or settings.cds_clients else None
         # Strangers can start sign-ins, which must not use up the connections that hook calls need.
@@ -36,7 +36,7 @@ class Connections:
             from app.sign_in import people
 
             self._single_sign_on = people.SingleSignOn(settings, self._sign_in_fetcher)
-            self._smart = smart.Smart(settings, self._sign_in_fetcher, resolver)
+            self._smart = smart.Smart(settings, self._sign_in_fetcher, models)
 
     @staticmethod
     def of(request: Request) -> "Connections":

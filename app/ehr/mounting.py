@@ -31,7 +31,7 @@ def install(app: FastAPI) -> None:
     async def with_connections(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
         async with lifespan(app) as state:
             assert state is not None
-            async with aclosing(Connections(settings, state["bedside"].resolver)) as connections:
+            async with aclosing(Connections(settings, state["bedside"].models)) as connections:
                 loading = asyncio.create_task(_load_units_once_needed(state["bedside"]))
                 yield {**state, "connections": connections}
                 loading.cancel()
@@ -63,7 +63,7 @@ async def _load_units_once_needed(bedside: Bedside) -> None:
         with suppress(NotFound, *UNREACHABLE):
             for target in await published(bedside, OPERATOR) if bedside.compiled.is_set() else ():
                 if target.cohort not in seen:
-                    schema = await bedside.resolver.schema(target)
+                    schema = await bedside.models.schema(target)
                     if any(each.fhir and each.fhir.observation for each in schema.variables):
                         await to_thread.run_sync(load_unit_registry)
                         return

@@ -2,13 +2,11 @@
 
 from app.ehr.reading.records import Record
 from app.http.auth import Call
-from app.service.access.audit_log import entry
 from app.service.access.callers import printable
 from app.service.predicting.predictions import PredictionRequest
 from app.service.runtime.resolver import ResolvedModel
 from bedside.data import Result
 from models.predictions import Source
-from models.service_events import refusal
 
 
 async def score(
@@ -33,10 +31,7 @@ async def score(
 
 async def note_no_risk(call: Call, target: ResolvedModel, record: Record, source: Source) -> None:
     """For the audit log and the service's monitor. Nothing of the patient is stored."""
-    rows = [entry(call.caller, "prediction.refuse", target.service_name or target.model, source=source)]
-    if target.service:
-        rows.append(refusal(target.service.name, source, record.refused))
-    await call.bedside.audit_log.commit(*rows)
+    await call.bedside.predictions.note_no_risk(target, call.caller, source, record.refused)
 
 
 def reference_for(target: ResolvedModel, encounter_id: str, patient_id: str) -> str | None:

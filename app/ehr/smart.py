@@ -20,7 +20,8 @@ from app.ehr.settings import EhrSettings, SmartClient
 from app.http.elements import text
 from app.http.fetching import ByteBudget, Fetcher
 from app.service.access.callers import Caller, Role, printable
-from app.service.runtime.resolver import ModelResolver, ResolvedModel
+from app.service.modelling.models import Models
+from app.service.runtime.resolver import ResolvedModel
 from app.sign_in.attempts import PROVIDER_SECONDS, Attempt, SignInRefused, unregistered_ehr
 from app.sign_in.people import named
 from app.sign_in.providers import Proof, Provider, published
@@ -40,10 +41,10 @@ class _Service(NamedTuple):
 
 
 class Smart:
-    def __init__(self, settings: EhrSettings, fetcher: Fetcher, resolver: ModelResolver) -> None:
+    def __init__(self, settings: EhrSettings, fetcher: Fetcher, models: Models) -> None:
         self._settings = settings
         self._fetcher = fetcher
-        self._resolver = resolver
+        self._models = models
 
     async def begin(self, attempt: Attempt, callback: str, launch: str) -> str:
         client = self._client(attempt)
@@ -99,8 +100,8 @@ class Smart:
         services = {}
         for name in client.services:
             with suppress(NotFound):
-                target = await self._resolver.resolve(name, reader)
-                check = await self._resolver.check(target)
+                target = await self._models.resolve(name, reader)
+                check = await self._models.patient_check(target)
                 services[name] = _Service(target, check, bound_variables(check.schema))
         if not services:
             remedy = "Ask whoever runs Bedside to check its services in BEDSIDE_SMART_CLIENTS."

@@ -51,7 +51,7 @@ class Call(Request):
     @property
     def public_url(self) -> str:
         """Where users reach this server, with no final slash."""
-        return (self.bedside.settings.public_url or str(self.base_url)).rstrip("/")
+        return (self.bedside.public_url or str(self.base_url)).rstrip("/")
 
     @property
     def address(self) -> str:

@@ -10,8 +10,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from app.service.access.callers import Caller
-from models.jobs import QUEUES
-from models.store import Store
+from app.service.runtime.gauges import Gauges
 
 REQUESTS = Histogram(
     "bedside_request_seconds",
@@ -21,10 +20,10 @@ REQUESTS = Histogram(
 )
 
 
-def exposition(store: Store, caller: Caller) -> bytes:
+def exposition(gauges: Gauges, caller: Caller) -> bytes:
     registry = CollectorRegistry()
-    registry.register(_Jobs(store))
-    registry.register(_Alarms(store, caller))
+    registry.register(_Jobs(gauges))
+    registry.register(_Alarms(gauges, caller))
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     else:
@@ -35,39 +34,37 @@ def exposition(store: Store, caller: Caller) -> bytes:
 class _Jobs(Collector):
     """Read from the database, so every server reports the whole deployment."""
 
-    def __init__(self, store: Store) -> None:
-        self._claims = store.claims
+    def __init__(self, gauges: Gauges) -> None:
+        self._gauges = gauges
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         waiting = GaugeMetricFamily("bedside_jobs_waiting", "Jobs that wait for a runner.", labels=["lane"])
         oldest = GaugeMetricFamily(
             "bedside_oldest_wait_seconds", "How long the first has waited.", labels=["lane"]
         )
-        for queue in QUEUES:
-            backlog = self._claims.backlog(queue)
+        for queue, backlog in self._gauges.backlogs().items():
             waiting.add_metric([queue], backlog.waiting)
             oldest.add_metric([queue], time.time() - backlog.oldest if backlog.oldest else 0)
         yield waiting
         yield oldest
         yield GaugeMetricFamily(
-            "bedside_jobs_running", "Jobs that a runner holds.", self._claims.count_running()
+            "bedside_jobs_running", "Jobs that a runner holds.", self._gauges.count_running()
         )
 
 
 class _Alarms(Collector):
     """Of the services that the key may use."""
 
-    def __init__(self, store: Store, caller: Caller) -> None:
-        self._monitors = store.monitors
+    def __init__(self, gauges: Gauges, caller: Caller) -> None:
+        self._gauges = gauges
         self._caller = caller
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         alarms = GaugeMetricFamily(
             "bedside_service_alarms", "A service's monitoring alarms that stand.", labels=["service", "kind"]
         )
-        for service in self._monitors.monitored():
-            if self._caller.may_use(service.name):
-                kinds = [alarm["kind"] for alarm in service.standing["alarms"]] if service.standing else []
-                for kind in ("calibration", "inputs"):
-                    alarms.add_metric([service.name, kind], kinds.count(kind))
+        for service, raised in self._gauges.alarms(self._caller).items():
+            kinds = [alarm["kind"] for alarm in raised]
+            for kind in ("calibration", "inputs"):
+                alarms.add_metric([service, kind], kinds.count(kind))
         yield alarms

@@ -23,6 +23,7 @@ from app.service.publishing.fact_sheets import FactSheets
 from app.service.publishing.services import Services
 from app.service.runtime.admission import Admission, Waiters
 from app.service.runtime.context import Context
+from app.service.runtime.gauges import Gauges
 from app.service.runtime.records import Records
 from app.service.runtime.resolver import ModelResolver
 from bedside.explain import warm_up
@@ -40,21 +41,26 @@ _MIN_FREE_BYTES = 1 << 20
 
 
 class Bedside:
+    """All that pages and routes can reach. The store, the caches and the settings stay behind it."""
+
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.store = store = Store(settings.database)
+        self.public_url = settings.public_url
+        self._has_broker = settings.broker_url is not None
+        store = Store(settings.database)
+        self._store = store
         migrate(store.database)
         model_cache = ModelCache(store, settings)
         self._executor = _executor(settings, store, model_cache)
         self._waiters = Waiters()
 
-        self.audit_log = audit_log = AuditLog(store)
+        audit_log = AuditLog(store)
+        self.audit_log = audit_log
         self.access = Access(settings, store, audit_log)
         self.rates = Rates(settings)
         self.keys = Keys(store, audit_log)
-        self.resolver = ModelResolver(store)
+        resolver = ModelResolver(store)
         admission = Admission(settings, store, self._executor, audit_log)
-        context = Context(settings, store, model_cache, self.resolver, admission, audit_log, self._waiters)
+        context = Context(settings, store, model_cache, resolver, admission, audit_log, self._waiters)
         self.cohorts = Cohorts(context)
         self.models = Models(context)
         self.predictions = Predictions(context)
@@ -65,6 +71,7 @@ class Bedside:
         self.monitoring = Monitoring(context)
         self.outcome_cohorts = OutcomeCohorts(context, self.cohorts)
         self.facts = FactSheets(context)
+        self.gauges = Gauges(context)
         pollable: list[Records[Any]] = [self.models, self.predictions, self.batches, self.evaluations]
         self.records = {each.kind: each for each in pollable}
 
@@ -77,13 +84,13 @@ class Bedside:
         threading.Thread(target=self._start, name="warm-up", daemon=True).start()
 
     def readiness(self) -> dict[str, bool]:
-        checks = {"kernels": self.compiled.is_set(), "database": _holds(self.store.database.ping)}
+        checks = {"kernels": self.compiled.is_set(), "database": _holds(self._store.database.ping)}
         if checks["database"]:
-            checks["disk"] = _holds(self.store.has_room)
+            checks["disk"] = _holds(self._store.has_room)
         checks["temporary_files"] = _holds(
             lambda: shutil.disk_usage(tempfile.gettempdir()).free > _MIN_FREE_BYTES
         )
-        if self.settings.broker_url:
+        if self._has_broker:
             checks["broker"] = _holds(lambda: self._executor.count_messages("quick"))
         return checks
 
@@ -95,7 +102,7 @@ class Bedside:
         self._forgetting.stop()
         self.predictions.close()
         self._executor.close()
-        self.store.close()
+        self._store.close()
 
     def _start(self) -> None:
         warm_up()

@@ -76,7 +76,7 @@ async def answer_form(
     # Without scripts, searching sends the whole form, so that nothing typed is lost.
     if form.text("find") or "search" in form.values:
         return await form_page(call, target, form)
-    unusual = check_form(form, target, await call.bedside.resolver.check(target))
+    unusual = check_form(form, target, await call.bedside.models.patient_check(target))
     with form.catching():
         request = PredictionRequest(
             model=target.model,

@@ -25,7 +25,7 @@ from app.web.session import (
     is_from_here,
     local_path,
 )
-from models.db.pages import Paging
+from models.paging import Paging
 
 # The longest form is a page of the dictionary, or a patient with thousands of values.
 _MAX_FIELDS = 110_000

@@ -21,11 +21,11 @@ class Subject:
 
     @classmethod
     async def named(cls, call: Call, name: str) -> "Subject":
-        return await cls.of(call, await call.bedside.resolver.resolve(name, call.caller))
+        return await cls.of(call, await call.bedside.models.resolve(name, call.caller))
 
     @classmethod
     async def of(cls, call: Call, target: ResolvedModel) -> "Subject":
-        schema = await call.bedside.resolver.schema(target)
+        schema = await call.bedside.models.schema(target)
         return cls(target, schema, root_of(call), await call.bedside.monitoring.alarms(target))
 
     @property

@@ -1,13 +1,11 @@
-"""What the tables are built from, and values as JSON. Times are seconds since the epoch."""
+"""What the tables are built from. Times are seconds since the epoch."""
 
 import zlib
-from collections.abc import Mapping
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
-import orjson
 from pydantic import TypeAdapter
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 from sqlalchemy import (
     Column,
     Dialect,
@@ -19,42 +17,12 @@ from sqlalchemy import (
 )
 
 from bedside.data import Floats
+from models.encoding import encode
 
 # Imported so that `metadata` knows every table.
 
 # The storage format that this release writes. tests/formats holds a data folder of each.
 FORMAT = 2
-
-
-_OPTIONS = (
-    orjson.OPT_UTC_Z
-    | orjson.OPT_NON_STR_KEYS
-    | orjson.OPT_PASSTHROUGH_DATACLASS
-    | orjson.OPT_PASSTHROUGH_SUBCLASS
-)
-
-Mapped = TypeVar("Mapped", bound=Mapping[str, Any])
-
-
-class _Encoded(dict[str, Any]):
-    json: orjson.Fragment
-
-
-def encode(value: Any) -> bytes:
-    """NaN becomes null. Plain data takes orjson a third of the time that it takes Pydantic."""
-    return orjson.dumps(value, fragment, _OPTIONS)
-
-
-def fragment(value: Any) -> orjson.Fragment:
-    """For what orjson cannot take, such as a Pydantic model, or a caller's whole number of any length."""
-    return value.json if type(value) is _Encoded else orjson.Fragment(to_json(value, inf_nan_mode="null"))
-
-
-def encoded_once(finished: Mapped) -> Mapped:
-    """The same mapping, for one that will be both stored and sent. Copy it to change it."""
-    copy = _Encoded(finished)
-    copy.json = orjson.Fragment(encode(finished))
-    return cast(Mapped, copy)
 
 
 _MAX_UNCOMPRESSED = 100

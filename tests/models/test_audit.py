@@ -2,7 +2,7 @@ import pytest
 
 from models import audit
 from models.audit import AuditSearch, audit_row
-from models.db.pages import Paging
+from models.paging import Paging
 
 
 @pytest.mark.parametrize("limit", [1, 3, 8, 50])

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from sqlalchemy.exc import StatementError
 
-from models.db.pages import Paging
+from models.paging import Paging
 from models.predictions import prediction_row
 from tests.records import a_prediction
 

@@ -1,7 +1,7 @@
 """Asking a model about one patient."""
 
 from models.claims import JobResult
-from models.db.columns import encoded_once
+from models.encoding import encoded_once
 from models.jobs import Part
 from models.predictions import Answer, Prediction
 from models.store import Store

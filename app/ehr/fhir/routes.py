@@ -78,8 +78,8 @@ async def predict_from_fhir(
     """From one patient's Bundle, or Parameters that hold it, to a RiskAssessment, in percent."""
     _check_query(call.query_params)
     options, contents = _unpack(body, {"model": model, "as_of": as_of, "accept_extremes": accept_extremes})
-    target = await call.bedside.resolver.resolve(options.model, call.caller)
-    check = await call.bedside.resolver.check(target)
+    target = await call.bedside.models.resolve(options.model, call.caller)
+    check = await call.bedside.models.patient_check(target)
     completeness = Completeness(contents.coverages, Connections.of(call).settings.fhir_ignored_subtypes)
     record = await to_thread.run_sync(_record, contents, completeness, check, options)
     if not record.can_be_scored:

@@ -22,15 +22,14 @@ from app.http.auth import Call, guarded
 from app.http.elements import Element
 from app.http.problems import ERRORS, describe
 from app.phrases import Event
-from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
 from app.service.bedside import Bedside
+from app.service.predicting.predictions import CardFeedback
 from app.service.runtime.resolver import ResolvedModel
 from bedside.data import BoundVariable, PatientCheck, Schema, bound_variables
-from models.db.pages import every_page
 from models.errors import NotFound
 from models.fields import ID_PATTERN, NAME_PATTERN
-from models.service_events import card_feedback
+from models.paging import every_page
 from models.services import ServiceVersion
 
 ServiceName = Annotated[str, Path(examples=[demo.SERVICE])]
@@ -83,25 +82,21 @@ async def give_feedback(
 ) -> None:
     """Note what users did with cards, for the audit log and the monitor. Their comments are not kept."""
     await _service(call, name)
-    entries = []
+    verdicts = []
     for verdict in request.feedback:
         # A card's uuid is its prediction's id.
         card = verdict.card.replace("-", "").lower()
         subject = card if re.fullmatch(ID_PATTERN, card) else None
-        entries.append(
-            entry(call.caller, f"card.{verdict.outcome}", subject, service=name, reasons=verdict.reasons)
-        )
-        entries.append(card_feedback(name, verdict.outcome))
-    if entries:
-        await call.bedside.audit_log.commit(*entries)
+        verdicts.append(CardFeedback(subject, verdict.outcome, verdict.reasons))
+    await call.bedside.predictions.note_feedback(name, verdicts, call.caller)
 
 
 async def _service(
     call: Call, name: str
 ) -> tuple[ResolvedModel, ServiceVersion, PatientCheck, list[BoundVariable]]:
     if re.fullmatch(NAME_PATTERN, name) and not re.fullmatch(ID_PATTERN, name):
-        target = await call.bedside.resolver.resolve(name, call.caller)
-        check = await call.bedside.resolver.check(target)
+        target = await call.bedside.models.resolve(name, call.caller)
+        check = await call.bedside.models.patient_check(target)
         if target.service and (variables := bound_variables(check.schema)):
             return target, target.service, check, variables
     raise NotFound(
@@ -136,7 +131,7 @@ async def published(bedside: Bedside, caller: Caller) -> list[ResolvedModel]:
 async def descriptions(bedside: Bedside, caller: Caller) -> list[Element]:
     described = []
     for target in await published(bedside, caller):
-        schema = await bedside.resolver.schema(target)
+        schema = await bedside.models.schema(target)
         if target.service and (variables := bound_variables(schema)):
             described.append(_description(target.service, schema, variables))
     return described

@@ -12,8 +12,8 @@ from app.service.access.callers import STRANGER, Caller, Ended, NotSignedIn, Not
 from app.service.errors import Forbidden, Unauthenticated
 from models.audit import AuditEntry, AuditSearch, audit_row
 from models.db.database import Insert
-from models.db.pages import Page, Paging, every_page
 from models.errors import UNREACHABLE
+from models.paging import Page, Paging, every_page
 from models.store import Store
 
 # Of refusals that are alike, so many are listed in so long. The rest are counted in the next that is.

@@ -13,8 +13,8 @@ from app.service.errors import Unauthenticated
 from app.service.runtime.ttl_cache import TtlCache, outlast_caches
 from models.credentials import Credential, CredentialKind, SignedIn, used_up
 from models.db.database import Write
-from models.db.pages import Page, Paging
 from models.errors import NotFound
+from models.paging import Page, Paging
 from models.principals import Principal, saved
 from models.store import Store
 from worker.settings import Settings

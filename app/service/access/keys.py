@@ -17,8 +17,8 @@ from app.service.access.callers import Caller, Grant, Role
 from app.service.runtime.ttl_cache import outlast_caches
 from bedside.data import closest_name, quote
 from models.credentials import Credential
-from models.db.pages import Page, Paging, every_page
 from models.fields import Line, new_id
+from models.paging import Page, Paging, every_page
 from models.principals import Principal, saved
 from models.store import Store
 from worker.settings import Settings

@@ -10,8 +10,8 @@ from app.service.runtime.uploads import on_disk, read_safely
 from bedside.data import CohortReport, Schema
 from bedside.tables import CohortReading, ReadingOptions, load_cohort, read_column_names
 from models.cohorts import CohortSummary
-from models.db.pages import Page, Paging
 from models.fields import new_id
+from models.paging import Page, Paging
 
 
 class Cohorts(UseCases):
@@ -64,6 +64,10 @@ class Cohorts(UseCases):
         found = self._store.cohorts.summary(cohort_id), self._store.cohorts.report(cohort_id)
         self._audit_log.record(caller, "cohort.read", cohort_id)
         return found
+
+    def summary(self, cohort_id: str, caller: Caller) -> CohortSummary:
+        caller.require(Role.MODEL)
+        return self._store.cohorts.summary(cohort_id)
 
     def reading(self, cohort_id: str, caller: Caller) -> CohortReading:
         caller.require(Role.MODEL)

@@ -22,11 +22,11 @@ from bedside.evaluation import (
     publishing_design,
 )
 from models.db.database import Write
-from models.db.pages import Paging
 from models.errors import Conflict, ConstraintViolation, NotFound
 from models.fields import Name
 from models.fitted_models import FittedModel
 from models.jobs import EvaluationJob, Job, Kind, Part, Status
+from models.paging import Paging
 from models.payloads import ExternalDesign
 from models.validations import ValidationUnderWay, validation_link, validation_removal
 

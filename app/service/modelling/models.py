@@ -11,7 +11,7 @@ from app.service.access.callers import Caller, Role
 from app.service.runtime.idempotency import Idempotency
 from app.service.runtime.records import JobRecords
 from app.service.runtime.resolver import ResolvedModel
-from bedside.data import Rule, Schema, Value
+from bedside.data import PatientCheck, Rule, Schema, Value
 from bedside.evaluation import OutcomeMismatch, recode_outcome
 from bedside.explain import Effects
 from bedside.methods import DEFAULT_METHOD, AnyMethod, Score
@@ -76,6 +76,18 @@ class Models(JobRecords[FitJob]):
 
         return await self._admission.accept_long(Kind.MODEL, caller, idempotency_key, request, start)
 
+    async def resolve(self, name: str, caller: Caller) -> ResolvedModel:
+        """The fitted model that an id or a published name stands for, if the caller may use it."""
+        return await self._resolver.resolve(name, caller)
+
+    async def schema(self, target: ResolvedModel) -> Schema:
+        """A resolved model's outcome and variables, without loading its cohort."""
+        return await self._resolver.schema(target)
+
+    async def patient_check(self, target: ResolvedModel) -> PatientCheck:
+        """What checks a patient's values for a resolved model, without loading its cohort."""
+        return await self._resolver.check(target)
+
     def id_of(self, name: str) -> str:
         """A published name's model; anything else is taken as an id."""
         service = self._store.services.find(name)
@@ -99,8 +111,14 @@ class Models(JobRecords[FitJob]):
         """Each variable's curve. They show no small group, so anyone who may use the model may see them."""
         return await to_thread.run_sync(self._model_cache.effects, target.model)
 
+    async def read_effects(self, name: str, caller: Caller) -> Effects:
+        """As `effects`, by a model's id or published name, with an entry in the audit log."""
+        effects = await self.effects(await self.resolve(name, caller))
+        await self._audit_log.commit(entry(caller, "model.effects", name))
+        return effects
+
     async def rules(self, name: str, caller: Caller) -> tuple[list[Rule], Schema]:
-        """Not for `predict` keys: in a whole set, a withheld rule could be had by subtraction."""
+        """Every rule, and the schema to word them. Not for `predict` keys, who could subtract counts."""
         caller.require(Role.MODEL)
         target = await self._resolver.resolve(name, caller)
         model = await self.loaded(target)

@@ -13,7 +13,7 @@ from app.service.runtime.uploads import read_safely
 from bedside.data import TimedOutcome, clean_text
 from bedside.explain import result_columns, risk_columns, scored_rows
 from bedside.tables import NO_READING_OPTIONS, PatientFile, ReadingOptions, read_patients
-from models.batch_rows import as_parquet, discard_batch_rows
+from models.batch_rows import as_parquet
 from models.db.blobs import Blob, as_arrays
 from models.db.database import Write
 from models.jobs import BatchJob, Job, Kind
@@ -102,9 +102,7 @@ class Batches(JobRecords[BatchJob]):
         """Nobody will see its risks, so the chunks that had ended must leave no predictions to be judged."""
         job = super().cancel(record_id, caller)
         if job.payload.reference:
-            with self._store.database.transaction(*_rows_deleted(job)) as connection:
-                discard_batch_rows(connection, job.id)
-            self._store.deletions.scrub_predictions()
+            self._store.deletions.discard_batch_rows(job.id, *_rows_deleted(job))
         return job
 
     def _delete(self, record: BatchJob, *also: Write) -> None:

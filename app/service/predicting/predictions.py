@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -21,11 +22,12 @@ from app.service.runtime.resolver import ResolvedModel
 from bedside.data import Schema
 from bedside.errors import BadInput
 from models.db.database import Write
-from models.db.pages import Page, Paging
 from models.fields import Name, Reference
 from models.jobs import Kind
+from models.paging import Page, Paging
 from models.predictions import Chart, Prediction, Question, Source, prediction_row
-from models.service_events import erasure, refusal
+from models.service_events import card_feedback, erasure, refusal
+from models.services import ServiceVersion
 from worker.jobs.predictions import predict
 
 
@@ -34,6 +36,13 @@ class PredictionRequest(Question):
     """A model's id or its published name."""
     reference: Reference | None = Field(default=None, exclude_if=lambda reference: reference is None)
     """Your own id for the visit, or else the patient, by which to record the outcome later."""
+
+
+class CardFeedback(NamedTuple):
+    # None for a card that showed no prediction.
+    prediction: str | None
+    outcome: Literal["accepted", "overridden"]
+    reasons: Sequence[str]
 
 
 class Predictions(Records[Prediction]):
@@ -112,11 +121,36 @@ class Predictions(Records[Prediction]):
         """The model and the service's version that gave an answer. None once the model has been deleted."""
         if (model := self._store.models.find(prediction.model)) is None:
             return None
+        return ResolvedModel(model.id, model.cohort, self.version(prediction))
+
+    def version(self, prediction: Prediction) -> ServiceVersion | None:
+        """The service's version that gave an answer, if it is known."""
         version = self._store.services.version(prediction.service or "", prediction.version or 0)
         # Format 1 could give two models one number.
-        return ResolvedModel(
-            model.id, model.cohort, version if version and version.model == model.id else None
-        )
+        return version if version and version.model == prediction.model else None
+
+    def current_version(self, prediction: Prediction) -> ServiceVersion | None:
+        """What is published now under the name that gave an answer."""
+        return self._store.services.find(prediction.service or "")
+
+    async def note_no_risk(
+        self, target: ResolvedModel, caller: Caller, source: Source, refused: Iterable[str]
+    ) -> None:
+        """Tell the audit log and the monitor that a record gave no risk, and which variables were refused."""
+        rows = [entry(caller, "prediction.refuse", target.service_name or target.model, source=source)]
+        if target.service:
+            rows.append(refusal(target.service.name, source, refused))
+        await self._audit_log.commit(*rows)
+
+    async def note_feedback(self, service: str, cards: Iterable[CardFeedback], caller: Caller) -> None:
+        """Tell the audit log and the monitor what users did with a service's cards."""
+        rows = []
+        for card in cards:
+            action = f"card.{card.outcome}"
+            rows.append(entry(caller, action, card.prediction, service=service, reasons=card.reasons))
+            rows.append(card_feedback(service, card.outcome))
+        if rows:
+            await self._audit_log.commit(*rows)
 
     def shown(self, record: Prediction, caller: Caller) -> Prediction:
         if record.result is None or caller.has(Role.MODEL):

@@ -15,10 +15,10 @@ from app.service.runtime.context import Context, UseCases
 from app.service.runtime.ttl_cache import outlast_caches
 from bedside.data import DAY, Outcome, breaking_changes, horizon_seconds
 from bedside.errors import BadInput, Fault
-from models.db.pages import Page, Paging
 from models.errors import Conflict, NotFound
 from models.fields import ID_PATTERN, NAME_PATTERN, Name
 from models.fitted_models import FittedModel
+from models.paging import Page, Paging
 from models.services import Listing, ServiceVersion
 from models.store import Store
 from worker.logs import fields

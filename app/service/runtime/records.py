@@ -12,9 +12,9 @@ from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, NotYours, Role
 from app.service.runtime.context import UseCases
 from models.db.database import Write
-from models.db.pages import Page, Paging
 from models.errors import Conflict
 from models.jobs import AnyJob, Kind, Work
+from models.paging import Page, Paging
 from worker.background import stopping
 
 Record = TypeVar("Record", bound=Work)

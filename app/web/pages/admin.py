@@ -14,8 +14,8 @@ from app.web.rendering import page
 from app.web.routing import Paged, Posted, go_to, page_router
 from bedside.errors import BadInput
 from models.audit import AuditSearch
-from models.db.pages import Paging
 from models.errors import NotFound
+from models.paging import Paging
 
 router = page_router(Role.ADMIN)
 

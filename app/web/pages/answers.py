@@ -65,7 +65,7 @@ async def answer_page(call: Call, prediction: Prediction) -> Response:
             call, "unanswered.html", **outcome, job=prediction, event=schema and Event.of(schema.outcome)
         )
     subject = await _subject(call, prediction)
-    current = await to_thread.run_sync(call.bedside.store.services.find, prediction.service or "")
+    current = await to_thread.run_sync(call.bedside.predictions.current_version, prediction)
     return page(
         call,
         "answer.html",
@@ -98,7 +98,6 @@ async def _subject(call: Call, prediction: Prediction) -> Subject | None:
 
 async def _version(call: Call, prediction: Prediction) -> ServiceVersion | None:
     """The version that gave an answer, whose statements outlast its model. A launch cannot open it."""
-    versions = call.bedside.store.services
-    version = await to_thread.run_sync(versions.version, prediction.service or "", prediction.version or 0)
-    # Format 1 could give two models one number.
-    return version if version and version.model == prediction.model and not launch_of(call) else None
+    if launch_of(call):
+        return None
+    return await to_thread.run_sync(call.bedside.predictions.version, prediction)

@@ -17,9 +17,9 @@ from app.web.rendering import page
 from app.web.routing import Paged, Posted, go_to, page_router
 from app.web.subject import Subject
 from bedside.tables import ReadingOptions, reading_options
-from models.db.pages import Paging
 from models.errors import NotFound
 from models.jobs import Kind
+from models.paging import Paging
 
 router = page_router(Role.PREDICT)
 uploads = page_router(Role.PREDICT, uploads=True)
@@ -54,7 +54,7 @@ async def show_batch(call: Call, id: Id) -> Response:
     job = await read_job(call, call.bedside.batches, id)
     can_repeat = False
     with suppress(NotFound, Forbidden):
-        can_repeat = bool(await call.bedside.resolver.resolve(job.service or str(job.model), call.caller))
+        can_repeat = bool(await call.bedside.models.resolve(job.service or str(job.model), call.caller))
     return page(call, "batch.html", job=job, can_repeat=can_repeat)
 
 

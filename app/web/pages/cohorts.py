@@ -20,8 +20,8 @@ from bedside.data import Dictionary, OutcomeEntry, Value, listing
 from bedside.errors import BadInput
 from bedside.methods import method_spec
 from bedside.tables import CohortReading, ReadingOptions, read_dictionary, reading_options
-from models.db.pages import Paging
 from models.fields import Line
+from models.paging import Paging
 
 router = page_router(Role.MODEL)
 uploads = page_router(Role.MODEL, uploads=True)

@@ -23,9 +23,9 @@ from bedside.errors import BadInput
 from bedside.evaluation import MIN_LEARNING_CURVE_ROWS
 from bedside.methods import DEFAULT_METHOD, method_spec, parse_method, read_method
 from models.cohorts import CohortSummary
-from models.db.pages import Paging
 from models.errors import NotFound
 from models.jobs import FitJob, Kind
+from models.paging import Paging
 from models.payloads import ExternalDesign
 from models.services import Listing
 
@@ -99,7 +99,7 @@ async def show_alerts(call: Call, id: Id) -> Response:
     for name in ("silent_below", "warn_above"):
         with form.catching():
             risks[name] = None if (percent := form.number(name)) is None else round(percent / 100, 12)
-    target = await call.bedside.resolver.resolve(id, call.caller)
+    target = await call.bedside.models.resolve(id, call.caller)
     listing = Listing().model_copy(update=risks)
     alerts = await to_thread.run_sync(call.bedside.facts.alerts, target.model, listing, call.caller)
     return page(call, "alerts_table.html", alerts=alerts)
@@ -117,7 +117,7 @@ async def show_evaluation(call: Call, id: Id) -> Response:
     models = await to_thread.run_sync(_stored_models, call, ids)
     if models and models[0].id == ids[0]:
         # The report speaks of the model's outcome and variables, which a second cohort may spell otherwise.
-        schema = await bedside.resolver.schema(await bedside.resolver.resolve(ids[0], caller))
+        schema = await bedside.models.schema(await bedside.models.resolve(ids[0], caller))
     names = dict.fromkeys(ids, "since deleted") | {model.id: model.name for model in models}
     return page(
         call,
@@ -225,7 +225,7 @@ def _stored_models(call: Call, ids: Sequence[str]) -> list[StoredModel]:
 
 
 def _stored_model(call: Call, job: FitJob) -> StoredModel:
-    cohort = call.bedside.store.cohorts.summary(str(job.cohort))
+    cohort = call.bedside.cohorts.summary(str(job.cohort), call.caller)
     services = call.bedside.models.standing(job.id).services
     made = "recalibrated" if job.payload.recalibrate else "fitted"
     return StoredModel(

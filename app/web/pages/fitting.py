@@ -55,9 +55,9 @@ async def show_model(call: Call, id: Id) -> Response:
     whole = None
     own = None
     if job.status == "done":
-        target = await bedside.resolver.resolve(id, caller)
+        target = await bedside.models.resolve(id, caller)
         effects = await bedside.models.effects(target)
-        schema = await bedside.resolver.schema(target)
+        schema = await bedside.models.schema(target)
         whole = WholeModel(effects, method, schema, report)
         if standing.validation and standing.validation.result:
             own = Performance(standing.validation.result, schema)

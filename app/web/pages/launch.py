@@ -128,7 +128,7 @@ def _launch(call: Call) -> Launch:
 
 
 async def _form(call: Call, name: str) -> tuple[ResolvedModel, FilledForm]:
-    target = await call.bedside.resolver.resolve(name, call.caller)
+    target = await call.bedside.models.resolve(name, call.caller)
     filled = _launch(call).forms[str(target.service_name)]
     # The record's values were converted to that model's units.
     if filled.model != target.model:

@@ -35,7 +35,7 @@ async def show_form(
     call: Call, name: Id, like: Annotated[str | None, Query(pattern=NAME_PATTERN)] = None
 ) -> Response:
     """`like` is an earlier answer, whose values the form starts with."""
-    target = await call.bedside.resolver.resolve(name, call.caller)
+    target = await call.bedside.models.resolve(name, call.caller)
     earlier = await call.bedside.predictions.read_from_link(like, call.caller) if like else None
     return await form_page(call, target, form_like(earlier, target) if earlier else Form())
 
@@ -43,7 +43,7 @@ async def show_form(
 @router.post("/services/{name}")
 async def send_form(call: Call, name: Id, form: Posted) -> Response:
     try:
-        target = await call.bedside.resolver.resolve(name, call.caller)
+        target = await call.bedside.models.resolve(name, call.caller)
     except NotFound:
         if form.is_stale:
             raise foreign_form() from None
@@ -55,8 +55,8 @@ async def send_form(call: Call, name: Id, form: Posted) -> Response:
 async def preview(call: Call, name: Id, form: Posted) -> Response:
     if form.is_stale:
         raise foreign_form()
-    target = await call.bedside.resolver.resolve(name, call.caller)
-    check = await call.bedside.resolver.check(target)
+    target = await call.bedside.models.resolve(name, call.caller)
+    check = await call.bedside.models.patient_check(target)
     unusual = check_form(form, target, check)
     answer = None
     if not form.faults:
@@ -74,8 +74,8 @@ async def find_fields(call: Call, name: Id, form: Posted) -> Response:
     """For a form too long to send whole: the fields that match a search, or else those that hold a value."""
     if form.is_stale:
         raise foreign_form()
-    target = await call.bedside.resolver.resolve(name, call.caller)
-    variables = await ranked(call.bedside, target, await call.bedside.resolver.schema(target))
+    target = await call.bedside.models.resolve(name, call.caller)
+    variables = await ranked(call.bedside, target, await call.bedside.models.schema(target))
     if query := form.text("find")[:LONGEST_SEARCH]:
         found = matching(variables, query)
     else:

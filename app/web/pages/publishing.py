@@ -143,7 +143,7 @@ def _publish_page(call: Call, id: str, form: Form, service: ServiceVersion | Non
     job = bedside.models.find_done(id, call.caller)
     cohort, _ = bedside.cohorts.read(str(job.cohort), call.caller)
     bedside.services.prepare(job.id, call.caller)
-    target = from_thread.run(bedside.resolver.resolve, job.id, call.caller)
+    target = from_thread.run(bedside.models.resolve, job.id, call.caller)
     carriers = []
     carried = 0.0
     for effect in from_thread.run(bedside.models.effects, target)["effects"][:_MAX_CARRIERS]:

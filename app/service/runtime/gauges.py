@@ -1,0 +1,24 @@
+"""The deployment's state for an operator's metrics. It is read from the database, so servers agree."""
+
+from app.service.access.callers import Caller
+from app.service.runtime.context import UseCases
+from models.claims import Backlog
+from models.jobs import QUEUES
+from models.monitors import Alarm
+
+
+class Gauges(UseCases):
+    def backlogs(self) -> dict[str, Backlog]:
+        """The jobs that wait for a runner, by queue."""
+        return {queue: self._store.claims.backlog(queue) for queue in QUEUES}
+
+    def count_running(self) -> int:
+        return self._store.claims.count_running()
+
+    def alarms(self, caller: Caller) -> dict[str, list[Alarm]]:
+        """The open alarms of each service that the caller may use, by its name."""
+        return {
+            service.name: service.standing["alarms"] if service.standing else []
+            for service in self._store.monitors.monitored()
+            if caller.may_use(service.name)
+        }
