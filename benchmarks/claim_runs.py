@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from bedside import read_cohort
 from bedside.evaluation.design import Design
-from bedside.evaluation.fold_fits import run_fold
+from bedside.evaluation.fold_fits import FoldFit, run_fold
 from bedside.evaluation.internal import learning_curve, summarise_folds
 from bedside.evaluation.splits import SplitPlan, checked_plan
 from bedside.methods.catalogue import parse_method
@@ -93,7 +93,7 @@ def _unpenalised_fold_fit(plan: SplitPlan, number: int):
         )
         model.fit(bins.states(training.values), training.outcomes)
         probabilities = model.predict_proba(bins.states(plan.cohort.values[held_out]))
-    return {"probabilities": probabilities, "base_rates": training.base_rates}
+    return FoldFit(probabilities, training.base_rates, seconds_per_patient=np.nan, variables=len(bins))
 
 
 def _curve(path: Path, spec: str):

@@ -9,7 +9,7 @@ from bedside.evaluation.conclusions import (
 from bedside.evaluation.design import MAX_METHODS, Design, ExternalOptions
 from bedside.evaluation.entry_points import evaluate, validate
 from bedside.evaluation.external import ExternalCohort, evaluation_of_model, validate_models
-from bedside.evaluation.fold_fits import run_fold
+from bedside.evaluation.fold_fits import FoldFit, run_fold
 from bedside.evaluation.internal import summarise_folds
 from bedside.evaluation.measures.curves import calibration_curve, thresholds_to_show
 from bedside.evaluation.measures.metrics import METRICS, metrics_of, shown_metrics
@@ -41,6 +41,7 @@ __all__ = [
     "Evaluation",
     "ExternalCohort",
     "ExternalOptions",
+    "FoldFit",
     "HeldOutPredictions",
     "IntervalEstimate",
     "MethodReport",

@@ -1,4 +1,4 @@
-"""What an evaluation comes to, in words."""
+"""An evaluation's conclusion and warnings, as sentences."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ _CLEAR_AUC = 0.6
 
 
 def beats_base_rate(report: MethodReport) -> bool:
-    """It must do better than one risk for everyone, and by more than chance in its errors or its ranking."""
+    """Whether the Brier skill is positive, with an interval for it or for the AUC that excludes chance."""
     skill = report["metrics"]["brier_skill"]
     auc = report["metrics"]["auc"]
     if (auc["low"] or 0) > _CLEAR_AUC:
@@ -20,7 +20,7 @@ def beats_base_rate(report: MethodReport) -> bool:
 
 
 def no_skill_warning(evaluation: Evaluation) -> str | None:
-    """What a model's fact sheet and answers must say, if its validation found it no use."""
+    """The warning for a model's fact sheet and answers if it did not beat the base rate, or else None."""
     report = evaluation["methods"][0]
     if beats_base_rate(report) or report["metrics"]["auc"]["value"] is None:
         return None
@@ -31,7 +31,7 @@ def no_skill_warning(evaluation: Evaluation) -> str | None:
 
 
 def external_no_skill_warning(evaluation: Evaluation) -> str | None:
-    """The same of a validation on other patients. One that was only too small to tell says nothing."""
+    """The warning if an external validation found no skill. None if it was only too small to tell."""
     if (
         not no_skill_warning(evaluation)
         or (evaluation["methods"][0]["metrics"]["brier_skill"]["value"] or 0) > 0
@@ -49,7 +49,10 @@ def best_method(evaluation: Evaluation) -> str | None:
 
 
 def evaluation_conclusion(evaluation: Evaluation, name: Callable[[str], str] = str) -> str:
-    """Which method to choose, by log loss, and whether its lead is real. `name` words a method's label."""
+    """Sentences on which method to choose, by log loss, and whether its lead is significant.
+
+    `name` gives the words for a method's label.
+    """
     best, *rest = _ranked(evaluation)
     if best["metrics"]["auc"]["value"] is None:
         return "These patients all had one outcome, so they cannot show whether a model tells patients apart."
@@ -60,7 +63,7 @@ def evaluation_conclusion(evaluation: Evaluation, name: Callable[[str], str] = s
             return f"{opening} than the base rate, which gives everyone the same risk."
         return (
             f"{opening} than the base rate. {chosen if rest else 'It'} ranks the patients "
-            f"(AUC {_auc(best)}), but its risks are wrong for them, which recalibration may mend."
+            f"(AUC {_auc(best)}), but its risks are wrong for them, which recalibration may correct."
         )
     if not rest:
         return f"{chosen} does better than the base rate, with an AUC of {_auc(best)}."
@@ -76,10 +79,12 @@ def evaluation_conclusion(evaluation: Evaluation, name: Callable[[str], str] = s
 
 
 def _ranked(evaluation: Evaluation) -> list[MethodReport]:
+    """The methods' reports, the lowest log loss first."""
     return sorted(evaluation["methods"], key=lambda report: report["metrics"]["log_loss"]["value"] or 0)
 
 
 def _lead(evaluation: Evaluation, best: MethodReport, other: MethodReport, name: Callable[[str], str]) -> str:
+    """A clause on whether the best method's lead in log loss is significant, by the corrected t-test."""
     difference = _difference(evaluation, best["method"], other["method"])
     p_value = difference["corrected_t_p"] if difference else None
     verdict = "is real" if p_value is not None and p_value < _SIGNIFICANCE else "could be chance"

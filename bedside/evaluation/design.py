@@ -35,7 +35,7 @@ class Design(ReportOptions):
     methods: tuple[AnyMethod, ...] = Field(default=(DEFAULT_METHOD,), min_length=1, max_length=MAX_METHODS)
     folds: int = Field(default=10, ge=2, le=100)
     repeats: int = Field(default=1, ge=1, le=20)
-    """Each repeat deals the folds again, with the next seed."""
+    """Each repeat draws new folds, with the next seed."""
     seed: int = Field(default=0, ge=0, le=2**32 - 1)
     split_by: str | None = Field(default=None, max_length=1_000)
     """A date or a number. In place of folds, fit on the earlier two thirds of the rows and score the rest."""

@@ -6,11 +6,11 @@ from typing import TypeAlias, TypeVar
 
 from pydantic import ValidationError
 
-from bedside.data import Arrays, Cohort, Value
+from bedside.data import Cohort, Value
 from bedside.errors import BadInput, invalid
 from bedside.evaluation.design import Design, ExternalOptions
 from bedside.evaluation.external import Candidate, ExternalCohort, validate_models
-from bedside.evaluation.fold_fits import fit_and_assess, has_path_to_compare, run_fold
+from bedside.evaluation.fold_fits import FoldFit, fit_and_assess, has_path_to_compare, run_fold
 from bedside.evaluation.internal import summarise_folds
 from bedside.evaluation.results import Study
 from bedside.evaluation.splits import checked_plan
@@ -18,11 +18,11 @@ from bedside.methods import DEFAULT_METHOD, Method, method_spec, parse_method
 from bedside.model import Model
 from bedside.parallel import spread
 
-Asked = TypeVar("Asked", bound=Value)
-Progress: TypeAlias = Callable[[Iterator[Arrays], int], Iterable[Arrays]]
+Options = TypeVar("Options", bound=Value)
+Progress: TypeAlias = Callable[[Iterator[FoldFit], int], Iterable[FoldFit]]
 
 # Cells × fits. Past this, no method is so quick that processes would not pay.
-_LARGE = 300_000
+_MIN_PARALLEL_WORK = 300_000
 
 
 def evaluate(
@@ -51,7 +51,7 @@ def evaluate(
         cohort: The past patients, from `bedside.read_cohort`.
         methods: As on the command line. `"score:variable=news"` is an existing score, to compare with.
         folds: How many folds. By default 10.
-        repeats: How often to deal the folds. By default once.
+        repeats: How often to repeat the cross-validation. By default once.
         seed: Decides the folds. By default 0.
         group: A column whose rows stay in one fold, such as a site. By default the cohort's own.
         no_group: Take every row for a different patient.
@@ -70,7 +70,7 @@ def evaluate(
         The report, which opens with its conclusion, and each held-out prediction.
 
     Raises:
-        BadInput: An option is wrong, or the cohort cannot bear the design.
+        BadInput: An option is wrong, or the cohort does not allow the design.
 
     Example:
         >>> bedside.evaluate(cohort, methods=["ensemble", "blanket"], folds=5)["conclusion"]
@@ -88,10 +88,10 @@ def evaluate(
         "max_rows": max_rows,
     }
     chosen = [parse_method(spec) if isinstance(spec, str) else spec for spec in specs]
-    design = _asked(Design, {"methods": chosen, **reporting, **folding})
+    design = _checked_options(Design, {"methods": chosen, **reporting, **folding})
 
-    def run(task: Callable[[int], Arrays], count: int) -> list[Arrays]:
-        fits = spread(task, count, workers, large=cohort.values.size * count > _LARGE)
+    def run(task: Callable[[int], FoldFit], count: int) -> list[FoldFit]:
+        fits = spread(task, count, workers, large=cohort.values.size * count > _MIN_PARALLEL_WORK)
         return list(progress(fits, count) if progress else fits)
 
     if outside is None:
@@ -100,10 +100,14 @@ def evaluate(
     for name, value in folding.items():
         if value is not None:
             raise BadInput(f"An outside cohort is scored with no folds, so leave out {name}.", name)
-    asked = _asked(ExternalOptions, {"confirm": confirm, "accept_extremes": accept_extremes, **reporting})
-    entrants = [Candidate(label, one, one.view(cohort)) for label, one in zip(labels, chosen, strict=True)]
-    second = ExternalCohort(outside, [each.training.schema for each in entrants], asked, _no_outcome(outside))
-    return second.summarise(entrants, run(partial(_fit_and_score, entrants, second), len(entrants)))
+    options = _checked_options(
+        ExternalOptions, {"confirm": confirm, "accept_extremes": accept_extremes, **reporting}
+    )
+    candidates = [Candidate(label, one, one.view(cohort)) for label, one in zip(labels, chosen, strict=True)]
+    external = ExternalCohort(
+        outside, [each.training.schema for each in candidates], options, _rows_without_outcome(outside)
+    )
+    return external.summarise(candidates, run(partial(_fit_and_score, candidates, external), len(candidates)))
 
 
 def validate(
@@ -144,23 +148,25 @@ def validate(
     if not models:
         raise BadInput("Give at least one model.", "models")
     reporting = {"group": group, "no_group": no_group, "subgroups": subgroups, "thresholds": thresholds}
-    asked = _asked(ExternalOptions, {"confirm": confirm, "accept_extremes": accept_extremes, **reporting})
-    return validate_models(models, cohort, asked, _no_outcome(cohort))
+    options = _checked_options(
+        ExternalOptions, {"confirm": confirm, "accept_extremes": accept_extremes, **reporting}
+    )
+    return validate_models(models, cohort, options, _rows_without_outcome(cohort))
 
 
-def _asked(kind: type[Asked], options: Mapping[str, object]) -> Asked:
-    """None marks an option that was not given."""
+def _checked_options(kind: type[Options], options: Mapping[str, object]) -> Options:
+    """The options as a checked record. None marks an option that was not given."""
     try:
         return kind.model_validate({name: value for name, value in options.items() if value is not None})
     except ValidationError as error:
         raise invalid(error.errors()) from None
 
 
-def _no_outcome(cohort: Cohort) -> int:
+def _rows_without_outcome(cohort: Cohort) -> int:
     return cohort.report["rows_left_out"] if cohort.report else 0
 
 
-def _fit_and_score(entrants: Sequence[Candidate], second: ExternalCohort, index: int) -> Arrays:
-    _, method, training, _ = entrants[index]
-    keep_paths = has_path_to_compare(method, [entrant.method for entrant in entrants])
-    return fit_and_assess(method, training, second.patients(index), keep_paths)
+def _fit_and_score(candidates: Sequence[Candidate], external: ExternalCohort, index: int) -> FoldFit:
+    method = candidates[index].method
+    keep_paths = has_path_to_compare(method, [candidate.method for candidate in candidates])
+    return fit_and_assess(method, candidates[index].training, external.patients(index), keep_paths)

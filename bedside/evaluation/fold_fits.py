@@ -3,11 +3,13 @@
 import json
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from time import perf_counter
+from typing import Self
 
 import numpy as np
 
-from bedside.data import NO_LIMIT, Arrays, Cohort, Evidence, Floats
+from bedside.data import NO_LIMIT, Arrays, Cohort, Evidence, Floats, Ints
 from bedside.evaluation.splits import SplitPlan
 from bedside.explain import score
 from bedside.methods import Method, Predictor, fit
@@ -17,8 +19,42 @@ _SAMPLE_FOR_SIZE = 5
 _SAMPLE_FOR_PATHS = 1_000
 
 
-def run_fold(plan: SplitPlan, index: int) -> Arrays:
-    """`index` runs from 0 to `plan.fit_count`: all of the first method's fits, then the next method's."""
+@dataclass(frozen=True, eq=False)
+class FoldFit:
+    """A fitted model's predictions for held-out patients, with its size and its speed."""
+
+    # (patients, classes).
+    probabilities: Floats
+    # The classes' rates in the training rows.
+    base_rates: Floats
+    seconds_per_patient: float
+    # The mean number of variables that one answer rests on.
+    variables: float
+    # None for a model that was already fitted.
+    fit_seconds: float | None = None
+    # None for a method that has no rules.
+    rules: int | None = None
+    # (patients, 2): checksums of decision paths, where they are to be compared with CART's.
+    paths: Ints | None = None
+
+    def to_arrays(self) -> Arrays:
+        return {name: np.asarray(value) for name, value in vars(self).items() if value is not None}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        return cls(
+            probabilities=arrays["probabilities"],
+            base_rates=arrays["base_rates"],
+            seconds_per_patient=float(arrays["seconds_per_patient"]),
+            variables=float(arrays["variables"]),
+            fit_seconds=float(arrays["fit_seconds"]) if "fit_seconds" in arrays else None,
+            rules=int(arrays["rules"]) if "rules" in arrays else None,
+            paths=arrays.get("paths"),
+        )
+
+
+def run_fold(plan: SplitPlan, index: int) -> FoldFit:
+    """One of the plan's fits. `index` counts through the first method's splits, then the next method's."""
     position, number = divmod(index, plan.split_count)
     training, held_out = plan.split(number)
     methods = plan.design.methods
@@ -33,37 +69,38 @@ def run_fold(plan: SplitPlan, index: int) -> Arrays:
 
 
 def has_path_to_compare(method: Method, methods: Sequence[Method]) -> bool:
+    """Whether the method is `path` or `cart`, and the other of the two is also being evaluated."""
     return method.name in ("path", "cart") and {"path", "cart"} <= {other.name for other in methods}
 
 
-def fit_and_assess(method: Method, training: Cohort, patients: Floats, keep_paths: bool) -> Arrays:
+def fit_and_assess(method: Method, training: Cohort, patients: Floats, keep_paths: bool) -> FoldFit:
     start = perf_counter()
     predictor = fit(method, training)
-    return {"fit_seconds": np.array(perf_counter() - start), **assess(predictor, patients, keep_paths)}
+    fit_seconds = perf_counter() - start
+    return replace(assess(predictor, patients, keep_paths), fit_seconds=fit_seconds)
 
 
-def assess(predictor: Predictor, patients: Floats, keep_paths: bool = False) -> Arrays:
+def assess(predictor: Predictor, patients: Floats, keep_paths: bool = False) -> FoldFit:
+    """A fitted model's predictions for these patients, with its size and its speed."""
     start = perf_counter()
     probabilities = score(predictor, patients, NO_LIMIT)
     seconds = perf_counter() - start
     count = min(len(patients), _SAMPLE_FOR_PATHS if keep_paths else _SAMPLE_FOR_SIZE)
     sample = predictor.cohort.ranges.clip(patients[np.arange(count) * len(patients) // count])
     explanations = [predictor.explain(patient) for patient in sample]
-    figures = {
-        "probabilities": probabilities,
-        "base_rates": predictor.base_rates,
-        "seconds_per_patient": np.array(seconds / len(patients)),
-        "variables": np.array(np.mean([len(explanation.used) for explanation in explanations])),
-    }
-    if (rules := predictor.rule_set()) is not None:
-        figures["rules"] = np.array(len(rules))
-    if keep_paths:
-        figures["paths"] = np.array([_path_checksums(explanation.evidence) for explanation in explanations])
-    return figures
+    rules = predictor.rule_set()
+    return FoldFit(
+        probabilities=probabilities,
+        base_rates=predictor.base_rates,
+        seconds_per_patient=seconds / len(patients),
+        variables=float(np.mean([len(explanation.used) for explanation in explanations])),
+        rules=None if rules is None else len(rules),
+        paths=np.array([_path_checksums(each.evidence) for each in explanations]) if keep_paths else None,
+    )
 
 
 def _path_checksums(evidence: Evidence) -> list[int]:
-    """Of the path's conditions, and of its variables, in whatever order they were tested."""
+    """Checksums of the first path's conditions and of its variables, whatever the order of its tests."""
     conditions = [condition for path in evidence["paths"][:1] for condition in path.get("conditions", [])]  # type: ignore[attr-defined]
     tests = {json.dumps(condition, sort_keys=True) for condition in conditions}
     variables = {condition["variable"] for condition in conditions}

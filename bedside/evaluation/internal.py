@@ -1,4 +1,4 @@
-"""A plan's finished fits, as a report and as held-out predictions."""
+"""Internal validation: the results of cross-validation or of a temporal split, from the fits."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from bedside.data import (
-    Arrays,
     Grouping,
     Ints,
     SampleSize,
@@ -16,9 +15,16 @@ from bedside.data import (
     listing,
     sample_size_of,
 )
+from bedside.evaluation.fold_fits import FoldFit
 from bedside.evaluation.measures.metrics import metrics_of
 from bedside.evaluation.performance import class_counts, measure_performance
-from bedside.evaluation.pooling import ScoredMethod, pool_folds, prediction_columns, predictions_for
+from bedside.evaluation.pooling import (
+    ScoredMethod,
+    pool_folds,
+    prediction_columns,
+    predictions_for,
+    scored_once,
+)
 from bedside.evaluation.results import Evaluation, LearningPoint, Study
 from bedside.evaluation.splits import SplitPlan
 from bedside.methods import method_spec
@@ -26,23 +32,26 @@ from bedside.methods import method_spec
 _CURVE_METRICS = ("auc", "log_loss", "brier", "error", "cal")
 
 
-def summarise_folds(plan: SplitPlan, fits: Sequence[Arrays], labels: Sequence[str] | None = None) -> Study:
-    """`fits` are in order of index. `labels` name the methods; by default their specs do."""
+def summarise_folds(plan: SplitPlan, fits: Sequence[FoldFit], labels: Sequence[str] | None = None) -> Study:
+    """The study, from the plan's fits in order of index. `labels` name the methods; by default specs do."""
     count = plan.split_count
     by_method = [fits[start : start + count] for start in range(0, len(fits), count)]
     labels = labels or [method_spec(method) for method in plan.design.methods]
-    summary = _split_by_date if plan.design.split_by else _cross_validation
-    evaluation, methods, folds = summary(plan, [own[: plan.fold_count] for own in by_method], labels)
-    for report, own in zip(evaluation["methods"], by_method, strict=True):
-        report["curves"]["learning"] = learning_curve(plan, own[plan.fold_count :])
+    summarise = _temporal_validation if plan.design.split_by else _cross_validation
+    evaluation, methods, folds = summarise(
+        plan, [method_fits[: plan.fold_count] for method_fits in by_method], labels
+    )
+    for report, method_fits in zip(evaluation["methods"], by_method, strict=True):
+        report["curves"]["learning"] = learning_curve(plan, method_fits[plan.fold_count :])
     evaluation["sample_size"] = _sample_size(plan)
     evaluation["notes"] += _notes(plan)
-    return Study(evaluation, partial(prediction_columns, plan.tested.cohort, methods, folds))
+    return Study(evaluation, partial(prediction_columns, plan.validation_sample.cohort, methods, folds))
 
 
 def _cross_validation(
-    plan: SplitPlan, fits: Sequence[Sequence[Arrays]], labels: Sequence[str]
+    plan: SplitPlan, fits: Sequence[Sequence[FoldFit]], labels: Sequence[str]
 ) -> tuple[Evaluation, list[ScoredMethod], Ints]:
+    """The evaluation, each method's pooled predictions, and each prediction's fold."""
     design = plan.design
     grouping = plan.grouping
     # Where each fold's patients stand among one method's predictions.
@@ -51,11 +60,15 @@ def _cross_validation(
         for number in range(plan.fold_count)
     ]
     methods = [
-        pool_folds(label, method, plan.cohort, own, places, grouping.codes if grouping else None)
-        for label, method, own in zip(labels, design.methods, fits, strict=True)
+        pool_folds(label, method, plan.cohort, method_fits, places, grouping.codes if grouping else None)
+        for label, method, method_fits in zip(labels, design.methods, fits, strict=True)
     ]
     evaluation = measure_performance(
-        "cross-validation", plan.tested, methods, places, overlap=1 / (design.folds - 1)
+        "cross-validation",
+        plan.validation_sample,
+        methods,
+        places,
+        test_to_training_ratio=1 / (design.folds - 1),
     )
     evaluation["folding"] = {
         "folds": design.folds,
@@ -68,29 +81,30 @@ def _cross_validation(
     return evaluation, methods, np.concatenate([plan.folds(repeat) for repeat in range(design.repeats)])
 
 
-def _split_by_date(
-    plan: SplitPlan, fits: Sequence[Sequence[Arrays]], labels: Sequence[str]
+def _temporal_validation(
+    plan: SplitPlan, fits: Sequence[Sequence[FoldFit]], labels: Sequence[str]
 ) -> tuple[Evaluation, list[ScoredMethod], Ints]:
+    """The evaluation, each method's predictions for the later rows, and a fold of 0 for each."""
     name = str(plan.design.split_by)
-    tested = plan.tested
+    validation_sample = plan.validation_sample
     methods = [
-        tested.scored_once(label, method, fit)
+        scored_once(validation_sample, label, method, fit)
         for label, method, (fit,) in zip(labels, plan.design.methods, fits, strict=True)
     ]
-    evaluation = measure_performance("split", tested, methods)
+    evaluation = measure_performance("split", validation_sample, methods)
     training, held_out = map(len, plan.split(0))
     evaluation["split"] = {"column": name, "at": plan.boundary_text, "training_rows": training}
-    if blank := int(np.isnan(plan.moments).sum()):
+    if blank := int(np.isnan(plan.split_values).sum()):
         evaluation["notes"].append(f"Left out {counted(blank, 'row')} with no {name!r}.")
-    if seen := len(plan.cohort) - training - held_out - blank:
+    if returning := len(plan.cohort) - training - held_out - blank:
         evaluation["notes"].append(
-            f"Left out {counted(seen, 'later row')} of patients who had an earlier one."
+            f"Left out {counted(returning, 'later row')} of patients who had an earlier one."
         )
     return evaluation, methods, np.zeros(held_out, dtype=np.int64)
 
 
-def learning_curve(plan: SplitPlan, fits: Sequence[Arrays]) -> list[LearningPoint]:
-    """`fits` are one method's, one for each of the curve's sizes."""
+def learning_curve(plan: SplitPlan, fits: Sequence[FoldFit]) -> list[LearningPoint]:
+    """The metrics at each training size. `fits` are one method's, one for each size."""
     if not plan.curve_sizes:
         return []
     held_out = plan.split(plan.fold_count).held_out
@@ -99,15 +113,15 @@ def learning_curve(plan: SplitPlan, fits: Sequence[Arrays]) -> list[LearningPoin
     return [
         {
             "training_rows": size,
-            "metrics": metrics_of(predictions_for(patients, fit["probabilities"], groups), _CURVE_METRICS),
+            "metrics": metrics_of(predictions_for(patients, fit.probabilities, groups), _CURVE_METRICS),
         }
         for size, fit in zip(plan.curve_sizes, fits, strict=True)
     ]
 
 
 def _sample_size(plan: SplitPlan) -> SampleSize:
-    """Of the whole cohort, though the evaluation may have used a sample of it."""
-    cohort = plan.given
+    """The sample size criteria for the whole cohort, though the evaluation may have used a sample of it."""
+    cohort = plan.whole_cohort
     design = plan.design
     each_row = Grouping("patient", np.arange(len(cohort)))
     grouping = each_row if design.no_group else choose_grouping(cohort, design.group)
@@ -115,9 +129,9 @@ def _sample_size(plan: SplitPlan) -> SampleSize:
 
 
 def _notes(plan: SplitPlan) -> Iterator[str]:
-    if len(plan.cohort) < len(plan.given):
-        yield f"A stratified sample of {len(plan.cohort):,} of the {len(plan.given):,} rows was used."
-    for name in plan.set_aside:
+    if len(plan.cohort) < len(plan.whole_cohort):
+        yield f"A stratified sample of {len(plan.cohort):,} of the {len(plan.whole_cohort):,} rows was used."
+    for name in plan.design_variables:
         did = "split the rows" if name == plan.design.split_by else "grouped the folds"
         yield f"{name!r} {did}, so the models did not use it."
     if not plan.grouping and (repeated := plan.cohort.schema.repeating_ids):

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.data import Arrays, Cohort, Floats, FollowUp, Ints, TimedOutcome
+from bedside.data import Arrays, Cohort, Floats, FollowUp, Ints, TimedOutcome, patients_of
+from bedside.evaluation.fold_fits import FoldFit
 from bedside.evaluation.measures.accuracy import base_rate_errors
 from bedside.evaluation.measures.curves import DEFAULT_THRESHOLDS, threshold_table
 from bedside.evaluation.measures.predictions import HeldOutPredictions
 from bedside.evaluation.results import Evaluation, PredictionColumns, ThresholdRow
+from bedside.evaluation.splits import ValidationSample
 from bedside.methods import Method
 
 
@@ -19,7 +21,7 @@ class ScoredMethod(NamedTuple):
 
     label: str
     method: Method
-    fits: Sequence[Arrays]
+    fits: Sequence[FoldFit]
     # (predictions, classes), with each competing event apart, as `predictions` does not have them.
     probabilities: Floats
     predictions: HeldOutPredictions
@@ -31,26 +33,38 @@ def pool_folds(
     label: str,
     method: Method,
     cohort: Cohort,
-    fits: Sequence[Arrays],
+    fits: Sequence[FoldFit],
     places: Sequence[Ints],
     groups: Ints | None,
 ) -> ScoredMethod:
-    """Put each fit's predictions in their `places`, counted through the rows of each repeat in turn."""
+    """One method's out-of-fold predictions, pooled.
+
+    `places` has each fit's positions among them, which count through the cohort's rows once for each repeat.
+    """
     probabilities = np.empty((sum(map(len, places)), len(cohort.class_counts)))
     for fit, rows in zip(fits, places, strict=True):
-        probabilities[rows] = fit["probabilities"]
+        probabilities[rows] = fit.probabilities
     predictions = predictions_for(cohort, probabilities, groups)
-    base_errors = np.empty(len(predictions))
+    null_errors = np.empty(len(predictions))
     for fit, rows in zip(fits, places, strict=True):
-        rates = fit["base_rates"]
+        rates = fit.base_rates
         if predictions.timing:
             rates = np.array([1 - rates[predictions.timing.event], rates[predictions.timing.event]])
-        base_errors[rows] = base_rate_errors(rates, predictions.outcomes[rows])
-    return ScoredMethod(label, method, fits, probabilities, replace(predictions, base_errors=base_errors))
+        null_errors[rows] = base_rate_errors(rates, predictions.outcomes[rows])
+    return ScoredMethod(label, method, fits, probabilities, replace(predictions, null_errors=null_errors))
+
+
+def scored_once(
+    sample: ValidationSample, label: str, method: Method, fit: FoldFit, model: str | None = None
+) -> ScoredMethod:
+    """The predictions of a model that scored all these patients. Its null model is their own event rate."""
+    patients = patients_of(sample.cohort, sample.grouping) if sample.grouping else None
+    predictions = predictions_for(sample.cohort, fit.probabilities, patients.codes if patients else None)
+    return ScoredMethod(label, method, [fit], fit.probabilities, predictions, model)
 
 
 def predictions_for(cohort: Cohort, probabilities: Floats, groups: Ints | None) -> HeldOutPredictions:
-    """`probabilities` holds the cohort's rows in order, once for each repeat."""
+    """The probabilities beside the cohort's outcomes. They are in its rows' order, once for each repeat."""
     outcome = cohort.schema.outcome
     repeats = len(probabilities) // len(cohort)
     rows = np.tile(np.arange(len(cohort)), repeats)
@@ -67,7 +81,7 @@ def predictions_for(cohort: Cohort, probabilities: Floats, groups: Ints | None) 
 
 
 def prediction_columns(cohort: Cohort, methods: Sequence[ScoredMethod], folds: Ints) -> PredictionColumns:
-    """The predictions file. `folds` has an entry for each of one method's predictions."""
+    """The columns of the predictions file. `folds` has an entry for each of one method's predictions."""
     repeats = len(folds) // len(cohort)
     copies = repeats * len(methods)
     outcome = cohort.schema.outcome
@@ -90,19 +104,19 @@ def prediction_columns(cohort: Cohort, methods: Sequence[ScoredMethod], folds: I
 
 
 def predictions_from_columns(evaluation: Evaluation, columns: Arrays, label: str) -> HeldOutPredictions:
-    """One method's risks of the event, back from the evaluation's predictions file."""
-    own = {name: column[columns["method"] == label] for name, column in columns.items()}
+    """One method's predictions of the event, read back from the evaluation's predictions file."""
+    of_method = {name: column[columns["method"] == label] for name, column in columns.items()}
     statuses = list(evaluation["classes"])
     event = evaluation["event"]
-    risks = own[f"p_{event}"]
+    risks = of_method[f"p_{event}"]
     if "horizon" in evaluation:
-        codes = (own["outcome"][:, None] == np.array(statuses)).argmax(axis=1)
-        follow_up = FollowUp(own["time"], codes, len(statuses) - 1, len(statuses))
+        codes = (of_method["outcome"][:, None] == np.array(statuses)).argmax(axis=1)
+        follow_up = FollowUp(of_method["time"], codes, len(statuses) - 1, len(statuses))
         predictions = HeldOutPredictions.over_time(
             risks, follow_up, evaluation["horizon"], statuses.index(event)
         )
     else:
-        predictions = HeldOutPredictions.of(risks, own["outcome"] == event)
+        predictions = HeldOutPredictions.of(risks, of_method["outcome"] == event)
     return predictions.weighted_to(evaluation.get("prevalence"))
 
 

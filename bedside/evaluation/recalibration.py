@@ -1,9 +1,10 @@
-"""Fitting a model's risks to other patients: later ones, or another hospital's."""
+"""Recalibration: fitting a model's risks to other patients, of a later time or another hospital."""
 
 import numpy as np
 
 from bedside.data import Cohort, Flags, Floats, Ints, TimedOutcome
 from bedside.errors import BadInput
+from bedside.evaluation.measures.logistic import fit_logistic
 from bedside.evaluation.outcome_matching import recode_outcome
 from bedside.evaluation.variable_matching import match_variables
 from bedside.methods import Adjusted, Shift, softmax, with_recalibration
@@ -11,10 +12,10 @@ from bedside.model import Model
 
 # Standard deviations of the Normal priors, which centre on leaving the model as it is. A slope takes
 # far more patients to estimate than an intercept, and is seldom far from 1.
-_INTERCEPT_PRIOR = 1.5
-_SLOPE_PRIOR = 0.25
+_INTERCEPT_PRIOR_SD = 1.5
+_SLOPE_PRIOR_SD = 0.25
 # A slope of 0 or less would erase or reverse the evidence.
-_LEAST_SLOPE = 0.05
+_MIN_SLOPE = 0.05
 _MAX_STEPS = 200
 
 
@@ -57,6 +58,7 @@ def recalibrate(model: Model, cohort: Cohort, *, confirm: bool = False) -> Model
 
 
 def _classes_and_weights(cohort: Cohort) -> tuple[Ints, Floats]:
+    """Each patient's class and weight. For a timed outcome: the class at the horizon, and its IPCW weight."""
     outcome = cohort.schema.outcome
     follow_up = cohort.follow_up
     if follow_up is None or not isinstance(outcome, TimedOutcome):
@@ -67,53 +69,44 @@ def _classes_and_weights(cohort: Cohort) -> tuple[Ints, Floats]:
 
 
 def fit_shift(probabilities: Floats, classes: Ints, event: int, weights: Floats) -> Shift:
-    """The likeliest shift, given the priors, of (patients, classes) probabilities."""
+    """The recalibration of (patients, classes) probabilities that has the greatest posterior density."""
     risks = probabilities[:, event]
     count = probabilities.shape[1]
-    intercept, slope = _line(np.log(risks) - np.log1p(-risks), classes == event, weights)
-    left = weights * (1 - Shift(0, np.array([intercept]), slope).of_risks(risks))
-    seen = np.delete(np.bincount(classes, weights, count).astype(np.float64), event)
-    tilts = _tilts(np.delete(probabilities, event, axis=1), left, seen)
-    return Shift(event, np.insert(tilts, event, intercept), slope)
+    intercept, slope = _intercept_and_slope(np.log(risks) - np.log1p(-risks), classes == event, weights)
+    non_event_weights = weights * (1 - Shift(0, np.array([intercept]), slope).of_risks(risks))
+    observed = np.delete(np.bincount(classes, weights, count).astype(np.float64), event)
+    intercepts = _other_intercepts(np.delete(probabilities, event, axis=1), non_event_weights, observed)
+    return Shift(event, np.insert(intercepts, event, intercept), slope)
 
 
-def _line(log_odds: Floats, had_event: Flags, weights: Floats) -> tuple[float, float]:
-    # About this centre the slope barely moves the mean risk, so the two priors do not pull at each other.
+def _intercept_and_slope(log_odds: Floats, had_event: Flags, weights: Floats) -> tuple[float, float]:
+    """The intercept and slope of logistic recalibration (Cox 1958), shrunk toward 0 and 1."""
+    # The mean weighted by p(1 - p). About it the slope barely moves the mean risk, so the two coefficients
+    # are nearly uncorrelated and each prior acts on its own.
     centre = float(np.average(log_odds, weights=weights / np.cosh(log_odds / 2) ** 2))
     terms = np.stack([np.ones(len(log_odds)), log_odds - centre])
-    level, tilt = _logistic(terms, log_odds, had_event, weights, np.array([_INTERCEPT_PRIOR, _SLOPE_PRIOR]))
-    if 1 + tilt < _LEAST_SLOPE:
-        tilt = _LEAST_SLOPE - 1
-        offsets = log_odds + tilt * terms[1]
-        (level,) = _logistic(terms[:1], offsets, had_event, weights, np.array([_INTERCEPT_PRIOR]))
-    return float(level - tilt * centre), float(1 + tilt)
+    precisions = 1 / np.array([_INTERCEPT_PRIOR_SD, _SLOPE_PRIOR_SD]) ** 2
+    # With the log odds as the offset, the coefficients are departures from the model as it is.
+    shift_at_centre, slope_change = fit_logistic(terms, log_odds, had_event, weights, precisions).coefficients
+    if 1 + slope_change < _MIN_SLOPE:
+        slope_change = _MIN_SLOPE - 1
+        offsets = log_odds + slope_change * terms[1]
+        shift_at_centre = fit_logistic(terms[:1], offsets, had_event, weights, precisions[:1]).coefficients[0]
+    return float(shift_at_centre - slope_change * centre), float(1 + slope_change)
 
 
-def _logistic(terms: Floats, offsets: Floats, had_event: Flags, weights: Floats, priors: Floats) -> Floats:
-    """Newton's method. `terms` is (terms, patients), and `priors` their coefficients' deviations."""
-    coefficients = np.zeros(len(terms))
-    for _ in range(_MAX_STEPS):
-        fitted = 0.5 + 0.5 * np.tanh((offsets + coefficients @ terms) / 2)
-        gradient = terms @ (weights * (had_event - fitted)) - coefficients / priors**2
-        curvature = (terms * (weights * fitted * (1 - fitted))) @ terms.T + np.diag(priors**-2)
-        step = np.linalg.solve(curvature, gradient)
-        move = np.sqrt(np.mean((step @ terms) ** 2))
-        # A whole step overshoots where the fitted risks are near 0 or 1.
-        coefficients += step / max(1.0, move)
-        if move < 1e-9:
-            break
-    return coefficients
+def _other_intercepts(probabilities: Floats, non_event_weights: Floats, observed: Floats) -> Floats:
+    """The intercepts of the classes besides the event, by iterative proportional fitting.
 
-
-def _tilts(probabilities: Floats, left: Floats, seen: Floats) -> Floats:
-    """Log weights by which the other classes share what the event has `left`, to match the totals `seen`."""
-    tilts = np.zeros(len(seen))
+    They divide each patient's `non_event_weights` among those classes, so that the totals match `observed`.
+    """
+    intercepts = np.zeros(len(observed))
     log_shares = np.log(probabilities)
     for _ in range(_MAX_STEPS):
-        expected = left @ softmax(log_shares + tilts)
-        # Each class also has one made-up patient, who keeps a class that is seldom seen near its old share.
-        step = np.log((seen + 1) / (expected + np.exp(tilts)))
-        tilts += step
+        expected = non_event_weights @ softmax(log_shares + intercepts)
+        # One pseudo-count for each class keeps a rare class near its old share.
+        step = np.log((observed + 1) / (expected + np.exp(intercepts)))
+        intercepts += step
         if np.ptp(step) < 1e-9:
             break
-    return tilts
+    return intercepts

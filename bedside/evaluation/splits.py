@@ -1,5 +1,6 @@
 """Which rows each fit learns from and is scored on, for one cohort and design."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +13,9 @@ from bedside.data import (
     Grouping,
     Ints,
     Schema,
+    TimedOutcome,
     choose_grouping,
+    counted,
     level_number,
     number_text,
     patients_of,
@@ -22,13 +25,13 @@ from bedside.errors import BadInput, TooLarge
 from bedside.evaluation.design import Design
 from bedside.evaluation.folds import grouped_folds, stratified_folds, stratified_order
 from bedside.evaluation.measures.subgroups import choose_subgroups
-from bedside.evaluation.performance import ValidationSample, check_follow_up
 from bedside.methods import Method
 
 MIN_LEARNING_CURVE_ROWS = 64
 MAX_FITS = 5_000
 # Rows × classes × methods × repeats: the probabilities that a summary holds in memory.
 MAX_PROBABILITIES = 100_000_000
+_MIN_AT_HORIZON = 10
 _EARLIER_SHARE = 2 / 3
 _PUBLISHING_FOLDS = 5
 _PUBLISHING_ROWS = 20_000
@@ -39,22 +42,31 @@ class Split(NamedTuple):
     held_out: Ints
 
 
-class SplitPlan:
-    """Follows from the cohort and the design alone, so that every process arrives at the same one.
+class ValidationSample(NamedTuple):
+    """The patients who were scored, and how to report on them."""
 
-    Each method meets the same splits: the folds of each repeat, or the one split by date, and then the points
+    cohort: Cohort
+    grouping: Grouping | None
+    subgroups: Sequence[str]
+    thresholds: Sequence[float]
+
+
+class SplitPlan:
+    """The training and held-out rows of every fit. Every process derives the same from a cohort and a design.
+
+    Each method has the same splits: the folds of each repeat, or the one temporal split, and then the points
     of the learning curve.
     """
 
     def __init__(self, cohort: Cohort, design: Design) -> None:
         self.design = design
-        self.given = cohort
+        self.whole_cohort = cohort
         if design.max_rows is not None and design.max_rows < len(cohort):
             cohort = cohort.take(np.sort(stratified_order(cohort.outcomes, design.seed)[: design.max_rows]))
         self.cohort = cohort
         self.grouping = None if design.no_group else choose_grouping(cohort, design.group)
         self.fold_count = 1 if design.split_by else design.folds * design.repeats
-        self._dealt: dict[int, Ints] = {}
+        self._folds_by_repeat: dict[int, Ints] = {}
 
     @property
     def split_count(self) -> int:
@@ -65,7 +77,7 @@ class SplitPlan:
         return len(self.design.methods) * self.split_count
 
     @cached_property
-    def tested(self) -> ValidationSample:
+    def validation_sample(self) -> ValidationSample:
         """The rows that are scored: all of them, or the later ones."""
         cohort = self.cohort
         grouping = self.grouping
@@ -77,8 +89,8 @@ class SplitPlan:
         return ValidationSample(cohort, grouping, subgroups, self.design.thresholds)
 
     @cached_property
-    def set_aside(self) -> list[str]:
-        """The variables that divide the rows, and so do not predict."""
+    def design_variables(self) -> list[str]:
+        """The variables that group or order the rows. The models may not use them."""
         names = (self.grouping and self.grouping.name, self.design.split_by)
         return [name for name in dict.fromkeys(names) if name and name in self.cohort.schema.columns]
 
@@ -87,7 +99,7 @@ class SplitPlan:
         """The cohort as the methods see it. Their own inner folds keep each patient's rows together."""
         cohort = self.cohort
         patients = self._patients
-        kept = [place for name, place in cohort.schema.columns.items() if name not in self.set_aside]
+        kept = [place for name, place in cohort.schema.columns.items() if name not in self.design_variables]
         schema = cohort.schema
         narrowed = Schema(
             **{field: getattr(schema, field) for field in Schema.model_fields}
@@ -96,20 +108,25 @@ class SplitPlan:
                 "group": patients and patients.name,
             }
         )
-        values = cohort.values.T[kept].T if self.set_aside else cohort.values
+        values = cohort.values.T[kept].T if self.design_variables else cohort.values
         return replace(cohort, schema=narrowed, values=values, group=patients.codes if patients else None)
 
     @cached_property
     def curve_sizes(self) -> list[int]:
         if not self.design.learning_curve:
             return []
-        most = len(self._curve_split.training)
-        return [size for power in range(32) if (size := MIN_LEARNING_CURVE_ROWS << power) < most] + [most]
+        largest = len(self._curve_split.training)
+        return [size for power in range(32) if (size := MIN_LEARNING_CURVE_ROWS << power) < largest] + [
+            largest
+        ]
 
     def folds(self, repeat: int) -> Ints:
-        if repeat not in self._dealt:
-            self._dealt[repeat] = self._deal(self.design.folds, (self.design.seed + repeat) % 2**32)
-        return self._dealt[repeat]
+        """Each row's fold in this repeat."""
+        if repeat not in self._folds_by_repeat:
+            self._folds_by_repeat[repeat] = self._assign_folds(
+                self.design.folds, (self.design.seed + repeat) % 2**32
+            )
+        return self._folds_by_repeat[repeat]
 
     def split(self, number: int) -> Split:
         if number >= self.fold_count:
@@ -121,7 +138,7 @@ class SplitPlan:
         return self._hold_out(self.folds(repeat), fold)
 
     @cached_property
-    def moments(self) -> Floats:
+    def split_values(self) -> Floats:
         """The column to split by: numbers, or dates as days since 1970."""
         cohort = self.cohort
         name = str(self.design.split_by)
@@ -142,8 +159,8 @@ class SplitPlan:
 
     @cached_property
     def boundary(self) -> float:
-        """The first moment that is tested on: as near two thirds of the way through as equal values allow."""
-        distinct, counts = np.unique(self.moments[~np.isnan(self.moments)], return_counts=True)
+        """The first value that is held out: as near two thirds of the way through as ties allow."""
+        distinct, counts = np.unique(self.split_values[~np.isnan(self.split_values)], return_counts=True)
         if len(distinct) < 2:
             raise BadInput(f"{self.design.split_by!r} has fewer than two values to split by.", "split_by")
         earlier = counts.cumsum()[:-1] / counts.sum()
@@ -161,38 +178,39 @@ class SplitPlan:
 
     @cached_property
     def _time_split(self) -> Split:
-        """A patient who has an earlier row is not new to the model, so is not tested on."""
-        earlier = self.moments < self.boundary
-        later = self.moments >= self.boundary
+        """The earlier rows and the later. A patient who has an earlier row is never held out."""
+        earlier = self.split_values < self.boundary
+        later = self.split_values >= self.boundary
         if self._patients:
             later &= ~np.isin(self._patients.codes, self._patients.codes[earlier])
         return Split(np.flatnonzero(earlier), np.flatnonzero(later))
 
     @cached_property
     def _curve_split(self) -> Split:
-        """Two thirds to learn from, in the order in which the nested samples take them."""
+        """The learning curve's split, with the training rows ordered for nested samples."""
         if self.design.split_by:
             training, held_out = self._time_split
         else:
             parts = min(3, self.grouping.count) if self.grouping else 3
-            training, held_out = self._hold_out(self._deal(parts, self.design.seed), 0)
+            training, held_out = self._hold_out(self._assign_folds(parts, self.design.seed), 0)
         return Split(training[stratified_order(self.cohort.outcomes[training], self.design.seed)], held_out)
 
-    def _deal(self, count: int, seed: int) -> Ints:
+    def _assign_folds(self, count: int, seed: int) -> Ints:
         if self.grouping:
             return grouped_folds(self.cohort.outcomes, self.grouping.codes, count, seed)
         return stratified_folds(self.cohort.outcomes, count, seed)
 
     def _hold_out(self, folds: Ints, fold: int) -> Split:
-        """Where the folds are sites, a patient who was seen at two is not learnt from at the other."""
-        held_out = seen = folds == fold
+        """One fold's split. A patient who was also seen at the held-out site is left out of training."""
+        held_out = folds == fold
+        excluded = held_out
         if self._patients and self._patients is not self.grouping:
-            seen = np.isin(self._patients.codes, self._patients.codes[held_out])
-        return Split(np.flatnonzero(~seen), np.flatnonzero(held_out))
+            excluded = np.isin(self._patients.codes, self._patients.codes[held_out])
+        return Split(np.flatnonzero(~excluded), np.flatnonzero(held_out))
 
 
 def checked_plan(cohort: Cohort, design: Design) -> SplitPlan:
-    """Raises BadInput if this cohort cannot bear the design."""
+    """The plan for a cohort and a design. Raises BadInput if the cohort does not allow that design."""
     plan = SplitPlan(cohort, design)
     probabilities = len(plan.cohort) * len(cohort.class_counts) * len(design.methods) * design.repeats
     if plan.fold_count * len(design.methods) > MAX_FITS or probabilities > MAX_PROBABILITIES:
@@ -201,10 +219,10 @@ def checked_plan(cohort: Cohort, design: Design) -> SplitPlan:
             "Ask for fewer methods, folds, repeats or rows.",
             "repeats",
         )
-    if len(plan.set_aside) == len(cohort.schema.variables):
-        field = "split_by" if design.split_by in plan.set_aside else "group"
+    if len(plan.design_variables) == len(cohort.schema.variables):
+        field = "split_by" if design.split_by in plan.design_variables else "group"
         raise BadInput(
-            f"{plan.set_aside[-1]!r} is the only variable, so it cannot also divide the rows.", field
+            f"{plan.design_variables[-1]!r} is the only variable, so it cannot also divide the rows.", field
         )
     if design.split_by:
         _check_time_split(plan)
@@ -226,7 +244,7 @@ def checked_plan(cohort: Cohort, design: Design) -> SplitPlan:
 
 
 def publishing_design(cohort: Cohort, method: Method) -> Design:
-    """The cross-validation that a published model gets. A few sites have a fold each."""
+    """The design of a published model's own cross-validation. With few sites, each is a fold."""
     grouping = choose_grouping(cohort, None)
     folds = min(_PUBLISHING_FOLDS, grouping.count) if grouping else _PUBLISHING_FOLDS
     return Design.model_validate({"methods": [method], "folds": max(folds, 2), "max_rows": _PUBLISHING_ROWS})
@@ -267,4 +285,22 @@ def _check_time_split(plan: SplitPlan) -> None:
         )
     if not len(held_out):
         raise BadInput(f"Every patient from {where} on has an earlier row too, so none is new.", "split_by")
-    check_follow_up(plan.tested.cohort, f"the rows from {where} on", "split_by")
+    check_follow_up(plan.validation_sample.cohort, f"the rows from {where} on", "split_by")
+
+
+def check_follow_up(cohort: Cohort, who: str, field: str) -> None:
+    """Refuse patients who were followed too briefly to judge a risk at the horizon."""
+    outcome = cohort.schema.outcome
+    follow_up = cohort.follow_up
+    if (
+        follow_up is None
+        or not isinstance(outcome, TimedOutcome)
+        or not follow_up.is_lost(outcome.horizon).any()
+    ):
+        return
+    if (reached := int(follow_up.at_risk(outcome.horizon))) < _MIN_AT_HORIZON:
+        raise BadInput(
+            f"Of {who}, {counted(reached, 'patient')} reached the horizon of {number_text(outcome.horizon)}, "
+            f"and {_MIN_AT_HORIZON} must. Use a shorter horizon, or patients with longer follow-up.",
+            field,
+        )

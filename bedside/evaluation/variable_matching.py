@@ -1,4 +1,4 @@
-"""A second cohort's rows as a model takes them, by the same check as any other patient."""
+"""Matching an external cohort's columns to a model's variables, by the check that any patient meets."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -49,13 +49,14 @@ class Matched(NamedTuple):
 def match_variables(
     cohort: Cohort, schemas: Sequence[Schema], no_outcome: int, accept_extremes: bool
 ) -> Matched:
-    """A row that any model refuses is left out for all, so that they meet the same patients."""
+    """The cohort's rows in each model's variables. A row that any model refuses is left out for all."""
     refusals: dict[str, Refusal] = {}
-    refused, new_levels = np.zeros((2, len(cohort)), dtype=np.bool_)
+    refused = np.zeros(len(cohort), dtype=np.bool_)
+    new_levels = np.zeros(len(cohort), dtype=np.bool_)
     values = []
     for schema in schemas:
-        own, faults = _checked_values(cohort, schema, accept_extremes)
-        values.append(own)
+        model_values, faults = _checked_values(cohort, schema, accept_extremes)
+        values.append(model_values)
         for refusal in faults:
             refusals.setdefault(refusal.variable, refusal)
             refused |= refusal.rows
@@ -69,16 +70,16 @@ def match_variables(
     _check_enough(len(cohort), left_out, causes)
     absent = dict.fromkeys(
         name
-        for schema, own in zip(schemas, values, strict=True)
-        for name, cells in zip(schema.columns, own.T, strict=True)
+        for schema, model_values in zip(schemas, values, strict=True)
+        for name, cells in zip(schema.columns, model_values.T, strict=True)
         if np.isnan(cells).all()
     )
     notes = list(_notes(left_out, causes, list(absent)))
-    return Matched(~refused, [own[~refused] for own in values], left_out, notes)
+    return Matched(~refused, [model_values[~refused] for model_values in values], left_out, notes)
 
 
 def _checked_values(cohort: Cohort, schema: Schema, accept_extremes: bool) -> tuple[Floats, list[Refusal]]:
-    """A variable that the cohort lacks is unknown."""
+    """The cohort's values in the schema's variables, and the refusals. One that it lacks is unknown."""
     check = PatientCheck(schema)
     values = np.full((len(cohort), len(schema.variables)), np.nan, order="F")
     places: dict[int, str] = {}
@@ -114,28 +115,29 @@ def _column(cohort: Cohort, name: str) -> tuple[Variable, Floats]:
 def _checked_column(
     source: Variable, cells: Floats, target: VariableCheck, accept_extremes: bool
 ) -> tuple[Floats, Refusal | None]:
+    """One column's values as the model takes them, and the rows that it refuses, if any."""
     name = source.name
     unit = target.variable.unit
     if source.unit and unit and unit_key(source.unit) != unit_key(unit):
         raise BadInput(f"{quote(name)} is in {source.unit} in this cohort, but the model takes {unit}.", name)
     values = cells / 100 if source.in_percent and target.takes_fractions else cells.copy()
     # Ordinary numbers pass all at once, and each other distinct value meets the check.
-    odd = ~np.isnan(values)
+    needs_check = ~np.isnan(values)
     if not source.levels and not target.variable.levels:
         low, high = target.ordinary
-        odd = (values < low) | (values > high) | np.isin(values, list(target.missing_numbers))
-    distinct, codes, counts = np.unique(values[odd], return_inverse=True, return_counts=True)
+        needs_check = (values < low) | (values > high) | np.isin(values, list(target.missing_numbers))
+    distinct, codes, counts = np.unique(values[needs_check], return_inverse=True, return_counts=True)
     levels = _spellings(source, target.variable)
     read = [
         target.read(levels[int(value)] if levels else value, accept_extremes) for value in distinct.tolist()
     ]
     faults = {code: value for code, value in enumerate(read) if isinstance(value, Fault)}
-    values[odd] = np.array([np.nan if isinstance(value, Fault) else value for value in read])[codes]
+    values[needs_check] = np.array([np.nan if isinstance(value, Fault) else value for value in read])[codes]
     if not faults:
         return values, None
     commonest = faults[max(faults, key=lambda code: counts[code])]
-    rows = odd.copy()
-    rows[odd] = np.isin(codes, list(faults))
+    rows = needs_check.copy()
+    rows[needs_check] = np.isin(codes, list(faults))
     return values, Refusal(target.variable.name, rows, bool(target.variable.levels), commonest.message)
 
 
@@ -166,7 +168,7 @@ def _check_enough(rows: int, left_out: LeftOut, causes: Sequence[Refusal]) -> No
 
 
 def _notes(left_out: LeftOut, causes: Sequence[Refusal], absent: Sequence[str]) -> Iterator[str]:
-    """These reach the fact sheet, so they quote no patient's value."""
+    """Notes on what was left out. They reach the fact sheet, so they quote no patient's value."""
     if left_out["refused"]:
         new = f" Of them, {left_out['new_levels']:,} had a new level." if left_out["new_levels"] else ""
         yield (

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from bedside.evaluation import (
     Design,
     Evaluation,
+    FoldFit,
     SplitPlan,
     evaluation_of_model,
     run_fold,
@@ -23,7 +24,7 @@ from worker.model_cache import ModelCache
 def fit_fold(job: Part, store: Store, model_cache: ModelCache) -> JobResult:
     design: Design = store.jobs.get(Kind.EVALUATION, str(job.parent)).payload
     fold_fit = run_fold(SplitPlan(model_cache.cohort(str(job.cohort)), design), job.position)
-    return JobResult("done", blobs={"fold_fit": fold_fit})
+    return JobResult("done", blobs={"fold_fit": fold_fit.to_arrays()})
 
 
 def finish_evaluation(job: EvaluationJob, store: Store, model_cache: ModelCache) -> JobResult:
@@ -31,7 +32,9 @@ def finish_evaluation(job: EvaluationJob, store: Store, model_cache: ModelCache)
     design = job.payload
     kept = []
     if isinstance(design, Design):
-        fold_fits = [store.jobs.arrays(part, "fold_fit") for part in store.jobs.part_ids(job.id)]
+        fold_fits = [
+            FoldFit.from_arrays(store.jobs.arrays(part, "fold_fit")) for part in store.jobs.part_ids(job.id)
+        ]
         study = summarise_folds(SplitPlan(cohort, design), fold_fits)
     else:
         no_outcome = store.cohorts.report(str(job.cohort))["rows_left_out"]

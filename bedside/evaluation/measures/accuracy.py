@@ -8,37 +8,42 @@ from bedside.data import Flags, Floats, Ints
 from bedside.evaluation.measures.predictions import HeldOutPredictions, Ties, ties_of
 
 
-class Measured(NamedTuple):
+class Statistic(NamedTuple):
+    """A measure's point estimate, with what its standard error is computed from."""
+
     value: float
-    # Each prediction's share of the value's sampling error, to first order. Intervals come from these.
+    # The empirical influence function times each prediction's weight. Its sum of squares is the variance.
     influence: Floats
 
 
-def mean_of(terms: Floats | Flags, weights: Floats) -> Measured:
-    """The weights sum to 1."""
+def weighted_mean(terms: Floats | Flags, weights: Floats) -> Statistic:
+    """The mean of `terms`, under weights that sum to 1."""
     mean = float(weights @ terms)
-    return Measured(mean, (terms - mean) * weights)
+    return Statistic(mean, (terms - mean) * weights)
 
 
-def ratio_of(above: Measured, below: Measured) -> Measured:
-    ratio = above.value / below.value
-    return Measured(ratio, (above.influence - ratio * below.influence) / below.value)
+def ratio_statistic(numerator: Statistic, denominator: Statistic) -> Statistic:
+    """The ratio of two statistics, with its influence function by the delta method."""
+    ratio = numerator.value / denominator.value
+    return Statistic(ratio, (numerator.influence - ratio * denominator.influence) / denominator.value)
 
 
-def error(predictions: HeldOutPredictions) -> Measured:
-    return mean_of(predictions.guesses != predictions.outcomes, predictions.weights)
+def error(predictions: HeldOutPredictions) -> Statistic:
+    """The misclassification rate of predicting each patient's likeliest class."""
+    return weighted_mean(predictions.predicted_classes != predictions.outcomes, predictions.weights)
 
 
-def log_loss(predictions: HeldOutPredictions) -> Measured:
-    given = predictions.probabilities[np.arange(len(predictions)), predictions.outcomes]
-    return mean_of(-np.log(np.maximum(given, np.finfo(np.float64).eps)), predictions.weights)
+def log_loss(predictions: HeldOutPredictions) -> Statistic:
+    """The mean negative log likelihood, in natural logarithms."""
+    of_true_class = predictions.probabilities[np.arange(len(predictions)), predictions.outcomes]
+    return weighted_mean(-np.log(np.maximum(of_true_class, np.finfo(np.float64).eps)), predictions.weights)
 
 
 def squared_errors(probabilities: Floats, outcomes: Ints) -> Floats:
-    """Summed over the classes; with two classes, counted once, as is usual."""
+    """Each patient's Brier score: summed over the classes, or with two classes the event's alone."""
     classes = probabilities.shape[1]
-    misses = probabilities - (outcomes[:, None] == np.arange(classes))
-    errors: Floats = np.einsum("ij,ij->i", misses, misses)
+    residuals = probabilities - (outcomes[:, None] == np.arange(classes))
+    errors: Floats = np.einsum("ij,ij->i", residuals, residuals)
     return errors / 2 if classes == 2 else errors
 
 
@@ -48,22 +53,28 @@ def base_rate_errors(rates: Floats, outcomes: Ints) -> Floats:
     return squared_errors(np.tile(rates, (classes, 1)), np.arange(classes))[outcomes]
 
 
-def brier(predictions: HeldOutPredictions) -> Measured:
-    return mean_of(squared_errors(predictions.probabilities, predictions.outcomes), predictions.weights)
+def brier(predictions: HeldOutPredictions) -> Statistic:
+    """The Brier (1950) score. Under censoring it is the IPCW form of Graf and others (1999)."""
+    return weighted_mean(squared_errors(predictions.probabilities, predictions.outcomes), predictions.weights)
 
 
-def brier_skill(predictions: HeldOutPredictions) -> Measured | None:
-    errors = predictions.base_errors
+def brier_skill(predictions: HeldOutPredictions) -> Statistic | None:
+    """The scaled Brier score: 1 - Brier / the Brier score of predicting the base rate for everyone."""
+    errors = predictions.null_errors
     if errors is None:
         if np.count_nonzero(predictions.known_counts) < 2:
             return None
         errors = base_rate_errors(predictions.confusion.sum(axis=1), predictions.outcomes)
-    left = ratio_of(brier(predictions), mean_of(errors, predictions.weights))
-    return Measured(1 - left.value, -left.influence)
+    ratio = ratio_statistic(brier(predictions), weighted_mean(errors, predictions.weights))
+    return Statistic(1 - ratio.value, -ratio.influence)
 
 
-def auc(predictions: HeldOutPredictions) -> Measured | None:
-    """With several classes, the mean over pairs of those present (Hand and Till 2001)."""
+def auc(predictions: HeldOutPredictions) -> Statistic | None:
+    """The area under the ROC curve. With several classes, the mean over their pairs (Hand and Till 2001).
+
+    Under censoring it is the IPCW cumulative/dynamic AUC at the horizon, with competing events among the
+    controls (Blanche, Dartigues and Jacqmin-Gadda 2013).
+    """
     outcomes = predictions.outcomes
     weights = predictions.weights
     present = np.flatnonzero(predictions.known_counts).tolist()
@@ -77,27 +88,27 @@ def auc(predictions: HeldOutPredictions) -> Measured | None:
         part = class_auc(ties_of(predictions.probabilities[:, positive]), outcomes, positive, weights)
         value += part.value
         influence += part.influence
-    return Measured(value / len(present), influence / len(present))
+    return Statistic(value / len(present), influence / len(present))
 
 
-def class_auc(ties: Ties, outcomes: Ints, positive: int, weights: Floats | None = None) -> Measured:
-    """One class's mean AUC against each other class, with DeLong's (1988) placements as influence."""
+def class_auc(ties: Ties, outcomes: Ints, positive: int, weights: Floats | None = None) -> Statistic:
+    """One class's mean AUC against each other class. Its influence comes from DeLong's (1988) placements."""
     totals = np.bincount(outcomes, weights)
     within_class = (1 if weights is None else weights) / np.where(totals > 0, totals, 1)[outcomes]
     is_positive = outcomes == positive
-    # The positives weigh 1 in all, and so do the others, shared equally between their classes.
+    # The cases weigh 1 in all, and so do the controls, shared equally between their classes.
     shares = within_class / np.where(is_positive, 1, np.count_nonzero(totals) - 1)
-    positives = np.bincount(ties.ranks, shares * is_positive)
-    others = np.bincount(ties.ranks, shares * ~is_positive)
-    others_below = others.cumsum() - others / 2
-    positives_above = 1 - positives.cumsum() + positives / 2
-    placements = np.where(is_positive, others_below[ties.ranks], positives_above[ties.ranks])
+    cases = np.bincount(ties.ranks, shares * is_positive)
+    controls = np.bincount(ties.ranks, shares * ~is_positive)
+    controls_below = controls.cumsum() - controls / 2
+    cases_above = 1 - cases.cumsum() + cases / 2
+    placements = np.where(is_positive, controls_below[ties.ranks], cases_above[ties.ranks])
     class_means = np.bincount(outcomes, placements * within_class)
     value = min(float(class_means[positive]), 1.0)
-    return Measured(value, shares * (placements - class_means[outcomes]))
+    return Statistic(value, shares * (placements - class_means[outcomes]))
 
 
-def balanced_accuracy(predictions: HeldOutPredictions) -> Measured | None:
+def balanced_accuracy(predictions: HeldOutPredictions) -> Statistic | None:
     """The mean over classes of (sensitivity + specificity) / 2, as in Lustgarten (2009)."""
     confusion = predictions.confusion
     shares = confusion.sum(axis=1)
@@ -105,7 +116,7 @@ def balanced_accuracy(predictions: HeldOutPredictions) -> Measured | None:
     if len(present) < 2:
         return None
     value = 0.0
-    slopes = np.zeros_like(confusion)
+    gradient = np.zeros_like(confusion)
     for positive in present:
         is_positive = np.arange(len(shares)) == positive
         is_right = is_positive[:, None] == is_positive
@@ -113,25 +124,32 @@ def balanced_accuracy(predictions: HeldOutPredictions) -> Measured | None:
             share = shares[side].sum()
             rate = (confusion * is_right)[side].sum() / share
             value += rate
-            slopes[side] += (is_right[side] - rate) / share
-    return _from_confusion(predictions, value / (2 * len(present)), slopes / (2 * len(present)))
+            gradient[side] += (is_right[side] - rate) / share
+    return _from_confusion(predictions, value / (2 * len(present)), gradient / (2 * len(present)))
 
 
-def rci(predictions: HeldOutPredictions) -> Measured | None:
-    """Relative classifier information: the percentage of the outcome's entropy that the guess removes."""
+def rci(predictions: HeldOutPredictions) -> Statistic | None:
+    """Relative classifier information (Sindhwani and others 2001), as a percentage.
+
+    That is the mutual information of the true and the predicted class, over the true class's entropy.
+    """
     confusion = predictions.confusion
     shares = confusion.sum(axis=1, keepdims=True)
     if np.count_nonzero(shares) < 2:
         return None
     # Empty cells weigh nothing, whatever their logarithm.
     with np.errstate(divide="ignore", invalid="ignore"):
-        before = np.where(confusion > 0, -np.log(shares), 0)
-        after = np.where(confusion > 0, -np.log(confusion / confusion.sum(axis=0)), 0)
-    entropy = (confusion * before).sum()
-    left = min((confusion * after).sum() / entropy, 1.0)
-    return _from_confusion(predictions, 100 * (1 - left), 100 * (left * before - after) / entropy)
+        surprisal = np.where(confusion > 0, -np.log(shares), 0)
+        conditional_surprisal = np.where(confusion > 0, -np.log(confusion / confusion.sum(axis=0)), 0)
+    entropy = (confusion * surprisal).sum()
+    ratio = min((confusion * conditional_surprisal).sum() / entropy, 1.0)
+    return _from_confusion(
+        predictions, 100 * (1 - ratio), 100 * (ratio * surprisal - conditional_surprisal) / entropy
+    )
 
 
-def _from_confusion(predictions: HeldOutPredictions, value: float, slopes: Floats) -> Measured:
-    """`slopes` holds the value's derivative with respect to each cell's share."""
-    return Measured(float(value), slopes[predictions.outcomes, predictions.guesses] * predictions.weights)
+def _from_confusion(predictions: HeldOutPredictions, value: float, gradient: Floats) -> Statistic:
+    """A function of the confusion matrix as a statistic, by the delta method from its `gradient`."""
+    return Statistic(
+        float(value), gradient[predictions.outcomes, predictions.predicted_classes] * predictions.weights
+    )

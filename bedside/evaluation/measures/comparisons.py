@@ -1,4 +1,4 @@
-"""Methods set against each other on the same folds."""
+"""Paired comparisons of methods that were scored on the same patients."""
 
 import math
 from collections.abc import Sequence
@@ -7,28 +7,34 @@ from itertools import combinations
 import numpy as np
 
 from bedside.data import Floats, Ints
-from bedside.evaluation.measures.accuracy import Measured
-from bedside.evaluation.measures.intervals import estimate, symmetric, t_quantile
+from bedside.evaluation.measures.accuracy import Statistic
+from bedside.evaluation.measures.intervals import estimate, t_quantile, wald
 from bedside.evaluation.measures.metrics import METRICS
 from bedside.evaluation.measures.predictions import HeldOutPredictions
 from bedside.evaluation.pooling import ScoredMethod
 from bedside.evaluation.results import Comparison, Difference
 
-COMPARED = ("auc", "log_loss", "brier", "error", "balanced_accuracy", "rci", "cal")
+COMPARED_METRICS = ("auc", "log_loss", "brier", "error", "balanced_accuracy", "rci", "cal")
 
 
-def compare(methods: Sequence[ScoredMethod], folds: Sequence[Ints], overlap: float) -> list[Comparison]:
-    """Every pair of methods. `folds` lists each fold's predictions; for `overlap` see `paired_difference`."""
+def compare(
+    methods: Sequence[ScoredMethod], folds: Sequence[Ints], test_to_training_ratio: float
+) -> list[Comparison]:
+    """The paired differences over folds, for every pair of methods. `folds` lists each fold's predictions."""
     if len(methods) < 2:
         return []
-    scores = [np.array([_scores(scored.predictions.take(rows)) for rows in folds]) for scored in methods]
+    scores = [
+        np.array([_compared_values(scored.predictions.take(rows)) for rows in folds]) for scored in methods
+    ]
     return [
         {
             "first": methods[first].label,
             "second": methods[second].label,
             "differences": {
-                name: paired_difference(differences, overlap)
-                for name, differences in zip(COMPARED, (scores[first] - scores[second]).T, strict=True)
+                name: paired_difference(differences, test_to_training_ratio)
+                for name, differences in zip(
+                    COMPARED_METRICS, (scores[first] - scores[second]).T, strict=True
+                )
             },
         }
         for first, second in combinations(range(len(methods)), 2)
@@ -36,42 +42,49 @@ def compare(methods: Sequence[ScoredMethod], folds: Sequence[Ints], overlap: flo
 
 
 def compare_by_patient(methods: Sequence[ScoredMethod], parts: Sequence[Ints]) -> list[Comparison]:
-    """For models that each scored every patient. Pairing patients is more precise than pairing `parts`."""
-    comparisons = compare(methods, parts, overlap=0.0)
-    for name in COMPARED if comparisons else ():
-        measured = [METRICS[name].measure(scored.predictions) for scored in methods]
-        for comparison, (first, second) in zip(comparisons, combinations(measured, 2), strict=True):
+    """The paired differences for models that each scored every patient once.
+
+    The estimate, its interval and `corrected_t_p` pair the patients. Only the papers' tests pair the `parts`.
+    """
+    comparisons = compare(methods, parts, test_to_training_ratio=0.0)
+    for name in COMPARED_METRICS if comparisons else ():
+        statistics = [METRICS[name].measure(scored.predictions) for scored in methods]
+        for comparison, (first, second) in zip(comparisons, combinations(statistics, 2), strict=True):
             if first and second:
-                gap = Measured(first.value - second.value, first.influence - second.influence)
-                _test_by_patient(comparison["differences"][name], gap, methods[0].predictions)
+                paired = Statistic(first.value - second.value, first.influence - second.influence)
+                _test_by_patient(comparison["differences"][name], paired, methods[0].predictions)
     return comparisons
 
 
-def _test_by_patient(difference: Difference, gap: Measured, predictions: HeldOutPredictions) -> None:
-    """For the AUC, this is DeLong's test."""
+def _test_by_patient(difference: Difference, paired: Statistic, predictions: HeldOutPredictions) -> None:
+    """Write a Wald test and interval for `paired` into `difference`. For the AUC this is DeLong's test."""
     from scipy import stats
 
-    found = estimate(gap, predictions, symmetric)
-    difference["value"] = gap.value
-    difference["low"] = found["low"]
-    difference["high"] = found["high"]
+    interval = estimate(paired, predictions, wald)
+    difference["value"] = paired.value
+    difference["low"] = interval["low"]
+    difference["high"] = interval["high"]
     difference["corrected_t_p"] = None
-    if found["high"] is not None and found["high"] - gap.value > 1e-12:
-        degrees = predictions.cluster_count - 1
-        error = (found["high"] - gap.value) / t_quantile(degrees)
-        difference["corrected_t_p"] = float(2 * stats.t.sf(abs(gap.value) / error, degrees))
+    if interval["high"] is not None and interval["high"] - paired.value > 1e-12:
+        degrees_of_freedom = predictions.cluster_count - 1
+        standard_error = (interval["high"] - paired.value) / t_quantile(degrees_of_freedom)
+        difference["corrected_t_p"] = float(
+            2 * stats.t.sf(abs(paired.value) / standard_error, degrees_of_freedom)
+        )
 
 
-def _scores(fold: HeldOutPredictions) -> list[float]:
-    measured = (METRICS[name].measure(fold) for name in COMPARED)
-    return [math.nan if one is None else one.value for one in measured]
+def _compared_values(fold: HeldOutPredictions) -> list[float]:
+    """The value of each compared metric in one fold, or NaN where it has none."""
+    statistics = (METRICS[name].measure(fold) for name in COMPARED_METRICS)
+    return [math.nan if one is None else one.value for one in statistics]
 
 
-def paired_difference(differences: Floats, overlap: float = 0.0) -> Difference:
-    """Test whether paired differences centre on zero. NaN marks a pair with no value.
+def paired_difference(differences: Floats, test_to_training_ratio: float = 0.0) -> Difference:
+    """The mean of paired differences, with Wilcoxon's signed-rank test and the plain and corrected t-tests.
 
-    `overlap` is test rows over training rows. Folds share their training rows, and Nadeau and Bengio (2003)
-    widen the variance by this much to allow for it. It is zero for independent pairs.
+    Folds share their training rows, so the corrected resampled t-test (Nadeau and Bengio 2003) takes the
+    variance of the mean as s² × (1 / count + test rows / training rows). That ratio is zero for independent
+    pairs. NaN marks a pair with no value.
     """
     from scipy import stats
 
@@ -89,22 +102,22 @@ def paired_difference(differences: Floats, overlap: float = 0.0) -> Difference:
     }
     if count < 2:
         return result
-    result["wilcoxon_p"] = _wilcoxon(differences[differences != 0])
+    result["wilcoxon_p"] = _wilcoxon_p(differences[differences != 0])
     if np.ptp(differences) == 0:
         return result
     mean = float(differences.mean())
     variance = float(differences.var(ddof=1))
-    plain = math.sqrt(variance / count)
-    corrected = math.sqrt(variance * (1 / count + overlap))
-    margin = t_quantile(count - 1) * corrected
+    standard_error = math.sqrt(variance / count)
+    corrected_error = math.sqrt(variance * (1 / count + test_to_training_ratio))
+    margin = t_quantile(count - 1) * corrected_error
     result["low"] = mean - margin
     result["high"] = mean + margin
-    result["paired_t_p"] = float(2 * stats.t.sf(abs(mean) / plain, count - 1))
-    result["corrected_t_p"] = float(2 * stats.t.sf(abs(mean) / corrected, count - 1))
+    result["paired_t_p"] = float(2 * stats.t.sf(abs(mean) / standard_error, count - 1))
+    result["corrected_t_p"] = float(2 * stats.t.sf(abs(mean) / corrected_error, count - 1))
     return result
 
 
-def _wilcoxon(differences: Floats) -> float:
+def _wilcoxon_p(differences: Floats) -> float:
     from scipy import stats
 
     return float(stats.wilcoxon(differences).pvalue) if len(differences) else 1.0

@@ -1,4 +1,8 @@
-"""95% intervals. They allow for chance in who was scored, not in whom the model learnt from."""
+"""95% confidence intervals, from influence functions.
+
+They allow for sampling error in the patients who were scored. They treat the fitted models, and the censoring
+weights, as fixed.
+"""
 
 import math
 from collections.abc import Callable
@@ -7,79 +11,91 @@ from typing import TypeAlias
 import numpy as np
 
 from bedside.data import Floats
-from bedside.evaluation.measures.accuracy import Measured
+from bedside.evaluation.measures.accuracy import Statistic
 from bedside.evaluation.measures.predictions import HeldOutPredictions
 from bedside.evaluation.results import IntervalEstimate
 
 CONFIDENCE = 0.95
 
-# From a value, the half-width of its plain interval, and that half-width for one coin toss a patient.
-Shape: TypeAlias = Callable[[float, float, float], tuple[float, float]]
+# An interval's ends, from the estimate, its margin (z × the standard error) and z / √n for n patients.
+IntervalMethod: TypeAlias = Callable[[float, float, float], tuple[float, float]]
 
 
-def symmetric(value: float, margin: float, _toss: float) -> tuple[float, float]:
+def wald(value: float, margin: float, _z_over_root_n: float) -> tuple[float, float]:
+    """The estimate ± its margin."""
     return value - margin, value + margin
 
 
-def positive(value: float, margin: float, _toss: float) -> tuple[float, float]:
-    """Symmetric in the logarithm, since a loss is skewed and cannot fall below zero."""
+def log_wald(value: float, margin: float, _z_over_root_n: float) -> tuple[float, float]:
+    """The Wald interval of the logarithm, transformed back: for a positive, skewed measure."""
     factor = math.exp(min(margin / value, 20)) if value > 0 else 1
     return value / factor, value * factor
 
 
-def skill(value: float, margin: float, toss: float) -> tuple[float, float]:
-    low, high = positive(1 - value, margin, toss)
+def skill_interval(value: float, margin: float, z_over_root_n: float) -> tuple[float, float]:
+    """The interval of a skill score, 1 - ratio, from the log-Wald interval of that ratio."""
+    low, high = log_wald(1 - value, margin, z_over_root_n)
     return 1 - high, 1 - low
 
 
-def share(value: float, margin: float, toss: float) -> tuple[float, float]:
-    """Wilson's interval, at the sample size that the margin implies. A perfect score still has width."""
-    spread = value * (1 - value)
-    weight = margin**2 / spread if min(margin, spread) > 1e-9 else toss**2
-    centre = value + weight / 2
-    half = math.sqrt(weight * max(spread, 0) + weight**2 / 4)
-    return max((centre - half) / (1 + weight), 0.0), min((centre + half) / (1 + weight), 1.0)
+def wilson(value: float, margin: float, z_over_root_n: float) -> tuple[float, float]:
+    """Wilson's (1927) score interval, at the effective sample size p(1 - p) / SE².
+
+    Where the standard error is zero, as for a perfect score, it uses the number of patients.
+    """
+    variance = value * (1 - value)
+    z2_over_n = margin**2 / variance if min(margin, variance) > 1e-9 else z_over_root_n**2
+    centre = value + z2_over_n / 2
+    half_width = math.sqrt(z2_over_n * max(variance, 0) + z2_over_n**2 / 4)
+    return max((centre - half_width) / (1 + z2_over_n), 0.0), min(
+        (centre + half_width) / (1 + z2_over_n), 1.0
+    )
 
 
-def percentage(value: float, margin: float, toss: float) -> tuple[float, float]:
-    low, high = share(value / 100, margin / 100, toss)
+def wilson_percent(value: float, margin: float, z_over_root_n: float) -> tuple[float, float]:
+    low, high = wilson(value / 100, margin / 100, z_over_root_n)
     return 100 * low, 100 * high
 
 
-def t_quantile(degrees: int) -> float:
+def t_quantile(degrees_of_freedom: int) -> float:
+    """The two-sided critical value of Student's t."""
     from scipy.special import stdtrit
 
-    return float(stdtrit(degrees, (1 + CONFIDENCE) / 2))
+    return float(stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2))
 
 
 def estimate(
-    measured: Measured | None, predictions: HeldOutPredictions, shape: Shape, by_class: bool = False
+    statistic: Statistic | None,
+    predictions: HeldOutPredictions,
+    method: IntervalMethod,
+    is_by_class: bool = False,
 ) -> IntervalEstimate:
-    """Sum the influence within clusters, so that repeats and grouped rows add no false precision.
+    """A statistic with its interval, from the cluster-robust (sandwich) standard error.
 
-    A measure taken `by_class` is only as sure as its rarest class allows.
+    The influence is summed within clusters, so that repeats and grouped rows add no false precision. For a
+    measure that `is_by_class`, such as the AUC, n is the size of the rarest class.
     """
-    if measured is None:
+    if statistic is None:
         return {"value": None, "low": None, "high": None}
-    value = measured.value
+    value = statistic.value
     clusters = predictions.cluster_count
     if clusters < 2:
         return {"value": value, "low": None, "high": None}
-    sums = np.bincount(predictions.clusters, _free_influence(measured, predictions))
+    cluster_sums = np.bincount(predictions.clusters, _stratified_influence(statistic, predictions))
     quantile = t_quantile(clusters - 1)
-    margin = quantile * math.sqrt(sums @ sums * clusters / (clusters - 1))
+    margin = quantile * math.sqrt(cluster_sums @ cluster_sums * clusters / (clusters - 1))
     counts = predictions.known_counts
-    patients = (counts[counts > 0].min() if by_class else counts.sum()) / predictions.repeats
-    low, high = shape(value, margin, quantile / math.sqrt(patients))
+    patients = (counts[counts > 0].min() if is_by_class else counts.sum()) / predictions.repeats
+    low, high = method(value, margin, quantile / math.sqrt(patients))
     if low == high:
         return {"value": value, "low": None, "high": None}
     return {"value": value, "low": min(low, value), "high": max(high, value)}
 
 
-def _free_influence(measured: Measured, predictions: HeldOutPredictions) -> Floats:
-    """In an enriched sample the classes' weights are given, so chance acts only within each class."""
+def _stratified_influence(statistic: Statistic, predictions: HeldOutPredictions) -> Floats:
+    """The influence, centred within each class if the sample is enriched, since that fixes their sizes."""
     if predictions.class_weights is None:
-        return measured.influence
+        return statistic.influence
     outcomes = predictions.outcomes
-    means = np.bincount(outcomes, measured.influence) / np.maximum(np.bincount(outcomes), 1)
-    return measured.influence - means[outcomes]
+    means = np.bincount(outcomes, statistic.influence) / np.maximum(np.bincount(outcomes), 1)
+    return statistic.influence - means[outcomes]

@@ -10,7 +10,7 @@ from bedside.data import Flags, Floats, FollowUp, Ints
 
 
 class Ties(NamedTuple):
-    """Scores in rising order, with equal ones taken together."""
+    """The distinct scores in rising order, and each prediction's rank among them."""
 
     scores: Floats
     # For each prediction, the position of its score.
@@ -32,14 +32,14 @@ class Timing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class HeldOutPredictions:
-    """Every measure weighs these by `weights`, so classes, times and enriched samples share one path."""
+    """Predicted probabilities and observed outcomes. Every measure weights them by `weights`."""
 
     # (predictions, classes). Each patient appears once for each repeat.
     probabilities: Floats
     outcomes: Ints
     event: int
-    # The Brier score that each would have had from its training rows' base rates. None: from their own.
-    base_errors: Floats | None
+    # Each one's Brier score under the null model: its training rows' base rates. None: use this sample's.
+    null_errors: Floats | None
     # Predictions that share a code are not independent: one patient's repeats, or one group's rows.
     clusters: Ints
     repeats: int = 1
@@ -49,7 +49,7 @@ class HeldOutPredictions:
 
     @classmethod
     def of(cls, risks: Floats, events: Flags | Ints, clusters: Ints | None = None) -> Self:
-        """From the event's risks, and who had it."""
+        """Predictions of two classes, from the event's risks and who had it."""
         clusters = np.arange(len(risks)) if clusters is None else clusters
         return cls(np.column_stack([1 - risks, risks]), events.astype(np.int64), 1, None, clusters)
 
@@ -57,7 +57,7 @@ class HeldOutPredictions:
     def over_time(
         cls, risks: Floats, follow_up: FollowUp, horizon: float, event: int, clusters: Ints | None = None
     ) -> Self:
-        """From one event's risks by the horizon. A patient with a competing event did not have this one."""
+        """Predictions of one event by the horizon. A patient with a competing event did not have this one."""
         predictions = cls.of(risks, follow_up.classes_at(horizon) == event, clusters)
         return replace(predictions, timing=Timing(follow_up, horizon, event))
 
@@ -65,24 +65,29 @@ class HeldOutPredictions:
         return len(self.outcomes)
 
     @cached_property
-    def shares(self) -> Floats:
+    def sampling_weights(self) -> Floats:
         """Each prediction's share of the population, whether or not its outcome is known. They sum to 1."""
-        shares = np.ones(len(self)) if self.class_weights is None else self.class_weights[self.outcomes]
-        return shares / float(shares.sum())
+        sampling_weights = (
+            np.ones(len(self)) if self.class_weights is None else self.class_weights[self.outcomes]
+        )
+        return sampling_weights / float(sampling_weights.sum())
 
     @cached_property
     def weights(self) -> Floats:
-        """The same, once the patients lost before the horizon have passed theirs to those followed longer."""
+        """The sampling weights times the inverse probability of censoring weights (IPCW). They sum to 1.
+
+        A patient who was censored before the horizon has a weight of zero.
+        """
         if self.timing is None:
-            return self.shares
+            return self.sampling_weights
         follow_up = self.timing.follow_up
         # Where nobody reaches the horizon the last patients stand for it, as on a Kaplan-Meier curve.
-        weights = self.shares * follow_up.weights(min(self.timing.horizon, follow_up.times.max()))
+        weights = self.sampling_weights * follow_up.weights(min(self.timing.horizon, follow_up.times.max()))
         return weights / float(weights.sum())
 
     @property
     def reaches_horizon(self) -> bool:
-        """False if follow-up ends too soon to say what had happened by the horizon."""
+        """Whether follow-up lasts long enough to estimate what had happened by the horizon."""
         if self.timing is None:
             return True
         follow_up = self.timing.follow_up
@@ -100,7 +105,7 @@ class HeldOutPredictions:
 
     @property
     def mean_risk(self) -> float:
-        return float(self.shares @ self.risks)
+        return float(self.sampling_weights @ self.risks)
 
     @cached_property
     def risks(self) -> Floats:
@@ -116,15 +121,15 @@ class HeldOutPredictions:
         return ties_of(self.risks)
 
     @cached_property
-    def guesses(self) -> Ints:
-        guesses: Ints = self.probabilities.argmax(axis=1)
-        return guesses
+    def predicted_classes(self) -> Ints:
+        predicted_classes: Ints = self.probabilities.argmax(axis=1)
+        return predicted_classes
 
     @cached_property
     def confusion(self) -> Floats:
-        """Shares of the predictions, by true class and then by likeliest class."""
+        """The confusion matrix, as shares of the predictions: by true class and then by predicted class."""
         classes = self.probabilities.shape[1]
-        cells = self.outcomes * classes + self.guesses
+        cells = self.outcomes * classes + self.predicted_classes
         return (
             np.bincount(cells, self.weights, classes * classes).reshape(classes, classes).astype(np.float64)
         )
@@ -134,7 +139,7 @@ class HeldOutPredictions:
         return int(np.count_nonzero(np.bincount(self.clusters)))
 
     def weighted_to(self, prevalence: float | None) -> Self:
-        """For a sample whose event rate was set by how it was drawn."""
+        """These predictions, weighted so that the event's rate is `prevalence`: for an enriched sample."""
         if prevalence is None or not 0 < self.rate < 1:
             return self
         is_event = np.arange(self.probabilities.shape[1]) == self.event
@@ -148,7 +153,7 @@ class HeldOutPredictions:
             self,
             probabilities=self.probabilities[rows],
             outcomes=self.outcomes[rows],
-            base_errors=None if self.base_errors is None else self.base_errors[rows],
+            null_errors=None if self.null_errors is None else self.null_errors[rows],
             clusters=self.clusters[rows],
             timing=timing and timing._replace(follow_up=timing.follow_up.take(rows)),
         )

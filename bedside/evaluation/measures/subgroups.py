@@ -15,8 +15,8 @@ from bedside.evaluation.results import IntervalEstimate, Metrics, Subgroup
 from bedside.explain import condition_text
 
 MAX_LEVELS = 100
-_MAX_CHOSEN = 4
-_MAX_LEVELS_CHOSEN = 12
+_MAX_DEFAULT_COLUMNS = 4
+_MAX_DEFAULT_LEVELS = 12
 _METRICS = ("auc", "log_loss", "brier", "calibration_slope", "calibration_intercept", "observed_expected")
 _DEMOGRAPHIC = re.compile(
     r"(?<![a-z])(age|sex|gender|male|female|race|ethnic[a-z]*|site|cent(er|re))(?![a-z])", re.IGNORECASE
@@ -32,17 +32,20 @@ class SubgroupRows(NamedTuple):
 
 
 def choose_subgroups(schema: Schema, names: Sequence[str] | None) -> list[str]:
-    """The named columns. By default: age, sex, race and site, or failing those the first categories."""
+    """The columns to report by: those named, or else age, sex, race and site, or else two categories."""
     columns = {column.name: column for column in (*schema.variables, *schema.auxiliaries)}
     if names is not None:
         return [_checked(name, columns) for name in names]
     usable = [
         column
         for column in columns.values()
-        if len(column.levels) <= _MAX_LEVELS_CHOSEN and (column.levels or column.name in schema.columns)
+        if len(column.levels) <= _MAX_DEFAULT_LEVELS and (column.levels or column.name in schema.columns)
     ]
     demographic = [column.name for column in usable if _DEMOGRAPHIC.search(f"{column.name} {column.title}")]
-    return demographic[:_MAX_CHOSEN] or [c.name for c in usable if c.levels and c.name in schema.columns][:2]
+    return (
+        demographic[:_MAX_DEFAULT_COLUMNS]
+        or [c.name for c in usable if c.levels and c.name in schema.columns][:2]
+    )
 
 
 def _checked(name: str, columns: dict[str, Variable]) -> str:
@@ -56,13 +59,13 @@ def _checked(name: str, columns: dict[str, Variable]) -> str:
 
 
 def divide_into_subgroups(cohort: Cohort, name: str) -> list[SubgroupRows]:
-    """A category by level, a number in thirds; then the blanks."""
+    """A column's subgroups: one for each level of a category or tertile of a number, and one for blanks."""
     column = cohort.column(name)
-    return _parts(cohort, column[0], _conditions(*column)) if column else []
+    return _subgroups(cohort, column[0], _conditions(*column)) if column else []
 
 
 def divide_by_site(cohort: Cohort, name: str, groups: Ints) -> list[SubgroupRows]:
-    """One part for each site, whether a word or a number names it."""
+    """One subgroup for each site, whether a word or a number names it."""
     variable, cells = cohort.column(name) or (
         Variable(name=name, kind="number"),
         groups.astype(np.float64) + 1,
@@ -72,10 +75,10 @@ def divide_by_site(cohort: Cohort, name: str, groups: Ints) -> list[SubgroupRows
         numbers = np.unique(cells[known])
         variable = Variable(name=name, kind="category", levels=tuple(map(number_text, numbers)))
         cells = np.where(known, np.searchsorted(numbers, cells), np.nan)
-    return _parts(cohort, variable, _conditions(variable, cells))
+    return _subgroups(cohort, variable, _conditions(variable, cells))
 
 
-def _parts(
+def _subgroups(
     cohort: Cohort, variable: Variable, conditions: Iterator[tuple[Condition, Flags]]
 ) -> list[SubgroupRows]:
     schema = Schema(outcome=cohort.schema.outcome, variables=(variable,))
@@ -101,13 +104,13 @@ def _conditions(variable: Variable, cells: Floats) -> Iterator[tuple[Condition, 
     yield {"variable": variable.name, "missing": True}, blank
 
 
-def subgroup_report(part: SubgroupRows, predictions: HeldOutPredictions) -> Subgroup:
-    """`predictions` holds the cohort's rows in order, once for each repeat."""
-    members = predictions.take(_places(part, predictions))
+def subgroup_report(subgroup: SubgroupRows, predictions: HeldOutPredictions) -> Subgroup:
+    """One subgroup's counts and metrics. `predictions` has the cohort's rows, once for each repeat."""
+    members = predictions.take(_prediction_rows(subgroup, predictions))
     unknown: Metrics = {name: {"value": None, "low": None, "high": None} for name in _METRICS}
     return {
-        "condition": part.condition,
-        "label": part.label,
+        "condition": subgroup.condition,
+        "label": subgroup.label,
         "patients": len(members) // predictions.repeats,
         "events": int(members.events.sum()) // predictions.repeats,
         "observed": members.rate if members.reaches_horizon else None,
@@ -117,22 +120,25 @@ def subgroup_report(part: SubgroupRows, predictions: HeldOutPredictions) -> Subg
 
 
 def auc_within(sites: Sequence[SubgroupRows], predictions: HeldOutPredictions) -> IntervalEstimate:
-    """The AUC over pairs of patients from one site, which the sites' event rates cannot move."""
+    """The AUC over pairs of patients from the same site: the sites' AUCs, weighted by their numbers of pairs.
+
+    Unlike the pooled AUC, it does not depend on how the sites' event rates differ.
+    """
     value = 0.0
     total = 0
     influence = np.zeros(len(predictions))
     for site in sites:
-        places = _places(site, predictions)
+        places = _prediction_rows(site, predictions)
         members = predictions.take(places)
         if members.reaches_horizon and (auc := accuracy.auc(members)):
             counts = members.known_counts
             pairs = int(counts.sum() ** 2 - counts @ counts)
-            value = value + pairs * auc.value
-            total = total + pairs
+            value += pairs * auc.value
+            total += pairs
             influence[places] = pairs * auc.influence
-    measured = accuracy.Measured(value / total, influence / total) if total else None
-    return intervals.estimate(measured, predictions, intervals.share, by_class=True)
+    statistic = accuracy.Statistic(value / total, influence / total) if total else None
+    return intervals.estimate(statistic, predictions, intervals.wilson, is_by_class=True)
 
 
-def _places(part: SubgroupRows, predictions: HeldOutPredictions) -> Ints:
-    return np.flatnonzero(np.tile(part.rows, predictions.repeats))
+def _prediction_rows(subgroup: SubgroupRows, predictions: HeldOutPredictions) -> Ints:
+    return np.flatnonzero(np.tile(subgroup.rows, predictions.repeats))

@@ -36,17 +36,17 @@ def evaluate(cohort, methods=(PATH,), folds=5, **options):
 def test_each_prediction_comes_from_a_fit_on_scikit_learns_other_folds():
     cohort = random_cohort(gaps=0.1)
     evaluation, columns = evaluate(cohort, seed=7)
-    base_errors = np.empty(len(cohort))
+    null_errors = np.empty(len(cohort))
     folds = StratifiedKFold(5, shuffle=True, random_state=7).split(cohort.values, cohort.outcomes)
     for fold, (training, held_out) in enumerate(folds):
         expected = score(fit(PATH, cohort.take(training)), cohort.values[held_out])
         assert (columns["fold"][held_out] == fold).all()
         assert columns["p_c1"][held_out] == pytest.approx(expected[:, 1])
-        base_errors[held_out] = (cohort.outcomes[held_out] - cohort.outcomes[training].mean()) ** 2
+        null_errors[held_out] = (cohort.outcomes[held_out] - cohort.outcomes[training].mean()) ** 2
     found = {name: one["value"] for name, one in evaluation["methods"][0]["metrics"].items()}
     assert list(columns) == ["method", "row", "fold", "outcome", "p_c0", "p_c1"]
     assert found["auc"] == pytest.approx(sk.roc_auc_score(columns["outcome"] == "c1", columns["p_c1"]))
-    assert found["brier_skill"] == pytest.approx(1 - found["brier"] / base_errors.mean())
+    assert found["brier_skill"] == pytest.approx(1 - found["brier"] / null_errors.mean())
 
 
 def test_repeats_deal_new_folds_and_are_pooled():

@@ -12,17 +12,17 @@ from tests.predictions import make_predictions, random_predictions
 def test_measures_agree_with_scikit_learn(classes, ties):
     made = random_predictions(classes=classes, ties=ties)
     y, p = made.outcomes, made.probabilities
-    guesses = p.argmax(axis=1)
+    predicted_classes = p.argmax(axis=1)
     scores = p[:, 1] if classes == 2 else p
     assert accuracy.auc(made).value == pytest.approx(sk.roc_auc_score(y, scores, multi_class="ovo"))
     assert accuracy.log_loss(made).value == pytest.approx(sk.log_loss(y, p))
     assert accuracy.brier(made).value == pytest.approx(sk.brier_score_loss(y, p))
-    assert accuracy.error(made).value == pytest.approx(1 - sk.accuracy_score(y, guesses))
+    assert accuracy.error(made).value == pytest.approx(1 - sk.accuracy_score(y, predicted_classes))
     even = sk.brier_score_loss(y, np.full_like(p, 1 / classes))
     assert accuracy.brier_skill(made).value == pytest.approx(1 - sk.brier_score_loss(y, p) / even)
-    each_class = [sk.balanced_accuracy_score(y == k, guesses == k) for k in range(classes)]
+    each_class = [sk.balanced_accuracy_score(y == k, predicted_classes == k) for k in range(classes)]
     assert accuracy.balanced_accuracy(made).value == pytest.approx(np.mean(each_class))
-    information = sk.mutual_info_score(y, guesses) / entropy(np.bincount(y))
+    information = sk.mutual_info_score(y, predicted_classes) / entropy(np.bincount(y))
     assert accuracy.rci(made).value == pytest.approx(100 * information)
 
 

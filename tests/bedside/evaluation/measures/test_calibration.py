@@ -9,7 +9,7 @@ from tests.predictions import make_predictions, random_predictions
 
 
 def test_cal_of_a_worked_example():
-    assert cal(make_predictions([0.1, 0.4, 0.6, 0.9], [0, 0, 1, 1]), run=2).value == pytest.approx(1 / 6)
+    assert cal(make_predictions([0.1, 0.4, 0.6, 0.9], [0, 0, 1, 1]), window=2).value == pytest.approx(1 / 6)
 
 
 @pytest.mark.parametrize("rows", [40, 350])

@@ -17,7 +17,7 @@ def test_independent_pairs_agree_with_scipy():
 
 def test_shared_training_rows_keep_repeats_from_buying_significance():
     folds = np.random.default_rng(0).normal(0.3, size=10)
-    repeated = paired_difference(np.tile(folds, 20), overlap=1 / 9)
+    repeated = paired_difference(np.tile(folds, 20), test_to_training_ratio=1 / 9)
     assert repeated["paired_t_p"] < 1e-6
     t = folds.mean() / np.sqrt((1 / 200 + 1 / 9) * np.tile(folds, 20).var(ddof=1))
     assert repeated["corrected_t_p"] == pytest.approx(2 * stats.t.sf(t, 199))
