@@ -1,15 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PORT ?= 8000
+# In the order that tests/conftest.py gives the files: the longest first.
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test lint bench pins
+.PHONY: run test quick compiled lint bench pins
 
 run: .venv/product
 	@exec $(BIN)/bedside serve --demo --port $(PORT)
 
-test: .venv/tools
+test: compiled
+	$(PYTEST)
+
+quick: compiled
+	$(PYTEST) -m "not slow"
+
+# Once, and not in each process that a test starts. compileall writes even under PYTHONDONTWRITEBYTECODE.
+compiled: .venv/tools
+	$(BIN)/python -m compileall -q bedside app worker models migrations
 	$(BIN)/python -c "from bedside.explain import warm_up; warm_up()"
-	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/tools
 	$(BIN)/ruff check

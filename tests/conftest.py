@@ -7,9 +7,20 @@ from models.db.migrate import migrate
 from models.store import Store
 from tests.deployment import Deployment
 from tests.programs import Postgres, Redis
+from tests.speed import has_own_process, is_slow
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark the slow tests, and put the longest files first so that parallel runs end together."""
+    for test in filter(is_slow, items):
+        test.add_marker("slow")
+    with_own_process = {test.path for test in items if has_own_process(test)}
+    slow = {test.path for test in items if test.get_closest_marker("slow")}
+    items.sort(key=lambda test: (test.path not in with_own_process, test.path not in slow))
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +35,8 @@ def redis_server():
         yield server
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+# Marked here, since a fixture that is asked for by name cannot be seen beforehand.
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def database_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path / 'bedside.db'}"
