@@ -65,6 +65,7 @@ class AuditSearch:
 def audit_row(
     caller: str, name: str, action: str, subject: str | None, detail: dict[str, Any] | None
 ) -> Insert:
+    """An entry's row, to commit with the change that it records."""
     who = {"caller": caller, "caller_name": name}
     return audit, {"at": time.time(), **who, "action": action, "subject": subject, "detail": detail}
 

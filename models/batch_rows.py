@@ -24,7 +24,7 @@ def row_prediction_id(batch_created_at: float, row: int) -> str:
 
 
 def _row_of(batch_created_at: float, prediction_id: str) -> int:
-    """The inverse of `row_prediction_id`."""
+    """The row number in a prediction's id: the inverse of `row_prediction_id`."""
     start = first_id(batch_created_at)
     return int(prediction_id[: len(start)], 16) - int(start, 16)
 

@@ -27,7 +27,7 @@ _CLAIM = (
 # A claim need not wait for the disk. If a crash undoes it, its holder is ignored and the job runs again.
 _WITHOUT_FLUSH = func.set_config("synchronous_commit", "off", True).is_not(None)
 _HELD = jobs.update().where(jobs.c.id == bindparam("job"), jobs.c.claim == bindparam("held"))
-_SILENT = _HELD.where(jobs.c.lease_until < bindparam("now"))
+_HELD_AND_EXPIRED = _HELD.where(jobs.c.lease_until < bindparam("now"))
 _FINISHED = jobs.delete().where(jobs.c.id == bindparam("job"))
 _FINISHED_IF_HELD = _FINISHED.where(jobs.c.claim == bindparam("held"))
 _ANSWERED = predictions.update().where(predictions.c.id == bindparam("job"))
@@ -45,7 +45,7 @@ class JobResult:
 
 
 class FollowUps(NamedTuple):
-    """What others need to hear once a job's end is committed."""
+    """The jobs that ended and those that became ready, to announce once the commit is done."""
 
     ended: tuple[str, ...] = ()
     ready: tuple[Message, ...] = ()
@@ -62,7 +62,7 @@ class Claims:
         self._claim = _CLAIM if database.is_sqlite else _CLAIM.where(_WITHOUT_FLUSH)
 
     def claim(self, job_id: str, lease_seconds: float) -> AnyJob | None:
-        """Of the runners that try, one gets the job."""
+        """The job, now leased to this runner, or None if it is no longer waiting."""
         now = time.time()
         values = {"job": job_id, "now": now, "claim": new_id(), "lease_until": now + lease_seconds}
         with self._database.statement() as connection:
@@ -74,12 +74,12 @@ class Claims:
         return Job.from_row(**row) if row else None
 
     def renew(self, job: AnyJob, lease_seconds: float) -> bool:
-        """False if the job was cancelled, deleted or given to another runner."""
+        """Whether the lease was extended. It is not if the job was cancelled, deleted or reassigned."""
         with self._database.statement() as connection:
             return _change_held(connection, job, {"lease_until": time.time() + lease_seconds})
 
     def end(self, job: AnyJob, result: JobResult) -> FollowUps:
-        """Write the result, unless the claim has been lost."""
+        """Store the result and return what follows from it. Does nothing if the claim was lost."""
         if job.kind == Kind.PREDICTION:
             with self._database.transaction() as connection:
                 ended = _end_prediction(connection, job.id, result, job.claim)
@@ -87,7 +87,7 @@ class Claims:
         several_writes = job.parent or result.blobs or result.writes
         with self._database.transaction() if several_writes else self._database.statement() as connection:
             if job.parent:
-                # Everything that changes a family locks the parent first, so nothing deadlocks.
+                # Whatever changes a job and its parts locks the parent first, so nothing deadlocks.
                 connection.execute(select(jobs.c.id).where(jobs.c.id == job.parent).with_for_update())
             if not _change_held(connection, job, _ended(result)):
                 return FollowUps()
@@ -98,29 +98,30 @@ class Claims:
                 return FollowUps(ended=(job.id,))
             if result.status == "done":
                 return _count_part(connection, job.parent)
-            _end_family(connection, job.parent, result)
+            _end_with_parts(connection, job.parent, result)
             return FollowUps(ended=(job.parent,))
 
     def cancel(self, kind: Kind, job_id: str, *also: Write) -> None:
-        """`also` is written only if the job was still open."""
-        end = _end_prediction if kind == Kind.PREDICTION else _end_family
+        """Cancel a job and its parts. `also` is written only if the job was still open."""
+        end = _end_prediction if kind == Kind.PREDICTION else _end_with_parts
         with self._database.transaction() as connection:
             if end(connection, job_id, JobResult("cancelled")):
                 write(connection, *also)
 
     def expired(self) -> list[AnyJob]:
+        """The running jobs whose leases have run out."""
         return [
             Job.from_row(**row)
             for row in self._database.read(select(jobs).where(jobs.c.lease_until < time.time()))
         ]
 
     def requeue(self, job: AnyJob) -> bool:
-        """Take a job from a silent runner. False if the runner has spoken since."""
+        """Queue an expired job again. Returns False if its lease has been renewed since."""
         with self._database.statement() as connection:
-            return _change_held(connection, job, {**_queued(), "now": time.time()}, _SILENT)
+            return _change_held(connection, job, {**_queued(), "now": time.time()}, _HELD_AND_EXPIRED)
 
     def hand_back(self, job_id: str) -> None:
-        """Requeue a job that we stopped ourselves; the attempt is not held against it."""
+        """Queue again a job that we stopped ourselves, without counting the attempt."""
         running = jobs.update().where(jobs.c.id == job_id, jobs.c.status == "running")
         with self._database.statement() as connection:
             connection.execute(running.values(**_queued(), attempts=jobs.c.attempts - 1))
@@ -129,11 +130,11 @@ class Claims:
         query = select(func.count().label("waiting"), func.min(jobs.c.ready_at).label("oldest"))
         return Backlog(**self._database.read(query.where(jobs.c.ready_at > 0, _in_queue(queue)))[0])
 
-    def waiting(self, queue: Queue, since: float, most: int) -> list[Message]:
-        """The first in line, of the jobs that have waited since that time."""
+    def waiting(self, queue: Queue, since: float, limit: int) -> list[Message]:
+        """Messages for the jobs that were ready by `since`, in order of priority."""
         query = select(jobs.c.id, jobs.c.kind).where(jobs.c.ready_at.between(0, since), _in_queue(queue))
-        line = query.order_by(case(PRIORITIES, value=jobs.c.kind, else_=0), jobs.c.ready_at, jobs.c.id)
-        return [Message(**row) for row in self._database.read(line.limit(most))]
+        in_order = query.order_by(case(PRIORITIES, value=jobs.c.kind, else_=0), jobs.c.ready_at, jobs.c.id)
+        return [Message(**row) for row in self._database.read(in_order.limit(limit))]
 
     def count_running(self) -> int:
         query = select(func.count().label("running")).where(jobs.c.lease_until > 0)
@@ -150,10 +151,10 @@ def _queued() -> dict[str, Any]:
 
 
 def _ended(result: JobResult) -> dict[str, Any]:
-    return {**_UNCLAIMED, **_outcome(result)}
+    return {**_UNCLAIMED, **_result_columns(result)}
 
 
-def _outcome(result: JobResult) -> dict[str, Any]:
+def _result_columns(result: JobResult) -> dict[str, Any]:
     return {
         "status": result.status,
         "result": result.result,
@@ -167,6 +168,7 @@ def _change_held(connection: Connection, job: AnyJob, values: dict[str, Any], up
 
 
 def _count_part(connection: Connection, parent: str) -> FollowUps:
+    """Count one part as done, and return the parent's message if that was the last."""
     waiting = jobs.update().where(jobs.c.id == parent, jobs.c.status == "queued")
     connection.execute(waiting.values(parts_done=jobs.c.parts_done + 1))
     complete = waiting.where(jobs.c.parts_done == jobs.c.parts).values(ready_at=time.time())
@@ -175,7 +177,8 @@ def _count_part(connection: Connection, parent: str) -> FollowUps:
     )
 
 
-def _end_family(connection: Connection, job_id: str, result: JobResult) -> bool:
+def _end_with_parts(connection: Connection, job_id: str, result: JobResult) -> bool:
+    """End a job and cancel its open parts. Returns whether the job was open."""
     still_open = jobs.update().where(jobs.c.status.in_(OPEN))
     was_open = connection.execute(still_open.where(jobs.c.id == job_id).values(_ended(result))).rowcount
     connection.execute(still_open.where(jobs.c.parent == job_id).values(_ended(JobResult("cancelled"))))
@@ -183,11 +186,14 @@ def _end_family(connection: Connection, job_id: str, result: JobResult) -> bool:
 
 
 def _end_prediction(connection: Connection, job_id: str, result: JobResult, claim: str | None = None) -> bool:
-    """The prediction is the record, so its job goes. With no `claim`, whoever holds it."""
+    """Store a prediction's result and delete its job. Returns False if the job or the claim has gone.
+
+    With no `claim`, the job ends whoever holds it.
+    """
     if not connection.execute(
         _FINISHED_IF_HELD if claim else _FINISHED, {"job": job_id, "held": claim}
     ).rowcount:
         return False
     answer = result.result._asdict() if result.result else {}
-    connection.execute(_ANSWERED, {"job": job_id, **_outcome(result), **answer})
+    connection.execute(_ANSWERED, {"job": job_id, **_result_columns(result), **answer})
     return True

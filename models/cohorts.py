@@ -1,14 +1,14 @@
 """Stored cohorts: the file as uploaded, the arrays read from it, and the report."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Column, Double, Index, Integer, Table, Text, UniqueConstraint, select
 
-from bedside.data import Cohort, Dictionary, Schema, with_look_backs_of
+from bedside.data import Cohort, CohortReport, Dictionary, Schema, with_look_backs_of
 from bedside.tables import CohortReading
 from models.db.blobs import Blob, Blobs
 from models.db.columns import FORMAT, Json, metadata
@@ -70,7 +70,7 @@ class Cohorts:
         file: Path,
         reading: CohortReading,
         cohort: Cohort,
-        report: Mapping[str, Any],
+        report: CohortReport,
         *also: Write,
     ) -> None:
         row = vars(summary) | {
@@ -106,8 +106,9 @@ class Cohorts:
             return CohortSummary(**row)
         raise _missing(first_version)
 
-    def report(self, cohort_id: str) -> Any:
-        return self._cell(cohort_id, "report")
+    def report(self, cohort_id: str) -> CohortReport:
+        report: CohortReport = self._cell(cohort_id, "report")
+        return report
 
     def reading(self, cohort_id: str) -> CohortReading:
         """What the user said of the file."""
@@ -131,6 +132,7 @@ class Cohorts:
         return Cohort.from_arrays(schema, arrays)
 
     def existing(self, cohort_ids: list[str]) -> set[str]:
+        """Those of the ids that are still stored."""
         return {
             row["id"] for row in self._database.read(select(cohorts.c.id).where(cohorts.c.id.in_(cohort_ids)))
         }

@@ -67,9 +67,9 @@ class Credential:
     kind: CredentialKind
     digest: str
     principal: str
-    # The principal's.
+    # The principal's name.
     name: str
-    # What it allows is its own: one person may build models when signed in, and only predict in a launch.
+    # The role is the credential's: one person may build models in a session, and only predict in a launch.
     role: str
     services: list[str] | None
     # What it was opened with, and ends with: a link's or a session's key, or a framed launch's workstation.
@@ -96,7 +96,7 @@ class Credentials:
         self._database = database
 
     def add(self, credential: Credential, *before: Write) -> None:
-        """`before` commits with it, and may add its principal."""
+        """Store the credential. `before` is written first in the same commit, and may add its principal."""
         row = {column.name: getattr(credential, column.name) for column in credentials.columns}
         with self._database.transaction() as connection:
             write(connection, *before, (credentials, row))
@@ -127,7 +127,7 @@ class Credentials:
         return read_page(self._database, query, credentials.c.id, paging, Credential)
 
     def revoke_key(self, key_id: str, *also: Write) -> None:
-        """The row stays, since the audit log names it."""
+        """Mark a key as revoked. Its row stays, since the audit log names it."""
         revoke = credentials.update().values(revoked_at=func.coalesce(credentials.c.revoked_at, time.time()))
         revoke = revoke.where(credentials.c.id == key_id, credentials.c.kind == "key")
         with self._database.transaction(*also) as connection:
@@ -135,7 +135,7 @@ class Credentials:
                 raise NotFound("No key has that id. The list of keys shows each id.")
 
     def signed_in(self, paging: Paging, name: str = "") -> Page[SignedIn]:
-        """Those with a session or a launch that is still open. `name` is part of theirs."""
+        """A page of the principals with an open session or launch, whose names contain `name`."""
         keys = credentials.alias()
         ended_keys = select(keys.c.digest).where(
             keys.c.kind == "key", or_(keys.c.revoked_at.is_not(None), keys.c.expires_at < time.time())
@@ -159,7 +159,10 @@ class Credentials:
         return read_page(self._database, query, principals.c.id, paging, SignedIn)
 
     def end_sessions(self, principal: str, *also: Write) -> None:
-        """Unused links and launches too. The rows stay until they expire, to tell a browser why."""
+        """Revoke a principal's sessions, unused links and launches.
+
+        The rows stay until they expire, so that a browser can be told why it was signed out.
+        """
         end = credentials.update().values(revoked_at=time.time(), sealed=None)
         with self._database.transaction(*also) as connection:
             connection.execute(end.where(credentials.c.principal == principal, credentials.c.kind != "key"))
@@ -169,6 +172,7 @@ class Credentials:
             connection.execute(credentials.delete().where(credentials.c.id == credential.id))
 
     def is_first_use(self, digest: str, expires_at: float) -> bool:
+        """Record a token's digest, and return whether it was new."""
         try:
             with self._database.transaction() as connection:
                 connection.execute(used_tokens.insert(), {"digest": digest, "expires_at": expires_at})
@@ -186,7 +190,7 @@ class Credentials:
 
 
 def used_up(link: Credential) -> Write:
-    """Fails the transaction that it is in if another has used the link first."""
+    """A write that deletes a sign-in link, and fails its transaction if the link was already used."""
 
     def take(connection: Connection) -> None:
         if not connection.execute(credentials.delete().where(credentials.c.id == link.id)).rowcount:

@@ -22,27 +22,30 @@ _ROWS_AT_ONCE = 5000
 
 
 class Deletions:
+    """Each method deletes the records that it is named for, and commits `also` with the deletion."""
+
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._database = database
         self._blobs = blobs
 
     def cohort(self, cohort: CohortSummary, all_versions: bool, *also: Write) -> None:
-        """Its models and evaluations go with it."""
-        doomed = (
+        """Delete a cohort, or all its versions, with its models and evaluations."""
+        chosen = (
             cohorts.c.first_version == cohort.first_version if all_versions else cohorts.c.id == cohort.id
         )
-        heads = select(jobs.c.id).join(cohorts).where(doomed, jobs.c.parent.is_(None))
+        parents = select(jobs.c.id).join(cohorts).where(chosen, jobs.c.parent.is_(None))
         try:
             with self._database.transaction(sweep_request(), *also, is_long=True) as connection:
                 # Parents before their parts, in the order that runners lock them.
-                connection.execute(heads.with_for_update(of=jobs)).all()
-                connection.execute(cohorts.delete().where(doomed))
+                connection.execute(parents.with_for_update(of=jobs)).all()
+                connection.execute(cohorts.delete().where(chosen))
         except IntegrityError:
-            names = ", ".join(self._published(doomed))
+            names = ", ".join(self._published(chosen))
             raise Conflict(f"A model of this cohort is published as {names}. Withdraw that first.") from None
         self._blobs.sweep()
 
     def job(self, job_id: str, *also: Write) -> None:
+        """Delete a job with its parts, and the model or the predictions that it made."""
         own = select(predictions.c.id).where(predictions.c.batch == job_id)
         if had_predictions := bool(self._database.read(own.limit(1))):
             also = (predictions_deleted(), *also)
@@ -60,6 +63,7 @@ class Deletions:
             self._database.scrub(predictions, outcomes)
 
     def prediction(self, prediction_id: str, *also: Write) -> None:
+        """Delete a prediction with its outcome, and blank its row if it came from a batch."""
         with self._database.transaction(predictions_deleted(), *also) as connection:
             erase_batch_rows(connection, predictions.c.id == prediction_id)
             # The job first, in the order that its runner locks them.
@@ -68,12 +72,15 @@ class Deletions:
         self.scrub_predictions()
 
     def service(self, name: str, *also: Write) -> None:
-        """Its versions stay."""
+        """Withdraw a published name. Its past versions stay."""
         with self._database.transaction(stop_monitoring(name), *also) as connection:
             connection.execute(services.delete().where(services.c.name == name))
 
     def old_batches(self, before: float) -> int:
-        """Only some, so that a stop need not wait."""
+        """Delete a few batches that ended before that time, and return how many.
+
+        Only a few, so that a shutdown need not wait.
+        """
         old = (jobs.c.kind == Kind.BATCH, jobs.c.id < first_id(before), jobs.c.finished_at < before)
         expired = self._database.read(select(jobs.c.id).where(*old).limit(_BATCHES_AT_ONCE))
         for row in expired:
@@ -81,7 +88,10 @@ class Deletions:
         return len(expired)
 
     def old_predictions(self, before: float) -> int:
-        """Only some, so as not to hold up other writers."""
+        """Delete some predictions that ended before that time, and return how many.
+
+        Only some, so that other writers are not held up.
+        """
         old = predictions.c.id < first_id(before), predictions.c.finished_at < before
         some = select(predictions.c.id).where(*old).limit(_PREDICTIONS_AT_ONCE)
         if not (ids := [row["id"] for row in self._database.read(some)]):
@@ -95,7 +105,10 @@ class Deletions:
         return deleted
 
     def unused_schemas(self) -> None:
-        """Level names come from a cohort's cells, so they outlive it only while a saved answer needs them."""
+        """Delete the answer schemas that no model or saved answer needs.
+
+        Their level names come from a cohort's cells, so they must not outlive it for longer than that.
+        """
         model = answer_schemas.c.model
         unused = select(model).where(
             ~select(fitted_models.c.id).where(fitted_models.c.id == model).exists(),
@@ -112,6 +125,7 @@ class Deletions:
         self.scrub_predictions()
 
     def scrub_predictions(self) -> None:
+        """Drop the copies of deleted predictions and outcomes that the database's files still hold."""
         self._database.scrub(predictions, outcomes)
 
     def _published(self, which: ColumnElement[bool]) -> list[str]:

@@ -20,17 +20,17 @@ class _Encoded(dict[str, Any]):
 
 
 def encode(value: Any) -> bytes:
-    """NaN becomes null. Plain data takes orjson a third of the time that it takes Pydantic."""
+    """The value as JSON, with NaN as null. On plain data, orjson takes a third of Pydantic's time."""
     return orjson.dumps(value, fragment, _OPTIONS)
 
 
 def fragment(value: Any) -> orjson.Fragment:
-    """For what orjson cannot take, such as a Pydantic model, or a caller's whole number of any length."""
+    """The JSON of a value that orjson cannot encode, such as a Pydantic model or a very large integer."""
     return value.json if type(value) is _Encoded else orjson.Fragment(to_json(value, inf_nan_mode="null"))
 
 
 def encoded_once(finished: Mapped) -> Mapped:
-    """The same mapping, for one that will be both stored and sent. Copy it to change it."""
+    """A copy that remembers its JSON, for a mapping that is both stored and sent. Do not change it."""
     copy = _Encoded(finished)
     copy.json = orjson.Fragment(encode(finished))
     return cast(Mapped, copy)

@@ -10,7 +10,7 @@ from bedside.errors import Fault
 
 
 class DiskFull(Exception):
-    """What is left of the disk is kept for deleting."""
+    """The disk is so nearly full that the rest is reserved for deletions."""
 
 
 # The database is away, swamped or full; the same call may work in a moment.
@@ -29,7 +29,7 @@ class NotFound(Exception):
 
 
 class Conflict(Exception):
-    """The request is sound, but not in the state that things are in now."""
+    """The request is valid, but the current state of the records forbids it."""
 
     def __init__(self, message: str, faults: Sequence[Fault] = ()) -> None:
         super().__init__(message)
@@ -37,7 +37,7 @@ class Conflict(Exception):
 
 
 def is_disk_full(error: BaseException | None) -> bool:
-    """Of an error from a file or from either database. A quota counts too."""
+    """Whether an error from a file or either database means a full disk or quota."""
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     if isinstance(error, DiskFull):

@@ -10,12 +10,12 @@ ID_PATTERN = r"^[0-9a-f]{32}$"
 
 
 def new_id() -> str:
-    """An id is part of the link to an answer, so it cannot be guessed."""
+    """A new id: the time, so that ids sort by age, then random digits, so that none can be guessed."""
     return first_id(time.time()) + secrets.token_hex(9)
 
 
 def first_id(at: float) -> str:
-    """Sorts after every id made before that time."""
+    """The prefix of ids made at that time. It sorts after every earlier id."""
     return f"{int(at * 1e6):014x}"
 
 

@@ -71,6 +71,7 @@ _SCHEMAS = select(func.coalesce(fitted_models.c.schema, cohorts.c.schema).label(
 
 
 def add_model(record: FittedModel, model: Model, connection: Connection) -> None:
+    """Store a model's record, its learnt arrays, and the schema that its answers are worded from."""
     own = None if model.schema is model.cohort.schema else model.schema.model_dump(exclude_defaults=True)
     connection.execute(fitted_models.insert(), {**vars(record), "schema": own})
     wording = model.schema.model_dump(include=_WORDING, exclude_none=True)
@@ -93,7 +94,7 @@ class FittedModels:
         raise NotFound(f"There is no model {model_id}.")
 
     def schema(self, model_id: str) -> Schema:
-        """What the model takes, without loading it."""
+        """The model's variables and outcome, read without loading the model."""
         for row in self._database.read(_SCHEMAS.where(fitted_models.c.id == model_id)):
             return Schema.model_validate(row["schema"])
         raise NotFound(f"There is no model {model_id}.")
@@ -107,5 +108,6 @@ class FittedModels:
         return Schema.model_validate(rows[0]["schema"]) if rows else None
 
     def existing(self, model_ids: list[str]) -> set[str]:
+        """Those of the ids that are still stored."""
         query = select(fitted_models.c.id).where(fitted_models.c.id.in_(model_ids))
         return {row["id"] for row in self._database.read(query)}

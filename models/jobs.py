@@ -78,6 +78,8 @@ class Kind(StrEnum):
 
 @dataclass(kw_only=True)
 class Work:
+    """What a job and a prediction share: a caller asked for it, and can poll it until it ends."""
+
     id: str = field(default_factory=new_id)
     status: Status = "queued"
     caller: str
@@ -101,13 +103,13 @@ class Work:
 
     def require_done(self, kind: Kind) -> None:
         if self.status != "done":
-            remedy = self.error or "" if self.ended else "Poll it until its status is done."
+            remedy = (self.error or "") if self.ended else "Poll it until its status is done."
             message = f"The {kind} {self.id} cannot be used: its status is {self.shown_status}. {remedy}"
             raise Conflict(message.strip())
 
 
 Payload = TypeVar("Payload", bound=Value, covariant=True)
-Made = TypeVar("Made", covariant=True)
+Result = TypeVar("Result", covariant=True)
 Queue: TypeAlias = Literal["quick", "long"]
 
 QUEUES: tuple[Queue, ...] = ("quick", "long")
@@ -124,7 +126,7 @@ _PAYLOADS: dict[Kind, TypeAdapter[Any]] = dict.fromkeys(Kind, TypeAdapter(NoPayl
 
 
 def queue_of(kind: Kind) -> Queue:
-    """Predictions have a queue of their own, so that no long job delays a bedside question."""
+    """The queue for this kind of job. Predictions have their own, so that no long job delays them."""
     return "quick" if kind == Kind.PREDICTION else "long"
 
 
@@ -138,18 +140,18 @@ class Message(NamedTuple):
 
     @property
     def priority(self) -> int:
-        """Callers take turns: one with little waiting goes ahead of one with a lot."""
+        """The place in the queue, lowest first. A caller with few open jobs goes before one with many."""
         return PRIORITIES.get(self.kind, 0) + (self.behind >= 2) + (self.behind >= 50)
 
 
 @dataclass(kw_only=True)
-class Job(Work, Generic[Payload, Made]):
+class Job(Work, Generic[Payload, Result]):
     kind: Kind
     cohort: str | None = None
     model: str | None = None
     service: str | None = None
     payload: Payload
-    result: Made | None = None
+    result: Result | None = None
     # A job with parts becomes ready when the last of them is done, and gathers what they made.
     parent: str | None = None
     position: int = 0
@@ -169,11 +171,19 @@ class Job(Work, Generic[Payload, Made]):
         return Job(**{**row, **typed})
 
     def split(self, kind: Kind, count: int) -> list["Part"]:
-        """Make this job's parts."""
+        """This job's new parts. Also sets `parts` to their number."""
         self.parts = count
-        shared: dict[str, Any] = {"caller": self.caller, "cohort": self.cohort, "model": self.model}
         return [
-            Job(kind=kind, parent=self.id, position=n, payload=NoPayload(), **shared) for n in range(count)
+            Job(
+                kind=kind,
+                parent=self.id,
+                position=n,
+                payload=NoPayload(),
+                caller=self.caller,
+                cohort=self.cohort,
+                model=self.model,
+            )
+            for n in range(count)
         ]
 
     @property
@@ -182,7 +192,7 @@ class Job(Work, Generic[Payload, Made]):
 
     @property
     def shown_status(self) -> Status:
-        """To its owner, a job is running from when any part of it starts."""
+        """The status that its caller sees: running from the moment that any part starts."""
         return "running" if self.status == "queued" and self.started_at else self.status
 
     @property
@@ -211,12 +221,12 @@ class Jobs:
         self._blobs = blobs
 
     def add(
-        self, family: list[AnyJob], blobs: Iterable[tuple[AnyJob, Mapping[str, Blob]]], *also: Write
+        self, job_and_parts: list[AnyJob], blobs: Iterable[tuple[AnyJob, Mapping[str, Blob]]], *also: Write
     ) -> None:
         """Store a job and then its parts, with their inputs, all or nothing."""
         named = ((job.id, name, blob) for job, own in blobs for name, blob in own.items())
         with self._blobs.staged(named) as rest, self._database.transaction(*rest, *also) as connection:
-            connection.execute(jobs.insert(), [vars(job) for job in family])
+            connection.execute(jobs.insert(), [vars(job) for job in job_and_parts])
 
     def get(self, kind: Kind, job_id: str) -> AnyJob:
         for row in self._database.read(_BY_ID, id=job_id):
@@ -238,7 +248,7 @@ class Jobs:
         return [row["id"] for row in self._database.read(query)]
 
     def count_open_long(self) -> Counter[str]:
-        """Each caller's fits, batches and evaluations that have not ended; their parts do not count."""
+        """The number of open fits, batches and evaluations, by caller. Parts do not count."""
         kinds = (Kind.MODEL, Kind.BATCH, Kind.EVALUATION)
         query = select(jobs.c.caller).where(jobs.c.kind.in_(kinds), jobs.c.status.in_(OPEN))
         return Counter(row["caller"] for row in self._database.read(query))

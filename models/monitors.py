@@ -10,6 +10,7 @@ import numpy as np
 from sqlalchemy import (
     BigInteger,
     Column,
+    ColumnElement,
     Connection,
     Double,
     Integer,
@@ -50,13 +51,14 @@ monitors = Table(
     # One process at a time does a service's monitoring.
     Column("claim", Text),
     Column("lease_until", Double),
+    # A `MonitorStatus`.
     Column("standing", Json),
     Column("report", Json),
     Column("state", LargeBinary),
 )
 
 
-# Short, so that a server that dies in its turn holds the report up for no longer. A live one renews it.
+# Short, so that a server that dies while holding it delays the report no longer. A live one renews it.
 _LEASE_SECONDS = 3
 _IS_UNSEEN = predictions.c.opens_episode.is_(None) & predictions.c.risk.is_not(None)
 
@@ -69,7 +71,7 @@ class Alarm(TypedDict):
 
 
 class MonitorStatus(TypedDict):
-    """The little that is read often: the alarms, and what they were worked out from."""
+    """A service's alarms and what they were computed from. It is small, since it is read often."""
 
     model: str
     # The version, the count of changes, and whatever else the figures depend on.
@@ -86,26 +88,28 @@ class Monitored(NamedTuple):
     name: str
     version: int
     changes: int | None
-    standing: MonitorStatus | None
+    status: MonitorStatus | None
     has_news: bool
 
     @property
     def is_outdated(self) -> bool:
         """Whether the version, or the outcomes, have changed since the figures were worked out."""
-        return not self.standing or self.standing["basis"][:2] != [self.version, self.changes]
+        return not self.status or self.status["basis"][:2] != [self.version, self.changes]
 
 
 class MonitorLease(NamedTuple):
-    """One process's hold on a service's monitor."""
+    """One process's exclusive hold on a service's monitor, with what was stored when it began."""
 
     service: str
     claim: str
-    standing: MonitorStatus | None
+    status: MonitorStatus | None
     report: Any
     state: Arrays
 
 
 class Unseen(NamedTuple):
+    """The fields of an answered prediction that monitoring reads."""
+
     id: str
     created_at: float
     source: str
@@ -118,11 +122,12 @@ class Unseen(NamedTuple):
 
 
 def outcomes_changed(service: str) -> Write:
+    """A write that marks this service's figures as outdated."""
     return monitors.update().where(monitors.c.service == service).values(changes=monitors.c.changes + 1)
 
 
 def stop_monitoring(service: str) -> Write:
-    """Nothing keeps a withdrawn service's figures up to date, so they would outlive what they came from."""
+    """A write that clears a withdrawn service's figures, which would otherwise outlive their patients."""
     emptied = dict.fromkeys(("claim", "lease_until", "standing", "report", "state"))
     return monitors.update().where(monitors.c.service == service).values(**emptied)
 
@@ -143,8 +148,8 @@ class Monitors:
             return [Monitored._make(row) for row in connection.execute(query)]
 
     def status(self, service: str) -> MonitorStatus | None:
-        standing: MonitorStatus | None = self._cell(service, "standing")
-        return standing
+        status: MonitorStatus | None = self._cell(service, "standing")
+        return status
 
     def changes(self, service: str) -> int:
         return int(self._cell(service, "changes"))
@@ -153,13 +158,13 @@ class Monitors:
         return self._cell(service, "report")
 
     def acquire(self, service: str) -> MonitorLease | None:
-        """None while another process has it."""
+        """A lease on the service's monitor, or None while another process holds one."""
         now = time.time()
         claim = secrets.token_hex(8)
-        lease = {"claim": claim, "lease_until": now + _LEASE_SECONDS}
-        insert = self._database.upsert(monitors).values(service=service, changes=0, **lease)
+        held = {"claim": claim, "lease_until": now + _LEASE_SECONDS}
+        insert = self._database.upsert(monitors).values(service=service, changes=0, **held)
         is_free = func.coalesce(monitors.c.lease_until, 0) < now
-        upsert = insert.on_conflict_do_update(index_elements=["service"], set_=lease, where=is_free)
+        upsert = insert.on_conflict_do_update(index_elements=["service"], set_=held, where=is_free)
         with self._database.transaction() as connection:
             row = connection.execute(upsert.returning(monitors)).first()
         if row is None:
@@ -167,27 +172,28 @@ class Monitors:
         state = dict(np.load(io.BytesIO(row.state))) if row.state else {}
         return MonitorLease(service, claim, row.standing, row.report, state)
 
-    def renew(self, turn: MonitorLease) -> None:
+    def renew(self, lease: MonitorLease) -> None:
         with self._database.transaction() as connection:
-            self._keep(connection, turn, lease_until=time.time() + _LEASE_SECONDS)
+            self._update_if_held(connection, lease, lease_until=time.time() + _LEASE_SECONDS)
 
-    def release(self, turn: MonitorLease, **found: Any) -> None:
-        """Store the `standing` and `report`, if any, and let go."""
+    def release(self, lease: MonitorLease, status: MonitorStatus | None = None, report: Any = None) -> None:
+        """End the lease, and store the status and report if they are given."""
+        found = {"standing": status, "report": report} if status else {}
         with self._database.transaction() as connection:
-            self._keep(connection, turn, claim=None, lease_until=None, **found)
+            self._update_if_held(connection, lease, claim=None, lease_until=None, **found)
 
-    def unseen(self, service: str, most: int) -> list[Unseen]:
-        """Answered predictions that the monitor has yet to take in, in the order of asking."""
+    def unseen(self, service: str, limit: int) -> list[Unseen]:
+        """The answered predictions that the monitor has not yet processed, oldest first."""
         query = select(*(predictions.c[name] for name in Unseen._fields))
         query = query.where(predictions.c.service == service, _IS_UNSEEN)
         with self._database.connect() as connection:
-            rows = connection.execute(query.order_by(predictions.c.created_at, predictions.c.id).limit(most))
+            rows = connection.execute(query.order_by(predictions.c.created_at, predictions.c.id).limit(limit))
             return list(map(Unseen._make, rows.all()))
 
-    def seen(self, service: str, since: float, most: int) -> list[Unseen]:
-        """The first and the latest `most` that have been taken in as opening an episode, in order."""
+    def seen(self, service: str, since: float, limit: int) -> list[Unseen]:
+        """The first and the last `limit` processed predictions that opened an episode, oldest first."""
         own = predictions.c
-        query = select(*(own[name] for name in Unseen._fields)).limit(most)
+        query = select(*(own[name] for name in Unseen._fields)).limit(limit)
         query = query.where(own.service == service, own.opens_episode.in_([True]), own.created_at >= since)
         with self._database.connect() as connection:
             first = connection.execute(query.order_by(own.created_at, own.id)).all()
@@ -204,23 +210,23 @@ class Monitors:
         )
         return bool(self._database.read(query.limit(1)))
 
-    def sample(self, batch: str, most: int) -> list[Floats]:
+    def sample(self, batch: str, limit: int) -> list[Floats]:
         """The values of some of a batch's rows, drawn at random and in the file's order."""
         drawn = (
-            select(predictions.c.id).where(predictions.c.batch == batch).order_by(func.random()).limit(most)
+            select(predictions.c.id).where(predictions.c.batch == batch).order_by(func.random()).limit(limit)
         )
         query = select(predictions.c["values"]).where(predictions.c.id.in_(drawn)).order_by(predictions.c.id)
         return [row["values"] for row in self._database.read(query)]
 
-    def events(self, service: str, most: int) -> list[ServiceEvent]:
+    def events(self, service: str, limit: int) -> list[ServiceEvent]:
         columns = (column for column in service_events.c if column.name != "service")
         query = select(*columns).where(service_events.c.service == service).order_by(service_events.c.id)
         with self._database.connect() as connection:
-            return list(map(ServiceEvent._make, connection.execute(query.limit(most)).all()))
+            return list(map(ServiceEvent._make, connection.execute(query.limit(limit)).all()))
 
     def record_seen(
         self,
-        turn: MonitorLease,
+        lease: MonitorLease,
         opens: Mapping[str, bool],
         events: Sequence[ServiceEvent],
         counts: Mapping[tuple[int, str], int],
@@ -247,17 +253,18 @@ class Monitors:
                 )
             if counts:
                 rows = [
-                    {"service": turn.service, "day": day, "kind": kind, "count": number}
+                    {"service": lease.service, "day": day, "kind": kind, "count": number}
                     for (day, kind), number in counts.items()
                 ]
                 connection.execute(count, rows)
-            self._keep(connection, turn, state=packed.getvalue(), lease_until=time.time() + _LEASE_SECONDS)
+            self._update_if_held(
+                connection, lease, state=packed.getvalue(), lease_until=time.time() + _LEASE_SECONDS
+            )
 
     def count_predictions(self, service: str) -> int:
-        """The answered ones that are stored."""
-        return self._count(service, predictions.c.opens_episode.in_([False, True])) + self.count_unseen(
-            service
-        )
+        """The number of the service's answered predictions that are stored."""
+        seen = self._count(service, predictions.c.opens_episode.in_([False, True]))
+        return seen + self.count_unseen(service)
 
     def count_unseen(self, service: str) -> int:
         return self._count(service, _IS_UNSEEN)
@@ -275,13 +282,13 @@ class Monitors:
         return rows[0]["created_at"] if rows else None
 
     def counts(self, service: str) -> list[tuple[int, str, int]]:
-        """Day, kind and count, the earliest first."""
+        """The service's use as (day, kind, count), earliest first."""
         query = (
             select(service_counts).where(service_counts.c.service == service).order_by(service_counts.c.day)
         )
         return [(row["day"], row["kind"], row["count"]) for row in self._database.read(query)]
 
-    def _count(self, service: str, wanted: Any) -> int:
+    def _count(self, service: str, wanted: ColumnElement[bool]) -> int:
         query = select(func.count().label("count")).where(predictions.c.service == service, wanted)
         return int(self._database.read(query)[0]["count"])
 
@@ -289,12 +296,12 @@ class Monitors:
         rows = self._database.read(select(monitors.c[column]).where(monitors.c.service == service))
         return rows[0][column] if rows else None
 
-    def _keep(self, connection: Connection, turn: MonitorLease, **values: Any) -> None:
-        is_held = monitors.c.service == turn.service, monitors.c.claim == turn.claim
+    def _update_if_held(self, connection: Connection, lease: MonitorLease, **values: Any) -> None:
+        is_held = monitors.c.service == lease.service, monitors.c.claim == lease.claim
         if not connection.execute(monitors.update().where(*is_held).values(**values)).rowcount:
             raise Conflict("Another process has taken over this service's monitoring.")
 
 
 def predictions_deleted() -> Write:
-    """Their outcomes went with them, so every service's figures must be worked out again."""
+    """A write that marks every service's figures as outdated, since outcomes go with their predictions."""
     return monitors.update().values(changes=monitors.c.changes + 1)

@@ -3,17 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import (
-    Boolean,
-    Column,
-    Double,
-    ForeignKey,
-    Index,
-    Table,
-    Text,
-    func,
-    select,
-)
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Table, Text, func, select
 
 from bedside.data import Floats
 from models.db.columns import metadata
@@ -39,12 +29,12 @@ outcomes = Table(
 )
 
 
-# Rows in one statement, and so in one turn at SQLite's single writer.
+# Rows in one statement, which bounds how long SQLite's single writer is held.
 _AT_ONCE = 4000
 
 
 class Asked(NamedTuple):
-    """An answered prediction, as far as episodes go."""
+    """The fields of an answered prediction that decide which episode it belongs to."""
 
     id: str
     reference: str | None
@@ -73,7 +63,9 @@ class Outcomes:
     def asked_by_id(self, service: str, ids: Collection[str]) -> list[Asked]:
         # Tested here, since SQLite would otherwise walk all of the service's predictions.
         wanted = [*(predictions.c[name] for name in Asked._fields), predictions.c.service]
-        rows = self._each(select(*wanted).where(predictions.c.risk.is_not(None)), predictions.c.id, ids)
+        rows = self._rows_with_keys(
+            select(*wanted).where(predictions.c.risk.is_not(None)), predictions.c.id, ids
+        )
         return [Asked(*row[:-1]) for row in rows if row[-1] == service]
 
     def asked_by_reference(self, service: str, references: Collection[str]) -> dict[str, list[Asked]]:
@@ -81,7 +73,7 @@ class Outcomes:
         query = select(*(predictions.c[name] for name in Asked._fields))
         query = query.where(predictions.c.service == service, predictions.c.risk.is_not(None))
         found: dict[str, list[Asked]] = {}
-        for row in self._each(query, predictions.c.reference, references):
+        for row in self._rows_with_keys(query, predictions.c.reference, references):
             found.setdefault(row[1], []).append(Asked._make(row))
         for asked in found.values():
             if len(asked) > 1:
@@ -89,11 +81,15 @@ class Outcomes:
         return found
 
     def of(self, prediction_ids: Collection[str]) -> dict[str, RecordedOutcome]:
-        rows = self._each(select(outcomes), outcomes.c.prediction, prediction_ids)
+        """The recorded outcomes of these predictions, by prediction id."""
+        rows = self._rows_with_keys(select(outcomes), outcomes.c.prediction, prediction_ids)
         return {row[0]: RecordedOutcome._make(row) for row in rows}
 
     def record(self, service: str, recorded: Sequence[RecordedOutcome], *also: Write) -> None:
-        """Each replaces any that its prediction has. Many are written in turns, and `also` with the first."""
+        """Store outcomes, each replacing any earlier one of its prediction.
+
+        Many are written in several transactions, and `also` commits with the first.
+        """
         insert = self._database.upsert(outcomes)
         newer = {name: insert.excluded[name] for name in RecordedOutcome._fields[3:]}
         upsert = insert.on_conflict_do_update(index_elements=["prediction"], set_=newer)
@@ -110,37 +106,39 @@ class Outcomes:
             also = ()
 
     def count(self, service: str, until: float | None = None) -> int:
-        """Those whose predictions were made by `until`."""
+        """The number of the service's outcomes whose predictions were made by `until`."""
         query = select(func.count().label("count")).where(outcomes.c.service == service)
         query = query if until is None else query.where(outcomes.c.asked_at <= until)
         return int(self._database.read(query)[0]["count"])
 
-    def followed(self, service: str, time: float, most: int) -> list[float]:
-        """When the latest patients with at least this follow-up were asked about, newest first."""
+    def followed(self, service: str, time: float, limit: int) -> list[float]:
+        """The prediction times of the latest patients followed for at least `time`, newest first."""
         query = select(outcomes.c.asked_at).where(outcomes.c.service == service, outcomes.c.time >= time)
-        rows = self._database.read(query.order_by(outcomes.c.asked_at.desc()).limit(most))
+        rows = self._database.read(query.order_by(outcomes.c.asked_at.desc()).limit(limit))
         return [row["asked_at"] for row in rows]
 
-    def latest(self, service: str, until: float, most: int) -> Sequence[Sequence[Any]]:
+    def latest(self, service: str, until: float, limit: int) -> Sequence[Sequence[Any]]:
         """Rows of prediction, asked_at, version, model, risk, outcome, time and treated, oldest first."""
-        own = outcomes.c
-        theirs = predictions.c
+        outcome = outcomes.c
+        prediction = predictions.c
         query = (
-            select(own.prediction, own.asked_at, theirs.version, theirs.model, theirs.risk)
-            .add_columns(own.outcome, own.time, own.treated)
+            select(
+                outcome.prediction, outcome.asked_at, prediction.version, prediction.model, prediction.risk
+            )
+            .add_columns(outcome.outcome, outcome.time, outcome.treated)
             .join_from(outcomes, predictions)
-            .where(own.service == service, own.asked_at <= until)
-            .order_by(own.asked_at.desc(), own.prediction.desc())
+            .where(outcome.service == service, outcome.asked_at <= until)
+            .order_by(outcome.asked_at.desc(), outcome.prediction.desc())
         )
         with self._database.connect() as connection:
-            return connection.execute(query.limit(most)).all()[::-1]
+            return connection.execute(query.limit(limit)).all()[::-1]
 
     def patients(self, ids: Collection[str]) -> Iterator[tuple[str, str, str | None, Floats | None]]:
         """Each prediction's id, model, reference and checked values, in no order."""
         columns = (predictions.c[name] for name in ("id", "model", "reference", "values"))
-        return self._each(select(*columns), predictions.c.id, ids)
+        return self._rows_with_keys(select(*columns), predictions.c.id, ids)
 
-    def _each(self, query: Any, column: Column[str], keys: Collection[str]) -> Iterator[Any]:
+    def _rows_with_keys(self, query: Any, column: Column[str], keys: Collection[str]) -> Iterator[Any]:
         ordered = sorted(keys)
         for start in range(0, len(ordered), _AT_ONCE):
             with self._database.connect() as connection:

@@ -7,15 +7,12 @@ from pydantic import Discriminator, Tag
 from typing_extensions import TypedDict
 
 from bedside.data import Arrays, Value
-from bedside.evaluation import (
-    Design,
-    ExternalOptions,
-)
+from bedside.evaluation import Design, ExternalOptions
 from bedside.methods import AnyMethod
 
 
 class NoPayload(Value):
-    """A part reads its parent, and a prediction's job reads the prediction."""
+    """The empty payload of a part, which reads its parent, and of a prediction's job."""
 
 
 class Fit(Value):
@@ -85,6 +82,7 @@ def as_bytes(columns: Arrays) -> Arrays:
 
 
 def as_text(stored: Arrays) -> Arrays:
+    """The predictions file with its text decoded: the inverse of `as_bytes`."""
     return {
         name: np.strings.decode(column) if column.dtype.kind == "S" else column
         for name, column in stored.items()

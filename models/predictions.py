@@ -150,7 +150,7 @@ def prediction_rows(many: Sequence[Prediction]) -> Write:
 
 
 def queued(prediction: Prediction) -> tuple[Job[NoPayload, None], list[Insert]]:
-    """The job that will answer it, and the rows to store."""
+    """The job that will answer a prediction, and the rows that store both."""
     job: Job[NoPayload, None] = Job(
         id=prediction.id,
         kind=Kind.PREDICTION,
@@ -183,7 +183,7 @@ class Predictions:
         reference_holds: str | None = None,
         **equal: str | None,
     ) -> Page[Prediction]:
-        """A batch's rows are listed only when they are looked for by their reference."""
+        """A page of the matching predictions. A batch's rows appear only in a search by reference."""
         wanted: list[ColumnElement[bool]] = [
             predictions.c[column] == value for column, value in equal.items() if value is not None
         ]

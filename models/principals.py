@@ -29,7 +29,7 @@ class Principal:
 
 
 def saved(principal: Principal, rename: bool = True) -> Write:
-    """Adds the principal, or brings a known one's name up to date."""
+    """A write that adds the principal or, with `rename`, updates a known one's name."""
 
     def save(connection: Connection) -> None:
         dialect = sqlite if connection.dialect.name == "sqlite" else postgresql

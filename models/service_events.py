@@ -5,15 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    Double,
-    Index,
-    Integer,
-    Table,
-    Text,
-)
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, Table, Text
 
 from models.db.columns import Json, metadata
 from models.db.database import Insert
@@ -50,17 +42,17 @@ _MAX_VARIABLES = 20
 
 
 def refusal(service: str, source: Source, variables: Iterable[str | None]) -> Insert:
-    """A patient was given no risk. `variables` are the fields at fault, and never their values."""
+    """The event for a patient who was given no risk. `variables` names the fields, never their values."""
     return _event(service, "refused", source, 1, None, dict.fromkeys(filter(None, variables), 1))
 
 
 def batch_refusals(service: str, refused: int, rows: int, variables: Mapping[str, int]) -> Insert:
-    """A batch was read, whether or not any row was refused. `variables` counts the rows that each refused."""
+    """The event for a batch that was read. `variables` counts the rows refused for each variable."""
     return _event(service, "refused", "batch", refused, rows, variables)
 
 
 def unwatched_rows(service: str, rows: int) -> Insert:
-    """A batch's rows that are scored with no reference, and so are not kept as predictions."""
+    """The event for a batch's rows that have no reference, and so are not kept as predictions."""
     return _event(service, "unwatched", "batch", rows, None, {})
 
 
@@ -69,7 +61,7 @@ def card_feedback(service: str, verdict: Literal["accepted", "overridden"]) -> I
 
 
 def erasure(service: str) -> Insert:
-    """Someone deleted predictions, so the watch on inputs must forget them. Expiry is no reason to."""
+    """The event that makes the input monitor forget predictions that a user deleted. Expiry sends none."""
     return _event(service, "erased", "api", 0, None, {})
 
 

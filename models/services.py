@@ -110,7 +110,7 @@ class Services:
         self._database = database
 
     def publish(self, draft: ServiceVersion, *also: Write) -> ServiceVersion:
-        """Add the draft as its name's next version, and make that the current one."""
+        """Store the draft as its name's next version, make it current, and return it."""
         latest = select(func.max(service_versions.c.version)).where(service_versions.c.name == draft.name)
         insert = self._database.upsert(services)
         try:
@@ -127,7 +127,7 @@ class Services:
         return added
 
     def find(self, name: str) -> ServiceVersion | None:
-        """The current version."""
+        """The name's current version, or None if it is not published."""
         return next(iter(self._read(_CURRENT.where(services.c.name == name))), None)
 
     def version(self, name: str, number: int) -> ServiceVersion | None:
@@ -135,7 +135,7 @@ class Services:
         return next(iter(self._read(select(service_versions).where(*wanted))), None)
 
     def versions(self, name: str) -> list[ServiceVersion]:
-        """Newest first."""
+        """All the name's versions, newest first."""
         query = select(service_versions).where(service_versions.c.name == name)
         return self._read(query.order_by(service_versions.c.version.desc()))
 

@@ -1,4 +1,4 @@
-"""What an evaluation was asked to do, and the external validations that a model keeps."""
+"""A model's validations: the external ones that it keeps, and the link to its own cross-validation."""
 
 import time
 from dataclasses import dataclass, field
@@ -7,11 +7,7 @@ from itertools import chain, islice
 
 from sqlalchemy import Column, Connection, Double, ForeignKey, Index, Table, Text, bindparam, select
 
-from bedside.evaluation import (
-    Evaluation,
-    external_no_skill_warning,
-    no_skill_warning,
-)
+from bedside.evaluation import Evaluation, external_no_skill_warning, no_skill_warning
 from models.db.columns import Json, metadata
 from models.db.database import Database, Insert, Write
 from models.fitted_models import FittedModel, fitted_models
@@ -58,6 +54,7 @@ def validation_row(validation: ExternalValidation) -> Insert:
 
 
 def validation_removal(evaluation_id: str) -> Write:
+    """A write that deletes the external validations that this evaluation made."""
     ids = external_validations.c.id
     return external_validations.delete().where(
         (ids == evaluation_id) | ids.startswith(f"{evaluation_id}.", autoescape=True)
@@ -69,7 +66,7 @@ class ValidationUnderWay(Exception):
 
 
 def validation_link(model: FittedModel, evaluation_id: str) -> Write:
-    """Make this the model's own cross-validation, unless it has changed since the model was read."""
+    """A write that makes this the model's cross-validation. It fails if another was linked meanwhile."""
 
     def link(connection: Connection) -> None:
         unchanged = (
@@ -92,7 +89,7 @@ class ExternalValidations:
         self._external_warning = lru_cache(_MAX_REMEMBERED)(self._read_external_warning)
 
     def warnings(self, model_id: str) -> list[str]:
-        """What each of a model's answers must say, given its validations. Cheap to ask."""
+        """The warning, if any, that the model's validations add to each of its answers."""
         read = partial(self._database.read, model=model_id)
         found = chain(
             (self._own_warning(row["id"]) for row in read(_DONE_VALIDATION)),
@@ -110,7 +107,7 @@ class ExternalValidations:
         return external_no_skill_warning(rows[0]["evaluation"]) if rows else None
 
     def of_model(self, model_id: str) -> list[ExternalValidation]:
-        """Newest first."""
+        """The model's external validations, newest first."""
         query = select(external_validations).where(external_validations.c.model == model_id)
         rows = self._database.read(query.order_by(external_validations.c.id.desc()))
         return [ExternalValidation(**row) for row in rows]

@@ -1,1 +1,12 @@
-"""Running jobs: claim, compute, finish."""
+"""Running jobs: claim one, compute it, and store its result.
+
+The server may use:
+
+- `settings`, `logs` and `background`, which it shares with the workers;
+- `executors`, to queue a job, and `sweeper`, to recover lost ones;
+- `model_cache` and `jobs.predictions`, to answer a caller who is waiting;
+- `supervisor`, which is the command `bedside worker`.
+
+`runner` and the other jobs are private. Nothing is imported here, so that a server with no broker never
+loads Celery.
+"""

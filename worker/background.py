@@ -12,7 +12,11 @@ from typing import Any
 
 from worker.logs import configure_logs, fields
 
+log = logging.getLogger("bedside.tasks")
+
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_RETRY_SECONDS = 0.25
+_STOP_SECONDS = 1
 
 stopping = threading.Event()
 
@@ -35,26 +39,29 @@ def usable_cores() -> int:
 
 
 def spawn(target: Callable[..., None], *arguments: object) -> SpawnProcess:
-    """Spawned, not forked: the parent has threads and open connections."""
+    """A started child process that never outlives this one.
+
+    It is spawned and not forked, because this process has threads and open connections.
+    """
     process = multiprocessing.get_context("spawn").Process(target=_run, args=(target, arguments))
     process.start()
     return process
 
 
 def _run(target: Callable[..., None], arguments: tuple[Any, ...]) -> None:
-    follow_parent()
+    _follow_parent()
     configure_logs()
     target(*arguments)
 
 
-def follow_parent() -> None:
+def _follow_parent() -> None:
     # Ctrl-C reaches the whole process group; the parent decides what stops, and in which order.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     exit_with_parent()
 
 
 def exit_with_parent() -> None:
-    """Even if the parent is killed outright. Does nothing in a process that we did not spawn."""
+    """Exit when the parent does, even if it is killed. Does nothing in a process that we did not spawn."""
     if parent := multiprocessing.parent_process():
 
         def watch() -> None:
@@ -64,31 +71,27 @@ def exit_with_parent() -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-log = logging.getLogger("bedside.chores")
-
-_RETRY_SECONDS = 0.25
-_STOP_SECONDS = 1
-
-
 class Periodic:
-    def __init__(self, name: str, seconds: float, chore: Callable[[], None]) -> None:
+    """A thread that repeats a task at an interval, even after the task has failed."""
+
+    def __init__(self, name: str, seconds: float, task: Callable[[], None]) -> None:
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._repeat, args=(seconds, chore), name=name, daemon=True)
+        self._thread = threading.Thread(target=self._repeat, args=(seconds, task), name=name, daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
         self._stopping.set()
-        # A chore that is waiting on a silent database must not hold up a stop.
+        # A task that is waiting on an unresponsive database must not hold up a stop.
         self._thread.join(_STOP_SECONDS)
 
-    def _repeat(self, seconds: float, chore: Callable[[], None]) -> None:
+    def _repeat(self, seconds: float, task: Callable[[], None]) -> None:
         failing = False
         while not self._stopping.wait(max(seconds, _RETRY_SECONDS) if failing else seconds):
             try:
-                chore()
+                task()
             except Exception:
                 if not failing:
-                    log.exception("A chore failed and will be retried", extra=fields(chore=self._thread.name))
+                    log.exception("A task failed and will be retried", extra=fields(task=self._thread.name))
                 failing = True
             else:
                 failing = False

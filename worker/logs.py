@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 
 def fields(**values: object) -> dict[str, object]:
-    """For a log call's `extra`. Ids, counts and names of ours only: never anything that a user sent."""
+    """A log call's `extra`. Give only ids, counts and our own names: never anything that a user sent."""
     return {"fields": values}
 
 

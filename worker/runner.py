@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from bedside.errors import BadInput
 from models.claims import FollowUps, JobResult
@@ -35,10 +36,16 @@ _WORK: dict[Kind, Callable[[AnyJob, Store, ModelCache], JobResult]] = {
 }
 
 
-class Runner:
-    """With `disposable`, the process exists for one job at a time and exits to stop one that is unwanted.
+class _Running(NamedTuple):
+    job: AnyJob
+    started: float
 
-    Once `leaving` is true, that job goes back in the queue for another worker.
+
+class Runner:
+    """Runs jobs by id, and renews their leases meanwhile.
+
+    With `disposable`, the process runs one job at a time, and exits to stop a job that is no longer wanted.
+    Once `leaving` returns true, that job goes back in the queue for another worker.
     """
 
     def __init__(
@@ -55,7 +62,7 @@ class Runner:
         self._disposable = disposable
         self._leaving = leaving
         self._lock = threading.Lock()
-        self._computing: dict[str, tuple[AnyJob, float]] = {}
+        self._computing: dict[str, _Running] = {}
         self._heartbeat = Periodic("heartbeat", min(settings.lease_seconds / 4, 1), self._beat)
 
     @classmethod
@@ -66,11 +73,12 @@ class Runner:
         return cls(settings, store, model_cache, disposable=True, leaving=leaving)
 
     def run(self, job_id: str) -> FollowUps:
+        """Claim, compute and end a job, and return what follows from it. Never raises."""
         try:
             job = self._store.claims.claim(job_id, self._settings.lease_seconds)
             return self._store.claims.end(job, self._compute(job)) if job else FollowUps()
         except Exception:
-            # The row still stands, so the sweeper will offer it again.
+            # The job is still stored, so the sweeper will queue it again.
             log.exception("A job was interrupted and will be retried", extra=fields(job=job_id))
             return FollowUps()
 
@@ -80,7 +88,7 @@ class Runner:
     def _compute(self, job: AnyJob) -> JobResult:
         started = time.monotonic()
         with self._lock:
-            self._computing[str(job.claim)] = job, started
+            self._computing[str(job.claim)] = _Running(job, started)
         try:
             result = _WORK[job.kind](job, self._store, self._model_cache)
         except UNREACHABLE:

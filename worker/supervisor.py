@@ -43,7 +43,7 @@ def supervise(
     Each queue has its own Celery worker because one pool would let long jobs fill every process.
     """
     leave_at = RawValue(c_double, inf)
-    workers = [spawn(_work, settings, broker_url, queue, leave_at) for queue in queues]
+    workers = [spawn(_serve_queue, settings, broker_url, queue, leave_at) for queue in queues]
 
     def stop(*_: object) -> None:
         leave_at.value = min(leave_at.value, time.monotonic() + _GRACE_SECONDS)
@@ -54,33 +54,35 @@ def supervise(
         signal.signal(stop_signal, stop)
     notice_stop_signals()
     executor = CeleryExecutor(broker_url)
-    chores: list[Sweeper | Periodic] = [Sweeper(settings, store, executor)]
+    tasks: list[Sweeper | Periodic] = [Sweeper(settings, store, executor)]
     if health_file:
-        chores.append(Periodic("health", _HEALTH_SECONDS, lambda: _vouch(store, executor, health_file)))
+        tasks.append(
+            Periodic("health", _HEALTH_SECONDS, lambda: _touch_if_healthy(store, executor, health_file))
+        )
 
     while not (stopping.is_set() or wait([worker.sentinel for worker in workers], timeout=0.2)):
         pass
     status = 0 if stopping.is_set() else 1
     stop()
     for worker in workers:
-        # One that is waiting on a silent database or broker cannot hand its job back. Its lease will.
+        # One that is waiting on an unresponsive database cannot hand its job back, so its lease must expire.
         worker.join(max(0, leave_at.value + _GRACE_SECONDS - time.monotonic()))
         if worker.pid and worker.is_alive():
             os.killpg(worker.pid, signal.SIGKILL)
-    for chore in chores:
-        chore.stop()
+    for task in tasks:
+        task.stop()
     executor.close()
     return status
 
 
-def _vouch(store: Store, executor: CeleryExecutor, health_file: Path) -> None:
+def _touch_if_healthy(store: Store, executor: CeleryExecutor, health_file: Path) -> None:
     store.database.ping()
     executor.count_messages("quick")
     health_file.touch()
 
 
-def _work(settings: Settings, broker_url: str, queue: Queue, leave_at: c_double) -> None:
-    """Jobs still under way at `leave_at`, which the supervisor sets, go back in the queue."""
+def _serve_queue(settings: Settings, broker_url: str, queue: Queue, leave_at: c_double) -> None:
+    """Run one queue's Celery worker. Jobs still running at `leave_at` go back in the queue."""
     # Out of reach of the terminal's signals: on a hang-up, Celery would start the whole command again.
     os.setpgrp()
     if queue == "long":

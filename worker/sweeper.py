@@ -1,4 +1,4 @@
-"""Finding the jobs that a crash or a lost message left behind, and what is past keeping."""
+"""Recovering the jobs that a crash or a lost message left behind, and deleting expired records."""
 
 import logging
 import time
@@ -16,17 +16,17 @@ log = logging.getLogger("bedside.jobs")
 _SWEEP_SECONDS = 1.0
 _TIDY_SECONDS = 5.0
 _SCHEMAS_SECONDS = 3600
-_DELETED_PER_TURN = 20_000
+_MAX_DELETED_PER_PASS = 20_000
 
 
 class Sweeper:
-    """Any number may run at once: each step is conditional, and a job sent twice is claimed once."""
+    """The periodic recovery and deletion. Several may run at once, since each step is conditional."""
 
     def __init__(self, settings: Settings, store: Store, executor: Executor) -> None:
         self._settings = settings
         self._store = store
         self._executor = executor
-        self._chores = [
+        self._tasks = [
             Periodic("sweep", _SWEEP_SECONDS, self.sweep),
             Periodic("tidy", _TIDY_SECONDS, self.tidy),
             # For those whose last saved answer has gone since their model did.
@@ -43,18 +43,18 @@ class Sweeper:
         # This also takes or gives up the disk's reserve.
         self._store.has_room()
         if days := self._settings.retention_days:
-            # A large backlog is spread over many turns, so that it holds up neither writers nor a stop.
+            # A large backlog is spread over many passes, so that it delays neither writers nor a shutdown.
             before = time.time() - days * 86_400
             deleted = 0
             for delete_some in (self._store.deletions.old_batches, self._store.deletions.old_predictions):
-                while deleted < _DELETED_PER_TURN and (some := delete_some(before)):
+                while deleted < _MAX_DELETED_PER_PASS and (some := delete_some(before)):
                     deleted += some
             if deleted:
                 self._store.deletions.scrub_predictions()
 
     def stop(self) -> None:
-        for chore in self._chores:
-            chore.stop()
+        for task in self._tasks:
+            task.stop()
 
     def _reclaim_expired(self) -> None:
         for job in self._store.claims.expired():

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, TypeAlias, TypedDict
 
 import numpy as np
 from numpy.lib.format import read_array, write_array
@@ -42,13 +42,19 @@ absent_owners = Table(
 
 
 Blob: TypeAlias = Arrays | IO[bytes]
-_Piece: TypeAlias = dict[str, Any]
 
 _PIECE_BYTES = 4 << 20
 _PIECES_AT_ONCE = 200
 # After this long, an owner that has not appeared is taken to have died with its server.
 _STAGING_SECONDS = 3600
 _PROBE_BYTES = 1 << 18
+
+
+class _Piece(TypedDict):
+    owner: str
+    name: str
+    piece: int
+    data: bytes
 
 
 def write_blob(connection: Connection, owner: str, name: str, blob: Blob) -> None:
@@ -73,7 +79,7 @@ def as_arrays(pieces: Iterable[bytes]) -> Arrays:
 
 
 def sweep_request() -> Insert:
-    """For a transaction that deletes owners, so that their blobs go even if the server dies next."""
+    """A row that asks for a sweep. Commit it with a deletion, so that the blobs go even after a crash."""
     return absent_owners, {"owner": new_id(), "keep_until": 0}
 
 
@@ -98,7 +104,7 @@ class Blobs:
 
     @contextmanager
     def staged(self, named: Iterable[tuple[str, str, Blob]]) -> Iterator[list[Write]]:
-        """Write most of these (owner, name, blob) now. Yields the rest, to commit with their owners."""
+        """Write most of these (owner, name, blob) now, and yield the rest to commit with their owners."""
         waiting: list[_Piece] = []
         owners: set[str] = set()
 
@@ -144,7 +150,7 @@ class Blobs:
         )
         key = tuple_(blobs.c.owner, blobs.c.name, blobs.c.piece)
         # In order, so that a reader of a blob that is going finds a gap, and never a short blob.
-        for keys in _in_turns(self._database.read(orphans.order_by(*key.clauses))):
+        for keys in _in_groups(self._database.read(orphans.order_by(*key.clauses))):
             owners = blobs.c.owner.in_({owner for owner, *_ in keys})
             self._database.write_and_pause(blobs.delete().where(owners, key.in_(keys)))
         self._database.write_and_pause(absent_owners.delete().where(absent_owners.c.owner.in_(requests)))
@@ -157,7 +163,8 @@ class Blobs:
             write_blob(connection, owner, "probe", io.BytesIO(os.urandom(_PROBE_BYTES)))
 
 
-def _in_turns(pieces: Iterable[Mapping[Any, Any]]) -> Iterator[list[tuple[str, str, int]]]:
+def _in_groups(pieces: Iterable[Mapping[Any, Any]]) -> Iterator[list[tuple[str, str, int]]]:
+    """The pieces' keys, in groups that are small enough to delete in one short transaction."""
     keys = []
     size = 0
     for piece in pieces:
@@ -172,7 +179,10 @@ def _in_turns(pieces: Iterable[Mapping[Any, Any]]) -> Iterator[list[tuple[str, s
 
 
 def _split(owner: str, name: str, blob: Blob, take: Callable[[_Piece], object]) -> None:
-    """Arrays are laid end to end in NumPy's .npy format, after one that lists their names."""
+    """Pass a blob to `take`, a piece at a time.
+
+    Arrays are laid end to end in NumPy's .npy format, after one that lists their names.
+    """
     numbers = count()
     writer = _PieceWriter(
         lambda data: take({"owner": owner, "name": name, "piece": next(numbers), "data": data})

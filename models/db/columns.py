@@ -6,20 +6,10 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 from pydantic_core import from_json
-from sqlalchemy import (
-    Column,
-    Dialect,
-    Index,
-    LargeBinary,
-    MetaData,
-    Text,
-    TypeDecorator,
-)
+from sqlalchemy import Column, Dialect, Index, LargeBinary, MetaData, Text, TypeDecorator
 
 from bedside.data import Floats
 from models.encoding import encode
-
-# Imported so that `metadata` knows every table.
 
 # The storage format that this release writes. tests/formats holds a data folder of each.
 FORMAT = 2
@@ -83,7 +73,7 @@ class Vector(TypeDecorator[Floats]):
 
 
 def sparse_index(column: Column[Any], *more: Column[Any], unique: bool = False) -> Index:
-    """Leave out the rows where `column` is null, so that storing one of those stays cheap."""
+    """A partial index that leaves out rows where `column` is null, so that storing those stays cheap."""
     known = column.is_not(None)
     name = f"ix_{column.table.name}_{column.name}"
     return Index(name, column, *more, unique=unique, sqlite_where=known, postgresql_where=known)

@@ -11,7 +11,7 @@ from sqlalchemy import URL, Connection, Executable, RowMapping, Table, event, ex
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import ExceptionContext
 
-from models.db.postgres import STATEMENT_SECONDS, allow, is_silence, postgres_engine
+from models.db.postgres import STATEMENT_SECONDS, is_timeout, postgres_engine, set_deadline
 from models.db.sqlite import BUSY_SECONDS, Reserve, sqlite_engine
 from models.errors import is_disk_full
 
@@ -23,8 +23,8 @@ Write: TypeAlias = Insert | Executable | Callable[[Connection], None]
 _MIGRATION_LOCK = 0xBED51DE
 # For a migration or a large deletion.
 _LONG_SECONDS = 3600
-# Once one caller has waited in vain, those behind it are refused at once, so that none waits twice.
-_SILENT_SECONDS = 1
+# After a timeout, calls fail at once for this long, so that callers queued behind it do not wait too.
+_FAIL_FAST_SECONDS = 1
 # The options of a database's address that say where it is. Others, such as `password`, may be secret.
 _LOCATING_OPTIONS = ("host", "hostaddr", "port", "dbname", "service")
 
@@ -56,28 +56,29 @@ def write(connection: Connection, *writes: Write) -> None:
 
 
 class Database:
-    """Make one in each process, after any fork: a shared pool hands one process another's rows."""
+    """A pool of connections. Make one in each process, after any fork: a shared pool mixes up replies."""
 
     def __init__(self, url: str, statement_seconds: float = STATEMENT_SECONDS) -> None:
         parsed = make_url(url)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
         self._reserve: Reserve | None = None
         if self.is_sqlite:
-            self.engine = self._transactional = sqlite_engine(parsed)
+            self.engine = sqlite_engine(parsed)
+            self._transactional = self.engine
             self._reserve = Reserve(Path(str(parsed.database)))
         else:
             self.engine = postgres_engine(parsed, statement_seconds)
             self._transactional = self.engine.execution_options(isolation_level="READ COMMITTED")
         # SQLite has one writer at a time, and makes the others sleep and retry. A lock wakes them at once.
-        self._turn: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
+        self._write_lock: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
         # Set when a write finds the disk full, and cleared by whoever shows that it no longer is.
         self.met_full_disk = False
-        self._silent_until = 0.0
+        self._fail_fast_until = 0.0
         event.listen(self.engine, "handle_error", self._note_failure)
 
     def connect(self) -> Connection:
-        """For reading."""
-        self._refuse_if_silent()
+        """A connection for reading."""
+        self._fail_if_unresponsive()
         return self.engine.connect()
 
     def read(self, query: Executable, **parameters: Any) -> Sequence[RowMapping]:
@@ -89,21 +90,21 @@ class Database:
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
     def statement(self) -> AbstractContextManager[Connection]:
-        """For a write that is one statement, and so needs no transaction around it."""
+        """A connection for a write of one statement, which needs no transaction around it."""
         return self.transaction() if self.is_sqlite else self.connect()
 
     @contextmanager
     def transaction(self, *also: Write, is_long: bool = False) -> Iterator[Connection]:
-        """`also` is written after the block, and commits with it or not at all."""
-        self._refuse_if_silent()
-        with self._turn, self._transactional.begin() as connection:
+        """A connection in a transaction. `also` is written after the block, and commits with it."""
+        self._fail_if_unresponsive()
+        with self._write_lock, self._transactional.begin() as connection:
             if is_long:
                 self._allow_long(connection)
             yield connection
             write(connection, *also)
 
     def write_and_pause(self, *writes: Write) -> None:
-        """One step of a long write. SQLite's other writers get a third of the time."""
+        """Commit one step of a long write, then pause to give SQLite's other writers a third of the time."""
         with self.transaction(*writes):
             started = time.monotonic()
         paused_until = time.monotonic() + (time.monotonic() - started) / 2
@@ -114,7 +115,7 @@ class Database:
             time.sleep(max(0, paused_until - time.monotonic()))
 
     def has_room(self, more: int = 0) -> bool:
-        """As far as can be told without writing, which for Postgres is not at all."""
+        """Whether SQLite's disk can take `more` bytes. Always true for Postgres, whose disk is unseen."""
         if self._reserve is None:
             return True
         with self.connect() as connection:
@@ -130,7 +131,7 @@ class Database:
 
     def scrub(self, *tables: Table) -> None:
         """Drop the copies of these tables' deleted rows that the database still holds in its own files."""
-        with self._turn, self.connect() as connection:
+        with self._write_lock, self.connect() as connection:
             if not self.is_sqlite:
                 self._allow_long(connection)
                 names = ", ".join(table.name for table in tables)
@@ -157,10 +158,10 @@ class Database:
 
     def _allow_long(self, connection: Connection) -> None:
         if not self.is_sqlite:
-            allow(connection.connection.driver_connection, _LONG_SECONDS)
+            set_deadline(connection.connection.driver_connection, _LONG_SECONDS)
 
-    def _refuse_if_silent(self) -> None:
-        if time.monotonic() < self._silent_until:
+    def _fail_if_unresponsive(self) -> None:
+        if time.monotonic() < self._fail_fast_until:
             raise exc.TimeoutError("The database has just failed to answer.")
 
     def _note_failure(self, failure: ExceptionContext) -> None:
@@ -169,5 +170,5 @@ class Database:
             if self._reserve:
                 self._reserve.give_up()
         # A ping that fails is followed by a new connection, which may well work.
-        elif is_silence(failure.original_exception) and not failure.is_pre_ping:
-            self._silent_until = time.monotonic() + _SILENT_SECONDS
+        elif is_timeout(failure.original_exception) and not failure.is_pre_ping:
+            self._fail_fast_until = time.monotonic() + _FAIL_FAST_SECONDS

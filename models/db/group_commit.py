@@ -15,7 +15,7 @@ from models.db.database import Database, Insert
 from models.errors import UNREACHABLE
 
 # Past this many, the thread may as well start writing while the event loop gathers more.
-_ENOUGH = 16
+_MAX_GATHERED = 16
 _CLOSING_SECONDS = 5
 
 
@@ -32,9 +32,16 @@ class _Batch(NamedTuple):
     finished: Callable[[], object]
 
 
+class _Gathering(NamedTuple):
+    """Entries that the event loop has not yet handed to the thread."""
+
+    entries: list[_Entry]
+    finished: asyncio.Event
+
+
 @cache
 def _insert(table: Table) -> Executable:
-    """Built once, and inline, so that no new id is read back."""
+    """The table's insert statement, built once. It is inline, so that no new id is read back."""
     return table.insert().inline()
 
 
@@ -42,12 +49,12 @@ class GroupCommit:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._batches: queue.SimpleQueue[_Batch | None] = queue.SimpleQueue()
-        self._gathering: tuple[list[_Entry], asyncio.Event] | None = None
+        self._gathering: _Gathering | None = None
         self._thread = threading.Thread(target=self._run, name="group-commit", daemon=True)
         self._thread.start()
 
     def write(self, *inserts: Insert) -> None:
-        """Returns once the rows are on disk."""
+        """Store the rows, and return once they are on disk."""
         entry = _Entry(inserts)
         finished = threading.Event()
         self._batches.put(_Batch([entry], finished.set))
@@ -56,16 +63,16 @@ class GroupCommit:
             raise entry.error
 
     async def commit(self, *inserts: Insert) -> None:
-        """The same, from the event loop. All that arrive in one turn of it cross to the thread together."""
+        """Store the rows, from the event loop. Calls in one pass of the loop are handed over together."""
         if self._gathering is None:
-            self._gathering = [], asyncio.Event()
+            self._gathering = _Gathering([], asyncio.Event())
             asyncio.get_running_loop().call_soon(self._hand_over, self._gathering)
         entry = _Entry(inserts)
-        (entries, finished) = self._gathering
-        entries.append(entry)
-        if len(entries) == _ENOUGH:
+        gathering = self._gathering
+        gathering.entries.append(entry)
+        if len(gathering.entries) == _MAX_GATHERED:
             self._hand_over(self._gathering)
-        await finished.wait()
+        await gathering.finished.wait()
         if entry.error:
             raise entry.error
 
@@ -73,14 +80,12 @@ class GroupCommit:
         self._batches.put(None)
         self._thread.join(_CLOSING_SECONDS)
 
-    def _hand_over(self, gathered: tuple[list[_Entry], asyncio.Event]) -> None:
+    def _hand_over(self, gathered: _Gathering) -> None:
         if gathered is not self._gathering:
             return
-        (entries, finished) = gathered
         self._gathering = None
-        self._batches.put(
-            _Batch(entries, partial(asyncio.get_running_loop().call_soon_threadsafe, finished.set))
-        )
+        notify = partial(asyncio.get_running_loop().call_soon_threadsafe, gathered.finished.set)
+        self._batches.put(_Batch(gathered.entries, notify))
 
     def _run(self) -> None:
         while True:

@@ -9,7 +9,7 @@ from models.errors import Conflict
 
 
 def migrate(database: Database) -> None:
-    """Safe when several replicas start at once: one migrates, and the others then find nothing to do."""
+    """Apply the pending migrations. If replicas start together, one migrates and the others wait."""
     config = Config()
     config.set_main_option("script_location", "migrations:.")
     with database.exclusive() as connection:

@@ -21,7 +21,7 @@ class NoAnswer(psycopg.OperationalError):
 
 
 class _Connection(psycopg.Connection[Any]):
-    """A frozen server, or a proxy that has dropped us, still answers TCP, and cannot time itself out."""
+    """A connection with its own deadline, since a frozen server or a proxy may never time out."""
 
     seconds = STATEMENT_SECONDS
     returned_at = 0.0
@@ -37,7 +37,7 @@ class _Connection(psycopg.Connection[Any]):
 
 
 def postgres_engine(url: URL, statement_seconds: float) -> Engine:
-    """Each statement stands alone unless a transaction is asked for, which saves two round trips."""
+    """An engine that autocommits unless a transaction is asked for, which saves two round trips."""
     engine = create_engine(
         url.set(drivername="postgresql+psycopg", query=_CONNECT_OPTIONS | dict(url.query)),
         isolation_level="AUTOCOMMIT",
@@ -50,7 +50,7 @@ def postgres_engine(url: URL, statement_seconds: float) -> Engine:
         connect_args={"prepare_threshold": None},
     )
     event.listen(engine, "do_connect", lambda _, __, args, options: _Connection.connect(*args, **options))
-    event.listen(engine, "checkout", lambda connection, *_: allow(connection, statement_seconds))
+    event.listen(engine, "checkout", lambda connection, *_: set_deadline(connection, statement_seconds))
     event.listen(engine, "checkin", _expect_ping)
     ping = engine.dialect.do_ping
 
@@ -63,14 +63,14 @@ def postgres_engine(url: URL, statement_seconds: float) -> Engine:
 
 def _expect_ping(connection: Any, _record: object) -> None:
     if connection is not None:
-        allow(connection, _PING_SECONDS)
+        set_deadline(connection, _PING_SECONDS)
         connection.returned_at = time.monotonic()
 
 
-def allow(connection: Any, seconds: float) -> None:
+def set_deadline(connection: Any, seconds: float) -> None:
     """Set the deadline of each statement, until the connection goes back to the pool."""
     connection.seconds = seconds
 
 
-def is_silence(error: BaseException) -> bool:
+def is_timeout(error: BaseException) -> bool:
     return isinstance(error, NoAnswer | psycopg.errors.ConnectionTimeout)

@@ -133,7 +133,7 @@ def test_waiting_jobs_are_listed_by_queue_in_the_order_that_they_would_run(store
     fold_fit, chunk, prediction, fit, later_chunk, _too_new = (
         add(store, kind, ready_at=at).message for at, kind in enumerate(kinds, 1)
     )
-    assert store.claims.waiting("long", since=5, most=9) == [fit, chunk, later_chunk, fold_fit]
-    assert store.claims.waiting("long", since=5, most=1) == [fit]
-    assert store.claims.waiting("quick", since=5, most=9) == [prediction]
+    assert store.claims.waiting("long", since=5, limit=9) == [fit, chunk, later_chunk, fold_fit]
+    assert store.claims.waiting("long", since=5, limit=1) == [fit]
+    assert store.claims.waiting("quick", since=5, limit=9) == [prediction]
     assert store.claims.backlog("long") == (5, 1)

@@ -11,10 +11,10 @@ Listener: TypeAlias = Callable[[str], None]
 
 class Executor(Protocol):
     def enqueue(self, message: Message) -> None:
-        """Pass on a job that is already stored. Never blocks or fails: the sweeper makes up for a loss."""
+        """Queue a job that is already stored. Never blocks or fails: the sweeper resends a lost message."""
 
     def count_messages(self, queue: Queue) -> int:
-        """Raises if the queue cannot be reached."""
+        """The number of messages that wait in the queue. Raises if it cannot be reached."""
 
     def start(self, listener: Listener) -> None: ...
 

@@ -1,7 +1,7 @@
 """Jobs run by the server itself: predictions on its threads, long jobs in its child processes.
 
-Threads would have long jobs take turns at the interpreter with each other and with requests, and a fit that
-ran out of memory would take the server with it.
+On threads, long jobs would compete with requests for the interpreter's lock, and a fit that ran out of memory
+would kill the server.
 """
 
 import multiprocessing
@@ -59,7 +59,7 @@ class EmbeddedExecutor:
             self._serve("long", self._run_in_child, listener)
 
     def close(self) -> None:
-        """Predictions under way finish. Long jobs go back in the queue, for the next start."""
+        """Stop: running predictions finish, and long jobs go back in the queue for the next start."""
         self._closing = True
         for queue, _ in self._threads:
             self._queues[queue].put((_STOP, 0, ""))

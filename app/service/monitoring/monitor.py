@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -79,9 +80,7 @@ class Monitoring(UseCases):
     def alarmed(self) -> set[str]:
         """The names of the services that have an alarm."""
         return {
-            each.name
-            for each in self._store.monitors.monitored()
-            if each.standing and each.standing["alarms"]
+            each.name for each in self._store.monitors.monitored() if each.status and each.status["alarms"]
         }
 
     def look(self) -> None:
@@ -104,15 +103,15 @@ class Monitoring(UseCases):
         """False if another process or thread has the turn."""
         if not (turn := self._store.monitors.acquire(name)):
             return False
-        found: dict[str, object] = {}
+        found: dict[str, Any] = {}
         renewing = Periodic("monitor's lease", _RENEW_SECONDS, partial(self._renew, turn))
         try:
             # Either error means that the service has just been withdrawn or taken over.
             with suppress(NotFound, Conflict):
                 if service := self._store.services.find(name):
                     standing, report = self._work(turn, service, ingestion_seconds)
-                    found = {"standing": standing, "report": report}
-                    _log_changes(name, turn.standing["alarms"] if turn.standing else [], standing["alarms"])
+                    found = {"status": standing, "report": report}
+                    _log_changes(name, turn.status["alarms"] if turn.status else [], standing["alarms"])
         finally:
             renewing.stop()
             with suppress(Conflict):
@@ -147,7 +146,7 @@ class Monitoring(UseCases):
         due = store.outcomes.count(name, until)
         owed = max(0, store.monitors.count_episodes(name, until) - due)
         basis = [service.version, changes, due, smallest]
-        last = turn.standing
+        last = turn.status
         if last and last["basis"] == basis:
             found: Performance = turn.report
             alarms = [alarm for alarm in last["alarms"] if alarm["kind"] == "calibration"]
@@ -209,7 +208,7 @@ def _patience(report: Report, service: ServiceVersion) -> float:
 
 
 def _is_behind(monitored: Monitored) -> bool:
-    has_expired = not monitored.standing or monitored.standing["expires_at"] < time.time()
+    has_expired = not monitored.status or monitored.status["expires_at"] < time.time()
     return monitored.has_news or monitored.is_outdated or has_expired
 
 

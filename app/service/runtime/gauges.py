@@ -18,7 +18,7 @@ class Gauges(UseCases):
     def alarms(self, caller: Caller) -> dict[str, list[Alarm]]:
         """The open alarms of each service that the caller may use, by its name."""
         return {
-            service.name: service.standing["alarms"] if service.standing else []
+            service.name: service.status["alarms"] if service.status else []
             for service in self._store.monitors.monitored()
             if caller.may_use(service.name)
         }
