@@ -4,8 +4,7 @@ import time
 from contextlib import aclosing, closing
 
 import pytest
-from cryptography.hazmat.primitives.asymmetric import ec
-from jwt.utils import base64url_encode
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from app.cli.deployment import read_settings
 from app.ehr.settings import EhrSettings
@@ -16,7 +15,7 @@ from app.sign_in.settings import CdsClient
 from bedside.errors import BadInput
 from tests.app.ehr.hospital import PUBLIC_URL, VALUES, hook_call, scored_values
 from tests.app.ehr.servers import Reply
-from tests.app.ehr.signing import KEYS, OTHER_ISSUER, TIED_ISSUER, key_set, signed
+from tests.app.ehr.signing import KEYS, OTHER_ISSUER, TIED_ISSUER, base64url_encode, key_set, signed
 from tests.deployment import Api, Deployment, body
 
 
@@ -67,6 +66,28 @@ def test_a_malformed_token_is_refused(ehr):
     for claims in b"[]", b'{"iss": ["a"]}', b'{"iss":' + b"[" * 5000:
         token = b".".join(map(base64url_encode, [b'{"alg": "ES384"}', claims, b"x"])).decode()
         assert ehr.get("/cds-services", headers={"Authorization": f"Bearer {token}"}).status_code == 401
+
+
+def test_a_header_may_hold_a_certificate_and_fields_of_the_ehrs_own(ehr):
+    assert discover(ehr, header={"x5c": ["QUJD" * 500], "site": "north"}).is_success
+
+
+@pytest.mark.filterwarnings("ignore:Key size")
+def test_a_short_rsa_key_is_refused_and_an_unreadable_one_is_skipped():
+    short = rsa.generate_private_key(65537, 1024)
+    given = key_set(RS384=short, ES384=KEYS["ES384"])["keys"]
+    keys = tokens._signing_keys({"keys": [{"kid": "a", "kty": "RSA"}, {"kid": "b", "kty": "new"}, 7, *given]})
+    assert list(keys) == ["RS384", "ES384"]
+    token = signed(alg="RS384", key=short)["Authorization"].removeprefix("Bearer ")
+    with pytest.raises(Unauthenticated, match="2,048 bits"):
+        tokens._signed_claims(token, keys["RS384"])
+
+
+def test_a_key_in_plain_base64_or_labelled_for_another_hash_still_works():
+    (key,) = key_set(RS384=KEYS["RS384"])["keys"]
+    key |= {"n": key["n"].replace("-", "+").replace("_", "/") + "==", "alg": "RS256"}
+    token = signed(alg="RS384", jti="one")["Authorization"].removeprefix("Bearer ")
+    assert tokens._signed_claims(token, tokens._signing_keys({"keys": [key]})["RS384"])["jti"] == "one"
 
 
 def test_the_host_header_does_not_set_the_audience(connected, ehr):
