@@ -13,7 +13,7 @@ from bedside.data import Bits, Cohort, Condition, Curve, Flags, Floats, Path, Re
 from bedside.explain.similar import SimilarPatients
 from bedside.kernels.bits import pack
 from bedside.kernels.hazards import incidence_among
-from bedside.kernels.similar import count_members, kept_out_alone
+from bedside.kernels.similar import count_members, excluded_only_by
 from bedside.methods import Explanation, Predictor, timed_outcome_of
 
 MAX_SHOWN = 2
@@ -61,7 +61,7 @@ class _Past:
     def drop_slivers(self, conditions: list[Condition]) -> None:
         """Drop each condition that keeps out only a few rows, whose outcomes two answers would tell."""
         while len(conditions) > 1:
-            kept_out = kept_out_alone(
+            kept_out = excluded_only_by(
                 np.array([self._passing(*_fields(test)) for test in conditions])
             ).tolist()
             if (fewest := min(kept_out)) >= _MIN_KEPT_OUT:

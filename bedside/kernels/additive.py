@@ -6,7 +6,7 @@ Plain loops, with no BLAS, so that an answer depends on neither the thread count
 import numpy as np
 
 from bedside.data import Floats, Ints
-from bedside.kernels.binning import knows_the_same
+from bedside.kernels.binning import has_same_blanks_as_previous
 from bedside.kernels.compile import inlined, kernel
 
 
@@ -120,7 +120,7 @@ def sum_out(
     variances = np.zeros(len(terms))
     slopes = coefficients.copy()
     for row in range(len(terms)):
-        if row and knows_the_same(positions, row):
+        if row and has_same_blanks_as_previous(positions, row):
             variances[row] = variances[row - 1]
         else:
             variances[row] = _imply(
@@ -203,7 +203,7 @@ def share_votes(votes: Floats, positions: Floats, echoes: Floats) -> Floats:
     """Divide each of (rows, features, classes) votes among the known features that echo it."""
     voices = np.empty(len(echoes))
     for row in range(len(votes)):
-        if not (row and knows_the_same(positions, row)):
+        if not (row and has_same_blanks_as_previous(positions, row)):
             voices[:] = 0
             for feature in range(len(echoes)):
                 if not np.isnan(positions[row, feature]):

@@ -1,4 +1,4 @@
-"""Placing values in their bins or between knots, and indexing rows by the result."""
+"""Discretising values, interpolating them between knots, and indexing rows by state."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from bedside.kernels.compile import inlined, kernel
 def assign_states(
     values: Floats, columns: Ints, is_number: Flags, cuts: Floats, starts: Ints, blank_states: Ints
 ) -> States:
-    """See `Bins` for the arguments."""
+    """The state of each value, as (rows, features). See `Bins` for the arguments."""
     states = np.empty((len(values), len(columns)), np.int16)
     for row in range(len(values)):
         for feature in range(len(columns)):
@@ -28,8 +28,8 @@ def assign_states(
 
 
 @inlined
-def knows_the_same(positions: Floats, row: int) -> bool:
-    """Whether a row has just the features that the row before it has."""
+def has_same_blanks_as_previous(positions: Floats, row: int) -> bool:
+    """Whether a row is blank in exactly the features in which the row before it is."""
     differs = False
     for feature in range(positions.shape[1]):
         differs |= np.isnan(positions[row, feature]) != np.isnan(positions[row - 1, feature])
@@ -38,7 +38,10 @@ def knows_the_same(positions: Floats, row: int) -> bool:
 
 @kernel
 def locate(values: Floats, is_number: Flags, knots: Floats, starts: Ints, blank_states: Ints) -> Floats:
-    """Overwrite (rows, features) of values with their positions. See `Grid` and `Bins` for the arguments."""
+    """Each value's position among its feature's knots, by linear interpolation, written over `values`.
+
+    See `Grid` and `Bins` for the arguments.
+    """
     previous = np.full(len(is_number), np.nan)
     for row in range(len(values)):
         for feature in range(len(is_number)):
@@ -70,7 +73,10 @@ def locate(values: Floats, is_number: Flags, knots: Floats, starts: Ints, blank_
 
 @kernel
 def index_rows(states: States, outcomes: Ints, starts: Ints, bounds: Ints) -> tuple[Bits, Bits, Bits]:
-    """The rows in each state, known in each feature, and of each class. Each class keeps its rows' order."""
+    """Bitsets of the rows in each state, of those known in each feature, and of those in each class.
+
+    Each class keeps its rows' order.
+    """
     features = states.shape[1]
     words = bounds[-1]
     tests = np.zeros((starts[-1], words), np.uint64)

@@ -19,7 +19,10 @@ popcount = cast(Callable[[np.uint64], int], extending.intrinsic(_ctpop))
 
 
 def pack(flags: Flags) -> Bits:
-    """(..., rows) to (..., words). Row r is bit r % 64 of word r // 64; spare bits are zero."""
+    """Flags of shape (..., rows) as bitsets of shape (..., words).
+
+    Row r is bit r % 64 of word r // 64. Unused bits are zero.
+    """
     rows = flags.shape[-1]
     packed = np.zeros((*flags.shape[:-1], -(-rows // 64) * 8), np.uint8)
     packed[..., : -(-rows // 8)] = np.packbits(flags, axis=-1, bitorder="little")
@@ -33,6 +36,7 @@ def one_hot(codes: np.ndarray[Any, Any], count: int) -> Bits:
 
 @inlined
 def count_both(first: Bits, second: Bits) -> int:
+    """The number of rows that are in both sets."""
     total = 0
     for word in range(len(first)):
         total += popcount(first[word] & second[word])
@@ -41,7 +45,10 @@ def count_both(first: Bits, second: Bits) -> int:
 
 @inlined
 def count_span(first: Bits, first_set: int, second: Bits, second_set: int, start: int, stop: int) -> int:
-    """`count_both` over a span of words. It makes no views, which cost more than a short count."""
+    """The number of rows in both sets, within a span of words.
+
+    It makes no array views, which cost more than a short count.
+    """
     total = 0
     # Unsigned indices cannot wrap around, which lets the loop be vectorised.
     for word in range(np.uint64(start), np.uint64(stop)):
@@ -51,7 +58,7 @@ def count_span(first: Bits, first_set: int, second: Bits, second_set: int, start
 
 @kernel
 def class_counts(rows: Bits, tests: Bits, classes: Bits) -> Ints:
-    """Count, for each test and class, the members of `rows` that pass the test.
+    """For each test and class, the number of `rows` that pass the test.
 
     Shapes: rows (words,), tests (t, words), classes (c, words); result (t, c).
     """

@@ -24,23 +24,29 @@ any_bool = cast(Callable[[bool], bool], np.bool_)
 
 @borrowing
 def lowest(nodes: int) -> int:
+    """The lowest-numbered node in a set of nodes."""
     return popcount(np.uint64((nodes & -nodes) - 1))
 
 
 @borrowing
 def toggled(node: int, parents: int, tail: int) -> int:
-    """The node's parents once an arc is added or deleted. One that is no longer a child has none."""
+    """The node's parents once the arc from `tail` is added or deleted.
+
+    Only the outcome and its children have parents, so a node that is no longer a child gets none.
+    """
     changed = parents ^ (1 << tail)
     return changed if node == OUTCOME or changed & (1 << OUTCOME) else 0
 
 
 @borrowing
 def unpack(move: int) -> tuple[int, int, int]:
+    """A move's head, its tail, and 1 if it reverses the arc."""
     return move >> 7, move >> 1 & 63, move & 1
 
 
 @borrowing
 def make_move(structure: Ints, move: int, after: Ints) -> None:
+    """Fill `after` with the structure that results from the move."""
     head, tail, reverse = unpack(move)
     for node in range(len(structure)):
         after[node] = structure[node]
@@ -51,23 +57,23 @@ def make_move(structure: Ints, move: int, after: Ints) -> None:
 
 @borrowing
 def _descends(structure: Ints, parents: int, ancestor: int) -> bool:
-    """Whether a node with these parents lies below `ancestor`."""
-    seen = waiting = parents
-    while waiting and not seen >> ancestor & 1:
-        fresh = structure[lowest(waiting)] & ~seen
-        seen |= fresh
-        waiting = waiting & (waiting - 1) | fresh
+    """Whether a node with these parents is a descendant of `ancestor`. This is the test for cycles."""
+    seen = frontier = parents
+    while frontier and not seen >> ancestor & 1:
+        unseen = structure[lowest(frontier)] & ~seen
+        seen |= unseen
+        frontier = frontier & (frontier - 1) | unseen
     return bool(seen >> ancestor & 1)
 
 
 @borrowing
 def list_moves(
-    structure: Ints, gains: Floats, floor: float, only_records: bool, moves: Ints, move_gains: Floats
+    structure: Ints, gains: Floats, floor: float, only_improving: bool, moves: Ints, move_gains: Floats
 ) -> int:
     """Write out the legal moves that gain more than `floor`, and return their number.
 
     gains[head, tail] is what toggling that arc adds to the head's score, or −inf if it is not allowed;
-    gains[head, head] is the row's largest. With `only_records`, each move beats those before it.
+    gains[head, head] is the row's largest. With `only_improving`, each move beats those before it.
     """
     count = 0
     for head in range(len(structure)):
@@ -93,6 +99,6 @@ def list_moves(
                 moves[count] = head << 7 | tail << 1 | reverse
                 move_gains[count] = gain
                 count += 1
-                if only_records:
+                if only_improving:
                     floor = gain
     return count

@@ -1,29 +1,32 @@
-"""Keeping the rows that a split cannot place from biasing the groups that it makes."""
+"""Allowing for rows that are blank in a tested variable, so that they do not bias the groups of a split."""
 
 from bedside.data import Floats, Ints
 from bedside.kernels.compile import inlined
 
 
 @inlined
-def carry_down(masses: Floats, before: Ints, known: Ints, kept: Ints, after: Floats) -> None:
-    """Work out how many patients of each class a branch stands for, from its parent's `masses`.
+def allocate_blanks(
+    expected: Floats, parent_counts: Ints, known_counts: Ints, branch_counts: Ints, branch_expected: Floats
+) -> None:
+    """Fill `branch_expected` with a branch's expected class counts, had no tested value been blank.
 
-    The parent has `before` rows of each class, `known` of them have the tested value, and `kept` take the
-    branch. The blank rows follow the known rows of their own class, so being blank is no finding.
+    Blank rows are shared between the branches like the known rows of their own class: values are taken to be
+    missing at random given the class. `expected` is the parent's expected counts. Of the parent's rows,
+    `known_counts` have the tested value and `branch_counts` take the branch.
     """
-    overall = kept.sum() / max(1, known.sum())
-    for outcome in range(len(masses)):
-        if before[outcome]:
-            # One patient of any class steadies the share, and gives one to a class that is always blank.
-            share = (kept[outcome] + overall) / (known[outcome] + 1)
-            placed = kept[outcome] + (before[outcome] - known[outcome]) * share
-            after[outcome] = masses[outcome] * placed / before[outcome]
+    overall_share = branch_counts.sum() / max(1, known_counts.sum())
+    for outcome in range(len(expected)):
+        if parent_counts[outcome]:
+            # A prior of one patient at the overall share also covers a class that is always blank.
+            share = (branch_counts[outcome] + overall_share) / (known_counts[outcome] + 1)
+            allocated = branch_counts[outcome] + (parent_counts[outcome] - known_counts[outcome]) * share
+            branch_expected[outcome] = expected[outcome] * allocated / parent_counts[outcome]
         else:
-            after[outcome] = masses[outcome] * overall
+            branch_expected[outcome] = expected[outcome] * overall_share
 
 
 @inlined
-def rows_per_mass(masses: Floats, counts: Ints) -> float:
-    """The factor that turns masses into as many patients as were really counted."""
-    total = masses.sum()
+def scale_to_counts(expected: Floats, counts: Ints) -> float:
+    """The factor that makes the expected counts sum to the number of rows observed."""
+    total = expected.sum()
     return float(counts.sum() / total) if total else 0.0

@@ -10,7 +10,7 @@ _TIE = 1e-9
 
 
 @inlined
-def _apart(first: float, second: float, scale: float) -> float:
+def _squared_distance(first: float, second: float, scale: float) -> float:
     """The squared distance in one column. A category has no scale."""
     return ((first - second) * scale) ** 2 if scale > 0 else 1.0 * (first != second)
 
@@ -19,18 +19,18 @@ def _apart(first: float, second: float, scale: float) -> float:
 def copy_from_nearest(
     values: Floats, gaps: Flags, donors: Floats, donor_gaps: Flags, scales: Floats, both_blank: Floats
 ) -> int:
-    """Refill each gap in place from the nearest donor that had the column; return how many changed.
+    """Refill each blank in place from the nearest donor that had the column, and return how many changed.
 
-    Shapes: values and gaps (rows, columns); donors and donor_gaps (columns, donors).
-    `both_blank` is each column's extra squared distance between two rows that lack it.
+    Shapes: values and gaps (rows, columns); donors and donor_gaps (columns, donors). `both_blank` is each
+    column's extra squared distance between two rows that lack it.
     """
     columns, count = donors.shape
     distances = np.empty(count)
-    barred = np.empty(donors.shape)
+    penalties = np.empty(donors.shape)
     for column in range(columns):
         for donor in range(count):
-            barred[column, donor] = np.inf if donor_gaps[column, donor] else 0.0
-    others = np.empty(count)
+            penalties[column, donor] = np.inf if donor_gaps[column, donor] else 0.0
+    without_column = np.empty(count)
     changed = 0
     for row in range(len(values)):
         if not gaps[row].any():
@@ -41,22 +41,22 @@ def copy_from_nearest(
             scale = scales[column]
             extra = both_blank[column] * gaps[row, column]
             for donor in range(count):
-                apart = _apart(value, donors[column, donor], scale)
-                distances[donor] += apart + extra * donor_gaps[column, donor]
+                distance = _squared_distance(value, donors[column, donor], scale)
+                distances[donor] += distance + extra * donor_gaps[column, donor]
         for column in range(columns):
             if not gaps[row, column]:
                 continue
             value = values[row, column]
             scale = scales[column]
             for donor in range(count):
-                own = _apart(value, donors[column, donor], scale)
-                others[donor] = distances[donor] - own + barred[column, donor]
+                own = _squared_distance(value, donors[column, donor], scale)
+                without_column[donor] = distances[donor] - own + penalties[column, donor]
             nearest = 0
-            least = np.inf
+            min_distance = np.inf
             for donor in range(count):
-                if others[donor] < least:
+                if without_column[donor] < min_distance:
                     nearest = donor
-                    least = others[donor] - _TIE
+                    min_distance = without_column[donor] - _TIE
             changed += donors[column, nearest] != value
             values[row, column] = donors[column, nearest]
     return changed

@@ -29,7 +29,7 @@ class Sample(NamedTuple):
     starts: Ints
     # Up to the number of rows plus the largest arity.
     log_factorials: Floats
-    # Each class's log weight before any factor: zero, unless the rows are a sample.
+    # Added to each class's log weight to undo subsampling by class. Zero if all rows were kept.
     offsets: Floats
     # Each family has a decision graph in place of a full table.
     is_local: bool
@@ -46,10 +46,10 @@ class Caches(NamedTuple):
     # Graphs are grown outside the search, so that it need not be compiled with them. When it lacks one it
     # leaves the key and parents here and stops short, to be run again. Otherwise the key is ABSENT.
     wanted: Ints
-    # Room to work out one factor in: (2, words), (2, classes) and (3, 3 × classes).
+    # Scratch space for one factor: (2, words), (2, classes) and (3, 3 × classes).
     alike: Bits
     counts: Floats
-    spare_factors: Floats
+    scratch_factors: Floats
 
 
 @inlined
@@ -64,7 +64,7 @@ def _table_size(arities: Ints, node: int, parents: int) -> int:
 
 @inlined
 def _marginal_table(log_factorials: Floats, arity: int, rows: int) -> Floats:
-    """`marginal_table` for a prior of 1, with no log-gamma to compute and no table to keep for each arity."""
+    """`marginal_table` for a prior of 1, built from log factorials so that none is kept for each arity."""
     table = np.empty((2, rows + 1))
     for count in range(rows + 1):
         table[0, count] = log_factorials[count]
@@ -74,7 +74,7 @@ def _marginal_table(log_factorials: Floats, arity: int, rows: int) -> Floats:
 
 @kernel
 def _number_cells(states: NDArray[np.uint16], arities: Ints, node: int, parents: int) -> NDArray[np.uint16]:
-    """Each row's cell. The node's own state runs fastest, then its parents' from the lowest up."""
+    """Each row's cell in the family's table. The node's state varies fastest, then its parents' in order."""
     cells: NDArray[np.uint16] = states[node].copy()
     stride = arities[node]
     while parents:
@@ -87,8 +87,8 @@ def _number_cells(states: NDArray[np.uint16], arities: Ints, node: int, parents:
 
 
 @kernel
-def _count(cells: NDArray[np.uint16], size: int, extra: NDArray[np.uint16], extra_arity: int) -> Ints:
-    """Count the rows in each cell of a table, crossed with one more variable unless its arity is 1."""
+def _count_cells(cells: NDArray[np.uint16], size: int, extra: NDArray[np.uint16], extra_arity: int) -> Ints:
+    """The number of rows in each cell, crossed with one more variable unless its arity is 1."""
     counts = np.zeros(size * extra_arity, np.int64)
     stride = np.uint64(size if extra_arity > 1 else 0)
     for row in range(len(cells)):
@@ -97,25 +97,30 @@ def _count(cells: NDArray[np.uint16], size: int, extra: NDArray[np.uint16], extr
 
 
 @borrowing
-def _table_score(counts: Ints, arity: int, marginals: Floats) -> float:
+def _table_score(counts: Ints, arity: int, table: Floats) -> float:
+    """A family's K2 score: the sum of `log_marginal` over its parents' joint states."""
     score = 0.0
     for start in range(0, len(counts), arity):
-        score += log_marginal(counts[start : start + arity], marginals)
+        score += log_marginal(counts[start : start + arity], table)
     return score
 
 
 @borrowing
 def rounded(score: float) -> float:
+    """The score to the nearest multiple of 2⁻²⁴."""
     return float(np.rint(score * _STEPS_PER_NAT)) / _STEPS_PER_NAT
 
 
 @allocating
 def score_neighbours(sample: Sample, memo: Memo, node: int, parents: int) -> int:
-    """Remember the node's score with each other node's arc toggled and, in its own place, as it stands."""
+    """Store the node's K2 score with each other node's arc toggled, and return the offset in `memo`.
+
+    The entry at the node's own index is its score with `parents` unchanged.
+    """
     states = sample.states
     arities = sample.arities
     arity = arities[node]
-    marginals = _marginal_table(sample.log_factorials, arity, states.shape[1])
+    table = _marginal_table(sample.log_factorials, arity, states.shape[1])
     cells = _number_cells(states, arities, node, parents)
     scores = np.empty(len(arities))
     for tail in range(len(arities)):
@@ -126,6 +131,6 @@ def score_neighbours(sample: Sample, memo: Memo, node: int, parents: int) -> int
             continue
         extra_arity = arities[tail] if changed > parents else 1
         numbered = _number_cells(states, arities, node, changed) if changed < parents else cells
-        counts = _count(numbered, size // extra_arity, states[tail], extra_arity)
-        scores[tail] = rounded(_table_score(counts, arity, marginals))
+        counts = _count_cells(numbered, size // extra_arity, states[tail], extra_arity)
+        scores[tail] = rounded(_table_score(counts, arity, table))
     return remember(memo, node, parents, scores)

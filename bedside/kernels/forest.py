@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bedside.data import Bits, Flags, Floats, Ints
-from bedside.kernels.binning import knows_the_same
+from bedside.kernels.binning import has_same_blanks_as_previous
 from bedside.kernels.bits import popcount
 from bedside.kernels.compile import borrowing, inlined, kernel
 
@@ -21,6 +21,8 @@ _SHARED_DRAWS = 64
 
 
 class Forest(NamedTuple):
+    """A cohort's index, and the settings with which paths are grown on it."""
+
     # As in `RowIndex`, but a number's test s holds every state up to s.
     tests: Bits
     starts: Ints
@@ -34,7 +36,7 @@ class Forest(NamedTuple):
     entropies: Floats
     # The tests drawn at each step, over the square root of the number of features that the patient has.
     breadth: float
-    # How many patients the step before counts as.
+    # The m of the m-estimate: the prior weight, in patients, of the step before.
     strength: float
 
 
@@ -48,26 +50,26 @@ class _Steps(NamedTuple):
     words: np.ndarray[tuple[int, int], np.dtype[np.uint32]]
     ends: Ints
     estimates: Floats
-    # How many rows each of those left stands for, by class.
+    # By class: the inverse probability that a row was known in every feature tested so far.
     weights: Floats
     # The gains of the current step's first draws, which its patients share.
     gains: Floats
 
 
 class _Batch(NamedTuple):
-    """Neighbouring patients who have just the same features make the same choices. They are a family."""
+    """Patients grouped by pattern: a stretch of neighbours with the same blanks, who draw the same tests."""
 
     positions: Floats
-    # For each patient: the first of the family. The next five are read only at a family's first patient.
-    families: Ints
-    # (patients, features): whether the family's positions differ.
+    # For each patient: the first of the pattern. The next five are read only at a pattern's first patient.
+    patterns: Ints
+    # (patients, features): whether the pattern's positions differ.
     differs: Flags
     # The tests to draw at a step; and the latest choice, with the seed of that step.
     draws: Ints
     seeds: Ints
     features: Ints
     states: Ints
-    # A run is neighbours in a family who have taken the same steps. At its first patient are: where
+    # A run is neighbours in a pattern who have taken the same steps. At its first patient are: where
     # it ends, the next run in its list, and its move.
     ends: Ints
     nexts: Ints
@@ -84,13 +86,14 @@ def _random(seed: int, place: int) -> int:
 
 
 @inlined
-def _below(limit: int, bits: int) -> int:
+def _uniform_below(limit: int, bits: int) -> int:
+    """A random integer from 0 up to `limit`, from 31 random bits."""
     return (bits & 0x7FFFFFFF) * limit >> 31
 
 
 @inlined
-def _gain(forest: Forest, steps: _Steps, step: int, feature: int, test: int) -> float:
-    """The information that a test gives about the rows where its feature is known, in nats."""
+def _information_gain(forest: Forest, steps: _Steps, step: int, feature: int, test: int) -> float:
+    """A test's information gain in nats, times the number of rows in which its feature is known."""
     tests = forest.tests
     known = forest.known
     entropies = forest.entropies
@@ -100,20 +103,20 @@ def _gain(forest: Forest, steps: _Steps, step: int, feature: int, test: int) -> 
     all_known = 0
     for outcome in range(ends.shape[1] - 1):
         passing = 0
-        have = 0
+        known_rows = 0
         start = np.uint64(ends[step, outcome])
         end = np.uint64(ends[step, outcome + 1])
         if is_listed[step]:
             for place in range(start, end):
                 passing += popcount(masks[step, place] & tests[test, words[step, place]])
-                have += popcount(masks[step, place] & known[feature, words[step, place]])
+                known_rows += popcount(masks[step, place] & known[feature, words[step, place]])
         else:
             for word in range(start, end):
                 passing += popcount(masks[step, word] & tests[test, word])
-                have += popcount(masks[step, word] & known[feature, word])
-        gain += entropies[passing] + entropies[have - passing] - entropies[have]
+                known_rows += popcount(masks[step, word] & known[feature, word])
+        gain += entropies[passing] + entropies[known_rows - passing] - entropies[known_rows]
         all_passing += passing
-        all_known += have
+        all_known += known_rows
     return float(gain - entropies[all_passing] - entropies[all_known - all_passing] + entropies[all_known])
 
 
@@ -131,13 +134,13 @@ def _best_draw(
     draw = 0
     while draws:
         bits = _random(seed, draw + 1)
-        feature = _below(len(is_number), bits)
+        feature = _uniform_below(len(is_number), bits)
         if not np.isnan(position[feature]):
             draws -= 1
-            state = _below(starts[feature + 1] - starts[feature] - is_number[feature], bits >> 31)
+            state = _uniform_below(starts[feature + 1] - starts[feature] - is_number[feature], bits >> 31)
             gain = gains[draw] if draw < len(gains) else np.nan
             if np.isnan(gain):
-                gain = _gain(forest, steps, step, feature, starts[feature] + state)
+                gain = _information_gain(forest, steps, step, feature, starts[feature] + state)
                 if draw < len(gains):
                     gains[draw] = gain
             if gain > best:
@@ -149,32 +152,32 @@ def _best_draw(
 
 
 @borrowing
-def _choose(forest: Forest, steps: _Steps, step: int, seed: int, batch: _Batch, run: int) -> None:
+def _choose_moves(forest: Forest, steps: _Steps, step: int, seed: int, batch: _Batch, run: int) -> None:
     """Set the move of each run in a list, and split a run whose patients part ways.
 
     A move is STOP, or (2 × test + whether it is passed) × features + feature.
     """
-    positions, families, differs, draws, seeds, features, states, ends, nexts, moves = batch
-    # Where between two knots this step cuts. It differs by path, which turns each cliff into a ramp.
-    ramp = (_below(1 << 20, _random(seed, 0)) + 0.5) / (1 << 20)
+    positions, patterns, differs, draws, seeds, features, states, ends, nexts, moves = batch
+    # Where between two knots this step cuts. It differs by path, so the mean risk is nearly continuous.
+    cut_offset = (_uniform_below(1 << 20, _random(seed, 0)) + 0.5) / (1 << 20)
     for draw in range(len(steps.gains)):
         steps.gains[draw] = np.nan
     while run != _END:
-        family = families[run]
-        if seeds[family] != seed:
-            seeds[family] = seed
-            features[family], states[family] = _best_draw(
-                forest, steps, step, seed, positions[run], draws[family]
+        pattern = patterns[run]
+        if seeds[pattern] != seed:
+            seeds[pattern] = seed
+            features[pattern], states[pattern] = _best_draw(
+                forest, steps, step, seed, positions[run], draws[pattern]
             )
-        feature = features[family]
-        state = states[family]
+        feature = features[pattern]
+        state = states[pattern]
         moves[run] = STOP
         if feature != STOP:
             is_number = forest.is_number[feature]
-            passes = _passes(positions[run, feature], is_number, state, ramp)
+            passes = _passes(positions[run, feature], is_number, state, cut_offset)
             moves[run] = (2 * (forest.starts[feature] + state) + passes) * len(forest.is_number) + feature
-            for patient in range(run + 1, ends[run] if differs[family, feature] else 0):
-                if _passes(positions[patient, feature], is_number, state, ramp) != passes:
+            for patient in range(run + 1, ends[run] if differs[pattern, feature] else 0):
+                if _passes(positions[patient, feature], is_number, state, cut_offset) != passes:
                     ends[patient] = ends[run]
                     nexts[patient] = nexts[run]
                     ends[run] = patient
@@ -184,13 +187,17 @@ def _choose(forest: Forest, steps: _Steps, step: int, seed: int, batch: _Batch, 
 
 
 @inlined
-def _passes(position: float, is_number: bool, state: int, ramp: float) -> bool:
-    return position < state + ramp if is_number else position == state
+def _passes(position: float, is_number: bool, state: int, cut_offset: float) -> bool:
+    """Whether a patient at this position passes the test of this state."""
+    return position < state + cut_offset if is_number else position == state
 
 
 @borrowing
 def _descend(forest: Forest, steps: _Steps, step: int, feature: int, move: int) -> bool:
-    """Keep the rows on the patient's side, and say whether they hold more than one class."""
+    """Take one step down the patient's side of a test, and return whether several classes remain.
+
+    The new estimate is an m-estimate: the weighted class counts, shrunk toward the step before.
+    """
     test = forest.tests[move >> 1]
     known = forest.known[feature]
     masks = steps.masks[step]
@@ -201,30 +208,32 @@ def _descend(forest: Forest, steps: _Steps, step: int, feature: int, move: int) 
     other_side = np.uint64(0) if move & 1 else ~np.uint64(0)
     rows = 0
     all_known = 0
-    weighed = 0.0
+    weighted_known = 0.0
     classes = 0
     for outcome in range(len(estimate)):
         before = 0
-        have = 0
+        known_rows = 0
         count = 0
         for place in range(np.uint64(ends[outcome]), np.uint64(ends[outcome + 1])):
             word = words[place] if steps.is_listed[step] else place
             kept[place] = masks[place] & (test[word] ^ (known[word] & other_side))
             before += popcount(masks[place])
-            have += popcount(masks[place] & known[word])
+            known_rows += popcount(masks[place] & known[word])
             count += popcount(kept[place])
         steps.ends[step + 1, outcome + 1] = ends[outcome + 1]
-        # The rows that have the feature stand in for their class's blanks, or being known would be a finding.
-        steps.weights[step + 1, outcome] = steps.weights[step, outcome] * before / max(have, 1)
+        # Inverse probability weighting within the class, so that being recorded carries no information.
+        steps.weights[step + 1, outcome] = steps.weights[step, outcome] * before / max(known_rows, 1)
         estimate[outcome] = count * steps.weights[step + 1, outcome]
         rows += count
-        all_known += have
-        weighed += have * steps.weights[step + 1, outcome]
+        all_known += known_rows
+        weighted_known += known_rows * steps.weights[step + 1, outcome]
         classes += count > 0
     # Scaled by the mean weight on both sides: making each estimate sum to one would favour the lighter class.
     for outcome in range(len(estimate)):
-        earlier = forest.strength * steps.estimates[step, outcome]
-        estimate[outcome] = (estimate[outcome] * all_known / weighed + earlier) / (rows + forest.strength)
+        prior = forest.strength * steps.estimates[step, outcome]
+        estimate[outcome] = (estimate[outcome] * all_known / weighted_known + prior) / (
+            rows + forest.strength
+        )
     # Until then, running through every word is quicker, since it is vectorised.
     steps.is_listed[step + 1] = rows < len(masks) // 3
     if steps.is_listed[step + 1]:
@@ -234,6 +243,7 @@ def _descend(forest: Forest, steps: _Steps, step: int, feature: int, move: int) 
 
 @inlined
 def _list_words(steps: _Steps, step: int) -> None:
+    """Compact a step's masks to the words that still hold a row."""
     masks, is_listed, words, ends, _, _, _ = steps
     listed = 0
     start = 0
@@ -247,7 +257,7 @@ def _list_words(steps: _Steps, step: int) -> None:
 
 
 @inlined
-def _gather(batch: _Batch, first: int) -> int:
+def _split_off_other_moves(batch: _Batch, first: int) -> int:
     """Leave in a list only the runs that make the same move as its first, and return a list of the others."""
     nexts = batch.nexts
     moves = batch.moves
@@ -267,21 +277,31 @@ def _gather(batch: _Batch, first: int) -> int:
 
 
 @inlined
-def _batch(forest: Forest, positions: Floats) -> _Batch:
-    families = np.arange(len(positions))
+def _make_batch(forest: Forest, positions: Floats) -> _Batch:
+    """The patients' patterns of blanks, and the number of tests that each draws at a step."""
+    patterns = np.arange(len(positions))
     differs = np.zeros(positions.shape, np.bool_)
-    blank = np.full((7, len(positions)), STOP)
+    fields = np.full((7, len(positions)), STOP)
     for patient in range(len(positions)):
-        if patient and knows_the_same(positions, patient):
-            families[patient] = families[patient - 1]
-        family = families[patient]
+        if patient and has_same_blanks_as_previous(positions, patient):
+            patterns[patient] = patterns[patient - 1]
+        pattern = patterns[patient]
         known = 0
         for feature in range(positions.shape[1]):
             known += not np.isnan(positions[patient, feature])
-            differs[family, feature] |= positions[patient, feature] != positions[family, feature]
-        blank[0, patient] = np.ceil(forest.breadth * np.sqrt(known))
+            differs[pattern, feature] |= positions[patient, feature] != positions[pattern, feature]
+        fields[0, patient] = np.ceil(forest.breadth * np.sqrt(known))
     return _Batch(
-        positions, families, differs, blank[0], blank[1], blank[2], blank[3], blank[4], blank[5], blank[6]
+        positions,
+        patterns,
+        differs,
+        fields[0],
+        fields[1],
+        fields[2],
+        fields[3],
+        fields[4],
+        fields[5],
+        fields[6],
     )
 
 
@@ -292,22 +312,22 @@ def grow_forest(forest: Forest, positions: Floats) -> tuple[Floats, Floats]:
     Also, for a lone patient, how far each feature's steps moved the mean estimate, as (features, classes).
     """
     classes = len(forest.base_rates)
-    most = MAX_STEPS + 1
+    depth = MAX_STEPS + 1
     width = forest.bounds[-1]
     steps = _Steps(
-        np.empty((most, width), np.uint64),
-        np.zeros(most, np.bool_),
-        np.empty((most, width), np.uint32),
-        np.zeros((most, classes + 1), np.int64),
-        np.empty((most, classes)),
-        np.ones((most, classes)),
+        np.empty((depth, width), np.uint64),
+        np.zeros(depth, np.bool_),
+        np.empty((depth, width), np.uint32),
+        np.zeros((depth, classes + 1), np.int64),
+        np.empty((depth, classes)),
+        np.ones((depth, classes)),
         np.empty(_SHARED_DRAWS),
     )
     for outcome in range(classes):
         steps.ends[0, outcome + 1] = forest.bounds[outcome + 1]
         steps.estimates[0, outcome] = forest.base_rates[outcome]
-    batch = _batch(forest, positions)
-    stack = np.empty((2, most), np.int64)
+    batch = _make_batch(forest, positions)
+    stack = np.empty((2, depth), np.int64)
     sums = np.zeros((len(positions), 2, classes))
     changes = np.zeros((positions.shape[1], classes))
     for path in range(len(forest.samples) if len(positions) else 0):
@@ -330,21 +350,21 @@ def _walk(
     lists[0] = _END
     end = len(sums)
     while end:
-        run = batch.families[end - 1]
+        run = batch.patterns[end - 1]
         batch.ends[run] = end
         batch.nexts[run] = lists[0]
         lists[0] = run
         end = run
-    # Not a literal 0, for which Numba would compile `_choose` a second time.
+    # Not a literal 0, for which Numba would compile `_choose_moves` a second time.
     step = int(steps.ends[0, 0])
-    _choose(forest, steps, step, seed, batch, lists[0])
+    _choose_moves(forest, steps, step, seed, batch, lists[0])
     while step >= 0:
         run = lists[step]
         last = step
         if run == _END:
             step -= 1
             continue
-        lists[step] = _gather(batch, run)
+        lists[step] = _split_off_other_moves(batch, run)
         if batch.moves[run] != STOP:
             move, feature = divmod(batch.moves[run], len(forest.is_number))
             is_mixed = _descend(forest, steps, step, feature, move)
@@ -352,8 +372,10 @@ def _walk(
             for outcome in range(estimates.shape[1]):
                 changes[feature, outcome] += estimates[last, outcome] - estimates[step, outcome]
             if is_mixed and last < MAX_STEPS:
-                step, seeds[last], lists[last] = last, _random(seeds[step], -1 - move), run
-                _choose(forest, steps, step, seeds[step], batch, run)
+                seeds[last] = _random(seeds[step], -1 - move)
+                lists[last] = run
+                step = last
+                _choose_moves(forest, steps, step, seeds[step], batch, run)
                 continue
         while run != _END:
             for outcome in range(estimates.shape[1]):

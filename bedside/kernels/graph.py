@@ -1,14 +1,15 @@
-"""Decision graphs (Chickering, Heckerman and Meek 1997): scoring and making splits and merges.
+"""Decision graphs (Chickering, Heckerman and Meek 1997): scoring, splitting, merging, and counting rows.
 
 A graph is a table of cells, root first. A cell is a leaf, or is split into consecutive later cells, or is
-merged into one later cell. The score is Σ L(leaf; 1); a split is charged only for the rows that it can place.
+merged into one later cell. The score is the sum of `log_marginal` over the leaves, with a prior of 1. A
+split's gain is measured on the rows in which its feature is known.
 """
 
 from typing import NamedTuple, cast
 
 import numpy as np
 
-from bedside.data import Bits, Flags, Floats, Ints
+from bedside.data import Bits, Flags, Floats, Ints, States
 from bedside.kernels.bits import count_span
 from bedside.kernels.compile import inlined, kernel
 from bedside.kernels.scores import TIE, log_marginal
@@ -26,6 +27,8 @@ ONE = cast(int, np.int64(1))
 
 
 class Problem(NamedTuple):
+    """The rows, the features and the limits of one search for a graph."""
+
     # Feature f's states are tests[starts[f] : starts[f + 1]].
     tests: Bits
     starts: Ints
@@ -43,6 +46,8 @@ class Problem(NamedTuple):
 
 
 class Cells(NamedTuple):
+    """The cells of one or more graphs, in arrays of fixed capacity."""
+
     nodes: Ints
     counts: Ints
     rows: Bits
@@ -69,12 +74,13 @@ def make_cells(problem: Problem, capacity: int, width: int) -> Cells:
         cells.is_tested[0, place] = False
     cells.nodes[0, DEPTH] = 0
     cells.nodes[0, ROUTES] = 1
-    _open_leaf(problem, cells, ZERO)
+    _init_leaf(problem, cells, ZERO)
     return cells
 
 
 @inlined
 def branch_of(kind: int, state: int) -> int:
+    """Which of a split's children a state goes to, counting from 0."""
     if kind == COMPLETE:
         return state
     return int(state != kind - 1) if kind > 0 else int(state >= -kind)
@@ -82,12 +88,13 @@ def branch_of(kind: int, state: int) -> int:
 
 @inlined
 def count_branches(starts: Ints, feature: int, kind: int) -> int:
+    """The number of children that a split of this kind makes."""
     return int(starts[feature + 1] - starts[feature]) if kind == COMPLETE else 2
 
 
 @kernel
-def _offer(moves: Floats, gain: float, leaf: float, target: float, kind: float) -> None:
-    """Keep the best moves in order. An unused place has a gain of zero, and the earlier move wins a tie."""
+def _insert_move(moves: Floats, gain: float, leaf: float, target: float, kind: float) -> None:
+    """Insert a move into a list kept best first. An unused row has a gain of zero; the earlier wins a tie."""
     place = len(moves)
     while place and gain > moves[place - 1, 0] + TIE:
         place -= 1
@@ -171,7 +178,8 @@ def _score_splits(problem: Problem, cells: Cells, cell: int, kinds: int) -> Floa
 
 
 @kernel
-def _open_leaf(problem: Problem, cells: Cells, cell: int) -> None:
+def _init_leaf(problem: Problem, cells: Cells, cell: int) -> None:
+    """Make the cell a leaf, and find its best splits."""
     cells.nodes[cell, FEATURE] = -1
     cells.nodes[cell, KIND] = COMPLETE
     cells.nodes[cell, CHILD] = 0
@@ -181,17 +189,17 @@ def _open_leaf(problem: Problem, cells: Cells, cell: int) -> None:
     best = _score_splits(problem, cells, cell, 2 if len(splits) else 0)
     for place in range(len(best)):
         if best[place, 0] > 0 and best[place, 0] > splits[-1, 0]:
-            _offer(splits, best[place, 0], 0.0, float(place), best[place, 1])
+            _insert_move(splits, best[place, 0], 0.0, float(place), best[place, 1])
 
 
 @kernel
 def best_moves(
-    problem: Problem, cells: Cells, leaves: Ints, ceilings: Floats, merges: bool, width: int
+    problem: Problem, cells: Cells, leaves: Ints, merge_bounds: Floats, merges: bool, width: int
 ) -> Floats:
     """Up to `width` splits or merges that raise the score, best first.
 
-    A leaf's ceiling bounds its gain from merging with an earlier leaf, and is tightened here. New leaves
-    come last, so a bound stays true, and few pairs need scoring again.
+    `merge_bounds` bounds each leaf's gain from merging with an earlier leaf, and is tightened here. New
+    leaves come last, so a bound stays true, and few pairs need scoring again.
     """
     nodes = cells.nodes
     counts = cells.counts
@@ -200,9 +208,9 @@ def best_moves(
     features = problem.features
     table = problem.table
     moves = np.zeros((width, 4))
-    spare = problem.max_routes
+    routes_left = problem.max_routes
     for leaf in leaves:
-        spare -= nodes[leaf, ROUTES]
+        routes_left -= nodes[leaf, ROUTES]
     for place, leaf in enumerate(leaves):
         for rank in range(splits.shape[1]):
             gain = splits[leaf, rank, 0]
@@ -210,13 +218,16 @@ def best_moves(
             kind = splits[leaf, rank, 3]
             if gain <= moves[-1, 0]:
                 break
-            if nodes[leaf, ROUTES] * (count_branches(starts, features[int(target)], int(kind)) - 1) <= spare:
-                _offer(moves, gain, float(place), target, kind)
+            if (
+                nodes[leaf, ROUTES] * (count_branches(starts, features[int(target)], int(kind)) - 1)
+                <= routes_left
+            ):
+                _insert_move(moves, gain, float(place), target, kind)
     pooled = np.empty(counts.shape[1], np.int64)
     for second in range(len(leaves) if merges else 0):
-        if ceilings[second] <= moves[-1, 0]:
+        if merge_bounds[second] <= moves[-1, 0]:
             continue
-        ceilings[second] = 0.0
+        merge_bounds[second] = 0.0
         alone = log_marginal(counts[leaves[second]], table)
         for first in range(second):
             for outcome in range(len(pooled)):
@@ -225,10 +236,10 @@ def best_moves(
             for outcome in range(len(pooled)):
                 pooled[outcome] += counts[leaves[second], outcome]
             gain = log_marginal(pooled, table) - apart
-            ceilings[second] = max(ceilings[second], gain)
+            merge_bounds[second] = max(merge_bounds[second], gain)
             if gain > moves[-1, 0]:
-                _offer(moves, gain, float(first), float(second), float(MERGE))
-    return _taken(moves)
+                _insert_move(moves, gain, float(first), float(second), float(MERGE))
+    return _filled_moves(moves)
 
 
 @kernel
@@ -247,12 +258,13 @@ def best_parents(problem: Problem, cells: Cells, leaves: Ints, width: int) -> Fl
             len(leaves) + occupied * (count_branches(problem.starts, feature, COMPLETE) - 1)
             <= problem.max_routes
         ):
-            _offer(moves, gains[place], float(EVERY_LEAF), float(place), float(COMPLETE))
-    return _taken(moves)
+            _insert_move(moves, gains[place], float(EVERY_LEAF), float(place), float(COMPLETE))
+    return _filled_moves(moves)
 
 
 @inlined
-def _taken(moves: Floats) -> Floats:
+def _filled_moves(moves: Floats) -> Floats:
+    """The moves without the unused rows at the end."""
     count = 0
     while count < len(moves) and moves[count, 0] > 0:
         count += 1
@@ -269,9 +281,9 @@ def _is_empty(counts: Ints, cell: int) -> bool:
 
 @kernel
 def make_move(
-    problem: Problem, cells: Cells, size: int, leaves: Ints, ceilings: Floats, move: Floats
+    problem: Problem, cells: Cells, size: int, leaves: Ints, merge_bounds: Floats, move: Floats
 ) -> tuple[Ints, Floats, int]:
-    """The new leaves and ceilings, and the cells now filled. Old cells stay valid, for models to share."""
+    """The leaves and merge bounds after a move, and the number of cells filled. Old cells stay valid."""
     chosen = int(move[1])
     target = int(move[2])
     kind = int(move[3])
@@ -288,15 +300,16 @@ def make_move(
             kept[count] = place
             count += 1
     after = np.empty(count + size - first_new, np.int64)
-    limits = np.empty(count + size - first_new)
+    new_bounds = np.empty(count + size - first_new)
     for place in range(len(after)):
         after[place] = leaves[kept[place]] if place < count else first_new + place - count
-        limits[place] = ceilings[kept[place]] if place < count else np.inf
-    return after, limits, size
+        new_bounds[place] = merge_bounds[kept[place]] if place < count else np.inf
+    return after, new_bounds, size
 
 
 @kernel
 def _split(problem: Problem, cells: Cells, leaf: int, place: int, kind: int, first: int) -> int:
+    """Split a leaf into the cells from `first` on, and return their number."""
     nodes, _, rows, is_tested, _ = cells
     tests = problem.tests
     starts = problem.starts
@@ -306,7 +319,8 @@ def _split(problem: Problem, cells: Cells, leaf: int, place: int, kind: int, fir
     nodes[leaf, CHILD] = first
     branches = count_branches(starts, feature, kind)
     for child in range(first, first + branches):
-        nodes[child, DEPTH], nodes[child, ROUTES] = nodes[leaf, DEPTH] + 1, nodes[leaf, ROUTES]
+        nodes[child, DEPTH] = nodes[leaf, DEPTH] + 1
+        nodes[child, ROUTES] = nodes[leaf, ROUTES]
         for other in range(is_tested.shape[1]):
             is_tested[child, other] = is_tested[leaf, other] or other == place
         for word in range(rows.shape[1]):
@@ -316,12 +330,13 @@ def _split(problem: Problem, cells: Cells, leaf: int, place: int, kind: int, fir
         for word in range(rows.shape[1]):
             rows[child, word] |= rows[leaf, word] & tests[test, word]
     for child in range(first, first + branches):
-        _open_leaf(problem, cells, child)
+        _init_leaf(problem, cells, child)
     return branches
 
 
 @kernel
 def _merge(problem: Problem, cells: Cells, first: int, second: int, child: int) -> None:
+    """Merge two leaves into the cell `child`."""
     nodes, _, rows, is_tested, _ = cells
     nodes[first, CHILD] = nodes[second, CHILD] = child
     nodes[child, DEPTH] = max(nodes[first, DEPTH], nodes[second, DEPTH])
@@ -330,24 +345,49 @@ def _merge(problem: Problem, cells: Cells, first: int, second: int, child: int) 
         is_tested[child, place] = is_tested[first, place] or is_tested[second, place]
     for word in range(rows.shape[1]):
         rows[child, word] = rows[first, word] | rows[second, word]
-    _open_leaf(problem, cells, child)
+    _init_leaf(problem, cells, child)
 
 
 @kernel
 def grow_graph(problem: Problem) -> tuple[Ints, Ints, float]:
-    """Climb from one leaf while the score rises. Returns each cell's node and class counts, and the score."""
+    """The nodes, class counts and score of the graph that hill climbing reaches from one leaf."""
     routes = 1
     for feature in problem.features:
         routes = min(routes * count_branches(problem.starts, feature, COMPLETE), problem.max_routes)
     # Each added route costs at most two cells in a split, and one in a merge.
     cells = make_cells(problem, 3 * routes, ONE)
     leaves = np.zeros(1, np.int64)
-    ceilings = np.zeros(1)
+    merge_bounds = np.zeros(1)
     size = ONE
     score = log_marginal(cells.counts[0], problem.table)
     while True:
-        moves = best_moves(problem, cells, leaves, ceilings, len(leaves) > 1, ONE)
+        moves = best_moves(problem, cells, leaves, merge_bounds, len(leaves) > 1, ONE)
         if not len(moves):
             return cells.nodes[:size], cells.counts[:size], score
-        leaves, ceilings, size = make_move(problem, cells, size, leaves, ceilings, moves[0])
+        leaves, merge_bounds, size = make_move(problem, cells, size, leaves, merge_bounds, moves[0])
         score += moves[0, 0]
+
+
+@inlined
+def _next_cell(nodes: Ints, cell: int, states: States) -> int:
+    """The cell that a row goes to next. It is zero from a leaf, or from a test of an unknown value."""
+    feature = int(nodes[cell, FEATURE])
+    child = int(nodes[cell, CHILD])
+    if feature >= 0:
+        child = child + branch_of(nodes[cell, KIND], states[feature]) if states[feature] >= 0 else 0
+    return child
+
+
+@kernel
+def count_cells(nodes: Ints, states: States, outcomes: Ints, classes: int) -> Ints:
+    """The class counts of the rows that pass through each cell."""
+    counts = np.zeros((len(nodes), classes), np.int64)
+    for row in range(len(states)):
+        cell = 0
+        own = states[row]
+        while True:
+            counts[cell, outcomes[row]] += 1
+            cell = _next_cell(nodes, cell, own)
+            if not cell:
+                break
+    return counts

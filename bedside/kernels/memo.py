@@ -11,7 +11,7 @@ ABSENT = -1
 
 
 class Memo(NamedTuple):
-    """Forgets everything when it is full, so an offset holds only until the next `remember`."""
+    """A hash table that is emptied when full, so an offset is valid only until the next `remember`."""
 
     # An open-addressed table of (node + 1, parents, offset into `values`). Zero marks a free slot.
     slots: Ints
@@ -21,12 +21,13 @@ class Memo(NamedTuple):
 
 
 def empty_memo(entries: int, values: int) -> Memo:
-    """`entries` is a power of two, and `values` is at least the length of any one array."""
+    """An empty store. `entries` is a power of two, and `values` at least the length of any one array."""
     return Memo(np.zeros((2 * entries, 3), np.int64), np.empty(values), np.zeros(2, np.int64))
 
 
 @borrowing
 def _slot(slots: Ints, node: int, parents: int) -> int:
+    """The slot that holds this key, or the free one where it would go (linear probing)."""
     mixed = (parents ^ (parents >> 29)) * 0x2545F4914F6CDD1D + node * 0x61C8864680B583EB
     slot = (mixed >> 40) & (len(slots) - 1)
     while slots[slot, 0] != 0 and (slots[slot, 0] != node + 1 or slots[slot, 1] != parents):
@@ -36,12 +37,14 @@ def _slot(slots: Ints, node: int, parents: int) -> int:
 
 @borrowing
 def find(slots: Ints, node: int, parents: int) -> int:
+    """The offset of the values stored under this key, or ABSENT."""
     slot = _slot(slots, node, parents)
     return int(slots[slot, 2]) if slots[slot, 0] else ABSENT
 
 
 @borrowing
 def forget(memo: Memo) -> None:
+    """Empty the store."""
     for slot in range(len(memo.slots)):
         memo.slots[slot, 0] = 0
     memo.taken[0] = memo.taken[1] = 0

@@ -6,12 +6,12 @@ import numpy as np
 
 from bedside.data import Bits, Flags, Floats, Ints, States
 from bedside.kernels.bits import count_span
-from bedside.kernels.blanks import carry_down, rows_per_mass
+from bedside.kernels.blanks import allocate_blanks, scale_to_counts
 from bedside.kernels.compile import inlined, kernel
 from bedside.kernels.scores import TIE, entropy, log_marginal
 
 # A shrunk path ends when its next split has a log Bayes factor below this. Settled by cross-validation.
-WEAKEST_SPLIT = -1.0
+MIN_LOG_BAYES_FACTOR = -1.0
 # How many scores a batch remembers. More would not stay in the processor's cache.
 _MAX_GAINS = 1 << 17
 
@@ -23,8 +23,11 @@ class Criterion(IntEnum):
 
 
 @kernel
-def _left_out_auc(sides: Ints, sizes: tuple[int, int]) -> float:
-    """Hand and Till's AUC when each row is predicted from the rest of its side. Ranks are exact."""
+def _leave_one_out_auc(sides: Ints, sizes: tuple[int, int]) -> float:
+    """Hand and Till's AUC when each row is predicted from the other rows on its side of the split.
+
+    Predictions have a prior of 1/K. They are compared as integers, so ties are exact, and count half.
+    """
     classes = sides.shape[1]
     total = 0.0
     pairs = 0
@@ -44,19 +47,23 @@ def _left_out_auc(sides: Ints, sizes: tuple[int, int]) -> float:
 
 
 @inlined
-def _bayes_gain(sides: Ints, table: Floats) -> float:
+def _log_bayes_factor(sides: Ints, table: Floats) -> float:
+    """The log marginal likelihood of the two sides apart, minus that of both together."""
     return log_marginal(sides[0], table) + log_marginal(sides[1], table) - log_marginal(sides[2], table)
 
 
 @inlined
 def split_gain(criterion: int, sides: Ints, sizes: tuple[int, int], table: Floats) -> float:
-    """`sides` holds class counts: of the rows with the patient's value, with another, and of both."""
+    """A split's merit: its log Bayes factor, its information gain in bits, or its leave-one-out AUC.
+
+    `sides` holds class counts: of the rows with the patient's value, with another, and of both.
+    """
     if criterion == Criterion.BAYES:
-        return _bayes_gain(sides, table)
+        return _log_bayes_factor(sides, table)
     if criterion == Criterion.GAIN:
         after = sizes[0] * entropy(sides[0]) + sizes[1] * entropy(sides[1])
         return entropy(sides[2]) - after / (sizes[0] + sizes[1])
-    return _left_out_auc(sides, sizes)
+    return _leave_one_out_auc(sides, sizes)
 
 
 @kernel
@@ -82,13 +89,13 @@ def grow_paths(
     steps = np.empty((features + 1 + 4 * len(patients), 1 + 2 * classes), np.int64)
     ends = np.zeros(len(patients) + 1, np.int64)
     rows = np.empty_like(everyone)
-    is_open = np.empty(features, np.bool_)
+    is_candidate = np.empty(features, np.bool_)
     sides = np.empty((3, classes), np.int64)
     spans = np.empty((classes, 2), np.int64)
     # Patients whose paths begin alike reach the same group of rows, where each test is scored only once.
-    room = max(1, min(len(patients), _MAX_GAINS // max(1, len(tests))))
-    gains = np.full((room, len(tests)), np.nan)
-    subgroups = np.full((room, len(tests)), -1, np.int32)
+    capacity = max(1, min(len(patients), _MAX_GAINS // max(1, len(tests))))
+    gains = np.full((capacity, len(tests)), np.nan)
+    subgroups = np.full((capacity, len(tests)), -1, np.int32)
     groups = 1
     for patient in range(len(patients)):
         step = kept = ends[patient]
@@ -102,14 +109,14 @@ def grow_paths(
             steps[step, 1 + outcome] = count_span(rows, 0, everyone, 0, bounds[outcome], bounds[outcome + 1])
         steps[step, 0] = -1
         for feature in range(features):
-            is_open[feature] = patients[patient, feature] >= 0
+            is_candidate[feature] = patients[patient, feature] >= 0
         top_score = -np.inf
         group = 0
         while np.count_nonzero(steps[step, 1 : 1 + classes]) > 1:
             best = -1
             best_gain = -np.inf
             for feature in range(features):
-                if not is_open[feature]:
+                if not is_candidate[feature]:
                     continue
                 test = starts[feature] + patients[patient, feature]
                 gain = gains[group, test] if group >= 0 else np.nan
@@ -132,7 +139,7 @@ def grow_paths(
                         gains[group, test] = gain
                 # An empty side stays empty further down.
                 if gain == -np.inf:
-                    is_open[feature] = False
+                    is_candidate[feature] = False
                 elif gain > best_gain + TIE:
                     best = feature
                     best_gain = gain
@@ -148,14 +155,14 @@ def grow_paths(
                 sides[2, outcome] = count_span(rows, 0, known, best, first, stop)
                 steps[step + 1, 1 + classes + outcome] = sides[2, outcome]
                 sides[1, outcome] = sides[2, outcome] - sides[0, outcome]
-            if not as_published and _bayes_gain(sides, table) < WEAKEST_SPLIT:
+            if not as_published and _log_bayes_factor(sides, table) < MIN_LOG_BAYES_FACTOR:
                 break
             score = best_gain + (
                 log_marginal(steps[step, 1 : 1 + classes], table) if criterion == Criterion.BAYES else 0.0
             )
             step += 1
             steps[step, 0] = best
-            is_open[best] = False
+            is_candidate[best] = False
             if not as_published or score > top_score + TIE:
                 kept = step
                 top_score = score
@@ -186,31 +193,34 @@ def _narrow(rows: Bits, tests: Bits, test: int, spans: Ints) -> None:
 
 
 @kernel
-def shrink_along(steps: Ints, ends: Ints, is_telling: Flags, base_rates: Floats, strength: float) -> Floats:
-    """Each path's estimate, when every step counts the one before it as `strength` more patients.
+def shrink_along(
+    steps: Ints, ends: Ints, has_informative_blanks: Flags, base_rates: Floats, strength: float
+) -> Floats:
+    """Each path's class probabilities, with every step's estimate shrunk toward the one before.
 
-    `is_telling` marks the features whose blanks must be allowed for.
+    A step with class counts c gives p = (c + m·p_before) / (Σc + m), where m is `strength`: the m-estimate of
+    Cestnik (1990). For features marked in `has_informative_blanks`, c comes from `allocate_blanks`.
     """
     classes = len(base_rates)
     probabilities = np.empty((len(ends) - 1, classes))
-    masses = np.empty(classes)
+    expected = np.empty(classes)
     for path in range(len(probabilities)):
         for outcome in range(classes):
             probabilities[path, outcome] = base_rates[outcome]
-            masses[outcome] = steps[ends[path], 1 + outcome]
+            expected[outcome] = steps[ends[path], 1 + outcome]
         for step in range(ends[path] + 1, ends[path + 1]):
             before = steps[step - 1, 1 : 1 + classes]
             kept = steps[step, 1 : 1 + classes]
-            carry_down(
-                masses,
+            allocate_blanks(
+                expected,
                 before,
-                steps[step, 1 + classes :] if is_telling[steps[step, 0]] else before,
+                steps[step, 1 + classes :] if has_informative_blanks[steps[step, 0]] else before,
                 kept,
-                masses,
+                expected,
             )
-            scale = rows_per_mass(masses, kept)
+            scale = scale_to_counts(expected, kept)
             weight = strength + kept.sum()
             for outcome in range(classes):
                 prior = strength * probabilities[path, outcome]
-                probabilities[path, outcome] = (scale * masses[outcome] + prior) / weight
+                probabilities[path, outcome] = (scale * expected[outcome] + prior) / weight
     return probabilities

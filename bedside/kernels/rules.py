@@ -4,21 +4,21 @@ import numpy as np
 
 from bedside.data import Bits, Flags, Floats, Ints, States
 from bedside.kernels.bits import popcount
-from bedside.kernels.blanks import carry_down
+from bedside.kernels.blanks import allocate_blanks
 from bedside.kernels.compile import kernel
 from bedside.kernels.graph import CHILD, FEATURE, KIND, count_branches
 
 # The weight of a rule that no past patient met. It matters only when no possible rule was met by any.
-UNMET = 1e-12
+MIN_RULE_WEIGHT = 1e-12
 
 
 @kernel
-def cell_masses(nodes: Ints, counts: Ints, starts: Ints, is_telling: Flags) -> Floats:
-    """How many patients of each class each cell stands for, allowing for the blanks of telling features."""
-    masses = np.zeros(counts.shape)
+def expected_cell_counts(nodes: Ints, counts: Ints, starts: Ints, has_informative_blanks: Flags) -> Floats:
+    """Each cell's expected class counts, with informative blanks shared out by `allocate_blanks`."""
+    expected = np.zeros(counts.shape)
     known = np.empty(counts.shape[1], np.int64)
     for outcome in range(len(known)):
-        masses[0, outcome] = counts[0, outcome]
+        expected[0, outcome] = counts[0, outcome]
     for cell in range(len(nodes)):
         feature = nodes[cell, FEATURE]
         first = nodes[cell, CHILD]
@@ -26,24 +26,27 @@ def cell_masses(nodes: Ints, counts: Ints, starts: Ints, is_telling: Flags) -> F
             stop = first + count_branches(starts, feature, nodes[cell, KIND])
             for outcome in range(len(known)):
                 known[outcome] = (
-                    counts[first:stop, outcome].sum() if is_telling[feature] else counts[cell, outcome]
+                    counts[first:stop, outcome].sum()
+                    if has_informative_blanks[feature]
+                    else counts[cell, outcome]
                 )
             for child in range(first, stop):
-                carry_down(masses[cell], counts[cell], known, counts[child], masses[child])
+                allocate_blanks(expected[cell], counts[cell], known, counts[child], expected[child])
         elif first:
             for outcome in range(len(known)):
-                masses[first, outcome] += masses[cell, outcome]
-    return masses
+                expected[first, outcome] += expected[cell, outcome]
+    return expected
 
 
 @kernel
 def shrink_cells(
-    nodes: Ints, counts: Floats, starts: Ints, base_rates: Floats, strength: float, borrowed: float
+    nodes: Ints, counts: Floats, starts: Ints, base_rates: Floats, strength: float, prior_weight: float
 ) -> Floats:
-    """Each cell's probabilities, followed by the number of patients that they are worth.
+    """Each cell's class probabilities, followed by their effective sample size.
 
-    A branch counts its parent as `strength` more patients, and is worth `borrowed` more than its own.
-    A merge averages its two cells and gains no confidence, since they were chosen for being alike.
+    A branch is shrunk toward its parent by an m-estimate, with m = `strength`. Its effective sample size is
+    its own rows plus `prior_weight`. A merge takes the weighted mean of both figures, and so gains no
+    precision: its two cells were chosen for being alike.
     """
     classes = len(base_rates)
     estimates = np.zeros((len(nodes), classes + 1))
@@ -60,7 +63,7 @@ def shrink_cells(
                     estimates[child, outcome] = (
                         counts[child, outcome] + strength * estimates[cell, outcome]
                     ) / weight
-                estimates[child, classes] = counts[child].sum() + borrowed
+                estimates[child, classes] = counts[child].sum() + prior_weight
         elif first:
             share = counts[cell].sum() / counts[first].sum()
             for field in range(classes + 1):
@@ -93,7 +96,7 @@ def mix_rules(
                 lower = left - np.uint64(1)
                 rule = 64 * word + popcount(~left & lower)
                 left &= lower
-                weight = max(coverages[rule], UNMET)
+                weight = max(coverages[rule], MIN_RULE_WEIGHT)
                 total += weight
                 for outcome in range(mixed.shape[1]):
                     mixed[patient, outcome] += weight * probabilities[rule, outcome]

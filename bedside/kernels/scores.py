@@ -1,4 +1,4 @@
-"""Scores of class counts, and log weights as probabilities."""
+"""Scores of class counts (marginal likelihood and entropy), and the softmax."""
 
 import math
 
@@ -13,7 +13,11 @@ TIE = 1e-9
 
 @kernel
 def marginal_table(prior: float, classes: int, rows: int) -> Floats:
-    """The log-gamma terms of `log_marginal`, for up to `rows` rows. Looking up beats computing tenfold."""
+    """The log-gamma terms of `log_marginal` for up to `rows` rows, with a symmetric Dirichlet prior.
+
+    Row 0 is ln Γ(a + n) − ln Γ(a), and row 1 is ln Γ(Ka + n) − ln Γ(Ka), for a prior of a in each of K
+    classes. Looking them up is ten times as fast as computing them.
+    """
     table = np.empty((2, rows + 1))
     for count in range(rows + 1):
         table[0, count] = math.lgamma(prior + count) - math.lgamma(prior)
@@ -23,7 +27,7 @@ def marginal_table(prior: float, classes: int, rows: int) -> Floats:
 
 @inlined
 def log_marginal(counts: Ints, table: Floats) -> float:
-    """The Dirichlet-multinomial marginal likelihood of one cell (Cooper and Herskovits 1992)."""
+    """The log Dirichlet-multinomial marginal likelihood of class counts (Cooper and Herskovits 1992)."""
     total = 0
     score = 0.0
     for count in counts:
@@ -34,7 +38,7 @@ def log_marginal(counts: Ints, table: Floats) -> float:
 
 @inlined
 def entropy(counts: Ints) -> float:
-    """In bits; zero for an empty cell."""
+    """The Shannon entropy of class counts, in bits. It is zero if there are none."""
     total = 0
     weighted = 0.0
     for count in counts:
@@ -45,8 +49,11 @@ def entropy(counts: Ints) -> float:
 
 
 @kernel
-def normalise(scores: Floats, widest: float) -> None:
-    """Overwrite (rows, classes) scores. None counts as more than `widest` under its row's highest."""
+def normalise(scores: Floats, max_gap: float) -> None:
+    """Overwrite (rows, classes) scores with their softmax.
+
+    A score more than `max_gap` below its row's highest is first raised to that.
+    """
     for row in range(len(scores)):
         highest = -np.inf
         total = 0.0
@@ -54,7 +61,7 @@ def normalise(scores: Floats, widest: float) -> None:
             highest = max(highest, scores[row, outcome])
         for outcome in range(scores.shape[1]):
             gap = scores[row, outcome] - highest
-            scores[row, outcome] = np.exp(-widest if gap < -widest else gap)
+            scores[row, outcome] = np.exp(-max_gap if gap < -max_gap else gap)
             total += scores[row, outcome]
         for outcome in range(scores.shape[1]):
             scores[row, outcome] /= total

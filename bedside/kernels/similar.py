@@ -14,17 +14,23 @@ MAX_CONDITIONS = 3
 # A larger group is judged by this many of its rows, evenly spaced.
 MAX_TALLIED = 256
 # A further condition must cut the cost by this share.
-LEAST_GAIN = 0.05
-# How much the spread of the members' risks counts, against the distance of their mean.
-SPREAD_WEIGHT = 0.15
+MIN_GAIN = 0.05
+# The weight of the variance of the members' risks, relative to the squared bias of their mean.
+VARIANCE_WEIGHT = 0.15
 
 
 @inlined
 def _cost(rows: float, total: float, squares: float, risk: float) -> float:
-    """The expected squared gap between a group's observed rate and the risk, plus a share of its spread."""
+    """How badly a group stands for a patient with this risk: squared bias, plus two variances.
+
+    `total` and `squares` are the sums of the members' risks and squared risks. The variances are that of
+    those risks, down-weighted, and the binomial variance of the group's observed rate.
+    """
     mean = total / rows
-    spread = squares / rows - mean * mean
-    return (mean - risk) ** 2 + SPREAD_WEIGHT * spread + (mean * (1 - mean) + risk * (1 - risk)) / (2 * rows)
+    variance = squares / rows - mean * mean
+    return (
+        (mean - risk) ** 2 + VARIANCE_WEIGHT * variance + (mean * (1 - mean) + risk * (1 - risk)) / (2 * rows)
+    )
 
 
 @kernel
@@ -47,12 +53,18 @@ def _tally(members: Ints, features: Ints, states: States, starts: Ints, risks: F
 
 @kernel
 def _best_condition(
-    features: Ints, own: States, starts: Ints, ordered: Ints, tallies: Floats, risk: float, fewest: float
+    features: Ints,
+    patient_states: States,
+    starts: Ints,
+    ordered: Ints,
+    tallies: Floats,
+    risk: float,
+    min_members: float,
 ) -> tuple[float, int, int, int]:
-    """Of the ranges that hold the patient's own states, the cheapest: its cost, feature and two ends."""
+    """The cost, feature and two ends of the lowest-cost range of states that includes the patient's."""
     best = (np.inf, -1, 0, 0)
     for feature in features:
-        state = np.int64(own[feature])
+        state = np.int64(patient_states[feature])
         first = starts[feature]
         bottom, top = (0, ordered[feature] - 1) if state < ordered[feature] else (state, state)
         rows_below = total_below = squares_below = 0.0
@@ -69,7 +81,7 @@ def _best_condition(
                 total += tallies[first + highest, 1]
                 squares += tallies[first + highest, 2]
                 # A range of every value would say only that the variable was recorded.
-                if rows >= fewest and (lowest > 0 or highest != ordered[feature] - 1):
+                if rows >= min_members and (lowest > 0 or highest != ordered[feature] - 1):
                     cost = _cost(rows, total, squares, risk)
                     if cost < best[0]:
                         best = (cost, feature, lowest, highest)
@@ -78,6 +90,7 @@ def _best_condition(
 
 @kernel
 def _within(members: Ints, states: States, lowest: int, highest: int) -> Ints:
+    """The members whose state is from `lowest` to `highest`."""
     kept = np.empty(len(members), np.int64)
     count = 0
     for row in members:
@@ -89,11 +102,11 @@ def _within(members: Ints, states: States, lowest: int, highest: int) -> Ints:
 
 @kernel
 def nearest_groups(
-    own: States,
-    telling: Ints,
+    patient_states: States,
+    candidates: Ints,
     risk: float,
-    most: int,
-    fewest: int,
+    max_groups: int,
+    min_members: int,
     risks: Floats,
     states: States,
     by_feature: States,
@@ -104,33 +117,33 @@ def nearest_groups(
 ) -> tuple[Ints, Floats]:
     """Each group's conditions, as (feature, lowest state, highest state) or -1s, and its cost.
 
-    Conditions on the `telling` features are added greedily, and each group opens with another feature.
+    Conditions on the `candidates` features are added greedily, and each group opens with another feature.
     `by_feature` is `states` transposed. `by_state` has each feature's rows in order of state, then of risk.
     """
-    conditions = np.full((most, MAX_CONDITIONS, 3), -1)
-    costs = np.full(most, np.inf)
-    openers = telling = telling[own[telling] >= 0]
-    for group in range(most):
+    conditions = np.full((max_groups, MAX_CONDITIONS, 3), -1)
+    costs = np.full(max_groups, np.inf)
+    first_candidates = candidates = candidates[patient_states[candidates] >= 0]
+    for group in range(max_groups):
         members = np.empty(0, np.int64)
-        features = openers
+        features = first_candidates
         counted = tallies
-        least = float(fewest)
+        min_rows = float(min_members)
         for step in range(MAX_CONDITIONS):
             if step:
                 counted = _tally(members, features, states, starts, risks)
-                least = fewest * max(1.0, len(members) / MAX_TALLIED)
+                min_rows = min_members * max(1.0, len(members) / MAX_TALLIED)
             cost, feature, lowest, highest = _best_condition(
-                features, own, starts, ordered, counted, risk, least
+                features, patient_states, starts, ordered, counted, risk, min_rows
             )
-            if not cost < (1 - LEAST_GAIN) * costs[group]:
+            if not cost < (1 - MIN_GAIN) * costs[group]:
                 break
             costs[group] = cost
             conditions[group, step] = feature, lowest, highest
             if not step:
                 sizes = tallies[starts[feature] :, 0]
                 members = by_state[feature, int(sizes[:lowest].sum()) : int(sizes[: highest + 1].sum())]
-                openers = openers[openers != feature]
-                features = telling[telling != feature]
+                first_candidates = first_candidates[first_candidates != feature]
+                features = candidates[candidates != feature]
             elif step + 1 < MAX_CONDITIONS:
                 features = features[features != feature]
                 members = _within(members, by_feature[feature], lowest, highest)
@@ -138,22 +151,25 @@ def nearest_groups(
 
 
 @kernel
-def kept_out_alone(passing: Bits) -> Ints:
-    """For each of (conditions, words): the rows that fail it and meet all the others."""
+def excluded_only_by(passing: Bits) -> Ints:
+    """For each condition, the number of rows that fail it but meet all the others.
+
+    `passing` is (conditions, words).
+    """
     counts = np.zeros(len(passing), np.int64)
-    for own in range(len(passing)):
+    for condition in range(len(passing)):
         for word in range(passing.shape[1]):
-            bits = ~passing[own, word]
+            bits = ~passing[condition, word]
             for other in range(len(passing)):
-                if other != own:
+                if other != condition:
                     bits &= passing[other, word]
-            counts[own] += popcount(bits)
+            counts[condition] += popcount(bits)
     return counts
 
 
 @kernel
 def count_members(members: Bits, outcomes: Ints, probabilities: Floats) -> tuple[Ints, Floats]:
-    """The members of each status, and the mean of their probabilities, leaving out rows of NaN."""
+    """The number of members with each status, and their mean probabilities, leaving out rows of NaN."""
     classes = probabilities.shape[1]
     counts = np.zeros(classes, np.int64)
     totals = np.zeros(classes)

@@ -39,7 +39,7 @@ class ShrunkMethod(DiscreteMethod):
 _FIVE_PERCENT = 1.645
 
 
-def telling_blanks(index: RowIndex) -> Flags:
+def informative_blanks(index: RowIndex) -> Flags:
     """For each feature, by Pearson's test of being known against the class."""
     everyone = np.bitwise_or.reduce(index.classes)
     sizes = class_counts(everyone, everyone[None], index.classes)[0]
@@ -50,15 +50,15 @@ def telling_blanks(index: RowIndex) -> Flags:
     # Wilson and Hilferty's approximation to the chi-squared quantile.
     freedom = max(1, len(sizes) - 1)
     variance = 2 / (9 * freedom)
-    is_telling: Flags = statistics > freedom * (1 - variance + _FIVE_PERCENT * variance**0.5) ** 3
-    return is_telling
+    has_informative_blanks: Flags = statistics > freedom * (1 - variance + _FIVE_PERCENT * variance**0.5) ** 3
+    return has_informative_blanks
 
 
-def blank_notes(bins: Bins, is_telling: Flags) -> tuple[str, ...]:
+def blank_notes(bins: Bins, has_informative_blanks: Flags) -> tuple[str, ...]:
     """Why an estimate may differ from its group's counts, for `Predictor.notes`."""
-    if not is_telling.any():
+    if not has_informative_blanks.any():
         return ()
-    titles = [bins.schema.variables[column].title for column in bins.columns[is_telling].tolist()]
+    titles = [bins.schema.variables[column].title for column in bins.columns[has_informative_blanks].tolist()]
     named = ", ".join(titles[:3]) + (f" and {len(titles) - 3:,} more" if len(titles) > 3 else "")
     return (
         f"Blanks in {named} went with the outcome. The estimate allows for the past patients who had them, "

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from bedside.data import Arrays, Cohort, Evidence, Floats, Ints, Path, nest, unnest
-from bedside.kernels.walk import count_cells
+from bedside.kernels.graph import count_cells
 from bedside.methods.baselines.tree import grow_tree, prune
 from bedside.methods.method import Explanation, Method
 from bedside.methods.prepare.bins import Bins

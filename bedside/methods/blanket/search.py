@@ -9,9 +9,8 @@ import numpy as np
 
 from bedside.data import Arrays, Floats, Ints, States
 from bedside.kernels.bits import one_hot
-from bedside.kernels.blanket_climb import climb
-from bedside.kernels.blanket_explore import explore
 from bedside.kernels.blanket_moves import OUTCOME
+from bedside.kernels.blanket_search import climb, explore
 from bedside.kernels.families import Caches, Sample
 from bedside.kernels.memo import ABSENT, empty_memo, remember
 from bedside.kernels.scores import marginal_table

@@ -8,7 +8,7 @@ import numpy as np
 from bedside.data import Arrays, Cohort, Floats, Ints, Path, States, nest, unnest
 from bedside.kernels.path import Criterion, grow_paths, shrink_along
 from bedside.kernels.scores import marginal_table
-from bedside.methods.group_rates import ShrunkMethod, blank_notes, telling_blanks
+from bedside.methods.group_rates import ShrunkMethod, blank_notes, informative_blanks
 from bedside.methods.method import Explanation, Predictor
 from bedside.methods.prepare.bins import Bins, cuts_in
 from bedside.methods.prepare.index import RowIndex
@@ -47,7 +47,7 @@ class PathPredictor(Predictor):
         self._condition = cache(lambda feature, state: bins.condition(feature, [state]))
         index = RowIndex.of(bins, cohort)
         classes = len(cohort.class_counts)
-        self._is_telling = telling_blanks(index) & (not self._as_published)
+        self._is_telling = informative_blanks(index) & (not self._as_published)
         self.notes = method.notes(cohort) + blank_notes(bins, self._is_telling)
         everyone = np.bitwise_or.reduce(index.classes, keepdims=True)
         self._search = (

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from bedside.data import Cohort, Floats, Ints
-from bedside.kernels.cuts import Cutter, find_gaps
+from bedside.kernels.cuts import CutMethod, find_cuts
 from bedside.kernels.scores import marginal_table
 from bedside.methods.method import Method
 from bedside.methods.prepare.bins import Bins, shortest_between
@@ -67,11 +67,11 @@ def discretise(
 def _cut_numbers(
     cohort: Cohort, columns: Ints, discretiser: Discretiser, prior: EbdPrior
 ) -> dict[int, Floats]:
-    ebd = Cutter.EBD_THESIS if prior == "thesis" else Cutter.EBD_DISTANCE
-    cutter = Cutter.MDL if discretiser == "mdl" else ebd
+    ebd = CutMethod.EBD_THESIS if prior == "thesis" else CutMethod.EBD_DISTANCE
+    cutter = CutMethod.MDL if discretiser == "mdl" else ebd
     table = marginal_table(1.0, len(cohort.class_counts), len(cohort))
     cuts = defaultdict(list)
     for block, values, runs in sorted_runs(cohort, columns):
-        for place, low, high in find_gaps(values, runs, cutter, CANDIDATES[discretiser], table):
+        for place, low, high in find_cuts(values, runs, cutter, CANDIDATES[discretiser], table):
             cuts[int(block[place])].append(shortest_between(low, high))
     return {column: np.array(found) for column, found in cuts.items()}

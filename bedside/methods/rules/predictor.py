@@ -5,7 +5,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from bedside.data import Floats, Ints, Rule
-from bedside.kernels.rules import UNMET
+from bedside.kernels.rules import MIN_RULE_WEIGHT
 from bedside.methods.group_rates import blank_notes
 from bedside.methods.method import Explanation, Predictor
 from bedside.methods.prepare.bins import cuts_in
@@ -18,7 +18,7 @@ from bedside.methods.spread import WithinGroupVariance
 class RulePredictor(Predictor):
     def __init__(self, rules: RuleSet, estimates: Estimates, notes: tuple[str, ...]) -> None:
         super().__init__(rules.cohort)
-        self.notes = notes + blank_notes(rules.bins, rules.is_telling)
+        self.notes = notes + blank_notes(rules.bins, rules.has_informative_blanks)
         self._set = rules
         self._estimates = estimates
         columns = rules.bins.columns.tolist()
@@ -65,7 +65,7 @@ class RulePredictor(Predictor):
         """How many patients would give a rate as sure as the mix of these rules."""
         if len(possible) == 1:
             return float(self._estimates.worth[possible[0]])
-        coverages = np.maximum(self._set.coverages[possible], UNMET)
+        coverages = np.maximum(self._set.coverages[possible], MIN_RULE_WEIGHT)
         worth = coverages.sum() ** 2 / (coverages**2 / self._estimates.worth[possible]).sum()
         return min(float(worth), len(self.cohort))
 

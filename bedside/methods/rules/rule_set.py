@@ -6,9 +6,9 @@ import numpy as np
 
 from bedside.data import Bits, Cohort, Floats, Ints
 from bedside.kernels.bits import class_counts, pack
-from bedside.kernels.rules import cell_masses, mix_rules, shrink_cells
-from bedside.kernels.walk import count_cells
-from bedside.methods.group_rates import telling_blanks
+from bedside.kernels.graph import count_cells
+from bedside.kernels.rules import expected_cell_counts, mix_rules, shrink_cells
+from bedside.methods.group_rates import informative_blanks
 from bedside.methods.prepare.bins import Bins
 from bedside.methods.prepare.index import RowIndex
 from bedside.methods.probability import MAX_BORROWED
@@ -39,8 +39,8 @@ class RuleSet:
         self.routes = [found[rule] if counts[rule].any() else self._unmet(found[rule]) for rule in order]
         self.counts: Ints = counts[order]
         self._leaves = np.array([route.leaf for route in self.routes])
-        self.is_telling = telling_blanks(index) & allows_for_blanks
-        masses = cell_masses(nodes, self.cell_counts, index.starts, self.is_telling)
+        self.has_informative_blanks = informative_blanks(index) & allows_for_blanks
+        masses = expected_cell_counts(nodes, self.cell_counts, index.starts, self.has_informative_blanks)
         # How many patients each row of a cell stands for, and its counts in the masses' proportions.
         weights = np.maximum(masses.sum(axis=1), 1) / np.maximum(self.cell_counts.sum(axis=1), 1)
         self._fair_counts = masses / weights[:, None]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from bedside.kernels.blanket_climb import load_gains
 from bedside.kernels.blanket_moves import list_moves, make_move
+from bedside.kernels.blanket_search import load_gains
 from bedside.methods.blanket.search import empty_caches, index_rows
 from tests.blankets import FIGURE_7
 from tests.naive import blanket as naive

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from bedside.kernels.graph import FEATURE
-from bedside.kernels.walk import count_cells
+from bedside.kernels.graph import FEATURE, count_cells
 from bedside.methods import fit
 from bedside.methods.baselines.cart import Cart, CartPredictor
 from bedside.methods.baselines.tree import grow_tree, prune

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from bedside.kernels.graph import CHILD, FEATURE, Problem, grow_graph
+from bedside.kernels.graph import CHILD, FEATURE, Problem, count_cells, grow_graph
 from bedside.kernels.scores import marginal_table
-from bedside.kernels.walk import count_cells
 from bedside.methods.prepare.discretise import discretise
 from bedside.methods.prepare.index import RowIndex
 from bedside.methods.rules.search import find_graph

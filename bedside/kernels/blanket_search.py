@@ -1,4 +1,8 @@
-"""Phase 2 of the search for Markov blankets: add those that most change this patient's prediction."""
+"""The two-phase search for a patient's Markov blankets (Visweswaran and Cooper, JMLR 11, 2010).
+
+Phase 1, `climb`, is greedy hill climbing from the empty graph. Phase 2, `explore`, is a best-first search
+that adds the structures which most change the model-averaged prediction, by Kullback-Leibler divergence.
+"""
 
 import math
 from typing import NamedTuple
@@ -7,17 +11,16 @@ import numpy as np
 
 from bedside.data import Floats, Ints
 from bedside.kernels.blanket_beliefs import normalise, swap_factor
-from bedside.kernels.blanket_climb import load_gains
 from bedside.kernels.blanket_moves import OUTCOME, any_bool, any_int, list_moves, make_move, toggled, unpack
 from bedside.kernels.compile import borrowing, kernel
-from bedside.kernels.families import Caches, Sample
-from bedside.kernels.memo import ABSENT, forget
+from bedside.kernels.families import Caches, Sample, score_neighbours
+from bedside.kernels.memo import ABSENT, find, forget
 from bedside.kernels.scores import TIE
 
-# This many of the heaviest candidates are sure to stay in the queue.
-_QUEUE = 1000
+# This many of the best-scoring candidates are sure to stay in the queue.
+_QUEUE_SIZE = 1000
 # A candidate this many nats below the structures found has under a billionth of the weight.
-_WINDOW = 21.0
+_OCCAM_WINDOW = 21.0
 
 
 class Found(NamedTuple):
@@ -34,7 +37,7 @@ class Queue(NamedTuple):
 
     sources: Ints
     moves: Ints
-    # −inf once the candidate is spent.
+    # −inf once the candidate has been taken, or found to be a repeat.
     scores: Floats
     # NaN until they are needed.
     predictions: Floats
@@ -43,8 +46,65 @@ class Queue(NamedTuple):
 
 
 @borrowing
-def _trim(queue: Queue, floor: float) -> tuple[int, float]:
-    """Drop the lighter half of a full queue; return its new size and floor."""
+def load_gains(
+    sample: Sample, caches: Caches, patient: Ints, structure: Ints, loaded: Ints, gains: Floats
+) -> bool:
+    """Update `gains` from the structure `loaded` to this one. Returns False if it lacks a graph."""
+    slots, values, _ = caches.families
+    for head in range(len(structure)):
+        parents = structure[head]
+        if parents == loaded[head] or patient[head] < 0:
+            continue
+        start = find(slots, head, parents)
+        if start == ABSENT and sample.is_local:
+            caches.wanted[0] = head
+            caches.wanted[1] = parents
+            return False
+        if start == ABSENT:
+            start = score_neighbours(sample, caches.families, head, parents)
+        largest = -np.inf
+        for tail in range(len(structure)):
+            allowed = tail != head and patient[tail] >= 0
+            gains[head, tail] = values[start + tail] - values[start + head] if allowed else -np.inf
+            largest = max(largest, gains[head, tail])
+        gains[head, head] = largest
+        loaded[head] = parents
+    return True
+
+
+@kernel
+def climb(sample: Sample, caches: Caches, patient: Ints, max_structures: int) -> tuple[Ints, Floats]:
+    """The structures that hill climbing visits, up to `max_structures`, and their scores above the first's.
+
+    `patient` holds each node's state, with 0 for the outcome. All that matters here is which are known.
+    """
+    nodes = len(patient)
+    structures = np.empty((max_structures, nodes), np.int64)
+    scores = np.empty(max_structures)
+    loaded = np.empty(nodes, np.int64)
+    gains = np.empty((nodes, nodes))
+    moves = np.empty(2 * nodes * nodes, np.int64)
+    move_gains = np.empty(2 * nodes * nodes)
+    structures[0] = 0
+    scores[0] = 0.0
+    loaded[:] = ABSENT
+    gains[:] = -np.inf
+    count = 1
+    while (
+        load_gains(sample, caches, patient, structures[count - 1], loaded, gains) and count < max_structures
+    ):
+        best = list_moves(structures[count - 1], gains, 0.0, any_bool(True), moves, move_gains) - 1
+        if best < 0:
+            break
+        make_move(structures[count - 1], moves[best], structures[count])
+        scores[count] = scores[count - 1] + move_gains[best]
+        count += 1
+    return structures[:count], scores[:count]
+
+
+@borrowing
+def _trim_queue(queue: Queue, floor: float) -> tuple[int, float]:
+    """Drop the lower-scoring half of a full queue, found by bisection. Returns its new size and floor."""
     sources, moves, scores, predictions, weights = queue
     ceiling = floor
     for score in scores:
@@ -54,8 +114,8 @@ def _trim(queue: Queue, floor: float) -> tuple[int, float]:
         above = 0
         for place in range(np.uint64(len(scores))):
             above += scores[place] > middle
-        floor, ceiling = (middle, ceiling) if above >= _QUEUE else (floor, middle)
-        if above == _QUEUE:
+        floor, ceiling = (middle, ceiling) if above >= _QUEUE_SIZE else (floor, middle)
+        if above == _QUEUE_SIZE:
             for score in scores:
                 ceiling = min(ceiling, score if score > middle else ceiling)
             floor = max(floor, ceiling - TIE)
@@ -70,13 +130,13 @@ def _trim(queue: Queue, floor: float) -> tuple[int, float]:
         weights[size] = weights[place]
         for outcome in range(predictions.shape[1]):
             predictions[size, outcome] = predictions[place, outcome]
-        # Only a crowd of equal scores can fill the queue again.
-        size += (score > ceiling) | ((score > floor) & (size < _QUEUE))
+        # Only many tied scores can fill the queue again.
+        size += (score > ceiling) | ((score > floor) & (size < _QUEUE_SIZE))
     return size, floor
 
 
 @borrowing
-def _divergence(average: Floats, prediction: Floats, share: float) -> float:
+def _kl_divergence(average: Floats, prediction: Floats, share: float) -> float:
     """KL(p ‖ q), where q is the average p once the prediction has joined it with this share of the weight."""
     divergence = 0.0
     for outcome in range(len(average)):
@@ -85,8 +145,12 @@ def _divergence(average: Floats, prediction: Floats, share: float) -> float:
 
 
 @borrowing
-def _least_log_odds(average: Floats, divergence: float) -> float:
-    """A candidate whose weight is o times the average's moves it by at most o, and at most o²(1/p − 1)."""
+def _min_log_weight_ratio(average: Floats, divergence: float) -> float:
+    """The log of the least weight, relative to the average's, that could give this divergence.
+
+    A candidate with weight ratio r gives a divergence of at most r, and at most r²(1/p − 1), where p is the
+    smallest probability in the average.
+    """
     if divergence <= 0:
         return -np.inf
     rarest = 1.0
@@ -108,7 +172,7 @@ def _is_among(structures: Ints, scores: Floats, count: int) -> bool:
 
 
 @borrowing
-def _choose(
+def _best_candidate(
     sample: Sample,
     caches: Caches,
     patient: Ints,
@@ -118,26 +182,26 @@ def _choose(
     queued: int,
     average: Floats,
     log_total: float,
-    summit: float,
+    top_climbed_score: float,
 ) -> tuple[int, float]:
-    """The place of the candidate that moves the average furthest, or −1 if there is none, and how far."""
+    """The index of the candidate with the largest divergence, or −1 if there is none, and that divergence."""
     structures, scores, beliefs, _ = found
     sources, moves, queue_scores, predictions, weights = queue
     belief = beliefs[count, : len(average)]
-    scale = math.exp(summit - log_total)
-    # Starting with the heaviest sets a bar that most of the others are too light to reach.
-    heaviest = 0
+    scale = math.exp(top_climbed_score - log_total)
+    # The best-scoring candidate goes first: its divergence rules out most of the others by weight alone.
+    best_scoring = 0
     top = -np.inf
     for place in range(queued):
         if queue_scores[place] > top:
-            heaviest = place
+            best_scoring = place
             top = queue_scores[place]
     chosen = -1
-    furthest = -np.inf
-    bar = -np.inf
-    for turn in range(-1 if queued else 0, queued):
-        place = turn if turn >= 0 else heaviest
-        if queue_scores[place] <= bar:
+    max_divergence = -np.inf
+    min_score = -np.inf
+    for visit in range(-1 if queued else 0, queued):
+        place = visit if visit >= 0 else best_scoring
+        if queue_scores[place] <= min_score:
             continue
         if math.isnan(predictions[place, 0]):
             source = sources[place]
@@ -149,17 +213,17 @@ def _choose(
                 swap_factor(sample, caches, patient, head, parents, toggled(head, parents, tail), belief)
                 head, tail = tail, head
             normalise(belief, predictions[place])
-            weights[place] = math.exp(queue_scores[place] - summit)
-        odds = weights[place] * scale
+            weights[place] = math.exp(queue_scores[place] - top_climbed_score)
+        weight_ratio = weights[place] * scale
         chi_squared = 0.0
         for outcome in range(len(average)):
             chi_squared += (predictions[place, outcome] - average[outcome]) ** 2 / average[outcome]
         # This bounds the divergence from above, with no logarithms.
-        if odds * odds * chi_squared <= furthest:
+        if weight_ratio * weight_ratio * chi_squared <= max_divergence:
             continue
         share = 1 / (1 + 1 / math.exp(queue_scores[place] - log_total))
-        divergence = _divergence(average, predictions[place], share)
-        if divergence <= furthest:
+        divergence = _kl_divergence(average, predictions[place], share)
+        if divergence <= max_divergence:
             continue
         make_move(structures[sources[place]], moves[place], structures[count])
         scores[count] = queue_scores[place]
@@ -167,9 +231,9 @@ def _choose(
             queue_scores[place] = -np.inf
         else:
             chosen = place
-            furthest = divergence
-            bar = log_total + _least_log_odds(average, divergence)
-    return chosen, furthest
+            max_divergence = divergence
+            min_score = log_total + _min_log_weight_ratio(average, divergence)
+    return chosen, max_divergence
 
 
 @borrowing
@@ -189,7 +253,7 @@ def _predict(sample: Sample, caches: Caches, patient: Ints, found: Found, source
 
 
 @borrowing
-def _join(average: Floats, log_total: float, prediction: Floats, score: float) -> float:
+def _add_to_average(average: Floats, log_total: float, prediction: Floats, score: float) -> float:
     """Take one more structure into the average, and return the new log of the total weight."""
     share = 1 / (1 + math.exp(log_total - score))
     for outcome in range(len(average)):
@@ -208,26 +272,27 @@ def explore(
     epsilon: float,
     patience: int,
 ) -> tuple[Ints, Floats, Floats, Floats, Floats]:
-    """Add to the structures climbed, for `steps` or until `patience` in a row move less than `epsilon`.
+    """The structures of both phases, with their scores, variances, predictions and weighted average.
 
-    Returns the structures, their scores, the variances of their log weights, their predictions after any
-    falling back, and the average of those.
+    It adds up to `steps` structures to those climbed, and stops once `patience` in a row each give a
+    divergence under `epsilon`. The variances are those of the classes' log weights. Predictions are after any
+    back-off.
     """
     nodes = len(patient)
     classes = sample.arities[OUTCOME]
-    most = len(climbed) + steps
-    structures = np.empty((most, nodes), np.int64)
-    scores = np.empty(most)
-    beliefs = np.empty((most, 3 * classes))
-    predictions = np.empty((most, classes))
+    max_structures = len(climbed) + steps
+    structures = np.empty((max_structures, nodes), np.int64)
+    scores = np.empty(max_structures)
+    beliefs = np.empty((max_structures, 3 * classes))
+    predictions = np.empty((max_structures, classes))
     found = Found(structures, scores, beliefs, predictions)
-    room = 2 * _QUEUE
+    capacity = 2 * _QUEUE_SIZE
     queue = Queue(
-        np.empty(room, np.int64),
-        np.empty(room, np.int64),
-        np.empty(room),
-        np.empty((room, classes)),
-        np.empty(room),
+        np.empty(capacity, np.int64),
+        np.empty(capacity, np.int64),
+        np.empty(capacity),
+        np.empty((capacity, classes)),
+        np.empty(capacity),
     )
     loaded = np.empty(nodes, np.int64)
     gains = np.empty((nodes, nodes))
@@ -239,15 +304,15 @@ def explore(
     gains[:] = -np.inf
     forget(caches.factors)
     log_total = floor = -np.inf
-    count = expanded = queued = quiet = any_int(0)
-    while count < most and quiet < patience and caches.wanted[0] == ABSENT:
+    count = expanded = queued = small_steps = any_int(0)
+    while count < max_structures and small_steps < patience and caches.wanted[0] == ABSENT:
         if count < len(climbed):
             source = count - 1
             scores[count] = climbed_scores[count]
             for node in range(nodes):
                 structures[count, node] = climbed[count, node]
         else:
-            floor = max(floor, log_total - _WINDOW)
+            floor = max(floor, log_total - _OCCAM_WINDOW)
             for member in range(count - 1, expanded - 1, -1):
                 # No successor of a step in the climb beats the next step.
                 if member < count - 1 and scores[member + 1] <= floor:
@@ -259,29 +324,29 @@ def explore(
                 for move in range(
                     list_moves(structure, gains, floor - score, any_bool(False), moves, move_gains)
                 ):
-                    if queued == room:
-                        queued, floor = _trim(queue, floor)
+                    if queued == capacity:
+                        queued, floor = _trim_queue(queue, floor)
                     queue.sources[queued] = member
                     queue.moves[queued] = moves[move]
                     queue.scores[queued] = score + move_gains[move]
                     queue.predictions[queued, 0] = np.nan
                     queued += 1
             expanded = count
-            chosen, moved = _choose(
+            chosen, divergence = _best_candidate(
                 sample, caches, patient, found, count, queue, queued, average, log_total, climbed_scores[-1]
             )
             if chosen < 0:
                 break
-            quiet = quiet + 1 if moved < epsilon else 0
+            small_steps = small_steps + 1 if divergence < epsilon else 0
             source = queue.sources[chosen]
             scores[count] = queue.scores[chosen]
             queue.scores[chosen] = -np.inf
             make_move(structures[source], queue.moves[chosen], structures[count])
         _predict(sample, caches, patient, found, source, count)
-        log_total = _join(average, log_total, predictions[count], scores[count])
+        log_total = _add_to_average(average, log_total, predictions[count], scores[count])
         count += 1
     log_total = -np.inf
     for member in range(count):
         normalise(beliefs[member, classes:], predictions[member])
-        log_total = _join(average, log_total, predictions[member], scores[member])
+        log_total = _add_to_average(average, log_total, predictions[member], scores[member])
     return structures[:count], scores[:count], beliefs[:count, 2 * classes :], predictions[:count], average
