@@ -19,33 +19,33 @@ from bedside.methods import Explanation, Predictor, timed_outcome_of
 MAX_SHOWN = 2
 # A group is called broader when its risk is this far from the patient's, in arcsin √risk: from 50% to 60%,
 # from 10% to 17%, or from 1% to 4%.
-BROADER = 0.1
-# Further off than this, in probability, a group or a rule would tell another story, and is not shown.
-FURTHEST = 0.12
+MAX_SIMILAR_DISTANCE = 0.1
+# Beyond this gap in probability, a group or a rule would contradict the patient's risk, and is not shown.
+MAX_RISK_GAP = 0.12
 # Of a larger cohort, the model's risks are worked out for a random sample of this many rows.
 MAX_RATED = 16_000
 # A second group must differ in size from the first by this many, or it may be nearly the same patients.
-_LEAST_DIFFERENCE = 10
-_MIN_KEPT_OUT = 5
+_MIN_SIZE_DIFFERENCE = 10
+_MIN_EXCLUDED = 5
 _CACHED_BYTES = 2**24
 
 
-class _Tally(NamedTuple):
+class _GroupCounts(NamedTuple):
     members: Bits
     counts: list[int]
     # The members' mean probabilities, before any adjustment.
     expected: Floats
 
 
-class _Past:
-    """What is kept of a model's cohort between answers. It holds no predictor, so that one can be freed."""
+class _GroupIndex:
+    """A cohort's predicted risks and cached sets of rows. It holds no predictor, so that one can be freed."""
 
     def __init__(self, predictor: Predictor) -> None:
         self.cohort = cohort = predictor.cohort
         self._columns = predictor.used_columns
-        self._rated = np.sort(np.random.default_rng(0).permutation(len(cohort))[:MAX_RATED])
+        self._scored_rows = np.sort(np.random.default_rng(0).permutation(len(cohort))[:MAX_RATED])
         self._probabilities = np.full((len(cohort), len(cohort.class_counts)), np.nan)
-        self._probabilities[self._rated] = predictor.past_probabilities(self._rated)
+        self._probabilities[self._scored_rows] = predictor.past_probabilities(self._scored_rows)
         self._everyone = pack(np.ones(len(cohort), np.bool_))
         self._passing = lru_cache(min(4096, _CACHED_BYTES // self._everyone.nbytes))(
             partial(_passing, cohort)
@@ -53,31 +53,36 @@ class _Past:
         self._similar: dict[int, SimilarPatients] = {}
 
     def similar(self, event: int) -> SimilarPatients:
+        """The search for similar patients by this class's risk."""
         if event not in self._similar:
-            risks = self._probabilities[self._rated, event]
-            self._similar[event] = SimilarPatients(self.cohort, self._rated, risks, self._columns)
+            risks = self._probabilities[self._scored_rows, event]
+            self._similar[event] = SimilarPatients(self.cohort, self._scored_rows, risks, self._columns)
         return self._similar[event]
 
-    def drop_slivers(self, conditions: list[Condition]) -> None:
-        """Drop each condition that keeps out only a few rows, whose outcomes two answers would tell."""
-        while len(conditions) > 1:
-            kept_out = excluded_only_by(
-                np.array([self._passing(*_fields(test)) for test in conditions])
-            ).tolist()
-            if (fewest := min(kept_out)) >= _MIN_KEPT_OUT:
-                break
-            del conditions[kept_out.index(fewest)]
+    def drop_revealing_conditions(self, conditions: list[Condition]) -> None:
+        """Drop each condition that excludes only a few rows.
 
-    def tally(self, conditions: Sequence[Condition], predictor: Predictor) -> _Tally:
+        Subtracting the counts of two answers, with and without it, would reveal those patients' outcomes.
+        """
+        while len(conditions) > 1:
+            excluded = excluded_only_by(
+                np.array([self._passing(*_hashable(test)) for test in conditions])
+            ).tolist()
+            if (fewest := min(excluded)) >= _MIN_EXCLUDED:
+                break
+            del conditions[excluded.index(fewest)]
+
+    def count(self, conditions: Sequence[Condition], predictor: Predictor) -> _GroupCounts:
+        """The rows that meet all the conditions, their class counts, and their mean predictions."""
         members = _meeting_all(self._everyone, conditions, self._passing)
         counts, expected = count_members(members, self.cohort.outcomes, self._probabilities)
         if isnan(expected[0]) and counts.any():
             # The group is so small a part of the cohort that the sample missed it.
             expected = predictor.past_probabilities(np.flatnonzero(_flags(members))).mean(axis=0)
-        return _Tally(members, counts.tolist(), expected)
+        return _GroupCounts(members, counts.tolist(), expected)
 
 
-_PASTS: WeakKeyDictionary[Predictor, _Past] = WeakKeyDictionary()
+_INDEXES: WeakKeyDictionary[Predictor, _GroupIndex] = WeakKeyDictionary()
 
 
 def add_groups(
@@ -86,17 +91,17 @@ def add_groups(
     """Give a result its similar patients, or what the model expected of its method's own paths."""
     if not (predictor.finds_similar or "paths" in result):
         return
-    if (past := _PASTS.get(predictor)) is None:
-        past = _PASTS[predictor] = _Past(predictor)
+    if (index := _INDEXES.get(predictor)) is None:
+        index = _INDEXES[predictor] = _GroupIndex(predictor)
     if predictor.finds_similar:
-        variables = past.cohort.schema.variables
+        variables = index.cohort.schema.variables
         findings = result.get("contributions") or (variables[column].name for column in explanation.used)
-        result["paths"] = [*_similar_groups(past, predictor, patient, explanation, event, findings)]
+        result["paths"] = [*_similar_groups(index, predictor, patient, explanation, event, findings)]
         if "rules" in result:
-            result["rules"] = [*_agreeing(cast(list[Rule], result["rules"]), result)]
+            result["rules"] = [*_agreeing_rule(cast(list[Rule], result["rules"]), result)]
     else:
         own = cast(list[Path], result["paths"])
-        result["paths"] = [_own_path(past, predictor, path, explanation, event) for path in own]
+        result["paths"] = [_with_expected_risk(index, predictor, path, explanation, event) for path in own]
 
 
 def add_patient_counts(result: Result, cohort: Cohort) -> None:
@@ -105,40 +110,43 @@ def add_patient_counts(result: Result, cohort: Cohort) -> None:
         return
     passing = cache(partial(_passing, cohort))
 
-    def counted(group: Any) -> Any:
+    def with_patients(group: Any) -> Any:
         members = _meeting_all(pack(np.ones(len(cohort), np.bool_)), group["conditions"], passing)
         return group | {"patients": cohort.count_patients(_flags(members)[: len(cohort)])}
 
     result["patients"] = cohort.patient_count
     for section in ("paths", "rules"):
         if section in result:
-            result[section] = [*map(counted, result[section])]
+            result[section] = [*map(with_patients, result[section])]
 
 
 def is_broader(rate: float, risk: float) -> bool:
     """Whether a group with this rate is too unlike a patient with this risk to be called similar."""
-    return abs(asin(sqrt(min(rate, 1))) - asin(sqrt(risk))) > BROADER
+    return abs(asin(sqrt(min(rate, 1))) - asin(sqrt(risk))) > MAX_SIMILAR_DISTANCE
 
 
 def _similar_groups(
-    past: _Past,
+    index: _GroupIndex,
     predictor: Predictor,
     patient: Floats,
     explanation: Explanation,
     event: int,
     findings: Iterable[str],
 ) -> list[Path]:
-    outcome = past.cohort.schema.outcome
+    """Up to MAX_SHOWN groups of similar patients with their observed and expected rates, closest first."""
+    outcome = index.cohort.schema.outcome
     # Groups are matched in the cohort's own terms, since their rates are counted there.
     risk = float(predictor.unadjust(explanation.probabilities)[event])
     groups: list[Path] = []
     sizes: list[int] = []
-    for conditions in past.similar(event)(patient, risk, findings):
-        past.drop_slivers(conditions)
-        members, counts, expected = past.tally(conditions, predictor)
+    for conditions in index.similar(event)(patient, risk, findings):
+        index.drop_revealing_conditions(conditions)
+        members, counts, expected = index.count(conditions, predictor)
         size = sum(counts)
         mean = float(expected[event])
-        if abs(mean - risk) > FURTHEST or any(abs(size - other) < _LEAST_DIFFERENCE for other in sizes):
+        if abs(mean - risk) > MAX_RISK_GAP or any(
+            abs(size - other) < _MIN_SIZE_DIFFERENCE for other in sizes
+        ):
             continue
         expected_risk = float(predictor.adjust(expected)[event])
         group: Path = {
@@ -149,7 +157,7 @@ def _similar_groups(
             "broader": is_broader(expected_risk, float(explanation.probabilities[event])),
         }
         if explanation.curve:
-            rates, group["curve"] = _followed(past.cohort, members, explanation.curve.times)
+            rates, group["curve"] = _observed_incidence(index.cohort, members, explanation.curve.times)
             observed = rates
         else:
             observed = [count / size for count in counts]
@@ -165,20 +173,26 @@ def _similar_groups(
     return sorted(groups, key=itemgetter("broader"))
 
 
-def _own_path(past: _Past, predictor: Predictor, path: Path, explanation: Explanation, event: int) -> Path:
-    members, counts, expected = past.tally(path["conditions"], predictor)
+def _with_expected_risk(
+    index: _GroupIndex, predictor: Predictor, path: Path, explanation: Explanation, event: int
+) -> Path:
+    """A method's own path, with its members' mean predicted risk and any observed incidence curve."""
+    members, counts, expected = index.count(path["conditions"], predictor)
     path = path.copy()
     # With no members to average over, the model expects of the path what it does of this patient.
     path["expected"] = float(
         (predictor.adjust(expected) if any(counts) else explanation.probabilities)[event]
     )
     if explanation.curve and any(counts):
-        path["curve"] = _followed(past.cohort, members, explanation.curve.times)[1]
+        path["curve"] = _observed_incidence(index.cohort, members, explanation.curve.times)[1]
     return path
 
 
-def _agreeing(rules: list[Rule], result: Result) -> list[Rule]:
-    """Of rules that stand beside the number and are not its source, the one that tells the same story."""
+def _agreeing_rule(rules: list[Rule], result: Result) -> list[Rule]:
+    """The rule, if any, that predicts the likeliest class and whose rate is nearest to the patient's risk.
+
+    It is for rules that are shown beside a risk which they did not produce.
+    """
     event = result["event"]
     probabilities = result["probabilities"]
     risk = probabilities[event]
@@ -188,15 +202,15 @@ def _agreeing(rules: list[Rule], result: Result) -> list[Rule]:
         return abs(rule["probabilities"][event] - risk)
 
     nearest = min((rule for rule in rules if rule["predicts"] == likeliest), key=gap, default=None)
-    if nearest is None or gap(nearest) > FURTHEST:
+    if nearest is None or gap(nearest) > MAX_RISK_GAP:
         return []
     nearest = nearest.copy()
     nearest["broader"] = is_broader(nearest["probabilities"][event], risk)
     return [nearest]
 
 
-def _followed(cohort: Cohort, members: Bits, times: Floats) -> tuple[list[float], Curve]:
-    """What was observed in a group: each class's rate at the main horizon, and the event's curve."""
+def _observed_incidence(cohort: Cohort, members: Bits, times: Floats) -> tuple[list[float], Curve]:
+    """A group's Aalen-Johansen estimates: each class's at the main horizon, and the event's curve."""
     outcome, follow_up = timed_outcome_of(cohort)
     curve = incidence_among(members, *follow_up.by_time, follow_up.censored, times)
     rates: list[float] = curve[times.searchsorted(outcome.horizon)].tolist()
@@ -204,19 +218,22 @@ def _followed(cohort: Cohort, members: Bits, times: Floats) -> tuple[list[float]
 
 
 def _flags(members: Bits) -> Flags:
+    """A bitset as one flag for each bit."""
     return np.unpackbits(members.view(np.uint8), bitorder="little").view(np.bool_)
 
 
 def _meeting_all(members: Bits, conditions: Sequence[Condition], passing: Callable[..., Bits]) -> Bits:
+    """Those of the members who meet every condition."""
     for test in conditions:
-        members = members & passing(*_fields(test))
+        members = members & passing(*_hashable(test))
     return members
 
 
-def _fields(test: Condition) -> Iterable[tuple[str, object]]:
+def _hashable(test: Condition) -> Iterable[tuple[str, object]]:
     """A condition in a form that can be hashed."""
     return ({**test, "levels": tuple(test["levels"])} if "levels" in test else test).items()
 
 
 def _passing(cohort: Cohort, *fields: tuple[str, Any]) -> Bits:
+    """The set of rows that meet the condition with these fields."""
     return pack(rows_meeting(cohort, cast(Condition, dict(fields))))

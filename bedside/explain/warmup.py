@@ -21,6 +21,7 @@ _SPECS = (
 
 
 def warm_up() -> None:
+    """Compile every kernel, or load it from disk, by fitting and using each method on a small cohort."""
     cohort = _cohort()
     outcome = TimedOutcome(
         name="y", classes=("yes", EVENT_FREE), event="yes", time="t", censored="no", horizons=(5.0,)
@@ -40,7 +41,7 @@ def warm_up() -> None:
 
 
 def _cohort() -> Cohort:
-    """Made up, with signal in each variable, and an interaction for the trees and the additive model's pairs.
+    """A made-up cohort with signal in each variable, and an interaction for the methods that model one.
 
     The first patient is complete and the second is not.
     """

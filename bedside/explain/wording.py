@@ -29,7 +29,7 @@ def rare_level_text(title: str, smallest_group: int) -> str:
 
 
 def condition_text(condition: Condition, schema: Schema) -> str:
-    """Such as "Age is over 57.5 years", "coma is Coma or Stupor" or "Smoker: no"."""
+    """A condition in words, such as "Age is over 57.5 years", "coma is Coma or Stupor" or "Smoker: no"."""
     variable = schema.variables[schema.columns[condition["variable"]]]
     if "missing" in condition:
         return f"{variable.title} is {'not recorded' if condition['missing'] else 'recorded'}"
@@ -55,7 +55,7 @@ def conditions_text(conditions: Sequence[Condition], schema: Schema, joiner: str
 
 
 def rule_text(rule: Rule, schema: Schema) -> str:
-    """Three lines: IF, THEN, and the counts behind them."""
+    """A rule in three lines: IF, THEN, and the counts behind them."""
     predicted = rule["predicts"]
     met = sum(rule["counts"].values())
     pooled = rule.get("leaf_counts")
@@ -70,7 +70,7 @@ def rule_text(rule: Rule, schema: Schema) -> str:
 
 
 def conclusion_text(predicted: str, outcome: Outcome) -> str:
-    """Such as "Death is yes", or for a timed outcome "relapse by 365 days"."""
+    """A rule's conclusion in words, such as "Death is yes" or "relapse by 365 days"."""
     if not isinstance(outcome, TimedOutcome):
         return f"{outcome.label or outcome.name} is {predicted}"
     time = number_text(outcome.horizon)
@@ -85,7 +85,10 @@ def conclusion_text(predicted: str, outcome: Outcome) -> str:
 
 
 def _chance_text(rule: Rule) -> str:
-    """A rule names the class that most of its patients had, which shrinking may leave the less likely."""
+    """The predicted class's probability in words, with its counts if it is not the likeliest.
+
+    A rule names the class that most of its patients had, which shrinking may leave the less likely.
+    """
     chance = rule["probabilities"][rule["predicts"]]
     if chance >= max(rule["probabilities"].values()):
         return f": {percent_text(chance)}"
@@ -98,6 +101,7 @@ def rule_set_text(rules: Sequence[Rule], schema: Schema) -> str:
 
 
 def rule_table(rules: Sequence[Rule], schema: Schema) -> pl.DataFrame:
+    """The rules as a table, one to a row."""
     classes = schema.outcome.classes
     return pl.DataFrame(
         {

@@ -13,7 +13,10 @@ from bedside.methods.prepare.discretise import DiscreteMethod
 from bedside.methods.prepare.index import RowIndex
 from bedside.methods.prepare.sampling import cross_validated_setting
 
+# The values of m, in patients, that cross-validation tries for the m-estimate.
 STRENGTHS: Floats = np.geomspace(4, 1024, 17)
+# The Normal's 95th percentile. Blanks that fail a test at this level bias a rate by less than chance does.
+_Z_95 = 1.645
 
 
 class ShrunkMethod(DiscreteMethod):
@@ -24,10 +27,10 @@ class ShrunkMethod(DiscreteMethod):
 
     @abstractmethod
     def try_strengths(self, training: Cohort, patients: Floats, strengths: Floats) -> Floats:
-        """Fit once, and give the (strengths, patients, classes) probabilities."""
+        """The (strengths, patients, classes) probabilities, from one fit to `training`."""
 
     def choose_strength(self, cohort: Cohort) -> Floats:
-        """As an array to store; zero for `paper`."""
+        """The stated or cross-validated strength, as an array to store. It is zero for `paper`."""
         if self.estimate == "paper":
             return np.zeros(1)
         return np.array(
@@ -35,27 +38,24 @@ class ShrunkMethod(DiscreteMethod):
         )
 
 
-# A one-sided Normal deviate. A link too faint to pass it shifts a group's rate by less than chance does.
-_FIVE_PERCENT = 1.645
-
-
 def informative_blanks(index: RowIndex) -> Flags:
-    """For each feature, by Pearson's test of being known against the class."""
+    """For each feature, whether being blank depends on the class, by Pearson's χ² test at 5%."""
     everyone = np.bitwise_or.reduce(index.classes)
     sizes = class_counts(everyone, everyone[None], index.classes)[0]
     known = class_counts(everyone, index.known, index.classes)[:, sizes > 0]
     sizes = sizes[sizes > 0]
     shares = known.sum(axis=1, keepdims=True) / sizes.sum()
-    statistics = ((known - shares * sizes) ** 2 / (sizes * shares * (1 - shares) + 1e-9)).sum(axis=1)
+    chi_squared = ((known - shares * sizes) ** 2 / (sizes * shares * (1 - shares) + 1e-9)).sum(axis=1)
     # Wilson and Hilferty's approximation to the chi-squared quantile.
-    freedom = max(1, len(sizes) - 1)
-    variance = 2 / (9 * freedom)
-    has_informative_blanks: Flags = statistics > freedom * (1 - variance + _FIVE_PERCENT * variance**0.5) ** 3
+    degrees_of_freedom = max(1, len(sizes) - 1)
+    variance = 2 / (9 * degrees_of_freedom)
+    critical_value = degrees_of_freedom * (1 - variance + _Z_95 * variance**0.5) ** 3
+    has_informative_blanks: Flags = chi_squared > critical_value
     return has_informative_blanks
 
 
 def blank_notes(bins: Bins, has_informative_blanks: Flags) -> tuple[str, ...]:
-    """Why an estimate may differ from its group's counts, for `Predictor.notes`."""
+    """A note for `Predictor.notes` on why an estimate may differ from its group's counts, if it may."""
     if not has_informative_blanks.any():
         return ()
     titles = [bins.schema.variables[column].title for column in bins.columns[has_informative_blanks].tolist()]

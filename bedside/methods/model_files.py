@@ -22,7 +22,7 @@ _DOCUMENT = "model.json"
 
 
 def write_model(path: Path, method: Method, cohort: Cohort, learnt: Arrays) -> None:
-    """The file is its owner's alone, and takes the place of an older one only once it is whole."""
+    """Save a model to a file that only its owner can read. An older file is replaced atomically."""
     # No answer needs the patients' dates, or the columns that only group their rows.
     arrays = {**nest("cohort", replace(cohort, dates={}, groups={}).to_arrays()), **nest("learnt", learnt)}
     document = {
@@ -52,6 +52,7 @@ def write_model(path: Path, method: Method, cohort: Cohort, learnt: Arrays) -> N
 
 
 def read_model(path: Path) -> tuple[Method, Cohort, Arrays]:
+    """The method, the cohort and the learnt arrays that `write_model` saved."""
     try:
         with zipfile.ZipFile(path) as archive:
             document = json.loads(archive.read(_DOCUMENT))

@@ -1,4 +1,4 @@
-"""The `blanket` method: its options, and preparing a cohort for the search."""
+"""The `blanket` method (Visweswaran and others, 2010): its options, and preparing a cohort for the search."""
 
 from typing import Literal
 
@@ -11,17 +11,17 @@ from bedside.kernels.blanket_moves import MAX_NODES
 from bedside.methods.blanket.graphs import Graphs
 from bedside.methods.blanket.predictor import BlanketPredictor
 from bedside.methods.blanket.rules import BlanketRules
-from bedside.methods.blanket.search import Limits, Search, index_rows
+from bedside.methods.blanket.search import Limits, ScoredFamilies, Search, make_sample
 from bedside.methods.prepare.bins import Bins
 from bedside.methods.prepare.discretise import DiscreteMethod
 from bedside.methods.prepare.impute import impute
 from bedside.methods.prepare.sampling import cross_validated_setting
 
 # A search that would not settle by itself ends here.
-_MAX_IN_A_PHASE = 500
+_MAX_STRUCTURES_PER_PHASE = 500
 # More rows support larger families, so an answer's cost grows faster than the rows, and a graph's steeply.
 _MAX_ROWS = {"global": 250_000, "local": 16_000}
-# The most cautious is last.
+# The exponents tried for tempering the likelihood. The most cautious is last.
 _POWERS: Floats = np.geomspace(1, 1 / 64, 13)
 
 
@@ -35,11 +35,11 @@ class MarkovBlanket(DiscreteMethod):
     """Average all the structures found, or predict from the best one."""
     stop: Literal["settled", "count"] = "settled"
     """End each phase of the search once it has settled, or once it has found `count` structures."""
-    count: int = Field(default=20, ge=1, le=_MAX_IN_A_PHASE)
+    count: int = Field(default=20, ge=1, le=_MAX_STRUCTURES_PER_PHASE)
     """For `stop=count`: the structures to take from each phase."""
     epsilon: float = Field(default=0.001, ge=0, le=1)
     """For `stop=settled`: a step that moves the prediction by less than this divergence is a quiet one."""
-    patience: int = Field(default=10, ge=1, le=_MAX_IN_A_PHASE)
+    patience: int = Field(default=10, ge=1, le=_MAX_STRUCTURES_PER_PHASE)
     """For `stop=settled`: the quiet steps in a row that end the search."""
     max_variables: int = Field(default=MAX_NODES - 1, ge=1, le=MAX_NODES - 1)
     """A wider cohort is first screened down to this many variables."""
@@ -51,17 +51,17 @@ class MarkovBlanket(DiscreteMethod):
     """Chooses the rows that stand in for all of a large cohort's."""
 
     def learn(self, cohort: Cohort) -> Arrays:
-        kept = thinned(cohort, _MAX_ROWS[self.structure], self.seed)
+        kept = subsample_by_class(cohort, _MAX_ROWS[self.structure], self.seed)
         bins = self.bins(kept)
         states = np.vstack([kept.outcomes.astype(np.int16), complete_states(kept, bins, self.seed).T])
         search, _ = self._search(cohort, bins, states, None)
         learnt = {
             "states": states.astype(np.min_scalar_type(states.max())),
             **nest("bins", bins.arrays()),
-            **nest("families", search.families()),
+            **nest("families", search.families().arrays()),
         }
-        # The best of so many variables look better than they are, as does a patient who is counted at every
-        # visit. No score on the same rows can see that.
+        # Selecting among many variables overstates the evidence, and so do a patient's repeated rows.
+        # Only held-out rows can show by how much.
         is_wide = len(cohort.schema.variables) > max(len(cohort), self.max_variables)
         if self.temper and (is_wide or cohort.group is not None):
             learnt["power"] = np.array([cross_validated_setting(cohort, _POWERS, self._try_powers)])
@@ -69,7 +69,8 @@ class MarkovBlanket(DiscreteMethod):
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> BlanketPredictor:
         bins = Bins.restore(cohort.schema, unnest("bins", learnt))
-        search, graphs = self._search(cohort, bins, learnt["states"], unnest("families", learnt))
+        scored = ScoredFamilies.restore(unnest("families", learnt))
+        search, graphs = self._search(cohort, bins, learnt["states"], scored)
         rules = BlanketRules(cohort, bins, graphs) if self.structure == "local" else None
         notes = self.notes(cohort)
         rows = learnt["states"].shape[1]
@@ -82,47 +83,47 @@ class MarkovBlanket(DiscreteMethod):
         return BlanketPredictor(cohort, bins, search, rules, self.average, power, notes)
 
     def _try_powers(self, training: Cohort, patients: Floats, powers: Floats) -> Floats:
-        plain = self.model_copy(update={"temper": False})
-        return plain.restore(training, plain.learn(training)).try_powers(patients, powers)
+        untempered = self.model_copy(update={"temper": False})
+        return untempered.restore(training, untempered.learn(training)).try_powers(patients, powers)
 
     def _search(
-        self, cohort: Cohort, bins: Bins, states: States, known: Arrays | None
+        self, cohort: Cohort, bins: Bins, states: States, scored: ScoredFamilies | None
     ) -> tuple[Search, Graphs]:
         arities = np.concatenate([[len(cohort.class_counts)], bins.arities])
         offsets = class_offsets(cohort, states[0])
-        sample = index_rows(states, arities, offsets, self.structure == "local", self.fall_back)
+        sample = make_sample(states, arities, offsets, self.structure == "local", self.fall_back)
         graphs = Graphs(sample, np.concatenate([[False], bins.is_number]))
-        return Search(sample, graphs, self._limits, known), graphs
+        return Search(sample, graphs, self._limits, scored), graphs
 
     @property
     def _limits(self) -> Limits:
         if self.stop == "count":
-            return Limits(self.count, self.count, 0.0, _MAX_IN_A_PHASE)
-        return Limits(_MAX_IN_A_PHASE, _MAX_IN_A_PHASE, self.epsilon, self.patience)
+            return Limits(self.count, self.count, 0.0, _MAX_STRUCTURES_PER_PHASE)
+        return Limits(_MAX_STRUCTURES_PER_PHASE, _MAX_STRUCTURES_PER_PHASE, self.epsilon, self.patience)
 
 
-def thinned(cohort: Cohort, most: int, seed: int) -> Cohort:
-    """At most `most` rows. The common classes give way, since a rare one has no rows to spare."""
-    if len(cohort) <= most:
+def subsample_by_class(cohort: Cohort, max_rows: int, seed: int) -> Cohort:
+    """A cohort of at most `max_rows` rows, in which rare classes are kept whole and common ones sampled."""
+    if len(cohort) <= max_rows:
         return cohort
     random = np.random.default_rng(seed)
     kept = []
     for rank, outcome in enumerate(np.argsort(cohort.class_counts, kind="stable")):
-        share = most // (len(cohort.class_counts) - rank)
+        share = max_rows // (len(cohort.class_counts) - rank)
         kept.append(random.permutation(np.flatnonzero(cohort.outcomes == outcome))[:share])
-        most -= len(kept[-1])
+        max_rows -= len(kept[-1])
     return cohort.take(np.sort(np.concatenate(kept)))
 
 
 def class_offsets(cohort: Cohort, kept_outcomes: Ints | States) -> Floats:
-    """What to add to each class's log weight to undo `thinned`."""
+    """The log of each class's inverse sampling fraction, which corrects for `subsample_by_class`."""
     kept = np.bincount(kept_outcomes, minlength=len(cohort.class_counts))
     offsets: Floats = np.log((cohort.class_counts + 1) / (kept + 1))
     return offsets
 
 
 def complete_states(cohort: Cohort, bins: Bins, seed: int) -> States:
-    """(rows, features). Only the variables in play are imputed, and a blank that is a finding is not."""
+    """The cohort's states as (rows, features), after imputation. A blank that is a finding is kept."""
     values = np.ascontiguousarray(cohort.values[:, bins.columns])
     imputed = bins.blank_states < 0
     values[:, imputed] = impute(values[:, imputed], bins.is_number[imputed], seed)

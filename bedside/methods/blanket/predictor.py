@@ -16,9 +16,9 @@ from bedside.methods.probability import normal_interval, softmax
 from bedside.methods.spread import WithinGroupVariance
 
 # The rules shown are those of this many structures.
-_RULES_FROM = 3
-# Each costs a search.
-_SPREAD_ROWS = 1500
+_STRUCTURES_WITH_RULES = 3
+# The within-group variance is estimated from this many rows, each of which costs a search.
+_VARIANCE_ROWS = 1500
 
 
 class BlanketPredictor(Predictor):
@@ -61,51 +61,57 @@ class BlanketPredictor(Predictor):
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         states = self._states(patient[None])[0]
         found = self._find(states)
-        weights = _weights(found)
+        weights = _posterior_weights(found)
         evidence = self._evidence(found, weights, len(weights))
         if self._rules:
-            evidence["rules"] = [*self._rules(found.parents[_heaviest(found, _RULES_FROM)], states)]
+            evidence["rules"] = [
+                *self._rules(found.parents[_best_first(found, _STRUCTURES_WITH_RULES)], states)
+            ]
         used = [self.cohort.schema.columns[name] for name in evidence["importance"]]
         event = self.event_or_default(event)
-        interval = _interval(found, weights, event, self._spread.variance(patient, event))
+        interval = _interval(found, weights, event, self._within_group.variance(patient, event))
         return Explanation(found.average, interval, used, evidence)
 
-    def top_blankets(self, patient: Floats, most: int) -> tuple[Floats, Evidence]:
-        """The probabilities, the importances and only the `most` heaviest blankets: much less to build."""
+    def top_blankets(self, patient: Floats, max_blankets: int) -> tuple[Floats, Evidence]:
+        """The probabilities, with the importances and only the most probable blankets, which is quicker."""
         found = self._find(self._states(patient[None])[0])
-        return found.average, self._evidence(found, _weights(found), most)
+        return found.average, self._evidence(found, _posterior_weights(found), max_blankets)
 
     def try_powers(self, patients: Floats, powers: Floats) -> Floats:
-        """(powers, patients, classes), from one search for each patient."""
+        """The probabilities under each tempering power, as (powers, patients, classes)."""
         found = [self._find(states) for states in self._states(patients)]
         return np.array([[self._tempered(each, power).average for each in found] for power in powers])
 
     @cached_property
-    def _spread(self) -> WithinGroupVariance:
-        return WithinGroupVariance.of(self, _SPREAD_ROWS)
+    def _within_group(self) -> WithinGroupVariance:
+        return WithinGroupVariance.of(self, _VARIANCE_ROWS)
 
     def _states(self, patients: Floats) -> Ints:
+        """Each node's state, as (patients, nodes). The outcome's is a placeholder of 0."""
         states = np.zeros((len(patients), len(self._names)), np.int64)
         states[:, 1:] = self._bins.states(patients)
         return states
 
     def _find(self, states: Ints) -> Structures:
+        """The structures to predict from, after any selection of the best one and any tempering."""
         found = self._search(states)
         if not self._average:
             best = [int(found.scores.argmax())]
-            parents, scores, variances, chances, _ = found
-            found = Structures(parents[best], scores[best], variances[best], chances[best], chances[best[0]])
+            parents, scores, variances, predictions, _ = found
+            found = Structures(
+                parents[best], scores[best], variances[best], predictions[best], predictions[best[0]]
+            )
         return found if self._power == 1 else self._tempered(found, self._power)
 
     def _tempered(self, found: Structures, power: float) -> Structures:
-        """Each structure's odds against the cohort's are raised to the power, before they are averaged."""
+        """The structures with each one's likelihood ratios, against the base rates, raised to the power."""
         prior = np.log(self.cohort.base_rates)
         predictions = softmax(prior + power * (np.log(found.predictions) - prior))
-        average = (_weights(found)[:, None] * predictions).sum(axis=0)
+        average = (_posterior_weights(found)[:, None] * predictions).sum(axis=0)
         return Structures(found.parents, found.scores, power * found.variances, predictions, average)
 
-    def _evidence(self, found: Structures, weights: Floats, most: int) -> Evidence:
-        order = _heaviest(found, most)
+    def _evidence(self, found: Structures, weights: Floats, max_blankets: int) -> Evidence:
+        order = _best_first(found, max_blankets)
         return {
             "blankets": self._blankets(found, weights, order),
             "importance": self._importance(found, weights),
@@ -129,7 +135,10 @@ class BlanketPredictor(Predictor):
         ]
 
     def _named(self, structures: Ints) -> list[dict[str, list[str]]]:
-        """Each structure differs from the one before in a few nodes, so only those are looked up."""
+        """Each structure's parents, by name.
+
+        A structure differs from the one before it in a few nodes, so only those are looked up.
+        """
         places, nodes = np.nonzero(np.diff(structures, axis=0, prepend=0))
         changes = zip(nodes.tolist(), structures[places, nodes].tolist(), strict=True)
         named = []
@@ -152,23 +161,29 @@ class BlanketPredictor(Predictor):
         return {self._names[node]: summed[node] for node in ranked if summed[node] > 0}
 
 
-def _heaviest(found: Structures, most: int) -> Ints:
-    return np.argsort(-found.scores, kind="stable")[:most]
+def _best_first(found: Structures, max_blankets: int) -> Ints:
+    """The indices of the highest-scoring structures, best first."""
+    return np.argsort(-found.scores, kind="stable")[:max_blankets]
 
 
-def _weights(found: Structures) -> Floats:
+def _posterior_weights(found: Structures) -> Floats:
+    """Each structure's posterior probability among those found, under a uniform prior."""
     weights: Floats = np.exp(found.scores - found.scores.max())
     weights /= weights.sum()
     return weights
 
 
 def _interval(found: Structures, weights: Floats, event: int, within: float) -> tuple[float, float]:
-    """Normal in the log odds: each structure's variance, the spread between them, and that within a group."""
+    """The event's interval, from a Normal approximation to its log odds.
+
+    By the law of total variance, it adds the variance within each structure (by the delta method), that
+    between structures, and `within`, that between patients who have the same states.
+    """
     others = np.arange(len(found.average)) != event
     rest = found.predictions[:, others].sum(axis=1)
     # How the event's log odds change with each class's log weight.
-    slopes = np.where(others, found.predictions / rest[:, None], 1)
+    gradients = np.where(others, found.predictions / rest[:, None], 1)
     centre = float(np.log(found.average[event] / found.average[others].sum()))
-    spread = np.log(found.predictions[:, event] / rest) - centre
-    variance = weights @ ((slopes**2 * found.variances).sum(axis=1) + spread**2)
+    deviations = np.log(found.predictions[:, event] / rest) - centre
+    variance = weights @ ((gradients**2 * found.variances).sum(axis=1) + deviations**2)
     return normal_interval(float(found.average[event]), sqrt(variance + within))

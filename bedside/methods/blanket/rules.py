@@ -1,4 +1,4 @@
-"""Reading the decision graphs of a patient's heaviest blankets as rules about the outcome."""
+"""Reading the decision graphs of a patient's most probable blankets as rules about the outcome."""
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
@@ -18,8 +18,10 @@ Counts = tuple[int, ...]
 
 
 class BlanketRules:
-    """The outcome's own graph gives the route that the patient takes through it. A child's graph gives
-    the child's value, in the context in which the graph reads it. All counts are of the rows as uploaded.
+    """Turns the decision graphs of some blankets into the rules that a patient meets.
+
+    The outcome's own graph gives the route that the patient takes through it. A child's graph gives the
+    child's value, in the context in which the graph reads it. All counts are of the rows as uploaded.
     """
 
     def __init__(self, cohort: Cohort, bins: Bins, graphs: Graphs) -> None:
@@ -44,6 +46,7 @@ class BlanketRules:
         return [self._rule(tests, pooled) for tests, pooled in applied.items()]
 
     def _rule(self, tests: tuple[Test, ...], pooled: Counts) -> Rule:
+        """A rule whose probabilities are the Laplace estimates from its leaf's pooled counts."""
         total = sum(pooled) + len(pooled)
         return make_rule(
             [self._bins.condition(*test) for test in tests],
@@ -62,7 +65,7 @@ def _apply(
     parents: int,
     states: tuple[int, ...],
 ) -> tuple[tuple[Test, ...], Counts]:
-    """A family's tests of the patient, none if it has no bearing here, and their pooled counts."""
+    """The tests of a family that the patient meets, and their pooled counts. None if it has no bearing."""
     by_class = find_routes(node, parents)
     taken = [next(route for route in found if _meets(states, route.tests)) for found in by_class]
     if node == OUTCOME:
@@ -85,6 +88,7 @@ def _find_routes(graphs: Graphs, bins: Bins, classes: int, node: int, parents: i
 
 
 def _routes_given(graph: Ints, bins: Bins, outcome: int) -> list[Route]:
+    """The graph's routes when the outcome is held at this class."""
     nodes = graph.copy()
     for cell in np.flatnonzero(nodes[:, FEATURE] == OUTCOME):
         nodes[cell, CHILD] += branch_of(nodes[cell, KIND], outcome)
@@ -98,6 +102,7 @@ def _routes_given(graph: Ints, bins: Bins, outcome: int) -> list[Route]:
 
 
 def _count(index: RowIndex, tests: tuple[Test, ...]) -> Counts:
+    """The class counts of the rows that pass all the tests."""
     everyone = np.bitwise_or.reduce(index.classes)
     rows = everyone.copy()
     for feature, states in tests:

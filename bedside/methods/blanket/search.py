@@ -19,7 +19,7 @@ from bedside.methods.blanket.graphs import Graphs, largest_graph
 # With their values, these take up to 9 and 36 MB. Only what is used is ever touched.
 _FAMILIES = 2**14
 _LOCAL_FAMILIES = 2**16
-_VALUES_EACH = 64
+_VALUES_PER_FAMILY = 64
 _FACTORS = 2**10
 _SEARCHES_AT_ONCE = min(os.cpu_count() or 1, 8)
 
@@ -27,6 +27,8 @@ Result = TypeVar("Result")
 
 
 class Limits(NamedTuple):
+    """When each phase of the search stops."""
+
     # The most structures from each phase. The first counts the empty graph.
     climbed: int
     explored: int
@@ -40,18 +42,39 @@ class Structures(NamedTuple):
 
     # (structures, nodes): each node's parents, as bits.
     parents: Ints
-    # Over the empty graph's.
+    # Each log marginal likelihood, minus the empty graph's.
     scores: Floats
-    # Of each class's log weight.
+    # (structures, classes): the posterior variance of each class's log weight.
     variances: Floats
     predictions: Floats
+    # The predictions' mean, weighted by the structures' posterior probabilities.
     average: Floats
 
 
-def index_rows(
+class ScoredFamilies(NamedTuple):
+    """The entries of a search's cache of families, kept with a model so that none is scored again."""
+
+    keys: Ints
+    parents: Ints
+    # Where each entry begins in `values`, ascending.
+    starts: Ints
+    values: Floats
+
+    @classmethod
+    def restore(cls, arrays: Arrays) -> "ScoredFamilies | None":
+        """The inverse of `arrays`, or None if nothing was stored."""
+        if not arrays:
+            return None
+        return cls(arrays["keys"], arrays["parents"], arrays["starts"], arrays["values"])
+
+    def arrays(self) -> Arrays:
+        return {"keys": self.keys, "parents": self.parents, "starts": self.starts, "values": self.values}
+
+
+def make_sample(
     states: States, arities: Ints, offsets: Floats, is_local: bool = False, falls_back: bool = False
 ) -> Sample:
-    """From (nodes, rows) with no gaps, the outcome first."""
+    """The training sample, from states of shape (nodes, rows) with no blanks and the outcome first."""
     bits = np.concatenate([one_hot(codes, arity) for codes, arity in zip(states, arities, strict=True)])
     starts = np.concatenate([[0], np.cumsum(arities)])
     log_factorials = marginal_table(1.0, 1, states.shape[1] + int(arities.max()))[0].copy()
@@ -68,28 +91,38 @@ def index_rows(
 
 
 def empty_caches(sample: Sample, families: int) -> Caches:
+    """Caches with room for this many families."""
     classes = sample.arities[OUTCOME]
     factors = empty_memo(_FACTORS, _FACTORS * 3 * classes)
-    values = families * _VALUES_EACH + max(map(largest_graph, sample.arities.tolist()))
-    room = np.empty((2, sample.bits.shape[1]), np.uint64), np.empty((2, classes)), np.empty((3, 3 * classes))
-    return Caches(empty_memo(families, values), factors, np.full(2, ABSENT), *room)
+    values = families * _VALUES_PER_FAMILY + max(map(largest_graph, sample.arities.tolist()))
+    scratch = (
+        np.empty((2, sample.bits.shape[1]), np.uint64),
+        np.empty((2, classes)),
+        np.empty((3, 3 * classes)),
+    )
+    return Caches(empty_memo(families, values), factors, np.full(2, ABSENT), *scratch)
 
 
 class Search:
-    """A cache holds only what the rows determine, so it changes how long an answer takes and nothing else."""
+    """Finds the structures for each patient.
 
-    def __init__(self, sample: Sample, graphs: Graphs, limits: Limits, known: Arrays | None = None) -> None:
-        """`known` is the `families` of an earlier search of the same rows, which need not be scored again."""
+    A cache holds only what the rows determine, so it changes how long an answer takes and nothing else.
+    """
+
+    def __init__(
+        self, sample: Sample, graphs: Graphs, limits: Limits, scored: ScoredFamilies | None = None
+    ) -> None:
+        """`scored` is the `families` of an earlier search of the same rows."""
         self._sample = sample
         self._graphs = graphs
         self._limits = limits
-        self._known = known
+        self._scored = scored
         # A search has a set of caches to itself. The one last used goes out first, since it is the fullest.
         self._idle: LifoQueue[Caches | None] = LifoQueue()
         for _ in range(_SEARCHES_AT_ONCE):
             self._idle.put(None)
-        everything = np.zeros(len(sample.arities), np.int64)
-        self._full_climb = self._run(lambda caches: climb(sample, caches, everything, limits.climbed))
+        all_known = np.zeros(len(sample.arities), np.int64)
+        self._full_climb = self._run(lambda caches: climb(sample, caches, all_known, limits.climbed))
         factorials = sample.log_factorials
         rows = sample.states.shape[1]
         self.empty_score = float(
@@ -98,25 +131,28 @@ class Search:
         )
 
     def __call__(self, patient: Ints) -> Structures:
-        """`patient` holds each node's state: 0 for the outcome, and UNKNOWN for a variable to leave out."""
+        """The structures found for one patient, with their predictions.
+
+        `patient` holds each node's state: 0 for the outcome, and UNKNOWN for a variable to leave out.
+        """
         sample = self._sample
-        (most, steps, epsilon, patience) = self._limits
+        max_climbed, steps, epsilon, patience = self._limits
         climbed = self._full_climb
         if patient.min() < 0:
-            climbed = self._run(lambda caches: climb(sample, caches, patient, most))
+            climbed = self._run(lambda caches: climb(sample, caches, patient, max_climbed))
         return Structures(
             *self._run(lambda caches: explore(sample, caches, patient, *climbed, steps, epsilon, patience))
         )
 
-    def families(self) -> Arrays:
+    def families(self) -> ScoredFamilies:
         """The families scored so far."""
         slots, values, taken = self._run(lambda caches: caches.families)
         entries = slots[slots[:, 0] > 0]
         keys, parents, starts = entries[np.argsort(entries[:, 2])].T.copy()
-        return {"keys": keys - 1, "parents": parents, "starts": starts, "values": values[: taken[1]].copy()}
+        return ScoredFamilies(keys - 1, parents, starts, values[: taken[1]].copy())
 
     def _run(self, phase: Callable[[Caches], Result]) -> Result:
-        """Run a phase again and again, until it lacks no decision graph."""
+        """The result of a phase of the search, which is repeated until it lacks no decision graph."""
         caches = self._idle.get()
         try:
             caches = caches or self._new_caches()
@@ -138,10 +174,10 @@ class Search:
 
     def _new_caches(self) -> Caches:
         caches = empty_caches(self._sample, _LOCAL_FAMILIES if self._sample.is_local else _FAMILIES)
-        if known := self._known:
-            values = known["values"].copy()
-            starts = known["starts"].tolist()
-            entries = known["keys"].tolist(), known["parents"].tolist(), starts, [*starts[1:], len(values)]
+        if scored := self._scored:
+            values = scored.values.copy()
+            starts = scored.starts.tolist()
+            entries = scored.keys.tolist(), scored.parents.tolist(), starts, [*starts[1:], len(values)]
             for key, parents, start, end in zip(*entries, strict=True):
                 remember(caches.families, key, parents, values[start:end])
         return caches

@@ -1,12 +1,12 @@
-"""The `path-forest` method."""
+"""The `path-forest` method: a lazy random forest, which grows only the branches that a patient follows."""
 
 from math import sqrt
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from bedside.data import Arrays, Cohort, Floats, Ints, nest, unnest
+from bedside.data import Arrays, Bits, Cohort, Floats, Ints, nest, unnest
 from bedside.kernels.forest import Forest, grow_forest
 from bedside.methods.contributions import Contributions, ModelOutput, logarithmic_mean
 from bedside.methods.method import Explanation, Method, Predictor
@@ -21,14 +21,16 @@ KNOTS = 24
 MAX_VARIABLES = 200
 # A patient's cost is linear in the rows, so a larger cohort is sampled.
 MAX_ROWS = 32_000
+# Each step draws this many tests, times the square root of the number of known features.
 BREADTH = 2.0
+# The m of the m-estimate that shrinks each step toward the one before.
 STRENGTH = 3.0
-# The share of the variance between paths that does not average away: a floor, and more when rows are few.
+# The correlation between paths, or share of their variance that averaging leaves. It is higher with few rows.
 # Where no variable says anything alone, paths differ mostly by chance, and less of it stays. All three were
 # set on made-up cohorts with known risks.
-_SHARED_FLOOR = 0.17
-_SHARED_WHEN_FEW = 5.5
-_SHARED_IN_NOISE = 0.35
+_MIN_CORRELATION = 0.17
+_SMALL_COHORT_CORRELATION = 5.5
+_NO_SIGNAL_FACTOR = 0.35
 
 
 class PathForest(Method):
@@ -45,37 +47,63 @@ class PathForest(Method):
         sample = take_rows(cohort, rows)
         columns = screen_variables(sample, MAX_VARIABLES)
         words = (-(-sample.class_counts // 64)).sum()
-        halves = np.random.default_rng(self.seed).integers(
+        random_bits = np.random.default_rng(self.seed).integers(
             2**64, size=(2, self.paths, words), dtype=np.uint64
         )
-        repeats = design_effect(sample)
-        shared = _SHARED_FLOOR + _SHARED_WHEN_FEW / sqrt(len(cohort) / repeats)
+        clustering = design_effect(sample)
+        correlation = _MIN_CORRELATION + _SMALL_COHORT_CORRELATION / sqrt(len(cohort) / clustering)
         return {
             "rows": rows,
-            "repeats": np.array([repeats]),
+            "repeats": np.array([clustering]),
             "shared": np.array(
-                [shared if (univariate_log_bayes_factors(sample) > 0).any() else _SHARED_IN_NOISE * shared]
+                [
+                    correlation
+                    if (univariate_log_bayes_factors(sample) > 0).any()
+                    else _NO_SIGNAL_FACTOR * correlation
+                ]
             ),
             # Each path sees three rows in four.
-            "samples": halves[0] | halves[1],
+            "samples": random_bits[0] | random_bits[1],
             **nest("grid", Grid.of(sample, columns, KNOTS).arrays()),
         }
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> "ForestPredictor":
-        return ForestPredictor(cohort, learnt)
+        return ForestPredictor(cohort, LearntForest.restore(cohort, learnt))
+
+
+class LearntForest(NamedTuple):
+    """What `PathForest.learn` stores."""
+
+    grid: Grid
+    # The cohort's rows that the forest uses.
+    rows: Ints
+    # (paths, words): those of them that each path starts from.
+    samples: Bits
+    design_effect: float
+    path_correlation: float
+
+    @classmethod
+    def restore(cls, cohort: Cohort, learnt: Arrays) -> "LearntForest":
+        return cls(
+            grid=Grid.restore(cohort.schema, unnest("grid", learnt)),
+            rows=learnt["rows"],
+            samples=learnt["samples"],
+            # The defaults are what a model of the first release was fitted with.
+            design_effect=float(learnt.get("repeats", [1])[0]),
+            path_correlation=float(learnt.get("shared", [0.12 + 3 / sqrt(len(cohort))])[0]),
+        )
 
 
 class ForestPredictor(Predictor):
     finds_similar = True
 
-    def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
+    def __init__(self, cohort: Cohort, learnt: LearntForest) -> None:
         super().__init__(cohort)
         self.notes = screening_notes(cohort, MAX_VARIABLES)
-        self._grid = Grid.restore(cohort.schema, unnest("grid", learnt))
-        sample = take_rows(cohort, learnt["rows"])
-        # The defaults are what a model of the first release was fitted with.
-        self._repeats = float(learnt.get("repeats", [1])[0])
-        self._shared = float(learnt.get("shared", [0.12 + 3 / sqrt(len(cohort))])[0])
+        self._grid = learnt.grid
+        sample = take_rows(cohort, learnt.rows)
+        self._design_effect = learnt.design_effect
+        self._path_correlation = learnt.path_correlation
         index = cumulative_index(self._grid.bins, sample)
         counts = np.arange(len(sample) + 1.0)
         self._forest = Forest(
@@ -84,11 +112,11 @@ class ForestPredictor(Predictor):
             index.known,
             index.bounds,
             self._grid.bins.is_number,
-            learnt["samples"] & np.bitwise_or.reduce(index.classes),
+            learnt.samples & np.bitwise_or.reduce(index.classes),
             sample.base_rates,
             counts * np.log(counts.clip(1)),
             BREADTH,
-            STRENGTH * self._repeats,
+            STRENGTH * self._design_effect,
         )
 
     @property
@@ -111,17 +139,25 @@ class ForestPredictor(Predictor):
         return Explanation(probabilities, interval, columns.tolist(), {}, contributions=parts)
 
     def estimate(self, patient: Floats, event: int) -> ModelOutput:
+        """The probabilities, the standard error of the event's log odds, and each variable's part in them.
+
+        The risk's variance is the correlated share of that between paths, plus the binomial variance of the
+        base rate. The delta method takes it to the log odds.
+        """
         positions = self._grid.positions(patient[None])
         sums, changes = grow_forest(self._forest, positions)
         means, squares = sums[0]
         risk = min(max(float(means[event] / means.sum()), 1e-9), 1 - 1e-9)
-        noise = risk * (1 - risk)
-        rows = len(self.cohort) / self._repeats
-        variance = self._shared * max(squares[event] - means[event] ** 2, 0) + noise / rows
+        bernoulli_variance = risk * (1 - risk)
+        rows = len(self.cohort) / self._design_effect
+        variance = (
+            self._path_correlation * max(squares[event] - means[event] ** 2, 0) + bernoulli_variance / rows
+        )
         is_known = ~np.isnan(positions[0])
         lifts = changes[is_known] / logarithmic_mean(means, self._forest.base_rates)
         parts = Contributions(self._grid.bins.columns[is_known], lifts)
-        return ModelOutput(self._probabilities(means), sqrt(variance) / noise, parts)
+        return ModelOutput(self._probabilities(means), sqrt(variance) / bernoulli_variance, parts)
 
     def _probabilities(self, means: Floats) -> Floats:
+        """The paths' mean estimates, corrected for subsampling and kept off 0 and 1."""
         return softmax(np.log(correct_for_subsampling(means, self._forest.base_rates, self.cohort)))

@@ -1,11 +1,11 @@
 """One decision path for each patient (Visweswaran and others, 2015)."""
 
 from functools import cache, cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from bedside.data import Arrays, Cohort, Floats, Ints, Path, States, nest, unnest
+from bedside.data import Arrays, Bits, Cohort, Flags, Floats, Ints, Path, States, nest, unnest
 from bedside.kernels.path import Criterion, grow_paths, shrink_along
 from bedside.kernels.scores import marginal_table
 from bedside.methods.group_rates import ShrunkMethod, blank_notes, informative_blanks
@@ -37,6 +37,20 @@ class DecisionPath(ShrunkMethod):
         return np.array([predictor.shrunk(steps, ends, strength) for strength in strengths])
 
 
+class _PathSearch(NamedTuple):
+    """The arguments of `grow_paths` that are the same for every patient. See `RowIndex`."""
+
+    tests: Bits
+    starts: Ints
+    known: Bits
+    has_gaps: Flags
+    bounds: Ints
+    everyone: Bits
+    criterion: int
+    as_published: bool
+    table: Floats
+
+
 class PathPredictor(Predictor):
     def __init__(self, cohort: Cohort, method: DecisionPath, bins: Bins, strength: float) -> None:
         super().__init__(cohort)
@@ -50,7 +64,7 @@ class PathPredictor(Predictor):
         self._is_telling = informative_blanks(index) & (not self._as_published)
         self.notes = method.notes(cohort) + blank_notes(bins, self._is_telling)
         everyone = np.bitwise_or.reduce(index.classes, keepdims=True)
-        self._search = (
+        self._search = _PathSearch(
             index.tests,
             index.starts,
             index.known,
@@ -70,6 +84,7 @@ class PathPredictor(Predictor):
         return self._bins.columns
 
     def grow(self, states: States) -> tuple[Ints, Ints]:
+        """Each patient's path, as the steps and ends that `grow_paths` returns."""
         return grow_paths(states, *self._search)
 
     def probabilities(self, patients: Floats) -> Floats:
@@ -91,7 +106,7 @@ class PathPredictor(Predictor):
         }
         weight = sum(counts) + (1 if self._as_published else min(self._strength, MAX_BORROWED))
         event = self.event_or_default(event)
-        variance = self._spread.variance(patient, event)
+        variance = self._within_group.variance(patient, event)
         return Explanation(
             probabilities,
             patient_interval(rates[event], weight * SELECTED_GROUP_WEIGHT if features else weight, variance),
@@ -100,13 +115,15 @@ class PathPredictor(Predictor):
         )
 
     def shrunk(self, steps: Ints, ends: Ints, strength: float) -> Floats:
+        """Each path's probabilities, with every step shrunk toward the one before by this strength."""
         return shrink_along(steps, ends, self._is_telling, self.cohort.base_rates, strength)
 
     @cached_property
-    def _spread(self) -> WithinGroupVariance:
+    def _within_group(self) -> WithinGroupVariance:
         return WithinGroupVariance.of(self)
 
     def _estimate(self, steps: Ints, ends: Ints) -> Floats:
+        """Each path's probabilities: shrunk, or the paper's posterior mean with a prior of 1/K."""
         if not self._as_published:
             return self.shrunk(steps, ends, self._strength)
         counts = steps[ends[1:] - 1, 1 : 1 + len(self.cohort.class_counts)]

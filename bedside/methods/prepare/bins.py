@@ -1,4 +1,4 @@
-"""Turning values into discrete states, and states back into conditions that a person can check."""
+"""Discretised variables: from values to states, and from states to conditions that a person can check."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,10 +13,10 @@ from bedside.kernels.binning import assign_states
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """The variables in play, called features, and each one's states.
+    """The variables that a model uses, called features, and each one's discrete states.
 
-    A category's states are its levels. A number's state s is the values in (cut s − 1, cut s].
-    Where a blank is a finding, it is one more state, the last.
+    A category's states are its levels. A number's state s is the values in (cut s − 1, cut s]. Where a blank
+    is a finding, it is one more state, the last.
     """
 
     schema: Schema
@@ -28,7 +28,7 @@ class Bins:
 
     @classmethod
     def of(cls, schema: Schema, cuts: dict[int, Floats]) -> "Bins":
-        """From each column's ascending cuts; a category has none."""
+        """The bins that these ascending cuts make, by column. A category has no cuts."""
         columns = sorted(cuts)
         return cls(
             schema,
@@ -39,13 +39,14 @@ class Bins:
 
     @classmethod
     def restore(cls, schema: Schema, arrays: Arrays) -> "Bins":
+        """The inverse of `arrays`."""
         return cls(schema, arrays["columns"], arrays["cuts"], arrays["starts"])
 
     def arrays(self) -> Arrays:
         return {"columns": self.columns, "cuts": self.cuts, "starts": self.starts}
 
     def only(self, features: Ints) -> "Bins":
-        """Some of the features, renumbered in order."""
+        """The bins of some of the features, renumbered in order."""
         return Bins.of(
             self.schema, {int(self.columns[feature]): self._cuts_of(feature) for feature in features}
         )
@@ -86,11 +87,14 @@ class Bins:
         )
 
     def states(self, values: Floats) -> States:
-        """(rows, variables) to (rows, features)."""
+        """The state of each value: (rows, variables) to (rows, features)."""
         return assign_states(values, self.columns, self.is_number, self.cuts, self.starts, self.blank_states)
 
     def condition(self, feature: int, states: Sequence[int]) -> Condition:
-        """Say "in one of these ascending states". A number's must be adjacent; a blank stands alone."""
+        """The condition that a feature is in one of these ascending states.
+
+        A number's states must be adjacent, and the state for a blank must stand alone.
+        """
         variable = self.schema.variables[self.columns[feature]]
         if states[0] == self.blank_states[feature]:
             return {"variable": variable.name, "missing": True}
@@ -120,6 +124,6 @@ def shortest_between(low: float, high: float) -> float:
 
 
 def cuts_in(bins: Bins, column: int) -> Floats:
-    """The cuts of one of the schema's columns, and none if it is not in play."""
+    """The cuts of one of the schema's columns. There are none if it is not a feature."""
     first, last = bins.columns.searchsorted([column, column + 1])
     return bins.cuts[bins.starts[first] : bins.starts[last]]

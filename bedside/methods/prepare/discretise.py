@@ -1,4 +1,4 @@
-"""Cutting each number into the intervals that matter for the outcome."""
+"""Supervised discretisation of numbers, by minimum description length (MDL) or a Bayesian score (EBD)."""
 
 from abc import ABC
 from collections import defaultdict
@@ -17,8 +17,8 @@ from bedside.methods.prepare.screen import screen_variables, screening_notes, so
 Discretiser: TypeAlias = Literal["mdl", "ebd"]
 EbdPrior: TypeAlias = Literal["distance", "thesis"]
 
-# With more distinct values than this, only quantiles are tried as cuts. EBD's cost is its square.
-CANDIDATES = {"mdl": 10_000, "ebd": 500}
+# With more distinct values than this, only quantiles are tried as cuts. EBD's cost is quadratic in it.
+MAX_CANDIDATE_CUTS = {"mdl": 10_000, "ebd": 500}
 
 
 class DiscreteMethod(Method, ABC):
@@ -32,11 +32,13 @@ class DiscreteMethod(Method, ABC):
     """A wider cohort is first screened down to this many variables."""
 
     def bins(self, cohort: Cohort) -> Bins:
+        """The cohort's variables after screening and discretisation."""
         return discretise(
             cohort, self.discretiser, self.ebd_prior, screen_variables(cohort, self.max_variables)
         )
 
     def notes(self, cohort: Cohort) -> tuple[str, ...]:
+        """A note on screening, if there was any."""
         return screening_notes(cohort, self.max_variables)
 
 
@@ -46,7 +48,7 @@ def discretise(
     prior: EbdPrior = "distance",
     columns: Ints | None = None,
 ) -> Bins:
-    """The states of those `columns` (by default, all) that have two or more among the cohort's rows."""
+    """The bins of those `columns` (by default, all) that have two or more states in the cohort."""
     variables = cohort.schema.variables
     values = cohort.values
     cuts: dict[int, Floats] = {}
@@ -67,11 +69,12 @@ def discretise(
 def _cut_numbers(
     cohort: Cohort, columns: Ints, discretiser: Discretiser, prior: EbdPrior
 ) -> dict[int, Floats]:
+    """The ascending cuts of each numeric column that gets any."""
     ebd = CutMethod.EBD_THESIS if prior == "thesis" else CutMethod.EBD_DISTANCE
-    cutter = CutMethod.MDL if discretiser == "mdl" else ebd
+    cut_method = CutMethod.MDL if discretiser == "mdl" else ebd
     table = marginal_table(1.0, len(cohort.class_counts), len(cohort))
     cuts = defaultdict(list)
     for block, values, runs in sorted_runs(cohort, columns):
-        for place, low, high in find_cuts(values, runs, cutter, CANDIDATES[discretiser], table):
+        for place, low, high in find_cuts(values, runs, cut_method, MAX_CANDIDATE_CUTS[discretiser], table):
             cuts[int(block[place])].append(shortest_between(low, high))
     return {column: np.array(found) for column, found in cuts.items()}

@@ -1,4 +1,4 @@
-"""Knots along each number, so that a method can move smoothly from one bin to the next."""
+"""Knots at the quantiles of each number, for methods that interpolate linearly between bins."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -22,22 +22,23 @@ class Grid:
     knots: Floats
 
     @classmethod
-    def of(cls, cohort: Cohort, columns: Ints, most: int, crowding: float = 0.0) -> "Grid":
-        """Up to `most` knots at the quantiles of each number. A column that never varies is left out.
+    def of(cls, cohort: Cohort, columns: Ints, max_knots: int, crowding: float = 0.0) -> "Grid":
+        """A grid with up to `max_knots` knots at each number's quantiles. A constant column is left out.
 
-        `crowding`, from 0 to 1, draws the knots toward both ends, where abnormal values are few but telling.
+        `crowding`, from 0 to 1, moves the knots toward both tails, where values are few but informative. At
+        1, the quantile levels are spaced as Chebyshev nodes.
         """
-        even = np.linspace(0, 1, most)
+        even = np.linspace(0, 1, max_knots)
         tail = TAIL * (1 - crowding)
-        ranks = tail + (1 - 2 * tail) * (even + crowding * (np.sin(np.pi / 2 * even) ** 2 - even))
+        levels = tail + (1 - 2 * tail) * (even + crowding * (np.sin(np.pi / 2 * even) ** 2 - even))
         knots = {}
         for column in sorted(columns.tolist()):
             variable = cohort.schema.variables[column]
             cells = cohort.values[:, column]
             known = np.sort(cells[~np.isnan(cells)])
-            has_finding = variable.blank_is_finding and len(known) < len(cells)
-            if len(known) and (has_finding or known[0] < known[-1]):
-                knots[column] = _knots(known, ranks) if variable.kind == "number" else [0.0]
+            has_blank_state = variable.blank_is_finding and len(known) < len(cells)
+            if len(known) and (has_blank_state or known[0] < known[-1]):
+                knots[column] = _knots(known, levels) if variable.kind == "number" else [0.0]
         cuts = {
             column: np.array([shortest_between(*pair) for pair in pairwise(own)])
             for column, own in knots.items()
@@ -60,7 +61,7 @@ class Grid:
         return self.knots_of(feature) if column in self.bins.columns[feature : feature + 1] else np.empty(0)
 
     def positions(self, values: Floats) -> Floats:
-        """(rows, variables) to (rows, features), with NaN for what is unknown."""
+        """Each value's position: (rows, variables) to (rows, features), with NaN for what is unknown."""
         bins = self.bins
         return locate(
             values.take(bins.columns, axis=1), bins.is_number, self.knots, bins.starts, bins.blank_states
@@ -68,17 +69,18 @@ class Grid:
 
 
 def state_counts(positions: Floats, states: int) -> Floats:
-    """The rows in each of one feature's states. A row between two knots is shared between them."""
+    """The number of rows in each state of a feature. A row between two knots is shared between them."""
     fractions, whole = np.modf(positions[~np.isnan(positions)])
     below = whole.astype(np.int64)
     counts = np.bincount(below, 1 - fractions, states + 1) + np.bincount(below + 1, fractions, states + 1)
     return counts[:-1].astype(np.float64)
 
 
-def _knots(ascending: Floats, ranks: Floats) -> list[float]:
-    places = np.rint(ranks * (len(ascending) - 1)).astype(np.int64)
+def _knots(ascending: Floats, levels: Floats) -> list[float]:
+    """The distinct values at these quantile levels, or all of those in their range if there are no more."""
+    places = np.rint(levels * (len(ascending) - 1)).astype(np.int64)
     knots = np.unique(ascending[places[0] : places[-1] + 1])
-    if len(knots) > len(ranks):
+    if len(knots) > len(levels):
         knots = np.unique(ascending[places])
     if len(knots) == 1:
         knots = np.unique(ascending[[0, -1]])

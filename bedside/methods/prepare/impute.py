@@ -1,4 +1,4 @@
-"""Filling the gaps in training rows from their nearest neighbours (Caruana 2001)."""
+"""Iterative nearest-neighbour imputation of the training rows (Caruana 2001)."""
 
 import numpy as np
 
@@ -8,13 +8,17 @@ from bedside.kernels.donors import copy_from_nearest
 # Values can swap back and forth for ever, and few move after the first passes.
 MAX_PASSES = 5
 # Every row is a donor while a pass compares no more pairs than this: up to 1,024 rows.
-_PAIRS = 2**20
-_LEAST_DONORS = 192
-_LEAST_DONORS_OF_A_COLUMN = 48
+_MAX_PAIRS = 2**20
+_MIN_DONORS = 192
+_MIN_DONORS_PER_COLUMN = 48
 
 
 def impute(values: Floats, is_number: Flags, seed: int = 0, passes: int = MAX_PASSES) -> Floats:
-    """A copy of (rows, columns) with no gaps. Each column must have a value somewhere."""
+    """A copy of (rows, columns) with every blank filled. Each column must have a value somewhere.
+
+    Blanks start at their column's mean or mode. Each pass then copies from the nearest row in which the
+    column was observed, by Euclidean distance on standardised columns. The outcome is never used.
+    """
     filled = np.array(values, order="C")
     gaps = np.isnan(filled)
     if not gaps.any():
@@ -36,7 +40,7 @@ def impute(values: Floats, is_number: Flags, seed: int = 0, passes: int = MAX_PA
 
 
 def _describe_number(known: Floats) -> tuple[float, float, float]:
-    """The mean, the scale that gives unit variance, and the mean scaled difference of two values."""
+    """The mean, 1 / the standard deviation, and Gini's mean difference in standard deviations."""
     count = len(known)
     if known.min() == known.max():
         return known[0], 1.0, 0.0
@@ -56,8 +60,11 @@ def _describe_category(known: Floats) -> tuple[float, float, float]:
 
 
 def _choose_donors(gaps: Flags, seed: int) -> Ints:
-    """A sample of bounded size, so that time is linear in rows, topped up for rarely known columns."""
+    """The rows that may donate values: a random sample, topped up for columns that are seldom known.
+
+    Its size is bounded, so that time is linear in the rows.
+    """
     order = np.random.default_rng(seed).permutation(len(gaps))
-    chosen = [order[: max(_LEAST_DONORS, _PAIRS // len(gaps))]]
-    chosen += [order[~blank[order]][:_LEAST_DONORS_OF_A_COLUMN] for blank in gaps.T]
+    chosen = [order[: max(_MIN_DONORS, _MAX_PAIRS // len(gaps))]]
+    chosen += [order[~blank[order]][:_MIN_DONORS_PER_COLUMN] for blank in gaps.T]
     return np.unique(np.concatenate(chosen))

@@ -11,7 +11,10 @@ from bedside.methods.prepare.bins import Bins
 
 @dataclass(frozen=True, eq=False)
 class RowIndex:
-    """Rows are grouped by class, and each class starts a new word, so one pass counts every class."""
+    """The sets of rows in each state, known in each feature, and in each class.
+
+    Rows are grouped by class, and each class starts a new word, so one pass counts every class.
+    """
 
     # Feature f's states are tests[starts[f] : starts[f + 1]].
     tests: Bits
@@ -31,7 +34,10 @@ class RowIndex:
 
 
 def cumulative_index(bins: Bins, cohort: Cohort) -> RowIndex:
-    """A number's test s holds every state up to s. A category's tests are its levels, as ever."""
+    """An index in which a number's test s holds the rows in every state up to s.
+
+    A category's tests remain its levels.
+    """
     index = RowIndex.of(bins, cohort)
     for feature in np.flatnonzero(bins.is_number):
         tests = index.tests[index.starts[feature] : index.starts[feature + 1]]

@@ -1,4 +1,4 @@
-"""Choosing rows: a sample that stands in for a large cohort, and inner folds on which to tune a setting."""
+"""Choosing rows: subsamples of a large cohort, and inner cross-validation to tune a setting."""
 
 from collections.abc import Callable, Iterator
 
@@ -6,44 +6,50 @@ import numpy as np
 
 from bedside.data import Cohort, Floats, Ints
 
+FOLDS = 5
+# This many held-out rows suffice to choose a setting, so a large cohort needs only one fold fit.
+ENOUGH = 1500
 
-def subsample_rows(cohort: Cohort, most: int) -> Ints:
-    """At most about `most` rows, ascending. Only the largest classes are thinned."""
-    if len(cohort) <= most:
+
+def subsample_rows(cohort: Cohort, max_rows: int) -> Ints:
+    """The ascending positions of at most about `max_rows` rows. Only the largest classes are sampled.
+
+    That changes the mix of classes, which `correct_for_subsampling` undoes.
+    """
+    if len(cohort) <= max_rows:
         return np.arange(len(cohort))
     counts = np.sort(cohort.class_counts)
     # The quota if the smallest 0, 1, 2... classes are kept whole; the true one is the highest.
-    quota = max(1, ((most - (np.cumsum(counts) - counts)) // np.arange(len(counts), 0, -1)).max())
+    quota = max(1, ((max_rows - (np.cumsum(counts) - counts)) // np.arange(len(counts), 0, -1)).max())
     random = np.random.default_rng(0)
     classes = (np.flatnonzero(cohort.outcomes == outcome) for outcome in range(len(counts)))
     return np.sort(np.concatenate([random.permutation(rows)[:quota] for rows in classes]))
 
 
 def take_rows(cohort: Cohort, rows: Ints) -> Cohort:
-    """Like `take` for ascending rows, but all of them need no copy."""
+    """The cohort of these ascending rows. It is the same object if they are all of its rows."""
     return cohort if len(rows) == len(cohort) else cohort.take(rows)
 
 
-def subsample(cohort: Cohort, most: int) -> Cohort:
-    return take_rows(cohort, subsample_rows(cohort, most))
+def subsample(cohort: Cohort, max_rows: int) -> Cohort:
+    """The cohort of the rows that `subsample_rows` picks."""
+    return take_rows(cohort, subsample_rows(cohort, max_rows))
 
 
 def correct_for_subsampling(probabilities: Floats, sample_rates: Floats, cohort: Cohort) -> Floats:
-    """Carry probabilities learnt on a sample back to the cohort's mix of classes, by Bayes' rule."""
+    """Probabilities learnt on a subsample, moved to the cohort's mix of classes by Bayes' rule.
+
+    This is the prior correction of case-control studies.
+    """
     weights = probabilities * (cohort.base_rates / sample_rates)
     shares: Floats = weights / weights.sum(axis=-1, keepdims=True)
     return shares
 
 
-FOLDS = 5
-# This many held-out rows settle the matter, so a large cohort needs only one fold fit.
-ENOUGH = 1500
-
-
 def held_out_splits(cohort: Cohort, enough: int = ENOUGH) -> Iterator[tuple[Cohort, Cohort]]:
-    """Stratified (training, tested) folds, until `enough` rows have been tested.
+    """Stratified (training, tested) folds, until the effective number of tested rows reaches `enough`.
 
-    The rows of one group, such as a patient's, are never on both sides, and count for less.
+    The rows of one group, such as a patient's, are never on both sides, and each counts as less than one.
     """
     groups = _groups(cohort)
     sizes = np.bincount(groups)

@@ -1,4 +1,4 @@
-"""Ranking variables by what each, alone, says about the outcome."""
+"""Univariate screening: ranking variables by the evidence that each, alone, bears on the outcome."""
 
 from collections.abc import Iterator
 
@@ -8,14 +8,16 @@ from bedside.data import Cohort, Floats, Ints
 from bedside.kernels.cuts import log_bayes_factors
 from bedside.kernels.scores import marginal_table
 
-# A number is looked at in about this many slices.
+# A number's candidate cuts divide it into about this many quantile groups.
 SLICES = 12
+# This many values are sorted at a time, so that no copy of a whole cohort is made.
+BLOCK = 1 << 20
 
 
 def univariate_log_bayes_factors(cohort: Cohort) -> Floats:
-    """Each variable's log Bayes factor against having no bearing on the outcome; −inf for a constant.
+    """Each variable's log Bayes factor against independence of the outcome. It is −inf for a constant.
 
-    It uses only a number's order, and sees a risk that rises at both ends.
+    It depends only on a number's ranks, and detects a U-shaped risk too.
     """
     variables = cohort.schema.variables
     is_number = np.array(cohort.schema.level_counts) == 0
@@ -32,28 +34,27 @@ def rank_variables(cohort: Cohort) -> Ints:
     return np.argsort(-univariate_log_bayes_factors(cohort), kind="stable")
 
 
-def screen_variables(cohort: Cohort, most: int) -> Ints:
-    """The `most` most informative columns, ascending. A cohort with no more than that keeps them all."""
+def screen_variables(cohort: Cohort, max_variables: int) -> Ints:
+    """The most informative columns, in ascending order: all of them, if there are few enough."""
     width = len(cohort.schema.variables)
-    return np.arange(width) if width <= most else np.sort(rank_variables(cohort)[:most])
+    return np.arange(width) if width <= max_variables else np.sort(rank_variables(cohort)[:max_variables])
 
 
-def screening_notes(cohort: Cohort, most: int) -> tuple[str, ...]:
-    """What `screen_variables` did, for `Predictor.notes`."""
+def screening_notes(cohort: Cohort, max_variables: int) -> tuple[str, ...]:
+    """A note for `Predictor.notes` if `screen_variables` left any variable out."""
     width = len(cohort.schema.variables)
-    if width <= most:
+    if width <= max_variables:
         return ()
     return (
-        f"The {width:,} variables were screened: only the {most:,} most informative alone were considered.",
+        f"The {width:,} variables were screened: only the {max_variables:,} most informative alone were considered.",
     )
 
 
-# Values sorted at a time, so that no copy of a whole cohort is made.
-BLOCK = 1 << 20
-
-
 def sorted_runs(cohort: Cohort, columns: Ints) -> Iterator[tuple[Ints, Floats, Ints]]:
-    """Blocks of: columns, their values as (columns, rows), and where each class's run starts and ends."""
+    """Blocks of columns, each with its values sorted within each class, and the classes' boundaries.
+
+    The values have the shape (columns, rows).
+    """
     order = np.argsort(cohort.outcomes, kind="stable")
     runs = np.cumsum([0, *cohort.class_counts])
     width = max(1, BLOCK // len(cohort))

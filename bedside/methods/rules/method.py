@@ -17,7 +17,7 @@ from bedside.methods.rules.routes import drop_untested
 from bedside.methods.rules.rule_set import RuleSet
 from bedside.methods.rules.search import Search, Structure, find_graph
 
-# The search holds a set of rows for each cell. This many rows are enough to fill any allowed rule set.
+# The search keeps a bitset of rows for each cell, so rows are capped. These can fill any allowed rule set.
 SEARCH_ROWS = 50_000
 
 

@@ -19,30 +19,30 @@ class RulePredictor(Predictor):
     def __init__(self, rules: RuleSet, estimates: Estimates, notes: tuple[str, ...]) -> None:
         super().__init__(rules.cohort)
         self.notes = notes + blank_notes(rules.bins, rules.has_informative_blanks)
-        self._set = rules
+        self._rule_set = rules
         self._estimates = estimates
         columns = rules.bins.columns.tolist()
         self._tested = [{columns[feature] for feature, _ in route.tests} for route in rules.routes]
 
     def turning_points(self, column: int) -> Floats:
-        return cuts_in(self._set.bins, column)
+        return cuts_in(self._rule_set.bins, column)
 
     @property
     def used_columns(self) -> Ints:
-        return self._set.bins.columns
+        return self._rule_set.bins.columns
 
     def probabilities(self, patients: Floats) -> Floats:
-        return self._set.apply(patients, self._estimates)[0]
+        return self._rule_set.apply(patients, self._estimates)[0]
 
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
-        """A complete patient meets one rule. With gaps, the evidence is every rule that is still possible."""
-        mixed, bits = self._set.apply(patient[None], self._estimates)
+        """The probabilities, with every rule that the patient could meet. A complete patient meets one."""
+        mixed, bits = self._rule_set.apply(patient[None], self._estimates)
         probabilities = mixed[0]
         event = self.event_or_default(event)
         risk = float(probabilities[event])
-        variance = self._spread.variance(patient, event)
-        columns = self._set.bins.columns
-        known = columns[~np.isnan(patient[columns]) | (self._set.bins.blank_states >= 0)].tolist()
+        variance = self._within_group.variance(patient, event)
+        columns = self._rule_set.bins.columns
+        known = columns[~np.isnan(patient[columns]) | (self._rule_set.bins.blank_states >= 0)].tolist()
         if len(columns) and not known:
             return Explanation(
                 probabilities, patient_interval(risk, len(self.cohort), variance), (), {"rules": []}
@@ -52,7 +52,7 @@ class RulePredictor(Predictor):
         return Explanation(
             probabilities,
             patient_interval(
-                risk, self._worth(possible) * (SELECTED_GROUP_WEIGHT if tested else 1), variance
+                risk, self._effective_size(possible) * (SELECTED_GROUP_WEIGHT if tested else 1), variance
             ),
             tested.intersection(known),
             {"rules": [self._rules[rule].copy() for rule in possible]},
@@ -61,21 +61,21 @@ class RulePredictor(Predictor):
     def rule_set(self) -> list[Rule]:
         return [rule.copy() for rule in self._rules]
 
-    def _worth(self, possible: list[int]) -> float:
-        """How many patients would give a rate as sure as the mix of these rules."""
+    def _effective_size(self, possible: list[int]) -> float:
+        """The effective sample size of a coverage-weighted mix of rules: (Σw)² / Σ(w²/n), after Kish."""
         if len(possible) == 1:
-            return float(self._estimates.worth[possible[0]])
-        coverages = np.maximum(self._set.coverages[possible], MIN_RULE_WEIGHT)
-        worth = coverages.sum() ** 2 / (coverages**2 / self._estimates.worth[possible]).sum()
-        return min(float(worth), len(self.cohort))
+            return float(self._estimates.effective_sizes[possible[0]])
+        coverages = np.maximum(self._rule_set.coverages[possible], MIN_RULE_WEIGHT)
+        size = coverages.sum() ** 2 / (coverages**2 / self._estimates.effective_sizes[possible]).sum()
+        return min(float(size), len(self.cohort))
 
     @cached_property
-    def _spread(self) -> WithinGroupVariance:
+    def _within_group(self) -> WithinGroupVariance:
         return WithinGroupVariance.of(self)
 
     @cached_property
     def _rules(self) -> list[Rule]:
-        rules = self._set
+        rules = self._rule_set
         classes = self.cohort.schema.outcome.classes
         condition = cache(rules.bins.condition)
         return [

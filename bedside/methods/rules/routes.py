@@ -20,9 +20,9 @@ class Route(NamedTuple):
 
 
 def routes(nodes: Ints, bins: Bins, states: Sequence[int] | None = None) -> Iterator[Route]:
-    """Every route; or, given `states` by feature, the one that they follow until a test of the unknown."""
+    """Every route to a leaf. Given `states`, only the one they follow, up to any test of an unknown value."""
     table = nodes.tolist()
-    forks: dict[int, list[tuple[Test, int]]] = {}
+    branches: dict[int, list[tuple[Test, int]]] = {}
     pending = [Route((), 0)]
     while pending:
         tests, cell = route = pending.pop()
@@ -30,15 +30,18 @@ def routes(nodes: Ints, bins: Bins, states: Sequence[int] | None = None) -> Iter
         if feature < 0 or (states is not None and states[feature] < 0):
             yield route
             continue
-        if cell not in forks:
-            forks[cell] = _fork(table, cell, bins)
-        for test, child in reversed(forks[cell]):
-            if (states is None or states[feature] in test[1]) and (joined := _join(tests, test)):
+        if cell not in branches:
+            branches[cell] = _branches(table, cell, bins)
+        for test, child in reversed(branches[cell]):
+            if (states is None or states[feature] in test[1]) and (joined := _with_test(tests, test)):
                 pending.append(Route(joined, child))
 
 
-def _join(tests: tuple[Test, ...], test: Test) -> tuple[Test, ...]:
-    """CART may test a feature again, which narrows the earlier test. Empty if nothing could pass both."""
+def _with_test(tests: tuple[Test, ...], test: Test) -> tuple[Test, ...]:
+    """The tests with one more, or none if no state could pass them all.
+
+    CART may test a feature again, which narrows the earlier test.
+    """
     for place, (feature, states) in enumerate(tests):
         if feature == test[0]:
             both = tuple(state for state in states if state in test[1])
@@ -46,8 +49,11 @@ def _join(tests: tuple[Test, ...], test: Test) -> tuple[Test, ...]:
     return (*tests, test)
 
 
-def _fork(table: list[list[int]], cell: int, bins: Bins) -> list[tuple[Test, int]]:
-    """A split's branches. States that end up in one cell share a branch, as far as one condition can say."""
+def _branches(table: list[list[int]], cell: int, bins: Bins) -> list[tuple[Test, int]]:
+    """A split's tests, each with the cell that it leads to.
+
+    States that lead to one cell share a test, as far as one condition can name them.
+    """
     feature = table[cell][FEATURE]
     children = []
     for state in range(bins.arities[feature]):
@@ -63,7 +69,8 @@ def _fork(table: list[list[int]], cell: int, bins: Bins) -> list[tuple[Test, int
 
 def drop_untested(bins: Bins, nodes: Ints) -> tuple[Bins, Ints]:
     """The same graph, over only the features that it tests."""
-    nodes, is_split = nodes.copy(), nodes[:, FEATURE] >= 0
+    nodes = nodes.copy()
+    is_split = nodes[:, FEATURE] >= 0
     tested, nodes[is_split, FEATURE] = np.unique(nodes[is_split, FEATURE], return_inverse=True)
     return bins.only(tested), nodes
 
@@ -76,7 +83,9 @@ def make_rule(
     cohort_rows: int,
     leaf_counts: Sequence[int],
 ) -> Rule:
-    """`counts` are the rows that meet the conditions, and `leaf_counts` those of all routes to the leaf.
+    """A rule with its statistics. The certainty factor is p / (1 − p) for the class that it predicts.
+
+    `counts` are the rows that meet the conditions, and `leaf_counts` those of all routes to the leaf.
 
     A rule names the class that most of its own patients had, even where shrinking leaves another likelier.
     """

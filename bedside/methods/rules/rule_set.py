@@ -18,12 +18,12 @@ from bedside.methods.rules.routes import Route, Test, routes
 class Estimates(NamedTuple):
     # (rules, classes)
     probabilities: Floats
-    # How many patients each rule's probabilities are worth, the prior's included.
-    worth: Floats
+    # The effective sample size behind each rule's probabilities, with the prior's weight.
+    effective_sizes: Floats
 
 
 class RuleSet:
-    """The rules are ordered from the most widely met."""
+    """A graph's rules with their class counts, ordered by how many rows meet each, most first."""
 
     def __init__(self, cohort: Cohort, bins: Bins, nodes: Ints, allows_for_blanks: bool = True) -> None:
         self.cohort = cohort
@@ -36,14 +36,16 @@ class RuleSet:
         counts = np.array([self.count(route.tests) for route in found])
         order = np.argsort(-counts.sum(axis=1), kind="stable")
         self.cell_counts = count_cells(nodes, bins.states(cohort.values), cohort.outcomes, len(index.classes))
-        self.routes = [found[rule] if counts[rule].any() else self._unmet(found[rule]) for rule in order]
+        self.routes = [
+            found[rule] if counts[rule].any() else self._redirect_unseen_blank(found[rule]) for rule in order
+        ]
         self.counts: Ints = counts[order]
         self._leaves = np.array([route.leaf for route in self.routes])
         self.has_informative_blanks = informative_blanks(index) & allows_for_blanks
-        masses = expected_cell_counts(nodes, self.cell_counts, index.starts, self.has_informative_blanks)
-        # How many patients each row of a cell stands for, and its counts in the masses' proportions.
-        weights = np.maximum(masses.sum(axis=1), 1) / np.maximum(self.cell_counts.sum(axis=1), 1)
-        self._fair_counts = masses / weights[:, None]
+        expected = expected_cell_counts(nodes, self.cell_counts, index.starts, self.has_informative_blanks)
+        # Each row's weight in a cell once blanks are shared out. Adjusted counts keep the observed total.
+        weights = np.maximum(expected.sum(axis=1), 1) / np.maximum(self.cell_counts.sum(axis=1), 1)
+        self._adjusted_counts = expected / weights[:, None]
         self.coverages: Floats = self.counts.sum(axis=1) * weights[self._leaves] / len(cohort)
         self._allowed = self._rules_by_state()
 
@@ -58,10 +60,11 @@ class RuleSet:
         counts: Ints = class_counts(rows, self._everyone, index.classes)[0]
         return counts
 
-    def _unmet(self, route: Route) -> Route:
-        """A blank that is a finding sorts above every number, so a threshold puts it with the highest.
+    def _redirect_unseen_blank(self, route: Route) -> Route:
+        """The route, sent to an earlier cell if it tests for a blank that no row there had.
 
-        Where nobody was blank, nothing speaks for that, and the rule takes the rate of the group above.
+        A blank that is a finding is a number's last state, so a threshold groups it with the highest values.
+        With no blank rows to support that, the rule takes the rate of the group before the test.
         """
         bins = self.bins
         states = [-1] * len(self.bins)
@@ -77,6 +80,7 @@ class RuleSet:
         return route
 
     def _rules_by_state(self) -> Bits:
+        """For each state of each feature, the set of rules that it leaves possible. The last row has all."""
         starts = self._index.starts.tolist()
         allowed = np.ones((starts[-1] + 1, len(self.routes)), np.bool_)
         for rule, route in enumerate(self.routes):
@@ -87,14 +91,15 @@ class RuleSet:
         return pack(allowed)
 
     def smoothed(self, prior: float) -> Estimates:
-        """From each leaf alone, with `prior` more patients in each class."""
-        counts = self._fair_counts[self._leaves] + prior
+        """Each leaf's posterior mean, under a Dirichlet prior of `prior` in each class."""
+        counts = self._adjusted_counts[self._leaves] + prior
         return Estimates(counts / counts.sum(axis=1, keepdims=True), counts.sum(axis=1))
 
     def shrunk(self, strength: float) -> Estimates:
+        """Each leaf's m-estimate, shrunk toward its parent's with m = `strength`."""
         cells = shrink_cells(
             self.nodes,
-            self._fair_counts,
+            self._adjusted_counts,
             self._index.starts,
             self.cohort.base_rates,
             strength,

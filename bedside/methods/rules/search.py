@@ -12,42 +12,44 @@ Structure: TypeAlias = Literal["graph", "tree", "global"]
 Search: TypeAlias = Literal["parallel", "greedy", "beam"]
 
 
-class Model(NamedTuple):
+class Candidate(NamedTuple):
+    """A decision graph that the search has reached, and the moves that made it."""
+
     # The score above that of a single leaf.
     gain: float
     leaves: Ints
     # See `best_moves`.
-    ceilings: Floats
+    merge_bounds: Floats
     moves: tuple[Floats, ...]
 
 
-ONE_LEAF = Model(0.0, np.zeros(1, np.int64), np.zeros(1), ())
+ONE_LEAF = Candidate(0.0, np.zeros(1, np.int64), np.zeros(1), ())
 
 
 def find_graph(problem: Problem, structure: Structure, search: Search, width: int) -> tuple[Ints, float]:
     """The best graph's nodes, and its score above that of a single leaf."""
     if search == "parallel":
-        openings = _Space(problem, structure, width).moves(ONE_LEAF)
+        first_moves = _Beam(problem, structure, width).moves(ONE_LEAF)
         best = ONE_LEAF
-        for opening in openings:
-            space = _Space(problem, structure, 1)
-            best = _better(best, space.climb(space.follow([(ONE_LEAF, opening)])))
+        for first_move in first_moves:
+            greedy = _Beam(problem, structure, 1)
+            best = _better(best, greedy.climb(greedy.follow([(ONE_LEAF, first_move)])))
     else:
-        best = _Space(problem, structure, width if search == "beam" else 1).climb([ONE_LEAF])
+        best = _Beam(problem, structure, width if search == "beam" else 1).climb([ONE_LEAF])
     # Models share cells during a search, so the winner's own graph is made by repeating its moves.
     cells = make_cells(problem, 3 * problem.max_routes, 0)
     size = 1
-    _, leaves, ceilings, _ = ONE_LEAF
+    _, leaves, merge_bounds, _ = ONE_LEAF
     for move in best.moves:
-        leaves, ceilings, size = make_move(problem, cells, size, leaves, ceilings, move)
+        leaves, merge_bounds, size = make_move(problem, cells, size, leaves, merge_bounds, move)
     return cells.nodes[:size].copy(), best.gain
 
 
-def _better(best: Model, other: Model) -> Model:
+def _better(best: Candidate, other: Candidate) -> Candidate:
     return other if other.gain > best.gain + TIE else best
 
 
-class _Space:
+class _Beam:
     """A beam of `width` models and the cells that they share. Greedy search is a beam of one."""
 
     def __init__(self, problem: Problem, structure: Structure, width: int) -> None:
@@ -60,15 +62,21 @@ class _Space:
         if structure != "global":
             self._cells_per_move = int(np.diff(problem.starts).max(initial=1))
 
-    def moves(self, model: Model) -> Floats:
+    def moves(self, model: Candidate) -> Floats:
+        """The best moves that raise a model's score, at most `width` of them."""
         if self._structure == "global":
             return best_parents(self._problem, self._cells, model.leaves, self._width)
         return best_moves(
-            self._problem, self._cells, model.leaves, model.ceilings, self._structure == "graph", self._width
+            self._problem,
+            self._cells,
+            model.leaves,
+            model.merge_bounds,
+            self._structure == "graph",
+            self._width,
         )
 
-    def climb(self, beam: list[Model]) -> Model:
-        """Expand the whole beam, keep its best successors, and so on. Returns the best finished model."""
+    def climb(self, beam: list[Candidate]) -> Candidate:
+        """The best model at a local maximum that beam search reaches from these."""
         best = ONE_LEAF
         while beam:
             steps = []
@@ -80,21 +88,23 @@ class _Space:
             beam = self.follow(steps)
         return best
 
-    def follow(self, steps: list[tuple[Model, Floats]]) -> list[Model]:
+    def follow(self, steps: list[tuple[Candidate, Floats]]) -> list[Candidate]:
         """The best distinct models that these steps lead to."""
         # The same moves in another order reach the same model, so one model is kept for each score.
         by_gain = {round(model.gain + float(move[0]), 8): (model, move) for model, move in reversed(steps)}
         successors = []
         for gain in sorted(by_gain, reverse=True)[: self._width]:
             model, move = by_gain[gain]
-            leaves, ceilings, self._size = make_move(
-                self._problem, self._cells, self._size, model.leaves, model.ceilings, move
+            leaves, merge_bounds, self._size = make_move(
+                self._problem, self._cells, self._size, model.leaves, model.merge_bounds, move
             )
-            successors.append(Model(model.gain + float(move[0]), leaves, ceilings, (*model.moves, move)))
+            successors.append(
+                Candidate(model.gain + float(move[0]), leaves, merge_bounds, (*model.moves, move))
+            )
         return successors
 
-    def _make_room(self, beam: list[Model]) -> list[Model]:
-        """Drop the cells that are no model's leaves, if the next round might not fit."""
+    def _make_room(self, beam: list[Candidate]) -> list[Candidate]:
+        """The same beam, after freeing unused cells if the next round might not fit."""
         needed = self._width * self._cells_per_move
         if self._size + needed <= len(self._cells.nodes):
             return beam

@@ -3,7 +3,7 @@ import pytest
 
 from bedside.kernels.blanket_moves import list_moves, make_move
 from bedside.kernels.blanket_search import load_gains
-from bedside.methods.blanket.search import empty_caches, index_rows
+from bedside.methods.blanket.search import empty_caches, make_sample
 from tests.blankets import FIGURE_7
 from tests.naive import blanket as naive
 
@@ -14,7 +14,7 @@ def arcs(structure):
 
 def reach(predictors):
     """Every structure that the moves reach from the empty graph, with its gain and its successors."""
-    sample = index_rows(FIGURE_7.T, np.full(5, 2), np.zeros(2))
+    sample = make_sample(FIGURE_7.T, np.full(5, 2), np.zeros(2))
     caches, patient = empty_caches(sample, 256), np.where(np.arange(5) <= predictors, 0, -1)
     loaded, gains = np.full(5, -1), np.full((5, 5), -np.inf)
     moves, move_gains, after = np.empty(50, np.int64), np.empty(50), np.empty(5, np.int64)

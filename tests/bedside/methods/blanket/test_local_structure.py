@@ -7,7 +7,7 @@ import pytest
 from bedside.methods import fit
 from bedside.methods.blanket.graphs import Graphs, log_bell
 from bedside.methods.blanket.method import MarkovBlanket
-from bedside.methods.blanket.search import index_rows
+from bedside.methods.blanket.search import make_sample
 from tests.blankets import arcs_of, cohort_of, random_rows
 from tests.cohorts import random_cohort
 from tests.naive import blanket as naive
@@ -19,7 +19,9 @@ LOCAL = MarkovBlanket(structure="local")
 def local_network(rows, arities):
     """The naive search, with only the shape of each graph taken from the product."""
     grow = cache(
-        Graphs(index_rows(rows.T, np.array(arities), np.zeros(arities[0])), np.zeros(len(arities), bool)).grow
+        Graphs(
+            make_sample(rows.T, np.array(arities), np.zeros(arities[0])), np.zeros(len(arities), bool)
+        ).grow
     )
 
     def leaf_of(node, parents, joint):
