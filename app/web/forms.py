@@ -59,9 +59,9 @@ class Form:
         if not (text := self.text(name)):
             return None
         both = parse_number(text)
-        if both.in_doubt and "," in text:
+        if both.is_ambiguous and "," in text:
             raise BadInput(f"{quote(text)} is ambiguous. Write it without a thousands mark.", name)
-        if isnan(value := both.under(".")):
+        if isnan(value := both.with_decimal(".")):
             raise BadInput(f"Enter a number, not {quote(text)}.", name)
         return value
 

@@ -6,7 +6,7 @@ from bedside.data.bindings import LOINC, SNOMED
 
 
 class Analyte(NamedTuple):
-    """What converting a result takes, beyond its units."""
+    """The properties of a substance that are needed to convert its results between units."""
 
     molar_mass: float | None = None
     valence: int | None = None
@@ -15,6 +15,7 @@ class Analyte(NamedTuple):
 
 
 def loinc(codes: str) -> tuple[str, ...]:
+    """Space-separated LOINC codes, each as `system|code`."""
     return tuple(f"{LOINC}|{code}" for code in codes.split())
 
 
@@ -29,7 +30,7 @@ _VITAL_SIGNS = {
 }
 CUSTOMARY_UNITS = {code: unit for unit, codes in _VITAL_SIGNS.items() for code in codes}
 
-# An adult's does not change, so an old result will do.
+# An adult's height does not change, so an old result will do.
 HEIGHTS = (*loinc("8302-2 8306-3 8308-9 3137-7 3138-5"), f"{SNOMED}|50373000", f"{SNOMED}|1153637007")
 
 # D-dimer is reported in fibrinogen-equivalent or in D-dimer units, and one is about twice the other.
@@ -93,6 +94,6 @@ _MEASUREMENTS: dict[str, tuple[str, Analyte | None]] = {
     "Weight": ("29463-7 3141-9", None),
     "White cells": ("6690-2 26464-8", None),
 }
-# The codes to bind each to, by its name.
+# Each measurement's codes, by its name.
 MEASUREMENT_CODES = {name: loinc(codes) for name, (codes, _) in _MEASUREMENTS.items()}
 ANALYTES = {code: analyte for codes, analyte in _MEASUREMENTS.values() if analyte for code in loinc(codes)}

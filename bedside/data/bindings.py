@@ -1,4 +1,4 @@
-"""Where a variable's value is found in a FHIR record, and how the codes that say so are compared."""
+"""FHIR bindings, which say where a variable's value is found in a record, and the codes that they use."""
 
 import re
 from collections.abc import Iterable
@@ -39,12 +39,12 @@ _URLS = {f"2.16.840.1.113883.6.{number}": url for number, url in _HL7_OIDS.items
 
 
 def code_system_url(system: str) -> str:
-    """A code system's usual name, which some servers replace by its OID."""
+    """A code system's usual URL, given that or the OID which some servers send in its place."""
     return _URLS.get(system.removeprefix("urn:oid:"), system.rstrip("/"))
 
 
 def normalise_code(written: str) -> str:
-    """The one spelling of a `system|code`."""
+    """A `system|code` in the one spelling by which codes are compared."""
     system, _, code = written.partition("|")
     system = code_system_url(system)
     # Billing systems write E11.9 as E119.
@@ -52,6 +52,7 @@ def normalise_code(written: str) -> str:
 
 
 def code_system_of(code: str) -> str:
+    """The system of a `system|code`."""
     return code.partition("|")[0]
 
 
@@ -64,7 +65,7 @@ class CodeSet:
         self.systems = {code_system_of(code) for code in self._codes}
 
     def __contains__(self, code: str) -> bool:
-        """`code` has its standard spelling."""
+        """Whether the set has this code, which must have been through `normalise_code`."""
         return code in self._codes or code.startswith(self._prefixes)
 
 
@@ -84,7 +85,7 @@ _SOURCES_OF_OPTIONS = {
 
 
 def _as_text(level: object) -> object:
-    """People write the levels of a coded column as JSON's own 1 or true."""
+    """A level as text. People write those of a coded column as JSON's own 1 or true."""
     return str(level).lower() if isinstance(level, (int, float)) else level
 
 
@@ -148,8 +149,8 @@ class FhirBinding(Value):
         return self
 
     @model_serializer(mode="wrap")
-    def _keep_a_lifted_limit(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Left out as a default, a null would be read back as a year."""
+    def _keep_null_max_age(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """The fields, with a stated null `max_age_days` kept: left out, it would be read as a year."""
         fields: dict[str, Any] = write(self)
         if self.observation and "max_age_days" in self.model_fields_set:
             fields["max_age_days"] = self.max_age_days

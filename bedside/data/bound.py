@@ -1,4 +1,4 @@
-"""A model's bindings, fitted to its variables' kinds, levels and units."""
+"""A model's FHIR bindings, resolved and checked against its variables' kinds, levels and units."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _SEXES = {"female": ("female", "f", "woman", "women"), "male": ("male", "m", "ma
 
 @dataclass(frozen=True)
 class BoundVariable:
-    """A variable that a record can supply."""
+    """A variable that a FHIR record can supply, with what is needed to read it from one."""
 
     variable: Variable
     binding: FhirBinding
@@ -40,7 +40,7 @@ class BoundVariable:
 
     @cached_property
     def codes(self) -> CodeSet:
-        """Of its condition or medication."""
+        """The codes of its condition or medication."""
         return CodeSet(self.binding.condition or self.binding.medication)
 
     @property
@@ -51,15 +51,17 @@ class BoundVariable:
 
 
 def bound_variables(schema: Schema) -> list[BoundVariable]:
+    """The schema's variables that have a FHIR binding."""
     return [_bind(variable, variable.fhir) for variable in schema.variables if variable.fhir]
 
 
 def observation_codes(binding: FhirBinding) -> list[str]:
+    """A binding's Observation codes, normalised."""
     return [normalise_code(code) for code in binding.observation]
 
 
 def with_default_look_back(variable: Variable) -> Variable:
-    """For a variable that is being read: a measurement that states no look-back gets a year."""
+    """The variable, with a look-back of a year if it is a measurement that states none."""
     binding = variable.fhir
     if not binding or not binding.observation or binding.values or "max_age_days" in binding.model_fields_set:
         return variable
@@ -111,6 +113,7 @@ def binding_warnings(schema: Schema) -> Iterator[tuple[str, str]]:
 
 
 def find_level(variable: Variable, *spellings: str) -> str | None:
+    """The variable's level for the first of these spellings that it knows, or None."""
     levels = LevelLookup.of(variable)
     places = (levels.find(spelling) for spelling in spellings)
     return next((variable.levels[place] for place in places if place is not None), None)
@@ -138,6 +141,7 @@ def _bind(variable: Variable, binding: FhirBinding) -> BoundVariable:
 
 
 def _presence_levels(variable: Variable, binding: FhirBinding) -> dict[str, str]:
+    """The levels that stand for `present` and `absent`."""
     given = {"present": binding.present, "absent": binding.absent}
     levels = {key: _level(variable, text) for key, text in given.items() if text is not None}
     for key, usual in ("present", "yes"), ("absent", "no"):
@@ -159,6 +163,7 @@ def _level(variable: Variable, text: str) -> str:
 
 
 def bound_analyte(variable: Variable, binding: FhirBinding) -> Analyte:
+    """The substance that a binding's codes measure, with any molar mass or valence that it states."""
     known = {ANALYTES[code] for code in observation_codes(binding) if code in ANALYTES}
     if len(known) > 1 and binding.molar_mass is None:
         remedy = 'Keep the codes of one, or give the "molar_mass" to convert by.'
@@ -180,6 +185,7 @@ def _check_kind(bound: BoundVariable) -> None:
 
 
 def _has_words(variable: Variable) -> bool:
+    """Whether any of the variable's levels is not a number."""
     return any(isnan(level_number(level)) for level in variable.levels)
 
 

@@ -1,4 +1,4 @@
-"""What a piece of text means: a gap, a number or a level. Cohorts and patients are read by the same rules."""
+"""What a cell's text means: missing, a number or a level. Cohorts and patients are read by the same rules."""
 
 import re
 import unicodedata
@@ -20,19 +20,20 @@ _EXCEL_ERRORS = (
 MISSING_MARKS = frozenset(
     ["", "na", "n/a", "nan", "null", "?", ".", "<na>", "\\n", "'--"]
     + [f"#{error}" for error in _EXCEL_ERRORS.split()]
-    # Stata and SAS tell the reasons for a gap apart by a letter.
+    # Stata and SAS tell the reasons for a missing value apart by a letter.
     + [f".{letter}" for letter in ascii_lowercase + "_"]
 )
-# HL7's reasons for a gap, which REDCap uses. The second kind could as well be a level's initials.
-_SURE_REASONS = frozenset(["nask", "asku", "navu"])
-_REASONS = _SURE_REASONS | {"unk", "ni", "nav", "msk", "inv", "np", "qs", "qi", "unc"}
+# HL7's null flavours, which REDCap uses. Those in the second set could also be a level's initials.
+_CERTAIN_NULL_FLAVOURS = frozenset(["nask", "asku", "navu"])
+_NULL_FLAVOURS = _CERTAIN_NULL_FLAVOURS | {"unk", "ni", "nav", "msk", "inv", "np", "qs", "qi", "unc"}
 _DASHES = frozenset(dash * length for dash in "-−–—" for length in (1, 2, 3))
-# These mean a gap among numbers, but not in every category: see `missing_marks_among`.
-POSSIBLE_MISSING_MARKS = _REASONS | _DASHES
+# These mean "missing" among numbers, but not in every category: see `missing_marks_among`.
+POSSIBLE_MISSING_MARKS = _NULL_FLAVOURS | _DASHES
 
 # Polars matches whole columns against these too, so they keep to syntax that Python and Rust share.
 INVISIBLE_PATTERN = "[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\u200e\u200f\u2060\ufeff]"
 MINUS_PATTERN = "[−–]"
+# These two are keyed by the decimal mark.
 THOUSANDS_PATTERNS = {".": "[, '’]", ",": "[. '’]"}
 NUMBER_PATTERNS = {
     mark: rf"^[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{grouping}[0-9]{{3}})+)(?:\{mark}[0-9]*)?|\{mark}[0-9]+)"
@@ -44,7 +45,7 @@ MAX_MAGNITUDE = 1e100
 # A float holds every whole number of this many digits. Longer ones are codes.
 MAX_EXACT_DIGITS = 15
 
-_BOUND = re.compile(r"(<=?|>=?|≤|≥) ?(.+)")
+_INEQUALITY = re.compile(r"(<=?|>=?|≤|≥) ?(.+)")
 _SUFFIX = re.compile(r"(.*?[0-9]) ?((?:[%°]|/(?![0-9])|(?!e[-+]?[0-9])[^\W\d_]).{0,40})")
 _UNIT_WORDS = {
     "kilo": "k", "deci": "d", "centi": "c", "milli": "m", "micro": "u", "nano": "n", "pico": "p",
@@ -61,11 +62,12 @@ class ParsedNumber(NamedTuple):
     comma: float
 
     @property
-    def in_doubt(self) -> bool:
+    def is_ambiguous(self) -> bool:
+        """Whether the text is a number under both marks, and the two differ."""
         return self.point < self.comma or self.point > self.comma
 
-    def under(self, mark: str | None) -> float:
-        """The reading with this mark if there is one, or else the other."""
+    def with_decimal(self, mark: str | None) -> float:
+        """The value with this decimal mark or, if that makes no number, with the other."""
         first, second = (self.comma, self.point) if mark == "," else self
         return second if isnan(first) else first
 
@@ -85,11 +87,12 @@ def fold_case(text: str) -> str:
 
 
 def parse_number(text: str) -> ParsedNumber:
+    """The text's value under a decimal point and under a decimal comma."""
     text = re.sub(MINUS_PATTERN, "-", fold_case(text))
-    return ParsedNumber(_reading(text, "."), _reading(text, ","))
+    return ParsedNumber(_parse_with(text, "."), _parse_with(text, ","))
 
 
-def _reading(text: str, mark: str) -> float:
+def _parse_with(text: str, mark: str) -> float:
     if not re.match(NUMBER_PATTERNS[mark], text):
         return nan
     value = float(re.sub(THOUSANDS_PATTERNS[mark], "", text).replace(",", "."))
@@ -98,7 +101,7 @@ def _reading(text: str, mark: str) -> float:
 
 @lru_cache(1024)
 def unit_key(unit: str) -> str:
-    """Spellings of one unit share a key: `kg` and `Kilograms`, or `mm[Hg]` and `mmHg`."""
+    """The key that all spellings of a unit share: `kg` and `Kilograms`, or `mm[Hg]` and `mmHg`."""
     key = unit.strip()
     for word, symbol in _UNIT_WORDS.items():
         key = re.sub(word, symbol, key, flags=re.IGNORECASE)
@@ -106,13 +109,16 @@ def unit_key(unit: str) -> str:
 
 
 def split_unit(text: str) -> tuple[str, str]:
-    """Take `72 kg` apart into `72` and `kg`. Any text after a number may be its unit."""
+    """A number and the text after it, which may be its unit: `72` and `kg` for `72 kg`."""
     match = _SUFFIX.fullmatch(text) if len(text) < 100 else None
     return (match[1], match[2]) if match else (text, "")
 
 
 def split_inequality(text: str, unit: str | None) -> tuple[str, str]:
-    """Take `<0.5 mg/dL` apart into `<` and `0.5`. Only the variable's own unit may follow a number."""
+    """The inequality sign, or "", and the number's text: `<` and `0.5` for `<0.5 mg/dL`.
+
+    Only the variable's own unit is taken off the end.
+    """
     text = fold_case(text)
     if unit:
         number, suffix = split_unit(text)
@@ -120,7 +126,7 @@ def split_inequality(text: str, unit: str | None) -> tuple[str, str]:
             suffix in (fold_case(unit), fold_case(unit_text(unit))) or unit_key(suffix) == unit_key(unit)
         ):
             text = number
-    if bound := _BOUND.fullmatch(text):
+    if bound := _INEQUALITY.fullmatch(text):
         return "<" if bound[1][0] in "<≤" else ">", bound[2]
     # As ages are given to hide the oldest patients.
     if text.endswith("+") and text[:-1].isdigit():
@@ -130,14 +136,14 @@ def split_inequality(text: str, unit: str | None) -> tuple[str, str]:
 
 def level_number(text: str) -> float:
     """The number that a level stands for, or NaN."""
-    both = parse_number(text)
-    value = nan if both.in_doubt and "," in text else both.under(".")
+    parsed = parse_number(text)
+    value = nan if parsed.is_ambiguous and "," in text else parsed.with_decimal(".")
     # Adding zero turns -0 into 0.
     return value + 0.0 if abs(value) < 10**MAX_EXACT_DIGITS else nan
 
 
 def level_key(text: str) -> str:
-    """Spellings of one level share a key: `Male` and `male.`, or `1` and `1.0`."""
+    """The key that all spellings of a level share: `Male` and `male.`, or `1` and `1.0`."""
     value = level_number(text)
     if isfinite(value):
         return number_text(value)
@@ -146,18 +152,18 @@ def level_key(text: str) -> str:
 
 
 def missing_marks_among(keys: Collection[str]) -> set[str]:
-    """Which of a category's keys are marks for a gap, given the others."""
+    """Those of a category's level keys that mean "missing", judged by the other keys."""
     found = POSSIBLE_MISSING_MARKS.intersection(keys)
     if not found:
         return set()
     others = [key for key in keys if key not in found]
-    gaps = set(found & _SURE_REASONS)
-    if gaps or all(key in BOOLEAN_WORDS or isfinite(level_number(key)) for key in others):
-        gaps |= found & _REASONS
+    marks = set(found & _CERTAIN_NULL_FLAVOURS)
+    if marks or all(key in BOOLEAN_WORDS or isfinite(level_number(key)) for key in others):
+        marks |= found & _NULL_FLAVOURS
     # Beside a plus a dash means negative, and beside one other value it is an empty checkbox.
     if len(others) > 1 and not any("+" in key or key.startswith("pos") for key in others):
-        gaps |= found & _DASHES
-    return gaps
+        marks |= found & _DASHES
+    return marks
 
 
 class LevelLookup:
@@ -184,5 +190,6 @@ class LevelLookup:
         return cls(column.levels, column.aliases, column.exact)
 
     def find(self, text: str) -> int | None:
+        """The position of the level that the text names, or None."""
         position = self._exact.get(text)
         return self._keys.get(self._key(text)) if position is None else position

@@ -14,19 +14,21 @@ from bedside.data.schema import Outcome, Schema, TimedOutcome, Variable
 from bedside.data.types import Arrays, Flags, Floats, Ints, nest, unnest
 
 _ROW_ARRAYS = ("outcomes", "positions", "times", "group")
-# Fewer values than this, or more rows for each, are sites or wards, which are a study design's to choose.
+# An id with fewer values than this, or more rows for each, is taken to name sites or wards, not patients.
 MIN_PATIENT_IDS = 30
 MAX_ROWS_PER_PATIENT = 20
 
 
 def looks_like_patient_ids(sizes: Ints) -> bool:
-    """Whether an id whose values have these numbers of rows repeats as a patient's would."""
+    """Whether an id whose values have these numbers of rows repeats as a patient's id would."""
     sizes = sizes[sizes > 0]
     return len(sizes) >= MIN_PATIENT_IDS and bool(np.median(sizes) <= MAX_ROWS_PER_PATIENT)
 
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
+    """A table of past patients, read and checked: predictors, outcomes, and the columns kept beside them."""
+
     schema: Schema
     # (rows, variables), column-major. A category is the position of its level; a blank is NaN.
     values: Floats
@@ -56,7 +58,7 @@ class Cohort:
 
     @cached_property
     def class_counts(self) -> Ints:
-        """The rows of each status. A fold may lack one altogether, so a count can be zero."""
+        """The number of rows with each status. A fold may lack a status, so a count can be zero."""
         return np.bincount(self.outcomes, minlength=len(self.schema.outcome.classes))
 
     @cached_property
@@ -72,7 +74,7 @@ class Cohort:
 
     @cached_property
     def follow_up(self) -> FollowUp | None:
-        """None unless the outcome is timed."""
+        """The follow-up times and statuses, or None unless the outcome is timed."""
         outcome = self.schema.outcome
         if self.times is None or not isinstance(outcome, TimedOutcome):
             return None
@@ -87,14 +89,14 @@ class Cohort:
 
     @cached_property
     def patients(self) -> Ints | None:
-        """Whose each row is, if a patient can have several, whether or not the folds are grouped."""
+        """Each row's patient, if a patient can have several rows, whether or not the folds are grouped."""
         ids = [self.group, *map(self.groups.get, self.schema.repeating_ids)]
         return next(
             (codes for codes in ids if codes is not None and looks_like_patient_ids(np.bincount(codes))), None
         )
 
     def count_patients(self, rows: Flags) -> int:
-        """How many different patients these rows are of."""
+        """The number of distinct patients among these rows."""
         return int(np.count_nonzero(rows if self.patients is None else np.bincount(self.patients[rows])))
 
     @cached_property
@@ -103,10 +105,14 @@ class Cohort:
 
     @cached_property
     def ranges(self) -> Ranges:
+        """The range of each number, and the number of patients at each level."""
         return Ranges(self.values, self.schema.level_counts, self.patients)
 
     def take(self, rows: Ints) -> "Cohort":
-        """Some of the rows, under the same schema. Methods therefore learn nothing from its ranges."""
+        """The cohort of these rows, under the same schema.
+
+        That schema's ranges come from all the rows, so no method may learn from them.
+        """
         taken = {name: array[rows] for name, array in self.to_arrays().items() if name != "values"}
         return self.from_arrays(self.schema, taken | {"values": self.values.T.take(rows, axis=1).T})
 
@@ -159,7 +165,7 @@ class Cohort:
 
 
 def rows_meeting(cohort: Cohort, condition: Condition) -> Flags:
-    """A flag for each row. A blank meets only `missing`."""
+    """Whether each row meets the condition. A blank meets only `missing`."""
     column = cohort.schema.columns[condition["variable"]]
     cells = cohort.values[:, column]
     meets: Flags = np.isnan(cells) == condition.get("missing", False)

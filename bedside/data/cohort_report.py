@@ -120,7 +120,7 @@ class CohortReport(TypedDict):
 
 
 def limit_findings(findings: Iterable[Finding]) -> list[Finding]:
-    """Keep the first findings of each kind, and sum up the rest of that kind in one."""
+    """The first findings of each kind, with the rest of that kind summed up in one."""
     kept: list[Finding] = []
     seen: Counter[FindingKind] = Counter()
     rest: dict[FindingKind, list[str]] = {}

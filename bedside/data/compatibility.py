@@ -1,4 +1,4 @@
-"""What callers would notice, or worse not notice, if one model took another's place."""
+"""The changes that would break or mislead callers if one model replaced another."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from bedside.errors import BadInput, Fault
 
 
 def breaking_changes(old: Schema | None, new: Schema) -> list[Fault]:
-    """What must be confirmed before `new` is published, in place of `old` if there is one."""
+    """The changes that must be confirmed before `new` is published, in place of any `old`."""
     found = [*_outcome_changes(old.outcome, new.outcome), *_input_changes(old, new)] if old else []
     outcome = new.outcome
     was_confirmed = old and (old.outcome.name, old.outcome.event) == (outcome.name, outcome.event)
@@ -24,6 +24,7 @@ def breaking_changes(old: Schema | None, new: Schema) -> list[Fault]:
 
 
 def same_unit(one: str | None, other: str | None) -> bool:
+    """Whether two spellings name the same unit."""
     return unit_key(one or "") == unit_key(other or "")
 
 
@@ -31,7 +32,8 @@ def _outcome_changes(old: Outcome, new: Outcome) -> Iterator[Fault]:
     for field in ("name", "label", "event"):
         if (before := getattr(old, field)) != (after := getattr(new, field)):
             yield Fault(
-                f"outcome.{field}", f"The outcome's {field} changes from {_said(before)} to {_said(after)}."
+                f"outcome.{field}",
+                f"The outcome's {field} changes from {_quoted(before)} to {_quoted(after)}.",
             )
     if _horizon(old) != _horizon(new) and not (
         horizon_seconds(old) and horizon_seconds(old) == horizon_seconds(new)
@@ -41,7 +43,7 @@ def _outcome_changes(old: Outcome, new: Outcome) -> Iterator[Fault]:
         )
     elif isinstance(old, TimedOutcome) and old.time_unit != new.time_unit:
         message = (
-            f"The unit of follow-up times changes from {_said(old.time_unit)} to {_said(new.time_unit)}."
+            f"The unit of follow-up times changes from {_quoted(old.time_unit)} to {_quoted(new.time_unit)}."
         )
         yield Fault("outcome.time_unit", message)
     if old.event == new.event and (lost := [name for name in old.classes if name not in new.classes]):
@@ -64,7 +66,7 @@ def _input_changes(old: Schema, new: Schema) -> Iterator[Fault]:
 def _variable_changes(old: Variable, new: Variable) -> Iterator[Fault]:
     name = quote(old.name)
     if not same_unit(old.unit, new.unit):
-        yield Fault(old.name, f"The unit of {name} changes from {_said(old.unit)} to {_said(new.unit)}.")
+        yield Fault(old.name, f"The unit of {name} changes from {_quoted(old.unit)} to {_quoted(new.unit)}.")
     if old.kind != new.kind:
         yield Fault(old.name, f"{name} changes from a {old.kind} to a {new.kind}.")
     elif old.levels:
@@ -79,5 +81,5 @@ def _horizon(outcome: Outcome) -> str:
     return f"{outcome.horizon_days} days" if outcome.horizon_days else "none"
 
 
-def _said(text: str | None) -> str:
+def _quoted(text: str | None) -> str:
     return quote(text) if text else "none"

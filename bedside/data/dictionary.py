@@ -13,7 +13,7 @@ DAYS_PER_UNIT: dict[TimeUnit, float] = {"h": 1 / 24, "d": 1, "wk": 7, "mo": 365.
 
 
 def _as_text(mark: object) -> object:
-    """People write a code as JSON's own number."""
+    """A mark as text. People write a code as JSON's own number."""
     return str(mark) if type(mark) in (int, float) else mark
 
 

@@ -1,4 +1,4 @@
-"""Estimates from patients who were followed for different lengths of time."""
+"""Non-parametric estimates from right-censored follow-up with competing risks."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +11,7 @@ from bedside.data.types import Flags, Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class FollowUp:
-    """When each patient was last seen, and how. An event comes before a censoring at the same time."""
+    """Each patient's last follow-up time and status. At a tied time, events precede censorings."""
 
     times: Floats
     # Each row's class. The class `censored` means "no event when last seen", and any other is an event.
@@ -28,38 +28,40 @@ class FollowUp:
         return FollowUp(self.times[chosen], self.statuses[chosen], self.censored, self.classes)
 
     def incidence(self, at: ArrayLike) -> Floats:
-        """(*at's shape, classes): each event's risk by these times, by Aalen and Johansen's estimator.
+        """Each event's cumulative incidence by these times (Aalen-Johansen), as (*at's shape, classes).
 
-        The column `censored` is Kaplan and Meier's chance of no event, so the classes sum to 1. After the
-        last follow-up nothing changes.
+        The column `censored` holds the Kaplan-Meier event-free survival, so the classes sum to 1. The
+        estimates stay constant after the last follow-up.
         """
         return self._incidence.take(np.searchsorted(self._table[0], at, side="right"), axis=0)
 
     def at_risk(self, at: ArrayLike) -> Ints:
-        """How many patients were still followed, and had had no event, just before each time."""
-        times, _, followed = self._table
-        return np.append(followed, 0).take(np.searchsorted(times, at))
+        """The number at risk just before each time: still followed, and with no event."""
+        times, _, at_risk = self._table
+        return np.append(at_risk, 0).take(np.searchsorted(times, at))
 
     def classes_at(self, horizon: float) -> Ints:
         """Each row's class at the horizon: `censored` for a later event, as for a patient who was lost."""
         return np.where(self.times <= horizon, self.statuses, self.censored)
 
     def is_lost(self, horizon: float) -> Flags:
-        """The rows whose class at the horizon is not known. One seen well on the day itself is known."""
+        """Whether each row was censored before the horizon. One censored exactly at it is not lost."""
         is_lost: Flags = (self.times < horizon) & (self.statuses == self.censored)
         return is_lost
 
     def weights(self, horizon: float) -> Floats:
-        """Inverse probabilities of censoring, with a mean of 1, and 0 for those lost before the horizon.
+        """Inverse probability of censoring weights (IPCW). They are 0 for those lost before the horizon.
 
-        The weighted shares of `classes_at(horizon)` are `incidence(horizon)`, if any patient reaches it.
+        A weight is 1 / G(min(time, horizon)−), where G is the Kaplan-Meier estimate of remaining uncensored.
+        If any patient reaches the horizon, their mean is 1 and the weighted shares of `classes_at(horizon)`
+        are `incidence(horizon)`.
         """
-        times, counts, followed = self._table
-        lost = counts[:, self.censored]
-        exposed = followed - counts.sum(axis=1) + lost
-        staying = np.append(1, np.cumprod(1 - lost / np.maximum(exposed, 1)))
-        chances = staying[np.searchsorted(times, np.minimum(self.times, horizon))]
-        weights: Floats = ~self.is_lost(horizon) / chances
+        times, counts, at_risk = self._table
+        censorings = counts[:, self.censored]
+        at_risk_of_censoring = at_risk - counts.sum(axis=1) + censorings
+        censoring_survival = np.append(1, np.cumprod(1 - censorings / np.maximum(at_risk_of_censoring, 1)))
+        uncensored_probabilities = censoring_survival[np.searchsorted(times, np.minimum(self.times, horizon))]
+        weights: Floats = ~self.is_lost(horizon) / uncensored_probabilities
         return weights
 
     @cached_property
@@ -78,11 +80,11 @@ class FollowUp:
 
     @cached_property
     def _incidence(self) -> Floats:
-        """Before any time, and then at each distinct one."""
-        _, counts, followed = self._table
-        hazards = counts / followed[:, None]
+        """The Aalen-Johansen estimates at time zero, and then at each distinct time."""
+        _, counts, at_risk = self._table
+        hazards = counts / at_risk[:, None]
         hazards[:, self.censored] = 0
-        free = np.append(1, np.cumprod((1 - hazards.sum(axis=1)).clip(0)))
-        risks = np.vstack([np.zeros(self.classes), np.cumsum(hazards * free[:-1, None], axis=0)])
-        risks[:, self.censored] = free
+        survival = np.append(1, np.cumprod((1 - hazards.sum(axis=1)).clip(0)))
+        risks = np.vstack([np.zeros(self.classes), np.cumsum(hazards * survival[:-1, None], axis=0)])
+        risks[:, self.censored] = survival
         return risks

@@ -12,7 +12,7 @@ from bedside.errors import BadInput
 
 _MAX_NAMED_SITES = 100
 _MAX_SITES = 29
-_MIN_ROWS_A_SITE = 20
+_MIN_ROWS_PER_SITE = 20
 _PLACE = re.compile(
     r"(?<![a-z])(site|cent(er|re)|hospital|clinic|practice|institution|ward|region|country)(id)?(?![a-z])",
     re.IGNORECASE,
@@ -32,11 +32,12 @@ class Grouping:
 
     @property
     def count(self) -> int:
+        """The number of groups."""
         return int(self.codes.max()) + 1
 
     @property
     def is_sites(self) -> bool:
-        """Whether the groups are places, which a report lists, and not patients, whom it never may."""
+        """Whether the groups are sites, which a report may list, rather than patients, which it may not."""
         sizes = np.bincount(self.codes)
         # A blank is a group of one.
         sizes = sizes[sizes > 1]
@@ -44,14 +45,14 @@ class Grouping:
             return False
         if _PLACE.search(self.name):
             return len(sizes) <= _MAX_NAMED_SITES
-        return len(sizes) <= _MAX_SITES and bool(np.median(sizes) > _MIN_ROWS_A_SITE)
+        return len(sizes) <= _MAX_SITES and bool(np.median(sizes) > _MIN_ROWS_PER_SITE)
 
     def take(self, rows: Ints) -> "Grouping":
         return Grouping(self.name, np.unique(self.codes[rows], return_inverse=True)[1])
 
 
 def choose_grouping(cohort: Cohort, name: str | None) -> Grouping | None:
-    """The named column, or else the cohort's own. A row that is blank in it is a group of its own."""
+    """The grouping by the named column, or else the cohort's own. A blank row is a group by itself."""
     schema = cohort.schema
     name = name or schema.group or _unrecorded_group(cohort)
     if name is None:
@@ -79,9 +80,9 @@ def patients_of(cohort: Cohort, chosen: Grouping | None) -> Grouping | None:
 
 
 def _unrecorded_group(cohort: Cohort) -> str | None:
-    """The first release stored which columns repeat, but not which of them number the patients."""
+    """The name of the patients' id in a cohort stored by the first release, which did not record it."""
     for name, codes in () if cohort.schema.repeating_ids else cohort.groups.items():
         sizes = np.unique(codes, return_counts=True)[1]
-        if _PATIENT_ID.fullmatch(name) and len(sizes) > _MAX_SITES and np.median(sizes) <= _MIN_ROWS_A_SITE:
+        if _PATIENT_ID.fullmatch(name) and len(sizes) > _MAX_SITES and np.median(sizes) <= _MIN_ROWS_PER_SITE:
             return name
     return None

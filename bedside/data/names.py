@@ -11,15 +11,18 @@ from bedside.data.text import listing, quote
 # A sign at the end is no separator: CD4+ and CD4- are two things.
 _SEPARATORS = re.compile(r"[\s_.,:/()\[\]?]+|-+(?=\w)")
 _BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+# Comparing a name closely takes tens of microseconds, and an omic table has 50,000 of them.
+_MAX_COMPARED = 200
+_MAX_COMPARED_LENGTH = 120
 
 
 def words_of(name: str) -> str:
-    """`PatientID` and `patient_id` are both `patient id`."""
+    """A name's words, in lower case: `patient id` for both `PatientID` and `patient_id`."""
     return _BETWEEN_WORDS.sub(" ", name).strip().lower()
 
 
 class NameLookup:
-    """A name comes before a label, and a spelling that could mean two columns means neither."""
+    """Finds a column by its name or, failing that, its label. An ambiguous spelling finds none."""
 
     def __init__(self, names: Sequence[str], labels: Iterable[tuple[int, str]] = ()) -> None:
         self._names = names
@@ -49,13 +52,8 @@ def _by_key(names: Iterable[tuple[int, str]]) -> dict[str, int | None]:
     return places
 
 
-# Comparing a name closely takes tens of microseconds, and an omic table has 50,000 of them.
-_MAX_COMPARED = 200
-_MAX_COMPARED_LENGTH = 120
-
-
 def closest_name(name: str, names: Iterable[str], likeness: float = 0.6) -> str | None:
-    """The name that was probably meant."""
+    """The name most like the one given, or None if none is like enough."""
     typed = fold_case(name[:_MAX_COMPARED_LENGTH])
     folded = {other.casefold(): other for other in names}
     candidates = list(folded)
@@ -67,5 +65,6 @@ def closest_name(name: str, names: Iterable[str], likeness: float = 0.6) -> str 
 
 
 def suggestion(name: str, names: Collection[str]) -> str:
+    """A sentence that offers the closest name, or else lists the choices."""
     meant = closest_name(name, names)
     return f"Did you mean {quote(meant)}?" if meant else f"The choices are {listing(names)}."

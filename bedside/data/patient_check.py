@@ -36,10 +36,10 @@ _MAX_UNIT_HINTS = 2
 _MAX_SUGGESTIONS = 5
 _MAX_FAULTS = 100
 # From this many values, checking a record as arrays is the quicker way.
-_WIDE = 100
+_MIN_VALUES_AS_ARRAY = 100
 # A share may pass 100%, as a lung function does of its predicted value.
-_LARGEST_FRACTION = 2
-_NUMBER_GAPS = MISSING_MARKS | POSSIBLE_MISSING_MARKS
+_MAX_FRACTION = 2
+_NUMBER_MISSING_MARKS = MISSING_MARKS | POSSIBLE_MISSING_MARKS
 
 
 class VariableCheck:
@@ -61,18 +61,19 @@ class VariableCheck:
         # Numbers between these need no confirming, so a whole column of them can pass at once.
         self.ordinary = self.plausible.low, self.plausible.high
         self._range = lowest, highest = variable.range or (-inf, inf)
-        # A typed 1.500 may then be a thousand and a half.
+        # In a variable with values of 1,000 or more, a typed 1.500 may mean 1,500.
         self.doubts_thousands = 1000 <= max(-lowest, highest) < inf and not variable.has_thousandths
-        # The numbers that it takes as they stand. A level or a code for "missing" needs reading.
+        # The range accepted unchecked. It is empty if a number may be a level or a missing code.
         self.plain = (inf, -inf) if variable.levels or self.missing_numbers else self.ordinary
-        # "65%" is then 0.65.
+        # Whether the variable is on a scale of 0 to 1, so that "65%" is 0.65.
         self.takes_fractions = (
             variable.unit in (None, "1", "%")
             and not variable.in_percent
-            and (variable.usual or self._range)[1] <= _LARGEST_FRACTION
+            and (variable.usual or self._range)[1] <= _MAX_FRACTION
         )
 
     def read(self, value: object, accept_extremes: bool) -> float | Fault:
+        """A value of any type as a model takes it, with NaN for unknown, or its fault."""
         if type(value) is float:
             is_plain = self.plain[0] <= value <= self.plain[1]
             return value if is_plain else self.read_number(value, accept_extremes)
@@ -89,12 +90,12 @@ class VariableCheck:
         return self._fault("must be one number or one piece of text.")
 
     def read_text(self, text: str, accept_extremes: bool, decimal: str | None = None) -> float | Fault:
-        """`decimal` is the mark that the rest of a file has settled on."""
+        """The value that a text stands for, or its fault. `decimal` is the file's decimal mark, if known."""
         if self._levels and (position := self._levels.find(text)) is not None:
             return position
         if text.isascii() and text.isdigit() and not self._levels:
             return self.read_number(float(text), accept_extremes)
-        if self._is_gap(text):
+        if self._is_missing(text):
             return nan
         if self._levels:
             if (position := self._numbered_level(self._levels, text)) is not None:
@@ -104,10 +105,14 @@ class VariableCheck:
             return self._fault(f"has no level {quote(text)}. Use one of {listing(self.variable.levels, 30)}.")
         is_percent = self.variable.unit in (None, "1", "%") and fold_case(text).endswith("%")
         side, digits = split_inequality(text, "%" if is_percent else self.variable.unit)
-        both = parse_number(digits)
-        if both.in_doubt and decimal is None and ("," in digits or self._may_be_thousands(both.comma)):
+        parsed = parse_number(digits)
+        if (
+            parsed.is_ambiguous
+            and decimal is None
+            and ("," in digits or self._may_be_thousands(parsed.comma))
+        ):
             return self.ambiguous(digits)
-        value = both.under(decimal)
+        value = parsed.with_decimal(decimal)
         if isnan(value):
             unit = f" ({unit_text(self.variable.unit)})" if unit_text(self.variable.unit) else ""
             return self._fault(f"must be a number{unit}, not {quote(text)}. Leave it blank if it is unknown.")
@@ -124,7 +129,10 @@ class VariableCheck:
         return self.read_number(value, accept_extremes)
 
     def _numbered_level(self, levels: LevelLookup, text: str) -> int | None:
-        """A column of just two amounts is a category, whose cells may still carry their unit."""
+        """The position of the level that a number with a unit names, or None.
+
+        A column of just two amounts is a category, whose cells may still carry their unit.
+        """
         unit = self.variable.unit
         side, digits = split_inequality(text, unit or "%")
         if side or self.variable.exact or digits == fold_case(text) or isnan(value := level_number(digits)):
@@ -133,9 +141,9 @@ class VariableCheck:
         is_fraction = fold_case(text).endswith("%") and not self.variable.in_percent and highest <= 1
         return levels.find(f"{value / 100 if is_fraction else value:.15g}")
 
-    def _is_gap(self, text: str) -> bool:
+    def _is_missing(self, text: str) -> bool:
         folded = fold_case(text)
-        if folded in (MISSING_MARKS if self._levels else _NUMBER_GAPS):
+        if folded in (MISSING_MARKS if self._levels else _NUMBER_MISSING_MARKS):
             return True
         if folded in POSSIBLE_MISSING_MARKS and folded in missing_marks_among(
             [folded, *map(level_key, self.variable.levels)]
@@ -147,6 +155,7 @@ class VariableCheck:
         return self.doubts_thousands and self._range[0] <= value <= self._range[1]
 
     def read_number(self, value: float, accept_extremes: bool) -> float | Fault:
+        """The number as a model takes it, or its fault if it is implausible or outside the limits."""
         if isnan(value) or value in self.missing_numbers:
             return nan
         if self._levels:
@@ -159,17 +168,22 @@ class VariableCheck:
         if accept_extremes and low <= value <= high:
             return value
         given = number_text(value)
-        advice = self._seen + self._unit_hint(value)
+        advice = self._range_text + self._unit_hint(value)
         if value < low:
-            return self._fault(f"is {given}, below its lowest allowed value, {self._amount(low)}.{advice}")
+            return self._fault(
+                f"is {given}, below its lowest allowed value, {self._amount_text(low)}.{advice}"
+            )
         if value > high:
-            return self._fault(f"is {given}, above its highest allowed value, {self._amount(high)}.{advice}")
+            return self._fault(
+                f"is {given}, above its highest allowed value, {self._amount_text(high)}.{advice}"
+            )
         remedy = "Check the value and its unit, or accept extreme values to use it."
         is_negative = value < 0 <= self._range[0]
-        how = "but no past patient's is negative" if is_negative else f"far from the usual {self._usual}"
+        how = "but no past patient's is negative" if is_negative else f"far from the usual {self._usual_text}"
         return self._fault(f"is {given}, {how}.{advice} {remedy}", extreme=True)
 
     def ambiguous(self, text: str) -> Fault:
+        """The fault of a number that has two readings."""
         low, high = sorted(parse_number(text))
         return self._fault(
             f"is {quote(text)}, which is ambiguous: it may mean {number_text(low)} or {number_text(high)}. "
@@ -181,7 +195,7 @@ class VariableCheck:
         converted = {unit: factors.of(value) for unit, factors in self._other_units.items()}
         for low, high in filter(None, (self.variable.shown_usual, self.variable.shown_range)):
             hints = [
-                f" If it is in {unit_text(unit)}, that is {self._amount(float(f'{amount:.3g}'))}."
+                f" If it is in {unit_text(unit)}, that is {self._amount_text(float(f'{amount:.3g}'))}."
                 for unit, amount in converted.items()
                 if amount and low <= amount <= high and self.plausible.holds(amount)
             ]
@@ -194,17 +208,17 @@ class VariableCheck:
         return other_units(self.variable)
 
     @cached_property
-    def _usual(self) -> str:
+    def _usual_text(self) -> str:
         low, high = self.variable.shown_usual or self.limits
-        return self._amount(high) if low == high else f"{number_text(low)} to {self._amount(high)}"
+        return self._amount_text(high) if low == high else f"{number_text(low)} to {self._amount_text(high)}"
 
     @cached_property
-    def _seen(self) -> str:
+    def _range_text(self) -> str:
         if not (shown := self.variable.shown_range):
             return ""
-        return f" The cohort's range is within {number_text(shown[0])} to {self._amount(shown[1])}."
+        return f" The cohort's range is within {number_text(shown[0])} to {self._amount_text(shown[1])}."
 
-    def _amount(self, value: float) -> str:
+    def _amount_text(self, value: float) -> str:
         return f"{number_text(value)} {unit_text(self.variable.unit)}".rstrip()
 
     def _fault(self, predicate: str, extreme: bool = False) -> Fault:
@@ -212,7 +226,7 @@ class VariableCheck:
 
 
 class PatientCheck:
-    """Build it once for a schema, and keep it."""
+    """Checks patients' records against one schema. It is slow to build, so keep it."""
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
@@ -254,9 +268,9 @@ class PatientCheck:
         return values
 
     def _plain_numbers(self, record: Mapping[str, object]) -> tuple[Floats, Mapping[str, object]]:
-        """Take a wide record's ordinary numbers all at once. Returns them, and the rest of the record."""
+        """A wide record's ordinary numbers, checked all at once, and the rest of the record."""
         values = np.full(len(self.variables), nan)
-        if len(record) < _WIDE:
+        if len(record) < _MIN_VALUES_AS_ARRAY:
             return values, record
         names = list(record)
         cells = list(record.values())
@@ -284,7 +298,7 @@ class PatientCheck:
                 if variable.levels:
                     continue
                 side, digits = split_inequality(value, variable.unit or "%")
-                if side and not isnan(parse_number(digits).under(".")):
+                if side and not isnan(parse_number(digits).with_decimal(".")):
                     typed[variable.name] = (
                         split_unit(clean_text(value))[0] if variable.unit else clean_text(value)
                     )
@@ -310,7 +324,7 @@ class PatientCheck:
 
 
 def _labels(variable: Variable) -> list[str]:
-    """What a form calls the variable."""
+    """The labels by which a form may show the variable."""
     labels = [variable.label] if variable.label else []
     if variable.unit:
         labels += [f"{variable.title} ({unit})" for unit in (variable.unit, unit_text(variable.unit))]

@@ -23,19 +23,22 @@ _MAX_SPREAD = 1e20
 
 
 class Plausible(NamedTuple):
+    """The range of numbers that need no confirming."""
+
     low: float = -inf
     high: float = inf
     allows_zero: bool = False
     """0 is plausible though it is below `low`, as a pulse of 0 is and a pulse of 0.8 is not."""
 
     def holds(self, value: float) -> bool:
+        """Whether the value is plausible."""
         return self.low <= value <= self.high or (value == 0 and self.allows_zero)
 
 
 def leeway_among(numbers: int) -> float:
-    """The power to which ratios are raised in a model with this many numeric variables.
+    """The power to which the allowed ratios are raised in a model with this many numeric variables.
 
-    Each is another chance to refuse a real patient, who is bound to be far out in one of a thousand genes.
+    It allows for multiplicity: a real patient is sure to be extreme in one of a thousand genes.
     """
     return min(max(1, sqrt(numbers / _MAX_NUMBERS_WITHOUT_LEEWAY)), _MAX_LEEWAY)
 

@@ -152,4 +152,5 @@ class Result(Evidence):
 
 
 def has_close_group(result: Result) -> bool:
+    """Whether the result has a group of past patients that is not marked `broader`."""
     return any(not path.get("broader") for path in result.get("paths", []))

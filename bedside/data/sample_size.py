@@ -12,6 +12,14 @@ from bedside.data.grouping import Grouping, patients_of
 from bedside.data.schema import TimedOutcome, Variable
 from bedside.data.text import counted
 
+# With nothing known of the model, its Cox-Snell R² is taken to be this share of the maximum.
+_ASSUMED_NAGELKERKE_R_SQUARED = 0.15
+# The targets: the expected shrinkage factor, the optimism in Nagelkerke's R², and the half-width of the
+# event rate's 95% interval.
+_SHRINKAGE = 0.9
+_OPTIMISM = 0.05
+_RATE_MARGIN = 0.05
+
 
 class SampleSize(TypedDict):
     """Riley's minimum for a model of all the variables, beside the patients that there are."""
@@ -21,13 +29,6 @@ class SampleSize(TypedDict):
     patients: int
     # Where that differs: some patients have several rows, or were lost before the horizon.
     rows: NotRequired[int]
-
-
-# With nothing known of the model, it is taken to explain this share of the most that it could.
-_ASSUMED_FIT = 0.15
-_SHRINKAGE = 0.9
-_OPTIMISM = 0.05
-_RATE_MARGIN = 0.05
 
 
 def sample_size_of(cohort: Cohort, parameters: int, grouping: Grouping | None = None) -> SampleSize:
@@ -52,6 +53,7 @@ def sample_size_of(cohort: Cohort, parameters: int, grouping: Grouping | None = 
 
 
 def sample_size_text(size: SampleSize) -> str:
+    """Sentences that say whether the cohort is large enough."""
     verdict = "enough" if size["patients"] >= size["minimum"] else "too few, so a model may fit chance"
     text = (
         f"By Riley's criteria, a model of {counted(size['parameters'], 'parameter')} needs "
@@ -63,7 +65,7 @@ def sample_size_text(size: SampleSize) -> str:
 
 
 def count_parameters(variables: Iterable[Variable]) -> int:
-    """One for a number, and one for each of a category's levels but the first."""
+    """The number of predictor parameters: one for a number, and levels − 1 for a category."""
     return sum(max(len(variable.levels) - 1, 1) for variable in variables)
 
 
@@ -75,16 +77,17 @@ def minimum_patients(parameters: int, rate: float, r_squared: float | None = Non
 def criteria(parameters: int, rate: float, r_squared: float | None = None) -> tuple[int, int, int]:
     """The patients needed for little shrinkage, little optimism, and a precise base rate.
 
-    `r_squared` is the Cox-Snell R² that the model is expected to reach.
+    The first two are P / ((S − 1) ln(1 − R²/S)), for P parameters and a shrinkage factor S. `r_squared` is
+    the Cox-Snell R² that the model is expected to reach.
     """
-    most = 1 - math.exp(2 * (rate * math.log(rate) + (1 - rate) * math.log(1 - rate)))
-    fit = _ASSUMED_FIT * most if r_squared is None else r_squared
+    max_r_squared = 1 - math.exp(2 * (rate * math.log(rate) + (1 - rate) * math.log(1 - rate)))
+    expected_r_squared = _ASSUMED_NAGELKERKE_R_SQUARED * max_r_squared if r_squared is None else r_squared
 
     def patients_for(shrinkage: float) -> int:
-        return math.ceil(parameters / ((shrinkage - 1) * math.log(1 - fit / shrinkage)))
+        return math.ceil(parameters / ((shrinkage - 1) * math.log(1 - expected_r_squared / shrinkage)))
 
     return (
         patients_for(_SHRINKAGE),
-        patients_for(fit / (fit + _OPTIMISM * most)),
+        patients_for(expected_r_squared / (expected_r_squared + _OPTIMISM * max_r_squared)),
         math.ceil((1.96 / _RATE_MARGIN) ** 2 * rate * (1 - rate)),
     )

@@ -12,7 +12,7 @@ from bedside.data.types import Value
 # The class of those who have had no event by a horizon.
 EVENT_FREE = "event_free"
 
-_LONGEST_SCALE = 20
+_MAX_SCALE_LENGTH = 20
 
 EventBasis: TypeAlias = Literal["stated", "harmful", "rarer"]
 
@@ -49,21 +49,27 @@ class Variable(Description):
         if not self.range:
             return False
         low, high = self.range
-        return high - low <= _LONGEST_SCALE and not (low % 1 or high % 1)
+        return high - low <= _MAX_SCALE_LENGTH and not (low % 1 or high % 1)
 
     @property
     def shown_range(self) -> tuple[float, float] | None:
         """The range, widened to round figures, since an exact extreme is one patient's value."""
         if not self.range or not self.usual:
             return self.range
-        (low, high) = self.range
+        low, high = self.range
         step = _round_step((self.range[1] - self.range[0]) / 12)
         # The end of a short scale, if the middle 98% reach it, is the scale's own.
         is_scale = self.is_short_scale
         if low != 0 and not (is_scale and low == self.usual[0]):
-            low = max(_tidy((ceil(low / step - 1e-9) - 1) * step), -inf if self.min is None else self.min)
+            low = max(
+                _without_float_noise((ceil(low / step - 1e-9) - 1) * step),
+                -inf if self.min is None else self.min,
+            )
         if high != 0 and not (is_scale and high == self.usual[1]):
-            high = min(_tidy((floor(high / step + 1e-9) + 1) * step), inf if self.max is None else self.max)
+            high = min(
+                _without_float_noise((floor(high / step + 1e-9) + 1) * step),
+                inf if self.max is None else self.max,
+            )
         return low, high
 
     @property
@@ -71,23 +77,25 @@ class Variable(Description):
         """The middle 98%, narrowed to round figures."""
         if not self.usual or self.usual[0] == self.usual[1]:
             return self.usual
-        (low, high) = self.usual
+        low, high = self.usual
         step = _round_step((self.usual[1] - self.usual[0]) / 100)
-        return _tidy(ceil(low / step - 1e-9) * step), _tidy(floor(high / step + 1e-9) * step)
+        return _without_float_noise(ceil(low / step - 1e-9) * step), _without_float_noise(
+            floor(high / step + 1e-9) * step
+        )
 
     def shown(self) -> Self:
-        """For a caller who may not see the cohort: with nothing that comes from one patient's row."""
+        """A copy for callers who may not see the cohort, with nothing that comes from one patient's row."""
         return self.model_copy(update={"range": self.shown_range, "usual": self.shown_usual, "gaps": ()})
 
 
-def _round_step(least: float) -> float:
+def _round_step(minimum: float) -> float:
     """The first of 1, 2, 5, 10 and so on, or of their tenths, that is at least this."""
-    least = max(least, 1e-100)
-    power = 10.0 ** floor(log10(least))
-    return next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= least)
+    minimum = max(minimum, 1e-100)
+    power = 10.0 ** floor(log10(minimum))
+    return next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= minimum)
 
 
-def _tidy(value: float) -> float:
+def _without_float_noise(value: float) -> float:
     return float(f"{value:.14g}")
 
 
@@ -170,10 +178,12 @@ class Schema(Value):
 
     @cached_property
     def level_counts(self) -> list[int]:
+        """Each variable's number of levels, which is zero for a number."""
         return [len(variable.levels) for variable in self.variables]
 
     @cached_property
     def columns(self) -> dict[str, int]:
+        """Each variable's position, by name."""
         return {variable.name: column for column, variable in enumerate(self.variables)}
 
 

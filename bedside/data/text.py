@@ -4,34 +4,35 @@ import re
 from collections.abc import Collection
 from itertools import islice
 
-_LONGEST_QUOTE = 60
+_MAX_QUOTE_LENGTH = 60
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹", "*^")
 
 
 def quote(text: str) -> str:
-    shown = text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…"
+    """A user's text in quotation marks, cut short if it is long."""
+    shown = text if len(text) <= _MAX_QUOTE_LENGTH else text[:_MAX_QUOTE_LENGTH] + "…"
     # JSON can carry half a surrogate pair, which no response could encode.
     return "'" + shown.encode(errors="replace").decode() + "'"
 
 
 def listing(texts: Collection[str], most: int = 12) -> str:
+    """The first `most` texts, quoted and joined by commas, with a count of any others."""
     shown = ", ".join(map(quote, islice(texts, most)))
     return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"
 
 
 def counted(count: int, noun: str) -> str:
+    """A count with its noun, such as "1 row" or "2,000 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹", "*^")
-
-
 def number_text(value: float) -> str:
-    """Every digit that the value has, so that a printed threshold picks the same patients."""
+    """A number with all of its digits, so that a printed threshold picks the same patients."""
     return repr(float(value)).removesuffix(".0")
 
 
 def percent_text(probability: float) -> str:
-    """Never 0% or 100%."""
+    """A probability as a whole percentage, but never 0% or 100%."""
     if probability < 0.01:
         return "<1%"
     return ">99%" if probability > 0.99 else f"{probability:.0%}"
@@ -44,4 +45,4 @@ def unit_text(unit: str | None) -> str:
     if not unit or unit in spoken:
         return spoken[unit or "1"]
     text = re.sub(r"\bu(?=(mol|g|[lL]|m|kat)\b)", "µ", unit.translate(str.maketrans("", "", "[]{}")))
-    return re.sub(r"(?<=10)[*^]\d+|(?<=m)[23]\b", lambda power: power[0].translate(_RAISED), text)
+    return re.sub(r"(?<=10)[*^]\d+|(?<=m)[23]\b", lambda power: power[0].translate(_SUPERSCRIPTS), text)

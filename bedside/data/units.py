@@ -14,7 +14,7 @@ from unicodedata import normalize
 from bedside.data.analytes import Analyte
 
 # What people and servers write in place of each UCUM code, in any case.
-_WRITTEN = {
+_SPELLINGS = {
     "1": ["ratio", "INR", "score", "point", "points"],
     "mm[Hg]": ["mmHg", "mm Hg", "mm/Hg", "torr"],
     "cm[H2O]": ["cmH2O", "cm H2O"],
@@ -32,7 +32,7 @@ _WRITTEN = {
     **{code: [] for code in ("kg", "cm", "kg/m2", "mmol/L", "umol/L", "meq/L", "U/L", "10*9/L", "mL/min")},
 }
 # The same for a part between slashes. A lone g, k or m is left out: its case is its meaning.
-_WRITTEN_PARTS = {
+_PART_SPELLINGS = {
     "": "beat beats br resp breath breaths cell cells",
     "g": "gm gms gram grams",
     "kg": "kgs kilogram kilograms",
@@ -72,9 +72,9 @@ _WRITTEN_PARTS = {
     "10*3": "th thou thous thousand x1000",
     "10*6": "mil mill million",
 }
-_CODES = {spelling.lower(): code for code, spellings in _WRITTEN.items() for spelling in (code, *spellings)}
-_PARTS = {word: code for code, words in _WRITTEN_PARTS.items() for word in words.split()}
-_PARTS |= {code.lower(): code for code in _WRITTEN_PARTS if len(code) > 1 or code in "LU"}
+_CODES = {spelling.lower(): code for code, spellings in _SPELLINGS.items() for spelling in (code, *spellings)}
+_PARTS = {word: code for code, words in _PART_SPELLINGS.items() for word in words.split()}
+_PARTS |= {code.lower(): code for code in _PART_SPELLINGS if len(code) > 1 or code in "LU"}
 
 _POWER_OF_TEN = re.compile(r"^[xX×*]? ?10(?:\*\*|[*^eE]|(?=\())\(?(\d+)\)?")
 _SUPERSCRIPTS = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
@@ -86,7 +86,7 @@ _D_DIMER_SCALE = re.compile(r" ?[({]?(FEU|D-?DU)[)}]?", re.IGNORECASE)
 _MEANT_NUMBER = re.compile(r"10\*[+-]?\d+|/\(\d+\.[^\d()]+\)|^/100$|^1(?=/|$)")
 _LONE_NUMBER = re.compile(r"(^|[./(])\d")
 
-_LONGEST = 64
+_MAX_UNIT_LENGTH = 64
 _HUGE_POWER = re.compile(r"[^\d./(][+-]?\d{3}")
 _PURE_NUMBERS = {"_10", "percent", "ppm", "ppth", "ppb", "pptr"}
 # The master equation that ties the NGSP scale (%) to the IFCC scale (mmol/mol).
@@ -97,10 +97,13 @@ _library_lock = threading.RLock()
 
 
 class Conversion(NamedTuple):
+    """A linear map from one unit to another."""
+
     scale: float = 1
     offset: float = 0
 
     def of(self, value: float) -> float:
+        """The value in the target unit, to ten significant figures."""
         if self == (1, 0):
             return value
         # Without rounding, 98.6 °F would fall on the wrong side of a cut at 37 °C.
@@ -123,6 +126,7 @@ def canonical_unit(unit: str) -> str:
 
 
 def is_per_body_surface(unit: str) -> bool:
+    """Whether the unit is per 1.73 m² of body surface."""
     return bool(_PER_BODY_SURFACE.search(unit))
 
 
@@ -133,20 +137,21 @@ def d_dimer_scale(unit: str) -> str | None:
 
 
 def is_unit(unit: str) -> bool:
+    """Whether the text is a UCUM code, or a known spelling of one."""
     code = canonical_unit(unit)
-    if code in _WRITTEN or code in _WRITTEN_PARTS:
+    if code in _SPELLINGS or code in _PART_SPELLINGS:
         return True
     from ucumvert import InvalidUcumError, parse_ucum
 
     try:
-        return len(code) <= _LONGEST and bool(parse_ucum(code))
+        return len(code) <= _MAX_UNIT_LENGTH and bool(parse_ucum(code))
     except InvalidUcumError:
         return False
 
 
 def unit_conversion(source: str, target: str, analyte: Analyte) -> Conversion | None:
-    """None if a unit is not known, or the two do not measure the same thing."""
-    if len(source) > _LONGEST or is_per_body_surface(source) != is_per_body_surface(target):
+    """The conversion between two units, or None if one is unknown or they measure different things."""
+    if len(source) > _MAX_UNIT_LENGTH or is_per_body_surface(source) != is_per_body_surface(target):
         return None
     if len({d_dimer_scale(source), d_dimer_scale(target)} - {None}) > 1:
         return None
@@ -170,6 +175,7 @@ def _has_stray_number(code: str) -> bool:
 
 
 def load_unit_registry() -> Any:
+    """The UCUM registry, which is loaded on first use."""
     with _library_lock:
         return _registry()
 
@@ -183,17 +189,18 @@ def _registry() -> Any:
 
 @lru_cache(1024)
 def _derive(source: str, target: str, analyte: Analyte) -> Conversion | None:
+    """The conversion that the registry gives, or None if it gives none that is linear."""
     with _library_lock:
         registry = load_unit_registry()
         try:
             have = registry.from_ucum(source)
             want = registry.from_ucum(target)
-            if (bridge := _bridge(have, want, analyte)) is None:
+            if (factor := _substance_factor(have, want, analyte)) is None:
                 return None
             at = [registry.Quantity(value * have.magnitude, have.units) for value in (0.0, 1.0, 1000.0)]
             # A temperature on an offset scale cannot be multiplied, even by one.
             zero, one, thousand = (
-                float((amount if bridge == 1 else amount * bridge).m_as(want.units) / want.magnitude)
+                float((amount if factor == 1 else amount * factor).m_as(want.units) / want.magnitude)
                 for amount in at
             )
         except Exception:
@@ -204,25 +211,25 @@ def _derive(source: str, target: str, analyte: Analyte) -> Conversion | None:
     return Conversion(scale, zero) if is_linear else None
 
 
-def _bridge(have: Any, want: Any, analyte: Analyte) -> Any:
-    """What to multiply by so that the library's own conversion is right, or None if nothing will do."""
+def _substance_factor(have: Any, want: Any, analyte: Analyte) -> Any:
+    """The factor, from valence and molar mass, that the registry's conversion lacks; or None."""
     registry = load_unit_registry()
-    ours = _atoms(have)
-    theirs = _atoms(want)
+    source_atoms = _atoms(have)
+    target_atoms = _atoms(want)
     # To the library every arbitrary unit is 1, an equivalent is a mole, and mmol/mol is the same as mg/g.
-    if _arbitrary(ours) != _arbitrary(theirs):
+    if _arbitrary_units(source_atoms) != _arbitrary_units(target_atoms):
         return None
-    bridge = 1.0
-    if charges := theirs["equivalents"] - ours["equivalents"]:
+    factor = 1.0
+    if charges := target_atoms["equivalents"] - source_atoms["equivalents"]:
         if analyte.valence is None:
             return None
-        bridge = float(analyte.valence) ** charges
+        factor = float(analyte.valence) ** charges
     if have.dimensionality == want.dimensionality:
-        return bridge if _counts_moles(ours) == _counts_moles(theirs) else None
+        return factor if _counts_moles(source_atoms) == _counts_moles(target_atoms) else None
     if analyte.molar_mass is None:
         return None
     moles = have.dimensionality["[substance]"] - want.dimensionality["[substance]"]
-    return bridge * registry.Quantity(analyte.molar_mass, "g/mol") ** moles if moles else None
+    return factor * registry.Quantity(analyte.molar_mass, "g/mol") ** moles if moles else None
 
 
 def _atoms(quantity: Any) -> Counter[str]:
@@ -233,7 +240,7 @@ def _atoms(quantity: Any) -> Counter[str]:
     return atoms
 
 
-def _arbitrary(atoms: Counter[str]) -> set[str]:
+def _arbitrary_units(atoms: Counter[str]) -> set[str]:
     return {atom for atom in atoms if not load_unit_registry().get_dimensionality(atom)} - _PURE_NUMBERS
 
 

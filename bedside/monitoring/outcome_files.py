@@ -124,9 +124,9 @@ def _moment_reader(texts: list[str | None]) -> Callable[[str], float]:
 
 def _read_time(text: str, decimal: str | None) -> float:
     both = parse_number(clean_text(text))
-    if both.in_doubt and decimal is None and "," in text:
+    if both.is_ambiguous and decimal is None and "," in text:
         raise ValueError("is ambiguous: write it without a thousands mark")
-    if not 0 <= (value := both.under(decimal)) < inf:
+    if not 0 <= (value := both.with_decimal(decimal)) < inf:
         raise ValueError("should be a number, 0 or more")
     return value
 

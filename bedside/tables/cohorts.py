@@ -32,7 +32,7 @@ from bedside.tables.columns.kinds import read_column
 from bedside.tables.columns.leaks import find_leaks
 from bedside.tables.columns.outcomes import choose_event, one_class, read_outcome
 from bedside.tables.columns.times import check_horizons, order_statuses, read_times, timing
-from bedside.tables.decimals import Decimals
+from bedside.tables.decimals import DecimalMarks
 from bedside.tables.dictionaries import entries_in_force
 from bedside.tables.files import Source, read_table
 from bedside.tables.lexicon import Cells, Text, encode
@@ -125,7 +125,7 @@ class _Reader:
         self._cells = dict(enumerate(encode(table.columns)))
         table.columns.clear()
         self._setting = Setting(
-            Decimals(table, self._cells.values()), rows, len(table.names) > _OMIC_COLUMNS + 1
+            DecimalMarks(table, self._cells.values()), rows, len(table.names) > _OMIC_COLUMNS + 1
         )
 
     def place_of(self, name: str, role: str) -> int:

@@ -21,13 +21,14 @@ from bedside.data import (
 from bedside.errors import BadInput, invalid
 from bedside.tables import limits
 from bedside.tables.files import as_utf8
-from bedside.tables.table import Declared, Table
+from bedside.tables.table import ColumnMetadata, Table
 
 _MAX_FAULTS = 10
 _PARTS_BY_DEPTH: dict[int, type[Value]] = {1: Dictionary, 2: OutcomeEntry, 3: VariableEntry, 4: FhirBinding}
 
 
 def read_dictionary(text: str | bytes) -> Dictionary:
+    """The dictionary in this JSON. A fault is a `BadInput` that names its field."""
     limits.check(len(text), limits.MAX_DICTIONARY_BYTES, "bytes", "dictionary")
     data = as_utf8(text.encode(errors="replace") if isinstance(text, str) else text, "dictionary")
     try:
@@ -52,7 +53,7 @@ def _with_suggestion(details: ErrorDetails) -> dict[str, object]:
 
 
 def entries_for(names: Sequence[str], dictionary: Dictionary) -> list[VariableEntry]:
-    """Each column's entry. An entry for no column is probably a slip, and would silently do nothing."""
+    """Each column's entry. An entry that matches no column is refused, as it is probably misspelt."""
     columns = NameLookup(names if dictionary.variables else ())
     entries: dict[int, VariableEntry] = {}
     for name, entry in dictionary.variables.items():
@@ -78,7 +79,7 @@ def entries_in_force(table: Table, dictionary: Dictionary, outcome: int) -> list
     return entries
 
 
-def _over_declared(entry: VariableEntry, declared: Declared) -> VariableEntry:
+def _over_declared(entry: VariableEntry, declared: ColumnMetadata) -> VariableEntry:
     """What the file says of a column, wherever the dictionary does not say otherwise."""
     labels = {} if entry.kind == "number" else dict(declared.levels)
     # A label such as "2" for the code 1 would have two meanings in a patient's record.

@@ -1,4 +1,4 @@
-"""Results as files."""
+"""Writing results as CSV or JSON Lines."""
 
 import polars as pl
 
@@ -22,6 +22,7 @@ def to_json_lines(frame: pl.DataFrame) -> bytes:
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
+    """The cells, with an apostrophe before each that a spreadsheet would run as a formula."""
     cells = cells.cast(pl.String)
     is_number = cells.str.contains(NUMBER_PATTERNS["."]) | cells.str.contains(NUMBER_PATTERNS[","])
     is_formula = (cells.str.contains(_FORMULA) & ~is_number).fill_null(False)

@@ -20,7 +20,7 @@ from bedside.tables.formats.records import read_records
 from bedside.tables.formats.statistical import is_statistical, read_statistical
 from bedside.tables.layout import clean_table
 from bedside.tables.options import NO_READING_OPTIONS, ReadingOptions
-from bedside.tables.table import Table, Wanted, name_key
+from bedside.tables.table import Table, TableHints, name_key
 
 Source: TypeAlias = str | PathLike[str] | Frame
 
@@ -34,6 +34,8 @@ _OTHER_FORMATS = {
     rb"RD[XA][23]\n|X\n\0\0\0[\x02\x03]": "in R's own format",
     rb"(?i)\s*<(\?xml|!doctype|html|table)": "HTML or XML",
 }
+# A table has too few words to tell old code pages apart: given the choice, "Réa" comes out as Russian.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def read_table(
@@ -43,8 +45,8 @@ def read_table(
     keeps_rows: bool = False,
     options: ReadingOptions = NO_READING_OPTIONS,
 ) -> Table:
-    """The arguments after `source` are those of `Wanted`."""
-    wanted = Wanted(frozenset(map(name_key, expected)), keeps_text, keeps_rows, options)
+    """The table in a file or a data frame. The arguments after `source` are those of `TableHints`."""
+    wanted = TableHints(frozenset(map(name_key, expected)), keeps_text, keeps_rows, options)
     if not isinstance(source, (str, PathLike)):
         return clean_table(read_frame(source), keeps_rows)
     data, member = unpacked(_contents(Path(source)), options.sheet)
@@ -59,7 +61,7 @@ def read_table(
     return clean_table(table, keeps_rows)
 
 
-def _parse(data: bytes, wanted: Wanted) -> Table:
+def _parse(data: bytes, wanted: TableHints) -> Table:
     if data.startswith(_WORKBOOKS):
         from bedside.tables.formats.workbooks import read_workbook
 
@@ -74,7 +76,7 @@ def _parse(data: bytes, wanted: Wanted) -> Table:
     return _parse_text(data, wanted)
 
 
-def _parse_text(data: bytes, wanted: Wanted) -> Table:
+def _parse_text(data: bytes, wanted: TableHints) -> Table:
     encoding = wanted.options.encoding or guess_encoding(data)
     data = as_utf8(data, encoding=encoding)
     is_json = wanted.options.separator is None and re.match(_JSON, data[:_START_BYTES])
@@ -99,11 +101,8 @@ def _contents(path: Path) -> bytes:
     return data
 
 
-# A table has too few words to tell old code pages apart: given the choice, "Réa" comes out as Russian.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-
-
 def guess_encoding(data: bytes) -> str:
+    """The name of the text's likeliest encoding."""
     if data.isascii() and b"\0" not in data[:2]:
         return "utf-8"
     guess = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
@@ -111,6 +110,7 @@ def guess_encoding(data: bytes) -> str:
 
 
 def as_utf8(data: bytes, field: str = "file", encoding: str | None = None) -> bytes:
+    """The text in UTF-8, with no byte-order mark."""
     encoding = encoding or guess_encoding(data)
     if encoding == "utf-8" and data.isascii():
         return data

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from bedside.data import MISSING_MARKS, clean_text, counted, fold_case, parse_number
 from bedside.errors import BadInput
-from bedside.tables.table import Wanted, name_key
+from bedside.tables.table import TableHints, name_key
 
 # The header is looked for among this many rows.
-_HEAD_ROWS = 50
+_MAX_HEAD_ROWS = 50
 # A row is judged by its first cells, so that a wide table costs no more than a narrow one.
 CELLS_JUDGED = 300
 _UNIT = re.compile(
@@ -34,12 +34,13 @@ class Header(NamedTuple):
     matches: int
 
 
-def head_rows(wanted: Wanted) -> int:
+def head_rows(wanted: TableHints) -> int:
     """How many of a file's first rows `find_header` needs."""
-    return _HEAD_ROWS + (wanted.options.header_row or 0)
+    return _MAX_HEAD_ROWS + (wanted.options.header_row or 0)
 
 
-def find_header(head: Rows, wanted: Wanted) -> Header:
+def find_header(head: Rows, wanted: TableHints) -> Header:
+    """The columns' names and where the data start, from a file's first rows."""
     filled = [sum(1 for cell in row if cell.strip()) for row in head]
     if not any(filled):
         raise BadInput("The file is empty.", "file")
@@ -72,16 +73,17 @@ def find_header(head: Rows, wanted: Wanted) -> Header:
     return Header(names, place + 1, depth, notices, _matches(names, wanted))
 
 
-def _matches(row: Sequence[str], wanted: Wanted) -> int:
+def _matches(row: Sequence[str], wanted: TableHints) -> int:
     return len(wanted.names.intersection(map(name_key, set(row)))) if wanted.names else 0
 
 
-def _guess_place(head: Rows, filled: Sequence[int], wanted: Wanted) -> int:
+def _guess_place(head: Rows, filled: Sequence[int], wanted: TableHints) -> int:
+    """The index of the row that is most likely the header."""
     matches = cache(lambda row: _matches(head[row], wanted))
     full = [row for row, count in enumerate(filled) if 2 * count > max(filled)]
     place = next((row for row in full if matches(row)), full[0])
     below = place + 1
-    if below < len(head) and _names_groups(head[place], head[below]) and matches(below) >= matches(place):
+    if below < len(head) and _is_group_row(head[place], head[below]) and matches(below) >= matches(place):
         return below
     if place and not matches(place) and _is_second_tier(head[place - 1], head[place], head[below:]):
         return place - 1
@@ -95,10 +97,11 @@ def _guess_place(head: Rows, filled: Sequence[int], wanted: Wanted) -> int:
 
 
 def is_number(cell: str) -> bool:
-    return not isnan(parse_number(cell).under("."))
+    return not isnan(parse_number(cell).with_decimal("."))
 
 
-def _names_groups(row: Sequence[str], below: Sequence[str]) -> bool:
+def _is_group_row(row: Sequence[str], below: Sequence[str]) -> bool:
+    """Whether a row names groups of columns, whose own names are in the row below."""
     names = [cell for cell in row[:CELLS_JUDGED] if cell.strip()]
     below = below[:CELLS_JUDGED]
     is_whole = len(set(below) - {""}) == len(below) and not any(map(is_number, below))
@@ -106,7 +109,7 @@ def _names_groups(row: Sequence[str], below: Sequence[str]) -> bool:
 
 
 def _is_second_tier(upper: Sequence[str], lower: Sequence[str], below: Rows) -> bool:
-    """As where "Blood pressure" spans "systolic" and "diastolic", and "age" spans both rows."""
+    """Whether two rows make one header, as where "Blood pressure" spans "systolic" and "diastolic"."""
     upper, lower = ([clean_text(cell) for cell in row[:CELLS_JUDGED]] for row in (upper, lower))
     if len(upper) != len(lower) or any(map(is_number, lower)):
         return False
@@ -142,6 +145,7 @@ def _joined(upper: Sequence[str], lower: Sequence[str], needs_own_name: bool = F
 
 
 def _is_data(row: Sequence[str], below: Rows, named: bool) -> bool:
+    """Whether a row holds values rather than names."""
     cells = {k: cell for k, cell in enumerate(row[:CELLS_JUDGED]) if fold_case(cell) not in MISSING_MARKS}
     words = [k for k, cell in cells.items() if not is_number(cell)]
     if named or not words:
@@ -156,17 +160,18 @@ def _is_data(row: Sequence[str], below: Rows, named: bool) -> bool:
 
 
 def _shape(cell: str) -> str:
+    """The text with each digit replaced by 9, so that ids or dates of one form compare equal."""
     return re.sub(r"\d", "9", cell)
 
 
 def _holds_dashes(row: Sequence[str], below: Rows) -> bool:
-    """As database consoles print. A patient's gaps may be typed as dashes too, but not as long ones."""
+    """Whether a row underlines the header, as database consoles print. Short dashes may be blanks."""
     cells = [cell.strip() for cell in row[:CELLS_JUDGED]]
     return set("".join(cells)) <= set("-=+") and any("---" in cell or "===" in cell for cell in cells)
 
 
 def _holds_labels(row: Sequence[str], below: Rows) -> bool:
-    """As survey tools export: a phrase of its own under every name, even over a column of numbers."""
+    """Whether a row has a distinct phrase under every name, as survey tools export."""
     cells = [fold_case(cell) for cell in row[:CELLS_JUDGED]]
     if len(set(cells) - MISSING_MARKS) < max(3, len(cells)) or any(not cell[:1].isalpha() for cell in cells):
         return False
@@ -182,6 +187,7 @@ def _any_over_numbers(columns: Iterable[int], below: Rows) -> bool:
 
 
 def _holds_units(row: Sequence[str], below: Rows) -> bool:
+    """Whether most of a row's cells are units, with numbers below them."""
     cells = {
         k: cell for k, cell in enumerate(map(fold_case, row[:CELLS_JUDGED])) if cell not in MISSING_MARKS
     }

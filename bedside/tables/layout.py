@@ -39,28 +39,36 @@ _SUMMARY_LABEL = re.compile(f"({'|'.join([*_STATISTICS, _OTHER_LABELS])}){_LABEL
 
 
 def clean_table(table: Table, keeps_rows: bool = False) -> Table:
-    """Drop, or else mark, the rows that hold no patient. See that every column has a name of its own."""
+    """The table with unique column names, and without the rows that hold no patient.
+
+    With `keeps_rows`, those rows are marked and kept.
+    """
     limits.check_shape(len(table), len(table.names))
     blank = blank_rows(table) if len(table) else pl.Series(dtype=pl.UInt32)
     if len(blank) == len(table) and not (keeps_rows and len(table)):
         raise BadInput("The file has no rows of data.", "file")
-    asides = dict.fromkeys(_repeated_headers(table), _HEADER_AGAIN)
-    asides |= dict.fromkeys([*_subtotals(table), *_summaries(table, blank)], _SUMMARY)
-    table = replace(table, asides=asides) if keeps_rows else _without(table, blank, asides)
+    non_patient_rows = dict.fromkeys(_repeated_headers(table), _HEADER_AGAIN)
+    non_patient_rows |= dict.fromkeys([*_subtotals(table), *_summaries(table, blank)], _SUMMARY)
+    table = (
+        replace(table, non_patient_rows=non_patient_rows)
+        if keeps_rows
+        else _without(table, blank, non_patient_rows)
+    )
     if not len(table):
         raise BadInput("The file has no rows of data.", "file")
-    return _with_own_names(table)
+    return _with_unique_names(table)
 
 
-def _without(table: Table, blank: pl.Series, asides: dict[int, str]) -> Table:
-    if blank.is_empty() and not asides:
+def _without(table: Table, blank: pl.Series, non_patient_rows: dict[int, str]) -> Table:
+    if blank.is_empty() and not non_patient_rows:
         return table
     kept = pl.repeat(True, len(table), eager=True).scatter(blank, False)
     notices = [
-        f"Skipped {counted(count, 'row')} with {what}." for what, count in Counter(asides.values()).items()
+        f"Skipped {counted(count, 'row')} with {what}."
+        for what, count in Counter(non_patient_rows.values()).items()
     ]
-    if asides:
-        kept = kept.scatter(sorted(asides), False)
+    if non_patient_rows:
+        kept = kept.scatter(sorted(non_patient_rows), False)
     # Empty rows below the last patient move no other row.
     if kept.any() and (among := int((blank < kept.arg_true()[-1]).sum())):
         notices.insert(0, f"Skipped {counted(among, 'row')} with every cell blank.")
@@ -69,12 +77,16 @@ def _without(table: Table, blank: pl.Series, asides: dict[int, str]) -> Table:
         table,
         columns=[cells.filter(kept) for cells in table.columns],
         notices=[*table.notices, *notices],
-        broken={row - bisect(skipped, row): why for row, why in table.broken.items() if row not in asides},
+        broken={
+            row - bisect(skipped, row): why
+            for row, why in table.broken.items()
+            if row not in non_patient_rows
+        },
     )
 
 
-def _with_own_names(table: Table) -> Table:
-    kept = [k for k, name in enumerate(table.names) if name or not blanks(table.columns[k]).all()]
+def _with_unique_names(table: Table) -> Table:
+    kept = [k for k, name in enumerate(table.names) if name or not blank_cells(table.columns[k]).all()]
     names = [table.names[k] or f"unnamed column {k + 1}" for k in kept]
     limits.check(max(map(len, names), default=0), limits.MAX_NAME_LENGTH, "characters in a column's name")
     folded = [fold_case(name) for name in names]
@@ -102,7 +114,8 @@ def _with_own_names(table: Table) -> Table:
     )
 
 
-def blanks(cells: pl.Series) -> pl.Series:
+def blank_cells(cells: pl.Series) -> pl.Series:
+    """Whether each cell is null or only spaces."""
     return cells.str.strip_chars().fill_null("") == "" if cells.dtype == pl.String else cells.is_null()
 
 
@@ -117,12 +130,13 @@ def rows_where(columns: Sequence[pl.Series], test: Callable[[int, pl.Series], pl
 
 
 def blank_rows(table: Table) -> pl.Series:
-    rows = rows_where(table.columns, lambda _, cells: blanks(cells))
+    """The positions of the rows in which every cell is blank."""
+    rows = rows_where(table.columns, lambda _, cells: blank_cells(cells))
     return rows.filter(~rows.is_in(list(table.broken))) if table.broken else rows
 
 
 def _repeated_headers(table: Table) -> list[int]:
-    """Joining two exports leaves the second one's header among the rows."""
+    """The rows that repeat the header, as joining two exports leaves."""
     if len(table.columns) < 2 or any(cells.dtype != pl.String for cells in table.columns):
         return []
 
@@ -160,7 +174,7 @@ def _summaries(table: Table, blank: pl.Series) -> list[int]:
     is_set_apart = len(found) > 1 and min(found) - 1 in blank
     return (
         sorted(found)
-        if any(_sums_up(above, texts, labels[0], is_set_apart) for texts in found.values())
+        if any(_is_summary_row(above, texts, labels[0], is_set_apart) for texts in found.values())
         else []
     )
 
@@ -182,9 +196,10 @@ def _subtotals(table: Table) -> list[int]:
 
 
 def _is_subtotal(columns: Sequence[pl.Series], row: int, summed: Ints) -> bool:
+    """Whether the row is one label, and otherwise the sums of the rows `summed`."""
     filled = [(text, cells) for cells in columns if (text := str(cells[row] or "").strip())]
     sums = [
-        (parse_number(text).under("."), _numbers(cells.gather(summed)))
+        (parse_number(text).with_decimal("."), _numbers(cells.gather(summed)))
         for text, cells in filled
         if is_number(text)
     ]
@@ -197,14 +212,14 @@ def _is_subtotal(columns: Sequence[pl.Series], row: int, summed: Ints) -> bool:
 
 
 def _is_bare_sum(columns: Sequence[pl.Series], row: int) -> bool:
-    """As AutoSum leaves it: nothing but numbers, each of which is the sum of its column."""
+    """Whether the row holds only numbers, each the sum of its column, as AutoSum leaves."""
     is_proven = False
     for cells in columns:
         if not (text := "" if cells[row] is None else str(cells[row]).strip()):
             continue
         if not is_number(text):
             return False
-        value = parse_number(text).under(".")
+        value = parse_number(text).with_decimal(".")
         above = cells.head(row)
         # A patient's value is soon exceeded, so a long column is seldom added up.
         if (_numbers(above.tail(_TAIL_ROWS)) > value).any():
@@ -216,8 +231,13 @@ def _is_bare_sum(columns: Sequence[pl.Series], row: int) -> bool:
     return is_proven
 
 
-def _sums_up(columns: Sequence[pl.Series], texts: Sequence[str], label: int, is_set_apart: bool) -> bool:
-    """A label alone is not enough, since "Total" is also a kind of operation, and "N" an answer."""
+def _is_summary_row(
+    columns: Sequence[pl.Series], texts: Sequence[str], label: int, is_set_apart: bool
+) -> bool:
+    """Whether a labelled row is a statistic of the rows above.
+
+    A label alone is not enough, since "Total" is also a kind of operation, and "N" an answer.
+    """
     statistic = next(
         (one for name, one in _STATISTICS.items() if re.fullmatch(f"({name}){_LABEL_ENDING}", texts[label])),
         None,
@@ -229,7 +249,7 @@ def _sums_up(columns: Sequence[pl.Series], texts: Sequence[str], label: int, is_
     agree = []
     for text, cells in zip((text.strip(" %") for text in texts), columns, strict=True):
         if is_number(text) and np.count_nonzero(numbers := _numbers(cells)) > 1:
-            value = parse_number(text).under(".")
+            value = parse_number(text).with_decimal(".")
             decimals = len(re.sub(r"^[^.,]*[.,]?", "", text))
             agree.append(abs(statistic(numbers) - value) <= max(0.51 * 10.0**-decimals, 1e-9 * abs(value)))
     # A sum is far from any patient's value, so one is proof. A mean may well be a patient's.

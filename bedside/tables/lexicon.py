@@ -21,11 +21,11 @@ from bedside.data import (
 )
 
 _CELLS_AT_ONCE = 1_000_000
-_LONGEST_MARK = max(len(mark.encode()) for mark in MISSING_MARKS | POSSIBLE_MISSING_MARKS)
+_MAX_MARK_BYTES = max(len(mark.encode()) for mark in MISSING_MARKS | POSSIBLE_MISSING_MARKS)
 
 
 class Lexicon:
-    """Distinct texts, and what `bedside.cells` makes of each."""
+    """Distinct texts, each read as a number or a missing mark by the rules of `bedside.data.cells`."""
 
     def __init__(self, texts: pl.Series) -> None:
         self.texts = texts
@@ -37,21 +37,22 @@ class Lexicon:
                 .str.replace_all(MINUS_PATTERN, "-")
             )
             plain = plain.str.replace_all(r"\s+", " ").str.strip_chars()
-        is_short = plain.str.len_bytes() <= _LONGEST_MARK
+        is_short = plain.str.len_bytes() <= _MAX_MARK_BYTES
         short = plain.filter(is_short).str.to_lowercase()
         self.is_missing: Flags = np.zeros(len(plain), dtype=np.bool_)
         self.may_be_gap: Flags = self.is_missing.copy()
         self.is_missing[is_short.to_numpy()] = short.is_in(MISSING_MARKS).to_numpy()
         self.may_be_gap[is_short.to_numpy()] = short.is_in(POSSIBLE_MISSING_MARKS).to_numpy()
-        self.point = _readings(plain, ".")
-        self.comma = _readings(plain, ",")
+        self.point = _parse_numbers(plain, ".")
+        self.comma = _parse_numbers(plain, ",")
         self.is_number: Flags = ~(np.isnan(self.point) & np.isnan(self.comma))
-        self.in_doubt: Flags = (self.point < self.comma) | (self.point > self.comma)
+        self.is_ambiguous: Flags = (self.point < self.comma) | (self.point > self.comma)
 
     def spellings(self, entries: Ints) -> list[str]:
         return self.texts.gather(entries).to_list() if len(entries) else []
 
     def numbers(self, entries: Ints, mark: str | None) -> Floats:
+        """These entries' values with this decimal mark or, where that makes no number, with the other."""
         first, second = (self.comma, self.point) if mark == "," else (self.point, self.comma)
         return np.where(np.isnan(first[entries]), second[entries], first[entries])
 
@@ -63,7 +64,7 @@ class Lexicon:
         return {mark for mark, cells in shown.items() if cells.any()}
 
 
-def _readings(plain: pl.Series, mark: str) -> Floats:
+def _parse_numbers(plain: pl.Series, mark: str) -> Floats:
     matches = plain.str.contains(NUMBER_PATTERNS[mark])
     digits = (
         plain.filter(matches)
@@ -99,6 +100,7 @@ Cells: TypeAlias = pl.Series | Text
 
 
 def encode(columns: Sequence[pl.Series]) -> list[Cells]:
+    """The columns, with each one of text replaced by codes into a lexicon."""
     is_text = [cells.dtype == pl.String for cells in columns]
     texts = _texts([cells for cells, text in zip(columns, is_text, strict=True) if text])
     return [next(texts) if text else cells for cells, text in zip(columns, is_text, strict=True)]

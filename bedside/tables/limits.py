@@ -22,6 +22,7 @@ MAX_NESTING = 8
 
 
 def check(amount: int, limit: int, what: str, field: str = "file") -> None:
+    """Raise `TooLarge` if the amount is over the limit."""
     if amount > limit:
         raise TooLarge(f"The {field} has more than {limit:,} {what}, which is the limit.", field)
 

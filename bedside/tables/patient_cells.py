@@ -22,12 +22,12 @@ from bedside.data import (
     split_inequality,
 )
 from bedside.errors import Fault
-from bedside.tables.decimals import Decimals, Settled
+from bedside.tables.decimals import DecimalMark, DecimalMarks
 from bedside.tables.lexicon import Cells, Text, floats
-from bedside.tables.table import BLANKS, Declared
+from bedside.tables.table import BLANKS, ColumnMetadata
 
 # A row of an omic table in the wrong unit would otherwise have thousands of messages.
-_LONGEST_TEXT = 1000
+_MAX_TEXT_LENGTH = 1000
 
 
 class RowTexts:
@@ -42,7 +42,7 @@ class RowTexts:
         for row, text in zip(rows, texts, strict=False):
             if (earlier := self._texts.get(row)) is None:
                 self._texts[row] = text
-            elif len(earlier) < _LONGEST_TEXT:
+            elif len(earlier) < _MAX_TEXT_LENGTH:
                 self._texts[row] = f"{earlier} {text}"
             else:
                 self._left_out[row] = self._left_out.get(row, 0) + 1
@@ -70,9 +70,9 @@ class RowTexts:
 
 
 def as_declared(
-    cells: pl.Series, declared: Declared | None, variable: Variable, notes: RowTexts
+    cells: pl.Series, declared: ColumnMetadata | None, variable: Variable, notes: RowTexts
 ) -> pl.Series:
-    """Apply a file's own missing codes and value labels. A code's meaning differs between files."""
+    """The cells after the file's own missing codes and value labels, which differ between files."""
     if declared is None or not (declared.missing or declared.levels):
         return cells
     codes = cells if cells.dtype == pl.String else cells.cast(pl.String).str.strip_suffix(".0")
@@ -101,8 +101,11 @@ class ColumnReader:
         self.notices: list[str] = []
         self.refused: set[int] = set()
 
-    def read(self, cells: Cells, decimals: Decimals, was_typed: bool) -> Floats:
-        """`was_typed` is false for a format with numbers of its own, in which 1.125 leaves no doubt."""
+    def read(self, cells: Cells, decimals: DecimalMarks, was_typed: bool) -> Floats:
+        """The column's values, with NaN for a cell that is unknown or refused.
+
+        `was_typed` is false for a format with numbers of its own, in which 1.125 leaves no doubt.
+        """
         values = (
             self._texts(cells, decimals, was_typed)
             if isinstance(cells, Text)
@@ -111,19 +114,19 @@ class ColumnReader:
         self._note_capped(values)
         return values
 
-    def _texts(self, cells: Text, decimals: Decimals, was_typed: bool) -> Floats:
+    def _texts(self, cells: Text, decimals: DecimalMarks, was_typed: bool) -> Floats:
         lexicon = cells.lexicon
         (entries, places, _) = cells.tally()
         values = np.full(len(entries), np.nan)
-        settled = Settled(None)
+        settled = DecimalMark(None)
         if not self._variable.levels:
             settled = decimals.settle(lexicon, entries)
             # In a file of decimal points, a lone 1,234 is as likely to be one person's decimal comma.
             if settled.example and settled.mark == ".":
-                settled = Settled(None)
+                settled = DecimalMark(None)
             self.notices += filter(None, [settled.notice(self._variable.name)])
             values = lexicon.numbers(entries, settled.mark)
-        is_ambiguous = lexicon.in_doubt[entries] & (not self._variable.levels)
+        is_ambiguous = lexicon.is_ambiguous[entries] & (not self._variable.levels)
         # Only the column itself can settle a 1.500 that may well be a thousand and a half.
         doubts_thousands = was_typed and self._check.doubts_thousands and settled.mark == "."
         if settled.mark is None or settled.example or doubts_thousands:
@@ -143,7 +146,7 @@ class ColumnReader:
         ]
         numbers = self._numbers(values[places])
         rows = np.flatnonzero(np.isnan(values)[places])
-        numbers[rows] = self._spread(texts, read, rows, odd.searchsorted(places[rows]))
+        numbers[rows] = self._assign_to_rows(texts, read, rows, odd.searchsorted(places[rows]))
         return numbers
 
     def _numbers(self, cells: Floats) -> Floats:
@@ -158,13 +161,15 @@ class ColumnReader:
         distinct = np.unique(cells[rows])
         read = [check.read_number(value, self._accept_extremes) for value in distinct.tolist()]
         numbers = cells.copy()
-        numbers[rows] = self._spread(distinct.tolist(), read, rows, distinct.searchsorted(cells[rows]))
+        numbers[rows] = self._assign_to_rows(
+            distinct.tolist(), read, rows, distinct.searchsorted(cells[rows])
+        )
         return numbers
 
-    def _spread(
+    def _assign_to_rows(
         self, cells: Sequence[str | float], read: list[float | Fault], rows: Ints, which: Ints
     ) -> Floats:
-        """Give each of the rows the value, the error and the note of its distinct cell."""
+        """Each row's value, from that of its distinct cell. It also records the row's error or note."""
         errors = {k: value.message for k, value in enumerate(read) if isinstance(value, Fault)}
         notes = {
             k: note
@@ -192,13 +197,13 @@ class ColumnReader:
         if self._variable.levels:
             return None
         side, digits = split_inequality(text, "%" if text.rstrip().endswith("%") else self._variable.unit)
-        both = parse_number(digits)
-        if side or value not in both or (both.in_doubt and ("," in digits or value == both.comma)):
+        parsed = parse_number(digits)
+        if side or value not in parsed or (parsed.is_ambiguous and ("," in digits or value == parsed.comma)):
             return f"{given}, which was read as {number_text(value)}."
         return None
 
     def _note_capped(self, values: Floats) -> None:
-        """The range's edge is one past patient's value, so it is not given."""
+        """Note each value beyond the cohort's range, without giving the edge, which is a patient's value."""
         lowest, highest = self._variable.range or (-inf, inf)
         for is_beyond, side, edge in (
             (values < lowest, "below", "lowest"),
@@ -214,9 +219,11 @@ class ColumnReader:
 
 
 def is_heading(text: str, check: VariableCheck) -> bool:
-    """Tell words such as "Ward 7" from a value, even a mistyped one."""
+    """Whether the text is a heading such as "Ward 7", rather than a value, even a mistyped one."""
     if not isinstance(check.read_text(text, False), Fault):
         return False
     if check.variable.levels:
-        return isnan(parse_number(text).under(".")) and closest_name(text, check.variable.levels) is None
+        return (
+            isnan(parse_number(text).with_decimal(".")) and closest_name(text, check.variable.levels) is None
+        )
     return bool(re.match(r"\W*[^\W\d_]{3}|[-=_*]{3}|\(?\d+ (rows?|patients?|records?)\b", text.strip()))

@@ -26,10 +26,10 @@ from bedside.data import (
     suggestion,
 )
 from bedside.errors import BadInput
-from bedside.tables.decimals import Decimals
+from bedside.tables.decimals import DecimalMarks
 from bedside.tables.files import Source, read_table
 from bedside.tables.formats.frames import Frame
-from bedside.tables.layout import blank_rows, blanks, rows_where
+from bedside.tables.layout import blank_cells, blank_rows, rows_where
 from bedside.tables.lexicon import encode
 from bedside.tables.options import NO_READING_OPTIONS, ReadingOptions
 from bedside.tables.patient_cells import ColumnReader, RowTexts, as_declared, is_heading
@@ -37,7 +37,7 @@ from bedside.tables.table import Table, name_key
 
 NOTHING_KNOWN = "Nothing was known of a patient in this row, so it has no risk."
 _MAX_NEAR_MATCHES = 20
-_LONGEST_REFERENCE = 200
+_MAX_REFERENCE_LENGTH = 200
 
 
 class PatientValues(NamedTuple):
@@ -86,6 +86,7 @@ class PatientFile:
 
     @property
     def refused(self) -> int:
+        """The number of rows that were refused."""
         return len(self) - self.errors.count(None)
 
     @property
@@ -101,6 +102,7 @@ def read_patients(
     options: ReadingOptions = NO_READING_OPTIONS,
     reference: str | None = None,
 ) -> PatientFile:
+    """A file's patients, checked against a model's schema, with each row's errors and notes."""
     check = PatientCheck(schema)
 
     def keeps_text(name: str) -> bool:
@@ -124,8 +126,8 @@ def read_patients(
 
     errors = RowTexts(len(table))
     notes = RowTexts(len(table))
-    asides = {row: f"It holds {what}." for row, what in table.asides.items()}
-    asides = _headings(table, check) | asides
+    non_patient_rows = {row: f"It holds {what}." for row, what in table.non_patient_rows.items()}
+    non_patient_rows = _headings(table, check) | non_patient_rows
     values = np.full((len(table), len(used)), np.nan, order="F")
     cells = [
         as_declared(table.columns[k], table.declared.get(k), schema.variables[place], notes)
@@ -134,22 +136,22 @@ def read_patients(
     columns = dict(zip(used, encode(cells), strict=True))
     del cells
     table.columns.clear()
-    decimals = Decimals(table, columns.values())
+    decimals = DecimalMarks(table, columns.values())
     refusals: dict[str, int] = {}
-    for place, room in zip(used, values.T, strict=True):
+    for place, column_values in zip(used, values.T, strict=True):
         reader = ColumnReader(check.variables[place], accept_extremes, errors, notes)
-        room[:] = reader.read(columns.pop(place), decimals, was_typed=table.separator is not None)
+        column_values[:] = reader.read(columns.pop(place), decimals, was_typed=table.separator is not None)
         notices += reader.notices
-        if count := len(reader.refused.difference(asides)):
+        if count := len(reader.refused.difference(non_patient_rows)):
             refusals[schema.variables[place].name] = count
 
     references = _references(own, reference, notes) if reference else None
     errors.replace(table.broken)
-    errors.replace(dict.fromkeys(asides))
-    notes.replace(asides)
+    errors.replace(dict.fromkeys(non_patient_rows))
+    notes.replace(non_patient_rows)
     refused = errors.rows()
     notes.replace(dict.fromkeys(refused))
-    values[[*refused, *asides]] = np.nan
+    values[[*refused, *non_patient_rows]] = np.nan
     is_empty = np.isnan(values).all(axis=1)
     is_empty[refused] = False
     notes.prefix(np.flatnonzero(is_empty).tolist(), NOTHING_KNOWN)
@@ -170,7 +172,10 @@ def read_patients(
 
 
 def _without_blank_end(table: Table, possible_ids: list[int]) -> Table:
-    """Spreadsheets save empty rows below a table. But with no ids, such a row may be the last patient."""
+    """The table without the empty rows that spreadsheets save below it.
+
+    They are kept unless a column holds ids, since such a row may then be the last patient.
+    """
     blank = blank_rows(table).to_numpy()
     ending = int(np.count_nonzero(blank == np.arange(len(table) - len(blank), len(table))))
     filled = len(table) - len(blank)
@@ -206,29 +211,32 @@ def _variable_columns(table: Table, check: PatientCheck) -> dict[int, int]:
 
 
 def _references(own: pl.DataFrame, stated: str, notes: RowTexts) -> pl.Series:
+    """Each row's reference from the stated column, or "" where it has none that can be used."""
     name = next((name for name in own.columns if fold_case(name) == fold_case(stated)), None)
     if name is None:
         choices = suggestion(stated, own.columns) if own.width else "It has only the model's variables."
         raise BadInput(f"The file has no column {quote(stated)} for the reference. {choices}", "reference")
     cells = own[name].fill_null("").str.strip_chars()
-    is_unfit = (cells.str.len_chars() > _LONGEST_REFERENCE) | cells.str.contains(r"[\x00-\x1f]")
+    is_unfit = (cells.str.len_chars() > _MAX_REFERENCE_LENGTH) | cells.str.contains(r"[\x00-\x1f]")
     note = (
-        f"Its reference is not one line of up to {_LONGEST_REFERENCE} characters, so no outcome can match it."
+        f"Its reference is not one line of up to {_MAX_REFERENCE_LENGTH} characters, "
+        "so no outcome can match it."
     )
     notes.add(is_unfit.arg_true(), repeat(note))
     return cells.set(is_unfit | cells.str.to_lowercase().is_in(MISSING_MARKS), "")
 
 
 def _near_matches(others: list[str], absent: list[Variable], schema: Schema) -> Iterator[str]:
+    """A notice for each unused column whose name is like that of a variable which the file lacks."""
     outcome = schema.outcome
-    clock = [outcome.time] if isinstance(outcome, TimedOutcome) else []
-    known = set(map(name_key, (outcome.name, *clock, *schema.ignored)))
-    strangers = [name for name in others if name_key(name) not in known][:_MAX_NEAR_MATCHES]
-    if not strangers:
+    time_column = [outcome.time] if isinstance(outcome, TimedOutcome) else []
+    known = set(map(name_key, (outcome.name, *time_column, *schema.ignored)))
+    unknown_columns = [name for name in others if name_key(name) not in known][:_MAX_NEAR_MATCHES]
+    if not unknown_columns:
         return
     names = {spelling: variable.name for variable in absent for spelling in (variable.title, variable.name)}
     words = {spelling: _words(spelling) for spelling in names}
-    for name in strangers:
+    for name in unknown_columns:
         # As "Age (years)" holds "age".
         own = _words(name)
         within = (other for other in names if words[other] and own >= words[other])
@@ -246,7 +254,7 @@ def _headings(table: Table, check: PatientCheck) -> dict[int, str]:
     place = check.column_of(table.names[0])
     if place is None or len(table.columns) < 2 or cells.dtype != pl.String:
         return {}
-    rows = rows_where(table.columns[1:], lambda _, others: blanks(others))
+    rows = rows_where(table.columns[1:], lambda _, others: blank_cells(others))
     texts = cells.gather(rows)
     headings = {text for text in texts.drop_nulls().unique() if is_heading(text, check.variables[place])}
     return {

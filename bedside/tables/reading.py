@@ -83,6 +83,7 @@ def _horizons(given: float | Iterable[float] | None) -> tuple[object, ...] | Non
 
 
 def as_dictionary(given: Mapping[str, Any] | Dictionary | str | PathLike[str] | None) -> Dictionary | None:
+    """The dictionary that a mapping or a JSON file holds."""
     if given is None or isinstance(given, Dictionary):
         return given
     if isinstance(given, Mapping):

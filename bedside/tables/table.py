@@ -23,7 +23,7 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", folded := fold_case(name)) or folded
 
 
-class Wanted(NamedTuple):
+class TableHints(NamedTuple):
     """What a reader is told of the table that it is to find."""
 
     # The keys of names that the header should have. They help to find it, and the sheet.
@@ -39,13 +39,13 @@ class Wanted(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Declared:
+class ColumnMetadata:
     """What a format itself says of a column, as SPSS, Stata, SAS and Parquet can."""
 
     label: str | None = None
     # The name of each code. The cells keep their codes, and every code that is not `missing` has a name.
     levels: Mapping[str, str] = field(default_factory=dict)
-    # Codes for a gap. The cells still hold them.
+    # Codes for a missing value. The cells still hold them.
     missing: tuple[str, ...] = ()
     # The column numbers or names the rows, as a data frame's index does.
     is_index: bool = False
@@ -62,14 +62,14 @@ class Table:
     # Why a row's cells cannot be matched with the columns, by row.
     broken: Mapping[int, str] = field(default_factory=dict)
     # Where rows are kept: what each is that holds no patient, such as "a summary of the rows above".
-    asides: Mapping[int, str] = field(default_factory=dict)
+    non_patient_rows: Mapping[int, str] = field(default_factory=dict)
     # None where the format is not separated text.
     separator: str | None = None
-    # Of the columns that came as numbers from text: any decimal mark they showed, and their marks for a gap.
+    # Of the columns that came as numbers from text: any decimal mark they showed, and their missing marks.
     decimal: str | None = None
     marks: Mapping[int, str] = field(default_factory=dict)
     # By column.
-    declared: Mapping[int, Declared] = field(default_factory=dict)
+    declared: Mapping[int, ColumnMetadata] = field(default_factory=dict)
     # The folded names that several columns had. The later ones have been renamed.
     repeated: frozenset[str] = frozenset()
     # The sheet, separator, encoding and header row in use, whether stated or guessed.
@@ -80,7 +80,10 @@ class Table:
 
 
 def text_columns(rows: Iterable[Sequence[str | None]]) -> list[pl.Series]:
-    """Turn rows into columns a part at a time, to keep few Python strings alive. Rows never get shorter."""
+    """Rows of text as columns. No row may be shorter than the one before it.
+
+    They are converted a part at a time, to keep few Python strings alive.
+    """
     parts: list[list[pl.Series]] = []
     waiting: list[Sequence[str | None]] = []
     for height, row in enumerate(rows, 1):

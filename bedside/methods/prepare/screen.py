@@ -46,7 +46,8 @@ def screening_notes(cohort: Cohort, max_variables: int) -> tuple[str, ...]:
     if width <= max_variables:
         return ()
     return (
-        f"The {width:,} variables were screened: only the {max_variables:,} most informative alone were considered.",
+        f"The {width:,} variables were screened: "
+        f"only the {max_variables:,} most informative alone were considered.",
     )
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from bedside.data import fold_case
 from bedside.tables.columns.column import Column
-from bedside.tables.decimals import Decimals
+from bedside.tables.decimals import DecimalMarks
 
 _CODE_NAME = re.compile(
     r"(.* )?(icd ?\d*( ?(cm|pcs|o))?|drg|cpt|hcpcs|opcs ?\d*|snomed|ndc)"
@@ -24,7 +24,7 @@ def is_named_as_code(words: str) -> bool:
     return bool(_CODE_NAME.fullmatch(words))
 
 
-def why_codes(column: Column, texts: Sequence[str], decimals: Decimals) -> str | None:
+def why_codes(column: Column, texts: Sequence[str], decimals: DecimalMarks) -> str | None:
     """`texts` are the column's distinct values, or many of them, tidied."""
     numbers = [text for text in texts if _DIGITS.fullmatch(text)]
     if is_named_as_code(column.words) and 2 * sum(len(text) > 2 for text in numbers) > len(texts):
@@ -47,7 +47,7 @@ def _has_own_zeros(wholes: Sequence[str]) -> bool:
     return padded and len({len(whole) for whole in wholes}) > 1
 
 
-def _are_choices(texts: Sequence[str], decimals: Decimals) -> bool:
+def _are_choices(texts: Sequence[str], decimals: DecimalMarks) -> bool:
     if not any("," in text for text in texts) or not all(map(_CHOICES.fullmatch, texts)):
         return False
     cells = [[int(part) for part in text.split(",")] for text in texts]

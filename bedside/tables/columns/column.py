@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from bedside.data import Description, Finding, FindingKind, Floats, Variable, VariableEntry, quote, words_of
 from bedside.errors import TooLarge
 from bedside.tables import limits
-from bedside.tables.decimals import Decimals
+from bedside.tables.decimals import DecimalMarks
 
 # What follows the reason for a guess that the dictionary can overrule.
 GIVE_A_KIND = "To use it, give it a kind in the dictionary."
@@ -19,7 +19,7 @@ UNLESS_KNOWN = "Leave it out unless it is known at the time of asking."
 class Setting(NamedTuple):
     """What the rest of the table says about how to read a column."""
 
-    decimals: Decimals
+    decimals: DecimalMarks
     # With those that have no outcome.
     rows: int
     # Among thousands of genes, some pass for ids or dates by size alone.

@@ -144,7 +144,7 @@ def why_not_a_category(column: Column, examples: Sequence[str], distinct: int, k
     if distinct > 2 and _is_named_as_id(column.words, distinct, known):
         return RECORD_ID
     length = sum(len(text.split()) for text in examples) / len(examples)
-    words = [] if column.exact else [text for text in examples if isnan(parse_number(text).under("."))]
+    words = [] if column.exact else [text for text in examples if isnan(parse_number(text).with_decimal("."))]
     mixed = f"It mixes numbers with text such as {listing(words[:3])}. Write those as plain numbers."
     # In a long table a measurement repeats, so it would otherwise pass for a category of many levels.
     if distinct > _MAX_CODED and words and sum(map(is_marked_number, words)) > 0.8 * len(words):

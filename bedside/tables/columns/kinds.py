@@ -155,4 +155,4 @@ def _takes_unit(column: Column, words: list[str], bare: Floats) -> bool:
 
 
 def _number_in(text: str, unit: str | None) -> float:
-    return parse_number(split_inequality(text, unit)[1]).under(".")
+    return parse_number(split_inequality(text, unit)[1]).with_decimal(".")

@@ -29,7 +29,7 @@ from bedside.tables.columns.column import Column, Setting
 from bedside.tables.columns.dates import DATE, are_numbered_dates, numbered_days
 from bedside.tables.columns.identifiers import RECORD_ID, ROW_NUMBER, names_someone, why_not_a_measurement
 from bedside.tables.columns.suspicions import odd_numbers
-from bedside.tables.decimals import Decimals
+from bedside.tables.decimals import DecimalMarks
 from bedside.tables.lexicon import Lexicon
 
 _MAX_GAPS = 20
@@ -37,7 +37,9 @@ _LONGEST_GAP = 40
 _BARS = 24
 
 
-def numbers_of(column: Column, lexicon: Lexicon, entries: Ints, counts: Ints, decimals: Decimals) -> Floats:
+def numbers_of(
+    column: Column, lexicon: Lexicon, entries: Ints, counts: Ints, decimals: DecimalMarks
+) -> Floats:
     """The value of each entry."""
     mark: str | None = column.entry.decimal
     if mark is None:
@@ -81,9 +83,9 @@ def _odd_cells(column: Column, texts: Sequence[str], counts: Sequence[int], show
     strays: Counter[str] = Counter()
     values = []
     for text, count, (side, digits), number in zip(texts, counts, parts, both, strict=True):
-        if number.in_doubt and len(shown) != 1 and "," in digits:
+        if number.is_ambiguous and len(shown) != 1 and "," in digits:
             raise _ambiguous(column.name, digits)
-        values.append(number.under("," if shown == {","} else "."))
+        values.append(number.with_decimal("," if shown == {","} else "."))
         if fold_case(text) in POSSIBLE_MISSING_MARKS or (marks and level_key(text) in marks):
             values[-1] = np.nan
             column.marks.append(clean_text(text))

@@ -18,7 +18,7 @@ from bedside.tables.headers import CELLS_JUDGED, Header, find_header, head_rows,
 from bedside.tables.layout import rows_where
 from bedside.tables.lexicon import as_text
 from bedside.tables.options import ReadingOptions
-from bedside.tables.table import BLANKS, Declared, Table, Wanted, text_columns
+from bedside.tables.table import BLANKS, ColumnMetadata, Table, TableHints, text_columns
 
 # In order of preference: a comma is the likeliest to be a part of a cell.
 _SEPARATORS = "\t;|,"
@@ -39,7 +39,7 @@ class _Row(NamedTuple):
     offset: int
 
 
-def read_delimited(data: bytes, wanted: Wanted) -> Table:
+def read_delimited(data: bytes, wanted: TableHints) -> Table:
     if b"\r" in data and re.search(rb"\r(?!\n)", data):
         data = re.sub(rb"\r+\n?", b"\n", data)
     separator = wanted.options.separator or _separator(data, wanted)
@@ -60,13 +60,13 @@ def read_delimited(data: bytes, wanted: Wanted) -> Table:
     )
     if table is None:
         table = _read_any(data, start, separator, header, sample, wanted)
-    table.declared = {0: Declared(is_index=True)} if has_row_names else {}
+    table.declared = {0: ColumnMetadata(is_index=True)} if has_row_names else {}
     table.read_as = ReadingOptions(separator=separator, header_row=header.row)
     return table
 
 
 def _has_row_names(first_character: bytes, sample: list[list[str]], width: int) -> bool:
-    """R starts each row with its name, quoted or else counting from 1, and gives that column no header."""
+    """Whether each row starts with a name that has no header, quoted or counting from 1, as R writes."""
     if not sample or any(len(row) != width + 1 for row in sample) or not any(row[-1] for row in sample):
         return False
     names = [row[0] for row in sample]
@@ -115,7 +115,7 @@ def _rows(data: bytes, separator: str, line: int = 0, offset: int = 0) -> Iterat
 
 
 def _joins_rows(text: str, cells: list[str], separator: str) -> bool:
-    """Tell stray quotation marks from a note of several lines: without them, each line is a row."""
+    """Whether stray quotation marks, and not a note of several lines, have joined these lines."""
     numeric = [k for k, cell in enumerate(cells[:CELLS_JUDGED]) if is_number(cell)]
 
     def is_row(line: str) -> bool:
@@ -132,19 +132,20 @@ def _joins_rows(text: str, cells: list[str], separator: str) -> bool:
     return len(cells) > 1 and rows > 1 and 2 * rows > len(others)
 
 
-def _head(data: bytes, separator: str, most_rows: int, wanted: Wanted) -> list[_Row]:
+def _head(data: bytes, separator: str, max_rows: int, wanted: TableHints) -> list[_Row]:
     head = []
     cells = 0
-    fewest = _MIN_HEAD_ROWS + (wanted.options.header_row or 0)
+    min_rows = _MIN_HEAD_ROWS + (wanted.options.header_row or 0)
     for row in _rows(data, separator):
         head.append(row)
         cells += len(row.cells)
-        if len(head) == most_rows or (cells > _HEAD_CELLS and len(head) >= fewest):
+        if len(head) == max_rows or (cells > _HEAD_CELLS and len(head) >= min_rows):
             break
     return head
 
 
-def _separator(data: bytes, wanted: Wanted) -> str:
+def _separator(data: bytes, wanted: TableHints) -> str:
+    """The separator that the file states, or else the one under which most rows agree in width."""
     if stated := re.match(rb'"?sep=([\t;|,])', data):
         return stated[1].decode()
 
@@ -180,8 +181,9 @@ def _separator(data: bytes, wanted: Wanted) -> str:
 
 
 def _read_any(
-    data: bytes, start: _Row, separator: str, header: Header, sample: list[list[str]], wanted: Wanted
+    data: bytes, start: _Row, separator: str, header: Header, sample: list[list[str]], wanted: TableHints
 ) -> Table:
+    """The table, by the csv module, with each line of the wrong width marked as broken."""
     width = len(header.names)
     named = max((k + 1 for k, name in enumerate(header.names) if name), default=width)
     # Some programs end each row of data, or only the header, with one more separator.
@@ -197,7 +199,7 @@ def _read_any(
     notes: set[int] = set()
 
     def is_harmless(cells: list[str]) -> bool:
-        """A line of the wrong width with no value that could have slid: a heading, or only a bed's number."""
+        """Whether a line of the wrong width has no value that could be misplaced, as a heading."""
         if not wanted.keeps_rows or "".join(cells[1:]).strip():
             return not "".join(cells).strip()
         first = "".join(cells)
@@ -233,7 +235,7 @@ def _read_any(
 
 
 def _is_note(line: str) -> bool:
-    """Tell "(303 rows affected)" from a row that was cut short, or that has another separator."""
+    """Whether a line is a note such as "(303 rows affected)", rather than a damaged row."""
     if any(line.count(separator) > 1 for separator in _SEPARATORS):
         return False
     return " " in line.strip() or not any(map(str.isalnum, line))
@@ -246,9 +248,9 @@ def _read_regular(
     separator: str,
     header: Header,
     sample: list[list[str]],
-    wanted: Wanted,
+    wanted: TableHints,
 ) -> Table | None:
-    """None unless every row has the header's width."""
+    """The table, by Polars, or None unless every row has the header's width."""
     width = len(header.names)
     if (
         width == 1
@@ -315,7 +317,7 @@ def _lost_zeros(columns: list[pl.Series], data: bytes, offset: int, separator: s
 
 
 def _may_join_rows(columns: list[pl.Series], separator: str) -> bool:
-    """A cell that has swallowed rows holds a line end, and as many separators as a row."""
+    """Whether some cell may have swallowed rows: it has a line end, and a row's separators."""
     texts = (cells for cells in columns if cells.dtype == pl.String)
     notes = (cells.filter(cells.str.contains("\n", literal=True)) for cells in texts)
     return any(
@@ -326,7 +328,7 @@ def _may_join_rows(columns: list[pl.Series], separator: str) -> bool:
 def _full_rows(
     columns: list[pl.Series], data: bytes, offset: int, separator: str, has_marks: bool, keeps_rows: bool
 ) -> list[pl.Series] | None:
-    """Less empty lines, unless kept. None if Polars padded a short row, whose cells may have slid."""
+    """The columns without empty lines, unless those are kept. None if Polars padded a short row."""
     if not columns[-1].null_count():
         return columns
     empty = rows_where(columns, lambda _, cells: cells.is_null())
@@ -350,7 +352,7 @@ def _full_rows(
 
 
 def _count(data: bytes, character: str, offset: int = 0) -> int:
-    """Ten times as quick as `bytes.count`."""
+    """The number of times that a character occurs. It is ten times as quick as `bytes.count`."""
     octets = np.frombuffer(data, np.uint8)
     parts = range(offset, len(data), _HEAD_CELLS)
     return sum(int(np.count_nonzero(octets[k : k + _HEAD_CELLS] == ord(character))) for k in parts)
@@ -369,7 +371,7 @@ def _plain_numbers(sample: list[list[str]], separator: str) -> tuple[str | None,
     numeric = (is_plain | lexicon.is_missing)[codes].all(axis=0) & is_plain[codes].any(axis=0)
     if decimal == ",":
         settles = np.isnan(lexicon.point) & is_plain
-        numeric &= settles[codes].any(axis=0) | ~lexicon.in_doubt[codes].any(axis=0)
+        numeric &= settles[codes].any(axis=0) | ~lexicon.is_ambiguous[codes].any(axis=0)
     marks = dict.fromkeys(np.flatnonzero(numeric).tolist(), "")
     for k in np.flatnonzero(numeric & is_mark.any(axis=0)).tolist():
         used = {sample[row][k] for row in np.flatnonzero(is_mark[:, k])}

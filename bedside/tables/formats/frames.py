@@ -8,7 +8,7 @@ import polars as pl
 from bedside.data import MAX_EXACT_DIGITS, clean_text, quote
 from bedside.errors import BadInput
 from bedside.tables import limits
-from bedside.tables.table import Declared, Table
+from bedside.tables.table import ColumnMetadata, Table
 
 
 @runtime_checkable
@@ -23,17 +23,17 @@ class Frame(Protocol):
 
 
 def read_frame(frame: Frame) -> Table:
-    """The named levels of a pandas index follow the columns."""
+    """A data frame as a table. The named levels of a pandas index follow its columns."""
     if not isinstance(frame, Frame):
         raise TypeError(f"Give a path, or a pandas or Polars data frame, not a {type(frame).__name__}.")
     limits.check_shape(*frame.shape)
     columns = frame.get_columns() if isinstance(frame, pl.DataFrame) else _pandas_columns(frame)
     for cells in columns:
         check_flat(cells.name, cells.dtype)
-    declared = dict.fromkeys(range(frame.shape[1], len(columns)), Declared(is_index=True))
+    declared = dict.fromkeys(range(frame.shape[1], len(columns)), ColumnMetadata(is_index=True))
     return Table(
         [clean_text(cells.name) or f"unnamed column {k}" for k, cells in enumerate(columns, 1)],
-        [plain(cells) for cells in columns],
+        [as_numbers_or_text(cells) for cells in columns],
         declared=declared,
     )
 
@@ -45,7 +45,10 @@ def _pandas_columns(frame: Any) -> list[pl.Series]:
 
 
 def _from_pandas(name: object, cells: Any) -> pl.Series:
-    """Polars' own conversion needs PyArrow, and refuses a column that mixes numbers and words."""
+    """A pandas column as a Polars one.
+
+    Polars' own conversion needs PyArrow, and refuses a column that mixes numbers and words.
+    """
     name = " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
     if cells.dtype.kind in "iuf":
         # Only pandas' own types have a `numpy_dtype`, and can have a gap among whole numbers.
@@ -71,6 +74,7 @@ def to_python_value(cell: Any) -> object:
 
 
 def check_flat(name: str, dtype: pl.DataType) -> None:
+    """Refuse a column of lists, records or bytes."""
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         raise _not_flat(name)
 
@@ -81,7 +85,7 @@ def _not_flat(name: str) -> BadInput:
     )
 
 
-def plain(cells: pl.Series) -> pl.Series:
+def as_numbers_or_text(cells: pl.Series) -> pl.Series:
     """A column of any flat type, as numbers or as text."""
     if cells.dtype == pl.Float64:
         return cells.fill_nan(None)

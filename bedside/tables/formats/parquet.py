@@ -8,8 +8,8 @@ import polars as pl
 from bedside.data import clean_text
 from bedside.errors import BadInput
 from bedside.tables import limits
-from bedside.tables.formats.frames import check_flat, plain
-from bedside.tables.table import Declared, Table
+from bedside.tables.formats.frames import as_numbers_or_text, check_flat
+from bedside.tables.table import ColumnMetadata, Table
 
 _CELLS_AT_ONCE = 2_000_000
 
@@ -31,11 +31,11 @@ def read_parquet(data: bytes) -> Table:
             size += int(part.estimated_size())
             limits.check(size, limits.MAX_EXPANDED_BYTES, "bytes once unpacked")
             parts.append(part)
-        columns = [plain(cells) for cells in pl.concat(parts)]
+        columns = [as_numbers_or_text(cells) for cells in pl.concat(parts)]
         index = _index(data)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError):
         raise BadInput("The file starts like Parquet, but it is damaged or cut short.", "file") from None
-    declared = {place: Declared(is_index=True) for place, name in enumerate(schema) if name in index}
+    declared = {place: ColumnMetadata(is_index=True) for place, name in enumerate(schema) if name in index}
     return Table([clean_text(name) for name in schema], columns, declared=declared)
 
 

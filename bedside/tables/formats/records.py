@@ -6,18 +6,21 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TypeAlias
 
 from bedside.data import clean_text, quote
 from bedside.errors import BadInput, TooLarge
 from bedside.tables import limits
-from bedside.tables.table import Declared, Table, Wanted, text_columns
+from bedside.tables.table import ColumnMetadata, Table, TableHints, text_columns
+
+# One object as it was parsed, before its shape is known.
+_JsonObject: TypeAlias = dict[str, Any]
 
 _ROW_NAME = "row name"
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _object(pairs: list[tuple[str, Any]]) -> _JsonObject:
     record = dict(pairs)
     if len(record) < len(pairs):
         name = Counter(name for name, _ in pairs).most_common(1)[0][0]
@@ -29,7 +32,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_object)
 
 
-def read_records(data: bytes, wanted: Wanted) -> Table:
+def read_records(data: bytes, wanted: TableHints) -> Table:
     names: dict[str, None] = {}
     broken: dict[int, str] = {}
 
@@ -57,19 +60,20 @@ def read_records(data: bytes, wanted: Wanted) -> Table:
         raise BadInput("The file has a \\u escape that is only half of a character.", "file") from None
     if broken and not names:
         raise BadInput(broken[min(broken)], "file")
-    declared = {place: Declared(is_index=True) for place, name in enumerate(names) if name == _ROW_NAME}
+    declared = {place: ColumnMetadata(is_index=True) for place, name in enumerate(names) if name == _ROW_NAME}
     return Table([clean_text(name) for name in names], columns, broken=broken, declared=declared)
 
 
-def _unwrapped(records: Iterator[dict[str, Any] | str], wanted: Wanted) -> Iterator[dict[str, Any] | str]:
-    """A file's only record may be a whole table, as pandas and R write one."""
+def _unwrapped(records: Iterator[_JsonObject | str], wanted: TableHints) -> Iterator[_JsonObject | str]:
+    """The records or, if there is only one and it is a whole table, that table's rows."""
     first = list(islice(records, 2))
     if len(first) == 1 and isinstance(first[0], dict):
         return _rows_within(first[0], wanted)
     return chain(first, records)
 
 
-def _rows_within(whole: dict[str, Any], wanted: Wanted) -> Iterator[dict[str, Any]]:
+def _rows_within(whole: _JsonObject, wanted: TableHints) -> Iterator[_JsonObject]:
+    """The rows of a table that pandas or R wrote as one object, or else the object as one row."""
     values = list(whole.values())
     lists = [value for value in values if isinstance(value, list)]
     tables = [rows for rows in lists if rows and all(isinstance(row, dict) for row in rows)]
@@ -94,12 +98,12 @@ def _rows_within(whole: dict[str, Any], wanted: Wanted) -> Iterator[dict[str, An
     return iter([whole])
 
 
-def _named(rows: dict[str, dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def _named(rows: dict[str, _JsonObject]) -> Iterator[_JsonObject]:
     is_counted = all(key == str(place) for place, key in enumerate(rows))
     return (row if is_counted else {_ROW_NAME: key, **row} for key, row in rows.items())
 
 
-def _records(text: str, keeps_empty_lines: bool) -> Iterator[dict[str, Any] | str]:
+def _records(text: str, keeps_empty_lines: bool) -> Iterator[_JsonObject | str]:
     """Each record, or what is wrong with its line."""
     text = text.rstrip()
     is_array = text.lstrip().startswith("[")
@@ -124,13 +128,13 @@ def _records(text: str, keeps_empty_lines: bool) -> Iterator[dict[str, Any] | st
             raise BadInput(f"The file is not a list of JSON records: {error}.", "file") from None
 
 
-def _record(value: object) -> dict[str, Any]:
+def _record(value: object) -> _JsonObject:
     if not isinstance(value, dict):
         raise ValueError("a record must be an object")
     return value
 
 
-def _flatten(record: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, str | None]]:
+def _flatten(record: _JsonObject, prefix: str, depth: int) -> Iterator[tuple[str, str | None]]:
     limits.check(depth, limits.MAX_NESTING, "levels of nesting")
     for name, value in record.items():
         if isinstance(value, dict):

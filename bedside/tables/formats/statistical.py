@@ -12,8 +12,8 @@ import polars as pl
 from bedside.data import clean_text, quote
 from bedside.errors import BadInput
 from bedside.tables import limits
-from bedside.tables.formats.frames import plain
-from bedside.tables.table import Declared, Table, Wanted
+from bedside.tables.formats.frames import as_numbers_or_text
+from bedside.tables.table import ColumnMetadata, Table, TableHints
 
 # How each kind starts, its program, and the reader's function.
 _KINDS = (
@@ -32,7 +32,7 @@ def is_statistical(data: bytes) -> bool:
     return any(re.match(start, data) for start, _, _ in _KINDS)
 
 
-def read_statistical(data: bytes, wanted: Wanted) -> Table:
+def read_statistical(data: bytes, wanted: TableHints) -> Table:
     import pyreadstat
 
     program, function = next(kind[1:] for kind in _KINDS if re.match(kind[0], data))
@@ -40,12 +40,12 @@ def read_statistical(data: bytes, wanted: Wanted) -> Table:
         getattr(pyreadstat, function), encoding=wanted.options.encoding, output_format="dict"
     )
     try:
-        about = read(io.BytesIO(data), metadataonly=True)[1]
-        limits.check_shape(about.number_rows or 0, about.number_columns)
+        metadata = read(io.BytesIO(data), metadataonly=True)[1]
+        limits.check_shape(metadata.number_rows or 0, metadata.number_columns)
         # Some kinds do not say how many rows they have.
-        most = min(limits.MAX_ROWS, limits.MAX_CELLS // max(1, about.number_columns)) + 1
+        row_limit = min(limits.MAX_ROWS, limits.MAX_CELLS // max(1, metadata.number_columns)) + 1
         keeps_codes = {} if function == "read_xport" else {"user_missing": True}
-        values, about = read(io.BytesIO(data), row_limit=most, **keeps_codes)
+        values, metadata = read(io.BytesIO(data), row_limit=row_limit, **keeps_codes)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError):
         raise BadInput(
             f"The file starts like one from {program}, but it is damaged, or its encoding needs stating.",
@@ -54,32 +54,35 @@ def read_statistical(data: bytes, wanted: Wanted) -> Table:
     table = Table([clean_text(name) for name in values], [])
     declared = {}
     for place, name in enumerate(list(values)):
-        tags = about.missing_user_values.get(name, ())
+        tags = metadata.missing_user_values.get(name, ())
         cells = _column(values.pop(name), tags)
         names = {
             f".{code}" if code in tags else _code(code): clean_text(label)
-            for code, label in about.variable_value_labels.get(name, {}).items()
+            for code, label in metadata.variable_value_labels.get(name, {}).items()
         }
-        missing = [*(f".{tag}" for tag in tags), *_missing_codes(cells, about.missing_ranges.get(name, ()))]
+        missing = [
+            *(f".{tag}" for tag in tags),
+            *_missing_codes(cells, metadata.missing_ranges.get(name, ())),
+        ]
         levels, unknown = _levels(cells, names, missing)
         table.notices += [
             f"Took {code} in {quote(name)} as missing, as it is labelled {quote(names[code])}."
             for code in unknown
         ]
-        label = clean_text(about.column_names_to_labels.get(name) or "") or None
-        declared[place] = Declared(label, levels, (*missing, *unknown))
+        label = clean_text(metadata.column_names_to_labels.get(name) or "") or None
+        declared[place] = ColumnMetadata(label, levels, (*missing, *unknown))
         table.columns.append(cells)
     table.declared = declared
     return table
 
 
 def _column(values: Sequence[Any], tags: Sequence[str]) -> pl.Series:
-    """Stata and SAS put tagged gaps, .a to .z, among their numbers."""
+    """A column's cells, as text if Stata's or SAS's tagged missing values, .a to .z, are among them."""
     if tags:
         return pl.Series(
             [f".{value}" if isinstance(value, str) else _code(value) or None for value in values]
         )
-    cells = plain(pl.Series(values, strict=False))
+    cells = as_numbers_or_text(pl.Series(values, strict=False))
     return cells.replace("", None) if cells.dtype == pl.String else cells
 
 
@@ -90,7 +93,7 @@ def _code(value: object) -> str:
 
 
 def _missing_codes(cells: pl.Series, ranges: Sequence[Mapping[str, Any]]) -> list[str]:
-    """SPSS can declare a range, which stands for the codes in it that the column uses."""
+    """The codes that SPSS declares missing. A range stands for those in it that the column uses."""
     codes = []
     for bounds in ranges:
         if bounds["lo"] == bounds["hi"]:

@@ -15,16 +15,15 @@ from xlrd.compdoc import CompDocError
 
 from bedside.data import counted, fold_case, listing, quote
 from bedside.errors import BadInput, TooLarge
-from bedside.tables.formats.number_formats import as_percentage
-from bedside.tables.formats.sheets import Appearance, Area, Book
+from bedside.tables.formats.appearance import Appearance, Area, Book, as_percentage
 from bedside.tables.formats.xls import Xls
 from bedside.tables.formats.xlsx import Xlsx
 from bedside.tables.headers import Header, find_header, head_rows
 from bedside.tables.options import ReadingOptions
-from bedside.tables.table import Table, Wanted
+from bedside.tables.table import Table, TableHints
 
 _UNREADABLE = "The file is not a workbook that can be read. Save it as .xlsx or CSV, with no password."
-_DAMAGE = (
+_READ_ERRORS = (
     *(fastexcel.FastExcelError, pl.exceptions.PanicException, XLRDError, CompDocError, ExpatError),
     *(zipfile.BadZipFile, zlib.error, struct.error, EOFError, RuntimeError, SyntaxError),
     *(ValueError, LookupError, ArithmeticError, AssertionError, StopIteration),
@@ -36,16 +35,16 @@ class _Sheet(NamedTuple):
     name: str
     # By their place in the sheet.
     columns: dict[int, pl.Series]
-    looks: Appearance
+    appearance: Appearance
     header: Header
 
 
-def read_workbook(data: bytes, wanted: Wanted) -> Table:
+def read_workbook(data: bytes, wanted: TableHints) -> Table:
     try:
         book: Book = Xlsx(data) if data.startswith(b"PK") else Xls(data)
         stated = wanted.options.sheet
         sheet = _load(book, _named(book, stated), wanted) if stated else _choose(book, wanted)
-    except _DAMAGE:
+    except _READ_ERRORS:
         raise BadInput(_UNREADABLE, "file") from None
     header = sheet.header
     notices = [*header.notices, *_uncomputed(sheet, wanted)]
@@ -56,8 +55,8 @@ def read_workbook(data: bytes, wanted: Wanted) -> Table:
     columns = []
     for name, (place, cells) in zip(header.names, sheet.columns.items(), strict=True):
         cells = cells[header.depth :]
-        if place in sheet.looks.shown and (mended := _with_lost_percent_signs(cells)) is not None:
-            cells = mended
+        if place in sheet.appearance.shown and (percentages := _with_lost_percent_signs(cells)) is not None:
+            cells = percentages
             notices.append(f"{quote(name)} mixes percentages with fractions. All were read as percentages.")
         columns.append(_without_midnights(cells))
     return Table(
@@ -76,7 +75,7 @@ def _named(book: Book, stated: str) -> str:
     )
 
 
-def _choose(book: Book, wanted: Wanted) -> _Sheet:
+def _choose(book: Book, wanted: TableHints) -> _Sheet:
     """The first visible sheet that has any of the expected names, or else the first with a table."""
     first: _Sheet | None = None
     problem: BadInput | None = None
@@ -100,23 +99,23 @@ def _choose(book: Book, wanted: Wanted) -> _Sheet:
     return first
 
 
-def _load(book: Book, name: str, wanted: Wanted) -> _Sheet:
-    data, looks = book.sheet(name)
+def _load(book: Book, name: str, wanted: TableHints) -> _Sheet:
+    data, appearance = book.sheet(name)
     reader = fastexcel.read_excel(data)
     columns = _columns(reader.load_sheet(name, header_row=None, skip_rows=0, dtypes="string"), pl.String())
-    if looks.has_long_numbers:
+    if appearance.has_long_numbers:
         numbers = _columns(
             reader.load_sheet(name, header_row=None, skip_rows=0, dtypes="float"), pl.Float64()
         )
         columns = {place: _exact(texts, numbers[place]) for place, texts in columns.items()}
-    for place, rows in looks.uncomputed.items():
-        looks.shown[place].update(dict.fromkeys(rows, "#N/A"))
-    _write(columns, looks.shown)
-    _write(columns, _merged_cells(columns, looks.merged))
+    for place, rows in appearance.uncomputed.items():
+        appearance.shown[place].update(dict.fromkeys(rows, "#N/A"))
+    _write(columns, appearance.shown)
+    _write(columns, _merged_cells(columns, appearance.merged))
     head = zip(
         *(cells.head(head_rows(wanted)).fill_null("").to_list() for cells in columns.values()), strict=True
     )
-    return _Sheet(name, columns, looks, find_header(list(head), wanted))
+    return _Sheet(name, columns, appearance, find_header(list(head), wanted))
 
 
 def _columns(sheet: fastexcel.ExcelSheet, dtype: pl.DataType) -> dict[int, pl.Series]:
@@ -127,13 +126,13 @@ def _columns(sheet: fastexcel.ExcelSheet, dtype: pl.DataType) -> dict[int, pl.Se
 
 
 def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:
-    """A number read as text is rounded to nine decimal places, which would spoil a small one."""
+    """The texts, with all their digits restored to the numbers that the reader rounded to nine places."""
     rounded = (texts.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     return numbers.cast(pl.String).zip_with(rounded, texts) if rounded.any() else texts
 
 
 def _write(columns: dict[int, pl.Series], texts: Mapping[int, Mapping[int, str]]) -> None:
-    """The reader leaves out the rows and columns around the table that have no value, and so do we."""
+    """Overwrite cells with these texts, except outside the rows and columns that the reader returned."""
     height = max(map(len, columns.values()), default=0)
     for place, cells in texts.items():
         if place in columns and (rows := sorted(row for row in cells if row < height)):
@@ -141,8 +140,10 @@ def _write(columns: dict[int, pl.Series], texts: Mapping[int, Mapping[int, str]]
 
 
 def _merged_cells(columns: Mapping[int, pl.Series], areas: Iterable[Area]) -> dict[int, dict[int, str]]:
-    """Each merged cell holds its area's value. But a heading across a row is no patient's value, and a
-    column that only widens its neighbour is no column.
+    """The text to copy into each cell of a merged area, by column and row.
+
+    A heading across a row is not copied, and neither is anything into a column that only widens its
+    neighbour.
     """
     filled: dict[int, dict[int, str]] = defaultdict(dict)
     if not areas or not columns:
@@ -159,10 +160,11 @@ def _merged_cells(columns: Mapping[int, pl.Series], areas: Iterable[Area]) -> di
     return filled
 
 
-def _uncomputed(sheet: _Sheet, wanted: Wanted) -> Iterator[str]:
+def _uncomputed(sheet: _Sheet, wanted: TableHints) -> Iterator[str]:
+    """A notice for each column with formulas that have no stored value. A wholly blank one is refused."""
     depth = sheet.header.depth
     for name, (place, cells) in zip(sheet.header.names, sheet.columns.items(), strict=True):
-        if count := sum(row >= depth for row in sheet.looks.uncomputed.get(place, ())):
+        if count := sum(row >= depth for row in sheet.appearance.uncomputed.get(place, ())):
             problem = f"{quote(name)} has {counted(count, 'formula')} with no stored value."
             if count >= cells[depth:].count() and (wanted.expects(name) or not wanted.keeps_rows):
                 raise BadInput(f"{problem} {_SAVE_AGAIN}", "file")
@@ -170,7 +172,10 @@ def _uncomputed(sheet: _Sheet, wanted: Wanted) -> Iterator[str]:
 
 
 def _with_lost_percent_signs(cells: pl.Series) -> pl.Series | None:
-    """Beside 65%, a plain 55 is a percentage as it stands, and 0.55 is one that lost its format."""
+    """The cells with fractions rewritten as percentages, or None if it has none such.
+
+    Beside 65%, a plain 55 is a percentage as it stands, and 0.55 is one that lost its format.
+    """
     plain = cells.cast(pl.Float64, strict=False)
     shown = cells.filter(cells.str.ends_with("%")).str.strip_suffix("%").cast(pl.Float64, strict=False)
     usual_plain, usual_shown = (numbers.filter(numbers != 0).abs().median() for numbers in (plain, shown))
@@ -185,6 +190,6 @@ def _with_lost_percent_signs(cells: pl.Series) -> pl.Series | None:
 
 
 def _without_midnights(cells: pl.Series) -> pl.Series:
-    """The reader gives every date a time of day."""
+    """The dates without their time of day, if that is always the midnight which the reader adds."""
     is_midnight = cells.str.ends_with(" 00:00:00")
     return cells.str.strip_suffix(" 00:00:00") if is_midnight.any() and is_midnight.all() else cells

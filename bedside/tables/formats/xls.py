@@ -4,8 +4,7 @@ import io
 
 import xlrd
 
-from bedside.tables.formats.number_formats import way_to_show
-from bedside.tables.formats.sheets import Appearance, Area
+from bedside.tables.formats.appearance import Appearance, Area, formatter_for
 
 
 class Xls:
@@ -16,20 +15,20 @@ class Xls:
         )
         self.visible = [sheet.name for sheet in book.sheets() if not sheet.visibility]
         self.hidden = [sheet.name for sheet in book.sheets() if sheet.visibility]
-        self._ways = [
-            way_to_show(book.format_map[style.format_key].format_str or "") for style in book.xf_list
+        self._formatters = [
+            formatter_for(book.format_map[style.format_key].format_str or "") for style in book.xf_list
         ]
 
     def sheet(self, name: str) -> tuple[bytes, Appearance]:
         sheet = self._book.sheet_by_name(name)
         merged = [Area(range(*bounds[:2]), range(*bounds[2:])) for bounds in sheet.merged_cells]
-        looks = Appearance(merged=merged)
+        appearance = Appearance(merged=merged)
         for row in range(sheet.nrows):
             for column, cell in enumerate(sheet.row(row)):
                 if cell.ctype == xlrd.XL_CELL_ERROR:
-                    looks.shown[column][row] = xlrd.error_text_from_code[cell.value]
+                    appearance.shown[column][row] = xlrd.error_text_from_code[cell.value]
                 elif cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE) and (
-                    show := self._ways[cell.xf_index]
+                    show := self._formatters[cell.xf_index]
                 ):
-                    looks.shown[column][row] = show(cell.value)
-        return self._data, looks
+                    appearance.shown[column][row] = show(cell.value)
+        return self._data, appearance

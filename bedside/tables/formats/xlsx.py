@@ -12,14 +12,13 @@ from xml.parsers import expat
 import polars as pl
 
 from bedside.tables import limits
-from bedside.tables.formats.number_formats import BUILT_IN, Show, way_to_show
-from bedside.tables.formats.sheets import Appearance, Area
+from bedside.tables.formats.appearance import BUILT_IN_FORMATS, Appearance, Area, Formatter, formatter_for
 
 WORKBOOK_PART = "xl/workbook.xml"
 _STRINGS_PART = "xl/sharedStrings.xml"
 # Reading a sheet tag by tag is slow, so it is done only if it has a formula, a merged cell, an error, an
 # address so far out that the sheet could be vast, or a style that matters.
-_WORTH_A_LOOK = r"""[<:](?:f[\s>/]|mergeCell\s)|\st=["']e["']|\sr=["'](?:[A-Za-z]{2}|[A-Za-z][0-9]{8})"""
+_NEEDS_SCAN = r"""[<:](?:f[\s>/]|mergeCell\s)|\st=["']e["']|\sr=["'](?:[A-Za-z]{2}|[A-Za-z][0-9]{8})"""
 _LONG_NUMBER = r"v>-?[0-9]*(?:\.[0-9]{10}|[0-9.]*[eE]-)"
 _LONG_TEXT = r">[^<]{200}"
 _ERROR_TYPE = re.compile(rb"""([<:]c\s[^<>]*?\bt=["'])e(?=["'])""")
@@ -47,34 +46,37 @@ class Xlsx:
     def sheet(self, name: str) -> tuple[bytes, Appearance]:
         part = self._parts[name]
         content = self._archive.read(part)
-        styled = rf"""|\ss=["'](?:{"|".join(self._ways)})["']""" if self._ways else ""
-        is_worth_a_look, has_long_numbers = _has(content, _WORTH_A_LOOK + styled, _LONG_NUMBER)
-        scan = _Scan(self._ways, self._text_lengths, len(self._data))
-        if is_worth_a_look or self._text_lengths or "0" in self._ways:
+        styled = rf"""|\ss=["'](?:{"|".join(self._formatters)})["']""" if self._formatters else ""
+        needs_scan, has_long_numbers = _has(content, _NEEDS_SCAN + styled, _LONG_NUMBER)
+        scan = _Scan(self._formatters, self._text_lengths, len(self._data))
+        if needs_scan or self._text_lengths or "0" in self._formatters:
             scan.read(content)
-        scan.looks.has_long_numbers = has_long_numbers
+        scan.appearance.has_long_numbers = has_long_numbers
         # A program that cannot compute formulas may store 0 for each, and ask Excel to do the work.
         if self._is_computed_on_load and not scan.has_results:
             for row, column in scan.zero_results:
-                scan.looks.uncomputed[column].append(row)
-        return self._with_errors_as_text(part, content) if scan.has_errors else self._data, scan.looks
+                scan.appearance.uncomputed[column].append(row)
+        return self._with_errors_as_text(part, content) if scan.has_errors else self._data, scan.appearance
 
     @cached_property
-    def _ways(self) -> dict[str, Show]:
-        """By the style's number."""
+    def _formatters(self) -> dict[str, Formatter]:
+        """The formatter of each style that needs one, by the style's number."""
         styles = self._xml("xl/styles.xml")
-        formats = BUILT_IN | {
+        formats = BUILT_IN_FORMATS | {
             int(one.attrib["numFmtId"]): one.attrib["formatCode"]
             for one in styles.iterfind("{*}numFmts/{*}numFmt")
         }
         used = (
             formats.get(int(style.get("numFmtId", 0)), "") for style in styles.iterfind("{*}cellXfs/{*}xf")
         )
-        return {str(style): show for style, show in enumerate(map(cache(way_to_show), used)) if show}
+        return {str(style): show for style, show in enumerate(map(cache(formatter_for), used)) if show}
 
     @cached_property
     def _text_lengths(self) -> list[int]:
-        """Of the shared strings, if any is long: each is stored once, but read into every cell."""
+        """The lengths of the shared strings, or none unless one is long.
+
+        Each is stored once, but is read into every cell that uses it.
+        """
         if (
             _STRINGS_PART not in self._archive.namelist()
             or not _has(self._archive.read(_STRINGS_PART), _LONG_TEXT)[0]
@@ -88,7 +90,10 @@ class Xlsx:
         )
 
     def _with_errors_as_text(self, part: str, content: bytes) -> bytes:
-        """The reader drops the errors that it knows, and fails on newer ones such as #SPILL!."""
+        """The workbook with one sheet's error cells made text.
+
+        The reader drops the errors that it knows, and fails on newer ones such as #SPILL!.
+        """
         copy = io.BytesIO()
         with zipfile.ZipFile(copy, "w") as archive:
             for name in dict.fromkeys(self._archive.namelist()):
@@ -99,7 +104,7 @@ class Xlsx:
 
 
 def _has(content: bytes, *patterns: str) -> list[bool]:
-    """Polars searches twenty times as fast as `re`."""
+    """Whether the content matches each pattern. Polars searches twenty times as fast as `re`."""
     text = pl.Series([content.decode(errors="replace")])
     return [text.str.contains(pattern).item() for pattern in patterns]
 
@@ -107,11 +112,11 @@ def _has(content: bytes, *patterns: str) -> list[bool]:
 class _Scan:
     """One pass over a sheet's tags."""
 
-    def __init__(self, ways: dict[str, Show], text_lengths: list[int], file_bytes: int) -> None:
-        self._ways = ways
+    def __init__(self, formatters: dict[str, Formatter], text_lengths: list[int], file_bytes: int) -> None:
+        self._formatters = formatters
         self._text_lengths = text_lengths
         self._file_bytes = file_bytes
-        self.looks = Appearance()
+        self.appearance = Appearance()
         self.has_errors = self.has_results = False
         self.zero_results: list[tuple[int, int]] = []
         self._text_bytes = 0
@@ -144,7 +149,7 @@ class _Scan:
             first, _, last = attributes["ref"].partition(":")
             (top, left) = _place(first)
             (bottom, right) = _place(last or first)
-            self.looks.merged.append(Area(range(top, bottom + 1), range(left, right + 1)))
+            self.appearance.merged.append(Area(range(top, bottom + 1), range(left, right + 1)))
 
     def _content(self, tag: str) -> None:
         if self._row >= self._height or self._column >= self._width:
@@ -158,7 +163,7 @@ class _Scan:
             self._parser.EndElementHandler = self._end
         elif tag == "v" and (
             self._has_formula
-            or (kind == "n" and self._cell.get("s", "0") in self._ways)
+            or (kind == "n" and self._cell.get("s", "0") in self._formatters)
             or (kind == "s" and self._text_lengths)
         ):
             self._parser.CharacterDataHandler, self._parser.EndElementHandler = self._add_text, self._end
@@ -176,12 +181,12 @@ class _Scan:
         elif self._has_formula and value:
             self.has_results = True
         elif self._has_formula and kind == "n":
-            self.looks.uncomputed[self._column].append(self._row)
+            self.appearance.uncomputed[self._column].append(self._row)
         if value and kind == "s" and self._text_lengths:
             self._text_bytes += self._text_lengths[int(value)]
             limits.check_text(self._text_bytes, self._file_bytes)
-        elif value and kind == "n" and (show := self._ways.get(self._cell.get("s", "0"))):
-            self.looks.shown[self._column][self._row] = show(float(value))
+        elif value and kind == "n" and (show := self._formatters.get(self._cell.get("s", "0"))):
+            self.appearance.shown[self._column][self._row] = show(float(value))
         self._parser.CharacterDataHandler = self._parser.EndElementHandler = None
         self._has_formula = False
         self._value = ""

@@ -14,7 +14,7 @@ from bedside.errors import BadInput
 from bedside.tables.cohort_reading import CohortReading
 from bedside.tables.cohorts import cohort_of
 from bedside.tables.dictionaries import draft_dictionary
-from bedside.tables.table import Declared, Table
+from bedside.tables.table import ColumnMetadata, Table
 from tests import tables
 from tests.tables import as_csv, as_rows, cells_of, findings, read_cohort, variable
 
@@ -99,8 +99,8 @@ def test_a_files_own_labels_lie_beneath_the_dictionary():
     columns = ward(sex=[1, 2, 9], died=[1, 2, 2, 1, 2])
     names = list(columns)
     declared = {
-        names.index("sex"): Declared("Sex at birth", {"1": "Male", "2": "Female"}, ("9",)),
-        names.index("died"): Declared("Death", {"1": "Alive", "2": "Dead"}),
+        names.index("sex"): ColumnMetadata("Sex at birth", {"1": "Male", "2": "Female"}, ("9",)),
+        names.index("died"): ColumnMetadata("Death", {"1": "Alive", "2": "Dead"}),
     }
     table = Table(names, pl.DataFrame(columns).get_columns(), declared=declared)
     reading = CohortReading.of(outcome="died", dictionary={"variables": {"sex": {"levels": {"Male": "man"}}}})

@@ -355,7 +355,7 @@ def test_a_code_below_the_sample_keeps_its_zero(files, monkeypatch):
 )
 def test_a_last_patient_with_a_cell_like_a_statistics_name_stays(files, gap, last):
     rows = [["answer", "age", "died"], ["a", 50, 1], ["b", 60, 0], ["c", 70, 1], *gap, last]
-    assert not read_table(files.save(as_csv(rows)), keeps_rows=True).asides
+    assert not read_table(files.save(as_csv(rows)), keeps_rows=True).non_patient_rows
 
 
 def test_an_index_that_pandas_stored_does_not_predict(files, tmp_path):

@@ -10,7 +10,7 @@ import xlwt
 from bedside.errors import BadInput, TooLarge
 from bedside.tables import limits
 from bedside.tables.files import read_table
-from bedside.tables.formats.number_formats import way_to_show
+from bedside.tables.formats.appearance import formatter_for
 from bedside.tables.patients import read_patients
 from tests.tables import Files, as_rows, as_workbook, as_zip, cells_of, findings, ward
 
@@ -82,7 +82,7 @@ both_kinds = pytest.mark.parametrize("save", [xlsx, xls])
     ],
 )
 def test_a_number_is_shown_as_excel_shows_it(number_format, value, shown):
-    assert way_to_show(number_format)(value) == shown
+    assert formatter_for(number_format)(value) == shown
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_a_number_is_shown_as_excel_shows_it(number_format, value, shown):
     ["General", "0", "0.00", "#,##0", '0"%"', "0\\%", '0 "hours"', "0.00E+00", "dd/mm/yyyy hh:mm", "@"],
 )
 def test_other_formats_leave_the_number(number_format):
-    assert way_to_show(number_format) is None
+    assert formatter_for(number_format) is None
 
 
 @both_kinds
