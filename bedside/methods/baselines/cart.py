@@ -65,10 +65,10 @@ class CartPredictor(RulePredictor):
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         """The path ends at a leaf, or at a test of the unknown; then the leaves still possible come too."""
         explanation = super().explain(patient, event)
-        bins = self._set.bins
+        bins = self._rule_set.bins
         classes = self.cohort.schema.outcome.classes
-        [route] = routes(self._set.nodes, bins, bins.states(patient[None])[0].tolist())
-        counts = self._set.count(route.tests)
+        [route] = routes(self._rule_set.nodes, bins, bins.states(patient[None])[0].tolist())
+        counts = self._rule_set.count(route.tests)
         leaves = explanation.evidence["rules"]
         rates = (counts + self._prior) / (counts.sum() + 1)
         path: Path = {
