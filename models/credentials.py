@@ -43,6 +43,7 @@ credentials = Table(
     Column("created_at", Double, nullable=False),
     Column("expires_at", Double),
     Column("revoked_at", Double),
+    Column("workstation_digest", Text),
     Index("ix_credentials_expires_at", "expires_at"),
 )
 # The ids of an EHR's tokens and of finished sign-ins, each of which is accepted once.
@@ -72,8 +73,10 @@ class Credential:
     # The role is the credential's: one person may build models in a session, and only predict in a launch.
     role: str
     services: list[str] | None
-    # What it was opened with, and ends with: a link's or a session's key, or a framed launch's workstation.
+    # The key that a link or a session was opened with, and ends with.
     key_digest: str | None = None
+    # Only for an isolated launch, whose browser cannot name it on signing out: where it was opened.
+    workstation_digest: str | None = None
     # A launch's patient, encrypted under the secret that only the browser holds.
     sealed: bytes | None = None
     created_at: float = field(default_factory=time.time)
@@ -108,10 +111,11 @@ class Credentials:
     def open_launches(
         self, ids: Collection[str], principal: str | None, workstation_digest: str | None
     ) -> list[Credential]:
-        """The open launches that have these ids, and the framed ones of that principal or workstation."""
-        is_theirs = or_(credentials.c.principal == principal, credentials.c.key_digest == workstation_digest)
+        """The open launches that have these ids, and the isolated ones of that principal or workstation."""
+        workstation = credentials.c.workstation_digest
+        is_theirs = or_(credentials.c.principal == principal, workstation == workstation_digest)
         query = _NAMED.where(
-            credentials.c.id.in_(ids) | (credentials.c.key_digest.is_not(None) & is_theirs),
+            credentials.c.id.in_(ids) | (workstation.is_not(None) & is_theirs),
             credentials.c.kind == "launch",
             credentials.c.revoked_at.is_(None),
             credentials.c.expires_at > time.time(),

@@ -21,6 +21,8 @@ LAUNCHES = "/smart/launches"
 SIGN_OUT = "/sign-out"
 # With a launch's id, the name of a cookie that tells signing out of the launch. It opens nothing.
 _OPEN_LAUNCH = "bedside_open_"
+# A SameSite=Lax cookie, which a browser never sends from a frame in another site's page.
+SAME_SITE_PROBE = "bedside_same_site"
 
 # Browsers read a backslash as a slash and drop tabs, so either could turn a path into another host.
 _LOCAL_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")
@@ -66,10 +68,20 @@ def set_launch_cookies(response: Response, launch_id: str, secret: str, seconds:
     )
 
 
-def workstation_of(call: Call) -> str:
-    """The client's address and browser version, which several computers may share.
+def is_isolated(request: Request) -> bool:
+    """Whether the browser may keep this page's cookies from its other tabs, and so from Sign out.
 
-    They alone tie a frame to the browser's other tabs, where third-party cookies are blocked.
+    It does so in another site's frame, if it blocks third-party cookies. Where in doubt, this says yes.
+    """
+    has_third_party_cookies = request.headers.get("sec-fetch-storage-access") == "active"
+    return not (has_third_party_cookies or SAME_SITE_PROBE in request.cookies)
+
+
+def workstation_of(call: Call) -> str:
+    """The client's address and browser version.
+
+    Several computers may share them, so they are used only for an isolated launch, which nothing else
+    ties to the browser's other tabs.
     """
     return f"{call.address} {call.headers.get('user-agent', '')}"
 

@@ -10,13 +10,13 @@ from alembic import command
 from alembic.config import Config
 
 from app import demo
-from models.db.columns import FORMAT
 from models.db.database import Database
 from models.db.migrate import migrate
 from models.store import Store
 from tests.deployment import Api, Deployment, body
 from tests.formats.snapshot import answers, stored
 
+RELEASED = sorted(int(folder.name) for folder in Path(__file__).parent.glob("[0-9]*"))
 # What a stored model must give again. Its evidence may improve.
 RISKS = ("probabilities", "event", "base_rate", "base_rates", "curve")
 
@@ -63,7 +63,7 @@ def restore(number, url, folder):
         target.exec_driver_sql("SELECT setval('audit_id_seq', max(id)) FROM audit")
 
 
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+@pytest.mark.parametrize("number", RELEASED)
 def test_a_released_database_opens_whole_and_gives_the_same_risks(number, database_url, tmp_path):
     said = json.loads(unpack(number, "said.json"))
     restore(number, database_url, tmp_path)

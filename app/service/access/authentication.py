@@ -95,28 +95,26 @@ class Access:
         audited = entry(caller, "session.open", issuer=who.issuer, role=caller.role, services=caller.services)
         return self._issue("session", caller, saved(who), audited).secret
 
-    def open_launch(self, who: Principal, caller: Caller, context: bytes, framed_at: str | None) -> Issued:
-        """`context` names a patient, so it is kept in a form that the database alone cannot read.
+    def open_launch(self, who: Principal, caller: Caller, context: bytes, workstation: str | None) -> Issued:
+        """A new launch's id and secret. `context` names a patient, so it is encrypted under that secret.
 
-        `framed_at` is the workstation, for a launch in an EHR's frame.
+        `workstation` is given only for an isolated launch: one that its browser cannot name on signing out.
         """
         audited = entry(caller, "session.launch", issuer=who.issuer, services=caller.services)
         # An EHR may know a person only by an id, which must not replace the name that sign-in gave.
         known = saved(who, rename=False)
-        return self._issue(
-            "launch", caller, known, audited, key_digest=framed_at and digest(framed_at), context=context
-        )
+        return self._issue("launch", caller, known, audited, workstation=workstation, context=context)
 
     def close_launches(
         self, launch_ids: Collection[str], principal_id: str | None = None, workstation: str | None = None
     ) -> None:
-        """End these launches, and the framed ones of that principal or workstation. Their patients go too."""
+        """End these launches, and the isolated ones of that principal or workstation."""
         workstation_digest = workstation and digest(workstation)
         for launch in self._credentials.open_launches(launch_ids, principal_id, workstation_digest):
             self._credentials.remove(launch, entry(_caller(launch), "session.close", launch.id))
 
     def sign_out(self, session: str, caller: Caller, launch_ids: Collection[str], workstation: str) -> None:
-        """`launch_ids` are those that the browser knows of, which may leave out any in a frame."""
+        """End the session, the launches that its browser names, and the isolated ones that may be its own."""
         self.close_launches(launch_ids, caller.id, workstation)
         if found := self._credentials.find("session", digest(session)):
             self._credentials.remove(found, entry(caller, "session.close"))
@@ -148,6 +146,7 @@ class Access:
         caller: Caller,
         *also: Write,
         key_digest: str | None = None,
+        workstation: str | None = None,
         context: bytes = b"",
     ) -> Issued:
         secret = new_secret()
@@ -159,6 +158,7 @@ class Access:
             role=caller.role,
             services=None if caller.services is None else list(caller.services),
             key_digest=key_digest,
+            workstation_digest=workstation and digest(workstation),
             sealed=_cipher(secret).encrypt(context) if context else None,
             expires_at=time.time() + _SECONDS[kind],
         )

@@ -12,14 +12,24 @@ from app.http.auth import Call, Id
 from app.service.access.authentication import LAUNCH_SECONDS
 from app.service.access.callers import NotYours, Role
 from app.service.runtime.resolver import ResolvedModel
-from app.sign_in.attempts import Attempt, SignInRefused
+from app.sign_in.attempts import ATTEMPT_SECONDS, Attempt, SignInRefused
 from app.web.attempts import audit_failure, forget, keep, recall, use_up, visit
 from app.web.forms import Form
 from app.web.pages import answers, patients, services
 from app.web.patient_form import VALUE, answer_form, entered, form_like, form_page
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
-from app.web.session import LAUNCHES, by_launch, launch_of, root_of, set_launch_cookies, workstation_of
+from app.web.session import (
+    LAUNCHES,
+    SAME_SITE_PROBE,
+    by_launch,
+    is_isolated,
+    launch_of,
+    root_of,
+    set_cookie,
+    set_launch_cookies,
+    workstation_of,
+)
 from models.errors import Conflict
 from models.fields import NAME_PATTERN
 from models.predictions import Prediction
@@ -43,6 +53,7 @@ async def go_to_ehr(request: Request, iss: str = "", launch: str = "") -> Respon
     except SignInRefused as refusal:
         return await _turn_away(call, refusal)
     keep(call, response, attempt, _CALLBACK, in_frame=True)
+    set_cookie(call, response, SAME_SITE_PROBE, "1", _CALLBACK, ATTEMPT_SECONDS)
     return response
 
 
@@ -152,9 +163,8 @@ async def _enter(call: Call) -> Response:
     who, caller, launch = await smart.finish(attempt, call.public_url + _CALLBACK, call.query_params)
     await use_up(call, attempt)
     context = launch.model_dump_json().encode()
-    is_framed = call.headers.get("sec-fetch-dest") in ("iframe", "frame")
-    framed_at = workstation_of(call) if is_framed else None
-    issued = await to_thread.run_sync(call.bedside.access.open_launch, who, caller, context, framed_at)
+    workstation = workstation_of(call) if is_isolated(call) else None
+    issued = await to_thread.run_sync(call.bedside.access.open_launch, who, caller, context, workstation)
     response = go_to(f"{LAUNCHES}/{issued.id}")
     set_launch_cookies(response, issued.id, issued.secret, LAUNCH_SECONDS)
     return response

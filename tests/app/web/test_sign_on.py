@@ -108,8 +108,11 @@ class Person(httpx.Client):
         options = {"follow_redirects": True, "timeout": 60, "trust_env": False}
         super().__init__(base_url=hospital.url, event_hooks={"response": [self._trust_localhost]}, **options)
         self.hospital = hospital
+        self.is_in_cross_site_frame = False
 
     def _trust_localhost(self, _response):
+        if self.is_in_cross_site_frame:
+            self.cookies.delete("bedside_same_site")
         for cookie in self.cookies.jar:
             cookie.secure = False
 
@@ -482,19 +485,25 @@ def test_signing_out_ends_launches_after_the_session_has_gone_but_not_from_anoth
 
 
 @pytest.mark.parametrize(
-    ("account", "headers", "status"),
+    ("account", "is_cross_site", "headers", "status"),
     [
-        ("nurse", {"Sec-Fetch-Dest": "iframe"}, 401),
-        ("doctor", {"Sec-Fetch-Dest": "iframe", "User-Agent": "another"}, 401),
-        ("nurse", {"Sec-Fetch-Dest": "iframe", "User-Agent": "another"}, 200),
-        ("nurse", {"Sec-Fetch-Dest": "iframe", "X-Forwarded-For": "192.0.2.7"}, 200),
-        ("doctor", {"Sec-Fetch-Dest": "document"}, 200),
+        # Its browser would have named these, so they are another browser's, though at the same address.
+        ("nurse", False, {"Sec-Fetch-Dest": "iframe"}, 200),
+        ("nurse", True, {"Sec-Fetch-Storage-Access": "active"}, 200),
+        ("doctor", False, {"Sec-Fetch-Dest": "document"}, 200),
+        # These are isolated.
+        ("nurse", True, {"Sec-Fetch-Storage-Access": "none"}, 401),
+        ("nurse", True, {}, 401),
+        ("doctor", True, {"User-Agent": "another"}, 401),
+        ("nurse", True, {"User-Agent": "another"}, 200),
+        ("nurse", True, {"X-Forwarded-For": "192.0.2.7"}, 200),
     ],
 )
-def test_signing_out_ends_the_frames_of_that_person_or_workstation(
-    hospital, person, account, headers, status
+def test_signing_out_goes_by_person_or_workstation_only_for_isolated_launches(
+    hospital, person, account, is_cross_site, headers, status
 ):
     with Person(hospital) as other_cookies:
+        other_cookies.is_in_cross_site_frame = is_cross_site
         other_cookies.headers.update(headers)
         path = other_cookies.enter("/smart", account).path
         person.post("/sign-out")
