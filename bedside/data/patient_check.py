@@ -58,13 +58,14 @@ class VariableCheck:
         self.plausible = Plausible(
             max(low, near.low), min(high, near.high), near.allows_zero and low <= 0 <= high
         )
-        # Numbers between these need no confirming, so a whole column of them can pass at once.
+        # Numbers in this range need no confirming, so a whole column of them can pass at once.
         self.ordinary = self.plausible.low, self.plausible.high
-        self._range = lowest, highest = variable.range or (-inf, inf)
+        self._range = variable.range or (-inf, inf)
+        lowest, highest = self._range
         # In a variable with values of 1,000 or more, a typed 1.500 may mean 1,500.
         self.doubts_thousands = 1000 <= max(-lowest, highest) < inf and not variable.has_thousandths
         # The range accepted unchecked. It is empty if a number may be a level or a missing code.
-        self.plain = (inf, -inf) if variable.levels or self.missing_numbers else self.ordinary
+        self.unchecked_range = (inf, -inf) if variable.levels or self.missing_numbers else self.ordinary
         # Whether the variable is on a scale of 0 to 1, so that "65%" is 0.65.
         self.takes_fractions = (
             variable.unit in (None, "1", "%")
@@ -75,7 +76,7 @@ class VariableCheck:
     def read(self, value: object, accept_extremes: bool) -> float | Fault:
         """A value of any type as a model takes it, with NaN for unknown, or its fault."""
         if type(value) is float:
-            is_plain = self.plain[0] <= value <= self.plain[1]
+            is_plain = self.unchecked_range[0] <= value <= self.unchecked_range[1]
             return value if is_plain else self.read_number(value, accept_extremes)
         if isinstance(value, str):
             return self.read_text(value, accept_extremes)
@@ -232,7 +233,7 @@ class PatientCheck:
         self.schema = schema
         leeway = leeway_among(schema.level_counts.count(0))
         self.variables = [VariableCheck(variable, leeway) for variable in schema.variables]
-        self._lowest, self._highest = np.reshape([each.plain for each in self.variables], (-1, 2)).T
+        self._lowest, self._highest = np.reshape([each.unchecked_range for each in self.variables], (-1, 2)).T
 
     def check(self, record: Mapping[str, object], accept_extremes: bool | Collection[str] = False) -> Floats:
         """The patient's values, unclipped, with NaN for what is unknown. Raises all the faults at once.

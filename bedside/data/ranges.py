@@ -9,6 +9,8 @@ NO_LIMIT = 1
 
 
 class Ranges:
+    """Each number's lowest and highest value in a cohort, and the number of patients at each level."""
+
     def __init__(self, values: Floats, level_counts: list[int], patients: Ints | None) -> None:
         """`patients` says whose each row is, if a patient can have several."""
         self.lowest: Floats = np.fmin.reduce(values, axis=0, initial=np.inf)
@@ -25,6 +27,7 @@ class Ranges:
         self._rarest = int(self._counts.min(initial=np.iinfo(np.int64).max))
 
     def is_extreme(self, patients: Floats) -> Flags:
+        """Which values are numbers outside the cohort's range."""
         extreme: Flags = ((patients < self.lowest) | (patients > self.highest)) & self._is_number
         return extreme
 
@@ -49,17 +52,18 @@ class Ranges:
 
     def clip_to_common(self, patients: Floats, smallest_group: int) -> Floats:
         """As `clip`, but a level that fewer than `smallest_group` past patients had is unknown too."""
-        confined = np.minimum(np.maximum(patients, self.lowest, order="C"), self.highest)
+        clipped = np.minimum(np.maximum(patients, self.lowest, order="C"), self.highest)
         if len(self._never_known):
-            confined[..., self._never_known] = np.nan
-        if self._rarest < (fewest := max(smallest_group, 1)):
-            confined[self.is_rare(patients, fewest)] = np.nan
-        return confined
+            clipped[..., self._never_known] = np.nan
+        if self._rarest < (min_patients := max(smallest_group, 1)):
+            clipped[self.is_rare(patients, min_patients)] = np.nan
+        return clipped
 
 
 def _level_counts(cells: Floats, levels: int, patients: Ints | None) -> Ints:
+    """The number of distinct patients who had each level."""
     known = ~np.isnan(cells)
-    had = cells[known].astype(np.int64)
+    level_codes = cells[known].astype(np.int64)
     if patients is not None:
-        had = np.unique(patients[known] * levels + had) % levels
-    return np.bincount(had, minlength=levels)
+        level_codes = np.unique(patients[known] * levels + level_codes) % levels
+    return np.bincount(level_codes, minlength=levels)

@@ -1,4 +1,4 @@
-"""Telling a table's patients from its other rows: blank ones, the header again, summaries."""
+"""Separating a table's patients from its other rows: blank ones, repeated headers and summaries."""
 
 import re
 from bisect import bisect

@@ -116,7 +116,7 @@ class ColumnReader:
 
     def _texts(self, cells: Text, decimals: DecimalMarks, was_typed: bool) -> Floats:
         lexicon = cells.lexicon
-        (entries, places, _) = cells.tally()
+        entries, places, _ = cells.tally()
         values = np.full(len(entries), np.nan)
         settled = DecimalMark(None)
         if not self._variable.levels:

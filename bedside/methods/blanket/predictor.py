@@ -39,7 +39,8 @@ class BlanketPredictor(Predictor):
         self._rules = rules
         self._average = average
         self._power = power
-        self._names = names = [cohort.schema.outcome.name, *bins.names]
+        names = [cohort.schema.outcome.name, *bins.names]
+        self._names = names
         self._node_bits = 1 << np.arange(len(names))
         self._names_in = lru_cache(4096)(
             lambda nodes: tuple(name for node, name in enumerate(names) if nodes >> node & 1)

@@ -27,7 +27,9 @@ def impute(values: Floats, is_number: Flags, seed: int = 0, passes: int = MAX_PA
     both_blank = np.empty(len(is_number))
     for column, cells in enumerate(filled.T):
         describe = _describe_number if is_number[column] else _describe_category
-        cells[gaps[:, column]], scales[column], difference = describe(cells[~gaps[:, column]])
+        start, scale, difference = describe(cells[~gaps[:, column]])
+        cells[gaps[:, column]] = start
+        scales[column] = scale
         both_blank[column] = difference**2
     donors = _choose_donors(gaps, seed)
     donor_gaps = gaps[donors].T.copy()

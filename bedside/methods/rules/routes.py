@@ -25,7 +25,8 @@ def routes(nodes: Ints, bins: Bins, states: Sequence[int] | None = None) -> Iter
     branches: dict[int, list[tuple[Test, int]]] = {}
     pending = [Route((), 0)]
     while pending:
-        tests, cell = route = pending.pop()
+        route = pending.pop()
+        tests, cell = route
         feature = table[cell][FEATURE]
         if feature < 0 or (states is not None and states[feature] < 0):
             yield route
@@ -71,7 +72,8 @@ def drop_untested(bins: Bins, nodes: Ints) -> tuple[Bins, Ints]:
     """The same graph, over only the features that it tests."""
     nodes = nodes.copy()
     is_split = nodes[:, FEATURE] >= 0
-    tested, nodes[is_split, FEATURE] = np.unique(nodes[is_split, FEATURE], return_inverse=True)
+    tested, renumbered = np.unique(nodes[is_split, FEATURE], return_inverse=True)
+    nodes[is_split, FEATURE] = renumbered
     return bins.only(tested), nodes
 
 

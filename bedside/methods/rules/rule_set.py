@@ -29,7 +29,8 @@ class RuleSet:
         self.cohort = cohort
         self.bins = bins
         self.nodes = nodes
-        self._index = index = RowIndex.of(bins, cohort)
+        index = RowIndex.of(bins, cohort)
+        self._index = index
         self._everyone = np.bitwise_or.reduce(index.classes, keepdims=True)
         self._passing: dict[Test, Bits] = {}
         found = list(routes(nodes, bins))

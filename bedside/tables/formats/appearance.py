@@ -85,10 +85,14 @@ def _as_time(number_format: str, pattern: str, days: float) -> str:
     for part in parts[: len(parts) - is_twelve_hour]:
         letters = part.strip("[]")
         amount = seconds // _SECONDS_IN[letters[0]]
+        # A part in brackets, such as [h], is elapsed time, which does not wrap around.
         if letters == part:
-            amount = (
-                amount % 60 if letters[0] != "h" else (amount - 1) % 12 + 1 if is_twelve_hour else amount % 24
-            )
+            if letters[0] != "h":
+                amount %= 60
+            elif is_twelve_hour:
+                amount = (amount - 1) % 12 + 1
+            else:
+                amount %= 24
         figures.append(f"{amount:0{len(letters)}}")
     return ":".join(figures) + ((" AM", " PM")[seconds // 43_200 % 2] if is_twelve_hour else "")
 

@@ -107,7 +107,8 @@ def _records(text: str, keeps_empty_lines: bool) -> Iterator[_JsonObject | str]:
     """Each record, or what is wrong with its line."""
     text = text.rstrip()
     is_array = text.lstrip().startswith("[")
-    start, end = (text.index("[") + 1, len(text) - text.endswith("]")) if is_array else (0, len(text))
+    start = text.index("[") + 1 if is_array else 0
+    end = len(text) - 1 if is_array and text.endswith("]") else len(text)
     # Where each record has a line to itself, a bad one need not spoil the next.
     if not is_array and not re.match(r"\s*\{\s*\n", text):
         leading = text.count("\n", 0, len(text) - len(text.lstrip()))

@@ -147,14 +147,15 @@ class _Scan:
             self._column = -1
         elif tag == "mergeCell":
             first, _, last = attributes["ref"].partition(":")
-            (top, left) = _place(first)
-            (bottom, right) = _place(last or first)
+            top, left = _place(first)
+            bottom, right = _place(last or first)
             self.appearance.merged.append(Area(range(top, bottom + 1), range(left, right + 1)))
 
     def _content(self, tag: str) -> None:
         if self._row >= self._height or self._column >= self._width:
             # One stray cell in a far corner makes the reader set aside room for every cell up to it.
-            self._height, self._width = max(self._height, self._row + 1), max(self._width, self._column + 1)
+            self._height = max(self._height, self._row + 1)
+            self._width = max(self._width, self._column + 1)
             limits.check(self._height * self._width, limits.MAX_SPARSE_CELLS, "cells, counting empty ones")
         kind = self._cell.get("t", "n")
         self.has_errors |= kind == "e"
@@ -166,7 +167,8 @@ class _Scan:
             or (kind == "n" and self._cell.get("s", "0") in self._formatters)
             or (kind == "s" and self._text_lengths)
         ):
-            self._parser.CharacterDataHandler, self._parser.EndElementHandler = self._add_text, self._end
+            self._parser.CharacterDataHandler = self._add_text
+            self._parser.EndElementHandler = self._end
 
     def _add_text(self, text: str) -> None:
         self._value += text
