@@ -12,6 +12,7 @@ from bedside.kernels.compile import inlined, kernel
 
 @kernel
 def expand(positions: Floats, starts: Ints, table: Floats, offsets: Ints) -> Floats:
+    """(rows, terms): each term, interpolated linearly between its feature's states. Zero if unknown."""
     terms = np.zeros((len(positions), starts[-1]))
     for row in range(len(positions)):
         for feature in range(len(starts) - 1):
@@ -65,6 +66,7 @@ def _precision_root(position: Floats, grams: Floats) -> Floats:
 
 @kernel
 def _solve(root: Floats, vector: Floats) -> Floats:
+    """x such that RᵀR x = vector, for the upper Cholesky factor R, by forward and back substitution."""
     solved = vector.copy()
     for factor in range(len(root)):
         solved[factor] /= root[factor, factor]
@@ -76,7 +78,7 @@ def _solve(root: Floats, vector: Floats) -> Floats:
 
 
 @inlined
-def _has_gap(position: Floats) -> bool:
+def _has_unknown(position: Floats) -> bool:
     gap = False
     for place in position:
         gap |= np.isnan(place)
@@ -84,24 +86,24 @@ def _has_gap(position: Floats) -> bool:
 
 
 @kernel
-def fill(
+def impute(
     terms: Floats, positions: Floats, features: Ints, loadings: Floats, noise: Floats, grams: Floats
 ) -> None:
     """Set the terms of unknown features to their mean given the known ones."""
     for row in range(len(terms)):
-        if not _has_gap(positions[row]):
+        if not _has_unknown(positions[row]):
             continue
-        pull = np.zeros(loadings.shape[1])
+        information = np.zeros(loadings.shape[1])
         for term in range(len(features)):
-            _add(pull, terms[row, term] / noise[term], loadings[term])
-        factors = _solve(_precision_root(positions[row], grams), pull)
+            _add(information, terms[row, term] / noise[term], loadings[term])
+        factors = _solve(_precision_root(positions[row], grams), information)
         for term in range(len(features)):
             if np.isnan(positions[row, features[term]]):
                 terms[row, term] = _dot(loadings[term], factors)
 
 
 @kernel
-def sum_out(
+def marginalise(
     terms: Floats,
     positions: Floats,
     features: Ints,
@@ -111,29 +113,30 @@ def sum_out(
     residuals: Floats,
     coefficients: Floats,
 ) -> tuple[Floats, Floats]:
-    """Each known feature's part in each class's score, and the variance that the unknown ones leave.
+    """Each known feature's contribution to each output, and the variance that the unknown ones leave.
 
-    A known feature is credited with what it implies about the unknown ones.
-    Shapes: coefficients (classes, terms); results (rows, features, classes) and (rows,).
+    This is conditioning in a multivariate Normal, through the factors (Woodbury's identity). A known feature
+    is credited with what it implies about the unknown ones. The coefficients are (outputs, terms), and the
+    results (rows, features, outputs) and (rows,).
     """
-    parts = np.zeros((len(terms), positions.shape[1], len(coefficients)))
+    contributions = np.zeros((len(terms), positions.shape[1], len(coefficients)))
     variances = np.zeros(len(terms))
     slopes = coefficients.copy()
     for row in range(len(terms)):
         if row and has_same_blanks_as_previous(positions, row):
             variances[row] = variances[row - 1]
         else:
-            variances[row] = _imply(
+            variances[row] = _implied_slopes(
                 slopes, positions[row], features, loadings, noise, grams, residuals, coefficients
             )
         for outcome in range(len(coefficients)):
             for term in range(len(features)):
-                parts[row, features[term], outcome] += terms[row, term] * slopes[outcome, term]
-    return parts, variances
+                contributions[row, features[term], outcome] += terms[row, term] * slopes[outcome, term]
+    return contributions, variances
 
 
 @kernel
-def _imply(
+def _implied_slopes(
     slopes: Floats,
     position: Floats,
     features: Ints,
@@ -143,11 +146,14 @@ def _imply(
     residuals: Floats,
     coefficients: Floats,
 ) -> float:
-    """Set each known term's slope, with what it implies. Returns the variance that the unknown ones leave."""
+    """The variance that the unknown terms leave. Also sets `slopes`.
+
+    A known term's slope is its coefficient, plus the regression on it of the unknown terms' sum.
+    """
     for outcome in range(len(coefficients)):
         for term in range(len(features)):
             slopes[outcome, term] = coefficients[outcome, term]
-    if not _has_gap(position):
+    if not _has_unknown(position):
         return 0.0
     root = _precision_root(position, grams)
     variance = 0.0
@@ -184,7 +190,7 @@ def pair_products(
 
 @kernel
 def add_pairs(
-    parts: Floats, variances: Floats, products: Floats, features: Ints, coefficients: Floats
+    contributions: Floats, variances: Floats, products: Floats, features: Ints, coefficients: Floats
 ) -> None:
     """Share each known product equally between its two `features`, and add an unknown one's variance."""
     for row in range(len(products)):
@@ -194,35 +200,38 @@ def add_pairs(
                 if np.isnan(half):
                     variances[row] += coefficients[outcome, pair] ** 2
                 else:
-                    parts[row, features[0, pair], outcome] += half
-                    parts[row, features[1, pair], outcome] += half
+                    contributions[row, features[0, pair], outcome] += half
+                    contributions[row, features[1, pair], outcome] += half
 
 
 @kernel
-def share_votes(votes: Floats, positions: Floats, echoes: Floats) -> Floats:
-    """Divide each of (rows, features, classes) votes among the known features that echo it."""
-    voices = np.empty(len(echoes))
-    for row in range(len(votes)):
+def discount_redundant(log_likelihood_ratios: Floats, positions: Floats, redundancy: Floats) -> Floats:
+    """The (rows, features, classes) ratios, each divided in place by its number of known copies.
+
+    That number is the sum of the feature's redundancy with every known feature, itself included.
+    """
+    copies = np.empty(len(redundancy))
+    for row in range(len(log_likelihood_ratios)):
         if not (row and has_same_blanks_as_previous(positions, row)):
-            voices[:] = 0
-            for feature in range(len(echoes)):
+            copies[:] = 0
+            for feature in range(len(redundancy)):
                 if not np.isnan(positions[row, feature]):
-                    _add(voices, 1.0, echoes[feature])
-        for feature in range(len(echoes)):
-            share = 1 / max(voices[feature], 1)
-            for outcome in range(votes.shape[2]):
-                votes[row, feature, outcome] *= share
-    return votes
+                    _add(copies, 1.0, redundancy[feature])
+        for feature in range(len(redundancy)):
+            share = 1 / max(copies[feature], 1)
+            for outcome in range(log_likelihood_ratios.shape[2]):
+                log_likelihood_ratios[row, feature, outcome] *= share
+    return log_likelihood_ratios
 
 
 @kernel
-def sum_features(parts: Floats) -> Floats:
-    """(rows, features, classes) to (rows, classes). NumPy is slow at this when the classes are few."""
-    sums = np.empty((len(parts), parts.shape[2]))
-    for row in range(len(parts)):
-        for outcome in range(parts.shape[2]):
+def sum_features(contributions: Floats) -> Floats:
+    """(rows, classes): the sum over the features. NumPy is slow at this when the classes are few."""
+    sums = np.empty((len(contributions), contributions.shape[2]))
+    for row in range(len(contributions)):
+        for outcome in range(contributions.shape[2]):
             total = 0.0
-            for feature in range(parts.shape[1]):
-                total += parts[row, feature, outcome]
+            for feature in range(contributions.shape[1]):
+                total += contributions[row, feature, outcome]
             sums[row, outcome] = total
     return sums

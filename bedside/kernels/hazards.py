@@ -9,30 +9,34 @@ from bedside.kernels.bits import popcount
 from bedside.kernels.compile import kernel
 
 # Mixed into each probability, which therefore is never 0 or 1.
-_LEAST = 1e-13
-_LARGEST_LIFT = 30.0
+_MIN_PROBABILITY = 1e-13
+_MAX_LOG_RATIO = 30.0
 
 
 @kernel
-def accumulate(hazards: Floats, lifts: Floats) -> Floats:
-    """Each cause's risk by the end of each step, and last the chance of none. See `Timeline`."""
-    patients, causes, steps = lifts.shape
+def cumulative_incidence(hazards: Floats, log_hazard_ratios: Floats) -> Floats:
+    """(patients, steps, causes + 1): each cause's risk by each step's end, and last the chance of none.
+
+    Hazards are constant within a step. Of the share S that is event-free at its start, S × (1 − exp(−h)) have
+    an event, where h is the sum of the causes' hazards, and the causes divide them in proportion.
+    """
+    patients, causes, steps = log_hazard_ratios.shape
     curves = np.empty((patients, steps, causes + 1))
     own = np.empty(causes)
     for patient in range(patients):
-        free = 1 - (causes + 1) * _LEAST
+        event_free = 1 - (causes + 1) * _MIN_PROBABILITY
         for step in range(steps):
             overall = 0.0
             for cause in range(causes):
-                lift = min(max(lifts[patient, cause, step], -_LARGEST_LIFT), _LARGEST_LIFT)
-                own[cause] = hazards[cause, step] * math.exp(lift)
+                log_ratio = min(max(log_hazard_ratios[patient, cause, step], -_MAX_LOG_RATIO), _MAX_LOG_RATIO)
+                own[cause] = hazards[cause, step] * math.exp(log_ratio)
                 overall += own[cause]
-            ending = -free * math.expm1(-overall)
+            any_event = -event_free * math.expm1(-overall)
             for cause in range(causes):
-                earlier = curves[patient, step - 1, cause] if step else _LEAST
-                curves[patient, step, cause] = earlier + ending * own[cause] / overall
-            free -= ending
-            curves[patient, step, causes] = free + _LEAST
+                earlier = curves[patient, step - 1, cause] if step else _MIN_PROBABILITY
+                curves[patient, step, cause] = earlier + any_event * own[cause] / overall
+            event_free -= any_event
+            curves[patient, step, causes] = event_free + _MIN_PROBABILITY
     return curves
 
 
@@ -40,9 +44,10 @@ def accumulate(hazards: Floats, lifts: Floats) -> Floats:
 def incidence_among(
     members: Bits, rows: Ints, times: Floats, statuses: Ints, causes: int, at: Floats
 ) -> Floats:
-    """`FollowUp.incidence` for a set of rows, with no sorting: all but `members` are in the order of time.
+    """(times, causes + 1): the Aalen-Johansen estimate among a set of rows, as `FollowUp.incidence`.
 
-    A status past the causes is a censoring.
+    It needs no sorting, since all but `members` are in the order of time. A status past the causes is a
+    censoring.
     """
     own = np.empty(len(rows) + 1, np.int64)
     count = 0

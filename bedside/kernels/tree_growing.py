@@ -1,5 +1,7 @@
 """Growing one tree of a boosted model, the best split first.
 
+This is Newton boosting on the log loss (Friedman, Hastie and Tibshirani, 2000), with histograms.
+
 A split moves only the rows that have its feature, and leaves their mean risk where it was. So having a value
 says nothing in itself, and a patient of whom nothing is known keeps the base rate.
 """
@@ -14,11 +16,11 @@ from bedside.kernels.compile import inlined, kernel
 
 # The ridge on a split's step, in units of p(1 − p).
 RIDGE = 0.25
-# Each node tries this share of the features, and blurs each one's score by up to so many standard errors.
+# Each node tries this share of the features, and jitters each one's score by up to so many standard errors.
 # Trees that differ then average out each other's chance findings.
-_TRIED = 0.5
-_BLUR = 0.5
-# Levels are put in order by their shrunk errors. That fits noise too, by about this gain for each level.
+_FEATURE_SHARE = 0.5
+_SCORE_JITTER = 0.5
+# Levels are put in order by their shrunk residuals. That fits noise too, by about this gain for each level.
 _LEVEL_RIDGE = 1.0
 _LEVEL_COST = 0.3
 # A split whose gain is only this takes half a step, since chance gives as much.
@@ -52,41 +54,49 @@ class Tree(NamedTuple):
 
 
 @kernel
-def _errors(rows: Rows) -> Floats:
-    """(rows, 2 × outputs): each output's error, then each one's variance."""
+def _gradients(rows: Rows) -> Floats:
+    """(rows, 2 × outputs): each output's residual y − p, then each one's variance p(1 − p).
+
+    They are the gradient of the log likelihood, and the diagonal of its negative Hessian.
+    """
     scores = rows.scores
     outputs = rows.scores.shape[1]
-    errors = np.empty((len(scores), 2 * outputs))
+    gradients = np.empty((len(scores), 2 * outputs))
     for row in range(len(scores)):
         total = 1.0 if outputs == 1 else 0.0
         for output in range(outputs):
-            errors[row, output] = np.exp(min(max(scores[row, output], -30.0), 30.0))
-            total += errors[row, output]
+            gradients[row, output] = np.exp(min(max(scores[row, output], -30.0), 30.0))
+            total += gradients[row, output]
         for output in range(outputs):
-            risk = errors[row, output] / total
-            errors[row, output] = (rows.outcomes[row] == output + (outputs == 1)) - risk
-            errors[row, outputs + output] = risk * (1 - risk) + 1e-12
-    return errors
+            risk = gradients[row, output] / total
+            gradients[row, output] = (rows.outcomes[row] == output + (outputs == 1)) - risk
+            gradients[row, outputs + output] = risk * (1 - risk) + 1e-12
+    return gradients
 
 
 @inlined
-def _tally(states: NDArray[np.uint16], members: NDArray[np.uint32], errors: Floats, sums: Floats) -> None:
-    """Add up the members' errors by state. `errors` are in the members' order."""
-    if errors.shape[1] == 2:
-        pairs = errors.view(np.complex128).ravel()
+def _histogram(
+    states: NDArray[np.uint16], members: NDArray[np.uint32], gradients: Floats, sums: Floats
+) -> None:
+    """Add the members' gradients to `sums`, by state. `gradients` are in the members' order."""
+    if gradients.shape[1] == 2:
+        pairs = gradients.view(np.complex128).ravel()
         totals = sums.view(np.complex128).ravel()
         for place in range(len(members)):
             totals[states[members[place]]] += pairs[place]
     else:
         for place in range(len(members)):
             state = states[members[place]]
-            for part in range(errors.shape[1]):
-                sums[state, part] += errors[place, part]
+            for part in range(gradients.shape[1]):
+                sums[state, part] += gradients[place, part]
 
 
 @inlined
-def _excess(left: Floats, total: Floats, output: int) -> tuple[float, float]:
-    """The left side's error beyond its share of the whole, and the variance of that with the ridge."""
+def _centred_residual(left: Floats, total: Floats, output: int) -> tuple[float, float]:
+    """A split's score U, the left side's residual less its share of the total, and Var(U) plus the ridge.
+
+    The split's gain is the score statistic U² / Var(U), and its Newton step is U / Var(U).
+    """
     variance = len(total) // 2 + output
     share = left[variance] / total[variance]
     return left[output] - share * total[output], left[variance] * (1 - share) + RIDGE
@@ -111,8 +121,8 @@ def _best_cut(sums: Floats, stride: int, draw: float, order: Ints, sides: Floats
         output = int(draw * outputs)
         rates = np.empty(len(sums))
         for state in range(len(sums)):
-            excess = _excess(sums[state], total, output)[0]
-            rates[state] = excess / (sums[state, outputs + output] + _LEVEL_RIDGE)
+            residual = _centred_residual(sums[state], total, output)[0]
+            rates[state] = residual / (sums[state, outputs + output] + _LEVEL_RIDGE)
         for place, state in enumerate(np.argsort(rates)):
             order[place] = state
     best = 0.0
@@ -127,8 +137,8 @@ def _best_cut(sums: Floats, stride: int, draw: float, order: Ints, sides: Floats
             tried += max(stride, 1)
             gain = 0.0
             for output in range(outputs if 0 < passed < seen else 0):
-                excess, variance = _excess(left, total, output)
-                gain += excess**2 / variance
+                residual, variance = _centred_residual(left, total, output)
+                gain += residual**2 / variance
             if gain > best:
                 best = gain
                 count = place + 1
@@ -139,27 +149,27 @@ def _best_cut(sums: Floats, stride: int, draw: float, order: Ints, sides: Floats
 def _best_split(
     rows: Rows,
     members: NDArray[np.uint32],
-    errors: Floats,
+    gradients: Floats,
     random: np.random.Generator,
     sides: Flags,
     totals: Floats,
 ) -> tuple[float, int]:
     """The chosen split's gain, or zero, and its feature. Sets `sides`, and each side's sums."""
-    width = errors.shape[1]
+    width = gradients.shape[1]
     sums = np.empty((len(sides) + 1, width))
     order = np.empty(len(sides), np.int64)
-    room = np.empty((2, width))
+    scratch = np.empty((2, width))
     best = 0.0
     best_gain = 0.0
     chosen = 0
-    sure = int(random.random() * len(rows.arities))
+    always_tried = int(random.random() * len(rows.arities))
     for feature, arity in enumerate(rows.arities):
-        if random.random() > _TRIED and feature != sure:
+        if random.random() > _FEATURE_SHARE and feature != always_tried:
             continue
         sums[: arity + 1] = 0
-        _tally(rows.states[feature], members, errors, sums)
-        gain, count = _best_cut(sums[:arity], rows.strides[feature], random.random(), order, room)
-        score = max(np.sqrt(gain) + _BLUR * (2 * random.random() - 1), 1e-3)
+        _histogram(rows.states[feature], members, gradients, sums)
+        gain, count = _best_cut(sums[:arity], rows.strides[feature], random.random(), order, scratch)
+        score = max(np.sqrt(gain) + _SCORE_JITTER * (2 * random.random() - 1), 1e-3)
         if count and score > best:
             best = score
             best_gain = gain
@@ -173,15 +183,15 @@ def _best_split(
 
 
 @kernel
-def _divide(
+def _apply_split(
     rows: Rows,
     tree: Tree,
     split: int,
     members: NDArray[np.uint32],
-    errors: Floats,
+    gradients: Floats,
     random: np.random.Generator,
 ) -> int:
-    """Move the members' scores, bring those on the left to the front, and count them."""
+    """The number of members that go left. Also brings those to the front, and updates all their scores."""
     states = rows.states[tree.features[split]]
     blank = rows.arities[tree.features[split]]
     scores = rows.scores
@@ -189,7 +199,7 @@ def _divide(
     steps = tree.steps[split]
     share = tree.shares[split]
     right_members = np.empty_like(members)
-    right_errors = np.empty_like(errors)
+    right_gradients = np.empty_like(gradients)
     lefts = 0
     rights = 0
     for place in range(len(members)):
@@ -203,60 +213,60 @@ def _divide(
                 scores[row, output] += steps[side, output]
         # Writing to both sides is quicker than a branch that cannot be foreseen.
         members[lefts] = right_members[rights] = row
-        for part in range(errors.shape[1]):
-            errors[lefts, part] = right_errors[rights, part] = errors[place, part]
+        for part in range(gradients.shape[1]):
+            gradients[lefts, part] = right_gradients[rights, part] = gradients[place, part]
         lefts = lefts + 1 - side
         rights = rights + side
     for place in range(rights):
         members[lefts + place] = right_members[place]
-        for part in range(errors.shape[1]):
-            errors[lefts + place, part] = right_errors[place, part]
+        for part in range(gradients.shape[1]):
+            gradients[lefts + place, part] = right_gradients[place, part]
     return lefts
 
 
 @inlined
-def _set_steps(tree: Tree, split: int, totals: Floats, gain: float, rate: float) -> None:
+def _set_steps(tree: Tree, split: int, totals: Floats, gain: float, learning_rate: float) -> None:
     outputs = tree.steps.shape[2]
     total = totals[0] + totals[1]
     tree.shares[split] = totals[1, outputs:].sum() / total[outputs:].sum()
     tree.gains[split] = gain
     apparent = 0.0
     for output in range(outputs):
-        excess, variance = _excess(totals[0], total, output)
-        apparent += excess**2 / variance
+        residual, variance = _centred_residual(totals[0], total, output)
+        apparent += residual**2 / variance
     # The step shrinks by as much as the gain was cut for ordering the levels, and again if the gain is weak.
-    rate *= gain / max(apparent, gain) * gain / (gain + _WEAK_GAIN)
+    learning_rate *= gain / max(apparent, gain) * gain / (gain + _WEAK_GAIN)
     for output in range(outputs):
-        excess, variance = _excess(totals[0], total, output)
-        gap = rate * excess / variance
+        residual, variance = _centred_residual(totals[0], total, output)
+        difference = learning_rate * residual / variance
         left = totals[0, outputs + output] / total[outputs + output]
-        tree.steps[split, 0, output] += gap * (1 - left)
-        tree.steps[split, 1, output] -= gap * left
+        tree.steps[split, 0, output] += difference * (1 - left)
+        tree.steps[split, 1, output] -= difference * left
 
 
 @kernel
-def grow_tree(rows: Rows, tree: Tree, rate: float, random: np.random.Generator) -> int:
-    """Fill `tree`, which starts as zeros, move the rows' scores, and say how many splits were made."""
-    errors = _errors(rows)
+def grow_tree(rows: Rows, tree: Tree, learning_rate: float, random: np.random.Generator) -> int:
+    """The number of splits made. Also fills `tree`, which starts as zeros, and updates the rows' scores."""
+    gradients = _gradients(rows)
     members = np.arange(len(rows.outcomes)).astype(np.uint32)
-    most = len(tree.features)
+    max_splits = len(tree.features)
     outputs = rows.scores.shape[1]
-    # Steps that keep the mean risk do so only nearly. The first split makes good what has drifted.
+    # Steps that keep the mean risk do so only nearly. The first split also corrects the intercept.
     for output in range(outputs):
-        drift = errors[:, output].sum() / (errors[:, outputs + output].sum() + RIDGE)
-        tree.steps[0, 0, output] = tree.steps[0, 1, output] = rate * drift
+        intercept_step = gradients[:, output].sum() / (gradients[:, outputs + output].sum() + RIDGE)
+        tree.steps[0, 0, output] = tree.steps[0, 1, output] = learning_rate * intercept_step
     # Leaf 0 is the root, and split s makes leaves 2s + 1 and 2s + 2. Each has its members and best split.
-    leaves = 2 * most + 1
+    leaves = 2 * max_splits + 1
     starts, ends, features = np.zeros((3, leaves), np.int64)
     gains = np.zeros(leaves)
     totals = np.empty((leaves, 2, 2 * outputs))
     sides = np.zeros((leaves, tree.sides.shape[1]), np.bool_)
     ends[0] = len(members)
-    for split in range(most):
+    for split in range(max_splits):
         for leaf in range(max(0, 2 * split - 1), 2 * split + 1):
             span = slice(starts[leaf], ends[leaf])
             gains[leaf], features[leaf] = _best_split(
-                rows, members[span], errors[span], random, sides[leaf], totals[leaf]
+                rows, members[span], gradients[span], random, sides[leaf], totals[leaf]
             )
         leaf = int(gains.argmax())
         if not gains[leaf]:
@@ -268,11 +278,11 @@ def grow_tree(rows: Rows, tree: Tree, rate: float, random: np.random.Generator) 
             tree.sides[split, state] = sides[leaf, state]
         if leaf:
             tree.children[(leaf - 1) // 2, (leaf - 1) % 2] = split
-        _set_steps(tree, split, totals[leaf], gain, rate)
+        _set_steps(tree, split, totals[leaf], gain, learning_rate)
         span = slice(starts[leaf], ends[leaf])
-        middle = starts[leaf] + _divide(rows, tree, split, members[span], errors[span], random)
+        middle = starts[leaf] + _apply_split(rows, tree, split, members[span], gradients[span], random)
         starts[2 * split + 1] = starts[leaf]
         ends[2 * split + 1] = middle
         starts[2 * split + 2] = middle
         ends[2 * split + 2] = ends[leaf]
-    return most
+    return max_splits

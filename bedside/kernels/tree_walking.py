@@ -30,7 +30,8 @@ class Trees(NamedTuple):
 
 
 @inlined
-def _rightward(trees: Trees, split: int, position: float) -> float:
+def _share_going_right(trees: Trees, split: int, position: float) -> float:
+    """From 0 to 1. It is a fraction for a number that lies between the knots on either side of the cut."""
     cut = trees.cuts[split]
     if cut < 0:
         return 1.0 if trees.sides[int(position) - 1 - cut] else 0.0
@@ -39,11 +40,17 @@ def _rightward(trees: Trees, split: int, position: float) -> float:
 
 @borrowing
 def _walk(
-    trees: Trees, position: Floats, skipped: int, splits: Ints, weights: Floats, waiting: int, lifts: Floats
+    trees: Trees,
+    position: Floats,
+    skipped: int,
+    splits: Ints,
+    weights: Floats,
+    waiting: int,
+    contributions: Floats,
 ) -> int:
-    """Add to (features, outputs) `lifts` all that lies below the first `waiting` of `splits`.
+    """Add to (features, outputs) `contributions` all that lies below the first `waiting` of `splits`.
 
-    If `lifts` has one row, it takes the sum.
+    If `contributions` has one row, it takes the sum.
     Splits on the `skipped` feature are not entered. They end up first in `splits`, and are counted.
     """
     features = trees.features
@@ -65,10 +72,10 @@ def _walk(
             continue
         right = shares[split]
         if not np.isnan(position[feature]):
-            right = _rightward(trees, split, position[feature])
+            right = _share_going_right(trees, split, position[feature])
             for output in range(steps.shape[2]):
                 step = (1 - right) * steps[split, 0, output] + right * steps[split, 1, output]
-                lifts[min(feature, len(lifts) - 1), output] += weight * step
+                contributions[min(feature, len(contributions) - 1), output] += weight * step
         splits[waiting] = children[split, 0]
         weights[waiting] = weight * (1 - right)
         waiting += (right < 1) & (children[split, 0] != LEAF)
@@ -80,24 +87,24 @@ def _walk(
 
 @kernel
 def _walk_all(
-    trees: Trees, position: Floats, skipped: int, splits: Ints, weights: Floats, lifts: Floats
+    trees: Trees, position: Floats, skipped: int, splits: Ints, weights: Floats, contributions: Floats
 ) -> int:
     for tree, root in enumerate(trees.roots):
         splits[tree] = root
         weights[tree] = 1.0
-    return _walk(trees, position, skipped, splits, weights, len(trees.roots), lifts)
+    return _walk(trees, position, skipped, splits, weights, len(trees.roots), contributions)
 
 
 @kernel
-def tree_lifts(trees: Trees, positions: Floats) -> Floats:
-    """(patients, features, outputs): the steps that each feature's splits add."""
-    lifts = np.zeros((len(positions), positions.shape[1], trees.steps.shape[2]))
+def tree_contributions(trees: Trees, positions: Floats) -> Floats:
+    """(patients, features, outputs): the sum of the steps of each feature's splits (Saabas's method)."""
+    contributions = np.zeros((len(positions), positions.shape[1], trees.steps.shape[2]))
     splits = np.empty(len(trees.features) + 1, np.int64)
     weights = np.empty(len(trees.features) + 1)
     for patient in range(len(positions)):
         # No feature has this number, so none is skipped.
-        _walk_all(trees, positions[patient], positions.shape[1], splits, weights, lifts[patient])
-    return lifts
+        _walk_all(trees, positions[patient], positions.shape[1], splits, weights, contributions[patient])
+    return contributions
 
 
 @kernel
@@ -128,7 +135,7 @@ def varied_scores(trees: Trees, position: Floats, feature: int, tried: Floats) -
             waiting -= 1
             split = pending[waiting]
             for place in range(len(tried)):
-                right = _rightward(trees, split, tried[place])
+                right = _share_going_right(trees, split, tried[place])
                 sides[0, place] = reaching[waiting, place] * (1 - right)
                 sides[1, place] = reaching[waiting, place] * right
             for side in range(2):

@@ -17,22 +17,26 @@ Entry = TypeVar("Entry")
 
 @dataclass(frozen=True, eq=False)
 class Shift:
-    """A line in the event's log odds against the rest, so that contributions need only be scaled."""
+    """Logistic recalibration (Cox 1958): new log odds of the event = intercept + slope × old log odds.
+
+    With a slope of 1 it is the prior correction for a stated prevalence. It is linear, so contributions need
+    only be scaled.
+    """
 
     event: int
-    # (classes,): the event's is the line's intercept. The others tilt the sharing out of what is left.
+    # (classes,): the event's is the intercept. The others are log weights in dividing the remaining risk.
     intercepts: Floats
     slope: float = 1.0
 
     def of_risks(self, risks: Floats) -> Floats:
-        """The event's risks. A risk of exactly 0, as at the start of a curve, stays so."""
+        """The event's shifted risks. A risk of exactly 0, as at the start of a curve, stays so."""
         with np.errstate(divide="ignore"):
             moved = self.intercepts[self.event] + self.slope * (np.log(risks) - np.log1p(-risks))
         shifted: Floats = np.where(risks > 0, 1 / (1 + np.exp(-moved.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS))), 0)
         return shifted
 
     def of_probabilities(self, probabilities: Floats) -> Floats:
-        """Along the last axis."""
+        """The shifted (..., classes) probabilities."""
         risks = self.of_risks(probabilities[..., self.event].clip(0, 1))
         rest = np.maximum(probabilities, np.exp(-MAX_LOG_ODDS)) * np.exp(self.intercepts)
         rest[..., self.event] = 0

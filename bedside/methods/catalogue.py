@@ -53,7 +53,7 @@ def read_method(fields: dict[str, Any]) -> Method:
 
 
 def parse_method(spec: str) -> Method:
-    """From `name` or `name:option=value,...`."""
+    """The method that `name` or `name:option=value,...` describes."""
     name, _, options = spec.partition(":")
     fields = {"name": name.strip()}
     for option in filter(str.strip, options.split(",")):

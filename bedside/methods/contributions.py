@@ -1,4 +1,4 @@
-"""Sharing out the step from the base rate to a patient's risk among the variables that are known."""
+"""Contributions: how the known variables account for the change from the base rate to a patient's risk."""
 
 from typing import NamedTuple
 
@@ -8,11 +8,11 @@ from bedside.data import Floats, Ints, Schema
 
 
 class Contributions(NamedTuple):
-    """The patient's probabilities are the base rates times exp(the sum of the lifts), normalised."""
+    """Once balanced, a patient's probabilities are the base rates × exp(the columns' sum), normalised."""
 
     # The known columns that the number rests on.
     columns: Ints
-    # (columns, classes)
+    # (columns, classes). The difference between two classes is the variable's log odds ratio for them.
     log_odds_ratios: Floats
 
     @classmethod
@@ -24,19 +24,20 @@ class Contributions(NamedTuple):
         probabilities: Floats,
         base_rates: Floats,
     ) -> "Contributions":
-        """Share what the lifts leave unexplained among the columns, in step with their strengths.
+        """Contributions that add up exactly, with the remainder divided in proportion to `importances`.
 
-        The average patient's risk is not the cohort's rate, since the odds are not linear. Learning that a
-        strong variable is ordinary therefore moves the risk, and the move is credited to that variable.
+        There is a remainder because the logit is not linear: the average patient's risk is not the cohort's
+        rate. Learning that a strong variable is ordinary therefore moves the risk, and the move is credited
+        to it.
         """
-        shares = importances + 1e-12
-        left = np.log(probabilities / base_rates) - log_odds_ratios.sum(axis=0)
-        return cls(columns, log_odds_ratios + (shares / shares.sum())[:, None] * left)
+        proportions = importances + 1e-12
+        remainder = np.log(probabilities / base_rates) - log_odds_ratios.sum(axis=0)
+        return cls(columns, log_odds_ratios + (proportions / proportions.sum())[:, None] * remainder)
 
     def by_variable(
         self, schema: Schema, probabilities: Floats, base_rates: Floats, outcome: int
     ) -> dict[str, float]:
-        """Each variable's part in one class's log odds against the rest, the largest first.
+        """Each variable's contribution to one class's log odds against the rest, the largest first.
 
         They add up to logit(probabilities[outcome]) − logit(base_rates[outcome]).
         """
@@ -51,14 +52,14 @@ class ModelOutput(NamedTuple):
     """What one model says of one patient, before it is pooled or explained."""
 
     probabilities: Floats
-    # The standard deviation of one class's log odds.
+    # Of one class's log odds.
     standard_error: float
-    # They need not add up yet.
+    # Not yet balanced.
     contributions: Contributions
 
 
 def contrast(probabilities: Floats, base_rates: Floats, outcome: int) -> Floats:
-    """Weights on the classes' lifts that give the change in one class's log odds against the rest."""
+    """The weights on the classes' contributions that give those to one class's log odds against the rest."""
     weights = np.full(len(base_rates), -1.0)
     if len(weights) > 2:
         # Weighing the others by this mean of their shares before and after makes the change exactly linear.

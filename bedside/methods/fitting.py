@@ -12,23 +12,23 @@ from bedside.methods.timed.ensemble import TimedEnsemble
 
 
 def learn(method: Method, cohort: Cohort) -> Arrays:
-    """Do the costly part of fitting. The arrays are stored, beside the cohort, as the model."""
+    """The arrays that are stored, beside the cohort, as the model. This is the costly part of fitting."""
     method.check(cohort.schema.outcome)
-    suited = _suited(method, cohort.schema.outcome)
+    suited = _for_outcome(method, cohort.schema.outcome)
     return suited.learn(suited.view(cohort))
 
 
 def restore(method: Method, cohort: Cohort, learnt: Arrays) -> Predictor:
-    """Build the predictor, quickly, from what `learn` returned for this method and cohort."""
-    return adjusted(_suited(method, cohort.schema.outcome).restore(method.view(cohort), learnt), learnt)
+    """The predictor, built quickly from what `learn` returned for this method and cohort."""
+    return adjusted(_for_outcome(method, cohort.schema.outcome).restore(method.view(cohort), learnt), learnt)
 
 
 def fit(method: Method, cohort: Cohort) -> Predictor:
-    """Learn and restore. A fresh model and a stored one take the same road, so they cannot disagree."""
+    """The fitted predictor. It is learnt and then restored, so it cannot differ from a stored model's."""
     return restore(method, cohort, learn(method, cohort))
 
 
-def _suited(method: Method, outcome: Outcome) -> Method:
+def _for_outcome(method: Method, outcome: Outcome) -> Method:
     """The form that the method takes for this kind of outcome."""
     if not isinstance(outcome, TimedOutcome) or isinstance(method, Cox):
         return method

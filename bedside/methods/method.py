@@ -28,10 +28,10 @@ class Coefficient(TypedDict):
     interval: tuple[float, float]
 
 
-def coefficient(variable: str, value: float, standard_error: float, reach: float) -> Coefficient:
-    """`reach` is the interval's half width, in standard errors."""
+def coefficient(variable: str, value: float, standard_error: float, z: float) -> Coefficient:
+    """A term with its ratio and Wald interval, whose half width is `z` standard errors."""
     # A unit far larger than the variable's spread would overflow.
-    ratio, low, high = (exp(min(value + side * reach * standard_error, 700)) for side in (0, -1, 1))
+    ratio, low, high = (exp(min(value + side * z * standard_error, 700)) for side in (0, -1, 1))
     return {
         "variable": variable,
         "coefficient": value,
@@ -57,6 +57,8 @@ class RiskCurve(NamedTuple):
 
 
 class Explanation(NamedTuple):
+    """One patient's probabilities, with their interval and evidence."""
+
     # With a timed outcome, this and the interval are at the main horizon.
     probabilities: Floats
     # For the event's probability; it holds that probability.
@@ -97,7 +99,7 @@ class Predictor(ABC):
         return np.arange(len(self.cohort.schema.variables))
 
     def adjust(self, rates: Floats) -> Floats:
-        """Carry (..., classes) rates in the cohort to where the model is used."""
+        """(..., classes) rates in the cohort, moved to the population where the model is used."""
         return rates
 
     def unadjust(self, rates: Floats) -> Floats:
@@ -106,7 +108,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def probabilities(self, patients: Floats) -> Floats:
-        """(patients, variables) to (patients, classes), never 0 or 1. Pays for no evidence."""
+        """(patients, classes), never 0 or 1, from (patients, variables). It computes no evidence."""
 
     def at_horizons(self, patients: Floats) -> Floats:
         """(patients, horizons, classes). The first is `probabilities`, and a class outcome has no other."""
@@ -123,7 +125,7 @@ class Predictor(ABC):
         return self.cohort.schema.outcome.event_index if event is None else event
 
     def past_probabilities(self, rows: Ints) -> Floats:
-        """The probabilities of some of the cohort's own rows. A cheap stand-in will do."""
+        """The probabilities of some of the cohort's own rows. A cheap approximation will do."""
         return self.probabilities(self.cohort.values[rows])
 
     def varied(self, patient: Floats, columns: Ints, values: Floats) -> Floats:
@@ -168,8 +170,11 @@ class Method(Value, ABC):
 
     @abstractmethod
     def learn(self, cohort: Cohort) -> Arrays:
-        """Do the costly part of fitting. The arrays are stored, beside the cohort, as the model."""
+        """The arrays that are stored, beside the cohort, as the model. This is the costly part of fitting.
+
+        Call it through `fitting.py`, which first suits the method to the outcome.
+        """
 
     @abstractmethod
     def restore(self, cohort: Cohort, learnt: Arrays) -> Predictor:
-        """Build the predictor, quickly, from what `learn` returned for this cohort."""
+        """The predictor, built quickly from what `learn` returned for this cohort."""

@@ -1,4 +1,4 @@
-"""How the terms vary together, so that unknown ones can be summed out."""
+"""A factor model of the terms' covariance, by which unknown terms are imputed or marginalised."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from bedside.data import Arrays, Floats, Ints
-from bedside.kernels.additive import fill, sum_out
+from bedside.kernels.additive import impute, marginalise
 from bedside.methods.additive.terms import Terms
 
 MAX_FACTORS = 32
@@ -18,7 +18,10 @@ _NOISE_WHEN_FEW = 4.0
 
 @dataclass(frozen=True, eq=False)
 class Factors:
-    """Terms as Gaussian: a few hidden factors, plus noise. The cost of a patient is linear in the terms."""
+    """The terms as Normal, with covariance loadings × loadingsᵀ + a diagonal.
+
+    The loadings are the leading principal components, so a patient's cost is linear in the terms.
+    """
 
     terms: Terms
     # (terms, factors)
@@ -29,11 +32,11 @@ class Factors:
 
     @classmethod
     def of(cls, terms: Terms, design: Floats, positions: Floats) -> "Factors":
-        """`design` holds zero for what is unknown."""
+        """The factors of the design's covariance. `design` holds zero for what is unknown."""
         scales = np.sqrt((~np.isnan(positions)).sum(axis=0))[terms.features]
         covariance = design.T @ design / np.outer(scales, scales)
-        spreads, directions = np.linalg.eigh(covariance)
-        loadings = np.ascontiguousarray((directions * np.sqrt(spreads.clip(0)))[:, -MAX_FACTORS:])
+        eigenvalues, eigenvectors = np.linalg.eigh(covariance)
+        loadings = np.ascontiguousarray((eigenvectors * np.sqrt(eigenvalues.clip(0)))[:, -MAX_FACTORS:])
         variances = covariance.diagonal()
         residuals = (variances - (loadings**2).sum(axis=1)).clip(0)
         share = _NOISE_FLOOR + _NOISE_WHEN_FEW * np.sqrt(len(terms)) / len(design)
@@ -44,14 +47,17 @@ class Factors:
 
     @property
     def variances(self) -> Floats:
+        """Each term's variance in the cohort."""
         variances: Floats = self.residuals + (self.loadings**2).sum(axis=1)
         return variances
 
-    def fill(self, design: Floats, positions: Floats) -> None:
-        fill(design, positions, *self._model)
+    def impute(self, design: Floats, positions: Floats) -> None:
+        """Set the design's unknown terms to their conditional means, in place."""
+        impute(design, positions, *self._model)
 
-    def sum_out(self, design: Floats, positions: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
-        return sum_out(design, positions, *self._model, self.residuals, coefficients)
+    def marginalise(self, design: Floats, positions: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
+        """Each feature's contribution to each linear predictor, and the variance that the unknown leave."""
+        return marginalise(design, positions, *self._model, self.residuals, coefficients)
 
     @cached_property
     def _model(self) -> tuple[Ints, Floats, Floats, Floats]:

@@ -1,6 +1,7 @@
 """Products of two variables' terms, for the few interactions that the cohort clearly shows."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,13 +9,22 @@ from bedside.data import Arrays, Flags, Floats, Ints
 from bedside.kernels.additive import add_pairs, pair_products
 from bedside.methods.additive.terms import Kind, Terms
 
-# A squared score must pass 2 ln(products tried) by this, which chance does in at most one cohort in thirty.
-_MARGIN = 4.0
+# A score statistic must exceed 2 ln(products tried), a Bonferroni-type threshold, by this much. Chance does
+# that in at most one cohort in thirty.
+_THRESHOLD_MARGIN = 4.0
+
+
+class Residuals(NamedTuple):
+    """Of a fit with no pairs. Each is (classes or causes, rows), with the rows' weights."""
+
+    # Observed less expected events, and the variance of that under the model.
+    values: Floats
+    variances: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """A product is standardised where both its sides are known, and zero elsewhere: a blank says nothing."""
+    """Interaction terms: products of two terms, standardised where both are known and zero elsewhere."""
 
     terms: Terms
     # (2, pairs): the two terms of each.
@@ -24,20 +34,20 @@ class Pairs:
 
     @classmethod
     def of(
-        cls, terms: Terms, design: Floats, positions: Floats, errors: Floats, noise: Floats, most: int
+        cls, terms: Terms, design: Floats, positions: Floats, residuals: Residuals, max_pairs: int
     ) -> "Pairs":
-        """`errors` and their expected squares, `noise`, are (classes, rows), from a fit with no pairs."""
+        """The products that pass Rao's score test, at most `max_pairs` of them, the strongest first."""
         # The line of a skewed number would let a few outliers make a pair.
         tried = np.flatnonzero(terms.kinds != Kind.LINE)
         features = terms.features[tried]
         firsts, seconds = np.nonzero(features[:, None] < features)
         columns = design[:, tried]
         scores = np.max(
-            [_squared_scores(columns, *own)[firsts, seconds] for own in zip(errors, noise, strict=True)],
+            [_score_statistics(columns, *own)[firsts, seconds] for own in zip(*residuals, strict=True)],
             axis=0,
         )
-        best = np.argsort(-scores, kind="stable")[:most]
-        best = best[scores[best] > 2 * np.log(1 + len(scores) * len(errors)) + _MARGIN]
+        best = np.argsort(-scores, kind="stable")[:max_pairs]
+        best = best[scores[best] > 2 * np.log(1 + len(scores) * len(residuals.values)) + _THRESHOLD_MARGIN]
         sides = tried[np.array([firsts[best], seconds[best]])]
         products = design[:, sides].prod(axis=1)
         known = _both_known(positions, terms.features[sides])
@@ -54,17 +64,28 @@ class Pairs:
         return len(self.means)
 
     def design(self, filled: Floats, positions: Floats) -> Floats:
-        """The regression's columns: the terms, the pairs, and ones."""
+        """The regression's columns: the terms, then the pairs."""
         products = self._at(filled, positions)
         products[np.isnan(products)] = 0
-        return np.concatenate([filled, products, np.ones((len(filled), 1))], axis=1)
+        return np.concatenate([filled, products], axis=1)
 
     def add_to(
-        self, parts: Floats, variances: Floats, design: Floats, positions: Floats, coefficients: Floats
+        self,
+        contributions: Floats,
+        variances: Floats,
+        design: Floats,
+        positions: Floats,
+        coefficients: Floats,
     ) -> None:
-        """Add to what `Factors.sum_out` gave. A pair's part is shared equally by its two features."""
+        """Add to what `Factors.marginalise` gave. A pair's two features share its contribution."""
         features = self.terms.features[self.sides]
-        add_pairs(parts, variances, self._at(design, positions), features, np.ascontiguousarray(coefficients))
+        add_pairs(
+            contributions,
+            variances,
+            self._at(design, positions),
+            features,
+            np.ascontiguousarray(coefficients),
+        )
 
     def _at(self, design: Floats, positions: Floats) -> Floats:
         return pair_products(design, positions, self.sides, self.terms.features, self.means, self.deviations)
@@ -75,11 +96,13 @@ def _both_known(positions: Floats, features: Ints) -> Flags:
     return known
 
 
-def _squared_scores(columns: Floats, errors: Floats, noise: Floats) -> Floats:
-    """Rao's score test of each product of two columns."""
-    slopes = columns.T @ (columns * errors[:, None])
+def _score_statistics(columns: Floats, residuals: Floats, expected_variances: Floats) -> Floats:
+    """(columns, columns): Rao's score statistic, U² / Var(U), for adding each product to the model."""
+    gradients = columns.T @ (columns * residuals[:, None])
     squares = columns**2
     # The larger variance, expected or seen, so that one surprising patient in a rare cell proves nothing.
-    variances = np.maximum(*(squares.T @ (squares * each[:, None]) for each in (noise, errors**2)))
-    scores: Floats = slopes**2 / (variances + 1e-9)
+    variances = np.maximum(
+        *(squares.T @ (squares * each[:, None]) for each in (expected_variances, residuals**2))
+    )
+    scores: Floats = gradients**2 / (variances + 1e-9)
     return scores

@@ -9,7 +9,7 @@ from bedside.kernels.graph import count_cells
 from bedside.methods.baselines.tree import grow_tree, prune
 from bedside.methods.method import Explanation, Method
 from bedside.methods.prepare.bins import Bins
-from bedside.methods.prepare.sampling import cross_validated_setting, subsample_rows, take_rows
+from bedside.methods.prepare.sampling import cross_validated_setting, subsample
 from bedside.methods.prepare.screen import screen_variables, screening_notes
 from bedside.methods.rules.predictor import RulePredictor
 from bedside.methods.rules.routes import drop_untested, routes
@@ -28,7 +28,7 @@ class Cart(Method):
     name: Literal["cart"] = "cart"
 
     def learn(self, cohort: Cohort) -> Arrays:
-        sample = take_rows(cohort, subsample_rows(cohort, MAX_ROWS))
+        sample = subsample(cohort, MAX_ROWS)
         bins, nodes, counts = _grow(sample)
         bins, nodes = drop_untested(
             bins, prune(nodes, counts, cross_validated_setting(sample, PENALTIES, _try_penalties))
@@ -63,7 +63,7 @@ class CartPredictor(RulePredictor):
         super().__init__(rules, rules.smoothed(self._prior), screening_notes(cohort, MAX_VARIABLES))
 
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
-        """The path ends at a leaf, or at a test of the unknown; then the leaves still possible come too."""
+        """The path to a leaf; or to a test of an unknown variable, with the leaves that are still possible."""
         explanation = super().explain(patient, event)
         bins = self._rule_set.bins
         classes = self.cohort.schema.outcome.classes

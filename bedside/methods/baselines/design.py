@@ -1,4 +1,4 @@
-"""The columns of the logistic regression, and what the known ones say about the unknown."""
+"""The design matrix of `logistic` and `cox`, with conditional mean imputation of unknown terms."""
 
 from dataclasses import dataclass, fields, replace
 
@@ -44,7 +44,7 @@ class Design:
         )
         cells = np.nan_to_num((raw - scaled.centres) / scaled.scales)
         covariance = cells.T @ cells / len(cells)
-        # More terms to a row leave the correlations less sure.
+        # The covariance is shrunk toward its diagonal, and more so with more terms for each row.
         shrinkage = min(0.9, 0.01 + count / (count + len(cells)))
         covariance = (1 - shrinkage) * covariance + shrinkage * np.diag(covariance.diagonal() + 1e-9)
         return replace(scaled, precision=np.linalg.inv(covariance).astype(np.float64))
@@ -57,37 +57,43 @@ class Design:
         return unknown
 
     def at(self, patients: Floats, coefficients: Floats | None = None) -> tuple[Floats, Floats]:
-        """The terms, the unknown ones at their mean given the known ones, under a Normal.
+        """The (patients, terms) design, and the variance that unknown terms leave in the linear predictors.
 
-        Also the variance that they leave in the scores, summed over the classes of `coefficients`.
+        An unknown term is at its mean given the known ones, under a multivariate Normal. The variance is
+        summed over the classes of `coefficients`.
         """
         terms = np.nan_to_num((self._raw(patients) - self.centres) / self.scales)
         variances = np.zeros(len(patients))
         unknown = self.is_unknown(patients)
-        alike = dict[bytes, list[int]]()
+        rows_by_pattern = dict[bytes, list[int]]()
         for row in np.flatnonzero(unknown.any(axis=1)).tolist():
-            alike.setdefault(unknown[row].tobytes(), []).append(row)
-        for rows in alike.values():
-            gaps = np.flatnonzero(unknown[rows[0]])
-            links = self.precision[gaps]
-            spread = _inverse(links[:, gaps])
+            rows_by_pattern.setdefault(unknown[row].tobytes(), []).append(row)
+        for rows in rows_by_pattern.values():
+            unknown_terms = np.flatnonzero(unknown[rows[0]])
+            precision_rows = self.precision[unknown_terms]
+            conditional_covariance = _inverse(precision_rows[:, unknown_terms])
             # Unlike BLAS, einsum rounds a patient the same way alone and in a batch.
-            pulls = np.einsum("rt,gt->rg", terms[rows], links)
-            terms[np.array(rows)[:, None], gaps] = -np.einsum("rg,hg->rh", pulls, spread)
+            products = np.einsum("rt,gt->rg", terms[rows], precision_rows)
+            terms[np.array(rows)[:, None], unknown_terms] = -np.einsum(
+                "rg,hg->rh", products, conditional_covariance
+            )
             if coefficients is not None:
                 variances[rows] = (
-                    np.einsum("gh,hk->gk", spread, coefficients[gaps]) * coefficients[gaps]
+                    np.einsum("gh,hk->gk", conditional_covariance, coefficients[unknown_terms])
+                    * coefficients[unknown_terms]
                 ).sum()
         return terms, variances
 
-    def implied(self, is_known: Flags, coefficients: Floats) -> Floats:
-        """The known terms' coefficients, each with what the term implies about the unknown ones."""
+    def implied_coefficients(self, is_known: Flags, coefficients: Floats) -> Floats:
+        """The known terms' coefficients once the unknown terms are marginalised: β_k − P_ku P_uu⁻¹ β_u."""
         if is_known.all():
             return coefficients
-        links = self.precision[~is_known]
-        solved = np.einsum("gh,hk->gk", _inverse(links[:, ~is_known]), coefficients[~is_known])
-        implied: Floats = coefficients[is_known] - np.einsum("gt,gk->tk", links[:, is_known], solved)
-        return implied
+        precision_rows = self.precision[~is_known]
+        solved = np.einsum("gh,hk->gk", _inverse(precision_rows[:, ~is_known]), coefficients[~is_known])
+        implied_coefficients: Floats = coefficients[is_known] - np.einsum(
+            "gt,gk->tk", precision_rows[:, is_known], solved
+        )
+        return implied_coefficients
 
     @property
     def variances(self) -> Floats:
@@ -119,6 +125,7 @@ class Design:
         return found
 
     def _raw(self, values: Floats) -> Floats:
+        """The terms before centring and scaling, with NaN for the unknown."""
         cells = np.ascontiguousarray(values[:, self.columns])
         blank = np.isnan(cells)
         flags = np.where(self.levels == BLANK, blank, cells == self.levels)

@@ -13,11 +13,10 @@ from bedside.methods.prepare.repeats import design_effect
 from bedside.methods.prepare.sampling import (
     correct_for_subsampling,
     cross_validated_setting,
-    subsample_rows,
-    take_rows,
+    subsample,
 )
 from bedside.methods.prepare.screen import screen_variables, screening_notes
-from bedside.methods.probability import damping, normal_interval, softmax
+from bedside.methods.probability import attenuation, normal_interval, softmax
 from bedside.parallel import one_thread
 
 MAX_VARIABLES = 500
@@ -37,7 +36,7 @@ class Logistic(Method):
     @one_thread()
     def learn(self, cohort: Cohort) -> Arrays:
         width = min(MAX_VARIABLES, len(cohort.schema.variables))
-        sample = take_rows(cohort, subsample_rows(cohort, min(MAX_ROWS, MAX_CELLS // max(1, width))))
+        sample = subsample(cohort, min(MAX_ROWS, MAX_CELLS // max(1, width)))
         penalty = cross_validated_setting(sample, PENALTIES, _try_penalties)
         design = Design.of(sample, screen_variables(sample, MAX_VARIABLES))
         terms, _ = design.at(sample.values)
@@ -74,6 +73,7 @@ def _regress(terms: Floats, cohort: Cohort, penalties: Floats) -> Iterator[Float
 
 
 def _try_penalties(training: Cohort, patients: Floats, penalties: Floats) -> Floats:
+    """(penalties, patients, classes): the held-out probabilities under each penalty."""
     design = Design.of(training, screen_variables(training, MAX_VARIABLES))
     # From the strongest penalty down, each fit starts near its answer.
     fits = list(_regress(design.at(training.values)[0], training, penalties[::-1]))
@@ -82,7 +82,7 @@ def _try_penalties(training: Cohort, patients: Floats, penalties: Floats) -> Flo
 
 
 def _covariance(terms: Floats, weights: Floats, cohort: Cohort, penalty: float) -> Floats:
-    """Laplace's approximation, for the weights of the event against all the other classes."""
+    """The inverse of the penalised information, for the event against all the other classes."""
     terms = np.column_stack([terms, np.ones(len(terms))])
     risks = softmax(terms @ weights)[:, cohort.schema.outcome.event_index]
     prior = np.append(np.full(terms.shape[1] - 1, penalty), 1e-2)
@@ -124,7 +124,7 @@ class LogisticPredictor(Predictor):
         np.add.at(
             log_odds_ratios,
             places,
-            factor * terms[is_known, None] * design.implied(is_known, self._coefficients),
+            factor * terms[is_known, None] * design.implied_coefficients(is_known, self._coefficients),
         )
         importances = np.bincount(places, self._importances[is_known], len(columns)).astype(np.float64)
         contributions = Contributions.balanced(
@@ -134,7 +134,7 @@ class LogisticPredictor(Predictor):
         return Explanation(probabilities, interval, columns.tolist(), {}, contributions=contributions)
 
     def coefficients(self) -> list[Coefficient]:
-        """With several classes, of the event against the others as they are mixed in the cohort."""
+        """The log odds ratios. With several classes, of the event against the others in the cohort's mix."""
         schema = self.cohort.schema
         weights = contrast(self.base_rates, self.base_rates, schema.outcome.event_index)
         return self._design.coefficients(schema, (self._coefficients * weights).sum(axis=1), self._covariance)
@@ -143,9 +143,9 @@ class LogisticPredictor(Predictor):
         return np.empty(0)
 
     def _estimate(self, patients: Floats) -> tuple[Floats, Floats, Floats]:
-        """Probabilities, terms, and how much summing out the unknown terms draws the log odds in."""
+        """The probabilities, the terms, and the `attenuation` of the log odds by the unknown terms."""
         terms, variances = self._design.at(patients, self._coefficients)
-        factors = damping(2 * variances / (len(self._intercepts) - 1))
+        factors = attenuation(2 * variances / (len(self._intercepts) - 1))
         scores = np.einsum("rt,tk->rk", terms, self._coefficients) + self._intercepts
         probabilities = correct_for_subsampling(
             softmax(scores * factors[:, None]), self._sample_rates, self.cohort

@@ -37,7 +37,7 @@ class Score(Method):
         )
 
     def learn(self, cohort: Cohort) -> Arrays:
-        """On the wrong scale a score would look worse than it is, so the one that fits best is kept."""
+        """The fit on the scale with the highest likelihood. On a wrong one a score would look worse than it is."""
         fits = [
             {**Logistic().learn(_rescaled(cohort, scale)), "scale": np.array(scale)}
             for scale in _scales(cohort)
@@ -72,6 +72,7 @@ class ScorePredictor(Predictor):
 
 
 def _scales(cohort: Cohort) -> list[int]:
+    """The scales on which the score's values are defined."""
     known = cohort.values[~np.isnan(cohort.values)]
     if cohort.schema.variables[0].levels or not len(known) or known.min() < 0:
         return [_POINTS]

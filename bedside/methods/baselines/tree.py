@@ -41,7 +41,7 @@ def grow_tree(cohort: Cohort, columns: Ints) -> tuple[Bins, Ints]:
 
 
 def _encode(cohort: Cohort, columns: Ints) -> Iterator[tuple[_Input, Any]]:
-    """Ranks survive scikit-learn's single precision, where close values would not."""
+    """scikit-learn's columns. Numbers become ranks, since its single precision would merge close values."""
     random = np.random.default_rng(0)
     for column in columns.tolist():
         variable = cohort.schema.variables[column]
@@ -61,6 +61,7 @@ def _encode(cohort: Cohort, columns: Ints) -> Iterator[tuple[_Input, Any]]:
 
 
 def _as_graph(cohort: Cohort, inputs: tuple[_Input, ...], tree: Any) -> tuple[Bins, Ints]:
+    """The cut points and the nodes of scikit-learn's tree."""
     order = [0]
     splits = {}
     cuts: dict[int, set[float]] = defaultdict(set)

@@ -23,10 +23,11 @@ _RULE_SETS = {
     for place, length in enumerate((3, 1, 2, 1, 1, 1))
 }
 _SEARCH_ROWS = 50_000
-_MIN_MET = 10
+_MIN_RULE_ROWS = 10
 
 
 def learn_evidence(cohort: Cohort) -> Arrays:
+    """The arrays of the blanket model and of each rule set."""
     learnt = dict(nest("blanket", _BLANKET.learn(cohort)))
     sample = cohort.take(subsample_rows(cohort, _SEARCH_ROWS))
     for name, method in _RULE_SETS.items():
@@ -48,16 +49,20 @@ class RulesAndBlankets:
             rule
             for rule_set in rule_sets
             for rule in rule_set.rule_set()
-            if rule["conditions"] and sum(rule["counts"].values()) >= _MIN_MET
+            if rule["conditions"] and sum(rule["counts"].values()) >= _MIN_RULE_ROWS
         ]
         tested = {condition["variable"] for rule in self._rules for condition in rule["conditions"]}
-        self._sieves = [_Sieve.of(self._rules, cohort, name) for name in sorted(tested)]
+        self._indexes = [_RuleIndex.of(self._rules, cohort, name) for name in sorted(tested)]
 
     def __call__(self, patient: Floats) -> Evidence:
         values = patient.tolist()
         met = (1 << len(self._rules)) - 1
-        for column, tops, passed, passed_by_blank in self._sieves:
-            met &= passed_by_blank if isnan(values[column]) else passed[bisect_left(tops, values[column])]
+        for column, upper_bounds, passed, passed_by_blank in self._indexes:
+            met &= (
+                passed_by_blank
+                if isnan(values[column])
+                else passed[bisect_left(upper_bounds, values[column])]
+            )
         rules: list[Rule | Withheld] = []
         while met:
             rules.append(self._rules[place := met.bit_length() - 1].copy())
@@ -65,12 +70,12 @@ class RulesAndBlankets:
         return {"rules": rules, **self._blanket.top_blankets(patient, BLANKETS)[1]}
 
 
-class _Sieve(NamedTuple):
-    """The rules, as bits, that each value of one variable leaves standing."""
+class _RuleIndex(NamedTuple):
+    """For each value of one variable, the rules whose conditions on it hold, as the bits of an integer."""
 
     column: int
-    # The highest value of each stretch in which no rule's test changes.
-    tops: list[float]
+    # The highest value of each range in which no rule's test changes.
+    upper_bounds: list[float]
     passed: list[int]
     passed_by_blank: int
 
@@ -79,13 +84,15 @@ class _Sieve(NamedTuple):
         alone = cohort.select([name])
         tests = [[test for test in rule["conditions"] if test["variable"] == name] for rule in rules]
         cuts = {test.get(end, inf) for own in tests for test in own for end in ("above", "at_most")}
-        tops = [*map(float, range(alone.schema.level_counts[0]))] or sorted(cast(set[float], cuts) | {inf})
-        probes = replace(alone, values=np.c_[[*tops, nan]])
-        anything = np.ones(len(tops) + 1, np.bool_)
+        upper_bounds = [*map(float, range(alone.schema.level_counts[0]))] or sorted(
+            cast(set[float], cuts) | {inf}
+        )
+        probes = replace(alone, values=np.c_[[*upper_bounds, nan]])
+        anything = np.ones(len(upper_bounds) + 1, np.bool_)
         passing = [
             np.all([anything, *(rows_meeting(probes, test) for test in own)], 0).tolist() for own in tests
         ]
         *passed, by_blank = (
             sum(flag << rule for rule, flag in enumerate(flags)) for flags in zip(*passing, strict=True)
         )
-        return cls(cohort.schema.columns[name], tops, passed, by_blank)
+        return cls(cohort.schema.columns[name], upper_bounds, passed, by_blank)

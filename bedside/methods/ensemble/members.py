@@ -22,7 +22,9 @@ _PATHS_BY_ROOT_ROWS = 1300
 _PATHS_BY_WEIGHT = 45
 
 
-class Model(Protocol):
+class MemberModel(Protocol):
+    """A model of a class outcome that can be pooled."""
+
     def probabilities(self, patients: Floats) -> Floats: ...
 
     def estimate(self, patient: Floats, event: int) -> ModelOutput: ...
@@ -38,7 +40,7 @@ def narrowed(cohort: Cohort, columns: Ints) -> Cohort:
 
 
 def learn_members(cohort: Cohort, with_naive: bool = True, forest_weight: float = 0.0) -> Arrays:
-    """All but the trees, whose number is tuned."""
+    """The arrays of every member but the trees, whose number is tuned first."""
     paths = int(
         max(
             np.clip(_PATHS_BY_ROOT_ROWS / np.sqrt(len(cohort)), _MIN_PATHS, _MAX_PATHS),
@@ -53,13 +55,13 @@ def learn_members(cohort: Cohort, with_naive: bool = True, forest_weight: float 
 
 
 class Members:
-    """Those that were stored, in the order of `NAMES`. The additive model and the forest always are."""
+    """The members that were stored, in the order of `NAMES`. The additive model and the forest always are."""
 
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         self.cohort = cohort
         self.additive = Additive().restore(cohort, unnest(ADDITIVE, learnt))
         self.forest = PathForest().restore(cohort, unnest(FOREST, learnt))
-        self.models: dict[str, Model] = {ADDITIVE: self.additive, FOREST: self.forest}
+        self.models: dict[str, MemberModel] = {ADDITIVE: self.additive, FOREST: self.forest}
         if naive := unnest(NAIVE, learnt):
             self.models[NAIVE] = NaiveBayes().restore(cohort, naive)
         self.trees = BoostedPredictor(cohort, trees) if (trees := unnest(TREES, learnt)) else None
@@ -85,14 +87,14 @@ class Members:
         others = self.trees.grid.knots_in(column) if self.trees else self.additive.turning_points(column)
         return np.unique(np.concatenate([knots, knots[1:] / 2 + knots[:-1] / 2, others]))
 
-    def gaps(self, patients: Floats) -> Floats:
-        """The share of what the members rely on that is unknown of each patient."""
-        gaps: Floats = np.einsum("pv,v->p", np.isnan(patients), self._relevance)
-        return gaps
+    def missing_shares(self, patients: Floats) -> Floats:
+        """For each patient, the share of the variables' importance that is unknown."""
+        missing_shares: Floats = np.einsum("pv,v->p", np.isnan(patients), self._importance_shares)
+        return missing_shares
 
     @cached_property
-    def _relevance(self) -> Floats:
-        """Each column's share of what the members rely on. A blank that is a finding is never a gap."""
+    def _importance_shares(self) -> Floats:
+        """Each column's share of the importance, or zero where a blank is a finding."""
         sizes = [self.additive.importances, *([self.trees.gains] if self.trees else [])]
         shares = np.mean([own / max(own.sum(), 1e-300) for own in sizes], axis=0)
         return np.where([variable.blank_is_finding for variable in self.cohort.schema.variables], 0, shares)

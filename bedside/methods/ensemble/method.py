@@ -1,4 +1,4 @@
-"""The `ensemble` method."""
+"""The `ensemble` method for a class outcome: a logarithmic pool of its members' probabilities."""
 
 from functools import cached_property
 from math import sqrt
@@ -6,12 +6,16 @@ from typing import Literal
 
 import numpy as np
 
-from bedside.data import Arrays, Cohort, Evidence, Floats, Ints, Member, nest
+from bedside.data import Arrays, Cohort, Evidence, Floats, Ints, nest
 from bedside.methods.contributions import Contributions, ModelOutput
 from bedside.methods.ensemble.boosting import learn_trees
 from bedside.methods.ensemble.evidence import RulesAndBlankets, learn_evidence
 from bedside.methods.ensemble.members import ADDITIVE, FOREST, NAIVE, TREES, Members, learn_members, narrowed
 from bedside.methods.ensemble.pool import pool, weights_for
+from bedside.methods.ensemble.stacking import (
+    member_entries,
+    pooled_contributions,
+)
 from bedside.methods.ensemble.tuning import tune
 from bedside.methods.method import Explanation, Method, Predictor
 from bedside.methods.prepare.screen import screen_variables, screening_notes
@@ -25,9 +29,10 @@ _BATCH = 2048
 # known risks.
 _ADDITIVE_VARIANCE = 0.72
 _FOREST_VARIANCE = 1.55
-_TREES_COUNT = 0.48
-# The forest's log odds move less than the other members'.
-_FOREST_REACH = 0.8
+_TREES_VARIANCE_WEIGHT = 0.48
+# Where another member stands in for the forest, it takes this share of the forest's weight, since the
+# forest's log odds vary less.
+_FOREST_STAND_IN = 0.8
 
 
 class Ensemble(Method):
@@ -43,9 +48,13 @@ class Ensemble(Method):
         weights = np.column_stack([*tuning.weights.values()])
         trees = learn_trees(narrow, tuning.trees) if tuning.trees else {}
         # Where nothing predicts better than the base rates, the weights are only the prior's.
-        branching = tuning.weights[FOREST][0] + _TREES_COUNT * tuning.weights.get(TREES, [0])[0]
+        tree_based_weight = (
+            tuning.weights[FOREST][0] + _TREES_VARIANCE_WEIGHT * tuning.weights.get(TREES, [0])[0]
+        )
         forest = (
-            _FOREST_VARIANCE * branching**2 / weights[0].sum() if tuning.has_signal and branching else 0.0
+            _FOREST_VARIANCE * tree_based_weight**2 / weights[0].sum()
+            if tuning.has_signal and tree_based_weight
+            else 0.0
         )
         return {
             "columns": columns,
@@ -71,7 +80,7 @@ class EnsemblePredictor(Predictor):
         self._members = Members(narrowed(cohort, self._columns), learnt)
         # A model of the first release has one row of weights, and a multiple for the forest's variance alone.
         self._weights = np.atleast_2d(learnt["weights"])
-        self._variances = (
+        self._variance_multipliers = (
             learnt["variances"] if "variances" in learnt else np.append(1, learnt["forest_doubt"])
         )
 
@@ -102,20 +111,21 @@ class EnsemblePredictor(Predictor):
         return probabilities
 
     def past_probabilities(self, rows: Ints) -> Floats:
-        """Smooth members stand in for the forest, which is slow and would echo each row's own outcome.
+        """Approximate probabilities of the cohort's own rows, with other members standing in for the forest.
 
-        Trees echo it a little, so they take part only where they outweigh the additive model.
+        The forest is slow, and overfits each row's own outcome. Trees overfit it a little, so they take part
+        only where they outweigh the additive model.
         """
         patients = self._members.cohort.values[rows]
         models = self._members.models
-        # Neighbours with the same gaps share the work of summing them out.
+        # Adjacent rows with the same unknown variables share the work of marginalising them.
         order = np.lexsort((rows, *np.packbits(np.isnan(patients), axis=1).T))
         patients = np.ascontiguousarray(patients[order])
         weights = dict(zip(models, self._weights_for(patients), strict=True))
         complete = dict(zip(models, self._weights[0], strict=True))
         lead = TREES if complete.get(TREES, 0) > complete[ADDITIVE] else ADDITIVE
         weights[lead] = (
-            _FOREST_REACH * weights.pop(FOREST)
+            _FOREST_STAND_IN * weights.pop(FOREST)
             + weights.pop(TREES, 0)
             + weights[ADDITIVE] * (lead == ADDITIVE)
         )
@@ -132,19 +142,23 @@ class EnsemblePredictor(Predictor):
         members = np.array([estimate.probabilities for estimate in estimates])
         weights = self._weights_for(patient[None])
         probabilities = pool(members[:, None], weights, self.base_rates)[0]
-        shares = weights[:, 0].tolist()
-        contributions = self._contributions(estimates, shares, probabilities)
+        member_weights = weights[:, 0].tolist()
+        contributions = self._contributions(estimates, member_weights, probabilities)
         variance = sum(
-            times * own.standard_error**2 for times, own in zip(self._variances, estimates, strict=False)
+            multiplier * own.standard_error**2
+            for multiplier, own in zip(self._variance_multipliers, estimates, strict=False)
         )
         interval = normal_interval(float(probabilities[event]), sqrt(variance))
-        evidence: Evidence = {"members": self._shown(members, shares), **self._rules_and_blankets(patient)}
+        entries = member_entries(
+            self._members.models, member_weights, members, self.cohort.schema.outcome.classes
+        )
+        evidence: Evidence = {"members": entries, **self._rules_and_blankets(patient)}
         return Explanation(
             probabilities, interval, contributions.columns.tolist(), evidence, contributions=contributions
         )
 
     def _weights_for(self, patients: Floats) -> Floats:
-        return weights_for(self._weights, self._members.gaps(patients))
+        return weights_for(self._weights, self._members.missing_shares(patients))
 
     def _pooled(self, members: Floats, patients: Floats) -> Floats:
         return pool(members, self._weights_for(patients), self.base_rates)
@@ -152,20 +166,11 @@ class EnsemblePredictor(Predictor):
     def _contributions(
         self, estimates: list[ModelOutput], weights: list[float], probabilities: Floats
     ) -> Contributions:
-        """The pool is linear in the members' lifts, so their parts add up."""
-        log_odds_ratios = np.zeros((len(self._columns), len(probabilities)))
-        is_used = np.zeros(len(self._columns), np.bool_)
-        for weight, (_, _, own) in zip(weights, estimates, strict=True):
-            log_odds_ratios[own.columns] += weight * own.log_odds_ratios
-            is_used[own.columns] = True
-        importances = self._members.additive.importances[is_used]
-        return Contributions.balanced(
-            self._columns[is_used], log_odds_ratios[is_used], importances, probabilities, self.base_rates
+        """The weighted sum of the members' contributions, since the pool is linear in their log odds."""
+        used, log_odds_ratios = pooled_contributions(
+            [own.contributions for own in estimates], weights, len(self._columns)
         )
-
-    def _shown(self, members: Floats, weights: list[float]) -> list[Member]:
-        classes = self.cohort.schema.outcome.classes
-        return [
-            {"method": name, "weight": weight, "probabilities": dict(zip(classes, own, strict=True))}
-            for name, weight, own in zip(self._members.models, weights, members.tolist(), strict=True)
-        ]
+        importances = self._members.additive.importances[used]
+        return Contributions.balanced(
+            self._columns[used], log_odds_ratios, importances, probabilities, self.base_rates
+        )

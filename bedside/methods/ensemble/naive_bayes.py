@@ -1,23 +1,23 @@
-"""A member that reads each variable alone. It is the steadiest when a class has few rows."""
+"""Naive Bayes, the member that reads each variable alone. It varies least when a class has few rows."""
 
 import numpy as np
 
 from bedside.data import Arrays, Cohort, Flags, Floats, nest, unnest
-from bedside.kernels.additive import expand, share_votes, sum_features
+from bedside.kernels.additive import discount_redundant, expand, sum_features
 from bedside.methods.contributions import Contributions, ModelOutput
 from bedside.methods.prepare.grid import Grid, state_counts
 from bedside.methods.prepare.sampling import subsample
 from bedside.methods.probability import softmax
 
 KNOTS = 8
-# How many patients the whole cohort's mix of states counts as, within one class.
-STRENGTH = 1.0
+# Each class's distribution of states is smoothed toward the cohort's, which counts as this many patients.
+PRIOR_WEIGHT = 1.0
 # Numbers in one pass, which bounds the memory for any width and any number of classes.
 _MAX_CELLS = 4_000_000
 
 
 class NaiveBayes:
-    """Likelihood ratios that run straight between knots. Variables that echo one another share one vote."""
+    """Likelihood ratios, interpolated between knots, and discounted where variables are correlated."""
 
     name = "naive-bayes"
 
@@ -27,15 +27,15 @@ class NaiveBayes:
         sample = subsample(cohort, _MAX_CELLS // max(1, classes * width))
         grid = Grid.of(sample, np.arange(width), KNOTS)
         positions = grid.positions(sample.values)
-        members = [sample.outcomes == outcome for outcome in range(classes)]
+        class_rows = [sample.outcomes == outcome for outcome in range(classes)]
         tables = [np.empty((0, classes))]
         for own, states in zip(positions.T, grid.bins.arities, strict=True):
-            counts = np.array([state_counts(own[rows], states) for rows in members]).T
+            counts = np.array([state_counts(own[rows], states) for rows in class_rows]).T
             overall = (counts.sum(axis=1, keepdims=True) + 0.5) / (counts.sum() + states / 2)
-            tables.append(np.log((counts / overall + STRENGTH) / (counts.sum(axis=0) + STRENGTH)))
+            tables.append(np.log((counts / overall + PRIOR_WEIGHT) / (counts.sum(axis=0) + PRIOR_WEIGHT)))
         table = np.vstack(tables)
-        echoes = _echoes(_votes(grid, table, positions), members)
-        return {**nest("grid", grid.arrays()), "table": table, "echoes": echoes}
+        redundancy = _redundancy(_log_likelihood_ratios(grid, table, positions), class_rows)
+        return {**nest("grid", grid.arrays()), "table": table, "echoes": redundancy}
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> "NaivePredictor":
         return NaivePredictor(cohort, learnt)
@@ -45,7 +45,7 @@ class NaivePredictor:
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         self._grid = Grid.restore(cohort.schema, unnest("grid", learnt))
         self._table = learnt["table"]
-        self._echoes = learnt["echoes"]
+        self._redundancy = learnt["echoes"]
         self._prior = np.log(cohort.base_rates)
 
     def probabilities(self, patients: Floats) -> Floats:
@@ -59,27 +59,29 @@ class NaivePredictor:
         return ModelOutput(self._probabilities(log_odds_ratios)[0], 0.0, contributions)
 
     def _log_odds_ratios(self, positions: Floats) -> Floats:
-        return share_votes(_votes(self._grid, self._table, positions), positions, self._echoes)
+        return discount_redundant(
+            _log_likelihood_ratios(self._grid, self._table, positions), positions, self._redundancy
+        )
 
     def _probabilities(self, log_odds_ratios: Floats) -> Floats:
         return softmax(self._prior + sum_features(log_odds_ratios))
 
 
-def _votes(grid: Grid, table: Floats, positions: Floats) -> Floats:
+def _log_likelihood_ratios(grid: Grid, table: Floats, positions: Floats) -> Floats:
     """(rows, features, classes): log likelihood ratios, and zero for what is unknown."""
     features = len(grid.bins)
     classes = table.shape[1]
     offsets = np.concatenate([[0], grid.bins.arities.cumsum()]) * classes
-    votes = expand(positions, np.arange(features + 1) * classes, table.ravel(), offsets)
-    return votes.reshape(len(positions), features, classes)
+    log_likelihood_ratios = expand(positions, np.arange(features + 1) * classes, table.ravel(), offsets)
+    return log_likelihood_ratios.reshape(len(positions), features, classes)
 
 
-def _echoes(votes: Floats, members: list[Flags]) -> Floats:
-    """(features, features): from 0 to 1, how far two features vote alike among patients of the same class."""
-    votes -= votes.mean(axis=2, keepdims=True)
-    for rows in members:
-        votes[rows] -= votes[rows].sum(axis=0) / max(1, rows.sum())
-    products = np.tensordot(votes, votes, axes=([0, 2], [0, 2]))
-    sizes = np.sqrt(products.diagonal()) + 1e-9
-    echoes: Floats = np.abs(products / np.outer(sizes, sizes)) ** 1.5
-    return echoes
+def _redundancy(log_likelihood_ratios: Floats, class_rows: list[Flags]) -> Floats:
+    """(features, features): |r|^1.5, for the within-class correlation r of two features' log ratios."""
+    log_likelihood_ratios -= log_likelihood_ratios.mean(axis=2, keepdims=True)
+    for rows in class_rows:
+        log_likelihood_ratios[rows] -= log_likelihood_ratios[rows].sum(axis=0) / max(1, rows.sum())
+    products = np.tensordot(log_likelihood_ratios, log_likelihood_ratios, axes=([0, 2], [0, 2]))
+    norms = np.sqrt(products.diagonal()) + 1e-9
+    redundancy: Floats = np.abs(products / np.outer(norms, norms)) ** 1.5
+    return redundancy

@@ -5,34 +5,35 @@ from typing import NamedTuple
 import numpy as np
 
 from bedside.data import Arrays, Cohort, Floats, Ints, nest
-from bedside.methods.additive.method import MAX_VARIABLES
+from bedside.methods.additive.basis import MAX_VARIABLES
 from bedside.methods.ensemble.boosting import TreePlan, boost_folds
 from bedside.methods.ensemble.members import ADDITIVE, FOREST, NAMES, TREES, Members, learn_members, narrowed
 from bedside.methods.ensemble.pool import HeldOut, WeightPrior, fit_weights
+from bedside.methods.ensemble.stacking import (
+    MIN_GAIN,
+)
 from bedside.methods.prepare.sampling import ENOUGH, held_out_splits, subsample
 from bedside.methods.prepare.screen import rank_variables
 
 MAX_TUNING_ROWS = 30_000
 # With fewer, trees add only time.
-_ROWS_FOR_TREES = 100
-# The members' weights before any data, in a cohort of 100 rows and one of 10,000; and how gaps change them.
-_WHEN_FEW = np.array([0.6, 0.33, 0.16, 0.03])
-_WHEN_MANY = np.array([0.42, 0.17, 0.08, 0.4])
-_WITH_GAPS = np.array([0.08, 0.1, 0.02, -0.14])
+_MIN_ROWS_FOR_TREES = 100
+# The members' weights before any data, in a cohort of 100 rows and one of 10,000; and their change with gaps.
+_SMALL_COHORT_WEIGHTS = np.array([0.6, 0.33, 0.16, 0.03])
+_LARGE_COHORT_WEIGHTS = np.array([0.42, 0.17, 0.08, 0.4])
+_CHANGE_WITH_UNKNOWNS = np.array([0.08, 0.1, 0.02, -0.14])
 # With more rows, one member is likelier to be far ahead of the others.
-_SHARING_WHEN_FEW = 0.22
-_SHARING_WHEN_MANY = 0.5
+_SMALL_COHORT_DEVIATION = 0.22
+_LARGE_COHORT_DEVIATION = 0.5
 # A lighter member is not worth its time. The forest is the one that searches for each patient, and it always
 # keeps this share.
-_LIGHTEST = 0.04
-_FORESTS_SHARE = 0.05
+_MIN_WEIGHT = 0.04
+_MIN_FOREST_SHARE = 0.05
 # Held-out rows are predicted again with values hidden: at most so many rows, and each counts as this much.
 _HIDDEN_ROWS = 1000
-_HIDDEN_COUNT = 0.4
+_HIDDEN_ROW_WEIGHT = 0.4
 # A wide cohort may hold many weak signals or a few strong ones, so each of these widths is tried.
 _WIDTHS = (MAX_VARIABLES, 40, 8)
-# The held-out log likelihood that counts as a gain. Few rows make the comparison noisy.
-_MARGIN = 2.0
 # Folds are held out until they have about this many rows outside the commonest class.
 _ENOUGH_EVENTS = 350
 
@@ -40,7 +41,7 @@ _ENOUGH_EVENTS = 350
 class Tuning(NamedTuple):
     # How many of the most informative variables to keep.
     width: int
-    # The weights of the members that earned any, as in `Fit`.
+    # The weights of the members that earned any, for a complete patient and for one with unknowns.
     weights: dict[str, Floats]
     # None if they earned no weight.
     trees: TreePlan | None
@@ -60,31 +61,34 @@ class _Fold(NamedTuple):
 
 
 def tune(cohort: Cohort) -> Tuning:
-    """Everything is refitted for each fold: leave-one-out shortcuts would leak through the screening."""
+    """The screening width, the members' weights and the trees' size, by inner cross-validation.
+
+    Everything is refitted for each fold: leave-one-out shortcuts would leak through the screening.
+    """
     sample = subsample(cohort, MAX_TUNING_ROWS)
     width, folds = _choose_width(sample)
     plan = None
     names = np.array(NAMES[:-1])
-    if len(sample) >= _ROWS_FOR_TREES:
-        (plan, trees) = boost_folds([fold[:2] for fold in folds])
+    if len(sample) >= _MIN_ROWS_FOR_TREES:
+        plan, trees = boost_folds([fold[:2] for fold in folds])
         names = np.array(NAMES)
         folds = [
             fold._replace(learnt={**fold.learnt, **nest(TREES, own)})
             for fold, own in zip(folds, trees, strict=True)
         ]
     held_out = _held_out(folds)
-    prior = _prior(sample).of(np.isin(NAMES, names))
-    free = fit_weights(held_out, sample.base_rates, prior).weights
-    least = _FORESTS_SHARE * np.outer(free.sum(axis=1), names == FOREST)
-    is_kept = (free.max(axis=0) >= _LIGHTEST) | np.isin(names, (ADDITIVE, FOREST))
+    prior = _prior(sample).for_members(np.isin(NAMES, names))
+    unconstrained = fit_weights(held_out, sample.base_rates, prior).weights
+    minimum = _MIN_FOREST_SHARE * np.outer(unconstrained.sum(axis=1), names == FOREST)
+    is_kept = (unconstrained.max(axis=0) >= _MIN_WEIGHT) | np.isin(names, (ADDITIVE, FOREST))
     fit = fit_weights(
         held_out._replace(members=held_out.members[is_kept]),
         sample.base_rates,
-        prior.of(is_kept),
-        least[:, is_kept],
+        prior.for_members(is_kept),
+        minimum[:, is_kept],
     )
     weights = dict(zip(names[is_kept].tolist(), fit.weights.T, strict=True))
-    return Tuning(width, weights, plan if TREES in weights else None, fit.gain > _MARGIN)
+    return Tuning(width, weights, plan if TREES in weights else None, fit.log_posterior > MIN_GAIN)
 
 
 def _choose_width(sample: Cohort) -> tuple[int, list[_Fold]]:
@@ -99,16 +103,23 @@ def _choose_width(sample: Cohort) -> tuple[int, list[_Fold]]:
         [_Fold.of(*split, np.sort(order[:width])) for split, order in zip(splits, orders, strict=True)]
         for width in _WIDTHS
     ]
-    prior = _prior(sample).of(np.array(NAMES) != TREES)
-    gains = [fit_weights(_held_out(folds), sample.base_rates, prior).gain for folds in tried]
-    best = int(np.argmax(gains - _MARGIN * np.arange(len(gains))))
+    prior = _prior(sample).for_members(np.array(NAMES) != TREES)
+    gains = [fit_weights(_held_out(folds), sample.base_rates, prior).log_posterior for folds in tried]
+    best = int(np.argmax(gains - MIN_GAIN * np.arange(len(gains))))
     return _WIDTHS[best], tried[best]
 
 
 def _prior(cohort: Cohort) -> WeightPrior:
+    """The weights' prior, interpolated in log(rows) between a small cohort's and a large one's."""
     size = float(np.clip(np.log10(len(cohort)) / 2 - 1, 0, 1))
-    expected = _WHEN_FEW + size * (_WHEN_MANY - _WHEN_FEW) + np.outer([0, 1], _WITH_GAPS)
-    return WeightPrior(expected, _SHARING_WHEN_FEW + size**2 * (_SHARING_WHEN_MANY - _SHARING_WHEN_FEW))
+    expected = (
+        _SMALL_COHORT_WEIGHTS
+        + size * (_LARGE_COHORT_WEIGHTS - _SMALL_COHORT_WEIGHTS)
+        + np.outer([0, 1], _CHANGE_WITH_UNKNOWNS)
+    )
+    return WeightPrior(
+        expected, _SMALL_COHORT_DEVIATION + size**2 * (_LARGE_COHORT_DEVIATION - _SMALL_COHORT_DEVIATION)
+    )
 
 
 def _held_out(folds: list[_Fold]) -> HeldOut:
@@ -120,17 +131,17 @@ def _held_out(folds: list[_Fold]) -> HeldOut:
     return HeldOut(np.concatenate(members, axis=1), *map(np.concatenate, rest))
 
 
-def _predict(members: Members, tested: Cohort, most_hidden: int) -> HeldOut:
-    """The rows as they are, then some of them again with a tenth to four fifths of their values hidden."""
+def _predict(members: Members, tested: Cohort, max_hidden: int) -> HeldOut:
+    """Predictions for the rows as they are, then for some with 10% to 80% of their values hidden."""
     random = np.random.default_rng(0)
     patients = members.cohort.ranges.clip(tested.values)
-    again = random.permutation(len(tested))[:most_hidden]
+    again = random.permutation(len(tested))[:max_hidden]
     is_hidden = random.random(patients[again].shape) < random.uniform(0.1, 0.8, (len(again), 1))
     is_hidden &= [not variable.blank_is_finding for variable in tested.schema.variables]
     patients = np.concatenate([patients, np.where(is_hidden, np.nan, patients[again])])
     return HeldOut(
         members.probabilities(patients),
-        members.gaps(patients),
+        members.missing_shares(patients),
         np.append(tested.outcomes, tested.outcomes[again]),
-        np.repeat([1, _HIDDEN_COUNT], [len(tested), len(again)]),
+        np.repeat([1, _HIDDEN_ROW_WEIGHT], [len(tested), len(again)]),
     )

@@ -1,4 +1,4 @@
-"""Follow-up cut into steps, with the cohort's own hazards in each."""
+"""The baseline hazard: follow-up cut into steps, with the cohort's own cause-specific hazards in each."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bedside.data import Cohort, Floats, FollowUp, Ints, TimedOutcome
-from bedside.kernels.hazards import accumulate
+from bedside.kernels.hazards import cumulative_incidence
 from bedside.methods.method import RiskCurve
 from bedside.methods.prepare.sampling import subsample, take_rows
 from bedside.methods.probability import EDGE, INTERVAL_Z
@@ -16,9 +16,9 @@ from bedside.methods.probability import EDGE, INTERVAL_Z
 # Steps end at the horizons, at these quantiles of the events' times, and evenly up to the last horizon.
 _QUANTILES = np.arange(1, 13) / 12
 _EVEN_STEPS = 16
-# No step is quite safe from any event.
+# The floor on a cause's risk in one step, which keeps its logarithm finite.
 _MIN_RISK = 1e-10
-# The share of the events that `reference_time` takes in. Later, too many patients have been lost.
+# The share of the events that have happened by `reference_time`. Later, too many patients are censored.
 _REFERENCE_QUANTILE = 0.6
 # Larger groups are sites or wards, whose patients are not alike.
 _MAX_REPEATS = 20
@@ -34,7 +34,7 @@ def timed_outcome_of(cohort: Cohort) -> tuple[TimedOutcome, FollowUp]:
 
 
 def step_ends(cohort: Cohort) -> Floats:
-    """Where to cut a timed cohort's follow-up."""
+    """The rising times at which the steps of a timed cohort's follow-up end."""
     outcome, follow_up = timed_outcome_of(cohort)
     events = follow_up.times[follow_up.statuses != follow_up.censored]
     quantiles = np.quantile(events, _QUANTILES) if len(events) else np.empty(0)
@@ -45,19 +45,26 @@ def step_ends(cohort: Cohort) -> Floats:
 
 
 def _round_up(times: Floats) -> Floats:
-    """To two significant digits, so that a curve's times give away no patient's own."""
+    """The positive times, rounded up to two significant digits so that none is a patient's own."""
     units = 10.0 ** np.floor(np.log10(times[times > 0]) - 1)
     return np.array([float(f"{time:.2g}") for time in np.ceil(times[times > 0] / units) * units])
 
 
-def class_at(cohort: Cohort, time: float) -> Cohort:
-    """The rows whose class at this time is known. Their rates are biased, but will do to rank variables."""
+def classes_for_screening(cohort: Cohort) -> Cohort:
+    """The rows not censored before `reference_time`, with their classes at that time.
+
+    Their rates are biased, but will do to rank variables.
+    """
+    time = reference_time(cohort)
     follow_up = timed_outcome_of(cohort)[1]
     return take_rows(cohort.classified(follow_up.classes_at(time)), np.flatnonzero(~follow_up.is_lost(time)))
 
 
 def reference_time(cohort: Cohort) -> float:
-    """The one time at which a patient's class says most about the whole of follow-up."""
+    """The time by which 60% of the events had happened, rounded up.
+
+    A patient's class at this time stands for their whole follow-up, where a method needs a class.
+    """
     outcome, follow_up = timed_outcome_of(cohort)
     times = follow_up.times[follow_up.statuses == outcome.event_index]
     if not times.any():
@@ -66,7 +73,7 @@ def reference_time(cohort: Cohort) -> float:
 
 
 def _rows_per_patient(cohort: Cohort) -> float:
-    """How many rows a patient has. They share one outcome, so together they count as one."""
+    """The mean number of rows that a patient has. They share one outcome, so together they count as one."""
     if cohort.group is None:
         return 1.0
     sizes = np.unique(cohort.group, return_counts=True)[1]
@@ -74,7 +81,7 @@ def _rows_per_patient(cohort: Cohort) -> float:
 
 
 class Exposure(NamedTuple):
-    """What some rows did in each step."""
+    """Some rows' weighted time at risk, and their events, in each step."""
 
     # (rows, steps): how much of the step the row was at risk for, times its weight.
     at_risk: Floats
@@ -91,36 +98,41 @@ class Exposure(NamedTuple):
         return events
 
     def log_likelihood(self, log_hazard_ratios: Floats, cause: int) -> tuple[float, Floats]:
-        """Cox's partial likelihood of one cause's (rows, steps) lifts, and its slope in each of them."""
+        """One cause's log partial likelihood, and its gradient in the (rows, steps) log hazard ratios.
+
+        Time is grouped into steps, and the events of a step are tied as in Breslow's approximation.
+        """
         events = self.events(cause)
         expected = self.at_risk * np.exp(log_hazard_ratios)
         counts = events.sum(axis=0)
         totals = expected.sum(axis=0) + 1e-300
-        return float(
-            (events * log_hazard_ratios).sum() - counts @ np.log(totals)
-        ), events - expected / totals * counts
+        value = (events * log_hazard_ratios).sum() - counts @ np.log(totals)
+        return float(value), events - expected / totals * counts
 
-    def offsets(self, log_hazard_ratios: Floats, shares: Floats) -> Floats:
-        """(causes, steps): what to add to the lifts for the rows at risk to have the cohort's mean hazard.
+    def offsets(self, log_hazard_ratios: Floats, explained: Floats) -> Floats:
+        """(causes, steps): the constants that give the rows at risk a mean hazard ratio of 1.
 
-        Each row takes its share of them: (rows, causes), from 0 for a row of which nothing is known, to 1.
+        They centre a regression on the baseline hazard, as Breslow's estimator would. A row takes the share
+        `explained`, (rows, causes), of each: none if nothing is known of it. They are found by four Newton
+        steps.
         """
         offsets = np.zeros(log_hazard_ratios.shape[1:])
-        wanted = self.at_risk.sum(axis=0)
-        shares = shares[..., None]
+        person_time = self.at_risk.sum(axis=0)
+        explained = explained[..., None]
         for _ in range(4):
-            expected = self.at_risk[:, None] * np.exp(log_hazard_ratios + shares * offsets)
+            expected = self.at_risk[:, None] * np.exp(log_hazard_ratios + explained * offsets)
             total = expected.sum(axis=0) + 1e-9
-            moved = (expected * shares).sum(axis=0) + 1e-9
-            offsets += np.log((wanted + 1e-9) / total) / (moved / total).clip(0.25)
+            moved = (expected * explained).sum(axis=0) + 1e-9
+            offsets += np.log((person_time + 1e-9) / total) / (moved / total).clip(0.25)
         return offsets
 
 
 @dataclass(frozen=True, eq=False)
 class BaselineHazard:
-    """A patient's hazards are the cohort's times exp(lifts), so lifts of zero give the cohort's own curve.
+    """The cohort's marginal hazards. A patient's are these times exp(their log hazard ratios).
 
-    Lifts are (patients, causes, steps). The causes are the outcome's classes but the last, `event_free`.
+    So the reference is the cohort as a whole, and not a patient whose terms are zero. Log hazard ratios are
+    (patients, causes, steps). The causes are the outcome's classes but the last, `event_free`.
     """
 
     cohort: Cohort
@@ -133,7 +145,7 @@ class BaselineHazard:
 
     @cached_property
     def hazards(self) -> Floats:
-        """(causes, steps), each summed over its step."""
+        """(causes, steps): each hazard integrated over its step, to match the Aalen-Johansen curve."""
         outcome, follow_up = timed_outcome_of(self.cohort)
         # The base rates count a class that nobody had as half a patient, and so must the curve.
         floors = 0.5 / len(self.cohort) * (self.ends / outcome.horizon).clip(max=1)
@@ -142,16 +154,16 @@ class BaselineHazard:
         early = self.ends <= outcome.horizon
         base_rates = self.cohort.base_rates
         risks[:, early] *= base_rates[:-1, None] / risks[:, early].sum(axis=1, keepdims=True)
-        free = 1 - risks.sum(axis=0).cumsum()
-        free = free.clip(min(base_rates[-1], 0.5 / len(self.cohort)))
-        overall = (-np.diff(np.log(free), prepend=0)).clip(_MIN_RISK)
+        event_free = 1 - risks.sum(axis=0).cumsum()
+        event_free = event_free.clip(min(base_rates[-1], 0.5 / len(self.cohort)))
+        overall = (-np.diff(np.log(event_free), prepend=0)).clip(_MIN_RISK)
         hazards: Floats = np.ascontiguousarray(overall * risks / risks.sum(axis=0))
         return hazards
 
     @cached_property
     def time_transform(self) -> Floats:
-        """How late each step is among the events, from −1 to 1. Effects drift in step with this."""
-        counts = self._event_counts
+        """g(t) for each step: the rank of its midpoint among the events' times, scaled from −1 to 1."""
+        counts = self._cumulative_events
         time_transform: Floats = (counts[:-1] + counts[1:]) / max(1, counts[-1]) - 1
         return time_transform
 
@@ -181,9 +193,10 @@ class BaselineHazard:
         return sample, self.weighted_exposure(sample)
 
     def exposure(self, rows: Cohort, weights: Floats | None = None) -> Exposure:
-        """For some of the cohort's rows, or for others like them.
+        """The exposure of some of the cohort's rows, or of others like them.
 
-        Time within a step is told by the events, so a heap of them on one day does not bend a fit.
+        Time within a step is measured by the rank among the events, so that a heap of events on one day does
+        not bias a fit.
         """
         follow_up = timed_outcome_of(rows)[1]
         count = len(self.ends)
@@ -193,24 +206,27 @@ class BaselineHazard:
             np.searchsorted(self._event_times, follow_up.times, side) for side in ("left", "right")
         )
         inside = np.flatnonzero(steps < count)
-        clock = np.where(is_event, (before + through) / 2, through)[inside]
+        event_rank = np.where(is_event, (before + through) / 2, through)[inside]
         last = steps[inside]
         at_risk = (np.arange(count) < steps[:, None]).astype(np.float64)
-        lived = np.maximum(clock - self._event_counts[last], 0.5 * is_event[inside])
-        at_risk[inside, last] = lived / np.diff(self._event_counts)[last].clip(1)
+        time_at_risk = np.maximum(event_rank - self._cumulative_events[last], 0.5 * is_event[inside])
+        at_risk[inside, last] = time_at_risk / np.diff(self._cumulative_events)[last].clip(1)
         weights = np.ones(len(rows)) if weights is None else weights
         return Exposure(
             at_risk * weights[:, None], steps, np.where(is_event, follow_up.statuses, -1), weights
         )
 
     def curves(self, log_hazard_ratios: Floats) -> Floats:
-        """(patients, steps, classes): the probabilities at each step's end, never 0 or 1."""
-        return accumulate(
+        """(patients, steps, classes): the cumulative incidences at each step's end, never 0 or 1."""
+        return cumulative_incidence(
             self.hazards[:, : log_hazard_ratios.shape[2]].copy(), np.ascontiguousarray(log_hazard_ratios)
         )
 
     def risk_curve(self, curve: Floats, event: int, variances: Floats) -> RiskCurve:
-        """From one patient's (steps, classes), and the variance of the event's log hazard at each horizon."""
+        """One patient's risks over time, with intervals that are Normal in log(−log(1 − risk)).
+
+        `curve` is (steps, classes), and `variances` are on that scale, at each horizon.
+        """
         probabilities = curve[self.horizons]
         intervals = []
         for risk, variance in zip(probabilities[:, event].tolist(), variances.tolist(), strict=True):
@@ -223,12 +239,18 @@ class BaselineHazard:
 
     @cached_property
     def variances(self) -> Floats:
-        """At each horizon, the variance of the log of the cohort's own hazard of the event."""
+        """At each horizon, the variance of the log of the event's Nelson-Aalen cumulative hazard.
+
+        By the delta method it is Σ 1/n² / (Σ 1/n)², over the events, with n at risk. With no event it is
+        taken as 2, as for half an event.
+        """
         outcome, follow_up = timed_outcome_of(self.cohort)
         times = np.sort(follow_up.times[follow_up.statuses == outcome.event_index])
         jumps = 1 / follow_up.at_risk(times)
         counts = np.searchsorted(times, outcome.horizons, "right")
-        return np.array([(jumps[:n] ** 2).sum() / jumps[:n].sum() ** 2 if n else 2.0 for n in counts])
+        variances = np.array([(jumps[:n] ** 2).sum() / jumps[:n].sum() ** 2 if n else 2.0 for n in counts])
+        # A patient's rows are one observation.
+        return variances * _rows_per_patient(self.cohort)
 
     @cached_property
     def _times(self) -> Floats:
@@ -240,6 +262,6 @@ class BaselineHazard:
         return np.sort(follow_up.times[follow_up.statuses != follow_up.censored])
 
     @cached_property
-    def _event_counts(self) -> Ints:
+    def _cumulative_events(self) -> Ints:
         """How many events there had been at the start, and by each step's end."""
         return np.append(0, np.searchsorted(self._event_times, self.ends, "right"))

@@ -12,12 +12,12 @@ from bedside.methods.prepare.sampling import held_out_splits
 from bedside.methods.prepare.screen import screen_variables, screening_notes
 from bedside.methods.timed.baseline import (
     BaselineHazard,
-    class_at,
+    classes_for_screening,
     reference_time,
     step_ends,
     timed_outcome_of,
 )
-from bedside.methods.timed.hazards import HazardEstimate, HazardModel, HazardPredictor, attenuated
+from bedside.methods.timed.hazards import HazardEstimate, HazardPredictor, HazardRegression, attenuated
 from bedside.methods.timed.partial_likelihood import PartialLikelihood
 from bedside.parallel import one_thread
 
@@ -83,7 +83,7 @@ class _CoxFit(NamedTuple):
 
 
 def _design(cohort: Cohort) -> Design:
-    return Design.of(cohort, screen_variables(class_at(cohort, reference_time(cohort)), MAX_VARIABLES))
+    return Design.of(cohort, screen_variables(classes_for_screening(cohort), MAX_VARIABLES))
 
 
 def _best_penalties(sample: Cohort, baseline: BaselineHazard) -> list[int]:
@@ -111,7 +111,7 @@ def _likelihood(terms: Floats, cohort: Cohort, weights: Floats, cause: int) -> P
     return PartialLikelihood(terms, follow_up.times, follow_up.classes_at(until) == cause, weights)
 
 
-class _CoxHazards(HazardModel):
+class _CoxHazards(HazardRegression):
     def __init__(self, baseline: BaselineHazard, design: Design, fit: _CoxFit) -> None:
         self.baseline = baseline
         self.notes = screening_notes(baseline.cohort, MAX_VARIABLES)
@@ -125,39 +125,40 @@ class _CoxHazards(HazardModel):
             1e-300
         )
 
-    def log_hazard_ratios(self, patients: Floats) -> Floats:
-        return self.ratios_and_explained(patients)[0]
-
     def ratios_and_explained(self, patients: Floats) -> tuple[Floats, Floats]:
-        return self._log_hazard_ratios(*self._terms(patients))
+        return self._from_terms(*self._terms(patients))
 
     def estimate(self, patient: Floats) -> HazardEstimate:
         terms, variances = self._terms(patient[None])
         design = self._design
         is_known = ~self._design.is_unknown(patient[None])[0]
         columns, places = np.unique(design.columns[is_known], return_inverse=True)
-        parts = np.zeros((len(columns), self._slopes.shape[1]))
-        np.add.at(parts, places, terms[0, is_known, None] * design.implied(is_known, self._slopes))
-        parts *= attenuated(self.baseline, self.baseline.hazard_shares[0], variances[0]).sum(axis=1)
+        contributions = np.zeros((len(columns), self._slopes.shape[1]))
+        np.add.at(
+            contributions,
+            places,
+            terms[0, is_known, None] * design.implied_coefficients(is_known, self._slopes),
+        )
+        contributions *= attenuated(self.baseline, self.baseline.hazard_shares[0], variances[0]).sum(axis=1)
         importances = design.variances * (self._slopes**2).sum(axis=1)
         variance = np.einsum("i,ij,j", terms[0] - self._centre, self._covariance, terms[0] - self._centre)
-        log_hazard_ratios, explained = self._log_hazard_ratios(terms, variances)
+        log_hazard_ratios, explained = self._from_terms(terms, variances)
         return HazardEstimate(
             log_hazard_ratios[0],
             np.full(len(self.baseline.horizons), variance),
             columns,
-            parts,
+            contributions,
             np.bincount(places, importances[is_known], len(columns)).astype(np.float64),
             explained[0],
             {},
         )
 
     def turning_points(self, column: int) -> Floats | None:
-        """With one cause the risk runs one way. A competing one can turn it anywhere."""
+        """No points with one cause, since the risk is monotone. None if a competing one can bend it."""
         return np.empty(0) if self._slopes.shape[1] == 1 else None
 
     def coefficients(self) -> list[Coefficient]:
-        """Of the event's own hazard."""
+        """The event's cause-specific log hazard ratios."""
         schema = self.baseline.cohort.schema
         return self._design.coefficients(
             schema, self._slopes[:, schema.outcome.event_index], self._covariance
@@ -168,8 +169,5 @@ class _CoxHazards(HazardModel):
         each = [self._design.at(patients, slopes[:, None]) for slopes in self._slopes.T]
         return each[0][0], np.column_stack([variances for _, variances in each])
 
-    def _log_hazard_ratios(self, terms: Floats, variances: Floats) -> tuple[Floats, Floats]:
-        scores = np.einsum("rt,tk->rk", terms, self._slopes)
-        explained = 1 - variances / self._total_variances
-        log_hazard_ratios = attenuated(self.baseline, scores[..., None], variances)
-        return log_hazard_ratios + explained[..., None] * self._offsets, explained
+    def _from_terms(self, terms: Floats, variances: Floats) -> tuple[Floats, Floats]:
+        return self._marginalised(np.einsum("rt,tk->rk", terms, self._slopes)[..., None], variances)

@@ -1,4 +1,4 @@
-"""The `ensemble` method for a timed outcome: a weighted sum of its members' log hazards."""
+"""The `ensemble` method for a timed outcome: a weighted sum of its members' log hazard ratios."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,26 +6,141 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.data import Arrays, Cohort, Floats, Member, nest
-from bedside.methods.ensemble.boosting import TreePlan, boost_folds, learn_trees
-from bedside.methods.ensemble.members import TREES
+from bedside.data import Arrays, Cohort, Floats, Ints, nest, unnest
+from bedside.methods.contributions import logarithmic_mean
+from bedside.methods.ensemble.boosting import BoostedPredictor, TreePlan, boost_folds, learn_trees
+from bedside.methods.ensemble.members import ADDITIVE, FOREST, TREES, MemberModel
+from bedside.methods.ensemble.stacking import (
+    MIN_GAIN,
+    WeightFit,
+    member_entries,
+    most_probable_weights,
+    pooled_contributions,
+    weight_precision,
+)
 from bedside.methods.method import Method
+from bedside.methods.paths.forest import PathForest
 from bedside.methods.prepare.sampling import held_out_splits
+from bedside.methods.timed.additive import AdditiveHazards, learn_additive
 from bedside.methods.timed.baseline import BaselineHazard, Exposure, reference_time, step_ends
-from bedside.methods.timed.hazards import HazardEstimate, HazardModel, HazardPredictor, cumulative_hazards
-from bedside.methods.timed.members import TimedMembers, classified, learn_timed_members
+from bedside.methods.timed.hazards import (
+    HazardEstimate,
+    HazardModel,
+    HazardPredictor,
+    cumulative_hazards,
+    impute_classes,
+)
 from bedside.parallel import one_thread
 
-# The members' weights before any data, and the prior standard deviations of their sum and of its sharing.
-_EXPECTED_WEIGHTS = np.array([0.7, 0.3, 0.0])
+_FOREST = PathForest(paths=40)
+_CORRECTION_ROWS = 10_000
+# The cohort's rates are mixed into a member's, since the log of a pure group's hazard is too extreme.
+_BASE_RATE_SHARE = 0.03
+
+
+def _learn_members(baseline: BaselineHazard, step: int) -> Arrays:
+    """The arrays of every member but the trees. The forest learns each row's class at the end of `step`."""
+    additive = learn_additive(baseline)
+    hazards = AdditiveHazards.restore(baseline, additive)
+    learnt: Arrays = {
+        "classes": impute_classes(hazards, step).astype(np.int16),
+        "uncensored": _censoring_correction(hazards),
+    }
+    return {**learnt, **nest(ADDITIVE, additive), **nest(FOREST, _FOREST.learn(classified(baseline, learnt)))}
+
+
+def classified(baseline: BaselineHazard, learnt: Arrays) -> Cohort:
+    """The cohort as the forest and the trees see it."""
+    return baseline.cohort.classified(learnt["classes"].astype(np.int64))
+
+
+def _censoring_correction(hazards: HazardModel) -> Floats:
+    """(causes, steps): the log hazard ratios of the cohort as a whole, had nobody been censored.
+
+    This is direct standardisation: the model's hazards, averaged over the rows that it expects to be at risk.
+    They are near zero unless censoring depends on the variables, which biases the baseline hazard.
+    """
+    baseline = hazards.baseline
+    rows = np.random.default_rng(0).permutation(len(baseline.cohort))[:_CORRECTION_ROWS]
+    log_hazard_ratios = hazards.log_hazard_ratios(baseline.cohort.values[rows])
+    event_free = baseline.curves(log_hazard_ratios)[:, None, :, -1]
+    at_risk = event_free - np.diff(event_free, prepend=1) / 2
+    censoring_correction: Floats = np.log(
+        (at_risk * np.exp(log_hazard_ratios)).sum(axis=0) / at_risk.sum(axis=0)
+    )
+    return censoring_correction
+
+
+class _ConstantEstimate(NamedTuple):
+    """What a model of the class says of one patient's hazards. It is the same in every step."""
+
+    # (causes, 1)
+    log_hazard_ratios: Floats
+    columns: Ints
+    # (columns, causes)
+    contributions: Floats
+
+
+class _TimedMembers:
+    """The additive hazard model, and the members that model each row's class at one time."""
+
+    def __init__(self, baseline: BaselineHazard, learnt: Arrays) -> None:
+        self.additive = AdditiveHazards.restore(baseline, unnest(ADDITIVE, learnt))
+        self.censoring_correction = learnt["uncensored"]
+        cohort = classified(baseline, learnt)
+        forest = _FOREST.restore(cohort, unnest(FOREST, learnt))
+        self._models: dict[str, MemberModel] = {FOREST: forest}
+        self.columns = np.union1d(self.additive.columns, forest.used_columns)
+        self._trees = BoostedPredictor(cohort, trees) if (trees := unnest(TREES, learnt)) else None
+        if self._trees:
+            self._models[TREES] = self._trees
+            self.columns = np.union1d(self.columns, self._trees.grid.bins.columns)
+        self.names = (ADDITIVE, *self._models)
+        self._base_rates = cohort.base_rates
+        self._base_hazards = cumulative_hazards(cohort.base_rates)
+
+    def constant_log_hazard_ratios(self, patients: Floats) -> Floats:
+        """(members but the additive one, patients, causes, 1)."""
+        return self._log_hazard_ratios(
+            np.array([model.probabilities(patients) for model in self._models.values()])
+        )
+
+    def tree_log_hazard_ratios(self, patients: Floats) -> list[Floats]:
+        """The trees' log hazard ratios, in a list that is empty if there are no trees."""
+        return [self._log_hazard_ratios(self._trees.probabilities(patients))] if self._trees else []
+
+    def turning_points(self, column: int) -> Floats:
+        points = self.additive.turning_points(column)
+        return np.union1d(points, self._trees.grid.knots_in(column)) if self._trees else points
+
+    def constant_estimates(self, patient: Floats, event: int) -> list[_ConstantEstimate]:
+        estimates = []
+        for model in self._models.values():
+            probabilities, _, (columns, log_odds_ratios) = model.estimate(patient, event)
+            # The odds of an event change by more than its hazard does, since it can happen only once.
+            overall = logarithmic_mean(cumulative_hazards(probabilities), self._base_hazards).sum()
+            contributions = (log_odds_ratios[:, :-1] - log_odds_ratios[:, -1:]) * (
+                -np.expm1(-overall) / overall
+            )
+            estimates.append(
+                _ConstantEstimate(self._log_hazard_ratios(probabilities), columns, contributions)
+            )
+        return estimates
+
+    def _log_hazard_ratios(self, probabilities: Floats) -> Floats:
+        floored = probabilities + _BASE_RATE_SHARE * (self._base_rates - probabilities)
+        return np.log(cumulative_hazards(floored) / self._base_hazards)[..., None]
+
+
+# The prior of the weights of the additive model, the forest and the trees. See `weight_precision`.
+_PRIOR_WEIGHTS = np.array([0.7, 0.3, 0.0])
 _SUM_DEVIATION = 0.15
 _SHARE_DEVIATION = 0.2
-_HELD_OUT = 700
+_MAX_WEIGHT = 2
+_HELD_OUT_ROWS = 700
 # Trees find nothing in fewer rows, and a wider cohort would first have to be screened.
-_ROWS_FOR_TREES = 1000
+_MIN_ROWS_FOR_TREES = 1000
 _MAX_VARIABLES_FOR_TREES = 200
-# The held-out log likelihood that the trees must gain to be kept.
-_MIN_GAIN = 2.0
 
 
 class TimedEnsemble(Method):
@@ -35,7 +150,7 @@ class TimedEnsemble(Method):
     def learn(self, cohort: Cohort) -> Arrays:
         baseline = BaselineHazard(cohort, np.union1d(step_ends(cohort), reference_time(cohort)))
         step = int(np.searchsorted(baseline.ends, reference_time(cohort)))
-        learnt = learn_timed_members(baseline, step)
+        learnt = _learn_members(baseline, step)
         weights, shifts, trees = _tune(baseline, step, classified(baseline, learnt))
         boosted = learn_trees(classified(baseline, learnt), trees) if trees else {}
         return {"ends": baseline.ends, "weights": weights, "shifts": shifts, **learnt, **nest(TREES, boosted)}
@@ -43,7 +158,7 @@ class TimedEnsemble(Method):
     def restore(self, cohort: Cohort, learnt: Arrays) -> HazardPredictor:
         return HazardPredictor(
             _Pool(
-                TimedMembers(BaselineHazard(cohort, learnt["ends"]), learnt),
+                _TimedMembers(BaselineHazard(cohort, learnt["ends"]), learnt),
                 learnt["weights"],
                 learnt["shifts"],
             )
@@ -52,83 +167,80 @@ class TimedEnsemble(Method):
 
 class _Tuning(NamedTuple):
     weights: Floats
-    # Added to each cause's lift.
+    # Added to each cause's log hazard ratio, to calibrate the mean risk.
     shifts: Floats
     trees: TreePlan | None
 
 
 def _tune(baseline: BaselineHazard, step: int, imputed: Cohort) -> _Tuning:
-    """From rows that the members have not seen. Each fold refits everything."""
+    """The members' weights and the trees' size, by inner cross-validation. Each fold refits everything."""
     cohort = replace(baseline.cohort, positions=np.arange(len(imputed)))
     if len(cohort) < 2:
-        return _Tuning(_EXPECTED_WEIGHTS[:2], np.zeros(len(baseline.hazards)), None)
+        return _Tuning(_PRIOR_WEIGHTS[:2], np.zeros(len(baseline.hazards)), None)
     folds = [
         (BaselineHazard(training, baseline.ends), tested)
-        for training, tested in held_out_splits(cohort, _HELD_OUT)
+        for training, tested in held_out_splits(cohort, _HELD_OUT_ROWS)
     ]
-    learnt = [dict(learn_timed_members(own, step)) for own, _ in folds]
+    learnt = [dict(_learn_members(own, step)) for own, _ in folds]
     plan = None
-    if len(cohort) >= _ROWS_FOR_TREES and len(cohort.schema.variables) <= _MAX_VARIABLES_FOR_TREES:
-        testeds = (imputed.take(tested.positions) for _, tested in folds)
-        trainings = (classified(own, arrays) for (own, _), arrays in zip(folds, learnt, strict=True))
-        plan, trees = boost_folds([*zip(trainings, testeds, strict=True)])
+    if len(cohort) >= _MIN_ROWS_FOR_TREES and len(cohort.schema.variables) <= _MAX_VARIABLES_FOR_TREES:
+        tested_folds = (imputed.take(tested.positions) for _, tested in folds)
+        training_folds = (classified(own, arrays) for (own, _), arrays in zip(folds, learnt, strict=True))
+        plan, trees = boost_folds([*zip(training_folds, tested_folds, strict=True)])
         for arrays, own_trees in zip(learnt, trees, strict=True):
             arrays |= nest(TREES, own_trees)
     held_out = []
     for (own, tested), arrays in zip(folds, learnt, strict=True):
-        members = TimedMembers(own, arrays)
+        members = _TimedMembers(own, arrays)
         patients = own.cohort.ranges.clip(tested.values)
         additive, explained = members.additive.ratios_and_explained(patients)
-        additive -= explained[..., None] * members.uncensored
+        additive -= explained[..., None] * members.censoring_correction
         held_out.append(np.broadcast_arrays(additive, *members.constant_log_hazard_ratios(patients)))
     exposures = (baseline.exposure(tested) for _, tested in folds)
     log_hazard_ratios = np.concatenate(held_out, axis=1)
     exposure = Exposure(*map(np.concatenate, zip(*exposures, strict=True)))
     best = _fit_weights(log_hazard_ratios[:2], exposure)
-    if plan and (boosted := _fit_weights(log_hazard_ratios, exposure)).loss < best.loss - _MIN_GAIN:
-        best = boosted
+    if plan:
+        with_trees = _fit_weights(log_hazard_ratios, exposure)
+        if with_trees.log_posterior > best.log_posterior + MIN_GAIN:
+            best = with_trees
     # A mean of noisy logarithms runs low, most of all for a rare event. The additive model's mean is right.
     pooled = np.tensordot(best.weights, log_hazard_ratios[: len(best.weights)], 1)
-    right, found = (
+    target, found = (
         cumulative_hazards(baseline.curves(own)[:, step].mean(axis=0))
         for own in (log_hazard_ratios[0], pooled)
     )
-    return _Tuning(best.weights, np.log(right / found), plan if len(best.weights) > 2 else None)
+    return _Tuning(best.weights, np.log(target / found), plan if len(best.weights) > 2 else None)
 
 
-class _Fit(NamedTuple):
-    weights: Floats
-    loss: float
+def _fit_weights(log_hazard_ratios: Floats, exposure: Exposure) -> WeightFit:
+    """The most probable weights, by the partial likelihood of (members, rows, causes, steps) predictions."""
 
-
-def _fit_weights(log_hazard_ratios: Floats, exposure: Exposure) -> _Fit:
-    """The most probable weights, none negative, given (members, rows, causes, steps)."""
-    from scipy.optimize import minimize
+    def log_likelihood(weights: Floats) -> tuple[float, Floats]:
+        pooled = np.tensordot(weights, log_hazard_ratios, 1)
+        total = 0.0
+        gradient = np.zeros(len(weights))
+        for cause in range(pooled.shape[1]):
+            value, residuals = exposure.log_likelihood(pooled[:, cause], cause)
+            total += value
+            gradient += np.einsum("rs,mrs->m", residuals, log_hazard_ratios[:, :, cause])
+        return total, gradient
 
     count = len(log_hazard_ratios)
-    expected = _EXPECTED_WEIGHTS[: len(log_hazard_ratios)]
-    precision = (np.eye(count) - 1 / count) / _SHARE_DEVIATION**2 + 1 / _SUM_DEVIATION**2
-
-    def loss(weights: Floats) -> tuple[float, Floats]:
-        slope = precision @ (weights - expected)
-        pooled = np.tensordot(weights, log_hazard_ratios, 1)
-        value = float((weights - expected) @ slope / 2)
-        for cause in range(log_hazard_ratios.shape[2]):
-            likelihood, slopes = exposure.log_likelihood(pooled[:, cause], cause)
-            value -= likelihood
-            slope -= np.einsum("rs,mrs->m", slopes, log_hazard_ratios[:, :, cause])
-        return value, slope
-
-    found = minimize(loss, expected, jac=True, bounds=[(0, 2)] * count)
-    return _Fit(found.x, found.fun)
+    precision = weight_precision(count, _SUM_DEVIATION, _SHARE_DEVIATION)
+    return most_probable_weights(
+        log_likelihood, _PRIOR_WEIGHTS[:count], precision, [(0, _MAX_WEIGHT)] * count
+    )
 
 
 class _Pool(HazardModel):
-    def __init__(self, members: TimedMembers, weights: Floats, shifts: Floats) -> None:
+    """The weighted sum of the members' log hazard ratios."""
+
+    def __init__(self, members: _TimedMembers, weights: Floats, shifts: Floats) -> None:
         self._members = members
         self._weights = weights
-        # Only the additive model allows for who was lost, so the rest of the weight borrows that from it.
-        self._offsets = (1 - weights[0]) * members.uncensored + shifts[:, None]
+        # Only the additive model allows for dependent censoring, so the other members borrow its correction.
+        self._offsets = (1 - weights[0]) * members.censoring_correction + shifts[:, None]
         self.baseline = members.additive.baseline
         self.notes = members.additive.notes
         self.columns = members.columns
@@ -140,36 +252,37 @@ class _Pool(HazardModel):
         )
 
     def approximate_log_hazard_ratios(self, patients: Floats) -> Floats:
-        """The additive model stands in for the forest, which is slow and would echo a row's own outcome."""
+        """The pool with the additive model in place of the forest, which is slow and overfits past rows."""
         additive, explained = self._members.additive.ratios_and_explained(patients)
-        stand_in = additive - explained[..., None] * self._members.uncensored
+        stand_in = additive - explained[..., None] * self._members.censoring_correction
         return self._pooled(additive, explained, [stand_in, *self._members.tree_log_hazard_ratios(patients)])
 
     def estimate(self, patient: Floats) -> HazardEstimate:
         event = self.baseline.cohort.schema.outcome.event_index
         additive = self._members.additive.estimate(patient)
         constant = self._members.constant_estimates(patient, event)
-        parts = np.zeros((len(patient), len(additive.log_hazard_ratios)))
+        weights = self._weights.tolist()
+        each = [
+            (additive.columns, additive.contributions),
+            *((own.columns, own.contributions) for own in constant),
+        ]
+        columns, contributions = pooled_contributions(each, weights, len(patient))
         importances = np.zeros(len(patient))
-        is_used = np.zeros(len(patient), np.bool_)
-        each = [(additive.columns, additive.parts), *((own.columns, own.parts) for own in constant)]
-        for weight, (columns, own_parts) in zip(self._weights.tolist(), each, strict=True):
-            parts[columns] += weight * own_parts
-            is_used[columns] = True
         importances[additive.columns] = additive.importances
-        log_hazard_ratios = np.array([own.log_hazard_ratios for own in constant])
-        apart = (self.baseline.hazard_shares[:, event] * additive.log_hazard_ratios[event]).sum(
-            axis=1
-        ) - log_hazard_ratios[:, event]
+        others = np.array([own.log_hazard_ratios for own in constant])
+        # How far the other members pull the additive model, at each horizon, counts as its error too.
+        averaged = (self.baseline.hazard_shares[:, event] * additive.log_hazard_ratios[event]).sum(axis=1)
+        disagreement = ((self._weights[1:, None] * (averaged - others[:, event])) ** 2).sum(axis=0)
+        probabilities = self._member_probabilities(additive.log_hazard_ratios, others)
+        classes = self.baseline.cohort.schema.outcome.classes
         return HazardEstimate(
-            self._pooled(additive.log_hazard_ratios, additive.explained, log_hazard_ratios),
-            # How far the other members pull the additive model counts as its error too.
-            additive.variances + ((self._weights[1:, None] * apart) ** 2).sum(axis=0),
-            np.flatnonzero(is_used),
-            parts[is_used],
-            importances[is_used],
-            additive.explained,
-            {"members": self._shown(additive.log_hazard_ratios, log_hazard_ratios)},
+            log_hazard_ratios=self._pooled(additive.log_hazard_ratios, additive.explained, others),
+            variances=additive.variances + disagreement,
+            columns=columns,
+            contributions=contributions,
+            importances=importances[columns],
+            explained=additive.explained,
+            evidence={"members": member_entries(self._members.names, weights, probabilities, classes)},
         )
 
     def turning_points(self, column: int) -> Floats | None:
@@ -182,14 +295,10 @@ class _Pool(HazardModel):
             pooled += weight * log_hazard_ratios
         return pooled
 
-    def _shown(self, additive: Floats, constant: Floats) -> list[Member]:
-        baseline = self.baseline
-        log_hazard_ratios = np.empty((len(self._weights), len(additive), baseline.horizons[0] + 1))
-        log_hazard_ratios[0] = additive[:, : log_hazard_ratios.shape[2]]
+    def _member_probabilities(self, additive: Floats, constant: Floats) -> Floats:
+        """(members, classes) at the main horizon, from the members' log hazard ratios."""
+        steps = self.baseline.horizons[0] + 1
+        log_hazard_ratios = np.empty((len(self._weights), len(additive), steps))
+        log_hazard_ratios[0] = additive[:, :steps]
         log_hazard_ratios[1:] = constant
-        classes = baseline.cohort.schema.outcome.classes
-        own = baseline.curves(log_hazard_ratios)[:, -1].tolist()
-        return [
-            {"method": name, "weight": weight, "probabilities": dict(zip(classes, chances, strict=True))}
-            for name, weight, chances in zip(self._members.names, self._weights.tolist(), own, strict=True)
-        ]
+        return self.baseline.curves(log_hazard_ratios)[:, -1]

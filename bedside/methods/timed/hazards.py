@@ -1,4 +1,4 @@
-"""From a model of each cause's hazard to a patient's risks, intervals and contributions."""
+"""From a model of each cause's hazard to risks, intervals, contributions and imputed classes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -9,28 +9,30 @@ import numpy as np
 from bedside.data import Evidence, Floats, Ints
 from bedside.methods.contributions import Contributions, logarithmic_mean
 from bedside.methods.method import Coefficient, Explanation, Predictor
-from bedside.methods.timed.baseline import BaselineHazard
+from bedside.methods.timed.baseline import BaselineHazard, timed_outcome_of
 
 BATCH = 2048
 
 
 class HazardEstimate(NamedTuple):
+    """What a hazard model says of one patient."""
+
     # (causes, steps)
     log_hazard_ratios: Floats
-    # At each horizon, of the event's log hazard.
+    # At each horizon, of the event's log hazard ratio.
     variances: Floats
-    # The known columns that are used, each one's part in each cause's lift up to the main horizon, and how
-    # much each varies that lift between patients.
+    # The known columns that are used, each one's contribution to each cause's log hazard ratio up to the
+    # main horizon, and the variance of that contribution between patients.
     columns: Ints
-    parts: Floats
+    contributions: Floats
     importances: Floats
-    # For each cause, the share of the lift's variance that the known variables account for.
+    # For each cause, the share of the linear predictor's variance that the known variables explain.
     explained: Floats
     evidence: Evidence
 
 
 class HazardModel(ABC):
-    """How far a patient's log hazards lie above the cohort's. See `BaselineHazard`."""
+    """A model of a patient's cause-specific log hazard ratios, against a `BaselineHazard`."""
 
     baseline: BaselineHazard
     columns: Ints
@@ -42,10 +44,10 @@ class HazardModel(ABC):
 
     @abstractmethod
     def estimate(self, patient: Floats) -> HazardEstimate:
-        """The same lifts for one patient, with what an explanation needs."""
+        """The same log hazard ratios for one patient, with what an explanation needs."""
 
     def approximate_log_hazard_ratios(self, patients: Floats) -> Floats:
-        """Cheap enough for every row of the cohort, and with no echo of a row's own outcome."""
+        """A stand-in that is cheap enough for the whole cohort, and does not overfit a row's own outcome."""
         return self.log_hazard_ratios(patients)
 
     def turning_points(self, column: int) -> Floats | None:
@@ -55,14 +57,38 @@ class HazardModel(ABC):
         return None
 
 
-def attenuated(baseline: BaselineHazard, scores: Floats, variances: Floats) -> Floats:
-    """Lifts from a regression's (patients, causes, steps), given the variance that unknown terms leave.
+def attenuated(baseline: BaselineHazard, linear_predictors: Floats, variances: Floats) -> Floats:
+    """Marginal log hazard ratios, η / (1 + variance × H(t)), from (patients, causes, steps) predictors η.
 
-    Those whom the unknown terms put at high risk go first, so in time the known ones matter less.
+    The unknown terms act as a gamma frailty with that variance, to first order in η (Vaupel and others,
+    1979). H is the cumulative baseline hazard. The frailest patients have their events first, so the known
+    terms matter less as time passes.
     """
-    so_far = baseline.hazards.cumsum(axis=1) - baseline.hazards / 2
-    log_hazard_ratios: Floats = scores / (1 + variances[..., None] * so_far)
+    cumulative_at_midpoints = baseline.hazards.cumsum(axis=1) - baseline.hazards / 2
+    log_hazard_ratios: Floats = linear_predictors / (1 + variances[..., None] * cumulative_at_midpoints)
     return log_hazard_ratios
+
+
+class HazardRegression(HazardModel):
+    """A model with a linear predictor for each cause, from which unknown terms are marginalised."""
+
+    # See `Exposure.offsets`.
+    _offsets: Floats
+    # (1, causes): the variance of each linear predictor when nothing is known.
+    _total_variances: Floats
+
+    @abstractmethod
+    def ratios_and_explained(self, patients: Floats) -> tuple[Floats, Floats]:
+        """The log hazard ratios, and the (patients, causes) share of their variance that is known."""
+
+    def log_hazard_ratios(self, patients: Floats) -> Floats:
+        return self.ratios_and_explained(patients)[0]
+
+    def _marginalised(self, linear_predictors: Floats, variances: Floats) -> tuple[Floats, Floats]:
+        """`ratios_and_explained`, from linear predictors and the variance that unknown terms leave."""
+        explained = 1 - variances / self._total_variances
+        log_hazard_ratios = attenuated(self.baseline, linear_predictors, variances)
+        return log_hazard_ratios + explained[..., None] * self._offsets, explained
 
 
 class HazardPredictor(Predictor):
@@ -105,9 +131,14 @@ class HazardPredictor(Predictor):
         risk_curve = self._baseline.risk_curve(curve, self.event_or_default(event), variances)
         probabilities = risk_curve.probabilities[0]
         low, high = risk_curve.intervals[0].tolist()
-        parts = self._parts(estimate, probabilities)
+        contributions = self._contributions(estimate, probabilities)
         return Explanation(
-            probabilities, (low, high), parts.columns.tolist(), estimate.evidence, risk_curve, parts
+            probabilities,
+            (low, high),
+            contributions.columns.tolist(),
+            estimate.evidence,
+            risk_curve,
+            contributions,
         )
 
     def turning_points(self, column: int) -> Floats | None:
@@ -116,19 +147,59 @@ class HazardPredictor(Predictor):
     def coefficients(self) -> list[Coefficient] | None:
         return self._hazards.coefficients()
 
-    def _parts(self, estimate: HazardEstimate, probabilities: Floats) -> Contributions:
-        """A higher hazard raises its own cause's risk, and leaves fewer patients for any event to befall."""
+    def _contributions(self, estimate: HazardEstimate, probabilities: Floats) -> Contributions:
+        """The contributions to each class's log odds, converted from those to each cause's log hazard.
+
+        A higher hazard raises its own cause's risk, and lowers the chance of staying at risk for any cause.
+        The conversion is the derivative of the risks under constant hazards, taken at the logarithmic mean of
+        the patient's and the cohort's.
+        """
         hazards = logarithmic_mean(cumulative_hazards(probabilities), cumulative_hazards(self.base_rates))
-        free = -(estimate.parts * hazards).sum(axis=1, keepdims=True)
+        event_free = -(estimate.contributions * hazards).sum(axis=1, keepdims=True)
         overall = max(float(hazards.sum()), 1e-4)
-        log_odds_ratios = np.hstack([estimate.parts + free * (1 / overall - 1 / np.expm1(overall)), free])
+        log_odds_ratios = np.hstack(
+            [estimate.contributions + event_free * (1 / overall - 1 / np.expm1(overall)), event_free]
+        )
         return Contributions.balanced(
             estimate.columns, log_odds_ratios, estimate.importances, probabilities, self.base_rates
         )
 
 
 def cumulative_hazards(probabilities: Floats) -> Floats:
-    """(..., classes) to (..., causes): steady hazards that would, summed over time, give these."""
+    """(..., causes): the cumulative hazards that give these (..., classes) risks, if constant in time.
+
+    Their total is −log(the event-free probability), and the causes share it as they share the risk.
+    """
     risks = probabilities[..., :-1]
     hazards: Floats = -np.log(probabilities[..., -1:]) * risks / risks.sum(axis=-1, keepdims=True)
     return hazards
+
+
+_GOLDEN_RATIO_CONJUGATE = (5**0.5 - 1) / 2
+
+
+def impute_classes(hazards: HazardModel, step: int) -> Ints:
+    """Each row's class at the end of a step, imputed for a row that was censored before then.
+
+    Dropping those rows would raise the risk, and calling them event-free would lower it. Each is drawn
+    instead from its own risk, given that it had no event while it was followed.
+    """
+    baseline = hazards.baseline
+    cohort = baseline.cohort
+    time = float(baseline.ends[step])
+    follow_up = timed_outcome_of(cohort)[1]
+    classes = follow_up.classes_at(time)
+    lost = np.flatnonzero(follow_up.is_lost(time))
+    chances = np.empty((len(lost), follow_up.classes))
+    for start in range(0, len(lost), BATCH):
+        some = cohort.take(lost[start : start + BATCH])
+        to_come = (1 - baseline.exposure(some).at_risk).clip(1e-300)
+        log_hazard_ratios = (
+            hazards.log_hazard_ratios(np.ascontiguousarray(some.values)) + np.log(to_come)[:, None]
+        )
+        chances[start : start + BATCH] = baseline.curves(log_hazard_ratios[..., : step + 1])[:, -1]
+    # Low-discrepancy draws give rows of like risk their expected events, where random ones would add noise.
+    ranks = np.argsort(np.lexsort((np.random.default_rng(0).random(len(lost)), chances[:, -1])))
+    draws = (0.5 + ranks * _GOLDEN_RATIO_CONJUGATE) % 1
+    classes[lost] = (chances[:, :-1].cumsum(axis=1) < draws[:, None]).sum(axis=1)
+    return classes

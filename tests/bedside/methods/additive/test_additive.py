@@ -37,7 +37,7 @@ def test_with_fixed_penalties_the_regression_is_scikit_learns(classes, monkeypat
     cohort = random_cohort(classes=classes)
     terms, _, design = expanded(cohort)
     with_ones = np.column_stack([design, np.ones(len(design))])
-    fitted = regression.regress(terms, with_ones, cohort.outcomes, cohort.base_rates, 1)
+    fitted = regression.fit_logistic(terms, design, cohort.outcomes, cohort.base_rates, 1)
     theirs = LogisticRegression(C=0.2, tol=1e-8, max_iter=1000).fit(design, cohort.outcomes)
     ours = softmax(with_ones @ fitted.coefficients.T)
     assert ours == pytest.approx(theirs.predict_proba(design), abs=1e-3)
@@ -47,9 +47,9 @@ def test_summing_out_is_gaussian_conditioning():
     terms, positions, design = expanded(random_cohort(rows=80, numbers=6, gaps=0.3))
     factors = Factors.of(terms, design, positions)
     coefficients = np.random.default_rng(0).normal(size=(2, len(terms)))
-    parts, variances = factors.sum_out(design, positions, coefficients)
+    contributions, variances = factors.marginalise(design, positions, coefficients)
     filled = design.copy()
-    factors.fill(filled, positions)
+    factors.impute(filled, positions)
     shared = factors.loadings @ factors.loadings.T
     for row, position in enumerate(positions):
         unknown = np.isnan(position)[terms.features]
@@ -58,7 +58,7 @@ def test_summing_out_is_gaussian_conditioning():
         slopes = np.linalg.solve((shared + np.diag(factors.noise))[known], across)
         left = (shared + np.diag(factors.residuals))[np.ix_(unknown, unknown)] - across.T @ slopes
         assert filled[row, unknown] == pytest.approx(design[row, ~unknown] @ slopes)
-        assert parts[row].sum(axis=0) == pytest.approx(coefficients @ filled[row])
+        assert contributions[row].sum(axis=0) == pytest.approx(coefficients @ filled[row])
         assert variances[row] == pytest.approx(sum(own @ left @ own for own in coefficients[:, unknown]))
 
 

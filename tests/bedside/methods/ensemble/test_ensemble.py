@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 from bedside.methods import fit
-from bedside.methods.additive import method as additive
+from bedside.methods.additive import basis
 from bedside.methods.additive.method import Additive
 from bedside.methods.ensemble import evidence
 from bedside.methods.ensemble.method import Ensemble
@@ -106,7 +106,7 @@ def test_a_few_signals_are_found_in_a_wide_cohort():
 
 @ALL_THREE
 def test_thinning_a_large_cohort_keeps_a_rare_outcomes_rate(method, monkeypatch):
-    monkeypatch.setattr(additive, "MAX_ROWS", 1200)
+    monkeypatch.setattr(basis, "MAX_ROWS", 1200)
     monkeypatch.setattr(forest, "MAX_ROWS", 1200)
     random = np.random.default_rng(0)
     values = random.normal(size=(12_000, 2))

@@ -54,11 +54,15 @@ def test_without_ties_any_rows_weight_is_so_many_copies_under_breslows_rule():
     assert ours.information(COEFFICIENTS) == pytest.approx(-theirs.hessian(COEFFICIENTS))
 
 
-def test_a_patients_repeated_rows_do_not_narrow_the_standard_errors(monkeypatch):
+def test_a_patients_repeated_rows_narrow_neither_standard_errors_nor_intervals(monkeypatch):
     monkeypatch.setattr(cox, "PENALTIES", np.ones(1))
     cohort = known_risks(300)[0]
     rows = np.repeat(np.arange(300), 4)
-    once = fit(parse_method("cox"), cohort).coefficients()
-    repeated = fit(parse_method("cox"), replace(cohort.take(rows), group=rows)).coefficients()
-    expected = [term["standard_error"] for term in once]
-    assert [term["standard_error"] for term in repeated] == pytest.approx(expected, rel=0.03)
+    once = fit(parse_method("cox"), cohort)
+    repeated = fit(parse_method("cox"), replace(cohort.take(rows), group=rows))
+    expected = [term["standard_error"] for term in once.coefficients()]
+    assert [term["standard_error"] for term in repeated.coefficients()] == pytest.approx(expected, rel=0.03)
+    # With nothing known, the interval is mostly the baseline hazard's.
+    nobody = np.full(5, np.nan)
+    width = np.ptp(once.explain(nobody).interval)
+    assert np.ptp(repeated.explain(nobody).interval) == pytest.approx(width, rel=0.05)

@@ -154,7 +154,7 @@ def test_an_effect_that_fades_is_followed():
 
 
 def test_a_large_cohort_is_sampled_without_bias(monkeypatch):
-    monkeypatch.setattr("bedside.methods.timed.additive.MAX_ROWS", 1500)
+    monkeypatch.setattr("bedside.methods.additive.basis.MAX_ROWS", 1500)
     cohort, risks = known_risks(8000, horizons=(1.0,))
     cohort = replace(cohort, times=cohort.times.clip(max=1), outcomes=cohort.outcomes | (cohort.times > 1))
     estimates = score(fit(parse_method("additive"), cohort), cohort.values)[:, 0]
