@@ -63,7 +63,7 @@ class CartPredictor(RulePredictor):
         super().__init__(rules, rules.smoothed(self._prior), screening_notes(cohort, MAX_VARIABLES))
 
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
-        """The path to a leaf; or to a test of an unknown variable, with the leaves that are still possible."""
+        """The path to a leaf; or to a test of an unknown variable, with the leaves still possible."""
         explanation = super().explain(patient, event)
         bins = self._rule_set.bins
         classes = self.cohort.schema.outcome.classes

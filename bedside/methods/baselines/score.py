@@ -31,13 +31,13 @@ class Score(Method):
             raise BadInput(
                 f"{quote(self.variable)} holds neither numbers nor a few levels, so it is no score.", "method"
             )
-        remedy = suggestion(self.variable, [*schema.columns, *(spare.name for spare in schema.auxiliaries)])
+        remedy = suggestion(self.variable, [*schema.columns, *(column.name for column in schema.auxiliaries)])
         raise BadInput(
             f"The cohort has no column {quote(self.variable)} to take as a score. {remedy}", "method"
         )
 
     def learn(self, cohort: Cohort) -> Arrays:
-        """The fit on the scale with the highest likelihood. On a wrong one a score would look worse than it is."""
+        """The fit on the scale with the highest likelihood. A wrong scale would understate the score."""
         fits = [
             {**Logistic().learn(_rescaled(cohort, scale)), "scale": np.array(scale)}
             for scale in _scales(cohort)

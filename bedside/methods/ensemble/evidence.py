@@ -80,7 +80,7 @@ class _RuleIndex(NamedTuple):
     passed_by_blank: int
 
     @classmethod
-    def of(cls, rules: list[Rule], cohort: Cohort, name: str) -> "_Sieve":
+    def of(cls, rules: list[Rule], cohort: Cohort, name: str) -> "_RuleIndex":
         alone = cohort.select([name])
         tests = [[test for test in rule["conditions"] if test["variable"] == name] for rule in rules]
         cuts = {test.get(end, inf) for own in tests for test in own for end in ("above", "at_most")}

@@ -55,7 +55,7 @@ def weights_for(weights: Floats, missing_shares: Floats) -> Floats:
 
 
 def pool(members: Floats, weights: Floats, base_rates: Floats) -> Floats:
-    """(patients, classes), from (members, patients, classes) probabilities and (members, patients) weights."""
+    """The pool of (members, patients, classes) probabilities, given (members, patients) weights."""
     return softmax(np.log(base_rates) + (weights[..., None] * np.log(members / base_rates)).sum(axis=0))
 
 

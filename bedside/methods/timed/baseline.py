@@ -73,11 +73,23 @@ def reference_time(cohort: Cohort) -> float:
 
 
 def _rows_per_patient(cohort: Cohort) -> float:
-    """The mean number of rows that a patient has. They share one outcome, so together they count as one."""
+    """How many rows count as one patient: Kish's design effect, 1 + (m − 1) ρ, for groups of m rows.
+
+    ρ is the intraclass correlation of the rows' statuses. It is 1 for a patient's rows, which share one
+    outcome, and near 0 for the patients of a small site.
+    """
     if cohort.group is None:
         return 1.0
-    sizes = np.unique(cohort.group, return_counts=True)[1]
-    return float(sizes.mean()) if np.median(sizes) <= _MAX_REPEATS else 1.0
+    _, groups, sizes = np.unique(cohort.group, return_inverse=True, return_counts=True)
+    if np.median(sizes) > _MAX_REPEATS or len(sizes) == len(cohort):
+        return 1.0
+    counts = np.zeros((len(sizes), len(cohort.class_counts)))
+    np.add.at(counts, (groups, cohort.outcomes), 1)
+    # Mean squares of the statuses' indicators, as in a one-way analysis of variance.
+    within = (len(cohort) - (counts**2 / sizes[:, None]).sum()) / (len(cohort) - len(sizes))
+    total = (len(cohort) - (counts.sum(axis=0) ** 2).sum() / len(cohort)) / (len(cohort) - 1)
+    correlation = max(0, 1 - within / total) if total else 1
+    return float(1 + (sizes.mean() - 1) * correlation)
 
 
 class Exposure(NamedTuple):
@@ -248,7 +260,9 @@ class BaselineHazard:
         times = np.sort(follow_up.times[follow_up.statuses == outcome.event_index])
         jumps = 1 / follow_up.at_risk(times)
         counts = np.searchsorted(times, outcome.horizons, "right")
-        variances = np.array([(jumps[:n] ** 2).sum() / jumps[:n].sum() ** 2 if n else 2.0 for n in counts])
+        variances: Floats = np.array(
+            [(jumps[:n] ** 2).sum() / jumps[:n].sum() ** 2 if n else 2.0 for n in counts]
+        )
         # A patient's rows are one observation.
         return variances * _rows_per_patient(self.cohort)
 

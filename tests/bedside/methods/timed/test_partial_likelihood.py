@@ -66,3 +66,12 @@ def test_a_patients_repeated_rows_narrow_neither_standard_errors_nor_intervals(m
     nobody = np.full(5, np.nan)
     width = np.ptp(once.explain(nobody).interval)
     assert np.ptp(repeated.explain(nobody).interval) == pytest.approx(width, rel=0.05)
+
+
+def test_the_patients_of_small_sites_still_count_in_full(monkeypatch):
+    monkeypatch.setattr(cox, "PENALTIES", np.ones(1))
+    cohort = known_risks(1000)[0]
+    alone = fit(parse_method("cox"), cohort).coefficients()
+    in_sites = fit(parse_method("cox"), replace(cohort, group=np.arange(1000) // 10)).coefficients()
+    expected = [term["standard_error"] for term in alone]
+    assert [term["standard_error"] for term in in_sites] == pytest.approx(expected, rel=0.15)
