@@ -8,7 +8,7 @@ _USE_EVERYTHING = """
 import gc, numba
 from bedside.explain import warm_up
 from tests.unlimited import answer, rank_unknowns, score
-from bedside.methods.catalogue import METHODS, parse_method
+from bedside.methods import METHODS, fit, parse_method
 from tests.cohorts import make_cohort, random_cohort
 
 def compiled():
@@ -23,7 +23,7 @@ crossed = make_cohort(values, values.prod(axis=1) > 0)
 others = random_cohort(300, classes=3, gaps=0.1), random_cohort(40, 1500, 0), random_cohort(60, 1, 0)
 for cohort in crossed, *others:
     for spec in [*METHODS.keys() - {"cart"}, *variants]:
-        predictor = parse_method(spec).fit(cohort)
+        predictor = fit(parse_method(spec), cohort)
         score(predictor, cohort.values[:5]), score(predictor, cohort.values[:1]), predictor.rule_set()
         answer(predictor, cohort.values[0]), rank_unknowns(predictor, cohort.values[0] * float("nan"))
 print(*sorted(compiled() - before), sep="\\n", end="")
