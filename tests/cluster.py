@@ -60,6 +60,9 @@ class Cluster(Deployment):
         """Our processes that `holding` is holding up."""
         waiting = "SELECT client_port FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
         ports, held = {port for (port,) in self.sql(waiting)}, set()
+        # Listing a process's connections is slow, and this is polled.
+        if not ports:
+            return set()
         for top in self._processes:
             for process in family(top) if top.poll() is None else ():
                 with suppress(psutil.NoSuchProcess):

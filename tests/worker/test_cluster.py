@@ -172,6 +172,21 @@ def test_with_redis_down_work_is_accepted_and_done_later(cluster, broker):
     assert api.get("/readyz").is_success
 
 
+def test_workers_whose_jobs_end_while_redis_is_down_take_more_when_it_is_back(cluster, broker):
+    api = cluster.admin
+    unloaded = api.upload()["id"]
+    with cluster.holding("blobs"):
+        fits = [api.start("models", cohort=unloaded, method={"name": "path"}) for _ in cluster.workers]
+        eventually(lambda: len(cluster.held_processes()) == 2)
+        broker.close()
+    try:
+        assert [api.ended(fit)["status"] for fit in fits] == ["done", "done"]
+        eventually(lambda: cluster.log.read_text().count("Couldn't ack") >= 2)
+    finally:
+        broker.start()
+    api.fit(unloaded)
+
+
 def test_an_evaluation_survives_the_loss_of_a_worker(cluster, api, cohort):
     design = {"methods": [{"name": "path"}], "folds": 6}
     # The server reads a cohort to plan the folds. Once it has, only the workers wait for the held table.

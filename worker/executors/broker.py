@@ -7,6 +7,8 @@ from queue import SimpleQueue
 
 import redis
 from celery import Celery
+from kombu.transport import redis as redis_transport
+from kombu.transport import virtual
 
 from models.jobs import PRIORITY_STEPS, Message, Queue, queue_of
 from worker.background import Periodic
@@ -17,6 +19,23 @@ log = logging.getLogger("bedside.jobs")
 TASK = "bedside.run"
 _ENDED_CHANNEL = "bedside.ended"
 _TIMEOUTS = {"socket_connect_timeout": 2, "socket_timeout": 5}
+
+
+class _QoS(redis_transport.QoS):  # type: ignore[misc]
+    """Kombu's count of the messages that a worker holds, which here falls even if an acknowledgement fails.
+
+    Otherwise the worker counts as full, stops polling, and so never reconnects when Redis is back.
+    """
+
+    def ack(self, delivery_tag: str) -> None:
+        try:
+            super().ack(delivery_tag)
+        finally:
+            virtual.QoS.ack(self, delivery_tag)
+
+
+# Kombu has no setting for this class.
+redis_transport.Channel.QoS = _QoS
 
 
 def queue_name(queue: Queue) -> str:
