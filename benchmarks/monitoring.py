@@ -62,9 +62,9 @@ def input_delay(new: InputMonitor, factor: float, before: int, most: int = 1000)
     watch = InputMonitor.from_arrays(new.to_arrays())
     patients = draw(before + most)[0]
     patients[before:, STRONG] *= factor
-    watch.see(patients[:before], np.zeros(before))
+    watch.update(patients[:before], np.zeros(before))
     for seen, patient in enumerate(patients[before:], 1):
-        watch.see(patient[None], np.zeros(1))
+        watch.update(patient[None], np.zeros(1))
         if STRONG in [change.column for change in watch.changes()]:
             return seen
     return most
@@ -75,7 +75,7 @@ def raises_false_alarm(new: InputMonitor, odds: float, difference: float) -> boo
     watch = InputMonitor.from_arrays(new.to_arrays())
     (patients, log_odds) = draw(PATIENTS)
     patients[:, :NUMBERS] += difference * SPREAD
-    if watch.see(patients, np.zeros(PATIENTS)):
+    if watch.update(patients, np.zeros(PATIENTS)):
         return True
     return bool(log_statistic(expit(log_odds), happen(log_odds + np.log(odds))).max() >= THRESHOLD)
 

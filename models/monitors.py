@@ -4,7 +4,7 @@ import io
 import secrets
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple, NotRequired
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import (
@@ -24,9 +24,11 @@ from sqlalchemy import (
 from typing_extensions import TypedDict
 
 from bedside.data import Arrays, Floats
+from bedside.monitoring import Alarm
 from models.db.columns import Json, metadata
 from models.db.database import Database, Write
 from models.errors import Conflict
+from models.fields import first_id
 from models.jobs import OPEN, jobs
 from models.predictions import predictions
 from models.service_events import ServiceEvent, service_events
@@ -60,14 +62,8 @@ monitors = Table(
 
 # Short, so that a server that dies while holding it delays the report no longer. A live one renews it.
 _LEASE_SECONDS = 3
+_TIME_DIGITS = len(first_id(0))
 _IS_UNSEEN = predictions.c.opens_episode.is_(None) & predictions.c.risk.is_not(None)
-
-
-class Alarm(TypedDict):
-    kind: Literal["calibration", "inputs"]
-    variable: NotRequired[str]
-    since: str
-    message: str
 
 
 class MonitorStatus(TypedDict):
@@ -119,6 +115,19 @@ class Unseen(NamedTuple):
     reference: str | None
     batch: str | None
     values: Floats | None
+    # Whether more of the batch's rows may be stored yet.
+    batch_is_open: bool
+
+    @property
+    def random_key(self) -> str:
+        """The random part of the id. Sorting by it is a shuffle that every process repeats."""
+        return self.id[_TIME_DIGITS:]
+
+
+_SELECT_UNSEEN = select(
+    *(predictions.c[name] for name in Unseen._fields if name != "batch_is_open"),
+    exists().where(jobs.c.id == predictions.c.batch, jobs.c.status.in_(OPEN)),
+)
 
 
 def outcomes_changed(service: str) -> Write:
@@ -184,8 +193,7 @@ class Monitors:
 
     def unseen(self, service: str, limit: int) -> list[Unseen]:
         """The answered predictions that the monitor has not yet processed, oldest first."""
-        query = select(*(predictions.c[name] for name in Unseen._fields))
-        query = query.where(predictions.c.service == service, _IS_UNSEEN)
+        query = _SELECT_UNSEEN.where(predictions.c.service == service, _IS_UNSEEN)
         with self._database.connect() as connection:
             rows = connection.execute(query.order_by(predictions.c.created_at, predictions.c.id).limit(limit))
             return list(map(Unseen._make, rows.all()))
@@ -193,30 +201,22 @@ class Monitors:
     def seen(self, service: str, since: float, limit: int) -> list[Unseen]:
         """The first and the last `limit` processed predictions that opened an episode, oldest first."""
         own = predictions.c
-        query = select(*(own[name] for name in Unseen._fields)).limit(limit)
+        query = _SELECT_UNSEEN.limit(limit)
         query = query.where(own.service == service, own.opens_episode.in_([True]), own.created_at >= since)
         with self._database.connect() as connection:
             first = connection.execute(query.order_by(own.created_at, own.id)).all()
             latest = connection.execute(query.order_by(own.created_at.desc(), own.id.desc())).all()
         return list({row.id: Unseen._make(row) for row in [*first, *latest[::-1]]}.values())
 
-    def is_open(self, batch: str) -> bool:
-        return bool(self._database.read(select(jobs.c.id).where(jobs.c.id == batch, jobs.c.status.in_(OPEN))))
-
-    def has_seen(self, batch: str) -> bool:
-        """Whether any row of the batch has been taken in as the first of an episode."""
-        query = select(predictions.c.id).where(
+    def sample(self, batch: str, most: int) -> list[Unseen]:
+        """Of a batch's rows that are marked as opening an episode, those with the lowest `random_key`."""
+        drawn = select(predictions.c.id).where(
             predictions.c.batch == batch, predictions.c.opens_episode.is_(True)
         )
-        return bool(self._database.read(query.limit(1)))
-
-    def sample(self, batch: str, limit: int) -> list[Floats]:
-        """The values of some of a batch's rows, drawn at random and in the file's order."""
-        drawn = (
-            select(predictions.c.id).where(predictions.c.batch == batch).order_by(func.random()).limit(limit)
-        )
-        query = select(predictions.c["values"]).where(predictions.c.id.in_(drawn)).order_by(predictions.c.id)
-        return [row["values"] for row in self._database.read(query)]
+        drawn = drawn.order_by(func.substr(predictions.c.id, _TIME_DIGITS + 1)).limit(most)
+        with self._database.connect() as connection:
+            rows = connection.execute(_SELECT_UNSEEN.where(predictions.c.id.in_(drawn)))
+            return list(map(Unseen._make, rows.all()))
 
     def events(self, service: str, limit: int) -> list[ServiceEvent]:
         columns = (column for column in service_events.c if column.name != "service")

@@ -33,6 +33,19 @@ outcomes = Table(
 _AT_ONCE = 4000
 
 
+class PredictedOutcome(NamedTuple):
+    """A recorded outcome, beside the risk that was predicted."""
+
+    prediction: str
+    asked_at: float
+    version: int
+    model: str
+    risk: float
+    outcome: str
+    time: float | None
+    treated: bool
+
+
 class Asked(NamedTuple):
     """The fields of an answered prediction that decide which episode it belongs to."""
 
@@ -117,8 +130,8 @@ class Outcomes:
         rows = self._database.read(query.order_by(outcomes.c.asked_at.desc()).limit(limit))
         return [row["asked_at"] for row in rows]
 
-    def latest(self, service: str, until: float, limit: int) -> Sequence[Sequence[Any]]:
-        """Rows of prediction, asked_at, version, model, risk, outcome, time and treated, oldest first."""
+    def latest(self, service: str, until: float, limit: int) -> list[PredictedOutcome]:
+        """The latest outcomes of the predictions that were made by `until`, oldest first."""
         outcome = outcomes.c
         prediction = predictions.c
         query = (
@@ -131,7 +144,7 @@ class Outcomes:
             .order_by(outcome.asked_at.desc(), outcome.prediction.desc())
         )
         with self._database.connect() as connection:
-            return connection.execute(query.limit(limit)).all()[::-1]
+            return list(map(PredictedOutcome._make, connection.execute(query.limit(limit)).all()[::-1]))
 
     def patients(self, ids: Collection[str]) -> Iterator[tuple[str, str, str | None, Floats | None]]:
         """Each prediction's id, model, reference and checked values, in no order."""

@@ -7,7 +7,7 @@ from app.http.auth import Call
 from app.service.runtime.resolver import ResolvedModel
 from app.web.session import root_of
 from bedside.data import Schema
-from models.monitors import Alarm
+from bedside.monitoring import Alarm
 from models.services import Listing
 
 

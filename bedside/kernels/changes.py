@@ -1,4 +1,4 @@
-"""The Shiryaev-Roberts recursion for many yes-or-no signals at once."""
+"""The Shiryaev-Roberts recursion for many yes-or-no indicators at once."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,44 +9,44 @@ from bedside.kernels.compile import kernel
 UNSEEN = -1
 # Below this a statistic is no evidence at all, and an alarm ends. Between it and the threshold, an alarm
 # stays as it is, so that it cannot flicker.
-QUIET = 100.0
-# A state's fields. The run is the stretch of latest patients that speaks most for a change, found by CUSUM.
+RESET_THRESHOLD = 100.0
+# A state's fields. The run is the stretch of latest patients since the CUSUM change point.
 STATISTIC, ALARMED, RUN_RATIO, RUN_START, RUN_PATIENTS, RUN_HITS = range(6)
 FIELDS = 6
 
 
 @kernel
-def follow_signals(
+def update_statistics(
     seen: NDArray[np.int8], times: Floats, ratios: Floats, threshold: float, state: Floats
 ) -> bool:
-    """Update `state` with (patients, signals) observations of 0, 1 or UNSEEN. True if any was in alarm.
+    """Whether any indicator was in alarm while `state` was updated with the observations in `seen`.
 
-    `ratios` is (signals, alternatives, 2): the likelihood ratio of a 0 and of a 1. `state` is (signals,
-    alternatives, FIELDS).
+    `seen` is (patients, indicators), of 0, 1 or UNSEEN. `ratios` is (indicators, alternatives, 2): the
+    likelihood ratio of a 0 and of a 1. `state` is (indicators, alternatives, FIELDS).
     """
     was_alarmed = False
-    for signal in range(seen.shape[1]):
+    for indicator in range(seen.shape[1]):
         for patient in range(seen.shape[0]):
-            value = seen[patient, signal]
+            value = seen[patient, indicator]
             if value == UNSEEN:
                 continue
             for alternative in range(ratios.shape[1]):
-                own = state[signal, alternative]
-                ratio = ratios[signal, alternative, value]
-                if own[RUN_RATIO] <= 1:
-                    own[RUN_RATIO] = 1
-                    own[RUN_START] = times[patient]
-                    own[RUN_PATIENTS] = 0
-                    own[RUN_HITS] = 0
+                fields = state[indicator, alternative]
+                ratio = ratios[indicator, alternative, value]
+                if fields[RUN_RATIO] <= 1:
+                    fields[RUN_RATIO] = 1
+                    fields[RUN_START] = times[patient]
+                    fields[RUN_PATIENTS] = 0
+                    fields[RUN_HITS] = 0
                 # The ceiling lets an alarm end soon after its cause, however long that lasted.
-                own[STATISTIC] = min((1 + own[STATISTIC]) * ratio, QUIET * threshold)
-                own[RUN_RATIO] = min(own[RUN_RATIO] * ratio, QUIET * threshold)
-                own[RUN_PATIENTS] += 1
-                own[RUN_HITS] += value
-                if own[STATISTIC] >= threshold:
-                    own[ALARMED] = 1
+                fields[STATISTIC] = min((1 + fields[STATISTIC]) * ratio, RESET_THRESHOLD * threshold)
+                fields[RUN_RATIO] = min(fields[RUN_RATIO] * ratio, RESET_THRESHOLD * threshold)
+                fields[RUN_PATIENTS] += 1
+                fields[RUN_HITS] += value
+                if fields[STATISTIC] >= threshold:
+                    fields[ALARMED] = 1
                     was_alarmed = True
-                elif own[ALARMED] and (own[STATISTIC] < QUIET or own[RUN_RATIO] <= 1):
+                elif fields[ALARMED] and (fields[STATISTIC] < RESET_THRESHOLD or fields[RUN_RATIO] <= 1):
                     # The fault has ended. Gentler alternatives would be slow to forget it.
-                    state[signal] = 0
+                    state[indicator] = 0
     return was_alarmed

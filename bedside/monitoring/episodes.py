@@ -1,4 +1,8 @@
-"""Episodes: a patient is judged once, however often their chart is opened. Times are seconds since 1970."""
+"""Episodes, and when their outcomes are mature. Times are seconds since 1970.
+
+An episode is a reference's first prediction and those that follow within its horizon. Only the first is
+assessed, so a patient counts once however often their chart is opened.
+"""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -10,23 +14,23 @@ from bedside.data import DAY, DAYS_PER_UNIT, Outcome, TimedOutcome, horizon_seco
 
 
 def follow_up_until(outcome: Outcome, asked_at: float, at: float) -> float | None:
-    """In the outcome's time unit, if that is known."""
+    """The time from asking until `at`, in the outcome's unit, or None if that unit is not known."""
     return (at - asked_at) / (DAYS_PER_UNIT[outcome.time_unit] * DAY) if outcome.time_unit else None
 
 
 def episode_starts(times: Sequence[float], horizons: Sequence[float | None]) -> list[int]:
-    """Which of one reference's predictions, in the order of asking, open an episode."""
-    found = []
+    """The places of those of one reference's predictions, in the order of asking, that start an episode."""
+    starts = []
     ends = -inf
     for place, (time, horizon) in enumerate(zip(times, horizons, strict=True)):
         if time > ends:
-            found.append(place)
+            starts.append(place)
             ends = time + (horizon or inf)
-    return found
+    return starts
 
 
 def episode_at(starts: Sequence[float], at: float | None) -> int | None:
-    """The episode that holds `at`, or else the latest. One that opened after `at` predicted nothing."""
+    """The place of the last episode that started by `at`, if any did. With no `at`, that of the latest."""
     before = len(starts) if at is None else bisect_right(starts, at)
     return before - 1 if before else None
 
@@ -36,7 +40,7 @@ MIN_FOLLOWED_TO_HORIZON = 5
 
 
 def maturity_cutoff(outcome: Outcome, now: float, followed: Sequence[float]) -> float:
-    """A prediction is judged once its horizon has passed: if it was made by the time returned.
+    """The latest time of asking for which the outcome's horizon has passed.
 
     `followed` are the latest times of asking, newest first, of patients who are reported as followed to a
     timed outcome's horizon. They show that it has passed, also for past patients who were scored just now.

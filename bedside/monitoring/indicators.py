@@ -1,10 +1,16 @@
-"""The facts about a patient that are worth watching: those of the variables that carry the model."""
+"""The yes-or-no indicators by which a model's inputs are monitored."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from bedside.data import Cohort, Floats
+from bedside.data import (
+    Cohort,
+    Floats,
+    Variable,
+    number_text,
+    unit_text,
+)
 from bedside.methods import MAX_LOG_ODDS, Predictor, rank_variables, subsample
 
 IndicatorKind = Literal["blank", "above", "below", "level"]
@@ -21,30 +27,42 @@ _TAILS = np.array([0.02, 0.15, 0.5])
 _MAX_LEVELS = 20
 
 
-def choose_indicators(
-    predictor: Predictor, smallest_group: int
-) -> list[tuple[int, int, float, float, float]]:
-    """Each one's column, place in FACTS, value, rate in the cohort, and how far its variable moves risks."""
-    cohort = predictor.cohort
-    rows = []
-    by_move = sorted(_moves(predictor).items(), key=lambda pair: -pair[1])
-    for place, (column, move) in enumerate(by_move[:MAX_VARIABLES]):
-        if move >= MIN_EFFECT or (place == 0 and move > 0):
-            is_number = cohort.schema.variables[column].kind == "number"
-            found = _facts(cohort.values[:, column], is_number, smallest_group)
-            rows += [(column, *fact, move) for fact in found]
-    return rows
+class Indicator(NamedTuple):
+    """Something that is true or false of one variable, such as that it is blank or over 140."""
+
+    column: int
+    # A place in INDICATOR_KINDS.
+    kind: int
+    # The cut-off, or the level's position.
+    value: float
+    cohort_rate: float
+    # The variable's mean absolute effect on the log odds.
+    effect: float
 
 
-def _moves(predictor: Predictor) -> dict[int, float]:
-    """How far each variable moves the event's log odds, roughly enough for any method to afford."""
+def choose_indicators(predictor: Predictor, smallest_group: int) -> list[Indicator]:
+    """The indicators of the variables that affect the risks most, in order of that effect."""
+    indicators = []
+    by_effect = sorted(_effects(predictor).items(), key=lambda pair: -pair[1])
+    for place, (column, effect) in enumerate(by_effect[:MAX_VARIABLES]):
+        if effect >= MIN_EFFECT or (place == 0 and effect > 0):
+            indicators += _indicators_of(predictor.cohort, column, effect, smallest_group)
+    return indicators
+
+
+def _effects(predictor: Predictor) -> dict[int, float]:
+    """Each variable's mean absolute effect on the event's log odds, by column.
+
+    It is the mean absolute deviation of a few patients' individual conditional expectation (ICE) curves,
+    which is cheap enough for any method.
+    """
     cohort = predictor.cohort
     columns = predictor.used_columns
     if len(columns) > _MAX_TRIED:
         order = rank_variables(subsample(cohort, 20_000))
         columns = np.sort(order[np.isin(order, columns)][:_MAX_TRIED])
-    tried = {column: _usual_values(cohort, column) for column in columns.tolist()}
-    tried = {column: usual for column, usual in tried.items() if len(usual[0]) > 1}
+    tried = {column: _typical_values(cohort, column) for column in columns.tolist()}
+    tried = {column: typical for column, typical in tried.items() if len(typical[0]) > 1}
     if not tried:
         return {}
     sizes = [len(values) for values, _ in tried.values()]
@@ -59,12 +77,12 @@ def _moves(predictor: Predictor) -> dict[int, float]:
     )
     by_column = np.split(np.log(risks / (1 - risks)), np.cumsum(sizes)[:-1], axis=1)
     return {
-        column: float((np.abs(own - (own @ shares)[:, None]) @ shares).mean())
-        for (column, (_, shares)), own in zip(tried.items(), by_column, strict=True)
+        column: float((np.abs(log_odds - (log_odds @ shares)[:, None]) @ shares).mean())
+        for (column, (_, shares)), log_odds in zip(tried.items(), by_column, strict=True)
     }
 
 
-def _usual_values(cohort: Cohort, column: int) -> tuple[Floats, Floats]:
+def _typical_values(cohort: Cohort, column: int) -> tuple[Floats, Floats]:
     """A few values that stand for a variable, ascending, and the share of the cohort for each."""
     cells = cohort.values[:, column]
     known = cells[~np.isnan(cells)]
@@ -76,18 +94,30 @@ def _usual_values(cohort: Cohort, column: int) -> tuple[Floats, Floats]:
     return values[commonest], counts[commonest] / max(counts[commonest].sum(), 1)
 
 
-def _facts(cells: Floats, is_number: bool, smallest_group: int) -> list[tuple[int, float, float]]:
-    """Each of a variable's facts, with its value and its rate in the cohort."""
+def _indicators_of(cohort: Cohort, column: int, effect: float, smallest_group: int) -> list[Indicator]:
+    """One variable's indicators: being blank, and being beyond each quantile or having each common level."""
+    cells = cohort.values[:, column]
     known = np.sort(cells[~np.isnan(cells)])
     found = [(BLANK, 0.0, 1 - len(known) / len(cells))]
-    if is_number:
-        beyond = (
-            (_TAILS * len(known)).astype(np.int64).clip(smallest_group - 1).clip(max=(len(known) - 1) // 2)
-        )
-        found += [(ABOVE, value, np.mean(known > value)) for value in np.unique(known[-1 - beyond])]
-        found += [(BELOW, value, np.mean(known < value)) for value in np.unique(known[beyond])]
+    if cohort.schema.variables[column].kind == "number":
+        # A cut-off is a patient's value, and is shown, so it must not be among the most extreme.
+        ranks = (_TAILS * len(known)).astype(np.int64).clip(smallest_group - 1)
+        ranks = ranks.clip(max=(len(known) - 1) // 2)
+        found += [(ABOVE, value, np.mean(known > value)) for value in np.unique(known[-1 - ranks])]
+        found += [(BELOW, value, np.mean(known < value)) for value in np.unique(known[ranks])]
     else:
         levels, counts = np.unique(known, return_counts=True)
         commonest = np.argsort(-counts, kind="stable")[:_MAX_LEVELS]
         found += [(LEVEL, levels[place], counts[place] / len(known)) for place in np.sort(commonest)]
-    return found
+    return [Indicator(column, kind, value, rate, effect) for kind, value, rate in found]
+
+
+def indicator_text(kind: IndicatorKind, value: float, variable: Variable) -> str:
+    """The indicator in words, such as "blank" or "over 140 mmHg", with no variable's name."""
+    if kind == "blank":
+        return "blank"
+    if kind == "level":
+        return f"“{variable.levels[int(value)]}”"
+    return (
+        f"{'over' if kind == 'above' else 'under'} {number_text(value)} {unit_text(variable.unit)}".rstrip()
+    )

@@ -1,4 +1,4 @@
-"""Judged patients as a table, and how to read that table as a cohort like the model's own."""
+"""The cohort of outcomes: observed episodes as a table, and how to read it like the model's own cohort."""
 
 import numpy as np
 import polars as pl
@@ -24,8 +24,8 @@ PATIENT = "predicted_patient"
 
 
 def convert_to_schema(values: Floats, source: Schema, target: Schema) -> Floats:
-    """An earlier version's patients in a later one's variables. What does not carry over is unknown."""
-    carried = np.full((len(values), len(target.variables)), np.nan)
+    """An earlier version's patients in a later one's variables. A value with no counterpart is unknown."""
+    converted = np.full((len(values), len(target.variables)), np.nan)
     for column, variable in enumerate(target.variables):
         place = source.columns.get(variable.name)
         if place is None or source.variables[place].kind != variable.kind:
@@ -34,40 +34,45 @@ def convert_to_schema(values: Floats, source: Schema, target: Schema) -> Floats:
         earlier = source.variables[place]
         if variable.levels:
             places = np.array([*map(LevelLookup.of(variable).find, earlier.levels), None], np.float64)
-            carried[:, column] = places[np.nan_to_num(cells, nan=-1).astype(np.int64)]
+            converted[:, column] = places[np.nan_to_num(cells, nan=-1).astype(np.int64)]
         elif same_unit(earlier.unit, variable.unit) or not (earlier.unit and variable.unit):
-            carried[:, column] = cells
-    return carried
+            converted[:, column] = cells
+    return converted
 
 
 def outcome_cohort_table(
-    schema: Schema, judged: ObservedEpisodes, values: Floats, patients: Ints
+    schema: Schema, episodes: ObservedEpisodes, values: Floats, patients: Ints
 ) -> tuple[pl.DataFrame, CohortReading]:
-    """`patients` numbers the rows, so that two episodes of one reference stay in one fold."""
+    """The table, and the options to read it by.
+
+    `patients` numbers the rows, so that two episodes of one reference stay in one fold.
+    """
     outcome = schema.outcome
     columns = {
         variable.name: _column(variable, cells)
         for variable, cells in zip(schema.variables, values.T, strict=True)
     }
     entries = {variable.name: _entry(variable) for variable in schema.variables}
-    columns[outcome.name] = pl.Series(outcome.statuses).gather(judged.statuses)
+    columns[outcome.name] = pl.Series(outcome.statuses).gather(episodes.statuses)
     timing: dict[str, object] = {}
     if isinstance(outcome, TimedOutcome):
-        columns[outcome.time] = pl.Series(judged.times)
+        columns[outcome.time] = pl.Series(episodes.times)
         horizons = [
-            each for each in outcome.horizons if each == outcome.horizon or each <= judged.times.max()
+            each for each in outcome.horizons if each == outcome.horizon or each <= episodes.times.max()
         ]
         timing = {"time": outcome.time, "horizons": horizons, "censored": outcome.censored}
-    columns.setdefault(ASKED, pl.from_epoch(pl.Series(judged.asked_at.astype(np.int64))).dt.date())
+    columns.setdefault(ASKED, pl.from_epoch(pl.Series(episodes.asked_at.astype(np.int64))).dt.date())
     group = PATIENT if len(np.unique(patients)) < len(patients) else None
     if group:
         columns[group] = pl.Series(patients)
     # These patients are the population itself, so no prevalence corrects them.
-    said = OutcomeEntry(label=outcome.label, horizon_days=outcome.horizon_days, time_unit=outcome.time_unit)
+    outcome_entry = OutcomeEntry(
+        label=outcome.label, horizon_days=outcome.horizon_days, time_unit=outcome.time_unit
+    )
     reading = CohortReading.of(
         outcome=outcome.name,
         event=outcome.event,
-        dictionary=Dictionary(outcome=said, variables=entries),
+        dictionary=Dictionary(outcome=outcome_entry, variables=entries),
         group=group,
         no_group=not group,
         **timing,

@@ -37,7 +37,7 @@ _FLAGS = BOOLEAN_WORDS | {"1": True, "0": False}
 
 
 def read_outcomes(file: Path, options: ReadingOptions) -> list[ReportedOutcome]:
-    """A table with the columns of COLUMNS. Other columns are passed over, and a blank outcome is "".
+    """The outcomes in a table that has some of COLUMNS. Others are ignored, and a blank outcome is "".
 
     Raises:
         BadInput: A column is lacking, or some cells cannot be read. It names them by row.
@@ -70,8 +70,8 @@ def read_outcomes(file: Path, options: ReadingOptions) -> list[ReportedOutcome]:
         columns.get("reference", blank),
         columns.get("prediction", blank),
         columns["outcome"],
-        cells("at", _moment_reader(columns.get("at", []))),
-        cells("time", lambda text: _read_time(text, table.decimal)),
+        cells("at", _time_reader(columns.get("at", []))),
+        cells("time", lambda text: _read_follow_up(text, table.decimal)),
         cells("treated", _read_flag),
         strict=True,
     )
@@ -102,8 +102,8 @@ def _texts(column: pl.Series) -> list[str | None]:
     return [text and (text.strip() or None) for text in column.cast(pl.String).to_list()]
 
 
-def _moment_reader(texts: list[str | None]) -> Callable[[str], float]:
-    """ISO, or else the column's own way of writing dates if that leaves no doubt of day and month."""
+def _time_reader(texts: list[str | None]) -> Callable[[str], float]:
+    """A reader of ISO times, and of the column's own form of date if its day and month are unambiguous."""
     written = list(dict.fromkeys(text for text in texts if text and not _ISO_DATE.match(text)))
     days = written_days(pl.Series(written), written) if are_written_dates(written) else None
     known = {} if days is None else dict(zip(written, days.tolist(), strict=True))
@@ -122,7 +122,7 @@ def _moment_reader(texts: list[str | None]) -> Callable[[str], float]:
     return read
 
 
-def _read_time(text: str, decimal: str | None) -> float:
+def _read_follow_up(text: str, decimal: str | None) -> float:
     both = parse_number(clean_text(text))
     if both.is_ambiguous and decimal is None and "," in text:
         raise ValueError("is ambiguous: write it without a thousands mark")

@@ -42,11 +42,11 @@ class ReportedOutcome(NamedTuple):
 def read_iso_time(text: str) -> float:
     """The last instant that an ISO date or time can mean. With no zone it is local. Raises ValueError."""
     try:
-        moment = datetime.fromisoformat(text.strip())
+        parsed = datetime.fromisoformat(text.strip())
         # A prediction made earlier on the same day, or in the same second, came before the outcome.
         if ":" not in text and "T" not in text:
-            moment = datetime.combine(moment.date(), time.max)
-        return moment.replace(microsecond=moment.microsecond or time.max.microsecond).timestamp()
+            parsed = datetime.combine(parsed.date(), time.max)
+        return parsed.replace(microsecond=parsed.microsecond or time.max.microsecond).timestamp()
     except (ValueError, OverflowError):
         raise ValueError("should be a date such as 2031-03-28, or a time such as 2031-03-28T14:05Z") from None
 
@@ -60,11 +60,13 @@ class OutcomeCheck:
         self._missing = {level_key(mark) for mark in outcome.missing}
 
     def is_unknown(self, text: str) -> bool:
+        """Whether the text marks an outcome that is not known yet."""
         return self._find(text) is None and (
             fold_case(text) in MISSING_MARKS or level_key(text) in self._missing
         )
 
     def status(self, reported: ReportedOutcome) -> str | Fault:
+        """The model's own name for the reported status, or the fault in it."""
         outcome = self.outcome
         if (place := self._find(reported.outcome)) is not None:
             return outcome.statuses[place]
@@ -74,7 +76,7 @@ class OutcomeCheck:
         return reported.fault("outcome", message)
 
     def follow_up(self, reported: ReportedOutcome, asked_at: float) -> float | Fault | None:
-        """None unless the outcome is timed."""
+        """The follow-up time in the model's unit, or the fault in it. None unless the outcome is timed."""
         unit = self.outcome.time_unit
         if not isinstance(self.outcome, TimedOutcome):
             return None

@@ -1,1 +1,1 @@
-"""After publishing: recording outcomes, watching a service, and mending its model."""
+"""After publishing: recording outcomes, monitoring a service, and making cohorts of its outcomes."""

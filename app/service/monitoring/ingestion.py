@@ -1,7 +1,7 @@
-"""Taking in a service's new predictions and events: episodes, counts of use, and the watch on inputs."""
+"""Ingesting a service's new predictions and events: its episodes, its counts of use, and its inputs."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence, Set
 from functools import cache
 from itertools import groupby
 
@@ -9,8 +9,8 @@ import numpy as np
 from cachetools import LRUCache
 
 from app.service.monitoring.outcomes import episodes_of, outcome_finder
-from bedside.data import DAY, Floats, Schema
-from bedside.monitoring import MIN_SORTED, InputMonitor, is_sorted
+from bedside.data import DAY, Schema
+from bedside.monitoring import InputMonitor
 from models.monitors import MonitorLease, Unseen
 from models.outcomes import Asked
 from models.service_events import ServiceEvent
@@ -23,72 +23,74 @@ _MAX_CELLS = 2_000_000
 _MAX_EVENTS = 1000
 # A batch's refusals count as at most this many calls.
 _MAX_ROWS = 20_000
-# The rows that stand for a sorted batch.
-_SAMPLE = 1000
 _EHR_SOURCES = ("cds-hooks", "fhir", "smart")
 
 
-class Charts:
+class RepeatedPatients:
     """The latest patients that one service was asked about, as hashes that stay in this process."""
 
     def __init__(self) -> None:
         self._last: int | None = None
-        self._opened: LRUCache[int, bool] = LRUCache(5000)
+        self._from_ehr: LRUCache[int, bool] = LRUCache(5000)
 
     def is_repeat(self, each: Unseen) -> bool:
-        """The same values twice running are one patient. So are any that an EHR repeats with no reference."""
+        """Whether the values are the last patient's, or any that an EHR has sent with no reference."""
         if each.values is None or each.batch:
             return False
         key = hash(each.values.tobytes())
         is_repeat = key == self._last
         self._last = key
         if not each.reference and each.source in _EHR_SOURCES:
-            is_repeat = key in self._opened
-            self._opened[key] = True
+            is_repeat = key in self._from_ehr
+            self._from_ehr[key] = True
         return is_repeat
 
 
 class Ingestion:
-    """For one turn at one service. `models` are those whose inputs the watch follows."""
+    """One update's work on one service. `models` are those whose inputs are monitored."""
 
     def __init__(
         self,
         store: Store,
         service: ServiceVersion,
         schema: Schema,
-        watch: InputMonitor,
+        inputs: InputMonitor,
         models: set[str],
-        charts: Charts,
+        repeats: RepeatedPatients,
     ) -> None:
         self._store = store
         self._service = service
         self._schema = schema
-        self._watch = watch
+        self._inputs = inputs
         self._models = models
-        self._charts = charts
-        self._most = max(1, min(_MAX_PREDICTIONS, _MAX_CELLS // len(schema.variables)))
-        self._sample_if_sorted = cache(self._draw_if_sorted)
+        self._repeats = repeats
+        self._limit = max(1, min(_MAX_PREDICTIONS, _MAX_CELLS // len(schema.variables)))
         self._outcome_of = outcome_finder(store)
         self._version = cache(lambda number: store.services.version(service.name, number))
 
-    def step(self, turn: MonitorLease) -> bool:
-        """Take in some. True if more may be waiting."""
+    def step(self, lease: MonitorLease) -> bool:
+        """Ingest some predictions and events, in one commit. True if more may be waiting."""
         # Events first: every answer that came before one of them is then among the predictions.
-        events = self._store.monitors.events(turn.service, _MAX_EVENTS)
-        unseen = self._before_open_sorted_batch(self._store.monitors.unseen(turn.service, self._most))
-        has_more = len(unseen) == self._most or len(events) == _MAX_EVENTS
+        events = self._store.monitors.events(lease.service, _MAX_EVENTS)
+        waiting = self._store.monitors.unseen(lease.service, self._limit + 1)
+        unseen = waiting[: self._limit]
+        beyond = waiting[self._limit :]
+        has_more = bool(beyond) or len(events) == _MAX_EVENTS
         if len(events) == _MAX_EVENTS:
             unseen = [each for each in unseen if each.created_at <= events[-1].at]
-        if len(unseen) == self._most:
+        if beyond and len(unseen) == self._limit:
             events = [each for each in events if each.at <= unseen[-1].created_at]
-        if self._watch.patients and any(each.kind == "erased" for each in events):
-            self._watch_afresh()
+        if self._inputs.patients and any(each.kind == "erased" for each in events):
+            self._restart_inputs({each.batch for each in waiting})
+        # One row of each open batch is left unseen, so that a later step meets the batch when it is whole.
+        left = list({each.batch: each for each in unseen if each.batch_is_open}.values())
+        left_ids = {each.id for each in left}
+        unseen = [each for each in unseen if each.id not in left_ids]
         opens = self._episodes(unseen)
-        openers = [each for each in unseen if opens[each.id]]
-        self._watch_inputs(openers, self._charts, self._store.monitors.has_seen)
-        self._watch_refusals(unseen, [each for each in events if each.kind == "refused"])
-        state = {**turn.state, **self._watch.to_arrays()}
-        self._store.monitors.record_seen(turn, opens, events, self._counts(unseen, events), state)
+        self._update_inputs(unseen, opens, self._repeats, {each.batch for each in (*left, *beyond)})
+        self._update_refusals(unseen, [each for each in events if each.kind == "refused"])
+        state = {**lease.state, **self._inputs.to_arrays()}
+        self._store.monitors.record_seen(lease, opens, events, self._counts(unseen, events), state)
         return has_more
 
     def _episodes(self, unseen: Sequence[Unseen]) -> dict[str, bool]:
@@ -97,10 +99,11 @@ class Ingestion:
         references = {each.reference for each in unseen if each.reference}
         for asked in self._store.outcomes.asked_by_reference(self._service.name, references).values():
             if len(asked) > 1:
-                opens |= self._flags(asked, opens)
+                opens |= self._changed_starts(asked, opens)
         return opens
 
-    def _flags(self, asked: list[Asked], new: dict[str, bool]) -> dict[str, bool]:
+    def _changed_starts(self, asked: list[Asked], new: dict[str, bool]) -> dict[str, bool]:
+        """Whether each of one reference's predictions starts an episode, where that is new or changed."""
         places = set(episodes_of(asked, self._outcome_of))
         return {
             each.id: place in places
@@ -120,71 +123,62 @@ class Ingestion:
             counts[int(event.at // DAY), event.kind] += event.times
         return +counts
 
-    def _watch_afresh(self) -> None:
-        """Of those still stored, the first patients give the service's norm and the latest its alarms."""
-        kept = self._store.monitors.seen(self._service.name, self._watch.since, self._most)
-        self._watch.forget_patients()
-        self._watch_inputs(kept, Charts(), lambda _batch: False)
+    def _restart_inputs(self, unfinished: Set[str | None]) -> None:
+        """Count the inputs again from the first stored episodes, for the baseline, and the latest."""
+        kept = self._store.monitors.seen(self._service.name, self._inputs.since, self._limit)
+        self._inputs.forget_patients()
+        self._update_inputs(kept, {each.id: True for each in kept}, RepeatedPatients(), unfinished)
 
-    def _watch_inputs(
-        self, openers: Sequence[Unseen], charts: Charts, has_seen: Callable[[str], bool]
+    def _update_inputs(
+        self,
+        predictions: Sequence[Unseen],
+        opens: Mapping[str, bool],
+        repeats: RepeatedPatients,
+        unfinished: Set[str | None],
     ) -> None:
-        watched = [each for each in openers if self._is_watched(each) and not self._is_repeat(each, charts)]
-        for batch, run in groupby(watched, lambda each: each.batch):
-            some = list(run)
-            patients = np.array([each.values for each in some])
-            times, typed = np.array([(each.created_at, each.source == "form") for each in some]).T
-            if (
-                batch
-                and self._may_be_sorted(patients)
-                and (sample := self._sample_if_sorted(batch)) is not None
-            ):
-                # A file that is sorted by age would look like a hospital whose patients keep getting older.
-                # So a shuffled sample stands for it, once.
-                if not has_seen(batch):
-                    self._watch.see(sample, np.full(len(sample), times[0]))
-            else:
-                self._watch.see(patients, times, typed > 0)
+        """Count the inputs of those that start an episode. An `unfinished` batch waits for its last row."""
+        for batch, run in groupby(predictions, lambda each: each.batch):
+            if batch and batch in unfinished:
+                continue
+            starts = [each for each in run if opens[each.id]]
+            if batch:
+                starts = self._shuffled_sample(batch, starts)
+            counted = [
+                each for each in starts if self._is_monitored(each) and not self._is_repeat(each, repeats)
+            ]
+            self._inputs.update(
+                patients=np.array([each.values for each in counted]),
+                times=np.array([each.created_at for each in counted]),
+                typed=np.array([each.source == "form" for each in counted]),
+            )
 
-    def _before_open_sorted_batch(self, unseen: list[Unseen]) -> list[Unseen]:
-        """Whether a batch is sorted cannot be told until all its rows are stored."""
-        for batch, run in groupby(filter(self._is_watched, unseen), lambda each: each.batch):
-            if batch and self._store.monitors.is_open(batch):
-                some = list(run)
-                if self._may_be_sorted(np.array([each.values for each in some])):
-                    return [each for each in unseen if each.created_at < some[0].created_at]
-        return unseen
+    def _shuffled_sample(self, batch: str, last_starts: Sequence[Unseen]) -> list[Unseen]:
+        """A random sample, in random order, of a batch's rows that start an episode.
 
-    def _may_be_sorted(self, patients: Floats) -> bool:
-        """Part of a sorted file may well have one value throughout."""
-        columns = patients[:, np.unique(self._watch.columns)].T
-        return any(is_sorted(cells) or np.fmin.reduce(cells) == np.fmax.reduce(cells) for cells in columns)
+        In its own order, a file that is sorted by age would look like patients who keep getting older.
+        """
+        rows = {each.id: each for each in (*self._store.monitors.sample(batch, self._limit), *last_starts)}
+        return sorted(rows.values(), key=lambda each: each.random_key)[: self._limit]
 
-    def _draw_if_sorted(self, batch: str) -> Floats | None:
-        sample = np.array(self._store.monitors.sample(batch, min(_SAMPLE, self._most)))
-        if len(sample) < MIN_SORTED or not any(map(is_sorted, sample[:, np.unique(self._watch.columns)].T)):
-            return None
-        return np.random.default_rng(0).permutation(sample)
-
-    def _is_watched(self, each: Unseen) -> bool:
+    def _is_monitored(self, each: Unseen) -> bool:
         return each.model in self._models and each.values is not None
 
-    def _is_repeat(self, each: Unseen, charts: Charts) -> bool:
-        return charts.is_repeat(each) and bool(self._watch.tells_patients_apart)
+    def _is_repeat(self, each: Unseen, repeats: RepeatedPatients) -> bool:
+        return repeats.is_repeat(each) and bool(self._inputs.has_distinct_patients)
 
-    def _watch_refusals(self, unseen: Sequence[Unseen], refusals: Sequence[ServiceEvent]) -> None:
-        """A form's refusals are left out: a person sees each one, and corrects it."""
+    def _update_refusals(self, unseen: Sequence[Unseen], refusals: Sequence[ServiceEvent]) -> None:
+        """Count the calls and their refusals, but not a form's: a person sees and corrects those."""
         calls = [(each.created_at, 0, 1) for each in unseen if each.source not in ("form", "batch")]
         for event in refusals:
             if event.source != "form":
                 calls.append((event.at, event.times, event.among or event.times))
                 columns = self._schema.columns
                 causes = {columns[name]: count for name, count in event.variables.items() if name in columns}
-                self._watch.see_causes(event.times, causes if event.times else {})
+                self._inputs.update_refusal_causes(event.times, causes if event.times else {})
         if calls:
             times, refused, rows = np.array(sorted(calls)).T
             sizes = np.minimum(rows, _MAX_ROWS).astype(np.int64)
             # A batch's refusals are spread evenly among its rows.
             shares = np.repeat(refused / np.maximum(rows, 1), sizes)
             flags = np.diff(np.floor(shares.cumsum() + 1e-6), prepend=0) > 0
-            self._watch.see_attempts(flags, np.repeat(times, sizes))
+            self._inputs.update_refusals(flags, np.repeat(times, sizes))

@@ -13,46 +13,48 @@ import numpy as np
 
 from app.service.access.callers import Caller, Role
 from app.service.errors import Busy
-from app.service.monitoring import report as reports
-from app.service.monitoring.ingestion import Charts, Ingestion
-from app.service.monitoring.report import Performance, Report
+from app.service.monitoring.ingestion import Ingestion, RepeatedPatients
+from app.service.monitoring.matured import current_cutoff, read_matured, read_performance
+from app.service.monitoring.report import Report, summary, unwatched_warnings, use_by_day
 from app.service.publishing.services import current_version, retention_warnings
 from app.service.runtime.context import Context, UseCases
 from app.service.runtime.resolver import ResolvedModel
 from app.service.runtime.ttl_cache import TtlCache
 from bedside.data import Schema, horizon_seconds
 from bedside.methods import method_spec
-from bedside.monitoring import InputMonitor
+from bedside.monitoring import Alarm, InputMonitor, Performance, calibration_alarms, input_alarms
 from models.errors import UNREACHABLE, Conflict, NotFound
 from models.fitted_models import FittedModel
-from models.monitors import Alarm, Monitored, MonitorLease, MonitorStatus
+from models.monitors import Monitored, MonitorLease, MonitorStatus
 from models.services import ServiceVersion
 from worker.background import Periodic
 from worker.logs import fields
 
 log = logging.getLogger("bedside.monitoring")
 
-_LOOK_SECONDS = 1.0
+_POLL_SECONDS = 1.0
 _RENEW_SECONDS = 0.75
-# A backlog is taken in over many turns, so that the report moves meanwhile.
+# A backlog is ingested over many updates, so that the report moves meanwhile.
 _INGESTION_SECONDS = 1.5
 # An idle service is still looked at now and then, since the settings may have changed.
 _IDLE_SECONDS = 600
 # With no more than this, the figures take only a moment to work out.
 _FEW_OUTCOMES = 5000
+# The figures and the calibration alarm rest on the latest outcomes, up to this many.
+_MAX_OUTCOMES = 50_000
 _WAIT_SECONDS = 5.0
 _RETRY_SECONDS = 60.0
 
 
 class Monitoring(UseCases):
-    """Every server process runs this. They take turns at each service."""
+    """Every server process runs this. A lease lets one at a time update each service."""
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._standings = TtlCache(self._store.monitors.status, seconds=_LOOK_SECONDS)
-        self._charts: defaultdict[str, Charts] = defaultdict(Charts)
+        self._statuses = TtlCache(self._store.monitors.status, seconds=_POLL_SECONDS)
+        self._repeats: defaultdict[str, RepeatedPatients] = defaultdict(RepeatedPatients)
         self._failed_at: dict[str, float] = {}
-        self._looking = Periodic("monitor", _LOOK_SECONDS, self.look)
+        self._polling = Periodic("monitor", _POLL_SECONDS, self.look)
 
     def read(self, name: str, caller: Caller) -> Report:
         caller.require(Role.MODEL)
@@ -63,19 +65,19 @@ class Monitoring(UseCases):
             report: Report | None = self._store.monitors.report(name)
             waited = time.monotonic() - started
             # Whoever has just published, or recorded a few outcomes, should see it.
-            if report and not (is_outdated and waited < _patience(report, service)):
+            if report and not (is_outdated and waited < _seconds_to_wait(report, service)):
                 # The service's other pages must not lag behind what this reader has seen.
-                self._standings.forget(name)
+                self._statuses.forget(name)
                 return report
             if waited > _WAIT_SECONDS:
                 raise Busy("The first figures are being worked out. Try again shortly.", retry_after=5)
-            if not self._take_turn(name, 0):
+            if not self._update(name, 0):
                 time.sleep(0.05)
 
     async def alarms(self, target: ResolvedModel) -> list[Alarm]:
-        """For anyone who may use the service. Only the model that is published now has any."""
-        standing = await self._standings.get(target.service.name) if target.service else None
-        return standing["alarms"] if standing and standing["model"] == target.model else []
+        """The current alarms, for anyone who may use the service. Only its published model has any."""
+        status = await self._statuses.get(target.service.name) if target.service else None
+        return status["alarms"] if status and status["model"] == target.model else []
 
     def alarmed(self) -> set[str]:
         """The names of the services that have an alarm."""
@@ -84,11 +86,11 @@ class Monitoring(UseCases):
         }
 
     def look(self) -> None:
-        """Take a turn at each service that has changed."""
+        """Update the report of each service that has changed."""
         for each in self._store.monitors.monitored():
             if _is_behind(each) and self._failed_at.get(each.name, -inf) < time.monotonic() - _RETRY_SECONDS:
                 try:
-                    self._take_turn(each.name, _INGESTION_SECONDS)
+                    self._update(each.name, _INGESTION_SECONDS)
                 except UNREACHABLE:
                     raise
                 except Exception:
@@ -97,98 +99,100 @@ class Monitoring(UseCases):
                     self._failed_at[each.name] = time.monotonic()
 
     def close(self) -> None:
-        self._looking.stop()
+        self._polling.stop()
 
-    def _take_turn(self, name: str, ingestion_seconds: float) -> bool:
-        """False if another process or thread has the turn."""
-        if not (turn := self._store.monitors.acquire(name)):
+    def _update(self, name: str, ingestion_seconds: float) -> bool:
+        """Update one service's report. False if another process or thread holds its lease."""
+        if not (lease := self._store.monitors.acquire(name)):
             return False
         found: dict[str, Any] = {}
-        renewing = Periodic("monitor's lease", _RENEW_SECONDS, partial(self._renew, turn))
+        renewing = Periodic("monitor's lease", _RENEW_SECONDS, partial(self._renew, lease))
         try:
             # Either error means that the service has just been withdrawn or taken over.
             with suppress(NotFound, Conflict):
                 if service := self._store.services.find(name):
-                    standing, report = self._work(turn, service, ingestion_seconds)
-                    found = {"status": standing, "report": report}
-                    _log_changes(name, turn.status["alarms"] if turn.status else [], standing["alarms"])
+                    status, report = self._work_out_report(lease, service, ingestion_seconds)
+                    found = {"status": status, "report": report}
+                    _log_changes(name, lease.status["alarms"] if lease.status else [], status["alarms"])
         finally:
             renewing.stop()
             with suppress(Conflict):
-                self._store.monitors.release(turn, **found)
+                self._store.monitors.release(lease, **found)
         return True
 
-    def _renew(self, turn: MonitorLease) -> None:
+    def _renew(self, lease: MonitorLease) -> None:
         with suppress(Conflict):
-            self._store.monitors.renew(turn)
+            self._store.monitors.renew(lease)
 
-    def _work(
-        self, turn: MonitorLease, service: ServiceVersion, ingestion_seconds: float
+    def _work_out_report(
+        self, lease: MonitorLease, service: ServiceVersion, ingestion_seconds: float
     ) -> tuple[MonitorStatus, Report]:
         store = self._store
         name = service.name
-        smallest = self._settings.smallest_group
+        smallest_group = self._settings.smallest_group
         schema = store.models.schema(service.model)
-        family, models = self._family(service)
-        if "family" in turn.state and str(turn.state["family"]) == family:
-            watch = InputMonitor.from_arrays(turn.state)
+        family, models = self._model_family(service)
+        if "family" in lease.state and str(lease.state["family"]) == family:
+            inputs = InputMonitor.from_arrays(lease.state)
         else:
-            watch = InputMonitor.of(self._model_cache.model(service.model).predictor, max(smallest, 1))
-            turn = turn._replace(state={"family": np.array(family)})
-        ingestion = Ingestion(store, service, schema, watch, models, self._charts[name])
+            inputs = InputMonitor.of(self._model_cache.model(service.model).predictor, max(smallest_group, 1))
+            lease = lease._replace(state={"family": np.array(family)})
+        ingestion = Ingestion(store, service, schema, inputs, models, self._repeats[name])
         deadline = time.monotonic() + ingestion_seconds
-        while ingestion.step(turn) and time.monotonic() < deadline:
+        while ingestion.step(lease) and time.monotonic() < deadline:
             pass
 
         # Read before the outcomes are, so that a change meanwhile is never missed.
         changes = store.monitors.changes(name)
-        until = reports.due_now(store, name, schema.outcome)
-        due = store.outcomes.count(name, until)
-        owed = max(0, store.monitors.count_episodes(name, until) - due)
-        basis = [service.version, changes, due, smallest]
-        last = turn.status
-        if last and last["basis"] == basis:
-            found: Performance = turn.report
-            alarms = [alarm for alarm in last["alarms"] if alarm["kind"] == "calibration"]
-            watched = last["watched"]
+        cutoff = current_cutoff(store, name, schema.outcome)
+        mature_outcomes = store.outcomes.count(name, cutoff)
+        owed = max(0, store.monitors.count_episodes(name, cutoff) - mature_outcomes)
+        basis = [service.version, changes, mature_outcomes, smallest_group]
+        previous = lease.status
+        if previous and previous["basis"] == basis:
+            performance: Performance = lease.report
+            alarms = [alarm for alarm in previous["alarms"] if alarm["kind"] == "calibration"]
+            watched = previous["watched"]
         else:
-            judged = reports.read_due(store, name, schema.outcome, until, reports.MAX_JUDGED)
-            found = reports.performance(store, name, schema, judged, models, smallest)
+            matured = read_matured(store, name, schema.outcome, cutoff, _MAX_OUTCOMES)
+            performance = read_performance(store, name, schema, matured, models, smallest_group)
             to_come = owed + store.monitors.count_unseen(name)
-            own = judged.of_models({service.model}).watched(to_come)
-            alarms = reports.calibration_alarms(own, smallest)
-            watched = len(own)
-        alarms += reports.input_alarms(watch, schema)
-        expires_at = self._expiry(name, schema, until)
-        standing = MonitorStatus(
+            current_episodes = matured.of_models({service.model}).for_calibration_alarm(to_come)
+            alarms = calibration_alarms(current_episodes, smallest_group)
+            watched = len(current_episodes)
+        alarms += input_alarms(inputs, schema)
+        expires_at = self._expiry(name, schema, cutoff)
+        status = MonitorStatus(
             model=service.model, basis=basis, expires_at=expires_at, alarms=alarms, watched=watched
         )
         predictions = store.monitors.count_predictions(name)
         counts = store.monitors.counts(name)
-        return standing, {
-            **found,
-            "summary": reports.summary(alarms, predictions, found, watched),
+        return status, {
+            **performance,
+            "summary": summary(alarms, predictions, performance, watched),
             "version": service.version,
             "predictions": predictions,
             "owed": owed,
             "refused": sum(count for _, kind, count in counts if kind == "refused"),
             "overridden": sum(count for _, kind, count in counts if kind == "overridden"),
             "alarms": alarms,
-            "warnings": retention_warnings(schema.outcome, self._settings)
-            + reports.unwatched_warnings(counts),
-            "use": reports.use_by_day(counts),
-            "inputs": reports.input_rates(watch, schema, smallest),
+            "warnings": retention_warnings(schema.outcome, self._settings) + unwatched_warnings(counts),
+            "use": use_by_day(counts),
+            "inputs": inputs.rates(schema, smallest_group),
         }
 
-    def _expiry(self, name: str, schema: Schema, until: float) -> float:
+    def _expiry(self, name: str, schema: Schema, cutoff: float) -> float:
         """When the next horizon passes, which changes the report with nothing else happening."""
         horizon = horizon_seconds(schema.outcome)
         latest = time.time() + _IDLE_SECONDS
-        asked_at = horizon and self._store.monitors.next_episode(name, until)
+        asked_at = horizon and self._store.monitors.next_episode(name, cutoff)
         return min(latest, asked_at + horizon) if horizon and asked_at else latest
 
-    def _family(self, service: ServiceVersion) -> tuple[str, set[str]]:
-        """A model and its recalibrations take the same inputs, so they share one watch on them."""
+    def _model_family(self, service: ServiceVersion) -> tuple[str, set[str]]:
+        """A key for the service's model and its recalibrations, and their ids.
+
+        They take the same inputs, so they share one monitor of those.
+        """
 
         def family(model: FittedModel | None) -> str:
             return f"{model.cohort} {method_spec(model.method)}" if model else ""
@@ -199,12 +203,12 @@ class Monitoring(UseCases):
         return own, {model for model in models if family(self._store.models.find(model)) == own}
 
 
-def _patience(report: Report, service: ServiceVersion) -> float:
+def _seconds_to_wait(report: Report, service: ServiceVersion) -> float:
     """How many seconds a reader would wait for a newer report than this."""
     if report["version"] < service.version:
         return _WAIT_SECONDS
     is_small = report["outcomes"] <= _FEW_OUTCOMES and report["predictions"] <= 10 * _FEW_OUTCOMES
-    return _LOOK_SECONDS / 2 if is_small else 0
+    return _POLL_SECONDS / 2 if is_small else 0
 
 
 def _is_behind(monitored: Monitored) -> bool:
@@ -213,7 +217,8 @@ def _is_behind(monitored: Monitored) -> bool:
 
 
 def _log_changes(service: str, before: Sequence[Alarm], after: Sequence[Alarm]) -> None:
-    was, now = ({(alarm["kind"], alarm.get("variable")) for alarm in alarms} for alarms in (before, after))
+    was = {(alarm["kind"], alarm.get("variable")) for alarm in before}
+    now = {(alarm["kind"], alarm.get("variable")) for alarm in after}
     for kind, variable in now - was:
         log.warning(
             "A monitoring alarm was raised", extra=fields(service=service, kind=kind, variable=variable)

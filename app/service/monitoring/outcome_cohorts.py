@@ -10,7 +10,7 @@ from anyio import to_thread
 from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
 from app.service.modelling.cohorts import Cohorts
-from app.service.monitoring.report import due_now, read_due
+from app.service.monitoring.matured import current_cutoff, read_matured
 from app.service.publishing.services import latest_version
 from app.service.runtime.context import Context, UseCases
 from app.service.runtime.uploads import saved
@@ -37,17 +37,17 @@ class Patients(NamedTuple):
     """A service's untreated patients whose outcomes are recorded, in its current model's variables."""
 
     schema: Schema
-    judged: ObservedEpisodes
+    episodes: ObservedEpisodes
     values: Floats
     # The same number for the episodes of one reference.
     numbers: Ints
 
     def take(self, rows: Ints) -> "Patients":
-        return Patients(self.schema, self.judged.take(rows), self.values[rows], self.numbers[rows])
+        return Patients(self.schema, self.episodes.take(rows), self.values[rows], self.numbers[rows])
 
     @property
     def events(self) -> int:
-        return int(np.count_nonzero(self.judged.statuses == self.schema.outcome.event_index))
+        return int(np.count_nonzero(self.episodes.statuses == self.schema.outcome.event_index))
 
 
 class OutcomeCohorts(UseCases):
@@ -66,9 +66,10 @@ class OutcomeCohorts(UseCases):
         until: str | None = None,
         idempotency_key: str | None = None,
     ) -> CohortSummary:
-        """Of the patients who were asked about after `since`, and by `until`: ISO dates or times."""
-        span = _moment(since, "since", -inf), _moment(until, "until", inf)
-        patients = await self._admission.read_file(self._patients, service, caller, *span)
+        """A new cohort of the patients asked about after `since` and by `until`: ISO dates or times."""
+        start = _read_bound(since, "since", -inf)
+        end = _read_bound(until, "until", inf)
+        patients = await self._admission.read_file(self._patients, service, caller, start, end)
         return await self._store_cohort(
             service, name or f"Outcomes of {service}", patients, caller, idempotency_key
         )
@@ -76,14 +77,14 @@ class OutcomeCohorts(UseCases):
     async def split(
         self, service: str, caller: Caller, since: float, idempotency_key: str | None = None
     ) -> tuple[CohortSummary, CohortSummary]:
-        """A cohort to mend on, and one of the latest patients, whom the mend will not have seen."""
+        """Two new cohorts: one to recalibrate on, and one of later patients to test the result on."""
         patients = await self._admission.read_file(self._patients, service, caller, since, inf)
         cut = round(len(patients.numbers) * (1 - _HELD_OUT))
-        unseen = cut + np.flatnonzero(~np.isin(patients.numbers[cut:], patients.numbers[:cut]))
-        parts = {"to mend on": patients.take(np.arange(cut)), "held out": patients.take(unseen)}
+        held_out = cut + np.flatnonzero(~np.isin(patients.numbers[cut:], patients.numbers[:cut]))
+        parts = {"to recalibrate on": patients.take(np.arange(cut)), "held out": patients.take(held_out)}
         if any(min(part.events, len(part.numbers) - part.events) < _MIN_EVENTS for part in parts.values()):
             raise Conflict(
-                "There are too few outcomes to mend on some and test on the rest: each part needs "
+                "There are too few outcomes to recalibrate on some and test on the rest: each part needs "
                 f"{_MIN_EVENTS} patients with the event and {_MIN_EVENTS} without. Record more first."
             )
         first, second = [
@@ -118,40 +119,40 @@ class OutcomeCohorts(UseCases):
                 f"The last model of {service} has been deleted. Publish another under that name first."
             )
         schema = store.models.schema(model)
-        due = due_now(store, service, schema.outcome)
-        early = store.outcomes.count(service) - store.outcomes.count(service, due)
-        waiting = store.monitors.count_episodes(service, inf) - store.monitors.count_episodes(service, due)
+        cutoff = current_cutoff(store, service, schema.outcome)
+        early = store.outcomes.count(service) - store.outcomes.count(service, cutoff)
+        waiting = store.monitors.count_episodes(service, inf) - store.monitors.count_episodes(service, cutoff)
         is_complete = early >= _NEARLY_ALL * (waiting + store.monitors.count_unseen(service))
-        most = min(_MAX_ROWS, _MAX_CELLS // len(schema.variables))
-        judged = read_due(
-            store, service, schema.outcome, until if is_complete else min(due, until), most
-        ).judged
-        judged = judged.take(~judged.treated & (judged.asked_at > since))
-        if not len(judged):
+        limit = min(_MAX_ROWS, _MAX_CELLS // len(schema.variables))
+        episodes = read_matured(
+            store, service, schema.outcome, until if is_complete else min(cutoff, until), limit
+        ).episodes
+        episodes = episodes.take(~episodes.treated & (episodes.asked_at > since))
+        if not len(episodes):
             reason = _TOO_EARLY if early and not is_complete else ""
             raise Conflict(f"No untreated patient of {service} has an outcome to use. {reason}".strip())
-        return self._with_values(schema, judged)
+        return self._with_values(schema, episodes)
 
-    def _with_values(self, schema: Schema, judged: ObservedEpisodes) -> Patients:
-        places = {prediction: place for place, prediction in enumerate(judged.ids.tolist())}
+    def _with_values(self, schema: Schema, episodes: ObservedEpisodes) -> Patients:
+        places = {prediction: place for place, prediction in enumerate(episodes.ids.tolist())}
         by_model: dict[str, dict[int, Floats]] = {}
         # A prediction that has just been deleted keeps the number -1.
-        numbers = np.full(len(judged), -1)
+        numbers = np.full(len(episodes), -1)
         known = dict[str, int]()
         for prediction, model, reference, stored in self._store.outcomes.patients(places):
             if stored is None:
                 model = ""
-                stored = self._from_result(prediction, schema)
+                stored = self._upgrade_values(prediction, schema)
             by_model.setdefault(model, {})[places[prediction]] = stored
             numbers[places[prediction]] = known.setdefault(reference or prediction, len(known) + 1)
-        values = np.empty((len(judged), len(schema.variables)))
+        values = np.empty((len(episodes), len(schema.variables)))
         for model, rows in by_model.items():
             source = self._store.models.answer_schema(model) or schema
             values[list(rows)] = convert_to_schema(np.array(list(rows.values())), source, schema)
-        return Patients(schema, judged, values, numbers).take(np.flatnonzero(numbers > 0))
+        return Patients(schema, episodes, values, numbers).take(np.flatnonzero(numbers > 0))
 
-    def _from_result(self, prediction: str, schema: Schema) -> Floats:
-        """Storage format 1 kept a patient's checked values only inside the result."""
+    def _upgrade_values(self, prediction: str, schema: Schema) -> Floats:
+        """The checked values of a prediction from storage format 1, which kept them only in its result."""
         result = self._store.predictions.get(prediction).result
         values = np.full(len(schema.variables), np.nan)
         for each in result["inputs"] if result else []:
@@ -161,7 +162,7 @@ class OutcomeCohorts(UseCases):
         return values
 
 
-def _moment(text: str | None, field: str, default: float) -> float:
+def _read_bound(text: str | None, field: str, default: float) -> float:
     try:
         return read_iso_time(text) if text else default
     except ValueError as error:

@@ -53,7 +53,7 @@ class OutcomeRequest(Value):
 
     @field_validator("at")
     @classmethod
-    def _is_a_moment(cls, at: str | None) -> str | None:
+    def _is_iso_time(cls, at: str | None) -> str | None:
         if at is not None:
             read_iso_time(at)
         return at
@@ -80,9 +80,9 @@ class Recorded(TypedDict):
 
 
 class Episode(NamedTuple):
-    """The prediction that is judged, and whether the caller may record its outcome."""
+    """An episode's first prediction, and whether the caller may record its outcome."""
 
-    opener: Asked
+    first: Asked
     is_own: bool
 
 
@@ -107,7 +107,7 @@ def outcome_finder(store: Store) -> Callable[[str], Outcome | None]:
 
 
 def episodes_of(asked: Sequence[Asked], outcome_of: Callable[[str], Outcome | None]) -> list[int]:
-    """The places of the openers among one reference's predictions."""
+    """The places of those of one reference's predictions that start an episode."""
     if len(asked) == 1:
         return [0]
     horizons = [horizon_seconds(outcome) if (outcome := outcome_of(each.model)) else None for each in asked]
@@ -116,7 +116,7 @@ def episodes_of(asked: Sequence[Asked], outcome_of: Callable[[str], Outcome | No
 
 class Outcomes(UseCases):
     def record(self, service: str, reported: Sequence[ReportedOutcome], caller: Caller) -> Recorded:
-        """Nothing is recorded if any is at fault. Of two for one episode, the later stands."""
+        """Nothing is recorded if any is at fault. Of two for one episode, the later is kept."""
         outcome_of = outcome_finder(self._store)
         check_of = cache(lambda model: (outcome := outcome_of(model)) and OutcomeCheck(outcome))
         current = check_of(latest_version(self._store, service, caller).model)
@@ -126,19 +126,25 @@ class Outcomes(UseCases):
         faults = []
         now = time.time()
         for each, episode in zip(known, self._episodes(service, known, caller), strict=True):
-            check = episode and episode.is_own and check_of(episode.opener.model)
+            check = episode and episode.is_own and check_of(episode.first.model)
             status = check.status(each) if check else None
             if not (episode and check and isinstance(status, str)):
                 # It is no fault that an earlier version predicted something else.
                 if current and isinstance(status := current.status(each), Fault):
                     faults.append(status)
                 unmatched.append(str(each.prediction or each.reference))
-            elif isinstance(follow_up := check.follow_up(each, episode.opener.created_at), Fault):
+            elif isinstance(follow_up := check.follow_up(each, episode.first.created_at), Fault):
                 faults.append(follow_up)
             else:
-                opener = episode.opener
-                recorded[opener.id] = RecordedOutcome(
-                    *(opener.id, service, opener.created_at, status, each.at, follow_up, each.treated),
+                first = episode.first
+                recorded[first.id] = RecordedOutcome(
+                    first.id,
+                    service,
+                    first.created_at,
+                    status,
+                    each.at,
+                    follow_up,
+                    each.treated,
                     recorded_at=now,
                     caller=caller.id,
                 )
@@ -170,12 +176,10 @@ class Outcomes(UseCases):
         (episode,) = self._episodes(
             prediction.service, [ReportedOutcome("", None, prediction.id, "")], caller
         )
-        if not (
-            episode and episode.is_own and (outcome := outcome_finder(self._store)(episode.opener.model))
-        ):
+        if not (episode and episode.is_own and (outcome := outcome_finder(self._store)(episode.first.model))):
             return None
-        opener = episode.opener.id
-        return Case(prediction.id, opener, outcome, self._store.outcomes.of([opener]).get(opener))
+        first = episode.first.id
+        return Case(prediction.id, first, outcome, self._store.outcomes.of([first]).get(first))
 
     def _episodes(
         self, service: str, reported: Sequence[ReportedOutcome], caller: Caller
@@ -200,5 +204,5 @@ class Outcomes(UseCases):
             if place is None:
                 yield None
                 continue
-            opener = asked[places[place]]
-            yield Episode(opener, records_any or opener.caller == caller.id)
+            first = asked[places[place]]
+            yield Episode(first, records_any or first.caller == caller.id)

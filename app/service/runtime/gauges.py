@@ -2,9 +2,9 @@
 
 from app.service.access.callers import Caller
 from app.service.runtime.context import UseCases
+from bedside.monitoring import Alarm
 from models.claims import Backlog
 from models.jobs import QUEUES
-from models.monitors import Alarm
 
 
 class Gauges(UseCases):

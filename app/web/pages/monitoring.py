@@ -16,7 +16,6 @@ from app.phrases import Event
 from app.service.access.callers import Role
 from app.service.modelling.evaluations import EvaluationRequest
 from app.service.modelling.models import FitRequest
-from app.service.monitoring.report import InputRate
 from app.web.charts.monitoring import outcome_plots, use_plot
 from app.web.forms import Form
 from app.web.pages.evaluations import other_cohorts
@@ -24,6 +23,7 @@ from app.web.pages.jobs import read_job
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
 from app.web.subject import Subject
+from bedside.monitoring import InputRate
 from models.errors import Conflict
 from models.fields import NAME_PATTERN
 
@@ -49,7 +49,7 @@ async def make_cohort(call: Call, name: Id, form: Posted) -> Response:
 
 @router.post("/services/{name}/recalibration")
 async def recalibrate(call: Call, name: Id, form: Posted) -> Response:
-    """On the patients since the alarm's change, less the latest third."""
+    """Start a recalibration on the patients since the alarm's change, less the latest third."""
     report = await to_thread.run_sync(call.bedside.monitoring.read, name, call.caller)
     starts = (
         datetime.fromisoformat(each["since"]) for each in report["alarms"] if each["kind"] == "calibration"
@@ -101,7 +101,7 @@ async def ask_for_cohort(call: Call, id: Id) -> Response:
 
 @router.post("/models/{id}/recalibrate")
 async def recalibrate_on_cohort(call: Call, id: Id, form: Posted) -> Response:
-    """For a model that is brought to another hospital."""
+    """Start a recalibration on an uploaded cohort, for a model that is brought to another hospital."""
     with form.catching(), _conflict_as_fault(form):
         request = FitRequest(recalibrate=id, cohort=form.text("cohort"), confirm="confirm" in form.values)
         job = await call.bedside.models.fit(request, call.caller, form.idempotency_key)
@@ -140,7 +140,7 @@ async def _monitoring_page(call: Call, name: str, form: Form) -> Response:
 
 
 def _largest_changes(rates: list[InputRate]) -> list[InputRate]:
-    """For each variable, the fact that has grown most since the cohort."""
+    """For each variable, the indicator whose rate has risen most since the cohort."""
     known = [rate for rate in rates if rate["lately"] is not None]
     return [
         max(own, key=lambda rate: (rate["lately"] or 0) - rate["cohort"])

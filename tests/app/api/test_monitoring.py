@@ -234,6 +234,14 @@ def test_events_that_are_reported_first_raise_no_alarm(ward):
     ward.report(lambda report: "nor in how the risks match" in report["summary"])
 
 
+def test_a_file_that_is_sorted_within_wards_raises_no_alarm(ward):
+    wards = [monitored.patients(2500, seed).sort("age") for seed in (1, 2)]
+    ward.score(pl.concat(wards), accept_extremes=True)
+    report = ward.report(lambda report: sum(day["predictions"] for day in report["use"]) == 5000)
+    assert report["alarms"] == []
+    assert all(abs(rate["lately"] - rate["cohort"]) < 0.15 for rate in report["inputs"])
+
+
 def test_a_sorted_file_raises_no_alarm(ward):
     patients = monitored.patients(6000).sort("age")
     # So many draws include a far-out one, and every row must be counted.
@@ -312,7 +320,7 @@ def timed_model(api, horizon, unit):
     )
 
 
-def test_timed_outcomes_are_judged_and_mended_under_censoring(api, publish):
+def test_timed_outcomes_are_assessed_and_recalibrated_under_censoring(api, publish):
     ward, patients = publish(timed_model(api, 365, "d")), monitored.patients(2500)
     references, _ = ward.score(patients, "died")
     assert "`time`" in ward.record({"reference": references[0], "outcome": "died"}, status=422)["detail"]

@@ -98,12 +98,12 @@ def watch(new_watch):
 def feed(watch, rows, day=0, column=0, change=lambda cells: cells, typed=False):
     values = patients(rows, watch.patients + 2)
     values[:, column] = change(values[:, column])
-    watch.see(values, np.full(rows, day * DAY, float), np.full(rows, typed))
-    return [(found.column, found.fact) for found in watch.changes()]
+    watch.update(values, np.full(rows, day * DAY, float), np.full(rows, typed))
+    return [(found.column, found.kind) for found in watch.changes()]
 
 
 @pytest.mark.parametrize(
-    ("column", "change", "fact"),
+    ("column", "change", "kind"),
     [
         (0, lambda cells: cells * 2.2, "above"),
         (0, lambda cells: cells / 2.2, "below"),
@@ -111,10 +111,10 @@ def feed(watch, rows, day=0, column=0, change=lambda cells: cells, typed=False):
         (1, np.zeros_like, "level"),
     ],
 )
-def test_a_broken_input_is_flagged_until_it_is_mended(watch, column, change, fact):
+def test_a_broken_input_is_flagged_until_it_is_corrected(watch, column, change, kind):
     assert feed(watch, 1000) == []
-    assert feed(watch, 50, 1, column, change) == [(column, fact)]
-    assert feed(watch, 5000, 2, column, change) == [(column, fact)]
+    assert feed(watch, 50, 1, column, change) == [(column, kind)]
+    assert feed(watch, 5000, 2, column, change) == [(column, kind)]
     assert watch.changes()[0].run.since in (0, DAY)
     assert feed(watch, 200, 3) == []
 
@@ -130,8 +130,8 @@ def test_a_variable_that_moves_no_risk_is_not_watched(watch):
 
 
 def test_a_hospital_may_differ_from_the_cohort_more_than_from_its_own_first_weeks(watch):
-    assert not watch.see(patients(10_000, 1) - [10, 0, 0], np.zeros(10_000))
-    assert watch.see(patients(1000, 2) + np.array([4, 0, 0]), np.zeros(1000))
+    assert not watch.update(patients(10_000, 1) - [10, 0, 0], np.zeros(10_000))
+    assert watch.update(patients(1000, 2) + np.array([4, 0, 0]), np.zeros(1000))
 
 
 def test_a_variable_that_a_hospital_never_sends_is_flagged_only_in_the_first_weeks(watch):
@@ -145,7 +145,7 @@ def test_a_blank_on_a_form_says_nothing(watch):
 
 
 def test_some_refusals_are_ordinary_and_a_run_of_them_is_not(watch):
-    watch.see_attempts(np.random.default_rng(0).random(20_000) < 0.05, np.zeros(20_000))
+    watch.update_refusals(np.random.default_rng(0).random(20_000) < 0.05, np.zeros(20_000))
     assert watch.rise_in_refusals() is None
-    watch.see_attempts(np.ones(15, bool), np.full(15, 7.0))
+    watch.update_refusals(np.ones(15, bool), np.full(15, 7.0))
     assert watch.rise_in_refusals().since == 7
