@@ -1,4 +1,4 @@
-"""What an answer says, in the order a clinician reads it. Pages, cards, notes and the terminal all tell it.
+"""An answer in words, in the order a clinician reads it, for pages, cards, notes and the terminal.
 
 Nothing here is escaped.
 """
@@ -36,15 +36,15 @@ NOTHING_USED = (
 
 _MAX_STEPS = 6
 # The waterfall's last steps are put together if each moves the chance by less than this.
-_LEAST_STEP = 0.002
+_MIN_STEP = 0.002
 # A finding is named in a sentence if it counts for this share of the strongest.
-_LEAST_SHARE = 0.15
+_MIN_SHARE = 0.15
 _MAX_NAMED = 3
 _MAX_QUESTIONS = 5
 # A smaller swing would be printed as no change.
-_LEAST_SWING = 0.01
-# A class less likely than this is no rival to the likeliest.
-_LEAST_RIVAL = 0.1
+_MIN_SWING = 0.01
+# A class less likely than this is not named after the likeliest.
+_MIN_RUNNER_UP = 0.1
 
 
 class Step(NamedTuple):
@@ -124,21 +124,21 @@ class AnswerText:
 
     @cached_property
     def classes(self) -> list[tuple[str, float]]:
-        """The likeliest first, and only for an outcome of more than two classes."""
+        """Each class with its probability, the likeliest first. Empty unless there are more than two."""
         ranked = sorted(self.result["probabilities"].items(), key=lambda pair: -pair[1])
         return ranked if len(ranked) > 2 and "risks" not in self.result else []
 
     @property
-    def rivals(self) -> list[tuple[str, float]]:
-        """The classes that come after the likeliest and are still in the running."""
-        return [(name, chance) for name, chance in self.classes[1:_MAX_NAMED] if chance >= _LEAST_RIVAL]
+    def runners_up(self) -> list[tuple[str, float]]:
+        """The next likeliest classes, where they are likely enough to name."""
+        return [(name, chance) for name, chance in self.classes[1:_MAX_NAMED] if chance >= _MIN_RUNNER_UP]
 
     @property
     def headline(self) -> str:
         """The number in a line, with no full stop."""
         if self.is_differential:
             leaders = (
-                f"“{name}” ({percent_text(chance)})" for name, chance in [self.classes[0], *self.rivals]
+                f"“{name}” ({percent_text(chance)})" for name, chance in [self.classes[0], *self.runners_up]
             )
             return f"Most likely: {', then '.join(leaders)}"
         return f"Chance of {self.event.phrase}: {percent_text(self.risk)}"
@@ -155,8 +155,8 @@ class AnswerText:
         if self.classes:
             chances = "; ".join(f"“{name}” {percent_text(chance)}" for name, chance in self.classes)
             sentences.append(f"All outcomes: {chances}.")
-        if len(self.fates) > 2:
-            chances = "; ".join(f"{name}, {percent_text(chance)}" for name, chance in self.fates[1:])
+        if len(self.end_states) > 2:
+            chances = "; ".join(f"{name}, {percent_text(chance)}" for name, chance in self.end_states[1:])
             sentences.append(f"Otherwise, {self.event.horizon}: {chances}.")
         if len(self.horizons) > 1:
             chances = "; ".join(f"{percent_text(chance)} {when}" for when, chance, _ in self.horizons)
@@ -172,8 +172,8 @@ class AnswerText:
         )
 
     @cached_property
-    def fates(self) -> list[tuple[str, float]]:
-        """For a timed outcome: the event, each competing event, and last being free of them all."""
+    def end_states(self) -> list[tuple[str, float]]:
+        """The chance of the event, of each competing event, and last of none. Empty unless it is timed."""
         if "risks" not in self.result:
             return []
         chances = self.result["probabilities"]
@@ -201,7 +201,7 @@ class AnswerText:
 
     @property
     def cautions(self) -> list[str]:
-        """What must be read with the number."""
+        """The sentences that must be read with the number."""
         if self.is_informed or blanks_text(self.schema, self.known):
             return self.remarks
         return [NOTHING_USED if self.known else NOTHING_ENTERED, *self.remarks]
@@ -227,7 +227,7 @@ class AnswerText:
 
     @cached_property
     def contributions(self) -> list[tuple[str, float]]:
-        """In log odds, the largest first."""
+        """Each variable's contribution in log odds, the largest first."""
         sizes = self.result.get("contributions", {}).items()
         return sorted(
             ((name, size) for name, size in sizes if abs(size) > 1e-9), key=lambda pair: -abs(pair[1])
@@ -235,14 +235,14 @@ class AnswerText:
 
     @cached_property
     def steps(self) -> list[Step]:
-        """Empty where the contributions do not add up, as in the first release's answers."""
+        """The waterfall's bars. There are none where the contributions do not add up to the risk."""
         start = log_odds(self.result["base_rate"])
         sizes = [size for _, size in self.contributions]
         if not sizes or abs(start + sum(sizes) - log_odds(self.risk)) > 1e-4:
             return []
         risks = [1 / (1 + exp(-total)) for total in accumulate(sizes[: _MAX_STEPS + 1], initial=start)]
         shown = min(len(sizes), _MAX_STEPS)
-        while shown > _MAX_NAMED and abs(risks[shown] - risks[shown - 1]) < _LEAST_STEP:
+        while shown > _MAX_NAMED and abs(risks[shown] - risks[shown - 1]) < _MIN_STEP:
             shown -= 1
         shown += shown + 1 == len(sizes)
         labels = [(self.variable(name).title, self.value(name)) for name, _ in self.contributions[:shown]]
@@ -258,9 +258,9 @@ class AnswerText:
     def why(self) -> list[str]:
         sentences = []
         strongest = self.contributions[:_MAX_STEPS]
-        least = _LEAST_SHARE * abs(strongest[0][1]) if strongest else 0
+        threshold = _MIN_SHARE * abs(strongest[0][1]) if strongest else 0
         for verb, sign in ("Raised", 1), ("Lowered", -1):
-            names = [name for name, size in strongest if sign * size > least][:_MAX_NAMED]
+            names = [name for name, size in strongest if sign * size > threshold][:_MAX_NAMED]
             if findings := [f"{self.variable(name).title} ({self.value(name)})" for name in names]:
                 sentences.append(f"{verb} by: {'; '.join(findings)}.")
         informative = [name for name in self.result.get("importance", {}) if name in self.known]
@@ -268,7 +268,7 @@ class AnswerText:
             sentences.append(f"Most informative: {self._titles(informative)}.")
         return sentences
 
-    # Like patients
+    # Similar patients
 
     @cached_property
     def paths(self) -> list[Group | Withheld]:
@@ -283,7 +283,7 @@ class AnswerText:
         return NO_CLOSE_GROUP in self.result.get("notes", [])
 
     @property
-    def like_patients(self) -> list[str]:
+    def similar_patients(self) -> list[str]:
         """The first group that this patient is known to belong to."""
         sentences = [NO_CLOSE_GROUP] if self.has_no_close_group else []
         for group in self.paths or ([] if sentences else self.rules):
@@ -335,7 +335,7 @@ class AnswerText:
         return [
             (self.variable(question["variable"]).title, (question["low"], question["high"]))
             for question in self.result.get("ask_next", [])[:_MAX_QUESTIONS]
-            if question["swing"] >= _LEAST_SWING
+            if question["swing"] >= _MIN_SWING
         ]
 
     @property

@@ -79,12 +79,12 @@ def _event_name(outcome: Outcome, event: str) -> str:
 
 
 def mid_sentence(label: str) -> str:
-    """Without its opening capital, unless that belongs to an acronym or a name, as in ICU or Crohn's."""
+    """The text without its opening capital, unless that is an acronym's or a name's: ICU, Crohn's."""
     return re.sub(r"^[A-Z][a-z]+(?= |$)", lambda word: word[0].lower(), label)
 
 
 def time_text(time: float, unit: str | None) -> str:
-    """Such as "30 days", or "5 years" for 1,826 of them. With no unit, the bare number."""
+    """A time in words: "30 days", or "5 years" for 1,826 of them. With no unit, the bare number."""
     if unit is None:
         return number_text(time)
     years = round(time / {"d": 365.25, "mo": 12}.get(unit, inf))
@@ -98,7 +98,7 @@ def horizon_text(time: float, unit: str | None) -> str:
 
 
 def in_a_hundred(probability: float) -> int:
-    """Like the percentage, never none and never all."""
+    """A probability as a count out of 100. Like the percentage, it is never none and never all."""
     return min(99, max(1, round(100 * probability)))
 
 
@@ -116,7 +116,7 @@ def points_text(start: float, end: float) -> str:
 
 
 def blanks_text(schema: Schema, known: Container[str]) -> str:
-    """Empty unless a variable is blank whose blank the model takes as a finding."""
+    """A sentence on the blanks that the model takes as findings, or empty if there are none."""
     titles = [each.title for each in schema.variables if each.blank_is_finding and each.name not in known]
     return f"Taken as not recorded, which can itself move the estimate: {some(titles)}" if titles else ""
 
@@ -131,7 +131,7 @@ def amount_text(value: float | str, unit: str | None) -> str:
 
 
 def recorded_text(value: float | str, unit: str | None) -> str:
-    """For a value from an EHR, which may have more digits than were measured, above all once converted."""
+    """An EHR's value, rounded, with its unit. Once converted, it has more digits than were measured."""
     if not isinstance(value, str) and float(f"{value:.5g}") != value:
         value = round(value, 2) if abs(value) >= 1 else float(f"{value:.3g}")
     return amount_text(value, unit)

@@ -20,7 +20,7 @@ _WAIT = re.compile(r'(?:^|[,;])\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORE
 
 # The two headers are read by hand. As FastAPI parameters, they cost a quick prediction 5% more.
 def wait_seconds(call: Call) -> float:
-    """RFC 7240 has a server ignore a preference that it cannot read."""
+    """The wait that `Prefer` asks for, or 0. RFC 7240 has a server ignore what it cannot read."""
     wait = _WAIT.search(",".join(call.headers.getlist("prefer")))
     return min(float(wait[1]), MAX_WAIT_SECONDS) if wait else 0
 

@@ -110,7 +110,10 @@ def migrated_store(settings: Settings) -> Iterator[Store]:
 
 
 def back_up(file: Path) -> None:
-    """Does not migrate, so that a later release can make the copy that an upgrade calls for."""
+    """Copy the SQLite database to a new file. A plain copy would miss the commits still in its log.
+
+    It does not migrate, so that a later release can make the copy that an upgrade calls for.
+    """
     settings = read_settings(Settings)
     source = sqlite_file(settings.database)
     if source is None:

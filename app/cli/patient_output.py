@@ -81,7 +81,7 @@ def _line(title: str, risk: float, error: str | None, notes: str | None) -> str:
 
 
 def _titles(file: PatientFile, rows: slice) -> list[str]:
-    """Patients are numbered from 1. The first column that is not the model's is usually their id."""
+    """Each patient's number from 1, with the first column that is not the model's: usually their id."""
     titles = [f"Patient {row + 1:,}" for row in range(len(file))[rows]]
     own = file.passthrough[rows].select(pl.exclude(file.schema.outcome.name))
     if not own.width:

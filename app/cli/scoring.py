@@ -90,7 +90,7 @@ class Scoring:
         return self.model.score_rows(self._given.rows(rows)).risks
 
     def results(self, rows: slice) -> list[Result | None]:
-        """None for a row that was refused, or that has nothing to score."""
+        """Each row's result, or None for one that was refused or has nothing to score."""
         patients = self._given.rows(rows).widened(len(self.model.schema.variables))
         return [None if np.isnan(one).all() else self.model.answer(one, self.asks_next) for one in patients]
 

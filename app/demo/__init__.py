@@ -1,4 +1,7 @@
-"""The demo: the Cleveland heart disease cohort. CREDIT.md gives its source and licence."""
+"""The demo: the Cleveland heart disease cohort here, and a timed one in `liver`.
+
+Other folders may use the constants of both. CREDIT.md gives their sources and licences.
+"""
 
 from pathlib import Path
 from typing import Any

@@ -22,7 +22,7 @@ class FhirServer:
     budget: ByteBudget
 
     async def get(self, address: str) -> Element:
-        """`address` is relative to the base, or absolute."""
+        """The resource at `address`, which is relative to the base, or absolute."""
         url = base = _joined(httpx2.URL(), self.base.rstrip("/") + "/")
         for _ in range(1 + _MAX_REDIRECTS):
             url = _joined(url, address)

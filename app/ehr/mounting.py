@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from app.ehr.connections import Connections
 from app.ehr.fhir import routes as fhir
 from app.ehr.hooks import routes as hooks
-from app.ehr.hooks.routes import published
+from app.ehr.hooks.routes import published_models
 from app.ehr.settings import EhrSettings
 from app.service.access.callers import OPERATOR
 from app.service.bedside import Bedside
@@ -56,12 +56,12 @@ class EhrCors:
 
 
 async def _load_units_once_needed(bedside: Bedside) -> None:
-    """In the background, so that neither start-up nor a hook call waits for it."""
+    """Load the units library in the background, so that neither start-up nor a hook call waits for it."""
     seen: set[str] = set()
     while True:
         await asyncio.sleep(_LOOK_SECONDS)
         with suppress(NotFound, *UNREACHABLE):
-            for target in await published(bedside, OPERATOR) if bedside.compiled.is_set() else ():
+            for target in await published_models(bedside, OPERATOR) if bedside.compiled.is_set() else ():
                 if target.cohort not in seen:
                     schema = await bedside.models.schema(target)
                     if any(each.fhir and each.fhir.observation for each in schema.variables):

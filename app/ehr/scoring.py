@@ -30,12 +30,12 @@ async def score(
 
 
 async def note_no_risk(call: Call, target: ResolvedModel, record: Record, source: Source) -> None:
-    """For the audit log and the service's monitor. Nothing of the patient is stored."""
+    """Record a refusal in the audit log and the service's monitor. Nothing of the patient is stored."""
     await call.bedside.predictions.note_no_risk(target, call.caller, source, record.refused)
 
 
 def reference_for(target: ResolvedModel, encounter_id: str, patient_id: str) -> str | None:
-    """Who the patient is stays out of the database, unless the service has asked to keep it."""
+    """The encounter's or patient's id to store with an answer, or None unless the service keeps them."""
     reference = (encounter_id.removeprefix("Encounter/") or patient_id).strip()
     is_kept = target.service and target.service.listing.keep_ehr_references
     # One that had to be cut could match another patient's.

@@ -64,7 +64,7 @@ class SetUpSheet(NamedTuple):
 
 
 def set_up_sheet(service: ServiceVersion, schema: Schema, public_url: str) -> SetUpSheet | None:
-    """None if the model has no bindings, and so no hook."""
+    """What an EHR's analyst needs to set the hook up, or None if the model has no bindings."""
     if not (variables := bound_variables(schema)):
         return None
     listing = service.listing
@@ -94,7 +94,7 @@ def set_up_sheet(service: ServiceVersion, schema: Schema, public_url: str) -> Se
 
 
 def topic_code(name: str, kind: CardKind) -> str:
-    """Epic remembers a dismissal by this, so it outlasts versions, and differs for each kind of card."""
+    """A code for each kind of card. Epic remembers a dismissal by it, so it outlasts versions."""
     # The hash keeps `a-b` from `ab`.
     stem = name + hashlib.sha256(name.encode()).hexdigest()[:6]
     return re.sub("[^A-Za-z0-9]", "", stem if kind == "estimate" else stem + kind.title())

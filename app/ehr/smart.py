@@ -23,8 +23,8 @@ from app.service.access.callers import Caller, Role, printable
 from app.service.modelling.models import Models
 from app.service.runtime.resolver import ResolvedModel
 from app.sign_in.attempts import PROVIDER_SECONDS, Attempt, SignInRefused, unregistered_ehr
-from app.sign_in.people import named
-from app.sign_in.providers import Proof, Provider, published
+from app.sign_in.people import principal_from_claims
+from app.sign_in.providers import Provider, TokenResponse, fetch_metadata
 from bedside.data import BoundVariable, PatientCheck, bound_variables
 from bedside.errors import BadInput
 from models.errors import NotFound
@@ -68,8 +68,8 @@ class Smart:
         client = self._client(attempt)
         provider = await self._provider(client)
         # SMART has no nonce, so an EHR may ignore ours. The state and PKCE tie its answer to this browser.
-        proof = await provider.redeem(attempt, callback, answer, needs="fhirUser", needs_nonce=False)
-        if not (clinician := _CLINICIAN.fullmatch(text(proof.claims, "fhirUser"))):
+        tokens = await provider.redeem(attempt, callback, answer, needs="fhirUser", needs_nonce=False)
+        if not (clinician := _CLINICIAN.fullmatch(text(tokens.claims, "fhirUser"))):
             # They may be the patient, so the audit log does not name them.
             remedy = (
                 "Bedside is for clinicians. Open it from an account that the EHR knows as a Practitioner."
@@ -77,11 +77,11 @@ class Smart:
             raise SignInRefused("The EHR did not name you as a clinician.", remedy, 403)
         user = printable(clinician[1])
         services = await self._services(client)
-        if (wanted := text(dict(proof.reply), "appContext")) in services:
+        if (wanted := text(dict(tokens.reply), "appContext")) in services:
             services = {wanted: services[wanted]}
-        who = named(proof.claims, user)
+        who = principal_from_claims(tokens.claims, user)
         caller = Caller(who.id, who.name, Role.PREDICT, tuple(services), user)
-        return who, caller, await self._read(client, proof, services, caller)
+        return who, caller, await self._read(client, tokens, services, caller)
 
     def _client(self, attempt: Attempt) -> SmartClient:
         if client := self._settings.smart_client(attempt.target):
@@ -89,7 +89,7 @@ class Smart:
         raise unregistered_ehr()
 
     async def _provider(self, client: SmartClient) -> Provider:
-        metadata = await published(
+        metadata = await fetch_metadata(
             self._fetcher, f"{client.issuer.rstrip('/')}/.well-known/smart-configuration"
         )
         return Provider(self._fetcher, metadata, client.client_id, client.client_secret)
@@ -109,9 +109,9 @@ class Smart:
         return services
 
     async def _read(
-        self, client: SmartClient, proof: Proof, services: dict[str, _Service], caller: Caller
+        self, client: SmartClient, tokens: TokenResponse, services: dict[str, _Service], caller: Caller
     ) -> Launch:
-        reply = dict(proof.reply)
+        reply = dict(tokens.reply)
         settings = self._settings
         as_of = AsOf.now()
         if not re.fullmatch(PATIENT_ID, patient_id := text(reply, "patient")):

@@ -27,7 +27,7 @@ from models.fields import NAME_PATTERN
 # A patient with 50,000 variables, or their dictionary, fits several times over.
 MAX_JSON_BYTES = 32 << 20
 MAX_UPLOAD_BYTES = MAX_FILE_BYTES + MAX_JSON_BYTES
-_HEAVY_BYTES = 1 << 20
+_LARGE_BODY_BYTES = 1 << 20
 _MAX_NAMED_PARAMETERS = 20
 
 
@@ -66,8 +66,8 @@ class Call(Request):
             received = received + len(chunk)
             _check_size(received, self.max_bytes)
             # An upload goes to the disk, and is read in another process.
-            if before <= _HEAVY_BYTES < received and self.max_bytes != MAX_UPLOAD_BYTES:
-                await self.held.enter_async_context(self.bedside.rates.heavy_turn(self.caller))
+            if before <= _LARGE_BODY_BYTES < received and self.max_bytes != MAX_UPLOAD_BYTES:
+                await self.held.enter_async_context(self.bedside.rates.throttle_large_body(self.caller))
             yield chunk
 
     async def read_part(self, part: UploadFile) -> bytes:
@@ -76,7 +76,7 @@ class Call(Request):
         return await part.read()
 
     async def json(self) -> Any:
-        """Unlike the standard parser, this one bounds nesting, and refuses NaN and a repeated key."""
+        """The body as JSON. Unlike the standard parser, this bounds nesting, and refuses NaN and repeats."""
         text = (await self.body()).removeprefix(b"\xef\xbb\xbf")
         try:
             return from_json(text, allow_inf_nan=False, catch_duplicate_keys=True)

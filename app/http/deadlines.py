@@ -41,6 +41,6 @@ class HttpWithDeadlines(HttpToolsProtocol):
 
 
 def drop_clients_who_stop_reading(listener: socket.socket) -> None:
-    """Its connections inherit this. Only Linux has it."""
+    """Set TCP_USER_TIMEOUT, which the listener's connections inherit. Only Linux has it."""
     if hasattr(socket, "TCP_USER_TIMEOUT"):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, SILENCE_SECONDS * 1000)

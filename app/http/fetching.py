@@ -1,4 +1,4 @@
-"""Fetching from the FHIR servers, key sets and providers that the operator lists."""
+"""Fetching JSON from the servers that the operator lists, within limits of size and time."""
 
 import asyncio
 import ssl
@@ -76,7 +76,7 @@ class Fetcher:
 
 
 def connection_fault(error: BaseException) -> str:
-    """A clause. A bad certificate is the operator's to mend, so it must not pass for an outage."""
+    """Why a connection failed, as a clause. A bad certificate must not pass for an outage."""
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, ssl.SSLCertVerificationError):

@@ -71,7 +71,7 @@ class Problem:
 
 
 def describe(error: Exception) -> Problem:
-    """`error` is one of EXPECTED."""
+    """The status and words for an error, which is one of EXPECTED."""
     if is_disk_full(error) and isinstance(error, UNREACHABLE):
         return Problem(503, DATABASE_IS_FULL, headers={"Retry-After": "60"})
     # FastAPI reports any failure to read a form as the caller's fault.

@@ -18,7 +18,7 @@ class SingleSignOn:
         self._fetcher = fetcher
 
     async def begin(self, attempt: Attempt, callback: str, afresh: bool) -> str:
-        """`afresh` asks for a password even if the provider remembers someone."""
+        """The provider's address for the browser. `afresh` asks for a password even if it remembers one."""
         provider = await self._provider()
         # Some providers send groups only for this scope, and others refuse a scope that they do not know.
         scopes = self._settings.oidc_scopes or [
@@ -35,7 +35,7 @@ class SingleSignOn:
         self, attempt: Attempt, callback: str, answer: Mapping[str, str]
     ) -> tuple[Principal, Caller]:
         claims = (await (await self._provider()).redeem(attempt, callback, answer, needs="groups")).claims
-        who = named(claims)
+        who = principal_from_claims(claims)
         roles = self._settings.oidc_roles
         given = claims.get("groups")
         groups = given if isinstance(given, list) else [given]
@@ -45,7 +45,7 @@ class SingleSignOn:
             )
             remedy = "Ask to join a group that may, or ask whoever runs Bedside to list yours."
             raise SignInRefused(cause, remedy, 403, Caller(who.id, who.name, Role.PREDICT, ()))
-        return who, _with_the_most_of(grants, who)
+        return who, _caller_with_grants(grants, who)
 
     async def _provider(self) -> Provider:
         settings = self._settings
@@ -53,8 +53,8 @@ class SingleSignOn:
         return Provider(self._fetcher, metadata, str(settings.oidc_client_id), settings.oidc_client_secret)
 
 
-def named(claims: Element, otherwise: str = "") -> Principal:
-    """With their account's name too, since two people may share a name."""
+def principal_from_claims(claims: Element, otherwise: str = "") -> Principal:
+    """The person whom the claims name. Their account's name is shown too, as two may share a name."""
     name = text(claims, "name")
     account = text(claims, "preferred_username") or text(claims, "email")
     shown = f"{name} ({account})" if name and account and name != account else name or account
@@ -62,7 +62,7 @@ def named(claims: Element, otherwise: str = "") -> Principal:
     return person(claims["iss"], subject, printable(shown or otherwise or subject))
 
 
-def _with_the_most_of(grants: Sequence[Grant], who: Principal) -> Caller:
+def _caller_with_grants(grants: Sequence[Grant], who: Principal) -> Caller:
     role = max((grant.role for grant in grants), key=list(Role).index)
     if any(grant.services is None for grant in grants):
         return Caller(who.id, who.name, role)

@@ -28,7 +28,7 @@ _CLIENT_FAULTS = ("invalid_client", "unauthorized_client")
 _SET_UP = "If it happens again, ask whoever runs Bedside to check how it is registered with the provider."
 
 
-class Proof(NamedTuple):
+class TokenResponse(NamedTuple):
     """What a provider said on being given its code."""
 
     reply: Mapping[str, Any]
@@ -50,7 +50,7 @@ class Provider:
             "provider",
             client_id=client_id,
             client_secret=secret and secret.get_secret_value(),
-            client_kwargs=options | {"verify": _authorities(), "trust_env": False, "timeout": None},
+            client_kwargs=options | {"verify": _tls_context(), "trust_env": False, "timeout": None},
         )
         self._adopt(_ALGORITHMS | metadata)
 
@@ -61,7 +61,7 @@ class Provider:
     async def address(self, attempt: Attempt, callback: str, scopes: list[str], **more: str) -> str:
         """Where to send the browser."""
         secrets = {"state": attempt.state, "nonce": attempt.nonce, "code_verifier": attempt.verifier}
-        async with talking():
+        async with provider_call():
             found = await self._client.create_authorization_url(
                 callback, scope=" ".join(scopes), **secrets, **more
             )
@@ -69,8 +69,11 @@ class Provider:
 
     async def redeem(
         self, attempt: Attempt, callback: str, answer: Mapping[str, str], needs: str, needs_nonce: bool = True
-    ) -> Proof:
-        """`answer` is the callback's query. A provider may keep the claim `needs` for its userinfo."""
+    ) -> TokenResponse:
+        """The tokens and verified claims that the code in `answer`, the callback's query, is exchanged for.
+
+        If the id token lacks the claim `needs`, it is looked for in the provider's userinfo.
+        """
         issuer = text(self.metadata, "issuer")
         if issuer and answer.get("iss", issuer) != issuer:
             raise SignInRefused("The answer came from another issuer than the one that was asked.", _SET_UP)
@@ -78,7 +81,7 @@ class Provider:
             raise SignInRefused(
                 "The provider did not sign you in.", "Ask its administrators for access to Bedside."
             )
-        async with talking():
+        async with provider_call():
             reply = await self._exchange(
                 self._methods, redirect_uri=callback, code=answer["code"], code_verifier=attempt.verifier
             )
@@ -95,8 +98,8 @@ class Provider:
             if not (claims["sub"] and claims["sub"].isprintable()):
                 raise SignInRefused("The id token does not say who you are.", _SET_UP)
             if needs not in claims and self.metadata.get("userinfo_endpoint"):
-                return Proof(reply, {**await self._userinfo(reply), **claims})
-        return Proof(reply, dict(claims))
+                return TokenResponse(reply, {**await self._userinfo(reply), **claims})
+        return TokenResponse(reply, dict(claims))
 
     async def _exchange(self, methods: list[str], **grant: str) -> dict[str, Any]:
         """A provider lists each way to send a secret, but may take only the one that a client registered."""
@@ -127,7 +130,7 @@ class Provider:
 async def discover(fetcher: Fetcher, issuer: str) -> Element:
     if not is_private(issuer):
         raise SignInRefused("The token's issuer is not an https address.", _SET_UP)
-    metadata = await published(fetcher, f"{issuer.rstrip('/')}/.well-known/openid-configuration")
+    metadata = await fetch_metadata(fetcher, f"{issuer.rstrip('/')}/.well-known/openid-configuration")
     if text(metadata, "issuer").rstrip("/") != issuer.rstrip("/"):
         raise SignInRefused(
             "The provider calls itself by another issuer than the one that is set.", _SET_UP, 502
@@ -135,13 +138,13 @@ async def discover(fetcher: Fetcher, issuer: str) -> Element:
     return metadata
 
 
-async def published(fetcher: Fetcher, url: str) -> Element:
-    async with talking():
+async def fetch_metadata(fetcher: Fetcher, url: str) -> Element:
+    async with provider_call():
         return await fetcher.document(url, PROVIDER_SECONDS)
 
 
 @asynccontextmanager
-async def talking() -> AsyncIterator[None]:
+async def provider_call() -> AsyncIterator[None]:
     """Give a provider a deadline, and word its faults. Its own words may be forged, so none is shown."""
     try:
         async with asyncio.timeout(PROVIDER_SECONDS):
@@ -179,5 +182,5 @@ def _unreachable(cause: str) -> SignInRefused:
 
 
 @cache
-def _authorities() -> ssl.SSLContext:
+def _tls_context() -> ssl.SSLContext:
     return ssl.create_default_context()

@@ -1,4 +1,4 @@
-"""A stored answer, with what its page and its summary add to the explanation."""
+"""A stored answer, with what its page and its summary add to its text."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -34,7 +34,7 @@ class Answer(AnswerText):
 
     @cached_property
     def entries(self) -> list[Entry]:
-        """What deserves most attention comes first."""
+        """The values that were entered, with the extreme ones first and the unused last."""
         given = sorted(self.known.values(), key=lambda entry: _STATUS_ORDER[entry["status"]])
         dates = self.prediction.chart.dates if self.prediction.chart else {}
         return [
@@ -52,7 +52,7 @@ class Answer(AnswerText):
     def figures(self) -> tuple[int, int]:
         """Of 100 patients, those with the event and those with a competing one."""
         affected = in_a_hundred(self.risk)
-        if len(self.fates) < 3:
+        if len(self.end_states) < 3:
             return affected, 0
         return affected, max(0, 100 - in_a_hundred(self.result["probabilities"][EVENT_FREE]) - affected)
 
@@ -77,8 +77,8 @@ class Answer(AnswerText):
 
     @property
     def summary(self) -> str:
-        """For the patient's notes."""
-        lines = [*self.estimate, *self.cautions, *self.why, *self.like_patients, *self.ask_next]
+        """The answer as plain text, for the patient's notes."""
+        lines = [*self.estimate, *self.cautions, *self.why, *self.similar_patients, *self.ask_next]
         if self.is_differential:
             lines.insert(0, f"{self.headline}.")
         used = [_entry_text(entry) for entry in self.entries if entry.status != "unused"]

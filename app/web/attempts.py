@@ -17,17 +17,17 @@ _NOT_OURS = "This sign-in has expired, has been used, or was not started in this
 _START_AGAIN = "Start again, and allow cookies for this site."
 
 
-def visit(request: Request) -> Call:
+def anonymous_call(request: Request) -> Call:
     """A call with no caller yet."""
     return Call(request, _MAX_BYTES)
 
 
-def keep(call: Call, response: Response, attempt: Attempt, path: str, in_frame: bool = False) -> None:
+def save_attempt(call: Call, response: Response, attempt: Attempt, path: str, in_frame: bool = False) -> None:
     content = base64.urlsafe_b64encode(attempt.model_dump_json().encode()).decode().rstrip("=")
     _set(call, response, attempt.state, content, path, ATTEMPT_SECONDS, in_frame)
 
 
-def recall(call: Call) -> Attempt:
+def load_attempt(call: Call) -> Attempt:
     """The attempt that a provider's answer belongs to."""
     state = call.query_params.get("state", "")
     try:
@@ -41,7 +41,7 @@ def recall(call: Call) -> Attempt:
     return attempt
 
 
-async def use_up(call: Call, attempt: Attempt) -> None:
+async def consume_attempt(call: Call, attempt: Attempt) -> None:
     """A code should work once, but that must not rest on the provider alone."""
     if not await to_thread.run_sync(
         call.bedside.access.is_first_use, attempt.nonce, time.time() + ATTEMPT_SECONDS
@@ -49,7 +49,7 @@ async def use_up(call: Call, attempt: Attempt) -> None:
         raise SignInRefused(_NOT_OURS, _START_AGAIN, 400)
 
 
-def forget(call: Call, response: Response, path: str, in_frame: bool = False) -> None:
+def clear_attempt(call: Call, response: Response, path: str, in_frame: bool = False) -> None:
     if _name(state := call.query_params.get("state", "")) in call.cookies:
         _set(call, response, state, "", path, 0, in_frame)
 
@@ -73,5 +73,5 @@ def _set(
 
 
 def _name(state: str) -> str:
-    """One cookie for each attempt, so that two tabs or two charts never share one."""
+    """An attempt's cookie name. Each has its own, so that two tabs or two charts never share one."""
     return f"bedside_attempt_{digest(state)[:16]}"

@@ -47,7 +47,7 @@ def binding_cells(binding: FhirBinding | None) -> dict[str, str]:
 
 
 def binding_of(cells: Mapping[str, str]) -> FhirBinding | None:
-    """Only the fields that suit the source are read, since the page hides the others."""
+    """The binding that the form states, or None. Fields that the page hides for its source are not read."""
     source = cells["source"]
     if not source:
         return None

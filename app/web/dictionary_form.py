@@ -87,7 +87,7 @@ class DictionaryForm:
         }
 
     def corrected(self, form: Form) -> CohortReading:
-        """Faults are left on the form."""
+        """The cohort's reading with the form's changes. Faults are left on the form."""
         earlier = self._reading.dictionary
         edits = self.edits(form)
         outcome = earlier.outcome

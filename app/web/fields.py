@@ -69,7 +69,7 @@ def lay_out(variables: list[Variable], entered: Collection[str], query: str = ""
 
 
 def matching(variables: list[Variable], query: str) -> list[Variable]:
-    """Those whose label or name holds every word. One that is named exactly is never crowded out."""
+    """The variables whose label or name holds every word. An exact match is never crowded out."""
     wanted = fold_case(query)
     words = wanted.split()
     exact = []

@@ -55,7 +55,7 @@ class Form:
         return {name: text for name in names if (text := self.text(name))}
 
     def number(self, name: str) -> float | None:
-        """None for a blank. Either decimal mark will do."""
+        """A field's number, or None for a blank. Either decimal mark will do."""
         if not (text := self.text(name)):
             return None
         both = parse_number(text)

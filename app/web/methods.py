@@ -68,7 +68,7 @@ def words_for(name: str) -> tuple[str, str]:
 
 
 def title_of(spec: str) -> str:
-    """Such as "Decision path (criterion=gain)"."""
+    """A method's name for readers, such as "Decision path (criterion=gain)"."""
     name, _, options = spec.partition(":")
     title = _WORDS[name][0] if name in _WORDS else name.replace("-", " ").title()
     return f"{title} ({options.replace(',', ', ')})" if options else title

@@ -33,7 +33,7 @@ def _anchor(name: str) -> str:
 
 
 def _moment(seconds: float) -> Markup:
-    """In UTC, until the page's script puts it in the reader's own zone."""
+    """A <time> element, in UTC until the page's script puts it in the reader's own zone."""
     when = datetime.fromtimestamp(seconds, UTC)
     return Markup('<time datetime="{}">{}</time>').format(
         when.isoformat(timespec="seconds"), phrases.moment_text(seconds)
@@ -107,7 +107,10 @@ def page(request: Request, template: str, status: int = 200, /, **context: Any) 
 
 
 def _headers(request: Request) -> dict[str, str]:
-    """Only a launch's pages may be framed, by their own EHR, or until that is known by any listed."""
+    """A page's security headers.
+
+    Only a launch's pages may be framed: by their own EHR, or until that is known by any listed.
+    """
     ancestors: list[str] = []
     if request.url.path.startswith("/smart/"):
         launch = launch_of(request)

@@ -38,8 +38,8 @@ async def _sent(call: Call) -> AsyncIterator[Form]:
         return
     if not is_from_here(call):
         raise foreign_form()
-    most_fields = _MAX_UPLOAD_FIELDS if call.max_bytes == MAX_UPLOAD_BYTES else _MAX_FIELDS
-    async with call.form(max_files=2, max_fields=most_fields) as data:
+    max_fields = _MAX_UPLOAD_FIELDS if call.max_bytes == MAX_UPLOAD_BYTES else _MAX_FIELDS
+    async with call.form(max_files=2, max_fields=max_fields) as data:
         form = Form.posted(data)
         form.is_stale = not has_token(call, form.text(TOKEN_FIELD))
         yield form
@@ -61,9 +61,9 @@ Paged: TypeAlias = Annotated[Paging, Depends(_paging)]
 def page_router(
     role: Role, uploads: bool = False, keeps_stale_forms: bool = False, identify: Identify = by_session
 ) -> APIRouter:
-    """No POST gets past it without its token, whether or not the endpoint reads the form.
+    """A router that refuses any POST without its token, whether or not the endpoint reads the form.
 
-    With `keeps_stale_forms` one does, marked `is_stale`, so that what was typed can be shown again.
+    With `keeps_stale_forms` it passes one on, marked `is_stale`, so that what was typed can be shown.
     """
     limit = {"max_bytes": MAX_UPLOAD_BYTES} if uploads else {}
     route_class = guarded(role, identify=identify, refuse=refuse, **limit)
@@ -105,7 +105,7 @@ async def no_such_page(request: Request, error: Exception) -> Response:
 
 
 def page_or_details(request: Request, problem: Problem) -> Response:
-    """For a problem that no route has worded: browsers get a page, and other clients problem details."""
+    """An error page for a browser, or problem details for any other client."""
     return _problem_page(request, problem) if _is_browser(request) else problem.response()
 
 

@@ -61,7 +61,7 @@ def launch_cookie(launch_id: str) -> str:
 
 
 def set_launch_cookies(response: Response, launch_id: str, secret: str, seconds: int) -> None:
-    """A launch's own cookie stays with its pages and its frame, so a second is set for signing out."""
+    """Set a launch's own cookie, which stays with its pages, and a second that names it to Sign out."""
     set_frame_cookie(response, launch_cookie(launch_id), secret, f"{LAUNCHES}/{launch_id}", seconds)
     response.set_cookie(
         _OPEN_LAUNCH + launch_id, "1", seconds, path=SIGN_OUT, httponly=True, samesite="none", secure=True
@@ -95,13 +95,13 @@ def open_launch_ids(request: Request) -> list[str]:
 def set_cookie(
     call: Call, response: Response, name: str, secret: str, path: str = "/", seconds: int | None = None
 ) -> None:
-    """By default it ends with the browser. Lax, because a card links to an answer from another site."""
+    """Set a cookie, by default until the browser closes. Lax, as a card links here from another site."""
     secure = call.url.scheme == "https" or call.public_url.startswith("https:")
     response.set_cookie(name, secret, seconds, path=path, httponly=True, samesite="lax", secure=secure)
 
 
 def set_frame_cookie(response: Response, name: str, secret: str, path: str, seconds: int) -> None:
-    """One that works in an EHR's frame. Starlette can write Partitioned only from Python 3.14."""
+    """Set a cookie that works in an EHR's frame. Starlette writes Partitioned only from Python 3.14."""
     cookie = f"{name}={secret}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=None; Secure; Partitioned"
     response.headers.append("Set-Cookie", cookie)
 
@@ -111,12 +111,12 @@ def form_token(request: Request) -> str:
 
 
 def token_for(secret: str) -> str:
-    """Only a page served to the holder of the cookie can know it, and it does not give the cookie away."""
+    """The form token for a cookie: an HMAC, so that a page does not give the cookie away."""
     return hmac.new(secret.encode(), b"form", "sha256").hexdigest()
 
 
 def is_from_here(request: Request) -> bool:
-    """A sibling host can plant a cookie of its own choosing, but it cannot hide where its form came from."""
+    """Whether a form came from this origin. A sibling host can plant a cookie, but cannot forge this."""
     return request.headers.get("sec-fetch-site", "same-origin") in ("same-origin", "none")
 
 
@@ -136,5 +136,5 @@ def _form_secret(request: Request) -> str:
 
 
 def local_path(address: str) -> str:
-    """Where to go after signing in: never another site."""
+    """The address if it is a path on this site, and otherwise the home page."""
     return address if _LOCAL_PATH.fullmatch(address) else "/"

@@ -76,4 +76,4 @@ def test_contributions_that_do_not_add_up_give_directions_and_no_waterfall():
     ],
 )
 def test_a_group_is_called_what_it_is(risk, sections, sentences):
-    assert answer_text(risk, **sections).like_patients == sentences
+    assert answer_text(risk, **sections).similar_patients == sentences

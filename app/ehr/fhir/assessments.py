@@ -26,7 +26,7 @@ _NO_HORIZON = "The model states no time horizon; this is not a lifetime risk."
 _NO_TIME_UNIT = "The model does not state its unit of time; this is not a lifetime risk."
 # A longer horizon has the wrong unit.
 _MAX_DAYS = 50_000
-_LEAST_PERCENT = 0.0001
+_MIN_PERCENT = 0.0001
 
 
 def risk_assessment(
@@ -68,7 +68,12 @@ def _predictions(answer_text: RecordAnswerText) -> Iterator[Element]:
     result = answer_text.result
     outcome = answer_text.schema.outcome
     event = answer_text.result["event"]
-    rationale = [*answer_text.estimate, *answer_text.cautions, *answer_text.why, *answer_text.like_patients]
+    rationale = [
+        *answer_text.estimate,
+        *answer_text.cautions,
+        *answer_text.why,
+        *answer_text.similar_patients,
+    ]
     if not isinstance(outcome, TimedOutcome):
         yield _prediction(answer_text, event, answer_text.risk, outcome.horizon_days, rationale)
         others = [each for each in result["probabilities"].items() if each[0] != event]
@@ -103,7 +108,7 @@ def _prediction(
     prediction: Element = {
         "outcome": {"text": title if title.lower() == name.lower() else f"{title}: {name}"},
         # FHIR's probability is a percentage.
-        "probabilityDecimal": round(min(max(100 * chance, _LEAST_PERCENT), 100 - _LEAST_PERCENT), 4),
+        "probabilityDecimal": round(min(max(100 * chance, _MIN_PERCENT), 100 - _MIN_PERCENT), 4),
     }
     if days and days <= _MAX_DAYS:
         prediction["whenPeriod"] = {"start": as_of.written, "end": as_of.later(days)}

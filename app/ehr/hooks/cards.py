@@ -19,7 +19,7 @@ OVERRIDE_REASONS = {
     "disagree": "I disagree with the estimate",
 }
 
-_LONGEST_SUMMARY = 139
+_MAX_SUMMARY_LENGTH = 139
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Cards:
             markdown(" ".join(answer_text.estimate)),
             _section("Caution", answer_text.cautions),
             _section("Why", answer_text.why),
-            _section("Patients like this one", answer_text.like_patients),
+            _section("Patients like this one", answer_text.similar_patients),
             _section("From the record", answer_text.inputs),
             _section("Not known", answer_text.gaps),
             markdown(f"{CAUTION} Model: {self.service.name}, version {self.service.version}."),
@@ -105,9 +105,9 @@ class Cards:
 
 
 def _summary(start: str, phrase: str, end: str) -> str:
-    """Only the user's words are ever cut."""
+    """A card's summary, within the length that CDS Hooks allows. Only the user's words are ever cut."""
     phrase = " ".join(phrase.split())
-    room = _LONGEST_SUMMARY - len(start) - len(end)
+    room = _MAX_SUMMARY_LENGTH - len(start) - len(end)
     return start + (phrase if len(phrase) <= room else phrase[: room - 1] + "…") + end
 
 

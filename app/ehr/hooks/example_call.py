@@ -14,7 +14,7 @@ _MAX_RESULTS = 2
 
 
 def example_command(url: str, variables: Sequence[BoundVariable]) -> str:
-    """For a POSIX shell, with a key in $KEY."""
+    """A command that calls the hook, for a POSIX shell with a key in $KEY."""
     prefetch: Element = {"patient": _patient(variables)}
     queries = queries_for(variables)[1:]
     # A null says that the search found nothing.

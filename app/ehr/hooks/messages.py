@@ -29,7 +29,7 @@ class PatientView(Message):
 
     @property
     def user(self) -> str:
-        """For the audit log, which must not name a patient who is reading their own chart."""
+        """The user to name in the audit log. It is never a patient who is reading their own chart."""
         kind = re.search("(?:^|/)(Patient|RelatedPerson)/", self.user_id)
         return kind[1] if kind else printable(self.user_id)
 
@@ -57,7 +57,7 @@ class Verdict(Message):
 
     @property
     def reasons(self) -> list[str]:
-        """Only our own codes are kept. Anything else could be text about the patient."""
+        """The reason codes that are our own. Anything else could be text about the patient."""
         given = children({"given": self.override_reason}, "given")
         codes = (text(child(each, "reason") or each, "code") for each in given)
         return sorted({code if code in OVERRIDE_REASONS else "other" for code in codes})

@@ -122,7 +122,7 @@ async def _record(
     return await to_thread.run_sync(read)
 
 
-async def published(bedside: Bedside, caller: Caller) -> list[ResolvedModel]:
+async def published_models(bedside: Bedside, caller: Caller) -> list[ResolvedModel]:
     pages = every_page(lambda paging: bedside.services.page(paging, caller))
     services = await to_thread.run_sync(lambda: [service for page in pages for service in page])
     return [ResolvedModel(service.model, service.cohort, service) for service in reversed(services)]
@@ -130,7 +130,7 @@ async def published(bedside: Bedside, caller: Caller) -> list[ResolvedModel]:
 
 async def descriptions(bedside: Bedside, caller: Caller) -> list[Element]:
     described = []
-    for target in await published(bedside, caller):
+    for target in await published_models(bedside, caller):
         schema = await bedside.models.schema(target)
         if target.service and (variables := bound_variables(schema)):
             described.append(_description(target.service, schema, variables))

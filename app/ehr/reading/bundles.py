@@ -18,7 +18,7 @@ class Entry(NamedTuple):
 
     @property
     def reference(self) -> str:
-        """Empty if it has neither an id nor an address."""
+        """How to refer to this resource, or empty if it has neither an id nor an address."""
         own_id = text(self.resource, "id")
         return f"{self.kind}/{own_id}" if own_id else self.full_url
 

@@ -17,7 +17,7 @@ _OVER = {"inactive", "remission", "resolved"}
 
 
 def diagnoses(conditions: Sequence[Entry], as_of: AsOf) -> list[Item]:
-    """Without those that are void, or that began after the time of reading."""
+    """The patient's diagnoses, without those that are void or that began after the time of reading."""
     return [
         Item(entry, entry.resource, "code")
         for entry in conditions
@@ -27,7 +27,7 @@ def diagnoses(conditions: Sequence[Entry], as_of: AsOf) -> list[Item]:
 
 
 def find_condition(bound: BoundVariable, items: Sequence[Item], as_of: AsOf) -> Finding | None:
-    """None if it is not on the list."""
+    """What the diagnoses say of this variable, or None if it is not among them."""
     unsure = None
     for entry in (item.entry for item in items if item.matches(bound)):
         condition = entry.resource

@@ -1,4 +1,4 @@
-"""Telling whether a list is whole, so that what is not on it is absent."""
+"""Deciding whether a list is complete, so that what is not on it is absent."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence

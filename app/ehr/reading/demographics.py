@@ -54,13 +54,13 @@ def read_demographic(bound: BoundVariable, patient: Entry | None, as_of: AsOf) -
 
 
 def _birth_sex(patient: Element) -> str:
-    """`gender` is no stand-in: it differs for the very patients for whom this is asked."""
+    """The recorded sex at birth. `gender` is no stand-in: it differs for the patients who matter here."""
     extension = next((each for each in children(patient, "extension") if each.get("url") == BIRTH_SEX), {})
     return _BIRTH_SEXES.get(text(extension, "valueCode"), "unknown") if extension else ""
 
 
 def _age(patient: Entry, unit: str, as_of: AsOf) -> Finding:
-    """In completed units, as people give their age."""
+    """The patient's age in completed units, as people give it."""
     written = text(patient.resource, "birthDate")
     if (birth := as_of.instant(written)) is None:
         return Unknown("no date of birth")

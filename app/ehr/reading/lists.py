@@ -51,7 +51,7 @@ class Item:
 
 
 def absence(bound: BoundVariable, items: Sequence[Item], why_not_whole: str | None) -> Finding:
-    """For a variable that no item is a case of."""
+    """The finding for a variable that no item on the list matches."""
     if why_not_whole:
         return Unknown(why_not_whole)
     if any(item.is_hidden for item in items):

@@ -15,13 +15,16 @@ _NOT_ORDERED = ("proposal", "option")
 
 
 def current_medications(entries: Sequence[Entry], products: Sequence[Entry], as_of: AsOf) -> list[Item]:
-    """`products` are the Medication resources, which an entry may refer to in place of a code."""
+    """The patient's current medications.
+
+    `products` are the Medication resources, which an entry may refer to in place of a code.
+    """
     by_address = {address: each.resource for each in products for address in (each.reference, each.full_url)}
     return [_item(entry, by_address) for entry in entries if _may_be_current(entry.resource, as_of)]
 
 
 def find_medication(bound: BoundVariable, items: Sequence[Item], as_of: AsOf) -> Finding | None:
-    """None if it is not on the list."""
+    """What the medications say of this variable, or None if it is not among them."""
     unsure = None
     for entry in (item.entry for item in items if item.matches(bound)):
         resource = entry.resource

@@ -33,7 +33,7 @@ _VALID = {"final": 0, "amended": 1, "corrected": 1}
 _BARE = ("1", "[pH]")
 # A quantity in a valueString. A comma could be either mark, and a digit after the number could be a range.
 _QUANTITY = re.compile(r"(?P<comparator>[<>]=?)? ?(?P<value>-?(\d+\.?\d*|\.\d+))( ?(?P<unit>[^\d\s,.+-].*))?")
-_LONGEST_TEXT = 200
+_MAX_TEXT_LENGTH = 200
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
@@ -62,7 +62,10 @@ def readings_by_code(
 def read_observation(
     bound: BoundVariable, by_code: dict[str, list[Reading]], as_of: AsOf, is_dated: bool
 ) -> Finding:
-    """`is_dated` says that older results than the look-back were not asked for."""
+    """A variable's value from the observations, or why it has none.
+
+    `is_dated` says that older results than the look-back were not asked for.
+    """
     readings = [reading for code in observation_codes(bound.binding) for reading in by_code[code]]
     valid = [reading for reading in readings if text(reading.entry.resource, "status") in _VALID]
     timed = [(_time(reading.entry.resource, as_of), reading) for reading in valid]
@@ -87,7 +90,7 @@ def read_observation(
 
 
 def times_of(observations: Iterable[Entry], as_of: AsOf) -> list[datetime]:
-    """Of those that have one."""
+    """The times of the observations that have one."""
     return [time for entry in observations if (time := as_of.instant(_written_time(entry.resource)))]
 
 
@@ -107,7 +110,7 @@ def _time(observation: Element, as_of: AsOf) -> datetime:
 
 
 def _rank(reading: Reading, as_of: AsOf) -> tuple[int, datetime, bool, str]:
-    """Settles a tie in a way that does not depend on the order of a Bundle."""
+    """A sort key that settles ties without depending on the order of a Bundle."""
     observation = reading.entry.resource
     issued = as_of.instant(text(observation, "issued")) or _UNDATED
     values = [value for name, value in reading.part.items() if name.startswith("value")]
@@ -125,7 +128,7 @@ def _value(bound: BoundVariable, reading: Reading) -> float | str | Unknown:
     if "valueInteger" in part:
         return _amount(bound, part, {"value": part["valueInteger"]})
     if bound.variable.kind == "number":
-        written = _QUANTITY.fullmatch(text(part, "valueString").strip()[:_LONGEST_TEXT])
+        written = _QUANTITY.fullmatch(text(part, "valueString").strip()[:_MAX_TEXT_LENGTH])
         return (
             _amount(bound, part, written.groupdict())
             if written
@@ -187,7 +190,7 @@ def _other_scale(bound: BoundVariable, part: Element, written: str) -> str | Non
 
 
 def _number(value: object) -> float | None:
-    """Some servers put a decimal in quotes."""
+    """The value as a number, or None. Some servers put a decimal in quotes."""
     if isinstance(value, (int, float, str)) and not isinstance(value, bool):
         with suppress(ValueError, OverflowError):
             return number if abs(number := float(value)) <= MAX_MAGNITUDE else None
@@ -197,7 +200,7 @@ def _number(value: object) -> float | None:
 def _unit(quantity: Element) -> str:
     """The unit's code if it is UCUM's, and otherwise the unit as it is displayed."""
     is_ucum = code_system_url(text(quantity, "system")) in (UCUM, "")
-    code, shown = (text(quantity, name).strip()[:_LONGEST_TEXT] for name in ("code", "unit"))
+    code, shown = (text(quantity, name).strip()[:_MAX_TEXT_LENGTH] for name in ("code", "unit"))
     # Some servers code an eGFR as plain mL/min, and keep the rest for the display.
     is_cut = is_per_body_surface(shown) and not is_per_body_surface(code)
     return code if code and is_ucum and not is_cut else shown

@@ -60,7 +60,7 @@ def queries_for(variables: Sequence[BoundVariable]) -> list[Query]:
 
 
 def scopes_for(queries: Sequence[Query]) -> list[str]:
-    """By resource, since Oracle Health allows no wildcard."""
+    """The SMART scopes that the queries need, one for each resource: Oracle Health allows no wildcard."""
     kinds: list[str] = list(dict.fromkeys(query.resource_type for query in queries))
     return [f"patient/{kind}.read" for kind in kinds + ["Medication"] * ("MedicationRequest" in kinds)]
 

@@ -61,7 +61,7 @@ class Record:
 
     @property
     def is_empty(self) -> bool:
-        """With no Patient, a search that finds nothing may only mean that there is no such patient."""
+        """Whether the record is empty. With no Patient, that may only mean that there is no such patient."""
         return not any(found.source or self.subject.patient for found in self.found.values())
 
 

@@ -102,7 +102,7 @@ class Search:
         raise FetchFailed(f"the search has over {_MAX_PAGES} pages")
 
     def _first_page(self, given: object) -> Contents | None:
-        """None if the query failed: an OperationOutcome, like anything else unasked for, proves nothing."""
+        """A search's first page, or None if it failed. An OperationOutcome proves nothing absent."""
         expected = ("Bundle", "Patient") if self.query.resource_type == "Patient" else ("Bundle",)
         if not isinstance(given, dict) or given.get("resourceType") not in expected:
             return None

@@ -28,14 +28,14 @@ class Subject(NamedTuple):
 
     @property
     def encounter_id(self) -> str:
-        """Of the one visit that is under way, if the record has just one."""
+        """The id of the visit that is under way, if the record has just one."""
         visits = [each.resource for each in self.entries if each.kind == "Encounter"]
         ids = {text(visit, "id") for visit in visits if visit.get("status") in _UNDER_WAY}
         return ids.pop() if len(ids) == 1 else ""
 
 
 def one_subject(entries: Sequence[Entry], patient_id: str | None = None) -> Subject:
-    """`patient_id` is the patient whom the caller says that the record is about."""
+    """The one patient whom the record is about. `patient_id` is who the caller says that is."""
     patients = [entry for entry in entries if entry.kind == "Patient"]
     about = [(entry, _subject_of(entry.resource)) for entry in entries]
     named = dict.fromkeys(name for _, name in about if name)

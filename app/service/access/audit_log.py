@@ -24,7 +24,7 @@ _MAX_IN_ALL = 500
 
 
 def entry(caller: Caller, action: str, subject: str | None = None, **detail: Any) -> Insert:
-    """For storing in the same commit as the thing done. `detail` never holds a patient's values."""
+    """An audit row, to store in the same commit as the thing done. `detail` never holds patient values."""
     if caller.user:
         detail["user"] = caller.user
     return audit_row(caller.id, caller.name, action, subject, detail or None)
@@ -44,7 +44,7 @@ class AuditLog:
         await self._store.group_commit.commit(*inserts)
 
     async def note_refusal(self, error: Exception, caller: Caller | None, route: str, address: str) -> None:
-        """For any error of a guarded route. Only those about who the caller is are entered."""
+        """Log a guarded route's error, if it is about who the caller is."""
         if isinstance(error, NotYours):
             await self.refused(
                 caller, "access.refused", route, "It is another caller's.", address, error.record_id
@@ -62,10 +62,7 @@ class AuditLog:
         address: str,
         subject: str | None = None,
     ) -> None:
-        """Anyone can be refused at will, so only the first few of a kind are listed.
-
-        `route` and `cause` are our own words, never a caller's, or each refusal could be a new kind.
-        """
+        """Log a refusal. Anyone can be refused at will, so only the first few of a kind are listed."""
         caller = caller or STRANGER
         kind = caller.id, action, route, cause
         number = self._count(kind)

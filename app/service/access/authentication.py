@@ -66,7 +66,7 @@ class Access:
         return await self._sessions.get(digest(session))
 
     def by_key_id(self, key_id: str) -> Caller:
-        """For a client that proved itself another way, and that the operator has tied to a key."""
+        """A key's caller, for a client that proved itself another way and is tied to that key."""
         return _caller_with_key(self._credentials.key(key_id))
 
     def by_launch(self, launch_id: str, secret: str) -> tuple[Caller, bytes]:
@@ -91,7 +91,7 @@ class Access:
             raise Unauthenticated(_GONE["link"]) from None
 
     def sign_in_person(self, who: Principal, caller: Caller) -> str:
-        """For someone whom the identity provider has vouched for. `caller` is they, with their role."""
+        """A new session's secret, for someone whom the provider has vouched for. `caller` has their role."""
         audited = entry(caller, "session.open", issuer=who.issuer, role=caller.role, services=caller.services)
         return self._issue("session", caller, saved(who), audited).secret
 

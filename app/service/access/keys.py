@@ -100,7 +100,7 @@ class Keys:
         outlast_caches()
 
     def _unpublished(self, names: list[str]) -> list[str]:
-        """Only a warning, since a key may be made ahead of its service."""
+        """Warnings about services that are not published. A key may be made ahead of its service."""
         published = {
             service.name
             for page in every_page(partial(self._store.services.page, names=None))

@@ -1,4 +1,4 @@
-"""Each caller's share of one server process: its rate of requests, and its turns at heavy ones."""
+"""Each caller's share of one server process: its rate of requests, and its time for parsing large bodies."""
 
 import asyncio
 import math
@@ -14,9 +14,9 @@ from app.service.errors import TooFast
 from worker.settings import Settings
 
 _BURST_SECONDS = 5
-# While others are calling, one caller's heavy requests get a quarter of the time.
-_REST_PER_SECOND_USED = 3
-_LONGEST_REST_SECONDS = 3
+# While others are calling, one caller's large bodies get a quarter of the time.
+_PAUSE_PER_SECOND_USED = 3
+_MAX_PAUSE_SECONDS = 3
 
 
 class Rates:
@@ -25,7 +25,7 @@ class Rates:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._buckets: LRUCache[str, tuple[float, float]] = LRUCache(100_000)
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._body_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._last_caller = ""
         self._shared_at = -math.inf
 
@@ -47,14 +47,14 @@ class Rates:
         self._buckets[caller.id] = tokens - 1, now
 
     @asynccontextmanager
-    async def heavy_turn(self, caller: Caller) -> AsyncIterator[None]:
-        """Parsing a large body holds up the whole process, so a caller's go one at a time, with rests."""
-        turn = self._turns.setdefault(caller.id, asyncio.Lock())
-        await turn.acquire()
+    async def throttle_large_body(self, caller: Caller) -> AsyncIterator[None]:
+        """Admit a caller's large bodies one at a time, with pauses. Parsing one holds up the process."""
+        lock = self._body_locks.setdefault(caller.id, asyncio.Lock())
+        await lock.acquire()
         started = time.process_time()
         try:
             yield
         finally:
-            is_shared = time.monotonic() - self._shared_at < _LONGEST_REST_SECONDS
-            rest = min(_REST_PER_SECOND_USED * (time.process_time() - started), _LONGEST_REST_SECONDS)
-            asyncio.get_running_loop().call_later(rest * is_shared, turn.release)
+            is_shared = time.monotonic() - self._shared_at < _MAX_PAUSE_SECONDS
+            pause = min(_PAUSE_PER_SECOND_USED * (time.process_time() - started), _MAX_PAUSE_SECONDS)
+            asyncio.get_running_loop().call_later(pause * is_shared, lock.release)

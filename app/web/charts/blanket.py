@@ -95,7 +95,7 @@ def _spoke(port: float, row: float, outward: bool) -> str:
 
 
 def _loop(start: float, end: float, height: int) -> str:
-    """Around the right of the rows. The longer it is, the wider it swings."""
+    """An SVG path around the right of the rows. The longer it is, the wider it swings."""
     side = _NODES_LEFT + _NODE_WIDTH + 1
     reach = side + 28 + 40 * abs(end - start) / height
     return f"M{side} {start + 7}C{reach:.1f} {start + 7} {reach:.1f} {end - 7} {side + 7} {end - 7}H{side}"

@@ -18,7 +18,7 @@ def series(place: int) -> str:
 
 
 def plots(evaluation: Evaluation) -> list[Plot]:
-    """Those that the data can give."""
+    """The evaluation's charts, leaving out any that the data cannot give."""
     methods = evaluation["methods"]
     calibration = calibration_plot([method["curves"]["calibration"] for method in methods])
     drawn = (calibration, _roc(methods), _decision(methods), _learning(methods))

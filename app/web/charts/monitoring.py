@@ -24,7 +24,7 @@ def outcome_plots(report: Report) -> list[Plot]:
 
 
 def use_plot(use: Sequence[Use]) -> Plot | None:
-    """None until there are two days to join."""
+    """The chart of daily use, or None until there are two days to join."""
     if len(use) < 2:
         return None
     by_day: dict[int, Mapping[str, Any]] = {date.fromisoformat(each["day"]).toordinal(): each for each in use}

@@ -10,8 +10,7 @@ from app.http.auth import Call, Id
 from app.phrases import Event
 from app.service.access.callers import Role
 from app.service.runtime.uploads import saved
-from app.web.charts.cohorts import bars, incidence_plot
-from app.web.columns import Browsed
+from app.web.cohort_report import Browsed, bars, incidence_plot
 from app.web.dictionary_form import study
 from app.web.forms import Form
 from app.web.rendering import page

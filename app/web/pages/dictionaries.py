@@ -6,7 +6,7 @@ from fastapi import Response
 from app.http.auth import Call, Id
 from app.service.access.callers import Role
 from app.web.binding_form import SOURCES
-from app.web.columns import Browsed, Browsing
+from app.web.cohort_report import Browsed, Browsing
 from app.web.dictionary_form import DictionaryForm, column_of
 from app.web.forms import Form
 from app.web.rendering import page
@@ -28,7 +28,7 @@ class _Editor:
         self.fields = DictionaryForm(cohorts.reading(id, call.caller), self._report, outcome)
 
     def correction(self, form: Form) -> CohortReading | None:
-        """None if nothing was changed."""
+        """The corrected reading, or None if nothing was changed."""
         if not self.fields.edits(form):
             return None
         if form.values.get("latest", self.latest.id) != self.latest.id:

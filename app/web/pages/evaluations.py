@@ -139,7 +139,7 @@ add_job_actions(router, Kind.EVALUATION, lambda job: f"/cohorts/{job.cohort}")
 
 
 def other_cohorts(call: Call, own: CohortSummary) -> list[CohortSummary]:
-    """Another version of the same file is not outside data."""
+    """The cohorts that can serve as outside data. Another version of the same file cannot."""
     cohorts = call.bedside.cohorts.page(Paging(_MAX_CHOICES), call.caller).items
     return [other for other in cohorts if other.first_version != own.first_version]
 
@@ -216,7 +216,7 @@ def _validate_page(call: Call, id: str, form: Form) -> Response:
 
 
 def _stored_models(call: Call, ids: Sequence[str]) -> list[StoredModel]:
-    """Those that have not been deleted."""
+    """The models with these ids that have not been deleted."""
     models = []
     for id in ids:
         with suppress(NotFound):

@@ -13,7 +13,14 @@ from app.service.access.authentication import LAUNCH_SECONDS
 from app.service.access.callers import NotYours, Role
 from app.service.runtime.resolver import ResolvedModel
 from app.sign_in.attempts import ATTEMPT_SECONDS, Attempt, SignInRefused
-from app.web.attempts import audit_failure, forget, keep, recall, use_up, visit
+from app.web.attempts import (
+    anonymous_call,
+    audit_failure,
+    clear_attempt,
+    consume_attempt,
+    load_attempt,
+    save_attempt,
+)
 from app.web.forms import Form
 from app.web.pages import answers, patients, services
 from app.web.patient_form import VALUE, answer_form, entered, form_like, form_page
@@ -34,7 +41,7 @@ from models.errors import Conflict
 from models.fields import NAME_PATTERN
 from models.predictions import Prediction
 
-visitors = APIRouter()
+public = APIRouter()
 router = page_router(Role.PREDICT, identify=by_launch)
 
 _ROOT = LAUNCHES + "/{launch}"
@@ -42,29 +49,29 @@ _CALLBACK = "/smart/callback"
 _CLOSED = "/smart/closed"
 
 
-@visitors.get("/smart/launch")
+@public.get("/smart/launch")
 async def go_to_ehr(request: Request, iss: str = "", launch: str = "") -> Response:
-    call = visit(request)
+    call = anonymous_call(request)
     attempt = Attempt(target=iss)
     try:
         response = go_to(
             await Connections.of(call).smart().begin(attempt, call.public_url + _CALLBACK, launch)
         )
     except SignInRefused as refusal:
-        return await _turn_away(call, refusal)
-    keep(call, response, attempt, _CALLBACK, in_frame=True)
+        return await _refuse(call, refusal)
+    save_attempt(call, response, attempt, _CALLBACK, in_frame=True)
     set_cookie(call, response, SAME_SITE_PROBE, "1", _CALLBACK, ATTEMPT_SECONDS)
     return response
 
 
-@visitors.get(_CALLBACK)
+@public.get(_CALLBACK)
 async def return_from_ehr(request: Request) -> Response:
-    call = visit(request)
+    call = anonymous_call(request)
     try:
         response = await _enter(call)
     except SignInRefused as refusal:
-        response = await _turn_away(call, refusal)
-    forget(call, response, _CALLBACK, in_frame=True)
+        response = await _refuse(call, refusal)
+    clear_attempt(call, response, _CALLBACK, in_frame=True)
     return response
 
 
@@ -89,7 +96,7 @@ def close_launch(call: Call) -> Response:
     return response
 
 
-@visitors.get(_CLOSED)
+@public.get(_CLOSED)
 async def show_closed(request: Request) -> Response:
     detail = "To go on, open Bedside again from the patient's chart."
     return page(request, "problem.html", heading="This page is closed", detail=detail)
@@ -158,10 +165,10 @@ async def _own_answer(call: Call, prediction_id: str) -> Prediction:
 
 
 async def _enter(call: Call) -> Response:
-    attempt = recall(call)
+    attempt = load_attempt(call)
     smart = Connections.of(call).smart()
     who, caller, launch = await smart.finish(attempt, call.public_url + _CALLBACK, call.query_params)
-    await use_up(call, attempt)
+    await consume_attempt(call, attempt)
     context = launch.model_dump_json().encode()
     workstation = workstation_of(call) if is_isolated(call) else None
     issued = await to_thread.run_sync(call.bedside.access.open_launch, who, caller, context, workstation)
@@ -170,7 +177,7 @@ async def _enter(call: Call) -> Response:
     return response
 
 
-async def _turn_away(call: Call, refusal: SignInRefused) -> Response:
+async def _refuse(call: Call, refusal: SignInRefused) -> Response:
     await audit_failure(call, refusal)
     detail = f"{refusal.cause} {refusal.remedy}"
     return page(call, "problem.html", refusal.status, heading="Bedside could not be opened", detail=detail)

@@ -9,7 +9,14 @@ from app.service.access.callers import Caller, Role
 from app.service.access.keys import new_secret
 from app.service.errors import Unauthenticated
 from app.sign_in.attempts import Attempt, SignInRefused
-from app.web.attempts import audit_failure, forget, keep, recall, use_up, visit
+from app.web.attempts import (
+    anonymous_call,
+    audit_failure,
+    clear_attempt,
+    consume_attempt,
+    load_attempt,
+    save_attempt,
+)
 from app.web.forms import Form
 from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
@@ -30,7 +37,7 @@ from app.web.session import (
 )
 
 
-async def _who_is_leaving(call: Call) -> Caller:
+async def _identify_for_sign_out(call: Call) -> Caller:
     """The session's holder. If the session has ended already, the browser's launches must still end."""
     try:
         return await by_session(call)
@@ -41,17 +48,17 @@ async def _who_is_leaving(call: Call) -> Caller:
         raise
 
 
-visitors = APIRouter()
-leavers = page_router(Role.PREDICT, keeps_stale_forms=True, identify=_who_is_leaving)
+public = APIRouter()
+signing_out = page_router(Role.PREDICT, keeps_stale_forms=True, identify=_identify_for_sign_out)
 
 _PROVIDER = "/oidc"
 # Set by signing out. On a shared computer, the provider would let the next person in as the last.
 _LEFT = "bedside_signed_out"
 
 
-@visitors.get("/sign-in")
+@public.get("/sign-in")
 async def ask_for_key(request: Request, next: str = "/") -> Response:
-    call = visit(request)
+    call = anonymous_call(request)
     reason = ""
     if SESSION in call.cookies:
         try:
@@ -61,68 +68,68 @@ async def ask_for_key(request: Request, next: str = "/") -> Response:
     return _sign_in_page(call, next, reason=reason)
 
 
-@visitors.post("/sign-in")
+@public.post("/sign-in")
 async def sign_in_with_key(request: Request) -> Response:
-    call = visit(request)
+    call = anonymous_call(request)
     async with call.form(max_files=0) as data:
         form = Form.posted(data)
     if not has_token(call, form.text(TOKEN_FIELD)):
-        return await _turn_away(call, form.text("next"), foreign_form(), 403)
+        return await _refuse(call, form.text("next"), foreign_form(), 403)
     try:
         session = await to_thread.run_sync(call.bedside.access.sign_in_with_key, form.text("key"))
     except Unauthenticated as error:
-        return await _turn_away(call, form.text("next"), error, field="key")
+        return await _refuse(call, form.text("next"), error, field="key")
     return _enter(call, session, form.text("next"))
 
 
-@visitors.api_route("/sign-in/{token}", methods=["GET", "HEAD"])
+@public.api_route("/sign-in/{token}", methods=["GET", "HEAD"])
 async def sign_in_with_link(request: Request, token: str, next: str = "/") -> Response:
     # A mail program's link checker must not use the link up.
     if request.method == "HEAD":
         return Response(media_type="text/html")
-    call = visit(request)
+    call = anonymous_call(request)
     try:
         return _enter(call, await to_thread.run_sync(call.bedside.access.sign_in_with_link, token), next)
     except Unauthenticated as error:
-        return await _turn_away(call, next, error)
+        return await _refuse(call, next, error)
 
 
-@visitors.get(f"{_PROVIDER}/login")
+@public.get(f"{_PROVIDER}/login")
 async def go_to_provider(request: Request, next: str = "/") -> Response:
-    call = visit(request)
+    call = anonymous_call(request)
     attempt = Attempt(target=local_path(next))
     try:
         response = go_to(
             await Connections.of(call).single_sign_on().begin(attempt, _callback(call), _LEFT in call.cookies)
         )
     except SignInRefused as refusal:
-        return await _turn_away(call, next, refusal, refusal.status)
-    keep(call, response, attempt, _PROVIDER)
+        return await _refuse(call, next, refusal, refusal.status)
+    save_attempt(call, response, attempt, _PROVIDER)
     return response
 
 
-@visitors.get(f"{_PROVIDER}/callback")
+@public.get(f"{_PROVIDER}/callback")
 async def return_from_provider(request: Request) -> Response:
-    call = visit(request)
+    call = anonymous_call(request)
     next = "/"
     try:
-        attempt = recall(call)
+        attempt = load_attempt(call)
         next = attempt.target
         who, caller = (
             await Connections.of(call).single_sign_on().finish(attempt, _callback(call), call.query_params)
         )
-        await use_up(call, attempt)
+        await consume_attempt(call, attempt)
         response = _enter(
             call, await to_thread.run_sync(call.bedside.access.sign_in_person, who, caller), next
         )
         response.delete_cookie(_LEFT, _PROVIDER)
     except SignInRefused as refusal:
-        response = await _turn_away(call, next, refusal, refusal.status)
-    forget(call, response, _PROVIDER)
+        response = await _refuse(call, next, refusal, refusal.status)
+    clear_attempt(call, response, _PROVIDER)
     return response
 
 
-@leavers.post(SIGN_OUT)
+@signing_out.post(SIGN_OUT)
 def sign_out(call: Call, form: Posted) -> Response:
     # Someone who is leaving must not stay signed in because their page was old.
     if form.is_stale and call.headers.get("sec-fetch-site") != "same-origin":
@@ -140,7 +147,7 @@ def _callback(call: Call) -> str:
     return f"{call.public_url}{_PROVIDER}/callback"
 
 
-async def _turn_away(call: Call, next: str, error: Exception, status: int = 401, field: str = "") -> Response:
+async def _refuse(call: Call, next: str, error: Exception, status: int = 401, field: str = "") -> Response:
     await audit_failure(call, error)
     remedy = f" {error.remedy}" if isinstance(error, SignInRefused) else ""
     return _sign_in_page(call, next, status, {field: f"{error}{remedy}"})

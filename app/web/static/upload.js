@@ -30,9 +30,9 @@ async function read(file) {
 let asked = 0;
 async function offerColumns() {
   const [file] = picker.files;
-  const turn = ++asked;
+  const request = ++asked;
   const found = file ? await read(file) : {};
-  if (turn !== asked) return;
+  if (request !== asked) return;
   fault.textContent = found.fault ?? "";
   document.getElementById("columns").replaceChildren(...(found.columns ?? []).slice(0, 500).map((name) => new Option(name)));
   const current = form.elements.outcome;

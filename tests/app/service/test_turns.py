@@ -69,7 +69,7 @@ def test_a_caller_s_heavy_requests_go_one_at_a_time_and_hold_up_no_other_s():
     rates, order = Rates(Settings()), []
 
     async def request(name):
-        async with rates.heavy_turn(Caller(name, name, Role.PREDICT)):
+        async with rates.throttle_large_body(Caller(name, name, Role.PREDICT)):
             order.append(name)
             await asyncio.sleep(0.01)
             order.append(f"/{name}")

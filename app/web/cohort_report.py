@@ -1,0 +1,89 @@
+"""A cohort's report for its pages: the columns a page at a time, and the charts of their values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import sqrt
+from typing import Annotated, NamedTuple, TypeAlias
+from urllib.parse import parse_qsl, urlencode
+
+from fastapi import Depends, Query
+
+from app.web.charts.curves import series
+from app.web.charts.plot import Axis, Plot, round_ticks
+from bedside.data import FollowUpReport, VariableReport, unit_text
+
+_ON_A_PAGE = 60
+
+
+class Window(NamedTuple):
+    variables: list[VariableReport]
+    find: str
+    start: int
+    matches: int
+    is_partial: bool
+    # Query strings, or None at the ends.
+    earlier: str | None
+    later: str | None
+
+
+@dataclass
+class Browsing:
+    find: Annotated[str, Query(max_length=500)] = ""
+    start: Annotated[int, Query(ge=0)] = 0
+
+    def window(self, variables: list[VariableReport]) -> Window:
+        wanted = self.find.strip().casefold()
+        found = [each for each in variables if wanted in f"{each['name']} {each.get('label', '')}".casefold()]
+        end = self.start + _ON_A_PAGE
+        return Window(
+            found[self.start : end],
+            self.find,
+            self.start,
+            len(found),
+            bool(wanted) or len(variables) > _ON_A_PAGE,
+            self._query(max(0, self.start - _ON_A_PAGE)) if self.start else None,
+            self._query(end) if end < len(found) else None,
+        )
+
+    @classmethod
+    def of(cls, query: str) -> "Browsing":
+        """The search and position in one of a window's query strings, as a form sends it back."""
+        parts = dict(parse_qsl(query.removeprefix("?")))
+        start = parts.get("start", "")
+        return cls(parts.get("find", "")[:500], int(start) if start.isdecimal() and len(start) < 9 else 0)
+
+    def _query(self, start: int) -> str:
+        return "?" + urlencode({"find": self.find, "start": start})
+
+
+Browsed: TypeAlias = Annotated[Browsing, Depends()]
+
+
+_MAX_BARS = 48
+
+
+def bars(counts: Sequence[int]) -> list[float]:
+    """Heights from 0 to 1, by square roots, so that a few odd values still show beside a tall bar."""
+    shown = counts if len(counts) <= _MAX_BARS else sorted(counts, reverse=True)[:_MAX_BARS]
+    return [round(max(sqrt(count / max(shown)), 0.1), 2) if count else 0 for count in shown]
+
+
+def incidence_plot(follow_up: FollowUpReport) -> Plot:
+    curve = follow_up["curve"]
+    unit = unit_text(follow_up.get("time_unit"))
+    highest = max(risks[-1] for risks in curve["risks"].values())
+    plot = Plot(
+        "Risk over time",
+        "The share who have had each event, allowing for those who were censored.",
+        Axis(
+            f"{follow_up['time']} ({unit})" if unit else follow_up["time"],
+            round_ticks(0, curve["times"][-1]),
+            lambda time: f"{time:,g}",
+        ),
+        Axis("Risk", round_ticks(0, highest), lambda risk: f"{100 * risk:g}%"),
+    )
+    for place, (event, risks) in enumerate(curve["risks"].items()):
+        plot.refer(series(place), event, zip(curve["times"], risks, strict=True))
+    main = follow_up["horizons"][0]["horizon"]
+    plot.refer("reference", "Main horizon", [(main, 0), (main, plot.y.ticks[-1])])
+    return plot
