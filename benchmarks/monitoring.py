@@ -94,7 +94,7 @@ def intercept_left() -> float:
 def measure(_folder: Path) -> Iterator[Row]:
     values, log_odds = draw(5000)
     cohort = Cohort(SCHEMA, np.asfortranarray(values), happen(log_odds).astype(np.int64), np.arange(5000))
-    new = InputMonitor.of(fit(cohort).predictor)
+    new = InputMonitor.of(fit(cohort).predictor, smallest_group=1)
 
     def median(work: str, run: Callable[[], float], must: float | None, unit: str) -> Row:
         return Row(
