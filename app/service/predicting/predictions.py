@@ -13,7 +13,7 @@ from pydantic import Field
 from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
 from app.service.errors import Busy
-from app.service.predicting.fair_pool import FairPool
+from app.service.predicting.answer_threads import AnswerThreads
 from app.service.predicting.privacy import withhold_small_groups
 from app.service.runtime.context import Context
 from app.service.runtime.idempotency import Idempotency, idempotently
@@ -51,7 +51,7 @@ class Predictions(Records[Prediction]):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._pool = FairPool(self._settings.max_queued)
+        self._threads = AnswerThreads(self._settings.max_queued)
 
     async def ask(
         self, request: PredictionRequest, caller: Caller, wait: float, idempotency_key: str | None = None
@@ -159,7 +159,7 @@ class Predictions(Records[Prediction]):
         return record if shown is record.result else replace(record, result=shown)
 
     def close(self) -> None:
-        self._pool.close()
+        self._threads.close()
 
     def _get(self, record_id: str) -> Prediction:
         return self._store.predictions.get(record_id)
@@ -203,11 +203,11 @@ class Predictions(Records[Prediction]):
 
     async def _compute(self, prediction: Prediction, seconds: float) -> bool:
         """False if the time ran out."""
-        # A line for each model too, so that one slow to load does not hold up the rest of an EHR's calls.
-        line = prediction.caller, prediction.model
+        # A queue for each model too, so that one slow to load does not hold up the rest of an EHR's calls.
+        queue = prediction.caller, prediction.model
         try:
             async with asyncio.timeout(min(seconds, self._settings.job_seconds)):
-                answer = await self._pool.run(line, partial(predict, prediction, self._model_cache))
+                answer = await self._threads.run(queue, partial(predict, prediction, self._model_cache))
         except TimeoutError:
             return False
         prediction.values, prediction.result, prediction.risk = answer
