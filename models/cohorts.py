@@ -17,6 +17,7 @@ from models.db.pages import read_page
 from models.errors import NotFound
 from models.fields import new_id
 from models.paging import Page, Paging
+from models.upgrades import upgrade_cohort, upgrade_cohort_report
 
 cohorts = Table(
     "cohorts",
@@ -107,8 +108,7 @@ class Cohorts:
         raise _missing(first_version)
 
     def report(self, cohort_id: str) -> CohortReport:
-        report: CohortReport = self._cell(cohort_id, "report")
-        return report
+        return upgrade_cohort_report(self._cell(cohort_id, "report"))
 
     def reading(self, cohort_id: str) -> CohortReading:
         """What the user said of the file."""
@@ -129,7 +129,7 @@ class Cohorts:
     def load(self, cohort_id: str) -> Cohort:
         schema = self.schema(cohort_id)
         arrays = self._blobs.arrays(cohort_id, "arrays")
-        return Cohort.from_arrays(schema, arrays)
+        return upgrade_cohort(Cohort.from_arrays(schema, arrays))
 
     def existing(self, cohort_ids: list[str]) -> set[str]:
         """Those of the ids that are still stored."""

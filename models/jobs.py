@@ -21,6 +21,7 @@ from models.errors import Conflict, NotFound
 from models.fields import new_id
 from models.paging import Page, Paging
 from models.payloads import AnyDesign, Batch, BatchCounts, Fit, FitResult, NoPayload
+from models.upgrades import upgrade_chunk_patients, upgrade_evaluation
 
 jobs = Table(
     "jobs",
@@ -167,8 +168,11 @@ class Job(Work, Generic[Payload, Result]):
     @staticmethod
     def from_row(**row: Any) -> "AnyJob":
         kind = Kind(row["kind"])
-        typed: Mapping[str, Any] = {"kind": kind, "payload": _PAYLOADS[kind].validate_python(row["payload"])}
-        return Job(**{**row, **typed})
+        row["kind"] = kind
+        row["payload"] = _PAYLOADS[kind].validate_python(row["payload"])
+        if kind == Kind.EVALUATION and row.get("result"):
+            row["result"] = upgrade_evaluation(row["result"])
+        return Job(**row)
 
     def split(self, kind: Kind, count: int) -> list["Part"]:
         """This job's new parts. Also sets `parts` to their number."""
@@ -261,6 +265,10 @@ class Jobs:
 
     def arrays(self, job_id: str, name: str) -> Arrays:
         return self._blobs.arrays(job_id, name)
+
+    def chunk_patients(self, chunk_id: str) -> Arrays:
+        """The checked values of a batch's chunk, with their columns and any references."""
+        return upgrade_chunk_patients(self.arrays(chunk_id, "patients"))
 
     def whole_blobs(self, job_id: str, *names: str) -> dict[str, bytes]:
         with self._database.connect() as connection:

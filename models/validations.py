@@ -12,6 +12,7 @@ from models.db.columns import Json, metadata
 from models.db.database import Database, Insert, Write
 from models.fitted_models import FittedModel, fitted_models
 from models.jobs import jobs
+from models.upgrades import upgrade_evaluation
 
 # Figures only, so they stay when the cohort that gave them is deleted.
 external_validations = Table(
@@ -99,15 +100,17 @@ class ExternalValidations:
 
     def _read_own_warning(self, evaluation_id: str) -> str | None:
         rows = self._database.read(select(jobs.c.result).where(jobs.c.id == evaluation_id))
-        return no_skill_warning(rows[0]["result"]) if rows else None
+        return no_skill_warning(upgrade_evaluation(rows[0]["result"])) if rows else None
 
     def _read_external_warning(self, validation_id: str) -> str | None:
         columns = external_validations.c
         rows = self._database.read(select(columns.evaluation).where(columns.id == validation_id))
-        return external_no_skill_warning(rows[0]["evaluation"]) if rows else None
+        return external_no_skill_warning(upgrade_evaluation(rows[0]["evaluation"])) if rows else None
 
     def of_model(self, model_id: str) -> list[ExternalValidation]:
         """The model's external validations, newest first."""
         query = select(external_validations).where(external_validations.c.model == model_id)
         rows = self._database.read(query.order_by(external_validations.c.id.desc()))
-        return [ExternalValidation(**row) for row in rows]
+        return [
+            ExternalValidation(**{**row, "evaluation": upgrade_evaluation(row["evaluation"])}) for row in rows
+        ]

@@ -68,11 +68,11 @@ class ModelCache:
         return self._effects[model]
 
     def keep_forgetting(self) -> Periodic:
-        """Another process may be the one that deletes, so each has to look."""
+        """A started thread that runs `forget_deleted`, since another process may be the one that deletes."""
         return Periodic("forget", _FORGET_SECONDS, self.forget_deleted)
 
     def forget_deleted(self) -> None:
-        """Deleted patients must not live on in memory."""
+        """Drop the cohorts and models that have been deleted, so that their patients leave memory too."""
         with self._loading:
             held = {key[1]: key for key in self._held}
         if not held:

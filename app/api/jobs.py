@@ -88,10 +88,10 @@ def add_job_routes(router: APIRouter, kind: Kind, shape: Any) -> None:
         work = await records.read(id, call.caller, wait)
         shown = record(work)
         if kind == Kind.MODEL:
-            standing = await to_thread.run_sync(call.bedside.models.standing, work.id)
-            shown["services"] = standing.services
-            if standing.validation:
-                shown["validation"] = record(standing.validation)
+            publication = await to_thread.run_sync(call.bedside.models.publication, work.id)
+            shown["services"] = publication.services
+            if publication.validation:
+                shown["validation"] = record(publication.validation)
         return _json(shown, 202 if wait and not work.ended else 200)
 
     @router.get("", name=f"list_{router.prefix.rpartition('/')[2]}", response_model=Listed[shape])

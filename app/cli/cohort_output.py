@@ -78,7 +78,7 @@ def _show(report: CohortReport) -> None:
         page.line(f"… and {len(variables) - len(listed):,} more. --format csv or json lists them all.", 2)
     if report["missing_marks"]:
         page.line(f"Taken as missing, besides blanks: {listing(report['missing_marks'])}.", 2)
-    if read_as := report.get("read_as"):
+    if read_as := report["read_as"]:
         choices = ", ".join(f"{name.replace('_', ' ')} {value!r}" for name, value in read_as.items())
         page.line(f"Read with {choices}.", 2)
     page.heading("Findings" if report["findings"] else "No findings")

@@ -84,14 +84,14 @@ class Bedside:
         threading.Thread(target=self._start, name="warm-up", daemon=True).start()
 
     def readiness(self) -> dict[str, bool]:
-        checks = {"kernels": self.compiled.is_set(), "database": _holds(self._store.database.ping)}
+        checks = {"kernels": self.compiled.is_set(), "database": _passes(self._store.database.ping)}
         if checks["database"]:
-            checks["disk"] = _holds(self._store.has_room)
-        checks["temporary_files"] = _holds(
+            checks["disk"] = _passes(self._store.has_room)
+        checks["temporary_files"] = _passes(
             lambda: shutil.disk_usage(tempfile.gettempdir()).free > _MIN_FREE_BYTES
         )
         if self._has_broker:
-            checks["broker"] = _holds(lambda: self._executor.count_messages("quick"))
+            checks["broker"] = _passes(lambda: self._executor.count_messages("quick"))
         return checks
 
     def close(self) -> None:
@@ -122,8 +122,8 @@ def _executor(settings: Settings, store: Store, model_cache: ModelCache) -> Exec
     return CeleryExecutor(settings.broker_url.get_secret_value())
 
 
-def _holds(check: Callable[[], object]) -> bool:
-    """A check that returns nothing holds unless it raises."""
+def _passes(check: Callable[[], object]) -> bool:
+    """Whether a check neither raises nor returns False."""
     try:
         return check() is not False
     except Exception:

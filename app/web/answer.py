@@ -8,7 +8,7 @@ from app.phrases import CAUTION, in_a_hundred, moment_text
 from app.web.charts.blanket import Graph, draw_blanket
 from app.web.charts.curves import draw_course
 from app.web.charts.plot import Plot
-from bedside.data import EVENT_FREE, Outcome, Result, Schema, Variable
+from bedside.data import EVENT_FREE, Schema, Variable
 from models.predictions import Prediction
 
 _MAX_INPUTS = 100
@@ -25,11 +25,9 @@ class Entry(NamedTuple):
 
 
 class Answer(AnswerText):
-    def __init__(self, prediction: Prediction, schema: Schema | None) -> None:
-        """With no schema, as where format 1 deleted the model, variables keep their column names."""
+    def __init__(self, prediction: Prediction, schema: Schema) -> None:
         assert prediction.result is not None
         self.prediction = prediction
-        schema = schema or _bare_schema(prediction.result)
         super().__init__(prediction.result, schema, from_record=prediction.chart is not None)
 
     @cached_property
@@ -100,15 +98,3 @@ class Answer(AnswerText):
 
 def _entry_text(entry: Entry) -> str:
     return f"{entry.variable.title}: {entry.value}" + (f" ({entry.date})" if entry.date else "")
-
-
-def _bare_schema(result: Result) -> Schema:
-    names = dict.fromkeys(entry["variable"] for entry in result["inputs"])
-    families = (blanket["parents"] for blanket in result.get("blankets", [])[:1])
-    nodes = (node for parents in families for child in parents for node in (child, *parents[child]))
-    outcome = Outcome(
-        name=next((node for node in nodes if node not in names), "outcome"),
-        classes=tuple(result["probabilities"]),
-        event=result["event"],
-    )
-    return Schema(outcome=outcome, variables=tuple(Variable(name=name, kind="category") for name in names))

@@ -30,7 +30,7 @@ class SubgroupRow(NamedTuple):
 
 
 class Performance:
-    """`names` are what to call stored models, by id. An evaluation of the first release lacks some parts."""
+    """`names` are what to call stored models, by id."""
 
     def __init__(
         self, evaluation: Evaluation, schema: Schema, names: Mapping[str, str] | None = None
@@ -43,11 +43,11 @@ class Performance:
                 **report,
                 "title": self.titles[report["method"]],
                 "subgroups": [row for group in report["subgroups"] if (row := self._subgroup(group))],
-                "thresholds": thresholds_to_show(report.get("thresholds", []), ()),
+                "thresholds": thresholds_to_show(report["thresholds"], ()),
             }
             for report in evaluation["methods"]
         ]
-        self.events = evaluation.get("events", evaluation["classes"][evaluation["event"]])
+        self.events = evaluation["events"]
         self.metrics = shown_metrics(evaluation["methods"][0]["metrics"])
         self.plots = curves.plots(evaluation)
         self.conclusion = evaluation_conclusion(evaluation, self.titles.__getitem__)
@@ -58,15 +58,13 @@ class Performance:
     def _subgroup(self, group: Subgroup) -> SubgroupRow | None:
         if "label" in group:
             label = group["label"]
-            observed = group["observed"]
         elif group["condition"]["variable"] in self._schema.columns:
             label = condition_text(group["condition"], self._schema)
-            observed = group["events"] / group["patients"]
         else:
             # Once a model is deleted only the second cohort's schema is left, and it may lack a variable.
             return None
         return SubgroupRow(
-            label, group["patients"], group["events"], observed, group["mean_risk"], group["metrics"]
+            label, group["patients"], group["events"], group["observed"], group["mean_risk"], group["metrics"]
         )
 
 

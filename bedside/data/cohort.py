@@ -46,6 +46,8 @@ class Cohort:
     auxiliaries: Mapping[str, Floats] = field(default_factory=dict)
     # Ignored columns of dates, as days since 1970.
     dates: Mapping[str, Floats] = field(default_factory=dict)
+    # One of `groups` that folds keep together although the schema names none. Fitting takes no notice of it.
+    fold_group: str | None = None
     # How the table was read, for a cohort that has just been.
     report: CohortReport | None = None
 
@@ -114,7 +116,8 @@ class Cohort:
         That schema's ranges come from all the rows, so no method may learn from them.
         """
         taken = {name: array[rows] for name, array in self.to_arrays().items() if name != "values"}
-        return self.from_arrays(self.schema, taken | {"values": self.values.T.take(rows, axis=1).T})
+        taken["values"] = self.values.T.take(rows, axis=1).T
+        return replace(self.from_arrays(self.schema, taken), fold_group=self.fold_group)
 
     def column(self, name: str) -> tuple[Variable, Floats] | None:
         """The variable or auxiliary column of exactly this name, with its values."""

@@ -110,9 +110,9 @@ class CohortReport(TypedDict):
     follow_up: NotRequired[FollowUpReport]
     minimum_patients: NotRequired[int]
     """Riley's minimum for a model of these variables."""
-    read_as: NotRequired[dict[str, str | int]]
+    read_as: dict[str, str | int]
     """The sheet, separator, encoding and header row in use, whether stated or guessed."""
-    distributions: NotRequired[dict[str, list[int]]]
+    distributions: dict[str, list[int]]
     """By variable: the rows at each level, or in equal parts of the range."""
     missing_marks: list[str]
     variables: list[VariableReport]

@@ -18,9 +18,6 @@ _PLACE = re.compile(
     re.IGNORECASE,
 )
 _PERSON = re.compile(r"patient|subject|participant|person|(?<![a-z])(pat|pt|mrn|pid)(?![a-z])", re.IGNORECASE)
-_PATIENT_ID = re.compile(
-    r"((patient|subject|participant|person|pat|pt)[\W_]*(id|no|nr|number)?|p?id|mrn)", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +51,7 @@ class Grouping:
 def choose_grouping(cohort: Cohort, name: str | None) -> Grouping | None:
     """The grouping by the named column, or else the cohort's own. A blank row is a group by itself."""
     schema = cohort.schema
-    name = name or schema.group or _unrecorded_group(cohort)
+    name = name or schema.group or cohort.fold_group
     if name is None:
         return None
     if name == schema.group and cohort.group is not None:
@@ -77,12 +74,3 @@ def patients_of(cohort: Cohort, chosen: Grouping | None) -> Grouping | None:
         return chosen
     own = choose_grouping(cohort, None)
     return own if own and not own.is_sites else None
-
-
-def _unrecorded_group(cohort: Cohort) -> str | None:
-    """The name of the patients' id in a cohort stored by the first release, which did not record it."""
-    for name, codes in () if cohort.schema.repeating_ids else cohort.groups.items():
-        sizes = np.unique(codes, return_counts=True)[1]
-        if _PATIENT_ID.fullmatch(name) and len(sizes) > _MAX_SITES and np.median(sizes) <= _MIN_ROWS_PER_SITE:
-            return name
-    return None

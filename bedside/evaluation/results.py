@@ -1,7 +1,4 @@
-"""The shape of an evaluation. Plain JSON: a figure that the data cannot give is None.
-
-A stored evaluation never changes, so one made by the first release lacks every key that is not required.
-"""
+"""The shape of an evaluation. Plain JSON: a figure that the data cannot give is None."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -80,7 +77,7 @@ class Subgroup(TypedDict):
     label: NotRequired[str]
     patients: int
     events: int
-    observed: NotRequired[float | None]
+    observed: float | None
     mean_risk: float
     metrics: Metrics
 
@@ -108,7 +105,7 @@ class MethodReport(TypedDict):
     size: Size
     time: Time
     curves: Curves
-    thresholds: NotRequired[list[ThresholdRow]]
+    thresholds: list[ThresholdRow]
     subgroups: list[Subgroup]
 
 
@@ -170,12 +167,12 @@ class Evaluation(TypedDict):
     For a timed outcome, `classes` counts statuses, and `events` and every measure are at `horizon`.
     """
 
-    conclusion: NotRequired[str]
+    conclusion: str
     kind: Literal["cross-validation", "split", "outside"]
     rows: int
     classes: Counts
     event: str
-    events: NotRequired[int]
+    events: int
     horizon: NotRequired[float]
     prevalence: NotRequired[float]
     folding: Folding | None

@@ -1,7 +1,7 @@
 """Asking a fitted model about checked patients. Every interface, job and fold comes through here.
 
-`smallest_group` is for a server, whose callers may not read the cohort: a level that fewer past patients had
-is taken as unknown, since its risk would give away their outcomes.
+A level that fewer than `smallest_group` past patients had is taken as unknown, since its risk would give away
+their outcomes. `Model` holds the setting, and passes it on.
 """
 
 from collections.abc import Collection, Mapping

@@ -67,7 +67,7 @@ def _values_to_try(predictor: Predictor, patient: Floats, smallest_group: int) -
 
 
 def _usual_values(predictor: Predictor, column: int, smallest_group: int) -> Floats:
-    """Ascending, and within the cohort's support."""
+    """The values at which to try a variable: ascending, and within the cohort's range."""
     variable = predictor.cohort.schema.variables[column]
     cells = predictor.cohort.values[:, column]
     if variable.levels:

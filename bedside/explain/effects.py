@@ -82,7 +82,7 @@ class Effects(TypedDict):
 
 
 def variable_effects(predictor: Predictor, smallest_group: int) -> Effects:
-    """Describe a fitted model. It can take seconds, and never changes, so keep the result.
+    """Each variable's partial dependence (Friedman, 2001). It can take seconds, so keep the result.
 
     Args:
         predictor: The model. With a timed outcome, the risks are those at the main horizon.
@@ -92,7 +92,7 @@ def variable_effects(predictor: Predictor, smallest_group: int) -> Effects:
         Each variable's curve, importance and spread in the cohort, and the coefficients if there are any.
 
     Example:
-        >>> [effect["variable"] for effect in effects(predictor)["effects"][:2]]
+        >>> [effect["variable"] for effect in variable_effects(predictor, NO_LIMIT)["effects"][:2]]
         ['vessels', 'chest_pain']
     """
     cohort = predictor.cohort
@@ -161,7 +161,7 @@ def _effects(predictor: Predictor, tried: dict[int, Floats], smallest_group: int
     own = np.split(probabilities, np.cumsum(sizes)[:-1], axis=1)
     found = [
         _effect(predictor, column, tried[column], each, weights, inflation)
-        for column, each, inflation in zip(tried, own, _inflations(cohort, [*tried]), strict=True)
+        for column, each, inflation in zip(tried, own, _variance_inflation(cohort, [*tried]), strict=True)
     ]
     total = sum(effect["importance"] for effect in found)
     for effect in found:
@@ -184,8 +184,8 @@ def _representatives(predictor: Predictor) -> tuple[Ints, Floats]:
     return rows[order[starts + counts // 2]], counts / counts.sum()
 
 
-def _inflations(cohort: Cohort, columns: list[int]) -> Floats:
-    """How many times wider each effect's variance is, from variables that echo it and rows that repeat."""
+def _variance_inflation(cohort: Cohort, columns: list[int]) -> Floats:
+    """Each variable's variance inflation factor, on ranks and with a ridge, times the design effect."""
     from scipy.stats import rankdata
 
     rows = np.random.default_rng(0).permutation(len(cohort))[: 5 * _CANDIDATES]
@@ -206,7 +206,7 @@ def _effect(
     weights: Floats,
     inflation: float,
 ) -> Effect:
-    """`probabilities` are (patients, values, classes), and `weights` are the patients'."""
+    """One variable's effect, from (patients, values, classes) probabilities and the patients' weights."""
     cohort = predictor.cohort
     variable = cohort.schema.variables[column]
     cells = cohort.values[:, column]
@@ -242,12 +242,14 @@ def _effect(
 def _band(predictor: Predictor, risks: Floats, weights: Floats, rows: Floats) -> Floats:
     """The mean of (patients, values) risks, and its band given the rows at each value, as (3, values)."""
     event = predictor.cohort.schema.outcome.event_index
-    # The rows are the cohort's, so what each tells is judged before any shift to another prevalence.
+    # The rows are the cohort's, so their information is taken before any shift to another prevalence.
     shift = log_odds(predictor.cohort.base_rates[event]) - log_odds(predictor.base_rates[event])
-    at_home = _shifted(risks, shift)
-    information = rows * np.einsum("p,pv->v", weights, at_home * (1 - at_home))
-    reach = INTERVAL_Z / np.sqrt(information + 1 / _PRIOR_VARIANCE)
-    return np.array([np.einsum("p,pv->v", weights, _shifted(risks, side * reach)) for side in (0, -1, 1)])
+    cohort_risks = _shifted(risks, shift)
+    information = rows * np.einsum("p,pv->v", weights, cohort_risks * (1 - cohort_risks))
+    half_width = INTERVAL_Z / np.sqrt(information + 1 / _PRIOR_VARIANCE)
+    return np.array(
+        [np.einsum("p,pv->v", weights, _shifted(risks, side * half_width)) for side in (0, -1, 1)]
+    )
 
 
 def _shifted(risks: Floats, shift: Floats | float) -> Floats:

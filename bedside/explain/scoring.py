@@ -33,18 +33,18 @@ def risk_columns_of(outcome: Outcome) -> list[str]:
 
 
 def score_rows(predictor: Predictor, given: PatientValues, smallest_group: int) -> Scores:
-    """`smallest_group` is that of `bedside.answer`."""
+    """Each row's risks, and a note on each level that fewer than `smallest_group` past patients had."""
     cohort = predictor.cohort
     variables = cohort.schema.variables
     risks = np.full((len(given.values), len(risk_columns_of(cohort.schema.outcome))), np.nan)
     notes: dict[int, str] = {}
     rows = np.flatnonzero(~np.isnan(given.values).all(axis=1))
     # Each row that is scored is made as wide as the model, so a far narrower file scores each patient once.
-    twins = np.arange(len(risks))
+    scored_as = np.arange(len(risks))
     if 10 * len(given.columns) < len(variables):
         as_bytes = given.rows(rows).values.view(f"V{8 * len(given.columns)}").ravel()
         _, first, same = np.unique(as_bytes, return_index=True, return_inverse=True)
-        twins[rows] = rows[first[same]]
+        scored_as[rows] = rows[first[same]]
         rows = rows[first]
     step = max(1, _CELLS_AT_ONCE // len(variables))
     for start in range(0, len(rows), step):
@@ -55,8 +55,8 @@ def score_rows(predictor: Predictor, given: PatientValues, smallest_group: int) 
             for row, column in np.argwhere(cohort.ranges.is_rare(patients, smallest_group)).tolist():
                 note = rare_level_text(variables[column].title, smallest_group)
                 notes[int(some[row])] = f"{notes.get(int(some[row]), '')} {note}".lstrip()
-    noted = np.flatnonzero(np.isin(twins, list(notes))).tolist()
-    return Scores(risks[twins], {row: notes[int(twins[row])] for row in noted})
+    noted = np.flatnonzero(np.isin(scored_as, list(notes))).tolist()
+    return Scores(risks[scored_as], {row: notes[int(scored_as[row])] for row in noted})
 
 
 def _risks(predictor: Predictor, patients: Floats, smallest_group: int) -> Floats:
@@ -80,7 +80,7 @@ def result_columns(
     )
 
 
-def giving_way(own: Sequence[str], results: Sequence[str]) -> dict[str, str]:
+def renamed_clashes(own: Sequence[str], results: Sequence[str]) -> dict[str, str]:
     """New names for a file's columns that are named as results are, since programs look for ours by name."""
     taken = {*own, *results}
     renamed = {}
@@ -95,7 +95,7 @@ def giving_way(own: Sequence[str], results: Sequence[str]) -> dict[str, str]:
 
 def scored_rows(own: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     """A file's own columns, and then its results."""
-    return pl.DataFrame([*own.rename(giving_way(own.columns, results.columns)), *results])
+    return pl.DataFrame([*own.rename(renamed_clashes(own.columns, results.columns)), *results])
 
 
 def beside_source(source: Source, file: PatientFile, results: pl.DataFrame) -> Any:
@@ -106,5 +106,5 @@ def beside_source(source: Source, file: PatientFile, results: pl.DataFrame) -> A
     if isinstance(source, pl.DataFrame):
         return scored_rows(pl.DataFrame([source.to_series(place) for place in places]), results)
     own = cast(Any, source).iloc[:, places]
-    own = own.rename(columns=giving_way(list(own.columns), results.columns))
+    own = own.rename(columns=renamed_clashes(list(own.columns), results.columns))
     return own.assign(**{column.name: column.to_numpy() for column in results})

@@ -19,9 +19,8 @@ from worker.model_cache import ModelCache
 
 def score_chunk(job: Part, store: Store, model_cache: ModelCache) -> JobResult:
     model = model_cache.model(str(job.model))
-    inputs = store.jobs.arrays(job.id, "patients")
-    # A chunk of format 1 has every variable.
-    given = PatientValues(inputs.get("columns", np.arange(inputs["values"].shape[1])), inputs["values"])
+    inputs = store.jobs.chunk_patients(job.id)
+    given = PatientValues(inputs["columns"], inputs["values"])
     risks, notes = model.score_rows(given)
     texts, which = np.unique(np.array(list(notes.values()), np.str_), return_inverse=True)
     scores = {
@@ -70,7 +69,7 @@ def _as_predictions(
 
 
 def finish_batch(job: BatchJob, _store: Store, _model_cache: ModelCache) -> JobResult:
-    """The scores stay with their chunks, and are streamed from there."""
+    """The batch's counts. The scores stay with their chunks, and are streamed from there."""
     batch = job.payload
     counts = BatchCounts(rows=batch.rows, scored=batch.scored, refused=batch.refused)
     if batch.empty:

@@ -45,7 +45,7 @@ def finish_evaluation(job: EvaluationJob, store: Store, model_cache: ModelCache)
 
 
 def _for_fact_sheets(job: EvaluationJob, evaluation: Evaluation, store: Store) -> Iterator[Write]:
-    """Each model keeps its own figures, unless the cohort is a version of the file that it learnt from."""
+    """Writes that keep each model's figures, unless it learnt from a version of the same file."""
     cohort = store.cohorts.summary(str(job.cohort))
     reports = evaluation["methods"]
     for place, report in enumerate(reports):

@@ -13,7 +13,7 @@ def run_prediction(job: Part, store: Store, model_cache: ModelCache) -> JobResul
 
 
 def predict(prediction: Prediction, model_cache: ModelCache) -> Answer:
-    """The server calls this too, when its caller is waiting."""
+    """The checked values, the result and the risk. The server calls this too, for a waiting caller."""
     model = model_cache.model(prediction.model)
     question = prediction.question
     values = prediction.values

@@ -134,7 +134,7 @@ class Evaluations(JobRecords[EvaluationJob]):
         )
 
     def _external(self, request: EvaluationRequest, models: list[str]) -> ExternalDesign:
-        """Says now, and not once the job runs, if the cohort does not suit the models."""
+        """The design of an external validation. A cohort that does not suit the models is refused now."""
         asked = request.model_dump(include=set(ExternalOptions.model_fields))
         design = ExternalDesign.model_validate(asked | {"models": models if request.models else None})
         cohort = str(request.cohort)
@@ -164,6 +164,8 @@ class Evaluations(JobRecords[EvaluationJob]):
         try:
             fold_fits = self._plan(job, design)
         except BadInput as error:
-            job.status, job.error, job.finished_at = "failed", str(error), job.created_at
+            job.status = "failed"
+            job.error = str(error)
+            job.finished_at = job.created_at
         with suppress(ValidationUnderWay, ConstraintViolation):
             self._admission.queue_long(job, caller, fold_fits, (), validation_link(model, job.id))

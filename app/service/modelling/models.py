@@ -39,7 +39,7 @@ class FitRequest(Value):
 
 
 @dataclass(frozen=True)
-class Standing:
+class Publication:
     """Where a model is published, and the cross-validation that it got then."""
 
     services: list[str]
@@ -93,11 +93,11 @@ class Models(JobRecords[FitJob]):
         service = self._store.services.find(name)
         return service.model if service else name
 
-    def standing(self, model_id: str) -> Standing:
+    def publication(self, model_id: str) -> Publication:
         names = [service.name for service in self._store.services.of_model(model_id)]
         model = self._store.models.find(model_id)
         validation = model and model.validation
-        return Standing(names, self._store.jobs.get(Kind.EVALUATION, validation) if validation else None)
+        return Publication(names, self._store.jobs.get(Kind.EVALUATION, validation) if validation else None)
 
     def delete(self, record_id: str, caller: Caller) -> None:
         super().delete(record_id, caller)

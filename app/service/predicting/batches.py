@@ -27,7 +27,7 @@ _MIN_ROWS = 500
 _MAX_CELLS = 1_000_000
 # A chunk's predictions are written in one transaction, which every other writer waits for.
 _MAX_REFERENCES = 2_000
-_LONGEST_FILE_NAME = 200
+_MAX_FILE_NAME_LENGTH = 200
 
 
 class Batches(JobRecords[BatchJob]):
@@ -62,7 +62,7 @@ class Batches(JobRecords[BatchJob]):
                 horizons=list(outcome.horizons) if isinstance(outcome, TimedOutcome) else None,
                 service=target.service_name,
                 version=target.version,
-                file_name=clean_text(PureWindowsPath(file_name or "").name)[:_LONGEST_FILE_NAME] or None,
+                file_name=clean_text(PureWindowsPath(file_name or "").name)[:_MAX_FILE_NAME_LENGTH] or None,
                 reference=reference,
             )
             job: BatchJob = Job(
@@ -99,7 +99,7 @@ class Batches(JobRecords[BatchJob]):
         return (self._scored(chunk, names) for chunk in self._store.jobs.part_ids(batch_id))
 
     def cancel(self, record_id: str, caller: Caller) -> BatchJob:
-        """Nobody will see its risks, so the chunks that had ended must leave no predictions to be judged."""
+        """The cancelled batch. Its finished chunks' predictions are deleted, since nobody saw their risks."""
         job = super().cancel(record_id, caller)
         if job.payload.reference:
             self._store.deletions.discard_batch_rows(job.id, *_rows_deleted(job))
@@ -140,14 +140,14 @@ def _inputs(patients: PatientFile, start: int, size: int) -> Mapping[str, Blob]:
 
 
 def _rows_deleted(job: BatchJob) -> list[Write]:
-    """For the monitor of the service that the batch's rows were predictions of."""
+    """The events that tell a service's monitor that the batch's predictions are gone."""
     service = job.payload.service
     return [predictions_deleted(), erasure(service)] if service and job.payload.reference else []
 
 
 def _chunk_rows(patients: PatientFile) -> int:
     rows, columns = patients.given.values.shape
-    most = _MAX_CELLS // columns
+    max_rows = _MAX_CELLS // columns
     if patients.references is not None:
-        most = min(_MAX_CELLS // len(patients.schema.variables), _MAX_REFERENCES)
-    return max(1, min(max(-(-rows // _CHUNKS), _MIN_ROWS), most))
+        max_rows = min(_MAX_CELLS // len(patients.schema.variables), _MAX_REFERENCES)
+    return max(1, min(max(-(-rows // _CHUNKS), _MIN_ROWS), max_rows))

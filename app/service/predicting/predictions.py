@@ -28,6 +28,7 @@ from models.paging import Page, Paging
 from models.predictions import Chart, Prediction, Question, Source, prediction_row
 from models.service_events import card_feedback, erasure, refusal
 from models.services import ServiceVersion
+from models.upgrades import schema_from_result
 from worker.jobs.predictions import predict
 
 
@@ -106,7 +107,7 @@ class Predictions(Records[Prediction]):
         return self.shown(prediction, caller)
 
     async def read_from_link(self, prediction_id: str, caller: Caller, wait: float = 0) -> Prediction:
-        """For the web app, where a card's link also opens for anyone who may use the service."""
+        """As `read`, but a card's prediction also opens for anyone who may use its service."""
         prediction = await asyncio.to_thread(self._get, prediction_id)
         if not (prediction.opens_by_link and caller.may_use(prediction.service)):
             return await self.read(prediction_id, caller, wait)
@@ -114,8 +115,14 @@ class Predictions(Records[Prediction]):
         return self.shown(prediction, caller)
 
     def schema(self, prediction: Prediction) -> Schema | None:
-        """The labels, units and outcome that word the answer, whatever has been deleted since."""
-        return self._store.models.answer_schema(prediction.model)
+        """The labels, units and outcome that word the answer, whatever has been deleted since.
+
+        A prediction that has a result always has one.
+        """
+        schema = self._store.models.answer_schema(prediction.model)
+        if schema is None and prediction.result:
+            return schema_from_result(prediction.result)
+        return schema
 
     def origin(self, prediction: Prediction) -> ResolvedModel | None:
         """The model and the service's version that gave an answer. None once the model has been deleted."""
@@ -189,7 +196,7 @@ class Predictions(Records[Prediction]):
 
     @asynccontextmanager
     async def _admitting(self, prediction: Prediction, target: ResolvedModel) -> AsyncIterator[None]:
-        """A rise in refusals is the first sign of a changed feed, so the service's monitor hears of each."""
+        """Require room on the disk, and tell the monitor of a refusal: a rise shows a changed feed."""
         await self._admission.require_room()
         try:
             yield
@@ -202,7 +209,7 @@ class Predictions(Records[Prediction]):
             raise
 
     async def _compute(self, prediction: Prediction, seconds: float) -> bool:
-        """False if the time ran out."""
+        """Whether the prediction was answered within `seconds`. If so, its result is filled in."""
         # A queue for each model too, so that one slow to load does not hold up the rest of an EHR's calls.
         queue = prediction.caller, prediction.model
         try:
@@ -210,7 +217,9 @@ class Predictions(Records[Prediction]):
                 answer = await self._threads.run(queue, partial(predict, prediction, self._model_cache))
         except TimeoutError:
             return False
-        prediction.values, prediction.result, prediction.risk = answer
+        prediction.values = answer.values
+        prediction.result = answer.result
+        prediction.risk = answer.risk
         prediction.status = "done"
         prediction.finished_at = time.time()
         return True

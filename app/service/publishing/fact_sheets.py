@@ -44,7 +44,7 @@ class Alerts:
     cohort_name: str | None = None
 
     @property
-    def telling_rows(self) -> list[ThresholdRow]:
+    def rows_to_show(self) -> list[ThresholdRow]:
         return thresholds_to_show(self.rows, self.own.values())
 
 
@@ -63,11 +63,11 @@ class Facts:
 
 class FactSheets(UseCases):
     def read(self, target: ResolvedModel, caller: Caller) -> Facts:
-        """For a target that the resolver has given to this caller."""
+        """The fact sheet of a resolved model, without the groups that are too small for this caller."""
         model = self._store.models.get(target.model)
         own = self._own_validation(model)
         training = self._model_cache.model(model.id).predictor.cohort
-        smallest = self._fewest_rows(model.id, caller)
+        smallest = self._min_group_rows(model.id, caller)
         return Facts(
             model=model,
             cohort=self._store.cohorts.summary(target.cohort),
@@ -96,7 +96,7 @@ class FactSheets(UseCases):
         return self._store.services.find(service.name) if service else None
 
     def alerts(self, model_id: str, listing: Listing, caller: Caller) -> Alerts:
-        """For a model that the resolver has given to this caller, with the listing's own thresholds."""
+        """What alerts did at each threshold, the listing's among them, for a model this caller may use."""
         model = self._store.models.get(model_id)
         own = self._own_validation(model)
         asked = {"silent_below": listing.silent_below, "warn_above": listing.warn_above}
@@ -125,14 +125,14 @@ class FactSheets(UseCases):
             rows = _far_apart(
                 thresholds_to_show(rows, thresholds.values()),
                 thresholds.values(),
-                100 * self._fewest_rows(model.id, caller) / patients,
+                100 * self._min_group_rows(model.id, caller) / patients,
             )
         return replace(alerts, rows=rows, patients=patients)
 
     def _thresholds(self, source: str, evaluation: Evaluation, own: Collection[float]) -> list[ThresholdRow]:
-        """Where the stored table lacks a row, the predictions give it, for as long as they are kept."""
+        """The table of thresholds with the `own` ones, which the predictions give while they are kept."""
         report = evaluation["methods"][0]
-        stored = report.get("thresholds", [])
+        stored = report["thresholds"]
         if stored and set(own) <= {row["threshold"] for row in stored}:
             return stored
         try:
@@ -144,7 +144,7 @@ class FactSheets(UseCases):
     def _own_validation(self, model: FittedModel) -> EvaluationJob | None:
         return self._store.jobs.get(Kind.EVALUATION, model.validation) if model.validation else None
 
-    def _fewest_rows(self, model_id: str, caller: Caller) -> int:
+    def _min_group_rows(self, model_id: str, caller: Caller) -> int:
         """The rows that the smallest group which this caller may see has, on average."""
         if caller.has(Role.MODEL):
             return 1
@@ -152,15 +152,18 @@ class FactSheets(UseCases):
         return model.smallest_group * len(model.cohort) // model.cohort.patient_count
 
 
-def _far_apart(rows: list[ThresholdRow], own: Collection[float], least: float) -> list[ThresholdRow]:
-    """Two thresholds with few patients between them would give those patients' outcomes by subtraction."""
+def _far_apart(rows: list[ThresholdRow], own: Collection[float], min_gap: float) -> list[ThresholdRow]:
+    """The rows whose alerts per 100 differ by at least `min_gap`, the service's own thresholds first.
+
+    Two thresholds with few patients between them would give those patients' outcomes by subtraction.
+    """
     kept: list[ThresholdRow] = []
     for row in sorted(rows, key=lambda row: row["threshold"] not in own):
         gaps = (
             abs(row["alerts_per_100"] - other)
             for other in (0, 100, *(each["alerts_per_100"] for each in kept))
         )
-        if not any(1e-9 < gap < least for gap in gaps):
+        if not any(1e-9 < gap < min_gap for gap in gaps):
             kept.append(row)
     return sorted(kept, key=lambda row: row["threshold"])
 
@@ -173,7 +176,7 @@ def _without_small_groups(evaluation: Evaluation, smallest: int) -> Evaluation:
     curves = report["curves"] | {"calibration": calibration}
     if smallest > 1:
         curves["roc"] = _coarse_roc(curves["roc"], evaluation, smallest)
-        if "thresholds" in report:
+        if report["thresholds"]:
             apart = _far_apart(report["thresholds"], (), 100 * smallest / evaluation["rows"])
             kept = {row["threshold"] for row in apart}
             curves["decision"] = [point for point in curves["decision"] if point["threshold"] in kept]
@@ -181,11 +184,11 @@ def _without_small_groups(evaluation: Evaluation, smallest: int) -> Evaluation:
 
 
 def _coarse_roc(points: list[RocPoint], evaluation: Evaluation, smallest: int) -> list[RocPoint]:
-    """A step of one patient, up or across, would be that patient's outcome."""
+    """The ROC points that are `smallest` patients apart. A step of one would show that patient's outcome."""
     rows = evaluation["rows"]
     kept = points[:1]
     before = 0
-    events = evaluation.get("events", evaluation["classes"][evaluation["event"]])
+    events = evaluation["events"]
     for point in points[1:-1]:
         flagged = round(point["true_positive_rate"] * events + point["false_positive_rate"] * (rows - events))
         if before + smallest <= flagged <= rows - smallest:
@@ -195,7 +198,7 @@ def _coarse_roc(points: list[RocPoint], evaluation: Evaluation, smallest: int) -
 
 
 def _large_enough(groups: list[Subgroup], smallest: int) -> list[Subgroup]:
-    """One variable's subgroups. What is withheld must be large too, or the total would give it away."""
+    """The subgroups of one variable that may be shown. The rest must be many too, or the total gives them."""
     withheld = 0
     kept = sorted(groups, key=lambda group: -group["patients"])
     while kept and (kept[-1]["patients"] < smallest or 0 < withheld < smallest):

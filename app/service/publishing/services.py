@@ -26,7 +26,7 @@ from worker.settings import Settings
 
 log = logging.getLogger("bedside.monitoring")
 
-_NOT_SAID = {"model", "version", "confirm"}
+_NOT_IN_LISTING = {"model", "version", "confirm"}
 # A 409 about a model with thousands of variables must still be readable.
 _MAX_IN_DETAIL = 50
 
@@ -58,7 +58,7 @@ class Services(UseCases):
         self._evaluations = evaluations
 
     def publish(self, name: str, request: PublishRequest, caller: Caller) -> ServiceVersion:
-        """Whatever changes makes a new version."""
+        """The service's current version, which is a new one if the request changes anything."""
         caller.require(Role.MODEL)
         if not re.fullmatch(NAME_PATTERN, name) or re.fullmatch(ID_PATTERN, name):
             message = (
@@ -115,7 +115,7 @@ class Services(UseCases):
         return current_version(self._store, name, caller)
 
     def versions(self, name: str, paging: Paging, caller: Caller) -> Page[ServiceVersion]:
-        """Also of a name that has been withdrawn."""
+        """A page of a service's versions, even if its name has been withdrawn."""
         latest_version(self._store, name, caller)
         if paging.after and not re.fullmatch(r"\d{1,9}", paging.after):
             raise BadInput("after: this should be a version's number.", "after")
@@ -186,7 +186,7 @@ def retention_warnings(outcome: Outcome, settings: Settings) -> list[str]:
 
 
 def _merge(earlier: Listing, request: PublishRequest) -> Listing:
-    changes = request.model_dump(exclude_unset=True, exclude=_NOT_SAID)
+    changes = request.model_dump(exclude_unset=True, exclude=_NOT_IN_LISTING)
     statements = dict(earlier.fact_sheet) | changes.get("fact_sheet", {})
     try:
         return Listing.model_validate(dict(earlier) | changes | {"fact_sheet": statements})

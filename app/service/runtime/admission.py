@@ -37,22 +37,22 @@ class Admission:
         self._executor = executor
         self._audit_log = audit_log
         self._readers = CapacityLimiter(_FILES_AT_ONCE)
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._caller_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._open = TtlCache(lambda _: store.jobs.count_open_predictions())
         self._has_room = TtlCache(lambda _: store.has_room())
 
     async def require_room(self) -> None:
-        """The last of the disk is kept for listing and deleting."""
+        """Raise `Busy` if the disk is nearly full. The last of it is kept for listing and deleting."""
         if not await self._has_room.get("database"):
             raise Busy(DATABASE_IS_FULL, retry_after=60)
 
     async def queue_prediction(self, prediction: Prediction, caller: Caller) -> None:
         # Counted up in place, so that what this process adds counts before the next look at the database.
         waiting = await self._open.get("predictions")
-        most = self._settings.max_queued
+        limit = self._settings.max_queued
         behind = waiting[caller.id]
         # A caller with few waiting is let in, even when another has filled the queue.
-        if waiting.total() >= most and behind >= most / 10:
+        if waiting.total() >= limit and behind >= limit / 10:
             raise Busy("Too many predictions are waiting. Try again shortly.", retry_after=2)
         waiting[caller.id] += 1
         job, rows = queued(prediction)
@@ -77,7 +77,7 @@ class Admission:
             await self.require_room()
             run = self.read_file if kind == Kind.BATCH else to_thread.run_sync
             # One at a time for each caller, so that no other waits behind all of their files.
-            async with self._turns.setdefault(caller.id, asyncio.Lock()):
+            async with self._caller_locks.setdefault(caller.id, asyncio.Lock()):
                 return await run(start_if_room, idempotency)
 
         find = cast(Callable[[str], SomeJob | None], self._store.jobs.with_idempotency_key)
@@ -101,16 +101,16 @@ class Admission:
         return job
 
     async def read_file(self, read: Callable[..., Read], *arguments: Any) -> Read:
-        """Uploads take turns, so that several large ones cannot exhaust the server's memory."""
+        """What `read` returns. Few files are read at once, so that large ones cannot exhaust memory."""
         await self.require_room()
         return await to_thread.run_sync(read, *arguments, limiter=self._readers)
 
     def _require_place(self, caller: Caller) -> None:
         open_jobs = self._store.jobs.count_open_long()
-        most = self._settings.max_long_jobs
-        if open_jobs.total() >= most:
+        limit = self._settings.max_long_jobs
+        if open_jobs.total() >= limit:
             raise Busy("Too many fits, batches and evaluations are waiting. Try again later.", retry_after=30)
-        share = max(most // 4, _MIN_LONG_JOBS_EACH)
+        share = max(limit // 4, _MIN_LONG_JOBS_EACH)
         if caller.id != ADMIN.id and open_jobs[caller.id] >= share:
             message = f"You may have {share} fits, batches and evaluations open. Wait for one, or cancel one."
             raise TooFast(message, retry_after=10)
@@ -132,6 +132,6 @@ class Waiters:
                 del self._waiting[job_id]
 
     def wake(self, job_id: str) -> None:
-        """Safe from any thread."""
+        """Wake those who watch a job. Safe from any thread."""
         for loop, event in list(self._waiting.get(job_id, ())):
             loop.call_soon_threadsafe(event.set)

@@ -35,7 +35,7 @@ class UseCases:
         self._waiters = context.waiters
 
     def _forget_deleted_models(self) -> None:
-        """When this returns, no process answers from one."""
+        """Drop deleted models from the caches. When this returns, no process answers from one."""
         self._store.deletions.unused_schemas()
         self._model_cache.forget_deleted()
         outlast_caches()

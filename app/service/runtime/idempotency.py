@@ -25,7 +25,7 @@ class Idempotency(NamedTuple):
     fingerprint: str | None = None
 
 
-def overtaken() -> Conflict:
+def changed_meanwhile() -> Conflict:
     return Conflict("What this request refers to has just been changed or deleted. Check it and try again.")
 
 
@@ -37,7 +37,10 @@ async def idempotently(
     find: Callable[[str], Record | None],
     create: Callable[[Idempotency], Awaitable[Record]],
 ) -> Record:
-    """`body` is JSON-like; a value of ours stands for its fields, and a path for its file's contents."""
+    """The record that this idempotency key made before, or else the one that `create` makes.
+
+    `body` is JSON-like; a value of ours stands for its fields, and a path for its file's contents.
+    """
     idempotency = Idempotency()
     first = None
     if idempotency_key:
@@ -55,7 +58,7 @@ async def idempotently(
                 else None
             )
     if first is None:
-        raise overtaken()
+        raise changed_meanwhile()
     if first.fingerprint != idempotency.fingerprint:
         message = "This Idempotency-Key was used with another body. Send the same body, or a new key."
         raise BadInput(message, "Idempotency-Key")

@@ -53,7 +53,7 @@ class Records(UseCases, ABC, Generic[Record]):
     def page(
         self, paging: Paging, caller: Caller, results: bool = False, **equal: str | None
     ) -> Page[Record]:
-        """`equal` filters by columns, such as `model` or `status`."""
+        """A page of the records that the caller may see. `equal` filters by columns, such as `status`."""
         page = self._page(paging, results, **equal, caller=self._only_owner(caller))
         self._audit_log.record(caller, f"{self.kind}.list")
         return Page([self.shown(record, caller) for record in page.items], page.next)
@@ -73,7 +73,7 @@ class Records(UseCases, ABC, Generic[Record]):
         self._delete(self.find(record_id, caller), entry(caller, f"{self.kind}.delete", record_id))
 
     def find(self, record_id: str, caller: Caller) -> Record:
-        """For other use cases: checked, but neither audited nor withheld."""
+        """The record, if the caller may have it. For other use cases: it is neither audited nor withheld."""
         owner = self._only_owner(caller)
         record = self._get(record_id)
         if owner not in (None, record.caller):
@@ -90,7 +90,7 @@ class Records(UseCases, ABC, Generic[Record]):
         return name
 
     def shown(self, record: Record, caller: Caller) -> Record:
-        """Without what this caller may not see."""
+        """The record without what this caller may not see."""
         return record
 
     @abstractmethod

@@ -31,7 +31,9 @@ class ModelResolver:
         self._store = store
         self._targets = TtlCache(self._look_up)
         # With workers elsewhere, the server checks a patient without ever loading the cohort's rows.
-        self._checks = TtlCache(lambda model: PatientCheck(store.models.schema(model)), seconds=600, most=64)
+        self._checks = TtlCache(
+            lambda model: PatientCheck(store.models.schema(model)), seconds=600, max_entries=64
+        )
 
     async def resolve(self, name: str, caller: Caller) -> ResolvedModel:
         targets = await self._targets.get(name)

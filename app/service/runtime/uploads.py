@@ -89,7 +89,7 @@ def read_safely(read: Callable[..., Read], file: Path, *arguments: Any) -> Read:
 
 
 def _started(reader: ProcessPoolExecutor | None) -> tuple[ProcessPoolExecutor, psutil.Process]:
-    """An idle reader may have been killed meanwhile, which is no fault of the next file."""
+    """A live reader and its process: the given one, or a new one if that has died while idle."""
     if reader:
         with suppress(BrokenProcessPool, psutil.Error):
             return reader, psutil.Process(reader.submit(os.getpid).result())
@@ -105,13 +105,13 @@ def _start_reader() -> None:
 
 
 def _watch(reading: Future[Any], process: psutil.Process, size: int) -> None:
-    most_bytes = min(_BASE_BYTES + _BYTES_PER_BYTE * size, psutil.virtual_memory().total // 2)
+    max_bytes = min(_BASE_BYTES + _BYTES_PER_BYTE * size, psutil.virtual_memory().total // 2)
     seconds = _BASE_SECONDS + _SECONDS_PER_MEGABYTE * size // _MEGABYTE
     deadline = time.monotonic() + seconds
     while wait([reading], _WATCH_SECONDS).not_done:
         with suppress(psutil.Error):
-            if process.memory_info().rss > most_bytes:
-                raise _too_costly(f"{most_bytes // _MEGABYTE:,} MB of memory")
+            if process.memory_info().rss > max_bytes:
+                raise _too_costly(f"{max_bytes // _MEGABYTE:,} MB of memory")
         if time.monotonic() > deadline:
             raise _too_costly(f"{seconds:,} seconds")
 

@@ -31,9 +31,12 @@ def list_answers(call: Call, paging: Paged, form: Posted) -> Response:
     predictions = call.bedside.predictions.page(
         paging, call.caller, results=True, reference_holds=query or None
     )
-    one_of_each_model = {each.model: each for each in predictions.items}
+    one_of_each_model = {each.model: each for each in predictions.items if each.result}
     schemas = {model: call.bedside.predictions.schema(each) for model, each in one_of_each_model.items()}
-    rows = [(each, each.result and Answer(each, schemas[each.model])) for each in predictions.items]
+    rows = []
+    for each in predictions.items:
+        schema = schemas.get(each.model)
+        rows.append((each, Answer(each, schema) if each.result and schema else None))
     return page(call, "answers.html", rows=rows, next=predictions.next, query=query)
 
 
@@ -60,7 +63,7 @@ async def answer_page(call: Call, prediction: Prediction) -> Response:
     schema = await to_thread.run_sync(call.bedside.predictions.schema, prediction)
     is_own = not launch_of(call) and (prediction.caller == call.caller.id or call.caller.has(Role.ADMIN))
     outcome = await outcome_form(call, prediction)
-    if prediction.result is None:
+    if prediction.result is None or schema is None:
         return page(
             call, "unanswered.html", **outcome, job=prediction, event=schema and Event.of(schema.outcome)
         )

@@ -226,7 +226,7 @@ def _stored_models(call: Call, ids: Sequence[str]) -> list[StoredModel]:
 
 def _stored_model(call: Call, job: FitJob) -> StoredModel:
     cohort = call.bedside.cohorts.summary(str(job.cohort), call.caller)
-    services = call.bedside.models.standing(job.id).services
+    services = call.bedside.models.publication(job.id).services
     made = "recalibrated" if job.payload.recalibrate else "fitted"
     return StoredModel(
         job.id,

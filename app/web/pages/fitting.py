@@ -51,7 +51,7 @@ async def show_model(call: Call, id: Id) -> Response:
     method = job.payload.method
     cohort, report = await to_thread.run_sync(bedside.cohorts.read, str(job.cohort), caller)
     evaluations = await to_thread.run_sync(bedside.evaluations.of_model, id, caller)
-    standing = await to_thread.run_sync(bedside.models.standing, id)
+    publication = await to_thread.run_sync(bedside.models.publication, id)
     whole = None
     own = None
     if job.status == "done":
@@ -59,8 +59,8 @@ async def show_model(call: Call, id: Id) -> Response:
         effects = await bedside.models.effects(target)
         schema = await bedside.models.schema(target)
         whole = WholeModel(effects, method, schema, report)
-        if standing.validation and standing.validation.result:
-            own = Performance(standing.validation.result, schema)
+        if publication.validation and publication.validation.result:
+            own = Performance(publication.validation.result, schema)
     return page(
         call,
         "model.html",
@@ -69,7 +69,7 @@ async def show_model(call: Call, id: Id) -> Response:
         cohort=cohort,
         method=method_spec(method),
         method_summary=words_for(method.name)[1],
-        standing=standing,
+        publication=publication,
         own=own,
         whole=whole,
         evaluations=evaluations,

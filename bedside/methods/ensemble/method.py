@@ -74,15 +74,13 @@ class EnsemblePredictor(Predictor):
 
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         super().__init__(cohort)
+        learnt = _upgrade(learnt)
         self._learnt = learnt
         self._columns = learnt["columns"]
         self.notes = screening_notes(cohort, len(self._columns))
         self._members = Members(narrowed(cohort, self._columns), learnt)
-        # A model of the first release has one row of weights, and a multiple for the forest's variance alone.
-        self._weights = np.atleast_2d(learnt["weights"])
-        self._variance_multipliers = (
-            learnt["variances"] if "variances" in learnt else np.append(1, learnt["forest_doubt"])
-        )
+        self._weights = learnt["weights"]
+        self._variance_multipliers = learnt["variances"]
 
     @cached_property
     def _rules_and_blankets(self) -> RulesAndBlankets:
@@ -174,3 +172,11 @@ class EnsemblePredictor(Predictor):
         return Contributions.balanced(
             self._columns[used], log_odds_ratios, importances, probabilities, self.base_rates
         )
+
+
+def _upgrade(learnt: Arrays) -> Arrays:
+    """Today's arrays. Format 1 has one row of weights, and a multiple for the forest's variance alone."""
+    upgraded = {**learnt, "weights": np.atleast_2d(learnt["weights"])}
+    if "variances" not in learnt:
+        upgraded["variances"] = np.append(1, learnt["forest_doubt"])
+    return upgraded

@@ -16,6 +16,7 @@ from bedside.evaluation.measures.curves import threshold_table
 from bedside.evaluation.pooling import predictions_from_columns
 from bedside.evaluation.splits import SplitPlan
 from bedside.methods.catalogue import METHODS
+from models.upgrades import upgrade_cohort
 from tests.wards import ward
 
 IGNORED = {"kind": "ignored"}
@@ -54,9 +55,15 @@ def test_a_cohort_stored_before_groups_were_recorded_is_grouped_too(visits):
     stored = replace(
         cohort, schema=cohort.schema.model_copy(update={"group": None, "repeating_ids": ()}), group=None
     )
-    assert SplitPlan(stored, Design()).grouping.name == "patient_id"
-    assert SplitPlan(replace(stored, groups={"patient_weight": cohort.group}), Design()).grouping is None
-    assert SplitPlan(bedside.read_cohort(visits, "died", no_group=True), Design()).grouping is None
+    assert SplitPlan(upgrade_cohort(stored), Design()).grouping.name == "patient_id"
+    assert (
+        SplitPlan(upgrade_cohort(replace(stored, groups={"patient_weight": cohort.group})), Design()).grouping
+        is None
+    )
+    ungrouped = bedside.read_cohort(visits, "died", no_group=True)
+    assert SplitPlan(upgrade_cohort(ungrouped), Design()).grouping is None
+    assert upgrade_cohort(stored).take(np.arange(10)).fold_group == "patient_id"
+    assert upgrade_cohort(stored).patients is None
 
 
 def test_grouping_can_be_turned_off_and_the_notes_then_warn(visits):

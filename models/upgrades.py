@@ -1,0 +1,84 @@
+"""Records of storage format 1, brought to today's shape as they are loaded.
+
+An upgrade changes nothing that was stored. It adds only what follows from the record, or an empty part
+where nothing was recorded. A record that already has today's shape comes back as it is.
+"""
+
+import re
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from bedside.data import (
+    Arrays,
+    Cohort,
+    CohortReport,
+    Outcome,
+    Result,
+    Schema,
+    Variable,
+    looks_like_patient_ids,
+)
+from bedside.evaluation import Evaluation, evaluation_conclusion
+
+_PATIENT_ID = re.compile(
+    r"((patient|subject|participant|person|pat|pt)[\W_]*(id|no|nr|number)?|p?id|mrn)", re.IGNORECASE
+)
+
+
+def upgrade_cohort(cohort: Cohort) -> Cohort:
+    """The cohort with its column of patient ids as `fold_group`.
+
+    Format 1 stored which columns repeat, but not which of them number the patients. The schema stays as it
+    is, since a stored model must give the risks that it gave.
+    """
+    if cohort.schema.group or cohort.schema.repeating_ids:
+        return cohort
+    for name, codes in cohort.groups.items():
+        if _PATIENT_ID.fullmatch(name) and looks_like_patient_ids(np.unique(codes, return_counts=True)[1]):
+            return replace(cohort, fold_group=name)
+    return cohort
+
+
+def upgrade_cohort_report(stored: dict[str, Any]) -> CohortReport:
+    """The report with `read_as` and `distributions`, which are empty for format 1."""
+    stored.setdefault("read_as", {})
+    stored.setdefault("distributions", {})
+    return cast(CohortReport, stored)
+
+
+def upgrade_evaluation(stored: dict[str, Any]) -> Evaluation:
+    """The evaluation with its events, observed rates and conclusion, and a table of thresholds.
+
+    Format 1 had neither censoring nor enrichment, so its counts give the rates. Its tables are empty.
+    """
+    evaluation = cast(Evaluation, stored)
+    if "events" not in stored:
+        evaluation["events"] = evaluation["classes"][evaluation["event"]]
+    for report in stored["methods"]:
+        report.setdefault("thresholds", [])
+        for group in report["subgroups"]:
+            if "observed" not in group:
+                group["observed"] = group["events"] / group["patients"]
+    if "conclusion" not in stored:
+        evaluation["conclusion"] = evaluation_conclusion(evaluation)
+    return evaluation
+
+
+def upgrade_chunk_patients(stored: Arrays) -> Arrays:
+    """A batch chunk's patients with the `columns` that they give. In format 1, that is every variable."""
+    return {"columns": np.arange(stored["values"].shape[1]), **stored}
+
+
+def schema_from_result(result: Result) -> Schema:
+    """A schema of bare column names, for an answer whose model format 1 deleted along with its schema."""
+    names = dict.fromkeys(entry["variable"] for entry in result["inputs"])
+    families = (blanket["parents"] for blanket in result.get("blankets", [])[:1])
+    nodes = (node for parents in families for child in parents for node in (child, *parents[child]))
+    outcome = Outcome(
+        name=next((node for node in nodes if node not in names), "outcome"),
+        classes=tuple(result["probabilities"]),
+        event=result["event"],
+    )
+    return Schema(outcome=outcome, variables=tuple(Variable(name=name, kind="category") for name in names))
