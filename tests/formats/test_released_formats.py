@@ -13,6 +13,7 @@ from app import demo
 from models.db.database import Database
 from models.db.migrate import migrate
 from models.store import Store
+from tests.app.web.visitor import Visitor
 from tests.deployment import Api, Deployment, body
 from tests.formats.snapshot import answers, stored
 
@@ -118,3 +119,22 @@ def test_format_1_s_past_versions_are_rescued(is_pruned, tmp_path):
             (1, "gone", "first key", True),
         ]
     assert versions[0].listing.title == demo.LISTING["title"]
+
+
+def test_format_1_s_records_are_upgraded_and_their_pages_open(tmp_path):
+    restore(1, "sqlite", tmp_path)
+    with Deployment(tmp_path) as deployment, Visitor(api := deployment.serve().admin) as visitor:
+        for kind in ("cohorts", "models", "evaluations", "predictions"):
+            records = body(api.get(f"/v1/{kind}"))["items"]
+            assert records
+            for record in records:
+                assert visitor.get(f"/{kind}/{record['id']}").status_code == 200
+        assert visitor.get("/predictions").status_code == 200
+        assert visitor.get(f"/services/{demo.SERVICE}/facts").status_code == 200
+        done = body(api.get("/v1/evaluations?status=done"))["items"][-1]
+        evaluation = body(api.get(f"/v1/evaluations/{done['id']}"))["result"]
+    assert evaluation["events"] == evaluation["classes"]["yes"]
+    assert evaluation["conclusion"]
+    # These were never recorded, so they are not made up.
+    assert evaluation["methods"][0]["thresholds"] == []
+    assert "sample_size" not in evaluation
