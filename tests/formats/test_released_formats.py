@@ -122,8 +122,12 @@ def test_format_1_s_past_versions_are_rescued(is_pruned, tmp_path):
 
 
 def test_format_1_s_records_are_upgraded_and_their_pages_open(tmp_path):
-    restore(1, "sqlite", tmp_path)
-    with Deployment(tmp_path) as deployment, Visitor(api := deployment.serve().admin) as visitor:
+    url = f"sqlite:///{tmp_path / 'bedside.db'}"
+    restore(1, url, tmp_path)
+    with (
+        Deployment(tmp_path, database_url=url) as deployment,
+        Visitor(api := deployment.serve().admin) as visitor,
+    ):
         for kind in ("cohorts", "models", "evaluations", "predictions"):
             records = body(api.get(f"/v1/{kind}"))["items"]
             assert records

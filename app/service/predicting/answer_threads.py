@@ -11,9 +11,9 @@ from app.service.errors import Busy
 
 Made = TypeVar("Made")
 
-_THREADS = 8
-# More would only compete for the interpreter, with each other and with the event loop.
-_THREADS_PER_CALLER = 1
+_THREADS = 32
+# With one, every answer waits for a round of the event loop, and a busy caller's throughput falls.
+_THREADS_PER_CALLER = 4
 
 
 @dataclass
@@ -31,9 +31,9 @@ class AnswerThreads:
         self._queues: WeakValueDictionary[Hashable, _CallerQueue] = WeakValueDictionary()
 
     async def run(self, caller: Hashable, task: Callable[[], Made]) -> Made:
-        """What the task returns, once the caller's earlier tasks have ended.
+        """What the task returns, once fewer than the caller's share of the threads are busy.
 
-        A task that is cancelled while it waits for those never runs.
+        A task that is cancelled while it waits for that never runs.
 
         Raises:
             Busy: The caller has `max_waiting` tasks waiting already.

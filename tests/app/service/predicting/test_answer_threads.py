@@ -8,6 +8,11 @@ from app.service.predicting import answer_threads
 from app.service.predicting.answer_threads import AnswerThreads
 
 
+@pytest.fixture(autouse=True)
+def one_thread_each(monkeypatch):
+    monkeypatch.setattr(answer_threads, "_THREADS_PER_CALLER", 1)
+
+
 def start(threads, caller, task):
     return asyncio.create_task(threads.run(caller, task))
 
