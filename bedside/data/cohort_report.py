@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, NotRequired
 
+from pydantic import JsonValue
 from typing_extensions import TypedDict
 
 from bedside.data.schema import EventBasis
@@ -48,6 +49,25 @@ class Finding(TypedDict):
     variable: str | None
     kind: FindingKind
     message: str
+
+
+class Choice(TypedDict):
+    """One answer to a question."""
+
+    label: str
+    states: dict[str, JsonValue]
+    """What to state: a JSON merge patch (RFC 7396) on the upload's choices and its `dictionary`."""
+
+
+class Question(TypedDict):
+    """Something that is still unsettled about how the table was read."""
+
+    kind: str
+    variable: NotRequired[str]
+    message: str
+    """What was assumed, and what to state."""
+    choices: NotRequired[list[Choice]]
+    """The first is what was assumed."""
 
 
 class VariableReport(TypedDict):
@@ -117,6 +137,7 @@ class CohortReport(TypedDict):
     missing_marks: list[str]
     variables: list[VariableReport]
     findings: list[Finding]
+    questions: NotRequired[list[Question]]
 
 
 def limit_findings(findings: Iterable[Finding]) -> list[Finding]:

@@ -49,6 +49,10 @@ class Description(Value):
     """The column's decimal mark, where cells such as `1,234` leave it open."""
     blank_is_finding: bool = False
     """A blank says something about the patient, so the methods may use it."""
+    direction: Literal["up", "down"] | None = None
+    """The event's risk never falls (`up`), or never rises (`down`), as the value rises."""
+    order: tuple[_LevelName, ...] = ()
+    """A category's levels, lowest first. The form lists them so, and a `direction` goes by them."""
     fhir: FhirBinding | None = None
 
     @model_validator(mode="after")
