@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -49,6 +49,13 @@ class ColumnMetadata:
     missing: tuple[str, ...] = ()
     # The column numbers or names the rows, as a data frame's index does.
     is_index: bool = False
+    # What the column's type settles. A date's cells are ISO 8601 text, a duration's are numbers in `unit`,
+    # and a category's are its levels, even where those are numbers.
+    kind: Literal["date", "duration", "category"] | None = None
+    # A duration's unit, as a UCUM code: "s", "min", "h" or "d".
+    unit: str | None = None
+    # An ordered category's levels, lowest first, as its cells spell them.
+    order: tuple[str, ...] = ()
 
 
 @dataclass
