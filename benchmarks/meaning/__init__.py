@@ -1,0 +1,1 @@
+"""How well Bedside reads what real tables mean, when it is told only their outcome."""
