@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from bedside.data.cohort_report import CohortReport
 from bedside.data.follow_up import FollowUp
@@ -50,6 +51,8 @@ class Cohort:
     fold_group: str | None = None
     # How the table was read, for a cohort that has just been.
     report: CohortReport | None = None
+    # The cells of its id columns, in all the file's rows. They are never stored.
+    ids: Mapping[str, pl.Series] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         shape = f"{len(self):,} patients, {len(self.schema.variables):,} variables"
@@ -57,6 +60,21 @@ class Cohort:
 
     def __len__(self) -> int:
         return len(self.outcomes)
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """The rows as they are held: any ids, the variables, any follow-up time, and the outcome."""
+        outcome = self.schema.outcome
+        columns = [cells.gather(self.positions).alias(name) for name, cells in self.ids.items()]
+        for variable, values in zip(self.schema.variables, self.values.T, strict=True):
+            cells = pl.Series(variable.name, values, nan_to_null=True)
+            if variable.levels:
+                cells = pl.Series(variable.name, variable.levels).gather(cells.cast(pl.UInt32))
+            columns.append(cells)
+        if isinstance(outcome, TimedOutcome):
+            columns.append(pl.Series(outcome.time, self.times))
+        columns.append(pl.Series(outcome.name, outcome.statuses).gather(self.outcomes))
+        return pl.DataFrame({cells.name: cells for cells in columns})
 
     @cached_property
     def class_counts(self) -> Ints:

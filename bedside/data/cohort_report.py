@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 
 from bedside.data.schema import EventBasis
 from bedside.data.text import listing
+from bedside.errors import BadInput
 
 FindingKind = Literal[
     "layout",
@@ -70,6 +71,17 @@ class Question(TypedDict):
     """The first is what was assumed."""
 
 
+class Unsettled(BadInput):
+    """A refusal that a statement would lift. Nothing was assumed, so no choice comes first."""
+
+    def __init__(self, question: Question, field: str | None = None) -> None:
+        super().__init__(question["message"], field)
+        self.question = question
+
+    def __reduce__(self) -> tuple[type["Unsettled"], tuple[Question, str | None]]:
+        return Unsettled, (self.question, self.faults[0].field)
+
+
 class VariableReport(TypedDict):
     name: str
     kind: Literal["number", "category", "ignored"]
@@ -118,6 +130,8 @@ class FollowUpReport(TypedDict):
 
 class CohortReport(TypedDict):
     rows: int
+    patients: NotRequired[int]
+    """Fewer than `rows` where a patient has several. Older reports lack it."""
     rows_left_out: int
     """Rows with no outcome, or no time. They are not among `rows`."""
     outcome: str

@@ -21,7 +21,9 @@ Marks: TypeAlias = tuple[Annotated[str, BeforeValidator(_as_text)], ...]
 _LevelName: TypeAlias = Annotated[str, Field(pattern=r"\S", max_length=500), BeforeValidator(_as_text)]
 
 
-class OutcomeEntry(Value):
+class OutcomeDescription(Value):
+    """What a dictionary and a model both say of the outcome."""
+
     label: str | None = None
     horizon_days: int | None = Field(default=None, gt=0, le=50_000)
     population: str | None = None
@@ -31,6 +33,17 @@ class OutcomeEntry(Value):
     """The event's rate where the model will be used, if the cohort was sampled at another."""
     time_unit: TimeUnit | None = None
     """The unit of the follow-up times and the horizons."""
+
+
+class OutcomeEntry(OutcomeDescription):
+    event: _LevelName | None = None
+    """The class whose risk is reported, unless the upload names one."""
+    censored: Marks = ()
+    """The statuses that mean "no event when last seen", unless the upload names some."""
+    untimed: bool = False
+    """Every patient's outcome is known, although the table looks like follow-up data."""
+    unsure: bool = False
+    """These are Bedside's guesses. Its questions stay open until the mark is removed."""
 
 
 class Description(Value):
@@ -65,6 +78,8 @@ class Description(Value):
 class VariableEntry(Description):
     levels: dict[str, _LevelName] = Field(default_factory=dict)
     """A new name for each of some levels. Levels that get one name are merged."""
+    unsure: bool = False
+    """The `kind` is Bedside's guess. Its question stays open until the mark is removed."""
 
     @model_validator(mode="after")
     def _numbers_have_no_levels(self) -> Self:
@@ -76,3 +91,5 @@ class VariableEntry(Description):
 class Dictionary(Value):
     outcome: OutcomeEntry = OutcomeEntry()
     variables: dict[str, VariableEntry] = Field(default_factory=dict)
+    others: Literal["ignored"] | None = None
+    """With `ignored`, only the variables that are listed may predict."""

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import ConfigDict, Discriminator, Field, Tag
 
-from bedside.data.dictionary import DAYS_PER_UNIT, Description, OutcomeEntry
+from bedside.data.dictionary import DAYS_PER_UNIT, Description, OutcomeDescription
 from bedside.data.types import Value
 
 # The class of those who have had no event by a horizon.
@@ -99,7 +99,7 @@ def _without_float_noise(value: float) -> float:
     return float(f"{value:.14g}")
 
 
-class Outcome(OutcomeEntry):
+class Outcome(OutcomeDescription):
     """Which of some classes a patient is in."""
 
     name: str

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, JsonValue, ValidationError
 
-from bedside.data import Dictionary, Value
+from bedside.data import Choice, Dictionary, Value
 from bedside.errors import BadInput, invalid
 from bedside.tables.options import NO_READING_OPTIONS, ReadingOptions
 
@@ -23,8 +23,8 @@ class CohortReading(Value):
     """The column of follow-up times."""
     horizons: tuple[Annotated[float, Field(gt=0)], ...] = Field(default=(), max_length=20)
     """When to give risks for, in the time column's unit. The first is the main one."""
-    censored: str | None = None
-    """The status that means "no event when last seen"."""
+    censored: str | tuple[str, ...] | None = None
+    """The status that means "no event when last seen", or several."""
     options: ReadingOptions = NO_READING_OPTIONS
 
     @classmethod
@@ -32,7 +32,7 @@ class CohortReading(Value):
         """From what a user typed: None and "" state nothing, and a bad field is a `BadInput`."""
         try:
             return cls.model_validate(
-                {name: value for name, value in fields.items() if value not in (None, "")}
+                {name: value for name, value in fields.items() if value not in (None, "", (), [])}
             )
         except ValidationError as error:
             # Users give one `horizon` at a time.
@@ -41,6 +41,10 @@ class CohortReading(Value):
                 for each in error.errors()
             ]
             raise invalid(findings) from None
+
+    @property
+    def censored_statuses(self) -> tuple[str, ...]:
+        return (self.censored,) if isinstance(self.censored, str) else self.censored or ()
 
     def check(self) -> None:
         """Refuse choices that do not go together."""
@@ -55,3 +59,21 @@ class CohortReading(Value):
             )
         if self.group and self.no_group:
             raise BadInput("Give a group or no_group, but not both.", "group")
+
+
+def apply_choice(reading: CohortReading, choice: Choice) -> CohortReading:
+    """The reading with this answer to a question stated in it."""
+    return CohortReading.of(
+        **_merge_patch(reading.model_dump(mode="json", exclude_unset=True), choice["states"])
+    )
+
+
+def _merge_patch(target: JsonValue, patch: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    """The target after a JSON merge patch (RFC 7396), in which null removes a field."""
+    merged = dict(target) if isinstance(target, dict) else {}
+    for name, value in patch.items():
+        if value is None:
+            merged.pop(name, None)
+        else:
+            merged[name] = _merge_patch(merged.get(name), value) if isinstance(value, dict) else value
+    return merged

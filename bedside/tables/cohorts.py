@@ -12,6 +12,7 @@ from bedside.data import (
     Ints,
     NameLookup,
     Outcome,
+    OutcomeDescription,
     Schema,
     TimedOutcome,
     check_bindings,
@@ -177,18 +178,20 @@ def _take(cells: Cells, rows: Ints) -> Cells:
 def _outcome(status: Column, clock: Column | None, reading: CohortReading) -> tuple[Outcome, Ints]:
     """The outcome, and each row's position among its statuses."""
     entry = reading.dictionary.outcome
-    statuses = list(status.levels) if clock is None else order_statuses(status, reading.censored)
+    statuses = list(status.levels) if clock is None else order_statuses(status, reading.censored_statuses)
     if len(statuses) < 2:
         raise one_class(status.name)
     if not len(status.values):
         raise BadInput("No row has both a status and a time.", "time")
-    outcomes = np.array([statuses.index(level) for level in status.levels])[status.values.astype(np.int64)]
+    places = [statuses.index(level) if level in statuses else len(statuses) - 1 for level in status.levels]
+    outcomes = np.array(places)[status.values.astype(np.int64)]
     events = statuses if clock is None else statuses[:-1]
     counts = np.bincount(outcomes, minlength=len(statuses)).tolist()
     event, basis = choose_event(status, dict(zip(events, counts, strict=False)), reading.event)
     if event not in events:
         raise BadInput(f"{quote(event)} cannot be both the event and the censored class.", "event")
-    fields = dict(entry, name=status.name, event=event, event_basis=basis, aliases=status.aliases)
+    fields = {name: getattr(entry, name) for name in OutcomeDescription.model_fields}
+    fields |= {"name": status.name, "event": event, "event_basis": basis, "aliases": status.aliases}
     fields |= {"label": entry.label or status.entry.label, "missing": status.entry.missing}
     if clock is None:
         return Outcome(classes=status.levels, **fields), outcomes

@@ -65,7 +65,7 @@ def entries_for(names: Sequence[str], dictionary: Dictionary) -> list[VariableEn
         if column in entries:
             raise BadInput(f"The dictionary describes {quote(names[column])} twice.", field)
         entries[column] = entry
-    no_entry = VariableEntry()
+    no_entry = VariableEntry(kind=dictionary.others) if dictionary.others else VariableEntry()
     return [entries.get(column, no_entry) for column in range(len(names))]
 
 

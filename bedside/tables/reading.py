@@ -27,7 +27,7 @@ def read_cohort(
     no_group: bool = False,
     time: str | None = None,
     horizon: float | Iterable[float] | None = None,
-    censored: str | int | None = None,
+    censored: str | int | Iterable[str | int] | None = None,
     sheet: str | int | None = None,
     separator: str | None = None,
     encoding: str | None = None,
@@ -44,7 +44,7 @@ def read_cohort(
         no_group: Treat every row as a different patient.
         time: The column of follow-up times, for a time to an event.
         horizon: When to give risks for, in the unit of `time`. Of several, the first is the main one.
-        censored: The status that means "no event when last seen".
+        censored: The status that means "no event when last seen", or several.
         sheet: A workbook's sheet, by name or by its place from 1.
         separator: The character between cells.
         encoding: The text's encoding.
@@ -69,10 +69,16 @@ def read_cohort(
         no_group=no_group,
         time=time,
         horizons=_horizons(horizon),
-        censored=None if censored is None else str(censored),
+        censored=_statuses(censored),
         options=reading_options(sheet, separator, encoding, header_row),
     )
     return load_cohort(source, reading)
+
+
+def _statuses(given: str | int | Iterable[str | int] | None) -> str | tuple[str, ...] | None:
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(map(str, given))
+    return None if given is None else str(given)
 
 
 def _horizons(given: float | Iterable[float] | None) -> tuple[object, ...] | None:

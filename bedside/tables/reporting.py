@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bedside.data import (
+    Choice,
     Cohort,
     CohortReport,
     Finding,
     FindingKind,
+    Question,
     SampleSize,
     TimedOutcome,
     VariableReport,
@@ -55,7 +57,16 @@ def cohort_report(
         "variables": [_variable_report(column) for column in columns],
         "distributions": {c.name: c.distribution for c in columns if c.distribution and c.kind != "ignored"},
         "findings": [],
+        "questions": [],
+        "patients": cohort.patient_count,
     }
+    if outcome.event_basis == "rarer":
+        events = sorted(outcome.classes[: -1 if cohort.follow_up else None], key=outcome.event.__ne__)
+        message = f"{quote(outcome.event)} was taken as the event, as a guess. State the event."
+        choices = [Choice(label=f"The event is {quote(name)}", states={"event": name}) for name in events]
+        report["questions"].append(
+            Question(kind="event", variable=outcome.name, message=message, choices=choices)
+        )
     if outcome.label:
         report["outcome_label"] = outcome.label
     general: list[tuple[FindingKind, str]] = [("layout", notice) for notice in table.notices]

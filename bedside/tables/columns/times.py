@@ -8,12 +8,15 @@ import numpy as np
 from bedside.data import (
     DAYS_PER_UNIT,
     EVENT_FREE,
+    Choice,
     FollowUp,
     FollowUpReport,
     HorizonReport,
     OutcomeEntry,
+    Question,
     TimedOutcome,
     TimeUnit,
+    Unsettled,
     counted,
     listing,
     number_text,
@@ -64,11 +67,12 @@ def read_times(column: Column, cells: Cells, setting: Setting) -> None:
     column.findings = [finding for finding in column.findings if finding["kind"] != "ignored"]
 
 
-def order_statuses(outcome: Column, asked: str | None) -> list[str]:
+def order_statuses(outcome: Column, asked: Sequence[str]) -> list[str]:
     """The events, and last the censored status."""
     levels = outcome.levels
-    censored = find_class(outcome, asked, "censored") if asked else _guess_censored(outcome)
-    events = [level for level in levels if level != censored]
+    named = [find_class(outcome, each, "censored") for each in asked] or [_guess_censored(outcome)]
+    censored = named[0]
+    events = [level for level in levels if level not in named]
     if not events:
         raise one_class(outcome.name)
     if EVENT_FREE in events:
@@ -93,10 +97,13 @@ def _guess_censored(outcome: Column) -> str:
         # Every patient was followed until an event.
         return "censored"
     merge = ' If several do, merge them under "levels" in the dictionary.' if len(found) > 1 else ""
-    raise BadInput(
+    message = (
         f'Give the censored class of {quote(outcome.name)}, which means "no event when last seen": '
-        f"one of {listing(levels, 20)}.{merge}",
-        "censored",
+        f"one of {listing(levels, 20)}.{merge}"
+    )
+    choices = [Choice(label=f"{quote(level)} means no event", states={"censored": level}) for level in levels]
+    raise Unsettled(
+        Question(kind="censored", variable=outcome.name, message=message, choices=choices), "censored"
     )
 
 
