@@ -7,7 +7,7 @@ from bedside.errors import BadInput
 from bedside.evaluation.measures.logistic import fit_logistic
 from bedside.evaluation.outcome_matching import recode_outcome
 from bedside.evaluation.variable_matching import match_variables
-from bedside.methods import Adjusted, Shift, softmax, with_recalibration
+from bedside.methods import Adjusted, Shift, design_effect, softmax, with_recalibration
 from bedside.model import Model
 
 # Standard deviations of the Normal priors, which centre on leaving the model as it is. A slope takes
@@ -50,10 +50,12 @@ def recalibrate(model: Model, cohort: Cohort, *, confirm: bool = False) -> Model
     if prevalence := cohort.schema.outcome.prevalence:
         rate = np.average(had_event, weights=weights)
         weights = weights * np.where(had_event, prevalence / rate, (1 - prevalence) / (1 - rate))
-    shift = fit_shift(model.score(matched.values[0]), classes, event, weights)
+    shift = fit_shift(model.score(matched.values[0]), classes, event, weights / design_effect(patients))
     if isinstance(model.predictor, Adjusted):
         shift = model.predictor.shift.then(shift)
-    learnt = with_recalibration(model.learnt, shift, len(patients), int(had_event.sum()))
+    learnt = with_recalibration(
+        model.learnt, shift, patients.patient_count, patients.count_patients(had_event)
+    )
     return Model(model.method, model.cohort, learnt, model.smallest_group)
 
 

@@ -15,6 +15,7 @@ from bedside.methods.additive.factors import Factors
 from bedside.methods.additive.pairs import Pairs, Residuals
 from bedside.methods.additive.terms import Terms
 from bedside.methods.prepare.grid import Grid
+from bedside.methods.prepare.repeats import design_effect, independent_rows
 from bedside.methods.prepare.sampling import subsample
 from bedside.methods.prepare.screen import screen_variables
 
@@ -113,12 +114,13 @@ class TrainingSet:
     sample: Cohort
     grid: Grid
     terms: Terms
+    design_effect: float
 
     @classmethod
     def of(cls, cohort: Cohort, classified: Callable[[Cohort], Cohort] = lambda rows: rows) -> "TrainingSet":
         """The sample, screened variables and terms. `classified` gives rows the classes to screen by."""
         sample = subsample(cohort, MAX_ROWS)
-        columns = screen_variables(classified(sample), MAX_VARIABLES)
+        columns = screen_variables(classified(independent_rows(sample)), MAX_VARIABLES)
         training = cls._expanded(sample, columns)
         if len(sample) * len(training.terms) <= MAX_CELLS:
             return training
@@ -127,7 +129,7 @@ class TrainingSet:
     @classmethod
     def _expanded(cls, sample: Cohort, columns: Ints) -> "TrainingSet":
         grid = Grid.of(sample, columns, KNOTS)
-        return cls(sample, grid, Terms.of(grid, sample))
+        return cls(sample, grid, Terms.of(grid, sample), design_effect(sample))
 
     def fit(
         self,
@@ -141,7 +143,7 @@ class TrainingSet:
         """
         positions = self.grid.positions(self.sample.values)
         design = self.terms.at(positions)
-        factors = Factors.of(self.terms, design, positions)
+        factors = Factors.of(self.terms, design, positions, self.design_effect)
         factors.impute(design, positions)
         regression = regress(design)
         pairs = Pairs.of(self.terms, design, positions, residuals(design, regression), max_pairs)

@@ -31,7 +31,7 @@ class Factors:
     noise: Floats
 
     @classmethod
-    def of(cls, terms: Terms, design: Floats, positions: Floats) -> "Factors":
+    def of(cls, terms: Terms, design: Floats, positions: Floats, design_effect: float = 1.0) -> "Factors":
         """The factors of the design's covariance. `design` holds zero for what is unknown."""
         scales = np.sqrt((~np.isnan(positions)).sum(axis=0))[terms.features]
         covariance = design.T @ design / np.outer(scales, scales)
@@ -39,7 +39,7 @@ class Factors:
         loadings = np.ascontiguousarray((eigenvectors * np.sqrt(eigenvalues.clip(0)))[:, -MAX_FACTORS:])
         variances = covariance.diagonal()
         residuals = (variances - (loadings**2).sum(axis=1)).clip(0)
-        share = _NOISE_FLOOR + _NOISE_WHEN_FEW * np.sqrt(len(terms)) / len(design)
+        share = _NOISE_FLOOR + _NOISE_WHEN_FEW * np.sqrt(len(terms)) * design_effect / len(design)
         return cls(terms, loadings, residuals, residuals + share * variances.clip(0.3))
 
     def arrays(self) -> Arrays:

@@ -21,7 +21,6 @@ from bedside.methods.additive.pairs import Residuals
 from bedside.methods.additive.regression import LogisticFit, fit_logistic
 from bedside.methods.contributions import Contributions, ModelOutput, contrast
 from bedside.methods.method import Explanation, Method, Predictor
-from bedside.methods.prepare.repeats import design_effect
 from bedside.methods.prepare.sampling import correct_for_subsampling
 from bedside.methods.prepare.screen import screening_notes
 from bedside.methods.probability import attenuation, normal_interval, softmax
@@ -64,7 +63,7 @@ class Additive(Method):
         training = TrainingSet.of(cohort)
         sample = training.sample
         event = sample.schema.outcome.event_index
-        inflation = design_effect(sample)
+        inflation = training.design_effect
         row_weight = 1 / inflation
 
         def regress(design: Floats) -> LogisticFit:
@@ -77,7 +76,7 @@ class Additive(Method):
                 # One class's residuals mirror the other's.
                 fitted = fitted[1:]
                 observed = observed[1:]
-            return Residuals(row_weight * (observed - fitted), row_weight * fitted * (1 - fitted))
+            return Residuals(row_weight * (observed - fitted), row_weight * fitted * (1 - fitted), row_weight)
 
         basis, regression = training.fit(regress, residuals, self.pairs)
         return {

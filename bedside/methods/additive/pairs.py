@@ -20,6 +20,8 @@ class Residuals(NamedTuple):
     # Observed less expected events, and the variance of that under the model.
     values: Floats
     variances: Floats
+    # The weight of an ordinary row, which is under 1 if rows repeat.
+    row_weight: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,10 @@ class Pairs:
         firsts, seconds = np.nonzero(features[:, None] < features)
         columns = design[:, tried]
         scores = np.max(
-            [_score_statistics(columns, *own)[firsts, seconds] for own in zip(*residuals, strict=True)],
+            [
+                _score_statistics(columns, values, variances, residuals.row_weight)[firsts, seconds]
+                for values, variances in zip(residuals.values, residuals.variances, strict=True)
+            ],
             axis=0,
         )
         best = np.argsort(-scores, kind="stable")[:max_pairs]
@@ -96,13 +101,15 @@ def _both_known(positions: Floats, features: Ints) -> Flags:
     return known
 
 
-def _score_statistics(columns: Floats, residuals: Floats, expected_variances: Floats) -> Floats:
+def _score_statistics(
+    columns: Floats, residuals: Floats, expected_variances: Floats, row_weight: float
+) -> Floats:
     """(columns, columns): Rao's score statistic, U² / Var(U), for adding each product to the model."""
     gradients = columns.T @ (columns * residuals[:, None])
     squares = columns**2
     # The larger variance, expected or seen, so that one surprising patient in a rare cell proves nothing.
     variances = np.maximum(
-        *(squares.T @ (squares * each[:, None]) for each in (expected_variances, residuals**2))
+        *(squares.T @ (squares * each[:, None]) for each in (expected_variances, residuals**2 / row_weight))
     )
     scores: Floats = gradients**2 / (variances + 1e-9)
     return scores

@@ -6,6 +6,7 @@ import numpy as np
 
 from bedside.data import Arrays, Cohort, Flags, Floats, Ints, Schema
 from bedside.methods.method import Coefficient, coefficient
+from bedside.methods.prepare.repeats import design_effect
 from bedside.methods.probability import INTERVAL_Z
 from bedside.parallel import one_thread
 
@@ -45,7 +46,7 @@ class Design:
         cells = np.nan_to_num((raw - scaled.centres) / scaled.scales)
         covariance = cells.T @ cells / len(cells)
         # The covariance is shrunk toward its diagonal, and more so with more terms for each row.
-        shrinkage = min(0.9, 0.01 + count / (count + len(cells)))
+        shrinkage = min(0.9, 0.01 + count / (count + len(cells) / design_effect(cohort)))
         covariance = (1 - shrinkage) * covariance + shrinkage * np.diag(covariance.diagonal() + 1e-9)
         return replace(scaled, precision=np.linalg.inv(covariance).astype(np.float64))
 

@@ -16,6 +16,7 @@ from bedside.methods.additive.basis import (
 )
 from bedside.methods.additive.pairs import Residuals
 from bedside.methods.method import Method
+from bedside.methods.prepare.repeats import design_effect, design_effect_arrays, stored_design_effect
 from bedside.methods.prepare.screen import screening_notes
 from bedside.methods.timed.baseline import BaselineHazard, classes_for_screening, step_ends
 from bedside.methods.timed.hazards import HazardEstimate, HazardPredictor, HazardRegression, attenuated
@@ -69,7 +70,7 @@ def learn_additive(baseline: BaselineHazard, max_pairs: int = DEFAULT_PAIRS) -> 
     def martingale_residuals(design: Floats, fits: list[CauseFit]) -> Residuals:
         observed = np.array([exposure.events(cause).sum(axis=1) for cause in causes])
         expected = np.array([fit.expected for fit in fits])
-        return Residuals(observed - expected, expected)
+        return Residuals(observed - expected, expected, exposure.weights.min())
 
     basis, fits = training.fit(regress, martingale_residuals, max_pairs)
     of_event = fits[baseline.cohort.schema.outcome.event_index]
@@ -80,19 +81,22 @@ def learn_additive(baseline: BaselineHazard, max_pairs: int = DEFAULT_PAIRS) -> 
         centre=of_event.centre,
         offsets=np.zeros_like(baseline.hazards),
     )
-    uncentred = AdditiveHazards(baseline, basis, fit).ratios_and_explained(training.sample.values)
-    return {**basis.arrays(), **fit._replace(offsets=exposure.offsets(*uncentred))._asdict()}
+    effect = design_effect(baseline.cohort)
+    uncentred = AdditiveHazards(baseline, basis, fit, effect).ratios_and_explained(training.sample.values)
+    fit = fit._replace(offsets=exposure.offsets(*uncentred))
+    return {**basis.arrays(), **fit._asdict(), **design_effect_arrays(effect)}
 
 
 class AdditiveHazards(HazardRegression):
     """Each column's log hazard ratio is a constant plus a slope times `BaselineHazard.time_transform`."""
 
-    def __init__(self, baseline: BaselineHazard, basis: Basis, fit: _AdditiveFit) -> None:
+    def __init__(self, baseline: BaselineHazard, basis: Basis, fit: _AdditiveFit, effect: float) -> None:
         self.baseline = baseline
         self.notes = screening_notes(baseline.cohort, MAX_VARIABLES)
         self.columns = basis.columns
         self._basis = basis
         self._fit = fit
+        self._design_effect = effect
         self._offsets = fit.offsets
         self._event = baseline.cohort.schema.outcome.event_index
         # With time standardised, the squares of a constant and its slope add up to the mean square.
@@ -103,7 +107,7 @@ class AdditiveHazards(HazardRegression):
     @classmethod
     def restore(cls, baseline: BaselineHazard, learnt: Arrays) -> "AdditiveHazards":
         fit = _AdditiveFit._make(learnt[name] for name in _AdditiveFit._fields)
-        return cls(baseline, Basis.restore(baseline.cohort.schema, learnt), fit)
+        return cls(baseline, Basis.restore(baseline.cohort.schema, learnt), fit, stored_design_effect(learnt))
 
     def ratios_and_explained(self, patients: Floats) -> tuple[Floats, Floats]:
         contributions, variances = self._contributions(self._basis.expand(patients))
@@ -121,9 +125,10 @@ class AdditiveHazards(HazardRegression):
         averaged = constants * weights.sum(axis=1) + slopes * (weights * self._standard_times).sum(axis=1)
         squares = np.minimum(averaged[:, self._event] ** 2, MAX_SQUARED_CONTRIBUTION).sum()
         events = max(1, int(self.baseline.cohort.class_counts[self._event]))
+        if_independent = self.baseline.variances + _MISSPECIFICATION * squares / events
         return HazardEstimate(
             log_hazard_ratios=log_hazard_ratios[0],
-            variances=self._coefficient_variances(expanded) + _MISSPECIFICATION * squares / events,
+            variances=self._coefficient_variances(expanded) + self._design_effect * if_independent,
             columns=self.columns[is_known],
             contributions=averaged,
             importances=self._importances[is_known],

@@ -10,6 +10,7 @@ import numpy as np
 from bedside.data import Arrays, Cohort, Evidence, Flags, Floats, Ints, Path, Rule, nest, rows_meeting, unnest
 from bedside.methods.contributions import Contributions
 from bedside.methods.method import Coefficient, Explanation, Method, Predictor
+from bedside.methods.prepare.repeats import design_effect, design_effect_arrays, stored_design_effect
 from bedside.methods.probability import INTERVAL_Z
 from bedside.methods.timed.additive import AdditiveHazards, learn_additive
 from bedside.methods.timed.baseline import BaselineHazard, step_ends, timed_outcome_of
@@ -43,12 +44,13 @@ class AtHorizon(Method):
             log_hazard_ratios + np.zeros_like(baseline.hazards), np.ones(log_hazard_ratios.shape[:2])
         )
         own: Arrays = {"ends": baseline.ends, "classes": classes.astype(np.int16), "offsets": offsets}
-        return {**own, **nest("method", learnt)}
+        return {**own, **nest("method", learnt), **design_effect_arrays(design_effect(whole))}
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> "HorizonPredictor":
         classified = cohort.classified(learnt["classes"].astype(np.int64))
         inner = self.method.restore(classified, unnest("method", learnt))
-        return HorizonPredictor(inner, BaselineHazard(cohort, learnt["ends"]), learnt["offsets"])
+        baseline = BaselineHazard(cohort, learnt["ends"])
+        return HorizonPredictor(inner, baseline, learnt["offsets"], stored_design_effect(learnt))
 
 
 def _constant_log_hazard_ratios(probabilities: Floats, cohort: Cohort) -> Floats:
@@ -58,11 +60,12 @@ def _constant_log_hazard_ratios(probabilities: Floats, cohort: Cohort) -> Floats
 class HorizonPredictor(Predictor):
     """A class method's risk at the main horizon, extended to other times by the baseline hazard."""
 
-    def __init__(self, inner: Predictor, baseline: BaselineHazard, offsets: Floats) -> None:
+    def __init__(self, inner: Predictor, baseline: BaselineHazard, offsets: Floats, effect: float) -> None:
         super().__init__(baseline.cohort)
         self._inner = inner
         self._baseline = baseline
         self._offsets = offsets
+        self._design_effect = effect
         self._recount = Recount(self.cohort)
         self.finds_similar = inner.finds_similar
         outcome, follow_up = timed_outcome_of(self.cohort)
@@ -99,7 +102,7 @@ class HorizonPredictor(Predictor):
         low, high = (log(-log1p(-end)) for end in inner.interval)
         variance = self._inflation * ((high - low) / (2 * INTERVAL_Z)) ** 2
         # Away from the main horizon the baseline hazard adds its own variance.
-        variances = variance + np.abs(baseline.variances - baseline.variances[0])
+        variances = variance + self._design_effect * np.abs(baseline.variances - baseline.variances[0])
         risk_curve = baseline.risk_curve(
             self._curves(probabilities)[0], self.event_or_default(event), variances
         )

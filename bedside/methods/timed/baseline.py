@@ -10,6 +10,7 @@ import numpy as np
 from bedside.data import Cohort, Floats, FollowUp, Ints, TimedOutcome
 from bedside.kernels.hazards import cumulative_incidence
 from bedside.methods.method import RiskCurve
+from bedside.methods.prepare.repeats import design_effect
 from bedside.methods.prepare.sampling import subsample, take_rows
 from bedside.methods.probability import EDGE, INTERVAL_Z
 
@@ -20,8 +21,6 @@ _EVEN_STEPS = 16
 _MIN_RISK = 1e-10
 # The share of the events that have happened by `reference_time`. Later, too many patients are censored.
 _REFERENCE_QUANTILE = 0.6
-# Larger groups are sites or wards, whose patients are not alike.
-_MAX_REPEATS = 20
 # A standard deviation of the log hazard at which an interval already says nothing.
 _MAX_STANDARD_ERROR = 5.0
 
@@ -70,26 +69,6 @@ def reference_time(cohort: Cohort) -> float:
     if not times.any():
         return outcome.horizon
     return float(_round_up(np.quantile(times[times > 0], [_REFERENCE_QUANTILE]))[0])
-
-
-def _rows_per_patient(cohort: Cohort) -> float:
-    """How many rows count as one patient: Kish's design effect, 1 + (m − 1) ρ, for groups of m rows.
-
-    ρ is the intraclass correlation of the rows' statuses. It is 1 for a patient's rows, which share one
-    outcome, and near 0 for the patients of a small site.
-    """
-    if cohort.group is None:
-        return 1.0
-    _, groups, sizes = np.unique(cohort.group, return_inverse=True, return_counts=True)
-    if np.median(sizes) > _MAX_REPEATS or len(sizes) == len(cohort):
-        return 1.0
-    counts = np.zeros((len(sizes), len(cohort.class_counts)))
-    np.add.at(counts, (groups, cohort.outcomes), 1)
-    # Mean squares of the statuses' indicators, as in a one-way analysis of variance.
-    within = (len(cohort) - (counts**2 / sizes[:, None]).sum()) / (len(cohort) - len(sizes))
-    total = (len(cohort) - (counts.sum(axis=0) ** 2).sum() / len(cohort)) / (len(cohort) - 1)
-    correlation = max(0, 1 - within / total) if total else 1
-    return float(1 + (sizes.mean() - 1) * correlation)
 
 
 class Exposure(NamedTuple):
@@ -192,7 +171,7 @@ class BaselineHazard:
         It is the inverse of the sampling fraction, scaled so that the least thinned patients count as one.
         """
         weights = self.cohort.class_counts / sample.class_counts.clip(1)
-        scaled: Floats = weights / (weights[sample.outcomes].min() * _rows_per_patient(sample))
+        scaled: Floats = weights / (weights[sample.outcomes].min() * design_effect(sample))
         return scaled
 
     def weighted_exposure(self, sample: Cohort) -> Exposure:
@@ -254,7 +233,7 @@ class BaselineHazard:
         """At each horizon, the variance of the log of the event's Nelson-Aalen cumulative hazard.
 
         By the delta method it is Σ 1/n² / (Σ 1/n)², over the events, with n at risk. With no event it is
-        taken as 2, as for half an event.
+        taken as 2, as for half an event. The rows are taken as independent.
         """
         outcome, follow_up = timed_outcome_of(self.cohort)
         times = np.sort(follow_up.times[follow_up.statuses == outcome.event_index])
@@ -263,8 +242,7 @@ class BaselineHazard:
         variances: Floats = np.array(
             [(jumps[:n] ** 2).sum() / jumps[:n].sum() ** 2 if n else 2.0 for n in counts]
         )
-        # A patient's rows are one observation.
-        return variances * _rows_per_patient(self.cohort)
+        return variances
 
     @cached_property
     def _times(self) -> Floats:

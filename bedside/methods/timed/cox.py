@@ -8,6 +8,12 @@ from bedside.data import Arrays, Cohort, Floats, Outcome, TimedOutcome, nest, un
 from bedside.errors import BadInput
 from bedside.methods.baselines.design import Design
 from bedside.methods.method import Coefficient, Method
+from bedside.methods.prepare.repeats import (
+    design_effect,
+    design_effect_arrays,
+    independent_rows,
+    stored_design_effect,
+)
 from bedside.methods.prepare.sampling import held_out_splits
 from bedside.methods.prepare.screen import screen_variables, screening_notes
 from bedside.methods.timed.baseline import (
@@ -47,7 +53,7 @@ class Cox(Method):
         design = _design(sample)
         terms = design.at(sample.values)[0]
         coefficients = []
-        for cause, best in enumerate(_best_penalties(sample, baseline)):
+        for cause, best in enumerate(_best_penalties(independent_rows(sample), baseline)):
             likelihood = _likelihood(terms, sample, exposure.weights, cause)
             coefficients.append(likelihood.ridge_path(PENALTIES[: best + 1])[-1])
             if cause == event:
@@ -59,14 +65,21 @@ class Cox(Method):
             centre=events @ terms / max(1, events.sum()),
             offsets=np.zeros_like(baseline.hazards),
         )
-        uncentred = _CoxHazards(baseline, design, fit).ratios_and_explained(sample.values)
+        effect = design_effect(cohort)
+        uncentred = _CoxHazards(baseline, design, fit, effect).ratios_and_explained(sample.values)
         fit = fit._replace(offsets=exposure.offsets(*uncentred))
-        return {"ends": baseline.ends, **nest("design", design.arrays()), **fit._asdict()}
+        return {
+            "ends": baseline.ends,
+            **nest("design", design.arrays()),
+            **fit._asdict(),
+            **design_effect_arrays(effect),
+        }
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> HazardPredictor:
         design = Design(**unnest("design", learnt))
         fit = _CoxFit._make(learnt[name] for name in _CoxFit._fields)
-        return HazardPredictor(_CoxHazards(BaselineHazard(cohort, learnt["ends"]), design, fit))
+        baseline = BaselineHazard(cohort, learnt["ends"])
+        return HazardPredictor(_CoxHazards(baseline, design, fit, stored_design_effect(learnt)))
 
 
 class _CoxFit(NamedTuple):
@@ -83,7 +96,7 @@ class _CoxFit(NamedTuple):
 
 
 def _design(cohort: Cohort) -> Design:
-    return Design.of(cohort, screen_variables(classes_for_screening(cohort), MAX_VARIABLES))
+    return Design.of(cohort, screen_variables(classes_for_screening(independent_rows(cohort)), MAX_VARIABLES))
 
 
 def _best_penalties(sample: Cohort, baseline: BaselineHazard) -> list[int]:
@@ -112,10 +125,11 @@ def _likelihood(terms: Floats, cohort: Cohort, weights: Floats, cause: int) -> P
 
 
 class _CoxHazards(HazardRegression):
-    def __init__(self, baseline: BaselineHazard, design: Design, fit: _CoxFit) -> None:
+    def __init__(self, baseline: BaselineHazard, design: Design, fit: _CoxFit, effect: float) -> None:
         self.baseline = baseline
         self.notes = screening_notes(baseline.cohort, MAX_VARIABLES)
         self._design = design
+        self._design_effect = effect
         self.columns = np.unique(design.columns)
         self._slopes = fit.coefficients.T
         self._covariance = fit.covariance
@@ -145,7 +159,7 @@ class _CoxHazards(HazardRegression):
         log_hazard_ratios, explained = self._from_terms(terms, variances)
         return HazardEstimate(
             log_hazard_ratios[0],
-            np.full(len(self.baseline.horizons), variance),
+            variance + self._design_effect * self.baseline.variances,
             columns,
             contributions,
             np.bincount(places, importances[is_known], len(columns)).astype(np.float64),

@@ -19,7 +19,7 @@ class HazardEstimate(NamedTuple):
 
     # (causes, steps)
     log_hazard_ratios: Floats
-    # At each horizon, of the event's log hazard ratio.
+    # At each horizon, of the log of the event's cumulative hazard, the baseline's own variance included.
     variances: Floats
     # The known columns that are used, each one's contribution to each cause's log hazard ratio up to the
     # main horizon, and the variance of that contribution between patients.
@@ -127,8 +127,7 @@ class HazardPredictor(Predictor):
     def explain(self, patient: Floats, event: int | None = None) -> Explanation:
         estimate = self._hazards.estimate(patient)
         curve = self._baseline.curves(estimate.log_hazard_ratios[None])[0]
-        variances = estimate.variances + self._baseline.variances
-        risk_curve = self._baseline.risk_curve(curve, self.event_or_default(event), variances)
+        risk_curve = self._baseline.risk_curve(curve, self.event_or_default(event), estimate.variances)
         probabilities = risk_curve.probabilities[0]
         low, high = risk_curve.intervals[0].tolist()
         contributions = self._contributions(estimate, probabilities)
