@@ -17,7 +17,7 @@ from bedside.methods.catalogue import read_method
 from bedside.methods.method import Method
 
 # Raised whenever an older release would read a newer file wrongly.
-FORMAT = 1
+FORMAT = 2
 _DOCUMENT = "model.json"
 
 
@@ -56,10 +56,10 @@ def read_model(path: Path) -> tuple[Method, Cohort, Arrays]:
     try:
         with zipfile.ZipFile(path) as archive:
             document = json.loads(archive.read(_DOCUMENT))
-            if document["format"] != FORMAT:
+            if document["format"] not in range(1, FORMAT + 1):
                 raise BadInput(
                     f"{path} is a model of format {document['format']}, but this release of Bedside reads "
-                    f"format {FORMAT}. Use the release that saved it, or fit it again.",
+                    f"formats up to {FORMAT}. Use the release that saved it, or fit it again.",
                     "model",
                 )
             arrays = {

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from bedside.data import Cohort, Floats, Ints
+from bedside.methods.prepare.row_keys import Purpose, group_keys, group_numbers, row_keys
 
 FOLDS = 5
 # This many held-out rows suffice to choose a setting, so a large cohort needs only one fold fit.
@@ -21,9 +22,14 @@ def subsample_rows(cohort: Cohort, max_rows: int) -> Ints:
     counts = np.sort(cohort.class_counts)
     # The quota if the smallest 0, 1, 2... classes are kept whole; the true one is the highest.
     quota = max(1, ((max_rows - (np.cumsum(counts) - counts)) // np.arange(len(counts), 0, -1)).max())
-    random = np.random.default_rng(0)
-    classes = (np.flatnonzero(cohort.outcomes == outcome) for outcome in range(len(counts)))
-    return np.sort(np.concatenate([random.permutation(rows)[:quota] for rows in classes]))
+    shuffled = np.argsort(row_keys(cohort, Purpose.SUBSAMPLE))
+    outcomes = cohort.outcomes[shuffled]
+    return np.sort(np.concatenate([shuffled[outcomes == outcome][:quota] for outcome in range(len(counts))]))
+
+
+def random_rows(cohort: Cohort, max_rows: int, purpose: Purpose) -> Ints:
+    """The ascending positions of a simple random sample of at most `max_rows` rows."""
+    return np.sort(np.argsort(row_keys(cohort, purpose))[:max_rows])
 
 
 def take_rows(cohort: Cohort, rows: Ints) -> Cohort:
@@ -53,17 +59,20 @@ def held_out_splits(cohort: Cohort, enough: int = ENOUGH) -> Iterator[tuple[Coho
     """
     groups = _groups(cohort)
     sizes = np.bincount(groups)
-    # Dealing out groups in the order of their mean class gives each fold a like mix of classes.
-    order = np.lexsort(
-        (np.random.default_rng(0).random(len(sizes)), np.bincount(groups, cohort.outcomes) / sizes)
-    )
-    places = np.argsort(order)[groups]
-    rows = np.argsort(places, kind="stable")
+    strata = np.rint(np.bincount(groups, cohort.outcomes) / sizes).astype(np.int64)
+    order = np.lexsort((group_keys(cohort, groups, strata, Purpose.FOLDS), strata))
+    # Dealing out gives each fold its share of a stratum. It takes that share as one run of the keys, so that
+    # a group's leaving moves only those at the ends of the runs.
+    dealt = np.arange(len(sizes)) % FOLDS
+    folds = np.empty_like(dealt)
+    folds[order] = dealt[np.lexsort((dealt, strata[order]))]
     seen = 0.0
     for fold in range(min(FOLDS, len(sizes))):
-        held_out = rows[places[rows] % FOLDS == fold]
-        tested = cohort.take(held_out[:: -(-len(held_out) // (4 * enough))])
-        yield cohort.take(np.delete(np.arange(len(cohort)), held_out)), tested
+        is_held_out = folds[groups] == fold
+        tested = cohort.take(np.flatnonzero(is_held_out))
+        if len(tested) > 4 * enough:
+            tested = tested.take(random_rows(tested, 4 * enough, Purpose.TESTING))
+        yield cohort.take(np.flatnonzero(~is_held_out)), tested
         seen += len(tested) / min(sizes.mean(), FOLDS)
         if seen >= enough:
             return
@@ -73,7 +82,7 @@ def _groups(cohort: Cohort) -> Ints:
     """Each row's group, numbered from zero. With no groups, or only one, each row is its own."""
     if cohort.group is None or np.ptp(cohort.group) == 0:
         return np.arange(len(cohort))
-    return np.unique(cohort.group, return_inverse=True)[1]
+    return group_numbers(cohort.group)
 
 
 def cross_validated_setting(
