@@ -112,12 +112,14 @@ def marginalise(
     grams: Floats,
     residuals: Floats,
     coefficients: Floats,
+    signs: Floats,
+    max_ratio: float,
 ) -> tuple[Floats, Floats]:
     """Each known feature's contribution to each output, and the variance that the unknown ones leave.
 
     This is conditioning in a multivariate Normal, through the factors (Woodbury's identity). A known feature
     is credited with what it implies about the unknown ones. The coefficients are (outputs, terms), and the
-    results (rows, features, outputs) and (rows,).
+    results (rows, features, outputs) and (rows,). See `SlopeBounds` for the last two arguments.
     """
     contributions = np.zeros((len(terms), positions.shape[1], len(coefficients)))
     variances = np.zeros(len(terms))
@@ -129,10 +131,21 @@ def marginalise(
             variances[row] = _implied_slopes(
                 slopes, positions[row], features, loadings, noise, grams, residuals, coefficients
             )
+            _bound_slopes(slopes, signs, max_ratio)
         for outcome in range(len(coefficients)):
             for term in range(len(features)):
                 contributions[row, features[term], outcome] += terms[row, term] * slopes[outcome, term]
     return contributions, variances
+
+
+@inlined
+def _bound_slopes(slopes: Floats, signs: Floats, max_ratio: float) -> None:
+    for term in range(len(signs)):
+        if signs[term]:
+            size = max(signs[term] * slopes[0, term], 0.0)
+            slopes[0, term] = signs[term] * size
+            for outcome in range(1, len(slopes)):
+                slopes[outcome, term] = min(max(slopes[outcome, term], -max_ratio * size), max_ratio * size)
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from bedside.data import Arrays, Cohort, Floats, Ints, Schema, nest, unnest
-from bedside.methods.additive.factors import Factors
+from bedside.methods.additive.factors import Factors, SlopeBounds
 from bedside.methods.additive.pairs import Pairs, Residuals
 from bedside.methods.additive.terms import Terms
 from bedside.methods.prepare.grid import Grid
@@ -52,7 +52,7 @@ class Basis:
 
     @classmethod
     def restore(cls, schema: Schema, learnt: Arrays) -> "Basis":
-        terms = Terms(**unnest("terms", learnt))
+        terms = Terms.restore(unnest("terms", learnt))
         return cls(
             Grid.restore(schema, unnest("grid", learnt)),
             terms,
@@ -88,7 +88,9 @@ class Basis:
         self.factors.impute(filled, patients.positions)
         return self.pairs.design(filled, patients.positions)
 
-    def contributions(self, patients: Expanded, coefficients: Floats) -> tuple[Floats, Floats]:
+    def contributions(
+        self, patients: Expanded, coefficients: Floats, bounds: SlopeBounds
+    ) -> tuple[Floats, Floats]:
         """Each feature's contribution to each linear predictor, and the variance that unknown features leave.
 
         `coefficients` are (outputs, columns). The results are (patients, features, outputs), and (patients,)
@@ -96,7 +98,7 @@ class Basis:
         """
         positions, terms = patients
         of_terms = np.ascontiguousarray(coefficients[:, : len(self.terms)])
-        contributions, variances = self.factors.marginalise(terms, positions, of_terms)
+        contributions, variances = self.factors.marginalise(terms, positions, of_terms, bounds)
         if len(self.pairs):
             self.pairs.add_to(contributions, variances, terms, positions, coefficients[:, len(self.terms) :])
         return contributions, variances

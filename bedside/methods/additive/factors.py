@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,18 @@ MAX_FACTORS = 32
 # Noise added to each term, as a share of its variance: a floor, and a part that fades as rows grow.
 _NOISE_FLOOR = 0.05
 _NOISE_WHEN_FEW = 4.0
+
+
+class SlopeBounds(NamedTuple):
+    """Limits that keep what a term implies about unknown ones from reversing its stated direction."""
+
+    # The sign of each term's slope in the first output, or 0 if it is free.
+    signs: Floats
+    # Its slope in any other output is at most this multiple of that one, in size.
+    max_ratio: float
+
+
+UNBOUNDED = SlopeBounds(np.empty(0), 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +68,11 @@ class Factors:
         """Set the design's unknown terms to their conditional means, in place."""
         impute(design, positions, *self._model)
 
-    def marginalise(self, design: Floats, positions: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
+    def marginalise(
+        self, design: Floats, positions: Floats, coefficients: Floats, bounds: SlopeBounds = UNBOUNDED
+    ) -> tuple[Floats, Floats]:
         """Each feature's contribution to each linear predictor, and the variance that the unknown leave."""
-        return marginalise(design, positions, *self._model, self.residuals, coefficients)
+        return marginalise(design, positions, *self._model, self.residuals, coefficients, *bounds)
 
     @cached_property
     def _model(self) -> tuple[Ints, Floats, Floats, Floats]:

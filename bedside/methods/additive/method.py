@@ -17,6 +17,7 @@ from bedside.methods.additive.basis import (
     Expanded,
     TrainingSet,
 )
+from bedside.methods.additive.factors import UNBOUNDED, SlopeBounds
 from bedside.methods.additive.pairs import Residuals
 from bedside.methods.additive.regression import LogisticFit, fit_logistic
 from bedside.methods.contributions import Contributions, ModelOutput, contrast
@@ -117,6 +118,11 @@ class AdditivePredictor(Predictor):
         self._high_frequency_variances = basis.factors.variances * basis.terms.is_high_frequency
         self._sample_rates = sample_rates
         self._multipliers = multipliers
+        self._bounds = UNBOUNDED
+        if len(sample_rates) == 2:
+            # The two classes' coefficients mirror each other.
+            is_event_first = cohort.schema.outcome.event_index == 0
+            self._bounds = SlopeBounds(basis.terms.signs if is_event_first else -basis.terms.signs, 1.0)
         # Marginalising every variable should give the base rate, but the approximation only comes near it.
         # That bias is removed in proportion to the share of the total variance that is unknown.
         _, variance = self._contributions(basis.nothing_known())
@@ -197,7 +203,7 @@ class AdditivePredictor(Predictor):
 
     def _contributions(self, patients: Expanded) -> tuple[Floats, Floats]:
         """(patients, features, classes) contributions, and the unknown features' variance in log odds."""
-        contributions, variances = self._basis.contributions(patients, self._coefficients)
+        contributions, variances = self._basis.contributions(patients, self._coefficients, self._bounds)
         # From the sum over the classes' linear predictors to the log odds of one class against another.
         return contributions, variances * (2 / (len(self._sample_rates) - 1))
 

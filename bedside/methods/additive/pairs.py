@@ -39,8 +39,9 @@ class Pairs:
         cls, terms: Terms, design: Floats, positions: Floats, residuals: Residuals, max_pairs: int
     ) -> "Pairs":
         """The products that pass Rao's score test, at most `max_pairs` of them, the strongest first."""
-        # The line of a skewed number would let a few outliers make a pair.
-        tried = np.flatnonzero(terms.kinds != Kind.LINE)
+        # The line of a skewed number would let a few outliers make a pair, and a product could reverse a
+        # stated direction.
+        tried = np.flatnonzero((terms.kinds != Kind.LINE) & (terms.signs == 0))
         features = terms.features[tried]
         firsts, seconds = np.nonzero(features[:, None] < features)
         columns = design[:, tried]

@@ -11,7 +11,7 @@ from bedside.methods.additive.terms import Kind, Terms
 
 # Before the data: the variance of the linear predictor, and each kind's relative variance.
 _INITIAL_VARIANCE = 2.0
-_KIND_VARIANCES = np.array([0.3 if kind == Kind.COSINE else 1.0 for kind in Kind])
+_KIND_VARIANCES = np.array([0.3 if kind in (Kind.COSINE, Kind.RAMP) else 1.0 for kind in Kind])
 # The shrinkage of each level toward the one above, as a number of effective parameters.
 _OVERALL_SHRINKAGE = 0.5
 _KIND_SHRINKAGE = 2.0

@@ -7,6 +7,7 @@ import numpy as np
 from bedside.data import Floats, Ints
 from bedside.methods.additive.prior import Prior, updates_prior
 from bedside.methods.additive.terms import Terms
+from bedside.methods.directions import BoundedMaximum, sign_constraints
 from bedside.methods.probability import softmax
 
 STEPS = 12
@@ -33,7 +34,8 @@ def fit_logistic(
     """The penalised fit, by Newton's method with step halving.
 
     It takes one class at a time, so that the cost is linear in the classes. The design's columns are the
-    terms, then any pairs. Every row has the case weight `row_weight`.
+    terms, then any pairs. Every row has the case weight `row_weight`. With two classes, each step keeps the
+    terms' signs. The covariance ignores those bounds, or a coefficient at one would seem to be known exactly.
     """
     design = np.column_stack([design, np.ones(len(design))])
     classes = len(base_rates)
@@ -42,6 +44,7 @@ def fit_logistic(
     fitted_classes = [event] if classes == 2 else range(classes)
     coefficients = np.zeros((classes, design.shape[1]))
     coefficients[:, -1] = np.log(base_rates) - np.log(base_rates[1 - event] if classes == 2 else 1 / classes)
+    constraints = sign_constraints(terms.signs if classes == 2 else np.empty(0), design.shape[1])
     linear_predictors = design @ coefficients.T
     roots = dict.fromkeys(
         fitted_classes if len(fitted_classes) * design.shape[1] ** 2 <= _MAX_ROOT_CELLS else [event],
@@ -56,6 +59,12 @@ def fit_logistic(
             root = _covariance_root(design, row_weight * fitted * (1 - fitted), precisions)
             observed = outcomes == outcome
             change = root @ (row_weight * (observed - fitted) @ design - current * precisions) @ root
+            if len(constraints):
+                bounded = BoundedMaximum.of(current + change, root.T @ root, constraints)
+                change = bounded.coefficients - current
+                effective_parameters += bounded.effective_parameters(precisions)
+            else:
+                effective_parameters += 1 - (root**2).sum(axis=0) * precisions
             moves = design @ change
             step_size = _MAX_MOVE / max(_MAX_MOVE, np.abs(moves).max())
             # A step that makes the fit worse is halved. Otherwise steps can swing to and fro for ever.
@@ -69,7 +78,6 @@ def fit_logistic(
                 step_size /= 2
             coefficients[outcome] += step_size * change
             linear_predictors[:, outcome] += step_size * moves
-            effective_parameters += 1 - (root**2).sum(axis=0) * precisions
             if outcome in roots:
                 roots[outcome] = root
         if classes > 2:

@@ -14,6 +14,7 @@ from bedside.methods.additive.basis import (
     Expanded,
     TrainingSet,
 )
+from bedside.methods.additive.factors import UNBOUNDED, SlopeBounds
 from bedside.methods.additive.pairs import Residuals
 from bedside.methods.method import Method
 from bedside.methods.prepare.repeats import design_effect, design_effect_arrays, stored_design_effect
@@ -61,10 +62,14 @@ def learn_additive(baseline: BaselineHazard, max_pairs: int = DEFAULT_PAIRS) -> 
     training = TrainingSet.of(baseline.cohort, classes_for_screening)
     exposure = baseline.weighted_exposure(training.sample)
     causes = range(len(baseline.hazards))
+    event = baseline.cohort.schema.outcome.event_index
+    # A direction binds the event's hazard alone.
+    signs = [training.terms.signs * (cause == event) for cause in causes]
 
     def regress(design: Floats) -> list[CauseFit]:
         return [
-            fit_cause(training.terms, design, exposure, cause, baseline.time_transform) for cause in causes
+            fit_cause(training.terms, design, exposure, cause, baseline.time_transform, signs[cause])
+            for cause in causes
         ]
 
     def martingale_residuals(design: Floats, fits: list[CauseFit]) -> Residuals:
@@ -73,7 +78,7 @@ def learn_additive(baseline: BaselineHazard, max_pairs: int = DEFAULT_PAIRS) -> 
         return Residuals(observed - expected, expected, exposure.weights.min())
 
     basis, fits = training.fit(regress, martingale_residuals, max_pairs)
-    of_event = fits[baseline.cohort.schema.outcome.event_index]
+    of_event = fits[event]
     fit = _AdditiveFit(
         coefficients=np.array([fit.coefficients for fit in fits]),
         drifting=of_event.time_varying,
@@ -102,6 +107,7 @@ class AdditiveHazards(HazardRegression):
         # With time standardised, the squares of a constant and its slope add up to the mean square.
         self._standard_times = baseline.time_transform / _TIME_TRANSFORM_DEVIATION
         self._coefficients = fit.coefficients * np.array([[1], [_TIME_TRANSFORM_DEVIATION]])
+        self._event_bounds = SlopeBounds(basis.terms.signs, _TIME_TRANSFORM_DEVIATION)
         self._total_variances = self._contributions(basis.nothing_known())[1].clip(1e-300)
 
     @classmethod
@@ -171,7 +177,7 @@ class AdditiveHazards(HazardRegression):
         variances = np.empty((len(patients.positions), causes))
         for cause, coefficients in enumerate(self._coefficients):
             contributions[:, :, cause], variances[:, cause] = self._basis.contributions(
-                patients, coefficients
+                patients, coefficients, self._event_bounds if cause == self._event else UNBOUNDED
             )
         return contributions, variances
 

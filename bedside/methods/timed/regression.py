@@ -11,6 +11,7 @@ import numpy as np
 from bedside.data import Floats, Ints
 from bedside.methods.additive.prior import Prior, updates_prior
 from bedside.methods.additive.terms import Terms
+from bedside.methods.directions import BoundedMaximum, sign_constraints
 from bedside.methods.timed.baseline import Exposure
 
 _STEPS = 10
@@ -37,15 +38,19 @@ class CauseFit(NamedTuple):
 
 
 def fit_cause(
-    terms: Terms, design: Floats, exposure: Exposure, cause: int, time_transform: Floats
+    terms: Terms, design: Floats, exposure: Exposure, cause: int, time_transform: Floats, signs: Floats
 ) -> CauseFit:
-    """The penalised fit of one cause, by Newton's method. The other causes count as censoring."""
+    """The penalised fit of one cause, by Newton's method. The other causes count as censoring.
+
+    A term with one of `signs` keeps it at every time. The covariance ignores those bounds, as for classes.
+    """
     events = exposure.events(cause)
     width = design.shape[1]
     prior = Prior(terms, pairs=width - len(terms))
     time_varying = _strongest_columns(design, exposure, events)
     extended = np.hstack([design, design[:, time_varying]])
     coefficients = np.zeros(extended.shape[1])
+    constraints = _constraints(signs, width, time_varying)
     slope_variance_ratio = _SLOPE_VARIANCE_RATIO
     # (steps, 2) and (steps, coefficients): 1 for a constant, and g(t) for a slope.
     time_factors = np.column_stack([np.ones(len(time_transform)), time_transform])
@@ -62,11 +67,13 @@ def fit_cause(
         covariance = _penalised_inverse(
             _gram(extended, width, expected, time_transform) - (means.T * counts) @ means, precisions
         )
-        change = covariance @ (observed - counts @ means - precisions * coefficients)
+        unbounded = coefficients + covariance @ (observed - counts @ means - precisions * coefficients)
+        bounded = BoundedMaximum.of(unbounded, covariance, constraints)
+        change = bounded.coefficients - coefficients
         move = (np.abs(design @ change[:width]) + np.abs(extended[:, width:] @ change[width:])).max()
         coefficients += change * _MAX_MOVE / max(_MAX_MOVE, move)
         if updates_prior(step, _STEPS):
-            effective_parameters = (1 - covariance.diagonal() * precisions).clip(0)
+            effective_parameters = bounded.effective_parameters(precisions).clip(0)
             prior.update(coefficients[:width] ** 2, effective_parameters[:width])
             sizes = (coefficients[width:] ** 2 / variances[time_varying]).sum()
             slope_variance_ratio = (sizes + _SLOPE_VARIANCE_RATIO) / (effective_parameters[width:].sum() + 1)
@@ -76,6 +83,15 @@ def fit_cause(
     return CauseFit(
         np.array([coefficients[:width], slopes]), time_varying, covariance, centre, expected.sum(axis=1)
     )
+
+
+def _constraints(signs: Floats, width: int, time_varying: Ints) -> Floats:
+    """The matrix A for which A(β, θ) ≥ 0 keeps the signs at both ends of time, where g is −1 and 1."""
+    of_constants = sign_constraints(signs, width)
+    of_slopes = of_constants[:, time_varying]
+    at_start = np.hstack([of_constants, -of_slopes])
+    at_end = np.hstack([of_constants, of_slopes])
+    return np.vstack([at_start, at_end[of_slopes.any(axis=1)]])
 
 
 def _strongest_columns(design: Floats, exposure: Exposure, events: Floats) -> Ints:
