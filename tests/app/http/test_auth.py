@@ -12,7 +12,8 @@ from tests.deployment import body
 
 # What a stranger may reach. A route that is not here has to refuse them.
 OPEN = re.compile(
-    r"/(healthz|readyz|openapi\.json|docs|static|sign-in|oidc|smart/(launch|callback)|favicon\.ico)(/.*)?"
+    r"/(healthz|readyz|openapi\.json|docs|static|sign-in|oidc|favicon\.ico)(/.*)?"
+    r"|/smart/(launch|callback|closed)"
 )
 ROUTES = [
     (method, route.path)
