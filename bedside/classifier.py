@@ -12,18 +12,31 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from bedside.data import Cohort, Dictionary, Floats, Ints, Outcome, VariableCheck, VariableEntry, fold_case
+from bedside.data import (
+    Cohort,
+    Dictionary,
+    Floats,
+    Ints,
+    Outcome,
+    VariableCheck,
+    VariableEntry,
+    fold_case,
+    seconds_in,
+)
 from bedside.errors import BadInput, Fault
 from bedside.methods import parse_method
 from bedside.model import Model, fit
 from bedside.tables import (
     MAX_CLASSES,
     MAX_LEVELS,
+    NOTHING_DECLARED,
     CohortReading,
     Frame,
     Table,
+    TypedColumn,
     clean_table,
     cohort_of,
+    in_unit,
     read_frame,
 )
 
@@ -61,7 +74,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError("Classifier requires y to be passed, but the target y is None.")
         columns = self._columns(X, reset=True)
         y = column_or_1d(y, warn=True)
-        check_consistent_length(columns[0], y)
+        check_consistent_length(columns[0].cells, y)
         check_classification_targets(y)
         self.classes_, outcomes = np.unique(y, return_inverse=True)
         if not 2 <= len(self.classes_) <= MAX_CLASSES:
@@ -70,8 +83,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._base_rates = np.bincount(outcomes) / len(y)
         with _as_value_errors():
             method = parse_method(self.method)
-            self._names = [cells.name for cells in columns]
-            cohort = _cohort(columns, _categorical_columns(X), outcomes, tuple(map(str, self.classes_)))
+            self._names = [column.cells.name for column in columns]
+            cohort = _cohort(columns, outcomes, tuple(map(str, self.classes_)))
             self.model_: Model | None = fit(cohort, method) if cohort else None
         return self
 
@@ -79,7 +92,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Each row's probability of each of `classes_`."""
         check_is_fitted(self)
         columns = self._columns(X, reset=False)
-        probabilities = np.tile(self._base_rates, (len(columns[0]), 1))
+        probabilities = np.tile(self._base_rates, (len(columns[0].cells), 1))
         if self.model_:
             by_name = dict(zip(self._names, columns, strict=True))
             checks = self.model_.check.variables
@@ -93,17 +106,17 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
-    def _columns(self, X: Any, reset: bool) -> list[pl.Series]:
+    def _columns(self, X: Any, reset: bool) -> list[TypedColumn]:
         if isinstance(X, Frame) and min(X.shape) > 0:
             validate_data(self, X, reset=reset, skip_check_array=True)
             with _as_value_errors():
                 table = clean_table(read_frame(X), keeps_rows=True)
             return [
-                cells.alias(name)
-                for name, cells in zip(table.names, table.columns[: X.shape[1]], strict=False)
+                TypedColumn(table.columns[place].alias(name), table.declared.get(place, NOTHING_DECLARED))
+                for place, name in enumerate(table.names[: X.shape[1]])
             ]
         array = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
-        return [pl.Series(f"x{place}", cells) for place, cells in enumerate(array.T)]
+        return [TypedColumn(pl.Series(f"x{place}", cells)) for place, cells in enumerate(array.T)]
 
 
 @contextmanager
@@ -114,32 +127,25 @@ def _as_value_errors() -> Iterator[None]:
         raise ValueError(str(error)) from None
 
 
-def _categorical_columns(X: Any) -> set[int]:
-    types = map(str, X.dtypes) if isinstance(X, Frame) else ()  # type: ignore[attr-defined]
-    return {place for place, name in enumerate(types) if name.lower().startswith(("categor", "enum"))}
-
-
-def _cohort(
-    columns: list[pl.Series], categorical: set[int], outcomes: Ints, classes: tuple[str, ...]
-) -> Cohort | None:
+def _cohort(columns: list[TypedColumn], outcomes: Ints, classes: tuple[str, ...]) -> Cohort | None:
     """Each column's kind is stated, so that the reader leaves out only those that never vary."""
     target = pl.Series("y", outcomes)
-    while target.name in {fold_case(cells.name) for cells in columns}:
+    while target.name in {fold_case(cells.name) for cells, _ in columns}:
         target = target.alias(f"{target.name} (outcome)")
     entries = {}
     kept = []
-    for place, cells in enumerate(columns):
+    for cells, declared in columns:
         numbers = cells.cast(pl.Float64, strict=False).fill_nan(None)
         if cells.dtype != pl.String:
             cells = numbers
         if cells.n_unique() < 2:
             continue
         is_number = (
-            place not in categorical
+            declared.kind != "category"
             and 2 * numbers.count() > cells.count()
             and numbers.drop_nulls().n_unique() > 2
         )
-        entries[cells.name] = VariableEntry(kind="number" if is_number else "category")
+        entries[cells.name] = VariableEntry(kind="number" if is_number else "category", unit=declared.unit)
         kept.append(cells if is_number else _commonest_levels(cells))
     if not kept:
         return None
@@ -167,8 +173,11 @@ def _commonest_levels(cells: pl.Series) -> pl.Series:
     return cells.set(~cells.is_in(counts["level"].head(MAX_LEVELS).to_list()).fill_null(True), None)
 
 
-def _values(cells: pl.Series, check: VariableCheck) -> Floats:
+def _values(column: TypedColumn, check: VariableCheck) -> Floats:
     """What the patient check would refuse is unknown here, but no number is ever refused."""
+    if column.declared.kind == "duration" and not seconds_in(check.variable.unit) and column.cells.count():
+        raise ValueError(f"The column {check.variable.name!r} holds durations, but it did not when fitted.")
+    cells = in_unit(column, check.variable.unit).cells
     if cells.dtype != pl.String and not check.variable.levels:
         return cells.cast(pl.Float64).to_numpy()
     distinct = cells.unique()

@@ -1,7 +1,7 @@
 """A fitted model: what the Python API, the command line and the server all ask."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -33,7 +33,7 @@ from bedside.methods import (
     restore,
     write_model,
 )
-from bedside.tables import Frame, PatientValues, Source, read_patients, reading_options, to_python_value
+from bedside.tables import Frame, PatientValues, Source, frame_of, read_patients, reading_options, record_of
 
 SomeFrame = TypeVar("SomeFrame", bound=Frame)
 
@@ -99,11 +99,16 @@ class Model:
     ) -> pl.DataFrame: ...
 
     @overload
+    def predict(
+        self, patients: Mapping[str, object] | Sequence[Mapping[str, object]], *, accept_extremes: bool = ...
+    ) -> pl.DataFrame: ...
+
+    @overload
     def predict(self, patients: SomeFrame, *, accept_extremes: bool = ...) -> SomeFrame: ...
 
     def predict(
         self,
-        patients: Source,
+        patients: Source | Mapping[str, object] | Sequence[Mapping[str, object]],
         *,
         accept_extremes: bool = False,
         sheet: str | int | None = None,
@@ -114,12 +119,13 @@ class Model:
         """Score a table of patients. Every row keeps its place, and a bad row fails alone.
 
         Args:
-            patients: A pandas or Polars frame, or a file's path. Columns match variables by name or label.
+            patients: A pandas or Polars frame, a file's path, one patient's dict or row, a list of those, or
+                a dict of columns. Columns match variables by name or label.
             accept_extremes: Score a number far from the cohort's, and take a new level as unknown.
             sheet, separator, encoding, header_row: For a file, as in `bedside.read_cohort`.
 
         Returns:
-            A frame of the same library, with the same index; for a file, a Polars frame. It has the columns
+            A frame of the same library, with the same index; otherwise a Polars frame. It has the columns
             that are not variables, `p_<class>` for each class, `error` and `scoring_notes`.
 
         Warns:
@@ -134,20 +140,22 @@ class Model:
             0    4  0.82   0.18   NaN           NaN
         """
         options = reading_options(sheet, separator, encoding, header_row)
-        file = read_patients(patients, self.schema, accept_extremes, options)
+        source = patients if isinstance(patients, str | PathLike | Frame) else frame_of(patients)
+        file = read_patients(source, self.schema, accept_extremes, options)
         for notice in file.notices:
             warnings.warn(notice, ReadingWarning, stacklevel=2)
         risks = self.score_rows(file.given).risks
         results = result_columns(risk_columns_of(self.schema.outcome), risks, file.errors, file.notes)
-        return beside_source(patients, file, results)
+        return beside_source(source, file, results)
 
     def explain(
-        self, patient: Mapping[str, object], *, accept_extremes: bool = False, ask_next: bool = False
+        self, patient: Mapping[str, object] | Frame, *, accept_extremes: bool = False, ask_next: bool = False
     ) -> Result:
         """One patient's probabilities, with their interval and evidence.
 
         Args:
-            patient: Values by variable, or a pandas row. One that is left out, None or NaN is unknown.
+            patient: Values by variable, a pandas row, or a frame of one row. One that is left out, None or
+                NaN is unknown.
             accept_extremes: Score a number far from the cohort's, and take a new level as unknown.
             ask_next: Also say how far each unknown variable could move the probability.
 
@@ -161,7 +169,7 @@ class Model:
             >>> model.explain({"age": 71, "sex": "female"})["probabilities"]
             {'no': 0.82, 'yes': 0.18}
         """
-        record = {str(name): to_python_value(value) for name, value in patient.items()}
+        record = record_of(patient)
         result = self.answer(self.check.check(record, accept_extremes), ask_next, record=record)
         # JSON has no tuples, and this is to equal what a server sends.
         for part in cast(list[dict[str, Any]], [result, *result.get("risks", ())]):
@@ -239,8 +247,9 @@ def fit(cohort: Cohort, method: str | Method = DEFAULT_METHOD) -> Model:
     Example:
         >>> model = bedside.fit(bedside.read_cohort("ward.csv", outcome="died"))
     """
-    if not isinstance(cohort, Cohort):
-        raise TypeError(f"Give a cohort from bedside.read_cohort, not a {type(cohort).__name__}.")
+    check_cohort(cohort)
+    if not isinstance(method, str | Method):
+        raise TypeError(f'Give one method by its name, such as "ensemble", not a {type(method).__name__}.')
     chosen = parse_method(method) if isinstance(method, str) else method
     return _without_limit(chosen, cohort, learn(chosen, cohort))
 
@@ -261,6 +270,23 @@ def load(path: str | PathLike[str]) -> Model:
         >>> bedside.load("ward.bedside").predict("today.xlsx")
     """
     return _without_limit(*read_model(Path(path)))
+
+
+def check_cohort(cohort: object) -> None:
+    """Raise a TypeError that says what to give, unless this is a cohort."""
+    if not isinstance(cohort, Cohort):
+        raise TypeError(
+            f"Give a cohort from bedside.read_cohort(table, outcome=...), not a {type(cohort).__name__}."
+        )
+
+
+def check_model(model: object) -> None:
+    """Raise a TypeError that says what to give, unless this is a model."""
+    if not isinstance(model, Model):
+        raise TypeError(
+            "Give a model from bedside.fit or bedside.load, or a fitted Classifier's model_, "
+            f"not a {type(model).__name__}."
+        )
 
 
 def _without_limit(method: Method, cohort: Cohort, learnt: Arrays) -> Model:

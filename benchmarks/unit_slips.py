@@ -42,13 +42,22 @@ def count(table: pl.DataFrame) -> Counter:
     for fold in range(FOLDS):
         held_out = table.filter(folds == fold)
         schema = read_cohort(table.filter(folds != fold), table.columns[-1]).schema
+        whole = PatientCheck(schema)
+        places = [place for place, variable in enumerate(schema.variables) if variable.range]
         columns = [
             (check, held_out[check.variable.name].cast(pl.Float64, strict=False).to_numpy())
-            for check in PatientCheck(schema).variables
-            if check.variable.range
+            for check in (whole.variables[place] for place in places)
         ]
+        if not columns:
+            continue
+        patients = np.column_stack([values for _, values in columns])
         for rule in (refused, refused_by_distance):
-            counts[rule, "patients"] += np.any([rule(*column) for column in columns], axis=0).sum()
+            is_refused = np.any([rule(*column) for column in columns], axis=0)
+            if rule is refused:
+                is_refused[list(whole.off_scale(patients, places))] = True
+            counts[rule, "patients"] += is_refused.sum()
+        for scaled in (patients * 10, patients / 10):
+            counts["rescaled"] += len(whole.off_scale(scaled, places))
         for check, values in columns:
             known = values[np.abs(values) > 0, None]
             counts["high"] += known.size * len(FACTORS)
@@ -87,7 +96,8 @@ if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit("Give the folder that holds cohorts/, large/, omics/ and timed/.")
     print("In brackets: by distance from the range alone.\n")
-    print("| Table | Patients | Refused | Slips caught, × | Slips caught, ÷ |\n|---|---|---|---|---|")
+    print("| Table | Patients | Refused | Slips caught, × | Slips caught, ÷ | Panel × or ÷ 10, caught |")
+    print("|---" * 6 + "|")
     for name, counts in measure(Path(sys.argv[1])):
         shares = [
             " ".join(
@@ -96,4 +106,5 @@ if __name__ == "__main__":
             )
             for kind in ("patients", "high", "low")
         ]
-        print(f"| {name} | {counts['patients']:,} | {' | '.join(shares)} |", flush=True)
+        rescaled = counts["rescaled"] / (2 * counts["patients"])
+        print(f"| {name} | {counts['patients']:,} | {' | '.join(shares)} | {rescaled:.0%} |", flush=True)

@@ -70,6 +70,7 @@ from bedside.data.dictionary import (
     TimeUnit,
     VariableEntry,
 )
+from bedside.data.durations import seconds_in
 from bedside.data.follow_up import FollowUp
 from bedside.data.grouping import Grouping, choose_grouping, patients_of
 from bedside.data.names import NameLookup, closest_name, suggestion, words_of
@@ -224,6 +225,7 @@ __all__ = [
     "same_unit",
     "sample_size_of",
     "sample_size_text",
+    "seconds_in",
     "split_inequality",
     "split_unit",
     "suggestion",

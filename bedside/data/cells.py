@@ -8,6 +8,8 @@ from math import isfinite, isnan, nan
 from string import ascii_lowercase
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from bedside.data.schema import Outcome, Variable
 from bedside.data.text import number_text, unit_text
 from bedside.data.units import canonical_unit
@@ -53,6 +55,14 @@ _UNIT_WORDS = {
     "minutes?": "min", "hours?": "h", "per ?cent": "%", " per ": "/", "^(ks?|kgs)$": "kg", "pounds?": "lb",
 }  # fmt: skip
 BOOLEAN_WORDS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+# The spellings of two opposite levels. A lone initial proves nothing: M may be male, mild or mujer.
+_OPPOSITES = (
+    (("female", "f", "woman"), ("male", "m", "man")),
+    (("yes", "y", "true"), ("no", "n", "false")),
+    (("true", "t"), ("false", "f")),
+    (("left", "l"), ("right", "r")),
+    (("positive", "pos"), ("negative", "neg")),
+)
 
 
 class ParsedNumber(NamedTuple):
@@ -151,6 +161,13 @@ def level_key(text: str) -> str:
     return folded.removesuffix(".") or folded
 
 
+def meant_decimal(value: float) -> float:
+    """The decimal that a fraction held in 32 bits stood for: 0.1 for 0.10000000149. Others are unchanged."""
+    if value % 1 and abs(value) < 2**24 and float(np.float32(value)) == value:
+        return float(str(np.float32(value)))
+    return value
+
+
 def missing_marks_among(keys: Collection[str]) -> set[str]:
     """Those of a category's level keys that mean "missing", judged by the other keys."""
     found = POSSIBLE_MISSING_MARKS.intersection(keys)
@@ -176,11 +193,14 @@ class LevelLookup:
         self._exact = {alias: places[level] for alias, level in (aliases or {}).items()} | places
         self._key = clean_text if exact else level_key
         self._keys = {self._key(text): position for text, position in self._exact.items()}
-        # "true" may stand for yes or for 1. A digit never stands for a word: in many codings 1 means no.
+        # "true" may stand for yes or for 1. A digit never stands for yes or no: in many codings 1 means no.
         truths = BOOLEAN_WORDS | {"1": True, "0": False}
         sides = {(truths[key], position) for key, position in self._keys.items() if key in truths}
         if len(places) == len(sides) == len(dict(sides)) == len({position for _, position in sides}) == 2:
             self._keys = {word: dict(sides)[truth] for word, truth in BOOLEAN_WORDS.items()} | self._keys
+        if not exact:
+            own = {self._key(text): position for text, position in self._exact.items()}
+            self._keys = _other_spellings(own) | self._keys
 
     @classmethod
     def of(cls, column: Variable | Outcome) -> Self:
@@ -192,4 +212,29 @@ class LevelLookup:
     def find(self, text: str) -> int | None:
         """The position of the level that the text names, or None."""
         position = self._exact.get(text)
-        return self._keys.get(self._key(text)) if position is None else position
+        if position is not None:
+            return position
+        key = self._key(text)
+        # `Na` may be sodium, but `NA` beside it is still a blank.
+        return self._exact.get(clean_text(text)) if key == "na" else self._keys.get(key)
+
+
+def _other_spellings(levels: Mapping[str, int]) -> dict[str, int]:
+    """More keys for some of these levels, where the levels leave no doubt of them."""
+    spellings: dict[str, int] = {}
+    for sides in _OPPOSITES:
+        found = [{levels[word] for word in words if word in levels} for words in sides]
+        if all(len(positions) == 1 for positions in found) and found[0] != found[1]:
+            for words, (position,) in zip(sides, found, strict=True):
+                rivals = [key for key in levels if levels[key] != position]
+                is_clear = (word for word in words if not any(key.startswith(word) for key in rivals))
+                spellings |= dict.fromkeys(is_clear, position)
+    if levels.keys() <= {"true", "false"}:
+        spellings |= {str(int(word == "true")): position for word, position in levels.items()}
+    if levels.keys() <= {"1", "0"}:
+        spellings |= {str(digit == "1").lower(): position for digit, position in levels.items()}
+    # A stored model may have such a level as 0.10000000149011612.
+    for key, position in levels.items():
+        if "." in key and isfinite(value := level_number(key)):
+            spellings[number_text(meant_decimal(value))] = position
+    return spellings

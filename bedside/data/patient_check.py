@@ -1,6 +1,7 @@
 """The one check of a patient against a schema, whichever interface the patient came through."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
 from itertools import repeat
@@ -18,13 +19,15 @@ from bedside.data.cells import (
     fold_case,
     level_key,
     level_number,
+    meant_decimal,
     missing_marks_among,
     parse_number,
     split_inequality,
     split_unit,
 )
+from bedside.data.durations import seconds_in, written_seconds
 from bedside.data.names import NameLookup, suggestion
-from bedside.data.plausibility import Plausible, leeway_among, plausible_numbers
+from bedside.data.plausibility import Panel, Plausible, leeway_among, panel_columns, plausible_numbers
 from bedside.data.schema import Schema, Variable
 from bedside.data.text import listing, number_text, quote, unit_text
 from bedside.data.types import Floats
@@ -88,7 +91,14 @@ class VariableCheck:
             return self.read_text(str(value) if abs(value) <= MAX_MAGNITUDE else "infinity", accept_extremes)
         if isinstance(value, (float, int, Real, Decimal)):
             return self.read_number(float(value), accept_extremes)
+        if isinstance(value, timedelta):
+            return self._read_seconds(value.total_seconds(), accept_extremes)
         return self._fault("must be one number or one piece of text.")
+
+    def _read_seconds(self, seconds: float, accept_extremes: bool) -> float | Fault:
+        if size := seconds_in(self.variable.unit):
+            return self.read_number(round(seconds, 6) / size, accept_extremes)
+        return self._fault("is given as a duration, but the model has no unit of time for it. Give a number.")
 
     def read_text(self, text: str, accept_extremes: bool, decimal: str | None = None) -> float | Fault:
         """The value that a text stands for, or its fault. `decimal` is the file's decimal mark, if known."""
@@ -112,9 +122,13 @@ class VariableCheck:
             and decimal is None
             and ("," in digits or self._may_be_thousands(parsed.comma))
         ):
-            return self.ambiguous(digits)
+            return self._ambiguous(digits) if side else self.read_ambiguous(digits, accept_extremes)
         value = parsed.with_decimal(decimal)
         if isnan(value):
+            if self._range == (0, 1) and digits in ("true", "false"):
+                return self.read_number(float(digits == "true"), accept_extremes)
+            if seconds_in(self.variable.unit) and (seconds := written_seconds(clean_text(text))) is not None:
+                return self._read_seconds(seconds, accept_extremes)
             unit = f" ({unit_text(self.variable.unit)})" if unit_text(self.variable.unit) else ""
             return self._fault(f"must be a number{unit}, not {quote(text)}. Leave it blank if it is unknown.")
         if is_percent and self.takes_fractions:
@@ -160,7 +174,9 @@ class VariableCheck:
         if isnan(value) or value in self.missing_numbers:
             return nan
         if self._levels:
-            return self.read_text(number_text(value), accept_extremes)
+            # A row of a frame widens its 32-bit numbers.
+            position = self._levels.find(number_text(meant_decimal(value)))
+            return self.read_text(number_text(value), accept_extremes) if position is None else position
         if self.plausible.holds(value):
             return value
         if not abs(value) <= MAX_MAGNITUDE:
@@ -183,8 +199,18 @@ class VariableCheck:
         how = "but no past patient's is negative" if is_negative else f"far from the usual {self._usual_text}"
         return self._fault(f"is {given}, {how}.{advice} {remedy}", extreme=True)
 
-    def ambiguous(self, text: str) -> Fault:
-        """The fault of a number that has two readings."""
+    def read_ambiguous(self, text: str, accept_extremes: bool) -> float | Fault:
+        """`1,500` as 1500 if the cohort has such numbers, and none like 1.5; or else the fault."""
+        thousands, fraction = parse_number(text)
+        if "," in text and self.doubts_thousands and self.plausible.holds(thousands):
+            # The middle 98% are interpolated, so it is the ends that show whether the numbers are whole.
+            bottom = (self.variable.usual or self._range)[0]
+            is_whole = not any(end % 1 for end in self._range) and (bottom >= 1 or bottom == 0)
+            if not self.plausible.holds(fraction) or (is_whole and fraction % 1):
+                return self.read_number(thousands, accept_extremes)
+        return self._ambiguous(text)
+
+    def _ambiguous(self, text: str) -> Fault:
         low, high = sorted(parse_number(text))
         return self._fault(
             f"is {quote(text)}, which is ambiguous: it may mean {number_text(low)} or {number_text(high)}. "
@@ -231,8 +257,12 @@ class PatientCheck:
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
-        leeway = leeway_among(schema.level_counts.count(0))
-        self.variables = [VariableCheck(variable, leeway) for variable in schema.variables]
+        self._panel = Panel(schema.variables, panel := panel_columns(schema.variables))
+        leeway = leeway_among(schema.level_counts.count(0) - len(panel))
+        self.variables = [
+            VariableCheck(variable, inf if column in panel else leeway)
+            for column, variable in enumerate(schema.variables)
+        ]
         self._lowest, self._highest = np.reshape([each.unchecked_range for each in self.variables], (-1, 2)).T
 
     def check(self, record: Mapping[str, object], accept_extremes: bool | Collection[str] = False) -> Floats:
@@ -264,9 +294,27 @@ class PatientCheck:
                     values[column] = read
             if len(faults) == _MAX_FAULTS:
                 break
+        for fault in self.off_scale(values[None]).values():
+            is_confirmed = (
+                accept_extremes if isinstance(accept_extremes, bool) else fault.field in accept_extremes
+            )
+            faults += [] if is_confirmed else [fault]
         if faults:
             raise BadInput.of(faults)
         return values
+
+    def off_scale(self, patients: Floats, columns: Sequence[int] | None = None) -> dict[int, Fault]:
+        """The fault of each row with much of a panel far out. `columns` are those of `patients`."""
+        faults = {}
+        for row, far in self._panel.far_out(patients, columns):
+            name = self.schema.variables[far[0]].name
+            faults[row] = Fault(
+                name,
+                f"{quote(name)} and {len(far) - 1:,} other numbers are far from the usual. Check that all "
+                "were scaled as the cohort's were, or accept extreme values to use them.",
+                True,
+            )
+        return faults
 
     def _plain_numbers(self, record: Mapping[str, object]) -> tuple[Floats, Mapping[str, object]]:
         """A wide record's ordinary numbers, checked all at once, and the rest of the record."""

@@ -1,9 +1,13 @@
 """Which numbers a patient may have without confirming them, judged from a variable's schema alone."""
 
+from collections.abc import Collection, Iterator, Sequence
 from math import inf, sqrt
 from typing import NamedTuple
 
+import numpy as np
+
 from bedside.data.schema import Variable
+from bedside.data.types import Floats, Ints
 
 # Distances, in widths of the middle 98%: beyond the range, and beyond the middle 98% itself.
 _MAX_WIDTHS_FROM_RANGE = 2
@@ -15,6 +19,14 @@ _MIN_RATIO_BELOW_USUAL = 2.5
 # a measurement and not a code, and the quantity comes so near to 0 that it may reach it.
 _MIN_SPREAD_OF_TRUE_ZERO = 4
 _MIN_SPREAD_NEAR_ZERO = 20
+# A result that spans a power of ten, as a white-cell count does, has real values far below its middle 98%.
+_MIN_SPREAD_OF_LONG_TAIL = 10
+
+# More numbers than this, which no dictionary describes, are a panel such as of genes.
+_MAX_NUMBERS_WITHOUT_PANEL = 500
+# A patient may have this many of a panel's values far out, and this share of them besides.
+_MAX_FAR_IN_PANEL = 5
+_MAX_SHARE_FAR_IN_PANEL = 0.02
 
 _MAX_NUMBERS_WITHOUT_LEEWAY = 30
 # These two keep the powers finite.
@@ -38,17 +50,60 @@ class Plausible(NamedTuple):
 def leeway_among(numbers: int) -> float:
     """The power to which the allowed ratios are raised in a model with this many numeric variables.
 
-    It allows for multiplicity: a real patient is sure to be extreme in one of a thousand genes.
+    It allows for multiplicity: a real patient is likely to be extreme in one of some hundred numbers.
     """
     return min(max(1, sqrt(numbers / _MAX_NUMBERS_WITHOUT_LEEWAY)), _MAX_LEEWAY)
+
+
+def panel_columns(variables: Sequence[Variable]) -> frozenset[int]:
+    """The places of a wide model's genes or the like, which are judged together and not one by one.
+
+    A few numbers that are named in words, such as `age` beside `TP53` and `1007_s_at`, are not among them.
+    """
+    bare = {
+        column: variable.name
+        for column, variable in enumerate(variables)
+        if variable.range and not (variable.unit or variable.fhir)
+    }
+    worded = [column for column, name in bare.items() if not (name.isupper() or any(map(str.isdigit, name)))]
+    panel = frozenset(bare).difference(worded if len(worded) <= _MAX_NUMBERS_WITHOUT_LEEWAY else ())
+    return panel if len(panel) > _MAX_NUMBERS_WITHOUT_PANEL else frozenset()
+
+
+class Panel:
+    """Finds patients whose whole panel is on another scale, such as logged where the cohort's was not.
+
+    Almost every real patient has a few genes far out, so no single one is a sign of a slip.
+    """
+
+    def __init__(self, variables: Sequence[Variable], columns: Collection[int]) -> None:
+        self._is_member = np.zeros(len(variables), np.bool_)
+        self._bounds = np.tile([-inf, inf], (len(variables), 1))
+        self._is_empty = not columns
+        for column in columns:
+            self._is_member[column] = True
+            self._bounds[column] = plausible_numbers(variables[column])[:2]
+
+    def far_out(self, patients: Floats, columns: Sequence[int] | None) -> Iterator[tuple[int, Ints]]:
+        """Each row with too many values far out, and those variables. `columns` are those of `patients`."""
+        if self._is_empty:
+            return
+        places = np.arange(len(self._is_member)) if columns is None else np.array(columns, np.int64)
+        low, high = self._bounds[places].T
+        # A gene that was not detected is 0 on any scale.
+        is_far = ((patients < low) | (patients > high)) & (patients != 0)
+        known = (~np.isnan(patients) & self._is_member[places]).sum(axis=1)
+        for row in np.flatnonzero(is_far.sum(axis=1) > _MAX_FAR_IN_PANEL + _MAX_SHARE_FAR_IN_PANEL * known):
+            yield int(row), places[is_far[row]]
 
 
 def plausible_numbers(variable: Variable, leeway: float = 1) -> Plausible:
     """The numbers that are near both the cohort's range and its middle 98%, whatever the dictionary's limits.
 
-    The range alone would not do, since one outlier or one code such as 999 stretches it.
+    The range alone would not do, since one outlier or one code such as 999 stretches it. With no end to the
+    leeway, as in a panel, every number is plausible.
     """
-    if not variable.range or not variable.usual:
+    if not variable.range or not variable.usual or leeway == inf:
         return Plausible()
     lowest, highest = variable.range
     bottom, top = variable.usual
@@ -90,8 +145,11 @@ def _near_cohort(
     below_range = max(_MIN_RATIO, sqrt(spread)) ** leeway
     below_usual = max(_MIN_RATIO_BELOW_USUAL, spread) ** leeway
     above_usual = max(_MIN_RATIO, spread ** (2 / 3)) ** leeway
+    low = max(lowest / below_range, bottom / below_usual)
+    if spread >= _MIN_SPREAD_OF_LONG_TAIL and lowest >= bottom / spread ** (3 / 2):
+        low = min(low, lowest)
     return Plausible(
-        max(lowest / below_range, bottom / below_usual),
+        low,
         top * above_usual,
         allows_zero=is_near_zero or (lowest == 0 and spread >= _MIN_SPREAD_OF_TRUE_ZERO),
     )

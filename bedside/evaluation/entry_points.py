@@ -15,7 +15,7 @@ from bedside.evaluation.internal import summarise_folds
 from bedside.evaluation.results import Study
 from bedside.evaluation.splits import checked_plan
 from bedside.methods import DEFAULT_METHOD, Method, method_spec, parse_method
-from bedside.model import Model
+from bedside.model import Model, check_cohort, check_model
 from bedside.parallel import spread
 
 Options = TypeVar("Options", bound=Value)
@@ -76,7 +76,16 @@ def evaluate(
         >>> bedside.evaluate(cohort, methods=["ensemble", "blanket"], folds=5)["conclusion"]
         'Choose ensemble: it has the lowest log loss, and its lead over blanket is real (…).'
     """
-    specs = [methods] if isinstance(methods, str | Method) else list(methods)
+    check_cohort(cohort)
+    if outside is not None:
+        check_cohort(outside)
+    specs = (
+        list(methods)
+        if isinstance(methods, Iterable) and not isinstance(methods, str | Method)
+        else [methods]
+    )
+    if not all(isinstance(spec, str | Method) for spec in specs):
+        raise TypeError('Give methods by name, such as "ensemble". For a fitted model, use bedside.validate.')
     labels = [spec if isinstance(spec, str) else method_spec(spec) for spec in specs]
     reporting = {"group": group, "no_group": no_group, "subgroups": subgroups, "thresholds": thresholds}
     folding = {
@@ -143,8 +152,11 @@ def validate(
         >>> bedside.validate({"old": old, "new": new}, bedside.read_cohort("2026.csv", outcome="died"))
     """
     if not isinstance(models, Mapping):
-        listed = [models] if isinstance(models, Model) else models
+        listed = models if isinstance(models, Iterable) and not isinstance(models, str) else [models]
         models = {f"model {number}": model for number, model in enumerate(listed, 1)}
+    for model in models.values():
+        check_model(model)
+    check_cohort(cohort)
     if not models:
         raise BadInput("Give at least one model.", "models")
     reporting = {"group": group, "no_group": no_group, "subgroups": subgroups, "thresholds": thresholds}

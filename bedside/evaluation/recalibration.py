@@ -8,7 +8,7 @@ from bedside.evaluation.measures.logistic import fit_logistic
 from bedside.evaluation.outcome_matching import recode_outcome
 from bedside.evaluation.variable_matching import match_variables
 from bedside.methods import Adjusted, Shift, design_effect, softmax, with_recalibration
-from bedside.model import Model
+from bedside.model import Model, check_cohort, check_model
 
 # Standard deviations of the Normal priors, which centre on leaving the model as it is. A slope takes
 # far more patients to estimate than an intercept, and is seldom far from 1.
@@ -40,6 +40,8 @@ def recalibrate(model: Model, cohort: Cohort, *, confirm: bool = False) -> Model
     Example:
         >>> local = bedside.recalibrate(model, bedside.read_cohort("our_ward.csv", outcome="died"))
     """
+    check_model(model)
+    check_cohort(cohort)
     matched = match_variables(cohort, [model.schema], no_outcome=0, accept_extremes=False)
     patients = recode_outcome(model.schema.outcome, cohort, confirm).take(np.flatnonzero(matched.kept))
     event = model.schema.outcome.event_index

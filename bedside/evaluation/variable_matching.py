@@ -17,6 +17,7 @@ from bedside.data import (
     counted,
     listing,
     quote,
+    seconds_in,
     unit_key,
 )
 from bedside.errors import BadInput, Fault
@@ -92,6 +93,10 @@ def _checked_values(cohort: Cohort, schema: Schema, accept_extremes: bool) -> tu
             *_column(cohort, name), check.variables[place], accept_extremes
         )
         refusals += [refusal] if refusal else []
+    if not accept_extremes and (off_scale := check.off_scale(values)):
+        fault = next(iter(off_scale.values()))
+        rows = np.isin(np.arange(len(values)), list(off_scale))
+        refusals.append(Refusal(str(fault.field), rows, False, fault.message))
     if not refusals and np.isnan(values).all():
         raise BadInput(f"This cohort has none of the model's variables: {listing(schema.columns)}.", "cohort")
     return values, refusals
@@ -118,7 +123,11 @@ def _checked_column(
     """One column's values as the model takes them, and the rows that it refuses, if any."""
     name = source.name
     unit = target.variable.unit
-    if source.unit and unit and unit_key(source.unit) != unit_key(unit):
+    sizes = seconds_in(source.unit), seconds_in(unit)
+    if sizes[0] and sizes[1] and sizes[0] != sizes[1] and not source.levels:
+        # The unit of a column of durations is chosen by their size, so two cohorts may differ in it.
+        cells = (cells * sizes[0]).round(6) / sizes[1]
+    elif source.unit and unit and unit_key(source.unit) != unit_key(unit):
         raise BadInput(f"{quote(name)} is in {source.unit} in this cohort, but the model takes {unit}.", name)
     values = cells / 100 if source.in_percent and target.takes_fractions else cells.copy()
     # Ordinary numbers pass all at once, and each other distinct value meets the check.

@@ -3,7 +3,6 @@
 import json
 import os
 import zipfile
-import zlib
 from dataclasses import replace
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -14,11 +13,15 @@ from numpy.lib.format import read_array, write_array
 from bedside.data import Arrays, Cohort, Schema, nest, unnest
 from bedside.errors import BadInput
 from bedside.methods.catalogue import read_method
+from bedside.methods.fitting import restore
 from bedside.methods.method import Method
 
 # Raised whenever an older release would read a newer file wrongly.
 FORMAT = 2
 _DOCUMENT = "model.json"
+# Format 1 has none.
+_CHECKSUMS = "checksums.json"
+_TRIAL_ROWS = 20
 
 
 def write_model(path: Path, method: Method, cohort: Cohort, learnt: Arrays) -> None:
@@ -42,6 +45,7 @@ def write_model(path: Path, method: Method, cohort: Cohort, learnt: Arrays) -> N
                     for place, array in enumerate(arrays.values()):
                         with archive.open(f"{place}.npy", "w", force_zip64=True) as member:
                             write_array(member, np.asarray(array), allow_pickle=False)
+                    archive.writestr(_CHECKSUMS, json.dumps(_checksums(archive)))
                 os.fsync(file.fileno())
                 file.close()
                 Path(file.name).replace(path)
@@ -62,17 +66,51 @@ def read_model(path: Path) -> tuple[Method, Cohort, Arrays]:
                     f"formats up to {FORMAT}. Use the release that saved it, or fit it again.",
                     "model",
                 )
+            has_checksums = document["format"] > 1 or _CHECKSUMS in archive.namelist()
+            if has_checksums and json.loads(archive.read(_CHECKSUMS)) != _checksums(archive):
+                raise BadInput(
+                    f"{path} was changed or damaged after it was saved. Use the original.", "model"
+                )
             arrays = {
                 name: read_array(archive.open(f"{place}.npy"), allow_pickle=False)
                 for place, name in enumerate(document["arrays"])
             }
         cohort = Cohort.from_arrays(Schema.model_validate(document["schema"]), unnest("cohort", arrays))
-        return (
-            read_method(document["method"]),
-            replace(cohort, report=document["report"]),
-            unnest("learnt", arrays),
-        )
-    except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}.", "model") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError):
+        cohort = replace(cohort, report=document["report"])
+        method = read_method(document["method"])
+        learnt = unnest("learnt", arrays)
+        if not has_checksums:
+            _check_consistent(method, cohort, learnt)
+    except BadInput:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.filename:
+            raise BadInput(f"Cannot read {path}: {error.strerror}.", "model") from None
+        # Zip, JSON, NumPy and each method have their own errors for damage, and all mean the same to us.
         raise BadInput(f"{path} is not a model that Bedside saved, or it is damaged.", "model") from None
+    return method, cohort, learnt
+
+
+def _checksums(archive: zipfile.ZipFile) -> dict[str, int]:
+    """Each member's CRC-32. Zip checks these against the contents, but any tool that edits one renews it."""
+    return {member.filename: member.CRC for member in archive.infolist() if member.filename != _CHECKSUMS}
+
+
+def _check_consistent(method: Method, cohort: Cohort, learnt: Arrays) -> None:
+    """Raise an error unless the parts of a file that has no checksums agree with each other."""
+    schema = cohort.schema
+    by_row = [array for name, array in cohort.to_arrays().items() if name != "values"]
+    if cohort.values.shape != (len(cohort), len(schema.variables)) or cohort.values.dtype != np.float64:
+        raise ValueError("The values do not fit the schema.")
+    if any(array.shape != (len(cohort),) for array in by_row):
+        raise ValueError("The arrays differ in their rows.")
+    if not np.isin(cohort.outcomes, range(len(schema.outcome.classes))).all():
+        raise ValueError("An outcome is not one of the classes.")
+    for variable, cells in zip(schema.variables, cohort.values.T, strict=True):
+        low, high = variable.range or (0, len(variable.levels) - 1)
+        if ((cells < low) | (cells > high)).any():
+            raise ValueError("A value is outside its variable's range or levels.")
+    predictor = restore(method, cohort, learnt)
+    patients = predictor.cohort.ranges.clip(predictor.cohort.values[:_TRIAL_ROWS])
+    if not np.allclose(predictor.probabilities(patients).sum(axis=1), 1):
+        raise ValueError("The learnt arrays give no probabilities.")

@@ -45,8 +45,13 @@ def read_outcomes(file: Path, options: ReadingOptions) -> list[ReportedOutcome]:
     table = read_table(file, COLUMNS, _keeps_text, keeps_rows=True, options=options)
     names = NameLookup(COLUMNS)
     columns: dict[str, list[str | None]] = {}
-    for name, column in zip(table.names, table.columns, strict=True):
+    for k, (name, column) in enumerate(zip(table.names, table.columns, strict=True)):
         if (place := names.find(name)) is not None:
+            if k in table.declared and table.declared[k].kind == "duration":
+                message = (
+                    f"The column {quote(name)} holds durations. Give numbers, in the model's unit of time."
+                )
+                raise BadInput(message, "file")
             columns.setdefault(COLUMNS[place], _texts(column))
     if "outcome" not in columns or not columns.keys() & {"reference", "prediction"}:
         raise BadInput(
@@ -55,6 +60,12 @@ def read_outcomes(file: Path, options: ReadingOptions) -> list[ReportedOutcome]:
             "file",
         )
     faults = [Fault("file", f"In row {row + 1:,}: {cause}") for row, cause in table.broken.items()]
+    faults += [
+        Fault("file", f"In row {row:,}, `{name}` holds a NUL character. Export the file again.")
+        for name in ("reference", "prediction", "outcome")
+        for row, text in enumerate(columns.get(name, ()), 1)
+        if text and "\0" in text
+    ]
 
     def cells(name: str, read: Callable[[str], Read]) -> Iterator[Read | None]:
         read = cache(read)

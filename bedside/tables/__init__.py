@@ -4,20 +4,23 @@ from bedside.tables.cohort_reading import CohortReading
 from bedside.tables.cohorts import cohort_of, load_cohort, read_column_names
 from bedside.tables.columns.dates import are_written_dates, written_days
 from bedside.tables.dictionaries import draft_dictionary, read_dictionary
+from bedside.tables.durations import in_unit
 from bedside.tables.export import to_csv, to_json_lines
 from bedside.tables.files import Source, read_table
-from bedside.tables.formats.frames import Frame, read_frame, to_python_value
+from bedside.tables.formats.frames import Frame, read_frame
+from bedside.tables.in_memory import frame_of, record_of
 from bedside.tables.layout import clean_table
 from bedside.tables.limits import MAX_CLASSES, MAX_FILE_BYTES, MAX_LEVELS
 from bedside.tables.options import NO_READING_OPTIONS, ReadingOptions, reading_options
 from bedside.tables.patients import PatientFile, PatientValues, read_patients
 from bedside.tables.reading import as_dictionary, read_cohort
-from bedside.tables.table import Table
+from bedside.tables.table import NOTHING_DECLARED, Table, TypedColumn
 
 __all__ = [
     "MAX_CLASSES",
     "MAX_FILE_BYTES",
     "MAX_LEVELS",
+    "NOTHING_DECLARED",
     "NO_READING_OPTIONS",
     "CohortReading",
     "Frame",
@@ -26,11 +29,14 @@ __all__ = [
     "ReadingOptions",
     "Source",
     "Table",
+    "TypedColumn",
     "are_written_dates",
     "as_dictionary",
     "clean_table",
     "cohort_of",
     "draft_dictionary",
+    "frame_of",
+    "in_unit",
     "load_cohort",
     "read_cohort",
     "read_column_names",
@@ -39,8 +45,8 @@ __all__ = [
     "read_patients",
     "read_table",
     "reading_options",
+    "record_of",
     "to_csv",
     "to_json_lines",
-    "to_python_value",
     "written_days",
 ]

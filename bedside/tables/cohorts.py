@@ -27,6 +27,7 @@ from bedside.errors import BadInput
 from bedside.tables.cohort_reading import CohortReading
 from bedside.tables.columns.codes import is_named_as_code
 from bedside.tables.columns.column import Column, Setting
+from bedside.tables.columns.dates import DATE
 from bedside.tables.columns.groups import default_group, leave_out_unnamed_ids, repeating, stated_group
 from bedside.tables.columns.hindsight import leave_out_follow_up
 from bedside.tables.columns.kinds import read_column
@@ -121,7 +122,7 @@ class _Reader:
         self._clock = self.place_of(reading.time, "time") if reading.time else None
         if self._status == self._clock:
             raise BadInput("The outcome and the time are one column. The outcome holds the status.", "time")
-        self._entries = entries_in_force(table, reading.dictionary, self._status)
+        self._entries = entries_in_force(table, reading.dictionary, self._status, self._clock)
         rows = len(table)
         self._cells = dict(enumerate(encode(table.columns)))
         table.columns.clear()
@@ -164,6 +165,13 @@ class _Reader:
             declared = self._table.declared.get(k)
             if declared and declared.is_index and column.entry.kind is None and column.kind != "ignored":
                 column.ignore("It is the data frame's index.")
+            elif (
+                declared
+                and declared.kind == "date"
+                and column.entry.kind is None
+                and column.kind != "ignored"
+            ):
+                column.ignore(DATE)
         return columns, values
 
     def _column(self, place: int, room: Floats) -> Column:

@@ -1,11 +1,16 @@
 """Reading a data dictionary, matching it to a table's columns, and drafting one."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
+import polars as pl
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from bedside.data import (
+    MIN_PATIENT_IDS,
+    MISSING_MARKS,
     CohortReport,
     Dictionary,
     FhirBinding,
@@ -16,14 +21,18 @@ from bedside.data import (
     closest_name,
     level_key,
     quote,
+    seconds_in,
     suggestion,
+    words_of,
 )
 from bedside.errors import BadInput, invalid
 from bedside.tables import limits
+from bedside.tables.durations import in_unit
 from bedside.tables.files import as_utf8
-from bedside.tables.table import ColumnMetadata, Table
+from bedside.tables.table import ColumnMetadata, Table, TypedColumn
 
 _MAX_FAULTS = 10
+_ID_NAME = re.compile(r"id\b|\b(mrn|patient|subject|person|number|no|nr)\b")
 _PARTS_BY_DEPTH: dict[int, type[Value]] = {1: Dictionary, 2: OutcomeEntry, 3: VariableEntry, 4: FhirBinding}
 
 
@@ -69,14 +78,54 @@ def entries_for(names: Sequence[str], dictionary: Dictionary) -> list[VariableEn
     return [entries.get(column, no_entry) for column in range(len(names))]
 
 
-def entries_in_force(table: Table, dictionary: Dictionary, outcome: int) -> list[VariableEntry]:
-    """Each column's entry, with the outcome's marks and with what the file itself declares."""
+def entries_in_force(
+    table: Table, dictionary: Dictionary, outcome: int, time: int | None = None
+) -> list[VariableEntry]:
+    """Each column's entry, with the outcome's marks and with what the file itself declares.
+
+    The table's durations are put in their entries' units. A follow-up `time` is in days unless one is stated.
+    """
     entries = entries_for(table.names, dictionary)
     missing = *entries[outcome].missing, *dictionary.outcome.missing
     entries[outcome] = entries[outcome].model_copy(update={"missing": missing})
     for column, declared in table.declared.items():
-        entries[column] = _over_declared(entries[column], declared)
+        entry = entries[column]
+        if declared.kind == "duration":
+            default = (dictionary.outcome.time_unit or "d") if column == time else declared.unit
+            unit = entry.unit or default
+            if not seconds_in(unit):
+                message = f"{quote(table.names[column])} holds durations, so its unit must be one of time."
+                raise BadInput(message, f"dictionary.variables.{table.names[column]}.unit")
+            converted = in_unit(TypedColumn(table.columns[column], declared), unit)
+            table.columns[column] = converted.cells
+            table.declared = {**table.declared, column: converted.declared}
+            entry = entry.model_copy(update={"unit": unit})
+        elif declared.kind == "category" and column not in (outcome, time):
+            declared = replace(declared, levels=_numbered_levels(table.names[column], table.columns[column]))
+        entries[column] = _with_order(_over_declared(entry, declared), declared.order)
     return entries
+
+
+def _numbered_levels(name: str, cells: pl.Series) -> dict[str, str]:
+    """A categorical's numbers, each as its own label, unless they may be patients' ids."""
+    used = cells.drop_nulls().unique().cast(pl.String)
+    may_be_ids = len(used) >= MIN_PATIENT_IDS and (
+        2 * len(used) > len(cells) or _ID_NAME.search(words_of(name))
+    )
+    if may_be_ids or used.cast(pl.Float64, strict=False).has_nulls():
+        return {}
+    # A code keeps its leading zeros.
+    return {code: code for code in sorted(used if cells.dtype == pl.String else map(level_key, used))}
+
+
+def _with_order(entry: VariableEntry, order: Sequence[str]) -> VariableEntry:
+    """The entry with the file's order of levels, under the entry's names, unless it has its own."""
+    if not order or entry.order or entry.kind in ("number", "ignored"):
+        return entry
+    unknown = MISSING_MARKS.union(map(level_key, entry.missing))
+    renamed = {level_key(code): name for code, name in entry.levels.items()}
+    names = [renamed.get(key, level) for level in order if (key := level_key(level)) not in unknown]
+    return entry.model_copy(update={"order": tuple({level_key(name): name for name in names}.values())})
 
 
 def _over_declared(entry: VariableEntry, declared: ColumnMetadata) -> VariableEntry:

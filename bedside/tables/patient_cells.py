@@ -19,12 +19,14 @@ from bedside.data import (
     number_text,
     parse_number,
     quote,
+    seconds_in,
     split_inequality,
 )
 from bedside.errors import Fault
 from bedside.tables.decimals import DecimalMark, DecimalMarks
+from bedside.tables.durations import as_written, in_unit
 from bedside.tables.lexicon import Cells, Text, floats
-from bedside.tables.table import BLANKS, ColumnMetadata
+from bedside.tables.table import BLANKS, ColumnMetadata, TypedColumn
 
 # A row of an omic table in the wrong unit would otherwise have thousands of messages.
 _MAX_TEXT_LENGTH = 1000
@@ -72,7 +74,12 @@ class RowTexts:
 def as_declared(
     cells: pl.Series, declared: ColumnMetadata | None, variable: Variable, notes: RowTexts
 ) -> pl.Series:
-    """The cells after the file's own missing codes and value labels, which differ between files."""
+    """The cells after the file's own missing codes, labels and unit of time, which differ between files."""
+    if declared and declared.kind == "duration":
+        if seconds_in(variable.unit):
+            return in_unit(TypedColumn(cells, declared), variable.unit).cells
+        # With its unit written out, no cell can pass for a number in some other.
+        return as_written(cells, declared)
     if declared is None or not (declared.missing or declared.levels):
         return cells
     codes = cells if cells.dtype == pl.String else cells.cast(pl.String).str.strip_suffix(".0")
@@ -137,7 +144,7 @@ class ColumnReader:
         mark = shown.pop() if len(shown) == 1 else None
         texts = lexicon.spellings(entries[odd])
         read = [
-            self._check.ambiguous(text)
+            self._check.read_ambiguous(text, self._accept_extremes)
             if ambiguous and settled.mark is None
             else self._check.read_text(
                 text, self._accept_extremes, settled.mark if ambiguous and not doubts_thousands else mark

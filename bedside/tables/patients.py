@@ -27,6 +27,7 @@ from bedside.data import (
 )
 from bedside.errors import BadInput
 from bedside.tables.decimals import DecimalMarks
+from bedside.tables.durations import as_written
 from bedside.tables.files import Source, read_table
 from bedside.tables.formats.frames import Frame
 from bedside.tables.layout import blank_cells, blank_rows, rows_where
@@ -115,7 +116,7 @@ def read_patients(
     others = sorted(set(range(len(table.names))).difference(used.values()))
     if not isinstance(source, Frame):
         table = _without_blank_end(table, others)
-    own = pl.DataFrame({table.names[k]: table.columns[k].cast(pl.String) for k in others})
+    own = pl.DataFrame({table.names[k]: as_written(table.columns[k], table.declared.get(k)) for k in others})
     absent = [variable for place, variable in enumerate(schema.variables) if place not in used]
     near_matches = list(_near_matches(own.columns, absent, schema))
     notices = list(table.notices)
@@ -144,6 +145,10 @@ def read_patients(
         notices += reader.notices
         if count := len(reader.refused.difference(non_patient_rows)):
             refusals[schema.variables[place].name] = count
+
+    if not accept_extremes:
+        off_scale = check.off_scale(values, list(used))
+        errors.add(off_scale, (fault.message for fault in off_scale.values()))
 
     references = _references(own, reference, notes) if reference else None
     errors.replace(table.broken)

@@ -52,10 +52,18 @@ class ColumnMetadata:
     # What the column's type settles. A date's cells are ISO 8601 text, a duration's are numbers in `unit`,
     # and a category's are its levels, even where those are numbers.
     kind: Literal["date", "duration", "category"] | None = None
-    # A duration's unit, as a UCUM code: "s", "min", "h" or "d".
+    # A duration's unit, as a UCUM code. A reader gives "s", "min", "h" or "d".
     unit: str | None = None
     # An ordered category's levels, lowest first, as its cells spell them.
     order: tuple[str, ...] = ()
+
+
+NOTHING_DECLARED = ColumnMetadata()
+
+
+class TypedColumn(NamedTuple):
+    cells: pl.Series
+    declared: ColumnMetadata = NOTHING_DECLARED
 
 
 @dataclass

@@ -1,3 +1,4 @@
+import io
 import json
 import pickle
 import subprocess
@@ -175,3 +176,16 @@ print(all(getattr(bedside, name).__doc__ or name == "Result" for name in bedside
 print(sorted({"app", "models", "worker", "fastapi", "sqlalchemy"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["[]", "True", "[]"]
+
+
+def test_a_file_with_any_member_changed_is_refused(tmp_path):
+    path = tmp_path / "ward"
+    bedside.fit(bedside.read_cohort(pd.DataFrame(ward()), "died"), "cart").save(path)
+    saved = path.read_bytes()
+    for name in zipfile.ZipFile(io.BytesIO(saved)).namelist():
+        path.write_bytes(saved)
+        rewrite(path, name, lambda data: data)
+        bedside.load(path)
+        rewrite(path, name, lambda data: data[:-1] + b', "edited": 1}')
+        with pytest.raises(bedside.BadInput, match="damaged"):
+            bedside.load(path)

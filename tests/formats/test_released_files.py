@@ -1,6 +1,8 @@
 import json
+import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import bedside
@@ -17,3 +19,20 @@ def test_a_released_file_gives_the_risks_that_it_gave(file):
     patient = {name: value for name, value in PATIENTS[0].items() if name in model.schema.columns}
     for name, probability in model.explain(patient)["probabilities"].items():
         assert probability == pytest.approx(said[f"p_{name}"][0], abs=1e-9)
+
+
+@pytest.mark.parametrize("array", ["cohort/values", "cohort/outcomes", "learnt"])
+def test_a_released_file_whose_parts_disagree_is_refused(tmp_path, array):
+    file = next(file for file in FILES if file.stem == "two-classes-logistic")
+    with zipfile.ZipFile(file) as source, zipfile.ZipFile(tmp_path / "edited", "w") as edited:
+        names = json.loads(source.read("model.json"))["arrays"]
+        changed = [f"{place}.npy" for place, name in enumerate(names) if name.startswith(array)]
+        assert changed
+        for member in source.namelist():
+            with edited.open(member, "w") as copy:
+                if member in changed:
+                    np.save(copy, np.full(3, 7))
+                else:
+                    copy.write(source.read(member))
+    with pytest.raises(bedside.BadInput, match="damaged"):
+        bedside.load(tmp_path / "edited")

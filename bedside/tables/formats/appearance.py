@@ -4,7 +4,7 @@ The fast reader gives only the cells' values, so the readers of .xls and .xlsx a
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -26,7 +26,7 @@ BUILT_IN_FORMATS = {
 }
 # Quoted or escaped text; padding; and a colour, condition or locale. [h] is elapsed time, so it stays.
 _LITERAL = re.compile(r'"([^"]*)"|\\(.)|[_*].|\[(?![hms]+\])[^\]]*\]', re.IGNORECASE)
-_CLOCK_PART = re.compile(r"\[?(?:h+|m+|s+)\]?|am/pm")
+_CLOCK_PART = re.compile("h+|m+|s+|am/pm")
 _SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
 
 
@@ -46,6 +46,14 @@ class Appearance:
     uncomputed: defaultdict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
     # The reader rounds a number to nine decimal places when it gives it as text.
     has_long_numbers: bool = True
+    # By column: how many cells are shown as elapsed time.
+    durations: Counter[int] = field(default_factory=Counter)
+
+    def show(self, row: int, column: int, value: float, formatter: Formatter) -> None:
+        """Record how a number's format shows it."""
+        self.shown[column][row] = formatter(value)
+        if formatter is _as_days:
+            self.durations[column] += 1
 
 
 class Book(Protocol):
@@ -65,6 +73,8 @@ def formatter_for(number_format: str) -> Formatter | None:
     pattern = _LITERAL.sub("", number_format).split(";")[0].lower()
     if "%" in pattern:
         return as_percentage
+    if re.search(r"\[[hms]+\]", pattern):
+        return _as_days
     if re.search("[hs]", pattern) and not re.search("[dy0#]", pattern.removesuffix(".0")):
         return partial(_as_time, number_format.replace("\\", "").lower(), pattern)
     if re.fullmatch(r"[^#?,e/.]*0[^#?,e/.]*0[^#?,e/.]*(\.0+)?", pattern):
@@ -76,23 +86,25 @@ def as_percentage(value: float) -> str:
     return f"{value * 100:.14g}%"
 
 
+def _as_days(days: float) -> str:
+    """Elapsed time, as in [h]:mm, keeps its number: a unit is chosen for its whole column."""
+    return repr(days)
+
+
 def _as_time(number_format: str, pattern: str, days: float) -> str:
-    """A number of days as a time of day or a duration."""
+    """A number of days as a time of day."""
     seconds = round(days * 86_400)
     parts = _CLOCK_PART.findall(pattern)
     is_twelve_hour = "am/pm" in number_format
     figures = []
-    for part in parts[: len(parts) - is_twelve_hour]:
-        letters = part.strip("[]")
+    for letters in parts[: len(parts) - is_twelve_hour]:
         amount = seconds // _SECONDS_IN[letters[0]]
-        # A part in brackets, such as [h], is elapsed time, which does not wrap around.
-        if letters == part:
-            if letters[0] != "h":
-                amount %= 60
-            elif is_twelve_hour:
-                amount = (amount - 1) % 12 + 1
-            else:
-                amount %= 24
+        if letters[0] != "h":
+            amount %= 60
+        elif is_twelve_hour:
+            amount = (amount - 1) % 12 + 1
+        else:
+            amount %= 24
         figures.append(f"{amount:0{len(letters)}}")
     return ":".join(figures) + ((" AM", " PM")[seconds // 43_200 % 2] if is_twelve_hour else "")
 

@@ -8,8 +8,8 @@ import polars as pl
 from bedside.data import clean_text
 from bedside.errors import BadInput
 from bedside.tables import limits
-from bedside.tables.formats.frames import as_numbers_or_text, check_flat
-from bedside.tables.table import ColumnMetadata, Table
+from bedside.tables.formats.frames import as_category, check_flat, typed_column, typed_table
+from bedside.tables.table import Table
 
 _CELLS_AT_ONCE = 2_000_000
 
@@ -31,17 +31,25 @@ def read_parquet(data: bytes) -> Table:
             size += int(part.estimated_size())
             limits.check(size, limits.MAX_EXPANDED_BYTES, "bytes once unpacked")
             parts.append(part)
-        columns = [as_numbers_or_text(cells) for cells in pl.concat(parts)]
-        index = _index(data)
+        columns = [typed_column(cells) for cells in pl.concat(parts)]
+        index, categorical = _pandas_columns(data)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError):
         raise BadInput("The file starts like Parquet, but it is damaged or cut short.", "file") from None
-    declared = {place: ColumnMetadata(is_index=True) for place, name in enumerate(schema) if name in index}
-    return Table([clean_text(name) for name in schema], columns, declared=declared)
+    for place, name in enumerate(schema):
+        if name in categorical and columns[place].declared.kind is None:
+            columns[place] = as_category(columns[place].cells)
+    places = [place for place, name in enumerate(schema) if name in index]
+    return typed_table([clean_text(name) for name in schema], columns, places)
 
 
-def _index(data: bytes) -> list[object]:
-    """The columns in which pandas has stored a frame's index."""
+def _pandas_columns(data: bytes) -> tuple[list[object], set[str]]:
+    """The columns that pandas has noted as its index, and as categorical. Parquet has no type for either."""
     match json.loads(pl.read_parquet_metadata(io.BytesIO(data)).get("pandas", "{}")):
-        case {"index_columns": list(names)}:
-            return names
-    return []
+        case {"index_columns": list(index), "columns": list(columns)}:
+            described = (column for column in columns if isinstance(column, dict))
+            return index, {
+                str(one.get("name")) for one in described if one.get("pandas_type") == "categorical"
+            }
+        case {"index_columns": list(index)}:
+            return index, set()
+    return [], set()

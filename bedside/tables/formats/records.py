@@ -108,7 +108,9 @@ def _records(text: str, keeps_empty_lines: bool) -> Iterator[_JsonObject | str]:
     text = text.rstrip()
     is_array = text.lstrip().startswith("[")
     start = text.index("[") + 1 if is_array else 0
-    end = len(text) - 1 if is_array and text.endswith("]") else len(text)
+    if is_array and not text.endswith("]"):
+        raise BadInput("The file is not a list of JSON records: it is cut short, with no closing ].", "file")
+    end = len(text) - 1 if is_array else len(text)
     # Where each record has a line to itself, a bad one need not spoil the next.
     if not is_array and not re.match(r"\s*\{\s*\n", text):
         leading = text.count("\n", 0, len(text) - len(text.lstrip()))

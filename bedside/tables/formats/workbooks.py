@@ -15,12 +15,13 @@ from xlrd.compdoc import CompDocError
 
 from bedside.data import counted, fold_case, listing, quote
 from bedside.errors import BadInput, TooLarge
+from bedside.tables.durations import duration_column, in_unit
 from bedside.tables.formats.appearance import Appearance, Area, Book, as_percentage
 from bedside.tables.formats.xls import Xls
 from bedside.tables.formats.xlsx import Xlsx
 from bedside.tables.headers import Header, find_header, head_rows
 from bedside.tables.options import ReadingOptions
-from bedside.tables.table import Table, TableHints
+from bedside.tables.table import ColumnMetadata, Table, TableHints, TypedColumn
 
 _UNREADABLE = "The file is not a workbook that can be read. Save it as .xlsx or CSV, with no password."
 _READ_ERRORS = (
@@ -52,16 +53,24 @@ def read_workbook(data: bytes, wanted: TableHints) -> Table:
         notices.insert(
             0, f"Read the sheet {quote(sheet.name)}, and not {listing(others)}. To choose, state the sheet."
         )
-    columns = []
+    columns: list[pl.Series] = []
+    declared = {}
     for name, (place, cells) in zip(header.names, sheet.columns.items(), strict=True):
         cells = cells[header.depth :]
-        if place in sheet.appearance.shown and (percentages := _with_lost_percent_signs(cells)) is not None:
+        if _is_elapsed_time(cells, sheet.appearance.durations[place]):
+            days = TypedColumn(cells, ColumnMetadata(kind="duration", unit="d"))
+            cells, declared[len(columns)] = duration_column(in_unit(days, "s").cells)
+        elif place in sheet.appearance.shown and (percentages := _with_lost_percent_signs(cells)) is not None:
             cells = percentages
             notices.append(f"{quote(name)} mixes percentages with fractions. All were read as percentages.")
-        columns.append(_without_midnights(cells))
-    return Table(
-        header.names, columns, notices, read_as=ReadingOptions(sheet=sheet.name, header_row=header.row)
-    )
+        columns.append(_without_midnights(cells) if cells.dtype == pl.String else cells)
+    read_as = ReadingOptions(sheet=sheet.name, header_row=header.row)
+    return Table(header.names, columns, notices, declared=declared, read_as=read_as)
+
+
+def _is_elapsed_time(cells: pl.Series, formatted: int) -> bool:
+    """Whether most of a column's numbers have a format of elapsed time. Excel counts them all in days."""
+    return formatted > 0 and 2 * formatted > cells.cast(pl.Float64, strict=False).count()
 
 
 def _named(book: Book, stated: str) -> str:

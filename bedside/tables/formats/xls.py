@@ -30,5 +30,5 @@ class Xls:
                 elif cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE) and (
                     show := self._formatters[cell.xf_index]
                 ):
-                    appearance.shown[column][row] = show(cell.value)
+                    appearance.show(row, column, cell.value, show)
         return self._data, appearance

@@ -188,7 +188,7 @@ class _Scan:
             self._text_bytes += self._text_lengths[int(value)]
             limits.check_text(self._text_bytes, self._file_bytes)
         elif value and kind == "n" and (show := self._formatters.get(self._cell.get("s", "0"))):
-            self.appearance.shown[self._column][self._row] = show(float(value))
+            self.appearance.show(self._row, self._column, float(value), show)
         self._parser.CharacterDataHandler = self._parser.EndElementHandler = None
         self._has_formula = False
         self._value = ""

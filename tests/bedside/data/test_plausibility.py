@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,6 +9,7 @@ from bedside.data.patient_check import PatientCheck
 from bedside.data.schema import Outcome, Schema, Variable
 from bedside.errors import BadInput
 from bedside.evaluation.variable_matching import match_variables
+from bedside.tables.patients import read_patients
 
 CHOLESTEROL = {"range": (120, 560), "usual": (150, 350)}
 PULSE = {"range": (0, 250), "usual": (20, 180)}
@@ -110,3 +113,32 @@ def test_files_and_other_cohorts_meet_the_same_rule():
     assert model.predict(new, accept_extremes=True)["error"].is_null().all()
     matched = match_variables(bedside.read_cohort(new, "died"), [model.schema], 0, accept_extremes=False)
     assert np.flatnonzero(~matched.kept).tolist() == [0, 1]
+
+
+def test_a_long_low_tail_is_real_as_far_as_the_cohort_shows_it():
+    assert check_of(range=(0.1, 160), usual=(2.4, 32)).check({"x": 0.1})[0] == 0.1
+    assert refusal(0.09, range=(0.1, 160), usual=(2.4, 32)).extreme
+    assert refusal(0.1, range=(0.1, 160), usual=(2.4, 23)).extreme
+    assert refusal(0.04, range=(0.04, 160), usual=(2.4, 32)).extreme
+
+
+def panel_schema(genes):
+    numbers = [Variable(name=f"g{k}", kind="number", **CHOLESTEROL) for k in range(genes)]
+    age = Variable(name="age", kind="number", range=(20, 95), usual=(25, 90))
+    return Schema(outcome=Outcome(name="died", classes=("no", "yes"), event="yes"), variables=(age, *numbers))
+
+
+@pytest.mark.parametrize(
+    ("genes", "far", "age", "is_refused"),
+    [(600, 17, 50, False), (600, 18, 50, True), (600, 0, 920, True), (501, 1, 50, False), (500, 1, 50, True)],
+)
+def test_a_panel_is_judged_as_a_whole(genes, far, age, is_refused):
+    schema = panel_schema(genes)
+    patient = {"age": age} | {f"g{k}": 9000.0 if k < far else 200.0 for k in range(genes)}
+    frame = pl.DataFrame([patient])
+    assert bool(read_patients(frame, schema).errors[0]) == is_refused
+    assert read_patients(frame, schema, accept_extremes=True).errors == [None]
+    check = PatientCheck(schema).check
+    with pytest.raises(BadInput, match="far from the usual") if is_refused else nullcontext():
+        check(patient)
+    assert check(patient, accept_extremes=True).tolist() == list(patient.values())
