@@ -1,11 +1,13 @@
 """Matching an external cohort's columns to a model's variables, by the check that any patient meets."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from bedside.data import (
+    DAY,
     Cohort,
     Flags,
     Floats,
@@ -123,10 +125,11 @@ def _checked_column(
     """One column's values as the model takes them, and the rows that it refuses, if any."""
     name = source.name
     unit = target.variable.unit
-    sizes = seconds_in(source.unit), seconds_in(unit)
-    if sizes[0] and sizes[1] and sizes[0] != sizes[1] and not source.levels:
-        # The unit of a column of durations is chosen by their size, so two cohorts may differ in it.
-        cells = (cells * sizes[0]).round(6) / sizes[1]
+    given = seconds_in(source.unit) or inf
+    taken = seconds_in(unit) or inf
+    if given != taken and max(given, taken) <= DAY and not source.levels:
+        # Durations get a unit from seconds to days by their size, so two cohorts may differ in it.
+        cells = (cells * given).round(6) / taken
     elif source.unit and unit and unit_key(source.unit) != unit_key(unit):
         raise BadInput(f"{quote(name)} is in {source.unit} in this cohort, but the model takes {unit}.", name)
     values = cells / 100 if source.in_percent and target.takes_fractions else cells.copy()

@@ -104,6 +104,8 @@ def _from_pandas(name: str, cells: Any) -> TypedColumn:
     if cells.dtype.kind in "iuf":
         # Only pandas' own types have a `numpy_dtype`, and can have a gap among whole numbers.
         numbers = cells.to_numpy(getattr(cells.dtype, "numpy_dtype", cells.dtype), na_value=0)
+        if numbers.dtype == np.float16:
+            numbers = numbers.astype(str).astype(np.float64)
         return typed_column(pl.Series(name, numbers).set(pl.Series(cells.isna().to_numpy()), None))
     try:
         codes, distinct = cells.factorize()

@@ -13,6 +13,7 @@ import xlsxwriter
 
 import bedside
 from bedside.errors import BadInput
+from bedside.evaluation.variable_matching import match_variables
 from bedside.monitoring.outcome_files import read_outcomes
 from bedside.tables.files import read_table
 from bedside.tables.options import NO_READING_OPTIONS
@@ -233,3 +234,11 @@ def test_an_outcomes_file_refuses_a_nul_and_a_time_with_its_own_unit(tmp_path):
     timed = as_parquet({"reference": ["A1"], "outcome": ["yes"], "time": [timedelta(hours=30)]})
     with pytest.raises(BadInput, match="model's unit of time"):
         read_outcomes(files.save(timed), NO_READING_OPTIONS)
+
+
+def test_a_second_cohorts_durations_are_converted_to_the_models_unit():
+    table = pl.DataFrame(ward(wait=[timedelta(hours=hours) for hours in HOURS]))
+    past = bedside.read_cohort(table, "died")
+    other = bedside.read_cohort(table, "died", dictionary={"variables": {"wait": {"unit": "d"}}})
+    (values,) = match_variables(other, [past.schema], 0, accept_extremes=False).values
+    assert cells_of(past, "wait", values)[:6] == HOURS
