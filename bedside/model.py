@@ -26,6 +26,7 @@ from bedside.explain import (
 from bedside.methods import (
     DEFAULT_METHOD,
     Method,
+    ignored_direction_notes,
     learn,
     method_spec,
     parse_method,
@@ -241,6 +242,9 @@ def fit(cohort: Cohort, method: str | Method = DEFAULT_METHOD) -> Model:
     Returns:
         The model.
 
+    Warns:
+        UserWarning: The method does not honour the directions that the dictionary states.
+
     Raises:
         BadInput: There is no such method or option.
 
@@ -251,7 +255,10 @@ def fit(cohort: Cohort, method: str | Method = DEFAULT_METHOD) -> Model:
     if not isinstance(method, str | Method):
         raise TypeError(f'Give one method by its name, such as "ensemble", not a {type(method).__name__}.')
     chosen = parse_method(method) if isinstance(method, str) else method
-    return _without_limit(chosen, cohort, learn(chosen, cohort))
+    model = _without_limit(chosen, cohort, learn(chosen, cohort))
+    for note in ignored_direction_notes(chosen, cohort.schema):
+        warnings.warn(note, stacklevel=2)
+    return model
 
 
 def load(path: str | PathLike[str]) -> Model:

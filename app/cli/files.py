@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from bedside.errors import BadInput
 
 if TYPE_CHECKING:
     from bedside.methods import Method
+    from bedside.model import Model
 
 # These findings could make a result wrong, so they are said without being asked for.
 _URGENT = (
@@ -34,6 +36,15 @@ def chosen_method(spec: str | None) -> "Method":
     from bedside.methods import DEFAULT_METHOD, parse_method
 
     return DEFAULT_METHOD if spec is None else parse_method(spec)
+
+
+def fit_quietly(cohort: Cohort, method: "Method") -> "Model":
+    """The model, without Python's warning about directions, since each command prints the model's notes."""
+    import bedside
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* does not honour the directions")
+        return bedside.fit(cohort, method)
 
 
 def say_how_read(cohort: Cohort) -> None:

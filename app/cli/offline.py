@@ -65,14 +65,14 @@ def fit(
     The file holds the cohort's rows, so it is patient data.
     """
     import bedside
-    from app.cli.files import check_output, chosen_method, say_how_read
+    from app.cli.files import check_output, chosen_method, fit_quietly, say_how_read
     from app.cli.terminal import notice
 
     chosen = chosen_method(method)
     check_output(output, [cohort, reading.dictionary])
     past = bedside.read_cohort(cohort, outcome, **vars(reading))
     say_how_read(past)
-    model = bedside.fit(past, chosen)
+    model = fit_quietly(past, chosen)
     model.save(output)
     for note in model.notes:
         notice(note)
@@ -152,7 +152,7 @@ def rules(
     from pydantic_core import to_json
 
     import bedside
-    from app.cli.files import print_bytes, say_how_read
+    from app.cli.files import fit_quietly, print_bytes, say_how_read
     from app.cli.terminal import notice, printable
     from bedside.explain import rule_set_text, rule_table
     from bedside.methods import parse_method
@@ -160,7 +160,7 @@ def rules(
 
     chosen = parse_method(method)
     past = bedside.read_cohort(cohort, outcome, **vars(reading))
-    model = bedside.fit(past, chosen)
+    model = fit_quietly(past, chosen)
     rule_set = model.rules()
     if rule_set is None:
         raise BadInput(f"{chosen.name} has no fixed set of rules. Use --method rules.", "method")

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic_core import to_json
 
 import bedside
-from app.cli.files import chosen_method, say_how_read
+from app.cli.files import chosen_method, fit_quietly, say_how_read
 from app.cli.options import CohortOptions
 from app.cli.terminal import notice, with_progress
 from bedside.data import Floats, Result
@@ -55,7 +55,7 @@ def fit_and_read(
     options = _options(reading, sheet)
     file, _ = _as_stated_or_guessed(read, options, reading_options(sheet) if were_used else options, patients)
     say_how_read(past)
-    return bedside.fit(past, chosen), file
+    return fit_quietly(past, chosen), file
 
 
 def _options(reading: CohortOptions, sheet: str | None) -> ReadingOptions:

@@ -23,10 +23,11 @@ class Criterion(IntEnum):
 
 
 @kernel
-def _leave_one_out_auc(sides: Ints, sizes: tuple[int, int]) -> float:
+def _leave_one_out_auc(sides: Ints, sizes: tuple[int, int], repeats: float) -> float:
     """Hand and Till's AUC when each row is predicted from the other rows on its side of the split.
 
-    Predictions have a prior of 1/K. They are compared as integers, so ties are exact, and count half.
+    `repeats` rows count as one, and are left out together. Predictions have a prior of 1/K. They are compared
+    without dividing, so ties are exact, and count half.
     """
     classes = sides.shape[1]
     total = 0.0
@@ -38,8 +39,8 @@ def _leave_one_out_auc(sides: Ints, sizes: tuple[int, int]) -> float:
             wins = 0.0
             for first in range(2):
                 for second in range(2):
-                    lead = (classes * (sides[first, own] - 1) + 1) * sizes[second]
-                    lead -= (classes * sides[second, own] + 1) * sizes[first]
+                    lead = (classes * max(sides[first, own] - repeats, 0.0) + repeats) * sizes[second]
+                    lead -= (classes * sides[second, own] + repeats) * sizes[first]
                     wins += sides[first, own] * sides[second, other] * (1 + np.sign(lead)) / 2
             total += wins / (sides[2, own] * sides[2, other])
             pairs += 1
@@ -53,7 +54,9 @@ def _log_bayes_factor(sides: Ints, table: Floats) -> float:
 
 
 @inlined
-def split_gain(criterion: int, sides: Ints, sizes: tuple[int, int], table: Floats) -> float:
+def split_gain(
+    criterion: int, sides: Ints, sizes: tuple[int, int], table: Floats, repeats: float = 1.0
+) -> float:
     """A split's merit: its log Bayes factor, its information gain in bits, or its leave-one-out AUC.
 
     `sides` holds class counts: of the rows with the patient's value, with another, and of both.
@@ -63,7 +66,7 @@ def split_gain(criterion: int, sides: Ints, sizes: tuple[int, int], table: Float
     if criterion == Criterion.GAIN:
         after = sizes[0] * entropy(sides[0]) + sizes[1] * entropy(sides[1])
         return entropy(sides[2]) - after / (sizes[0] + sizes[1])
-    return _leave_one_out_auc(sides, sizes)
+    return _leave_one_out_auc(sides, sizes, repeats)
 
 
 @kernel
@@ -78,6 +81,7 @@ def grow_paths(
     criterion: int,
     as_published: bool,
     table: Floats,
+    repeats: float,
 ) -> tuple[Ints, Ints]:
     """Each patient's pruned path, end to end: patient p has steps[ends[p] : ends[p + 1]].
 
@@ -134,7 +138,11 @@ def grow_paths(
                         sides[1, outcome] = sides[2, outcome] - sides[0, outcome]
                         same += sides[0, outcome]
                         other += sides[1, outcome]
-                    gain = split_gain(criterion, sides, (same, other), table) if same and other else -np.inf
+                    gain = (
+                        split_gain(criterion, sides, (same, other), table, repeats)
+                        if same and other
+                        else -np.inf
+                    )
                     if group >= 0:
                         gains[group, test] = gain
                 # An empty side stays empty further down.

@@ -11,6 +11,7 @@ from bedside.methods.catalogue import (
     parse_method,
     read_method,
 )
+from bedside.methods.directions import ignored_direction_notes
 from bedside.methods.fitting import fit, learn, restore
 from bedside.methods.method import Coefficient, Explanation, Method, Predictor, RiskCurve
 from bedside.methods.model_files import read_model, write_model
@@ -40,6 +41,7 @@ __all__ = [
     "Shift",
     "design_effect",
     "fit",
+    "ignored_direction_notes",
     "learn",
     "log_odds",
     "method_spec",

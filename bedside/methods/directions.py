@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bedside.data import Floats, Schema, Variable, listing
+from bedside.methods.method import Method
 
 _SIGNS = {"up": 1.0, "down": -1.0, None: 0.0}
 _MAX_NAMED = 3
@@ -15,14 +16,14 @@ def sign_of(variable: Variable) -> float:
     return _SIGNS[variable.direction]
 
 
-def ignored_direction_notes(method: str, schema: Schema) -> tuple[str, ...]:
+def ignored_direction_notes(method: Method, schema: Schema) -> tuple[str, ...]:
     """A note for `Predictor.notes` that this method does not honour the stated directions, if any are."""
     titles = [variable.title for variable in schema.variables if variable.direction]
-    if not titles:
+    if not titles or not method.ignores_directions:
         return ()
     return (
-        f"{method} does not honour the directions stated for {listing(titles, _MAX_NAMED)}, so a risk can "
-        "move against them. ensemble, additive, logistic and cox do.",
+        f"{method.name} does not honour the directions stated for {listing(titles, _MAX_NAMED)}, so a "
+        "risk can move against them. ensemble, additive, logistic and cox do.",
     )
 
 

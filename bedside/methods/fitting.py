@@ -5,6 +5,7 @@ import numpy as np
 from bedside.data import Arrays, Cohort, Outcome, TimedOutcome
 from bedside.methods.additive.method import Additive
 from bedside.methods.adjustment import adjusted
+from bedside.methods.directions import ignored_direction_notes
 from bedside.methods.ensemble.method import Ensemble
 from bedside.methods.method import Method, Predictor
 from bedside.methods.prepare.row_keys import in_canonical_order
@@ -31,7 +32,9 @@ def restore(method: Method, cohort: Cohort, learnt: Arrays) -> Predictor:
     """The predictor, built quickly from what `learn` returned for this method and cohort."""
     if _CANONICAL in learnt:
         cohort = in_canonical_order(cohort)
-    return adjusted(_for_outcome(method, cohort.schema.outcome).restore(method.view(cohort), learnt), learnt)
+    predictor = _for_outcome(method, cohort.schema.outcome).restore(method.view(cohort), learnt)
+    predictor.notes = (*predictor.notes, *ignored_direction_notes(method, cohort.schema))
+    return adjusted(predictor, learnt)
 
 
 def fit(method: Method, cohort: Cohort) -> Predictor:

@@ -38,7 +38,7 @@ class ShrunkMethod(DiscreteMethod):
         )
 
 
-def informative_blanks(index: RowIndex) -> Flags:
+def informative_blanks(index: RowIndex, design_effect: float = 1.0) -> Flags:
     """For each feature, whether being blank depends on the class, by Pearson's χ² test at 5%."""
     everyone = np.bitwise_or.reduce(index.classes)
     sizes = class_counts(everyone, everyone[None], index.classes)[0]
@@ -50,7 +50,7 @@ def informative_blanks(index: RowIndex) -> Flags:
     degrees_of_freedom = max(1, len(sizes) - 1)
     variance = 2 / (9 * degrees_of_freedom)
     critical_value = degrees_of_freedom * (1 - variance + _Z_95 * variance**0.5) ** 3
-    has_informative_blanks: Flags = chi_squared > critical_value
+    has_informative_blanks: Flags = chi_squared / design_effect > critical_value
     return has_informative_blanks
 
 

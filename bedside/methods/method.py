@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from math import exp
-from typing import Literal, NamedTuple, NotRequired
+from typing import ClassVar, Literal, NamedTuple, NotRequired
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -160,6 +160,8 @@ class Method(Value, ABC):
     """A way to fit a model. Its fields are its options, each bounded so that no value runs for ever."""
 
     name: str
+    # Whether its risks can move against a stated direction. Its models then say so in their notes.
+    ignores_directions: ClassVar[bool] = False
 
     def check(self, outcome: Outcome) -> None:
         """Raise BadInput if the method cannot model this kind of outcome."""

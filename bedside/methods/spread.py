@@ -8,6 +8,7 @@ from bedside.data import Floats
 from bedside.methods.additive.terms import Kind, Terms
 from bedside.methods.method import Predictor
 from bedside.methods.prepare.grid import Grid
+from bedside.methods.prepare.repeats import independent_rows
 from bedside.methods.prepare.screen import screen_variables
 from bedside.methods.probability import softmax
 from bedside.parallel import one_thread
@@ -33,9 +34,9 @@ class WithinGroupVariance(NamedTuple):
 
     @classmethod
     @one_thread()
-    def of(cls, predictor: Predictor, max_rows: int = 3000) -> "WithinGroupVariance":
+    def of(cls, predictor: Predictor, design_effect: float, max_rows: int = 3000) -> "WithinGroupVariance":
         """The variance, estimated from how much of the model's residuals smooth terms can still explain."""
-        cohort = predictor.cohort
+        cohort = independent_rows(predictor.cohort, design_effect)
         sample = cohort.take(np.sort(np.random.default_rng(0).permutation(len(cohort))[:max_rows]))
         grid = Grid.of(sample, screen_variables(sample, _MAX_VARIABLES), _KNOTS)
         terms = Terms.of(grid, sample)

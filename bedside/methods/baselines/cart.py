@@ -1,6 +1,6 @@
 """One pruned tree for the whole cohort (Breiman and others, 1984), as the 2015 paper used it."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -9,6 +9,12 @@ from bedside.kernels.graph import count_cells
 from bedside.methods.baselines.tree import grow_tree, prune
 from bedside.methods.method import Explanation, Method
 from bedside.methods.prepare.bins import Bins
+from bedside.methods.prepare.repeats import (
+    design_effect,
+    design_effect_arrays,
+    independent_rows,
+    stored_design_effect,
+)
 from bedside.methods.prepare.sampling import cross_validated_setting, subsample
 from bedside.methods.prepare.screen import screen_variables, screening_notes
 from bedside.methods.rules.predictor import RulePredictor
@@ -25,18 +31,22 @@ PENALTIES: Floats = np.geomspace(2, 128, 13)
 class Cart(Method):
     """One decision tree for every patient, pruned by cross-validation."""
 
+    ignores_directions: ClassVar[bool] = True
+
     name: Literal["cart"] = "cart"
 
     def learn(self, cohort: Cohort) -> Arrays:
-        sample = subsample(cohort, MAX_ROWS)
+        effect = design_effect(cohort)
+        sample = subsample(independent_rows(cohort, effect), MAX_ROWS)
         bins, nodes, counts = _grow(sample)
         bins, nodes = drop_untested(
             bins, prune(nodes, counts, cross_validated_setting(sample, PENALTIES, _try_penalties))
         )
-        return {**nest("bins", bins.arrays()), "nodes": nodes}
+        return {**nest("bins", bins.arrays()), "nodes": nodes, **design_effect_arrays(effect)}
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> "CartPredictor":
-        return CartPredictor(cohort, Bins.restore(cohort.schema, unnest("bins", learnt)), learnt["nodes"])
+        bins = Bins.restore(cohort.schema, unnest("bins", learnt))
+        return CartPredictor(cohort, bins, learnt["nodes"], stored_design_effect(learnt))
 
 
 def _grow(cohort: Cohort) -> tuple[Bins, Ints, Ints]:
@@ -57,8 +67,8 @@ def _try_penalties(training: Cohort, patients: Floats, penalties: Floats) -> Flo
 class CartPredictor(RulePredictor):
     """A tree is a rule set, with a rule for each leaf."""
 
-    def __init__(self, cohort: Cohort, bins: Bins, nodes: Ints) -> None:
-        rules = RuleSet(cohort, bins, nodes)
+    def __init__(self, cohort: Cohort, bins: Bins, nodes: Ints, effect: float = 1.0) -> None:
+        rules = RuleSet(cohort, bins, nodes, design_effect=effect)
         self._prior = 1 / len(cohort.class_counts)
         super().__init__(rules, rules.smoothed(self._prior), screening_notes(cohort, MAX_VARIABLES))
 

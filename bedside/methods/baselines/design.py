@@ -1,10 +1,12 @@
 """The design matrix of `logistic` and `cox`, with conditional mean imputation of unknown terms."""
 
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 
-from bedside.data import Arrays, Cohort, Flags, Floats, Ints, Schema
+from bedside.data import Arrays, Cohort, Flags, Floats, Ints, Schema, Variable
+from bedside.methods.directions import sign_of, with_signs
 from bedside.methods.method import Coefficient, coefficient
 from bedside.methods.prepare.repeats import design_effect
 from bedside.methods.probability import INTERVAL_Z
@@ -28,15 +30,26 @@ class Design:
     scales: Floats
     # The inverse of the terms' shrunk covariance.
     precision: Floats
+    # The term is for this level or any later one, so that a ridge smooths the levels along their order.
+    is_step: Flags
+    # The sign that the term's coefficient must have for the event, or 0.
+    signs: Floats
 
     @classmethod
     def of(cls, cohort: Cohort, columns: Ints) -> "Design":
         terms = np.array(_terms(cohort, columns), np.int64).reshape(-1, 2)
-        is_finding = np.array(
-            [cohort.schema.variables[column].blank_is_finding for column in terms[:, 0]], bool
-        )
         count = len(terms)
-        plain = cls(terms[:, 0], terms[:, 1], is_finding, np.zeros(count), np.ones(count), np.eye(count))
+        variables = [cohort.schema.variables[column] for column in terms[:, 0]]
+        plain = cls(
+            columns=terms[:, 0],
+            levels=terms[:, 1],
+            blank_is_finding=np.array([variable.blank_is_finding for variable in variables], bool),
+            centres=np.zeros(count),
+            scales=np.ones(count),
+            precision=np.eye(count),
+            is_step=np.array([*map(_is_ordered, variables)], bool) & (terms[:, 1] >= 0),
+            signs=np.where(terms[:, 1] == BLANK, 0.0, [*map(sign_of, variables)]),
+        )
         raw = plain._raw(cohort.values)
         scaled = replace(
             plain,
@@ -49,6 +62,13 @@ class Design:
         shrinkage = min(0.9, 0.01 + count / (count + len(cells) / design_effect(cohort)))
         covariance = (1 - shrinkage) * covariance + shrinkage * np.diag(covariance.diagonal() + 1e-9)
         return replace(scaled, precision=np.linalg.inv(covariance).astype(np.float64))
+
+    @classmethod
+    def restore(cls, arrays: Arrays) -> "Design":
+        # A model from before 0.3.0 has no ordered categories or directions.
+        count = len(arrays["columns"])
+        defaults: Arrays = {"is_step": np.zeros(count, bool), "signs": np.zeros(count)}
+        return cls(**{**defaults, **arrays})
 
     def arrays(self) -> Arrays:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -66,10 +86,7 @@ class Design:
         terms = np.nan_to_num((self._raw(patients) - self.centres) / self.scales)
         variances = np.zeros(len(patients))
         unknown = self.is_unknown(patients)
-        rows_by_pattern = dict[bytes, list[int]]()
-        for row in np.flatnonzero(unknown.any(axis=1)).tolist():
-            rows_by_pattern.setdefault(unknown[row].tobytes(), []).append(row)
-        for rows in rows_by_pattern.values():
+        for rows in _rows_by_gaps(unknown):
             unknown_terms = np.flatnonzero(unknown[rows[0]])
             precision_rows = self.precision[unknown_terms]
             conditional_covariance = _inverse(precision_rows[:, unknown_terms])
@@ -96,6 +113,24 @@ class Design:
         )
         return implied_coefficients
 
+    def direction_corrections(self, patients: Floats, terms: Floats, slopes: Floats) -> Floats:
+        """(patients, terms): what must be added to the event's linear predictor to keep the directions.
+
+        What a known term implies about unknown ones could reverse its slope, which is then held at zero.
+        """
+        corrections = np.zeros_like(terms)
+        unknown = self.is_unknown(patients)
+        for rows in _rows_by_gaps(unknown):
+            is_known = ~unknown[rows[0]]
+            implied = self.implied_coefficients(is_known, slopes[:, None])[:, 0]
+            cells = np.ix_(np.array(rows), np.flatnonzero(is_known))
+            corrections[cells] = terms[cells] * (with_signs(implied, self.signs[is_known]) - implied)
+        return corrections
+
+    @cached_property
+    def has_directions(self) -> bool:
+        return bool(self.signs.any())
+
     @property
     def variances(self) -> Floats:
         """Each term's variance in the cohort."""
@@ -105,32 +140,59 @@ class Design:
     def coefficients(self, schema: Schema, slopes: Floats, covariance: Floats) -> list[Coefficient]:
         """The terms' slopes for one of the user's units, or against a category's commonest level."""
         found = []
-        for term, (column, level) in enumerate(zip(self.columns.tolist(), self.levels.tolist(), strict=True)):
+        for column in np.unique(self.columns).tolist():
             variable = schema.variables[column]
-            terms = [term]
-            signs = np.array([1 / self.scales[term]])
-            if level >= 0:
-                levels = np.flatnonzero((self.columns == column) & (self.levels >= 0))
-                commonest = levels[self.centres[levels].argmax()]
-                if term == commonest:
-                    continue
-                terms = [term, commonest]
-                signs = np.array([1.0, -1.0])
-            error = float(np.sqrt(signs @ covariance[np.ix_(terms, terms)] @ signs))
-            found.append(coefficient(variable.name, float(signs @ slopes[terms]), error, INTERVAL_Z))
-            if level == BLANK:
-                found[-1]["missing"] = True
-            elif level != NUMBER:
-                found[-1]["level"] = variable.levels[level]
-                found[-1]["reference"] = variable.levels[self.levels[commonest]]
+            terms = np.flatnonzero(self.columns == column)
+            levels, codes, reference = self._coding(terms)
+            for level, weights in zip(levels, codes, strict=True):
+                error = float(np.sqrt(weights @ covariance[np.ix_(terms, terms)] @ weights))
+                found.append(coefficient(variable.name, float(weights @ slopes[terms]), error, INTERVAL_Z))
+                if level == BLANK:
+                    found[-1]["missing"] = True
+                elif level != NUMBER:
+                    found[-1]["level"] = variable.levels[level]
+                    found[-1]["reference"] = variable.levels[reference]
         return found
+
+    def _coding(self, terms: Ints) -> tuple[list[int], Floats, int]:
+        """One variable's `levels` to report, each one's weights on these terms, and the reference level."""
+        levels = self.levels[terms]
+        codes = np.diag(1 / self.scales[terms])
+        shares = np.where(levels >= 0, self.centres[terms], -np.inf)
+        if (is_step := self.is_step[terms]).any():
+            # A level has every step up to its own, and the level below the first step has none.
+            first = int(is_step.argmax())
+            codes[first:, first:] = np.tri(len(terms) - first)
+            codes = np.insert(codes, first, 0, axis=0)
+            levels = np.insert(levels, first, levels[first] - 1)
+            at_least = np.append(1 - self.centres[terms[:first]].sum(), shares[first:])
+            shares = np.append(shares[:first], -np.diff(at_least, append=0))
+        if levels.max() < 0:
+            return levels.tolist(), codes, NUMBER
+        commonest = int(shares.argmax())
+        codes[levels >= 0] -= codes[commonest]
+        is_shown = np.arange(len(levels)) != commonest
+        return levels[is_shown].tolist(), codes[is_shown], int(levels[commonest])
 
     def _raw(self, values: Floats) -> Floats:
         """The terms before centring and scaling, with NaN for the unknown."""
         cells = np.ascontiguousarray(values[:, self.columns])
         blank = np.isnan(cells)
         flags = np.where(self.levels == BLANK, blank, cells == self.levels)
+        flags |= self.is_step & (cells > self.levels)
         return np.where((self.levels == NUMBER) | (blank & ~self.blank_is_finding), cells, flags)
+
+
+def _rows_by_gaps(unknown: Flags) -> list[list[int]]:
+    """The rows that have unknown terms, in sets that have the same ones."""
+    rows_by_pattern = dict[bytes, list[int]]()
+    for row in np.flatnonzero(unknown.any(axis=1)).tolist():
+        rows_by_pattern.setdefault(unknown[row].tobytes(), []).append(row)
+    return [*rows_by_pattern.values()]
+
+
+def _is_ordered(variable: Variable) -> bool:
+    return bool(variable.direction) or len(variable.order) > 2
 
 
 @one_thread()
@@ -154,5 +216,11 @@ def _terms(cohort: Cohort, columns: Ints) -> list[tuple[int, int]]:
             terms.append((column, NUMBER))
         else:
             counts = np.bincount(known.astype(np.int64)).tolist()
-            levels += [(-count, column, level) for level, count in enumerate(counts) if count]
+            # Ordered levels have a step for each after the lowest, so one that nobody had lies in between.
+            kept = (
+                range(int(known.min()) + 1, len(counts))
+                if _is_ordered(variable)
+                else np.flatnonzero(counts).tolist()
+            )
+            levels += [(-counts[level], column, level) for level in kept]
     return sorted(terms + [(column, level) for _, column, level in sorted(levels)[:MAX_LEVELS]])

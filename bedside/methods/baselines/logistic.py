@@ -7,9 +7,15 @@ import numpy as np
 
 from bedside.data import Arrays, Cohort, Floats, Ints, nest, unnest
 from bedside.methods.baselines.design import Design
+from bedside.methods.baselines.signed import signed_ridge_path
 from bedside.methods.contributions import Contributions, contrast
 from bedside.methods.method import Coefficient, Explanation, Method, Predictor
-from bedside.methods.prepare.repeats import design_effect
+from bedside.methods.prepare.repeats import (
+    design_effect,
+    design_effect_arrays,
+    independent_rows,
+    stored_design_effect,
+)
 from bedside.methods.prepare.sampling import (
     correct_for_subsampling,
     cross_validated_setting,
@@ -35,28 +41,45 @@ class Logistic(Method):
 
     @one_thread()
     def learn(self, cohort: Cohort) -> Arrays:
-        width = min(MAX_VARIABLES, len(cohort.schema.variables))
-        sample = subsample(cohort, min(MAX_ROWS, MAX_CELLS // max(1, width)))
-        penalty = cross_validated_setting(sample, PENALTIES, _try_penalties)
-        design = Design.of(sample, screen_variables(sample, MAX_VARIABLES))
+        sample = _sample(cohort)
+        effect = design_effect(sample)
+        independent = independent_rows(sample, effect)
+        penalty = effect * cross_validated_setting(independent, PENALTIES, _try_penalties)
+        design = Design.of(sample, screen_variables(independent, MAX_VARIABLES))
         terms, _ = design.at(sample.values)
-        [weights] = _regress(terms, sample, np.array([penalty]))
+        [weights] = _regress(terms, design.signs, sample, np.array([penalty]))
         return {
             **nest("design", design.arrays()),
             "weights": weights,
-            "covariance": _covariance(terms, weights, sample, penalty) * design_effect(sample),
+            "covariance": effect * _covariance(terms, weights, cohort.schema.outcome.event_index, penalty),
+            "penalty": np.array([penalty]),
             "sample_rates": sample.base_rates,
+            **design_effect_arrays(effect),
         }
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> "LogisticPredictor":
         return LogisticPredictor(cohort, learnt)
 
 
-def _regress(terms: Floats, cohort: Cohort, penalties: Floats) -> Iterator[Floats]:
+def _sample(cohort: Cohort) -> Cohort:
+    width = min(MAX_VARIABLES, len(cohort.schema.variables))
+    return subsample(cohort, min(MAX_ROWS, MAX_CELLS // max(1, width)))
+
+
+def _reference_class(cohort: Cohort) -> int:
+    """The class against which a direction binds the event's odds. With competing events, it is no event."""
+    last = len(cohort.class_counts) - 1
+    return 0 if cohort.schema.outcome.event_index == last else last
+
+
+def _regress(terms: Floats, signs: Floats, cohort: Cohort, penalties: Floats) -> Iterator[Floats]:
     """For each penalty, (terms + 1, classes) weights; the last row is the intercepts."""
     from sklearn.linear_model import LogisticRegression
 
     present = np.flatnonzero(cohort.class_counts)
+    if signs.any() and len(present) > 1:
+        yield from signed_ridge_path(terms, signs, cohort, _reference_class(cohort), penalties)
+        return
     model = LogisticRegression(max_iter=5000, warm_start=True)
     for penalty in penalties:
         weights = np.zeros((terms.shape[1] + 1, len(cohort.class_counts)))
@@ -76,15 +99,15 @@ def _try_penalties(training: Cohort, patients: Floats, penalties: Floats) -> Flo
     """(penalties, patients, classes): the held-out probabilities under each penalty."""
     design = Design.of(training, screen_variables(training, MAX_VARIABLES))
     # From the strongest penalty down, each fit starts near its answer.
-    fits = list(_regress(design.at(training.values)[0], training, penalties[::-1]))
+    fits = list(_regress(design.at(training.values)[0], design.signs, training, penalties[::-1]))
     terms, _ = design.at(patients)
     return np.array([softmax(terms @ weights[:-1] + weights[-1]) for weights in reversed(fits)])
 
 
-def _covariance(terms: Floats, weights: Floats, cohort: Cohort, penalty: float) -> Floats:
-    """The inverse of the penalised information, for the event against all the other classes."""
+def _covariance(terms: Floats, weights: Floats, event: int, penalty: float) -> Floats:
+    """The inverse of the penalised information, for one class against all the other classes."""
     terms = np.column_stack([terms, np.ones(len(terms))])
-    risks = softmax(terms @ weights)[:, cohort.schema.outcome.event_index]
+    risks = softmax(terms @ weights)[:, event]
     prior = np.append(np.full(terms.shape[1] - 1, penalty), 1e-2)
     return np.linalg.inv((terms.T * (risks * (1 - risks))) @ terms + np.diag(prior)).astype(np.float64)
 
@@ -95,10 +118,15 @@ class LogisticPredictor(Predictor):
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         super().__init__(cohort)
         self.notes = screening_notes(cohort, MAX_VARIABLES)
-        self._design = Design(**unnest("design", learnt))
+        self._design = Design.restore(unnest("design", learnt))
         self._coefficients = learnt["weights"][:-1]
         self._intercepts = learnt["weights"][-1]
-        self._covariance = learnt["covariance"]
+        self._learnt = learnt
+        self._event = cohort.schema.outcome.event_index
+        self._covariances: dict[int, Floats] = {self._event: learnt["covariance"]}
+        self._event_slopes = (
+            self._coefficients[:, self._event] - self._coefficients[:, _reference_class(cohort)]
+        )
         self._sample_rates = learnt["sample_rates"]
         self._importances = self._design.variances * (self._coefficients**2).sum(axis=1)
 
@@ -116,16 +144,16 @@ class LogisticPredictor(Predictor):
         (probabilities,), (terms,), (factor,) = self._estimate(patient[None])
         event = self.event_or_default(event)
         point = np.append(terms, 1)
-        standard_error = factor * np.sqrt(np.einsum("i,ij,j", point, self._covariance, point))
+        standard_error = factor * np.sqrt(np.einsum("i,ij,j", point, self._covariance_of(event), point))
         design = self._design
         is_known = ~self._design.is_unknown(patient[None])[0]
         columns, places = np.unique(design.columns[is_known], return_inverse=True)
         log_odds_ratios = np.zeros((len(columns), len(probabilities)))
-        np.add.at(
-            log_odds_ratios,
-            places,
-            factor * terms[is_known, None] * design.implied_coefficients(is_known, self._coefficients),
-        )
+        parts = terms[is_known, None] * design.implied_coefficients(is_known, self._coefficients)
+        if design.has_directions:
+            corrections = design.direction_corrections(patient[None], terms[None], self._event_slopes)
+            parts[:, self._event] += corrections[0, is_known]
+        np.add.at(log_odds_ratios, places, factor * parts)
         importances = np.bincount(places, self._importances[is_known], len(columns)).astype(np.float64)
         contributions = Contributions.balanced(
             columns, log_odds_ratios, importances, probabilities, self.base_rates
@@ -137,16 +165,35 @@ class LogisticPredictor(Predictor):
         """The log odds ratios. With several classes, of the event against the others in the cohort's mix."""
         schema = self.cohort.schema
         weights = contrast(self.base_rates, self.base_rates, schema.outcome.event_index)
-        return self._design.coefficients(schema, (self._coefficients * weights).sum(axis=1), self._covariance)
+        return self._design.coefficients(
+            schema, (self._coefficients * weights).sum(axis=1), self._covariance_of(self._event)
+        )
 
     def turning_points(self, column: int) -> Floats:
         return np.empty(0)
+
+    def _covariance_of(self, outcome: int) -> Floats:
+        """The covariance for one class against the rest. Only the event's is stored, since each is large."""
+        # A model from before 0.3.0 did not keep its penalty.
+        if len(self._intercepts) == 2 or "penalty" not in self._learnt:
+            outcome = self._event
+        if outcome not in self._covariances:
+            with one_thread():
+                terms, _ = self._design.at(_sample(self.cohort).values)
+                covariance = _covariance(
+                    terms, self._learnt["weights"], outcome, self._learnt["penalty"].item()
+                )
+            self._covariances[outcome] = stored_design_effect(self._learnt) * covariance
+        return self._covariances[outcome]
 
     def _estimate(self, patients: Floats) -> tuple[Floats, Floats, Floats]:
         """The probabilities, the terms, and the `attenuation` of the log odds by the unknown terms."""
         terms, variances = self._design.at(patients, self._coefficients)
         factors = attenuation(2 * variances / (len(self._intercepts) - 1))
         scores = np.einsum("rt,tk->rk", terms, self._coefficients) + self._intercepts
+        if self._design.has_directions:
+            corrections = self._design.direction_corrections(patients, terms, self._event_slopes)
+            scores[:, self._event] += corrections.sum(axis=1)
         probabilities = correct_for_subsampling(
             softmax(scores * factors[:, None]), self._sample_rates, self.cohort
         )

@@ -15,6 +15,12 @@ from bedside.methods.blanket.search import Limits, ScoredFamilies, Search, make_
 from bedside.methods.prepare.bins import Bins
 from bedside.methods.prepare.discretise import DiscreteMethod
 from bedside.methods.prepare.impute import impute
+from bedside.methods.prepare.repeats import (
+    design_effect,
+    design_effect_arrays,
+    independent_rows,
+    stored_design_effect,
+)
 from bedside.methods.prepare.sampling import cross_validated_setting
 
 # A search that would not settle by itself ends here.
@@ -46,31 +52,34 @@ class MarkovBlanket(DiscreteMethod):
     fall_back: bool = True
     """For a combination of values that nobody had, use a broader group if the paper's prior misleads."""
     temper: bool = True
-    """Where variables outnumber the rows, or rows are grouped, draw predictions toward the base rate."""
+    """Where variables outnumber the patients, draw predictions toward the base rate."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Chooses the rows that stand in for all of a large cohort's."""
 
     def learn(self, cohort: Cohort) -> Arrays:
-        kept = subsample_by_class(cohort, _MAX_ROWS[self.structure], self.seed)
+        effect = design_effect(cohort)
+        independent = independent_rows(cohort, effect)
+        kept = subsample_by_class(independent, _MAX_ROWS[self.structure], self.seed)
         bins = self.bins(kept)
         states = np.vstack([kept.outcomes.astype(np.int16), complete_states(kept, bins, self.seed).T])
-        search, _ = self._search(cohort, bins, states, None)
+        search, _ = self._search(cohort, bins, states, None, effect)
         learnt = {
             "states": states.astype(np.min_scalar_type(states.max())),
             **nest("bins", bins.arrays()),
             **nest("families", search.families().arrays()),
+            **design_effect_arrays(effect),
         }
-        # Selecting among many variables overstates the evidence, and so do a patient's repeated rows.
-        # Only held-out rows can show by how much.
-        is_wide = len(cohort.schema.variables) > max(len(cohort), self.max_variables)
-        if self.temper and (is_wide or cohort.group is not None):
-            learnt["power"] = np.array([cross_validated_setting(cohort, _POWERS, self._try_powers)])
+        # Selecting among many variables overstates the evidence. Only held-out rows can show by how much.
+        is_wide = len(cohort.schema.variables) > max(len(independent), self.max_variables)
+        if self.temper and is_wide:
+            learnt["power"] = np.array([cross_validated_setting(independent, _POWERS, self._try_powers)])
         return learnt
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> BlanketPredictor:
         bins = Bins.restore(cohort.schema, unnest("bins", learnt))
         scored = ScoredFamilies.restore(unnest("families", learnt))
-        search, graphs = self._search(cohort, bins, learnt["states"], scored)
+        effect = stored_design_effect(learnt)
+        search, graphs = self._search(cohort, bins, learnt["states"], scored, effect)
         rules = BlanketRules(cohort, bins, graphs) if self.structure == "local" else None
         notes = self.notes(cohort)
         rows = learnt["states"].shape[1]
@@ -78,19 +87,18 @@ class MarkovBlanket(DiscreteMethod):
             notes += (f"The blankets were learnt from a sample of {rows:,} of the {len(cohort):,} rows.",)
         power = learnt["power"].item() if "power" in learnt else 1.0
         if power < 1:
-            cause = "so few rows for its variables" if cohort.group is None else "rows that repeat in groups"
-            notes += (f"With {cause}, the evidence was tempered by a power of {power:.2f}.",)
-        return BlanketPredictor(cohort, bins, search, rules, self.average, power, notes)
+            notes += (f"With so few patients, the evidence was tempered by a power of {power:.2f}.",)
+        return BlanketPredictor(cohort, bins, search, rules, self.average, power, notes, effect)
 
     def _try_powers(self, training: Cohort, patients: Floats, powers: Floats) -> Floats:
         untempered = self.model_copy(update={"temper": False})
         return untempered.restore(training, untempered.learn(training)).try_powers(patients, powers)
 
     def _search(
-        self, cohort: Cohort, bins: Bins, states: States, scored: ScoredFamilies | None
+        self, cohort: Cohort, bins: Bins, states: States, scored: ScoredFamilies | None, effect: float
     ) -> tuple[Search, Graphs]:
         arities = np.concatenate([[len(cohort.class_counts)], bins.arities])
-        offsets = class_offsets(cohort, states[0])
+        offsets = class_offsets(cohort, states[0], effect)
         sample = make_sample(states, arities, offsets, self.structure == "local", self.fall_back)
         graphs = Graphs(sample, np.concatenate([[False], bins.is_number]))
         return Search(sample, graphs, self._limits, scored), graphs
@@ -115,10 +123,10 @@ def subsample_by_class(cohort: Cohort, max_rows: int, seed: int) -> Cohort:
     return cohort.take(np.sort(np.concatenate(kept)))
 
 
-def class_offsets(cohort: Cohort, kept_outcomes: Ints | States) -> Floats:
+def class_offsets(cohort: Cohort, kept_outcomes: Ints | States, effect: float = 1.0) -> Floats:
     """The log of each class's inverse sampling fraction, which corrects for `subsample_by_class`."""
     kept = np.bincount(kept_outcomes, minlength=len(cohort.class_counts))
-    offsets: Floats = np.log((cohort.class_counts + 1) / (kept + 1))
+    offsets: Floats = np.log((cohort.class_counts / effect + 1) / (kept + 1))
     return offsets
 
 

@@ -31,6 +31,7 @@ class BlanketPredictor(Predictor):
         average: bool,
         power: float,
         notes: Sequence[str],
+        design_effect: float,
     ) -> None:
         super().__init__(cohort)
         self.notes = notes
@@ -39,6 +40,7 @@ class BlanketPredictor(Predictor):
         self._rules = rules
         self._average = average
         self._power = power
+        self._design_effect = design_effect
         names = [cohort.schema.outcome.name, *bins.names]
         self._names = names
         self._node_bits = 1 << np.arange(len(names))
@@ -85,7 +87,7 @@ class BlanketPredictor(Predictor):
 
     @cached_property
     def _within_group(self) -> WithinGroupVariance:
-        return WithinGroupVariance.of(self, _VARIANCE_ROWS)
+        return WithinGroupVariance.of(self, self._design_effect, _VARIANCE_ROWS)
 
     def _states(self, patients: Floats) -> Ints:
         """Each node's state, as (patients, nodes). The outcome's is a placeholder of 0."""

@@ -1,7 +1,7 @@
 """The `path-forest` method: a lazy random forest, which grows only the branches that a patient follows."""
 
 from math import sqrt
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -35,6 +35,8 @@ _NO_SIGNAL_FACTOR = 0.35
 
 class PathForest(Method):
     """Grow many random paths for each patient, from that patient's own findings, and average them."""
+
+    ignores_directions: ClassVar[bool] = True
 
     name: Literal["path-forest"] = "path-forest"
     paths: int = Field(default=100, ge=10, le=2000)

@@ -12,6 +12,12 @@ from bedside.methods.group_rates import ShrunkMethod, blank_notes, informative_b
 from bedside.methods.method import Explanation, Predictor
 from bedside.methods.prepare.bins import Bins, cuts_in
 from bedside.methods.prepare.index import RowIndex
+from bedside.methods.prepare.repeats import (
+    design_effect,
+    design_effect_arrays,
+    independent_rows,
+    stored_design_effect,
+)
 from bedside.methods.probability import MAX_BORROWED, SELECTED_GROUP_WEIGHT, patient_interval
 from bedside.methods.spread import WithinGroupVariance
 
@@ -24,11 +30,18 @@ class DecisionPath(ShrunkMethod):
     """How the next finding is chosen."""
 
     def learn(self, cohort: Cohort) -> Arrays:
-        return {**nest("bins", self.bins(cohort).arrays()), "strength": self.choose_strength(cohort)}
+        effect = design_effect(cohort)
+        sample = independent_rows(cohort, effect)
+        bins = self.bins(sample)
+        return {
+            **nest("bins", bins.arrays()),
+            "strength": self.choose_strength(sample),
+            **design_effect_arrays(effect),
+        }
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> "PathPredictor":
         bins = Bins.restore(cohort.schema, unnest("bins", learnt))
-        return PathPredictor(cohort, self, bins, learnt["strength"].item())
+        return PathPredictor(cohort, self, bins, learnt["strength"].item(), stored_design_effect(learnt))
 
     def try_strengths(self, training: Cohort, patients: Floats, strengths: Floats) -> Floats:
         bins = self.bins(training)
@@ -49,19 +62,34 @@ class _PathSearch(NamedTuple):
     criterion: int
     as_published: bool
     table: Floats
+    repeats: float
+
+
+def _discounted_table(classes: int, rows: int, effect: float) -> Floats:
+    """The `marginal_table` for a prior of 1/K, in which `effect` rows count as one."""
+    if effect == 1:
+        return marginal_table(1 / classes, classes, rows)
+    from scipy.special import gammaln
+
+    priors = np.array([[1 / classes], [1.0]])
+    table: Floats = gammaln(priors + np.arange(rows + 1) / effect) - gammaln(priors)
+    return table
 
 
 class PathPredictor(Predictor):
-    def __init__(self, cohort: Cohort, method: DecisionPath, bins: Bins, strength: float) -> None:
+    def __init__(
+        self, cohort: Cohort, method: DecisionPath, bins: Bins, strength: float, effect: float = 1.0
+    ) -> None:
         super().__init__(cohort)
         self._bins = bins
         self._strength = strength
+        self._design_effect = effect
         self._as_published = method.estimate == "paper"
         self._columns = bins.columns.tolist()
         self._condition = cache(lambda feature, state: bins.condition(feature, [state]))
         index = RowIndex.of(bins, cohort)
         classes = len(cohort.class_counts)
-        self._is_telling = informative_blanks(index) & (not self._as_published)
+        self._is_telling = informative_blanks(index, effect) & (not self._as_published)
         self.notes = method.notes(cohort) + blank_notes(bins, self._is_telling)
         everyone = np.bitwise_or.reduce(index.classes, keepdims=True)
         self._search = _PathSearch(
@@ -73,7 +101,8 @@ class PathPredictor(Predictor):
             everyone,
             Criterion[method.criterion.upper()].value,
             self._as_published,
-            marginal_table(1 / classes, classes, len(cohort)),
+            _discounted_table(classes, len(cohort), effect),
+            effect,
         )
 
     def turning_points(self, column: int) -> Floats:
@@ -104,7 +133,9 @@ class PathPredictor(Predictor):
             "counts": dict(zip(classes, counts, strict=True)),
             "probabilities": dict(zip(classes, rates, strict=True)),
         }
-        weight = sum(counts) + (1 if self._as_published else min(self._strength, MAX_BORROWED))
+        weight = sum(counts) / self._design_effect + (
+            1 if self._as_published else min(self._strength, MAX_BORROWED)
+        )
         event = self.event_or_default(event)
         variance = self._within_group.variance(patient, event)
         return Explanation(
@@ -116,16 +147,18 @@ class PathPredictor(Predictor):
 
     def shrunk(self, steps: Ints, ends: Ints, strength: float) -> Floats:
         """Each path's probabilities, with every step shrunk toward the one before by this strength."""
-        return shrink_along(steps, ends, self._is_telling, self.cohort.base_rates, strength)
+        return shrink_along(
+            steps, ends, self._is_telling, self.cohort.base_rates, strength * self._design_effect
+        )
 
     @cached_property
     def _within_group(self) -> WithinGroupVariance:
-        return WithinGroupVariance.of(self)
+        return WithinGroupVariance.of(self, self._design_effect)
 
     def _estimate(self, steps: Ints, ends: Ints) -> Floats:
         """Each path's probabilities: shrunk, or the paper's posterior mean with a prior of 1/K."""
         if not self._as_published:
             return self.shrunk(steps, ends, self._strength)
-        counts = steps[ends[1:] - 1, 1 : 1 + len(self.cohort.class_counts)]
+        counts = steps[ends[1:] - 1, 1 : 1 + len(self.cohort.class_counts)] / self._design_effect
         smoothed: Floats = (counts + 1 / counts.shape[1]) / (counts.sum(axis=1, keepdims=True) + 1)
         return smoothed

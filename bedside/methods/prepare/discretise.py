@@ -2,7 +2,7 @@
 
 from abc import ABC
 from collections import defaultdict
-from typing import Literal, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 from pydantic import Field
@@ -23,6 +23,8 @@ MAX_CANDIDATE_CUTS = {"mdl": 10_000, "ebd": 500}
 
 class DiscreteMethod(Method, ABC):
     """A method that works on discrete states, with the options that all such methods share."""
+
+    ignores_directions: ClassVar[bool] = True
 
     discretiser: Discretiser = "mdl"
     """How numbers are cut into intervals. A number that gets no cut is left out."""

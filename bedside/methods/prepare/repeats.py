@@ -6,7 +6,9 @@ row by its inverse, and a search that needs whole counts runs on `independent_ro
 
 import numpy as np
 
-from bedside.data import Arrays, Bits, Cohort, Floats, Ints
+from bedside.data import Arrays, Cohort, Floats, Ints
+from bedside.kernels.hashing import hash_rows
+from bedside.methods.prepare.row_keys import Purpose, group_keys, group_numbers
 
 _MAX_COLUMNS = 40
 # The ridge on the slopes within groups, as a share of each variable's variance.
@@ -43,15 +45,14 @@ def independent_rows(cohort: Cohort, effect: float | None = None) -> Cohort:
     """One row in each `effect`, which is by default the design effect. Of exact copies it keeps one each.
 
     This is a systematic sample, within each class and along the groups. Every row has the same chance, and
-    the choice goes by the rows' contents, not their order.
+    like rows of one group are neighbours.
     """
     effect = effect or design_effect(cohort)
     if effect == 1 or cohort.group is None:
         return cohort
-    keys = _content_keys(cohort)
-    group_keys = np.zeros(cohort.group.max() + 1, np.uint64)
-    np.add.at(group_keys, cohort.group, keys)
-    order = np.lexsort((keys, group_keys[cohort.group], cohort.outcomes))
+    groups = group_numbers(cohort.group)
+    of_groups = group_keys(cohort, groups, np.zeros(groups.max() + 1, np.int64), Purpose.THINNING)
+    order = np.lexsort((hash_rows(np.ascontiguousarray(cohort.values.T)), of_groups[groups], cohort.outcomes))
     kept = []
     for rows in np.split(order, np.cumsum(cohort.class_counts)[:-1]):
         # A class that has any row keeps one.
@@ -60,20 +61,13 @@ def independent_rows(cohort: Cohort, effect: float | None = None) -> Cohort:
     return cohort.take(np.sort(np.concatenate(kept)))
 
 
-def _content_keys(cohort: Cohort) -> Bits:
-    """A hash of each row's values and time."""
-    keys = np.zeros(len(cohort), np.uint64)
-    for cells in [*cohort.values.T, *([] if cohort.times is None else [cohort.times])]:
-        keys = (keys ^ np.nan_to_num(cells, nan=np.pi).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-        keys ^= keys >> np.uint64(32)
-    return keys
-
-
 def _moulton_factor(cohort: Cohort, codes: Ints) -> float:
     _, groups, sizes = np.unique(codes, return_inverse=True, return_counts=True)
     if len(sizes) in (1, len(cohort)):
         return 1.0
-    variables = _standard_ranks(cohort.values)
+    # A site may also be a predictor, which says nothing of how alike its patients are.
+    columns = [place for name, place in cohort.schema.columns.items() if name != cohort.schema.group]
+    variables = _standard_ranks(cohort.values[:, columns[:: max(1, -(-len(columns) // _MAX_COLUMNS))]])
     outcomes = _outcome_columns(cohort)
     # A site's case mix moves its rate without making its patients alike, so what the variables explain within
     # groups is taken out. Where each group has one outcome, that is nothing.
@@ -84,9 +78,8 @@ def _moulton_factor(cohort: Cohort, codes: Ints) -> float:
     return float(1 + (sizes @ sizes / len(cohort) - 1) * correlation)
 
 
-def _standard_ranks(values: Floats) -> Floats:
-    """Some of the columns as standardised dense ranks, so that no outlier dominates. A blank is zero."""
-    columns = values[:, :: max(1, -(-values.shape[1] // _MAX_COLUMNS))]
+def _standard_ranks(columns: Floats) -> Floats:
+    """The columns as standardised dense ranks, so that no outlier dominates. A blank is zero."""
     standard = np.zeros(columns.shape, order="F")
     for place, cells in enumerate(columns.T):
         is_known = ~np.isnan(cells)

@@ -21,6 +21,7 @@ class Purpose(IntEnum):
     TREES = 3
     HIDING = 4
     TESTING = 5
+    THINNING = 6
 
 
 def in_canonical_order(cohort: Cohort) -> Cohort:

@@ -11,6 +11,12 @@ from bedside.kernels.scores import marginal_table
 from bedside.methods.group_rates import ShrunkMethod
 from bedside.methods.prepare.bins import Bins
 from bedside.methods.prepare.index import RowIndex
+from bedside.methods.prepare.repeats import (
+    design_effect,
+    design_effect_arrays,
+    independent_rows,
+    stored_design_effect,
+)
 from bedside.methods.prepare.sampling import subsample_rows, take_rows
 from bedside.methods.rules.predictor import RulePredictor
 from bedside.methods.rules.routes import drop_untested
@@ -37,14 +43,24 @@ class BayesianRules(ShrunkMethod):
     """No split is made that would take the graph past this many routes."""
 
     def learn(self, cohort: Cohort) -> Arrays:
-        bins, nodes = self._graph(cohort)
-        return {**nest("bins", bins.arrays()), "nodes": nodes, "strength": self.choose_strength(cohort)}
+        effect = design_effect(cohort)
+        sample = independent_rows(cohort, effect)
+        bins, nodes = self._graph(sample)
+        return {
+            **nest("bins", bins.arrays()),
+            "nodes": nodes,
+            "strength": self.choose_strength(sample),
+            **design_effect_arrays(effect),
+        }
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> RulePredictor:
         bins = Bins.restore(cohort.schema, unnest("bins", learnt))
-        rules = RuleSet(cohort, bins, learnt["nodes"], allows_for_blanks=self.estimate != "paper")
+        effect = stored_design_effect(learnt)
+        rules = RuleSet(
+            cohort, bins, learnt["nodes"], allows_for_blanks=self.estimate != "paper", design_effect=effect
+        )
         notes = self.notes(cohort)
-        if len(cohort) > SEARCH_ROWS:
+        if len(cohort) / effect > SEARCH_ROWS:
             notes += (f"The rules were found in a sample of {SEARCH_ROWS:,} rows, and counted in all.",)
         strength = learnt["strength"].item()
         return RulePredictor(rules, rules.shrunk(strength) if strength else rules.smoothed(1.0), notes)

@@ -21,6 +21,7 @@ class RulePredictor(Predictor):
         self.notes = notes + blank_notes(rules.bins, rules.has_informative_blanks)
         self._rule_set = rules
         self._estimates = estimates
+        self._effective_rows = len(rules.cohort) / rules.design_effect
         columns = rules.bins.columns.tolist()
         self._tested = [{columns[feature] for feature, _ in route.tests} for route in rules.routes]
 
@@ -45,7 +46,7 @@ class RulePredictor(Predictor):
         known = columns[~np.isnan(patient[columns]) | (self._rule_set.bins.blank_states >= 0)].tolist()
         if len(columns) and not known:
             return Explanation(
-                probabilities, patient_interval(risk, len(self.cohort), variance), (), {"rules": []}
+                probabilities, patient_interval(risk, self._effective_rows, variance), (), {"rules": []}
             )
         possible = np.flatnonzero(np.unpackbits(bits.view(np.uint8), bitorder="little")).tolist()
         tested = set().union(*(self._tested[rule] for rule in possible))
@@ -67,11 +68,11 @@ class RulePredictor(Predictor):
             return float(self._estimates.effective_sizes[possible[0]])
         coverages = np.maximum(self._rule_set.coverages[possible], MIN_RULE_WEIGHT)
         size = coverages.sum() ** 2 / (coverages**2 / self._estimates.effective_sizes[possible]).sum()
-        return min(float(size), len(self.cohort))
+        return min(float(size), self._effective_rows)
 
     @cached_property
     def _within_group(self) -> WithinGroupVariance:
-        return WithinGroupVariance.of(self)
+        return WithinGroupVariance.of(self, self._rule_set.design_effect)
 
     @cached_property
     def _rules(self) -> list[Rule]:

@@ -25,10 +25,18 @@ class Estimates(NamedTuple):
 class RuleSet:
     """A graph's rules with their class counts, ordered by how many rows meet each, most first."""
 
-    def __init__(self, cohort: Cohort, bins: Bins, nodes: Ints, allows_for_blanks: bool = True) -> None:
+    def __init__(
+        self,
+        cohort: Cohort,
+        bins: Bins,
+        nodes: Ints,
+        allows_for_blanks: bool = True,
+        design_effect: float = 1.0,
+    ) -> None:
         self.cohort = cohort
         self.bins = bins
         self.nodes = nodes
+        self.design_effect = design_effect
         index = RowIndex.of(bins, cohort)
         self._index = index
         self._everyone = np.bitwise_or.reduce(index.classes, keepdims=True)
@@ -42,11 +50,12 @@ class RuleSet:
         ]
         self.counts: Ints = counts[order]
         self._leaves = np.array([route.leaf for route in self.routes])
-        self.has_informative_blanks = informative_blanks(index) & allows_for_blanks
+        self.has_informative_blanks = informative_blanks(index, design_effect) & allows_for_blanks
         expected = expected_cell_counts(nodes, self.cell_counts, index.starts, self.has_informative_blanks)
-        # Each row's weight in a cell once blanks are shared out. Adjusted counts keep the observed total.
+        # Each row's weight in a cell once blanks are shared out. Adjusted counts keep the observed total,
+        # less the repeats.
         weights = np.maximum(expected.sum(axis=1), 1) / np.maximum(self.cell_counts.sum(axis=1), 1)
-        self._adjusted_counts = expected / weights[:, None]
+        self._adjusted_counts = expected / weights[:, None] / design_effect
         self.coverages: Floats = self.counts.sum(axis=1) * weights[self._leaves] / len(cohort)
         self._allowed = self._rules_by_state()
 

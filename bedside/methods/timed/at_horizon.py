@@ -10,7 +10,12 @@ import numpy as np
 from bedside.data import Arrays, Cohort, Evidence, Flags, Floats, Ints, Path, Rule, nest, rows_meeting, unnest
 from bedside.methods.contributions import Contributions
 from bedside.methods.method import Coefficient, Explanation, Method, Predictor
-from bedside.methods.prepare.repeats import design_effect, design_effect_arrays, stored_design_effect
+from bedside.methods.prepare.repeats import (
+    design_effect,
+    design_effect_arrays,
+    independent_rows,
+    stored_design_effect,
+)
 from bedside.methods.probability import INTERVAL_Z
 from bedside.methods.timed.additive import AdditiveHazards, learn_additive
 from bedside.methods.timed.baseline import BaselineHazard, step_ends, timed_outcome_of
@@ -31,9 +36,8 @@ class AtHorizon(Method):
         if cohort is not whole:
             whole = whole.select([*(whole.schema.columns | cohort.schema.columns)])
         baseline = BaselineHazard(whole, step_ends(whole))
-        classes = impute_classes(
-            AdditiveHazards.restore(baseline, learn_additive(baseline)), baseline.horizons[0]
-        )
+        effect = design_effect(whole)
+        classes = _classes_at_horizon(whole, effect)
         classified = cohort.classified(classes)
         learnt = self.method.learn(classified)
         sample, exposure = baseline.sample(_OFFSET_ROWS)
@@ -44,13 +48,21 @@ class AtHorizon(Method):
             log_hazard_ratios + np.zeros_like(baseline.hazards), np.ones(log_hazard_ratios.shape[:2])
         )
         own: Arrays = {"ends": baseline.ends, "classes": classes.astype(np.int16), "offsets": offsets}
-        return {**own, **nest("method", learnt), **design_effect_arrays(design_effect(whole))}
+        return {**own, **nest("method", learnt), **design_effect_arrays(effect)}
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> "HorizonPredictor":
         classified = cohort.classified(learnt["classes"].astype(np.int64))
         inner = self.method.restore(classified, unnest("method", learnt))
         baseline = BaselineHazard(cohort, learnt["ends"])
         return HorizonPredictor(inner, baseline, learnt["offsets"], stored_design_effect(learnt))
+
+
+def _classes_at_horizon(cohort: Cohort, effect: float) -> Ints:
+    """Each row's class at the main horizon. Repeating the patients changes none of those that are drawn."""
+    independent = independent_rows(cohort, effect)
+    baseline = BaselineHazard(independent, step_ends(independent))
+    hazards = AdditiveHazards.restore(baseline, learn_additive(baseline))
+    return impute_classes(hazards, baseline.horizons[0], cohort)
 
 
 def _constant_log_hazard_ratios(probabilities: Floats, cohort: Cohort) -> Floats:

@@ -55,9 +55,11 @@ class Cox(Method):
         coefficients = []
         for cause, best in enumerate(_best_penalties(independent_rows(sample), baseline)):
             likelihood = _likelihood(terms, sample, exposure.weights, cause)
-            coefficients.append(likelihood.ridge_path(PENALTIES[: best + 1])[-1])
+            coefficients.append(
+                likelihood.ridge_path(PENALTIES[: best + 1], _signs(design, sample, cause))[-1]
+            )
             if cause == event:
-                covariance = likelihood.covariance(coefficients[-1], PENALTIES[best])
+                covariance = likelihood.robust_covariance(coefficients[-1], PENALTIES[best])
         events = exposure.events(event).sum(axis=1)
         fit = _CoxFit(
             coefficients=np.array(coefficients),
@@ -76,7 +78,7 @@ class Cox(Method):
         }
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> HazardPredictor:
-        design = Design(**unnest("design", learnt))
+        design = Design.restore(unnest("design", learnt))
         fit = _CoxFit._make(learnt[name] for name in _CoxFit._fields)
         baseline = BaselineHazard(cohort, learnt["ends"])
         return HazardPredictor(_CoxHazards(baseline, design, fit, stored_design_effect(learnt)))
@@ -99,6 +101,11 @@ def _design(cohort: Cohort) -> Design:
     return Design.of(cohort, screen_variables(classes_for_screening(independent_rows(cohort)), MAX_VARIABLES))
 
 
+def _signs(design: Design, cohort: Cohort, cause: int) -> Floats:
+    """The signs that one cause's coefficients must keep. A direction binds the event's hazard alone."""
+    return design.signs * (cause == cohort.schema.outcome.event_index)
+
+
 def _best_penalties(sample: Cohort, baseline: BaselineHazard) -> list[int]:
     """For each cause, the place of the penalty with the best held-out partial likelihood."""
     weights = baseline.case_weights(sample)
@@ -110,7 +117,9 @@ def _best_penalties(sample: Cohort, baseline: BaselineHazard) -> list[int]:
         tested_terms = design.at(training.ranges.clip(tested.values))[0]
         for cause in range(len(totals)):
             likelihood = _likelihood(training_terms, training, weights[training.outcomes], cause)
-            for place, coefficients in enumerate(likelihood.ridge_path(PENALTIES)):
+            for place, coefficients in enumerate(
+                likelihood.ridge_path(PENALTIES, _signs(design, sample, cause))
+            ):
                 log_hazard_ratios = (tested_terms @ coefficients)[:, None]
                 totals[cause, place] += exposure.log_likelihood(log_hazard_ratios, cause)[0]
     return [*totals.argmax(axis=1).tolist()]
@@ -131,6 +140,7 @@ class _CoxHazards(HazardRegression):
         self._design = design
         self._design_effect = effect
         self.columns = np.unique(design.columns)
+        self._event = baseline.cohort.schema.outcome.event_index
         self._slopes = fit.coefficients.T
         self._covariance = fit.covariance
         self._offsets = fit.offsets
@@ -140,7 +150,7 @@ class _CoxHazards(HazardRegression):
         )
 
     def ratios_and_explained(self, patients: Floats) -> tuple[Floats, Floats]:
-        return self._from_terms(*self._terms(patients))
+        return self._from_terms(patients, *self._terms(patients))
 
     def estimate(self, patient: Floats) -> HazardEstimate:
         terms, variances = self._terms(patient[None])
@@ -148,15 +158,14 @@ class _CoxHazards(HazardRegression):
         is_known = ~self._design.is_unknown(patient[None])[0]
         columns, places = np.unique(design.columns[is_known], return_inverse=True)
         contributions = np.zeros((len(columns), self._slopes.shape[1]))
-        np.add.at(
-            contributions,
-            places,
-            terms[0, is_known, None] * design.implied_coefficients(is_known, self._slopes),
-        )
+        parts = terms[0, is_known, None] * design.implied_coefficients(is_known, self._slopes)
+        if design.has_directions:
+            parts[:, self._event] += self._corrections(patient[None], terms)[0, is_known]
+        np.add.at(contributions, places, parts)
         contributions *= attenuated(self.baseline, self.baseline.hazard_shares[0], variances[0]).sum(axis=1)
         importances = design.variances * (self._slopes**2).sum(axis=1)
         variance = np.einsum("i,ij,j", terms[0] - self._centre, self._covariance, terms[0] - self._centre)
-        log_hazard_ratios, explained = self._from_terms(terms, variances)
+        log_hazard_ratios, explained = self._from_terms(patient[None], terms, variances)
         return HazardEstimate(
             log_hazard_ratios[0],
             variance + self._design_effect * self.baseline.variances,
@@ -174,14 +183,18 @@ class _CoxHazards(HazardRegression):
     def coefficients(self) -> list[Coefficient]:
         """The event's cause-specific log hazard ratios."""
         schema = self.baseline.cohort.schema
-        return self._design.coefficients(
-            schema, self._slopes[:, schema.outcome.event_index], self._covariance
-        )
+        return self._design.coefficients(schema, self._slopes[:, self._event], self._covariance)
 
     def _terms(self, patients: Floats) -> tuple[Floats, Floats]:
         """The terms, and the (patients, causes) variance that the unknown ones leave."""
         each = [self._design.at(patients, slopes[:, None]) for slopes in self._slopes.T]
         return each[0][0], np.column_stack([variances for _, variances in each])
 
-    def _from_terms(self, terms: Floats, variances: Floats) -> tuple[Floats, Floats]:
-        return self._marginalised(np.einsum("rt,tk->rk", terms, self._slopes)[..., None], variances)
+    def _corrections(self, patients: Floats, terms: Floats) -> Floats:
+        return self._design.direction_corrections(patients, terms, self._slopes[:, self._event])
+
+    def _from_terms(self, patients: Floats, terms: Floats, variances: Floats) -> tuple[Floats, Floats]:
+        linear_predictors = np.einsum("rt,tk->rk", terms, self._slopes)
+        if self._design.has_directions:
+            linear_predictors[:, self._event] += self._corrections(patients, terms).sum(axis=1)
+        return self._marginalised(linear_predictors[..., None], variances)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bedside.data import Evidence, Floats, Ints
+from bedside.data import Cohort, Evidence, Floats, Ints
 from bedside.methods.contributions import Contributions, logarithmic_mean
 from bedside.methods.method import Coefficient, Explanation, Predictor
 from bedside.methods.timed.baseline import BaselineHazard, timed_outcome_of
@@ -177,14 +177,15 @@ def cumulative_hazards(probabilities: Floats) -> Floats:
 _GOLDEN_RATIO_CONJUGATE = (5**0.5 - 1) / 2
 
 
-def impute_classes(hazards: HazardModel, step: int) -> Ints:
+def impute_classes(hazards: HazardModel, step: int, cohort: Cohort | None = None) -> Ints:
     """Each row's class at the end of a step, imputed for a row that was censored before then.
 
     Dropping those rows would raise the risk, and calling them event-free would lower it. Each is drawn
-    instead from its own risk, given that it had no event while it was followed.
+    instead from its own risk, given that it had no event while it was followed. The rows are by default
+    those that the model was fitted to.
     """
     baseline = hazards.baseline
-    cohort = baseline.cohort
+    cohort = baseline.cohort if cohort is None else cohort
     time = float(baseline.ends[step])
     follow_up = timed_outcome_of(cohort)[1]
     classes = follow_up.classes_at(time)
@@ -198,7 +199,9 @@ def impute_classes(hazards: HazardModel, step: int) -> Ints:
         )
         chances[start : start + BATCH] = baseline.curves(log_hazard_ratios[..., : step + 1])[:, -1]
     # Low-discrepancy draws give rows of like risk their expected events, where random ones would add noise.
-    ranks = np.argsort(np.lexsort((np.random.default_rng(0).random(len(lost)), chances[:, -1])))
+    # Copies of a patient share a rank, and so a class.
+    owners = lost if cohort.group is None else cohort.group[lost]
+    ranks = np.unique(np.column_stack([chances[:, -1], owners]), axis=0, return_inverse=True)[1].ravel()
     draws = (0.5 + ranks * _GOLDEN_RATIO_CONJUGATE) % 1
     classes[lost] = (chances[:, :-1].cumsum(axis=1) < draws[:, None]).sum(axis=1)
     return classes

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bedside.data import Flags, Floats
+from bedside.methods.directions import BoundedMaximum, sign_constraints, with_signs
 
 _MAX_STEPS = 25
 # Limits on how far one Newton step moves any row's log hazard: the most that it may, the move after which the
@@ -67,25 +68,55 @@ class PartialLikelihood:
         penalised = self.information(coefficients) + penalty * np.eye(len(coefficients))
         return np.linalg.inv(penalised).astype(np.float64)
 
-    def ridge_path(self, penalties: Floats) -> list[Floats]:
+    def robust_covariance(self, coefficients: Floats, penalty: float) -> Floats:
+        """The covariance, plus what sampling the heavier rows added to it: a sandwich of score residuals.
+
+        This is the two-phase variance of a case-cohort design (Borgan and others, 2000). The lightest rows
+        are taken to be all that there were.
+        """
+        covariance = self.covariance(coefficients, penalty)
+        left_out = 1 - self._weights.min(initial=np.inf) / self._weights
+        if not left_out.any():
+            return covariance
+        influences = (self._score_residuals(coefficients) * np.sqrt(left_out)[:, None]) @ covariance
+        robust: Floats = covariance + influences.T @ influences
+        return robust
+
+    def ridge_path(self, penalties: Floats, signs: Floats | None = None) -> list[Floats]:
         """For each penalty λ, the β that maximises the log likelihood less λ|β|²/2, by Newton's method.
 
-        Each fit starts from the one before, so give the strongest penalty first.
+        Each fit starts from the one before, so give the strongest penalty first. A coefficient keeps its
+        sign in `signs`, unless that is 0.
         """
         coefficients = np.zeros(self._design.shape[1])
+        signs = np.zeros_like(coefficients) if signs is None else signs
+        constraints = sign_constraints(signs, len(signs))
         path = []
         for penalty in penalties:
             covariance = self.covariance(coefficients, penalty)
             for _ in range(_MAX_STEPS):
-                change = covariance @ (self.score(coefficients) - penalty * coefficients)
+                unbounded = coefficients + covariance @ (self.score(coefficients) - penalty * coefficients)
+                change = BoundedMaximum.of(unbounded, covariance, constraints).coefficients - coefficients
                 move = np.abs(self._design @ change).max(initial=0)
                 coefficients = coefficients + change / max(1, move / _MAX_MOVE)
                 if move < _CONVERGED_MOVE:
                     break
                 if move > _REFRESH_MOVE:
                     covariance = self.covariance(coefficients, penalty)
-            path.append(coefficients)
+            path.append(with_signs(coefficients, signs))
         return path
+
+    def _score_residuals(self, coefficients: Floats) -> Floats:
+        """(rows, columns): each row's weighted part in the score. Ties are taken as by Breslow."""
+        risks, denominators, _ = self._risk_sets(coefficients)
+        means = self._risk_set_sums(self._design * risks[:, None]) / denominators[:, None]
+        increments = np.zeros((len(risks), 1 + means.shape[1]))
+        hazards = (self._mean_weights / denominators)[:, None]
+        np.add.at(increments, self._ends - 1, np.hstack([hazards, hazards * means]))
+        totals = increments[::-1].cumsum(axis=0)[::-1]
+        residuals: Floats = -risks[:, None] * (self._design * totals[:, :1] - totals[:, 1:])
+        residuals[self._events] += self._weights[self._events, None] * (self._design[self._events] - means)
+        return residuals
 
     def _risk_sets(self, coefficients: Floats) -> _RiskSets:
         linear = self._design @ coefficients

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -45,3 +47,13 @@ def test_intervals_cover_true_risks_about_nine_times_in_ten():
             low, high = answer(predictor, patient)["interval"]
             covered.append(low <= risk <= high)
     assert 0.75 < np.mean(covered) < 0.98
+
+
+def test_a_rare_class_has_the_interval_that_it_would_have_as_the_event():
+    cohort = random_cohort(1500, classes=3)
+    cohort = cohort.take(np.flatnonzero((cohort.outcomes != 2) | (np.arange(1500) % 12 == 0)))
+    outcome = cohort.schema.outcome.model_copy(update={"event": "c2"})
+    as_event = replace(cohort, schema=cohort.schema.model_copy(update={"outcome": outcome}))
+    patient = cohort.values[0]
+    expected = fit(Logistic(), as_event).explain(patient).interval
+    assert fit(Logistic(), cohort).explain(patient, 2).interval == pytest.approx(expected)

@@ -93,8 +93,8 @@ def test_an_answer_depends_on_no_cache_no_earlier_patient_and_no_other_thread(st
     method = MarkovBlanket(structure=structure)
     cohort = random_cohort(400, numbers=2, categories=8, gaps=0.3)
     patients = np.ascontiguousarray(cohort.values[:120])
-    expected = fit(method, cohort).probabilities(patients)
     learnt = method.learn(cohort)
+    expected = method.restore(cohort, learnt).probabilities(patients)
     # So small that the caches are emptied many times in each search.
     monkeypatch.setattr(search, "_FAMILIES", 4)
     monkeypatch.setattr(search, "_LOCAL_FAMILIES", 4)

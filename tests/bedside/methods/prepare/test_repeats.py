@@ -7,9 +7,10 @@ from sklearn.linear_model import LogisticRegression
 
 from bedside.methods import fit
 from bedside.methods.catalogue import parse_method
-from bedside.methods.prepare.repeats import design_effect
+from bedside.methods.prepare.repeats import design_effect, independent_rows
 from bedside.methods.prepare.sampling import held_out_splits
 from tests.cohorts import make_cohort, random_cohort
+from tests.follow_up import known_risks
 from tests.unlimited import score
 
 
@@ -41,6 +42,34 @@ def test_few_groups_still_give_folds(sites, folds):
 def test_copies_of_a_row_count_once_and_a_sites_patients_count_in_full():
     assert design_effect(visits(200, signal=1, seed=0, drift=0)) == pytest.approx(6)
     assert design_effect(replace(random_cohort(rows=2000), group=np.arange(2000) % 40)) < 1.3
+
+
+@pytest.mark.parametrize("copies", [2, 20, 21, 50])
+def test_any_number_of_timed_copies_is_the_design_effect_and_one_of_each_is_kept(copies):
+    rows = np.repeat(np.arange(60), copies)
+    cohort = replace(known_risks(60, gaps=0.1)[0].take(rows), group=rows)
+    assert design_effect(cohort) == copies
+    assert independent_rows(cohort).positions.tolist() == [*range(60)]
+
+
+def test_a_sites_case_mix_does_not_make_its_patients_repeats():
+    random = np.random.default_rng(0)
+    sites = np.arange(10_000) % 10
+    values = random.normal(size=(10_000, 3)) + random.normal(scale=0.5, size=(10, 3))[sites]
+    cohort = make_cohort(values, values.sum(axis=1) + random.logistic(size=10_000) > 0)
+    assert design_effect(replace(cohort, group=sites)) < 1.5
+
+
+@pytest.mark.parametrize("sizes", [np.full(100, 8), 1 + np.arange(100) % 5 * 7], ids=["equal", "unequal"])
+@pytest.mark.parametrize("drift", [0, 1])
+def test_it_is_how_much_more_a_slope_varies_between_cohorts_than_for_independent_rows(sizes, drift):
+    random = np.random.default_rng(0)
+    group = np.repeat(np.arange(100), sizes)
+    values = random.normal(size=(2000, 100))[:, group] + drift * random.normal(size=(2000, len(group)))
+    outcomes = random.integers(2, size=(2000, 100))[:, group]
+    inflation = (values * (outcomes - 0.5)).sum(axis=1).var() / (len(group) * values.var() / 4)
+    cohort = replace(make_cohort(values[:20].T, outcomes[0]), group=group)
+    assert design_effect(cohort) == pytest.approx(inflation, rel=0.12)
 
 
 @pytest.mark.parametrize("method", ["ensemble", "additive", "logistic"])

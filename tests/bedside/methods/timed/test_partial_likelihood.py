@@ -54,6 +54,34 @@ def test_without_ties_any_rows_weight_is_so_many_copies_under_breslows_rule():
     assert ours.information(COEFFICIENTS) == pytest.approx(-theirs.hessian(COEFFICIENTS))
 
 
+def test_with_the_censored_sampled_the_robust_variance_is_that_between_cohorts():
+    random = np.random.default_rng(0)
+    estimates, plain, robust = [], [], []
+    for _ in range(300):
+        design = random.normal(size=(4000, 1))
+        times = random.exponential(50 * np.exp(-0.7 * design[:, 0]))
+        is_event = times < 1
+        rows = is_event | (np.arange(4000) % 25 == 0)
+        ours = PartialLikelihood(
+            design[rows], times[rows].clip(max=1), is_event[rows], np.where(is_event, 1, 25.0)[rows]
+        )
+        [coefficients] = ours.ridge_path(np.zeros(1))
+        estimates.append(coefficients[0])
+        plain.append(ours.covariance(coefficients, 0).item())
+        robust.append(ours.robust_covariance(coefficients, 0).item())
+    assert np.mean(robust) == pytest.approx(np.var(estimates), rel=0.25)
+    assert np.mean(plain) < 0.5 * np.var(estimates)
+
+
+def test_a_coefficient_at_its_bound_leaves_the_fit_without_that_term():
+    design, times, is_event = followed(1)
+    [bounded] = PartialLikelihood(design, times, is_event, np.ones(200)).ridge_path(
+        np.zeros(1), np.array([1.0, 1, 0])
+    )
+    without = PHReg(times, design[:, [0, 2]], is_event, ties="efron").fit().params
+    assert bounded == pytest.approx([without[0], 0, without[1]], abs=1e-3)
+
+
 def test_a_patients_repeated_rows_narrow_neither_standard_errors_nor_intervals(monkeypatch):
     monkeypatch.setattr(cox, "PENALTIES", np.ones(1))
     cohort = known_risks(300)[0]
