@@ -1,10 +1,11 @@
 """Outcomes, figures and times in a clinician's words. Nothing here is escaped."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import inf
+from typing import Any
 
 from bedside.data import (
     Outcome,
@@ -163,3 +164,18 @@ def duration_text(seconds: float | None) -> str:
 def moment_text(seconds: float) -> str:
     when = datetime.fromtimestamp(seconds, UTC)
     return f"{when.day} {when:%b %Y, %H:%M} UTC"
+
+
+def size_text(record: Mapping[str, Any]) -> str:
+    """A cohort's or an evaluation's size: "600 patients", or "14,400 rows from 600 patients"."""
+    rows = counted(record["rows"], row_noun(record))
+    patients = record.get("patients", record["rows"])
+    return rows if patients == record["rows"] else f"{rows} from {counted(patients, 'patient')}"
+
+
+def row_noun(record: Mapping[str, Any]) -> str:
+    """What a report's or an evaluation's counts are of: "patient", or "row" if a patient can have several."""
+    if "patients" in record:
+        return "patient" if record["patients"] == record["rows"] else "row"
+    # An older record did not count its patients.
+    return "row" if (record.get("folding") or record).get("group") else "patient"

@@ -5,6 +5,7 @@ from typing import Annotated, TypeAlias, cast
 
 from anyio import to_thread
 from fastapi import Body, File, Form, Response, UploadFile
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from app.api.jobs import REPEATS, idempotency_key
@@ -12,8 +13,9 @@ from app.api.records import moment
 from app.api.routing import Listed, Paged, keyed_router, listed
 from app.http.auth import Call, Id
 from app.service.access.callers import Role
+from app.service.modelling.answers import Statement, read_statements, with_statements
 from app.service.runtime.uploads import saved
-from bedside.data import CohortReport, Dictionary
+from bedside.data import CohortReport, Dictionary, Value
 from bedside.errors import BadInput, Fault
 from bedside.tables import CohortReading, read_dictionary, reading_options
 from models.cohorts import CohortSummary
@@ -48,6 +50,11 @@ class CohortRecord(CohortHeading, CohortReport):
     pass
 
 
+class Answers(Value):
+    answers: list[Statement] = Field(min_length=1, max_length=1000)
+    """The `states` of each choice made, from the report's `questions` or `answered`."""
+
+
 @router.post("", status_code=201, openapi_extra=REPEATS)
 async def upload_cohort(
     call: Call,
@@ -68,7 +75,11 @@ async def upload_cohort(
     horizon: Annotated[
         list[str] | None, Form(description="In the time's unit. The first is the main one.")
     ] = None,
-    censored: Annotated[Text, Form(description="The class that means no event when last seen.")] = None,
+    censored: Annotated[
+        list[str] | None,
+        Form(description="The class that means no event when last seen. It can be repeated."),
+    ] = None,
+    answers: Annotated[Text, Form(description="A JSON list: the `states` of each choice made.")] = None,
     sheet: Annotated[Text, Form(description="A workbook's sheet, by name or by its place from 1.")] = None,
     separator: Annotated[Text, Form(description="The character between cells, or `tab`.")] = None,
     encoding: Annotated[Text, Form(description="Such as `utf-8` or `cp1250`.")] = None,
@@ -96,9 +107,11 @@ async def upload_cohort(
         no_group=no_group,
         time=time,
         horizons=[each for each in horizon or () if each],
-        censored=censored,
+        censored=[each for each in censored or () if each],
         options=reading_options(sheet, separator, encoding, header_row),
     )
+    if answers:
+        reading = with_statements(reading, read_statements(answers))
     async with saved(file.file) as path:
         summary = await call.bedside.cohorts.upload(
             path, name or "cohort", reading, call.caller, idempotency_key(call)
@@ -141,6 +154,18 @@ async def revise_cohort(
     earlier = await to_thread.run_sync(cohorts.reading, id, call.caller)
     reading = earlier.model_copy(update={"dictionary": dictionary, "event": event or earlier.event})
     return await _created(call, response, await cohorts.revise(id, reading, call.caller))
+
+
+@router.post("/{id}/answers", status_code=201, openapi_extra=REPEATS)
+async def answer_questions(
+    call: Call,
+    response: Response,
+    id: Id,
+    request: Annotated[Answers, Body(examples=[{"answers": [{"event": "yes"}]}])],
+) -> CohortRecord:
+    """Read the same file with these answers, as a new version with a new id. Models keep theirs."""
+    summary = await call.bedside.cohorts.answer(id, request.answers, call.caller, idempotency_key(call))
+    return await _created(call, response, summary)
 
 
 async def _created(call: Call, response: Response, summary: CohortSummary) -> CohortRecord:

@@ -67,7 +67,7 @@ async def read_thresholds(call: Call, name: Id) -> ServiceThresholds:
     rows = {row["threshold"]: row for row in alerts.rows}
     own = {field: rows.get(risk) for field, risk in alerts.own.items()}
     return {
-        "patients": alerts.patients,
+        "patients": alerts.evaluation["rows"] if alerts.evaluation else 0,
         "silent_below": own.get("silent_below"),
         "warn_above": own.get("warn_above"),
         "thresholds": alerts.rows,

@@ -6,6 +6,7 @@ from pydantic_core import to_json
 from app.cli.files import print_bytes
 from app.cli.options import Format
 from app.cli.terminal import Page
+from app.phrases import row_noun, size_text
 from bedside.data import (
     CohortReport,
     FollowUpReport,
@@ -52,9 +53,13 @@ def _show(report: CohortReport) -> None:
     page = Page()
     rows = report["rows"]
     variables = report["variables"]
-    page.heading(f"Outcome: {report.get('outcome_label', report['outcome'])}, in {counted(rows, 'patient')}")
+    if questions := report.get("questions"):
+        page.heading(counted(len(questions), "open question"))
+        for question in questions:
+            page.bullet(question["message"])
+    page.heading(f"Outcome: {report.get('outcome_label', report['outcome'])}, in {size_text(report)}")
     page.table(
-        ["Class", "Patients", "Share", ""],
+        ["Class", f"{row_noun(report).capitalize()}s", "Share", ""],
         (
             [name, f"{count:,}", f"{count / rows:.1%}", _role(name, report)]
             for name, count in report["classes"].items()

@@ -91,7 +91,7 @@ def evaluate(
     """Measure how well methods predict for patients whom they have not seen."""
     import bedside
     from app.cli.evaluation_output import print_evaluation, write_predictions
-    from app.cli.files import check_output, say_how_read
+    from app.cli.files import check_output, say_how_read, say_questions
     from app.cli.terminal import with_progress
     from bedside.errors import BadInput
 
@@ -122,14 +122,19 @@ def evaluate(
         "accept_extremes": accept_extremes,
     }
 
+    second: bedside.Cohort | None = None
+
     def show_progress(fits: Any, count: int) -> Any:
         # Only now is the request known to be sound, so a refusal is the one thing said.
         say_how_read(patients)
+        if second:
+            say_questions(second)
         return with_progress(fits, count, "Evaluating")
 
     if model:
         models = {str(path): bedside.load(path) for path in model}
         study = bedside.validate(models, patients, **asked)
+        say_questions(patients)
         predicted = models[str(model[0])].schema.outcome
     else:
         predicted = patients.schema.outcome

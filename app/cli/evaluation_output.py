@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from app.cli.files import print_bytes, write_file
 from app.cli.options import Format
 from app.cli.terminal import Page, notice
-from app.phrases import Event
+from app.phrases import Event, row_noun, size_text
 from bedside.data import Outcome, sample_size_text
 from bedside.evaluation import (
     METRICS,
@@ -34,7 +34,10 @@ def show_evaluation(evaluation: Evaluation, outcome: Outcome, thresholds: Sequen
     page.heading(_title(evaluation))
     event = Event.of(outcome)
     happened = f"{event.happened} {event.horizon}".rstrip()
-    page.line(f"{evaluation['rows']:,} patients, of whom {evaluation['events']:,} {happened}.")
+    noun = row_noun(evaluation)
+    events = f"{evaluation['events']:,}"
+    among = f"of whom {events}" if noun == "patient" else f"in {events} of which the patient"
+    page.line(f"{size_text(evaluation)}, {among} {happened}.")
     if "sample_size" in evaluation:
         page.line(sample_size_text(evaluation["sample_size"]))
     for some in _side_by_side(methods, page):
@@ -45,7 +48,7 @@ def show_evaluation(evaluation: Evaluation, outcome: Outcome, thresholds: Sequen
     for paths in evaluation["paths_against_cart"]:
         page.heading(f"Paths of {paths['method']} against those of {paths['cart']}")
         page.line(
-            f"The path differs for {paths['other_conditions']:.0%} of {paths['patients']:,} patients, "
+            f"The path differs for {paths['other_conditions']:.0%} of {paths['patients']:,} {noun}s, "
             f"and tests other variables for {paths['other_variables']:.0%}.",
             indent=2,
         )
@@ -54,7 +57,7 @@ def show_evaluation(evaluation: Evaluation, outcome: Outcome, thresholds: Sequen
     for method in methods:
         _show_thresholds(page, method, thresholds)
     for method in methods:
-        _show_subgroups(page, method)
+        _show_subgroups(page, method, noun)
     if evaluation["notes"]:
         page.heading("Notes")
         for note in evaluation["notes"]:
@@ -143,11 +146,11 @@ def _show_thresholds(page: Page, method: MethodReport, asked: Sequence[float]) -
     )
 
 
-def _show_subgroups(page: Page, method: MethodReport) -> None:
+def _show_subgroups(page: Page, method: MethodReport, noun: str) -> None:
     if subgroups := method["subgroups"]:
         page.heading(f"Subgroups under {method['method']}")
         page.table(
-            ["", "Patients", "Events", "Observed", "Estimated", "AUC"],
+            ["", f"{noun.capitalize()}s", "Events", "Observed", "Estimated", "AUC"],
             (
                 [
                     subgroup["label"],

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from app.cli.terminal import notice
+from app.phrases import size_text
 from bedside.data import Cohort, TimedOutcome, counted, listing, quote
 from bedside.errors import BadInput
 
@@ -52,8 +53,9 @@ def say_how_read(cohort: Cohort) -> None:
     findings = cohort.report["findings"] if cohort.report else []
     time = schema.outcome.time if isinstance(schema.outcome, TimedOutcome) else None
     left_out = [name for name in schema.ignored if name != time]
+    size = size_text({"rows": len(cohort), "patients": cohort.patient_count})
     notice(
-        f"Read {counted(len(cohort), 'patient')} and {counted(len(schema.variables), 'variable')}. "
+        f"Read {size} and {counted(len(schema.variables), 'variable')}. "
         f"The event is {quote(schema.outcome.event)}."
         + (f" Left out: {listing(left_out, 5)}." if left_out else "")
         + (f" `bedside inspect` has {counted(len(findings), 'finding')}." if findings else "")
@@ -61,6 +63,12 @@ def say_how_read(cohort: Cohort) -> None:
     for finding in findings:
         if finding["kind"] in _URGENT:
             notice(finding["message"])
+    say_questions(cohort)
+
+
+def say_questions(cohort: Cohort) -> None:
+    for question in cohort.report.get("questions", []) if cohort.report else []:
+        notice(f"Open question: {question['message']}")
 
 
 def check_output(path: Path, inputs: Iterable[Path | None]) -> None:

@@ -28,7 +28,12 @@ def inspect(
     outcome: OutcomeOption,
     output: FormatOption = Format.TEXT,
     write_dictionary: Annotated[
-        Path | None, Option(metavar="FILE", help="Write a first draft of a data dictionary to this new file.")
+        Path | None,
+        Option(metavar="FILE", help="Write the whole plan, as a data dictionary, to this new file."),
+    ] = None,
+    write_table: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write the rows as Bedside holds them to this new file, as CSV."),
     ] = None,
     *,
     reading: CohortOptions,
@@ -36,11 +41,12 @@ def inspect(
     """Say how a table of past patients is read, and what in it deserves a second look."""
     import bedside
     from app.cli.cohort_output import print_report
-    from app.cli.files import write_file
+    from app.cli.files import say_questions, write_file
     from app.cli.terminal import notice
-    from bedside.tables import as_dictionary, draft_dictionary
+    from bedside.tables import as_dictionary, draft_dictionary, to_csv
 
-    report = bedside.read_cohort(cohort, outcome, **vars(reading)).report
+    past = bedside.read_cohort(cohort, outcome, **vars(reading))
+    report = past.report
     assert report
     if write_dictionary:
         draft = draft_dictionary(report, as_dictionary(reading.dictionary)).model_dump_json(
@@ -48,6 +54,11 @@ def inspect(
         )
         write_file(write_dictionary, f"{draft}\n".encode(), overwrite=False)
         notice(f"Wrote {write_dictionary}. Correct it, then pass it as --dictionary.")
+    if write_table:
+        write_file(write_table, to_csv(past.table), overwrite=False)
+        notice(f"Wrote {write_table}. It holds the cohort's rows, so keep it as you would patient data.")
+    if output is not Format.TEXT:
+        say_questions(past)
     print_report(report, output)
 
 

@@ -67,8 +67,8 @@ HorizonOption = Annotated[
     ),
 ]
 CensoredOption = Annotated[
-    str | None,
-    Option("--censored", metavar="CLASS", help="The status that means no event when last seen."),
+    list[str] | None,
+    Option("--censored", metavar="CLASS", help="The status that means no event when last seen; repeatable."),
 ]
 SheetOption = Annotated[
     str | None,

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
 from app.service.errors import DATABASE_IS_FULL, Busy, Forbidden, TooFast, Unauthenticated
+from bedside.data import Question, Unsettled
 from bedside.errors import BadInput, Fault, TooLarge, invalid
 from models.errors import UNREACHABLE, Conflict, NotFound, is_disk_full
 
@@ -51,6 +52,8 @@ class ProblemDetails(TypedDict):
     status: int
     detail: str
     errors: NotRequired[list[FieldError]]
+    question: NotRequired[Question]
+    """What a refused table needs stated. Send the `states` of one of its choices among the `answers`."""
 
 
 @dataclass(frozen=True)
@@ -61,12 +64,15 @@ class Problem:
     detail: str
     faults: Sequence[Fault] = ()
     headers: Mapping[str, str] = field(default_factory=dict)
+    question: Question | None = None
 
     def response(self) -> Response:
         title = HTTPStatus(self.status).phrase
         body = ProblemDetails(type="about:blank", title=title, status=self.status, detail=self.detail)
         if self.faults:
             body["errors"] = [{"field": fault.field, "message": fault.message} for fault in self.faults]
+        if self.question:
+            body["question"] = self.question
         return Response(to_json(body), self.status, self.headers, MEDIA_TYPE)
 
 
@@ -90,6 +96,8 @@ def describe(error: Exception) -> Problem:
     status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
     if isinstance(error, Busy):
         return Problem(status, str(error), headers={"Retry-After": str(error.retry_after)})
+    if isinstance(error, Unsettled):
+        return Problem(status, str(error), error.faults, question=error.question)
     if isinstance(error, Unauthenticated):
         return Problem(status, str(error), headers={"WWW-Authenticate": "Bearer"})
     return Problem(status, str(error), error.faults if isinstance(error, BadInput | Conflict) else ())

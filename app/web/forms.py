@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
 from math import isnan
@@ -11,7 +11,7 @@ from typing import IO
 from pydantic import ValidationError
 from starlette.datastructures import FormData, UploadFile
 
-from bedside.data import parse_number, quote
+from bedside.data import Question, Unsettled, parse_number, quote
 from bedside.errors import BadInput, invalid
 
 
@@ -22,6 +22,8 @@ class Form:
         self.values = dict(values or {})
         self.files: dict[str, UploadFile] = {}
         self.faults: dict[str, str] = {}
+        # What a refused table needs stated.
+        self.question: Question | None = None
         # It came without its token, so nothing may be done with it but show it again.
         self.is_stale = False
         self._id = ""
@@ -76,6 +78,8 @@ class Form:
         try:
             yield
         except (BadInput, ValidationError) as error:
+            if isinstance(error, Unsettled) and error.question.get("choices"):
+                self.question = error.question
             bad = error if isinstance(error, BadInput) else invalid(error.errors())
             for field, message, _ in bad.faults:
                 # Beside its field, a message has no need to name it.
@@ -95,8 +99,45 @@ def lines_of(text: str) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
-def marks_of(text: str) -> list[str]:
-    return [mark.strip() for mark in text.split(";") if mark.strip()]
+def marks_of(text: str, field: str) -> list[str]:
+    """The codes in a typed list.
+
+    Semicolons divide them. So do commas, among numbers or in a text that has no semicolon.
+    """
+    marks = []
+    for part in filter(None, map(str.strip, text.split(";"))):
+        words = re.split(r",?\s+", part.removesuffix(","))
+        if not any(isnan(parse_number(word).point) or "," in word for word in words):
+            marks += words
+        elif ";" in text:
+            marks.append(part)
+        elif re.search(r"\d,\d", part):
+            raise BadInput(
+                f"{quote(part)} could be one code or several. "
+                "Put a semicolon between codes, or after a single one.",
+                field,
+            )
+        else:
+            marks += filter(None, map(str.strip, part.split(",")))
+    return marks
+
+
+def marks_text(marks: Sequence[str]) -> str:
+    """The text that `marks_of` reads back as these codes."""
+    return "; ".join(marks) + (";" if len(marks) == 1 and "," in marks[0] else "")
+
+
+def horizons_of(text: str) -> list[float]:
+    """The horizons in a typed list. `1,5` could be one or two, so it is refused; `0,5` can only be one."""
+    words = re.split(r"[;\s]+|,(?!\d)", text)
+    for word in words:
+        if "," in word.removeprefix("0,"):
+            raise BadInput(
+                f"{quote(word)} could be one horizon or several. Put a semicolon between horizons, "
+                "and write each with no comma, as in “1826; 182.5”.",
+                "horizon",
+            )
+    return [number for word in words if (number := number_of(word, "horizon")) is not None]
 
 
 def pairs_text(pairs: Mapping[str, str]) -> str:

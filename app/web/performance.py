@@ -12,10 +12,11 @@ from bedside.evaluation import (
     Metrics,
     Subgroup,
     best_method,
-    evaluation_conclusion,
     no_skill_warning,
     shown_metrics,
     thresholds_to_show,
+    too_good_warning,
+    verdict,
 )
 from bedside.explain import condition_text
 
@@ -50,7 +51,8 @@ class Performance:
         self.events = evaluation["events"]
         self.metrics = shown_metrics(evaluation["methods"][0]["metrics"])
         self.plots = curves.plots(evaluation)
-        self.conclusion = evaluation_conclusion(evaluation, self.titles.__getitem__)
+        self.verdict = verdict(evaluation, self.titles.__getitem__)
+        self.too_good = too_good_warning(evaluation)
         self.chosen = best_method(evaluation)
         self.warning = no_skill_warning(evaluation)
         self.sample_size = sample_size_text(evaluation["sample_size"]) if "sample_size" in evaluation else ""

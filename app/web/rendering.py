@@ -16,6 +16,7 @@ from app.service.access.callers import Role
 from app.web import methods
 from app.web.assets import asset, assets
 from app.web.charts import curves
+from app.web.questions import answer_field, answer_value
 from app.web.session import form_token, launch_of, root_of
 from bedside.data import counted, number_text, percent_text, unit_text
 from bedside.evaluation import METRICS
@@ -64,6 +65,8 @@ _templates.globals |= {
 _templates.tests["differential"] = is_differential
 _templates.filters |= {
     "anchor": _anchor,
+    "answer_field": answer_field,
+    "answer_value": answer_value,
     "moment": _moment,
     "with_code": _with_code,
     "counted": counted,
@@ -79,6 +82,8 @@ _templates.filters |= {
     "span": phrases.span_text,
     "p_value": phrases.p_value_text,
     "duration": phrases.duration_text,
+    "size": phrases.size_text,
+    "row_noun": phrases.row_noun,
     "in_a_hundred": phrases.in_a_hundred,
     "method_title": methods.title_of,
 }

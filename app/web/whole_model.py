@@ -1,6 +1,6 @@
 """The model as a whole, for its own page and its fact sheet: effects, importance and coefficients."""
 
-from app.phrases import Event
+from app.phrases import Event, row_noun
 from app.web.charts.effects import EffectCharts
 from bedside.data import CohortReport, Schema, Variable, unit_text
 from bedside.explain import Effects
@@ -13,7 +13,7 @@ class WholeModel:
     """It shows no small group and no patient's own value, so anyone who may use the model may see it."""
 
     def __init__(self, effects: Effects, method: Method, schema: Schema, report: CohortReport) -> None:
-        self.drawn = EffectCharts(effects)
+        self.drawn = EffectCharts(effects, row_noun(report))
         self.event = Event.of(schema.outcome)
         self.total = len(schema.variables)
         self.missing = {variable["name"]: variable["missing"] for variable in report["variables"]}

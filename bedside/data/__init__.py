@@ -49,6 +49,7 @@ from bedside.data.cohort import (
     rows_meeting,
 )
 from bedside.data.cohort_report import (
+    AnsweredQuestion,
     Choice,
     CohortReport,
     Finding,
@@ -136,6 +137,7 @@ __all__ = [
     "POSSIBLE_MISSING_MARKS",
     "THOUSANDS_PATTERNS",
     "UCUM",
+    "AnsweredQuestion",
     "AnyOutcome",
     "Arrays",
     "Bits",

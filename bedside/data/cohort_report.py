@@ -71,6 +71,15 @@ class Question(TypedDict):
     """The first is what was assumed."""
 
 
+class AnsweredQuestion(TypedDict):
+    """A question about an earlier version of a stored cohort, and the place of the choice that was made."""
+
+    question: Question
+    choice: int
+    undo: dict[str, JsonValue]
+    """The merge patch that takes the answer back."""
+
+
 class Unsettled(BadInput):
     """A refusal that a statement would lift. Nothing was assumed, so no choice comes first."""
 
@@ -152,6 +161,7 @@ class CohortReport(TypedDict):
     variables: list[VariableReport]
     findings: list[Finding]
     questions: NotRequired[list[Question]]
+    answered: NotRequired[list[AnsweredQuestion]]
 
 
 def limit_findings(findings: Iterable[Finding]) -> list[Finding]:

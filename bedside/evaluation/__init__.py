@@ -5,6 +5,8 @@ from bedside.evaluation.conclusions import (
     evaluation_conclusion,
     external_no_skill_warning,
     no_skill_warning,
+    too_good_warning,
+    verdict,
 )
 from bedside.evaluation.design import MAX_METHODS, Design, ExternalOptions
 from bedside.evaluation.entry_points import evaluate, validate
@@ -72,6 +74,8 @@ __all__ = [
     "summarise_folds",
     "thresholds_from_columns",
     "thresholds_to_show",
+    "too_good_warning",
     "validate",
     "validate_models",
+    "verdict",
 ]

@@ -1,12 +1,14 @@
 """An evaluation's conclusion and warnings, as sentences."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
+from bedside.data import Cohort, Question, counted, listing
 from bedside.evaluation.results import Difference, Evaluation, MethodReport
 
 _SIGNIFICANCE = 0.05
 # Noise does not reach an AUC whose whole interval is above this.
 _CLEAR_AUC = 0.6
+_MAX_QUESTIONS_QUOTED = 5
 
 
 def beats_base_rate(report: MethodReport) -> bool:
@@ -48,11 +50,51 @@ def best_method(evaluation: Evaluation) -> str | None:
     return _ranked(evaluation)[0]["method"] if any(map(beats_base_rate, evaluation["methods"])) else None
 
 
+def too_good_warning(evaluation: Evaluation) -> str | None:
+    """The warning if a method's figures look too good, with the variables that carry them; or else None."""
+    report = next((report for report in _ranked(evaluation) if "carried_by" in report), None)
+    if report is None:
+        return None
+    names = report["carried_by"]
+    return (
+        f"An AUC of {_auc(report)} may be too good to be true. It rests most on {listing(names)}: "
+        f"check that {'this' if len(names) == 1 else 'each'} is known at the moment of prediction."
+    )
+
+
+def add_open_questions(evaluation: Evaluation, cohorts: Iterable[Cohort]) -> None:
+    """Keep the cohorts' open questions in the evaluation, and put them at the head of its conclusion."""
+    asked = (each for cohort in cohorts if cohort.report for each in cohort.report.get("questions", []))
+    if questions := list({question["message"]: question for question in asked}.values()):
+        evaluation["questions"] = questions
+        evaluation["conclusion"] = evaluation_conclusion(evaluation)
+
+
 def evaluation_conclusion(evaluation: Evaluation, name: Callable[[str], str] = str) -> str:
-    """Sentences on which method to choose, by log loss, and whether its lead is significant.
+    """The whole conclusion: any open questions, the method to choose, and any warning that it looks too good.
 
     `name` gives the words for a method's label.
     """
+    parts = (
+        _questions_text(evaluation.get("questions", [])),
+        verdict(evaluation, name),
+        too_good_warning(evaluation),
+    )
+    return " ".join(filter(None, parts))
+
+
+def _questions_text(questions: list[Question]) -> str:
+    if not questions:
+        return ""
+    sentences = [f"These figures rest on {counted(len(questions), 'open question')}."]
+    sentences += [question["message"] for question in questions[:_MAX_QUESTIONS_QUOTED]]
+    if len(questions) > _MAX_QUESTIONS_QUOTED:
+        sentences.append("The cohort's report has the rest.")
+    return " ".join(sentences)
+
+
+def verdict(evaluation: Evaluation, name: Callable[[str], str] = str) -> str:
+    """Sentences on which method to choose, by log loss, and whether its lead is significant."""
     best, *rest = _ranked(evaluation)
     if best["metrics"]["auc"]["value"] is None:
         return "These patients all had one outcome, so they cannot show whether a model tells patients apart."
@@ -87,9 +129,9 @@ def _lead(evaluation: Evaluation, best: MethodReport, other: MethodReport, name:
     """A clause on whether the best method's lead in log loss is significant, by the corrected t-test."""
     difference = _difference(evaluation, best["method"], other["method"])
     p_value = difference["corrected_t_p"] if difference else None
-    verdict = "is real" if p_value is not None and p_value < _SIGNIFICANCE else "could be chance"
+    finding = "is real" if p_value is not None and p_value < _SIGNIFICANCE else "could be chance"
     test = "" if p_value is None else "p < 0.001; " if p_value < 0.001 else f"p = {p_value:.3f}; "
-    return f"its lead over {name(other['method'])} {verdict} ({test}AUC {_auc(best)} against {_auc(other)})"
+    return f"its lead over {name(other['method'])} {finding} ({test}AUC {_auc(best)} against {_auc(other)})"
 
 
 def _difference(evaluation: Evaluation, one: str, other: str) -> Difference | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bedside.data import Cohort, Floats, Ints, Outcome, Schema, TimedOutcome, choose_grouping, quote
 from bedside.errors import BadInput
-from bedside.evaluation.conclusions import evaluation_conclusion
+from bedside.evaluation.conclusions import add_open_questions, evaluation_conclusion
 from bedside.evaluation.design import ExternalOptions
 from bedside.evaluation.fold_fits import FoldFit, assess
 from bedside.evaluation.measures.subgroups import choose_subgroups
@@ -42,6 +42,7 @@ class ExternalCohort:
     def __init__(
         self, cohort: Cohort, schemas: Sequence[Schema], options: ExternalOptions, no_outcome: int
     ) -> None:
+        self._cohort = cohort
         self._cohort_outcome = cohort.schema.outcome
         self._model_outcomes = [schema.outcome for schema in schemas]
         _check_comparable(self._model_outcomes)
@@ -80,6 +81,7 @@ class ExternalCohort:
             )
         evaluation["left_out"] = self._matched.left_out
         evaluation["notes"][:0] = dict.fromkeys([*self._notes(candidates), *self._matched.notes])
+        add_open_questions(evaluation, [*(candidate.training for candidate in candidates), self._cohort])
         cohort = self._sample.cohort
         return Study(
             evaluation, partial(prediction_columns, cohort, methods, np.zeros(len(cohort), dtype=np.int64))

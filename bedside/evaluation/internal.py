@@ -15,6 +15,7 @@ from bedside.data import (
     listing,
     sample_size_of,
 )
+from bedside.evaluation.conclusions import add_open_questions
 from bedside.evaluation.fold_fits import FoldFit
 from bedside.evaluation.measures.metrics import metrics_of
 from bedside.evaluation.performance import class_counts, measure_performance
@@ -45,6 +46,7 @@ def summarise_folds(plan: SplitPlan, fits: Sequence[FoldFit], labels: Sequence[s
         report["curves"]["learning"] = learning_curve(plan, method_fits[plan.fold_count :])
     evaluation["sample_size"] = _sample_size(plan)
     evaluation["notes"] += _notes(plan)
+    add_open_questions(evaluation, [plan.whole_cohort])
     return Study(evaluation, partial(prediction_columns, plan.validation_sample.cohort, methods, folds))
 
 

@@ -22,6 +22,7 @@ from bedside.evaluation.measures.predictions import HeldOutPredictions
 from bedside.evaluation.pooling import ScoredMethod
 from bedside.evaluation.results import Evaluation, MethodReport, PathsAgainstCart
 from bedside.evaluation.splits import ValidationSample
+from bedside.evaluation.too_good import carrying_variables, looks_too_good
 
 # Below this many events, or non-events, a validation is imprecise (Collins, Ogundimu and Altman 2016).
 _MIN_EVENTS_FOR_PRECISION = 100
@@ -55,6 +56,7 @@ def measure_performance(
         "conclusion": "",
         "kind": kind,
         "rows": len(cohort),
+        "patients": cohort.patient_count,
         "classes": class_counts(cohort),
         "event": cohort.schema.outcome.event,
         "events": int(first.events.sum()) // first.repeats,
@@ -70,6 +72,10 @@ def measure_performance(
         evaluation["horizon"] = first.timing.horizon
     if prevalence := cohort.schema.outcome.prevalence:
         evaluation["prevalence"] = prevalence
+    for report, scored in zip(evaluation["methods"], methods, strict=True):
+        if looks_too_good(report["metrics"]["auc"]):
+            risks = scored.predictions.risks[: len(cohort)]
+            report["carried_by"] = carrying_variables(scored.method.view(cohort), risks)
     evaluation["conclusion"] = evaluation_conclusion(evaluation)
     return evaluation
 
@@ -158,16 +164,17 @@ def _paths_against_cart(methods: Sequence[ScoredMethod]) -> list[PathsAgainstCar
 
 
 def _notes(cohort: Cohort, predictions: HeldOutPredictions, has_sites: bool) -> Iterator[str]:
+    noun = "patient" if cohort.patient_count == len(cohort) else "row"
     known = int(predictions.known_counts.sum()) // predictions.repeats
     events = int(predictions.events.sum()) // predictions.repeats
     if min(events, known - events) < _MIN_EVENTS_FOR_PRECISION:
         yield (
-            f"{events:,} of the {len(cohort):,} patients had the event. With under "
+            f"{events:,} of the {counted(len(cohort), noun)} had the event. With under "
             f"{_MIN_EVENTS_FOR_PRECISION} on either side the figures are rough: go by their intervals."
         )
     if censored := len(cohort) - known:
         yield (
-            f"Follow-up ended before the horizon for {counted(censored, 'patient')}. Those who were "
+            f"Follow-up ended before the horizon for {counted(censored, noun)}. Those who were "
             "followed for longer are weighted to stand for them."
         )
     if predictions.class_weights is not None:

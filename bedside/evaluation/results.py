@@ -7,7 +7,7 @@ from typing import Any, Literal, NotRequired, TypeAlias, cast
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
-from bedside.data import Condition, Counts, SampleSize
+from bedside.data import Condition, Counts, Question, SampleSize
 
 
 class IntervalEstimate(TypedDict):
@@ -97,10 +97,14 @@ class Time(TypedDict):
 
 
 class MethodReport(TypedDict):
-    """`model` names a stored model. With sites, `metrics` also has `auc_within_sites`."""
+    """`model` names a stored model. With sites, `metrics` also has `auc_within_sites`.
+
+    `carried_by` is there only if the figures look too good. It names the variables that they most rest on.
+    """
 
     method: str
     model: NotRequired[str]
+    carried_by: NotRequired[list[str]]
     metrics: Metrics
     size: Size
     time: Time
@@ -162,14 +166,17 @@ class LeftOut(TypedDict):
 
 
 class Evaluation(TypedDict):
-    """`rows` and `classes` count the patients who were scored. Only cross-validation has a `folding`.
+    """`rows` and `classes` count the rows that were scored, and `patients` the people whose they are.
 
+    Only cross-validation has a `folding`. `questions` are those that were open about the cohort.
     For a timed outcome, `classes` counts statuses, and `events` and every measure are at `horizon`.
     """
 
     conclusion: str
     kind: Literal["cross-validation", "split", "outside"]
+    questions: NotRequired[list[Question]]
     rows: int
+    patients: NotRequired[int]
     classes: Counts
     event: str
     events: int
@@ -208,7 +215,7 @@ class Study(dict[str, Any]):
     def __repr__(self) -> str:
         width = max(len(method["method"]) for method in self["methods"])
         lines = [
-            f"<Study of {self['rows']:,} patients> {self['conclusion']}",
+            f"<Study of {self.get('patients', self['rows']):,} patients> {self['conclusion']}",
             "  ".join([" " * width, *(name.ljust(5) for name in _SHOWN)]),
         ]
         for method in self["methods"]:

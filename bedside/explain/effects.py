@@ -35,6 +35,8 @@ _TAIL = 0.01
 _RIDGE = 0.05
 # Of an effect on the log odds. It keeps a band finite where there were no events.
 _PRIOR_VARIANCE = 4.0
+# A curve turns back if it both rises and falls by this much in log odds: a tenth of the odds, or 25% to 27%.
+MIN_TURN = 0.1
 
 
 class Point(TypedDict):
@@ -67,7 +69,10 @@ class Effect(TypedDict):
     importance: float
     # Its part of all the variables' importance.
     share: float
+    # A category's points are in its `order`, if it has one.
     curve: list[Point]
+    # The risk both rises and falls along the curve, by enough to matter. Never so for levels with no order.
+    turns_back: bool
     # A number's histogram, in bars of equal width. A category's counts are in its points.
     spread: list[Bar]
 
@@ -227,6 +232,10 @@ def _effect(
         curve.append({"value": shown, "risk": risk, "low": low, "high": high})
         if not isinstance(shown, float):
             curve[-1]["patients"] = int(count)
+    if variable.order:
+        places: dict[object, int] = {level: place for place, level in enumerate(variable.ordered_levels)}
+        curve.sort(key=lambda point: places.get(point["value"], len(places)))
+    along = np.array([point["risk"] for point in curve if point["value"] is not None])
     return {
         "variable": variable.name,
         "label": variable.title,
@@ -235,8 +244,17 @@ def _effect(
         "importance": importance if importance > 1e-12 else 0.0,
         "share": 0.0,
         "curve": curve,
+        "turns_back": (is_number or bool(variable.order)) and turns_back(along),
         "spread": _spread(cells, values) if is_number else [],
     }
+
+
+def turns_back(risks: Floats) -> bool:
+    """Whether both the largest rise and the largest fall along these risks reach `MIN_TURN`."""
+    heights = np.array([log_odds(risk) for risk in risks.clip(1e-9, 1 - 1e-9)])
+    rise = (heights - np.minimum.accumulate(heights)).max()
+    fall = (np.maximum.accumulate(heights) - heights).max()
+    return bool(min(rise, fall) >= MIN_TURN)
 
 
 def _band(predictor: Predictor, risks: Floats, weights: Floats, rows: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """From a user's file to a cohort or to patients, and from results to a file."""
 
-from bedside.tables.cohort_reading import CohortReading
+from bedside.tables.cohort_reading import CohortReading, apply_choice
 from bedside.tables.cohorts import cohort_of, load_cohort, read_column_names
 from bedside.tables.columns.dates import are_written_dates, written_days
 from bedside.tables.dictionaries import draft_dictionary, read_dictionary
@@ -30,6 +30,7 @@ __all__ = [
     "Source",
     "Table",
     "TypedColumn",
+    "apply_choice",
     "are_written_dates",
     "as_dictionary",
     "clean_table",

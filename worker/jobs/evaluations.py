@@ -1,6 +1,7 @@
 """Cross-validation, a fold at a time, and validation on a second cohort."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bedside.evaluation import (
     Design,
@@ -28,7 +29,9 @@ def fit_fold(job: Part, store: Store, model_cache: ModelCache) -> JobResult:
 
 
 def finish_evaluation(job: EvaluationJob, store: Store, model_cache: ModelCache) -> JobResult:
-    cohort = model_cache.cohort(str(job.cohort))
+    # The report has the open questions, which head the conclusion.
+    report = store.cohorts.report(str(job.cohort))
+    cohort = replace(model_cache.cohort(str(job.cohort)), report=report)
     design = job.payload
     kept = []
     if isinstance(design, Design):
@@ -37,7 +40,7 @@ def finish_evaluation(job: EvaluationJob, store: Store, model_cache: ModelCache)
         ]
         study = summarise_folds(SplitPlan(cohort, design), fold_fits)
     else:
-        no_outcome = store.cohorts.report(str(job.cohort))["rows_left_out"]
+        no_outcome = report["rows_left_out"]
         ids = design.models or [str(job.model)]
         study = validate_models({each: model_cache.model(each) for each in ids}, cohort, design, no_outcome)
         kept = list(_for_fact_sheets(job, study.report, store))

@@ -1,13 +1,17 @@
 """Uploading, revising and deleting cohorts."""
 
+from collections.abc import Sequence
 from pathlib import Path
+
+from anyio import to_thread
 
 from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
+from app.service.modelling.answers import Statement, answer_questions, still_answered
 from app.service.runtime.context import UseCases
 from app.service.runtime.idempotency import Idempotency, idempotently
 from app.service.runtime.uploads import on_disk, read_safely
-from bedside.data import CohortReport, Schema
+from bedside.data import AnsweredQuestion, CohortReport, Schema
 from bedside.tables import CohortReading, ReadingOptions, load_cohort, read_column_names
 from models.cohorts import CohortSummary
 from models.fields import new_id
@@ -44,11 +48,42 @@ class Cohorts(UseCases):
     ) -> CohortSummary:
         """Read the same file again, as a new version. Models of earlier versions keep theirs."""
         caller.require(Role.MODEL)
+        report = await to_thread.run_sync(self._store.cohorts.report, cohort_id)
+        return await self._revise(cohort_id, reading, report.get("answered", []), caller, idempotency_key)
 
+    async def answer(
+        self,
+        cohort_id: str,
+        statements: Sequence[Statement],
+        caller: Caller,
+        idempotency_key: str | None = None,
+    ) -> CohortSummary:
+        """The version that states these answers: a new one, unless the latest or this one already does."""
+        caller.require(Role.MODEL)
+        cohorts = self._store.cohorts
+        earlier = await to_thread.run_sync(cohorts.reading, cohort_id)
+        report = await to_thread.run_sync(cohorts.report, cohort_id)
+        reading, answered = answer_questions(earlier, report, statements)
+        summary = await to_thread.run_sync(cohorts.summary, cohort_id)
+        if reading == earlier:
+            return summary
+        latest = await to_thread.run_sync(cohorts.latest, summary.first_version)
+        if reading == await to_thread.run_sync(cohorts.reading, latest.id):
+            return latest
+        return await self._revise(cohort_id, reading, answered, caller, idempotency_key)
+
+    async def _revise(
+        self,
+        cohort_id: str,
+        reading: CohortReading,
+        answered: Sequence[AnsweredQuestion],
+        caller: Caller,
+        idempotency_key: str | None,
+    ) -> CohortSummary:
         def read_again(idempotency: Idempotency) -> CohortSummary:
             earlier = self._store.cohorts.summary(cohort_id)
             with on_disk(self._store.cohorts.file(cohort_id)) as file:
-                return self._add(file, earlier.name, reading, earlier, idempotency, caller)
+                return self._add(file, earlier.name, reading, earlier, idempotency, caller, answered)
 
         return await idempotently(
             "revision",
@@ -102,10 +137,13 @@ class Cohorts(UseCases):
         earlier: CohortSummary | None,
         idempotency: Idempotency,
         caller: Caller,
+        answered: Sequence[AnsweredQuestion] = (),
     ) -> CohortSummary:
         cohort = read_safely(load_cohort, file, reading)
         report = cohort.report
         assert report
+        if kept := still_answered(answered, reading, report):
+            report["answered"] = kept
         cohort_id = new_id()
         latest = self._store.cohorts.latest(earlier.first_version) if earlier else None
         if earlier and latest and latest.id != earlier.id:

@@ -15,6 +15,7 @@ from bedside.evaluation import (
     ThresholdRow,
     thresholds_from_columns,
     thresholds_to_show,
+    too_good_warning,
 )
 from models.cohorts import CohortSummary
 from models.errors import NotFound
@@ -39,7 +40,10 @@ class Alerts:
     rows: list[ThresholdRow]
     # What the model's answers say of its validations.
     warnings: list[str]
-    patients: int = 0
+    # What the figures come from. None until there is one.
+    evaluation: Evaluation | None = None
+    # The warning if its own cross-validation looks too good.
+    too_good: str | None = None
     # None for the model's own cross-validation.
     cohort_name: str | None = None
 
@@ -104,6 +108,8 @@ class FactSheets(UseCases):
         status = own.shown_status if own else None
         warnings = self._store.validations.warnings(model.id)
         alerts = Alerts(model.id, status, bool(model.recalibrates), thresholds, [], warnings)
+        if own and own.result:
+            alerts = replace(alerts, too_good=too_good_warning(own.result))
         if model.recalibrates:
             # Cross-validation refits the method, so it knows nothing of the recalibration.
             external = self._store.validations.of_model(model.id)
@@ -120,14 +126,13 @@ class FactSheets(UseCases):
         else:
             return alerts
         rows = self._thresholds(source, evaluation, thresholds.values())
-        patients = evaluation["rows"]
         if not caller.has(Role.MODEL):
             rows = _far_apart(
                 thresholds_to_show(rows, thresholds.values()),
                 thresholds.values(),
-                100 * self._min_group_rows(model.id, caller) / patients,
+                100 * self._min_group_rows(model.id, caller) / evaluation["rows"],
             )
-        return replace(alerts, rows=rows, patients=patients)
+        return replace(alerts, rows=rows, evaluation=evaluation)
 
     def _thresholds(self, source: str, evaluation: Evaluation, own: Collection[float]) -> list[ThresholdRow]:
         """The table of thresholds with the `own` ones, which the predictions give while they are kept."""

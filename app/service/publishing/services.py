@@ -26,6 +26,8 @@ from worker.settings import Settings
 
 log = logging.getLogger("bedside.monitoring")
 
+# The field of a fault that is an open question about the cohort.
+OPEN_QUESTIONS = "questions"
 _NOT_IN_LISTING = {"model", "version", "confirm"}
 # A 409 about a model with thousands of variables must still be readable.
 _MAX_IN_DETAIL = 50
@@ -48,7 +50,7 @@ class PublishRequest(Listing):
 
 
 class Unconfirmed(Conflict):
-    """The model means something other than callers expect. Its faults list the changes."""
+    """The model may mean something other than callers expect. Its faults list the questions and changes."""
 
 
 class Services(UseCases):
@@ -106,7 +108,8 @@ class Services(UseCases):
         if live and live.model == model_id:
             return []
         schemas = self._store.models
-        return breaking_changes(schemas.schema(live.model) if live else None, schemas.schema(model_id))
+        changes = breaking_changes(schemas.schema(live.model) if live else None, schemas.schema(model_id))
+        return [*self._open_questions(model_id), *changes]
 
     def warnings(self, model_id: str) -> list[str]:
         return retention_warnings(self._store.models.schema(model_id).outcome, self._settings)
@@ -133,6 +136,13 @@ class Services(UseCases):
         service = self.read(name, caller)
         self._store.deletions.service(name, entry(caller, "service.withdraw", name, model=service.model))
         outlast_caches()
+
+    def _open_questions(self, model_id: str) -> list[Fault]:
+        """Those about the model's cohort, unless the model is live already: then they have been confirmed."""
+        if self._store.services.of_model(model_id):
+            return []
+        report = self._store.cohorts.report(self._store.models.get(model_id).cohort)
+        return [Fault(OPEN_QUESTIONS, question["message"]) for question in report.get("questions", [])]
 
     def _asked(
         self, request: PublishRequest, live: ServiceVersion | None, caller: Caller

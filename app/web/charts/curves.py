@@ -112,7 +112,7 @@ def _learning(methods: Sequence[MethodReport]) -> Plot | None:
         "Learning curve",
         "AUC on held-out patients as the model is given more to learn from. If it is still rising, "
         "more patients would help.",
-        Axis("Patients learnt from", range(first, last + step, step), lambda power: f"{2**power:,}"),
+        Axis("Rows learnt from", range(first, last + step, step), lambda power: f"{2**power:,}"),
         Axis("AUC", round_ticks(min(aucs), max(aucs)), plain_label),
     )
     for place, curve in enumerate(curves):

@@ -37,17 +37,20 @@ class Curve:
 
 
 class Chart(NamedTuple):
+    variable: str
     title: str
     description: str
     curve: Curve | None
     # A category's commonest levels, or a blank that is a finding.
     levels: list[Point]
     levels_left_out: int
+    turns_back: bool
 
 
 class EffectCharts:
-    def __init__(self, effects: Effects) -> None:
+    def __init__(self, effects: Effects, row_noun: str) -> None:
         self.effects = effects
+        self.row_noun = row_noun
         self.by_variable = {effect["variable"]: effect for effect in effects["effects"]}
         moving = [effect for effect in effects["effects"] if effect["importance"] > 0]
         shown = moving[:_MAX_CHARTS]
@@ -65,11 +68,13 @@ class EffectCharts:
         unit = unit_text(effect["unit"])
         risks = [point["risk"] for point in effect["curve"]]
         return Chart(
+            effect["variable"],
             f"{effect['label']} ({unit})" if unit else effect["label"],
             f"{effect['label']}: a mean risk of {percent_label(min(risks))} to {percent_label(max(risks))}",
             self._curve(numbers, effect) if len(numbers) > 1 else None,
             [point for point in levels if point in commonest],
             len(levels) - len(commonest),
+            effect["turns_back"],
         )
 
     def _curve(self, points: list[tuple[float, Point]], effect: Effect) -> Curve:

@@ -9,10 +9,12 @@ from fastapi.responses import JSONResponse
 from app.http.auth import Call, Id
 from app.phrases import Event
 from app.service.access.callers import Role
+from app.service.modelling.answers import with_statements
 from app.service.runtime.uploads import saved
-from app.web.cohort_report import Browsed, bars, incidence_plot
+from app.web.cohort_report import Browsed, Browsing, bars, incidence_plot
 from app.web.dictionary_form import study
 from app.web.forms import Form
+from app.web.questions import statements_of
 from app.web.rendering import page
 from app.web.routing import Paged, Posted, go_to, page_router
 from bedside.data import Dictionary, OutcomeEntry, Value, listing
@@ -61,7 +63,7 @@ async def upload_table(call: Call, form: Posted) -> Response:
                 )
                 raise BadInput(f"Say which column holds the outcome. The file has {columns}.", "outcome")
             name = form.text("name") or PurePath(form.files["file"].filename or "").stem[:200] or "cohort"
-            reading = await _reading(call, form)
+            reading = with_statements(await _reading(call, form), statements_of(form))
             cohort = await call.bedside.cohorts.upload(
                 path, _Named(name=name).name, reading, call.caller, form.idempotency_key
             )
@@ -71,12 +73,27 @@ async def upload_table(call: Call, form: Posted) -> Response:
 
 @router.get("/cohorts/{id}")
 def show_cohort(call: Call, id: Id, browsing: Browsed) -> Response:
+    return _cohort_page(call, id, browsing, Form())
+
+
+@router.post("/cohorts/{id}")
+async def answer_questions(call: Call, id: Id, form: Posted) -> Response:
+    with form.catching():
+        if not (statements := statements_of(form)):
+            raise BadInput("Choose an answer to at least one question.")
+        cohort = await call.bedside.cohorts.answer(id, statements, call.caller, form.idempotency_key)
+        return go_to(f"/cohorts/{cohort.id}")
+    return await to_thread.run_sync(_cohort_page, call, id, Browsing(), form)
+
+
+def _cohort_page(call: Call, id: str, browsing: Browsing, form: Form) -> Response:
     cohort, report = call.bedside.cohorts.read(id, call.caller)
     models = call.bedside.models.page(Paging(), call.caller, cohort=id).items
     evaluations = call.bedside.evaluations.page(Paging(), call.caller, cohort=id).items
     return page(
         call,
         "cohort.html",
+        form=form,
         cohort=cohort,
         report=report,
         latest=call.bedside.cohorts.latest(cohort, call.caller),

@@ -56,6 +56,7 @@ class _Editor:
             cohort=self.cohort,
             latest=self.latest,
             report=self._report,
+            has_follow_up=self.fields.has_follow_up,
             classes=self.fields.classes,
             columns=window,
             variables=variables,

@@ -67,6 +67,7 @@ async def show_model(call: Call, id: Id) -> Response:
         form=Form(),
         job=job,
         cohort=cohort,
+        report=report,
         method=method_spec(method),
         method_summary=words_for(method.name)[1],
         publication=publication,

@@ -5,16 +5,24 @@ from hashlib import sha256
 
 from anyio import from_thread
 from fastapi import Response
+from pydantic import JsonValue
 
 from app.http.auth import Call, Id
+from app.phrases import row_noun
 from app.service.access.callers import Role
-from app.service.publishing.services import PublishRequest
+from app.service.modelling.answers import about_variables
+from app.service.modelling.models import FitRequest
+from app.service.publishing.services import OPEN_QUESTIONS, PublishRequest
+from app.web.charts.effects import EffectCharts
 from app.web.forms import Form
 from app.web.rendering import page
+from app.web.review import Review
 from app.web.routing import Paged, Posted, go_to, page_router
 from app.web.subject import Subject
+from bedside.data import CohortReport
 from bedside.errors import BadInput, Fault
 from models.errors import Conflict, NotFound
+from models.jobs import FitJob
 from models.services import Listing, ServiceVersion, Statements
 
 router = page_router(Role.MODEL)
@@ -22,10 +30,6 @@ router = page_router(Role.MODEL)
 _THRESHOLDS = ("silent_below", "warn_above")
 _SWITCHES = ("silent", "keep_ehr_references")
 _STATEMENT = "fact_sheet."
-_HINDSIGHT = "hindsight:"
-# The variables that the author is asked about: the strongest, until they make up this share of the model.
-_MAX_CARRIERS = 10
-_CARRIED = 0.9
 
 
 @router.get("/models/{id}/publish")
@@ -40,10 +44,21 @@ def publish(call: Call, id: Id, form: Posted) -> Response:
     name = form.text("name")
     services = call.bedside.services
     service = _service(call, name)
-    # Clinicians may be using that name: show what would be replaced, and ask again.
-    if not service or form.text("replaces") == name:
+    job = call.bedside.models.find_done(id, call.caller)
+    _, report = call.bedside.cohorts.read(str(job.cohort), call.caller)
+    entries = _review(call, job, report).changes(form)
+    if "refit" in form.values:
         with form.catching():
-            changes = services.changes(call.bedside.models.find_done(id, call.caller).id, service)
+            return go_to(f"/models/{_refit(call, job, entries, form).id}")
+    elif entries:
+        form.faults[""] = (
+            "This model was fitted before your changes to its variables. "
+            "Press “Refit with these changes”, or undo them."
+        )
+    # Clinicians may be using that name: show what would be replaced, and ask again.
+    elif not service or form.text("replaces") == name:
+        with form.catching():
+            changes = services.changes(job.id, service)
             request = _request(form, id, changes)
             try:
                 services.publish(name, request, call.caller)
@@ -87,6 +102,24 @@ def _service(call: Call, name: str) -> ServiceVersion | None:
     return None
 
 
+def _review(call: Call, job: FitJob, report: CohortReport) -> Review:
+    models = call.bedside.models
+    target = from_thread.run(models.resolve, job.id, call.caller)
+    drawn = EffectCharts(from_thread.run(models.effects, target), row_noun(report))
+    return Review(from_thread.run(models.schema, target), drawn)
+
+
+def _refit(call: Call, job: FitJob, entries: dict[str, JsonValue], form: Form) -> FitJob:
+    """A fit of the same method, on a version of the cohort that has these changes to its variables."""
+    if not entries:
+        raise BadInput("Nothing has changed. Untick a variable, or give one a direction or an order.")
+    cohorts = call.bedside.cohorts
+    statement = about_variables(cohorts.reading(str(job.cohort), call.caller), entries)
+    revised = from_thread.run(cohorts.answer, str(job.cohort), [statement], call.caller, form.idempotency_key)
+    request = FitRequest(cohort=revised.id, method=job.payload.method)
+    return from_thread.run(call.bedside.models.fit, request, call.caller, form.idempotency_key)
+
+
 def _values(service: ServiceVersion) -> dict[str, str]:
     listing = service.listing
     shares = {name: getattr(listing, name) for name in _THRESHOLDS}
@@ -103,11 +136,6 @@ def _values(service: ServiceVersion) -> dict[str, str]:
 
 def _request(form: Form, model: str, changes: list[Fault]) -> PublishRequest:
     """A blank field is cleared if the form began with the service's own text, and is otherwise kept."""
-    if form.section(_HINDSIGHT):
-        raise BadInput(
-            "A variable that is known only later makes the model look better than it can be. "
-            "Set it to “ignored” in the cohort's dictionary, and fit the model again."
-        )
     silent_below, warn_above = (_share(form, name) for name in _THRESHOLDS)
     if silent_below is not None and warn_above is not None and silent_below > warn_above:
         raise BadInput("The chance for a warning must not be under the one for staying silent.", "warn_above")
@@ -141,15 +169,10 @@ def _digest(changes: list[Fault]) -> str:
 def _publish_page(call: Call, id: str, form: Form, service: ServiceVersion | None) -> Response:
     bedside = call.bedside
     job = bedside.models.find_done(id, call.caller)
-    cohort, _ = bedside.cohorts.read(str(job.cohort), call.caller)
+    cohort, report = bedside.cohorts.read(str(job.cohort), call.caller)
     bedside.services.prepare(job.id, call.caller)
-    target = from_thread.run(bedside.models.resolve, job.id, call.caller)
-    carriers = []
-    carried = 0.0
-    for effect in from_thread.run(bedside.models.effects, target)["effects"][:_MAX_CARRIERS]:
-        if effect["share"] and carried < _CARRIED:
-            carriers.append(effect)
-            carried += effect["share"]
+    review = _review(call, job, report)
+    form.values = review.stored() | form.values
     changes = bedside.services.changes(job.id, service)
     return page(
         call,
@@ -161,6 +184,8 @@ def _publish_page(call: Call, id: str, form: Form, service: ServiceVersion | Non
         changes=changes,
         digest=_digest(changes),
         warnings=bedside.services.warnings(job.id),
-        carriers=carriers,
+        review=review,
+        latest=bedside.cohorts.latest(cohort, call.caller),
+        has_questions=any(change.field == OPEN_QUESTIONS for change in changes),
         alerts=bedside.facts.alerts(job.id, service.listing if service else Listing(), call.caller),
     )

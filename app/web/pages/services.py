@@ -8,7 +8,7 @@ from fastapi import Path, Response
 
 from app.ehr.set_up import set_up_sheet
 from app.http.auth import Call, Id
-from app.phrases import Event, horizon_text, time_text
+from app.phrases import Event, horizon_text, row_noun, time_text
 from app.service.access.callers import Role
 from app.web.methods import words_for
 from app.web.performance import Performance
@@ -105,7 +105,7 @@ def _of_time(outcome: Outcome, event: Event, report: CohortReport) -> dict[str, 
     risk = percent_text(main["probabilities"][outcome.event])
     sentences = [
         f"The median was about {time_text(float(f'{median:.2g}'), unit)}." if median else "",
-        f"Before the main horizon it ended for {counted(main['lost'], 'patient')}, who were kept.",
+        f"Before the main horizon it ended for {counted(main['lost'], row_noun(report))}, all kept.",
         f"Allowing for them, {risk} {event.happened} {event.horizon}.",
     ]
     others = [horizon_text(horizon, unit) for horizon in outcome.horizons[1:]]

@@ -1,7 +1,9 @@
-// Fills in the table of alerts when the cross-validation ends, and keeps it in step with the thresholds typed.
+// Fills in the table of alerts, and any warning that the model looks too good, when the cross-validation ends.
+// Keeps the table in step with the thresholds typed.
 
 const box = document.querySelector("[data-alerts]");
 const fields = [...document.querySelectorAll("[name=silent_below], [name=warn_above]")];
+const tooGood = document.getElementById("too-good");
 let timer;
 
 function soon(milliseconds) {
@@ -16,7 +18,11 @@ function awaitValidation() {
 async function refresh() {
   const query = new URLSearchParams(fields.map((field) => [field.name, field.value]));
   const response = await fetch(`${box.dataset.alerts}?${query}`).catch(() => null);
-  if (response?.ok && !response.redirected) box.innerHTML = await response.text();
+  if (response?.ok && !response.redirected) {
+    box.innerHTML = await response.text();
+    const warning = box.querySelector("[data-too-good]").textContent;
+    if (warning !== tooGood.textContent) tooGood.textContent = warning;
+  }
   awaitValidation();
 }
 

@@ -1,4 +1,4 @@
-// Offer the chosen file's columns as choices, and keep the file chosen when an upload is refused.
+// Offer the chosen file's columns as choices, and keep the file chosen when an upload is refused or asked about.
 
 const form = document.getElementById("upload");
 const { file: picker, csrf } = form.elements;
@@ -49,9 +49,30 @@ async function offerColumns() {
 }
 for (const name of ["file", ...OPTIONS]) form.elements[name].addEventListener("change", offerColumns);
 
+// Answers belong to one file and one outcome.
+const questions = document.getElementById("questions");
+function forgetAnswers() {
+  form.querySelectorAll("[data-question], [type=hidden][name^='answer:']").forEach((each) => each.remove());
+  questions.hidden = true;
+}
+form.addEventListener("change", (event) => {
+  if (["file", "outcome"].includes(event.target.name)) forgetAnswers();
+  // Later questions followed from the answer that has just been changed.
+  const changed = event.target.closest("[data-question]");
+  while (changed?.nextElementSibling.matches("[data-question]")) changed.nextElementSibling.remove();
+});
+
+function showQuestion(question) {
+  questions.querySelector(`[data-question="${question.dataset.question}"]`)?.remove();
+  questions.lastElementChild.before(question);
+  questions.hidden = false;
+  questions.focus();
+}
+
 function showFaults(answer) {
+  const question = answer.querySelector("[data-question]");
   for (const line of form.querySelectorAll(".fault")) {
-    line.textContent = answer.getElementById(line.id)?.textContent ?? "";
+    line.textContent = question ? "" : (answer.getElementById(line.id)?.textContent ?? "");
     const control = document.getElementById(line.id.replace(/-fault$/, ""));
     if (line.textContent) {
       control.setAttribute("aria-invalid", "true");
@@ -60,13 +81,13 @@ function showFaults(answer) {
   }
   const notice = answer.querySelector(".notice.problem");
   document.querySelector(".notice.problem")?.remove();
+  if (question) return showQuestion(question);
   form.parentElement.before(notice);
   notice.focus();
 }
 
 // A page that the server sends back cannot hold the file, so the form is sent from here.
-const button = form.querySelector("[data-busy]");
-const label = button.textContent;
+const labels = new Map([...form.querySelectorAll("[data-busy]")].map((button) => [button, button.textContent]));
 let isSending = false;
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
@@ -78,6 +99,6 @@ form.addEventListener("submit", async (event) => {
   // Any other answer, such as a request to sign in, is a page of its own.
   if (!answer?.getElementById("upload")) return form.submit();
   showFaults(answer);
-  Object.assign(button, { disabled: false, textContent: label });
+  for (const [button, label] of labels) Object.assign(button, { disabled: false, textContent: label });
   isSending = false;
 });

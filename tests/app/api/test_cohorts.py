@@ -6,6 +6,7 @@ import pytest
 
 from app import demo
 from tests.deployment import WAIT, body
+from tests.tables import as_csv, as_rows, ward
 
 ROWS = list(csv.DictReader(io.StringIO(demo.COHORT.read_text())))
 
@@ -103,3 +104,36 @@ def test_a_timed_grouped_upload_keeps_its_reading_when_it_is_revised(api):
     third = body(api.put(f"/v1/cohorts/{first['id']}/dictionary", json={}), 201)
     warned = [report["findings"][0]["kind"] == "older_version" for report in (second, third)]
     assert warned == [False, True]
+
+
+def test_a_refusal_carries_its_question_and_an_open_one_stops_the_first_publication(api):
+    table = as_csv(
+        as_rows(ward(90, died=None, state=["north", "south", "east"], days=list(range(5, 900, 10))))
+    )
+    fields = {"outcome": "state", "time": "days", "horizon": "300"}
+    refusal = body(api.post("/v1/cohorts", data=fields, files={"file": table}), 422)
+    east = next(each["states"] for each in refusal["question"]["choices"] if "east" in each["label"])
+    asked = body(
+        api.post("/v1/cohorts", data=fields | {"answers": json.dumps([east])}, files={"file": table}), 201
+    )
+    assert asked["follow_up"]["censored"] == "east"
+    question = next(each for each in asked["questions"] if each["kind"] == "event")
+
+    model = api.fit(asked["id"], "cox")
+    assert (
+        question["message"]
+        in api.finish("evaluations", model=model)["result"]["conclusion"].partition("base rate")[0]
+    )
+    errors = body(api.put("/v1/services/asked", json={"model": model}), 409)["errors"]
+    assert {"field": "questions", "message": question["message"]} in errors
+    api.publish("asked", model, confirm=True)
+    api.publish("asked-again", model)
+
+    answers = {"answers": [question["choices"][1]["states"]]}
+    answered = body(api.post(f"/v1/cohorts/{asked['id']}/answers", json=answers), 201)
+    assert (answered["version"], answered["answered"][0]["choice"]) == (2, 1)
+    assert answered["event"] != asked["event"]
+    assert question not in answered["questions"]
+    assert api.post(f"/v1/cohorts/{asked['id']}/answers", json={"answers": [{"evnt": 1}]}).status_code == 422
+    both = api.post("/v1/cohorts", data=fields | {"censored": ["east", "south"]}, files={"file": table})
+    assert body(both, 201)["follow_up"]["censored_rows"] == 60

@@ -94,7 +94,7 @@ def test_a_builder_goes_from_a_table_to_scored_patients(open_tab, api, width, tm
     keys.follow("Correct labels, kinds and units")
     keys.arrive("The columns")
     keys.type("Label", "Narrowed arteries")
-    keys.type("Time horizon", "365")
+    keys.type("Horizon", "365")
     keys.type("Label of age", "Age at referral")
     keys.type("Unit of age", "a")
     keys.type("Kind of sex", "ignored")

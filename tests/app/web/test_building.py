@@ -70,7 +70,7 @@ def test_correcting_some_columns_leaves_the_others(api, builder):
     [
         ("/cohorts/{cohort}/dictionary", "column:age:min", "200"),
         ("/cohorts/{cohort}/dictionary", "column:age:max", "old"),
-        ("/cohorts/{cohort}/dictionary", "outcome:horizon_days", "a month"),
+        ("/cohorts/{cohort}/dictionary", "horizon", "a month"),
         ("/cohorts/{cohort}/compare", "folds", "1"),
         ("/cohorts/{cohort}/compare", "variants", "path:criterion=best"),
         ("/cohorts/{cohort}/compare", "subgroups", "height"),

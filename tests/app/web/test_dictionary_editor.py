@@ -95,3 +95,27 @@ def test_a_refused_upload_keeps_its_file(api, open_tab):
     tab.get_by_label("Horizons").fill("300")
     tab.get_by_role("button", name="Upload and read").click()
     expect(tab.get_by_role("heading", name="Risk over time")).to_be_visible()
+
+
+def test_one_box_holds_the_horizon_and_follow_up_data_needs_its_time(api, builder, editor):
+    page = builder.open(editor)
+    assert [name for name in page.fields if "horizon" in name] == ["horizon"]
+    assert "Give the column that says how long" in builder.submit(page, {"horizon": "300"}).text
+    fixed = builder.submit(page, {"horizon": "300", "outcome:untimed": "on"})
+    assert saved(api, fixed)["outcome"] == {"horizon_days": 300, "untimed": True}
+    timed = builder.fill(f"{fixed.path}/dictionary", {"time": "futime", "censored": "1; 9", "event": "2"})
+    assert "outcome" not in saved(api, timed)
+    assert body(api.get(f"/v1{timed.path}"))["classes"] == {"2": 24, "1": 36}
+
+
+def test_a_plain_table_takes_a_horizon_directions_and_an_order(api, builder):
+    editor = f"/cohorts/{api.upload(as_csv(as_rows(ward())), 'died')['id']}/dictionary"
+    changes = {"horizon": "30", "column:age:direction": "up", "column:coma:order": "None\nStupor\nComa"}
+    assert saved(api, builder.fill(editor, changes | {"column:urea:missing": "0, 999"})) == {
+        "outcome": {"horizon_days": 30},
+        "variables": {
+            "age": {"direction": "up"},
+            "coma": {"order": ["None", "Stupor", "Coma"]},
+            "urea": {"missing": ["0", "999"]},
+        },
+    }

@@ -29,7 +29,7 @@ def test_the_whole_story_from_publishing_to_going_back(open_tab, api, ward_model
         return ward.ask()["result"]["probabilities"]["yes"]
 
     sign_in(page, api, f"/models/{ward_model}/publish")
-    expect(page.locator(".carriers li").first).to_contain_text("Age")
+    expect(page.locator(".reviewed").first).to_contain_text("Age")
     page.get_by_label("Name", exact=True).fill("story")
     page.get_by_label("Title").fill("Death on the ward")
     page.get_by_label("Warn above").fill("32")
@@ -94,7 +94,7 @@ def test_a_change_of_meaning_and_a_late_variable_each_stop_the_page(api, builder
     assert asking.status == 422
     assert "will no longer be accepted" in asking.text
     tick = next(given["value"] for _, given in asking.elements if given.get("name") == "confirm")
-    assert "known only later" in builder.submit(asking, {"confirm": tick, "hindsight:age": "on"}).text
+    assert "before your changes" in builder.submit(asking, {"confirm": tick, "known:age": ""}).text
     assert body(api.get("/v1/services/meaning"))["version"] == 1
     assert builder.submit(asking, {"confirm": tick}).path == "/services/meaning"
 

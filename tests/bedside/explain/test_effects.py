@@ -109,3 +109,11 @@ def test_a_variable_that_moves_a_competing_event_does_not_outrank_the_events_own
     table = pl.DataFrame({"marker": marker, "age": age, "time": times.min(axis=0), "status": status})
     cohort = bedside.read_cohort(table, "status", event="relapse", time="time", horizon=5)
     assert [each["variable"] for each in bedside.fit(cohort, "cox").effects()["effects"]] == ["marker", "age"]
+
+
+@pytest.mark.parametrize(
+    ("heights", "expected"),
+    [([0, 1, 0.89], True), ([0, 1, 0.91], False), ([1, 0, 0.06, 0.12], True), ([2, 1, 1, 0], False)],
+)
+def test_a_curve_turns_back_if_it_rises_and_falls_by_a_tenth_in_log_odds(heights, expected):
+    assert module.turns_back(expit(np.array(heights) - 3)) == expected

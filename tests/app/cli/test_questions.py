@@ -1,0 +1,47 @@
+import json
+
+import pytest
+
+from tests.app.cli.offline import bedside, read_rows
+from tests.tables import as_csv, as_rows, ward
+
+
+@pytest.fixture
+def unclear(tmp_path):
+    """Nothing tells which class is the event."""
+    path = tmp_path / "unclear.csv"
+    path.write_bytes(as_csv(as_rows(ward(died=None, arm=["north", "south", "south"]))))
+    return path, "--outcome", "arm"
+
+
+def test_every_command_that_reads_a_cohort_prints_its_questions(unclear, tmp_path):
+    report = bedside("inspect", *unclear, "--format", "json")
+    (question,) = json.loads(report.out)["questions"]
+    assert bedside("inspect", *unclear).out.startswith("1 open question")
+    model = tmp_path / "model.bedside"
+    for ran in (
+        report,
+        bedside("fit", *unclear, "--method", "logistic", "--output", model),
+        bedside("predict", *unclear, "--method", "logistic", "--patients", unclear[0], "--format", "csv"),
+        bedside("rules", *unclear, "--format", "csv"),
+        bedside("evaluate", *unclear, "--method", "logistic", "--folds", 2, "--format", "json"),
+        bedside("evaluate", *unclear, "--model", model, "--confirm", "--format", "json"),
+    ):
+        assert (ran.code, ran.err.count(question["message"])) == (0, 1), ran.err
+    assert json.loads(ran.out)["conclusion"].startswith(
+        f"These figures rest on 1 open question. {question['message']}"
+    )
+    assert "question" not in bedside("inspect", *unclear, "--event", "north").out
+
+
+def test_the_table_is_written_as_it_is_held_with_several_statuses_censored(tmp_path):
+    columns = ward(90, died=["dead", "alive", "moved"], days=list(range(5, 900, 10)))
+    (tmp_path / "timed.csv").write_bytes(as_csv(as_rows(columns)))
+    command = "inspect", tmp_path / "timed.csv", "--outcome", "died", "--time", "days", "--horizon", 300
+    writing = *command, "--censored", "alive", "--censored", "moved", "--write-table", tmp_path / "held.csv"
+    assert bedside(*writing).code == 0
+    rows = read_rows(tmp_path / "held.csv")
+    assert [row["died"] for row in rows] == ["dead", "alive", "alive"] * 30
+    assert [float(row["age"]) for row in rows] == columns["age"]
+    assert "already exists" in bedside(*writing).err
+    assert bedside(*command[:-1], "300,100").code == 2
