@@ -100,6 +100,7 @@ def test_a_refused_upload_keeps_its_file(api, open_tab):
 def test_one_box_holds_the_horizon_and_follow_up_data_needs_its_time(api, builder, editor):
     page = builder.open(editor)
     assert [name for name in page.fields if "horizon" in name] == ["horizon"]
+    assert page.text.count("There is no time column") == 1
     assert "Give the column that says how long" in builder.submit(page, {"horizon": "300"}).text
     fixed = builder.submit(page, {"horizon": "300", "outcome:untimed": "on"})
     assert saved(api, fixed)["outcome"] == {"horizon_days": 300, "untimed": True}
