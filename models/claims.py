@@ -9,11 +9,17 @@ from sqlalchemy import ColumnElement, Connection, Update, bindparam, case, func,
 
 from models.db.blobs import Blob, write_blob
 from models.db.database import Database, Write, write
+from models.db.postgres import prepared
 from models.fields import new_id
 from models.jobs import OPEN, PRIORITIES, AnyJob, Job, Kind, Message, Queue, Status, jobs
-from models.predictions import predictions
+from models.predictions import Query, predictions
 
-_CLAIM = (
+# A prediction's job reads its patient in the statement that claims it. Both are null for other jobs.
+_PATIENT = [
+    select(column).where(predictions.c.id == bindparam("job")).label(column.name)
+    for column in (predictions.c["question"], predictions.c["values"])
+]
+_CLAIM = prepared(
     jobs.update()
     .where(jobs.c.id == bindparam("job"), jobs.c.ready_at.is_not(None))
     .values(
@@ -22,7 +28,7 @@ _CLAIM = (
         attempts=jobs.c.attempts + 1,
         started_at=func.coalesce(jobs.c.started_at, bindparam("now")),
     )
-    .returning(jobs)
+    .returning(jobs, *_PATIENT)
 )
 # A claim need not wait for the disk. If a crash undoes it, its holder is ignored and the job runs again.
 _WITHOUT_FLUSH = func.set_config("synchronous_commit", "off", True).is_not(None)
@@ -31,6 +37,9 @@ _HELD_AND_EXPIRED = _HELD.where(jobs.c.lease_until < bindparam("now"))
 _FINISHED = jobs.delete().where(jobs.c.id == bindparam("job"))
 _FINISHED_IF_HELD = _FINISHED.where(jobs.c.claim == bindparam("held"))
 _ANSWERED = predictions.update().where(predictions.c.id == bindparam("job"))
+# For Postgres: `_FINISHED_IF_HELD` and then `_ANSWERED`, in one round trip.
+_FINISHED_ID = select(_FINISHED_IF_HELD.returning(jobs.c.id).cte("finished")).scalar_subquery()
+_ANSWERED_IF_HELD = prepared(predictions.update().where(predictions.c.id == _FINISHED_ID))
 _UNCLAIMED = {"claim": None, "lease_until": None, "ready_at": None}
 
 
@@ -62,16 +71,26 @@ class Claims:
         self._claim = _CLAIM if database.is_sqlite else _CLAIM.where(_WITHOUT_FLUSH)
 
     def claim(self, job_id: str, lease_seconds: float) -> AnyJob | None:
-        """The job, now leased to this runner, or None if it is no longer waiting."""
+        """The job, now leased to this runner, or None if it is no longer waiting.
+
+        A prediction's job comes with its `Query` as its payload.
+        """
         now = time.time()
         values = {"job": job_id, "now": now, "claim": new_id(), "lease_until": now + lease_seconds}
         with self._database.statement() as connection:
             row = connection.execute(self._claim, values).mappings().first()
-        if row and row["parent"]:
-            unstarted = jobs.update().where(jobs.c.id == row["parent"], jobs.c.started_at.is_(None))
+        if row is None:
+            return None
+        columns = dict(row)
+        query = Query(row["model"], columns.pop("question"), columns.pop("values"))
+        job = Job.from_row(**columns)
+        if job.kind == Kind.PREDICTION:
+            job.payload = query
+        if job.parent:
+            unstarted = jobs.update().where(jobs.c.id == job.parent, jobs.c.started_at.is_(None))
             with self._database.statement() as connection:
                 connection.execute(unstarted.values(started_at=now))
-        return Job.from_row(**row) if row else None
+        return job
 
     def renew(self, job: AnyJob, lease_seconds: float) -> bool:
         """Whether the lease was extended. It is not if the job was cancelled, deleted or reassigned."""
@@ -81,8 +100,8 @@ class Claims:
     def end(self, job: AnyJob, result: JobResult) -> FollowUps:
         """Store the result and return what follows from it. Does nothing if the claim was lost."""
         if job.kind == Kind.PREDICTION:
-            with self._database.transaction() as connection:
-                ended = _end_prediction(connection, job.id, result, job.claim)
+            with self._database.statement() as connection:
+                ended = self._end_held_prediction(connection, job, result)
             return FollowUps(ended=(job.id,) if ended else ())
         several_writes = job.parent or result.blobs or result.writes
         with self._database.transaction() if several_writes else self._database.statement() as connection:
@@ -140,6 +159,12 @@ class Claims:
         query = select(func.count().label("running")).where(jobs.c.lease_until > 0)
         return int(self._database.read(query)[0]["running"])
 
+    def _end_held_prediction(self, connection: Connection, job: AnyJob, result: JobResult) -> bool:
+        """Store a prediction's result and delete its job. Returns False if the claim was lost."""
+        if self._database.is_sqlite:
+            return _end_prediction(connection, job.id, result, job.claim)
+        return _change_held(connection, job, _prediction_columns(result), _ANSWERED_IF_HELD)
+
 
 def _in_queue(queue: Queue) -> ColumnElement[bool]:
     # As an expression, so that the planner walks the few waiting jobs and not all of their kind.
@@ -161,6 +186,10 @@ def _result_columns(result: JobResult) -> dict[str, Any]:
         "error": result.error,
         "finished_at": time.time(),
     }
+
+
+def _prediction_columns(result: JobResult) -> dict[str, Any]:
+    return {**_result_columns(result), **(result.result._asdict() if result.result else {})}
 
 
 def _change_held(connection: Connection, job: AnyJob, values: dict[str, Any], update: Update = _HELD) -> bool:
@@ -194,6 +223,5 @@ def _end_prediction(connection: Connection, job_id: str, result: JobResult, clai
         _FINISHED_IF_HELD if claim else _FINISHED, {"job": job_id, "held": claim}
     ).rowcount:
         return False
-    answer = result.result._asdict() if result.result else {}
-    connection.execute(_ANSWERED, {"job": job_id, **_result_columns(result), **answer})
+    connection.execute(_ANSWERED, {"job": job_id, **_prediction_columns(result)})
     return True

@@ -10,7 +10,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 from pydantic import TypeAdapter
 from sqlalchemy import Column, Double, ForeignKey, Index, Integer, Table, Text, bindparam, func, select
 
-from bedside.data import Arrays, Value
+from bedside.data import Arrays
 from bedside.evaluation import Evaluation
 from models.cohorts import cohorts
 from models.db.blobs import Blob, Blobs, read_blobs
@@ -109,7 +109,7 @@ class Work:
             raise Conflict(message.strip())
 
 
-Payload = TypeVar("Payload", bound=Value, covariant=True)
+Payload = TypeVar("Payload", covariant=True)
 Result = TypeVar("Result", covariant=True)
 Queue: TypeAlias = Literal["quick", "long"]
 

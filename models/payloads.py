@@ -12,7 +12,7 @@ from bedside.methods import AnyMethod
 
 
 class NoPayload(Value):
-    """The empty payload of a part, which reads its parent, and of a prediction's job."""
+    """The empty payload of a part, which reads its parent, and of a prediction's job until it is claimed."""
 
 
 class Fit(Value):

@@ -28,6 +28,7 @@ from bedside.data import Floats, Result, Value
 from models.db.columns import Json, Typed, Vector, metadata, sparse_index
 from models.db.database import Database, Insert, Write
 from models.db.pages import read_page
+from models.db.postgres import prepared
 from models.errors import NotFound
 from models.jobs import Job, Kind, Work, job_row, jobs
 from models.paging import Page, Paging
@@ -78,6 +79,18 @@ class Prediction(Work):
     opens_by_link: bool = False
     # Whether monitoring judges it: None until the monitor has seen it.
     opens_episode: bool | None = None
+
+    @property
+    def query(self) -> "Query":
+        return Query(self.model, self.question, self.values)
+
+
+class Query(NamedTuple):
+    """The fields of a prediction that answering it reads."""
+
+    model: str
+    question: Question
+    values: Floats | None
 
 
 class Answer(NamedTuple):
@@ -133,7 +146,7 @@ def _selection(*left_out: str) -> Select[Any]:
 
 _WHOLE = _selection()
 _WITHOUT_RESULTS = _selection("result")
-_BY_ID = _WHOLE.where(predictions.c.id == bindparam("id"))
+_BY_ID = prepared(_WHOLE.where(predictions.c.id == bindparam("id")))
 
 
 def prediction_row(prediction: Prediction) -> Insert:

@@ -6,17 +6,20 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import NamedTuple
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple
 
-from sqlalchemy import Executable, Table
+from sqlalchemy import Executable, Table, bindparam
 
 from models.db.database import Database, Insert
+from models.db.postgres import prepared
 from models.errors import UNREACHABLE
 
 # Past this many, the thread may as well start writing while the event loop gathers more.
 _MAX_GATHERED = 16
 _CLOSING_SECONDS = 5
+# Up to this many rows go to Postgres as one statement: a prediction, its job and its audit entry.
+_MAX_JOINED = 3
 
 
 @dataclass
@@ -43,6 +46,28 @@ class _Gathering(NamedTuple):
 def _insert(table: Table) -> Executable:
     """The table's insert statement, built once. It is inline, so that no new id is read back."""
     return table.insert().inline()
+
+
+@lru_cache(256)
+def _joined_insert(shapes: tuple[tuple[Table, tuple[str, ...]], ...]) -> Executable:
+    """One Postgres statement that inserts a row into these columns of each table."""
+    *others, last = (
+        table.insert().inline().values({name: bindparam(f"{name}_{number}") for name in names})
+        for number, (table, names) in enumerate(shapes)
+    )
+    return prepared(last.add_cte(*(other.cte() for other in others)))
+
+
+def _joined(inserts: list[Insert]) -> tuple[Executable, dict[str, Any]]:
+    """The inserts as one statement and its values, which needs one round trip and no transaction."""
+    shapes = []
+    values = {}
+    for number, (table, row) in enumerate(inserts):
+        # Each parameter takes time, and no column has a default but null.
+        names = tuple(name for name, value in row.items() if value is not None)
+        shapes.append((table, names))
+        values.update({f"{name}_{number}": row[name] for name in names})
+    return _joined_insert(tuple(shapes)), values
 
 
 class GroupCommit:
@@ -99,15 +124,8 @@ class GroupCommit:
                 return
 
     def _store(self, entries: list[_Entry]) -> None:
-        by_table = defaultdict(list)
-        for entry in entries:
-            for table, row in entry.inserts:
-                by_table[table].append(row)
-        one_row = sum(map(len, by_table.values())) == 1
         try:
-            with self._database.statement() if one_row else self._database.transaction() as connection:
-                for table, rows in by_table.items():
-                    connection.execute(_insert(table), rows)
+            self._commit([insert for entry in entries for insert in entry.inserts])
         except Exception as error:
             for entry in entries:
                 # One caller's clash or unstorable value must not fail its neighbours.
@@ -115,3 +133,15 @@ class GroupCommit:
                     self._store([entry])
                 else:
                     entry.error = error
+
+    def _commit(self, inserts: list[Insert]) -> None:
+        if 0 < len(inserts) <= _MAX_JOINED and not self._database.is_sqlite:
+            with self._database.statement() as connection:
+                connection.execute(*_joined(inserts))
+            return
+        by_table = defaultdict(list)
+        for table, row in inserts:
+            by_table[table].append(row)
+        with self._database.transaction() as connection:
+            for table, rows in by_table.items():
+                connection.execute(_insert(table), rows)

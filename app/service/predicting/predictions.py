@@ -214,7 +214,7 @@ class Predictions(Records[Prediction]):
         queue = prediction.caller, prediction.model
         try:
             async with asyncio.timeout(min(seconds, self._settings.job_seconds)):
-                answer = await self._threads.run(queue, partial(predict, prediction, self._model_cache))
+                answer = await self._threads.run(queue, partial(predict, prediction.query, self._model_cache))
         except TimeoutError:
             return False
         prediction.values = answer.values
