@@ -3,18 +3,46 @@
 import io
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from sqlalchemy import ColumnElement, Connection, select
 
-from bedside.data import Arrays
+from bedside.data import Arrays, Floats
 from models.db.blobs import Blob, as_arrays, blobs, read_blobs, write_blob
 from models.fields import first_id, new_id
-from models.jobs import jobs
+from models.jobs import Jobs, jobs
 from models.predictions import predictions
+from models.upgrades import notices_without_cells
 
 ERASED = "This row was erased, because its prediction was deleted."
+
+
+class ScoredChunk(NamedTuple):
+    # The caller's own columns, which are passed through.
+    own: pl.DataFrame
+    probabilities: Floats
+    errors: list[str | None]
+    # None for a batch of format 1, which made no notes.
+    notes: list[str | None] | None
+
+
+def read_scored_chunk(stored_jobs: Jobs, chunk_id: str) -> ScoredChunk:
+    """A finished chunk's rows. The notes from scoring each follow those from reading it."""
+    stored = stored_jobs.whole_blobs(chunk_id, "own", "errors", "scores")
+    texts = pl.read_parquet(stored["errors"])
+    scores = as_arrays([stored["scores"]])
+    notes = None
+    if "notes" in texts:
+        notes = texts["notes"].to_list()
+        for row, text in zip(
+            scores["noted"].tolist(), scores["texts"][scores["which"]].tolist(), strict=True
+        ):
+            notes[row] = f"{notes[row] or ''} {text}".lstrip()
+    return ScoredChunk(
+        pl.read_parquet(stored["own"]), scores["probabilities"], texts["error"].to_list(), notes
+    )
 
 
 def row_prediction_id(batch_created_at: float, row: int) -> str:
@@ -52,6 +80,7 @@ def erase_batch_rows(connection: Connection, which: ColumnElement[bool]) -> None
         # A batch that is deleted or cancelled loses all its rows.
         if batch and batch.status != "cancelled":
             _erase_rows(connection, batch_id, (_row_of(batch.created_at, each) for each in prediction_ids))
+            _erase_quoted_cells(connection, batch_id)
 
 
 def discard_batch_rows(connection: Connection, batch_id: str) -> None:
@@ -59,6 +88,15 @@ def discard_batch_rows(connection: Connection, batch_id: str) -> None:
     chunks = select(jobs.c.id).where(jobs.c.parent == batch_id)
     connection.execute(predictions.delete().where(predictions.c.batch == batch_id))
     connection.execute(blobs.delete().where(blobs.c.owner.in_(chunks)))
+    _erase_quoted_cells(connection, batch_id)
+
+
+def _erase_quoted_cells(connection: Connection, batch_id: str) -> None:
+    """Take any cell out of the batch's notices, since it may be an erased row's."""
+    is_batch = jobs.c.id == batch_id
+    payload = connection.scalar(select(jobs.c.payload).where(is_batch))
+    if payload and (notices := notices_without_cells(payload["notices"])) != payload["notices"]:
+        connection.execute(jobs.update().where(is_batch).values(payload=payload | {"notices": notices}))
 
 
 def _erase_rows(connection: Connection, batch_id: str, rows: Iterable[int]) -> None:

@@ -24,7 +24,7 @@ from sqlalchemy import (
 from typing_extensions import TypedDict
 
 from bedside.data import Arrays, Floats
-from bedside.monitoring import Alarm
+from bedside.monitoring import Alarm, InputRate, Performance
 from models.db.columns import Json, metadata
 from models.db.database import Database, Write
 from models.errors import Conflict
@@ -53,8 +53,8 @@ monitors = Table(
     # One process at a time does a service's monitoring.
     Column("claim", Text),
     Column("lease_until", Double),
-    # A `MonitorStatus`.
-    Column("standing", Json),
+    # A `MonitorStatus` and a `Report`.
+    Column("status", Json),
     Column("report", Json),
     Column("state", LargeBinary),
 )
@@ -78,6 +78,30 @@ class MonitorStatus(TypedDict):
     watched: int
 
 
+class Use(TypedDict):
+    day: str
+    predictions: int
+    alerts: int
+    refused: int
+    accepted: int
+    overridden: int
+
+
+class Report(Performance):
+    summary: str
+    version: int
+    predictions: int
+    owed: int
+    """The episodes whose horizon has passed, and whose outcome is not recorded."""
+    refused: int
+    overridden: int
+    alarms: list[Alarm]
+    warnings: list[str]
+    use: list[Use]
+    """The latest 90 days on which anything happened, in UTC."""
+    inputs: list[InputRate]
+
+
 class Monitored(NamedTuple):
     """A published service, and whether its monitor is behind."""
 
@@ -99,7 +123,7 @@ class MonitorLease(NamedTuple):
     service: str
     claim: str
     status: MonitorStatus | None
-    report: Any
+    report: Report | None
     state: Arrays
 
 
@@ -137,7 +161,7 @@ def outcomes_changed(service: str) -> Write:
 
 def stop_monitoring(service: str) -> Write:
     """A write that clears a withdrawn service's figures, which would otherwise outlive their patients."""
-    emptied = dict.fromkeys(("claim", "lease_until", "standing", "report", "state"))
+    emptied = dict.fromkeys(("claim", "lease_until", "status", "report", "state"))
     return monitors.update().where(monitors.c.service == service).values(**emptied)
 
 
@@ -148,7 +172,7 @@ class Monitors:
             service_events.c.service == services.c.name
         )
         self._monitored = select(
-            services.c.name, services.c.version, monitors.c.changes, monitors.c.standing, has_news
+            services.c.name, services.c.version, monitors.c.changes, monitors.c.status, has_news
         ).outerjoin_from(services, monitors, monitors.c.service == services.c.name)
 
     def monitored(self, name: str | None = None) -> list[Monitored]:
@@ -157,14 +181,15 @@ class Monitors:
             return [Monitored._make(row) for row in connection.execute(query)]
 
     def status(self, service: str) -> MonitorStatus | None:
-        status: MonitorStatus | None = self._cell(service, "standing")
+        status: MonitorStatus | None = self._cell(service, "status")
         return status
 
     def changes(self, service: str) -> int:
         return int(self._cell(service, "changes"))
 
-    def report(self, service: str) -> Any:
-        return self._cell(service, "report")
+    def report(self, service: str) -> Report | None:
+        report: Report | None = self._cell(service, "report")
+        return report
 
     def acquire(self, service: str) -> MonitorLease | None:
         """A lease on the service's monitor, or None while another process holds one."""
@@ -179,15 +204,17 @@ class Monitors:
         if row is None:
             return None
         state = dict(np.load(io.BytesIO(row.state))) if row.state else {}
-        return MonitorLease(service, claim, row.standing, row.report, state)
+        return MonitorLease(service, claim, row.status, row.report, state)
 
     def renew(self, lease: MonitorLease) -> None:
         with self._database.transaction() as connection:
             self._update_if_held(connection, lease, lease_until=time.time() + _LEASE_SECONDS)
 
-    def release(self, lease: MonitorLease, status: MonitorStatus | None = None, report: Any = None) -> None:
+    def release(
+        self, lease: MonitorLease, status: MonitorStatus | None = None, report: Report | None = None
+    ) -> None:
         """End the lease, and store the status and report if they are given."""
-        found = {"standing": status, "report": report} if status else {}
+        found = {"status": status, "report": report} if status else {}
         with self._database.transaction() as connection:
             self._update_if_held(connection, lease, claim=None, lease_until=None, **found)
 
@@ -208,12 +235,12 @@ class Monitors:
             latest = connection.execute(query.order_by(own.created_at.desc(), own.id.desc())).all()
         return list({row.id: Unseen._make(row) for row in [*first, *latest[::-1]]}.values())
 
-    def sample(self, batch: str, most: int) -> list[Unseen]:
+    def sample(self, batch: str, limit: int) -> list[Unseen]:
         """Of a batch's rows that are marked as opening an episode, those with the lowest `random_key`."""
         drawn = select(predictions.c.id).where(
             predictions.c.batch == batch, predictions.c.opens_episode.is_(True)
         )
-        drawn = drawn.order_by(func.substr(predictions.c.id, _TIME_DIGITS + 1)).limit(most)
+        drawn = drawn.order_by(func.substr(predictions.c.id, _TIME_DIGITS + 1)).limit(limit)
         with self._database.connect() as connection:
             rows = connection.execute(_SELECT_UNSEEN.where(predictions.c.id.in_(drawn)))
             return list(map(Unseen._make, rows.all()))

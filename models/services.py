@@ -134,6 +134,11 @@ class Services:
         wanted = service_versions.c.name == name, service_versions.c.version == number
         return next(iter(self._read(select(service_versions).where(*wanted))), None)
 
+    def version_of_answer(self, name: str, number: int, model_id: str) -> ServiceVersion | None:
+        """The version that gave this model's answer. None if format 1 reused its number for another."""
+        version = self.version(name, number)
+        return version if version and version.model == model_id else None
+
     def versions(self, name: str) -> list[ServiceVersion]:
         """All the name's versions, newest first."""
         query = select(service_versions).where(service_versions.c.name == name)

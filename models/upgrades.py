@@ -1,7 +1,11 @@
-"""Records of storage format 1, brought to today's shape as they are loaded.
+"""Records of older storage formats, brought to today's shape as they are loaded.
 
 An upgrade changes nothing that was stored. It adds only what follows from the record, or an empty part
 where nothing was recorded. A record that already has today's shape comes back as it is.
+
+These are optional fields, since format 1 did not record them and nothing else in the record gives them:
+a result's `outcome` and `rows`; a cohort report's `event_basis` and `minimum_patients`; an evaluation's
+`sample_size` and its subgroups' `label`; and a batch's notes.
 """
 
 import re
@@ -14,10 +18,12 @@ from bedside.data import (
     Arrays,
     Cohort,
     CohortReport,
+    Floats,
     Outcome,
     Result,
     Schema,
     Variable,
+    VariableCheck,
     looks_like_patient_ids,
 )
 from bedside.evaluation import Evaluation, evaluation_conclusion
@@ -25,6 +31,7 @@ from bedside.evaluation import Evaluation, evaluation_conclusion
 _PATIENT_ID = re.compile(
     r"((patient|subject|participant|person|pat|pt)[\W_]*(id|no|nr|number)?|p?id|mrn)", re.IGNORECASE
 )
+_QUOTED_CELL = re.compile(r"^'[^']*' in (.+) is ambiguous\. It was read as .+ have a (decimal \w+)\.$")
 
 
 def upgrade_cohort(cohort: Cohort) -> Cohort:
@@ -42,7 +49,11 @@ def upgrade_cohort(cohort: Cohort) -> Cohort:
 
 
 def upgrade_cohort_report(stored: dict[str, Any]) -> CohortReport:
-    """The report with `read_as` and `distributions`, which are empty for format 1."""
+    """The report with `read_as` and `distributions`, which are empty for format 1, and `group`.
+
+    Format 1 read each row as a patient of its own.
+    """
+    stored.setdefault("group", None)
     stored.setdefault("read_as", {})
     stored.setdefault("distributions", {})
     return cast(CohortReport, stored)
@@ -69,6 +80,22 @@ def upgrade_evaluation(stored: dict[str, Any]) -> Evaluation:
 def upgrade_chunk_patients(stored: Arrays) -> Arrays:
     """A batch chunk's patients with the `columns` that they give. In format 1, that is every variable."""
     return {"columns": np.arange(stored["values"].shape[1]), **stored}
+
+
+def notices_without_cells(notices: list[str]) -> list[str]:
+    """A batch's notices without the cell that formats 1 and 2 quoted as an example of an ambiguous number."""
+    general = r"Some numbers in \1 are ambiguous. They were read with a \2, like the file's other columns."
+    return [_QUOTED_CELL.sub(general, notice) for notice in notices]
+
+
+def values_from_result(result: Result | None, schema: Schema) -> Floats:
+    """A prediction's checked values in this schema's order. Format 1 kept them only in its result."""
+    values = np.full(len(schema.variables), np.nan)
+    for each in result["inputs"] if result else []:
+        if (column := schema.columns.get(each["variable"])) is not None:
+            read = VariableCheck(schema.variables[column]).read(each.get("value"), True)
+            values[column] = read if isinstance(read, float | int) else np.nan
+    return values
 
 
 def schema_from_result(result: Result) -> Schema:

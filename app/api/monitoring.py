@@ -11,11 +11,11 @@ from app.api.routing import keyed_router
 from app.http.auth import MAX_UPLOAD_BYTES, Call, Id
 from app.service.access.callers import Role
 from app.service.monitoring.outcomes import OutcomeRequest, Recorded
-from app.service.monitoring.report import Report
 from app.service.runtime.uploads import saved
 from bedside.data import Value
 from bedside.errors import BadInput, invalid
 from bedside.tables import ReadingOptions, reading_options
+from models.monitors import Report
 
 recording = keyed_router("/v1/services", "Monitoring", Role.PREDICT)
 watching = keyed_router("/v1/services", "Monitoring", Role.MODEL)

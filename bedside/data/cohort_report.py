@@ -147,7 +147,7 @@ class CohortReport(TypedDict):
     outcome_label: NotRequired[str]
     classes: dict[str, int]
     event: str
-    group: NotRequired[str | None]
+    group: str | None
     """The column whose rows stay together in every fold."""
     event_basis: NotRequired[EventBasis]
     follow_up: NotRequired[FollowUpReport]

@@ -26,6 +26,15 @@ class DecimalMark(NamedTuple):
             f"file's other columns have a decimal {'point' if self.mark == '.' else 'comma'}."
         )
 
+    def notice_without_cell(self, name: str) -> str | None:
+        """The notice for a file of patients. It outlasts a row that is erased, so it quotes none."""
+        if self.mark is None or self.example is None:
+            return None
+        return (
+            f"Some numbers in {quote(name)} are ambiguous. They were read with a decimal "
+            f"{'point' if self.mark == '.' else 'comma'}, like the file's other columns."
+        )
+
 
 class DecimalMarks:
     """Decides each column's decimal mark, from its own cells or else from the rest of the file."""

@@ -131,7 +131,7 @@ class ColumnReader:
             # In a file of decimal points, a lone 1,234 is as likely to be one person's decimal comma.
             if settled.example and settled.mark == ".":
                 settled = DecimalMark(None)
-            self.notices += filter(None, [settled.notice(self._variable.name)])
+            self.notices += filter(None, [settled.notice_without_cell(self._variable.name)])
             values = lexicon.numbers(entries, settled.mark)
         is_ambiguous = lexicon.is_ambiguous[entries] & (not self._variable.levels)
         # Only the column itself can settle a 1.500 that may well be a thousand and a half.

@@ -1,4 +1,4 @@
-"""Keep the workstation of a launch whose browser cannot name it on signing out."""
+"""Storage format 3."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,4 +8,6 @@ down_revision = "0002"
 
 
 def upgrade() -> None:
+    # The workstation of a launch whose browser cannot name it on signing out.
     op.add_column("credentials", sa.Column("workstation_digest", sa.Text))
+    op.alter_column("monitors", "standing", new_column_name="status")

@@ -134,7 +134,12 @@ def test_format_1_s_records_are_upgraded_and_their_pages_open(tmp_path):
             for record in records:
                 assert visitor.get(f"/{kind}/{record['id']}").status_code == 200
         assert visitor.get("/predictions").status_code == 200
-        assert visitor.get(f"/services/{demo.SERVICE}/facts").status_code == 200
+        assert "Decision curve" in visitor.open(f"/services/{demo.SERVICE}/facts").text
+        # With no table of thresholds, nothing shows that the curve's steps are several patients apart.
+        with Visitor(api.with_new_key("predict")) as clinician:
+            facts = clinician.open(f"/services/{demo.SERVICE}/facts").text
+        assert "ROC curve" in facts
+        assert "Decision curve" not in facts
         done = body(api.get("/v1/evaluations?status=done"))["items"][-1]
         evaluation = body(api.get(f"/v1/evaluations/{done['id']}"))["result"]
     assert evaluation["events"] == evaluation["classes"]["yes"]

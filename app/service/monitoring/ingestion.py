@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 
 import numpy as np
@@ -66,7 +66,7 @@ class Ingestion:
         self._repeats = repeats
         self._limit = max(1, min(_MAX_PREDICTIONS, _MAX_CELLS // len(schema.variables)))
         self._outcome_of = outcome_finder(store)
-        self._version = cache(lambda number: store.services.version(service.name, number))
+        self._version = cache(partial(store.services.version_of_answer, service.name))
 
     def step(self, lease: MonitorLease) -> bool:
         """Ingest some predictions and events, in one commit. True if more may be waiting."""
@@ -113,9 +113,10 @@ class Ingestion:
 
     def _counts(self, unseen: Sequence[Unseen], events: Sequence[ServiceEvent]) -> Counter[tuple[int, str]]:
         counts: Counter[tuple[int, str]] = Counter()
-        for (day, number), run in groupby(unseen, lambda each: (int(each.created_at // DAY), each.version)):
+        runs = groupby(unseen, lambda each: (int(each.created_at // DAY), each.version, each.model))
+        for (day, number, model), run in runs:
             risks = [each.risk for each in run]
-            version = self._version(number)
+            version = self._version(number, model)
             counts[day, "predictions"] += len(risks)
             if version and (threshold := version.listing.warn_above) is not None:
                 counts[day, "alerts"] += sum(risk > threshold for risk in risks)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from math import inf
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from app.service.access.callers import Caller, Role
 from app.service.errors import Busy
 from app.service.monitoring.ingestion import Ingestion, RepeatedPatients
 from app.service.monitoring.matured import current_cutoff, read_matured, read_performance
-from app.service.monitoring.report import Report, summary, unwatched_warnings, use_by_day
+from app.service.monitoring.report import summary, unwatched_warnings, use_by_day
 from app.service.publishing.services import current_version, retention_warnings
 from app.service.runtime.context import Context, UseCases
 from app.service.runtime.resolver import ResolvedModel
@@ -25,7 +24,7 @@ from bedside.methods import method_spec
 from bedside.monitoring import Alarm, InputMonitor, Performance, calibration_alarms, input_alarms
 from models.errors import UNREACHABLE, Conflict, NotFound
 from models.fitted_models import FittedModel
-from models.monitors import Monitored, MonitorLease, MonitorStatus
+from models.monitors import Monitored, MonitorLease, MonitorStatus, Report
 from models.services import ServiceVersion
 from worker.background import Periodic
 from worker.logs import fields
@@ -62,7 +61,7 @@ class Monitoring(UseCases):
         started = time.monotonic()
         while True:
             is_outdated = any(each.is_outdated for each in self._store.monitors.monitored(name))
-            report: Report | None = self._store.monitors.report(name)
+            report = self._store.monitors.report(name)
             waited = time.monotonic() - started
             # Whoever has just published, or recorded a few outcomes, should see it.
             if report and not (is_outdated and waited < _seconds_to_wait(report, service)):
@@ -105,19 +104,19 @@ class Monitoring(UseCases):
         """Update one service's report. False if another process or thread holds its lease."""
         if not (lease := self._store.monitors.acquire(name)):
             return False
-        found: dict[str, Any] = {}
+        status: MonitorStatus | None = None
+        report: Report | None = None
         renewing = Periodic("monitor's lease", _RENEW_SECONDS, partial(self._renew, lease))
         try:
             # Either error means that the service has just been withdrawn or taken over.
             with suppress(NotFound, Conflict):
                 if service := self._store.services.find(name):
                     status, report = self._work_out_report(lease, service, ingestion_seconds)
-                    found = {"status": status, "report": report}
                     _log_changes(name, lease.status["alarms"] if lease.status else [], status["alarms"])
         finally:
             renewing.stop()
             with suppress(Conflict):
-                self._store.monitors.release(lease, **found)
+                self._store.monitors.release(lease, status, report)
         return True
 
     def _renew(self, lease: MonitorLease) -> None:
@@ -149,7 +148,7 @@ class Monitoring(UseCases):
         owed = max(0, store.monitors.count_episodes(name, cutoff) - mature_outcomes)
         basis = [service.version, changes, mature_outcomes, smallest_group]
         previous = lease.status
-        if previous and previous["basis"] == basis:
+        if previous and lease.report and previous["basis"] == basis:
             performance: Performance = lease.report
             alarms = [alarm for alarm in previous["alarms"] if alarm["kind"] == "calibration"]
             watched = previous["watched"]

@@ -14,11 +14,12 @@ from app.service.monitoring.matured import current_cutoff, read_matured
 from app.service.publishing.services import latest_version
 from app.service.runtime.context import Context, UseCases
 from app.service.runtime.uploads import saved
-from bedside.data import Floats, Ints, Schema, VariableCheck
+from bedside.data import Floats, Ints, Schema
 from bedside.errors import BadInput
 from bedside.monitoring import ObservedEpisodes, convert_to_schema, outcome_cohort_table, read_iso_time
 from models.cohorts import CohortSummary
 from models.errors import Conflict, NotFound
+from models.upgrades import values_from_result
 
 # A cohort holds the latest patients, up to these limits.
 _MAX_ROWS = 1_000_000
@@ -142,7 +143,7 @@ class OutcomeCohorts(UseCases):
         for prediction, model, reference, stored in self._store.outcomes.patients(places):
             if stored is None:
                 model = ""
-                stored = self._upgrade_values(prediction, schema)
+                stored = values_from_result(self._store.predictions.get(prediction).result, schema)
             by_model.setdefault(model, {})[places[prediction]] = stored
             numbers[places[prediction]] = known.setdefault(reference or prediction, len(known) + 1)
         values = np.empty((len(episodes), len(schema.variables)))
@@ -150,16 +151,6 @@ class OutcomeCohorts(UseCases):
             source = self._store.models.answer_schema(model) or schema
             values[list(rows)] = convert_to_schema(np.array(list(rows.values())), source, schema)
         return Patients(schema, episodes, values, numbers).take(np.flatnonzero(numbers > 0))
-
-    def _upgrade_values(self, prediction: str, schema: Schema) -> Floats:
-        """The checked values of a prediction from storage format 1, which kept them only in its result."""
-        result = self._store.predictions.get(prediction).result
-        values = np.full(len(schema.variables), np.nan)
-        for each in result["inputs"] if result else []:
-            if (column := schema.columns.get(each["variable"])) is not None:
-                read = VariableCheck(schema.variables[column]).read(each.get("value"), True)
-                values[column] = read if isinstance(read, float | int) else np.nan
-        return values
 
 
 def _read_bound(text: str | None, field: str, default: float) -> float:

@@ -1,42 +1,17 @@
-"""A service's monitoring report: its shape, its counts of use, and its sentences."""
+"""A service's monitoring report: its counts of use, and its sentences."""
 
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from typing_extensions import TypedDict
-
 from bedside.data import DAY, counted
-from bedside.monitoring import Alarm, InputRate, Performance
+from bedside.monitoring import Alarm, Performance
+from models.monitors import Use
 
 _MAX_DAYS = 90
 _UNWATCHED_DAYS = 30
 # Among fewer outcomes, even a large error would raise no alarm.
 _MIN_OUTCOMES_FOR_POWER = 200
-
-
-class Use(TypedDict):
-    day: str
-    predictions: int
-    alerts: int
-    refused: int
-    accepted: int
-    overridden: int
-
-
-class Report(Performance):
-    summary: str
-    version: int
-    predictions: int
-    owed: int
-    """The episodes whose horizon has passed, and whose outcome is not recorded."""
-    refused: int
-    overridden: int
-    alarms: list[Alarm]
-    warnings: list[str]
-    use: list[Use]
-    """The latest 90 days on which anything happened, in UTC."""
-    inputs: list[InputRate]
 
 
 def use_by_day(counts: Sequence[tuple[int, str, int]]) -> list[Use]:

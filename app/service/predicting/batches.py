@@ -13,8 +13,8 @@ from app.service.runtime.uploads import read_safely
 from bedside.data import TimedOutcome, clean_text
 from bedside.explain import result_columns, risk_columns, scored_rows
 from bedside.tables import NO_READING_OPTIONS, PatientFile, ReadingOptions, read_patients
-from models.batch_rows import as_parquet
-from models.db.blobs import Blob, as_arrays
+from models.batch_rows import as_parquet, read_scored_chunk
+from models.db.blobs import Blob
 from models.db.database import Write
 from models.jobs import BatchJob, Job, Kind
 from models.monitors import predictions_deleted
@@ -109,20 +109,8 @@ class Batches(JobRecords[BatchJob]):
         super()._delete(record, *also, *_rows_deleted(record))
 
     def _scored(self, chunk_id: str, names: list[str]) -> pl.DataFrame:
-        stored = self._store.jobs.whole_blobs(chunk_id, "own", "errors", "scores")
-        own = pl.read_parquet(stored["own"])
-        texts = pl.read_parquet(stored["errors"])
-        scores = as_arrays([stored["scores"]])
-        # A batch of format 1 has no notes.
-        notes = texts["notes"].to_list() if "notes" in texts else None
-        if notes is not None:
-            for row, text in zip(
-                scores["noted"].tolist(), scores["texts"][scores["which"]].tolist(), strict=True
-            ):
-                notes[row] = f"{notes[row] or ''} {text}".lstrip()
-        return scored_rows(
-            own, result_columns(names, scores["probabilities"], texts["error"].to_list(), notes)
-        )
+        chunk = read_scored_chunk(self._store.jobs, chunk_id)
+        return scored_rows(chunk.own, result_columns(names, chunk.probabilities, chunk.errors, chunk.notes))
 
 
 def _inputs(patients: PatientFile, start: int, size: int) -> Mapping[str, Blob]:

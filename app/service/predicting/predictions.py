@@ -132,9 +132,11 @@ class Predictions(Records[Prediction]):
 
     def version(self, prediction: Prediction) -> ServiceVersion | None:
         """The service's version that gave an answer, if it is known."""
-        version = self._store.services.version(prediction.service or "", prediction.version or 0)
-        # Format 1 could give two models one number.
-        return version if version and version.model == prediction.model else None
+        if prediction.service is None or prediction.version is None:
+            return None
+        return self._store.services.version_of_answer(
+            prediction.service, prediction.version, prediction.model
+        )
 
     def current_version(self, prediction: Prediction) -> ServiceVersion | None:
         """What is published now under the name that gave an answer."""

@@ -181,10 +181,10 @@ def _without_small_groups(evaluation: Evaluation, smallest: int) -> Evaluation:
     curves = report["curves"] | {"calibration": calibration}
     if smallest > 1:
         curves["roc"] = _coarse_roc(curves["roc"], evaluation, smallest)
-        if report["thresholds"]:
-            apart = _far_apart(report["thresholds"], (), 100 * smallest / evaluation["rows"])
-            kept = {row["threshold"] for row in apart}
-            curves["decision"] = [point for point in curves["decision"] if point["threshold"] in kept]
+        # A point is shown only if the table of thresholds proves it far enough from the others.
+        apart = _far_apart(report["thresholds"], (), 100 * smallest / evaluation["rows"])
+        kept = {row["threshold"] for row in apart}
+        curves["decision"] = [point for point in curves["decision"] if point["threshold"] in kept]
     return {**evaluation, "methods": [{**report, "subgroups": subgroups, "curves": curves}]}
 
 

@@ -5,10 +5,10 @@ from datetime import date
 from itertools import accumulate
 from typing import Any
 
-from app.service.monitoring.report import Report, Use
 from app.web.charts.curves import calibration_plot, series
 from app.web.charts.plot import Axis, Plot, percent_label, round_ticks
 from bedside.monitoring import Period
+from models.monitors import Report, Use
 
 _USE = {
     "predictions": "Predictions",

@@ -14,7 +14,7 @@ from sqlalchemy import select
 
 from models.batch_rows import ERASED
 from models.db.blobs import as_arrays, blobs
-from models.jobs import jobs
+from models.jobs import Kind, jobs
 from models.predictions import predictions
 from models.store import Store
 from tests.deployment import WAIT, Deployment, body
@@ -134,3 +134,20 @@ def test_a_cancelled_batch_keeps_no_rows(server, batch):
     assert body(server.api.post(f"/v1/batches/{batch}/cancel"))["status"] == "cancelled"
     assert not prediction_ids(server, batch)
     assert not stored_cells(server, batch)
+
+
+def test_no_notice_keeps_an_erased_row_s_cell(server):
+    table = "mrn;urea;age\nMRN00000;7,5;61,375\nMRN00001;8,5;55\n"
+    fields = {"model": "ward", "reference": "mrn"}
+    made = body(server.api.post("/v1/batches", data=fields, files={"file": table}, headers=WAIT))
+    (notice,) = (each for each in made["notices"] if "ambiguous" in each)
+    assert "375" not in notice
+
+    as_released = (
+        "'61,375' in 'age' is ambiguous. It was read as 61.375, because the file's other columns have a "
+        "decimal comma."
+    )
+    payload = server.store.jobs.get(Kind.BATCH, made["id"]).payload
+    set_job(server, made["id"], payload=payload.model_copy(update={"notices": [as_released, "Another."]}))
+    server.api.delete(f"/v1/predictions/{prediction_ids(server, made['id'])[0]}").raise_for_status()
+    assert body(server.api.get(f"/v1/batches/{made['id']}"))["notices"] == [notice, "Another."]

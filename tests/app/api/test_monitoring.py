@@ -178,7 +178,7 @@ def test_a_withdrawn_service_keeps_no_figures(deployment, api, ward, ward_model)
     assert api.delete(ward.url).status_code == 204
     with closing(Store(f"sqlite:///{deployment.data_dir / 'bedside.db'}")) as store:
         kept = store.database.read(select(monitors).where(monitors.c.service == ward.name))[0]
-    assert (kept["report"], kept["standing"], kept["state"]) == (None, None, None)
+    assert (kept["report"], kept["status"], kept["state"]) == (None, None, None)
     api.publish(ward.name, ward_model)
     assert ward.report()["judged"] == 50
 

@@ -39,7 +39,7 @@ def test_the_whole_story_from_publishing_to_going_back(open_tab, api, ward_model
     first = risk()
     ward.follow(300)
     press("Monitoring", "link")
-    expect(page.locator(".standing")).to_contain_text("All is well")
+    expect(page.locator(".monitor-summary")).to_contain_text("All is well")
 
     references, risks = ward.score(1500)
     outcomes = pl.DataFrame({"reference": references, "outcome": monitored.happen(risks, 2.5)})
@@ -49,7 +49,7 @@ def test_the_whole_story_from_publishing_to_going_back(open_tab, api, ward_model
     press("Record the outcomes")
     expect(page.get_by_role("heading", name="1,500 outcomes recorded")).to_be_visible()
     press("See how the model is doing", "link")
-    expect(page.locator(".standing")).to_contain_text("the risks have been too low")
+    expect(page.locator(".monitor-summary")).to_contain_text("the risks have been too low")
     for tab in ("Patient", "Fact sheet"):
         press(tab, "link")
         expect(page.locator(".notice.problem")).to_contain_text("the risks have been too low")
