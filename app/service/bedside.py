@@ -21,11 +21,12 @@ from app.service.predicting.batches import Batches
 from app.service.predicting.predictions import Predictions
 from app.service.publishing.fact_sheets import FactSheets
 from app.service.publishing.services import Services
-from app.service.runtime.admission import Admission, Waiters
+from app.service.runtime.admission import Admission
 from app.service.runtime.context import Context
 from app.service.runtime.gauges import Gauges
 from app.service.runtime.records import Records
 from app.service.runtime.resolver import ModelResolver
+from app.service.runtime.waiters import Waiters
 from bedside.explain import warm_up
 from models.db.migrate import migrate
 from models.store import Store
@@ -59,7 +60,7 @@ class Bedside:
         self.rates = Rates(settings)
         self.keys = Keys(store, audit_log)
         resolver = ModelResolver(store)
-        admission = Admission(settings, store, self._executor, audit_log)
+        admission = Admission(settings, store, self._executor, self._waiters)
         context = Context(settings, store, model_cache, resolver, admission, audit_log, self._waiters)
         self.cohorts = Cohorts(context)
         self.models = Models(context)

@@ -27,6 +27,7 @@ class _Entry:
     """Rows that are stored together or not at all."""
 
     inserts: tuple[Insert, ...]
+    on_commit: Callable[[], object] | None = None
     error: Exception | None = None
 
 
@@ -87,12 +88,15 @@ class GroupCommit:
         if entry.error:
             raise entry.error
 
-    async def commit(self, *inserts: Insert) -> None:
-        """Store the rows, from the event loop. Calls in one pass of the loop are handed over together."""
+    async def commit(self, *inserts: Insert, on_commit: Callable[[], object] | None = None) -> None:
+        """Store the rows, from the event loop. Calls in one pass of the loop are handed over together.
+
+        `on_commit` runs on the writing thread, without waiting for the loop. It must neither block nor raise.
+        """
         if self._gathering is None:
             self._gathering = _Gathering([], asyncio.Event())
             asyncio.get_running_loop().call_soon(self._hand_over, self._gathering)
-        entry = _Entry(inserts)
+        entry = _Entry(inserts, on_commit)
         gathering = self._gathering
         gathering.entries.append(entry)
         if len(gathering.entries) == _MAX_GATHERED:
@@ -133,6 +137,10 @@ class GroupCommit:
                     self._store([entry])
                 else:
                     entry.error = error
+        else:
+            for entry in entries:
+                if entry.on_commit:
+                    entry.on_commit()
 
     def _commit(self, inserts: list[Insert]) -> None:
         if 0 < len(inserts) <= _MAX_JOINED and not self._database.is_sqlite:

@@ -45,6 +45,7 @@ def postgres_engine(url: URL, statement_seconds: float) -> Engine:
     engine = create_engine(
         url.set(drivername="postgresql+psycopg", query=_CONNECT_OPTIONS | dict(url.query)),
         isolation_level="AUTOCOMMIT",
+        skip_autocommit_rollback=True,
         hide_parameters=True,
         pool_size=8,
         max_overflow=8,

@@ -9,6 +9,8 @@ from models.claims import FollowUps, JobResult
 from models.errors import NotFound
 from models.jobs import Job, Kind
 from models.payloads import Fit, NoPayload
+from models.predictions import Answer, Question, queued
+from tests.records import a_prediction
 
 DONE = JobResult("done", {"answer": 1})
 PAYLOADS = {Kind.MODEL: Fit(method={"name": "path"})}
@@ -137,3 +139,26 @@ def test_waiting_jobs_are_listed_by_queue_in_the_order_that_they_would_run(store
     assert store.claims.waiting("long", since=5, limit=1) == [fit]
     assert store.claims.waiting("quick", since=5, limit=9) == [prediction]
     assert store.claims.backlog("long") == (5, 1)
+
+
+def test_a_prediction_is_claimed_with_its_patient_and_answered_only_by_its_holder(store):
+    other, asked = (
+        a_prediction(question=Question(patient={"age": age}), values=np.array([age])) for age in (41.0, 63.0)
+    )
+    for prediction in (other, asked):
+        store.group_commit.write(*queued(prediction)[1])
+    silent = store.claims.claim(asked.id, EXPIRED)
+    store.claims.requeue(silent)
+    holder = store.claims.claim(asked.id, LEASE)
+    assert holder.payload == asked.query
+
+    def end(job, risk):
+        return store.claims.end(job, JobResult("done", Answer(asked.values, {"risk": risk}, risk))).ended
+
+    assert end(silent, 0.1) == ()
+    assert store.predictions.get(asked.id).status == "running"
+    assert [end(holder, 0.2), end(holder, 0.3)] == [(asked.id,), ()]
+    stored = store.predictions.get(asked.id)
+    assert (stored.status, stored.risk, stored.result) == ("done", 0.2, {"risk": 0.2})
+    assert store.predictions.get(other.id).status == "queued"
+    assert store.claims.count_running() == 0

@@ -1,18 +1,19 @@
-"""Accepting work: only as much as can be done, stored before anyone is told, and waking those who wait."""
+"""Accepting work: only as much as can be done, and stored before anyone is told."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from anyio import CapacityLimiter, to_thread
 
-from app.service.access.audit_log import AuditLog, entry
+from app.service.access.audit_log import entry
 from app.service.access.callers import ADMIN, Caller
 from app.service.errors import DATABASE_IS_FULL, Busy, TooFast
 from app.service.runtime.idempotency import Idempotency, idempotently
 from app.service.runtime.ttl_cache import TtlCache
+from app.service.runtime.waiters import Waiters
 from models.db.blobs import Blob
 from models.db.database import Write
 from models.jobs import AnyJob, Kind
@@ -31,11 +32,11 @@ _MIN_LONG_JOBS_EACH = 10
 
 
 class Admission:
-    def __init__(self, settings: Settings, store: Store, executor: Executor, audit_log: AuditLog) -> None:
+    def __init__(self, settings: Settings, store: Store, executor: Executor, waiters: Waiters) -> None:
         self._settings = settings
         self._store = store
         self._executor = executor
-        self._audit_log = audit_log
+        self._waiters = waiters
         self._readers = CapacityLimiter(_FILES_AT_ONCE)
         self._caller_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._open = TtlCache(lambda _: store.jobs.count_open_predictions())
@@ -56,8 +57,10 @@ class Admission:
             raise Busy("Too many predictions are waiting. Try again shortly.", retry_after=2)
         waiting[caller.id] += 1
         job, rows = queued(prediction)
-        await self._audit_log.commit(*rows, entry(caller, "prediction.create", prediction.id))
-        self._executor.enqueue(job.message._replace(behind=behind))
+        audited = entry(caller, "prediction.create", prediction.id)
+        enqueue = partial(self._executor.enqueue, job.message._replace(behind=behind))
+        self._waiters.expect(job.id, caller.id)
+        await self._store.group_commit.commit(*rows, audited, on_commit=enqueue)
 
     async def accept_long(
         self,
@@ -114,24 +117,3 @@ class Admission:
         if caller.id != ADMIN.id and open_jobs[caller.id] >= share:
             message = f"You may have {share} fits, batches and evaluations open. Wait for one, or cancel one."
             raise TooFast(message, retry_after=10)
-
-
-class Waiters:
-    def __init__(self) -> None:
-        self._waiting: dict[str, list[tuple[asyncio.AbstractEventLoop, asyncio.Event]]] = {}
-
-    @contextmanager
-    def watch(self, job_id: str) -> Iterator[asyncio.Event]:
-        waiter = asyncio.get_running_loop(), asyncio.Event()
-        self._waiting.setdefault(job_id, []).append(waiter)
-        try:
-            yield waiter[1]
-        finally:
-            self._waiting[job_id].remove(waiter)
-            if not self._waiting[job_id]:
-                del self._waiting[job_id]
-
-    def wake(self, job_id: str) -> None:
-        """Wake those who watch a job. Safe from any thread."""
-        for loop, event in list(self._waiting.get(job_id, ())):
-            loop.call_soon_threadsafe(event.set)

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from app.service.access.audit_log import AuditLog
-from app.service.runtime.admission import Admission, Waiters
+from app.service.runtime.admission import Admission
 from app.service.runtime.resolver import ModelResolver
 from app.service.runtime.ttl_cache import outlast_caches
+from app.service.runtime.waiters import Waiters
 from models.store import Store
 from worker.model_cache import ModelCache
 from worker.settings import Settings

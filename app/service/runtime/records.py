@@ -6,11 +6,10 @@ from abc import ABC, abstractmethod
 from contextlib import suppress
 from typing import ClassVar, Generic, TypeVar, cast
 
-from anyio import to_thread
-
 from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, NotYours, Role
 from app.service.runtime.context import UseCases
+from app.service.runtime.waiters import POLL_SECONDS
 from models.db.database import Write
 from models.errors import Conflict
 from models.jobs import AnyJob, Kind, Work
@@ -21,9 +20,6 @@ Record = TypeVar("Record", bound=Work)
 SomeJob = TypeVar("SomeJob", bound=AnyJob)
 
 MAX_WAIT_SECONDS = 300
-
-# A waiter can miss its wake-up: the broker may be down, or another server may have run the job.
-_POLL_SECONDS = 0.5
 
 
 class Records(UseCases, ABC, Generic[Record]):
@@ -38,14 +34,17 @@ class Records(UseCases, ABC, Generic[Record]):
         # A prediction shows the patient however it stands, so its entry can overlap the worker's work.
         shows_at_once = self.kind == Kind.PREDICTION
         with self._waiters.watch(record_id) as woken:
-            record = await to_thread.run_sync(self.find, record_id, caller)
+            record = None
+            if not (wait and self._waiters.is_expected(record_id, caller.id)):
+                record = await asyncio.to_thread(self.find, record_id, caller)
             if shows_at_once:
                 await self._audit_log.commit(audited)
-            while not (record.ended or stopping.is_set()) and (left := deadline - time.monotonic()) > 0:
+            while record is None or not (record.ended or stopping.is_set() or time.monotonic() >= deadline):
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(woken.wait(), min(left, _POLL_SECONDS))
+                    async with asyncio.timeout(min(deadline - time.monotonic(), POLL_SECONDS)):
+                        await woken.wait()
                 woken.clear()
-                record = await to_thread.run_sync(self.find, record_id, caller)
+                record = await asyncio.to_thread(self.find, record_id, caller)
         if record.ended and not shows_at_once:
             await self._audit_log.commit(audited)
         return self.shown(record, caller)
@@ -71,6 +70,7 @@ class Records(UseCases, ABC, Generic[Record]):
 
     def delete(self, record_id: str, caller: Caller) -> None:
         self._delete(self.find(record_id, caller), entry(caller, f"{self.kind}.delete", record_id))
+        self._waiters.wake(record_id)
 
     def find(self, record_id: str, caller: Caller) -> Record:
         """The record, if the caller may have it. For other use cases: it is neither audited nor withheld."""
