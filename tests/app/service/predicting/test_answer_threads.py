@@ -1,16 +1,12 @@
 import asyncio
 import threading
+from functools import partial
 
 import pytest
 
 from app.service.errors import Busy
 from app.service.predicting import answer_threads
 from app.service.predicting.answer_threads import AnswerThreads
-
-
-@pytest.fixture(autouse=True)
-def one_thread_each(monkeypatch):
-    monkeypatch.setattr(answer_threads, "_THREADS_PER_CALLER", 1)
 
 
 def start(threads, caller, task):
@@ -20,11 +16,19 @@ def start(threads, caller, task):
 def test_a_caller_does_not_wait_behind_another_s_backlog(monkeypatch):
     monkeypatch.setattr(answer_threads, "_THREADS", 1)
     order = []
+    gate = threading.Event()
+
+    def note(name):
+        gate.wait(10)
+        order.append(name)
 
     async def ask():
         threads = AnswerThreads(max_waiting=100)
         names = ["busy"] * 30 + ["quiet"]
-        await asyncio.gather(*(threads.run(name, lambda name=name: order.append(name)) for name in names))
+        asked = [start(threads, name, partial(note, name)) for name in names]
+        await asyncio.sleep(0)
+        gate.set()
+        await asyncio.gather(*asked)
 
     asyncio.run(ask())
     assert (order.index("quiet"), len(order)) == (1, 31)
@@ -44,6 +48,7 @@ def test_a_queue_is_bounded_passes_on_errors_and_skips_what_was_given_up():
             await threads.run("a", int)
         assert await threads.run("b", lambda: 7) == 7
         given_up.cancel()
+        await asyncio.wait([given_up])
         gate.set()
         assert await first
         with pytest.raises(ZeroDivisionError):
@@ -54,12 +59,13 @@ def test_a_queue_is_bounded_passes_on_errors_and_skips_what_was_given_up():
 
 
 def test_a_caller_who_gives_up_gets_no_second_thread_while_the_first_still_runs():
+    started = threading.Event()
     gate = threading.Event()
 
     async def ask():
         threads = AnswerThreads(max_waiting=2)
-        first = start(threads, "a", lambda: gate.wait(10))
-        await asyncio.sleep(0)
+        first = start(threads, "a", lambda: started.set() or gate.wait(10))
+        await asyncio.to_thread(started.wait)
         first.cancel()
         second = start(threads, "a", gate.is_set)
         await asyncio.wait([second], timeout=0.05)
