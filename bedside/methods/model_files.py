@@ -110,7 +110,19 @@ def _check_consistent(method: Method, cohort: Cohort, learnt: Arrays) -> None:
         low, high = variable.range or (0, len(variable.levels) - 1)
         if ((cells < low) | (cells > high)).any():
             raise ValueError("A value is outside its variable's range or levels.")
+    # Compiled code follows these positions unchecked.
+    for name, array in learnt.items():
+        part, _, field = name.rpartition("/")
+        if field in ("columns", "features"):
+            limit = len(schema.variables) - 1
+        elif field in ("starts", "offsets", "roots", "children") and array.dtype.kind == "i":
+            limit = max(other.size for key, other in learnt.items() if key.startswith(part))
+        else:
+            continue
+        if ((array < -1) | (array > limit)).any():
+            raise ValueError("A position is outside the array that it points into.")
     predictor = restore(method, cohort, learnt)
     patients = predictor.cohort.ranges.clip(predictor.cohort.values[:_TRIAL_ROWS])
     if not np.allclose(predictor.probabilities(patients).sum(axis=1), 1):
         raise ValueError("The learnt arrays give no probabilities.")
+    predictor.explain(patients[0])

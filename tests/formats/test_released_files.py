@@ -21,9 +21,11 @@ def test_a_released_file_gives_the_risks_that_it_gave(file):
         assert probability == pytest.approx(said[f"p_{name}"][0], abs=1e-9)
 
 
-@pytest.mark.parametrize("array", ["cohort/values", "cohort/outcomes", "learnt"])
+@pytest.mark.parametrize(
+    "array", ["cohort/values", "cohort/outcomes", "learnt", "learnt/boosted-trees/trees/roots"]
+)
 def test_a_released_file_whose_parts_disagree_is_refused(tmp_path, array):
-    file = next(file for file in FILES if file.stem == "two-classes-logistic")
+    file = next(file for file in FILES if file.stem == "two-classes-ensemble")
     with zipfile.ZipFile(file) as source, zipfile.ZipFile(tmp_path / "edited", "w") as edited:
         names = json.loads(source.read("model.json"))["arrays"]
         changed = [f"{place}.npy" for place, name in enumerate(names) if name.startswith(array)]
@@ -31,7 +33,7 @@ def test_a_released_file_whose_parts_disagree_is_refused(tmp_path, array):
         for member in source.namelist():
             with edited.open(member, "w") as copy:
                 if member in changed:
-                    np.save(copy, np.full(3, 7))
+                    np.save(copy, np.full(3, 10**9))
                 else:
                     copy.write(source.read(member))
     with pytest.raises(bedside.BadInput, match="damaged"):
