@@ -1,12 +1,13 @@
 """How often the 90% interval holds the true risk, in made-up cohorts where that risk is known."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from bedside.data.cohort import Cohort
-from bedside.data.schema import Outcome, Schema, Variable
+from bedside.data.schema import Outcome, Schema, TimedOutcome, Variable
 from bedside.data.types import Floats
 from bedside.methods import fit
 from bedside.methods.catalogue import parse_method
@@ -26,6 +27,15 @@ TRUTHS: dict[str, Callable[[Floats], Floats]] = {
     "interacting": lambda x: -0.8 + 0.6 * x[0] + 0.8 * x[0] * x[1] + x[2] * x[-1],
     "noise": lambda x: np.full(x.shape[1], -0.85),
 }
+# For a time to an event, those are log hazards, and so is this.
+TIMED_TRUTHS = {
+    **TRUTHS,
+    "sharply interacting": lambda x: -1.5 + 2 * (x[0] > 0) * (x[1] < 0.3) + x[-1] * (x[2] > 0),
+}
+TIMED_SIZES = {500: 12, 3000: 6}
+TIMED_OUTCOME = TimedOutcome(
+    name="outcome", classes=("yes", "event_free"), event="yes", time="time", censored="no", horizons=(1,)
+)
 SCHEMA = Schema(
     outcome=Outcome(name="outcome", classes=("no", "yes"), event="yes"),
     variables=(
@@ -43,6 +53,21 @@ def draw(truth: Callable[[Floats], Floats], rows: int, random: np.random.Generat
     return Cohort(SCHEMA, columns.T, (random.random(rows) < risks).astype(np.int64), np.arange(rows)), risks
 
 
+def draw_timed(
+    truth: Callable[[Floats], Floats], rows: int, random: np.random.Generator
+) -> tuple[Cohort, Floats]:
+    """The same with constant hazards and random censoring, and each patient's true risk by time 1."""
+    cohort, _ = draw(truth, rows, random)
+    hazards = np.exp(truth(cohort.values.T))
+    events = random.exponential(1 / hazards)
+    lost = random.uniform(0, 3, rows)
+    schema = Schema(outcome=TIMED_OUTCOME, variables=SCHEMA.variables)
+    timed = replace(
+        cohort, schema=schema, outcomes=(lost < events).astype(np.int64), times=np.minimum(events, lost)
+    )
+    return timed, -np.expm1(-hazards)
+
+
 def measure(_data: Path) -> Iterator[Row]:
     for method in METHODS:
         for name, truth in TRUTHS.items():
@@ -50,14 +75,24 @@ def measure(_data: Path) -> Iterator[Row]:
                 runs = [coverage_and_width(method, truth, rows, seed) for seed in range(cohorts)]
                 covered, width = 100 * np.mean(runs, axis=0)
                 yield Row(f"`{method}`, {name}, {rows:,} rows", covered, f"{width:.0f} points wide", unit="%")
+    for name, truth in TIMED_TRUTHS.items():
+        for rows, cohorts in TIMED_SIZES.items():
+            runs = [
+                coverage_and_width("ensemble", truth, rows, seed, is_timed=True) for seed in range(cohorts)
+            ]
+            covered, width = 100 * np.mean(runs, axis=0)
+            yield Row(
+                f"`ensemble`, timed, {name}, {rows:,} rows", covered, f"{width:.0f} points wide", unit="%"
+            )
 
 
 def coverage_and_width(
-    method: str, truth: Callable[[Floats], Floats], rows: int, seed: int
+    method: str, truth: Callable[[Floats], Floats], rows: int, seed: int, is_timed: bool = False
 ) -> tuple[float, float]:
     random = np.random.default_rng([rows, seed])
-    cohort, _ = draw(truth, rows, random)
-    patients, risks = draw(truth, PATIENTS, random)
+    simulate = draw_timed if is_timed else draw
+    cohort, _ = simulate(truth, rows, random)
+    patients, risks = simulate(truth, PATIENTS, random)
     predictor = fit(parse_method(method), cohort)
     confined = cohort.ranges.clip(patients.values)
     lows, highs = np.array([predictor.explain(patient).interval for patient in confined]).T

@@ -12,6 +12,7 @@ from bedside.data import Bits, Flags, Floats, Ints
 from bedside.kernels.binning import has_same_blanks_as_previous
 from bedside.kernels.bits import popcount
 from bedside.kernels.compile import borrowing, inlined, kernel
+from bedside.kernels.hashing import random_bits
 
 MAX_STEPS = 20
 STOP = -1
@@ -38,6 +39,11 @@ class Forest(NamedTuple):
     breadth: float
     # The m of the m-estimate: the prior weight, in patients, of the step before.
     strength: float
+    # A path ends once it has fewer rows.
+    min_rows: int
+    # Whether a step's draws follow from its depth alone. Two paths that part then try the same tests, and
+    # tend to end alike.
+    draws_by_depth: bool
 
 
 class _Steps(NamedTuple):
@@ -74,15 +80,6 @@ class _Batch(NamedTuple):
     ends: Ints
     nexts: Ints
     moves: Ints
-
-
-@inlined
-def _random(seed: int, place: int) -> int:
-    """62 bits from SplitMix64, whose stream can be read at any place."""
-    bits = np.uint64(seed) + np.uint64(place) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return int(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(2)))
 
 
 @inlined
@@ -133,7 +130,7 @@ def _best_draw(
     chosen_state = 0
     draw = 0
     while draws:
-        bits = _random(seed, draw + 1)
+        bits = random_bits(seed, draw + 1)
         feature = _uniform_below(len(is_number), bits)
         if not np.isnan(position[feature]):
             draws -= 1
@@ -152,14 +149,18 @@ def _best_draw(
 
 
 @borrowing
-def _choose_moves(forest: Forest, steps: _Steps, step: int, seed: int, batch: _Batch, run: int) -> None:
+def _choose_moves(
+    forest: Forest, steps: _Steps, step: int, step_seeds: Ints, batch: _Batch, run: int
+) -> None:
     """Set the move of each run in a list, and split a run whose patients part ways.
 
     A move is STOP, or (2 × test + whether it is passed) × features + feature.
     """
     positions, patterns, differs, draws, seeds, features, states, ends, nexts, moves = batch
+    seed = step_seeds[step]
+    draw_seed = random_bits(step_seeds[0], -1 - step) if forest.draws_by_depth else seed
     # Where between two knots this step cuts. It differs by path, so the mean risk is nearly continuous.
-    cut_offset = (_uniform_below(1 << 20, _random(seed, 0)) + 0.5) / (1 << 20)
+    cut_offset = (_uniform_below(1 << 20, random_bits(draw_seed, 0)) + 0.5) / (1 << 20)
     for draw in range(len(steps.gains)):
         steps.gains[draw] = np.nan
     while run != _END:
@@ -167,7 +168,7 @@ def _choose_moves(forest: Forest, steps: _Steps, step: int, seed: int, batch: _B
         if seeds[pattern] != seed:
             seeds[pattern] = seed
             features[pattern], states[pattern] = _best_draw(
-                forest, steps, step, seed, positions[run], draws[pattern]
+                forest, steps, step, draw_seed, positions[run], draws[pattern]
             )
         feature = features[pattern]
         state = states[pattern]
@@ -194,7 +195,7 @@ def _passes(position: float, is_number: bool, state: int, cut_offset: float) -> 
 
 @borrowing
 def _descend(forest: Forest, steps: _Steps, step: int, feature: int, move: int) -> bool:
-    """Take one step down the patient's side of a test, and return whether several classes remain.
+    """Take one step down the patient's side of a test, and return whether the path can go on.
 
     The new estimate is an m-estimate: the weighted class counts, shrunk toward the step before.
     """
@@ -238,7 +239,7 @@ def _descend(forest: Forest, steps: _Steps, step: int, feature: int, move: int) 
     steps.is_listed[step + 1] = rows < len(masks) // 3
     if steps.is_listed[step + 1]:
         _list_words(steps, step + 1)
-    return classes > 1
+    return classes > 1 and rows >= forest.min_rows
 
 
 @inlined
@@ -333,7 +334,7 @@ def grow_forest(forest: Forest, positions: Floats) -> tuple[Floats, Floats]:
     for path in range(len(forest.samples) if len(positions) else 0):
         for word in range(forest.bounds[-1]):
             steps.masks[0, word] = forest.samples[path, word]
-        _walk(forest, steps, _random(0, path + 1), batch, stack, sums, changes)
+        _walk(forest, steps, random_bits(0, path + 1), batch, stack, sums, changes)
     return sums / len(forest.samples), changes / len(forest.samples)
 
 
@@ -357,7 +358,7 @@ def _walk(
         end = run
     # Not a literal 0, for which Numba would compile `_choose_moves` a second time.
     step = int(steps.ends[0, 0])
-    _choose_moves(forest, steps, step, seed, batch, lists[0])
+    _choose_moves(forest, steps, step, seeds, batch, lists[0])
     while step >= 0:
         run = lists[step]
         last = step
@@ -367,15 +368,15 @@ def _walk(
         lists[step] = _split_off_other_moves(batch, run)
         if batch.moves[run] != STOP:
             move, feature = divmod(batch.moves[run], len(forest.is_number))
-            is_mixed = _descend(forest, steps, step, feature, move)
+            goes_on = _descend(forest, steps, step, feature, move)
             last = step + 1
             for outcome in range(estimates.shape[1]):
                 changes[feature, outcome] += estimates[last, outcome] - estimates[step, outcome]
-            if is_mixed and last < MAX_STEPS:
-                seeds[last] = _random(seeds[step], -1 - move)
+            if goes_on and last < MAX_STEPS:
+                seeds[last] = random_bits(seeds[step], -1 - move)
                 lists[last] = run
                 step = last
-                _choose_moves(forest, steps, step, seeds[step], batch, run)
+                _choose_moves(forest, steps, step, seeds, batch, run)
                 continue
         while run != _END:
             for outcome in range(estimates.shape[1]):

@@ -1,6 +1,6 @@
 """Adding up boosted trees for a patient.
 
-A number between two knots takes both sides of a cut there, so the risk ramps. An unknown feature takes both
+A number near a cut takes both sides of it, so the risk ramps. An unknown feature takes both
 sides as the cohort did, and adds no step of its own.
 """
 
@@ -23,6 +23,8 @@ class Trees(NamedTuple):
     features: NDArray[np.int32]
     # An ordered feature's last state on the left; or for a category, −1 − where its levels begin in `sides`.
     cuts: NDArray[np.int32]
+    # How many knots a split's ramp reaches beyond the two on either side of its cut.
+    margins: NDArray[np.int32]
     sides: Flags
     children: NDArray[np.int32]
     shares: Floats
@@ -31,11 +33,12 @@ class Trees(NamedTuple):
 
 @inlined
 def _share_going_right(trees: Trees, split: int, position: float) -> float:
-    """From 0 to 1. It is a fraction for a number that lies between the knots on either side of the cut."""
+    """From 0 to 1. It is a fraction for a number that lies on the split's ramp."""
     cut = trees.cuts[split]
     if cut < 0:
         return 1.0 if trees.sides[int(position) - 1 - cut] else 0.0
-    return float(min(max(position - cut, 0.0), 1.0))
+    margin = trees.margins[split]
+    return float(min(max((position - cut + margin) / (1 + 2 * margin), 0.0), 1.0))
 
 
 @borrowing

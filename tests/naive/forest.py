@@ -47,12 +47,14 @@ def gain(outcomes, own, rest):
     return information(outcomes[[*own, *rest]]) - information(outcomes[own]) - information(outcomes[rest])
 
 
-def path_estimate(cohort, bins, rows, position, path, breadth, strength):
+def path_estimate(cohort, bins, rows, position, path, growth):
     """Also says whether two tests tied, since rounding then decides between them."""
     states, outcomes, weights = bins.states(cohort.values), cohort.outcomes, np.ones(len(cohort))
     estimate, seed, tied = cohort.base_rates, splitmix(0, path + 1), False
-    for _ in range(MAX_STEPS):
-        sides = {move: split for move, *split in options(bins, states, rows, position, seed, breadth)}
+    for step in range(MAX_STEPS):
+        if growth.draws_by_depth:
+            seed = splitmix(splitmix(0, path + 1), -1 - step)
+        sides = {move: split for move, *split in options(bins, states, rows, position, seed, growth.breadth)}
         gains = {move: gain(outcomes, *split) for move, split in sides.items()}
         ranked = sorted(gains, key=lambda move: -gains[move])
         if not ranked or gains[ranked[0]] <= 1e-9:
@@ -64,5 +66,7 @@ def path_estimate(cohort, bins, rows, position, path, breadth, strength):
         weights[known] *= before[outcomes[known]] / have[outcomes[known]]
         rows, seed = own, splitmix(seed, -1 - ranked[0])
         counts = np.bincount(outcomes[rows], weights[rows], len(estimate)) / weights[known].mean()
-        estimate = (counts + strength * estimate) / (len(rows) + strength)
+        estimate = (counts + growth.strength * estimate) / (len(rows) + growth.strength)
+        if len(rows) < growth.min_rows:
+            break
     return estimate / estimate.sum(), tied

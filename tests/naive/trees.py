@@ -8,6 +8,7 @@ def below(trees, split, position):
     if split < 0:
         return 0.0
     place, cut = position[trees["features"][split]], trees["cuts"][split]
+    margin = trees["margins"][split]
     left, right = (below(trees, child, position) for child in trees["children"][split])
     if np.isnan(place):
         share = trees["shares"][split]
@@ -15,7 +16,7 @@ def below(trees, split, position):
         share = (
             float(trees["sides"][-1 - cut :][int(place)])
             if cut < 0
-            else np.interp(place, [cut, cut + 1], [0, 1])
+            else np.interp(place, [cut - margin, cut + 1 + margin], [0, 1])
         )
         left, right = left + trees["steps"][split, 0], right + trees["steps"][split, 1]
     return (1 - share) * left + share * right

@@ -8,10 +8,13 @@ import numpy as np
 
 from bedside.data import Arrays, Cohort, Floats, Ints, nest, unnest
 from bedside.kernels.additive import sum_features
-from bedside.kernels.tree_growing import Rows, Tree, grow_tree
+from bedside.kernels.tree_growing import Rows, Settings, Tree, grow_trees
 from bedside.kernels.tree_walking import LEAF, MAX_SPLITS, Trees, tree_contributions, varied_scores
 from bedside.methods.contributions import Contributions, ModelOutput
+from bedside.methods.ensemble.directions import log_odds_directions, without_directed
 from bedside.methods.prepare.grid import Grid
+from bedside.methods.prepare.repeats import design_effect
+from bedside.methods.prepare.row_keys import Purpose, row_keys
 from bedside.methods.prepare.sampling import subsample
 from bedside.methods.probability import softmax
 
@@ -23,62 +26,89 @@ _CROWDING = 0.8
 _STRIDE = 4
 # Trees are added in stages of this many, until so many stages in a row have not helped held-out rows.
 _TREES_PER_STAGE = 10
-_PATIENCE = 5
-# Small trees are tried beside the largest that the rows allow, unless the two are much alike.
-_SMALL_TREE_SPLITS = 5
-# The final fit has more rows than a fold, and so takes more trees. A short fit is drawn out toward this many,
-# with smaller steps, which averages out more of their randomness.
+_PATIENCE = 4
+# The final fit has more rows than a fold, and so takes more trees. A short fit is drawn out toward this many
+# splits, with smaller steps, which averages out more of their randomness.
 _FINAL_TREES_MULTIPLIER = 1.2
-_MIN_TREES = 150
+_MIN_SPLITS = 2000
+_MAX_STRETCH = 4
+# A split with this gain has half the widest ramp.
+_MARGIN_GAIN = 20.0
 # One output is the second class's log odds.
 _TWO_CLASSES = np.array([0.0, 1.0])
+
+
+class TreeStyle(NamedTuple):
+    """How far trees follow the rows' detail."""
+
+    splits: int
+    # See `Settings`.
+    ridge: float
+    # The most by which a split's ramp is widened on each side, as a share of its number's knots.
+    margin: float
+
+
+_SMOOTH = TreeStyle(splits=5, ridge=15.0, margin=0.15)
+# These take as many splits as the rows allow.
+_SHARP = TreeStyle(splits=MAX_SPLITS, ridge=2.0, margin=0.0)
+# The gains in held-out log likelihood over which sharp trees take over from smooth ones.
+_MIN_SHARP_SPLITS = 8
+_SHARP_GAINS = (2.0, 12.0)
 
 
 class Boosting:
     """Gradient boosting in progress. More rows get finer cuts and a higher learning rate."""
 
-    def __init__(self, cohort: Cohort, splits: int, rate_multiplier: float = 1.0) -> None:
+    def __init__(self, cohort: Cohort, style: TreeStyle, rate_multiplier: float = 1.0) -> None:
         width = len(cohort.schema.variables)
         classes = len(cohort.class_counts)
         outputs = 1 if classes == 2 else classes
         sample = subsample(cohort, max(5000, int(MAX_CELLS / max(1, width) / outputs**0.5)))
-        size = np.sqrt(len(sample))
+        repeats = design_effect(sample)
+        if outputs > 1:
+            # With competing events a direction binds a hazard, which no one output stands for.
+            sample = without_directed(sample)
+        size = np.sqrt(len(sample) / repeats)
         knots = int(np.clip(size, 16, 64))
         self.grid = Grid.of(sample, np.arange(width), knots, _CROWDING)
-        self._splits = splits
-        self._learning_rate = rate_multiplier * float(np.clip(np.sqrt(size) / 75, 0.06, 0.15))
+        self._style = style
+        learning_rate = rate_multiplier * float(np.clip(np.sqrt(size) / 47, 0.096, 0.24))
+        self._settings = Settings(learning_rate, style.ridge, style.splits)
         bins = self.grid.bins
+        directions = log_odds_directions(cohort)[bins.columns]
+        is_ordered = bins.is_number | (bins.arities <= 2) | (directions != 0)
         prior = np.log(sample.base_rates)
         states = bins.states(sample.values)
         self._rows = Rows(
             np.ascontiguousarray(np.where(states < 0, bins.arities, states).T, np.uint16),
             bins.arities,
-            np.where(
-                bins.is_number | (bins.arities <= 2), np.maximum(_STRIDE * (bins.arities + 1) // knots, 1), 0
-            ),
+            np.where(is_ordered, np.maximum(_STRIDE * (bins.arities + 1) // knots, 1), 0),
+            bins.arities - (bins.blank_states >= 0),
+            directions,
             sample.outcomes,
+            row_keys(sample, Purpose.TREES),
+            1 / repeats,
             np.tile(prior[1:] - prior[0] if outputs == 1 else prior, (len(sample), 1)),
         )
-        self._random = np.random.default_rng(0)
         self._grown = list[Tree]()
+        # The number of splits of each tree, which is zero if it found none.
+        self._sizes = np.empty(0, np.int64)
 
     def grow(self, count: int) -> Trees:
         """The next `count` trees, which are also added to the model."""
-        rows = self._rows
-        max_splits = self._splits
-        first = len(self._grown)
-        for _ in range(count if len(rows.arities) else 0):
-            tree = self._empty_tree(max_splits)
-            if splits := grow_tree(rows, tree, self._learning_rate, self._random):
-                self._grown.append(Tree._make(array[:splits] for array in tree))
-        return self._packed(self._grown[first:])
+        room = self._empty_tree(count * self._style.splits)
+        seeds = len(self._sizes) + np.arange(count if len(self.grid.bins) else 0)
+        sizes = grow_trees(self._rows, room, self._settings, seeds)
+        self._grown.append(Tree._make(array[: sizes.sum()] for array in room))
+        self._sizes = np.append(self._sizes, sizes)
+        return self._packed(self._grown[-1], sizes)
 
     def arrays(self, count: int) -> Arrays:
         """The stored arrays of the first `count` trees."""
-        gains = np.zeros(len(self.grid.bins))
-        for tree in self._grown[:count]:
-            np.add.at(gains, tree.features, tree.gains)
-        trees = self._packed(self._grown[:count])
+        sizes = self._sizes[:count]
+        every = Tree._make(np.concatenate(parts)[: sizes.sum()] for parts in zip(*self._grown, strict=True))
+        gains = np.bincount(every.features, every.gains, len(self.grid.bins))
+        trees = self._packed(every, sizes)
         return {**nest("grid", self.grid.arrays()), **nest("trees", trees._asdict()), "gains": gains}
 
     def _empty_tree(self, splits: int) -> Tree:
@@ -91,16 +121,17 @@ class Boosting:
             np.zeros(splits),
         )
 
-    def _packed(self, grown: list[Tree]) -> Trees:
-        """The trees, joined in the form that `tree_walking` reads."""
-        every = Tree(*map(np.concatenate, zip(self._empty_tree(0), *grown, strict=True)))
-        sizes = np.array([len(tree.features) for tree in grown], np.int64)
+    def _packed(self, every: Tree, sizes: Ints) -> Trees:
+        """Trees of these numbers of splits, in the form that `tree_walking` reads."""
+        sizes = sizes[sizes > 0]
         roots = np.cumsum(sizes) - sizes
         levels = np.where(self._rows.strides == 0, self._rows.arities, 0)[every.features]
+        cuts = every.sides.argmax(axis=1) - 1
         return Trees(
             roots,
             every.features.astype(np.int32),
-            np.where(levels, levels - np.cumsum(levels), every.sides.argmax(axis=1)).astype(np.int32) - 1,
+            np.where(levels, levels - np.cumsum(levels) - 1, cuts).astype(np.int32),
+            self._margins(every.features, cuts, every.gains).astype(np.int32),
             every.sides[np.arange(every.sides.shape[1]) < levels[:, None]],
             np.where(every.children, every.children + np.repeat(roots, sizes)[:, None], LEAF).astype(
                 np.int32
@@ -109,32 +140,65 @@ class Boosting:
             every.steps,
         )
 
+    def _margins(self, features: Ints, cuts: Ints, gains: Floats) -> Ints:
+        """The knots by which each split's ramp is widened, on both sides and never past the number's ends.
+
+        A change point's place is known to within about 1 / its gain, so a sharp threshold stays sharp.
+        """
+        knots = self._rows.ordered[features] * self.grid.bins.is_number[features]
+        wanted = np.rint(knots * self._style.margin / (1 + gains / _MARGIN_GAIN)).astype(np.int64)
+        margins: Ints = np.minimum(wanted, np.minimum(cuts, knots - 2 - cuts)).clip(0)
+        return margins
+
 
 class TreePlan(NamedTuple):
     trees: int
-    splits: int
+    style: TreeStyle
 
 
 def learn_trees(cohort: Cohort, plan: TreePlan) -> Arrays:
     """The arrays of the final trees, grown on the whole cohort to the plan that the folds chose."""
     wanted = round(_FINAL_TREES_MULTIPLIER * plan.trees)
-    count = int(np.clip(_MIN_TREES, wanted, 3 * wanted))
-    boosting = Boosting(cohort, plan.splits, rate_multiplier=wanted / count)
+    count = int(np.clip(_MIN_SPLITS / plan.style.splits, wanted, _MAX_STRETCH * wanted))
+    boosting = Boosting(cohort, plan.style, rate_multiplier=wanted / count)
     boosting.grow(count)
     return boosting.arrays(count)
 
 
 def boost_folds(folds: Sequence[tuple[Cohort, Cohort]]) -> tuple[TreePlan, list[Arrays]]:
-    """The number and size of trees that suit the (training, tested) folds, and each fold's trees."""
-    max_splits = int(np.clip(np.sqrt(len(folds[0][0])) / 3, _SMALL_TREE_SPLITS, MAX_SPLITS))
-    sizes = (_SMALL_TREE_SPLITS, max_splits) if max_splits >= 2 * _SMALL_TREE_SPLITS else (max_splits,)
-    _, plan, boostings = min((_boost(folds, splits) for splits in sizes), key=lambda tried: tried[0])
-    return plan, [boosting.arrays(plan.trees) for boosting in boostings]
+    """The number and style of trees that suit the (training, tested) folds, and each fold's trees.
+
+    The plan moves from smooth trees to sharp ones as those predict better. An outright choice would flip the
+    whole model when the two are close.
+    """
+    repeats = design_effect(folds[0][0])
+    max_splits = int(np.clip(np.sqrt(len(folds[0][0]) / repeats) / 3, _SMOOTH.splits, MAX_SPLITS))
+    smooth = _boost(folds, _SMOOTH, repeats)
+    # Few rows cannot show sharp detail.
+    sharp = smooth
+    if max_splits >= _MIN_SHARP_SPLITS:
+        sharp = _boost(folds, _SHARP._replace(splits=max_splits), repeats)
+    sharpness = float(np.interp(smooth.loss - sharp.loss, _SHARP_GAINS, [0, 1]))
+    trees, splits, ridge, margin = (
+        first + sharpness * (second - first)
+        for first, second in zip((smooth.trees, *smooth.style), (sharp.trees, *sharp.style), strict=True)
+    )
+    nearer = sharp if sharpness > 0.5 else smooth
+    plan = TreePlan(round(trees), TreeStyle(round(splits), ridge, margin))
+    return plan, [boosting.arrays(nearer.trees) for boosting in nearer.boostings]
 
 
-def _boost(folds: Sequence[tuple[Cohort, Cohort]], splits: int) -> tuple[float, TreePlan, list[Boosting]]:
-    """The lowest held-out log loss, its plan and each fold's trees, by boosting with early stopping."""
-    boostings = [Boosting(training, splits) for training, _ in folds]
+class _Trial(NamedTuple):
+    style: TreeStyle
+    # The lowest held-out log loss, and the number of trees that about gives it.
+    loss: float
+    trees: int
+    boostings: list[Boosting]
+
+
+def _boost(folds: Sequence[tuple[Cohort, Cohort]], style: TreeStyle, repeats: float) -> _Trial:
+    """Each fold's trees of one style, boosted with early stopping."""
+    boostings = [Boosting(training, style) for training, _ in folds]
     positions = [
         boosting.grid.positions(training.ranges.clip(tested.values))
         for boosting, (training, tested) in zip(boostings, folds, strict=True)
@@ -148,14 +212,18 @@ def _boost(folds: Sequence[tuple[Cohort, Cohort]], splits: int) -> tuple[float, 
         for boosting, own, score, (_, tested) in zip(boostings, positions, scores, folds, strict=True):
             log_odds_ratios = sum_features(tree_contributions(boosting.grow(_TREES_PER_STAGE), own))
             score[:, -log_odds_ratios.shape[1] :] += log_odds_ratios
-            losses[-1] -= np.log(softmax(score)[np.arange(len(tested)), tested.outcomes]).sum()
-    return min(losses), TreePlan(_TREES_PER_STAGE * (int(np.argmin(losses)) + 1), splits), boostings
+            losses[-1] -= np.log(softmax(score)[np.arange(len(tested)), tested.outcomes]).sum() / repeats
+    # The mean by likelihood, since the lowest point of a flat curve is a matter of chance.
+    stages = np.average(np.arange(len(losses)) + 1, weights=np.exp(min(losses) - np.array(losses)))
+    return _Trial(style, min(losses), round(_TREES_PER_STAGE * stages), boostings)
 
 
 class BoostedPredictor:
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         self.grid = Grid.restore(cohort.schema, unnest("grid", learnt))
-        self._trees = Trees(**unnest("trees", learnt))
+        trees = unnest("trees", learnt)
+        # Before 0.3.0, every ramp ran from one knot to the next.
+        self._trees = Trees(**{"margins": np.zeros_like(trees["cuts"]), **trees})
         self._log_base_rates = np.log(cohort.base_rates)
         # For each of the cohort's columns: how much its splits gained.
         self.gains = np.zeros(len(cohort.schema.variables))

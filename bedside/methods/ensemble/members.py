@@ -10,8 +10,10 @@ from bedside.data import Arrays, Cohort, Floats, Ints, Schema, nest, unnest
 from bedside.methods.additive.method import Additive
 from bedside.methods.contributions import ModelOutput
 from bedside.methods.ensemble.boosting import BoostedPredictor
+from bedside.methods.ensemble.directions import without_directed
 from bedside.methods.ensemble.naive_bayes import NaiveBayes
-from bedside.methods.paths.forest import PathForest
+from bedside.methods.paths.forest import ForestPredictor, Growth, PathForest
+from bedside.methods.prepare.repeats import design_effect
 
 ADDITIVE, FOREST, NAIVE, TREES = NAMES = ("additive", "path-forest", "naive-bayes", "boosted-trees")
 # A path costs more in a large cohort, where the trees also do more of its work.
@@ -20,6 +22,8 @@ _MAX_PATHS = 64
 _PATHS_BY_ROOT_ROWS = 1300
 # A heavy forest gets more, so that no one path moves a risk far.
 _PATHS_BY_WEIGHT = 45
+# Beside a lone forest's, these paths are a little shorter and more shrunk, and far less moved by a few rows.
+_GROWTH = Growth(breadth=2.0, strength=4.0, min_rows=3, draws_by_depth=True)
 
 
 class MemberModel(Protocol):
@@ -39,19 +43,40 @@ def narrowed(cohort: Cohort, columns: Ints) -> Cohort:
     return replace(cohort, schema=schema, values=np.asfortranarray(cohort.values[:, columns]))
 
 
+def learn_forest(cohort: Cohort, paths: int) -> Arrays:
+    """The arrays of the forest as a member. It cannot honour a direction, so it sees no such variable."""
+    return PathForest(paths=paths).learn_with(without_directed(cohort), _GROWTH)
+
+
 def learn_members(cohort: Cohort, with_naive: bool = True, forest_weight: float = 0.0) -> Arrays:
     """The arrays of every member but the trees, whose number is tuned first."""
     paths = int(
         max(
-            np.clip(_PATHS_BY_ROOT_ROWS / np.sqrt(len(cohort)), _MIN_PATHS, _MAX_PATHS),
+            np.clip(
+                _PATHS_BY_ROOT_ROWS / np.sqrt(len(cohort) / design_effect(cohort)), _MIN_PATHS, _MAX_PATHS
+            ),
             _PATHS_BY_WEIGHT * forest_weight,
         )
     )
     return {
         **nest(ADDITIVE, Additive().learn(cohort)),
-        **nest(FOREST, PathForest(paths=paths).learn(cohort)),
+        **nest(FOREST, learn_forest(cohort, paths)),
         **nest(NAIVE, NaiveBayes().learn(cohort) if with_naive else {}),
     }
+
+
+def turning_points(
+    additive: Floats, forest: ForestPredictor, trees: BoostedPredictor | None, column: int
+) -> Floats:
+    """The members' knots, and a point between each two of the forest's, since its paths cut anywhere.
+
+    The trees' knots, where they have any, stand in for those of the additive model's smooth curve.
+    """
+    knots = forest.turning_points(column)
+    others = trees.grid.knots_in(column) if trees else np.empty(0)
+    return np.unique(
+        np.concatenate([knots, knots[1:] / 2 + knots[:-1] / 2, others if len(others) else additive])
+    )
 
 
 class Members:
@@ -82,10 +107,7 @@ class Members:
         )
 
     def turning_points(self, column: int) -> Floats:
-        """The members' knots, and a point between each two of the forest's, since its paths cut anywhere."""
-        knots = self.forest.turning_points(column)
-        others = self.trees.grid.knots_in(column) if self.trees else self.additive.turning_points(column)
-        return np.unique(np.concatenate([knots, knots[1:] / 2 + knots[:-1] / 2, others]))
+        return turning_points(self.additive.turning_points(column), self.forest, self.trees, column)
 
     def missing_shares(self, patients: Floats) -> Floats:
         """For each patient, the share of the variables' importance that is unknown."""

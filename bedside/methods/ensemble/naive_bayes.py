@@ -5,7 +5,9 @@ import numpy as np
 from bedside.data import Arrays, Cohort, Flags, Floats, nest, unnest
 from bedside.kernels.additive import discount_redundant, expand, sum_features
 from bedside.methods.contributions import Contributions, ModelOutput
+from bedside.methods.ensemble.directions import log_odds_directions
 from bedside.methods.prepare.grid import Grid, state_counts
+from bedside.methods.prepare.repeats import design_effect
 from bedside.methods.prepare.sampling import subsample
 from bedside.methods.probability import softmax
 
@@ -29,10 +31,18 @@ class NaiveBayes:
         positions = grid.positions(sample.values)
         class_rows = [sample.outcomes == outcome for outcome in range(classes)]
         tables = [np.empty((0, classes))]
-        for own, states in zip(positions.T, grid.bins.arities, strict=True):
-            counts = np.array([state_counts(own[rows], states) for rows in class_rows]).T
+        repeats = design_effect(sample)
+        directions = log_odds_directions(cohort)[grid.bins.columns]
+        for feature, states in enumerate(grid.bins.arities):
+            counts = (
+                np.array([state_counts(positions[rows, feature], states) for rows in class_rows]).T / repeats
+            )
             overall = (counts.sum(axis=1, keepdims=True) + 0.5) / (counts.sum() + states / 2)
-            tables.append(np.log((counts / overall + PRIOR_WEIGHT) / (counts.sum(axis=0) + PRIOR_WEIGHT)))
+            own = np.log((counts / overall + PRIOR_WEIGHT) / (counts.sum(axis=0) + PRIOR_WEIGHT))
+            if directions[feature]:
+                ordered = slice(states - (grid.bins.blank_states[feature] >= 0))
+                _make_monotone(own[ordered], overall[ordered, 0], directions[feature] > 0)
+            tables.append(own)
         table = np.vstack(tables)
         redundancy = _redundancy(_log_likelihood_ratios(grid, table, positions), class_rows)
         return {**nest("grid", grid.arrays()), "table": table, "echoes": redundancy}
@@ -65,6 +75,14 @@ class NaivePredictor:
 
     def _probabilities(self, log_odds_ratios: Floats) -> Floats:
         return softmax(self._prior + sum_features(log_odds_ratios))
+
+
+def _make_monotone(table: Floats, shares: Floats, is_rising: bool) -> None:
+    """Replace the log odds ratios of a (states, 2) table by their isotonic regression."""
+    from scipy.optimize import isotonic_regression
+
+    ratios = isotonic_regression(table[:, 1] - table[:, 0], weights=shares, increasing=is_rising).x
+    table[:, 1] = table[:, 0] + ratios
 
 
 def _log_likelihood_ratios(grid: Grid, table: Floats, positions: Floats) -> Floats:

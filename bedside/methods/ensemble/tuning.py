@@ -12,6 +12,8 @@ from bedside.methods.ensemble.pool import HeldOut, WeightPrior, fit_weights
 from bedside.methods.ensemble.stacking import (
     MIN_GAIN,
 )
+from bedside.methods.prepare.repeats import design_effect
+from bedside.methods.prepare.row_keys import Purpose, fractions, row_keys
 from bedside.methods.prepare.sampling import ENOUGH, held_out_splits, subsample
 from bedside.methods.prepare.screen import rank_variables
 
@@ -66,18 +68,19 @@ def tune(cohort: Cohort) -> Tuning:
     Everything is refitted for each fold: leave-one-out shortcuts would leak through the screening.
     """
     sample = subsample(cohort, MAX_TUNING_ROWS)
-    width, folds = _choose_width(sample)
+    repeats = design_effect(sample)
+    width, folds = _choose_width(sample, repeats)
     plan = None
     names = np.array(NAMES[:-1])
-    if len(sample) >= _MIN_ROWS_FOR_TREES:
+    if len(sample) / repeats >= _MIN_ROWS_FOR_TREES:
         plan, trees = boost_folds([fold[:2] for fold in folds])
         names = np.array(NAMES)
         folds = [
             fold._replace(learnt={**fold.learnt, **nest(TREES, own)})
             for fold, own in zip(folds, trees, strict=True)
         ]
-    held_out = _held_out(folds)
-    prior = _prior(sample).for_members(np.isin(NAMES, names))
+    held_out = _held_out(folds, repeats)
+    prior = _prior(sample, repeats).for_members(np.isin(NAMES, names))
     unconstrained = fit_weights(held_out, sample.base_rates, prior).weights
     minimum = _MIN_FOREST_SHARE * np.outer(unconstrained.sum(axis=1), names == FOREST)
     is_kept = (unconstrained.max(axis=0) >= _MIN_WEIGHT) | np.isin(names, (ADDITIVE, FOREST))
@@ -91,7 +94,7 @@ def tune(cohort: Cohort) -> Tuning:
     return Tuning(width, weights, plan if TREES in weights else None, fit.log_posterior > MIN_GAIN)
 
 
-def _choose_width(sample: Cohort) -> tuple[int, list[_Fold]]:
+def _choose_width(sample: Cohort, repeats: float) -> tuple[int, list[_Fold]]:
     """The width, and the folds' members but for the trees: those pick their own variables, at any width."""
     enough = max(ENOUGH, int(_ENOUGH_EVENTS / (1 - sample.base_rates.max())))
     variables = len(sample.schema.variables)
@@ -103,15 +106,17 @@ def _choose_width(sample: Cohort) -> tuple[int, list[_Fold]]:
         [_Fold.of(*split, np.sort(order[:width])) for split, order in zip(splits, orders, strict=True)]
         for width in _WIDTHS
     ]
-    prior = _prior(sample).for_members(np.array(NAMES) != TREES)
-    gains = [fit_weights(_held_out(folds), sample.base_rates, prior).log_posterior for folds in tried]
+    prior = _prior(sample, repeats).for_members(np.array(NAMES) != TREES)
+    gains = [
+        fit_weights(_held_out(folds, repeats), sample.base_rates, prior).log_posterior for folds in tried
+    ]
     best = int(np.argmax(gains - MIN_GAIN * np.arange(len(gains))))
     return _WIDTHS[best], tried[best]
 
 
-def _prior(cohort: Cohort) -> WeightPrior:
+def _prior(cohort: Cohort, repeats: float) -> WeightPrior:
     """The weights' prior, interpolated in log(rows) between a small cohort's and a large one's."""
-    size = float(np.clip(np.log10(len(cohort)) / 2 - 1, 0, 1))
+    size = float(np.clip(np.log10(len(cohort) / repeats) / 2 - 1, 0, 1))
     expected = (
         _SMALL_COHORT_WEIGHTS
         + size * (_LARGE_COHORT_WEIGHTS - _SMALL_COHORT_WEIGHTS)
@@ -122,26 +127,27 @@ def _prior(cohort: Cohort) -> WeightPrior:
     )
 
 
-def _held_out(folds: list[_Fold]) -> HeldOut:
+def _held_out(folds: list[_Fold], repeats: float) -> HeldOut:
     each = [
-        _predict(Members(training, learnt), tested, _HIDDEN_ROWS // len(folds))
+        _predict(Members(training, learnt), tested, _HIDDEN_ROWS // len(folds), repeats)
         for training, tested, learnt in folds
     ]
     members, *rest = zip(*each, strict=True)
     return HeldOut(np.concatenate(members, axis=1), *map(np.concatenate, rest))
 
 
-def _predict(members: Members, tested: Cohort, max_hidden: int) -> HeldOut:
+def _predict(members: Members, tested: Cohort, max_hidden: int, repeats: float) -> HeldOut:
     """Predictions for the rows as they are, then for some with 10% to 80% of their values hidden."""
-    random = np.random.default_rng(0)
     patients = members.cohort.ranges.clip(tested.values)
-    again = random.permutation(len(tested))[:max_hidden]
-    is_hidden = random.random(patients[again].shape) < random.uniform(0.1, 0.8, (len(again), 1))
+    keys = row_keys(tested, Purpose.HIDING)
+    again = np.argsort(keys)[: round(max_hidden * repeats)]
+    draws = fractions(keys[again], 1 + patients.shape[1])
+    is_hidden = draws[:, 1:] < 0.1 + 0.7 * draws[:, :1]
     is_hidden &= [not variable.blank_is_finding for variable in tested.schema.variables]
     patients = np.concatenate([patients, np.where(is_hidden, np.nan, patients[again])])
     return HeldOut(
         members.probabilities(patients),
         members.missing_shares(patients),
         np.append(tested.outcomes, tested.outcomes[again]),
-        np.repeat([1, _HIDDEN_ROW_WEIGHT], [len(tested), len(again)]),
+        np.repeat([1, _HIDDEN_ROW_WEIGHT], [len(tested), len(again)]) / repeats,
     )

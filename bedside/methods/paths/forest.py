@@ -7,12 +7,15 @@ import numpy as np
 from pydantic import Field
 
 from bedside.data import Arrays, Bits, Cohort, Floats, Ints, nest, unnest
+from bedside.kernels.bits import pack
 from bedside.kernels.forest import Forest, grow_forest
+from bedside.kernels.hashing import rehash
 from bedside.methods.contributions import Contributions, ModelOutput, logarithmic_mean
 from bedside.methods.method import Explanation, Method, Predictor
 from bedside.methods.prepare.grid import Grid
 from bedside.methods.prepare.index import cumulative_index
 from bedside.methods.prepare.repeats import design_effect
+from bedside.methods.prepare.row_keys import Purpose, row_keys
 from bedside.methods.prepare.sampling import correct_for_subsampling, subsample_rows, take_rows
 from bedside.methods.prepare.screen import screen_variables, screening_notes, univariate_log_bayes_factors
 from bedside.methods.probability import normal_interval, softmax
@@ -21,16 +24,21 @@ KNOTS = 24
 MAX_VARIABLES = 200
 # A patient's cost is linear in the rows, so a larger cohort is sampled.
 MAX_ROWS = 32_000
-# Each step draws this many tests, times the square root of the number of known features.
-BREADTH = 2.0
-# The m of the m-estimate that shrinks each step toward the one before.
-STRENGTH = 3.0
 # The correlation between paths, or share of their variance that averaging leaves. It is higher with few rows.
 # Where no variable says anything alone, paths differ mostly by chance, and less of it stays. All three were
 # set on made-up cohorts with known risks.
 _MIN_CORRELATION = 0.17
 _SMALL_COHORT_CORRELATION = 5.5
 _NO_SIGNAL_FACTOR = 0.35
+
+
+class Growth(NamedTuple):
+    """How paths are grown. See `Forest`; counts here are of patients."""
+
+    breadth: float = 2.0
+    strength: float = 3.0
+    min_rows: float = 0
+    draws_by_depth: bool = False
 
 
 class PathForest(Method):
@@ -45,13 +53,13 @@ class PathForest(Method):
     """Chooses the rows that each path sees."""
 
     def learn(self, cohort: Cohort) -> Arrays:
+        return self.learn_with(cohort, Growth())
+
+    def learn_with(self, cohort: Cohort, growth: Growth) -> Arrays:
+        """The arrays of a forest whose paths grow in this way."""
         rows = subsample_rows(cohort, MAX_ROWS)
         sample = take_rows(cohort, rows)
         columns = screen_variables(sample, MAX_VARIABLES)
-        words = (-(-sample.class_counts // 64)).sum()
-        random_bits = np.random.default_rng(self.seed).integers(
-            2**64, size=(2, self.paths, words), dtype=np.uint64
-        )
         clustering = design_effect(sample)
         correlation = _MIN_CORRELATION + _SMALL_COHORT_CORRELATION / sqrt(len(cohort) / clustering)
         return {
@@ -64,13 +72,20 @@ class PathForest(Method):
                     else _NO_SIGNAL_FACTOR * correlation
                 ]
             ),
-            # Each path sees three rows in four.
-            "samples": random_bits[0] | random_bits[1],
+            "samples": self._samples(sample),
+            "growth": np.array(growth, np.float64),
             **nest("grid", Grid.of(sample, columns, KNOTS).arrays()),
         }
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> "ForestPredictor":
         return ForestPredictor(cohort, LearntForest.restore(cohort, learnt))
+
+    def _samples(self, cohort: Cohort) -> Bits:
+        """(paths, words): three rows in four for each path, laid out by class as in `RowIndex`."""
+        by_class = np.argsort(cohort.outcomes, kind="stable")
+        keys = rehash(row_keys(cohort, Purpose.PATHS)[by_class], np.full(len(cohort), self.seed))
+        is_seen = np.array([rehash(keys, np.full(len(keys), path)) % 4 > 0 for path in range(self.paths)])
+        return np.hstack([pack(own) for own in np.split(is_seen, cohort.class_counts.cumsum()[:-1], axis=1)])
 
 
 class LearntForest(NamedTuple):
@@ -83,6 +98,7 @@ class LearntForest(NamedTuple):
     samples: Bits
     design_effect: float
     path_correlation: float
+    growth: Growth
 
     @classmethod
     def restore(cls, cohort: Cohort, learnt: Arrays) -> "LearntForest":
@@ -93,6 +109,7 @@ class LearntForest(NamedTuple):
             # The defaults are what a model of the first release was fitted with.
             design_effect=float(learnt.get("repeats", [1])[0]),
             path_correlation=float(learnt.get("shared", [0.12 + 3 / sqrt(len(cohort))])[0]),
+            growth=Growth(*learnt.get("growth", ())),
         )
 
 
@@ -117,8 +134,10 @@ class ForestPredictor(Predictor):
             learnt.samples & np.bitwise_or.reduce(index.classes),
             sample.base_rates,
             counts * np.log(counts.clip(1)),
-            BREADTH,
-            STRENGTH * self._design_effect,
+            float(learnt.growth.breadth),
+            float(learnt.growth.strength * self._design_effect),
+            int(learnt.growth.min_rows * self._design_effect),
+            bool(learnt.growth.draws_by_depth),
         )
 
     @property

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from bedside.data import Cohort, Floats, Ints
+from bedside.methods.prepare.repeats import design_effect
 from bedside.methods.prepare.row_keys import Purpose, group_keys, group_numbers, row_keys
 
 FOLDS = 5
@@ -66,14 +67,16 @@ def held_out_splits(cohort: Cohort, enough: int = ENOUGH) -> Iterator[tuple[Coho
     dealt = np.arange(len(sizes)) % FOLDS
     folds = np.empty_like(dealt)
     folds[order] = dealt[np.lexsort((dealt, strata[order]))]
+    repeats = design_effect(cohort)
+    max_tested = round(4 * enough * repeats)
     seen = 0.0
     for fold in range(min(FOLDS, len(sizes))):
         is_held_out = folds[groups] == fold
         tested = cohort.take(np.flatnonzero(is_held_out))
-        if len(tested) > 4 * enough:
-            tested = tested.take(random_rows(tested, 4 * enough, Purpose.TESTING))
+        if len(tested) > max_tested:
+            tested = tested.take(random_rows(tested, max_tested, Purpose.TESTING))
         yield cohort.take(np.flatnonzero(~is_held_out)), tested
-        seen += len(tested) / min(sizes.mean(), FOLDS)
+        seen += len(tested) / repeats
         if seen >= enough:
             return
 

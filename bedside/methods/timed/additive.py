@@ -145,6 +145,11 @@ class AdditiveHazards(HazardRegression):
     def turning_points(self, column: int) -> Floats:
         return self._basis.grid.knots_in(column)
 
+    @property
+    def interaction_variance(self) -> float:
+        """About the variance of the products' part in the event's log hazard, since each is standardised."""
+        return float((self._fit.coefficients[self._event, 0, len(self._basis.terms) :] ** 2).sum())
+
     def _coefficient_variances(self, patient: Expanded) -> Floats:
         """At each horizon, xᵀVx: the posterior variance of the event's log hazard ratio."""
         row = self._basis.design(patient)[0] - self._fit.centre

@@ -9,7 +9,14 @@ import numpy as np
 from bedside.data import Arrays, Cohort, Floats, Ints, nest, unnest
 from bedside.methods.contributions import logarithmic_mean
 from bedside.methods.ensemble.boosting import BoostedPredictor, TreePlan, boost_folds, learn_trees
-from bedside.methods.ensemble.members import ADDITIVE, FOREST, TREES, MemberModel
+from bedside.methods.ensemble.members import (
+    ADDITIVE,
+    FOREST,
+    TREES,
+    MemberModel,
+    learn_forest,
+    turning_points,
+)
 from bedside.methods.ensemble.stacking import (
     MIN_GAIN,
     WeightFit,
@@ -20,7 +27,9 @@ from bedside.methods.ensemble.stacking import (
 )
 from bedside.methods.method import Method
 from bedside.methods.paths.forest import PathForest
-from bedside.methods.prepare.sampling import held_out_splits
+from bedside.methods.prepare.repeats import design_effect
+from bedside.methods.prepare.row_keys import Purpose
+from bedside.methods.prepare.sampling import held_out_splits, random_rows
 from bedside.methods.timed.additive import AdditiveHazards, learn_additive
 from bedside.methods.timed.baseline import BaselineHazard, Exposure, reference_time, step_ends
 from bedside.methods.timed.hazards import (
@@ -32,7 +41,7 @@ from bedside.methods.timed.hazards import (
 )
 from bedside.parallel import one_thread
 
-_FOREST = PathForest(paths=40)
+_PATHS = 40
 _CORRECTION_ROWS = 10_000
 # The cohort's rates are mixed into a member's, since the log of a pure group's hazard is too extreme.
 _BASE_RATE_SHARE = 0.03
@@ -46,7 +55,11 @@ def _learn_members(baseline: BaselineHazard, step: int) -> Arrays:
         "classes": impute_classes(hazards, step).astype(np.int16),
         "uncensored": _censoring_correction(hazards),
     }
-    return {**learnt, **nest(ADDITIVE, additive), **nest(FOREST, _FOREST.learn(classified(baseline, learnt)))}
+    return {
+        **learnt,
+        **nest(ADDITIVE, additive),
+        **nest(FOREST, learn_forest(classified(baseline, learnt), _PATHS)),
+    }
 
 
 def classified(baseline: BaselineHazard, learnt: Arrays) -> Cohort:
@@ -61,7 +74,7 @@ def _censoring_correction(hazards: HazardModel) -> Floats:
     They are near zero unless censoring depends on the variables, which biases the baseline hazard.
     """
     baseline = hazards.baseline
-    rows = np.random.default_rng(0).permutation(len(baseline.cohort))[:_CORRECTION_ROWS]
+    rows = random_rows(baseline.cohort, _CORRECTION_ROWS, Purpose.TESTING)
     log_hazard_ratios = hazards.log_hazard_ratios(baseline.cohort.values[rows])
     event_free = baseline.curves(log_hazard_ratios)[:, None, :, -1]
     at_risk = event_free - np.diff(event_free, prepend=1) / 2
@@ -79,6 +92,8 @@ class _ConstantEstimate(NamedTuple):
     columns: Ints
     # (columns, causes)
     contributions: Floats
+    # Of the event's log hazard ratio.
+    standard_error: float
 
 
 class _TimedMembers:
@@ -88,9 +103,9 @@ class _TimedMembers:
         self.additive = AdditiveHazards.restore(baseline, unnest(ADDITIVE, learnt))
         self.censoring_correction = learnt["uncensored"]
         cohort = classified(baseline, learnt)
-        forest = _FOREST.restore(cohort, unnest(FOREST, learnt))
-        self._models: dict[str, MemberModel] = {FOREST: forest}
-        self.columns = np.union1d(self.additive.columns, forest.used_columns)
+        self._forest = PathForest().restore(cohort, unnest(FOREST, learnt))
+        self._models: dict[str, MemberModel] = {FOREST: self._forest}
+        self.columns = np.union1d(self.additive.columns, self._forest.used_columns)
         self._trees = BoostedPredictor(cohort, trees) if (trees := unnest(TREES, learnt)) else None
         if self._trees:
             self._models[TREES] = self._trees
@@ -110,20 +125,20 @@ class _TimedMembers:
         return [self._log_hazard_ratios(self._trees.probabilities(patients))] if self._trees else []
 
     def turning_points(self, column: int) -> Floats:
-        points = self.additive.turning_points(column)
-        return np.union1d(points, self._trees.grid.knots_in(column)) if self._trees else points
+        return turning_points(self.additive.turning_points(column), self._forest, self._trees, column)
 
     def constant_estimates(self, patient: Floats, event: int) -> list[_ConstantEstimate]:
         estimates = []
         for model in self._models.values():
-            probabilities, _, (columns, log_odds_ratios) = model.estimate(patient, event)
+            probabilities, standard_error, (columns, log_odds_ratios) = model.estimate(patient, event)
             # The odds of an event change by more than its hazard does, since it can happen only once.
             overall = logarithmic_mean(cumulative_hazards(probabilities), self._base_hazards).sum()
-            contributions = (log_odds_ratios[:, :-1] - log_odds_ratios[:, -1:]) * (
-                -np.expm1(-overall) / overall
-            )
+            scale = -np.expm1(-overall) / overall
+            contributions = (log_odds_ratios[:, :-1] - log_odds_ratios[:, -1:]) * scale
             estimates.append(
-                _ConstantEstimate(self._log_hazard_ratios(probabilities), columns, contributions)
+                _ConstantEstimate(
+                    self._log_hazard_ratios(probabilities), columns, contributions, standard_error * scale
+                )
             )
         return estimates
 
@@ -133,14 +148,20 @@ class _TimedMembers:
 
 
 # The prior of the weights of the additive model, the forest and the trees. See `weight_precision`.
-_PRIOR_WEIGHTS = np.array([0.7, 0.3, 0.0])
+_PRIOR_WEIGHTS = np.array([0.7, 0.3, 0.1])
 _SUM_DEVIATION = 0.15
-_SHARE_DEVIATION = 0.2
+# In a cohort of 500 patients and one of 5,000. With more, one member is likelier to be far ahead.
+_SHARE_DEVIATIONS = (0.2, 0.45)
 _MAX_WEIGHT = 2
 _HELD_OUT_ROWS = 700
 # Trees find nothing in fewer rows, and a wider cohort would first have to be screened.
 _MIN_ROWS_FOR_TREES = 1000
 _MAX_VARIABLES_FOR_TREES = 200
+# The interval adds two allowances to the additive model's variance. Weight on the forest and the trees says
+# that its form is wrong, and brings in the forest's variance. A product stands for an interaction of unknown
+# shape, so a share of its variance counts as error. Both were set on made-up cohorts with known risks.
+_FOREST_VARIANCE = 0.8
+_INTERACTION_VARIANCE = 0.11
 
 
 class TimedEnsemble(Method):
@@ -153,7 +174,15 @@ class TimedEnsemble(Method):
         learnt = _learn_members(baseline, step)
         weights, shifts, trees = _tune(baseline, step, classified(baseline, learnt))
         boosted = learn_trees(classified(baseline, learnt), trees) if trees else {}
-        return {"ends": baseline.ends, "weights": weights, "shifts": shifts, **learnt, **nest(TREES, boosted)}
+        tree_based_share = weights[1:].sum() / max(weights.sum(), 1e-9)
+        return {
+            "ends": baseline.ends,
+            "weights": weights,
+            "shifts": shifts,
+            "variances": np.array([_FOREST_VARIANCE * tree_based_share, _INTERACTION_VARIANCE]),
+            **learnt,
+            **nest(TREES, boosted),
+        }
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> HazardPredictor:
         return HazardPredictor(
@@ -161,6 +190,8 @@ class TimedEnsemble(Method):
                 _TimedMembers(BaselineHazard(cohort, learnt["ends"]), learnt),
                 learnt["weights"],
                 learnt["shifts"],
+                # A model from before 0.3.0 has neither allowance.
+                learnt.get("variances", np.zeros(2)),
             )
         )
 
@@ -183,7 +214,11 @@ def _tune(baseline: BaselineHazard, step: int, imputed: Cohort) -> _Tuning:
     ]
     learnt = [dict(_learn_members(own, step)) for own, _ in folds]
     plan = None
-    if len(cohort) >= _MIN_ROWS_FOR_TREES and len(cohort.schema.variables) <= _MAX_VARIABLES_FOR_TREES:
+    repeats = design_effect(cohort)
+    if (
+        len(cohort) / repeats >= _MIN_ROWS_FOR_TREES
+        and len(cohort.schema.variables) <= _MAX_VARIABLES_FOR_TREES
+    ):
         tested_folds = (imputed.take(tested.positions) for _, tested in folds)
         training_folds = (classified(own, arrays) for (own, _), arrays in zip(folds, learnt, strict=True))
         plan, trees = boost_folds([*zip(training_folds, tested_folds, strict=True)])
@@ -196,12 +231,13 @@ def _tune(baseline: BaselineHazard, step: int, imputed: Cohort) -> _Tuning:
         additive, explained = members.additive.ratios_and_explained(patients)
         additive -= explained[..., None] * members.censoring_correction
         held_out.append(np.broadcast_arrays(additive, *members.constant_log_hazard_ratios(patients)))
-    exposures = (baseline.exposure(tested) for _, tested in folds)
+    exposures = (baseline.exposure(tested, np.full(len(tested), 1 / repeats)) for _, tested in folds)
     log_hazard_ratios = np.concatenate(held_out, axis=1)
     exposure = Exposure(*map(np.concatenate, zip(*exposures, strict=True)))
-    best = _fit_weights(log_hazard_ratios[:2], exposure)
+    deviation = float(np.interp(np.log(len(cohort) / repeats), np.log([500, 5000]), _SHARE_DEVIATIONS))
+    best = _fit_weights(log_hazard_ratios[:2], exposure, deviation)
     if plan:
-        with_trees = _fit_weights(log_hazard_ratios, exposure)
+        with_trees = _fit_weights(log_hazard_ratios, exposure, deviation)
         if with_trees.log_posterior > best.log_posterior + MIN_GAIN:
             best = with_trees
     # A mean of noisy logarithms runs low, most of all for a rare event. The additive model's mean is right.
@@ -213,7 +249,7 @@ def _tune(baseline: BaselineHazard, step: int, imputed: Cohort) -> _Tuning:
     return _Tuning(best.weights, np.log(target / found), plan if len(best.weights) > 2 else None)
 
 
-def _fit_weights(log_hazard_ratios: Floats, exposure: Exposure) -> WeightFit:
+def _fit_weights(log_hazard_ratios: Floats, exposure: Exposure, share_deviation: float) -> WeightFit:
     """The most probable weights, by the partial likelihood of (members, rows, causes, steps) predictions."""
 
     def log_likelihood(weights: Floats) -> tuple[float, Floats]:
@@ -227,7 +263,7 @@ def _fit_weights(log_hazard_ratios: Floats, exposure: Exposure) -> WeightFit:
         return total, gradient
 
     count = len(log_hazard_ratios)
-    precision = weight_precision(count, _SUM_DEVIATION, _SHARE_DEVIATION)
+    precision = weight_precision(count, _SUM_DEVIATION, share_deviation)
     return most_probable_weights(
         log_likelihood, _PRIOR_WEIGHTS[:count], precision, [(0, _MAX_WEIGHT)] * count
     )
@@ -236,9 +272,13 @@ def _fit_weights(log_hazard_ratios: Floats, exposure: Exposure) -> WeightFit:
 class _Pool(HazardModel):
     """The weighted sum of the members' log hazard ratios."""
 
-    def __init__(self, members: _TimedMembers, weights: Floats, shifts: Floats) -> None:
+    def __init__(
+        self, members: _TimedMembers, weights: Floats, shifts: Floats, variance_multipliers: Floats
+    ) -> None:
         self._members = members
         self._weights = weights
+        self._forest_multiplier = variance_multipliers[0]
+        self._interaction_variance = variance_multipliers[1] * members.additive.interaction_variance
         # Only the additive model allows for dependent censoring, so the other members borrow its correction.
         self._offsets = (1 - weights[0]) * members.censoring_correction + shifts[:, None]
         self.baseline = members.additive.baseline
@@ -273,11 +313,15 @@ class _Pool(HazardModel):
         # How far the other members pull the additive model, at each horizon, counts as its error too.
         averaged = (self.baseline.hazard_shares[:, event] * additive.log_hazard_ratios[event]).sum(axis=1)
         disagreement = ((self._weights[1:, None] * (averaged - others[:, event])) ** 2).sum(axis=0)
+        allowances = (
+            self._forest_multiplier * constant[0].standard_error ** 2
+            + self._interaction_variance * max(additive.explained[event], 0) ** 2
+        )
         probabilities = self._member_probabilities(additive.log_hazard_ratios, others)
         classes = self.baseline.cohort.schema.outcome.classes
         return HazardEstimate(
             log_hazard_ratios=self._pooled(additive.log_hazard_ratios, additive.explained, others),
-            variances=additive.variances + disagreement,
+            variances=additive.variances + disagreement + allowances,
             columns=columns,
             contributions=contributions,
             importances=importances[columns],

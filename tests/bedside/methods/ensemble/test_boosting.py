@@ -7,7 +7,7 @@ from sklearn.metrics import log_loss
 from bedside.data.types import unnest
 from bedside.methods import fit
 from bedside.methods.additive.method import Additive
-from bedside.methods.ensemble.boosting import BoostedPredictor, TreePlan, learn_trees
+from bedside.methods.ensemble.boosting import BoostedPredictor, TreePlan, TreeStyle, learn_trees
 from bedside.methods.ensemble.method import Ensemble
 from tests.cohorts import make_cohort, random_cohort
 from tests.naive.trees import below
@@ -17,9 +17,10 @@ from tests.unlimited import answer, rank_unknowns, score
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_trees_add_up_as_they_do_by_recursion(classes):
     cohort = random_cohort(rows=900, classes=classes, gaps=0.1)
-    learnt = learn_trees(cohort, TreePlan(5, 12))
+    learnt = learn_trees(cohort, TreePlan(5, TreeStyle(12, ridge=2, margin=0.15)))
     predictor, trees = BoostedPredictor(cohort, learnt), unnest("trees", learnt)
     assert (trees["cuts"] < 0).any()
+    assert trees["margins"].any()
     patients = random_cohort(rows=30, gaps=0.3, seed=1).values
     for position, ours in zip(
         predictor.grid.positions(patients), predictor.probabilities(patients), strict=True
@@ -33,9 +34,9 @@ def test_an_unknown_variable_is_summed_out_in_risks_not_in_odds():
     random = np.random.default_rng(0)
     values = (random.random((6000, 2)) < [0.1, 0.5]).astype(float)
     cohort = make_cohort(values, random.random(6000) < expit(-4 + 4 * values[:, 0]), {0: 2, 1: 2})
-    risks = BoostedPredictor(cohort, learn_trees(cohort, TreePlan(80, 3))).probabilities(
-        np.array([[1, 0], [0, 0], [np.nan, 0]])
-    )
+    risks = BoostedPredictor(
+        cohort, learn_trees(cohort, TreePlan(80, TreeStyle(3, ridge=2, margin=0)))
+    ).probabilities(np.array([[1, 0], [0, 0], [np.nan, 0]]))
     assert risks[:, 1] == pytest.approx([0.5, 0.018, 0.066], rel=0.25)
 
 

@@ -4,17 +4,17 @@ import pytest
 from bedside.data.types import unnest
 from bedside.kernels.bits import pack
 from bedside.methods import fit
-from bedside.methods.paths import forest
-from bedside.methods.paths.forest import PathForest
+from bedside.methods.paths.forest import Growth, PathForest
 from bedside.methods.prepare.grid import Grid
 from tests.cohorts import make_cohort, random_cohort
 from tests.naive.forest import path_estimate
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_a_path_is_the_one_grown_on_lists_of_rows(classes):
+@pytest.mark.parametrize("growth", [Growth(), Growth(3, 5, min_rows=20, draws_by_depth=True)])
+def test_a_path_is_the_one_grown_on_lists_of_rows(classes, growth):
     cohort = random_cohort(rows=2500, classes=classes, gaps=0.15)
-    learnt = PathForest().learn(cohort)
+    learnt = PathForest().learn_with(cohort, growth)
     grid = Grid.restore(cohort.schema, unnest("grid", learnt))
     seen = np.random.default_rng(1).random(len(cohort)) < 0.75
     sample = np.concatenate([pack(seen[cohort.outcomes == outcome]) for outcome in range(classes)])
@@ -22,9 +22,7 @@ def test_a_path_is_the_one_grown_on_lists_of_rows(classes):
     patients = random_cohort(rows=60, gaps=0.3, seed=5).values
     compared = 0
     for position, ours in zip(grid.positions(patients), predictor.probabilities(patients), strict=True):
-        expected, tied = path_estimate(
-            cohort, grid.bins, np.flatnonzero(seen), position, 0, forest.BREADTH, forest.STRENGTH
-        )
+        expected, tied = path_estimate(cohort, grid.bins, np.flatnonzero(seen), position, 0, growth)
         if not tied:
             compared += 1
             assert ours == pytest.approx(expected)
