@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from bedside.classifier import Classifier
     from bedside.data import Cohort, Result
-    from bedside.errors import BadInput
+    from bedside.errors import BadInput, ReadingWarning
     from bedside.evaluation import Study, evaluate, recalibrate, validate
-    from bedside.model import Model, ReadingWarning, fit, load
+    from bedside.model import Model, fit, load
     from bedside.tables import read_cohort
 
 _MODULES = {
@@ -24,7 +24,7 @@ _MODULES = {
     "Classifier": "classifier",
     "Cohort": "data",
     "Model": "model",
-    "ReadingWarning": "model",
+    "ReadingWarning": "errors",
     "Result": "data",
     "Study": "evaluation",
     "evaluate": "evaluation",

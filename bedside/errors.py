@@ -30,6 +30,10 @@ class TooLarge(BadInput):
     """The input is past a stated limit."""
 
 
+class ReadingWarning(UserWarning):
+    """Something about a whole table: an open question, or a variable that a table of patients lacks."""
+
+
 _MAX_FAULTS = 20
 
 

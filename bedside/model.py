@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast, overload
 import polars as pl
 
 from bedside.data import NO_LIMIT, Arrays, Cohort, Floats, PatientCheck, Result, Rule, Schema, counted
+from bedside.errors import ReadingWarning
 from bedside.explain import (
     Effects,
     Scores,
@@ -37,10 +38,6 @@ from bedside.methods import (
 from bedside.tables import Frame, PatientValues, Source, frame_of, read_patients, reading_options, record_of
 
 SomeFrame = TypeVar("SomeFrame", bound=Frame)
-
-
-class ReadingWarning(UserWarning):
-    """Something about a whole table of patients, such as a variable that it lacks."""
 
 
 class Model:

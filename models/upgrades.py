@@ -15,6 +15,7 @@ from typing import Any, cast
 import numpy as np
 
 from bedside.data import (
+    MIN_PATIENT_IDS,
     Arrays,
     Cohort,
     CohortReport,
@@ -24,7 +25,6 @@ from bedside.data import (
     Schema,
     Variable,
     VariableCheck,
-    looks_like_patient_ids,
 )
 from bedside.evaluation import Evaluation, evaluation_conclusion
 
@@ -43,19 +43,20 @@ def upgrade_cohort(cohort: Cohort) -> Cohort:
     if cohort.schema.group or cohort.schema.repeating_ids:
         return cohort
     for name, codes in cohort.groups.items():
-        if _PATIENT_ID.fullmatch(name) and looks_like_patient_ids(np.unique(codes, return_counts=True)[1]):
+        if _PATIENT_ID.fullmatch(name) and len(np.unique(codes)) >= MIN_PATIENT_IDS:
             return replace(cohort, fold_group=name)
     return cohort
 
 
 def upgrade_cohort_report(stored: dict[str, Any]) -> CohortReport:
-    """The report with `read_as` and `distributions`, which are empty for format 1, and `group`.
+    """The report with `read_as` and `distributions`, which are empty for format 1, `group`, and no questions.
 
     Format 1 read each row as a patient of its own.
     """
     stored.setdefault("group", None)
     stored.setdefault("read_as", {})
     stored.setdefault("distributions", {})
+    stored.setdefault("questions", [])
     return cast(CohortReport, stored)
 
 

@@ -6,13 +6,15 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from math import isfinite, isnan, nan
 from string import ascii_lowercase
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from bedside.data.schema import Outcome, Variable
 from bedside.data.text import number_text, unit_text
 from bedside.data.units import canonical_unit
+
+_T = TypeVar("_T")
 
 _EXCEL_ERRORS = (
     "n/a div/0! value! ref! num! null! name? spill! calc! field! blocked! connect! busy! unknown! "
@@ -183,16 +185,26 @@ def missing_marks_among(keys: Collection[str]) -> set[str]:
     return marks
 
 
+def find_by_prefix(by_prefix: Mapping[str, _T], key: str) -> _T | None:
+    """What the longest prefix of the key stands for, if any does."""
+    if not by_prefix:
+        return None
+    return next((by_prefix[key[:end]] for end in range(len(key), -1, -1) if key[:end] in by_prefix), None)
+
+
 class LevelLookup:
     """Finds a level, or a class, however it is spelt."""
 
     def __init__(
-        self, levels: Iterable[str], aliases: Mapping[str, str] | None = None, exact: bool = False
+        self, levels: Iterable[str], aliases: Mapping[str, str] | None = None, exact: bool = False, missing: Iterable[str] = ()
     ) -> None:
         places = {level: position for position, level in enumerate(levels)}
         self._exact = {alias: places[level] for alias, level in (aliases or {}).items()} | places
         self._key = clean_text if exact else level_key
         self._keys = {self._key(text): position for text, position in self._exact.items()}
+        # An alias such as `428*` stands for all that start so, except the marks for a gap.
+        self._prefixes = {self._key(each)[:-1]: self._exact[each] for each in aliases or () if each.endswith("*")}
+        self._marks = set(map(self._key, missing))
         # "true" may stand for yes or for 1. A digit never stands for yes or no: in many codings 1 means no.
         truths = BOOLEAN_WORDS | {"1": True, "0": False}
         sides = {(truths[key], position) for key, position in self._keys.items() if key in truths}
@@ -207,7 +219,7 @@ class LevelLookup:
         """A variable's levels or an outcome's statuses, under every spelling that the cohort knew."""
         if isinstance(column, Outcome):
             return cls(column.statuses, column.aliases)
-        return cls(column.levels, column.aliases, column.exact)
+        return cls(column.levels, column.aliases, column.exact, (*column.missing, *column.gaps))
 
     def find(self, text: str) -> int | None:
         """The position of the level that the text names, or None."""
@@ -216,7 +228,11 @@ class LevelLookup:
             return position
         key = self._key(text)
         # `Na` may be sodium, but `NA` beside it is still a blank.
-        return self._exact.get(clean_text(text)) if key == "na" else self._keys.get(key)
+        if key == "na":
+            return self._exact.get(clean_text(text))
+        if key in self._keys or key in self._marks or not self._prefixes or fold_case(text) in MISSING_MARKS:
+            return self._keys.get(key)
+        return find_by_prefix(self._prefixes, key)
 
 
 def _other_spellings(levels: Mapping[str, int]) -> dict[str, int]:

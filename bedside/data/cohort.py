@@ -13,17 +13,13 @@ from bedside.data.ranges import Ranges
 from bedside.data.results import Condition
 from bedside.data.schema import Outcome, Schema, TimedOutcome, Variable
 from bedside.data.types import Arrays, Flags, Floats, Ints, nest, unnest
+from bedside.data.words import mentions, plain_words, reads_as
 
 _ROW_ARRAYS = ("outcomes", "positions", "times", "group")
-# An id with fewer values than this, or more rows for each, is taken to name sites or wards, not patients.
+# A column with fewer values than this is taken to name sites or wards, unless something shows that it is an id.
 MIN_PATIENT_IDS = 30
-MAX_ROWS_PER_PATIENT = 20
-
-
-def looks_like_patient_ids(sizes: Ints) -> bool:
-    """Whether an id whose values have these numbers of rows repeats as a patient's id would."""
-    sizes = sizes[sizes > 0]
-    return len(sizes) >= MIN_PATIENT_IDS and bool(np.median(sizes) <= MAX_ROWS_PER_PATIENT)
+_MIN_REPEATING_IDS = 10
+MAX_NAMED_SITES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +51,8 @@ class Cohort:
     ids: Mapping[str, pl.Series] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        shape = f"{len(self):,} patients, {len(self.schema.variables):,} variables"
+        rows = "" if self.patients is None else f"{len(self):,} rows of "
+        shape = f"{rows}{self.patient_count:,} patients, {len(self.schema.variables):,} variables"
         return f"<Cohort of {shape}, outcome {self.schema.outcome.name!r}>"
 
     def __len__(self) -> int:
@@ -110,10 +107,23 @@ class Cohort:
     @cached_property
     def patients(self) -> Ints | None:
         """Each row's patient, if a patient can have several rows, whether or not the folds are grouped."""
-        ids = [self.group, *map(self.groups.get, self.schema.repeating_ids)]
-        return next(
-            (codes for codes in ids if codes is not None and looks_like_patient_ids(np.bincount(codes))), None
-        )
+        columns = {name: self.groups.get(name) for name in self.schema.repeating_ids}
+        if self.schema.group and self.group is not None:
+            columns.pop(self.schema.group, None)
+            columns = {self.schema.group: self.group, **columns}
+        for name, codes in columns.items():
+            if codes is not None and self.names_patients(name, int(np.count_nonzero(np.bincount(codes)))):
+                return codes
+        return None
+
+    def names_patients(self, name: str, count: int) -> bool:
+        """Whether a column of so many values tells patients apart, and not sites. Its rows do not matter."""
+        words = plain_words(name)
+        if mentions("person", words) or reads_as("patient id", words):
+            return True
+        if mentions("site", words.removesuffix("id")) and count <= MAX_NAMED_SITES:
+            return False
+        return count >= (_MIN_REPEATING_IDS if name in self.schema.repeating_ids else MIN_PATIENT_IDS)
 
     def count_patients(self, rows: Flags) -> int:
         """The number of distinct patients among these rows."""

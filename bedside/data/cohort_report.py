@@ -40,6 +40,9 @@ FindingKind = Literal[
     "row_number",
     "fractions",
     "older_version",
+    "no_events",
+    "direction",
+    "unused_missing",
 ]
 
 # An omic table could have thousands of findings of one kind.
@@ -101,6 +104,8 @@ class VariableReport(TypedDict):
     levels: NotRequired[list[str]]
     exact: NotRequired[bool]
     """The levels are codes, in which case and leading zeros count."""
+    pooled: NotRequired[dict[str, str]]
+    """The `levels` that Bedside chose for a column of too many codes, as a dictionary would give them."""
     range: NotRequired[list[float]]
     label: NotRequired[str]
     unit: NotRequired[str]
@@ -160,7 +165,7 @@ class CohortReport(TypedDict):
     missing_marks: list[str]
     variables: list[VariableReport]
     findings: list[Finding]
-    questions: NotRequired[list[Question]]
+    questions: list[Question]
     answered: NotRequired[list[AnsweredQuestion]]
 
 

@@ -85,6 +85,8 @@ class VariableEntry(Description):
     def _numbers_have_no_levels(self) -> Self:
         if self.levels and self.kind == "number":
             raise ValueError("a number has no levels; make it a category, or leave them out")
+        if self.order and self.kind == "number":
+            raise ValueError("a number has no order of levels; make it a category, or leave that out")
         return self
 
 

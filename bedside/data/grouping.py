@@ -1,23 +1,16 @@
 """Which rows belong together: a patient's, or a site's."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from bedside.data.cohort import Cohort
+from bedside.data.cohort import MAX_NAMED_SITES, MIN_PATIENT_IDS, Cohort
 from bedside.data.names import suggestion
 from bedside.data.types import Ints
+from bedside.data.words import mentions, plain_words
 from bedside.errors import BadInput
 
-_MAX_NAMED_SITES = 100
-_MAX_SITES = 29
 _MIN_ROWS_PER_SITE = 20
-_PLACE = re.compile(
-    r"(?<![a-z])(site|cent(er|re)|hospital|clinic|practice|institution|ward|region|country)(id)?(?![a-z])",
-    re.IGNORECASE,
-)
-_PERSON = re.compile(r"patient|subject|participant|person|(?<![a-z])(pat|pt|mrn|pid)(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +19,8 @@ class Grouping:
 
     name: str
     codes: Ints
+    # The cohort knows that these are its patients.
+    is_patients: bool = False
 
     @property
     def count(self) -> int:
@@ -38,14 +33,16 @@ class Grouping:
         sizes = np.bincount(self.codes)
         # A blank is a group of one.
         sizes = sizes[sizes > 1]
-        if not len(sizes) or _PERSON.search(self.name):
+        words = plain_words(self.name)
+        if not len(sizes) or self.is_patients or mentions("person", words):
             return False
-        if _PLACE.search(self.name):
-            return len(sizes) <= _MAX_NAMED_SITES
-        return len(sizes) <= _MAX_SITES and bool(np.median(sizes) > _MIN_ROWS_PER_SITE)
+        if mentions("site", words.removesuffix("id")):
+            return len(sizes) <= MAX_NAMED_SITES
+        # Small groups may be families, which a report may not list either.
+        return len(sizes) < MIN_PATIENT_IDS and bool(np.median(sizes) > _MIN_ROWS_PER_SITE)
 
     def take(self, rows: Ints) -> "Grouping":
-        return Grouping(self.name, np.unique(self.codes[rows], return_inverse=True)[1])
+        return Grouping(self.name, np.unique(self.codes[rows], return_inverse=True)[1], self.is_patients)
 
 
 def choose_grouping(cohort: Cohort, name: str | None) -> Grouping | None:
@@ -65,7 +62,9 @@ def choose_grouping(cohort: Cohort, name: str | None) -> Grouping | None:
     else:
         remedy = suggestion(name, [*cohort.groups, *schema.columns])
         raise BadInput(f"The cohort has no column {name!r} to group the folds by. {remedy}", "group")
-    return Grouping(name, np.unique(cells, return_inverse=True, equal_nan=False)[1])
+    codes = np.unique(cells, return_inverse=True, equal_nan=False)[1]
+    is_id = name == schema.group or name in schema.repeating_ids
+    return Grouping(name, codes, is_id and cohort.names_patients(name, int(codes.max()) + 1))
 
 
 def patients_of(cohort: Cohort, chosen: Grouping | None) -> Grouping | None:

@@ -53,6 +53,8 @@ def outcome_cohort_table(
         for variable, cells in zip(schema.variables, values.T, strict=True)
     }
     entries = {variable.name: _entry(variable) for variable in schema.variables}
+    # With its kind stated, a class such as `Unknown` stays one.
+    entries[outcome.name] = VariableEntry(kind="category")
     columns[outcome.name] = pl.Series(outcome.statuses).gather(episodes.statuses)
     timing: dict[str, object] = {}
     if isinstance(outcome, TimedOutcome):

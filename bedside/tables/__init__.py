@@ -2,7 +2,7 @@
 
 from bedside.tables.cohort_reading import CohortReading, apply_choice
 from bedside.tables.cohorts import cohort_of, load_cohort, read_column_names
-from bedside.tables.columns.dates import are_written_dates, written_days
+from bedside.tables.values.dates import are_written_dates, written_days
 from bedside.tables.dictionaries import draft_dictionary, read_dictionary
 from bedside.tables.durations import in_unit
 from bedside.tables.export import to_csv, to_json_lines

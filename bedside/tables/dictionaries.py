@@ -1,6 +1,5 @@
 """Reading a data dictionary, matching it to a table's columns, and drafting one."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -23,7 +22,8 @@ from bedside.data import (
     quote,
     seconds_in,
     suggestion,
-    words_of,
+    plain_words,
+    reads_as,
 )
 from bedside.errors import BadInput, invalid
 from bedside.tables import limits
@@ -32,7 +32,6 @@ from bedside.tables.files import as_utf8
 from bedside.tables.table import ColumnMetadata, Table, TypedColumn
 
 _MAX_FAULTS = 10
-_ID_NAME = re.compile(r"id\b|\b(mrn|patient|subject|person|number|no|nr)\b")
 _PARTS_BY_DEPTH: dict[int, type[Value]] = {1: Dictionary, 2: OutcomeEntry, 3: VariableEntry, 4: FhirBinding}
 
 
@@ -110,7 +109,7 @@ def _numbered_levels(name: str, cells: pl.Series) -> dict[str, str]:
     """A categorical's numbers, each as its own label, unless they may be patients' ids."""
     used = cells.drop_nulls().unique().cast(pl.String)
     may_be_ids = len(used) >= MIN_PATIENT_IDS and (
-        2 * len(used) > len(cells) or _ID_NAME.search(words_of(name))
+        2 * len(used) > len(cells) or reads_as("any id", plain_words(name))
     )
     if may_be_ids or used.cast(pl.Float64, strict=False).has_nulls():
         return {}
@@ -147,31 +146,51 @@ def _over_declared(entry: VariableEntry, declared: ColumnMetadata) -> VariableEn
     for code, label in labels.items():
         levels[code] = name = renamed.get(level_key(code)) or renamed.get(level_key(label)) or label
         levels.setdefault(label, name)
-    return entry.model_copy(
-        update={
-            "label": entry.label or declared.label,
-            "missing": tuple(dict.fromkeys(missing)),
-            "levels": levels,
-        }
-    )
+    update: dict[str, object] = {
+        "label": entry.label or declared.label,
+        "missing": tuple(dict.fromkeys(missing)),
+        "levels": levels,
+    }
+    return entry.model_copy(update=update)
 
 
 def draft_dictionary(report: CohortReport, stated: Dictionary | None = None) -> Dictionary:
-    """An entry for each column, as it was read, for a person to correct. What was `stated` stays."""
+    """The whole plan as a dictionary, for a person to correct. What was `stated` stays, and guesses are marked."""
     stated = stated or Dictionary()
-    label = report.get("outcome_label") or _as_label(report["outcome"])
+    outcome: dict[str, object] = {"label": report.get("outcome_label") or _as_label(report["outcome"])}
     names = NameLookup([variable["name"] for variable in report["variables"]])
+    targets = {name: entry for name, entry in stated.variables.items() if names.find(name) is None}
+    unsure = set()
+    for question in report["questions"]:
+        assumed = question["choices"][0]["states"]
+        if question["kind"] == "event":
+            outcome |= {"event": assumed["event"], "unsure": True}
+        elif question["kind"] == "censored":
+            censored = assumed["censored"]
+            outcome |= {"censored": tuple(censored) if isinstance(censored, list) else (censored,), "unsure": True}
+        elif question["kind"] == "untimed":
+            outcome |= {"untimed": True, "unsure": True}
+        elif question["kind"] == "no_time":
+            place = NameLookup(list(targets)).find(question["variable"])
+            name = question["variable"] if place is None else list(targets)[place]
+            targets[name] = targets.get(name, VariableEntry()).model_copy(update={"kind": "number", "unsure": True})
+        else:
+            unsure.add(question["variable"])
     entries = {}
     given = {names.find(name): entry for name, entry in stated.variables.items()}
     for place, variable in enumerate(report["variables"]):
+        entry = given.get(place, VariableEntry())
         read = {
             "label": variable.get("label") or _as_label(variable["name"]),
             "kind": "code" if variable.get("exact") else variable["kind"],
             "unit": variable.get("unit"),
+            "levels": variable.get("pooled", entry.levels),
+            "unsure": variable["name"] in unsure,
         }
-        entries[variable["name"]] = given.get(place, VariableEntry()).model_copy(update=read)
-    targets = {name: entry for name, entry in stated.variables.items() if names.find(name) is None}
-    return Dictionary(outcome=stated.outcome.model_copy(update={"label": label}), variables=entries | targets)
+        entries[variable["name"]] = entry.model_copy(update=read)
+    return stated.model_copy(
+        update={"outcome": stated.outcome.model_copy(update=outcome), "variables": entries | targets}
+    )
 
 
 def _as_label(name: str) -> str:

@@ -1,13 +1,14 @@
 """Reading a cohort, for the Python API and the command line."""
 
 import json
+import warnings
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from bedside.data import Cohort, Dictionary
-from bedside.errors import BadInput
+from bedside.errors import BadInput, ReadingWarning
 from bedside.tables.cohort_reading import CohortReading
 from bedside.tables.cohorts import load_cohort
 from bedside.tables.dictionaries import read_dictionary
@@ -53,6 +54,9 @@ def read_cohort(
     Returns:
         The cohort. Its `report` says how each column was read, and what deserves a second look.
 
+    Warns:
+        ReadingWarning: For each of the report's open `questions`.
+
     Raises:
         BadInput: The table cannot be used. The message names the cause.
 
@@ -72,7 +76,10 @@ def read_cohort(
         censored=_statuses(censored),
         options=reading_options(sheet, separator, encoding, header_row),
     )
-    return load_cohort(source, reading)
+    cohort = load_cohort(source, reading)
+    for question in cohort.report["questions"] if cohort.report else ():
+        warnings.warn(question["message"], ReadingWarning, stacklevel=2)
+    return cohort
 
 
 def _statuses(given: str | int | Iterable[str | int] | None) -> str | tuple[str, ...] | None:

@@ -7,6 +7,9 @@ import numpy as np
 from bedside.data import (
     Choice,
     Cohort,
+    Dictionary,
+    NameLookup,
+    level_key,
     CohortReport,
     Finding,
     FindingKind,
@@ -23,29 +26,31 @@ from bedside.data import (
     sample_size_of,
     sample_size_text,
 )
-from bedside.tables.columns.column import Column
-from bedside.tables.columns.times import follow_up_report, thin_horizons
+from bedside.tables.follow_up import follow_up_report, thin_horizons
+from bedside.tables.plan import ColumnPlan, Plan
 from bedside.tables.table import Table
+from bedside.tables.values.column import Column, finding
+from bedside.tables.values.columns import Columns
 
 _RARE_CLASS = 5
+# Fewer repeated rows than this cannot move an evaluation.
+_MAX_REPEATED_SHARE = 0.01
 _ROWS_AT_ONCE = 16_384
 
 
 def cohort_report(
-    cohort: Cohort,
-    table: Table,
-    rows: int,
-    targets: Sequence[Column],
-    columns: Sequence[Column],
-    likely_time: Column | None,
+    cohort: Cohort, table: Table, columns: Columns, plan: Plan, dictionary: Dictionary
 ) -> CohortReport:
-    """`rows` are the table's, `targets` are the outcome and any time, and `likely_time` looks like one."""
+    """How the table was read, what in it deserves a second look, and what is still unsettled."""
     schema = cohort.schema
-    outcome = cohort.schema.outcome
+    outcome = schema.outcome
     size = sample_size_of(cohort, count_parameters(schema.variables))
+    targets = [columns.status, *filter(None, [columns.clock])]
+    predictors = [each for each in columns.others if each.name in schema.columns]
     report: CohortReport = {
         "rows": len(cohort),
-        "rows_left_out": rows - len(cohort),
+        "patients": cohort.patient_count,
+        "rows_left_out": columns.file_rows - len(cohort),
         "outcome": outcome.name,
         "classes": dict(zip(outcome.statuses, cohort.class_counts.tolist(), strict=True)),
         "event": outcome.event,
@@ -53,31 +58,25 @@ def cohort_report(
         "group": schema.group,
         "minimum_patients": size["minimum"],
         "read_as": table.read_as.model_dump(exclude_none=True),
-        "missing_marks": sorted({mark for column in (*targets, *columns) for mark in column.marks}),
-        "variables": [_variable_report(column) for column in columns],
-        "distributions": {c.name: c.distribution for c in columns if c.distribution and c.kind != "ignored"},
+        "missing_marks": sorted({mark for column in (*targets, *columns.others) for mark in column.marks}),
+        "variables": [_variable_report(column, plan.columns[column.name]) for column in columns.others],
+        "distributions": {each.name: each.distribution for each in predictors if each.distribution},
         "findings": [],
-        "questions": [],
-        "patients": cohort.patient_count,
+        "questions": plan.questions,
     }
-    if outcome.event_basis == "rarer":
-        events = sorted(outcome.classes[: -1 if cohort.follow_up else None], key=outcome.event.__ne__)
-        message = f"{quote(outcome.event)} was taken as the event, as a guess. State the event."
-        choices = [Choice(label=f"The event is {quote(name)}", states={"event": name}) for name in events]
-        report["questions"].append(
-            Question(kind="event", variable=outcome.name, message=message, choices=choices)
-        )
     if outcome.label:
         report["outcome_label"] = outcome.label
     general: list[tuple[FindingKind, str]] = [("layout", notice) for notice in table.notices]
     if cohort.follow_up and isinstance(outcome, TimedOutcome):
         report["follow_up"] = follow_up_report(outcome, cohort.follow_up)
         general += [("few_followed", message) for message in thin_horizons(report["follow_up"])]
-    elif likely_time or "censored" in map(str.lower, outcome.classes):
-        general.append(("follow_up", _untimed(likely_time)))
     general += [*_size_findings(cohort, report, size), *_repeat_findings(cohort)]
     findings = [Finding(variable=None, kind=kind, message=message) for kind, message in general]
-    findings += [finding for column in (*targets, *columns) for finding in column.findings]
+    findings += [*plan.outcome.findings, *(each for column in targets for each in column.findings)]
+    for column in columns.others:
+        findings += plan.columns[column.name].findings
+        findings += column.findings if column.name in schema.columns else ()
+    findings += _unused_marks([*targets, *predictors], dictionary)
     findings += [
         Finding(variable=name, kind="binding", message=text) for name, text in binding_warnings(schema)
     ]
@@ -85,31 +84,43 @@ def cohort_report(
     return report
 
 
-def _variable_report(column: Column) -> VariableReport:
-    report: VariableReport = {"name": column.name, "kind": column.kind, "missing": column.missing}
+def _variable_report(column: Column, plan: ColumnPlan) -> VariableReport:
+    report: VariableReport = {"name": column.name, "kind": "ignored", "missing": column.missing}
     if column.marks:
         report["missing_marks"] = sorted(set(column.marks))
-    if column.kind == "category":
+    if plan.role == "predictor" and column.range:
+        report["kind"] = "number"
+        report["range"] = list(column.range)
+    elif plan.role == "predictor":
+        report["kind"] = "category"
         report["levels"] = list(column.levels)
         if column.exact:
             report["exact"] = True
-    if column.kind == "number" and column.range:
-        report["range"] = list(column.range)
+        if plan.levels:
+            report["pooled"] = plan.levels
     if column.entry.label:
         report["label"] = column.entry.label
     if column.unit:
         report["unit"] = column.unit
-    if column.reason:
-        report["reason"] = column.reason
+    if plan.reason:
+        report["reason"] = plan.reason
     return report
 
 
-def _untimed(likely_time: Column | None) -> str:
-    column = quote(likely_time.name) if likely_time else "the column of follow-up times"
-    return (
-        "This looks like follow-up data, but no time was given. A patient who was lost early counts as "
-        f"having had no event, which understates the risk. Give {column} as the time, with a horizon."
-    )
+def _unused_marks(columns: Sequence[Column], dictionary: Dictionary) -> Iterator[Finding]:
+    """Findings on the dictionary's missing codes that match no cell. The first column is the outcome."""
+    stated = [(columns[0], dictionary.outcome.missing)]
+    with_marks = {name: entry.missing for name, entry in dictionary.variables.items() if entry.missing}
+    names = NameLookup([each.name for each in columns] if with_marks else ())
+    stated += [
+        (columns[place], marks) for name, marks in with_marks.items() if (place := names.find(name)) is not None
+    ]
+    for column, marks in stated:
+        seen = set(map(level_key, column.marks))
+        seen |= {level_key(name) for code, name in column.entry.levels.items() if level_key(code) in seen}
+        if unused := [mark for mark in marks if mark.strip() and level_key(mark) not in seen]:
+            predicate = f"has no cell with the missing code {listing(unused, 5)}. Check how it is written."
+            yield finding(column.name, "unused_missing", predicate)
 
 
 def _size_findings(
@@ -134,7 +145,7 @@ def _repeat_findings(cohort: Cohort) -> Iterator[tuple[FindingKind, str]]:
             f"Rows with the same {quote(cohort.schema.group)} stay together in every fold: "
             f"{counted(len(cohort), 'row')} make {counted(int(cohort.group.max()) + 1, 'group')}.",
         )
-    if repeats := _repeated_rows(cohort):
+    if (repeats := _repeated_rows(cohort)) > _MAX_REPEATED_SHARE * len(cohort):
         yield (
             "repeated_rows",
             f"Found {counted(repeats, 'row')} with the same values as an earlier row. "

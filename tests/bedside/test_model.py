@@ -17,7 +17,7 @@ from tests.app.cli.offline import DEMO
 from tests.app.cli.offline import bedside as command
 from tests.tables import ward
 
-pytestmark = pytest.mark.filterwarnings("ignore::bedside.model.ReadingWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::bedside.ReadingWarning")
 
 
 @pytest.fixture(scope="module")

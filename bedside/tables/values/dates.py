@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from bedside.data import Floats
-
-DATE = "It holds dates or times."
+from bedside.data import Floats, mentions
+from bedside.tables.values.column import Column
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _WRITTEN = re.compile(
@@ -27,10 +26,6 @@ _FORMATS = {
     r"[A-Za-z]+ \d\d?(,?) \d{4}": ("%B %d{0} %Y",),
     r"\d{4}(-)\d\d": ("%Y-%m",),
 }
-# With SAS's and CDISC's endings, as in `TRTSDT`, and names run together, as in `admitdate`.
-_DATE_NAME = re.compile(r"\b(dob|dod|datum|fecha|timestamp)\b|(date|dt|dtm|datetime)\b|\bdate(of|time)")
-# These also name what was measured then, as in `wbc_admission`.
-_OCCASION_NAME = re.compile(r"\b(visit|admit|admitted|admission|discharged?|born|surgery|enrolled)\b")
 # Spreadsheets count days from 1900. These are 1970, 1995 and 2040.
 _SERIAL_1970 = 25569
 _SERIAL_RECENT = 34700
@@ -69,8 +64,8 @@ def written_days(texts: pl.Series, examples: Sequence[str]) -> Floats | None:
     return None
 
 
-def are_numbered_dates(words: str, distinct: Floats, is_omic: bool) -> bool:
-    """`distinct` is in order."""
+def are_numbered_dates(column: Column, distinct: Floats, is_omic: bool) -> bool:
+    """Whether the numbers stand for dates. `distinct` is in order."""
     low = distinct[0]
     high = distinct[-1]
     if max(-low, high) < _MIN_DAYS:
@@ -79,11 +74,11 @@ def are_numbered_dates(words: str, distinct: Floats, is_omic: bool) -> bool:
         return True
     if is_omic:
         return False
-    if _DATE_NAME.search(words):
+    if any(mentions("date", words) for words in column.words):
         return bool(np.median(np.abs(distinct)) > _MIN_DAYS)
-    if low >= 1e9 and words.endswith("time"):
+    if low >= 1e9 and column.is_named("timestamp"):
         return True
-    if _OCCASION_NAME.search(words):
+    if any(mentions("dated occasion", words) for words in column.words):
         return bool((low >= _SERIAL_1970 and high <= _SERIAL_LAST) or low >= 1e8)
     # With no name to go by: the days of one study, which are not rounded as sums of money and counts are.
     is_recent = low >= _SERIAL_RECENT and high <= _SERIAL_LAST and high - low <= _STUDY_DAYS

@@ -1,110 +1,29 @@
-"""A time to an event: the time column, the censored status and the horizons."""
+"""A timed cohort's horizons, and the report of its follow-up."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from bedside.data import (
     DAYS_PER_UNIT,
-    EVENT_FREE,
-    Choice,
     FollowUp,
     FollowUpReport,
     HorizonReport,
     OutcomeEntry,
-    Question,
     TimedOutcome,
     TimeUnit,
-    Unsettled,
     counted,
-    listing,
     number_text,
     quote,
     unit_key,
 )
 from bedside.errors import BadInput
-from bedside.tables.columns.column import Column, Setting
-from bedside.tables.columns.dates import are_numbered_dates
-from bedside.tables.columns.kinds import read_column
-from bedside.tables.columns.outcomes import find_class, harm_of, one_class, without_code
-from bedside.tables.lexicon import Cells
+from bedside.tables.values.column import Column
 
-_CENSORED = frozenset(
-    ["0", "no", "n", "false", "unchecked", "alive", "living", "censored", "event free", "no event"]
-)
-# Taken as a competing event, these would lower every risk.
-_LOST = re.compile(r"lost( to (follow[ -]?up|fu))?|ltfu?")
-# In a column of such a name, 0 or "no" is the event.
-_INVERTED_NAME = re.compile(r"(.* )?(censored|cnsr|alive|living|survived?|event free)")
-_FLAGS = frozenset(["0", "no", "n", "false", "unchecked"])
 # With fewer patients left at a horizon, each one moves the risk by over a tenth of those still well.
 MIN_FOLLOWED = 10
 _CURVE_POINTS = 60
 _LONGEST_HORIZON_DAYS = 50_000
-
-
-def read_times(column: Column, cells: Cells, setting: Setting) -> None:
-    name = quote(column.name)
-    unfit = BadInput(
-        f"The time {name} must hold numbers: how long each patient was followed, and not a date.", "time"
-    )
-    column.entry = column.entry.model_copy(update={"kind": "number", "levels": {}})
-    try:
-        read_column(column, cells, setting)
-    except BadInput as error:
-        raise (unfit if column.missing == setting.rows else error) from None
-    known = column.values[~np.isnan(column.values)]
-    if not len(known) or (known.min() > 10_000 and are_numbered_dates(column.words, np.unique(known), False)):
-        raise unfit
-    if (negative := known[known < 0]).size:
-        raise BadInput(
-            f"The time {name} is negative in {counted(len(negative), 'row')}, such as "
-            f"{number_text(negative[0])}. "
-            'Correct them, or list a code for "not known" under "missing" in the dictionary.',
-            "time",
-        )
-    column.findings = [finding for finding in column.findings if finding["kind"] != "ignored"]
-
-
-def order_statuses(outcome: Column, asked: Sequence[str]) -> list[str]:
-    """The events, and last the censored status."""
-    levels = outcome.levels
-    named = [find_class(outcome, each, "censored") for each in asked] or [_guess_censored(outcome)]
-    censored = named[0]
-    events = [level for level in levels if level not in named]
-    if not events:
-        raise one_class(outcome.name)
-    if EVENT_FREE in events:
-        message = f"An event cannot be called {quote(EVENT_FREE)}. Is that the censored class?"
-        raise BadInput(message, "censored")
-    for lost in (level for level in events if _LOST.fullmatch(without_code(level))):
-        advice = f'If it means censored, merge it with {quote(censored)} under "levels" in the dictionary.'
-        outcome.note("follow_up", f"= {quote(lost)} counts as a competing event. {advice}")
-    return [*events, censored]
-
-
-def _guess_censored(outcome: Column) -> str:
-    levels = outcome.levels
-    words = {level: without_code(level) for level in levels}
-    found = [level for level in levels if words[level] in _CENSORED or _LOST.fullmatch(words[level])]
-    found = found or list(
-        {level for code, level in outcome.aliases.items() if code == "0" and harm_of(level) <= 0}
-    )
-    if len(found) == 1 and not (_INVERTED_NAME.fullmatch(outcome.words) and words[found[0]] in _FLAGS):
-        return found[0]
-    if not found and all(harm_of(level) > 0 for level in levels):
-        # Every patient was followed until an event.
-        return "censored"
-    merge = ' If several do, merge them under "levels" in the dictionary.' if len(found) > 1 else ""
-    message = (
-        f'Give the censored class of {quote(outcome.name)}, which means "no event when last seen": '
-        f"one of {listing(levels, 20)}.{merge}"
-    )
-    choices = [Choice(label=f"{quote(level)} means no event", states={"censored": level}) for level in levels]
-    raise Unsettled(
-        Question(kind="censored", variable=outcome.name, message=message, choices=choices), "censored"
-    )
 
 
 def timing(entry: OutcomeEntry, times: Column, horizon: float) -> dict[str, TimeUnit | int]:

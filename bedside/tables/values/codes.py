@@ -4,30 +4,21 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from bedside.data import fold_case
-from bedside.tables.columns.column import Column
+from bedside.data import fold_case, plain_words, reads_as
+from bedside.tables.values.column import Draft
 from bedside.tables.decimals import DecimalMarks
 
-_CODE_NAME = re.compile(
-    r"(.* )?(icd ?\d*( ?(cm|pcs|o))?|drg|cpt|hcpcs|opcs ?\d*|snomed|ndc)"
-    r"( (diag|dx|diagnosis|proc))?( ?(code|cd))?( ?\d+)?"
-    r"|((primary|principal|main|secondary|admitting|admission|discharge) )?(diag|diagnosis|dx|proc|procedure)"
-    r"( ?(code|cd))?( ?\d+)?"
-)
 _ICD_9 = re.compile(r"(\d{1,3}|V\d\d|E\d{3})(\.?\d{1,2})?")
 _DIGITS = re.compile(r"\d+(\.\d+)?")
 _CHOICES = re.compile(r"[1-9]?\d(, ?[1-9]?\d)*")
 _ALLELES = re.compile(r"(?:([a-z])/?\1 ?)+")
 
 
-def is_named_as_code(words: str) -> bool:
-    return bool(_CODE_NAME.fullmatch(words))
-
-
-def why_codes(column: Column, texts: Sequence[str], decimals: DecimalMarks) -> str | None:
+def why_codes(draft: Draft, texts: Sequence[str], decimals: DecimalMarks) -> str | None:
     """`texts` are the column's distinct values, or many of them, tidied."""
     numbers = [text for text in texts if _DIGITS.fullmatch(text)]
-    if is_named_as_code(column.words) and 2 * sum(len(text) > 2 for text in numbers) > len(texts):
+    is_named = reads_as("diagnosis code", plain_words(draft.name))
+    if is_named and 2 * sum(len(text) > 2 for text in numbers) > len(texts):
         return "its name says so"
     letters = sum(text.startswith(("V", "E")) for text in texts)
     if letters and len(numbers) > letters and all(map(_ICD_9.fullmatch, texts)):

@@ -1,0 +1,153 @@
+"""Tables whose rows are not what a cohort's are. They would give wrong risks, so most are refused."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bedside.data import Choice, Flags, Floats, Ints, Question, Unsettled, counted, level_number, listing, quote
+from bedside.errors import BadInput
+from bedside.tables.cohort_reading import CohortReading
+from bedside.tables.suggest.measures import sample_rows, surprise
+from bedside.tables.suggest.verdicts import stating_kind
+from bedside.tables.values.column import Column
+from bedside.tables.values.columns import Columns
+
+# The rows of the first patients show the layout.
+_MAX_ROWS = 20_000
+_MAX_COLUMNS = 200
+_MIN_PATIENTS = 10
+
+
+def rows_without_time(table: Columns, reading: CohortReading) -> Question | None:
+    """The question if one status lacks its time more often than the others. If most of it does, refuse."""
+    lacking = table.without_time
+    if table.clock is None or not lacking.any():
+        return None
+    totals = lacking + np.bincount(table.status.values.astype(np.int64), minlength=len(lacking))
+    worst = int(np.argmax(lacking * (lacking / totals > lacking.sum() / totals.sum())))
+    own = int(lacking[worst])
+    rows = int(totals[worst])
+    other_rows = int(totals.sum()) - rows
+    if not other_rows or surprise(own, rows, int(lacking.sum()) - own, other_rows) < 4:
+        return None
+    name = table.clock.name
+    cause = (
+        f"{quote(name)} is blank in {own:,} of the {counted(rows, 'row')} where {quote(table.status.name)} is "
+        f"{quote(table.status.levels[worst])}."
+    )
+    remedy = "Give every patient a time: until the event, or else until they were last seen."
+    if 2 * own > rows:
+        raise BadInput(f"{cause} Leaving them out would make every risk wrong. {remedy}", "time")
+    if table.clock.entry.kind and not table.clock.entry.unsure:
+        return None
+    message = (
+        f"{cause} They were left out, which may bias the risks. {remedy} "
+        f'To go on without them, give {quote(name)} the kind "number" in the dictionary.'
+    )
+    choice = Choice(label="Go on without those rows", states=stating_kind(name, "number", reading))
+    return Question(kind="no_time", variable=name, message=message, choices=[choice])
+
+
+def refuse_split_records(table: Columns) -> None:
+    """Refuse a table that has a patient's baseline in one row and the outcome in another."""
+    stranded = [each.name for each in table.others if each.name in table.stranded and each.entry.kind is None]
+    is_named = any(each.is_named("visit name") for each in table.others) if stranded else False
+    if is_named or len(stranded) >= max(2, len(table.others) / 4):
+        raise BadInput(
+            f"The table seems to have a row for each visit, as a longitudinal export from REDCap has: "
+            f"{listing(stranded, 5)} are never in the same row as {quote(table.status.name)}. "
+            "Give each patient one row, with the baseline values and the outcome side by side.",
+            "file",
+        )
+
+
+def refuse_start_stop(table: Columns, patient: Column | None, is_censored: Flags) -> None:
+    """Refuse a table in which a patient's follow-up is cut into intervals, one to a row."""
+    if table.clock is None:
+        return
+    rows = np.arange(min(len(is_censored), _MAX_ROWS))
+    if patient:
+        last = np.sort(patient.values)[len(rows) - 1]
+        rows = np.flatnonzero(~(patient.values > last))[: 2 * _MAX_ROWS]
+        rows = rows[np.lexsort((table.clock.values[rows], patient.values[rows]))]
+    stops = table.clock.values[rows]
+    goes_on = np.diff(stops) > 0
+    if patient:
+        goes_on &= np.diff(patient.values[rows]) == 0
+    if goes_on.sum() < _MIN_PATIENTS:
+        return
+    remedy = (
+        "Bedside would count each row as a patient followed from time 0. Give each patient one row, with the "
+        "first values, the last time and the last status; or give each visit the time from then to the end of "
+        "follow-up, and the last status."
+    )
+    for start in [each for each in table.others if each.form in ("number", "category")][:_MAX_COLUMNS]:
+        starts = _numbers(start, rows)
+        if starts is None or (starts < stops).mean() < 0.95:
+            continue
+        if (starts[1:] == stops[:-1])[goes_on].mean() > 0.7:
+            raise BadInput(
+                f"The table has start-stop rows: each {quote(start.name)} is the {quote(table.clock.name)} of "
+                f"the row before. {remedy}",
+                "time",
+            )
+    if patient:
+        has_event = ~is_censored[rows]
+        later = np.count_nonzero(goes_on & has_event[1:])
+        if later >= _MIN_PATIENTS and np.count_nonzero(goes_on & has_event[:-1]) <= 0.02 * later:
+            raise BadInput(
+                f"The table seems to have start-stop rows: each {quote(patient.name)} has several, and only "
+                f"the last can have the event. {remedy}",
+                "time",
+            )
+
+
+def _numbers(column: Column, rows: Ints) -> Floats | None:
+    """The column's numbers in these rows. Two numbers are held as a category."""
+    if column.form == "number":
+        return column.values[rows]
+    numbers = np.array([*map(level_number, column.levels), np.nan])
+    if np.isnan(numbers[:-1]).any():
+        return None
+    return numbers[np.nan_to_num(column.values[rows], nan=-1).astype(np.int64)]
+
+
+def refuse_long_events(columns: Sequence[Column], patient: Column | None, reading: CohortReading) -> None:
+    """Refuse a table with a row for each measurement: one column names it, and another holds its value."""
+    if patient is None or patient.known < 3 * patient.distinct or len(columns) > _MAX_COLUMNS:
+        return
+    rows = sample_rows(patient.known, _MAX_ROWS)
+    rows = rows[np.argsort(patient.values[rows], kind="stable")]
+    is_same = np.diff(patient.values[rows]) == 0
+    if is_same.sum() < _MIN_PATIENTS:
+        return
+    changing = [each for each in columns if (np.abs(np.diff(each.values[rows])) > 0)[is_same].mean() > 0.2]
+    numbers = [each for each in changing if each.form == "number"]
+    if len(numbers) > 3:
+        return
+    for code in changing:
+        is_code = code.form in ("category", "text") and code.distinct >= 3 and code.entry.kind is None
+        for value in numbers if is_code else ():
+            if _sets_the_scale(code.values[rows], value.values[rows]):
+                message = (
+                    f"The table seems to be a long list of events: {quote(code.name)} says what was measured, "
+                    f"and {quote(value.name)} holds the value. A cohort has a row for each moment of prediction, "
+                    f"and a column for each measurement. If each row is such a moment, give {quote(code.name)} "
+                    'the kind "category" in the dictionary.'
+                )
+                states = stating_kind(code.name, "category", reading)
+                choice = Choice(label="Each row is a moment of prediction", states=states)
+                raise Unsettled(
+                    Question(kind="layout", variable=code.name, message=message, choices=[choice]), "file"
+                )
+
+
+def _sets_the_scale(codes: Floats, values: Floats) -> bool:
+    """Whether the codes explain most of the variance of the values' logarithms, over a tenfold range."""
+    known = ~np.isnan(codes) & (values > 0)
+    _, places, sizes = np.unique(codes[known], return_inverse=True, return_counts=True)
+    if len(sizes) < 3 or known.sum() < 5 * len(sizes):
+        return False
+    logs = np.log10(values[known])
+    means = np.bincount(places, logs) / sizes
+    return bool(np.ptp(means) >= 1 and means[places].var() > 0.7 * logs.var())

@@ -1,0 +1,149 @@
+"""Variables that give the outcome away, or nearly, and so would flatter a model."""
+
+from collections.abc import Iterator, Sequence
+from math import log
+
+import numpy as np
+
+from bedside.data import Finding, Flags, Floats, Ints, listing
+from bedside.tables.suggest.measures import ranking, sample_of_each, surprise
+from bedside.tables.suggest.verdicts import Verdict
+from bedside.tables.values.column import Column, finding
+
+_MAX_OF_EACH = 5000
+# The AUCs from which a variable is remarked on, and from which it is left out until it has a kind.
+_STRONG = {"category": 0.9, "number": 0.95}
+_NEARLY_EXACT = {"category": 0.97, "number": 0.995}
+# How far beyond chance an AUC must be, in standard errors.
+_SURE = 4
+_TELLING_ODDS = 2.5
+_UNLESS_KNOWN = "Leave it out unless it is known at the moment of prediction."
+
+
+def leak_verdicts(columns: Sequence[Column], outcomes: Ints, is_event: Flags) -> dict[str, Verdict]:
+    """What is concluded of each of these columns that alone tells most of the outcome.
+
+    A leak stands alone. Where several variables are about as strong, the outcome is easy to predict: that
+    is certain enough for a finding, and no question.
+    """
+    rows = sample_of_each(is_event, _MAX_OF_EACH)
+    classes = int(outcomes.max()) + 1
+    sampled_events = is_event[rows]
+    sample = [each.values if len(rows) == len(outcomes) else each.values[rows] for each in columns]
+    may_be_strong = _ranks_well(sample, sampled_events)
+    found = {}
+    aucs = {}
+    for column, cells, is_promising in zip(columns, sample, may_be_strong, strict=True):
+        if _is_copy(column, outcomes, rows, classes, len(columns)):
+            reason = "It gives the outcome away: each of its values has one class."
+            found[column.name] = Verdict("afterwards", reason, column.distinct <= classes, "leak")
+        elif column.missing and _sure_auc(np.isnan(cells) * 1.0, sampled_events) >= _STRONG["category"]:
+            reason = "It nearly gives the outcome away by where it is blank."
+            found[column.name] = Verdict("afterwards", reason, False, "telling_blanks")
+        elif column.form == "category":
+            aucs[column] = _sure_auc(_event_rates(cells, sampled_events), sampled_events)
+        elif column.form == "number" and is_promising:
+            aucs[column] = _sure_auc(cells, sampled_events)
+    fourth_best = max(sorted(aucs.values(), reverse=True)[3:4], default=0.5)
+    for column, auc in aucs.items():
+        if auc >= _STRONG[column.form]:
+            stands_alone = 4 * (1 - auc) <= 1 - fourth_best
+            is_left_out = auc >= _NEARLY_EXACT[column.form] and stands_alone and len(columns) > 1
+            found[column.name] = Verdict(
+                "afterwards" if is_left_out else "predictor",
+                f"It alone nearly gives the outcome away (AUC {auc:.2f}).",
+                is_certain=not stands_alone,
+                kind="near_copy" if column.form == "category" else "strong_variable",
+            )
+    return found
+
+
+def _is_copy(column: Column, outcomes: Ints, sample: Ints, classes: int, tries: int) -> bool:
+    # Three or more classes may be copied as codes, which read as a number.
+    if column.form != "category" and column.distinct > classes:
+        return False
+    for rows in (sample[:: 1 + len(sample) // 200], slice(None)):
+        known = ~np.isnan(column.values[rows])
+        distinct, codes = np.unique(column.values[rows][known], return_inverse=True)
+        pairs = codes * classes + outcomes[rows][known]
+        counts = np.bincount(pairs, minlength=len(distinct) * classes).reshape(-1, classes)
+        if (np.count_nonzero(counts, axis=1) > 1).any():
+            return False
+    # In a handful of rows, some column will sort the classes by luck.
+    totals = counts.sum(axis=0)[counts.any(axis=0)]
+    information = -float(totals @ np.log(totals / totals.sum()))
+    return information > len(distinct) * log(classes) + log(tries) + 3
+
+
+def _ranks_well(columns: Sequence[Floats], is_event: Flags) -> Flags:
+    """Which columns may have a high AUC, by a quick look at a few pairs of an event and another row."""
+    if is_event.all() or not is_event.any() or not columns:
+        return np.zeros(len(columns), dtype=np.bool_)
+    random = np.random.default_rng(0)
+    rows = np.concatenate([random.choice(np.flatnonzero(side), 100) for side in (is_event, ~is_event)])
+    events, others = np.hsplit(np.array([cells[rows] for cells in columns]), 2)
+    above = (events > others).sum(axis=1)
+    below = (events < others).sum(axis=1)
+    return np.asarray(np.maximum(above, below) >= 0.8 * (above + below))
+
+
+def _event_rates(cells: Floats, is_event: Flags) -> Floats:
+    """The rate of the event in each row's level. A rare level gets the overall rate."""
+    codes = np.nan_to_num(cells, nan=-1).astype(np.int64) + 1
+    sizes = np.bincount(codes)
+    rates = np.where(sizes >= 5, np.bincount(codes, is_event) / np.maximum(sizes, 1), is_event.mean())
+    return np.where(codes > 0, rates[codes], np.nan)
+
+
+def _sure_auc(cells: Floats, is_event: Flags) -> float:
+    """The AUC in its better direction, or a half if chance could explain it."""
+    auc, z = ranking(cells, is_event)
+    return max(auc, 1 - auc) if abs(z) > _SURE else 0.5
+
+
+def outcome_findings(column: Column, is_event: Flags, tries: int) -> Iterator[Finding]:
+    """Findings on how a predictor goes with the outcome: its blanks, its levels and any stated direction."""
+    if column.missing > 0.8 * len(column.values):
+        share = column.missing / len(column.values)
+        yield finding(column.name, "mostly_missing", f"is missing in {share:.0%} of the rows.")
+    if column.missing and column.known:
+        yield from _telling_blanks(column, is_event, tries)
+    if column.form == "category" and column.distribution and column.distinct > 2:
+        yield from _levels_without_events(column, is_event, tries)
+    if direction := column.entry.direction:
+        auc, z = ranking(column.values if direction == "up" else -column.values, is_event)
+        if z < -3:
+            predicate = f'has the direction "{direction}", but the cohort shows the opposite (AUC {auc:.2f}).'
+            yield finding(column.name, "direction", f"{predicate} Check how it is coded.")
+
+
+def _telling_blanks(column: Column, is_event: Flags, tries: int) -> Iterator[Finding]:
+    blanks = column.missing
+    known = column.known
+    blank_events = int(np.count_nonzero(np.isnan(column.values) & is_event))
+    known_events = int(np.count_nonzero(is_event)) - blank_events
+    blank_odds = (blank_events + 0.5) / (blanks - blank_events + 0.5)
+    known_odds = (known_events + 0.5) / (known - known_events + 0.5)
+    is_large = abs(log(blank_odds / known_odds)) > log(_TELLING_ODDS)
+    if is_large and surprise(blank_events, blanks, known_events, known) > 3 + log(tries):
+        yield finding(
+            column.name,
+            "telling_blanks",
+            f"foretells the outcome by being blank: the event's rate is {blank_events / blanks:.1%} where it is "
+            f"blank, and {known_events / known:.1%} where it is not. {_UNLESS_KNOWN}",
+        )
+
+
+def _levels_without_events(column: Column, is_event: Flags, tries: int) -> Iterator[Finding]:
+    """A finding on common levels that never have the event, as the dead are never readmitted."""
+    cells = column.values[is_event]
+    events = np.bincount(cells[~np.isnan(cells)].astype(np.int64), minlength=column.distinct)
+    expected = np.array(column.distribution) * len(cells) / len(is_event)
+    never = np.flatnonzero((events == 0) & (expected > 4 + log(tries * column.distinct)))
+    if len(never):
+        yield finding(
+            column.name,
+            "no_events",
+            f"never has the event where it is {listing([column.levels[each] for each in never], 5)}. "
+            "If such patients cannot have it, take their rows out.",
+        )
