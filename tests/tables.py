@@ -112,3 +112,8 @@ def cells_of(cohort, name, values=None):
     levels = cohort.schema.variables[column].levels
     cells = (cohort.values if values is None else values)[:, column].tolist()
     return [None if value != value else levels[int(value)] if levels else value for value in cells]
+
+
+def questions(report):
+    """The kind of each open question, by its variable."""
+    return {question["variable"]: question["kind"] for question in report["questions"]}

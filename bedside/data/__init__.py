@@ -32,6 +32,7 @@ from bedside.data.cells import (
     THOUSANDS_PATTERNS,
     LevelLookup,
     clean_text,
+    find_by_prefix,
     fold_case,
     level_key,
     level_number,
@@ -41,13 +42,7 @@ from bedside.data.cells import (
     split_unit,
     unit_key,
 )
-from bedside.data.cohort import (
-    MAX_ROWS_PER_PATIENT,
-    MIN_PATIENT_IDS,
-    Cohort,
-    looks_like_patient_ids,
-    rows_meeting,
-)
+from bedside.data.cohort import MIN_PATIENT_IDS, Cohort, rows_meeting
 from bedside.data.cohort_report import (
     AnsweredQuestion,
     Choice,
@@ -74,7 +69,7 @@ from bedside.data.dictionary import (
 from bedside.data.durations import seconds_in
 from bedside.data.follow_up import FollowUp
 from bedside.data.grouping import Grouping, choose_grouping, patients_of
-from bedside.data.names import NameLookup, closest_name, suggestion, words_of
+from bedside.data.names import NameLookup, closest_name, suggestion
 from bedside.data.patient_check import PatientCheck, VariableCheck
 from bedside.data.ranges import NO_LIMIT
 from bedside.data.results import (
@@ -115,6 +110,7 @@ from bedside.data.units import (
     load_unit_registry,
     unit_conversion,
 )
+from bedside.data.words import mentions, pattern_for, plain_words, reads_as, without_accents
 
 __all__ = [
     "BLOOD_PRESSURE_CODES",
@@ -127,7 +123,6 @@ __all__ = [
     "INVISIBLE_PATTERN",
     "MAX_EXACT_DIGITS",
     "MAX_MAGNITUDE",
-    "MAX_ROWS_PER_PATIENT",
     "MEASUREMENT_CODES",
     "MINUS_PATTERN",
     "MIN_PATIENT_IDS",
@@ -203,6 +198,7 @@ __all__ = [
     "count_parameters",
     "counted",
     "d_dimer_scale",
+    "find_by_prefix",
     "find_level",
     "fold_case",
     "has_close_group",
@@ -213,7 +209,7 @@ __all__ = [
     "limit_findings",
     "listing",
     "load_unit_registry",
-    "looks_like_patient_ids",
+    "mentions",
     "missing_marks_among",
     "nest",
     "normalise_code",
@@ -221,8 +217,11 @@ __all__ = [
     "observation_codes",
     "parse_number",
     "patients_of",
+    "pattern_for",
     "percent_text",
+    "plain_words",
     "quote",
+    "reads_as",
     "rows_meeting",
     "same_unit",
     "sample_size_of",
@@ -237,5 +236,5 @@ __all__ = [
     "unnest",
     "with_default_look_back",
     "with_look_backs_of",
-    "words_of",
+    "without_accents",
 ]

@@ -196,14 +196,20 @@ class LevelLookup:
     """Finds a level, or a class, however it is spelt."""
 
     def __init__(
-        self, levels: Iterable[str], aliases: Mapping[str, str] | None = None, exact: bool = False, missing: Iterable[str] = ()
+        self,
+        levels: Iterable[str],
+        aliases: Mapping[str, str] | None = None,
+        exact: bool = False,
+        missing: Iterable[str] = (),
     ) -> None:
         places = {level: position for position, level in enumerate(levels)}
         self._exact = {alias: places[level] for alias, level in (aliases or {}).items()} | places
         self._key = clean_text if exact else level_key
         self._keys = {self._key(text): position for text, position in self._exact.items()}
         # An alias such as `428*` stands for all that start so, except the marks for a gap.
-        self._prefixes = {self._key(each)[:-1]: self._exact[each] for each in aliases or () if each.endswith("*")}
+        self._prefixes = {
+            self._key(each)[:-1]: self._exact[each] for each in aliases or () if each.endswith("*")
+        }
         self._marks = set(map(self._key, missing))
         # "true" may stand for yes or for 1. A digit never stands for yes or no: in many codings 1 means no.
         truths = BOOLEAN_WORDS | {"1": True, "0": False}

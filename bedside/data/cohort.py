@@ -16,7 +16,7 @@ from bedside.data.types import Arrays, Flags, Floats, Ints, nest, unnest
 from bedside.data.words import mentions, plain_words, reads_as
 
 _ROW_ARRAYS = ("outcomes", "positions", "times", "group")
-# A column with fewer values than this is taken to name sites or wards, unless something shows that it is an id.
+# A column with fewer values than this is taken to name sites or wards, unless it is known to be an id.
 MIN_PATIENT_IDS = 30
 _MIN_REPEATING_IDS = 10
 MAX_NAMED_SITES = 100

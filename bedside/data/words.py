@@ -1,7 +1,7 @@
 """Every word by which Bedside judges a column's name or a class, in one table.
 
-Values come first, since they speak every language: a word only makes Bedside surer, or makes it ask. Each entry
-is a regular expression over lower-case words without accents, and `<name>` stands for another entry.
+Values come first, since they speak every language: a word only makes Bedside surer, or makes it ask. Each
+entry is a regular expression over lower-case words without accents, and `<name>` stands for another entry.
 """
 
 import re
@@ -22,11 +22,11 @@ _WORDS = {
     "record id": "<patient id>|(.* )?<record> ?<number>|(.* )?[ug]uid|row ?(names?)?|seq ?no?"
     r"|unnamed( column)? \d+|index level \d+",
     # These name an id only if it has many values.
-    "loose id": r"(.* )?(id|identifier|csn)|id .*|id ?(<number>|\d)|record|case|sample|idx|upn|e?mpi|pseudonym"
-    "|((<person>|full|last|first|sur) ?)?name|(hosp|trial|unit|fall) ?<number>|(<occasion>|<site>)id"
+    "loose id": r"(.* )?(id|identifier|csn)|id .*|id ?(<number>|\d)|record|case|sample|idx|upn|e?mpi"
+    "|pseudonym|(.* )?(<person>|full|last|first|sur) ?name|name|(hosp|trial|unit|fall) ?<number>|(<occasion>|<site>)id"
     "|(?!pt$)<person>|<address>",
-    # As in `pid`, `LVID` and `opioid`.
-    "run-on id": ".*id",
+    # As in `pid`, and also `LVID`.
+    "run-on id": "(?!.*(oid|[lq]uid|acid|lipid|covid|otid|paid)$).*id",
     "any id": "<record id>|<loose id>|<run-on id>|.* <number>",
     "counted occasion": "(.* )?<occasion> ?<number>",
     "row number": r"[xnv] ?1?|no|nr|num|number|index|obs|seq|line|s ?no?|sl no|order|level 0|1|",
@@ -61,32 +61,34 @@ _WORDS = {
     "|(t|<unit>) ?(to|until|2)? ?<ending>( .*)?|<unit> (from|since) .* (to|until) <ending>|tt<ending>"
     "|<ending> free <unit>|(patient|person) <unit>|<unit> (alive|survived|followed|at risk)",
     # `OS` is also the left eye, `TTR` a protein, and `ptime` a clotting time.
-    "possible follow-up time": r"<endpoint>|([a-z]|obs ?)?time ?\d?( (in )?<unit>)?|t|t? ?stop|(stop|exit) time"
-    "|exit|days|months|tiempo|tempo|temps|zeit|tijd|dias|jours|tage|giorni",
-    "length of time": r"((<unit>|<followed>|<endpoint>|n|no|of|in|t\d?|p|total|last|end|obs|dur|durat|py|aval) ?)"
-    "{1,4}",
+    "possible follow-up time": r"<endpoint>|([a-z]|obs ?)?time ?\d?( (in )?<unit>)?|t|t? ?stop"
+    "|(stop|exit) time|exit|days|months|tiempo|tempo|temps|zeit|tijd|dias|jours|tage|giorni",
+    "length of time": r"((<unit>|<followed>|<endpoint>|n|no|of|in|t\d?|p|total|last|end|obs|dur|durat"
+    "|py|aval) ?){1,4}",
     "length of stay": "((hosp|hospital|icu|total|num) )?(los|length of stay|estancia|verweildauer)( <unit>)?",
     "end of follow-up": "(.* )?(<ending>|<followed>|exit|fu)( .*)?",
     "status": "status|stat|event|flag|ind|indicator|cens|censor|censored|cnsr",
-    "event flag": r"((<followed>|<endpoint>) ?|vital |[a-su-z] ?)?(?<![nm] )<status> ?\d?|<followed>|<endpoint>"
-    r"|(?!metastasis|failure|readmission)<ending>( <status>)?|delta ?\d?|relapsed|recurred|progressed",
+    "event flag": r"((<followed>|<endpoint>) ?|vital |[a-su-z] ?)?(?<![nm] )<status> ?\d?|<followed>"
+    r"|<endpoint>|(?!metastasis|failure|readmission)<ending>( <status>)?|delta ?\d?"
+    "|relapsed|recurred|progressed",
     # What is left of `time_to_stroke` or `stroke_status` without these is the name that the two share.
     "time or status": r"^(t|<unit>) (to|until) |^time ?| ?(time|<status>)$|^[td](?=\d$)",
     # Classes and statuses
     "yes": r"yes|y|true|t|checked|positive|pos|\+|present|presence|event|case|ja|oui|si|sim",
     "no": "no|n|false|unchecked|negative|neg|-|absent|absence|none|nein|non|nee|nao",
     "not": r"\b(?:no|not|without|never|sin|sans|sem|ohne|nicht|keine?)\b|^non",
-    "death": "die[ds]?|dead|deaths?|deceased|expired|fatal|killed|mortality|verstorben|gestorben|to[td]|decede"
-    "|deces|fallecid[oa]|muert[eoa]|exitus|mort[eoa]?|decedut[oa]|obito|overleden",
+    "death": "die[ds]?|dead|deaths?|deceased|expired|fatal|killed|mortality|verstorben|gestorben|to[td]"
+    "|decede|deces|fallecid[oa]|muert[eoa]|exitus|mort[eoa]?|decedut[oa]|obito|overleden",
     "harm": r"malign\w*|cancer|tumou?r|recur\w*|relaps\w*|progress\w*|readmi\w*|abnormal|diseased?|sick|ill"
     r"|impaired|fail\w*|poor|bad|unfavou?rable|adverse|infected|affected|events?|complicat\w*|positive|severe"
     r"|stillb\w*|loss|high risk|hospice",
-    "alive": r"alive|living|live[ds]|surviv(e|ed|es|or|ors|al)|viv[oa]|vivante?|lebend|lebt|uberlebt|sobreviv\w*",
+    "alive": r"alive|living|live[ds]|surviv(e|ed|es|or|ors|al)|viv[oa]|vivante?|lebend|lebt"
+    r"|uberlebt|sobreviv\w*",
     "well": r"<alive>|benign|healthy|normal|controls?|censored|good|favou?rable|recovered|recovery|cured?"
     r"|success\w*|respon\w*|remission|well|negative|controlled|healed|union|viable|rosc|discharged|improved"
     "|home|curad[oa]|gueri|geheilt|guarit[oa]",
-    "unknown": "unknown|not known|missing|not recorded|no data|desconocid[oa]|inconnue?|unbekannt|sconosciut[oa]"
-    "|desconhecid[oa]|onbekend",
+    "unknown": "unknown|not known|missing|not recorded|no data|desconocid[oa]|inconnue?|unbekannt"
+    "|sconosciut[oa]|desconhecid[oa]|onbekend",
     "censored": r"0|<no>|<alive>|[cz]ens(or|ur|ier)\w*|event[ -]free|no event",
     "lost": "lost( to (follow[ -]?up|fu))?|ltfu?",
     # Such a patient was probably last seen well, but the study may count it as an event.

@@ -76,6 +76,9 @@ def read_model(path: Path) -> tuple[Method, Cohort, Arrays]:
                 for place, name in enumerate(document["arrays"])
             }
         cohort = Cohort.from_arrays(Schema.model_validate(document["schema"]), unnest("cohort", arrays))
+        # A cohort that an older release read has no questions.
+        if document["report"]:
+            document["report"].setdefault("questions", [])
         cohort = replace(cohort, report=document["report"])
         method = read_method(document["method"])
         learnt = unnest("learnt", arrays)

@@ -2,7 +2,6 @@
 
 from bedside.tables.cohort_reading import CohortReading, apply_choice
 from bedside.tables.cohorts import cohort_of, load_cohort, read_column_names
-from bedside.tables.values.dates import are_written_dates, written_days
 from bedside.tables.dictionaries import draft_dictionary, read_dictionary
 from bedside.tables.durations import in_unit
 from bedside.tables.export import to_csv, to_json_lines
@@ -15,6 +14,7 @@ from bedside.tables.options import NO_READING_OPTIONS, ReadingOptions, reading_o
 from bedside.tables.patients import PatientFile, PatientValues, read_patients
 from bedside.tables.reading import as_dictionary, read_cohort
 from bedside.tables.table import NOTHING_DECLARED, Table, TypedColumn
+from bedside.tables.values.dates import are_written_dates, written_days
 
 __all__ = [
     "MAX_CLASSES",

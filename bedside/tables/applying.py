@@ -44,7 +44,9 @@ def apply_plan(table: Columns, plan: Plan, reading: CohortReading) -> tuple[Coho
     outcome, outcomes = _outcome(table, plan.outcome, reading)
     columns = [_as_planned(column, plan.columns[column.name], table) for column in table.others]
     predictors = [each for each in columns if plan.columns[each.name].role == "predictor"]
-    ignored = {each: plan.columns[each.name] for each in columns if plan.columns[each.name].role != "predictor"}
+    ignored = {
+        each: plan.columns[each.name] for each in columns if plan.columns[each.name].role != "predictor"
+    }
     if not predictors:
         reasons = "".join(f" {quote(each.name)}: {its.reason}" for each, its in list(ignored.items())[:5])
         raise BadInput(f"The file has no column to predict {quote(outcome.name)} from.{reasons}", "file")
@@ -56,7 +58,9 @@ def apply_plan(table: Columns, plan: Plan, reading: CohortReading) -> tuple[Coho
     auxiliaries = [
         each
         for each, its in ignored.items()
-        if each.form in ("number", "category") and its.role not in ("id", "unusable") and each.name not in dates
+        if each.form in ("number", "category")
+        and its.role not in ("id", "unusable")
+        and each.name not in dates
     ]
     names = tuple(each.name for each in ignored)
     schema = Schema(
@@ -105,14 +109,20 @@ def _outcome(table: Columns, plan: OutcomePlan, reading: CohortReading) -> tuple
     if table.clock is None:
         return Outcome(classes=status.levels, aliases=status.aliases, **fields), codes
     events = [level for level in status.levels if level not in plan.censored]
-    outcomes = np.array([events.index(level) if level in events else len(events) for level in status.levels])[codes]
+    outcomes = np.array([events.index(level) if level in events else len(events) for level in status.levels])[
+        codes
+    ]
     if table.clock.lower_bounds is not None:
         # All that is known of `>730` is that there had been no event by then.
         outcomes[table.clock.lower_bounds] = len(events)
     censored, *merged = plan.censored
     aliases = {code: censored if level in merged else level for code, level in status.aliases.items()}
     fields |= timing(entry, table.clock, reading.horizons[0])
-    fields |= {"time": table.clock.name, "censored": censored, "horizons": tuple(dict.fromkeys(reading.horizons))}
+    fields |= {
+        "time": table.clock.name,
+        "censored": censored,
+        "horizons": tuple(dict.fromkeys(reading.horizons)),
+    }
     aliases |= dict.fromkeys(merged, censored)
     return TimedOutcome(classes=(*events, EVENT_FREE), aliases=aliases, **fields), outcomes
 
@@ -144,7 +154,9 @@ def _in_order(column: Column) -> Column:
     column.values[known] = np.argsort(places)[column.values[known].astype(np.int64)]
     levels = tuple(column.levels[place] for place in places)
     sizes = column.distribution and [column.distribution[place] for place in places]
-    return replace(column, entry=column.entry.model_copy(update={"order": levels}), levels=levels, distribution=sizes)
+    return replace(
+        column, entry=column.entry.model_copy(update={"order": levels}), levels=levels, distribution=sizes
+    )
 
 
 def _check_direction(column: Column, outcome: Outcome) -> None:

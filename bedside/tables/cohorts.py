@@ -24,7 +24,9 @@ def load_cohort(source: Source, reading: CohortReading) -> Cohort:
     codes = NameLookup(stated)
 
     def keeps_text(name: str) -> bool:
-        return reads_as("diagnosis code", plain_words(name)) or (bool(stated) and codes.find(name) is not None)
+        return reads_as("diagnosis code", plain_words(name)) or (
+            bool(stated) and codes.find(name) is not None
+        )
 
     return cohort_of(
         read_table(source, [reading.outcome, *entries], keeps_text, options=reading.options), reading
@@ -32,7 +34,7 @@ def load_cohort(source: Source, reading: CohortReading) -> Cohort:
 
 
 def cohort_of(table: Table, reading: CohortReading) -> Cohort:
-    """The cohort in a table, with its report. The table gives up its columns, to keep the peak of memory down."""
+    """The cohort in a table, with its report. The table gives up its columns, to save memory."""
     reading.check()
     columns = read_columns(table, reading)
     plan = suggest(columns, reading)

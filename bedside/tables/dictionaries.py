@@ -19,11 +19,11 @@ from bedside.data import (
     VariableEntry,
     closest_name,
     level_key,
+    plain_words,
     quote,
+    reads_as,
     seconds_in,
     suggestion,
-    plain_words,
-    reads_as,
 )
 from bedside.errors import BadInput, invalid
 from bedside.tables import limits
@@ -155,7 +155,7 @@ def _over_declared(entry: VariableEntry, declared: ColumnMetadata) -> VariableEn
 
 
 def draft_dictionary(report: CohortReport, stated: Dictionary | None = None) -> Dictionary:
-    """The whole plan as a dictionary, for a person to correct. What was `stated` stays, and guesses are marked."""
+    """The whole plan as a dictionary, with its guesses marked. What was `stated` stays."""
     stated = stated or Dictionary()
     outcome: dict[str, object] = {"label": report.get("outcome_label") or _as_label(report["outcome"])}
     names = NameLookup([variable["name"] for variable in report["variables"]])
@@ -167,13 +167,18 @@ def draft_dictionary(report: CohortReport, stated: Dictionary | None = None) -> 
             outcome |= {"event": assumed["event"], "unsure": True}
         elif question["kind"] == "censored":
             censored = assumed["censored"]
-            outcome |= {"censored": tuple(censored) if isinstance(censored, list) else (censored,), "unsure": True}
+            outcome |= {
+                "censored": tuple(censored) if isinstance(censored, list) else (censored,),
+                "unsure": True,
+            }
         elif question["kind"] == "untimed":
             outcome |= {"untimed": True, "unsure": True}
         elif question["kind"] == "no_time":
             place = NameLookup(list(targets)).find(question["variable"])
             name = question["variable"] if place is None else list(targets)[place]
-            targets[name] = targets.get(name, VariableEntry()).model_copy(update={"kind": "number", "unsure": True})
+            targets[name] = targets.get(name, VariableEntry()).model_copy(
+                update={"kind": "number", "unsure": True}
+            )
         else:
             unsure.add(question["variable"])
     entries = {}

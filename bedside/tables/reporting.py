@@ -5,21 +5,19 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bedside.data import (
-    Choice,
     Cohort,
-    Dictionary,
-    NameLookup,
-    level_key,
     CohortReport,
+    Dictionary,
     Finding,
     FindingKind,
-    Question,
+    NameLookup,
     SampleSize,
     TimedOutcome,
     VariableReport,
     binding_warnings,
     count_parameters,
     counted,
+    level_key,
     limit_findings,
     listing,
     quote,
@@ -113,7 +111,9 @@ def _unused_marks(columns: Sequence[Column], dictionary: Dictionary) -> Iterator
     with_marks = {name: entry.missing for name, entry in dictionary.variables.items() if entry.missing}
     names = NameLookup([each.name for each in columns] if with_marks else ())
     stated += [
-        (columns[place], marks) for name, marks in with_marks.items() if (place := names.find(name)) is not None
+        (columns[place], marks)
+        for name, marks in with_marks.items()
+        if (place := names.find(name)) is not None
     ]
     for column, marks in stated:
         seen = set(map(level_key, column.marks))

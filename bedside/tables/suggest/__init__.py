@@ -1,1 +1,1 @@
-"""Suggesting what a table means. Each rule is a pure function of the values, and `suggestion.py` orders them."""
+"""Suggesting what a table means. Each rule is a pure function, and `suggestion.py` orders them."""

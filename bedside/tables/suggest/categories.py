@@ -26,12 +26,17 @@ def coded_numbers(column: Column) -> ColumnPlan | None:
 
 def pooled_levels(column: Column) -> ColumnPlan | None:
     """The plan that keeps the commonest codes or prefixes of a column with too many, if some are common."""
-    if column.cells is None:
+    # Words with no digit may be people's names.
+    if column.cells is None or 2 * sum(any(map(str.isdigit, text)) for text in column.examples) < len(
+        column.examples
+    ):
         return None
     lexicon = column.cells.lexicon
     entries, _, counts = column.cells.tally()
     known = ~lexicon.is_missing[entries]
-    by_prefix = sum(bool(_HIERARCHICAL.fullmatch(text)) for text in column.examples) > 0.9 * len(column.examples)
+    by_prefix = sum(bool(_HIERARCHICAL.fullmatch(text)) for text in column.examples) > 0.9 * len(
+        column.examples
+    )
     sizes: Counter[str] = Counter()
     for text, count in zip(lexicon.spellings(entries[known]), counts[known].tolist(), strict=True):
         code = clean_text(text)

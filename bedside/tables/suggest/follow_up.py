@@ -1,6 +1,6 @@
 """Follow-up times, what gives them away, and the flags of other events: all are known only afterwards."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import permutations
 from math import log, sqrt
 
@@ -23,7 +23,7 @@ _MUCH_SHORTER = 0.75
 _GIVES_AWAY = 0.8
 # The share of the follow-up's variance that two columns explain together, as ages at entry and exit do.
 _PAIR_EXPLAINS = 0.9
-# In a wider table, the slower signs are tried on the columns that go most closely with the outcome or its time.
+# In a wider table, the slower signs are tried on the numbers that go best with the outcome or its time.
 _MAX_JUDGED = 100
 _MAX_STATUSES = 4
 
@@ -46,37 +46,39 @@ class FollowUpSigns:
         clock = self._table.clock
         numbers = [each for each in columns if each.form == "number"]
         judged = self._closest(numbers, self._cells(clock) if clock else self._is_event.astype(np.float64))
-        found = {each.name: verdict for each in numbers if (verdict := _by_name(each))}
-        for column in judged:
-            verdict = None if clock else self._cut_short(column, judged, len(numbers))
-            if verdict and (column.name not in found or verdict.is_certain):
-                found[column.name] = verdict
         flags = [each for each in columns if _is_flag(each)]
         pairs = self._named_pairs(judged, [*flags, self._table.status])
-        for time, flag in pairs:
-            found.setdefault(time.name, _verdict(f"It looks like the time to {quote(flag.name)}."))
+        found = {
+            time.name: _verdict(f"It looks like the time to {quote(flag.name)}.") for time, flag in pairs
+        }
+        found |= {each.name: verdict for each in numbers if (verdict := _by_name(each))}
+        if clock is None and self._table.status.distinct <= _MAX_STATUSES:
+            shorter = {
+                each.name: it for each in judged if (it := self._cut_short(each, judged, len(numbers)))
+            }
+            found = _surer(found, shorter)
 
-        times = [each for each in numbers if each.name in found and found[each.name].role == "follow_up"]
-        wholes = [clock] if clock else sorted(times, key=lambda each: -each.median)[:3]
+        wholes = [clock] if clock else sorted(_times(numbers, found), key=lambda each: -each.median)[:3]
         for whole in wholes:
             others = [each for each in judged if each is not whole]
-            for name, verdict in self._giving_away(whole, others, len(numbers)).items():
-                is_new = name not in found or found[name].role == "predictor"
-                if is_new or (clock and verdict.is_certain):
-                    found[name] = verdict
-        if not wholes:
-            return found | self._later_of_two(judged)
-
-        times = [each for each in numbers if each.name in found and found[each.name].role == "follow_up"]
-        endings = self._earlier_endings([*times, *filter(None, [clock])])
-        paired = {flag.name for _, flag in pairs}
-        for flag in flags:
+            found = _surer(found, self._giving_away(whole, others, len(numbers)))
+        if clock:
+            found = _surer(found, self._sorting_by_time(clock, columns))
+        if wholes:
+            endings = self._earlier_endings([*_times(numbers, found), *filter(None, [clock])])
+            paired = {flag.name for _, flag in pairs}
             reason = "It looks like an event seen during follow-up."
-            if self._marks_an_ending(flag, endings):
-                found[flag.name] = _verdict(reason, True, "afterwards")
-            elif flag.name in paired or flag.is_named("event flag"):
-                found[flag.name] = _verdict(reason, False, "afterwards")
-        return found
+            for flag in flags:
+                is_certain = self._marks_an_ending(flag, endings)
+                if is_certain or flag.name in paired or flag.is_named("event flag"):
+                    found[flag.name] = _verdict(reason, is_certain, "afterwards")
+        else:
+            found = _surer(found, self._later_of_two(judged))
+        return {
+            each.name: found[each.name]
+            for each in columns
+            if each.name in found and not each.is_stated_predictor
+        }
 
     def is_fixed(self, time: Column) -> bool:
         """Whether those with no event were all followed for the study's whole length."""
@@ -113,7 +115,9 @@ class FollowUpSigns:
         cells = self._cells(column)
         shorter = ranking(-cells, self._is_event)
         is_named = column.is_named("length of time")
-        if shorter.auc < (0.6 if is_named else _SHORTER) or shorter.z < beyond_chance(1 if is_named else tries):
+        if shorter.auc < (0.6 if is_named else _SHORTER) or shorter.z < beyond_chance(
+            1 if is_named else tries
+        ):
             return None
         sign = "It starts near zero and is lower where the event happened, as a follow-up time is."
         if self.is_fixed(column):
@@ -123,14 +127,43 @@ class FollowUpSigns:
         # Few patients leave on the first day, but many have a count of zero.
         if not _starts_near_zero(column, 0.1) or (cells == 0).mean() > 0.05:
             return None
-        # A hormone may look the same, but it goes with other measurements in those who have no event.
+        if self._is_measurement(column, numbers):
+            return _verdict(sign, True, "predictor") if shorter.auc >= _MUCH_SHORTER else None
+        return _verdict(sign, role="follow_up" if shorter.auc >= _MUCH_SHORTER else "predictor")
+
+    def _is_measurement(self, column: Column, numbers: Sequence[Column]) -> bool:
+        """Whether, in those with no event, it has a long tail or goes with other numbers, as a hormone does.
+
+        Their follow-up has neither trait, though it falls steeply with the year of entry.
+        """
+        cells = self._cells(column)[~self._is_event]
+        if self._table.setting.is_omic or np.nanmax(cells) > 30 * np.nanmedian(cells):
+            return True
         others = [each for each in numbers if each is not column and not _by_name(each)]
         matrix = standardised(self._matrix([column, *others])[~self._is_event])
         likeness = matrix[:, 0] @ matrix[:, 1:]
-        is_measurement = ((likeness > max(0.3, 3 / sqrt(len(matrix)))) & (likeness < _GIVES_AWAY)).any()
-        if shorter.auc >= _MUCH_SHORTER and not is_measurement and not self._table.setting.is_omic:
-            return _verdict(sign)
-        return _verdict(sign, role="predictor") if shorter.auc >= _MUCH_SHORTER or not is_measurement else None
+        is_related = np.abs(likeness) > max(0.2, (beyond_chance(len(others)) + 0.5) / sqrt(len(matrix)))
+        return bool((is_related & (likeness > -0.5) & (likeness < _GIVES_AWAY)).any())
+
+    def _sorting_by_time(self, clock: Column, columns: Sequence[Column]) -> dict[str, Verdict]:
+        """The columns whose blanks, or whose levels, tell how long a patient was followed."""
+        times = self._cells(clock)
+        censored = ranks(times[self._is_censored])
+        found = {}
+        for column in columns:
+            if column.missing:
+                auc, z = ranking(-times, np.isnan(self._cells(column)))
+                if auc >= 0.95 and z > beyond_chance(len(columns)) + 1:
+                    reason = f"It is blank where {quote(clock.name)} is short, as a later measurement is."
+                    found[column.name] = _verdict(reason, auc >= 0.999, "afterwards")
+            if column.form == "category" and column.distinct > 2 and column.name not in found:
+                levels = np.nan_to_num(self._cells(column)[self._is_censored], nan=-1).astype(np.int64) + 1
+                if len(levels) >= 10 * column.distinct and censored.var():
+                    means = np.bincount(levels, censored) / np.maximum(np.bincount(levels), 1)
+                    if means[levels].var() >= _GIVES_AWAY**2 * censored.var():
+                        reason = f"It gives away the follow-up time {quote(clock.name)}."
+                        found[column.name] = _verdict(reason, role="afterwards")
+        return found
 
     def _giving_away(self, time: Column, numbers: Sequence[Column], tries: int) -> dict[str, Verdict]:
         """The numbers that tell how long a patient was followed, alone or in pairs."""
@@ -142,8 +175,6 @@ class FollowUpSigns:
             if _equals_often(cells, times):
                 reason = f"It equals {name} in many rows, as the time to another event does."
                 found[column.name] = _verdict(reason, True)
-            elif _goes_with(cells, times, tries) or _goes_with(cells[self._is_censored], times[self._is_censored], tries):
-                found[column.name] = _verdict(f"It gives away the follow-up time {name}.")
             elif _lies_within(cells, times, tries):
                 reason = f"It is never longer than {name}, like the time of something during follow-up."
                 if time is self._table.clock and not column.missing:
@@ -152,13 +183,19 @@ class FollowUpSigns:
                         "from then instead."
                     )
                 found[column.name] = _verdict(reason)
+            elif _goes_with(cells, times, tries) or _goes_with(
+                cells[self._is_censored], times[self._is_censored], tries
+            ):
+                found[column.name] = _verdict(f"It gives away the follow-up time {name}.")
         rest = [each for each in numbers if each.name not in found]
         if pair := self._explaining_pair(times, rest, tries):
             reason = f"It gives away the follow-up time {name}, together with {quote(pair[1].name)}."
             found[pair[0].name] = _verdict(reason)
         return found
 
-    def _explaining_pair(self, times: Floats, numbers: Sequence[Column], tries: int) -> tuple[Column, Column] | None:
+    def _explaining_pair(
+        self, times: Floats, numbers: Sequence[Column], tries: int
+    ) -> tuple[Column, Column] | None:
         """Two numbers on which the times' regression is nearly exact, the later one first."""
         if len(numbers) < 2:
             return None
@@ -168,21 +205,28 @@ class FollowUpSigns:
         slopes = (with_time[:, None] - between * with_time) / np.maximum(1 - between**2, 1e-9)
         explained = slopes * with_time[:, None] + slopes.T * with_time
         explained[slopes <= slopes.T] = 0
-        later, earlier = np.unravel_index(explained.argmax(), explained.shape)
+        later, earlier = divmod(int(explained.argmax()), len(numbers))
         share = min(float(explained[later, earlier]), 1 - 1e-9)
         is_sure = -(len(times) - 3) / 2 * log(1 - share) > 2 * log(tries) + 7
         return (numbers[later], numbers[earlier]) if share >= _PAIR_EXPLAINS and is_sure else None
 
     def _later_of_two(self, numbers: Sequence[Column]) -> dict[str, Verdict]:
         """The later of two ages or days whose difference looks like a follow-up time."""
-        varied = [each for each in numbers if each.distinct >= _MIN_VALUES and not _starts_near_zero(each, 0.1)]
+        varied = [
+            each for each in numbers if each.distinct >= _MIN_VALUES and not _starts_near_zero(each, 0.1)
+        ]
         matrix = self._matrix(varied)
-        for place, end in enumerate(varied):
+        for place, end in enumerate(() if self._table.setting.is_omic else varied):
             # A quick look at a few rows rules out nearly all.
-            for other in np.flatnonzero(~(matrix[:30] > matrix[:30, [place]]).any(axis=0)):
+            for other in np.flatnonzero(~(matrix[:30] > matrix[:30, [place]]).any(axis=0)).tolist():
                 span = matrix[:, place] - matrix[:, other]
                 shorter = ranking(-span, self._is_event) if self._is_span(span) else None
-                if shorter and shorter.auc >= _SHORTER and shorter.z >= beyond_chance(len(varied)):
+                if not shorter or shorter.auc < _SHORTER or shorter.z < beyond_chance(len(varied)):
+                    continue
+                # Two moments of one life go together, and neither tells the outcome as their gap does.
+                both = standardised(matrix[:, [place, other]])
+                own = max(abs(ranking(matrix[:, each], self._is_event).auc - 0.5) for each in (place, other))
+                if both[:, 0] @ both[:, 1] >= _GIVES_AWAY and shorter.auc - 0.5 > own + 0.05:
                     reason = f"Its lead over {quote(varied[other].name)} looks like a follow-up time."
                     return {end.name: _verdict(reason)}
         return {}
@@ -224,6 +268,20 @@ class FollowUpSigns:
         return any(abs(is_second[before].mean() - is_second[same].mean()) > 0.8 for before, same in endings)
 
 
+def _times(numbers: Sequence[Column], found: Mapping[str, Verdict]) -> list[Column]:
+    times = [each for each in numbers if each.name in found and found[each.name].role == "follow_up"]
+    return [each for each in times if not each.is_stated_predictor]
+
+
+def _surer(earlier: Mapping[str, Verdict], later: Mapping[str, Verdict]) -> dict[str, Verdict]:
+    """Both sets of verdicts. One that leaves a column out wins, then a certain one, then the later."""
+
+    def weight(verdict: Verdict) -> tuple[bool, bool]:
+        return verdict.role != "predictor", verdict.is_certain
+
+    return {**earlier} | {name: max(it, earlier.get(name, it), key=weight) for name, it in later.items()}
+
+
 def _by_name(column: Column) -> Verdict | None:
     assert column.range
     low, high = column.range
@@ -231,9 +289,13 @@ def _by_name(column: Column) -> Verdict | None:
     if high <= 1:
         return None
     if column.is_named("follow-up time"):
-        return _verdict("It looks like a follow-up time, which is known only afterwards.", _starts_near_zero(column))
+        return _verdict(
+            "It looks like a follow-up time, which is known only afterwards.", _starts_near_zero(column)
+        )
     if column.is_named("length of stay"):
-        return _verdict("It is named like a length of stay, which is known only afterwards.", role="afterwards")
+        return _verdict(
+            "It is named like a length of stay, which is known only afterwards.", role="afterwards"
+        )
     is_time_of_day = low == 0 and high in (23, 24)
     if column.is_named("possible follow-up time") and _starts_near_zero(column) and not is_time_of_day:
         return _verdict("It starts near zero and is named like a follow-up time.")
@@ -248,14 +310,18 @@ def _starts_near_zero(column: Column, share: float = 0.3) -> bool:
 def _is_flag(column: Column) -> bool:
     """Whether the column could tell a few kinds of event apart."""
     if column.form == "number":
-        return column.is_whole and column.range is not None and 0 <= column.range[0] < column.range[1] < _MAX_STATUSES
+        return (
+            column.is_whole
+            and column.range is not None
+            and 0 <= column.range[0] < column.range[1] < _MAX_STATUSES
+        )
     return column.form == "category" and column.distinct <= _MAX_STATUSES
 
 
 def _equals_often(cells: Floats, times: Floats) -> bool:
     same = cells[cells == times]
     # Two scales of 1 to 10 agree in a tenth of the rows by chance.
-    return 4 * len(same) >= np.count_nonzero(~np.isnan(cells)) and len(np.unique(same)) >= _MIN_VALUES // 2
+    return 4 * len(same) >= int((~np.isnan(cells)).sum()) and len(np.unique(same)) >= _MIN_VALUES // 2
 
 
 def _goes_with(cells: Floats, times: Floats, tries: int) -> bool:
@@ -274,4 +340,4 @@ def _lies_within(cells: Floats, times: Floats, tries: int) -> bool:
     if not len(cells) or cells.min() < 0:
         return False
     expected = float(np.sort(times).searchsorted(cells).mean())
-    return expected >= 6 + log(tries) and np.count_nonzero(cells > times) <= 0.03 * expected
+    return expected >= 6 + log(tries) and int((cells > times).sum()) <= 0.03 * expected

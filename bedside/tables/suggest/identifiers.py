@@ -7,6 +7,7 @@ from math import isnan, sqrt
 import numpy as np
 
 from bedside.data import Flags, Floats, Ints, listing, parse_number
+from bedside.tables.plan import Role
 from bedside.tables.suggest.measures import sample_rows
 from bedside.tables.suggest.verdicts import Verdict
 from bedside.tables.values.column import Column
@@ -82,24 +83,31 @@ def _of_numbers(column: Column, table: Columns) -> Verdict | None:
     if _is_named_as_id(column):
         return _RECORD_ID
     if count >= max(10, 0.95 * column.known) and not (low > 2 and high <= 120):
-        if column.is_named("run-on id"):
-            return Verdict("id", _RECORD_ID.reason, is_certain=count == column.known)
         is_in_order = count >= _MIN_VALUES and high - low <= 20 * count and _is_in_order(column.values)
-        if column.is_named("row number") and (is_in_order or high - low <= 5 * count):
+        is_counted = is_in_order or high - low <= 5 * count
+        if column.is_named("run-on id"):
+            return Verdict("id", _RECORD_ID.reason, is_certain=is_counted)
+        if column.is_named("row number") and is_counted:
             return _ROW_NUMBER
         if is_in_order:
-            return Verdict("row_number", "Its values rise from row to row, as row numbers do.", is_certain=False)
+            return Verdict(
+                "row_number", "Its values rise from row to row, as row numbers do.", is_certain=False
+            )
     has_one_length = low >= 1e4 and len(f"{low:.0f}") == len(f"{high:.0f}")
     if has_one_length and count >= _MIN_VALUES and (column.values[:1000] % 10 > 0).any():
         if low >= 1e7:
-            return Verdict("id", "Its numbers are long and of one length, as an id's are.", is_certain=False)
+            return Verdict(
+                "id", "Its numbers are long and of one length, as a record id's are.", is_certain=False
+            )
         if _is_even(column.values):
-            return Verdict("id", "Its numbers are of one length and evenly spread, as an id's are.", False)
+            return Verdict(
+                "id", "Its numbers have one length and an even spread, as a record id's are.", False
+            )
     return None
 
 
 def _is_in_order(values: Floats) -> bool:
-    """Whether the values rise, or fall, from row to row. Sorting by the outcome leaves them so in each class."""
+    """Whether the values rise, or fall, from row to row. They may start again at each class."""
     steps = np.diff(values)
     return bool(min((steps < 0).sum(), (steps > 0).sum()) <= max(1, len(values) // 50))
 
@@ -108,7 +116,8 @@ def _is_even(values: Floats) -> bool:
     """Whether the values are uniform by Kolmogorov's distance. Measurements gather about a middle."""
     sample = np.unique(values[sample_rows(len(values), 1000)])
     sample = sample[~np.isnan(sample)]
-    if len(sample) < _MIN_VALUES:
+    # Years counted in days are even too, but they come in steps.
+    if len(sample) < _MIN_VALUES or np.gcd.reduce(np.diff(sample).astype(np.int64)) > 1:
         return False
     distance = np.abs((sample - sample[0]) / (sample[-1] - sample[0]) - np.linspace(0, 1, len(sample))).max()
     return bool(distance < min(0.12, 1.7 / sqrt(len(sample))))
@@ -135,7 +144,7 @@ def _of_words(column: Column) -> Verdict | None:
             return mixed
         if length > 1.5:
             return Verdict("unusable", "It looks like free text.")
-        role = "id" if _are_tokens(examples) else "unusable"
+        role: Role = "id" if _are_tokens(examples) else "unusable"
         return Verdict(role, "Most rows have a value of their own, as with a record id.")
     return None
 
@@ -156,8 +165,12 @@ def unnamed_id(table: Columns, columns: Sequence[Column]) -> dict[str, Verdict]:
 
     Its sign is that other columns, such as age or the outcome, are fixed for each of its values.
     """
-    rows = np.union1d(sample_rows(len(table.positions), _MAX_SAMPLE), np.arange(min(len(table.positions), 1000)))
-    varied = (each for each in table.others if each.form in ("number", "category", "date") and each.distinct > 1)
+    rows = np.union1d(
+        sample_rows(len(table.positions), _MAX_SAMPLE), np.arange(min(len(table.positions), 1000))
+    )
+    varied = (
+        each for each in table.others if each.form in ("number", "category", "date") and each.distinct > 1
+    )
     witnesses = [table.status, *varied][:_MAX_WITNESSES]
     candidates = [each for each in columns if _could_be_id(each) and may_name_patients(each)]
     if table.setting.is_omic:
@@ -173,7 +186,16 @@ def unnamed_id(table: Columns, columns: Sequence[Column]) -> dict[str, Verdict]:
     (is_serial, fixed, _), column = max(found, key=lambda each: each[0])
     sign = "other columns are fixed for each of its values" if fixed else "its values are numbered labels"
     reason = f"It looks like a patient's id that repeats: {sign}."
-    return {column.name: Verdict("id", reason, is_certain=bool(is_serial and fixed))}
+    # With nothing fixed in so many rows, they are more likely a village's than a patient's.
+    role: Role = "id" if fixed or column.known <= 20 * column.distinct else "predictor"
+    return {
+        column.name: Verdict(
+            role,
+            reason,
+            is_certain=bool(is_serial and fixed),
+            kind="group" if role == "predictor" else "ignored",
+        )
+    }
 
 
 def _could_be_id(column: Column) -> bool:
@@ -213,12 +235,14 @@ def _count_fixed(column: Column, witnesses: Sequence[Column], rows: Ints) -> int
     first = rows[order[pairs]]
     second = rows[order[pairs + 1]]
     return sum(
-        _is_fixed(each.values[second] - each.values[first], is_same) for each in witnesses if each is not column
+        _is_fixed(each.values[second] - each.values[first], is_same)
+        for each in witnesses
+        if each is not column
     )
 
 
 def _is_fixed(steps: Floats, is_same: Flags) -> bool:
-    """Whether a witness changes only where the id does, and both ways: an age band only ever goes up with age."""
+    """Whether a witness changes only where the id does, and both ways. An age band only goes up with age."""
     within = steps[is_same & ~np.isnan(steps)]
     if np.count_nonzero(within) > 0.01 * len(within):
         return False

@@ -4,7 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bedside.data import Choice, Flags, Floats, Ints, Question, Unsettled, counted, level_number, listing, quote
+from bedside.data import (
+    Choice,
+    Flags,
+    Floats,
+    Ints,
+    Question,
+    Unsettled,
+    counted,
+    level_number,
+    listing,
+    quote,
+)
 from bedside.errors import BadInput
 from bedside.tables.cohort_reading import CohortReading
 from bedside.tables.suggest.measures import sample_rows, surprise
@@ -32,8 +43,8 @@ def rows_without_time(table: Columns, reading: CohortReading) -> Question | None
         return None
     name = table.clock.name
     cause = (
-        f"{quote(name)} is blank in {own:,} of the {counted(rows, 'row')} where {quote(table.status.name)} is "
-        f"{quote(table.status.levels[worst])}."
+        f"{quote(name)} is blank in {own:,} of the {counted(rows, 'row')} where "
+        f"{quote(table.status.name)} is {quote(table.status.levels[worst])}."
     )
     remedy = "Give every patient a time: until the event, or else until they were last seen."
     if 2 * own > rows:
@@ -78,8 +89,8 @@ def refuse_start_stop(table: Columns, patient: Column | None, is_censored: Flags
         return
     remedy = (
         "Bedside would count each row as a patient followed from time 0. Give each patient one row, with the "
-        "first values, the last time and the last status; or give each visit the time from then to the end of "
-        "follow-up, and the last status."
+        "first values, the last time and the last status; or give each visit the time from then to the end "
+        "of follow-up, and the last status."
     )
     for start in [each for each in table.others if each.form in ("number", "category")][:_MAX_COLUMNS]:
         starts = _numbers(start, rows)
@@ -87,8 +98,8 @@ def refuse_start_stop(table: Columns, patient: Column | None, is_censored: Flags
             continue
         if (starts[1:] == stops[:-1])[goes_on].mean() > 0.7:
             raise BadInput(
-                f"The table has start-stop rows: each {quote(start.name)} is the {quote(table.clock.name)} of "
-                f"the row before. {remedy}",
+                f"The table has start-stop rows: each {quote(start.name)} is the "
+                f"{quote(table.clock.name)} of the row before. {remedy}",
                 "time",
             )
     if patient:
@@ -130,10 +141,10 @@ def refuse_long_events(columns: Sequence[Column], patient: Column | None, readin
         for value in numbers if is_code else ():
             if _sets_the_scale(code.values[rows], value.values[rows]):
                 message = (
-                    f"The table seems to be a long list of events: {quote(code.name)} says what was measured, "
-                    f"and {quote(value.name)} holds the value. A cohort has a row for each moment of prediction, "
-                    f"and a column for each measurement. If each row is such a moment, give {quote(code.name)} "
-                    'the kind "category" in the dictionary.'
+                    f"The table seems to be a long list of events: {quote(code.name)} says what was "
+                    f"measured, and {quote(value.name)} holds the value. A cohort has a row for each moment "
+                    "of prediction, and a column for each measurement. If each row is such a moment, give "
+                    f'{quote(code.name)} the kind "category" in the dictionary.'
                 )
                 states = stating_kind(code.name, "category", reading)
                 choice = Choice(label="Each row is a moment of prediction", states=states)

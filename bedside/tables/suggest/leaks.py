@@ -20,7 +20,9 @@ _TELLING_ODDS = 2.5
 _UNLESS_KNOWN = "Leave it out unless it is known at the moment of prediction."
 
 
-def leak_verdicts(columns: Sequence[Column], outcomes: Ints, is_event: Flags) -> dict[str, Verdict]:
+def leak_verdicts(
+    columns: Sequence[Column], outcomes: Ints, is_event: Flags, is_timed: bool
+) -> dict[str, Verdict]:
     """What is concluded of each of these columns that alone tells most of the outcome.
 
     A leak stands alone. Where several variables are about as strong, the outcome is easy to predict: that
@@ -31,6 +33,10 @@ def leak_verdicts(columns: Sequence[Column], outcomes: Ints, is_event: Flags) ->
     sampled_events = is_event[rows]
     sample = [each.values if len(rows) == len(outcomes) else each.values[rows] for each in columns]
     may_be_strong = _ranks_well(sample, sampled_events)
+    sides = [sampled_events]
+    if classes > 2 and not is_timed:
+        # The sign of one diagnosis among several is no leak, unless it also tells the commonest other.
+        sides.append(outcomes[rows] == np.bincount(outcomes[~is_event]).argmax())
     found = {}
     aucs = {}
     for column, cells, is_promising in zip(columns, sample, may_be_strong, strict=True):
@@ -41,14 +47,19 @@ def leak_verdicts(columns: Sequence[Column], outcomes: Ints, is_event: Flags) ->
             reason = "It nearly gives the outcome away by where it is blank."
             found[column.name] = Verdict("afterwards", reason, False, "telling_blanks")
         elif column.form == "category":
-            aucs[column] = _sure_auc(_event_rates(cells, sampled_events), sampled_events)
+            aucs[column] = min(_sure_auc(_event_rates(cells, side), side) for side in sides)
         elif column.form == "number" and is_promising:
-            aucs[column] = _sure_auc(cells, sampled_events)
-    fourth_best = max(sorted(aucs.values(), reverse=True)[3:4], default=0.5)
+            aucs[column] = min(_sure_auc(cells, side) for side in sides)
+    third_best = max(sorted(aucs.values(), reverse=True)[2:3], default=0.5)
+    # If nothing else is left to predict from, the question is asked with the variable in use.
+    has_others = any(
+        each.name not in found and aucs.get(each, 0) < _NEARLY_EXACT.get(each.form, 1) for each in columns
+    )
     for column, auc in aucs.items():
         if auc >= _STRONG[column.form]:
-            stands_alone = 4 * (1 - auc) <= 1 - fourth_best
-            is_left_out = auc >= _NEARLY_EXACT[column.form] and stands_alone and len(columns) > 1
+            is_nearly_exact = auc >= _NEARLY_EXACT[column.form]
+            stands_alone = is_nearly_exact or 2 * (1 - auc) <= 1 - third_best
+            is_left_out = is_nearly_exact and has_others
             found[column.name] = Verdict(
                 "afterwards" if is_left_out else "predictor",
                 f"It alone nearly gives the outcome away (AUC {auc:.2f}).",
@@ -129,8 +140,8 @@ def _telling_blanks(column: Column, is_event: Flags, tries: int) -> Iterator[Fin
         yield finding(
             column.name,
             "telling_blanks",
-            f"foretells the outcome by being blank: the event's rate is {blank_events / blanks:.1%} where it is "
-            f"blank, and {known_events / known:.1%} where it is not. {_UNLESS_KNOWN}",
+            f"foretells the outcome by being blank: the event's rate is {blank_events / blanks:.1%} where "
+            f"it is blank, and {known_events / known:.1%} where it is not. {_UNLESS_KNOWN}",
         )
 
 

@@ -33,7 +33,7 @@ def beyond_chance(tries: int) -> float:
 
 
 def surprise(hits: int, rows: int, other_hits: int, other_rows: int) -> float:
-    """The log likelihood ratio for two rates against one. It stays fair where only a few hits are expected."""
+    """The log likelihood ratio for two rates against one. It stays fair where few hits are expected."""
     rate = (hits + other_hits) / (rows + other_rows)
     seen = hits, rows - hits, other_hits, other_rows - other_hits
     expected = rows * rate, rows * (1 - rate), other_rows * rate, other_rows * (1 - rate)
@@ -41,7 +41,7 @@ def surprise(hits: int, rows: int, other_hits: int, other_rows: int) -> float:
 
 
 def standardised(values: Floats) -> Floats:
-    """The columns centred and of unit length, so that their products are correlations. A blank is the mean."""
+    """The columns centred and of unit length, so that products are correlations. A blank is the mean."""
     known = ~np.isnan(values)
     filled = np.where(known, values, 0)
     centred = np.where(known, filled - filled.sum(axis=0) / np.maximum(known.sum(axis=0), 1), 0)
@@ -57,7 +57,7 @@ def ranks(cells: Floats) -> Floats:
 
 
 def sample_rows(rows: int, most: int) -> Ints:
-    """Up to so many rows, in order. They are drawn at random, since a stride could fall in step with visits."""
+    """Up to so many rows, in order. They are random, since a stride could fall in step with visits."""
     if rows <= most:
         return np.arange(rows)
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

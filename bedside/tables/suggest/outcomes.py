@@ -57,7 +57,9 @@ def suggest_outcome(status: Column, clock: Column | None, reading: CohortReading
     if event in censored:
         raise BadInput(f"{quote(event)} cannot be both the event and the censored class.", "event")
     if clock and EVENT_FREE in counts:
-        raise BadInput(f"An event cannot be called {quote(EVENT_FREE)}. Is that the censored class?", "censored")
+        raise BadInput(
+            f"An event cannot be called {quote(EVENT_FREE)}. Is that the censored class?", "censored"
+        )
 
     basis: EventBasis = "stated"
     doubt = None
@@ -96,7 +98,9 @@ def _find_class(status: Column, asked: str, role: str) -> str:
 
 def _words(level: str) -> str:
     """A class's words without any code: `1:DECEASED` is `deceased`."""
-    return re.sub(r"^\d+( ?[-:=,.)_] ?| )(?=[^\W\d])", "", without_accents(level_key(level))).replace("_", " ")
+    return re.sub(r"^\d+( ?[-:=,.)_] ?| )(?=[^\W\d])", "", without_accents(level_key(level))).replace(
+        "_", " "
+    )
 
 
 def _harm(words: str) -> int:
@@ -120,6 +124,9 @@ def _plain_harm(words: str) -> int:
 
 def _harms(levels: Sequence[str]) -> dict[str, int]:
     harms = {level: _harm(_words(level)) for level in levels}
+    if not any(reads_as("no", _words(level)) for level in levels):
+        # With no `no` beside it, `SI` or `T` is an abbreviation.
+        harms |= {level: 0 for level in levels if len(level) <= 2 and level.isalpha()}
     if len(levels) != 2:
         return harms
     for level, other in (levels, levels[::-1]):
@@ -146,13 +153,17 @@ def _name_harm(status: Column) -> int:
     if status.is_named("censoring flag"):
         return -2
     # `survival_status` is named after the endpoint, and not after its good side.
-    harms = (_harm(words) for words in status.words if not reads_as("yes", words) and not reads_as("no", words))
+    harms = (
+        _harm(words) for words in status.words if not reads_as("yes", words) and not reads_as("no", words)
+    )
     is_endpoint = any(mentions("survival status", words) for words in status.words)
     return 0 if is_endpoint else next(filter(None, harms), 0)
 
 
-def _guess_event(status: Column, counts: Mapping[str, int], is_timed: bool) -> tuple[str, EventBasis, str | None]:
-    """The event, its basis, and the reason if it is unsure. `counts` has the classes that could be the event."""
+def _guess_event(
+    status: Column, counts: Mapping[str, int], is_timed: bool
+) -> tuple[str, EventBasis, str | None]:
+    """The event, its basis, and the reason if it is unsure. `counts` has the classes that could be it."""
     if len(counts) == 1:
         return next(iter(counts)), "harmful", None
     if flag := _flag_levels(status):
@@ -173,7 +184,9 @@ def _guess_event(status: Column, counts: Mapping[str, int], is_timed: bool) -> t
         other = _words(next(level for level in counts if level not in worst))
         is_plain = reads_as("well", other) or reads_as("no", other) or pattern_for("not").match(other)
         return worst[0], "harmful", None if is_plain else "the other class reads as better"
-    coded = {level_key(code): name for code, name in (status.aliases | {each: each for each in counts}).items()}
+    coded = {
+        level_key(code): name for code, name in (status.aliases | {each: each for each in counts}).items()
+    }
     if "0" in coded and coded.get("1") in counts and coded["0"] != coded["1"]:
         return coded["1"], "rarer", "it is the first after 0"
     if is_timed and "1" in counts:
@@ -244,7 +257,9 @@ def _flag_censoring(
         f"{quote(status.name)} = {quote(no)} was taken as censored, and {quote(yes)} as the event. {sign} "
         f"State the censored class, which {_MEANS_CENSORED}."
     )
-    return (no,), Question(kind="censored", variable=status.name, message=message, choices=_one_censored(flag))
+    return (no,), Question(
+        kind="censored", variable=status.name, message=message, choices=_one_censored(flag)
+    )
 
 
 def _one_censored(levels: Sequence[str]) -> list[Choice]:
@@ -257,11 +272,13 @@ def _censoring_refusal(status: Column, why: str) -> Unsettled:
         f"one of {listing(status.levels, limits.MAX_CLASSES)}.{why}"
     )
     choices = _one_censored(status.levels)
-    return Unsettled(Question(kind="censored", variable=status.name, message=message, choices=choices), "censored")
+    return Unsettled(
+        Question(kind="censored", variable=status.name, message=message, choices=choices), "censored"
+    )
 
 
 def _status_question(status: Column, censored: Sequence[str], unclear: Sequence[str]) -> Question:
-    """The question whether some statuses are censored or are events. Each choice after the first changes one."""
+    """The question whether some statuses are censored or are events. Each later choice changes one."""
     events = [level for level in status.levels if level not in censored]
     message = (
         f"In {quote(status.name)}, Bedside took {listing(censored)} as censored, and {listing(events)} as "

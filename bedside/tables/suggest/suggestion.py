@@ -44,25 +44,33 @@ def suggest(table: Columns, stated: CohortReading) -> Plan:
     is_censored = _has_status(table.status, outcome.censored) if table.clock else ~is_event
 
     # A column that is stated to be ignored is judged all the same: it may be the patient's id.
-    unstated = [each for each in table.others if not _is_stated_predictor(each)]
+    unstated = [each for each in table.others if not each.is_stated_predictor]
     verdicts = {each.name: verdict for each in unstated if (verdict := own_verdict(each, table))}
     if not any(each.is_named("patient id") for each in _repeating_ids(table, verdicts)):
         verdicts |= unnamed_id(table, _unplaced(unstated, verdicts))
     ids = _repeating_ids(table, verdicts)
     patient = ids[0] if ids else None
-    refuse_start_stop(table, next((each for each in table.others if each.name == table.group), patient), is_censored)
+    refuse_start_stop(
+        table, next((each for each in table.others if each.name == table.group), patient), is_censored
+    )
     refuse_long_events(_unplaced(table.others, verdicts), patient, stated)
 
     signs = FollowUpSigns(table, is_event, is_censored)
-    verdicts |= signs.verdicts(_unplaced(unstated, verdicts))
-    used = [each for each in _unplaced(table.others, verdicts) if each.entry.kind != "ignored" or each.entry.unsure]
-    verdicts |= leak_verdicts(used, table.status.values.astype(np.int64), is_event)
+    verdicts |= signs.verdicts(_unplaced(table.others, verdicts))
+    used = [
+        each
+        for each in _unplaced(table.others, verdicts)
+        if each.entry.kind != "ignored" or each.entry.unsure
+    ]
+    verdicts |= leak_verdicts(used, table.status.values.astype(np.int64), is_event, table.clock is not None)
 
     group = _group(table, stated, patient)
     columns = {}
     for column in table.others:
         plan = _column_plan(column, verdicts.get(column.name), group, table, stated)
-        if plan.role == "predictor" and (found := tuple(outcome_findings(column, is_event, len(table.others)))):
+        if plan.role == "predictor" and (
+            found := tuple(outcome_findings(column, is_event, len(table.others)))
+        ):
             plan = replace(plan, findings=plan.findings + found)
         columns[column.name] = plan
     untimed = None if table.clock else _untimed_question(table, columns, signs, stated)
@@ -74,22 +82,20 @@ def _has_status(status: Column, levels: Sequence[str]) -> Flags:
     return np.array([level in levels for level in status.levels])[status.values.astype(np.int64)]
 
 
-def _is_stated_predictor(column: Column) -> bool:
-    return column.entry.kind not in (None, "ignored") and not column.entry.unsure and column.form != "constant"
-
-
 def _unplaced(columns: Sequence[Column], verdicts: Mapping[str, Verdict]) -> list[Column]:
     return [each for each in columns if each.name not in verdicts or verdicts[each.name].role == "predictor"]
 
 
 def _repeating_ids(table: Columns, verdicts: Mapping[str, Verdict]) -> list[Column]:
-    """The ids that repeat. The first is the one named as a patient's, or else the one with the fewest values."""
+    """The ids that repeat. First is the one named as a patient's, or else that with the fewest values."""
     ids = [
         each
         for each in table.others
         if each.name in verdicts and verdicts[each.name].role == "id" and each.entry.kind in (None, "ignored")
     ]
-    return sorted(filter(may_name_patients, ids), key=lambda each: (not each.is_named("patient id"), each.distinct))
+    return sorted(
+        filter(may_name_patients, ids), key=lambda each: (not each.is_named("patient id"), each.distinct)
+    )
 
 
 def _group(table: Columns, stated: CohortReading, patient: Column | None) -> str | None:
@@ -97,7 +103,9 @@ def _group(table: Columns, stated: CohortReading, patient: Column | None) -> str
         return patient.name if patient and not stated.no_group else None
     column = next((each for each in table.others if each.name == table.group), None)
     if column is None:
-        raise BadInput(f"{quote(table.group)} cannot group the rows: it is the outcome, or its time.", "group")
+        raise BadInput(
+            f"{quote(table.group)} cannot group the rows: it is the outcome, or its time.", "group"
+        )
     if not column.distinct or (column.distinct == 1 and not column.missing):
         raise BadInput(f"{quote(table.group)} cannot group the rows: it has fewer than two values.", "group")
     return table.group
@@ -113,8 +121,8 @@ def _column_plan(
         plan = ColumnPlan(role, "The dictionary says so.")
     elif verdict and verdict.role != "predictor" and (entry.kind is None or column.form == "constant"):
         listed = finding(column.name, verdict.kind, f"is left out. {verdict.reason}")
-        # Nobody expects a row number or a record's id to predict. The report's `variables` gives the reason.
-        is_expected = verdict.is_certain and verdict.role in ("row_number", "id")
+        # Nobody expects a row number, an id or a date to predict. The report's `variables` gives the reason.
+        is_expected = verdict.is_certain and verdict.role in ("row_number", "id", "date")
         plan = ColumnPlan(verdict.role, verdict.reason, findings=() if is_expected else (listed,))
     elif entry.kind is None and column.form == "text":
         reason = f'It has more than {limits.MAX_LEVELS} levels. Merge some under "levels" in the dictionary.'
@@ -160,15 +168,17 @@ def _untimed_question(
         return None
     within = f", and not the risk within {counted(said.horizon_days, 'day')}" if said.horizon_days else ""
     message = (
-        f"This looks like follow-up data, but no time was given. So {quote(table.status.name)} was read as it "
-        f"stands: its risk is that over all follow-up, however short{within}. {remedy} "
+        f"This looks like follow-up data, but no time was given. So the risk of "
+        f"{quote(table.status.name)} is that over all follow-up, however short{within}. {remedy} "
         'If the outcome is known for every patient, set "untimed" under "outcome" in the dictionary.'
     )
     # The mark also covers a guessed event, which is then guessed and asked about again.
     settled: dict[str, JsonValue] = {"untimed": True, "unsure": None}
     if said.unsure:
         settled["event"] = None
-    choices = [Choice(label="The outcome is known for every patient", states={"dictionary": {"outcome": settled}})]
+    choices = [
+        Choice(label="The outcome is known for every patient", states={"dictionary": {"outcome": settled}})
+    ]
     if time and said.horizon_days and (time.unit == "d" or mentions("days", time.words[0])):
         states: dict[str, JsonValue] = {
             "time": time.name,

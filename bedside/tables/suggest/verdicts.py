@@ -31,11 +31,15 @@ def stating_kind(name: str, kind: str, reading: CohortReading) -> dict[str, Json
 def column_question(column: Column, verdict: Verdict, is_used: bool, reading: CohortReading) -> Question:
     """The question whether a column may predict, with what was assumed as its first choice."""
     kind = "code" if column.exact else "number" if column.form == "number" else "category"
-    if verdict.role in ("id", "row_number"):
+    is_about_id = verdict.role in ("id", "row_number") or verdict.kind == "group"
+    if is_about_id:
         labels = "It is an id: leave it out", "It says something about the patient: use it"
         condition = "If it says something about the patient"
     else:
-        labels = "It is known only afterwards: leave it out", "It is known at the moment of prediction: use it"
+        labels = (
+            "It is known only afterwards: leave it out",
+            "It is known at the moment of prediction: use it",
+        )
         condition = "If it is known at the moment of prediction"
     choices = [Choice(label=labels[0], states=stating_kind(column.name, "ignored", reading))]
     message = f"{quote(column.name)} was {'used' if is_used else 'left out'}. {verdict.reason} "
@@ -47,5 +51,5 @@ def column_question(column: Column, verdict: Verdict, is_used: bool, reading: Co
         message += 'If that is right, give it the kind "ignored" in the dictionary.'
     if column.entry.unsure:
         message += ' Then remove its mark "unsure".'
-    topic = "id" if verdict.role in ("id", "row_number") else verdict.kind
+    topic = "id" if is_about_id else "variable" if verdict.kind == "ignored" else verdict.kind
     return Question(kind=topic, variable=column.name, message=message, choices=choices)

@@ -1,1 +1,1 @@
-"""Reading each column's cells as numbers, levels or dates. Nothing here decides whether a column may predict."""
+"""Reading each column's cells as numbers, levels or dates. Nothing here decides what may predict."""

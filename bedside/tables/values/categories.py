@@ -33,7 +33,7 @@ _MAX_SPELLINGS = 8 * limits.MAX_LEVELS
 
 
 def from_words(draft: Draft, cells: Text, entries: Ints, places: Ints, counts: Ints, known: Flags) -> Column:
-    """The column of these words: a category, dates, or text if they are too many. The rest is `cells.tally()`."""
+    """The column of these words: a category, dates or text. `entries` to `counts` are `cells.tally()`."""
     lexicon = cells.lexicon
     entry = draft.entry
     positions = np.where(known, np.arange(len(entries)), np.nan)
@@ -80,7 +80,9 @@ def from_words(draft: Draft, cells: Text, entries: Ints, places: Ints, counts: I
     )
 
 
-def _levels(draft: Draft, texts: list[str], counts: list[int]) -> tuple[list[str], dict[str, str], list[float]]:
+def _levels(
+    draft: Draft, texts: list[str], counts: list[int]
+) -> tuple[list[str], dict[str, str], list[float]]:
     """The levels in order, the other spellings of some, and the position of each text among the levels."""
     key_of = clean_text if draft.exact else level_key
     keys = [key_of(text) for text in texts]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from bedside.data import fold_case, plain_words, reads_as
-from bedside.tables.values.column import Draft
 from bedside.tables.decimals import DecimalMarks
+from bedside.tables.values.column import Draft
 
 _ICD_9 = re.compile(r"(\d{1,3}|V\d\d|E\d{3})(\.?\d{1,2})?")
 _DIGITS = re.compile(r"\d+(\.\d+)?")

@@ -79,6 +79,11 @@ class Column:
     def known(self) -> int:
         return len(self.values) - self.missing
 
+    @property
+    def is_stated_predictor(self) -> bool:
+        """Whether the dictionary says, for sure, that it predicts. A constant never can."""
+        return self.entry.kind not in (None, "ignored") and not self.entry.unsure and self.form != "constant"
+
     @cached_property
     def words(self) -> tuple[str, ...]:
         """The words of its name, and of any label."""

@@ -76,7 +76,9 @@ def read_columns(table: Table, reading: CohortReading) -> Columns:
     def with_marks(column: Column, place: int) -> Column:
         return replace(column, marks=(*column.marks, table.marks[place])) if place in table.marks else column
 
-    status = _read_status(names[status_place], entries[status_place], cells.pop(status_place), setting, reading)
+    status = _read_status(
+        names[status_place], entries[status_place], cells.pop(status_place), setting, reading
+    )
     status = with_marks(status, status_place)
     is_kept = ~np.isnan(status.values)
     without_time = np.zeros(len(status.levels), np.int64)
@@ -131,7 +133,7 @@ def _place_of(name: str, role: str, table: Table, lookup: NameLookup) -> int:
 def _read_status(
     name: str, entry: VariableEntry, cells: Cells, setting: Setting, reading: CohortReading
 ) -> Column:
-    """The outcome as a category. A class such as `Unknown` is no outcome, unless something states otherwise."""
+    """The outcome as a category. A class such as `Unknown` is no outcome, unless stated otherwise."""
     too_many = BadInput(
         f"The outcome {quote(name)} has more than {limits.MAX_CLASSES} different values. Choose a column "
         "of classes, such as yes and no, or group its values first.",
@@ -149,7 +151,9 @@ def _read_status(
     if not status.distinct:
         raise BadInput(f"The outcome {quote(name)} is blank in every row.", "outcome")
     said = reading.dictionary.outcome
-    named = set(map(level_key, (reading.event or said.event or "", *reading.censored_statuses, *said.censored)))
+    named = set(
+        map(level_key, (reading.event or said.event or "", *reading.censored_statuses, *said.censored))
+    )
     unknown = {each for each in status.levels if reads_as("unknown", plain_words(each))}
     unknown -= {each for each in unknown if has_kind or level_key(each) in named}
     if not unknown or status.distinct - len(unknown) < 2:
@@ -161,11 +165,14 @@ def _read_status(
 
 def _read_clock(name: str, entry: VariableEntry, cells: Cells, setting: Setting) -> Column:
     unfit = BadInput(
-        f"The time {quote(name)} must hold numbers: how long each patient was followed, and not a date.", "time"
+        f"The time {quote(name)} must hold numbers: how long each patient was followed, and not a date.",
+        "time",
     )
     room = np.zeros(_length(cells))
     try:
-        clock = read_column(name, entry.model_copy(update={"kind": "number", "levels": {}}), cells, room, setting)
+        clock = read_column(
+            name, entry.model_copy(update={"kind": "number", "levels": {}}), cells, room, setting
+        )
     except BadInput as error:
         raise (unfit if np.isnan(room).all() else error) from None
     known = room[~np.isnan(room)]
@@ -183,7 +190,9 @@ def _read_clock(name: str, entry: VariableEntry, cells: Cells, setting: Setting)
     if clock.lower_bounds is not None and clock.lower_bounds.any():
         rows = counted(int(clock.lower_bounds.sum()), "row")
         findings = [each for each in findings if each["kind"] != "bounds"]
-        findings.append(finding(name, "bounds", f"is a lower bound in {rows}. Each counts as event-free then."))
+        findings.append(
+            finding(name, "bounds", f"is a lower bound in {rows}. Each counts as event-free then.")
+        )
     return replace(clock, entry=entry, findings=tuple(findings))
 
 

@@ -13,12 +13,12 @@ from bedside.data import (
     Floats,
     Ints,
     VariableEntry,
-    plain_words,
-    reads_as,
     clean_text,
     level_key,
     parse_number,
+    plain_words,
     quote,
+    reads_as,
     split_inequality,
     split_unit,
     unit_key,
@@ -66,7 +66,9 @@ def _read(draft: Draft, cells: Cells, setting: Setting) -> Column:
     known = _known_entries(draft, lexicon, entries)
     draft.marks += filter(None, map(clean_text, lexicon.spellings(entries[~known])))
     is_value = known & ~lexicon.may_be_gap[entries]
-    if entry.kind in (None, "category") and not (setting.is_omic and lexicon.is_number[entries[is_value]].all()):
+    if entry.kind in (None, "category") and not (
+        setting.is_omic and lexicon.is_number[entries[is_value]].all()
+    ):
         why = why_codes(draft, _examples(lexicon, entries, is_value), setting.decimals)
         draft.exact = why is not None
         if why and entry.kind is None:
@@ -81,7 +83,7 @@ def _read(draft: Draft, cells: Cells, setting: Setting) -> Column:
 
 
 def _known_entries(draft: Draft, lexicon: Lexicon, entries: Ints) -> Flags:
-    """Which entries are not marks for a gap. `Na` is sodium beside other analytes, or if the dictionary has it."""
+    """Which entries are not gaps. `Na` is sodium beside other analytes, or if the dictionary has it."""
     known: Flags = ~lexicon.is_missing[entries]
     marks = lexicon.spellings(entries[~known])
     if "Na" in marks and len(entries) <= _EXAMPLES:

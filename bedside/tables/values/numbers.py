@@ -27,10 +27,10 @@ from bedside.data import (
 )
 from bedside.errors import BadInput
 from bedside.tables import limits
-from bedside.tables.values.column import Column, Draft, Setting, too_many_levels
-from bedside.tables.values.oddities import odd_numbers
 from bedside.tables.decimals import DecimalMarks
 from bedside.tables.lexicon import Lexicon
+from bedside.tables.values.column import Column, Draft, Setting, too_many_levels
+from bedside.tables.values.oddities import odd_numbers
 
 _MAX_GAPS = 20
 _LONGEST_GAP = 40
@@ -47,13 +47,13 @@ def lower_bounds(lexicon: Lexicon, entries: Ints, unit: str | None) -> Flags:
     """Which entries are bounds such as `>730`."""
     is_word = ~lexicon.is_number[entries]
     is_bound = np.zeros(len(entries), np.bool_)
-    is_bound[is_word] = [split_inequality(text, unit)[0] == ">" for text in lexicon.spellings(entries[is_word])]
+    is_bound[is_word] = [
+        split_inequality(text, unit)[0] == ">" for text in lexicon.spellings(entries[is_word])
+    ]
     return is_bound
 
 
-def numbers_of(
-    draft: Draft, lexicon: Lexicon, entries: Ints, counts: Ints, decimals: DecimalMarks
-) -> Floats:
+def numbers_of(draft: Draft, lexicon: Lexicon, entries: Ints, counts: Ints, decimals: DecimalMarks) -> Floats:
     """The value of each entry."""
     mark: str | None = draft.entry.decimal
     if mark is None:
@@ -169,7 +169,9 @@ def from_numbers(draft: Draft, setting: Setting) -> Column:
         if len(distinct) > limits.MAX_LEVELS:
             raise too_many_levels(draft.name)
         values[:] = np.where(np.isnan(values), np.nan, distinct.searchsorted(values))
-        sizes = None if setting.is_omic else np.diff(ordered.searchsorted(distinct, "right"), prepend=0).tolist()
+        sizes = (
+            None if setting.is_omic else np.diff(ordered.searchsorted(distinct, "right"), prepend=0).tolist()
+        )
         return column(
             "constant" if is_constant else "category",
             levels=tuple(level_key(repr(value)) for value in distinct.tolist()),

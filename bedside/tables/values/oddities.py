@@ -1,7 +1,7 @@
 """Values that do not belong with the rest of their column. Each sentence follows the column's name."""
 
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
+from itertools import zip_longest
 
 import numpy as np
 
@@ -100,8 +100,8 @@ def similar_levels(levels: Sequence[str], counts: Sequence[int]) -> Iterator[str
 
 
 def _is_one_slip(typed: str, meant: str) -> bool:
-    """Whether one letter was added, dropped or changed, or two were swapped. `Type A` is no slip for `Type B`."""
-    start = len(commonprefix([typed, meant]))
+    """Whether a letter was added, dropped or changed, or two swapped. `Type A` is no slip for `Type B`."""
+    start = next((place for place, pair in enumerate(zip_longest(typed, meant)) if pair[0] != pair[1]), 0)
     if start and typed[start - 1] == " ":
         return False
     typed = typed[start:]

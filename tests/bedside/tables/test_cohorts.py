@@ -79,7 +79,7 @@ def test_a_unit_in_every_cell_becomes_the_unit(files):
     ],
 )
 def test_marks_in_numbers(files, separator, cells, other, expected, is_queried):
-    columns = ward(urea=[other, 8, 9], count=[*cells, 5])
+    columns = ward(urea=[other, 8, 9], count=[*cells, 5], died=["yes", "no"])
     cohort, report = files.read(as_csv(as_rows(columns), delimiter=separator))
     assert cells_of(cohort, "count")[0] == expected
     assert ("count" in findings(report, "ambiguous_number")) == is_queried
@@ -174,38 +174,35 @@ def test_weaker_signs_are_findings(files):
     columns = ward(
         300,
         test=[int(dead != (row % 25 == 0)) for row, dead in enumerate(died)],
-        score=[round(draw.gauss(-4 * dead, 1), 2) for dead in died],
+        score=[round(draw.gauss(-3 * dead, 1), 2) for dead in died],
         walk=[None if dead and row % 2 else round(draw.uniform(1, 9), 1) for row, dead in enumerate(died)],
-        los=[draw.randint(1, 900) for _ in died],
         pressure=[0 if row < 9 else draw.randint(50, 110) for row in range(300)],
         height=[999 if row < 2 else draw.randint(150, 190) for row in range(300)],
         births=[min(draw.randint(0, 14), draw.randint(0, 14)) for _ in died],
         stage=[1, 2, 3, 4],
         sex=["Female", "Male"] * 149 + ["Male", "Femal"],
     )
-    cohort, report = files.read({name: cells + cells[:2] for name, cells in columns.items()})
+    cohort, report = files.read({name: cells + cells[:4] for name, cells in columns.items()})
     assert not cohort.schema.ignored
     assert {(finding["kind"], finding["variable"]) for finding in report["findings"]} == {
         ("near_copy", "test"),
         ("strong_variable", "score"),
         ("telling_blanks", "walk"),
-        ("follow_up", "los"),
         ("spike", "pressure"),
         ("spike", "height"),
-        ("codes", "stage"),
         ("similar_levels", "sex"),
         ("repeated_rows", None),
         ("few_events", None),
     }
-    assert "2 rows" in findings(report, "repeated_rows")[None]
+    assert "4 rows" in findings(report, "repeated_rows")[None]
 
 
 def test_findings_stay_few_on_a_wide_table(files):
-    random_codes = np.random.default_rng(0).integers(3, size=(600, 60)).tolist()
+    random_codes = np.random.default_rng(0).permuted([[0, 1, 2, 99] * 15] * 600, axis=1).tolist()
     cohort, report = files.read(ward(**{f"rs{k}": cells for k, cells in enumerate(random_codes)}))
     assert len(cohort.schema.variables) == len(report["variables"]) == 603
     assert len(json.dumps(report["findings"])) < 4000
-    assert "and 578 more" in findings(report, "codes")[None]
+    assert "and 578 more" in findings(report, "spike")[None]
 
 
 def test_rows_with_no_outcome_are_left_out_and_counted(files):

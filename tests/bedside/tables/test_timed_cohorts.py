@@ -74,7 +74,6 @@ def test_status_1_and_2_needs_its_censored_class():
         ({}, {"horizons": (1.5,)}, "horizon", "No patient has the event"),
         ({}, {"censored": "lost"}, "censored", "'lost' is not a class"),
         ({"died": [1, 2]}, {}, "censored", "Give the censored class"),
-        ({"died": ["alive", "dead", "Lost to follow-up"]}, {}, "censored", "If several do, merge them"),
         ({}, {"event": "alive"}, "event", "both the event and the censored"),
         ({"died": ["alive"]}, {}, "outcome", "only one class"),
         ({}, {"group": "died"}, "group", "it is the outcome"),
