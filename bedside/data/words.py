@@ -23,8 +23,8 @@ _WORDS = {
     r"|unnamed( column)? \d+|index level \d+",
     # These name an id only if it has many values.
     "loose id": r"(.* )?(id|identifier|csn)|id .*|id ?(<number>|\d)|record|case|sample|idx|upn|e?mpi"
-    "|pseudonym|(.* )?(<person>|full|last|first|sur) ?name|name|(hosp|trial|unit|fall) ?<number>|(<occasion>|<site>)id"
-    "|(?!pt$)<person>|<address>",
+    "|pseudonym|(.* )?(<person>|full|last|first|sur) ?name|name|(hosp|trial|unit|fall) ?<number>"
+    "|(<occasion>|<site>)id|(?!pt$)<person>|<address>",
     # As in `pid`, and also `LVID`.
     "run-on id": "(?!.*(oid|[lq]uid|acid|lipid|covid|otid|paid)$).*id",
     "any id": "<record id>|<loose id>|<run-on id>|.* <number>",

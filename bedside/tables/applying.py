@@ -95,7 +95,11 @@ def apply_plan(table: Columns, plan: Plan, reading: CohortReading) -> tuple[Coho
     )
     if cohort.follow_up and isinstance(outcome, TimedOutcome):
         check_horizons(outcome, cohort.follow_up)
-    return cohort, columns
+    moved = {
+        each.name: replace(each, values=cells)
+        for each, cells in zip(predictors, cohort.values.T, strict=True)
+    }
+    return cohort, [moved.get(each.name, each) for each in columns]
 
 
 def _outcome(table: Columns, plan: OutcomePlan, reading: CohortReading) -> tuple[Outcome, Ints]:

@@ -24,6 +24,7 @@ from bedside.data import (
     sample_size_of,
     sample_size_text,
 )
+from bedside.tables.associations import outcome_findings
 from bedside.tables.follow_up import follow_up_report, thin_horizons
 from bedside.tables.plan import ColumnPlan, Plan
 from bedside.tables.table import Table
@@ -71,9 +72,11 @@ def cohort_report(
     general += [*_size_findings(cohort, report, size), *_repeat_findings(cohort)]
     findings = [Finding(variable=None, kind=kind, message=message) for kind, message in general]
     findings += [*plan.outcome.findings, *(each for column in targets for each in column.findings)]
+    is_event = cohort.outcomes == outcome.event_index
     for column in columns.others:
         findings += plan.columns[column.name].findings
-        findings += column.findings if column.name in schema.columns else ()
+        if column.name in schema.columns:
+            findings += [*column.findings, *outcome_findings(column, is_event, len(predictors))]
     findings += _unused_marks([*targets, *predictors], dictionary)
     findings += [
         Finding(variable=name, kind="binding", message=text) for name, text in binding_warnings(schema)

@@ -2,6 +2,9 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
+
+import numpy as np
 
 from bedside.data import clean_text
 from bedside.tables.plan import ColumnPlan
@@ -22,6 +25,14 @@ def coded_numbers(column: Column) -> ColumnPlan | None:
         predicate = 'is named as a code, so it is a category. If it is an amount, give it the kind "number".'
         return ColumnPlan(kind="category", findings=(finding(column.name, "codes", predicate),))
     return None
+
+
+def as_category_if_coded(column: Column) -> Column:
+    """The column as it will be read, so that codes are not judged by their order."""
+    if column.entry.kind or not coded_numbers(column):
+        return column
+    positions = np.unique(column.values, return_inverse=True)[1]
+    return replace(column, form="category", values=np.where(np.isnan(column.values), np.nan, positions))
 
 
 def pooled_levels(column: Column) -> ColumnPlan | None:

@@ -116,8 +116,10 @@ def _is_even(values: Floats) -> bool:
     """Whether the values are uniform by Kolmogorov's distance. Measurements gather about a middle."""
     sample = np.unique(values[sample_rows(len(values), 1000)])
     sample = sample[~np.isnan(sample)]
+    if len(sample) < _MIN_VALUES:
+        return False
     # Years counted in days are even too, but they come in steps.
-    if len(sample) < _MIN_VALUES or np.gcd.reduce(np.diff(sample).astype(np.int64)) > 1:
+    if sample[0] < 1e6 and np.gcd.reduce(np.diff(sample).astype(np.int64)) > 1:
         return False
     distance = np.abs((sample - sample[0]) / (sample[-1] - sample[0]) - np.linspace(0, 1, len(sample))).max()
     return bool(distance < min(0.12, 1.7 / sqrt(len(sample))))

@@ -11,7 +11,7 @@ from bedside.errors import BadInput
 from bedside.tables import limits
 from bedside.tables.cohort_reading import CohortReading
 from bedside.tables.plan import ColumnPlan, Plan
-from bedside.tables.suggest.categories import coded_numbers, pooled_levels
+from bedside.tables.suggest.categories import as_category_if_coded, coded_numbers, pooled_levels
 from bedside.tables.suggest.follow_up import FollowUpSigns
 from bedside.tables.suggest.identifiers import may_name_patients, own_verdict, unnamed_id
 from bedside.tables.suggest.layouts import (
@@ -20,7 +20,7 @@ from bedside.tables.suggest.layouts import (
     refuse_start_stop,
     rows_without_time,
 )
-from bedside.tables.suggest.leaks import leak_verdicts, outcome_findings
+from bedside.tables.suggest.leaks import leak_verdicts
 from bedside.tables.suggest.outcomes import suggest_outcome
 from bedside.tables.suggest.verdicts import Verdict, column_question
 from bedside.tables.values.column import Column, finding
@@ -62,17 +62,17 @@ def suggest(table: Columns, stated: CohortReading) -> Plan:
         for each in _unplaced(table.others, verdicts)
         if each.entry.kind != "ignored" or each.entry.unsure
     ]
-    verdicts |= leak_verdicts(used, table.status.values.astype(np.int64), is_event, table.clock is not None)
+    verdicts |= leak_verdicts(
+        [*map(as_category_if_coded, used)],
+        table.status.values.astype(np.int64),
+        is_event,
+        table.clock is not None,
+    )
 
     group = _group(table, stated, patient)
-    columns = {}
-    for column in table.others:
-        plan = _column_plan(column, verdicts.get(column.name), group, table, stated)
-        if plan.role == "predictor" and (
-            found := tuple(outcome_findings(column, is_event, len(table.others)))
-        ):
-            plan = replace(plan, findings=plan.findings + found)
-        columns[column.name] = plan
+    columns = {
+        each.name: _column_plan(each, verdicts.get(each.name), group, table, stated) for each in table.others
+    }
     untimed = None if table.clock else _untimed_question(table, columns, signs, stated)
     outcome = replace(outcome, questions=(*outcome.questions, *filter(None, (no_time, untimed))))
     return Plan(outcome, columns, tuple(each.name for each in ids), group)

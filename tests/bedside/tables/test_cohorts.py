@@ -79,7 +79,7 @@ def test_a_unit_in_every_cell_becomes_the_unit(files):
     ],
 )
 def test_marks_in_numbers(files, separator, cells, other, expected, is_queried):
-    columns = ward(urea=[other, 8, 9], count=[*cells, 5], died=["yes", "no"])
+    columns = ward(urea=[other, 8, 9], count=[*cells, 5], died=["yes", "no", "no", "yes", "no"])
     cohort, report = files.read(as_csv(as_rows(columns), delimiter=separator))
     assert cells_of(cohort, "count")[0] == expected
     assert ("count" in findings(report, "ambiguous_number")) == is_queried

@@ -174,7 +174,7 @@ def test_an_id_that_repeats_is_grouped_at_any_count_of_rows(name, each):
 
 def test_real_predictors_with_the_names_of_ids_and_times_are_used():
     real = {"LVID": (48 + 5 * NOISE).round(), "T": 37 + NOISE / 2, "PID": cycle("none", "mild", "severe")}
-    cohort = read(table(died=None, status=DIED, **real), "status")
+    cohort = read(table(died=None, status=1 - DIED, **real), "status")
     assert (cohort.schema.ignored, cohort.schema.group, cohort.report["questions"]) == ((), None, [])
 
 
@@ -249,7 +249,7 @@ def test_start_stop_rows_are_refused_but_not_visits_with_their_own_follow_up():
 
 
 def test_other_layouts_are_named():
-    is_baseline = np.arange(ROWS) % 2 == 0
+    is_baseline = pl.int_range(ROWS) % 2 == 0
     visits = table(v1=NOISE).with_columns(
         pl.when(is_baseline).then(pl.col("age", "mass")), pl.when(~is_baseline).then(pl.col("died"))
     )
@@ -324,7 +324,7 @@ def test_an_unknown_outcome_is_none_unless_its_kind_is_stated():
 
 
 def test_a_missing_code_that_matches_no_cell_is_a_finding():
-    entries = {"age": {"missing": ["0, 999"]}, "mass": {"missing": [AGE[0] + 10.5]}}
+    entries = {"age": {"missing": ["0, 999"]}, "mass": {"missing": [float(AGE[0]) + 10.5]}}
     assert list(findings(read(table(), dictionary={"variables": entries}).report, "unused_missing")) == [
         "age"
     ]

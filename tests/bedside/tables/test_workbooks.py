@@ -105,7 +105,7 @@ def test_ids_times_and_dates_pass_through_as_shown(files, save):
 @both_kinds
 @pytest.mark.parametrize("third", [(0.55, "0%"), 55, 0.55], ids=["formatted", "typed", "format lost"])
 def test_a_cohorts_percentages_are_read_as_shown(files, save, third):
-    cohort, _ = files.read(save(as_rows(ward(ef=[(0.35, "0%"), (0.65, "0.0%"), third]))))
+    cohort, _ = files.read(save(as_rows(ward(ef=[(0.35, "0%"), (0.65, "0.0%"), third], died=["yes", "no"]))))
     assert cells_of(cohort, "ef")[:3] == [35, 65, 55]
 
 
@@ -209,7 +209,9 @@ def test_formulas_with_no_stored_value_are_named(files, stored):
 
 
 def test_a_formulas_stored_value_is_read(files):
-    workbook = rewritten(xlsx(as_rows(ward(urea=["=2+3", "=1-1", 6]))), rb"3</f><v>0", b"3</f><v>5")
+    workbook = rewritten(
+        xlsx(as_rows(ward(urea=["=2+3", "=1-1", 6], died=["yes", "no"]))), rb"3</f><v>0", b"3</f><v>5"
+    )
     assert cells_of(files.read(workbook)[0], "urea")[:3] == [5, 0, 6]
 
 
