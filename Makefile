@@ -27,6 +27,7 @@ lint: .venv/tools
 	$(BIN)/lint-imports
 
 bench: .venv/tools .venv-peers/peers
+	$(BIN)/uv pip install -q --python $(BIN)/python --group bench -c requirements-dev.txt
 	$(BIN)/python -m benchmarks.all $(or $(DATA),$(error Set DATA to a folder that holds cohorts/, large/, omics/ and timed/))
 
 pins: .venv/tools

@@ -13,6 +13,7 @@ BENCHMARKS = {
     "monitoring": "Alarms",
     "monitoring_scale": "Monitoring a million predictions",
     "reading": "Reading a table",
+    "meaning": "What real tables mean",
     "unit_slips": "Unit slips",
     "throughput": "Waiting over HTTP",
     "fairness": "One key beside another",

@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -14,7 +15,7 @@ from app.cli import keys
 from app.cli.evaluate import evaluate
 from app.cli.offline import fit, inspect, predict, rules
 from app.cli.serve import backup, migrate, serve, worker
-from bedside.errors import BadInput
+from bedside.errors import BadInput, ReadingWarning
 from bedside.parallel import allow_fork
 
 app = typer.Typer(
@@ -55,6 +56,8 @@ def run() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Not every terminal's encoding has a minus sign, or the letters of a patient's record.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # The commands print open questions themselves.
+    warnings.simplefilter("ignore", ReadingWarning)
     try:
         app(prog_name="bedside")
     except BadInput as error:

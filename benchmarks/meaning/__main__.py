@@ -98,6 +98,7 @@ def details(verdicts: list[Verdict]) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", nargs="?", help="not used: `make bench` gives every benchmark its folder")
     parser.add_argument("--half", choices=HALVES, help="only this half of the tables")
     parser.add_argument("--details", action="store_true", help="list each miss")
     parser.add_argument("--export", type=Path, metavar="FOLDER", help="write clean cohorts there instead")
