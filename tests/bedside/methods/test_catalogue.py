@@ -1,8 +1,6 @@
-"""What every method promises."""
+"""Every method's options, and its answers at the edges. test_contract.py has the rest."""
 
-import io
 import json
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
@@ -12,7 +10,7 @@ from sklearn.metrics import log_loss
 
 from bedside.data.results import Result
 from bedside.errors import BadInput
-from bedside.methods import fit, learn, restore
+from bedside.methods import fit
 from bedside.methods.catalogue import METHODS, method_spec, parse_method
 from tests.cohorts import make_cohort, random_cohort
 from tests.unlimited import answer, score
@@ -32,8 +30,7 @@ any_classes = pytest.mark.parametrize("classes", [2, 3])
 def fitted(spec, classes):
     cohort = random_cohort(600, classes=classes, gaps=0.08)
     training, held_out = cohort.take(np.arange(400)), cohort.take(np.arange(400, 600))
-    learnt = learn(parse_method(spec), training)
-    return restore(parse_method(spec), training, learnt), learnt, held_out
+    return fit(parse_method(spec), training), held_out
 
 
 def meets(cohort, condition):
@@ -49,7 +46,7 @@ def meets(cohort, condition):
 @every_method
 @any_classes
 def test_it_beats_the_base_rate_and_is_never_certain(spec, classes):
-    predictor, _, held_out = fitted(spec, classes)
+    predictor, held_out = fitted(spec, classes)
     probabilities = score(predictor, held_out.values)
     assert np.allclose(probabilities.sum(axis=1), 1)
     assert ((probabilities > 0) & (probabilities < 1)).all()
@@ -59,7 +56,7 @@ def test_it_beats_the_base_rate_and_is_never_certain(spec, classes):
 @every_method
 @any_classes
 def test_an_answer_agrees_with_the_batch_and_its_counts_recount(spec, classes):
-    predictor, _, held_out = fitted(spec, classes)
+    predictor, held_out = fitted(spec, classes)
     cohort, patients = predictor.cohort, held_out.values[:25]
     for patient, expected in zip(patients, score(predictor, patients), strict=True):
         result = answer(predictor, patient)
@@ -76,36 +73,8 @@ def test_an_answer_agrees_with_the_batch_and_its_counts_recount(spec, classes):
 
 
 @every_method
-def test_a_stored_model_gives_the_same_answers_in_any_order_on_any_thread(spec):
-    predictor, learnt, held_out = fitted(spec, 2)
-    file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **learnt)
-    restored = restore(parse_method(spec), predictor.cohort, dict(np.load(io.BytesIO(file.getvalue()))))
-    patients = list(held_out.values[:40])
-    with ThreadPoolExecutor(4) as pool:
-        backwards = list(pool.map(lambda patient: answer(restored, patient), patients[::-1]))
-    assert backwards[::-1] == [answer(predictor, patient) for patient in patients]
-
-
-@every_method
-def test_fitting_twice_learns_the_same(spec):
-    predictor, _, held_out = fitted(spec, 2)
-    again = fit(parse_method(spec), predictor.cohort)
-    assert np.array_equal(score(again, held_out.values), score(predictor, held_out.values))
-
-
-@every_method
-@any_classes
-def test_knowing_nothing_gives_the_base_rate(spec, classes):
-    predictor, _, held_out = fitted(spec, classes)
-    result = answer(predictor, np.full(held_out.values.shape[1], np.nan))
-    assert result["probabilities"] == pytest.approx(result["base_rates"], abs=0.01)
-    assert {given["status"] for given in result["inputs"]} == {"unknown"}
-
-
-@every_method
 def test_a_value_beyond_the_range_is_scored_at_its_edge(spec):
-    predictor, _, held_out = fitted(spec, 2)
+    predictor, held_out = fitted(spec, 2)
     at_edge, beyond = held_out.values[0].copy(), held_out.values[0].copy()
     at_edge[0] = np.nanmax(predictor.cohort.values[:, 0])
     beyond[0] = at_edge[0] + 3

@@ -125,3 +125,20 @@ def test_timed_intervals_cover_the_truth_with_copies_and_with_directions(spec, c
         ).T
         covered.append((low <= risks[:, 0]) & (risks[:, 0] <= high))
     assert 0.8 < np.mean(covered) < 0.99
+
+
+@pytest.mark.parametrize("spec", ["additive", "logistic", "cox"])
+@pytest.mark.parametrize("rows", [2, 5, 30])
+def test_a_poor_fold_with_directions_still_gives_an_answer(spec, rows):
+    """It lacks levels; one variable is blank throughout, and another is constant but for blanks."""
+    values = np.column_stack([np.arange(40.0), np.arange(40) % 2 * 2, np.arange(40.0), np.arange(40) // 35])
+    values[:30, 2] = np.nan
+    values[::4, 3] = np.nan
+    cohort = timed_cohort(values, 1 + np.arange(40), np.arange(40) % 3, (20.0,), {1: 4, 3: 3}, causes=2)
+    up = {"direction": "up"}
+    cohort = stated(cohort, x0=up, x1=up, x2=up, x3={**up, "blank_is_finding": True})
+    predictor = fit(parse_method(spec), cohort.take(np.arange(rows)))
+    probabilities = predictor.at_horizons(values)
+    assert ((probabilities > 0) & (probabilities < 1)).all()
+    assert np.isfinite(predictor.explain(values[-1]).interval).all()
+    assert all(np.isfinite(term["standard_error"]) for term in predictor.coefficients() or ())

@@ -1,7 +1,6 @@
 """What every method promises for a time to an event."""
 
 import gc
-import io
 import json
 import weakref
 from dataclasses import replace
@@ -15,7 +14,7 @@ from bedside.data.cohort import rows_meeting
 from bedside.data.results import Result
 from bedside.errors import BadInput
 from bedside.methods.catalogue import METHODS, parse_method
-from bedside.methods.fitting import fit, learn, restore
+from bedside.methods.fitting import fit
 from bedside.methods.probability import log_odds
 from tests.cohorts import random_cohort
 from tests.follow_up import known_risks, timed_cohort
@@ -29,8 +28,7 @@ any_causes = pytest.mark.parametrize("causes", [1, 2])
 @cache
 def fitted(spec, causes):
     cohort, _ = known_risks(2500, causes=causes, horizons=(5.0, 2.0, 8.0), gaps=0.05)
-    learnt = learn(parse_method(spec), cohort)
-    return restore(parse_method(spec), cohort, learnt), learnt
+    return fit(parse_method(spec), cohort)
 
 
 @cache
@@ -42,7 +40,7 @@ def others(causes, gaps=0.0):
 @every_method
 @any_causes
 def test_the_mean_risk_is_right_though_most_are_censored_and_the_old_first(spec, causes):
-    predictor, (patients, risks) = fitted(spec, causes)[0], others(causes)
+    predictor, (patients, risks) = fitted(spec, causes), others(causes)
     assert predictor.cohort.class_counts[-1] > 0.55 * len(predictor.cohort)
     estimates = predictor.at_horizons(patients)[..., 0]
     assert estimates[:, 0].mean() == pytest.approx(risks[:, 0].mean(), rel=0.06)
@@ -52,7 +50,7 @@ def test_the_mean_risk_is_right_though_most_are_censored_and_the_old_first(spec,
 @of_hazards
 @any_causes
 def test_each_patients_risk_is_near_the_truth_and_in_its_interval(spec, causes):
-    predictor, (patients, risks) = fitted(spec, causes)[0], others(causes)
+    predictor, (patients, risks) = fitted(spec, causes), others(causes)
     assert np.abs(predictor.at_horizons(patients)[..., 0] - risks).mean() < 0.04
     intervals = np.array([predictor.explain(patient).curve.intervals for patient in patients[:200]])
     assert ((intervals[..., 0] <= risks[:200]) & (risks[:200] <= intervals[..., 1])).mean() > 0.75
@@ -61,7 +59,7 @@ def test_each_patients_risk_is_near_the_truth_and_in_its_interval(spec, causes):
 @every_method
 @any_causes
 def test_an_answer_is_whole_and_agrees_with_the_batch(spec, causes):
-    predictor, patients = fitted(spec, causes)[0], others(causes, gaps=0.3)[0][:12]
+    predictor, patients = fitted(spec, causes), others(causes, gaps=0.3)[0][:12]
     for patient, expected in zip(patients, predictor.at_horizons(patients), strict=True):
         result = answer(predictor, patient)
         TypeAdapter(Result).validate_json(json.dumps(result, allow_nan=False), strict=True)
@@ -81,7 +79,7 @@ def test_an_answer_is_whole_and_agrees_with_the_batch(spec, causes):
 
 @pytest.mark.parametrize("spec", ["ensemble", "path", "rules", "cart"])
 def test_groups_are_counted_by_status_and_rated_by_their_own_curve(spec):
-    predictor = fitted(spec, 2)[0]
+    predictor = fitted(spec, 2)
     cohort, result = predictor.cohort, answer(predictor, others(2)[0][0])
     for group in result.get("paths") or result["rules"]:
         rows = np.all([rows_meeting(cohort, condition) for condition in group["conditions"]], axis=0)
@@ -92,7 +90,7 @@ def test_groups_are_counted_by_status_and_rated_by_their_own_curve(spec):
 
 @every_method
 def test_knowing_nothing_gives_the_cohorts_own_curve(spec):
-    predictor = fitted(spec, 2)[0]
+    predictor = fitted(spec, 2)
     result = answer(predictor, np.full(5, np.nan))
     assert [*result["probabilities"].values()] == pytest.approx(predictor.cohort.follow_up.incidence(5))
     assert result["curve"]["risks"] == pytest.approx(result["base_curve"]["risks"], abs=1e-6)
@@ -100,7 +98,7 @@ def test_knowing_nothing_gives_the_cohorts_own_curve(spec):
 
 @of_hazards
 def test_an_unknown_variable_costs_no_more_than_a_refit_without_it(spec):
-    predictor, patients = fitted(spec, 2)[0], others(2)[0].copy()
+    predictor, patients = fitted(spec, 2), others(2)[0].copy()
     refitted = fit(parse_method(spec), predictor.cohort.select(["x1", "x2"]))
     patients[:, [0, 3, 4]] = np.nan
     assert np.abs(score(predictor, patients) - score(refitted, patients[:, 1:3])).mean() < 0.02
@@ -108,17 +106,9 @@ def test_an_unknown_variable_costs_no_more_than_a_refit_without_it(spec):
 
 @of_hazards
 def test_contributions_point_the_way_that_each_variable_acts(spec):
-    contributions = answer(fitted(spec, 2)[0], np.array([1.5, -1.5, 1, 0, 0]))["contributions"]
+    contributions = answer(fitted(spec, 2), np.array([1.5, -1.5, 1, 0, 0]))["contributions"]
     assert contributions["x0"] > contributions["x2"] > abs(contributions["x3"])
     assert contributions["x1"] < -0.4
-
-
-@every_method
-def test_a_stored_model_gives_the_same_answers(spec):
-    (predictor, learnt), file, patient = fitted(spec, 2), io.BytesIO(), others(2, gaps=0.3)[0][0]
-    np.savez(file, allow_pickle=False, **learnt)
-    restored = restore(parse_method(spec), predictor.cohort, dict(np.load(io.BytesIO(file.getvalue()))))
-    assert answer(restored, patient) == answer(predictor, patient)
 
 
 @every_method
@@ -163,7 +153,7 @@ def test_a_large_cohort_is_sampled_without_bias(monkeypatch):
 
 
 def test_cox_finds_the_true_hazard_ratios():
-    found = {term["variable"]: term for term in fitted("cox", 2)[0].coefficients()}
+    found = {term["variable"]: term for term in fitted("cox", 2).coefficients()}
     for name, truth in {"x0": 0.7, "x1": 0.4, "x2": 0.5, "x3": 0}.items():
         assert abs(found[name]["coefficient"] - truth) < 3 * found[name]["standard_error"] < 0.3
 
@@ -174,7 +164,7 @@ def test_cox_refuses_a_class_outcome():
 
 
 def test_a_curves_times_are_no_patients_own():
-    predictor = fitted("ensemble", 1)[0]
+    predictor = fitted("ensemble", 1)
     assert not set(answer(predictor, others(1)[0][0])["curve"]["times"]) & set(predictor.cohort.times)
 
 
@@ -188,7 +178,7 @@ def test_repeated_visits_with_a_random_outcome_teach_nothing(spec):
 
 
 def test_the_rule_set_gives_the_models_own_risks():
-    predictor, patient = fitted("rules", 2)[0], others(2)[0][0]
+    predictor, patient = fitted("rules", 2), others(2)[0][0]
     [met] = answer(predictor, patient)["rules"]
     [listed] = [rule for rule in predictor.rule_set() if rule["conditions"] == met["conditions"]]
     assert [*listed["probabilities"].values()] == pytest.approx(score(predictor, patient[None])[0])
@@ -207,7 +197,7 @@ def test_trees_join_the_ensemble_where_they_find_what_curves_cannot():
     assert result["members"][-1]["method"] == "boosted-trees"
     assert [*result["probabilities"].values()] == pytest.approx(score(predictor, values[:1])[0])
     assert np.abs(score(predictor, values)[:, 0] + np.expm1(-3 * hazards)).mean() < 0.15
-    assert len(answer(fitted("ensemble", 1)[0], others(1)[0][0])["members"]) == 2
+    assert len(answer(fitted("ensemble", 1), others(1)[0][0])["members"]) == 2
 
 
 @pytest.mark.parametrize("spec", ["ensemble", "cox", "rules"])
