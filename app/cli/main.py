@@ -53,6 +53,8 @@ def run() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     allow_fork()
+    # The commands say these things themselves.
+    warnings.simplefilter("ignore", ReadingWarning)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Not every terminal's encoding has a minus sign, or the letters of a patient's record.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -44,15 +44,6 @@ class Variable(Description):
         return self.label or self.name
 
     @property
-    def ordered_levels(self) -> tuple[str, ...]:
-        """The levels in their stated order, then any that it does not name."""
-        return (
-            tuple(level for level in dict.fromkeys((*self.order, *self.levels)) if level in self.levels)
-            if self.order
-            else self.levels
-        )
-
-    @property
     def is_short_scale(self) -> bool:
         """Whether the range has whole ends that are close together, as a score's has."""
         if not self.range:

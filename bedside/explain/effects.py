@@ -232,9 +232,6 @@ def _effect(
         curve.append({"value": shown, "risk": risk, "low": low, "high": high})
         if not isinstance(shown, float):
             curve[-1]["patients"] = int(count)
-    if variable.order:
-        places: dict[object, int] = {level: place for place, level in enumerate(variable.ordered_levels)}
-        curve.sort(key=lambda point: places.get(point["value"], len(places)))
     along = np.array([point["risk"] for point in curve if point["value"] is not None])
     return {
         "variable": variable.name,

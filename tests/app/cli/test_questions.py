@@ -45,3 +45,18 @@ def test_the_table_is_written_as_it_is_held_with_several_statuses_censored(tmp_p
     assert [float(row["age"]) for row in rows] == columns["age"]
     assert "already exists" in bedside(*writing).err
     assert bedside(*command[:-1], "300,100").code == 2
+
+
+def test_a_written_plan_keeps_its_question_open_until_its_mark_is_removed(unclear, tmp_path):
+    def questions():
+        return json.loads(bedside("inspect", *unclear, "--dictionary", path, "--format", "json").out)[
+            "questions"
+        ]
+
+    path = tmp_path / "plan.json"
+    bedside("inspect", *unclear, "--write-dictionary", path)
+    assert [each["kind"] for each in questions()] == ["event"]
+    plan = json.loads(path.read_text())
+    del plan["outcome"]["unsure"]
+    path.write_text(json.dumps(plan))
+    assert questions() == []
