@@ -5,9 +5,9 @@ from bedside.data.analytes import MEASUREMENT_CODES
 from tests.deployment import body
 from tests.tables import as_csv, as_rows, ward
 
-TABLE = as_csv(
-    as_rows(ward(sex=["F", "M", "0"], dm=[0, 1], died=[1, 2, 2, 9, 1], futime=list(range(5, 600, 10))))
-)
+# Out of order, since evenly rising values are taken for row numbers.
+TIMES = [5 + 10 * (37 * row % 60) for row in range(60)]
+TABLE = as_csv(as_rows(ward(sex=["F", "M", "0"], dm=[0, 1], died=[1, 2, 2, 9, 1], futime=TIMES)))
 
 
 @pytest.fixture
