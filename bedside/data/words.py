@@ -66,6 +66,7 @@ _WORDS = {
     "length of time": r"((<unit>|<followed>|<endpoint>|n|no|of|in|t\d?|p|total|last|end|obs|dur|durat"
     "|py|aval) ?){1,4}",
     "length of stay": "((hosp|hospital|icu|total|num) )?(los|length of stay|estancia|verweildauer)( <unit>)?",
+    "any time": "<follow-up time>|<possible follow-up time>|<length of stay>",
     "end of follow-up": "(.* )?(<ending>|<followed>|exit|fu)( .*)?",
     "status": "status|stat|event|flag|ind|indicator|cens|censor|censored|cnsr",
     "event flag": r"((<followed>|<endpoint>) ?|vital |[a-su-z] ?)?(?<![nm] )<status> ?\d?|<followed>"
@@ -132,4 +133,4 @@ def _within_words(meaning: str) -> re.Pattern[str]:
 
 
 def _expanded(meaning: str) -> str:
-    return "(?:" + re.sub(r"<([a-z ]+)>", lambda name: _expanded(name[1]), _WORDS[meaning]) + ")"
+    return "(?:" + re.sub(r"<([a-z][a-z -]*)>", lambda name: _expanded(name[1]), _WORDS[meaning]) + ")"

@@ -39,7 +39,8 @@ _READ = ("levels", "aliases", "exact", "gaps", "range", "usual", "has_thousandth
 def apply_plan(table: Columns, plan: Plan, reading: CohortReading) -> tuple[Cohort, list[Column]]:
     """The cohort, and each column as the plan has it read.
 
-    The cohort takes over the table's array of values, since a copy would double the memory.
+    The cohort takes over the table's array of values, since a copy would double the memory. So afterwards
+    only the cohort's values are good.
     """
     outcome, outcomes = _outcome(table, plan.outcome, reading)
     columns = [_as_planned(column, plan.columns[column.name], table) for column in table.others]
@@ -95,11 +96,7 @@ def apply_plan(table: Columns, plan: Plan, reading: CohortReading) -> tuple[Coho
     )
     if cohort.follow_up and isinstance(outcome, TimedOutcome):
         check_horizons(outcome, cohort.follow_up)
-    moved = {
-        each.name: replace(each, values=cells)
-        for each, cells in zip(predictors, cohort.values.T, strict=True)
-    }
-    return cohort, [moved.get(each.name, each) for each in columns]
+    return cohort, columns
 
 
 def _outcome(table: Columns, plan: OutcomePlan, reading: CohortReading) -> tuple[Outcome, Ints]:
@@ -141,14 +138,21 @@ def _as_planned(column: Column, plan: ColumnPlan, table: Columns) -> Column:
         column = replace(again, marks=column.marks, gaps=column.gaps or again.gaps)
     if column.form == "text":
         raise too_many_levels(column.name)
-    return _in_order(column) if column.entry.order else column
+    if not column.entry.order:
+        return column
+    declared = table.declared.get(column.name)
+    return _in_order(column, may_lack_levels=bool(declared and declared.order))
 
 
-def _in_order(column: Column) -> Column:
-    """The category with its levels in the dictionary's `order`, which must name each of them once."""
+def _in_order(column: Column, may_lack_levels: bool) -> Column:
+    """The category with its levels in the dictionary's `order`, which must name each of them once.
+
+    An order that the file itself declares may have levels that no row with an outcome has.
+    """
     lookup = LevelLookup(column.levels, column.aliases, column.exact)
     places = [place for level in column.entry.order if (place := lookup.find(level)) is not None]
-    if len(places) < len(column.entry.order) or sorted(places) != list(range(len(column.levels))):
+    has_others = len(places) < len(column.entry.order) and not may_lack_levels
+    if has_others or sorted(places) != list(range(len(column.levels))):
         raise BadInput(
             f"The order of {quote(column.name)} must name each of its levels once, and no other: "
             f"{listing(column.levels, 30)}.",

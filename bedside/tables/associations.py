@@ -5,7 +5,7 @@ from math import log
 
 import numpy as np
 
-from bedside.data import Finding, Flags, listing
+from bedside.data import Finding, Flags, Floats, listing
 from bedside.tables.suggest.measures import ranking, surprise
 from bedside.tables.values.column import Column, finding
 
@@ -13,26 +13,26 @@ _TELLING_ODDS = 2.5
 _UNLESS_KNOWN = "Leave it out unless it is known at the moment of prediction."
 
 
-def outcome_findings(column: Column, is_event: Flags, tries: int) -> Iterator[Finding]:
+def outcome_findings(column: Column, values: Floats, is_event: Flags, tries: int) -> Iterator[Finding]:
     """The findings on a predictor's blanks, its levels and any stated direction, among `tries` predictors."""
-    if column.missing > 0.8 * len(column.values):
-        share = column.missing / len(column.values)
+    if column.missing > 0.8 * len(values):
+        share = column.missing / len(values)
         yield finding(column.name, "mostly_missing", f"is missing in {share:.0%} of the rows.")
     if column.missing and column.known:
-        yield from _telling_blanks(column, is_event, tries)
+        yield from _telling_blanks(column, values, is_event, tries)
     if column.form == "category" and column.distribution and column.distinct > 2:
-        yield from _levels_without_events(column, is_event, tries)
+        yield from _levels_without_events(column, values, is_event, tries)
     if direction := column.entry.direction:
-        auc, z = ranking(column.values if direction == "up" else -column.values, is_event)
+        auc, z = ranking(values if direction == "up" else -values, is_event)
         if z < -3:
             predicate = f'has the direction "{direction}", but the cohort shows the opposite (AUC {auc:.2f}).'
             yield finding(column.name, "direction", f"{predicate} Check how it is coded.")
 
 
-def _telling_blanks(column: Column, is_event: Flags, tries: int) -> Iterator[Finding]:
+def _telling_blanks(column: Column, values: Floats, is_event: Flags, tries: int) -> Iterator[Finding]:
     blanks = column.missing
     known = column.known
-    blank_events = int(np.count_nonzero(np.isnan(column.values) & is_event))
+    blank_events = int(np.count_nonzero(np.isnan(values) & is_event))
     known_events = int(np.count_nonzero(is_event)) - blank_events
     blank_odds = (blank_events + 0.5) / (blanks - blank_events + 0.5)
     known_odds = (known_events + 0.5) / (known - known_events + 0.5)
@@ -46,9 +46,9 @@ def _telling_blanks(column: Column, is_event: Flags, tries: int) -> Iterator[Fin
         )
 
 
-def _levels_without_events(column: Column, is_event: Flags, tries: int) -> Iterator[Finding]:
+def _levels_without_events(column: Column, values: Floats, is_event: Flags, tries: int) -> Iterator[Finding]:
     """A finding on common levels that never have the event, as the dead are never readmitted."""
-    cells = column.values[is_event]
+    cells = values[is_event]
     events = np.bincount(cells[~np.isnan(cells)].astype(np.int64), minlength=column.distinct)
     expected = np.array(column.distribution) * len(cells) / len(is_event)
     never = np.flatnonzero((events == 0) & (expected > 4 + log(tries * column.distinct)))

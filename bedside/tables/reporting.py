@@ -75,8 +75,9 @@ def cohort_report(
     is_event = cohort.outcomes == outcome.event_index
     for column in columns.others:
         findings += plan.columns[column.name].findings
-        if column.name in schema.columns:
-            findings += [*column.findings, *outcome_findings(column, is_event, len(predictors))]
+        if (place := schema.columns.get(column.name)) is not None:
+            findings += column.findings
+            findings += outcome_findings(column, cohort.values[:, place], is_event, len(predictors))
     findings += _unused_marks([*targets, *predictors], dictionary)
     findings += [
         Finding(variable=name, kind="binding", message=text) for name, text in binding_warnings(schema)

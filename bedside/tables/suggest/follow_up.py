@@ -286,7 +286,7 @@ def _by_name(column: Column) -> Verdict | None:
     assert column.range
     low, high = column.range
     # A `survival` under 1 is somebody's estimate.
-    if high <= 1:
+    if high <= 1 or not column.is_named("any time"):
         return None
     if column.is_named("follow-up time"):
         return _verdict(

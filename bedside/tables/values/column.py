@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from bedside.data import Finding, FindingKind, Flags, Floats, VariableEntry, plain_words, quote, reads_as
+from bedside.data import Finding, FindingKind, Flags, Floats, VariableEntry, pattern_for, plain_words, quote
 from bedside.errors import TooLarge
 from bedside.tables import limits
 from bedside.tables.decimals import DecimalMarks
@@ -91,7 +91,7 @@ class Column:
 
     def is_named(self, meaning: str) -> bool:
         """Whether its name or its label has this meaning in the table of words."""
-        return any(reads_as(meaning, words) for words in self.words)
+        return any(map(pattern_for(meaning).fullmatch, self.words))
 
 
 def finding(name: str, kind: FindingKind, predicate: str) -> Finding:

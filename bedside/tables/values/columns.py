@@ -171,7 +171,7 @@ def _read_clock(name: str, entry: VariableEntry, cells: Cells, setting: Setting)
     room = np.zeros(_length(cells))
     try:
         clock = read_column(
-            name, entry.model_copy(update={"kind": "number", "levels": {}}), cells, room, setting
+            name, entry.model_copy(update={"kind": "number", "levels": {}, "order": ()}), cells, room, setting
         )
     except BadInput as error:
         raise (unfit if np.isnan(room).all() else error) from None

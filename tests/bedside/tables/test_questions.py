@@ -355,3 +355,34 @@ def test_a_bad_order_or_direction_is_refused(entry, died, cause):
 def test_a_direction_that_the_data_clearly_contradict_is_a_finding(auc, is_found):
     report = read(table(v1=with_auc(auc)), dictionary={"variables": {"v1": {"direction": "down"}}}).report
     assert bool(findings(report, "direction")) == is_found
+
+
+@pytest.mark.parametrize(("every", "expected"), [(8, (True, False)), (12, (False, True))])
+def test_blanks_that_nearly_give_the_outcome_away(every, expected):
+    is_blank = DIED ^ (np.arange(ROWS) % every == 0)
+    assert standing(read(table(v1=np.where(is_blank, np.nan, NOISE))), "v1") == expected
+
+
+@pytest.mark.parametrize(("every", "expected"), [(3, (False, False)), (5, (False, True))])
+def test_the_time_to_another_event_is_certain_if_it_often_equals_the_follow_up(every, expected):
+    other = np.where(np.arange(ROWS) % every == 0, DAYS, DAYS * norm.cdf(NOISE))
+    assert standing(read(table(days=DAYS, v1=other), **TIMED), "v1") == expected
+
+
+@pytest.mark.parametrize(("count", "is_category"), [(50, True), (51, False)])
+def test_many_values_under_the_name_of_an_id_group_the_rows(count, is_category):
+    cohort = read(table(source_id=cycle(*range(100, 100 + count))))
+    assert (cohort.schema.group is None, "source_id" in cohort.schema.columns) == (is_category, is_category)
+
+
+def test_a_leak_is_found_among_thousands_of_columns():
+    genes = {f"g{k}": cells for k, cells in enumerate(np.random.default_rng(3).normal(size=(1500, ROWS)))}
+    assert questions(read(table(days=DAYS, **genes, v1=2020 - END / 365), **TIMED).report) == {
+        "v1": "follow_up"
+    }
+
+
+def test_a_declared_order_may_have_a_level_whose_rows_have_no_outcome():
+    frame = table(died=[None, *DIED[1:].tolist()], pain=["awful", *cycle("none", "mild")[1:]])
+    frame = frame.cast({"pain": pl.Enum(["none", "mild", "awful"])})
+    assert read(frame).column("pain")[0].levels == ("none", "mild")
