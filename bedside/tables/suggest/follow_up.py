@@ -9,7 +9,7 @@ import numpy as np
 from bedside.data import Flags, Floats, pattern_for, quote
 from bedside.tables.plan import Role
 from bedside.tables.suggest.measures import beyond_chance, ranking, ranks, sample_of_each, standardised
-from bedside.tables.suggest.verdicts import Verdict
+from bedside.tables.suggest.verdicts import Verdict, surer
 from bedside.tables.values.column import Column
 from bedside.tables.values.columns import Columns
 
@@ -56,14 +56,14 @@ class FollowUpSigns:
             shorter = {
                 each.name: it for each in judged if (it := self._cut_short(each, judged, len(numbers)))
             }
-            found = _surer(found, shorter)
+            found = surer(found, shorter)
 
         wholes = [clock] if clock else sorted(_times(numbers, found), key=lambda each: -each.median)[:3]
         for whole in wholes:
             others = [each for each in judged if each is not whole]
-            found = _surer(found, self._giving_away(whole, others, len(numbers)))
+            found = surer(found, self._giving_away(whole, others, len(numbers)))
         if clock:
-            found = _surer(found, self._sorting_by_time(clock, columns))
+            found = surer(found, self._sorting_by_time(clock, columns))
         if wholes:
             endings = self._earlier_endings([*_times(numbers, found), *filter(None, [clock])])
             paired = {flag.name for _, flag in pairs}
@@ -73,7 +73,7 @@ class FollowUpSigns:
                 if is_certain or flag.name in paired or flag.is_named("event flag"):
                     found[flag.name] = _verdict(reason, is_certain, "afterwards")
         else:
-            found = _surer(found, self._later_of_two(judged))
+            found = surer(found, self._later_of_two(judged))
         return {
             each.name: found[each.name]
             for each in columns
@@ -271,15 +271,6 @@ class FollowUpSigns:
 def _times(numbers: Sequence[Column], found: Mapping[str, Verdict]) -> list[Column]:
     times = [each for each in numbers if each.name in found and found[each.name].role == "follow_up"]
     return [each for each in times if not each.is_stated_predictor]
-
-
-def _surer(earlier: Mapping[str, Verdict], later: Mapping[str, Verdict]) -> dict[str, Verdict]:
-    """Both sets of verdicts. One that leaves a column out wins, then a certain one, then the later."""
-
-    def weight(verdict: Verdict) -> tuple[bool, bool]:
-        return verdict.role != "predictor", verdict.is_certain
-
-    return {**earlier} | {name: max(it, earlier.get(name, it), key=weight) for name, it in later.items()}
 
 
 def _by_name(column: Column) -> Verdict | None:

@@ -22,7 +22,7 @@ from bedside.tables.suggest.layouts import (
 )
 from bedside.tables.suggest.leaks import leak_verdicts
 from bedside.tables.suggest.outcomes import suggest_outcome
-from bedside.tables.suggest.verdicts import Verdict, column_question
+from bedside.tables.suggest.verdicts import Verdict, column_question, surer
 from bedside.tables.values.column import Column, finding
 from bedside.tables.values.columns import Columns
 
@@ -56,7 +56,9 @@ def suggest(table: Columns, stated: CohortReading) -> Plan:
     refuse_long_events(_unplaced(table.others, verdicts), patient, stated)
 
     signs = FollowUpSigns(table, is_event, is_censored)
-    verdicts |= signs.verdicts(_unplaced(table.others, verdicts))
+    # What seemed a row number may be the follow-up time by which the file was sorted.
+    placed = {name: each for name, each in verdicts.items() if each.is_certain or each.role != "row_number"}
+    verdicts = surer(verdicts, signs.verdicts(_unplaced(table.others, placed)))
     used = [
         each
         for each in _unplaced(table.others, verdicts)

@@ -1,5 +1,6 @@
 """What a rule concludes about a column, and how that is put to the user."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -18,6 +19,15 @@ class Verdict:
     is_certain: bool = True
     # The kind of the finding that lists it, and of any question.
     kind: FindingKind = "ignored"
+
+
+def surer(earlier: Mapping[str, Verdict], later: Mapping[str, Verdict]) -> dict[str, Verdict]:
+    """Both sets of verdicts. One that leaves a column out wins, then a certain one, then the later."""
+
+    def weight(verdict: Verdict) -> tuple[bool, bool]:
+        return verdict.role != "predictor", verdict.is_certain
+
+    return {**earlier} | {name: max(it, earlier.get(name, it), key=weight) for name, it in later.items()}
 
 
 def stating_kind(name: str, kind: str, reading: CohortReading) -> dict[str, JsonValue]:

@@ -386,3 +386,7 @@ def test_a_declared_order_may_have_a_level_whose_rows_have_no_outcome():
     frame = table(died=[None, *DIED[1:].tolist()], pain=["awful", *cycle("none", "mild")[1:]])
     frame = frame.cast({"pain": pl.Enum(["none", "mild", "awful"])})
     assert read(frame).column("pain")[0].levels == ("none", "mild")
+
+
+def test_a_file_sorted_by_its_follow_up_still_looks_timed():
+    assert questions(read(table(futime=5 + 3 * np.arange(ROWS))).report) == {"futime": "untimed"}
