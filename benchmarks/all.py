@@ -14,6 +14,7 @@ BENCHMARKS = {
     "monitoring_scale": "Monitoring a million predictions",
     "reading": "Reading a table",
     "meaning": "What real tables mean",
+    "events": "Variables from events",
     "unit_slips": "Unit slips",
     "throughput": "Waiting over HTTP",
     "fairness": "One key beside another",

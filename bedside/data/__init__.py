@@ -4,17 +4,22 @@ Nothing here reads a file or fits a model.
 """
 
 from bedside.data.analytes import (
+    ANALYTES,
     BLOOD_PRESSURE_CODES,
     BLOOD_PRESSURE_PANELS,
     D_DIMER_SCALES,
     MEASUREMENT_CODES,
+    Analyte,
 )
 from bedside.data.bindings import UCUM, FhirBinding, code_system_of, code_system_url, normalise_code
 from bedside.data.bound import (
     BoundVariable,
+    analyte_of,
     binding_warnings,
     bound_variables,
     check_bindings,
+    customary_unit,
+    default_look_back,
     find_level,
     observation_codes,
     with_default_look_back,
@@ -57,15 +62,19 @@ from bedside.data.cohort_report import (
     limit_findings,
 )
 from bedside.data.compatibility import breaking_changes, same_unit
-from bedside.data.dictionary import (
+from bedside.data.definitions import (
     DAYS_PER_UNIT,
-    Description,
-    Dictionary,
-    OutcomeDescription,
-    OutcomeEntry,
+    MAX_CODE_LENGTH,
+    MAX_FORMULA_LENGTH,
+    TAKES_OF_OCCURRENCE,
+    EventCode,
+    StandardColumn,
+    Take,
     TimeUnit,
-    VariableEntry,
+    window_days,
+    window_text,
 )
+from bedside.data.dictionary import Description, Dictionary, OutcomeDescription, OutcomeEntry, VariableEntry
 from bedside.data.durations import seconds_in
 from bedside.data.follow_up import FollowUp
 from bedside.data.grouping import Grouping, choose_grouping, patients_of
@@ -113,6 +122,7 @@ from bedside.data.units import (
 from bedside.data.words import mentions, pattern_for, plain_words, reads_as, without_accents
 
 __all__ = [
+    "ANALYTES",
     "BLOOD_PRESSURE_CODES",
     "BLOOD_PRESSURE_PANELS",
     "BOOLEAN_WORDS",
@@ -121,7 +131,9 @@ __all__ = [
     "D_DIMER_SCALES",
     "EVENT_FREE",
     "INVISIBLE_PATTERN",
+    "MAX_CODE_LENGTH",
     "MAX_EXACT_DIGITS",
+    "MAX_FORMULA_LENGTH",
     "MAX_MAGNITUDE",
     "MEASUREMENT_CODES",
     "MINUS_PATTERN",
@@ -130,8 +142,10 @@ __all__ = [
     "NO_LIMIT",
     "NUMBER_PATTERNS",
     "POSSIBLE_MISSING_MARKS",
+    "TAKES_OF_OCCURRENCE",
     "THOUSANDS_PATTERNS",
     "UCUM",
+    "Analyte",
     "AnsweredQuestion",
     "AnyOutcome",
     "Arrays",
@@ -147,6 +161,7 @@ __all__ = [
     "Description",
     "Dictionary",
     "EventBasis",
+    "EventCode",
     "Evidence",
     "FhirBinding",
     "Finding",
@@ -175,7 +190,9 @@ __all__ = [
     "Rule",
     "SampleSize",
     "Schema",
+    "StandardColumn",
     "States",
+    "Take",
     "TimeUnit",
     "TimedOutcome",
     "Unsettled",
@@ -185,6 +202,7 @@ __all__ = [
     "VariableEntry",
     "VariableReport",
     "Withheld",
+    "analyte_of",
     "binding_warnings",
     "bound_variables",
     "breaking_changes",
@@ -197,7 +215,9 @@ __all__ = [
     "code_system_url",
     "count_parameters",
     "counted",
+    "customary_unit",
     "d_dimer_scale",
+    "default_look_back",
     "find_by_prefix",
     "find_level",
     "fold_case",
@@ -234,6 +254,8 @@ __all__ = [
     "unit_key",
     "unit_text",
     "unnest",
+    "window_days",
+    "window_text",
     "with_default_look_back",
     "with_look_backs_of",
     "without_accents",

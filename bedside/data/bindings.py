@@ -71,7 +71,8 @@ class CodeSet:
 
 _CODE = re.compile(r"[^\s|]+:[^\s|]+\|[^\s|]+( [^\s|]+)*")
 _GENDERS = ("female", "male", "other", "unknown")
-_SOURCES = ("observation", "condition", "medication", "patient")
+_CODED_SOURCES = ("observation", "condition", "medication", "procedure", "encounter", "administration")
+_SOURCES = (*_CODED_SOURCES, "patient")
 _SOURCES_OF_OPTIONS = {
     "max_age_days": ("observation", "condition"),
     "panel": ("observation",),
@@ -93,7 +94,7 @@ _Level: TypeAlias = Annotated[str, BeforeValidator(_as_text)]
 
 
 class FhirBinding(Value):
-    """Give one of `observation`, `condition`, `medication` and `patient`."""
+    """Give one source: `patient`, or one of the lists of codes from `observation` to `administration`."""
 
     # Its serializer would otherwise hide the fields from the API's reference.
     model_config = ConfigDict(json_schema_mode_override="validation")
@@ -104,6 +105,12 @@ class FhirBinding(Value):
     """Codes of a Condition, each as `system|code`. A final `*` matches every code that starts so."""
     medication: tuple[str, ...] = ()
     """Codes of a medication that the patient takes now, written like a Condition's."""
+    procedure: tuple[str, ...] = ()
+    """Codes of a Procedure, written like a Condition's."""
+    encounter: tuple[str, ...] = ()
+    """Codes of an Encounter's class or type, written like a Condition's."""
+    administration: tuple[str, ...] = ()
+    """Codes of the medication of a MedicationAdministration, written like a Condition's."""
     patient: Literal["age", "sex", "birth_sex"] | None = None
     """`sex` is the Patient's `gender`, and `birth_sex` is US Core's extension."""
 
@@ -128,7 +135,12 @@ class FhirBinding(Value):
     include_resolved: bool = False
     """Count a condition that is over, for a variable such as "ever had a stroke"."""
 
-    @field_validator("observation", "condition", "medication", "panel")
+    @property
+    def codes(self) -> tuple[str, ...]:
+        """The codes of its source, as they were written. A `patient` has none."""
+        return next(filter(None, (getattr(self, source) for source in _CODED_SOURCES)), ())
+
+    @field_validator(*_CODED_SOURCES, "panel")
     @classmethod
     def _are_codes(cls, codes: tuple[str, ...]) -> tuple[str, ...]:
         _require_codes(codes)
@@ -138,7 +150,7 @@ class FhirBinding(Value):
     def _options_suit_the_source(self) -> Self:
         sources = [source for source in _SOURCES if getattr(self, source)]
         if len(sources) != 1:
-            raise ValueError("Give exactly one of observation, condition, medication and patient")
+            raise ValueError(f"Give exactly one of {', '.join(_CODED_SOURCES)} and patient")
         for option, suited in _SOURCES_OF_OPTIONS.items():
             if getattr(self, option) and sources[0] not in suited:
                 raise ValueError(f"{option} goes with {' or '.join(suited)}, not with {sources[0]}")

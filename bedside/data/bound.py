@@ -8,6 +8,7 @@ from math import isnan
 from bedside.data.analytes import ANALYTES, CUSTOMARY_UNITS, HEIGHTS, Analyte
 from bedside.data.bindings import LOINC, RXNORM, SNOMED, CodeSet, FhirBinding, code_system_of, normalise_code
 from bedside.data.cells import LevelLookup, fold_case, level_number
+from bedside.data.definitions import TAKES_OF_OCCURRENCE, Definition
 from bedside.data.dictionary import Dictionary
 from bedside.data.schema import Schema, Variable
 from bedside.data.text import listing, quote
@@ -51,8 +52,15 @@ class BoundVariable:
 
 
 def bound_variables(schema: Schema) -> list[BoundVariable]:
-    """The schema's variables that have a FHIR binding."""
-    return [_bind(variable, variable.fhir) for variable in schema.variables if variable.fhir]
+    """The schema's variables that a FHIR record's latest state gives.
+
+    One with a window is left out, since the latest result would stand in for its lowest or its sum.
+    """
+    return [
+        _bind(variable, variable.fhir)
+        for variable in schema.variables
+        if variable.fhir and (variable.fhir.patient or not variable.within)
+    ]
 
 
 def observation_codes(binding: FhirBinding) -> list[str]:
@@ -62,13 +70,23 @@ def observation_codes(binding: FhirBinding) -> list[str]:
 
 def with_default_look_back(variable: Variable) -> Variable:
     """The variable, with a look-back of a year if it is a measurement that states none."""
-    binding = variable.fhir
-    if not binding or not binding.observation or binding.values or "max_age_days" in binding.model_fields_set:
+    days = default_look_back(variable)
+    if not variable.fhir or not days:
         return variable
     is_score = len(variable.levels) > 2 and not _has_words(variable)
-    if not (variable.kind == "number" or is_score) or set(observation_codes(binding)) & set(HEIGHTS):
+    if not (variable.kind == "number" or is_score):
         return variable
-    return variable.model_copy(update={"fhir": _with_look_back(binding, _DEFAULT_LOOK_BACK_DAYS)})
+    return variable.model_copy(update={"fhir": _with_look_back(variable.fhir, days)})
+
+
+def default_look_back(measurement: Definition) -> int | None:
+    """The days to look back for a measurement that states no limit of its own; otherwise None."""
+    binding = measurement.fhir
+    if not binding or not binding.observation or binding.values:
+        return None
+    if measurement.within or "max_age_days" in binding.model_fields_set:
+        return None
+    return None if set(observation_codes(binding)) & set(HEIGHTS) else _DEFAULT_LOOK_BACK_DAYS
 
 
 def with_look_backs_of(schema: Schema, dictionary: Dictionary) -> Dictionary:
@@ -120,7 +138,7 @@ def find_level(variable: Variable, *spellings: str) -> str | None:
 
 
 def _bind(variable: Variable, binding: FhirBinding) -> BoundVariable:
-    is_listed = binding.condition or binding.medication
+    is_listed = (binding.condition or binding.medication) and variable.take in (None, "last", "any")
     is_sex = binding.patient in ("sex", "birth_sex")
     if variable.kind == "number" and (is_listed or is_sex or binding.values):
         raise _refusal(variable, 'gives a level, but the column is a number. Give it "kind": "category".')
@@ -134,10 +152,13 @@ def _bind(variable: Variable, binding: FhirBinding) -> BoundVariable:
         if len(levels) < len(_SEXES):
             remedy = 'Add "values": {"female": LEVEL, "male": LEVEL}.'
             raise _refusal(variable, f"cannot tell the sexes from {listing(variable.levels)}. {remedy}")
-    customary = next(filter(None, map(CUSTOMARY_UNITS.get, observation_codes(binding))), None)
-    return BoundVariable(
-        variable, binding, levels, bound_analyte(variable, binding), variable.unit or customary
-    )
+    unit = variable.unit or customary_unit(binding)
+    return BoundVariable(variable, binding, levels, bound_analyte(variable, binding), unit)
+
+
+def customary_unit(binding: FhirBinding) -> str | None:
+    """The one unit in which a binding's vital sign is recorded, or None."""
+    return next(filter(None, map(CUSTOMARY_UNITS.get, observation_codes(binding))), None)
 
 
 def _presence_levels(variable: Variable, binding: FhirBinding) -> dict[str, str]:
@@ -164,10 +185,19 @@ def _level(variable: Variable, text: str) -> str:
 
 def bound_analyte(variable: Variable, binding: FhirBinding) -> Analyte:
     """The substance that a binding's codes measure, with any molar mass or valence that it states."""
-    known = {ANALYTES[code] for code in observation_codes(binding) if code in ANALYTES}
-    if len(known) > 1 and binding.molar_mass is None:
+    if len(_analytes(binding)) > 1 and binding.molar_mass is None:
         remedy = 'Keep the codes of one, or give the "molar_mass" to convert by.'
         raise _refusal(variable, f"has codes of different substances. {remedy}")
+    return analyte_of(binding)
+
+
+def _analytes(binding: FhirBinding) -> set[Analyte]:
+    return {ANALYTES[code] for code in observation_codes(binding) if code in ANALYTES}
+
+
+def analyte_of(binding: FhirBinding) -> Analyte:
+    """What is stated or known of a binding's substance. Nothing is known of a mix of several."""
+    known = _analytes(binding)
     usual = known.pop() if len(known) == 1 else Analyte()
     return Analyte(binding.molar_mass or usual.molar_mass, binding.valence or usual.valence, usual.is_hba1c)
 
@@ -176,7 +206,8 @@ def _check_kind(bound: BoundVariable) -> None:
     variable = bound.variable
     binding = bound.binding
     is_measured = any(code in ANALYTES or code in CUSTOMARY_UNITS for code in observation_codes(binding))
-    if _has_words(variable) and (binding.patient == "age" or (is_measured and not binding.values)):
+    gives_amount = is_measured and not binding.values and variable.take not in TAKES_OF_OCCURRENCE
+    if _has_words(variable) and (binding.patient == "age" or gives_amount):
         raise _refusal(variable, f"gives a number, but the column has the levels {listing(variable.levels)}.")
     if binding.patient == "age" and canonical_unit(variable.unit or "a") not in AGE_UNITS:
         raise _refusal(variable, f'gives an age, so its "unit" must be one of {listing(AGE_UNITS)}.')
@@ -192,7 +223,7 @@ def _has_words(variable: Variable) -> bool:
 def _check_prefixes(variable: Variable, binding: FhirBinding) -> None:
     if any("*" in code for code in (*binding.observation, *binding.panel, *binding.values)):
         raise _refusal(variable, "has a * in an Observation's code. A server is asked for whole codes.")
-    for code in map(normalise_code, (*binding.condition, *binding.medication)):
+    for code in map(normalise_code, binding.codes):
         if "*" in code.removesuffix("*") or code.endswith("|*"):
             raise _refusal(variable, "has a misplaced *. It follows the start of a code, as in E11*.")
         if code.endswith("*") and code_system_of(code) in _WITHOUT_HIERARCHY:

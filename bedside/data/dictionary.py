@@ -4,12 +4,8 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from bedside.data.bindings import FhirBinding
+from bedside.data.definitions import Definition, Eligibility, StandardColumn, TimeUnit
 from bedside.data.types import Value
-
-TimeUnit: TypeAlias = Literal["h", "d", "wk", "mo", "a"]
-# As UCUM defines them.
-DAYS_PER_UNIT: dict[TimeUnit, float] = {"h": 1 / 24, "d": 1, "wk": 7, "mo": 365.25 / 12, "a": 365.25}
 
 
 def _as_text(mark: object) -> object:
@@ -21,7 +17,7 @@ Marks: TypeAlias = tuple[Annotated[str, BeforeValidator(_as_text)], ...]
 _LevelName: TypeAlias = Annotated[str, Field(pattern=r"\S", max_length=500), BeforeValidator(_as_text)]
 
 
-class OutcomeDescription(Value):
+class OutcomeDescription(Eligibility):
     """What a dictionary and a model both say of the outcome."""
 
     label: str | None = None
@@ -46,7 +42,7 @@ class OutcomeEntry(OutcomeDescription):
     """These are Bedside's guesses. Its questions stay open until the mark is removed."""
 
 
-class Description(Value):
+class Description(Definition):
     """What a dictionary's entry and a model's variable both say of a column."""
 
     label: str | None = None
@@ -66,7 +62,6 @@ class Description(Value):
     """The event's risk never falls (`up`), or never rises (`down`), as the value rises."""
     order: tuple[_LevelName, ...] = ()
     """A category's levels, lowest first. The form lists them so, and a `direction` goes by them."""
-    fhir: FhirBinding | None = None
 
     @model_validator(mode="after")
     def _limits_in_order(self) -> Self:
@@ -93,5 +88,7 @@ class VariableEntry(Description):
 class Dictionary(Value):
     outcome: OutcomeEntry = OutcomeEntry()
     variables: dict[str, VariableEntry] = Field(default_factory=dict)
+    columns: dict[StandardColumn, str] = Field(default_factory=dict)
+    """The files' own name for each of some standard columns, such as `{"time": "charttime"}`."""
     others: Literal["ignored"] | None = None
     """With `ignored`, only the variables that are listed may predict."""

@@ -3,7 +3,7 @@
 import re
 
 from bedside.data.cells import parse_number, split_unit
-from bedside.data.dictionary import DAYS_PER_UNIT
+from bedside.data.definitions import DAYS_PER_UNIT
 from bedside.data.schema import DAY
 from bedside.data.units import canonical_unit
 

@@ -6,7 +6,8 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import ConfigDict, Discriminator, Field, Tag
 
-from bedside.data.dictionary import DAYS_PER_UNIT, Description, OutcomeDescription
+from bedside.data.definitions import DAYS_PER_UNIT
+from bedside.data.dictionary import Description, OutcomeDescription
 from bedside.data.types import Value
 
 # The class of those who have had no event by a horizon.

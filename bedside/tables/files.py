@@ -88,6 +88,14 @@ def _parse_text(data: bytes, wanted: TableHints) -> Table:
     return replace(table, read_as=table.read_as.model_copy(update={"encoding": encoding}))
 
 
+def is_separated_text(start: bytes) -> bool:
+    """Whether a file that starts so is CSV or its kin, and so can be read a part at a time."""
+    is_binary = start.startswith((*_WORKBOOKS, b"PAR1")) or is_statistical(start)
+    # Without its zeros, UTF-16 looks enough like ASCII.
+    text = start[:_START_BYTES].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    return not (is_binary or re.match(_JSON, text) or any(re.match(other, start) for other in _OTHER_FORMATS))
+
+
 def _contents(path: Path) -> bytes:
     try:
         size = path.stat().st_size

@@ -14,6 +14,10 @@ MAX_COLUMNS = 100_000
 MAX_CELLS = 200_000_000
 # In a workbook or in JSON an empty cell takes no room, so a small file can make a vast table.
 MAX_SPARSE_CELLS = 40_000_000
+# Events are read a part at a time, so only those that are kept take memory: about 60 bytes each at the peak.
+MAX_EVENTS_KEPT = 100_000_000
+MAX_EVENTS_READ = 5_000_000_000
+MAX_EVENT_CODES = 1_000_000
 MAX_NAME_LENGTH = 500
 MAX_LEVELS = 250
 MAX_CLASSES = 20

@@ -64,6 +64,14 @@ def written_days(texts: pl.Series, examples: Sequence[str]) -> Floats | None:
     return None
 
 
+def date_formats(text: str) -> tuple[list[str], str]:
+    """The formats that the date at the start of a text may have, day first, and the text that follows."""
+    for shape, formats in _FORMATS.items():
+        if parts := re.match(rf"{shape}(?![-/.]?\d)", text):
+            return [each.format(parts[1]) for each in formats], text[parts.end() :]
+    return [], text
+
+
 def are_numbered_dates(column: Column, distinct: Floats, is_omic: bool) -> bool:
     """Whether the numbers stand for dates. `distinct` is in order."""
     low = distinct[0]

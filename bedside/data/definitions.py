@@ -1,0 +1,135 @@
+"""How a variable's value comes about: from a patient's events, from a formula, or from a FHIR record."""
+
+import re
+from typing import Annotated, Literal, Self, TypeAlias, cast
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from bedside.data.bindings import FhirBinding
+from bedside.data.text import number_text
+from bedside.data.types import Value
+
+TimeUnit: TypeAlias = Literal["h", "d", "wk", "mo", "a"]
+# As UCUM defines them.
+DAYS_PER_UNIT: dict[TimeUnit, float] = {"h": 1 / 24, "d": 1, "wk": 7, "mo": 365.25 / 12, "a": 365.25}
+
+Take: TypeAlias = Literal[
+    "last", "first", "min", "max", "mean", "sum", "change", "count", "any", "hours_since"
+]
+# These ask only when events happened, so an event needs no value.
+TAKES_OF_OCCURRENCE = ("count", "any", "hours_since")
+# The standard names of the events' columns, and of those of the table that says when to predict.
+StandardColumn: TypeAlias = Literal[
+    "subject_id",
+    "time",
+    "code",
+    "numeric_value",
+    "text_value",
+    "unit",
+    "known_at",
+    "prediction_time",
+    "stay_start",
+]
+
+# Room for a whole model, written out as one formula.
+MAX_FORMULA_LENGTH = 500_000
+MAX_CODE_LENGTH = 500
+_MAX_CODES = 10_000
+_MAX_WINDOW_DAYS = 50_000
+_DURATION = re.compile(r"([0-9]{1,7}(?:\.[0-9]{1,6})?) ?(h|d|wk|mo|a)")
+_UNIT_WORDS = {"h": "hour", "d": "day", "wk": "week", "mo": "month", "a": "year"}
+
+
+def window_days(within: str | None) -> float | None:
+    """The length of a window such as `24h`, in days. None for `stay`, `ever` or no window."""
+    match = _DURATION.fullmatch(within or "")
+    return float(match[1]) * DAYS_PER_UNIT[cast(TimeUnit, match[2])] if match else None
+
+
+def window_text(within: str) -> str:
+    """A window in words, such as "in the past 24 hours"."""
+    if not (match := _DURATION.fullmatch(within)):
+        return "in this stay" if within == "stay" else "on record"
+    word = _UNIT_WORDS[match[2]]
+    length = float(match[1])
+    return f"in the past {word}" if length == 1 else f"in the past {number_text(length)} {word}s"
+
+
+def _check_window(within: str) -> str:
+    days = window_days(within)
+    if days is None and within not in ("stay", "ever"):
+        raise ValueError("give stay, ever, or a length in h, d, wk, mo or a (years), such as 24h")
+    if days is not None and not 0 < days <= _MAX_WINDOW_DAYS:
+        raise ValueError(f"a window is longer than 0, and at most {_MAX_WINDOW_DAYS:,} days")
+    return within
+
+
+def _check_code(code: str) -> str:
+    if not code.strip() or len(code) > MAX_CODE_LENGTH:
+        raise ValueError(f"a code has from 1 to {MAX_CODE_LENGTH} characters")
+    return code
+
+
+def _check_formula(formula: str) -> str:
+    if not formula.strip():
+        raise ValueError("the formula is empty")
+    if len(formula) > MAX_FORMULA_LENGTH:
+        raise ValueError(f"the formula is too long: the limit is {MAX_FORMULA_LENGTH:,} characters")
+    return formula
+
+
+def _number_as_text(code: object) -> object:
+    """A code as text. People write an item's number as JSON's own."""
+    return str(code) if type(code) is int else code
+
+
+EventCode: TypeAlias = Annotated[str, BeforeValidator(_number_as_text), AfterValidator(_check_code)]
+FormulaText: TypeAlias = Annotated[str, AfterValidator(_check_formula)]
+
+
+class Definition(Value):
+    """Where a variable's value comes from, when it is not simply given."""
+
+    codes: tuple[EventCode, ...] = Field(default=(), max_length=_MAX_CODES)
+    """The events that count. A final `*` matches all that start so. With none, those of `fhir`."""
+    take: Take | None = None
+    """What to make of the events in the window. Left out, it is `last`."""
+    within: Annotated[str, AfterValidator(_check_window)] | None = None
+    """`24h`, `30d` or `2a` before the prediction, `stay`, or `ever`. Needed unless `take` is `last`."""
+    formula: FormulaText | None = None
+    """An SQL expression over other variables."""
+    required: bool = False
+    """There is no risk without it."""
+    fhir: FhirBinding | None = None
+
+    @property
+    def is_from_events(self) -> bool:
+        """Whether events can give its value. A condition or medication with no `take` is a state instead."""
+        binding = self.fhir
+        return bool(self.codes or (binding and binding.codes and (binding.observation or self.take)))
+
+    @property
+    def limits_bind_result(self) -> bool:
+        """Whether `min` and `max` hold for the variable's value, and not only for the events behind it."""
+        return self.take not in ("sum", "change", *TAKES_OF_OCCURRENCE)
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.formula and (self.codes or self.take or self.within or self.fhir):
+            raise ValueError("a formula takes no codes, take, within or fhir; give those to its inputs")
+        if self.take not in (None, "last") and not self.within:
+            raise ValueError(f"take {self.take} needs within, such as 24h, stay or ever")
+        if binding := self.fhir:
+            has_no_value = binding.procedure or binding.encounter
+            if has_no_value and self.take not in TAKES_OF_OCCURRENCE:
+                raise ValueError("a procedure or an encounter has no value; take count, any or hours_since")
+            if binding.administration and not self.take:
+                raise ValueError("an administration needs take, such as any or sum")
+        return self
+
+
+class Eligibility(Value):
+    """Who a model is for."""
+
+    eligible: FormulaText | None = None
+    """A formula. Those for whom it is not true are left out of a cohort, and get no risk."""

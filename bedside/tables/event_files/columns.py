@@ -1,0 +1,36 @@
+"""Finding the standard columns under their own names or the dictionary's."""
+
+from collections.abc import Mapping, Sequence
+
+from bedside.data import NameLookup, StandardColumn, quote, suggestion
+from bedside.errors import BadInput
+
+
+def find_columns(
+    names: Sequence[str],
+    renamed: Mapping[StandardColumn, str],
+    needed: Sequence[StandardColumn],
+    optional: Sequence[StandardColumn],
+) -> dict[StandardColumn, int]:
+    """The place of each standard column that a file has. Files may differ, so its own name serves too."""
+    lookup = NameLookup(names)
+    places = {}
+    for column in (*needed, *optional):
+        place = lookup.find(renamed.get(column, column))
+        place = lookup.find(column) if place is None else place
+        if place is not None:
+            places[column] = place
+        elif column in needed:
+            raise no_such_column(column, renamed, names)
+    return places
+
+
+def no_such_column(
+    column: StandardColumn, renamed: Mapping[StandardColumn, str], names: Sequence[str]
+) -> BadInput:
+    name = renamed.get(column, column)
+    remedy = f'The dictionary can name it: "columns": {{"{column}": NAME}}.'
+    return BadInput(
+        f"There is no column {quote(name)}. {suggestion(name, names)} {remedy}",
+        f"dictionary.columns.{column}",
+    )

@@ -1,0 +1,51 @@
+"""The columns of a cohort or a file of patients that say whom to predict for, and when."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from bedside.data import Ints, StandardColumn
+from bedside.events import STAY_AFTER_PREDICTION, Moments, Zones
+from bedside.kernels.window_terms import NO_TIME
+from bedside.tables.event_files.columns import find_columns, no_such_column
+from bedside.tables.event_files.subjects import distinct_texts, subject_id
+from bedside.tables.event_files.times import TimeReader, UnsettledOrder
+from bedside.tables.table import Table
+
+
+def moment_columns(table: Table, renamed: Mapping[StandardColumn, str]) -> dict[StandardColumn, int]:
+    """The places of `subject_id`, `prediction_time` and any `stay_start`."""
+    places = find_columns(table.names, renamed, ("subject_id", "prediction_time"), ("stay_start",))
+    if "stay_start" in renamed and "stay_start" not in places:
+        raise no_such_column("stay_start", renamed, table.names)
+    return places
+
+
+def read_moments(table: Table, renamed: Mapping[StandardColumn, str] | None = None) -> Moments:
+    """A moment for each row of the table. `renamed` is the dictionary's `columns`."""
+    places = moment_columns(table, renamed or {})
+    texts, codes = distinct_texts(table.columns[places["subject_id"]])
+    ids = np.array(list(map(subject_id, texts)), object)[codes]
+    zones = Zones()
+    reader = TimeReader(zones)
+
+    def read(column: StandardColumn) -> Ints:
+        if column not in places:
+            return np.full(len(table), NO_TIME)
+        return reader.read(table.columns[places[column]], table.names[places[column]], column).copy()
+
+    # Either column may show whether the day comes first.
+    with suppress(UnsettledOrder):
+        read("stay_start")
+    times = read("prediction_time")
+    stay_starts = read("stay_start")
+    faults: dict[int, str] = {}
+    for rows, fault in (
+        (stay_starts > times, STAY_AFTER_PREDICTION),
+        (times == NO_TIME, "There is no time of prediction."),
+        (ids == "", "There is no subject's id."),
+    ):
+        faults |= dict.fromkeys(np.flatnonzero(rows).tolist(), fault)
+    times[list(faults)] = NO_TIME
+    return Moments(ids.tolist(), times, stay_starts, zones.present, faults)

@@ -1,0 +1,324 @@
+"""Reading files of events, keeping only the subjects and the codes that are needed."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from bedside.data import (
+    MAX_CODE_LENGTH,
+    MAX_MAGNITUDE,
+    Flags,
+    Floats,
+    Ints,
+    StandardColumn,
+    clean_text,
+    counted,
+    listing,
+    quote,
+)
+from bedside.errors import BadInput
+from bedside.events import NEVER, Channel, EventColumns, Events, Places, Zones, sorted_events, tidy_value
+from bedside.kernels.window_terms import NO_TEXT, NO_TIME
+from bedside.tables import limits
+from bedside.tables.decimals import DecimalMarks
+from bedside.tables.event_files.columns import find_columns, no_such_column
+from bedside.tables.event_files.parts import read_parts
+from bedside.tables.event_files.subjects import (
+    distinct_texts,
+    lost_padding,
+    match_subjects,
+    subject_id,
+    unpadded,
+)
+from bedside.tables.event_files.times import TimeReader, UnsettledOrder
+from bedside.tables.files import Source
+from bedside.tables.formats.frames import as_numbers_or_text
+from bedside.tables.lexicon import as_text
+from bedside.tables.options import NO_READING_OPTIONS, ReadingOptions
+from bedside.tables.table import Table, TableHints, name_key
+
+_NEEDED: tuple[StandardColumn, ...] = ("subject_id", "time", "code")
+_OPTIONAL: tuple[StandardColumn, ...] = ("numeric_value", "text_value", "unit", "known_at")
+# Rows that wait until a later date shows whether the day comes first.
+_MAX_WAITING_ROWS = 10_000_000
+
+
+def read_events(
+    sources: Source | Sequence[Source],
+    subjects: Iterable[str],
+    wants: Callable[[str], bool] | None = None,
+    renamed: Mapping[StandardColumn, str] | None = None,
+    options: ReadingOptions = NO_READING_OPTIONS,
+    progress: Callable[[float], object] | None = None,
+) -> Events:
+    """The events of some subjects, from one or more files or frames.
+
+    Args:
+        subjects: Their ids, as `Moments` has them.
+        wants: Says which codes to keep. By default all are kept, as a draft needs.
+        renamed: The dictionary's `columns`.
+        progress: Is told the share that has been read, after each part. It may raise to stop the reading.
+    """
+    listed = sources if isinstance(sources, (list, tuple)) else [sources]
+    paths = [Path(source).resolve() for source in listed if isinstance(source, (str, PathLike))]
+    if len(set(paths)) < len(paths):
+        raise BadInput("A file of events is given twice, which would double its counts and sums.", "events")
+    if not listed:
+        raise BadInput("There is no file of events.", "events")
+    collector = _Collector(list(filter(None, dict.fromkeys(subjects))), wants, renamed or {})
+    for place, source in enumerate(listed):
+        reader = _SourceReader(collector)
+        try:
+            for table, done in read_parts(source, collector.hints(options), reader.choose):
+                reader.add(table)
+                if progress:
+                    progress((place + done) / len(listed))
+            reader.finish()
+        except BadInput as error:
+            title = "Events" if len(listed) == 1 else f"Events, file {place + 1}"
+            field = error.faults[0].field
+            raise type(error)(f"{title}: {error}", "events" if field == "file" else field) from None
+    return collector.events()
+
+
+class _Collector:
+    """What the sources share: the subjects, channels and texts, and the events that are kept."""
+
+    def __init__(
+        self, subjects: list[str], wants: Callable[[str], bool] | None, renamed: Mapping[StandardColumn, str]
+    ) -> None:
+        self.subjects = subjects
+        self.unpadded_subjects = set(map(unpadded, subjects))
+        self.renamed = renamed
+        self.zones = Zones()
+        self.first_known = np.full(len(subjects), NEVER)
+        self.channels: dict[Channel, int] = {}
+        self.texts: dict[str, int] = {}
+        self.parts: list[EventColumns] = []
+        self.kept = 0
+        self.notices: list[str] = []
+        self.names: dict[str, None] = {}
+        self.found: set[StandardColumn] = set()
+        self._wants = wants
+        self._is_wanted: dict[str, bool] = {"": False}
+
+    def hints(self, options: ReadingOptions) -> TableHints:
+        names = frozenset(map(name_key, (*_NEEDED, *_OPTIONAL, *self.renamed.values())))
+        numbers = name_key(self.renamed.get("numeric_value", "numeric_value"))
+        return TableHints(names, lambda name: name_key(name) != numbers, False, options)
+
+    def is_wanted(self, code: str) -> bool:
+        if code not in self._is_wanted:
+            limits.check(len(self._is_wanted), limits.MAX_EVENT_CODES, "different codes")
+            limits.check(len(code), MAX_CODE_LENGTH, "characters in a code")
+            self._is_wanted[code] = self._wants is None or self._wants(code)
+        return self._is_wanted[code]
+
+    def events(self) -> Events:
+        for column in _OPTIONAL:
+            if column in self.renamed and column not in self.found:
+                raise no_such_column(column, self.renamed, list(self.names))
+        sizes = [len(part.time) for part in self.parts]
+        fields = [list(arrays) for arrays in zip(*self.parts, strict=True)] or [
+            [] for _ in EventColumns._fields
+        ]
+        self.parts.clear()
+        types = (np.int32, np.int32, np.int64, np.float64, np.int64, np.int32)
+        blanks = (0, 0, 0, 0, NO_TIME, NO_TEXT)
+        columns = EventColumns(
+            *(_joined(own, sizes, *rest) for own, *rest in zip(fields, types, blanks, strict=True))
+        )
+        events = sorted_events(
+            columns,
+            self.subjects,
+            list(self.channels),
+            list(self.texts),
+            self.first_known,
+            self.zones.present,
+        )
+        kept = {channel.code for channel in self.channels} | {""}
+        others = sorted(self._is_wanted.keys() - kept)
+        return replace(events, other_codes=others, notices=list(dict.fromkeys(self.notices)))
+
+
+def _joined(arrays: list[NDArray[Any]], sizes: list[int], dtype: Any, blank: int) -> NDArray[Any]:
+    """One column from its parts, which are freed. It is empty if no part has the column."""
+    if not any(map(len, arrays)):
+        return np.empty(0, dtype)
+    joined = np.concatenate(
+        [own if len(own) else np.full(size, blank, dtype) for own, size in zip(arrays, sizes, strict=True)]
+    )
+    arrays.clear()
+    return joined
+
+
+class _SourceReader:
+    """Turns one source's parts into arrays. Its subjects are matched once all its ids are known."""
+
+    def __init__(self, collector: _Collector) -> None:
+        self._shared = collector
+        self._first_part = len(collector.parts)
+        self._times = TimeReader(collector.zones)
+        self._names: dict[StandardColumn, str] = {}
+        self._ids: dict[str, int] = {}
+        # The place of each spelling among the ids, or -1 if it cannot be a subject's.
+        self._places: dict[str, int] = {}
+        self._first_known = np.empty(0, np.int64)
+        self._waiting: list[Table] = []
+        self._decimal: str | None = None
+        self._blanks = 0
+
+    def choose(self, names: list[str]) -> list[int]:
+        places = find_columns(names, self._shared.renamed, _NEEDED, _OPTIONAL)
+        self._names = {column: names[place] for column, place in places.items()}
+        self._shared.names |= dict.fromkeys(names)
+        self._shared.found.update(places)
+        if unused := [name for place, name in enumerate(names) if name and place not in places.values()]:
+            remedy = (
+                'If one holds values, units or when they were known, name it in the dictionary\'s "columns".'
+            )
+            self._shared.notices.append(
+                f"These columns of the events are not used: {listing(unused)}. {remedy}"
+            )
+        return list(places.values())
+
+    def add(self, table: Table) -> None:
+        self._shared.notices += table.notices
+        try:
+            if len(table):
+                self._convert(table)
+        except UnsettledOrder:
+            self._waiting.append(table)
+            if sum(map(len, self._waiting)) > _MAX_WAITING_ROWS:
+                raise
+
+    def finish(self) -> None:
+        shared = self._shared
+        for table in self._waiting:
+            self._convert(table)
+        ids = list(self._ids)
+        places = match_subjects(ids, shared.subjects)
+        np.minimum.at(shared.first_known, places[places >= 0], self._first_known[places >= 0])
+        for part in shared.parts[self._first_part :]:
+            part.subject[:] = places.take(part.subject)
+        if ids and lost_padding(ids, shared.subjects):
+            shared.notices.append(
+                "Matched the subjects' ids without the leading zeros that only one file has."
+            )
+        if self._blanks:
+            shared.notices.append(
+                f"Skipped {counted(self._blanks, 'event')} with no subject's id or no code."
+            )
+
+    def _convert(self, table: Table) -> None:
+        cells = dict(zip(self._names, table.columns, strict=True))
+        subject, has_no_id = self._subjects(cells["subject_id"])
+        if (is_other := subject < 0).any():
+            subject = subject[~is_other]
+            cells = {column: own.filter(~is_other) for column, own in cells.items()}
+        time = self._read_times(cells, "time")
+        known_at = self._read_times(cells, "known_at") if "known_at" in cells else time[:0]
+        np.minimum.at(self._first_known, subject, np.maximum(time, known_at) if len(known_at) else time)
+
+        written, code = distinct_texts(cells["code"])
+        codes = list(map(clean_text, written))
+        self._blanks += has_no_id + sum(int(np.sum(code == k)) for k, each in enumerate(codes) if not each)
+        is_wanted: Flags = np.array(list(map(self._shared.is_wanted, codes)), bool)
+        rows = np.flatnonzero(is_wanted.take(code))
+        if not len(rows):
+            return
+        self._shared.kept += len(rows)
+        limits.check(self._shared.kept, limits.MAX_EVENTS_KEPT, "events of these subjects and codes")
+        number, text = self._values(cells, rows, table)
+        units = cells["unit"].gather(rows) if "unit" in cells else None
+        channel = self._channels(codes, code.take(rows), units)
+        known_at = known_at.take(rows) if len(known_at) else known_at.copy()
+        self._shared.parts.append(
+            EventColumns(subject.take(rows), channel, time.take(rows), number, known_at, text)
+        )
+
+    def _read_times(self, cells: Mapping[StandardColumn, pl.Series], column: StandardColumn) -> Ints:
+        return self._times.read(cells[column], self._names[column], "the events")
+
+    def _subjects(self, cells: pl.Series) -> tuple[Places, int]:
+        """Each row's place among the source's ids, or -1; and how many rows have no id."""
+        runs = cells.rle().struct.unnest()
+        texts, codes = distinct_texts(runs["value"])
+        for text in texts:
+            if text not in self._places:
+                own = subject_id(text)
+                may_match = unpadded(own) in self._shared.unpadded_subjects
+                self._places[text] = self._ids.setdefault(own, len(self._ids)) if may_match else -1
+        self._first_known = np.append(
+            self._first_known, np.full(len(self._ids) - len(self._first_known), NEVER)
+        )
+        places = np.array([self._places[text] for text in texts], np.int32)
+        return np.repeat(places.take(codes), runs["len"].to_numpy()), cells.null_count()
+
+    def _channels(self, codes: list[str], code: Places, units: pl.Series | None) -> Places:
+        written, unit = distinct_texts(units) if units is not None else ([""], None)
+        if unit is None:
+            pairs = np.flatnonzero(np.bincount(code))
+            place = code
+            slots = pairs
+        else:
+            pairs, place = np.unique(code.astype(np.int64) * len(written) + unit, return_inverse=True)
+            slots = np.arange(len(pairs))
+        known = self._shared.channels
+        channels = np.zeros(slots[-1] + 1, np.int32)
+        for slot, pair in zip(slots.tolist(), pairs.tolist(), strict=True):
+            channel = Channel(codes[pair // len(written)], tidy_value(written[pair % len(written)]))
+            channels[slot] = known.setdefault(channel, len(known))
+        limits.check(len(known), limits.MAX_EVENT_CODES, "different codes and units")
+        return channels.take(place)
+
+    def _values(
+        self, cells: Mapping[StandardColumn, pl.Series], rows: Ints, table: Table
+    ) -> tuple[Floats, Places]:
+        """These rows' numbers and texts. A word in the column of numbers is taken as the event's text."""
+        text = (
+            self._texts(cells["text_value"].gather(rows)) if "text_value" in cells else np.empty(0, np.int32)
+        )
+        if "numeric_value" not in cells:
+            return np.full(len(rows), np.nan), text
+        values = cells["numeric_value"]
+        self._decimal = table.decimal or self._decimal
+        if values.dtype == pl.Float64:
+            number = values.to_numpy().take(rows)
+        elif (values := as_numbers_or_text(values.gather(rows))).dtype != pl.String:
+            number = values.cast(pl.Float64).to_numpy(writable=True)
+        else:
+            number = self._written_numbers(values, table)
+            words = self._texts(values.set(pl.Series(~np.isnan(number)), None))
+            text = np.where(text == NO_TEXT, words, text) if len(text) else words
+        number[np.abs(number) > MAX_MAGNITUDE] = np.nan
+        return number, text
+
+    def _written_numbers(self, values: pl.Series, table: Table) -> Floats:
+        lexicon, codes = as_text(values)
+        entries = np.arange(len(lexicon.texts))
+        if len(shown := lexicon.marks_shown(entries)) == 1:
+            self._decimal = self._decimal or shown.pop()
+        settled = DecimalMarks(replace(table, decimal=self._decimal), []).settle(lexicon, entries)
+        if settled.mark is None:
+            raise BadInput(
+                f"{quote(settled.example or '')} in the column {quote(self._names['numeric_value'])} "
+                "could have a decimal mark or a thousands separator. "
+                "Save the numbers with a decimal point, and no separators.",
+                "file",
+            )
+        return lexicon.numbers(entries, settled.mark).take(codes)
+
+    def _texts(self, cells: pl.Series) -> Places:
+        written, codes = distinct_texts(cells)
+        known = self._shared.texts
+        places = [
+            known.setdefault(text, len(known)) if text else NO_TEXT for text in map(tidy_value, written)
+        ]
+        return np.array(places, np.int32).take(codes)

@@ -1,0 +1,120 @@
+"""Columns of instants, however they are written."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from bedside.data import MISSING_MARKS, Ints, quote
+from bedside.errors import BadInput
+from bedside.events import Zones
+from bedside.kernels.window_terms import NO_TIME
+from bedside.tables.values.dates import date_formats
+
+_CLOCK = re.compile(
+    r"(?P<before>[Tt :]|, )\d\d?:\d\d(?P<seconds>:\d\d(\.\d+)?)?(?P<half> ?[AaPp][Mm])?"
+    r"(?P<zone> ?(Z|[+-]\d\d(:?\d\d)?)|(?P<named> ?(UTC|GMT)))?"
+)
+_MAX_FORMATS = 20
+_REMEDY = "Write times as 2024-03-01 09:30."
+_DAY_FIRST = 0
+_MONTH_FIRST = 1
+
+
+class UnsettledOrder(BadInput):
+    """The dates so far make sense both with the day first and with the month first."""
+
+
+class TimeReader:
+    """Reads one source's times. The order of day and month that any of them shows holds for all."""
+
+    def __init__(self, zones: Zones) -> None:
+        self._zones = zones
+        self._orders = [_DAY_FIRST, _MONTH_FIRST]
+
+    def read(self, cells: pl.Series, name: str, source: str) -> Ints:
+        """Microseconds since 1970, with `NO_TIME` for a blank. `source` names the column in a message."""
+        if cells.null_count() == len(cells):
+            return np.full(len(cells), NO_TIME)
+        if cells.dtype == pl.Date or isinstance(cells.dtype, pl.Datetime):
+            self._zones.see(getattr(cells.dtype, "time_zone", None) is not None, source)
+            return _as_array(cells.dt.epoch("us"))
+        if cells.dtype.is_numeric() or cells.dtype.is_temporal():
+            raise BadInput(
+                f"The column {quote(name)} holds numbers, and not dates with times. {_REMEDY}", "file"
+            )
+        texts = cells.cast(pl.String).str.strip_chars()
+        readings: dict[int, Ints] = {}
+        refusal = None
+        for order in self._orders:
+            try:
+                readings[order], has_order = self._parse(texts, order, name, source)
+            except _Unreadable as error:
+                refusal = refusal or error
+                continue
+            if not has_order:
+                return readings[order]
+        if refusal and not readings:
+            raise refusal
+        self._orders = list(readings)
+        first, *others = readings.values()
+        if others and not np.array_equal(first, others[0]):
+            problem = f"The dates in {quote(name)} could have the day first or the month first."
+            raise UnsettledOrder(f"{problem} {_REMEDY}", "file")
+        return first
+
+    def _parse(self, texts: pl.Series, order: int, name: str, source: str) -> tuple[Ints, bool]:
+        """The times, one format after another, and whether any depends on the order of day and month."""
+        times = np.full(len(texts), NO_TIME)
+        is_short = texts.str.len_bytes() < len("#getting_data ")
+        marks = [text for text in texts.filter(is_short).unique() if text.lower() in MISSING_MARKS]
+        left = np.flatnonzero((~texts.is_in(marks)).fill_null(False).to_numpy())
+        has_order = False
+        for _ in range(_MAX_FORMATS):
+            if not len(left):
+                return times, has_order
+            own = texts if len(left) == len(texts) else texts.gather(left)
+            dates, rest = date_formats(own[0])
+            clock = _CLOCK.fullmatch(rest)
+            parsed = np.full(1, NO_TIME)
+            if dates and (clock or not rest):
+                parsed = _in_format(own, dates[order % len(dates)] + _clock_format(clock))
+            if parsed[0] == NO_TIME:
+                problem = (
+                    f"{quote(own[0])} in the column {quote(name)} is not a date or a time like the others."
+                )
+                raise _Unreadable(f"{problem} {_REMEDY}", "file")
+            self._zones.see(bool(clock and clock["zone"]), source)
+            has_order |= len(dates) > 1
+            times[left] = parsed
+            left = left[parsed == NO_TIME]
+        raise BadInput(f"The column {quote(name)} writes its times in too many ways. {_REMEDY}", "file")
+
+
+class _Unreadable(BadInput):
+    """A text is no time, at least under one order of day and month."""
+
+
+def _clock_format(clock: re.Match[str] | None) -> str:
+    if not clock:
+        return ""
+    written = (
+        clock["before"] + ("%I:%M" if clock["half"] else "%H:%M") + (":%S%.f" if clock["seconds"] else "")
+    )
+    if clock["half"]:
+        written += clock["half"][:-2] + "%p"
+    if clock["zone"]:
+        written += clock["named"] or (" %#z" if clock["zone"].startswith(" ") else "%#z")
+    return written
+
+
+def _in_format(texts: pl.Series, written: str) -> Ints:
+    if "%Y" in written:
+        # Or the 24 of 1/3/24 would be a year of the first century.
+        parsed = texts.str.to_datetime(written, time_unit="us", strict=False, cache=False)
+        return _as_array(parsed.dt.epoch("us").set(parsed.dt.year().fill_null(0) < 1000, None))
+    return _as_array(texts.str.to_datetime(written, time_unit="us", strict=False, cache=False).dt.epoch("us"))
+
+
+def _as_array(times: pl.Series) -> Ints:
+    return times.fill_null(NO_TIME).to_numpy()
