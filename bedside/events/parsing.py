@@ -15,7 +15,7 @@ from bedside.events.formulas import Apply, Formula, Load, Repeat, Require, Step
 from bedside.events.operations import UNKNOWN, Operand, Operation, arithmetic, test, text_operand
 
 # The parser recurses about twenty calls deep for each level.
-MAX_NESTING = 30
+MAX_NESTING = 25
 
 _FUNCTIONS = ("COALESCE", "LN", "EXP", "POWER", "SQRT", "ABS", "LEAST", "GREATEST")
 _KEYWORDS = frozenset(["AND", "OR", "NOT", "IN", "BETWEEN", "CASE", "WHEN", "THEN", "ELSE", "END"])

@@ -203,6 +203,8 @@ def _reads_text(entry: Description) -> bool:
 
 def _prefers_text(entry: Description) -> bool:
     """Whether an event that has both a number and a text gives its text."""
+    if entry.take in TAKES_OF_OCCURRENCE:
+        return False
     if isinstance(entry, Variable) and not entry.exact:
         # A cohort's numbers may have been read as a category, and a patient must then give numbers too.
         return any(isnan(level_number(level)) for level in entry.levels)

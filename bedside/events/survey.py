@@ -106,7 +106,12 @@ def settled_entries(
     unsettled = {
         name: entry
         for name, entry in entries.items()
-        if entry.is_from_events and (default_look_back(entry) or (has_units and _lacks_unit(entry)))
+        if entry.is_from_events
+        and (
+            default_look_back(entry)
+            or (has_units and _lacks_unit(entry))
+            or (events.texts and _lacks_kind(entry))
+        )
     }
     settled = dict(entries)
     if not unsettled:
@@ -120,8 +125,11 @@ def settled_entries(
     for (name, entry), own in zip(unsettled.items(), channels, strict=True):
         sample = survey.sample(own)
         numbers = sample.number[~np.isnan(sample.number)]
-        has_numbers = len(numbers) > np.sum(np.isnan(sample.number) & (sample.text != NO_TEXT))
+        words = np.sum(np.isnan(sample.number) & (sample.text != NO_TEXT))
+        has_numbers = len(numbers) > words
         changes: dict[str, object] = {}
+        if has_numbers and words and _lacks_kind(entry):
+            changes["kind"] = "number"
         if has_numbers and _lacks_unit(entry) and (unit := survey.commonest_unit(own)):
             changes["unit"] = unit
         if entry.fhir and len(sample.number) and (days := default_look_back(entry)):
@@ -129,6 +137,11 @@ def settled_entries(
             changes["fhir"] = entry.fhir.model_copy(update={"max_age_days": days if is_measured else None})
         settled[name] = entry.model_copy(update=changes)
     return settled
+
+
+def _lacks_kind(entry: VariableEntry) -> bool:
+    """Whether the kind is open and matters: the `first` of a number passes over a word among the numbers."""
+    return entry.take == "first" and entry.kind is None and not entry.levels
 
 
 def _lacks_unit(entry: VariableEntry) -> bool:

@@ -85,13 +85,15 @@ def sort_into_runs(
             places[channel[event]] += 1
         for run in range(first_runs[own], runs):
             places[run_channels[run]] = 0
-            _sort_run(order[run_starts[run] : run_starts[run + 1]], time, number)
+            events = order[run_starts[run] : run_starts[run + 1]]
+            if not _insertion_sort(events, time, number):
+                _merge_sort(events, time, number)
     return order, first_runs, run_starts[: runs + 1].copy(), run_channels[:runs].copy()
 
 
-@inlined
-def _sort_run(run: Ints, time: Ints, number: Floats) -> None:
-    """Sort by time and number: by insertion while that is cheap, as it is for rows nearly in order."""
+@borrowing
+def _insertion_sort(run: Ints, time: Ints, number: Floats) -> bool:
+    """Whether the run is now sorted by time and number. It gives up unless the rows were nearly in order."""
     moves_left = 8 * len(run)
     for k in range(1, len(run)):
         event = run[k]
@@ -102,8 +104,8 @@ def _sort_run(run: Ints, time: Ints, number: Floats) -> None:
         run[place] = event
         moves_left -= k - place
         if moves_left < 0:
-            _merge_sort(run, time, number)
-            break
+            return False
+    return True
 
 
 @inlined

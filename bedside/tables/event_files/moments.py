@@ -1,7 +1,6 @@
 """The columns of a cohort or a file of patients that say whom to predict for, and when."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
 import numpy as np
 
@@ -36,10 +35,12 @@ def read_moments(table: Table, renamed: Mapping[StandardColumn, str] | None = No
         return reader.read(table.columns[places[column]], table.names[places[column]], column).copy()
 
     # Either column may show whether the day comes first.
-    with suppress(UnsettledOrder):
-        read("stay_start")
-    times = read("prediction_time")
-    stay_starts = read("stay_start")
+    try:
+        times = read("prediction_time")
+        stay_starts = read("stay_start")
+    except UnsettledOrder:
+        stay_starts = read("stay_start")
+        times = read("prediction_time")
     faults: dict[int, str] = {}
     for rows, fault in (
         (stay_starts > times, STAY_AFTER_PREDICTION),

@@ -217,6 +217,8 @@ class _SourceReader:
             )
 
     def _convert(self, table: Table) -> None:
+        from bedside.kernels.event_rows import wanted_rows
+
         cells = dict(zip(self._names, table.columns, strict=True))
         subject, has_no_id = self._subjects(cells["subject_id"])
         if (is_other := subject < 0).any():
@@ -224,20 +226,20 @@ class _SourceReader:
             cells = {column: own.filter(~is_other) for column, own in cells.items()}
         time = self._read_times(cells, "time")
         known_at = self._read_times(cells, "known_at") if "known_at" in cells else time[:0]
-        np.minimum.at(self._first_known, subject, np.maximum(time, known_at) if len(known_at) else time)
+        known = np.maximum(time, known_at) if len(known_at) else time
 
         written, code = distinct_texts(cells["code"])
         codes = list(map(clean_text, written))
         self._blanks += has_no_id + sum(int(np.sum(code == k)) for k, each in enumerate(codes) if not each)
         is_wanted: Flags = np.array(list(map(self._shared.is_wanted, codes)), bool)
-        rows = np.flatnonzero(is_wanted.take(code))
+        rows = wanted_rows(subject, code, known, is_wanted, self._first_known)
         if not len(rows):
             return
         self._shared.kept += len(rows)
         limits.check(self._shared.kept, limits.MAX_EVENTS_KEPT, "events of these subjects and codes")
         number, text = self._values(cells, rows, table)
         units = cells["unit"].gather(rows) if "unit" in cells else None
-        channel = self._channels(codes, code.take(rows), units)
+        channel = self._channels(codes, is_wanted, code.take(rows), units)
         known_at = known_at.take(rows) if len(known_at) else known_at.copy()
         self._shared.parts.append(
             EventColumns(subject.take(rows), channel, time.take(rows), number, known_at, text)
@@ -261,12 +263,11 @@ class _SourceReader:
         places = np.array([self._places[text] for text in texts], np.int32)
         return np.repeat(places.take(codes), runs["len"].to_numpy()), cells.null_count()
 
-    def _channels(self, codes: list[str], code: Places, units: pl.Series | None) -> Places:
+    def _channels(self, codes: list[str], is_wanted: Flags, code: Places, units: pl.Series | None) -> Places:
         written, unit = distinct_texts(units) if units is not None else ([""], None)
         if unit is None:
-            pairs = np.flatnonzero(np.bincount(code))
+            pairs = slots = np.flatnonzero(is_wanted)
             place = code
-            slots = pairs
         else:
             pairs, place = np.unique(code.astype(np.int64) * len(written) + unit, return_inverse=True)
             slots = np.arange(len(pairs))

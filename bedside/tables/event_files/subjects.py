@@ -14,15 +14,18 @@ _WHOLE_NUMBER = re.compile(r"([0-9]+)\.0+")
 
 def distinct_texts(cells: pl.Series) -> tuple[list[str], Places]:
     """A column's distinct cells as text, with "" for a blank, and each row's place among them."""
+    from bedside.kernels.event_rows import number_hashes
+
     if cells.dtype.is_float():
         whole = cells.cast(pl.Int64, strict=False)
         cells = whole.cast(pl.String).zip_with(
             (whole == cells).fill_null(False), cells.fill_nan(None).cast(pl.String)
         )
-    # Polars' default categories are shared by the process, so their codes would not start from zero.
-    categories = pl.Categories.random()
-    coded = cells.cast(pl.String).fill_null("").cast(pl.Categorical(categories))
-    return categories.to_series().fill_null("").to_list(), coded.to_physical().to_numpy().view(np.int32)
+    texts = cells.cast(pl.String).fill_null("")
+    # This is several times as quick as a cast to categories. Two of a million texts share a 64-bit hash
+    # about once in 40 million files.
+    places, firsts = number_hashes(texts.hash().to_numpy())
+    return texts.gather(firsts).to_list(), places
 
 
 def subject_id(text: str) -> str:
@@ -41,9 +44,8 @@ def unpadded(subject: str) -> str:
 
 def lost_padding(one: Collection[str], other: Collection[str]) -> bool:
     """Whether one file's ids have leading zeros that the other's have all lost, and that tell none apart."""
-    bare = [set(map(unpadded, ids)) for ids in (one, other)]
-    are_padded = [own != set(ids) for own, ids in zip(bare, (one, other), strict=True)]
-    return sum(are_padded) == 1 and len(bare[0]) == len(one) and len(bare[1]) == len(other)
+    padded = [ids for ids in (one, other) if any(each[0] == "0" and each != unpadded(each) for each in ids)]
+    return len(padded) == 1 and len(set(map(unpadded, padded[0]))) == len(padded[0])
 
 
 def match_subjects(ids: Sequence[str], subjects: Sequence[str]) -> Places:
