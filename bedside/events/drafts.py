@@ -121,17 +121,17 @@ def _candidates(code: str, sample: Sample, unit: str | None, subjects: int) -> I
         yield _Candidate(0, "last", "ever", is_text, is_static=True)
         return
     yield _Candidate(0, "last", whole, is_text)
-    yield _Candidate(2, "first", whole, is_text)
     if is_text:
+        yield _Candidate(2, "first", whole, is_text)
         return
+    yield _Candidate(2, "change", whole)
+    yield _Candidate(2, "count", whole)
     yield _Candidate(1, "min", whole)
     yield _Candidate(1, "max", whole)
     if repeats >= _MIN_REPEATS_MONITORED:
         yield _Candidate(1, "mean", whole)
         if recent:
             yield _Candidate(1, "mean", recent)
-            yield _Candidate(3, "min", recent)
-            yield _Candidate(3, "max", recent)
     if (unit or "").lower() in _VOLUME_UNITS:
         yield _Candidate(1, "sum", recent or whole)
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from bedside.data import MAX_MAGNITUDE, quote
 from bedside.events import operations

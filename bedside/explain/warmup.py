@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bedside.data import EVENT_FREE, NO_LIMIT, Cohort, Outcome, Schema, TimedOutcome, Variable
+from bedside.events import Definitions, compute, patient_events
 from bedside.explain.answers import answer, score
 from bedside.explain.ask_next import rank_unknowns
 from bedside.methods import fit, parse_method
@@ -22,6 +23,8 @@ _SPECS = (
 
 def warm_up() -> None:
     """Compile every kernel, or load it from disk, by fitting and using each method on a small cohort."""
+    counted = Variable(name="x", kind="number", codes=("x",))
+    compute(Definitions({"x": counted}), *patient_events([{"code": "x"}], "2000-01-01"))
     cohort = _cohort()
     outcome = TimedOutcome(
         name="y", classes=("yes", EVENT_FREE), event="yes", time="t", censored="no", horizons=(5.0,)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bedside.data.types import Flags, Ints
+from bedside.data import Flags, Ints
 from bedside.kernels.compile import borrowing, kernel
 
 _EMPTY = -1

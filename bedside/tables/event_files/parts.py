@@ -21,7 +21,7 @@ from bedside.tables.formats.frames import Frame, check_flat, read_frame
 from bedside.tables.options import ReadingOptions
 from bedside.tables.table import Table, TableHints
 
-ROWS_AT_ONCE = 500_000
+ROWS_AT_ONCE = 250_000
 BYTES_AT_ONCE = 16 * 1024**2
 _START_BYTES = 100_000
 _MAX_LINES_IN_A_CELL = 1000

@@ -45,6 +45,15 @@ from bedside.tables.table import Table, TableHints, name_key
 
 _NEEDED: tuple[StandardColumn, ...] = ("subject_id", "time", "code")
 _OPTIONAL: tuple[StandardColumn, ...] = ("numeric_value", "text_value", "unit", "known_at")
+# For each of `EventColumns`.
+_BLANKS: tuple[np.generic, ...] = (
+    np.int32(-1),
+    np.int32(0),
+    np.int64(NO_TIME),
+    np.float64(np.nan),
+    np.int64(NO_TIME),
+    np.int32(NO_TEXT),
+)
 # Rows that wait until a later date shows whether the day comes first.
 _MAX_WAITING_ROWS = 10_000_000
 
@@ -65,7 +74,7 @@ def read_events(
         renamed: The dictionary's `columns`.
         progress: Is told the share that has been read, after each part. It may raise to stop the reading.
     """
-    listed = sources if isinstance(sources, (list, tuple)) else [sources]
+    listed = list(sources) if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources]
     paths = [Path(source).resolve() for source in listed if isinstance(source, (str, PathLike))]
     if len(set(paths)) < len(paths):
         raise BadInput("A file of events is given twice, which would double its counts and sums.", "events")
@@ -129,10 +138,8 @@ class _Collector:
             [] for _ in EventColumns._fields
         ]
         self.parts.clear()
-        types = (np.int32, np.int32, np.int64, np.float64, np.int64, np.int32)
-        blanks = (0, 0, 0, 0, NO_TIME, NO_TEXT)
         columns = EventColumns(
-            *(_joined(own, sizes, *rest) for own, *rest in zip(fields, types, blanks, strict=True))
+            *(_joined(own, sizes, blank) for own, blank in zip(fields, _BLANKS, strict=True))
         )
         events = sorted_events(
             columns,
@@ -147,12 +154,12 @@ class _Collector:
         return replace(events, other_codes=others, notices=list(dict.fromkeys(self.notices)))
 
 
-def _joined(arrays: list[NDArray[Any]], sizes: list[int], dtype: Any, blank: int) -> NDArray[Any]:
+def _joined(arrays: list[NDArray[Any]], sizes: list[int], blank: np.generic) -> NDArray[Any]:
     """One column from its parts, which are freed. It is empty if no part has the column."""
     if not any(map(len, arrays)):
-        return np.empty(0, dtype)
+        return np.empty(0, blank.dtype)
     joined = np.concatenate(
-        [own if len(own) else np.full(size, blank, dtype) for own, size in zip(arrays, sizes, strict=True)]
+        [own if len(own) else np.full(size, blank) for own, size in zip(arrays, sizes, strict=True)]
     )
     arrays.clear()
     return joined
@@ -267,7 +274,7 @@ class _SourceReader:
         written, unit = distinct_texts(units) if units is not None else ([""], None)
         if unit is None:
             pairs = slots = np.flatnonzero(is_wanted)
-            place = code
+            place: NDArray[Any] = code
         else:
             pairs, place = np.unique(code.astype(np.int64) * len(written) + unit, return_inverse=True)
             slots = np.arange(len(pairs))

@@ -34,7 +34,7 @@ def test_each_kind_of_code_gets_variables_that_suit_it():
     events, moments = read(ward, stay_start=[ago(48)] * 20)
     draft = draft_entries(events, moments, taken=["height"])
     labels = {name: entry.label for name, entry in draft.items()}
-    assert labels["Heart_rate_max_24h"] == "Highest Heart rate in the past 24 hours"
+    assert labels["Heart_rate_mean_24h"] == "Mean Heart rate in the past 24 hours"
     assert labels["ECG_rhythm_last_stay"] == "Latest ECG rhythm in this stay"
     assert labels["ADMISSION_any_1a"] == "Any ADMISSION in the past year"
     codes = [entry.codes for entry in draft.values()]
