@@ -10,7 +10,7 @@ from bedside.explain.answers import answer, score
 from bedside.explain.ask_next import rank_unknowns
 from bedside.methods import fit, parse_method
 
-# Between them, these reach every kernel but a small one that only fitting `cart` calls.
+# Between them, these reach every kernel of the methods but a small one that only fitting `cart` calls.
 _SPECS = (
     "ensemble",
     "blanket",
