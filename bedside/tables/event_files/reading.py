@@ -296,6 +296,9 @@ class _SourceReader:
         if "numeric_value" not in cells:
             return np.full(len(rows), np.nan), text
         values = cells["numeric_value"]
+        if values.dtype.is_temporal():
+            name = quote(self._names["numeric_value"])
+            raise BadInput(f"The column {name} holds dates or durations. Give numbers, with a unit.", "file")
         self._decimal = table.decimal or self._decimal
         if values.dtype == pl.Float64:
             number = values.to_numpy().take(rows)

@@ -172,6 +172,7 @@ def test_files_that_cannot_be_used(file, tmp_path):
         (file("", "empty"), "empty"),
         ([whole, tmp_path / "absent"], "Events, file 2: Cannot read"),
         (FRAME.with_columns(time=1), "holds numbers"),
+        (FRAME.with_columns(numeric_value=NOW - ago(1)), "holds dates or durations"),
     ]:
         with pytest.raises(BadInput, match=cause):
             sums(sources)
