@@ -155,7 +155,8 @@ def test_a_timed_outcome_has_columns_for_each_horizon(tmp_path):
 def test_a_narrow_table_for_a_wide_model_is_scored_as_single_patients_are():
     draw = np.random.default_rng(0)
     frame = pl.DataFrame(draw.normal(size=(80, 12))).with_columns(died=pl.col("column_3") > 0.2)
-    model = bedside.fit(bedside.read_cohort(frame, outcome="died"), "logistic")
+    stated = {"variables": {"column_3": {"kind": "number"}}}
+    model = bedside.fit(bedside.read_cohort(frame, outcome="died", dictionary=stated), "logistic")
     values = [0.5, None, -0.5, 0.5, 0.1]
     expected = [value and model.explain({"column_3": value})["probabilities"]["true"] for value in values]
     assert list(model.predict(pl.DataFrame({"column_3": values}))["p_true"]) == pytest.approx(expected)
