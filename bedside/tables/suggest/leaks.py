@@ -6,7 +6,7 @@ from math import log
 import numpy as np
 
 from bedside.data import Flags, Floats, Ints
-from bedside.tables.suggest.measures import ranking, sample_of_each
+from bedside.tables.suggest.measures import ranking, sample_of_each, surprise
 from bedside.tables.suggest.verdicts import Verdict
 from bedside.tables.values.column import Column
 
@@ -16,6 +16,9 @@ _STRONG = {"category": 0.9, "number": 0.95}
 _NEARLY_EXACT = {"category": 0.97, "number": 0.995}
 # How far beyond chance an AUC must be, in standard errors.
 _SURE = 4
+# A level is suspect if nearly all of its rows have the event, and it holds this share of all the events.
+_MIN_RATE_IN_LEVEL = 0.98
+_MIN_SHARE_OF_EVENTS = 0.2
 
 
 def leak_verdicts(
@@ -64,7 +67,36 @@ def leak_verdicts(
                 is_certain=not stands_alone,
                 kind="near_copy" if column.form == "category" else "strong_variable",
             )
-    return found
+    in_part = (
+        {} if len(sides) > 1 else _partial_leaks([each for each in aucs if each.form == "category"], is_event)
+    )
+    return in_part | found
+
+
+def _partial_leaks(categories: Sequence[Column], is_event: Flags) -> dict[str, Verdict]:
+    """The verdicts on categories with a level that amounts to the event, as `Expired` does among discharges.
+
+    Its AUC may be modest, since the other events are spread over the other levels.
+    """
+    found = [each for each in categories if _has_level_of_events(each.values, is_event, len(categories))]
+    reason = "It has a common level in which nearly every patient had the event."
+    return {each.name: Verdict("predictor", reason, len(found) > 2, "near_copy") for each in found}
+
+
+def _has_level_of_events(cells: Floats, is_event: Flags, tries: int) -> bool:
+    known = ~np.isnan(cells)
+    codes = cells[known].astype(np.int64)
+    sizes = np.bincount(codes)
+    events = np.bincount(codes[is_event[known]], minlength=len(sizes))
+    total = int(events.sum())
+    if total == len(codes):
+        return False
+    is_suspect = (events >= _MIN_RATE_IN_LEVEL * sizes) & (events >= _MIN_SHARE_OF_EVENTS * total)
+    return any(
+        surprise(events[code], sizes[code], total - events[code], len(codes) - sizes[code])
+        > _SURE**2 + log(tries)
+        for code in np.flatnonzero(is_suspect).tolist()
+    )
 
 
 def _is_copy(column: Column, outcomes: Ints, sample: Ints, classes: int, tries: int) -> bool:

@@ -390,3 +390,13 @@ def test_a_declared_order_may_have_a_level_whose_rows_have_no_outcome():
 
 def test_a_file_sorted_by_its_follow_up_still_looks_timed():
     assert questions(read(table(futime=5 + 3 * np.arange(ROWS))).report) == {"futime": "untimed"}
+
+
+@pytest.mark.parametrize(
+    ("share_of_events", "survivors", "is_asked"), [(0.25, 0, True), (0.15, 0, False), (0.25, 4, False)]
+)
+def test_a_level_that_amounts_to_the_event_is_asked_about(share_of_events, survivors, is_asked):
+    destino = np.random.default_rng(1).choice(["a", "b", "c"], ROWS)
+    destino[np.flatnonzero(DIED)[: int(share_of_events * DIED.sum())]] = "d"
+    destino[np.flatnonzero(1 - DIED)[:survivors]] = "d"
+    assert standing(read(table(destino=destino)), "destino") == (True, is_asked)
