@@ -30,8 +30,8 @@ _PATIENCE = 4
 # The final fit has more rows than a fold, and so takes more trees. A short fit is drawn out toward this many
 # splits, with smaller steps, which averages out more of their randomness.
 _FINAL_TREES_MULTIPLIER = 1.2
-_MIN_SPLITS = 2000
-_MAX_STRETCH = 4
+_MIN_SPLITS = 3000
+_MAX_STRETCH = 5
 # A split with this gain has half the widest ramp.
 _MARGIN_GAIN = 20.0
 # One output is the second class's log odds.
@@ -50,10 +50,11 @@ class TreeStyle(NamedTuple):
 
 _SMOOTH = TreeStyle(splits=5, ridge=15.0, margin=0.15)
 # These take as many splits as the rows allow.
-_SHARP = TreeStyle(splits=MAX_SPLITS, ridge=2.0, margin=0.0)
-# The gains in held-out log likelihood over which sharp trees take over from smooth ones.
+_SHARP = TreeStyle(splits=MAX_SPLITS, ridge=5.0, margin=0.0)
+# Rows too few for this many cannot show sharp detail.
 _MIN_SHARP_SPLITS = 8
-_SHARP_GAINS = (2.0, 12.0)
+# The gains in held-out log likelihood over which sharp trees take over from smooth ones.
+_SHARP_GAINS = (1.0, 7.0)
 
 
 class Boosting:
@@ -174,7 +175,6 @@ def boost_folds(folds: Sequence[tuple[Cohort, Cohort]]) -> tuple[TreePlan, list[
     repeats = design_effect(folds[0][0])
     max_splits = int(np.clip(np.sqrt(len(folds[0][0]) / repeats) / 3, _SMOOTH.splits, MAX_SPLITS))
     smooth = _boost(folds, _SMOOTH, repeats)
-    # Few rows cannot show sharp detail.
     sharp = smooth
     if max_splits >= _MIN_SHARP_SPLITS:
         sharp = _boost(folds, _SHARP._replace(splits=max_splits), repeats)

@@ -26,7 +26,7 @@ _LARGE_COHORT_WEIGHTS = np.array([0.42, 0.17, 0.08, 0.4])
 _CHANGE_WITH_UNKNOWNS = np.array([0.08, 0.1, 0.02, -0.14])
 # With more rows, one member is likelier to be far ahead of the others.
 _SMALL_COHORT_DEVIATION = 0.22
-_LARGE_COHORT_DEVIATION = 0.5
+_LARGE_COHORT_DEVIATION = 0.3
 # A lighter member is not worth its time. The forest is the one that searches for each patient, and it always
 # keeps this share.
 _MIN_WEIGHT = 0.04
