@@ -18,7 +18,7 @@ from bedside.methods.prepare.repeats import (
 )
 from bedside.methods.prepare.sampling import (
     correct_for_subsampling,
-    cross_validated_setting,
+    cross_validated_penalty,
     subsample,
 )
 from bedside.methods.prepare.screen import screen_variables, screening_notes
@@ -44,7 +44,7 @@ class Logistic(Method):
         sample = _sample(cohort)
         effect = design_effect(sample)
         independent = independent_rows(sample, effect)
-        penalty = effect * cross_validated_setting(independent, PENALTIES, _try_penalties)
+        penalty = effect * cross_validated_penalty(independent, PENALTIES, _try_penalties)
         design = Design.of(sample, screen_variables(independent, MAX_VARIABLES))
         terms, _ = design.at(sample.values)
         [weights] = _regress(terms, design.signs, sample, np.array([penalty]))

@@ -95,8 +95,26 @@ def cross_validated_setting(
 
     `fit_fold(training, patients, settings)` fits from scratch, and gives (settings, patients, classes).
     """
+    losses = _held_out_losses(cohort, settings, fit_fold)
+    return float(settings[np.isclose(losses, losses.min(), rtol=1e-9)][-1])
+
+
+def cross_validated_penalty(
+    cohort: Cohort, penalties: Floats, fit_fold: Callable[[Cohort, Floats, Floats], Floats]
+) -> float:
+    """The penalties' geometric mean, weighted by their held-out likelihood. See `cross_validated_setting`.
+
+    Where many predict about equally well, the best of them is a matter of chance.
+    """
+    losses = _held_out_losses(cohort, penalties, fit_fold)
+    return float(np.exp(np.average(np.log(penalties), weights=np.exp(losses.min() - losses))))
+
+
+def _held_out_losses(
+    cohort: Cohort, settings: Floats, fit_fold: Callable[[Cohort, Floats, Floats], Floats]
+) -> Floats:
     losses = np.zeros(len(settings))
     for training, tested in held_out_splits(cohort) if len(cohort) > 1 else ():
         probabilities = fit_fold(training, training.ranges.clip(tested.values), settings)
         losses -= np.log(probabilities[:, np.arange(len(tested)), tested.outcomes]).sum(axis=1)
-    return float(settings[np.isclose(losses, losses.min(), rtol=1e-9)][-1])
+    return losses

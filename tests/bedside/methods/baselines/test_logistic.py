@@ -21,7 +21,7 @@ def correlated(rows, seed):
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_with_many_rows_it_nears_the_unpenalised_fit(classes):
-    cohort = random_cohort(20_000, categories=1, classes=classes)
+    cohort = random_cohort(4000, categories=1, classes=classes)
     columns = np.column_stack([cohort.values[:, :4], cohort.values[:, 4:] == [0, 1]])
     expected = LogisticRegression(C=1e6).fit(columns, cohort.outcomes).predict_proba(columns)
     assert abs(score(fit(Logistic(), cohort), cohort.values) - expected).mean() < 0.01
