@@ -14,6 +14,7 @@ from bedside.data import (
     counted,
     listing,
     number_text,
+    unasked_findings,
     unit_text,
 )
 from bedside.tables import to_csv
@@ -86,8 +87,9 @@ def _show(report: CohortReport) -> None:
     if read_as := report["read_as"]:
         choices = ", ".join(f"{name.replace('_', ' ')} {value!r}" for name, value in read_as.items())
         page.line(f"Read with {choices}.", 2)
-    page.heading("Findings" if report["findings"] else "No findings")
-    for finding in report["findings"]:
+    findings = unasked_findings(report)
+    page.heading("Findings" if findings else "No other findings" if report["findings"] else "No findings")
+    for finding in findings:
         page.bullet(finding["message"])
 
 

@@ -126,7 +126,7 @@ def evaluate(
 
     def show_progress(fits: Any, count: int) -> Any:
         # Only now is the request known to be sound, so a refusal is the one thing said.
-        say_how_read(patients)
+        say_how_read(patients, reading.group)
         if second:
             say_questions(second)
         return with_progress(fits, count, "Evaluating")
@@ -134,7 +134,7 @@ def evaluate(
     if model:
         models = {str(path): bedside.load(path) for path in model}
         study = bedside.validate(models, patients, **asked)
-        say_questions(patients)
+        say_questions(patients, reading.group)
         predicted = models[str(model[0])].schema.outcome
     else:
         predicted = patients.schema.outcome

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from app.cli.terminal import notice
 from app.phrases import size_text
-from bedside.data import Cohort, TimedOutcome, counted, listing, quote
+from bedside.data import Cohort, TimedOutcome, counted, listing, open_questions, quote
 from bedside.errors import BadInput
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def fit_quietly(cohort: Cohort, method: "Method") -> "Model":
         return bedside.fit(cohort, method)
 
 
-def say_how_read(cohort: Cohort) -> None:
+def say_how_read(cohort: Cohort, group: str | None = None) -> None:
     schema = cohort.schema
     findings = cohort.report["findings"] if cohort.report else []
     time = schema.outcome.time if isinstance(schema.outcome, TimedOutcome) else None
@@ -63,11 +63,11 @@ def say_how_read(cohort: Cohort) -> None:
     for finding in findings:
         if finding["kind"] in _URGENT:
             notice(finding["message"])
-    say_questions(cohort)
+    say_questions(cohort, group)
 
 
-def say_questions(cohort: Cohort) -> None:
-    for question in cohort.report.get("questions", []) if cohort.report else []:
+def say_questions(cohort: Cohort, group: str | None = None) -> None:
+    for question in open_questions(cohort.report, group):
         notice(f"Open question: {question['message']}")
 
 

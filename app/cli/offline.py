@@ -53,7 +53,7 @@ def inspect(
             indent=2, exclude_defaults=True
         )
         write_file(write_dictionary, f"{draft}\n".encode(), overwrite=False)
-        notice(f"Wrote {write_dictionary}. Correct it, then pass it as --dictionary.")
+        notice(f"Wrote {write_dictionary}. Correct it, then add it to the same options as --dictionary.")
     if write_table:
         write_file(write_table, to_csv(past.table), overwrite=False)
         notice(f"Wrote {write_table}. It holds the cohort's rows, so keep it as you would patient data.")

@@ -18,7 +18,7 @@ from app.web.assets import asset, assets
 from app.web.charts import curves
 from app.web.questions import answer_field, answer_value
 from app.web.session import form_token, launch_of, root_of
-from bedside.data import counted, number_text, percent_text, unit_text
+from bedside.data import counted, number_text, percent_text, unasked_findings, unit_text
 from bedside.evaluation import METRICS
 from bedside.explain import conclusion_text, condition_text, is_differential
 
@@ -66,6 +66,7 @@ _templates.tests["differential"] = is_differential
 _templates.filters |= {
     "anchor": _anchor,
     "answer_field": answer_field,
+    "unasked_findings": unasked_findings,
     "answer_value": answer_value,
     "moment": _moment,
     "with_code": _with_code,

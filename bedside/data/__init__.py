@@ -60,6 +60,8 @@ from bedside.data.cohort_report import (
     Unsettled,
     VariableReport,
     limit_findings,
+    open_questions,
+    unasked_findings,
 )
 from bedside.data.compatibility import breaking_changes, same_unit
 from bedside.data.definitions import (
@@ -237,6 +239,7 @@ __all__ = [
     "normalise_code",
     "number_text",
     "observation_codes",
+    "open_questions",
     "parse_number",
     "patients_of",
     "pattern_for",
@@ -252,6 +255,7 @@ __all__ = [
     "split_inequality",
     "split_unit",
     "suggestion",
+    "unasked_findings",
     "unit_conversion",
     "unit_key",
     "unit_text",

@@ -70,6 +70,8 @@ class Question(TypedDict):
     variable: NotRequired[str]
     message: str
     """What was assumed, and what to state."""
+    summary: NotRequired[str]
+    """The message without how to write the answer in a dictionary, for showing beside the choices."""
     choices: NotRequired[list[Choice]]
     """The first is what was assumed."""
 
@@ -185,3 +187,22 @@ def limit_findings(findings: Iterable[Finding]) -> list[Finding]:
         kept.append({"variable": None, "kind": kind, "message": message})
     order = {kind: place for place, kind in enumerate(seen)}
     return sorted(kept, key=lambda finding: order[finding["kind"]])
+
+
+def open_questions(report: CohortReport | None, group: str | None = None) -> list[Question]:
+    """The report's questions. Naming a left-out column as the `group` says that it is an id."""
+    if report is None:
+        return []
+    is_id = any(each["name"] == group and each["kind"] == "ignored" for each in report["variables"])
+    return [
+        each
+        for each in report.get("questions", [])
+        if not (is_id and each["kind"] == "id" and each.get("variable") == group)
+    ]
+
+
+def unasked_findings(report: CohortReport) -> list[Finding]:
+    """The findings that no open question repeats."""
+    asked = {(each.get("variable"), each["kind"]) for each in open_questions(report)}
+    asked |= {(variable, "ignored") for variable, kind in asked if kind in ("id", "variable")}
+    return [each for each in report["findings"] if (each["variable"], each["kind"]) not in asked]

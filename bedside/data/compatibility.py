@@ -9,12 +9,15 @@ from bedside.data.text import listing, quote
 from bedside.errors import BadInput, Fault
 
 
-def breaking_changes(old: Schema | None, new: Schema) -> list[Fault]:
-    """The changes that must be confirmed before `new` is published, in place of any `old`."""
+def breaking_changes(old: Schema | None, new: Schema, is_event_asked: bool = False) -> list[Fault]:
+    """The changes that must be confirmed before `new` is published, in place of any `old`.
+
+    A guessed event is among them, unless an open question asks about it already.
+    """
     found = [*_outcome_changes(old.outcome, new.outcome), *_input_changes(old, new)] if old else []
     outcome = new.outcome
     was_confirmed = old and (old.outcome.name, old.outcome.event) == (outcome.name, outcome.event)
-    if outcome.event_basis == "rarer" and len(outcome.classes) == 2 and not was_confirmed:
+    if outcome.event_basis == "rarer" and len(outcome.classes) == 2 and not (was_confirmed or is_event_asked):
         message = (
             f"The event is {quote(outcome.event)} only for being the rarer of {listing(outcome.statuses)}. "
             "Risks and alerts will be about that class. If it is wrong, state the event and fit again."

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from bedside.data import Cohort, Question, counted, listing
+from bedside.data import Cohort, Question, counted, listing, open_questions
 from bedside.evaluation.results import Difference, Evaluation, MethodReport
 
 _SIGNIFICANCE = 0.05
@@ -62,9 +62,9 @@ def too_good_warning(evaluation: Evaluation) -> str | None:
     )
 
 
-def add_open_questions(evaluation: Evaluation, cohorts: Iterable[Cohort]) -> None:
+def add_open_questions(evaluation: Evaluation, cohorts: Iterable[Cohort], stated_group: str | None) -> None:
     """Keep the cohorts' open questions in the evaluation, and put them at the head of its conclusion."""
-    asked = (each for cohort in cohorts if cohort.report for each in cohort.report.get("questions", []))
+    asked = (each for cohort in cohorts for each in open_questions(cohort.report, stated_group))
     if questions := list({question["message"]: question for question in asked}.values()):
         evaluation["questions"] = questions
         evaluation["conclusion"] = evaluation_conclusion(evaluation)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bedside.data import (
     Cohort,
@@ -170,5 +171,11 @@ def _repeated_rows(cohort: Cohort) -> int:
             part ^= cells.view(np.uint64)
             part *= np.uint64(0x9E3779B97F4A7C15)
             part ^= part >> np.uint64(32)
+    # Rows of one group share a fold, so their repeats flatter nothing.
+    within_groups = 0 if cohort.group is None else _count_repeats(hashes + cohort.group.astype(np.uint64))
+    return _count_repeats(hashes) - within_groups
+
+
+def _count_repeats(hashes: NDArray[np.uint64]) -> int:
     hashes.sort()
     return int((hashes[1:] == hashes[:-1]).sum())

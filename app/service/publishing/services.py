@@ -13,7 +13,7 @@ from app.service.modelling.evaluations import Evaluations
 from app.service.modelling.models import Models
 from app.service.runtime.context import Context, UseCases
 from app.service.runtime.ttl_cache import outlast_caches
-from bedside.data import DAY, Outcome, breaking_changes, horizon_seconds
+from bedside.data import DAY, Outcome, Question, breaking_changes, horizon_seconds
 from bedside.errors import BadInput, Fault
 from models.errors import Conflict, NotFound
 from models.fields import ID_PATTERN, NAME_PATTERN, Name
@@ -108,8 +108,13 @@ class Services(UseCases):
         if live and live.model == model_id:
             return []
         schemas = self._store.models
-        changes = breaking_changes(schemas.schema(live.model) if live else None, schemas.schema(model_id))
-        return [*self._open_questions(model_id), *changes]
+        questions = self._open_questions(model_id)
+        changes = breaking_changes(
+            schemas.schema(live.model) if live else None,
+            schemas.schema(model_id),
+            is_event_asked=any(question["kind"] == "event" for question in questions),
+        )
+        return [*(Fault(OPEN_QUESTIONS, question["message"]) for question in questions), *changes]
 
     def warnings(self, model_id: str) -> list[str]:
         return retention_warnings(self._store.models.schema(model_id).outcome, self._settings)
@@ -137,12 +142,11 @@ class Services(UseCases):
         self._store.deletions.service(name, entry(caller, "service.withdraw", name, model=service.model))
         outlast_caches()
 
-    def _open_questions(self, model_id: str) -> list[Fault]:
+    def _open_questions(self, model_id: str) -> list[Question]:
         """Those about the model's cohort, unless the model is live already: then they have been confirmed."""
         if self._store.services.of_model(model_id):
             return []
-        report = self._store.cohorts.report(self._store.models.get(model_id).cohort)
-        return [Fault(OPEN_QUESTIONS, question["message"]) for question in report.get("questions", [])]
+        return self._store.cohorts.report(self._store.models.get(model_id).cohort).get("questions", [])
 
     def _asked(
         self, request: PublishRequest, live: ServiceVersion | None, caller: Caller

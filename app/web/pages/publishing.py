@@ -187,5 +187,9 @@ def _publish_page(call: Call, id: str, form: Form, service: ServiceVersion | Non
         review=review,
         latest=bedside.cohorts.latest(cohort, call.caller),
         has_questions=any(change.field == OPEN_QUESTIONS for change in changes),
+        has_only_questions=all(change.field == OPEN_QUESTIONS for change in changes),
+        summaries={
+            each["message"]: each["summary"] for each in report.get("questions", []) if "summary" in each
+        },
         alerts=bedside.facts.alerts(job.id, service.listing if service else Listing(), call.caller),
     )

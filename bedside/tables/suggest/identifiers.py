@@ -12,7 +12,7 @@ from bedside.tables.suggest.measures import sample_rows
 from bedside.tables.suggest.verdicts import Verdict
 from bedside.tables.values.column import Column
 from bedside.tables.values.columns import Columns
-from bedside.tables.values.dates import are_numbered_dates
+from bedside.tables.values.dates import are_numbered_dates, may_be_study_days
 from bedside.tables.values.numbers import is_marked_number
 
 _ROW_NUMBER = Verdict("row_number", "It looks like a row number.")
@@ -66,8 +66,11 @@ def _of_numbers(column: Column, table: Columns) -> Verdict | None:
     is_omic = table.setting.is_omic
     if max(-low, high) > 1000 and (low >= 1e7 or not is_omic):
         sample = column.values[:: 1 + len(column.values) // _MAX_SAMPLE]
-        if are_numbered_dates(column, np.union1d(sample[~np.isnan(sample)], column.range), is_omic):
+        distinct = np.union1d(sample[~np.isnan(sample)], column.range)
+        if are_numbered_dates(column, distinct, is_omic):
             return _DATE
+        if may_be_study_days(distinct) and not _is_named_as_id(column):
+            return Verdict("date", "Its few values could be dates, as Excel counts them.", is_certain=False)
     if low < 0 or not column.is_whole:
         return None
     count = column.distinct

@@ -27,6 +27,11 @@ from bedside.tables.values.columns import Columns
 _MAX_ROWS = 20_000
 _MAX_COLUMNS = 200
 _MIN_PATIENTS = 10
+# The log likelihood ratio from which two shares of rows differ beyond chance.
+_MIN_SURPRISE = 4
+# A few patients are never seen again after their first visit.
+_MAX_SHARE_AT_ZERO = 0.1
+_GIVE_A_TIME = "Give every patient a time: until the event, or else until they were last seen."
 
 
 def rows_without_time(table: Columns, reading: CohortReading) -> Question | None:
@@ -39,24 +44,52 @@ def rows_without_time(table: Columns, reading: CohortReading) -> Question | None
     own = int(lacking[worst])
     rows = int(totals[worst])
     other_rows = int(totals.sum()) - rows
-    if not other_rows or surprise(own, rows, int(lacking.sum()) - own, other_rows) < 4:
+    if not other_rows or surprise(own, rows, int(lacking.sum()) - own, other_rows) < _MIN_SURPRISE:
         return None
-    name = table.clock.name
     cause = (
-        f"{quote(name)} is blank in {own:,} of the {counted(rows, 'row')} where "
+        f"{quote(table.clock.name)} is blank in {own:,} of the {counted(rows, 'row')} where "
         f"{quote(table.status.name)} is {quote(table.status.levels[worst])}."
     )
-    remedy = "Give every patient a time: until the event, or else until they were last seen."
     if 2 * own > rows:
-        raise BadInput(f"{cause} Leaving them out would make every risk wrong. {remedy}", "time")
-    if table.clock.entry.kind and not table.clock.entry.unsure:
+        raise BadInput(f"{cause} Leaving them out would make every risk wrong. {_GIVE_A_TIME}", "time")
+    return _no_time_question(table.clock, f"{cause} They were left out, which may bias the risks.", reading)
+
+
+def censored_at_zero(table: Columns, is_censored: Flags, reading: CohortReading) -> Question | None:
+    """The question if a time of 0 seems to stand for a blank in those with no event. If in most, refuse.
+
+    A patient who is censored at 0 is never at risk, so this does the same harm as leaving the row out.
+    """
+    if table.clock is None:
         return None
-    message = (
-        f"{cause} They were left out, which may bias the risks. {remedy} "
-        f'To go on without them, give {quote(name)} the kind "number" in the dictionary.'
+    is_zero = table.clock.values == 0
+    own = int((is_zero & is_censored).sum())
+    rows = int(is_censored.sum())
+    other = int(is_zero.sum()) - own
+    other_rows = len(is_zero) - rows
+    if own <= _MAX_SHARE_AT_ZERO * rows or own * other_rows <= other * rows:
+        return None
+    if surprise(own, rows, other, other_rows) < _MIN_SURPRISE:
+        return None
+    cause = (
+        f"{quote(table.clock.name)} is 0 in {own:,} of the {counted(rows, 'row')} with no event. "
+        "A patient who was followed for no time is not counted"
     )
-    choice = Choice(label="Go on without those rows", states=stating_kind(name, "number", reading))
-    return Question(kind="no_time", variable=name, message=message, choices=[choice])
+    if 2 * own > rows:
+        remedy = f"{_GIVE_A_TIME} If the times were rounded down, use a finer unit."
+        raise BadInput(f"{cause}, which would make every risk wrong. {remedy}", "time")
+    return _no_time_question(table.clock, f"{cause}, which may make the risks too high.", reading)
+
+
+def _no_time_question(clock: Column, cause: str, reading: CohortReading) -> Question | None:
+    if clock.entry.kind and not clock.entry.unsure:
+        return None
+    summary = f"{cause} {_GIVE_A_TIME}"
+    remedy = f'To go on without them, give {quote(clock.name)} the kind "number" in the dictionary.'
+    choice = Choice(label="Go on without those rows", states=stating_kind(clock.name, "number", reading))
+    return Question(
+        kind="no_time", variable=clock.name, message=f"{summary} {remedy}", summary=summary, choices=[choice]
+    )
 
 
 def refuse_split_records(table: Columns) -> None:

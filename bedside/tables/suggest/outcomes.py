@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from math import sqrt
 
 import numpy as np
@@ -33,6 +34,8 @@ _MOSTLY = 0.6
 # The chance that an event comes later than a censoring, from which a flag is asked about, and refused.
 _LATE_EVENTS = 0.6
 _VERY_LATE_EVENTS = 0.75
+# Each mix of up to this many unclear statuses is offered as a choice.
+_MAX_MIXED = 3
 _MEANS_CENSORED = 'means "no event when last seen"'
 
 
@@ -269,26 +272,45 @@ def _one_censored(levels: Sequence[str]) -> list[Choice]:
 def _censoring_refusal(status: Column, why: str) -> Unsettled:
     message = (
         f"Give the censored class of {quote(status.name)}, which {_MEANS_CENSORED}: "
-        f"one of {listing(status.levels, limits.MAX_CLASSES)}.{why}"
+        f"{'one or more' if len(status.levels) > 2 else 'one'} of "
+        f"{listing(status.levels, limits.MAX_CLASSES)}.{why}"
     )
     choices = _one_censored(status.levels)
+    if len(status.levels) > 2:
+        # Whatever is not chosen will compete as an event, with no further question.
+        harmless = [level for level in status.levels if level.isdigit() or _harm(_words(level)) <= 0]
+        mixes = dict.fromkeys([*_mixes(harmless), *combinations(status.levels, 1)])
+        choices = [_censoring_choice(status, mix) for mix in mixes if len(mix) < len(status.levels)]
     return Unsettled(
         Question(kind="censored", variable=status.name, message=message, choices=choices), "censored"
     )
 
 
 def _status_question(status: Column, censored: Sequence[str], unclear: Sequence[str]) -> Question:
-    """The question whether some statuses are censored or are events. Each later choice changes one."""
+    """The question whether some statuses are censored or are events."""
     events = [level for level in status.levels if level not in censored]
     message = (
         f"In {quote(status.name)}, Bedside took {listing(censored)} as censored, and {listing(events)} as "
         f"{'an event' if len(events) == 1 else 'events that compete'}. "
         f"State the censored classes: each that {_MEANS_CENSORED}."
     )
-    choices = [Choice(label=f"Censored: {listing(censored)}", states={"censored": [*censored]})]
-    for level in unclear:
-        changed = [each for each in censored if each != level] if level in censored else [*censored, level]
+    choices = [_censoring_choice(status, censored)]
+    for mix in _mixes(unclear):
+        kept = [level for level in censored if level not in mix]
+        changed = [*kept, *(level for level in mix if level not in censored)]
         if 0 < len(changed) < len(status.levels):
-            label = f"{quote(level)} is {'an event' if level in censored else 'censored too'}"
-            choices.append(Choice(label=label, states={"censored": [*changed]}))
+            choices.append(_censoring_choice(status, changed))
     return Question(kind="censored", variable=status.name, message=message, choices=choices)
+
+
+def _mixes(levels: Sequence[str]) -> list[tuple[str, ...]]:
+    """Each set of one or more of the levels. Of many levels: each alone, and all together."""
+    count = len(levels)
+    sizes = range(1, count + 1) if count <= _MAX_MIXED else (1, count)
+    return [mix for size in sizes for mix in combinations(levels, size)]
+
+
+def _censoring_choice(status: Column, censored: Sequence[str]) -> Choice:
+    events = listing([level for level in status.levels if level not in censored], limits.MAX_CLASSES)
+    label = f"Censored: {listing(censored, limits.MAX_CLASSES)}. Events: {events}"
+    return Choice(label=label, states={"censored": [*censored]})

@@ -10,11 +10,12 @@ from bedside.data import Choice, Flags, Question, counted, mentions, quote
 from bedside.errors import BadInput
 from bedside.tables import limits
 from bedside.tables.cohort_reading import CohortReading
-from bedside.tables.plan import ColumnPlan, Plan
+from bedside.tables.plan import ColumnPlan, Plan, Role
 from bedside.tables.suggest.categories import as_category_if_coded, coded_numbers, pooled_levels
 from bedside.tables.suggest.follow_up import FollowUpSigns
 from bedside.tables.suggest.identifiers import may_name_patients, own_verdict, unnamed_id
 from bedside.tables.suggest.layouts import (
+    censored_at_zero,
     refuse_long_events,
     refuse_split_records,
     refuse_start_stop,
@@ -42,6 +43,7 @@ def suggest(table: Columns, stated: CohortReading) -> Plan:
     outcome = suggest_outcome(table.status, table.clock, stated)
     is_event = _has_status(table.status, [outcome.event])
     is_censored = _has_status(table.status, outcome.censored) if table.clock else ~is_event
+    at_zero = censored_at_zero(table, is_censored, stated)
 
     # A column that is stated to be ignored is judged all the same: it may be the patient's id.
     unstated = [each for each in table.others if not each.is_stated_predictor]
@@ -57,7 +59,12 @@ def suggest(table: Columns, stated: CohortReading) -> Plan:
 
     signs = FollowUpSigns(table, is_event, is_censored)
     # What seemed a row number may be the follow-up time by which the file was sorted.
-    placed = {name: each for name, each in verdicts.items() if each.is_certain or each.role != "row_number"}
+    named_times = {each.name for each in unstated if each.is_named("follow-up time")}
+    placed = {
+        name: each
+        for name, each in verdicts.items()
+        if each.role != "row_number" or (each.is_certain and name not in named_times)
+    }
     verdicts = surer(verdicts, signs.verdicts(_unplaced(table.others, placed)))
     used = [
         each
@@ -76,7 +83,7 @@ def suggest(table: Columns, stated: CohortReading) -> Plan:
         each.name: _column_plan(each, verdicts.get(each.name), group, table, stated) for each in table.others
     }
     untimed = None if table.clock else _untimed_question(table, columns, signs, stated)
-    outcome = replace(outcome, questions=(*outcome.questions, *filter(None, (no_time, untimed))))
+    outcome = replace(outcome, questions=(*outcome.questions, *filter(None, (no_time or at_zero, untimed))))
     return Plan(outcome, columns, tuple(each.name for each in ids), group)
 
 
@@ -119,8 +126,7 @@ def _column_plan(
     """What the dictionary states of a column, or else what the rules concluded."""
     entry = column.entry
     if entry.kind == "ignored":
-        role = verdict.role if verdict and verdict.role != "predictor" else "ignored"
-        plan = ColumnPlan(role, "The dictionary says so.")
+        plan = ColumnPlan(_role_if_ignored(verdict), "The dictionary says so.")
     elif verdict and verdict.role != "predictor" and (entry.kind is None or column.form == "constant"):
         listed = finding(column.name, verdict.kind, f"is left out. {verdict.reason}")
         # Nobody expects a row number, an id or a date to predict. The report's `variables` gives the reason.
@@ -145,6 +151,15 @@ def _column_plan(
     return replace(plan, question=column_question(column, verdict, plan.role == "predictor", stated))
 
 
+def _role_if_ignored(verdict: Verdict | None) -> Role:
+    if verdict is None:
+        return "ignored"
+    if verdict.role != "predictor":
+        return verdict.role
+    # It was in use only for want of proof that it is a follow-up time, and the user agrees to leave it out.
+    return "follow_up" if verdict.kind == "follow_up" and not verdict.is_certain else "ignored"
+
+
 def _untimed_question(
     table: Columns, plans: Mapping[str, ColumnPlan], signs: FollowUpSigns, stated: CohortReading
 ) -> Question | None:
@@ -157,6 +172,7 @@ def _untimed_question(
     time = max(times, key=lambda each: (plans[each.name].question is None, each.median), default=None)
     if time and time.range and signs.is_fixed(time) and said.horizon_days in (None, time.range[1]):
         time = None
+    has_censored_class = any(mentions("censoring flag", level.lower()) for level in table.status.levels)
     about = table.status
     if time:
         about = time
@@ -164,16 +180,16 @@ def _untimed_question(
     elif dates := signs.span_of_dates([each for each in table.others if each.holds_days]):
         span = f"the days from {quote(dates[0].name)} to {quote(dates[1].name)}"
         remedy = f"Add a column of {span}, and give it as the time, with a horizon."
-    elif said.untimed or any(mentions("censoring flag", level.lower()) for level in table.status.levels):
+    elif said.untimed or said.censored or said.time_unit or has_censored_class:
         remedy = "Give the column of follow-up times as the time, with a horizon."
     else:
         return None
     within = f", and not the risk within {counted(said.horizon_days, 'day')}" if said.horizon_days else ""
-    message = (
+    summary = (
         f"This looks like follow-up data, but no time was given. So the risk of "
-        f"{quote(table.status.name)} is that over all follow-up, however short{within}. {remedy} "
-        'If the outcome is known for every patient, set "untimed" under "outcome" in the dictionary.'
+        f"{quote(table.status.name)} is that over all follow-up, however short{within}. {remedy}"
     )
+    otherwise = 'If the outcome is known for every patient, set "untimed" under "outcome" in the dictionary.'
     # The mark also covers a guessed event, which is then guessed and asked about again.
     settled: dict[str, JsonValue] = {"untimed": True, "unsure": None}
     if said.unsure:
@@ -188,4 +204,10 @@ def _untimed_question(
             "dictionary": {"outcome": {"time_unit": "d"}},
         }
         choices.append(Choice(label=f"{quote(time.name)} is the follow-up time, in days", states=states))
-    return Question(kind="untimed", variable=about.name, message=message, choices=choices)
+    return Question(
+        kind="untimed",
+        variable=about.name,
+        message=f"{summary} {otherwise}",
+        summary=summary,
+        choices=choices,
+    )

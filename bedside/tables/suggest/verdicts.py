@@ -45,6 +45,9 @@ def column_question(column: Column, verdict: Verdict, is_used: bool, reading: Co
     if is_about_id:
         labels = "It is an id: leave it out", "It says something about the patient: use it"
         condition = "If it says something about the patient"
+    elif verdict.role == "date":
+        labels = "It is a date: leave it out", "It is an amount: use it"
+        condition = "If it is an amount"
     else:
         labels = (
             "It is known only afterwards: leave it out",
@@ -52,7 +55,8 @@ def column_question(column: Column, verdict: Verdict, is_used: bool, reading: Co
         )
         condition = "If it is known at the moment of prediction"
     choices = [Choice(label=labels[0], states=stating_kind(column.name, "ignored", reading))]
-    message = f"{quote(column.name)} was {'used' if is_used else 'left out'}. {verdict.reason} "
+    summary = f"{quote(column.name)} was {'used' if is_used else 'left out'}. {verdict.reason}"
+    message = f"{summary} "
     if is_used or column.form in ("number", "category"):
         use = Choice(label=labels[1], states=stating_kind(column.name, kind, reading))
         choices.insert(0 if is_used else 1, use)
@@ -62,4 +66,4 @@ def column_question(column: Column, verdict: Verdict, is_used: bool, reading: Co
     if column.entry.unsure:
         message += ' Then remove its mark "unsure".'
     topic = "id" if is_about_id else "variable" if verdict.kind == "ignored" else verdict.kind
-    return Question(kind=topic, variable=column.name, message=message, choices=choices)
+    return Question(kind=topic, variable=column.name, message=message, summary=summary, choices=choices)

@@ -88,9 +88,16 @@ def are_numbered_dates(column: Column, distinct: Floats, is_omic: bool) -> bool:
         return True
     if any(mentions("dated occasion", words) for words in column.words):
         return bool((low >= _SERIAL_1970 and high <= _SERIAL_LAST) or low >= 1e8)
-    # With no name to go by: the days of one study, which are not rounded as sums of money and counts are.
-    is_recent = low >= _SERIAL_RECENT and high <= _SERIAL_LAST and high - low <= _STUDY_DAYS
-    return bool(is_recent and len(distinct) >= 20 and (distinct % 10).any())
+    return len(distinct) >= 20 and may_be_study_days(distinct)
+
+
+def may_be_study_days(distinct: Floats) -> bool:
+    """Whether the numbers, which are in order, could be a spreadsheet's days within one study.
+
+    Days are not rounded as sums of money and counts are.
+    """
+    is_recent = distinct[0] >= _SERIAL_RECENT and distinct[-1] <= _SERIAL_LAST
+    return bool(is_recent and distinct[-1] - distinct[0] <= _STUDY_DAYS and (distinct % 10).any())
 
 
 def numbered_days(values: Floats, distinct: Floats) -> Floats | None:

@@ -112,7 +112,8 @@ def test_a_refusal_carries_its_question_and_an_open_one_stops_the_first_publicat
     )
     fields = {"outcome": "state", "time": "days", "horizon": "300"}
     refusal = body(api.post("/v1/cohorts", data=fields, files={"file": table}), 422)
-    east = next(each["states"] for each in refusal["question"]["choices"] if "east" in each["label"])
+    east = {"censored": ["east"]}
+    assert east in [each["states"] for each in refusal["question"]["choices"]]
     asked = body(
         api.post("/v1/cohorts", data=fields | {"answers": json.dumps([east])}, files={"file": table}), 201
     )
@@ -137,3 +138,9 @@ def test_a_refusal_carries_its_question_and_an_open_one_stops_the_first_publicat
     assert api.post(f"/v1/cohorts/{asked['id']}/answers", json={"answers": [{"evnt": 1}]}).status_code == 422
     both = api.post("/v1/cohorts", data=fields | {"censored": ["east", "south"]}, files={"file": table})
     assert body(both, 201)["follow_up"]["censored_rows"] == 60
+
+
+def test_a_guessed_event_is_listed_once_before_publishing(api):
+    asked = api.upload(as_csv(as_rows(ward(died=None, arm=["north", "south", "south"]))), "arm")
+    refusal = body(api.put("/v1/services/guessed", json={"model": api.fit(asked["id"], "logistic")}), 409)
+    assert refusal["errors"] == [{"field": "questions", "message": asked["questions"][0]["message"]}]

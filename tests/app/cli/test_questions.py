@@ -60,3 +60,14 @@ def test_a_written_plan_keeps_its_question_open_until_its_mark_is_removed(unclea
     del plan["outcome"]["unsure"]
     path.write_text(json.dumps(plan))
     assert questions() == []
+
+
+def test_naming_an_id_as_the_group_answers_the_question_about_it(tmp_path):
+    visits = {name: cells * 3 for name, cells in ward(v1=[5000 + k * k for k in range(60)]).items()}
+    (tmp_path / "visits.csv").write_bytes(as_csv(as_rows(visits)))
+    command = "evaluate", tmp_path / "visits.csv", "--outcome", "died", "--method", "logistic", "--folds", 2
+    guessed = bedside(*command)
+    assert "Open question: 'v1'" in guessed.err
+    assert "1 open question" in guessed.out
+    stated = bedside(*command, "--group", "v1")
+    assert (stated.code, "open question" in (stated.out + stated.err).lower()) == (0, False)

@@ -150,7 +150,7 @@ def test_an_author_answers_questions_and_refits_by_keyboard(api, open_tab, width
     keys.type("Horizons", "300")
     keys.press("Upload and read")
     keys.arrive("Reading this table needs an answer")
-    answer("'east'")
+    answer("Censored: 'east'.")
     keys.press("Read it this way")
     keys.arrive("about this table")
     answer("The event is 'south'")
@@ -168,3 +168,12 @@ def test_an_author_answers_questions_and_refits_by_keyboard(api, open_tab, width
     keys.arrive("Fitted, and ready to publish")
     effects = body(api.get(f"/v1/models/{page.url.rpartition('/')[2]}/effects"))["effects"]
     assert {each["variable"]: each["turns_back"] for each in effects} == {"sodium": True, "stage": False}
+
+
+def test_a_page_asks_about_a_column_once_and_with_no_talk_of_kinds(api, builder):
+    asked = api.upload(as_csv(as_rows(leaky())), "died")
+    (question,) = asked["questions"]
+    for path in (f"/cohorts/{asked['id']}", f"/models/{api.fit(asked['id'], 'logistic')}/publish"):
+        text = builder.open(path).text
+        assert (text.count("nearly gives the outcome away"), "give it the kind" in text) == (1, False)
+    assert "give it the kind" in question["message"]

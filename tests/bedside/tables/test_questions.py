@@ -71,6 +71,8 @@ UNSURE = {
     "exit age": (table(days=DAYS, v1=AGE + DAYS / 365), TIMED),
     "strong": (table(V1=with_auc(0.97)), {"dictionary": {"variables": {"v1": {"label": "Cycles"}}}}),
     "id": (table(v1=np.random.default_rng(1).choice(90_000, ROWS, replace=False) + 10_000), {}),
+    "time of 0": (table(days=np.where((DIED == 0) & (NOISE > 0.7), 0, DAYS)), TIMED),
+    "few dates": (table(v1=cycle(44927, 44958, 44986)), {}),
     "no time": (table(days=np.where((DIED == 0) & (NOISE > 0.7), np.nan, DAYS)), TIMED),
 }
 
@@ -400,3 +402,67 @@ def test_a_level_that_amounts_to_the_event_is_asked_about(share_of_events, survi
     destino[np.flatnonzero(DIED)[: int(share_of_events * DIED.sum())]] = "d"
     destino[np.flatnonzero(1 - DIED)[:survivors]] = "d"
     assert standing(read(table(destino=destino)), "destino") == (True, is_asked)
+
+
+def test_a_time_of_zero_in_those_with_no_event_is_taken_as_no_time():
+    def zero(where):
+        return read(table(days=np.where(where, 0, DAYS)), **TIMED).report
+
+    assert not zero((DIED == 0) & (NOISE > 1.6))["questions"]
+    assert questions(zero((DIED == 0) & (NOISE > 0.3))) == {"days": "no_time"}
+    with pytest.raises(BadInput, match=r"is 0 in .* every risk wrong"):
+        zero((DIED == 0) & (NOISE > -0.3))
+    # Deaths on the first day, and times that are rounded down for everyone.
+    assert not zero((DIED == 1) & (NOISE > 0))["questions"]
+    assert not zero(NOISE > 0.3)["questions"]
+
+
+def test_two_unclear_statuses_can_both_be_chosen_as_censored():
+    def offered(question):
+        return [set(choice["states"]["censored"]) for choice in question["choices"]]
+
+    unclear = np.where(DIED, "dead", cycle("alive", "muutti", "katosi"))
+    (question,) = read(table(days=DAYS, died=unclear), **TIMED).report["questions"]
+    assert {"alive", "muutti", "katosi"} in offered(question)
+    with pytest.raises(Unsettled) as refusal:
+        read(table(days=DAYS, died=np.where(DIED, "dead", cycle("muutti", "katosi"))), **TIMED)
+    assert {"muutti", "katosi"} in offered(refusal.value.question)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ((44927, 44958, 44986), (False, True)),
+        ((44900, 44950, 44980), (True, False)),
+        ((35001, 44958, 50986), (True, False)),
+    ],
+)
+def test_a_few_numbers_that_could_be_a_spreadsheets_dates(values, expected):
+    assert standing(read(table(v1=cycle(*values))), "v1") == expected
+
+
+@pytest.mark.parametrize("step", [1, 3])
+def test_a_follow_up_time_that_rises_evenly_is_no_row_number(step):
+    rising = 1 + step * np.arange(ROWS)
+    assert questions(read(table(futime=rising)).report) == {"futime": "untimed"}
+    assert "untimed" not in questions(read(table(v1=rising)).report).values()
+
+
+def test_leaving_out_a_possible_follow_up_time_asks_whether_the_table_is_timed():
+    def asked(auc):
+        frame = table(v1=1000 * norm.cdf(-with_auc(auc)))
+        return questions(read(frame, dictionary={"variables": {"v1": {"kind": "ignored"}}}).report)
+
+    assert (asked(0.64), asked(0.7)) == ({}, {"v1": "untimed"})
+
+
+@pytest.mark.parametrize("said", [{"censored": ["0"]}, {"time_unit": "d"}])
+def test_a_dictionary_for_a_timed_outcome_asks_for_the_time(said):
+    assert questions(read(table(), dictionary={"outcome": said}).report) == {"died": "untimed"}
+
+
+def test_rows_that_repeat_within_a_patient_are_no_finding():
+    frame = table(patient_id=np.arange(ROWS), **{f"v{k}": np.roll(NOISE, k) for k in range(4)})
+    assert not findings(read(pl.concat([frame, frame])).report, "repeated_rows")
+    renumbered = frame.with_columns(pl.col("patient_id") + ROWS)
+    assert findings(read(pl.concat([frame, frame, renumbered])).report, "repeated_rows")
