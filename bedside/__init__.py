@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from bedside.classifier import Classifier
     from bedside.data import Cohort, Result
-    from bedside.errors import BadInput, ReadingWarning
+    from bedside.errors import BadInput, NoRisk, NotEligible, ReadingWarning
     from bedside.evaluation import Study, evaluate, recalibrate, validate
     from bedside.model import Model, fit, load
     from bedside.tables import read_cohort
@@ -24,6 +24,8 @@ _MODULES = {
     "Classifier": "classifier",
     "Cohort": "data",
     "Model": "model",
+    "NoRisk": "errors",
+    "NotEligible": "errors",
     "ReadingWarning": "errors",
     "Result": "data",
     "Study": "evaluation",
@@ -39,6 +41,8 @@ __all__ = [
     "Classifier",
     "Cohort",
     "Model",
+    "NoRisk",
+    "NotEligible",
     "ReadingWarning",
     "Result",
     "Study",

@@ -1,7 +1,7 @@
 """Faults in what a user gave us. Their messages may quote patient values, so they are never logged."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 
 class Fault(NamedTuple):
@@ -19,7 +19,7 @@ class BadInput(Exception):
         self.faults = [Fault(field, message)]
 
     @classmethod
-    def of(cls, faults: list[Fault]) -> "BadInput":
+    def of(cls, faults: list[Fault]) -> Self:
         """Report several faults at once, so that a form can show each beside its field."""
         error = cls(" ".join(fault.message for fault in faults))
         error.faults = faults
@@ -28,6 +28,22 @@ class BadInput(Exception):
 
 class TooLarge(BadInput):
     """The input is past a stated limit."""
+
+
+class NoRisk(BadInput):
+    """The input is sound, but the model gives this patient no risk. Its `faults` name what is needed."""
+
+
+class NotEligible(NoRisk):
+    """The model is not for this patient."""
+
+
+class EligibilityUnknown(NoRisk):
+    """A value is lacking that says whether the model is for this patient."""
+
+
+class RequiredLacking(NoRisk):
+    """A required variable is unknown."""
 
 
 class ReadingWarning(UserWarning):

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -9,13 +10,27 @@ from typing import Any, TypeVar, cast, overload
 
 import polars as pl
 
-from bedside.data import NO_LIMIT, Arrays, Cohort, Floats, PatientCheck, Result, Rule, Schema, counted
+from bedside.data import (
+    NO_LIMIT,
+    Arrays,
+    Cohort,
+    Floats,
+    Origins,
+    PatientCheck,
+    Result,
+    Rule,
+    Schema,
+    counted,
+)
 from bedside.errors import ReadingWarning
+from bedside.events import PatientReader, patient_events
 from bedside.explain import (
     Effects,
     Scores,
+    add_origins,
     answer,
     beside_source,
+    in_terms_of_inputs,
     keep_as_typed,
     rank_unknowns,
     result_columns,
@@ -35,7 +50,17 @@ from bedside.methods import (
     restore,
     write_model,
 )
-from bedside.tables import Frame, PatientValues, Source, frame_of, read_patients, reading_options, record_of
+from bedside.tables import (
+    EventSources,
+    Frame,
+    PatientValues,
+    Source,
+    events_of_patient,
+    frame_of,
+    read_patients,
+    reading_options,
+    record_of,
+)
 
 SomeFrame = TypeVar("SomeFrame", bound=Frame)
 
@@ -81,14 +106,20 @@ class Model:
         return list(self.predictor.notes)
 
     @cached_property
+    def reader(self) -> PatientReader:
+        """The step from a patient's record and events to the values that `answer` takes."""
+        return PatientReader(self.schema)
+
+    @property
     def check(self) -> PatientCheck:
-        return PatientCheck(self.schema)
+        return self.reader.check
 
     @overload
     def predict(
         self,
         patients: str | PathLike[str],
         *,
+        events: EventSources | None = ...,
         accept_extremes: bool = ...,
         sheet: str | int | None = ...,
         separator: str | None = ...,
@@ -98,16 +129,23 @@ class Model:
 
     @overload
     def predict(
-        self, patients: Mapping[str, object] | Sequence[Mapping[str, object]], *, accept_extremes: bool = ...
+        self,
+        patients: Mapping[str, object] | Sequence[Mapping[str, object]],
+        *,
+        events: EventSources | None = ...,
+        accept_extremes: bool = ...,
     ) -> pl.DataFrame: ...
 
     @overload
-    def predict(self, patients: SomeFrame, *, accept_extremes: bool = ...) -> SomeFrame: ...
+    def predict(
+        self, patients: SomeFrame, *, events: EventSources | None = ..., accept_extremes: bool = ...
+    ) -> SomeFrame: ...
 
     def predict(
         self,
         patients: Source | Mapping[str, object] | Sequence[Mapping[str, object]],
         *,
+        events: EventSources | None = None,
         accept_extremes: bool = False,
         sheet: str | int | None = None,
         separator: str | None = None,
@@ -119,6 +157,8 @@ class Model:
         Args:
             patients: A pandas or Polars frame, a file's path, one patient's dict or row, a list of those, or
                 a dict of columns. Columns match variables by name or label.
+            events: Their events: a path or a frame, or several. The table then has `subject_id` and
+                `prediction_time`. A column that it has is used as it is.
             accept_extremes: Score a number far from the cohort's, and take a new level as unknown.
             sheet, separator, encoding, header_row: For a file, as in `bedside.read_cohort`.
 
@@ -139,7 +179,7 @@ class Model:
         """
         options = reading_options(sheet, separator, encoding, header_row)
         source = patients if isinstance(patients, str | PathLike | Frame) else frame_of(patients)
-        file = read_patients(source, self.schema, accept_extremes, options)
+        file = read_patients(source, self.schema, accept_extremes, options, events=events)
         for notice in file.notices:
             warnings.warn(notice, ReadingWarning, stacklevel=2)
         risks = self.score_rows(file.given).risks
@@ -147,13 +187,23 @@ class Model:
         return beside_source(source, file, results)
 
     def explain(
-        self, patient: Mapping[str, object] | Frame, *, accept_extremes: bool = False, ask_next: bool = False
+        self,
+        patient: Mapping[str, object] | Frame | None = None,
+        *,
+        events: Sequence[Mapping[str, Any]] | Frame | None = None,
+        prediction_time: datetime | str | None = None,
+        stay_start: datetime | str | None = None,
+        accept_extremes: bool = False,
+        ask_next: bool = False,
     ) -> Result:
         """One patient's probabilities, with their interval and evidence.
 
         Args:
             patient: Values by variable, a pandas row, or a frame of one row. One that is left out, None or
                 NaN is unknown.
+            events: The patient's events, as dicts or a frame. A value in `patient` wins over them.
+            prediction_time: Where every window ends. It is needed with `events`.
+            stay_start: Where a `stay` window starts.
             accept_extremes: Score a number far from the cohort's, and take a new level as unknown.
             ask_next: Also say how far each unknown variable could move the probability.
 
@@ -161,14 +211,22 @@ class Model:
             The result, as the HTTP API gives it.
 
         Raises:
+            NoRisk: The patient is `NotEligible`, or a value that is needed is unknown. It is a `BadInput`.
             BadInput: A variable or a value was refused. Its `faults` name each one.
 
         Example:
             >>> model.explain({"age": 71, "sex": "female"})["probabilities"]
             {'no': 0.82, 'yes': 0.18}
         """
-        record = record_of(patient)
-        result = self.answer(self.check.check(record, accept_extremes), ask_next, record=record)
+        if patient is None and events is None:
+            raise TypeError("Give a patient's values, or their events.")
+        record = {} if patient is None else record_of(patient)
+        timed = moments = None
+        if events is not None:
+            listed = events_of_patient(events, self.schema.column_names)
+            timed, moments = patient_events(listed, prediction_time, stay_start)
+        checked = self.reader.read(record, accept_extremes, timed, moments)
+        result = self.answer(checked.values, ask_next, record, checked.origins)
         # JSON has no tuples, and this is to equal what a server sends.
         for part in cast(list[dict[str, Any]], [result, *result.get("risks", ())]):
             part["interval"] = list(part["interval"])
@@ -179,13 +237,17 @@ class Model:
         patient: Floats,
         ask_next: bool = False,
         record: Mapping[str, object] | None = None,
+        origins: Origins | None = None,
     ) -> Result:
-        """The result for the checked values of a record."""
+        """The result for the values and origins that `reader` gave for a record."""
         result = answer(self.predictor, patient, self.smallest_group)
         if record:
             keep_as_typed(result, self.schema, self.check.as_typed(record))
+        if origins:
+            add_origins(result, self.schema, origins)
         if ask_next:
-            result["ask_next"] = rank_unknowns(self.predictor, patient, self.smallest_group)
+            swings = rank_unknowns(self.predictor, patient, self.smallest_group)
+            result["ask_next"] = in_terms_of_inputs(swings, result["inputs"]) if origins else swings
         return result
 
     def score(self, patients: Floats) -> Floats:

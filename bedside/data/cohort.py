@@ -47,8 +47,10 @@ class Cohort:
     fold_group: str | None = None
     # How the table was read, for a cohort that has just been.
     report: CohortReport | None = None
-    # The cells of its id columns, in all the file's rows. They are never stored.
+    # The cells of its id columns. They are never stored.
     ids: Mapping[str, pl.Series] = field(default_factory=dict)
+    # Where its events are, so that another model's variables can be computed. That is never stored either.
+    events: object | None = None
 
     def __repr__(self) -> str:
         rows = "" if self.patients is None else f"{len(self):,} rows of "
@@ -60,10 +62,16 @@ class Cohort:
 
     @property
     def table(self) -> pl.DataFrame:
-        """The rows as they are held: any ids, the variables, any follow-up time, and the outcome."""
+        """The rows as they are held: any ids, the variables, what was computed, any time and the outcome."""
         outcome = self.schema.outcome
-        columns = [cells.gather(self.positions).alias(name) for name, cells in self.ids.items()]
-        for variable, values in zip(self.schema.variables, self.values.T, strict=True):
+        columns = [cells.alias(name) for name, cells in self.ids.items()]
+        named = {each.name for each in self.schema.sources}
+        beside = [
+            (each, self.auxiliaries[each.name])
+            for each in self.schema.auxiliaries
+            if each.name in named or each.formula or each.codes or each.within
+        ]
+        for variable, values in (*zip(self.schema.variables, self.values.T, strict=True), *beside):
             cells = pl.Series(variable.name, values, nan_to_null=True)
             if variable.levels:
                 cells = pl.Series(variable.name, variable.levels).gather(cells.cast(pl.UInt32))
@@ -161,12 +169,21 @@ class Cohort:
             raise KeyError("A name is neither a variable nor an auxiliary column.")
         schema = self.schema
         chosen = set(names)
+        every = (*schema.variables, *schema.sources, *schema.auxiliaries)
+        used = {name for each in every for name in each.uses}.union(schema.eligibility_uses)
         narrowed = Schema(
             outcome=schema.outcome,
             variables=tuple(variable for variable, _ in found),
             ignored=tuple(name for name in (*schema.columns, *schema.ignored) if name not in chosen),
             group=schema.group,
             repeating_ids=schema.repeating_ids,
+            sources=tuple(
+                each
+                for each in (*schema.variables, *schema.sources)
+                if each.name not in chosen and (each.required or each.name in used)
+            ),
+            eligibility_uses=schema.eligibility_uses,
+            column_names=schema.column_names,
         )
         values = np.array([cells for _, cells in found]).reshape(len(found), len(self)).T
         return replace(self, schema=narrowed, values=values, auxiliaries={})

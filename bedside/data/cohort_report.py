@@ -43,6 +43,10 @@ FindingKind = Literal[
     "no_events",
     "direction",
     "unused_missing",
+    "drafted",
+    "ready_made",
+    "definition",
+    "left_out",
 ]
 
 # An omic table could have thousands of findings of one kind.
@@ -96,6 +100,28 @@ class Unsettled(BadInput):
         return Unsettled, (self.question, self.faults[0].field)
 
 
+class Exclusions(TypedDict):
+    """The rows that were left out, each under the first of these causes that it has."""
+
+    no_moment: int
+    """No subject, no time of prediction, or a stay that starts after it."""
+    not_eligible: int
+    eligibility_unknown: int
+    required_lacking: int
+    no_outcome: int
+
+
+class ComputedReport(TypedDict):
+    """A variable that events or a formula gave."""
+
+    definition: dict[str, JsonValue]
+    """Its `codes`, `take` and `within`, or its `formula`, as a dictionary would give them."""
+    known: int
+    """The rows that have a value."""
+    dropped: int
+    """The events that failed its limits or could not be converted, over all the file's rows."""
+
+
 class VariableReport(TypedDict):
     name: str
     kind: Literal["number", "category", "ignored"]
@@ -113,6 +139,7 @@ class VariableReport(TypedDict):
     unit: NotRequired[str]
     reason: NotRequired[str]
     """Why the column is ignored."""
+    computed: NotRequired[ComputedReport]
 
 
 class HorizonReport(TypedDict):
@@ -150,6 +177,8 @@ class CohortReport(TypedDict):
     """Fewer than `rows` where a patient has several. Older reports lack it."""
     rows_left_out: int
     """Rows with no outcome, or no time. They are not among `rows`."""
+    left_out: NotRequired[Exclusions]
+    """All that were left out, by cause, if the cohort has events, formulas or rules."""
     outcome: str
     outcome_label: NotRequired[str]
     classes: dict[str, int]

@@ -63,6 +63,11 @@ class Description(Definition):
     order: tuple[_LevelName, ...] = ()
     """A category's levels, lowest first. The form lists them so, and a `direction` goes by them."""
 
+    @property
+    def limits(self) -> tuple[float | None, float | None]:
+        """The `min` and `max` of the variable's own value. A sum has none: they are for its events."""
+        return (self.min, self.max) if self.limits_bind_result else (None, None)
+
     @model_validator(mode="after")
     def _limits_in_order(self) -> Self:
         if self.min is not None and self.max is not None and self.min > self.max:

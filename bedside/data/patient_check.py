@@ -54,8 +54,9 @@ class VariableCheck:
         self._key = clean_text if variable.exact else level_key
         self._missing = {self._key(mark) for mark in (*variable.missing, *variable.gaps)}
         self.missing_numbers = {value for value in map(level_number, self._missing) if not isnan(value)}
-        low = -MAX_MAGNITUDE if variable.min is None else variable.min
-        high = MAX_MAGNITUDE if variable.max is None else variable.max
+        minimum, maximum = variable.limits
+        low = -MAX_MAGNITUDE if minimum is None else minimum
+        high = MAX_MAGNITUDE if maximum is None else maximum
         self.limits = low, high
         near = plausible_numbers(variable, leeway)
         self.plausible = Plausible(

@@ -108,7 +108,7 @@ def plausible_numbers(variable: Variable, leeway: float = 1) -> Plausible:
     lowest, highest = variable.range
     bottom, top = variable.usual
     width = top - bottom
-    may_be_negative = min(lowest, variable.min or 0) < 0
+    may_be_negative = min(lowest, variable.limits[0] or 0) < 0
     low = lowest - _MAX_WIDTHS_FROM_RANGE * width
     high = highest + _MAX_WIDTHS_FROM_RANGE * width
     if not may_be_negative:

@@ -86,6 +86,24 @@ class Input(TypedDict):
     unused: NotRequired[bool]
     # Left unused because too few past patients had this level to keep their outcomes private.
     rare: NotRequired[bool]
+    # Of a variable from events: its definition, the events that counted, and those that could not be used.
+    take: NotRequired[str]
+    within: NotRequired[str]
+    events: NotRequired[int]
+    dropped: NotRequired[int]
+    # The variables that its formula names. Each has an entry of its own.
+    formula_inputs: NotRequired[list[str]]
+    # It does not predict, but a formula or a rule needs it. Such entries follow the model's variables.
+    input_only: NotRequired[bool]
+    # It was given, and so won over its events or its formula; and what those give, if that differs.
+    given: NotRequired[bool]
+    computed: NotRequired[float | str]
+    # Why its events or its formula give no value.
+    reason: NotRequired[str]
+
+
+# By name: the entries of `inputs` for the computed variables, and for those that are only inputs.
+Origins: TypeAlias = dict[str, Input]
 
 
 class RiskSwing(TypedDict):
@@ -95,6 +113,8 @@ class RiskSwing(TypedDict):
     low: float
     high: float
     swing: float
+    # The formulas that need it. The range is then theirs, once all their inputs are known.
+    needed_for: NotRequired[list[str]]
 
 
 class Risk(TypedDict):

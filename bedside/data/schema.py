@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import ConfigDict, Discriminator, Field, Tag
 
-from bedside.data.definitions import DAYS_PER_UNIT
+from bedside.data.definitions import DAYS_PER_UNIT, StandardColumn
 from bedside.data.dictionary import Description, OutcomeDescription
 from bedside.data.types import Value
 
@@ -39,6 +39,8 @@ class Variable(Description):
     """The cohort has values both over a thousand and with three decimals, so `1.500` is no surprise."""
     in_percent: bool = False
     """Its values are known to be percentages. Older models may hold fractions under the unit `%`."""
+    uses: tuple[str, ...] = ()
+    """The variables that its formula names."""
 
     @property
     def title(self) -> str:
@@ -61,15 +63,16 @@ class Variable(Description):
         step = _round_step((self.range[1] - self.range[0]) / 12)
         # The end of a short scale, if the middle 98% reach it, is the scale's own.
         is_scale = self.is_short_scale
+        minimum, maximum = self.limits
         if low != 0 and not (is_scale and low == self.usual[0]):
             low = max(
                 _without_float_noise((ceil(low / step - 1e-9) - 1) * step),
-                -inf if self.min is None else self.min,
+                -inf if minimum is None else minimum,
             )
         if high != 0 and not (is_scale and high == self.usual[1]):
             high = min(
                 _without_float_noise((floor(high / step + 1e-9) + 1) * step),
-                inf if self.max is None else self.max,
+                inf if maximum is None else maximum,
             )
         return low, high
 
@@ -176,6 +179,48 @@ class Schema(Value):
     """The column whose rows stay together in every fold, such as a patient's number."""
     repeating_ids: tuple[str, ...] = ()
     """The ignored columns that look like ids, and have several rows for some value."""
+    sources: tuple[Variable, ...] = ()
+    """The ignored columns that are required, or that any formula names. See `inputs`."""
+    eligibility_uses: tuple[str, ...] = ()
+    """The variables that the outcome's `eligible` names."""
+    column_names: dict[StandardColumn, str] = Field(default_factory=dict)
+    """The dictionary's `columns`: the files' own names for some standard ones."""
+
+    @cached_property
+    def inputs(self) -> tuple[Variable, ...]:
+        """The `sources` that a risk depends on. A patient is asked for them, though they do not predict."""
+        if not self.sources:
+            return ()
+        by_name = {each.name: each for each in (*self.sources, *self.variables)}
+        waiting = [
+            *self.columns,
+            *self.eligibility_uses,
+            *(each.name for each in self.sources if each.required),
+        ]
+        needed = set()
+        while waiting:
+            if (name := waiting.pop()) not in needed:
+                needed.add(name)
+                waiting += by_name[name].uses
+        return tuple(each for each in self.sources if each.name in needed)
+
+    @property
+    def with_inputs(self) -> "Schema":
+        """The schema of all that a patient may be asked for: the variables, and then the `inputs`."""
+        if not self.inputs:
+            return self
+        names = {each.name for each in self.inputs}
+        ignored = tuple(name for name in self.ignored if name not in names)
+        return Schema(outcome=self.outcome, variables=(*self.variables, *self.inputs), ignored=ignored)
+
+    @cached_property
+    def has_rules(self) -> bool:
+        """Whether there is a formula, a required variable or a rule of who is eligible."""
+        return bool(
+            self.outcome.eligible
+            or self.inputs
+            or any(each.formula or each.required for each in self.variables)
+        )
 
     @cached_property
     def level_counts(self) -> list[int]:

@@ -94,6 +94,11 @@ class Moments:
     def __len__(self) -> int:
         return len(self.times)
 
+    def take(self, rows: Ints) -> "Moments":
+        """The moments of these rows, none of which has a fault."""
+        subjects = [self.subjects[row] for row in rows.tolist()]
+        return Moments(subjects, self.times[rows], self.stay_starts[rows], self.has_zones)
+
     @property
     def has_stays(self) -> bool:
         return bool((self.stay_starts != NO_TIME).any())

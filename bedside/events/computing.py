@@ -115,18 +115,20 @@ def compute(
     moments: Moments | None = None,
     given: Mapping[str, Values] | None = None,
     incomplete: Mapping[str, bool | Flags] | None = None,
+    rows: int = 1,
 ) -> Computed:
     """Every defined variable's value at each moment, and who is eligible.
 
     Args:
         events: With none, only the formulas are computed.
-        moments: Needed with `events`. With none, there is a row for each of the `given` values, or one row.
+        moments: Needed with `events`. With none, there is a row for each of the `given` values.
         given: Whole columns that stand as they are, blanks too, and that formulas read.
         incomplete: The variables whose events may not all be here, in every row or in some. They are
             unknown, unless they take `any` and have an event.
+        rows: How many there are, where neither `moments` nor `given` shows that.
     """
     given = given or {}
-    rows = len(moments) if moments is not None else next((len(own.numbers) for own in given.values()), 1)
+    rows = len(moments) if moments is not None else next((len(own.numbers) for own in given.values()), rows)
     derived: dict[str, Values] = {}
     tallies: dict[str, NDArray[Any]] = {}
     if events is not None:

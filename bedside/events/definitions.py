@@ -34,6 +34,7 @@ class Definitions:
         forbidden: Collection[str] = (),
     ) -> None:
         self.entries = dict(entries)
+        self._arguments = self.entries, eligible, (columns := list(columns)), forbidden
         self.windows = WindowRules({name: entry for name, entry in entries.items() if entry.is_from_events})
         self.required = [name for name, entry in entries.items() if entry.required]
         texts = {name: entry.formula for name, entry in entries.items() if entry.formula}
@@ -56,6 +57,9 @@ class Definitions:
                 if parser
             }
         )
+
+    def __reduce__(self) -> tuple[type["Definitions"], tuple[object, ...]]:
+        return Definitions, self._arguments
 
     @property
     def derived(self) -> list[str]:

@@ -1,6 +1,6 @@
 """A variable's values, for a cohort or for one patient: each is a number, a text or unknown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import isnan, nan
 from typing import NamedTuple, Self, TypeAlias
 
@@ -30,6 +30,12 @@ class Values(NamedTuple):
         )
         texts = [value if isinstance(value, str) else None for value in listed]
         return cls(numbers, np.array(texts, object) if any(texts) else None)
+
+    @classmethod
+    def of_levels(cls, places: Floats, levels: Sequence[str]) -> Self:
+        """The level at each place, and unknown for NaN."""
+        texts = np.array([*levels, None], object)[np.nan_to_num(places, nan=-1).astype(np.intp)]
+        return cls(np.full(len(places), nan), texts)
 
     @classmethod
     def of_truths(cls, truths: Floats) -> Self:

@@ -1,7 +1,7 @@
 """What a fitted model says: answers, similar patients, what to ask next, effects, and their wording."""
 
-from bedside.explain.answers import answer, is_differential, keep_as_typed, score
-from bedside.explain.ask_next import rank_unknowns
+from bedside.explain.answers import add_origins, answer, is_differential, keep_as_typed, score
+from bedside.explain.ask_next import in_terms_of_inputs, rank_unknowns
 from bedside.explain.effects import Effect, Effects, Point, variable_effects
 from bedside.explain.groups import is_broader
 from bedside.explain.scoring import (
@@ -22,10 +22,12 @@ __all__ = [
     "Effects",
     "Point",
     "Scores",
+    "add_origins",
     "answer",
     "beside_source",
     "conclusion_text",
     "condition_text",
+    "in_terms_of_inputs",
     "is_broader",
     "is_differential",
     "keep_as_typed",

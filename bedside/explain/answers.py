@@ -10,6 +10,7 @@ from bedside.data import (
     Cohort,
     Floats,
     Input,
+    Origins,
     Outcome,
     OutcomeName,
     Result,
@@ -71,7 +72,29 @@ def answer(predictor: Predictor, patient: Floats, smallest_group: int) -> Result
 def keep_as_typed(result: Result, schema: Schema, typed: Mapping[str, str]) -> None:
     """Record the values that were given as bounds, by variable, beside the numbers that they scored as."""
     for name, text in typed.items():
-        result["inputs"][schema.columns[name]]["typed"] = text
+        if (column := schema.columns.get(name)) is not None:
+            result["inputs"][column]["typed"] = text
+
+
+def add_origins(result: Result, schema: Schema, origins: Origins) -> None:
+    """Say in `inputs` how each computed value came about, and add the entries that are only inputs."""
+    entries = result["inputs"]
+    for name, origin in origins.items():
+        if (column := schema.columns.get(name)) is None:
+            entries.append(origin.copy())
+        else:
+            entries[column] = origin | entries[column]
+    by_name = {entry["variable"]: entry for entry in entries}
+    # What a used formula reads is used too.
+    waiting = [
+        entry for entry in entries if entry["status"] in ("used", "extreme") and not entry.get("unused")
+    ]
+    while waiting:
+        formula = waiting.pop()
+        for name in () if formula.get("given") else formula.get("formula_inputs", ()):
+            if by_name[name]["status"] == "unused" and not by_name[name].get("rare"):
+                by_name[name]["status"] = "used"
+                waiting.append(by_name[name])
 
 
 def is_differential(outcome: Outcome) -> bool:

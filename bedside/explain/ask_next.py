@@ -1,11 +1,12 @@
 """What to find out next: how far each unknown variable could move a patient's risk."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bedside.data import Floats, Ints, RiskSwing
+from bedside.data import Floats, Input, Ints, RiskSwing
 from bedside.explain.answers import class_in_question
 from bedside.methods import Predictor, rank_variables, subsample
 
@@ -50,6 +51,30 @@ def rank_unknowns(predictor: Predictor, patient: Floats, smallest_group: int) ->
         if high - low > 1e-9
     ]
     return sorted(questions, key=lambda question: -question["swing"])
+
+
+def in_terms_of_inputs(swings: Sequence[RiskSwing], inputs: Sequence[Input]) -> list[RiskSwing]:
+    """The swings, with each formula's put down to its unknown inputs, which can be found out."""
+    entries = {entry["variable"]: entry for entry in inputs}
+    asked: dict[str, RiskSwing] = {}
+    for swing in swings:
+        for name in _unknown_inputs(swing["variable"], entries):
+            own = asked.setdefault(name, swing | {"variable": name})
+            own["low"] = min(own["low"], swing["low"])
+            own["high"] = max(own["high"], swing["high"])
+            own["swing"] = own["high"] - own["low"]
+            if name != swing["variable"]:
+                own.setdefault("needed_for", []).append(swing["variable"])
+    return sorted(asked.values(), key=lambda each: -each["swing"])
+
+
+def _unknown_inputs(name: str, entries: dict[str, Input]) -> list[str]:
+    """The variable itself or, for a formula, what it lacks."""
+    seen = [name]
+    for each in seen:
+        named = entries[each].get("formula_inputs", ())
+        seen += [other for other in named if "value" not in entries[other] and other not in seen]
+    return [each for each in seen if "formula_inputs" not in entries[each]]
 
 
 def _values_to_try(predictor: Predictor, patient: Floats, smallest_group: int) -> dict[int, Floats]:

@@ -4,10 +4,11 @@ from bedside.tables.cohort_reading import CohortReading, apply_choice
 from bedside.tables.cohorts import cohort_of, load_cohort, read_column_names
 from bedside.tables.dictionaries import draft_dictionary, read_dictionary
 from bedside.tables.durations import in_unit
+from bedside.tables.event_files.reading import EventSources
 from bedside.tables.export import to_csv, to_json_lines
 from bedside.tables.files import Source, read_table
 from bedside.tables.formats.frames import Frame, read_frame
-from bedside.tables.in_memory import frame_of, record_of
+from bedside.tables.in_memory import events_of_patient, frame_of, record_of
 from bedside.tables.layout import clean_table
 from bedside.tables.limits import MAX_CLASSES, MAX_FILE_BYTES, MAX_LEVELS
 from bedside.tables.options import NO_READING_OPTIONS, ReadingOptions, reading_options
@@ -23,6 +24,7 @@ __all__ = [
     "NOTHING_DECLARED",
     "NO_READING_OPTIONS",
     "CohortReading",
+    "EventSources",
     "Frame",
     "PatientFile",
     "PatientValues",
@@ -36,6 +38,7 @@ __all__ = [
     "clean_table",
     "cohort_of",
     "draft_dictionary",
+    "events_of_patient",
     "frame_of",
     "in_unit",
     "load_cohort",

@@ -9,7 +9,6 @@ import polars as pl
 from bedside.data import (
     EVENT_FREE,
     Cohort,
-    Description,
     Floats,
     Ints,
     LevelLookup,
@@ -17,23 +16,18 @@ from bedside.data import (
     OutcomeDescription,
     Schema,
     TimedOutcome,
-    Variable,
     check_bindings,
     listing,
     quote,
-    with_default_look_back,
 )
 from bedside.errors import BadInput
 from bedside.tables.cohort_reading import CohortReading
 from bedside.tables.follow_up import check_horizons, timing
 from bedside.tables.plan import ColumnPlan, OutcomePlan, Plan
-from bedside.tables.values.column import Column, too_many_levels
+from bedside.tables.values.column import Column, too_many_levels, variable_of
 from bedside.tables.values.columns import Columns
 from bedside.tables.values.dates import numbered_days
 from bedside.tables.values.kinds import read_column
-
-_DESCRIBED = frozenset(Description.model_fields)
-_READ = ("levels", "aliases", "exact", "gaps", "range", "usual", "has_thousandths", "unit")
 
 
 def apply_plan(table: Columns, plan: Plan, reading: CohortReading) -> tuple[Cohort, list[Column]]:
@@ -62,14 +56,15 @@ def apply_plan(table: Columns, plan: Plan, reading: CohortReading) -> tuple[Coho
         if each.form in ("number", "category")
         and its.role not in ("id", "unusable")
         and each.name not in dates
+        and each.name not in table.moment_columns
     ]
     names = tuple(each.name for each in ignored)
     schema = Schema(
         outcome=outcome,
-        variables=tuple(map(_variable, predictors)),
+        variables=tuple(map(variable_of, predictors)),
         ignored=(*names, outcome.time) if isinstance(outcome, TimedOutcome) else names,
         constants=dict(_constants(list(ignored))),
-        auxiliaries=tuple(map(_variable, auxiliaries)),
+        auxiliaries=tuple(map(variable_of, auxiliaries)),
         group=plan.group,
         repeating_ids=plan.repeating_ids,
     )
@@ -183,14 +178,6 @@ def _check_direction(column: Column, outcome: Outcome) -> None:
             f"{listing(column.levels, 30)}.",
             field,
         )
-
-
-def _variable(column: Column) -> Variable:
-    fields = {name: getattr(column.entry, name) for name in column.entry.model_fields_set & _DESCRIBED}
-    fields |= {name: value for name in _READ if (value := getattr(column, name))}
-    if column.unit == "%":
-        fields["in_percent"] = True
-    return with_default_look_back(Variable(**fields | {"name": column.name, "kind": column.form}))
 
 
 def _constants(ignored: Sequence[Column]) -> Iterator[tuple[str, str]]:

@@ -185,6 +185,9 @@ def draft_dictionary(report: CohortReport, stated: Dictionary | None = None) -> 
     given = {names.find(name): entry for name, entry in stated.variables.items()}
     for place, variable in enumerate(report["variables"]):
         entry = given.get(place, VariableEntry())
+        if "computed" in variable:
+            definition = variable["computed"]["definition"]
+            entry = VariableEntry.model_validate(entry.model_dump(exclude_unset=True) | definition)
         read = {
             "label": variable.get("label") or _as_label(variable["name"]),
             "kind": "code" if variable.get("exact") else variable["kind"],

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bedside.data import counted
+from bedside.data import StandardColumn, counted
 from bedside.errors import BadInput
+from bedside.tables.event_files.columns import NEEDED_COLUMNS, OPTIONAL_COLUMNS, find_columns
 from bedside.tables.formats.frames import Frame, to_python_value
 
 
@@ -28,6 +29,27 @@ def record_of(patient: Any) -> dict[str, object]:
             f"Give a patient as a dict of values, or a frame's row, not a {type(patient).__name__}."
         )
     return {str(name): to_python_value(value) for name, value in patient.items()}
+
+
+def events_of_patient(events: Any, renamed: Mapping[StandardColumn, str]) -> Sequence[Any]:
+    """One patient's events as a list, from a list of them or from a frame."""
+    if not isinstance(events, Frame):
+        if not isinstance(events, list | tuple):
+            raise TypeError(
+                f"Give a patient's events as a list of dicts or a frame, not a {type(events).__name__}."
+            )
+        return events
+    frame: Any = events
+    names = list(frame.columns)
+    places = find_columns(
+        list(map(str, names)), renamed, NEEDED_COLUMNS[1:], ("subject_id", *OPTIONAL_COLUMNS)
+    )
+    columns = [frame[names[place]] for place in places.values()]
+    if isinstance(frame, pl.DataFrame):
+        cells = [(each.fill_nan(None) if each.dtype.is_float() else each).to_list() for each in columns]
+    else:
+        cells = [each.astype(object).where(each.notna(), None).tolist() for each in columns]
+    return [dict(zip(places, row, strict=True)) for row in zip(*cells, strict=True)]
 
 
 def frame_of(patients: Any) -> pl.DataFrame:

@@ -118,7 +118,7 @@ class ColumnReader:
             if isinstance(cells, Text)
             else self._numbers(floats(cells))
         )
-        self._note_capped(values)
+        self.note_capped(values)
         return values
 
     def _texts(self, cells: Text, decimals: DecimalMarks, was_typed: bool) -> Floats:
@@ -209,7 +209,7 @@ class ColumnReader:
             return f"{given}, which was read as {number_text(value)}."
         return None
 
-    def _note_capped(self, values: Floats) -> None:
+    def note_capped(self, values: Floats) -> None:
         """Note each value beyond the cohort's range, without giving the edge, which is a patient's value."""
         lowest, highest = self._variable.range or (-inf, inf)
         for is_beyond, side, edge in (

@@ -25,9 +25,12 @@ from bedside.data import (
     quote,
     suggestion,
 )
-from bedside.errors import BadInput
+from bedside.errors import BadInput, NotEligible
+from bedside.events import Completed, Moments, PatientReader, event_findings
 from bedside.tables.decimals import DecimalMarks
 from bedside.tables.durations import as_written
+from bedside.tables.event_files.moments import read_moments
+from bedside.tables.event_files.reading import EventSources, ReadingProgress, read_events
 from bedside.tables.files import Source, read_table
 from bedside.tables.formats.frames import Frame
 from bedside.tables.layout import blank_cells, blank_rows, rows_where
@@ -38,6 +41,7 @@ from bedside.tables.table import Table, name_key
 
 NOTHING_KNOWN = "Nothing was known of a patient in this row, so it has no risk."
 _MAX_NEAR_MATCHES = 20
+_MAX_EVENT_NOTICES = 10
 _MAX_REFERENCE_LENGTH = 200
 
 
@@ -77,6 +81,8 @@ class PatientFile:
     refusals: dict[str, int]
     # Each row's cell in the column of references, or "". None if no such column was named.
     references: pl.Series | None = None
+    # For `PatientReader.origins`, where events or formulas were computed.
+    completed: Completed | None = None
 
     def __len__(self) -> int:
         return len(self.errors)
@@ -102,22 +108,34 @@ def read_patients(
     accept_extremes: bool = False,
     options: ReadingOptions = NO_READING_OPTIONS,
     reference: str | None = None,
+    events: EventSources | None = None,
+    progress: ReadingProgress | None = None,
 ) -> PatientFile:
     """A file's patients, checked against a model's schema, with each row's errors and notes."""
-    check = PatientCheck(schema)
+    patient_reader = PatientReader(schema)
+    check = patient_reader.check
+    # Until the computing is done, a formula's inputs are read as the variables are.
+    schema = check.schema
 
     def keeps_text(name: str) -> bool:
         column = check.column_of(name)
         return column is None or schema.variables[column].exact or check.variables[column].doubts_thousands
 
     labels = [variable.label for variable in schema.variables if variable.label]
+    renamed = patient_reader.schema.column_names
+    labels += [] if events is None else ["subject_id", "prediction_time", *renamed.values()]
     table = read_table(source, [*schema.columns, *labels], keeps_text, keeps_rows=True, options=options)
-    used = _variable_columns(table, check)
+    used = _variable_columns(table, check, may_have_none=events is not None)
     others = sorted(set(range(len(table.names))).difference(used.values()))
     if not isinstance(source, Frame):
         table = _without_blank_end(table, others)
     own = pl.DataFrame({table.names[k]: as_written(table.columns[k], table.declared.get(k)) for k in others})
-    absent = [variable for place, variable in enumerate(schema.variables) if place not in used]
+    moments = None if events is None else read_moments(table, renamed)
+    absent = [
+        variable
+        for place, variable in enumerate(schema.variables)
+        if place not in used and not variable.formula and (events is None or not variable.is_from_events)
+    ]
     near_matches = list(_near_matches(own.columns, absent, schema))
     notices = list(table.notices)
     if absent:
@@ -150,6 +168,22 @@ def read_patients(
         off_scale = check.off_scale(values, list(used))
         errors.add(off_scale, (fault.message for fault in off_scale.values()))
 
+    places = list(used)
+    completed = None
+    if events is not None or patient_reader.schema.has_rules:
+        wide = PatientValues(np.array(places, np.int64), values).widened(len(schema.variables))
+        completed = _completed(
+            patient_reader, wide, places, accept_extremes, events, moments, progress, notices
+        )
+        _add_refusals(completed, moments, errors, refusals)
+        places = list(range(len(patient_reader.schema.variables)))
+        values = completed.values[:, : len(places)].copy()
+        for variable, column_check, column_values in zip(
+            schema.variables, check.variables, values.T, strict=False
+        ):
+            if schema.columns[variable.name] not in used:
+                ColumnReader(column_check, accept_extremes, errors, notes).note_capped(column_values)
+
     references = _references(own, reference, notes) if reference else None
     errors.replace(table.broken)
     errors.replace(dict.fromkeys(non_patient_rows))
@@ -162,9 +196,9 @@ def read_patients(
     notes.prefix(np.flatnonzero(is_empty).tolist(), NOTHING_KNOWN)
     if is_empty.any():
         notices.append(f"Gave no risk for {counted(int(is_empty.sum()), 'row')} in which nothing was known.")
-    given = PatientValues(np.array(list(used), np.int64), values)
+    given = PatientValues(np.array(places, np.int64), values)
     return PatientFile(
-        schema,
+        patient_reader.schema,
         given,
         errors.finished(),
         notes.finished(" ".join(near_matches)),
@@ -173,7 +207,59 @@ def read_patients(
         notices,
         refusals,
         references,
+        completed,
     )
+
+
+def _completed(
+    reader: PatientReader,
+    values: Floats,
+    given: list[int],
+    accept_extremes: bool,
+    sources: EventSources | None,
+    moments: Moments | None,
+    progress: ReadingProgress | None,
+    notices: list[str],
+) -> Completed:
+    """The rows with their computed variables. What deserves a second look is added to `notices`."""
+    if sources is None or moments is None:
+        return reader.complete(values, given, accept_extremes)
+    definitions = reader.definitions
+    if not definitions.windows.names:
+        notices.append("The model has no variable that events give, so they were not used.")
+        return reader.complete(values, given, accept_extremes)
+    events = read_events(
+        sources, moments.subjects, definitions.wants, reader.schema.column_names, progress=progress
+    )
+    completed = reader.complete(values, given, accept_extremes, events, moments)
+    variables = reader.check.schema.variables
+    if ready_made := [variables[place].name for place in given if variables[place].is_from_events]:
+        notices.append(f"The file's own {listing(ready_made)} were used as they are, and not the events.")
+    findings = [fault.message for fault in event_findings(completed.computed, events)]
+    notices += [*events.notices, *findings[:_MAX_EVENT_NOTICES]]
+    if more := len(findings[_MAX_EVENT_NOTICES:]):
+        notices.append(f"There are {more:,} more notices like these.")
+    return completed
+
+
+def _add_refusals(
+    completed: Completed, moments: Moments | None, errors: RowTexts, refusals: dict[str, int]
+) -> None:
+    """Give an error to each row that has a refused computed value, no usable moment, or no risk."""
+    for row, faults in completed.faults.items():
+        errors.add(repeat(row), (fault.message for fault in faults))
+        for fault in faults:
+            refusals[str(fault.field)] = refusals.get(str(fault.field), 0) + 1
+    # A refused value is unknown, so to say that it is needed would only repeat its error.
+    refused = set(errors.rows())
+    errors.replace(
+        {
+            row: str(cause)
+            for row, cause in completed.no_risk.items()
+            if row not in refused or isinstance(cause, NotEligible)
+        }
+    )
+    errors.replace(moments.faults if moments else {})
 
 
 def _without_blank_end(table: Table, possible_ids: list[int]) -> Table:
@@ -189,7 +275,7 @@ def _without_blank_end(table: Table, possible_ids: list[int]) -> Table:
     return replace(table, columns=[cells.head(-ending) for cells in table.columns])
 
 
-def _variable_columns(table: Table, check: PatientCheck) -> dict[int, int]:
+def _variable_columns(table: Table, check: PatientCheck, may_have_none: bool) -> dict[int, int]:
     """The table's column for each variable that it has, in the model's order."""
     schema = check.schema
     used = dict[int, int]()
@@ -206,10 +292,15 @@ def _variable_columns(table: Table, check: PatientCheck) -> dict[int, int]:
             raise BadInput(
                 f"Several columns have the same name, {variable}. Rename or remove all but one.", "file"
             )
-    if not used:
+    if not used and not may_have_none:
+        hint = (
+            " If they come from events, give those too."
+            if any(each.codes for each in schema.variables)
+            else ""
+        )
         raise BadInput(
             f"The file has none of the model's variables, {listing(schema.columns)}. "
-            f"Its columns are {listing(table.names)}.",
+            f"Its columns are {listing(table.names)}.{hint}",
             "file",
         )
     return dict(sorted(used.items()))

@@ -12,6 +12,7 @@ from bedside.errors import BadInput, ReadingWarning
 from bedside.tables.cohort_reading import CohortReading
 from bedside.tables.cohorts import load_cohort
 from bedside.tables.dictionaries import read_dictionary
+from bedside.tables.event_files.reading import EventSources, ReadingProgress
 from bedside.tables.files import Source
 from bedside.tables.formats.frames import to_python_value
 from bedside.tables.limits import MAX_DICTIONARY_BYTES
@@ -23,6 +24,7 @@ def read_cohort(
     outcome: str,
     *,
     event: str | int | None = None,
+    events: EventSources | None = None,
     dictionary: Mapping[str, Any] | Dictionary | str | PathLike[str] | None = None,
     group: str | None = None,
     no_group: bool = False,
@@ -33,6 +35,7 @@ def read_cohort(
     separator: str | None = None,
     encoding: str | None = None,
     header_row: int | None = None,
+    progress: ReadingProgress | None = None,
 ) -> Cohort:
     """Read a table of past patients, one to a row.
 
@@ -40,6 +43,8 @@ def read_cohort(
         source: A file's path, or a pandas or Polars frame.
         outcome: The column to predict. With `time`, it holds each patient's status.
         event: The class whose risk is reported. By default the one that reads as harmful or positive.
+        events: Timed events to compute variables from: a path or a frame, or several. The table then has
+            `subject_id` and `prediction_time`. If no variable is defined on them, some are drafted.
         dictionary: Labels, kinds, units and limits: a dict, or the path of a JSON file.
         group: A column whose rows stay together in a fold. By default an id that repeats.
         no_group: Treat every row as a different patient.
@@ -50,6 +55,7 @@ def read_cohort(
         separator: The character between cells.
         encoding: The text's encoding.
         header_row: The row that names the columns, from 1; or 0 for none.
+        progress: Is told the share of the events that has been read, from 0 to 1.
 
     Returns:
         The cohort. Its `report` says how each column was read, and what deserves a second look.
@@ -76,7 +82,7 @@ def read_cohort(
         censored=_statuses(censored),
         options=reading_options(sheet, separator, encoding, header_row),
     )
-    cohort = load_cohort(source, reading)
+    cohort = load_cohort(source, reading, events, progress)
     for question in cohort.report["questions"] if cohort.report else ():
         warnings.warn(question["message"], ReadingWarning, stacklevel=2)
     return cohort

@@ -26,6 +26,7 @@ from bedside.data import (
     sample_size_text,
 )
 from bedside.tables.associations import outcome_findings
+from bedside.tables.derived import Derived, exclusion_texts
 from bedside.tables.follow_up import follow_up_report, thin_horizons
 from bedside.tables.plan import ColumnPlan, Plan
 from bedside.tables.table import Table
@@ -36,10 +37,17 @@ _RARE_CLASS = 5
 # Fewer repeated rows than this cannot move an evaluation.
 _MAX_REPEATED_SHARE = 0.01
 _ROWS_AT_ONCE = 16_384
+_DEFINING = {"codes", "take", "within", "formula"}
+_OF_THE_EVENTS = ("mostly_missing", "telling_blanks", "implausible", "spike", "codes")
 
 
 def cohort_report(
-    cohort: Cohort, table: Table, columns: Columns, plan: Plan, dictionary: Dictionary
+    cohort: Cohort,
+    table: Table,
+    columns: Columns,
+    plan: Plan,
+    dictionary: Dictionary,
+    derived: Derived | None,
 ) -> CohortReport:
     """How the table was read, what in it deserves a second look, and what is still unsettled."""
     schema = cohort.schema
@@ -50,7 +58,7 @@ def cohort_report(
     report: CohortReport = {
         "rows": len(cohort),
         "patients": cohort.patient_count,
-        "rows_left_out": columns.file_rows - len(cohort),
+        "rows_left_out": (len(derived.rows) if derived else columns.file_rows) - len(cohort),
         "outcome": outcome.name,
         "classes": dict(zip(outcome.statuses, cohort.class_counts.tolist(), strict=True)),
         "event": outcome.event,
@@ -83,8 +91,39 @@ def cohort_report(
     findings += [
         Finding(variable=name, kind="binding", message=text) for name, text in binding_warnings(schema)
     ]
+    if derived:
+        _add_computed(report, derived)
+        causes = exclusion_texts(derived.exclusions, derived.definitions)
+        left_out = [Finding(variable=None, kind="left_out", message=text) for text in causes]
+        findings = [*left_out, *derived.findings, *_once_for_each_code(findings, derived)]
     report["findings"] = limit_findings(findings)
     return report
+
+
+def _add_computed(report: CohortReport, derived: Derived) -> None:
+    report["left_out"] = derived.exclusions | {"no_outcome": report["rows_left_out"]}
+    for variable in report["variables"]:
+        if entry := derived.computed.get(variable["name"]):
+            variable["computed"] = {
+                "definition": entry.model_dump(mode="json", include=_DEFINING, exclude_defaults=True),
+                "known": report["rows"] - variable["missing"],
+                "dropped": derived.dropped[variable["name"]],
+            }
+
+
+def _once_for_each_code(findings: Sequence[Finding], derived: Derived) -> Iterator[Finding]:
+    """The findings, without those that repeat one on another window of the same events.
+
+    A rare measurement is no surprise, and `variables` says how often each is known.
+    """
+    seen = set()
+    for each in findings:
+        entry = derived.computed.get(each["variable"] or "")
+        if not entry or not entry.codes or each["kind"] not in _OF_THE_EVENTS:
+            yield each
+        elif each["kind"] != "mostly_missing" and (key := (each["kind"], entry.codes)) not in seen:
+            seen.add(key)
+            yield each
 
 
 def _variable_report(column: Column, plan: ColumnPlan) -> VariableReport:

@@ -17,9 +17,10 @@ def predict(query: Query, model_cache: ModelCache) -> Answer:
     model = model_cache.model(query.model)
     question = query.question
     values = query.values
-    if values is None:
-        values = model.check.check(question.patient, question.accept_extremes)
-    result = model.answer(values, question.ask_next, question.patient)
+    origins = None
+    if values is None or model.schema.has_rules:
+        values, origins = model.reader.read(question.patient, question.accept_extremes)
+    result = model.answer(values, question.ask_next, question.patient, origins)
     if warnings := model_cache.warnings(query.model):
         result["warnings"] = [*result.get("warnings", ()), *warnings]
     return Answer(values, encoded_once(result), result["probabilities"][model.schema.outcome.event])

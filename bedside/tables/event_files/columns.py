@@ -5,6 +5,10 @@ from collections.abc import Mapping, Sequence
 from bedside.data import NameLookup, StandardColumn, quote, suggestion
 from bedside.errors import BadInput
 
+# Of the events.
+NEEDED_COLUMNS: tuple[StandardColumn, ...] = ("subject_id", "time", "code")
+OPTIONAL_COLUMNS: tuple[StandardColumn, ...] = ("numeric_value", "text_value", "unit", "known_at")
+
 
 def find_columns(
     names: Sequence[str],

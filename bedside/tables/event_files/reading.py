@@ -1,10 +1,10 @@
 """Reading files of events, keeping only the subjects and the codes that are needed."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -23,11 +23,21 @@ from bedside.data import (
     quote,
 )
 from bedside.errors import BadInput
-from bedside.events import NEVER, Channel, EventColumns, Events, Places, Zones, sorted_events, tidy_value
+from bedside.events import (
+    NEVER,
+    Channel,
+    EventColumns,
+    Events,
+    Moments,
+    Places,
+    Zones,
+    sorted_events,
+    tidy_value,
+)
 from bedside.kernels.window_terms import NO_TEXT, NO_TIME
 from bedside.tables import limits
 from bedside.tables.decimals import DecimalMarks
-from bedside.tables.event_files.columns import find_columns, no_such_column
+from bedside.tables.event_files.columns import NEEDED_COLUMNS, OPTIONAL_COLUMNS, find_columns, no_such_column
 from bedside.tables.event_files.parts import read_parts
 from bedside.tables.event_files.subjects import (
     distinct_texts,
@@ -43,8 +53,10 @@ from bedside.tables.lexicon import as_text
 from bedside.tables.options import NO_READING_OPTIONS, ReadingOptions
 from bedside.tables.table import Table, TableHints, name_key
 
-_NEEDED: tuple[StandardColumn, ...] = ("subject_id", "time", "code")
-_OPTIONAL: tuple[StandardColumn, ...] = ("numeric_value", "text_value", "unit", "known_at")
+EventSources: TypeAlias = Source | Sequence[Source]
+# Is told the share of the events that has been read.
+ReadingProgress: TypeAlias = Callable[[float], object]
+
 # For each of `EventColumns`.
 _BLANKS: tuple[np.generic, ...] = (
     np.int32(-1),
@@ -59,12 +71,12 @@ _MAX_WAITING_ROWS = 10_000_000
 
 
 def read_events(
-    sources: Source | Sequence[Source],
+    sources: EventSources,
     subjects: Iterable[str],
     wants: Callable[[str], bool] | None = None,
     renamed: Mapping[StandardColumn, str] | None = None,
     options: ReadingOptions = NO_READING_OPTIONS,
-    progress: Callable[[float], object] | None = None,
+    progress: ReadingProgress | None = None,
 ) -> Events:
     """The events of some subjects, from one or more files or frames.
 
@@ -96,6 +108,21 @@ def read_events(
     return collector.events()
 
 
+@dataclass(frozen=True)
+class CohortEvents:
+    """Where a cohort's events are. They are read again for a model that has definitions of its own."""
+
+    sources: EventSources
+    # One for each of the cohort's rows.
+    moments: Moments
+    renamed: Mapping[StandardColumn, str]
+    # The cohort's columns that its table did not have.
+    computed: frozenset[str]
+
+    def read(self, wants: Callable[[str], bool]) -> Events:
+        return read_events(self.sources, self.moments.subjects, wants, self.renamed)
+
+
 class _Collector:
     """What the sources share: the subjects, channels and texts, and the events that are kept."""
 
@@ -118,7 +145,7 @@ class _Collector:
         self._is_wanted: dict[str, bool] = {"": False}
 
     def hints(self, options: ReadingOptions) -> TableHints:
-        names = frozenset(map(name_key, (*_NEEDED, *_OPTIONAL, *self.renamed.values())))
+        names = frozenset(map(name_key, (*NEEDED_COLUMNS, *OPTIONAL_COLUMNS, *self.renamed.values())))
         numbers = name_key(self.renamed.get("numeric_value", "numeric_value"))
         return TableHints(names, lambda name: name_key(name) != numbers, False, options)
 
@@ -130,7 +157,7 @@ class _Collector:
         return self._is_wanted[code]
 
     def events(self) -> Events:
-        for column in _OPTIONAL:
+        for column in OPTIONAL_COLUMNS:
             if column in self.renamed and column not in self.found:
                 raise no_such_column(column, self.renamed, list(self.names))
         sizes = [len(part.time) for part in self.parts]
@@ -182,7 +209,7 @@ class _SourceReader:
         self._blanks = 0
 
     def choose(self, names: list[str]) -> list[int]:
-        places = find_columns(names, self._shared.renamed, _NEEDED, _OPTIONAL)
+        places = find_columns(names, self._shared.renamed, NEEDED_COLUMNS, OPTIONAL_COLUMNS)
         self._names = {column: names[place] for column, place in places.items()}
         self._shared.names |= dict.fromkeys(names)
         self._shared.found.update(places)

@@ -28,6 +28,11 @@ from bedside.tables.values.column import Column, finding
 from bedside.tables.values.columns import Columns
 
 _PLAIN_PREDICTOR = ColumnPlan()
+_MOMENT_VERDICTS = {
+    "subject_id": Verdict("id", "It says whose events count."),
+    "prediction_time": Verdict("date", "It is the time of prediction."),
+    "stay_start": Verdict("date", "It is the start of the stay."),
+}
 
 
 def suggest(table: Columns, stated: CohortReading) -> Plan:
@@ -46,18 +51,24 @@ def suggest(table: Columns, stated: CohortReading) -> Plan:
     at_zero = censored_at_zero(table, is_censored, stated)
 
     # A column that is stated to be ignored is judged all the same: it may be the patient's id.
-    unstated = [each for each in table.others if not each.is_stated_predictor]
+    unstated = [each for each in table.others if not each.is_stated_predictor and not _is_defined(each)]
     verdicts = {each.name: verdict for each in unstated if (verdict := own_verdict(each, table))}
-    if not any(each.is_named("patient id") for each in _repeating_ids(table, verdicts)):
+    verdicts |= {name: _MOMENT_VERDICTS[role] for name, role in table.moment_columns.items()}
+    if not table.moment_columns and not any(
+        each.is_named("patient id") for each in _repeating_ids(table, verdicts)
+    ):
         verdicts |= unnamed_id(table, _unplaced(unstated, verdicts))
     ids = _repeating_ids(table, verdicts)
     patient = ids[0] if ids else None
     refuse_start_stop(
         table, next((each for each in table.others if each.name == table.group), patient), is_censored
     )
-    refuse_long_events(_unplaced(table.others, verdicts), patient, stated)
+    if not table.moment_columns:
+        refuse_long_events(_unplaced(table.others, verdicts), patient, stated)
 
     signs = FollowUpSigns(table, is_event, is_censored)
+    # A window ends at the prediction, so what comes from events is no follow-up time.
+    own = [each for each in table.others if not each.is_computed or each.entry.formula]
     # What seemed a row number may be the follow-up time by which the file was sorted.
     named_times = {each.name for each in unstated if each.is_named("follow-up time")}
     placed = {
@@ -65,14 +76,14 @@ def suggest(table: Columns, stated: CohortReading) -> Plan:
         for name, each in verdicts.items()
         if each.role != "row_number" or (each.is_certain and name not in named_times)
     }
-    verdicts = surer(verdicts, signs.verdicts(_unplaced(table.others, placed)))
+    verdicts = surer(verdicts, signs.verdicts(_unplaced(own, placed)))
     used = [
         each
         for each in _unplaced(table.others, verdicts)
         if each.entry.kind != "ignored" or each.entry.unsure
     ]
     verdicts |= leak_verdicts(
-        [*map(as_category_if_coded, used)],
+        [each if each.is_computed else as_category_if_coded(each) for each in used],
         table.status.values.astype(np.int64),
         is_event,
         table.clock is not None,
@@ -85,6 +96,11 @@ def suggest(table: Columns, stated: CohortReading) -> Plan:
     untimed = None if table.clock else _untimed_question(table, columns, signs, stated)
     outcome = replace(outcome, questions=(*outcome.questions, *filter(None, (no_time or at_zero, untimed))))
     return Plan(outcome, columns, tuple(each.name for each in ids), group)
+
+
+def _is_defined(column: Column) -> bool:
+    """Whether the column's definition says what it is, and it has values that differ."""
+    return column.is_computed and column.distinct > 1
 
 
 def _has_status(status: Column, levels: Sequence[str]) -> Flags:
@@ -125,6 +141,8 @@ def _column_plan(
 ) -> ColumnPlan:
     """What the dictionary states of a column, or else what the rules concluded."""
     entry = column.entry
+    if verdict and column.name in table.moment_columns:
+        return ColumnPlan(verdict.role, verdict.reason)
     if entry.kind == "ignored":
         plan = ColumnPlan(_role_if_ignored(verdict), "The dictionary says so.")
     elif verdict and verdict.role != "predictor" and (entry.kind is None or column.form == "constant"):
@@ -137,7 +155,7 @@ def _column_plan(
         plan = pooled_levels(column) or ColumnPlan("unusable", reason)
         verdict = None if plan.role == "predictor" else Verdict("unusable", reason, is_certain=False)
     else:
-        plan = (entry.kind is None and coded_numbers(column)) or _PLAIN_PREDICTOR
+        plan = (entry.kind is None and not column.is_computed and coded_numbers(column)) or _PLAIN_PREDICTOR
         if verdict and (entry.kind is None or entry.unsure) and verdict.role == "predictor":
             said = finding(column.name, verdict.kind, verdict.reason.removeprefix("It "))
             plan = replace(plan, findings=(*plan.findings, said))

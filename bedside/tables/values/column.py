@@ -4,11 +4,26 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from bedside.data import Finding, FindingKind, Flags, Floats, VariableEntry, pattern_for, plain_words, quote
+from bedside.data import (
+    Description,
+    Finding,
+    FindingKind,
+    Flags,
+    Floats,
+    Variable,
+    VariableEntry,
+    pattern_for,
+    plain_words,
+    quote,
+    with_default_look_back,
+)
 from bedside.errors import TooLarge
 from bedside.tables import limits
 from bedside.tables.decimals import DecimalMarks
 from bedside.tables.lexicon import Text
+
+_DESCRIBED = frozenset(Description.model_fields)
+_READ = ("levels", "aliases", "exact", "gaps", "range", "usual", "has_thousandths", "unit")
 
 
 class Setting(NamedTuple):
@@ -74,6 +89,8 @@ class Column:
     cells: Text | None = None
 
     holds_days: bool = False
+    # Events or a formula gave it, and its definition says what it is: no id, date or code.
+    is_computed: bool = False
 
     @property
     def known(self) -> int:
@@ -92,6 +109,15 @@ class Column:
     def is_named(self, meaning: str) -> bool:
         """Whether its name or its label has this meaning in the table of words."""
         return any(map(pattern_for(meaning).fullmatch, self.words))
+
+
+def variable_of(column: Column) -> Variable:
+    """The variable of a column of numbers or levels."""
+    fields = {name: getattr(column.entry, name) for name in column.entry.model_fields_set & _DESCRIBED}
+    fields |= {name: value for name in _READ if (value := getattr(column, name))}
+    if column.unit == "%":
+        fields["in_percent"] = True
+    return with_default_look_back(Variable(**fields | {"name": column.name, "kind": column.form}))
 
 
 def finding(name: str, kind: FindingKind, predicate: str) -> Finding:

@@ -1,7 +1,7 @@
 """A whole table's values, in the rows that have an outcome."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from bedside.data import (
     Floats,
     Ints,
     NameLookup,
+    StandardColumn,
     VariableEntry,
     counted,
     fold_case,
@@ -54,15 +55,31 @@ class Columns:
     # The column that was stated to group the rows.
     group: str | None
     setting: Setting
+    # In a cohort with events: the columns that say whom to predict for and when, by name.
+    moment_columns: Mapping[str, StandardColumn] = field(default_factory=dict)
+
+
+def refuse_broken(table: Table) -> None:
+    """Refuse a table in which some row's cells cannot be matched with the columns."""
+    if table.broken:
+        more = f" In all, {counted(len(table.broken), 'line')} are like this."
+        raise BadInput(next(iter(table.broken.values())) + (more if len(table.broken) > 1 else ""), "file")
+
+
+def place_of_target(name: str, role: str, table: Table) -> int:
+    """The place of the column that was named as the outcome or the time."""
+    return _place_of(name, role, table, _names_and_labels(table))
+
+
+def _names_and_labels(table: Table) -> NameLookup:
+    return NameLookup(table.names, [(k, said.label) for k, said in table.declared.items() if said.label])
 
 
 def read_columns(table: Table, reading: CohortReading) -> Columns:
     """The values of each column. The table gives up its cells, which keeps the peak of memory down."""
-    if table.broken:
-        more = f" In all, {counted(len(table.broken), 'line')} are like this."
-        raise BadInput(next(iter(table.broken.values())) + (more if len(table.broken) > 1 else ""), "file")
+    refuse_broken(table)
     names = table.names
-    lookup = NameLookup(names, [(k, said.label) for k, said in table.declared.items() if said.label])
+    lookup = _names_and_labels(table)
     status_place = _place_of(reading.outcome, "outcome", table, lookup)
     clock_place = _place_of(reading.time, "time", table, lookup) if reading.time else None
     if status_place == clock_place:

@@ -139,8 +139,9 @@ def from_numbers(draft: Draft, setting: Setting) -> Column:
             draft.marks.append(mark)
     ordered = np.sort(values)
     ordered = ordered[: ordered.searchsorted(inf, "right")]
-    low = -MAX_MAGNITUDE if entry.min is None else entry.min
-    high = MAX_MAGNITUDE if entry.max is None else entry.max
+    minimum, maximum = entry.limits
+    low = -MAX_MAGNITUDE if minimum is None else minimum
+    high = MAX_MAGNITUDE if maximum is None else maximum
     if len(ordered) and (ordered[0] < low or ordered[-1] > high):
         outside = (values < low) | (values > high)
         cells = f"{counted(int(outside.sum()), 'cell')}, such as {number_text(float(values[outside][0]))}"

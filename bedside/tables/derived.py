@@ -1,0 +1,385 @@
+"""What events and formulas do to a cohort's table before it is read: more columns, and fewer rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from math import isnan
+
+import numpy as np
+import polars as pl
+
+from bedside.data import (
+    Dictionary,
+    Exclusions,
+    Finding,
+    Flags,
+    Ints,
+    NameLookup,
+    StandardColumn,
+    Variable,
+    VariableEntry,
+    counted,
+    level_number,
+    listing,
+    quote,
+)
+from bedside.errors import BadInput
+from bedside.events import (
+    Computed,
+    Definitions,
+    Events,
+    Moments,
+    Values,
+    compute,
+    draft_entries,
+    event_findings,
+    settled_entries,
+)
+from bedside.tables.cohort_reading import CohortReading
+from bedside.tables.decimals import DecimalMarks
+from bedside.tables.dictionaries import entries_in_force
+from bedside.tables.event_files.moments import moment_columns, read_moments
+from bedside.tables.event_files.reading import EventSources, ReadingProgress, read_events
+from bedside.tables.lexicon import encode
+from bedside.tables.table import Table
+from bedside.tables.values.column import Column, Setting, too_many_levels, variable_of
+from bedside.tables.values.columns import Columns, place_of_target, refuse_broken
+from bedside.tables.values.kinds import read_column
+
+# Among more numbers than this, a text is a stray and no grade.
+_MAX_GRADES = 5
+
+
+@dataclass(frozen=True)
+class Derived:
+    """What was done to a table, which the later steps need to know."""
+
+    # With an entry for each column that was added.
+    reading: CohortReading
+    # The places of the rows that were kept, among `file_rows`.
+    rows: Ints
+    file_rows: int
+    exclusions: Exclusions
+    definitions: Definitions
+    # Each added column's entry, as it was stated or drafted. That of `reading` is fit for its cells.
+    computed: Mapping[str, VariableEntry]
+    # The events that each of those dropped.
+    dropped: Mapping[str, int]
+    # What formulas name, and what is required, as all the file's rows show it.
+    sources: tuple[Variable, ...]
+    findings: list[Finding]
+    moment_columns: Mapping[str, StandardColumn] = field(default_factory=dict)
+    moments: Moments | None = None
+    # The cells of the subject's id and the time of prediction.
+    ids: Mapping[str, pl.Series] = field(default_factory=dict)
+
+    def marked(self, columns: Columns) -> Columns:
+        """The columns in the file's own rows, with the computed ones marked and the moments' named."""
+        others = [
+            replace(each, entry=entry, is_computed=each.entry.kind is not None and not _is_open(entry))
+            if (entry := self.computed.get(each.name))
+            else each
+            for each in columns.others
+        ]
+        return replace(
+            columns,
+            others=tuple(others),
+            positions=self.rows[columns.positions],
+            file_rows=self.file_rows,
+            moment_columns=self.moment_columns,
+        )
+
+
+def _is_open(entry: VariableEntry) -> bool:
+    """Whether an ignored variable is whatever its events hold, which may be an id or a date."""
+    return entry.kind == "ignored" and entry.take in (None, "last") and not entry.formula and not entry.unit
+
+
+def has_definitions(dictionary: Dictionary) -> bool:
+    """Whether the dictionary asks for more than the table's cells."""
+    entries = dictionary.variables.values()
+    return bool(
+        dictionary.outcome.eligible or any(each.formula or each.required or each.codes for each in entries)
+    )
+
+
+def derive(
+    table: Table, reading: CohortReading, sources: EventSources | None, progress: ReadingProgress | None
+) -> Derived:
+    """Add the computed variables to the table, and take out the rows that can have no risk."""
+    refuse_broken(table)
+    targets = [place_of_target(reading.outcome, "outcome", table)]
+    targets += [place_of_target(reading.time, "time", table)] if reading.time else []
+    forbidden = [table.names[place] for place in targets]
+    entries = _by_column_name(reading.dictionary, table.names)
+    stated_kinds = {name: entry.kind for name, entry in entries.items()}
+    findings: list[Finding] = []
+    events = moments = None
+    roles: dict[str, StandardColumn] = {}
+    if sources is not None:
+        renamed = reading.dictionary.columns
+        roles = {table.names[place]: role for role, place in moment_columns(table, renamed).items()}
+        moments = read_moments(table, renamed)
+        if any(entry.is_from_events for entry in entries.values()):
+            wants = Definitions(entries, reading.dictionary.outcome.eligible, table.names, forbidden).wants
+            events = read_events(sources, moments.subjects, wants, renamed, progress=progress)
+            findings += _ready_made(entries, table)
+        else:
+            events = read_events(sources, moments.subjects, None, renamed, progress=progress)
+            entries = _with_draft(entries, draft_entries(events, moments, table.names), reading, findings)
+        entries = settled_entries(entries, events, moments)
+        entries |= {name: VariableEntry(kind="ignored") for name in roles}
+    own = set(table.names)
+    added = [name for name in entries if name not in own]
+    for name in added:
+        _check_computable(name, entries[name], events)
+    added = [name for name in added if entries[name].formula or entries[name].is_from_events]
+    definitions = Definitions(entries, reading.dictionary.outcome.eligible, table.names, forbidden)
+
+    needed = _named_or_required(definitions)
+    described = {name: entry for name, entry in entries.items() if name not in added}
+    columns = _read_ready_made(table, [name for name in needed if name in own], described, reading, targets)
+    for name in needed:
+        if name in roles or name in forbidden or (name in columns and columns[name].form == "date"):
+            problem = f"{quote(name)} is an id, a date or the outcome, which no formula or rule may need."
+            raise BadInput(problem, f"dictionary.variables.{name}")
+    given = {name: _values_of(column) for name, column in columns.items()}
+    computed = compute(definitions, events, moments, given, rows=len(table))
+    findings += _computing_findings(computed, events)
+
+    setting = Setting(DecimalMarks(table, ()), False)
+    for_cells = {name: _entry_for_cells(entries[name], computed.derived[name]) for name in added}
+    cells = {name: _cells_of(computed.derived[name], for_cells[name]) for name in added}
+    for name in (name for name in needed if name in cells):
+        entry = for_cells[name]
+        kind = _implied_kind(entries[name], computed.derived[name]) if entry.kind == "ignored" else entry.kind
+        entry = entry.model_copy(update={"kind": kind})
+        column = read_column(name, entry, encode([cells[name]])[0], np.empty(len(table)), setting)
+        columns[name] = replace(column, entry=entries[name].model_copy(update={"kind": kind}))
+
+    file_rows = len(table)
+    rows, exclusions = _usable_rows(computed, moments)
+    ids = {
+        name: table.columns[table.names.index(name)] for name, role in roles.items() if role != "stay_start"
+    }
+    table.names += cells
+    table.columns += cells.values()
+    if len(rows) < file_rows:
+        table.columns[:] = [each.gather(rows) for each in table.columns]
+    dictionary = reading.dictionary.model_copy(update={"variables": entries | for_cells})
+    return Derived(
+        reading=reading.model_copy(update={"dictionary": dictionary}),
+        rows=rows,
+        file_rows=file_rows,
+        exclusions=exclusions,
+        definitions=definitions,
+        # A kind that nobody stated does not answer the question whether the variable is a leak.
+        computed={
+            name: entries[name].model_copy(
+                update={"kind": _kind_in_plan(entries[name], stated_kinds.get(name))}
+            )
+            for name in added
+        },
+        dropped={name: int(computed.tallies[name]["dropped"].sum()) for name in added},
+        sources=tuple(_source(columns[name]) for name in needed if name in columns),
+        findings=findings,
+        moment_columns=roles,
+        moments=moments,
+        ids=ids,
+    )
+
+
+def _kind_in_plan(entry: VariableEntry, stated: str | None) -> str | None:
+    return "ignored" if entry.kind == "ignored" else stated
+
+
+def _by_column_name(dictionary: Dictionary, names: list[str]) -> dict[str, VariableEntry]:
+    """The entries, under the table's spelling of each name that it has."""
+    lookup = NameLookup(names)
+    entries: dict[str, VariableEntry] = {}
+    for written, entry in dictionary.variables.items():
+        name = written if (place := lookup.find(written)) is None else names[place]
+        if name in entries:
+            raise BadInput(
+                f"The dictionary describes {quote(name)} twice.", f"dictionary.variables.{written}"
+            )
+        entries[name] = entry
+    return entries
+
+
+def _with_draft(
+    stated: dict[str, VariableEntry],
+    draft: dict[str, VariableEntry],
+    reading: CohortReading,
+    findings: list[Finding],
+) -> dict[str, VariableEntry]:
+    """The drafted entries and the stated ones. What is stated of a drafted variable wins."""
+    entries = dict(stated)
+    for name, entry in draft.items():
+        said = stated.get(name, VariableEntry(kind=reading.dictionary.others))
+        if not said.formula:
+            changes = {key: value for key, value in said if value != VariableEntry.model_fields[key].default}
+            entries[name] = entry.model_copy(update=changes)
+    codes = {entry.codes for entry in draft.values() if entry.codes}
+    message = (
+        f"No variable was defined on the events, so Bedside drafted {len(draft):,} from "
+        f"{counted(len(codes), 'common code')}. They have no limits. Write out the dictionary to review them."
+    )
+    findings.append(Finding(variable=None, kind="drafted", message=message))
+    return entries
+
+
+def _ready_made(entries: Mapping[str, VariableEntry], table: Table) -> list[Finding]:
+    message = "is a column of the table, so it was used as it is, and not computed from the events."
+    return [
+        Finding(variable=name, kind="ready_made", message=f"{quote(name)} {message}")
+        for name in table.names
+        if name in entries and entries[name].is_from_events
+    ]
+
+
+def _check_computable(name: str, entry: VariableEntry, events: Events | None) -> None:
+    if entry.is_from_events and events is None:
+        raise BadInput(
+            f"The dictionary describes {quote(name)}, but the file has no such column. "
+            "If it comes from events, give those too.",
+            f"dictionary.variables.{name}",
+        )
+
+
+def _named_or_required(definitions: Definitions) -> list[str]:
+    formulas = [*definitions.formulas.values(), *filter(None, [definitions.eligible])]
+    return list(dict.fromkeys([*(name for each in formulas for name in each.names), *definitions.required]))
+
+
+def _read_ready_made(
+    table: Table,
+    names: list[str],
+    entries: dict[str, VariableEntry],
+    reading: CohortReading,
+    targets: list[int],
+) -> dict[str, Column]:
+    """These columns of the table, in all its rows, read as a cohort's are."""
+    dictionary = reading.dictionary.model_copy(update={"variables": entries})
+    in_force = entries_in_force(table, dictionary, *targets)
+    if not names:
+        return {}
+    cells = encode(table.columns)
+    setting = Setting(DecimalMarks(table, cells), False)
+    places = {name: place for place, name in enumerate(table.names)}
+    columns = {}
+    for name in names:
+        place = places[name]
+        columns[name] = read_column(name, in_force[place], cells[place], np.empty(len(table)), setting)
+    return columns
+
+
+def _values_of(column: Column) -> Values:
+    if column.form == "text":
+        raise too_many_levels(column.name)
+    return Values.of_levels(column.values, column.levels) if _has_levels(column) else Values(column.values)
+
+
+def _has_levels(column: Column) -> bool:
+    """Whether the values are places among levels. A constant number's are not."""
+    return bool(column.levels) and not (column.form == "constant" and column.entry.kind == "number")
+
+
+def _source(column: Column) -> Variable:
+    """A formula's input as a patient may give it. It is a number even if the cohort had only two."""
+    if column.form == "text":
+        raise too_many_levels(column.name)
+    entry = column.entry
+    if entry.take == "any" and not entry.levels:
+        return variable_of(replace(column, form="category", levels=("no", "yes")))
+    is_stated = entry.kind in ("category", "code") or column.exact or entry.levels or entry.order
+    has_words = any(isnan(level_number(level)) for level in column.levels)
+    if column.levels and (is_stated or has_words or column.levels == ("0", "1")):
+        return variable_of(replace(column, form="category"))
+    return variable_of(replace(column, form="number", levels=()))
+
+
+def _implied_kind(entry: VariableEntry, values: Values) -> str | None:
+    """The kind that a definition settles, or None where it is for the values to show."""
+    if entry.take == "any" or entry.levels or entry.order:
+        return "category"
+    has_texts = values.texts is not None and values.texts.astype(bool).any()
+    if entry.formula:
+        return "category" if has_texts else "number"
+    if (
+        entry.take not in (None, "last", "first")
+        or entry.unit
+        or entry.min is not None
+        or entry.max is not None
+    ):
+        return "number"
+    numbers = values.numbers[~np.isnan(values.numbers)]
+    has_strays = (
+        has_texts and 2 * len(numbers) > values.is_known.sum() and len(np.unique(numbers)) > _MAX_GRADES
+    )
+    return "number" if has_strays else None
+
+
+def _entry_for_cells(entry: VariableEntry, values: Values) -> VariableEntry:
+    """The entry by which a computed column is read. A `missing` code marks events, and not a count of 0."""
+    changes: dict[str, object] = {"kind": entry.kind or _implied_kind(entry, values), "decimal": "."}
+    if not entry.limits_bind_result:
+        changes["missing"] = ()
+    return entry.model_copy(update=changes)
+
+
+def _cells_of(values: Values, entry: VariableEntry) -> pl.Series:
+    numbers = pl.Series(values.numbers, nan_to_null=True)
+    if values.texts is None or entry.kind == "number":
+        return numbers
+    texts = pl.Series([text or None for text in values.texts.tolist()], dtype=pl.String)
+    return texts.fill_null(numbers.cast(pl.String).str.strip_suffix(".0"))
+
+
+def _computing_findings(computed: Computed, events: Events | None) -> list[Finding]:
+    findings = [
+        Finding(variable=None, kind="layout", message=text) for text in (events.notices if events else ())
+    ]
+    for fault in event_findings(computed, events):
+        name = (fault.field or "").removeprefix("dictionary.variables.").rpartition(".")[0]
+        variable = name if name in computed.definitions.entries else None
+        findings.append(Finding(variable=variable, kind="definition", message=fault.message))
+    return findings
+
+
+def _usable_rows(computed: Computed, moments: Moments | None) -> tuple[Ints, Exclusions]:
+    """The rows that can have a risk, and how many of the rest have each cause. The first cause counts."""
+    eligible = computed.eligible
+    is_kept = np.ones(len(eligible), np.bool_)
+
+    def leave_out(rows: Flags | list[int]) -> int:
+        before = int(is_kept.sum())
+        is_kept[rows] = False
+        return before - int(is_kept.sum())
+
+    required = computed.definitions.required
+    exclusions = Exclusions(
+        no_moment=leave_out(list(moments.faults) if moments else []),
+        not_eligible=leave_out(eligible == 0),
+        eligibility_unknown=leave_out(np.isnan(eligible)),
+        required_lacking=sum(leave_out(~computed.values[name].is_known) for name in required),
+        no_outcome=0,
+    )
+    if not is_kept.any():
+        causes = " ".join(exclusion_texts(exclusions, computed.definitions))
+        hints = "".join(f" {fault.message}" for fault in event_findings(computed, None)[:3])
+        raise BadInput(f"No row is left. {causes}{hints}", "dictionary")
+    return np.flatnonzero(is_kept), exclusions
+
+
+def exclusion_texts(exclusions: Exclusions, definitions: Definitions) -> list[str]:
+    """A sentence for each cause, other than the outcome, for which rows were left out."""
+    causes = (
+        (exclusions["no_moment"], "with no subject, no time of prediction, or a stay that starts after it"),
+        (exclusions["not_eligible"], "of patients who are not eligible"),
+        (
+            exclusions["eligibility_unknown"],
+            f"whose eligibility is unknown: it needs {listing(definitions.eligibility_inputs)}",
+        ),
+        (exclusions["required_lacking"], f"without all that is required: {listing(definitions.required)}"),
+    )
+    return [f"Left out {counted(count, 'row')} {cause}." for count, cause in causes if count]
