@@ -1,6 +1,5 @@
 """`bedside evaluate`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -66,6 +65,10 @@ def evaluate(
     outside_event: Annotated[
         str | None, Option(metavar="CLASS", help="The second cohort's event, if not coded as COHORT's.")
     ] = None,
+    outside_events: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="The second cohort's events, if not those of --events; repeatable."),
+    ] = None,
     model: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="Score this saved model on COHORT; repeat it to compare."),
@@ -91,7 +94,7 @@ def evaluate(
     """Measure how well methods predict for patients whom they have not seen."""
     import bedside
     from app.cli.evaluation_output import print_evaluation, write_predictions
-    from app.cli.files import check_output, say_how_read, say_questions
+    from app.cli.files import check_output, read_cohort, say_how_read, say_questions
     from app.cli.terminal import with_progress
     from bedside.errors import BadInput
 
@@ -108,11 +111,18 @@ def evaluate(
         if value is not None:
             flag = "--model fits nothing" if model else "--outside uses no folds"
             raise BadInput(f"{flag}, so it cannot take --{name.replace('_', '-')}.")
+    if outside_events and not outside:
+        raise BadInput("--outside-events needs --outside, the table that says whom to predict for.")
     if predictions:
-        check_output(predictions, [cohort, reading.dictionary, outside, *(model or ())])
+        lists = [*(model or ()), *(reading.events or ()), *(outside_events or ())]
+        check_output(predictions, [cohort, reading.dictionary, outside, *lists])
+    models = {str(path): bedside.load(path) for path in model or ()}
+    # A model knows the files' own names for the columns of its events.
+    names = next((each.schema.column_names for each in models.values()), {})
+    dictionary = reading.dictionary or {"columns": names}
     timed: dict[str, Any] = {"time": reading.time, "horizon": reading.horizon, "censored": reading.censored}
     # The cohort keeps its own group, so that folds by site still know each patient's rows.
-    patients = bedside.read_cohort(cohort, outcome, **vars(replace(reading, group=None, no_group=False)))
+    patients = read_cohort(cohort, outcome, reading, dictionary=dictionary, group=None, no_group=False)
     asked: dict[str, Any] = {
         "group": reading.group,
         "no_group": reading.no_group,
@@ -132,14 +142,15 @@ def evaluate(
         return with_progress(fits, count, "Evaluating")
 
     if model:
-        models = {str(path): bedside.load(path) for path in model}
         study = bedside.validate(models, patients, **asked)
         say_questions(patients, reading.group)
         predicted = models[str(model[0])].schema.outcome
     else:
         predicted = patients.schema.outcome
         column = outside_outcome or predicted.name
-        second = bedside.read_cohort(outside, column, event=outside_event, **timed) if outside else None
+        if outside:
+            own = CohortOptions(event=outside_event, events=outside_events or reading.events, **timed)
+            second = read_cohort(outside, column, own, dictionary={"columns": patients.schema.column_names})
         study = bedside.evaluate(
             patients,
             method or "ensemble",

@@ -5,9 +5,10 @@ import sys
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from app.cli.terminal import notice
+from app.cli.options import CohortOptions
+from app.cli.terminal import events_progress, notice
 from app.phrases import size_text
 from bedside.data import Cohort, TimedOutcome, counted, listing, open_questions, quote
 from bedside.errors import BadInput
@@ -29,7 +30,19 @@ _URGENT = (
     "outside_limits",
     "stray_text",
     "repeated_rows",
+    "left_out",
+    "drafted",
+    "ready_made",
+    "definition",
 )
+
+
+def read_cohort(path: Path, outcome: str, reading: CohortOptions, **changes: Any) -> Cohort:
+    """The cohort that the options describe, but for any `changes`, with a bar while its events are read."""
+    import bedside
+
+    with events_progress() as progress:
+        return bedside.read_cohort(path, outcome, progress=progress, **vars(reading) | changes)
 
 
 def chosen_method(spec: str | None) -> "Method":

@@ -39,13 +39,12 @@ def inspect(
     reading: CohortOptions,
 ) -> None:
     """Say how a table of past patients is read, and what in it deserves a second look."""
-    import bedside
     from app.cli.cohort_output import print_report
-    from app.cli.files import say_questions, write_file
+    from app.cli.files import read_cohort, say_questions, write_file
     from app.cli.terminal import notice
     from bedside.tables import as_dictionary, draft_dictionary, to_csv
 
-    past = bedside.read_cohort(cohort, outcome, **vars(reading))
+    past = read_cohort(cohort, outcome, reading)
     report = past.report
     assert report
     if write_dictionary:
@@ -75,13 +74,12 @@ def fit(
 
     The file holds the cohort's rows, so it is patient data.
     """
-    import bedside
-    from app.cli.files import check_output, chosen_method, fit_quietly, say_how_read
+    from app.cli.files import check_output, chosen_method, fit_quietly, read_cohort, say_how_read
     from app.cli.terminal import notice
 
     chosen = chosen_method(method)
-    check_output(output, [cohort, reading.dictionary])
-    past = bedside.read_cohort(cohort, outcome, **vars(reading))
+    check_output(output, [cohort, reading.dictionary, *(reading.events or ())])
+    past = read_cohort(cohort, outcome, reading)
     say_how_read(past)
     model = fit_quietly(past, chosen)
     model.save(output)
@@ -116,7 +114,7 @@ def predict(
 ) -> None:
     """Score a file of patients, with a saved model or one fitted now to past patients.
 
-    A refused row keeps its place, and the command exits 2 after the last row.
+    The same --events serve both files. A refused row keeps its place, and the command exits 2 after the last.
     """
     from app.cli.patient_output import print_patients
     from app.cli.scoring import Scoring, fit_and_read, load_and_read
@@ -162,15 +160,14 @@ def rules(
     """Learn IF-THEN rules from past patients, and print them all."""
     from pydantic_core import to_json
 
-    import bedside
-    from app.cli.files import fit_quietly, print_bytes, say_how_read
+    from app.cli.files import fit_quietly, print_bytes, read_cohort, say_how_read
     from app.cli.terminal import notice, printable
     from bedside.explain import rule_set_text, rule_table
     from bedside.methods import parse_method
     from bedside.tables import to_csv
 
     chosen = parse_method(method)
-    past = bedside.read_cohort(cohort, outcome, **vars(reading))
+    past = read_cohort(cohort, outcome, reading)
     model = fit_quietly(past, chosen)
     rule_set = model.rules()
     if rule_set is None:

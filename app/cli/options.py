@@ -33,6 +33,14 @@ EventOption = Annotated[
         help="The class that counts as the event. By default the harmful or rarer one.",
     ),
 ]
+EventsOption = Annotated[
+    list[Path] | None,
+    Option(
+        "--events",
+        metavar="FILE",
+        help="Timed events to compute variables from, by subject_id and prediction_time; repeatable.",
+    ),
+]
 DictionaryOption = Annotated[
     Path | None,
     Option(
@@ -106,6 +114,7 @@ class CohortOptions:
     """The keywords of `bedside.read_cohort`."""
 
     event: EventOption = None
+    events: EventsOption = None
     dictionary: DictionaryOption = None
     group: GroupOption = None
     no_group: NoGroupOption = False

@@ -10,10 +10,10 @@ import numpy as np
 from pydantic_core import to_json
 
 import bedside
-from app.cli.files import chosen_method, fit_quietly, say_how_read
+from app.cli.files import chosen_method, fit_quietly, read_cohort, say_how_read
 from app.cli.options import CohortOptions
-from app.cli.terminal import notice, with_progress
-from bedside.data import Floats, Result
+from app.cli.terminal import events_progress, notice, with_progress
+from bedside.data import Floats, Result, Schema
 from bedside.errors import BadInput
 from bedside.model import Model
 from bedside.parallel import spread
@@ -30,7 +30,14 @@ def load_and_read(
     path: Path, patients: Path, accept_extremes: bool, reading: CohortOptions, sheet: str | None
 ) -> tuple[Model, PatientFile]:
     model = bedside.load(path)
-    return model, read_patients(patients, model.schema, accept_extremes, _options(reading, sheet))
+    return model, _read_patients(patients, model.schema, accept_extremes, reading, _options(reading, sheet))
+
+
+def _read_patients(
+    path: Path, schema: Schema, accept_extremes: bool, reading: CohortOptions, options: ReadingOptions
+) -> PatientFile:
+    with events_progress() as progress:
+        return read_patients(path, schema, accept_extremes, options, events=reading.events, progress=progress)
 
 
 def fit_and_read(
@@ -46,12 +53,12 @@ def fit_and_read(
     chosen = chosen_method(method)
     stated = _options(reading, None)
 
-    def read_cohort(options: ReadingOptions) -> bedside.Cohort:
-        return bedside.read_cohort(cohort, outcome, **vars(reading) | dict(options))
+    def read_past(options: ReadingOptions) -> bedside.Cohort:
+        return read_cohort(cohort, outcome, reading, **dict(options))
 
-    past, were_used = _as_stated_or_guessed(read_cohort, stated, reading_options(reading.sheet), cohort)
+    past, were_used = _as_stated_or_guessed(read_past, stated, reading_options(reading.sheet), cohort)
     schema = chosen.view(past).schema
-    read = partial(read_patients, patients, schema, accept_extremes)
+    read = partial(_read_patients, patients, schema, accept_extremes, reading)
     options = _options(reading, sheet)
     file, _ = _as_stated_or_guessed(read, options, reading_options(sheet) if were_used else options, patients)
     say_how_read(past)
@@ -85,6 +92,7 @@ class Scoring:
         self._given = file.given
         self._errors = file.errors
         self._notes = file.notes
+        self._completed = file.completed
 
     def risks(self, rows: slice) -> Floats:
         return self.model.score_rows(self._given.rows(rows)).risks
@@ -92,7 +100,14 @@ class Scoring:
     def results(self, rows: slice) -> list[Result | None]:
         """Each row's result, or None for one that was refused or has nothing to score."""
         patients = self._given.rows(rows).widened(len(self.model.schema.variables))
-        return [None if np.isnan(one).all() else self.model.answer(one, self.asks_next) for one in patients]
+        return [
+            None if np.isnan(one).all() else self._result(one, row)
+            for row, one in enumerate(patients, rows.start)
+        ]
+
+    def _result(self, patient: Floats, row: int) -> Result:
+        origins = self.model.reader.origins(self._completed, row) if self._completed else None
+        return self.model.answer(patient, self.asks_next, origins=origins)
 
     def json_lines(self, rows: slice) -> list[bytes]:
         return [

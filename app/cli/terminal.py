@@ -2,12 +2,21 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    ProgressColumn,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+)
 from rich.table import Table
 from rich.text import Text
 
@@ -30,22 +39,45 @@ def with_progress(
     steps: Iterable[Step], total: int, description: str, prints_meanwhile: bool = False
 ) -> Iterator[Step]:
     """Show a bar on standard error, if that is a terminal and no results are scrolling past on it."""
-    console = Console(stderr=True)
-    columns = TextColumn(description), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    # No refreshing thread, since the steps may fork; and standard output stays where the user sent it.
-    with Progress(
-        *columns,
-        console=console,
-        auto_refresh=False,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-        disable=not sys.stderr.isatty() or (prints_meanwhile and sys.stdout.isatty()),
-    ) as progress:
+    with _bar(description, MofNCompleteColumn(), prints_meanwhile and sys.stdout.isatty()) as progress:
         bar = progress.add_task(description, total=total)
         for step in steps:
             progress.update(bar, advance=1, refresh=True)
             yield step
+
+
+@contextmanager
+def events_progress() -> Iterator[Callable[[float], None]]:
+    """A function to tell the share of the events read. A file that is read in one part shows no bar."""
+    progress = _bar("Reading events", TaskProgressColumn(), is_hidden=False)
+    bar = progress.add_task("", total=1)
+
+    def show(share: float) -> None:
+        if share < 1:
+            progress.start()
+        progress.update(bar, completed=share, refresh=True)
+
+    try:
+        yield show
+    finally:
+        if progress.live.is_started:
+            progress.stop()
+
+
+def _bar(description: str, amount: ProgressColumn, is_hidden: bool) -> Progress:
+    # No refreshing thread, since the steps may fork; and standard output stays where the user sent it.
+    return Progress(
+        TextColumn(description),
+        BarColumn(),
+        amount,
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+        disable=is_hidden or not sys.stderr.isatty(),
+    )
 
 
 class Page:

@@ -52,6 +52,10 @@ class Cohort:
     # Where its events are, so that another model's variables can be computed. That is never stored either.
     events: object | None = None
 
+    def __getstate__(self) -> dict[str, object]:
+        # Another process has no use for the events, which may be a frame of millions.
+        return vars(self) | {"events": None}
+
     def __repr__(self) -> str:
         rows = "" if self.patients is None else f"{len(self):,} rows of "
         shape = f"{rows}{self.patient_count:,} patients, {len(self.schema.variables):,} variables"

@@ -49,13 +49,22 @@ def _outcome_changes(old: Outcome, new: Outcome) -> Iterator[Fault]:
             f"The unit of follow-up times changes from {_quoted(old.time_unit)} to {_quoted(new.time_unit)}."
         )
         yield Fault("outcome.time_unit", message)
+    if new.eligible and new.eligible != old.eligible:
+        yield Fault(
+            "outcome.eligible", "The rule of who is eligible changes, so some may no longer get a risk."
+        )
     if old.event == new.event and (lost := [name for name in old.classes if name not in new.classes]):
         yield Fault("outcome.classes", f"Answers will no longer give a probability for {listing(lost)}.")
 
 
 def _input_changes(old: Schema, new: Schema) -> Iterator[Fault]:
+    was_required = {variable.name for variable in old.with_inputs.variables if variable.required}
+    new = new.with_inputs
+    for variable in new.variables:
+        if variable.required and variable.name not in was_required:
+            yield Fault(variable.name, f"There will be no risk without {quote(variable.name)}.")
     check = PatientCheck(new)
-    for variable in old.variables:
+    for variable in old.with_inputs.variables:
         if (column := check.column_of(variable.name)) is not None:
             yield from _variable_changes(variable, new.variables[column])
             continue
@@ -70,6 +79,11 @@ def _variable_changes(old: Variable, new: Variable) -> Iterator[Fault]:
     name = quote(old.name)
     if not same_unit(old.unit, new.unit):
         yield Fault(old.name, f"The unit of {name} changes from {_quoted(old.unit)} to {_quoted(new.unit)}.")
+    if old.within and new.within and not old.has_window_of(new):
+        yield Fault(
+            old.name,
+            f"The take or the window of {name} changes, so a value given for it means another thing.",
+        )
     if old.kind != new.kind:
         yield Fault(old.name, f"{name} changes from a {old.kind} to a {new.kind}.")
     elif old.levels:

@@ -113,6 +113,12 @@ class Definition(Value):
         """Whether `min` and `max` hold for the variable's value, and not only for the events behind it."""
         return self.take not in ("sum", "change", *TAKES_OF_OCCURRENCE)
 
+    def has_window_of(self, other: "Definition") -> bool:
+        """Whether both take the same of the same span, however it is written. Their codes may differ."""
+        span = window_days(self.within) or self.within
+        other_span = window_days(other.within) or other.within
+        return (self.take or "last") == (other.take or "last") and span == other_span
+
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         if self.formula and (self.codes or self.take or self.within or self.fhir):

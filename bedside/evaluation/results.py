@@ -163,6 +163,9 @@ class LeftOut(TypedDict):
     refused: int
     new_levels: int
     no_outcome: int
+    not_eligible: NotRequired[int]
+    inputs_lacking: NotRequired[int]
+    """Rows whose eligibility is unknown, or that lack a required variable."""
 
 
 class Evaluation(TypedDict):

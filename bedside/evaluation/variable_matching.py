@@ -1,6 +1,6 @@
 """Matching an external cohort's columns to a model's variables, by the check that any patient meets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ from bedside.data import (
     Flags,
     Floats,
     LevelLookup,
-    PatientCheck,
     Schema,
     Variable,
     VariableCheck,
@@ -22,8 +21,10 @@ from bedside.data import (
     seconds_in,
     unit_key,
 )
-from bedside.errors import BadInput, Fault
+from bedside.errors import BadInput, Fault, NoRisk, NotEligible
 from bedside.evaluation.results import LeftOut
+from bedside.events import PatientReader, event_findings
+from bedside.tables import CohortEvents
 
 # Past these shares, the rows that are left no longer stand for the cohort.
 MAX_REFUSED = 0.2
@@ -38,6 +39,15 @@ class Refusal(NamedTuple):
     rows: Flags
     is_level: bool
     message: str
+
+
+class _Checked(NamedTuple):
+    """A cohort as one model takes it."""
+
+    values: Floats
+    refusals: list[Refusal]
+    no_risk: dict[int, NoRisk]
+    notes: list[str]
 
 
 class Matched(NamedTuple):
@@ -56,11 +66,18 @@ def match_variables(
     refusals: dict[str, Refusal] = {}
     refused = np.zeros(len(cohort), dtype=np.bool_)
     new_levels = np.zeros(len(cohort), dtype=np.bool_)
-    values = []
-    for schema in schemas:
-        model_values, faults = _checked_values(cohort, schema, accept_extremes)
-        values.append(model_values)
-        for refusal in faults:
+    checked = [_checked_values(cohort, schema, accept_extremes) for schema in schemas]
+    values = [each.values for each in checked]
+    no_risk = {row: cause for each in checked for row, cause in each.no_risk.items()}
+    has_no_risk = np.isin(np.arange(len(cohort)), list(no_risk))
+    not_eligible = np.isin(
+        np.arange(len(cohort)), [row for row, why in no_risk.items() if isinstance(why, NotEligible)]
+    )
+    for each in checked:
+        # A patient whom the model is not for may well have values that it would refuse.
+        for refusal in (one._replace(rows=one.rows & ~not_eligible) for one in each.refusals):
+            if not refusal.rows.any():
+                continue
             refusals.setdefault(refusal.variable, refusal)
             refused |= refusal.rows
             new_levels |= refusal.rows & refusal.is_level
@@ -70,7 +87,15 @@ def match_variables(
         "no_outcome": no_outcome,
     }
     causes = sorted(refusals.values(), key=lambda refusal: -refusal.rows.sum())
-    _check_enough(len(cohort), left_out, causes)
+    if no_risk:
+        left_out["not_eligible"] = int(not_eligible.sum())
+        left_out["inputs_lacking"] = int((has_no_risk & ~not_eligible & ~refused).sum())
+    _check_enough(int((~not_eligible).sum()), left_out, causes)
+    kept = ~refused & ~has_no_risk
+    if not kept.any():
+        raise BadInput(
+            f"The model gives no row of this cohort a risk. {next(iter(no_risk.values()))}", "cohort"
+        )
     absent = dict.fromkeys(
         name
         for schema, model_values in zip(schemas, values, strict=True)
@@ -78,30 +103,81 @@ def match_variables(
         if np.isnan(cells).all()
     )
     notes = list(_notes(left_out, causes, list(absent)))
-    return Matched(~refused, [model_values[~refused] for model_values in values], left_out, notes)
+    notes += dict.fromkeys(note for each in checked for note in each.notes)
+    return Matched(kept, [model_values[kept] for model_values in values], left_out, notes)
 
 
-def _checked_values(cohort: Cohort, schema: Schema, accept_extremes: bool) -> tuple[Floats, list[Refusal]]:
+def _checked_values(cohort: Cohort, schema: Schema, accept_extremes: bool) -> _Checked:
     """The cohort's values in the schema's variables, and the refusals. One that it lacks is unknown."""
-    check = PatientCheck(schema)
+    reader = PatientReader(schema)
+    check = reader.check
+    # Until the computing is done, a formula's inputs are matched as the variables are.
+    schema = check.schema
+    own_events = cohort.events if isinstance(cohort.events, CohortEvents) else None
     values = np.full((len(cohort), len(schema.variables)), np.nan, order="F")
     places: dict[int, str] = {}
     for name in (*cohort.schema.ignored, *cohort.schema.columns):
         if (place := check.column_of(name)) is not None and places.get(place) != schema.variables[place].name:
             places[place] = name
+    places = {
+        place: name
+        for place, name in places.items()
+        if not _is_computed_again(cohort, name, schema.variables[place], own_events)
+    }
     refusals = []
     for place, name in places.items():
         values[:, place], refusal = _checked_column(
             *_column(cohort, name), check.variables[place], accept_extremes
         )
         refusals += [refusal] if refusal else []
+    no_risk: dict[int, NoRisk] = {}
+    notes = []
+    if own_events or reader.schema.has_rules:
+        events = moments = None
+        if own_events and reader.definitions.windows.names:
+            events = own_events.read(reader.definitions.wants)
+            moments = own_events.moments
+        completed = reader.complete(values, places, accept_extremes, events, moments)
+        refusals += _by_variable(completed.faults, schema, len(cohort))
+        no_risk = completed.no_risk
+        notes = [fault.message for fault in event_findings(completed.computed, events)[:_MAX_CAUSES]]
     if not accept_extremes and (off_scale := check.off_scale(values)):
         fault = next(iter(off_scale.values()))
         rows = np.isin(np.arange(len(values)), list(off_scale))
         refusals.append(Refusal(str(fault.field), rows, False, fault.message))
     if not refusals and np.isnan(values).all():
         raise BadInput(f"This cohort has none of the model's variables: {listing(schema.columns)}.", "cohort")
-    return values, refusals
+    return _Checked(values[:, : len(reader.schema.variables)], refusals, no_risk, notes)
+
+
+def _is_computed_again(cohort: Cohort, name: str, target: Variable, events: CohortEvents | None) -> bool:
+    """Whether the model's own definition replaces the cohort's column. One that cannot do so is refused."""
+    if events and name in events.computed and (target.formula or target.is_from_events):
+        return True
+    column = cohort.column(name)
+    if column is None:
+        return False
+    source = column[0]
+    if source.formula and target.formula:
+        return source.formula != target.formula
+    if source.within and target.within and not source.has_window_of(target):
+        raise BadInput(
+            f"{quote(name)} has another take or window in this cohort than in the model. "
+            "Read the cohort with the model's definition.",
+            name,
+        )
+    return False
+
+
+def _by_variable(faults: Mapping[int, list[Fault]], schema: Schema, rows: int) -> list[Refusal]:
+    refusals: dict[str, Refusal] = {}
+    for row, own in faults.items():
+        for fault in own:
+            if (name := str(fault.field)) not in refusals:
+                is_level = bool(schema.variables[schema.columns[name]].levels)
+                refusals[name] = Refusal(name, np.zeros(rows, np.bool_), is_level, fault.message)
+            refusals[name].rows[row] = True
+    return list(refusals.values())
 
 
 def _column(cohort: Cohort, name: str) -> tuple[Variable, Floats]:
@@ -189,5 +265,9 @@ def _notes(left_out: LeftOut, causes: Sequence[Refusal], absent: Sequence[str]) 
         )
     if left_out["no_outcome"]:
         yield f"Left out {counted(left_out['no_outcome'], 'row')} with no outcome."
+    if count := left_out.get("not_eligible"):
+        yield f"Left out {counted(count, 'row')} of patients who are not eligible."
+    if count := left_out.get("inputs_lacking"):
+        yield f"Left out {counted(count, 'row')} with unknown eligibility, or without a required variable."
     if absent:
         yield f"This cohort has no values of {listing(absent)}, so the model did without."

@@ -4,7 +4,7 @@ from bedside.tables.cohort_reading import CohortReading, apply_choice
 from bedside.tables.cohorts import cohort_of, load_cohort, read_column_names
 from bedside.tables.dictionaries import draft_dictionary, read_dictionary
 from bedside.tables.durations import in_unit
-from bedside.tables.event_files.reading import EventSources
+from bedside.tables.event_files.reading import CohortEvents, EventSources
 from bedside.tables.export import to_csv, to_json_lines
 from bedside.tables.files import Source, read_table
 from bedside.tables.formats.frames import Frame, read_frame
@@ -23,6 +23,7 @@ __all__ = [
     "MAX_LEVELS",
     "NOTHING_DECLARED",
     "NO_READING_OPTIONS",
+    "CohortEvents",
     "CohortReading",
     "EventSources",
     "Frame",

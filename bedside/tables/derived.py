@@ -217,8 +217,8 @@ def _with_draft(
     for name, entry in draft.items():
         said = stated.get(name, VariableEntry(kind=reading.dictionary.others))
         if not said.formula:
-            changes = {key: value for key, value in said if value != VariableEntry.model_fields[key].default}
-            entries[name] = entry.model_copy(update=changes)
+            changes = said.model_dump(exclude_defaults=True)
+            entries[name] = entry.model_copy(update={key: getattr(said, key) for key in changes})
     codes = {entry.codes for entry in draft.values() if entry.codes}
     message = (
         f"No variable was defined on the events, so Bedside drafted {len(draft):,} from "
