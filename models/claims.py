@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Update, bindparam, case, func, select
 
-from models.db.blobs import Blob, write_blob
+from models.db.blobs import Blob, sweep_request, write_blob
 from models.db.database import Database, Write, write
 from models.db.postgres import prepared
 from models.fields import new_id
@@ -51,6 +51,8 @@ class JobResult:
     blobs: Mapping[str, Blob] = field(default_factory=dict)
     # The records that the job made, such as a fitted model.
     writes: Sequence[Write] = ()
+    # With the status "queued": the job has read its files, and now waits for these parts.
+    parts: Sequence[AnyJob] = ()
 
 
 class FollowUps(NamedTuple):
@@ -97,13 +99,20 @@ class Claims:
         with self._database.statement() as connection:
             return _change_held(connection, job, {"lease_until": time.time() + lease_seconds})
 
+    def note_share_read(self, job: AnyJob, share: float) -> None:
+        with self._database.statement() as connection:
+            _change_held(connection, job, {"share_read": share})
+
     def end(self, job: AnyJob, result: JobResult) -> FollowUps:
         """Store the result and return what follows from it. Does nothing if the claim was lost."""
         if job.kind == Kind.PREDICTION:
             with self._database.statement() as connection:
                 ended = self._end_held_prediction(connection, job, result)
             return FollowUps(ended=(job.id,) if ended else ())
-        several_writes = job.parent or result.blobs or result.writes
+        if result.status == "queued":
+            with self._database.transaction() as connection:
+                return _queue_parts(connection, job, result)
+        several_writes = job.parent or job.files or result.blobs or result.writes
         with self._database.transaction() if several_writes else self._database.statement() as connection:
             if job.parent:
                 # Whatever changes a job and its parts locks the parent first, so nothing deadlocks.
@@ -112,7 +121,7 @@ class Claims:
                 return FollowUps()
             for name, blob in result.blobs.items():
                 write_blob(connection, job.id, name, blob)
-            write(connection, *result.writes)
+            write(connection, *result.writes, *([sweep_request()] if job.files else []))
             if not job.parent:
                 return FollowUps(ended=(job.id,))
             if result.status == "done":
@@ -124,8 +133,9 @@ class Claims:
         """Cancel a job and its parts. `also` is written only if the job was still open."""
         end = _end_prediction if kind == Kind.PREDICTION else _end_with_parts
         with self._database.transaction() as connection:
+            has_files = connection.scalar(select(jobs.c.files).where(jobs.c.id == job_id))
             if end(connection, job_id, JobResult("cancelled")):
-                write(connection, *also)
+                write(connection, *also, *([sweep_request()] if has_files else []))
 
     def expired(self) -> list[AnyJob]:
         """The running jobs whose leases have run out."""
@@ -176,7 +186,7 @@ def _queued() -> dict[str, Any]:
 
 
 def _ended(result: JobResult) -> dict[str, Any]:
-    return {**_UNCLAIMED, **_result_columns(result)}
+    return {**_UNCLAIMED, **_result_columns(result), "files": None}
 
 
 def _result_columns(result: JobResult) -> dict[str, Any]:
@@ -194,6 +204,17 @@ def _prediction_columns(result: JobResult) -> dict[str, Any]:
 
 def _change_held(connection: Connection, job: AnyJob, values: dict[str, Any], update: Update = _HELD) -> bool:
     return connection.execute(update, {"job": job.id, "held": job.claim, **values}).rowcount == 1
+
+
+def _queue_parts(connection: Connection, job: AnyJob, result: JobResult) -> FollowUps:
+    """Store the payload and the parts of a job that has read its files, and let the files go."""
+    read = {"payload": job.payload, "parts": job.parts, "files": None, "share_read": 1, "attempts": 0}
+    if not _change_held(connection, job, {**_UNCLAIMED, "status": "queued", **read}):
+        return FollowUps()
+    connection.execute(jobs.insert(), [vars(part) | {"ready_at": time.time()} for part in result.parts])
+    write(connection, *result.writes, sweep_request())
+    # It has not ended, but its caller may be waiting only for the reading.
+    return FollowUps(ended=(job.id,), ready=tuple(part.message for part in result.parts))
 
 
 def _count_part(connection: Connection, parent: str) -> FollowUps:

@@ -9,10 +9,10 @@ from typing import Any
 from sqlalchemy import Column, Double, Index, Integer, Table, Text, UniqueConstraint, select
 
 from bedside.data import Cohort, CohortReport, Dictionary, Schema, with_look_backs_of
-from bedside.tables import CohortReading
+from bedside.tables import CohortReading, CohortSample
 from models.db.blobs import Blob, Blobs
-from models.db.columns import FORMAT, Json, metadata
-from models.db.database import Database, Write
+from models.db.columns import FORMAT, Json, metadata, sparse_index
+from models.db.database import Database, Insert, Write
 from models.db.pages import read_page
 from models.errors import NotFound
 from models.fields import new_id
@@ -37,10 +37,13 @@ cohorts = Table(
     Column("report", Json, nullable=False),
     # What was stated about reading the file, beside the dictionary. Format 1 did not keep it.
     Column("reading", Json),
+    # For a cohort with events: the owner of the uploaded files, which all its versions share.
+    Column("files", Text),
     # SQLite cannot rename a constraint along with its column.
     UniqueConstraint("idempotency_key", name="uq_cohorts_replay_key"),
     Index("ix_cohorts_first_version", "first_version", "version", unique=True),
 )
+sparse_index(cohorts.c.files)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,9 +58,22 @@ class CohortSummary:
     created_at: float = field(default_factory=time.time)
     idempotency_key: str | None = None
     fingerprint: str | None = None
+    files: str | None = None
 
 
 _SUMMARIES = select(*(cohorts.c[column.name] for column in fields(CohortSummary)))
+
+
+def cohort_row(
+    summary: CohortSummary, reading: CohortReading, schema: Schema, report: CohortReport
+) -> Insert:
+    return cohorts, vars(summary) | {
+        "format": FORMAT,
+        "dictionary": reading.dictionary.model_dump(exclude_defaults=True),
+        "reading": reading.model_dump(exclude_defaults=True, exclude={"dictionary"}),
+        "schema": schema.model_dump(exclude_defaults=True),
+        "report": report,
+    }
 
 
 class Cohorts:
@@ -74,20 +90,14 @@ class Cohorts:
         report: CohortReport,
         *also: Write,
     ) -> None:
-        row = vars(summary) | {
-            "format": FORMAT,
-            "dictionary": reading.dictionary.model_dump(exclude_defaults=True),
-            "reading": reading.model_dump(exclude_defaults=True, exclude={"dictionary"}),
-            "schema": cohort.schema.model_dump(exclude_defaults=True),
-            "report": report,
-        }
+        table, row = cohort_row(summary, reading, cohort.schema, report)
         with file.open("rb") as source:
             named: list[tuple[str, str, Blob]] = [
                 (summary.id, "file", source),
                 (summary.id, "arrays", cohort.to_arrays()),
             ]
             with self._blobs.staged(named) as rest, self._database.transaction(*rest, *also) as connection:
-                connection.execute(cohorts.insert(), row)
+                connection.execute(table.insert(), row)
 
     def summary(self, cohort_id: str) -> CohortSummary:
         for row in self._database.read(_SUMMARIES.where(cohorts.c.id == cohort_id)):
@@ -124,7 +134,11 @@ class Cohorts:
         return Schema.model_validate(self._cell(cohort_id, "schema"))
 
     def file(self, cohort_id: str) -> Iterator[bytes]:
-        return self._blobs.pieces(cohort_id, "file")
+        return self._blobs.pieces(self.summary(cohort_id).files or cohort_id, "file")
+
+    def sample(self, cohort_id: str) -> CohortSample:
+        """The first rows of a cohort that has events."""
+        return CohortSample.from_arrays(self._blobs.arrays(cohort_id, "sample"))
 
     def load(self, cohort_id: str) -> Cohort:
         schema = self.schema(cohort_id)

@@ -77,11 +77,12 @@ class Deletions:
             connection.execute(services.delete().where(services.c.name == name))
 
     def old_batches(self, before: float) -> int:
-        """Delete a few batches that ended before that time, and return how many.
+        """Delete a few batches and uploads that ended before that time, and return how many.
 
         Only a few, so that a shutdown need not wait.
         """
-        old = (jobs.c.kind == Kind.BATCH, jobs.c.id < first_id(before), jobs.c.finished_at < before)
+        kinds = (Kind.BATCH, Kind.UPLOAD)
+        old = (jobs.c.kind.in_(kinds), jobs.c.id < first_id(before), jobs.c.finished_at < before)
         expired = self._database.read(select(jobs.c.id).where(*old).limit(_BATCHES_AT_ONCE))
         for row in expired:
             self.job(row["id"])

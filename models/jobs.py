@@ -20,7 +20,7 @@ from models.db.pages import read_page
 from models.errors import Conflict, NotFound
 from models.fields import new_id
 from models.paging import Page, Paging
-from models.payloads import AnyDesign, Batch, BatchCounts, Fit, FitResult, NoPayload
+from models.payloads import AnyDesign, Batch, BatchCounts, Fit, FitResult, NoPayload, Refusal, Upload
 from models.upgrades import upgrade_chunk_patients, upgrade_evaluation
 
 jobs = Table(
@@ -52,11 +52,15 @@ jobs = Table(
     # Its type goes by `kind`: see `Job.from_row`.
     Column("payload", Json, nullable=False),
     Column("result", Json),
+    # The owner of the uploaded files that it has to read. They are let go when it has, or when it ends.
+    Column("files", Text),
+    Column("share_read", Double),
     Index("ix_jobs_kind", "kind", "id"),
     Index("ix_jobs_caller", "caller", "kind", "id"),
 )
 sparse_index(jobs.c.cohort)
 sparse_index(jobs.c.parent)
+sparse_index(jobs.c.files)
 sparse_index(jobs.c.lease_until)
 sparse_index(jobs.c.ready_at)
 sparse_index(jobs.c.idempotency_key, unique=True)
@@ -72,6 +76,7 @@ class Kind(StrEnum):
     MODEL = "model"
     BATCH = "batch"
     EVALUATION = "evaluation"
+    UPLOAD = "upload"
     # The parts of a batch and of an evaluation.
     CHUNK = "chunk"
     FOLD_FIT = "fold_fit"
@@ -117,12 +122,15 @@ QUEUES: tuple[Queue, ...] = ("quick", "long")
 # Within a queue, lower goes first and the default is 0: a fit must not wait behind a thousand folds.
 PRIORITIES = {Kind.CHUNK: 3, Kind.FOLD_FIT: 6}
 PRIORITY_STEPS = list(range(9))
+# Roughly how much of a job's time goes on reading its events.
+_READING_SHARE = 0.9
 
 
 _PAYLOADS: dict[Kind, TypeAdapter[Any]] = dict.fromkeys(Kind, TypeAdapter(NoPayload)) | {
     Kind.MODEL: TypeAdapter(Fit),
     Kind.BATCH: TypeAdapter(Batch),
     Kind.EVALUATION: TypeAdapter(AnyDesign),
+    Kind.UPLOAD: TypeAdapter(Upload),
 }
 
 
@@ -164,6 +172,9 @@ class Job(Work, Generic[Payload, Result]):
     # Set only while the job waits for a runner.
     ready_at: float | None = None
     started_at: float | None = None
+    files: str | None = None
+    # None for a job that has no events to read.
+    share_read: float | None = None
 
     @staticmethod
     def from_row(**row: Any) -> "AnyJob":
@@ -201,13 +212,19 @@ class Job(Work, Generic[Payload, Result]):
 
     @property
     def progress(self) -> float:
-        return 1.0 if self.status == "done" else self.parts_done / (self.parts + 1)
+        if self.status == "done":
+            return 1.0
+        of_parts = self.parts_done / (self.parts + 1)
+        if self.share_read is None:
+            return of_parts
+        return _READING_SHARE * self.share_read + (1 - _READING_SHARE) * of_parts
 
 
 AnyJob: TypeAlias = Job[Any, Any]
 FitJob: TypeAlias = Job[Fit, FitResult]
 BatchJob: TypeAlias = Job[Batch, BatchCounts]
 EvaluationJob: TypeAlias = Job[AnyDesign, Evaluation]
+UploadJob: TypeAlias = Job[Upload, Refusal]
 Part: TypeAlias = Job[NoPayload, None]
 
 
@@ -219,6 +236,11 @@ def job_row(job: AnyJob) -> Insert:
     return jobs, vars(job)
 
 
+def cohort_link(upload_id: str) -> Write:
+    """A write that ties an upload to the cohort that it made, so that they are deleted together."""
+    return jobs.update().where(jobs.c.id == upload_id).values(cohort=upload_id)
+
+
 class Jobs:
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._database = database
@@ -228,7 +250,7 @@ class Jobs:
         self, job_and_parts: list[AnyJob], blobs: Iterable[tuple[AnyJob, Mapping[str, Blob]]], *also: Write
     ) -> None:
         """Store a job and then its parts, with their inputs, all or nothing."""
-        named = ((job.id, name, blob) for job, own in blobs for name, blob in own.items())
+        named = ((job.files or job.id, name, blob) for job, own in blobs for name, blob in own.items())
         with self._blobs.staged(named) as rest, self._database.transaction(*rest, *also) as connection:
             connection.execute(jobs.insert(), [vars(job) for job in job_and_parts])
 
@@ -252,8 +274,8 @@ class Jobs:
         return [row["id"] for row in self._database.read(query)]
 
     def count_open_long(self) -> Counter[str]:
-        """The number of open fits, batches and evaluations, by caller. Parts do not count."""
-        kinds = (Kind.MODEL, Kind.BATCH, Kind.EVALUATION)
+        """The number of open fits, batches, evaluations and uploads, by caller. Parts do not count."""
+        kinds = (Kind.MODEL, Kind.BATCH, Kind.EVALUATION, Kind.UPLOAD)
         query = select(jobs.c.caller).where(jobs.c.kind.in_(kinds), jobs.c.status.in_(OPEN))
         return Counter(row["caller"] for row in self._database.read(query))
 

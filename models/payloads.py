@@ -6,9 +6,10 @@ import numpy as np
 from pydantic import Discriminator, Tag
 from typing_extensions import TypedDict
 
-from bedside.data import Arrays, Value
+from bedside.data import AnsweredQuestion, Arrays, Question, Value
 from bedside.evaluation import Design, ExternalOptions
 from bedside.methods import AnyMethod
+from bedside.tables import CohortReading, ReadingOptions
 
 
 class NoPayload(Value):
@@ -28,6 +29,34 @@ class FitResult(TypedDict):
     notes: list[str]
 
 
+class Upload(Value):
+    """A cohort with events that is still to be read. It will have its job's id."""
+
+    name: str
+    reading: CohortReading
+    answered: tuple[AnsweredQuestion, ...] = ()
+
+
+class FieldError(TypedDict):
+    field: str | None
+    message: str
+
+
+class Refusal(TypedDict):
+    """Why a job's files could not be read."""
+
+    errors: list[FieldError]
+    too_large: bool
+    question: NotRequired[Question]
+
+
+class UnreadBatch(Value):
+    """How to read a file of patients that came with events."""
+
+    accept_extremes: bool
+    options: ReadingOptions
+
+
 class Batch(Value):
     """What was read from the file. Its rows are kept with the batch's chunks."""
 
@@ -44,6 +73,8 @@ class Batch(Value):
     file_name: str | None = None
     reference: str | None = None
     """The column of the caller's own ids. A scored row that has one is also kept as a prediction."""
+    unread: UnreadBatch | None = None
+    """Until a runner has read the files. The counts are 0 meanwhile."""
 
     @property
     def scored(self) -> int:

@@ -25,7 +25,7 @@ class Store:
         self.database = Database(url, statement_seconds)
         self.group_commit = GroupCommit(self.database)
         self.audit = Audit(self.database)
-        self.blobs = Blobs(self.database, owners=(cohorts, jobs))
+        self.blobs = Blobs(self.database, owners=(cohorts.c.id, cohorts.c.files, jobs.c.id, jobs.c.files))
         self.claims = Claims(self.database)
         self.cohorts = Cohorts(self.database, self.blobs)
         self.jobs = Jobs(self.database, self.blobs)

@@ -13,7 +13,8 @@ from models.errors import UNREACHABLE, NotFound
 from models.jobs import AnyJob, Kind
 from models.store import Store
 from worker.background import Periodic
-from worker.jobs.batches import finish_batch, score_chunk
+from worker.jobs.batches import run_batch, score_chunk
+from worker.jobs.cohorts import read_upload
 from worker.jobs.evaluations import finish_evaluation, fit_fold
 from worker.jobs.fits import fit_model
 from worker.jobs.predictions import run_prediction
@@ -30,9 +31,10 @@ _WORK: dict[Kind, Callable[[AnyJob, Store, ModelCache], JobResult]] = {
     Kind.PREDICTION: run_prediction,
     Kind.MODEL: fit_model,
     Kind.CHUNK: score_chunk,
-    Kind.BATCH: finish_batch,
+    Kind.BATCH: run_batch,
     Kind.FOLD_FIT: fit_fold,
     Kind.EVALUATION: finish_evaluation,
+    Kind.UPLOAD: read_upload,
 }
 
 

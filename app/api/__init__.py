@@ -31,6 +31,7 @@ Under `/v1`, a query parameter that is not listed for its call is refused with 4
 _ROUTERS = (
     predictions.router,
     cohorts.router,
+    cohorts.uploads,
     models.router,
     services.publishing,
     services.reading,

@@ -1,12 +1,13 @@
 """/v1/batches"""
 
+import time
 from typing import Annotated
 
 from fastapi import Form, Response, UploadFile
 
-from app.api.jobs import accepted, add_job_routes, idempotency_key, starts_job
+from app.api.jobs import accepted, add_job_routes, idempotency_key, reading_seconds, starts_job
 from app.api.records import BatchRecord
-from app.api.routing import keyed_router
+from app.api.routing import EventFiles, keyed_router
 from app.http.auth import Call, Id
 from app.http.downloads import DOWNLOADS, Format, download
 from app.service.access.callers import Role
@@ -25,6 +26,7 @@ async def score_file(
     call: Call,
     model: Annotated[Name, Form()],
     file: UploadFile,
+    events: EventFiles = None,
     accept_extremes: Annotated[bool, Form()] = False,
     reference: Annotated[Line | None, Form(description=_REFERENCE)] = None,
     sheet: Annotated[str | None, Form()] = None,
@@ -34,6 +36,7 @@ async def score_file(
 ) -> Response:
     """Score a file of patients. A bad row fails alone."""
     options = reading_options(sheet, separator, encoding, header_row)
+    started = time.monotonic()
     async with saved(file.file) as path:
         job = await call.bedside.batches.start(
             model,
@@ -44,8 +47,10 @@ async def score_file(
             file_name=file.filename,
             reference=reference,
             options=options,
+            events=[each.file for each in events or ()],
+            wait=reading_seconds(call),
         )
-    return await accepted(call, job)
+    return await accepted(call, job, time.monotonic() - started if events else 0)
 
 
 add_job_routes(router, Kind.BATCH, BatchRecord)

@@ -1,27 +1,31 @@
 """/v1/cohorts"""
 
 from datetime import datetime
-from typing import Annotated, TypeAlias, cast
+from typing import Annotated, Any, TypeAlias, cast
 
 from anyio import to_thread
 from fastapi import Body, File, Form, Response, UploadFile
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from app.api.jobs import REPEATS, idempotency_key
-from app.api.records import moment
-from app.api.routing import Listed, Paged, keyed_router, listed
+from app.api.jobs import WAITS, WAITS_AND_REPEATS, add_job_routes, idempotency_key, reading_seconds, under_way
+from app.api.records import Accepted, UploadRecord, moment
+from app.api.routing import EventFiles, Listed, Paged, keyed_router, listed
 from app.http.auth import Call, Id
 from app.service.access.callers import Role
 from app.service.modelling.answers import Statement, read_statements, with_statements
+from app.service.modelling.cohorts import Version
 from app.service.runtime.uploads import saved
 from bedside.data import CohortReport, Dictionary, Value
 from bedside.errors import BadInput, Fault
 from bedside.tables import CohortReading, read_dictionary, reading_options
 from models.cohorts import CohortSummary
 from models.fields import Line, Name
+from models.jobs import Kind
 
 router = keyed_router("/v1/cohorts", "Cohorts", Role.MODEL)
+uploads = keyed_router("/v1/uploads", "Cohorts", Role.MODEL)
+add_job_routes(uploads, Kind.UPLOAD, UploadRecord)
 
 Text: TypeAlias = str | None
 
@@ -55,11 +59,19 @@ class Answers(Value):
     """The `states` of each choice made, from the report's `questions` or `answered`."""
 
 
-@router.post("", status_code=201, openapi_extra=REPEATS)
+_MAKES_VERSION: dict[str, Any] = {
+    "status_code": 201,
+    "response_model": CohortRecord,
+    "responses": {202: {"model": Accepted, "description": "Its events are still being read."}},
+}
+
+
+@router.post("", **_MAKES_VERSION, openapi_extra=WAITS_AND_REPEATS)
 async def upload_cohort(
     call: Call,
     response: Response,
     file: UploadFile | None = None,
+    events: EventFiles = None,
     outcome: Annotated[Text, Form(description="The column to predict.")] = None,
     service: Annotated[
         Name | None, Form(description="In place of all but `name`, for an admin: this service's outcomes.")
@@ -84,10 +96,10 @@ async def upload_cohort(
     separator: Annotated[Text, Form(description="The character between cells, or `tab`.")] = None,
     encoding: Annotated[Text, Form(description="Such as `utf-8` or `cp1250`.")] = None,
     header_row: Annotated[Text, Form(description="The row that names the columns, from 1.")] = None,
-) -> CohortRecord:
+) -> CohortRecord | Response:
     """Store a table of past patients, and report how it was read."""
     if service:
-        if file or outcome:
+        if file or outcome or events:
             raise BadInput("Give a service, or a file and its outcome, not both.", "service")
         summary = await call.bedside.outcome_cohorts.cohort(
             service, call.caller, name, since, until, idempotency_key(call)
@@ -113,10 +125,16 @@ async def upload_cohort(
     if answers:
         reading = with_statements(reading, read_statements(answers))
     async with saved(file.file) as path:
-        summary = await call.bedside.cohorts.upload(
-            path, name or "cohort", reading, call.caller, idempotency_key(call)
+        version = await call.bedside.cohorts.upload(
+            path,
+            name or "cohort",
+            reading,
+            call.caller,
+            idempotency_key(call),
+            [each.file for each in events or ()],
+            reading_seconds(call),
         )
-    return await _created(call, response, summary)
+    return await _created(call, response, version)
 
 
 @router.get("")
@@ -141,36 +159,41 @@ def read_cohort_dictionary(call: Call, id: Id) -> Dictionary:
     return call.bedside.cohorts.reading(id, call.caller).dictionary
 
 
-@router.put("/{id}/dictionary", status_code=201)
+@router.put("/{id}/dictionary", **_MAKES_VERSION, openapi_extra=WAITS)
 async def revise_cohort(
     call: Call,
     response: Response,
     id: Id,
     dictionary: Annotated[Dictionary, Body(examples=[_EXAMPLE])],
     event: str | None = None,
-) -> CohortRecord:
+) -> CohortRecord | Response:
     """Read the same file with another dictionary, as a new version with a new id. Models keep theirs."""
     cohorts = call.bedside.cohorts
     earlier = await to_thread.run_sync(cohorts.reading, id, call.caller)
     reading = earlier.model_copy(update={"dictionary": dictionary, "event": event or earlier.event})
-    return await _created(call, response, await cohorts.revise(id, reading, call.caller))
+    version = await cohorts.revise(id, reading, call.caller, wait=reading_seconds(call))
+    return await _created(call, response, version)
 
 
-@router.post("/{id}/answers", status_code=201, openapi_extra=REPEATS)
+@router.post("/{id}/answers", **_MAKES_VERSION, openapi_extra=WAITS_AND_REPEATS)
 async def answer_questions(
     call: Call,
     response: Response,
     id: Id,
     request: Annotated[Answers, Body(examples=[{"answers": [{"event": "yes"}]}])],
-) -> CohortRecord:
+) -> CohortRecord | Response:
     """Read the same file with these answers, as a new version with a new id. Models keep theirs."""
-    summary = await call.bedside.cohorts.answer(id, request.answers, call.caller, idempotency_key(call))
-    return await _created(call, response, summary)
+    version = await call.bedside.cohorts.answer(
+        id, request.answers, call.caller, idempotency_key(call), reading_seconds(call)
+    )
+    return await _created(call, response, version)
 
 
-async def _created(call: Call, response: Response, summary: CohortSummary) -> CohortRecord:
-    response.headers["Location"] = f"{router.prefix}/{summary.id}"
-    return await to_thread.run_sync(read_cohort, call, summary.id)
+async def _created(call: Call, response: Response, version: Version) -> CohortRecord | Response:
+    if not isinstance(version, CohortSummary):
+        return under_way(version, {"Location": f"{uploads.prefix}/{version.id}"})
+    response.headers["Location"] = f"{router.prefix}/{version.id}"
+    return await to_thread.run_sync(read_cohort, call, version.id)
 
 
 def _listed(summary: CohortSummary) -> ListedCohort:

@@ -25,6 +25,13 @@ def wait_seconds(call: Call) -> float:
     return min(float(wait[1]), MAX_WAIT_SECONDS) if wait else 0
 
 
+def reading_seconds(call: Call) -> float:
+    """How long to wait for events to be read: as long as may be, unless `Prefer` says otherwise."""
+    preferences = ",".join(call.headers.getlist("prefer")).lower()
+    is_stated = "respond-async" in preferences or _WAIT.search(preferences)
+    return wait_seconds(call) if is_stated else MAX_WAIT_SECONDS
+
+
 def idempotency_key(call: Call) -> str | None:
     return call.headers.get("idempotency-key") or None
 
@@ -35,7 +42,8 @@ def _header(name: str, description: str, **more: Any) -> dict[str, Any]:
 
 _PREFER = _header(
     "Prefer",
-    f"`wait=SECONDS` holds the answer until the job ends, for at most {MAX_WAIT_SECONDS} seconds.",
+    f"`wait=SECONDS` holds the answer until the job ends, for at most {MAX_WAIT_SECONDS} seconds. "
+    "With `respond-async`, a call does not wait for files of events to be read.",
     example="wait=10",
 )
 _IDEMPOTENCY_KEY = _header("Idempotency-Key", "Sending the same key and body again returns the first record.")
@@ -60,14 +68,18 @@ def starts_job(shape: Any) -> dict[str, Any]:
     }
 
 
-async def accepted(call: Call, work: Work) -> Response:
-    """A prediction that has not ended has had its wait already."""
+async def accepted(call: Call, work: Work, waited: float = 0) -> Response:
+    """The reply that starts a job. A prediction that has not ended has had its wait already."""
     location = {"Location": f"{call.scope['path']}/{work.id}"}
-    if isinstance(work, Job) and not work.ended and (wait := wait_seconds(call)):
+    if isinstance(work, Job) and not work.ended and (wait := wait_seconds(call) - waited) > 0:
         work = await call.bedside.records[work.kind].read(work.id, call.caller, wait)
     if work.ended:
         return _json(record(work), 200, location)
-    return _json({"id": work.id, "status": work.shown_status}, 202, location)
+    return under_way(work, location)
+
+
+def under_way(work: Work, headers: Mapping[str, str]) -> Response:
+    return _json({"id": work.id, "status": work.shown_status}, 202, headers)
 
 
 def add_job_routes(router: APIRouter, kind: Kind, shape: Any) -> None:

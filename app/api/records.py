@@ -5,12 +5,12 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from bedside.data import Result
+from bedside.data import Question, Result
 from bedside.evaluation import Evaluation
 from bedside.methods import AnyMethod
 from models.encoding import fragment
-from models.jobs import Job, Status, Work
-from models.payloads import BatchCounts, FitResult
+from models.jobs import Job, Kind, Status, Work
+from models.payloads import BatchCounts, FieldError, FitResult
 from models.predictions import Prediction, Source
 
 
@@ -46,7 +46,7 @@ class PredictionRecord(Answered):
 
 
 class BatchRecord(Answered):
-    """`notices` say how the file was read, such as which variables it lacks."""
+    """`notices` say how the file was read, such as which variables it lacks. `rows` is 0 until then."""
 
     rows: int
     refused: int
@@ -58,6 +58,16 @@ class BatchRecord(Answered):
     reference: NotRequired[str]
     horizons: NotRequired[list[float]]
     result: NotRequired[BatchCounts]
+    errors: NotRequired[list[FieldError]]
+
+
+class UploadRecord(Record):
+    """Once it is done, `cohort` is the cohort that it made. `errors` and `question` are as in a 422."""
+
+    name: str
+    cohort: NotRequired[str]
+    errors: NotRequired[list[FieldError]]
+    question: NotRequired[Question]
 
 
 class EvaluationRecord(Record):
@@ -100,7 +110,13 @@ def record(work: Work) -> dict[str, Any]:
 
 def _particulars(work: Work) -> dict[str, Any]:
     if isinstance(work, Job):
-        return {"cohort": work.cohort, "model": work.model, **dict(work.payload), "result": work.result}
+        if work.kind == Kind.UPLOAD:
+            asked = {"name": work.payload.name, "cohort": work.cohort if work.status == "done" else None}
+        else:
+            asked = {"cohort": work.cohort, "model": work.model, **dict(work.payload), "unread": None}
+        if work.status == "failed" and work.result:
+            return asked | {name: work.result.get(name) for name in ("errors", "question")}
+        return asked | {"result": work.result}
     assert isinstance(work, Prediction)
     return {
         "model": work.model,

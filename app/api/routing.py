@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Annotated, Generic, TypeAlias, TypeVar
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Depends, File, Query, UploadFile
 from typing_extensions import TypedDict
 
-from app.http.auth import MAX_JSON_BYTES, Call, guarded
+from app.http.auth import MAX_EVENT_FILES, MAX_JSON_BYTES, Call, guarded
 from app.http.problems import ERRORS
 from app.service.access.callers import Role
 from models.fields import NAME_PATTERN
@@ -21,7 +21,7 @@ def keyed_router(prefix: str, tag: str, role: Role) -> APIRouter:
         tags=[tag],
         route_class=guarded(role),
         responses=ERRORS,
-        form_limits={"max_files": 2, "max_fields": 16, "max_part_size": MAX_JSON_BYTES},
+        form_limits={"max_files": 2 + MAX_EVENT_FILES, "max_fields": 16, "max_part_size": MAX_JSON_BYTES},
     )
 
 
@@ -44,6 +44,10 @@ async def _paging(
     return Paging(limit, after)
 
 
+EventFiles: TypeAlias = Annotated[
+    list[UploadFile] | None,
+    File(description="The patients' timed events: CSV, Parquet or FHIR NDJSON. It can be repeated."),
+]
 Paged: TypeAlias = Annotated[Paging, Depends(_paging)]
 
 

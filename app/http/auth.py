@@ -27,6 +27,9 @@ from models.fields import NAME_PATTERN
 # A patient with 50,000 variables, or their dictionary, fits several times over.
 MAX_JSON_BYTES = 32 << 20
 MAX_UPLOAD_BYTES = MAX_FILE_BYTES + MAX_JSON_BYTES
+# A table with its events. 20 million are 1 to 3 GB as CSV, and under 1 GB compressed.
+MAX_EVENTS_UPLOAD_BYTES = 8 * 10**9
+MAX_EVENT_FILES = 200
 _LARGE_BODY_BYTES = 1 << 20
 _MAX_NAMED_PARAMETERS = 20
 
@@ -66,7 +69,7 @@ class Call(Request):
             received = received + len(chunk)
             _check_size(received, self.max_bytes)
             # An upload goes to the disk, and is read in another process.
-            if before <= _LARGE_BODY_BYTES < received and self.max_bytes != MAX_UPLOAD_BYTES:
+            if before <= _LARGE_BODY_BYTES < received and self.max_bytes < MAX_UPLOAD_BYTES:
                 await self.held.enter_async_context(self.bedside.rates.throttle_large_body(self.caller))
             yield chunk
 
@@ -148,12 +151,15 @@ def guarded(
             respond = super().get_route_handler()
             # Only a form's files are spooled to disk, so only they may be large.
             takes_files = self.body_field is not None and isinstance(self.body_field.field_info, params.File)
+            takes_events = any(field.name == "events" for field in self.dependant.body_params)
+            upload_limit = MAX_EVENTS_UPLOAD_BYTES if takes_events else MAX_UPLOAD_BYTES
+            limit = upload_limit if takes_files else max_bytes
             # Browsers, EHRs and monitors add parameters of their own, so only the API is strict.
             is_strict = self.path.startswith("/v1/")
             query_names = _query_names(self) if is_strict else []
 
             async def admit(request: Request) -> Response:
-                call = Call(request, MAX_UPLOAD_BYTES if takes_files else max_bytes)
+                call = Call(request, limit)
                 try:
                     call.caller = call.scope["state"]["caller"] = await identify(call)
                     call.bedside.rates.spend(call.caller)

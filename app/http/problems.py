@@ -15,6 +15,7 @@ from app.service.errors import DATABASE_IS_FULL, Busy, Forbidden, TooFast, Unaut
 from bedside.data import Question, Unsettled
 from bedside.errors import BadInput, Fault, TooLarge, invalid
 from models.errors import UNREACHABLE, Conflict, NotFound, is_disk_full
+from models.payloads import FieldError
 
 MEDIA_TYPE = "application/problem+json"
 _NO_ROOM_FOR_UPLOADS = (
@@ -39,11 +40,6 @@ EXPECTED: tuple[type[Exception], ...] = (
     HTTPException,
     RequestValidationError,
 )
-
-
-class FieldError(TypedDict):
-    field: str | None
-    message: str
 
 
 class ProblemDetails(TypedDict):

@@ -11,7 +11,7 @@ from app.service.access.audit_log import AuditLog
 from app.service.access.authentication import Access
 from app.service.access.keys import Keys
 from app.service.access.rates import Rates
-from app.service.modelling.cohorts import Cohorts
+from app.service.modelling.cohorts import Cohorts, Uploads
 from app.service.modelling.evaluations import Evaluations
 from app.service.modelling.models import Models
 from app.service.monitoring.monitor import Monitoring
@@ -62,7 +62,8 @@ class Bedside:
         resolver = ModelResolver(store)
         admission = Admission(settings, store, self._executor, self._waiters)
         context = Context(settings, store, model_cache, resolver, admission, audit_log, self._waiters)
-        self.cohorts = Cohorts(context)
+        self.uploads = Uploads(context)
+        self.cohorts = Cohorts(context, self.uploads)
         self.models = Models(context)
         self.predictions = Predictions(context)
         self.batches = Batches(context)
@@ -73,7 +74,13 @@ class Bedside:
         self.outcome_cohorts = OutcomeCohorts(context, self.cohorts)
         self.facts = FactSheets(context)
         self.gauges = Gauges(context)
-        pollable: list[Records[Any]] = [self.models, self.predictions, self.batches, self.evaluations]
+        pollable: list[Records[Any]] = [
+            self.models,
+            self.predictions,
+            self.batches,
+            self.evaluations,
+            self.uploads,
+        ]
         self.records = {each.kind: each for each in pollable}
 
         self._sweeper = Sweeper(settings, store, self._executor)

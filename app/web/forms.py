@@ -21,6 +21,8 @@ class Form:
     def __init__(self, values: Mapping[str, str] | None = None) -> None:
         self.values = dict(values or {})
         self.files: dict[str, UploadFile] = {}
+        # The one field that takes several files.
+        self.events: list[UploadFile] = []
         self.faults: dict[str, str] = {}
         # What a refused table needs stated.
         self.question: Question | None = None
@@ -31,9 +33,11 @@ class Form:
     @classmethod
     def posted(cls, data: FormData) -> "Form":
         form = cls()
-        for name, value in data.items():
+        for name, value in data.multi_items():
             if isinstance(value, str):
                 form.values[name] = value.replace("\r\n", "\n")
+            elif value.filename and name == "events":
+                form.events.append(value)
             elif value.filename:
                 form.files[name] = value
         form._id = form.values.pop("form_id", "")
@@ -43,7 +47,8 @@ class Form:
     def idempotency_key(self) -> str | None:
         """The same whenever one copy of a form is sent with the same contents, as by a double click."""
         files = {name: (file.filename, file.size) for name, file in self.files.items()}
-        contents = json.dumps([self._id, self.values, files], sort_keys=True)
+        events = [(file.filename, file.size) for file in self.events]
+        contents = json.dumps([self._id, self.values, files, events], sort_keys=True)
         return sha256(contents.encode()).hexdigest() if self._id else None
 
     def text(self, name: str) -> str:

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 
-from app.http.auth import MAX_UPLOAD_BYTES, Call, Identify, guarded
+from app.http.auth import MAX_EVENT_FILES, MAX_EVENTS_UPLOAD_BYTES, MAX_UPLOAD_BYTES, Call, Identify, guarded
 from app.http.problems import Problem, describe
 from app.service.access.callers import Role
 from app.service.errors import Unauthenticated
@@ -38,8 +38,8 @@ async def _sent(call: Call) -> AsyncIterator[Form]:
         return
     if not is_from_here(call):
         raise foreign_form()
-    max_fields = _MAX_UPLOAD_FIELDS if call.max_bytes == MAX_UPLOAD_BYTES else _MAX_FIELDS
-    async with call.form(max_files=2, max_fields=max_fields) as data:
+    max_fields = _MAX_UPLOAD_FIELDS if call.max_bytes >= MAX_UPLOAD_BYTES else _MAX_FIELDS
+    async with call.form(max_files=2 + MAX_EVENT_FILES, max_fields=max_fields) as data:
         form = Form.posted(data)
         form.is_stale = not has_token(call, form.text(TOKEN_FIELD))
         yield form
@@ -59,13 +59,17 @@ Paged: TypeAlias = Annotated[Paging, Depends(_paging)]
 
 
 def page_router(
-    role: Role, uploads: bool = False, keeps_stale_forms: bool = False, identify: Identify = by_session
+    role: Role,
+    uploads: bool = False,
+    keeps_stale_forms: bool = False,
+    identify: Identify = by_session,
+    events: bool = False,
 ) -> APIRouter:
     """A router that refuses any POST without its token, whether or not the endpoint reads the form.
 
     With `keeps_stale_forms` it passes one on, marked `is_stale`, so that what was typed can be shown.
     """
-    limit = {"max_bytes": MAX_UPLOAD_BYTES} if uploads else {}
+    limit = {"max_bytes": MAX_EVENTS_UPLOAD_BYTES if events else MAX_UPLOAD_BYTES} if uploads else {}
     route_class = guarded(role, identify=identify, refuse=refuse, **limit)
     return APIRouter(
         route_class=route_class, dependencies=[Depends(_sent if keeps_stale_forms else _require_token)]

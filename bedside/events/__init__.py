@@ -5,7 +5,7 @@ from bedside.events.computing import Computed, compute
 from bedside.events.definitions import Definitions
 from bedside.events.drafts import draft_entries
 from bedside.events.findings import event_findings
-from bedside.events.listed import STAY_AFTER_PREDICTION, patient_events, tidy_value
+from bedside.events.listed import STAY_AFTER_PREDICTION, as_datetime, patient_events, tidy_value
 from bedside.events.patients import Completed, PatientReader
 from bedside.events.survey import settled_entries
 from bedside.events.values import Values
@@ -24,6 +24,7 @@ __all__ = [
     "Places",
     "Values",
     "Zones",
+    "as_datetime",
     "compute",
     "draft_entries",
     "event_findings",

@@ -5,12 +5,13 @@ from bedside.tables.cohorts import cohort_of, load_cohort, read_column_names
 from bedside.tables.dictionaries import draft_dictionary, read_dictionary
 from bedside.tables.durations import in_unit
 from bedside.tables.event_files.reading import CohortEvents, EventSources
+from bedside.tables.event_files.sample import CohortSample, Preview, read_sample
 from bedside.tables.export import to_csv, to_json_lines
 from bedside.tables.files import Source, read_table
 from bedside.tables.formats.frames import Frame, read_frame
 from bedside.tables.in_memory import events_of_patient, frame_of, record_of
 from bedside.tables.layout import clean_table
-from bedside.tables.limits import MAX_CLASSES, MAX_FILE_BYTES, MAX_LEVELS
+from bedside.tables.limits import MAX_CLASSES, MAX_FILE_BYTES, MAX_LEVELS, check_file_size
 from bedside.tables.options import NO_READING_OPTIONS, ReadingOptions, reading_options
 from bedside.tables.patients import PatientFile, PatientValues, read_patients
 from bedside.tables.reading import as_dictionary, read_cohort
@@ -25,10 +26,12 @@ __all__ = [
     "NO_READING_OPTIONS",
     "CohortEvents",
     "CohortReading",
+    "CohortSample",
     "EventSources",
     "Frame",
     "PatientFile",
     "PatientValues",
+    "Preview",
     "ReadingOptions",
     "Source",
     "Table",
@@ -36,6 +39,7 @@ __all__ = [
     "apply_choice",
     "are_written_dates",
     "as_dictionary",
+    "check_file_size",
     "clean_table",
     "cohort_of",
     "draft_dictionary",
@@ -48,6 +52,7 @@ __all__ = [
     "read_dictionary",
     "read_frame",
     "read_patients",
+    "read_sample",
     "read_table",
     "reading_options",
     "record_of",

@@ -99,13 +99,13 @@ def is_separated_text(start: bytes) -> bool:
 def _contents(path: Path) -> bytes:
     try:
         size = path.stat().st_size
-        limits.check(size, limits.MAX_FILE_BYTES, "bytes")
+        limits.check_file_size(size)
         with path.open("rb") as file:
             # A pipe has no size to check beforehand.
             data = file.read(size or limits.MAX_FILE_BYTES + 1)
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.", "file") from None
-    limits.check(len(data), limits.MAX_FILE_BYTES, "bytes")
+    limits.check_file_size(len(data))
     return data
 
 

@@ -31,6 +31,10 @@ def check(amount: int, limit: int, what: str, field: str = "file") -> None:
         raise TooLarge(f"The {field} has more than {limit:,} {what}, which is the limit.", field)
 
 
+def check_file_size(size: int) -> None:
+    check(size, MAX_FILE_BYTES, "bytes")
+
+
 def check_shape(rows: int, columns: int) -> None:
     check(rows, MAX_ROWS, "rows")
     check(columns, MAX_COLUMNS, "columns")

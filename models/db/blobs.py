@@ -84,9 +84,9 @@ def sweep_request() -> Insert:
 
 
 class Blobs:
-    """A blob is kept while one of the `owners` tables has a row with its owner's id."""
+    """A blob is kept while one of the `owners` columns holds its owner's id."""
 
-    def __init__(self, database: Database, owners: Sequence[Table]) -> None:
+    def __init__(self, database: Database, owners: Sequence[Column[str]]) -> None:
         self._database = database
         self._owners = owners
 
@@ -98,6 +98,12 @@ class Blobs:
             if not rows:
                 raise NotFound(f"{owner} has been deleted.")
             yield rows[0]["data"]
+
+    def sizes(self, owner: str) -> dict[str, int]:
+        """The bytes in each of an owner's blobs, in order of name."""
+        size = func.sum(func.length(blobs.c.data)).label("size")
+        query = select(blobs.c.name, size).where(blobs.c.owner == owner).group_by(blobs.c.name)
+        return dict(sorted((row["name"], int(row["size"])) for row in self._database.read(query)))
 
     def arrays(self, owner: str, name: str) -> Arrays:
         return as_arrays(self.pieces(owner, name))
@@ -145,7 +151,7 @@ class Blobs:
         orphans = select(
             blobs.c.owner, blobs.c.name, blobs.c.piece, func.length(blobs.c.data).label("size")
         ).where(
-            *(~select(table.c.id).where(table.c.id == blobs.c.owner).exists() for table in self._owners),
+            *(~select(column).where(column == blobs.c.owner).exists() for column in self._owners),
             ~select(absent_owners).where(absent_owners.c.owner == blobs.c.owner, ~lapsed).exists(),
         )
         key = tuple_(blobs.c.owner, blobs.c.name, blobs.c.piece)
@@ -154,7 +160,7 @@ class Blobs:
             owners = blobs.c.owner.in_({owner for owner, *_ in keys})
             self._database.write_and_pause(blobs.delete().where(owners, key.in_(keys)))
         self._database.write_and_pause(absent_owners.delete().where(absent_owners.c.owner.in_(requests)))
-        self._database.scrub(*self._owners, blobs)
+        self._database.scrub(*dict.fromkeys(column.table for column in self._owners), blobs)
 
     def probe(self) -> None:
         """Raises if the database cannot grow."""

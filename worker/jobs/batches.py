@@ -14,6 +14,7 @@ from models.jobs import BatchJob, Kind, Part
 from models.payloads import BatchCounts
 from models.predictions import Prediction, Question, prediction_rows
 from models.store import Store
+from worker.jobs.batch_reading import read_batch
 from worker.model_cache import ModelCache
 
 
@@ -68,7 +69,12 @@ def _as_predictions(
     return [prediction_rows(records)] if records else []
 
 
-def finish_batch(job: BatchJob, _store: Store, _model_cache: ModelCache) -> JobResult:
+def run_batch(job: BatchJob, store: Store, model_cache: ModelCache) -> JobResult:
+    """A batch runs after its chunks. One with events also runs before them, to read its files."""
+    return read_batch(job, store, model_cache) if job.files else _finish_batch(job)
+
+
+def _finish_batch(job: BatchJob) -> JobResult:
     """The batch's counts. The scores stay with their chunks, and are streamed from there."""
     batch = job.payload
     counts = BatchCounts(rows=batch.rows, scored=batch.scored, refused=batch.refused)

@@ -63,26 +63,6 @@ def answer_questions(
     return with_statements(reading, statements), answered
 
 
-def still_answered(
-    answered: Iterable[AnsweredQuestion], reading: CohortReading, report: CohortReport
-) -> list[AnsweredQuestion]:
-    """The answers that this reading still states, and whose questions its report does not ask again."""
-    asked = {(question["kind"], question.get("variable")) for question in report.get("questions", [])}
-    return [
-        each
-        for each in answered
-        if (each["question"]["kind"], each["question"].get("variable")) not in asked
-        and _states(reading, each["question"]["choices"][each["choice"]]["states"])
-    ]
-
-
-def _states(reading: CohortReading, statement: Statement) -> bool:
-    try:
-        return with_statements(reading, [statement]) == reading
-    except BadInput:
-        return False
-
-
 def _chosen(question: Question, statements: Sequence[Statement]) -> int | None:
     """The place of the question's choice that is among the statements."""
     choices = enumerate(question.get("choices", []))

@@ -1,24 +1,43 @@
 """Uploading, revising and deleting cohorts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import IO, TypeAlias
 
 from anyio import to_thread
 
 from app.service.access.audit_log import entry
 from app.service.access.callers import Caller, Role
-from app.service.modelling.answers import Statement, answer_questions, still_answered
-from app.service.runtime.context import UseCases
+from app.service.modelling.answers import Statement, answer_questions
+from app.service.runtime.context import Context, UseCases
 from app.service.runtime.idempotency import Idempotency, idempotently
+from app.service.runtime.records import MAX_WAIT_SECONDS, JobRecords
 from app.service.runtime.uploads import on_disk, read_safely
 from bedside.data import AnsweredQuestion, CohortReport, Schema
-from bedside.tables import CohortReading, ReadingOptions, load_cohort, read_column_names
+from bedside.tables import CohortReading, Preview, ReadingOptions, load_cohort, read_column_names, read_sample
 from models.cohorts import CohortSummary
 from models.fields import new_id
+from models.jobs import Job, Kind, UploadJob
 from models.paging import Page, Paging
+from models.payloads import Upload
+from worker.jobs.cohorts import new_version
+
+# A version with events is still a job if the wait for it ran out. Both have the same id.
+Version: TypeAlias = CohortSummary | UploadJob
+
+
+class Uploads(JobRecords[UploadJob]):
+    """The jobs that read cohorts with events."""
+
+    kind = Kind.UPLOAD
 
 
 class Cohorts(UseCases):
+    def __init__(self, context: Context, uploads: Uploads) -> None:
+        super().__init__(context)
+        self._uploads = uploads
+
     async def upload(
         self,
         file: Path,
@@ -26,30 +45,45 @@ class Cohorts(UseCases):
         reading: CohortReading,
         caller: Caller,
         idempotency_key: str | None = None,
-    ) -> CohortSummary:
+        events: Sequence[IO[bytes]] = (),
+        wait: float = MAX_WAIT_SECONDS,
+    ) -> Version:
         caller.require(Role.MODEL)
-        return await idempotently(
-            "cohort",
-            caller,
-            idempotency_key,
-            [file, name, reading],
-            self._store.cohorts.with_idempotency_key,
-            lambda idempotency: self._admission.read_file(
-                self._add, file, name, reading, None, idempotency, caller
-            ),
-        )
+        upload = Upload(name=name, reading=reading)
+
+        def queue(idempotency: Idempotency) -> UploadJob:
+            job: UploadJob = Job(kind=Kind.UPLOAD, caller=caller.id, payload=upload, **idempotency._asdict())
+            return self._admission.queue_reading(
+                job, caller, file, events, entry(caller, "cohort.create", job.id)
+            )
+
+        async def create(idempotency: Idempotency) -> Version:
+            if events:
+                return await self._admission.start_long(Kind.UPLOAD, caller, queue, idempotency)
+            return await self._admission.read_file(self._add, file, upload, None, idempotency, caller)
+
+        body = [file, name, reading, *events]
+        version = await idempotently("cohort", caller, idempotency_key, body, self._made_before, create)
+        return await self._awaited(version, caller, wait)
 
     async def column_names(self, file: Path, options: ReadingOptions, caller: Caller) -> list[str]:
         caller.require(Role.MODEL)
         return await self._admission.read_file(read_safely, read_column_names, file, options)
 
     async def revise(
-        self, cohort_id: str, reading: CohortReading, caller: Caller, idempotency_key: str | None = None
-    ) -> CohortSummary:
-        """Read the same file again, as a new version. Models of earlier versions keep theirs."""
+        self,
+        cohort_id: str,
+        reading: CohortReading,
+        caller: Caller,
+        idempotency_key: str | None = None,
+        wait: float = MAX_WAIT_SECONDS,
+    ) -> Version:
+        """Read the same files again, as a new version. Models of earlier versions keep theirs."""
         caller.require(Role.MODEL)
         report = await to_thread.run_sync(self._store.cohorts.report, cohort_id)
-        return await self._revise(cohort_id, reading, report.get("answered", []), caller, idempotency_key)
+        return await self._revise(
+            cohort_id, reading, report.get("answered", []), caller, idempotency_key, wait
+        )
 
     async def answer(
         self,
@@ -57,7 +91,8 @@ class Cohorts(UseCases):
         statements: Sequence[Statement],
         caller: Caller,
         idempotency_key: str | None = None,
-    ) -> CohortSummary:
+        wait: float = MAX_WAIT_SECONDS,
+    ) -> Version:
         """The version that states these answers: a new one, unless the latest or this one already does."""
         caller.require(Role.MODEL)
         cohorts = self._store.cohorts
@@ -70,7 +105,7 @@ class Cohorts(UseCases):
         latest = await to_thread.run_sync(cohorts.latest, summary.first_version)
         if reading == await to_thread.run_sync(cohorts.reading, latest.id):
             return latest
-        return await self._revise(cohort_id, reading, answered, caller, idempotency_key)
+        return await self._revise(cohort_id, reading, answered, caller, idempotency_key, wait)
 
     async def _revise(
         self,
@@ -79,20 +114,50 @@ class Cohorts(UseCases):
         answered: Sequence[AnsweredQuestion],
         caller: Caller,
         idempotency_key: str | None,
-    ) -> CohortSummary:
-        def read_again(idempotency: Idempotency) -> CohortSummary:
-            earlier = self._store.cohorts.summary(cohort_id)
-            with on_disk(self._store.cohorts.file(cohort_id)) as file:
-                return self._add(file, earlier.name, reading, earlier, idempotency, caller, answered)
+        wait: float,
+    ) -> Version:
+        earlier = await to_thread.run_sync(self._store.cohorts.summary, cohort_id)
+        upload = Upload(name=earlier.name, reading=reading, answered=tuple(answered))
 
-        return await idempotently(
-            "revision",
-            caller,
-            idempotency_key,
-            [cohort_id, reading],
-            self._store.cohorts.with_idempotency_key,
-            lambda idempotency: self._admission.read_file(read_again, idempotency),
-        )
+        def read_again(idempotency: Idempotency) -> CohortSummary:
+            with on_disk(self._store.cohorts.file(cohort_id)) as file:
+                return self._add(file, upload, earlier, idempotency, caller)
+
+        def queue(idempotency: Idempotency) -> UploadJob:
+            job: UploadJob = Job(
+                kind=Kind.UPLOAD,
+                caller=caller.id,
+                cohort=cohort_id,
+                payload=upload,
+                files=earlier.files,
+                share_read=0,
+                **idempotency._asdict(),
+            )
+            return self._admission.queue_long(job, caller, (), (), entry(caller, "cohort.create", job.id))
+
+        async def create(idempotency: Idempotency) -> Version:
+            if earlier.files:
+                return await self._admission.start_long(Kind.UPLOAD, caller, queue, idempotency)
+            return await self._admission.read_file(read_again, idempotency)
+
+        body = [cohort_id, reading]
+        version = await idempotently("revision", caller, idempotency_key, body, self._made_before, create)
+        return await self._awaited(version, caller, wait)
+
+    async def preview(self, cohort_id: str, reading: CohortReading, caller: Caller) -> Preview:
+        """What a reading's dictionary gives for the cohort's first rows. Nothing is stored."""
+        caller.require(Role.MODEL)
+        cohorts = self._store.cohorts
+
+        def compute() -> Preview:
+            if cohorts.summary(cohort_id).files:
+                return cohorts.sample(cohort_id).preview(reading)
+            with on_disk(cohorts.file(cohort_id)) as file:
+                return read_safely(read_sample, file, reading).preview(reading)
+
+        preview = await self._admission.read_file(compute)
+        await self._audit_log.commit(entry(caller, "cohort.preview", cohort_id))
+        return preview
 
     def read(self, cohort_id: str, caller: Caller) -> tuple[CohortSummary, CohortReport]:
         caller.require(Role.MODEL)
@@ -129,38 +194,32 @@ class Cohorts(UseCases):
         self._store.deletions.cohort(self._store.cohorts.summary(cohort_id), all_versions, audited)
         self._forget_deleted_models()
 
+    def _made_before(self, idempotency_key: str) -> Version | None:
+        store = self._store
+        return store.cohorts.with_idempotency_key(idempotency_key) or store.jobs.with_idempotency_key(
+            idempotency_key
+        )
+
+    async def _awaited(self, version: Version, caller: Caller, wait: float) -> Version:
+        if isinstance(version, CohortSummary):
+            return version
+        job = await self._uploads.once_read(version, caller, wait)
+        if not job.ended:
+            return job
+        job.require_done(Kind.UPLOAD)
+        return await to_thread.run_sync(self._store.cohorts.summary, job.id)
+
     def _add(
         self,
         file: Path,
-        name: str,
-        reading: CohortReading,
+        upload: Upload,
         earlier: CohortSummary | None,
         idempotency: Idempotency,
         caller: Caller,
-        answered: Sequence[AnsweredQuestion] = (),
     ) -> CohortSummary:
-        cohort = read_safely(load_cohort, file, reading)
-        report = cohort.report
-        assert report
-        if kept := still_answered(answered, reading, report):
-            report["answered"] = kept
-        cohort_id = new_id()
-        latest = self._store.cohorts.latest(earlier.first_version) if earlier else None
-        if earlier and latest and latest.id != earlier.id:
-            message = (
-                f"This was made from version {earlier.version}, so it lacks the corrections made since, "
-                f"up to version {latest.version}."
-            )
-            report["findings"].insert(0, {"variable": None, "kind": "older_version", "message": message})
-        summary = CohortSummary(
-            id=cohort_id,
-            name=name,
-            first_version=earlier.first_version if earlier else cohort_id,
-            version=latest.version + 1 if latest else 1,
-            rows=len(cohort),
-            outcome=cohort.schema.outcome.name,
-            **idempotency._asdict(),
-        )
-        audited = entry(caller, "cohort.create", cohort_id, version=summary.version)
-        self._store.cohorts.add(summary, file, reading, cohort, report, audited)
+        cohort = read_safely(load_cohort, file, upload.reading)
+        summary, report = new_version(new_id(), cohort, upload, earlier, self._store)
+        summary = replace(summary, **idempotency._asdict())
+        audited = entry(caller, "cohort.create", summary.id, version=summary.version)
+        self._store.cohorts.add(summary, file, upload.reading, cohort, report, audited)
         return summary

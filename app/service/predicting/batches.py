@@ -1,32 +1,26 @@
 """Scoring a file of patients."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
+from typing import IO
 
-import numpy as np
 import polars as pl
 
 from app.service.access.callers import Caller
 from app.service.runtime.idempotency import Idempotency
-from app.service.runtime.records import JobRecords
+from app.service.runtime.records import MAX_WAIT_SECONDS, JobRecords
 from app.service.runtime.uploads import read_safely
 from bedside.data import TimedOutcome, clean_text
 from bedside.explain import result_columns, risk_columns, scored_rows
-from bedside.tables import NO_READING_OPTIONS, PatientFile, ReadingOptions, read_patients
-from models.batch_rows import as_parquet, read_scored_chunk
-from models.db.blobs import Blob
+from bedside.tables import NO_READING_OPTIONS, ReadingOptions, read_patients
+from models.batch_rows import read_scored_chunk
 from models.db.database import Write
 from models.jobs import BatchJob, Job, Kind
 from models.monitors import predictions_deleted
-from models.payloads import Batch
-from models.service_events import batch_refusals, erasure, unwatched_rows
+from models.payloads import Batch, UnreadBatch
+from models.service_events import erasure
+from worker.jobs.batch_reading import split_batch
 
-# Enough chunks to keep several workers busy, each large enough to outweigh its trip through the queue.
-_CHUNKS = 16
-_MIN_ROWS = 500
-_MAX_CELLS = 1_000_000
-# A chunk's predictions are written in one transaction, which every other writer waits for.
-_MAX_REFERENCES = 2_000
 _MAX_FILE_NAME_LENGTH = 200
 
 
@@ -45,26 +39,28 @@ class Batches(JobRecords[BatchJob]):
         file_name: str | None = None,
         reference: str | None = None,
         options: ReadingOptions = NO_READING_OPTIONS,
+        events: Sequence[IO[bytes]] = (),
+        wait: float = MAX_WAIT_SECONDS,
     ) -> BatchJob:
+        """The batch, once its files have been read. With events, that is awaited for `wait` seconds."""
         target = await self._resolver.resolve(model, caller)
         schema = await self._resolver.schema(target)
         outcome = schema.outcome
+        batch = Batch(
+            rows=0,
+            refused=0,
+            notices=[],
+            classes=list(outcome.classes),
+            event=outcome.event,
+            horizons=list(outcome.horizons) if isinstance(outcome, TimedOutcome) else None,
+            service=target.service_name,
+            version=target.version,
+            file_name=clean_text(PureWindowsPath(file_name or "").name)[:_MAX_FILE_NAME_LENGTH] or None,
+            reference=reference,
+            unread=UnreadBatch(accept_extremes=accept_extremes, options=options),
+        )
 
         def start(idempotency: Idempotency) -> BatchJob:
-            patients = read_safely(read_patients, file, schema, accept_extremes, options, reference)
-            batch = Batch(
-                rows=len(patients),
-                refused=patients.refused,
-                empty=patients.empty or None,
-                notices=[*self._model_cache.warnings(target.model), *patients.notices],
-                classes=list(outcome.classes),
-                event=outcome.event,
-                horizons=list(outcome.horizons) if isinstance(outcome, TimedOutcome) else None,
-                service=target.service_name,
-                version=target.version,
-                file_name=clean_text(PureWindowsPath(file_name or "").name)[:_MAX_FILE_NAME_LENGTH] or None,
-                reference=reference,
-            )
             job: BatchJob = Job(
                 kind=self.kind,
                 caller=caller.id,
@@ -73,23 +69,21 @@ class Batches(JobRecords[BatchJob]):
                 payload=batch,
                 **idempotency._asdict(),
             )
-            size = _chunk_rows(patients)
-            chunks = job.split(Kind.CHUNK, -(-len(patients) // size))
-            inputs = ((chunk, _inputs(patients, chunk.position * size, size)) for chunk in chunks)
-            events = []
-            if batch.service:
-                events.append(batch_refusals(batch.service, batch.refused, batch.rows, patients.refusals))
-                if not reference:
-                    events.append(unwatched_rows(batch.service, batch.scored))
-            return self._admission.queue_long(job, caller, chunks, inputs, *events)
+            if events:
+                return self._admission.queue_reading(job, caller, file, events)
+            patients = read_safely(read_patients, file, schema, accept_extremes, options, reference)
+            chunks = split_batch(job, patients, self._model_cache)
+            return self._admission.queue_long(job, caller, chunks.parts, chunks.inputs, *chunks.writes)
 
         body = [
             model,
             file,
             accept_extremes,
             *([reference, options] if reference or options != NO_READING_OPTIONS else []),
+            *events,
         ]
-        return await self._admission.accept_long(Kind.BATCH, caller, idempotency_key, body, start)
+        job = await self._admission.accept_long(Kind.BATCH, caller, idempotency_key, body, start)
+        return await self.once_read(job, caller, wait) if events else job
 
     def rows(self, batch_id: str, caller: Caller) -> Iterator[pl.DataFrame]:
         """The scored rows in the file's order, a chunk at a time."""
@@ -113,29 +107,7 @@ class Batches(JobRecords[BatchJob]):
         return scored_rows(chunk.own, result_columns(names, chunk.probabilities, chunk.errors, chunk.notes))
 
 
-def _inputs(patients: PatientFile, start: int, size: int) -> Mapping[str, Blob]:
-    rows = slice(start, start + size)
-    arrays = patients.given.rows(rows)._asdict()
-    if patients.references is not None:
-        references = np.array(patients.references[rows].to_list(), np.str_)
-        arrays |= {"references": references, "first_row": np.array(start)}
-    texts = {"error": patients.errors[rows], "notes": patients.notes[rows]}
-    return {
-        "patients": arrays,
-        "own": as_parquet(patients.passthrough.slice(start, size)),
-        "errors": as_parquet(pl.DataFrame(texts, dict.fromkeys(texts, pl.String))),
-    }
-
-
 def _rows_deleted(job: BatchJob) -> list[Write]:
     """The events that tell a service's monitor that the batch's predictions are gone."""
     service = job.payload.service
     return [predictions_deleted(), erasure(service)] if service and job.payload.reference else []
-
-
-def _chunk_rows(patients: PatientFile) -> int:
-    rows, columns = patients.given.values.shape
-    max_rows = _MAX_CELLS // columns
-    if patients.references is not None:
-        max_rows = min(_MAX_CELLS // len(patients.schema.variables), _MAX_REFERENCES)
-    return max(1, min(max(-(-rows // _CHUNKS), _MIN_ROWS), max_rows))

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar, cast
+from pathlib import Path
+from typing import IO, Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from anyio import CapacityLimiter, to_thread
@@ -14,13 +15,16 @@ from app.service.errors import DATABASE_IS_FULL, Busy, TooFast
 from app.service.runtime.idempotency import Idempotency, idempotently
 from app.service.runtime.ttl_cache import TtlCache
 from app.service.runtime.waiters import Waiters
+from bedside.tables import check_file_size
 from models.db.blobs import Blob
 from models.db.database import Write
+from models.fields import new_id
 from models.jobs import AnyJob, Kind
 from models.predictions import Prediction, queued
 from models.store import Store
 from worker.executors import Executor
 from worker.settings import Settings
+from worker.stored_files import named_files
 
 Read = TypeVar("Read")
 SomeJob = TypeVar("SomeJob", bound=AnyJob)
@@ -71,20 +75,24 @@ class Admission:
         start: Callable[[Idempotency], SomeJob],
     ) -> SomeJob:
         """Run `start`, which ends by calling `queue_long`, unless this is a repeat or there is no room."""
+        create = partial(self.start_long, kind, caller, start)
+        find = cast(Callable[[str], SomeJob | None], self._store.jobs.with_idempotency_key)
+        return await idempotently(kind, caller, idempotency_key, body, find, create)
 
-        def start_if_room(idempotency: Idempotency) -> SomeJob:
+    async def start_long(
+        self, kind: Kind, caller: Caller, start: Callable[[Idempotency], SomeJob], idempotency: Idempotency
+    ) -> SomeJob:
+        """As `accept_long`, for a request that is known to be no repeat."""
+
+        def start_if_room() -> SomeJob:
             self._require_place(caller)
             return start(idempotency)
 
-        async def create(idempotency: Idempotency) -> SomeJob:
-            await self.require_room()
-            run = self.read_file if kind == Kind.BATCH else to_thread.run_sync
-            # One at a time for each caller, so that no other waits behind all of their files.
-            async with self._caller_locks.setdefault(caller.id, asyncio.Lock()):
-                return await run(start_if_room, idempotency)
-
-        find = cast(Callable[[str], SomeJob | None], self._store.jobs.with_idempotency_key)
-        return await idempotently(kind, caller, idempotency_key, body, find, create)
+        await self.require_room()
+        run = self.read_file if kind == Kind.BATCH else to_thread.run_sync
+        # One at a time for each caller, so that no other waits behind all of their files.
+        async with self._caller_locks.setdefault(caller.id, asyncio.Lock()):
+            return await run(start_if_room)
 
     def queue_long(
         self,
@@ -102,6 +110,16 @@ class Admission:
         for each in runnable:
             self._executor.enqueue(each.message._replace(behind=behind))
         return job
+
+    def queue_reading(
+        self, job: SomeJob, caller: Caller, table: Path, events: Sequence[IO[bytes]], *also: Write
+    ) -> SomeJob:
+        """Store a table and its events with the job that is to read them."""
+        check_file_size(table.stat().st_size)
+        job.files = new_id()
+        job.share_read = 0
+        with table.open("rb") as file:
+            return self.queue_long(job, caller, (), [(job, named_files(file, events))], *also)
 
     async def read_file(self, read: Callable[..., Read], *arguments: Any) -> Read:
         """What `read` returns. Few files are read at once, so that large ones cannot exhaust memory."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from anyio import to_thread
+from pydantic import BaseModel
 
 from app.service.access.callers import Caller
 from app.service.access.keys import digest
@@ -39,7 +40,7 @@ async def idempotently(
 ) -> Record:
     """The record that this idempotency key made before, or else the one that `create` makes.
 
-    `body` is JSON-like; a value of ours stands for its fields, and a path for its file's contents.
+    `body` is JSON-like; a value of ours stands for its fields, and a path or a file for its contents.
     """
     idempotency = Idempotency()
     first = None
@@ -70,7 +71,11 @@ def _fingerprint(body: Any) -> str:
 
 
 def _contents(part: Any) -> Any:
-    if not isinstance(part, Path):
+    if isinstance(part, BaseModel):
         return part.model_dump(mode="json")
-    with part.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    if isinstance(part, Path):
+        with part.open("rb") as file:
+            return _contents(file)
+    contents = hashlib.file_digest(part, "sha256").hexdigest()
+    part.seek(0)
+    return contents

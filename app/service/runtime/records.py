@@ -15,6 +15,7 @@ from models.errors import Conflict
 from models.jobs import AnyJob, Kind, Work
 from models.paging import Page, Paging
 from worker.background import stopping
+from worker.stored_files import refusal_of
 
 Record = TypeVar("Record", bound=Work)
 SomeJob = TypeVar("SomeJob", bound=AnyJob)
@@ -40,10 +41,7 @@ class Records(UseCases, ABC, Generic[Record]):
             if shows_at_once:
                 await self._audit_log.commit(audited)
             while record is None or not (record.ended or stopping.is_set() or time.monotonic() >= deadline):
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(min(deadline - time.monotonic(), POLL_SECONDS)):
-                        await woken.wait()
-                woken.clear()
+                await _until_woken(woken, deadline)
                 record = await asyncio.to_thread(self.find, record_id, caller)
         if record.ended and not shows_at_once:
             await self._audit_log.commit(audited)
@@ -108,6 +106,21 @@ class Records(UseCases, ABC, Generic[Record]):
 
 
 class JobRecords(Records[SomeJob]):
+    async def once_read(self, job: SomeJob, caller: Caller, wait: float) -> SomeJob:
+        """The job once it has read its files, or as it stands after `wait` seconds.
+
+        If they are refused meanwhile, so is the call, and nothing is kept.
+        """
+        deadline = time.monotonic() + wait
+        with self._waiters.watch(job.id) as woken:
+            while job.files and not stopping.is_set() and time.monotonic() < deadline:
+                await _until_woken(woken, deadline)
+                job = await asyncio.to_thread(self._get, job.id)
+        if refusal := refusal_of(job):
+            await asyncio.to_thread(self._delete, job, entry(caller, f"{self.kind}.delete", job.id))
+            raise refusal
+        return job
+
     def _get(self, record_id: str) -> SomeJob:
         return cast(SomeJob, self._store.jobs.get(self.kind, record_id))
 
@@ -116,3 +129,10 @@ class JobRecords(Records[SomeJob]):
 
     def _delete(self, record: SomeJob, *also: Write) -> None:
         self._store.deletions.job(record.id, *also)
+
+
+async def _until_woken(woken: asyncio.Event, deadline: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(min(deadline - time.monotonic(), POLL_SECONDS)):
+            await woken.wait()
+    woken.clear()

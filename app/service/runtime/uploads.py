@@ -3,7 +3,6 @@
 import errno
 import os
 import tempfile
-import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
@@ -15,18 +14,13 @@ from anyio import to_thread
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from app.service.errors import Busy
-from bedside.errors import BadInput, TooLarge
+from bedside.errors import BadInput
 from bedside.parallel import follow_parent
+from worker.allowance import WATCH_SECONDS, Allowance
 
 Read = TypeVar("Read")
 
 _MEGABYTE = 1 << 20
-# A reader's allowance grows with the file, up to half of the machine's memory.
-_BASE_BYTES = 1024 * _MEGABYTE
-_BYTES_PER_BYTE = 200
-_BASE_SECONDS = 60
-_SECONDS_PER_MEGABYTE = 5
-_WATCH_SECONDS = 0.02
 # A reader is kept for the next upload, since starting one takes most of a second; but not if it has grown.
 _IDLE_SECONDS = 600
 _MAX_IDLE_BYTES = 400 * _MEGABYTE
@@ -105,20 +99,7 @@ def _start_reader() -> None:
 
 
 def _watch(reading: Future[Any], process: psutil.Process, size: int) -> None:
-    max_bytes = min(_BASE_BYTES + _BYTES_PER_BYTE * size, psutil.virtual_memory().total // 2)
-    seconds = _BASE_SECONDS + _SECONDS_PER_MEGABYTE * size // _MEGABYTE
-    deadline = time.monotonic() + seconds
-    while wait([reading], _WATCH_SECONDS).not_done:
+    allowance = Allowance(size)
+    while wait([reading], WATCH_SECONDS).not_done:
         with suppress(psutil.Error):
-            if process.memory_info().rss > max_bytes:
-                raise _too_costly(f"{max_bytes // _MEGABYTE:,} MB of memory")
-        if time.monotonic() > deadline:
-            raise _too_costly(f"{seconds:,} seconds")
-
-
-def _too_costly(amount: str) -> TooLarge:
-    return TooLarge(
-        f"Reading the file takes more than {amount}, which is the limit for a file of its size. "
-        "Remove the columns that are not needed, such as long notes, or split it.",
-        "file",
-    )
+            allowance.check(process.memory_info().rss)

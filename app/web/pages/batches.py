@@ -12,7 +12,7 @@ from app.service.access.callers import Role
 from app.service.errors import Forbidden
 from app.service.runtime.uploads import saved
 from app.web.forms import Form
-from app.web.pages.jobs import add_job_actions, read_job
+from app.web.pages.jobs import WAIT_SECONDS, add_job_actions, read_job
 from app.web.rendering import page
 from app.web.routing import Paged, Posted, go_to, page_router
 from app.web.subject import Subject
@@ -22,7 +22,7 @@ from models.jobs import Kind
 from models.paging import Paging
 
 router = page_router(Role.PREDICT)
-uploads = page_router(Role.PREDICT, uploads=True)
+uploads = page_router(Role.PREDICT, uploads=True, events=True)
 
 
 @router.get("/services/{name}/batches")
@@ -44,6 +44,8 @@ async def score_patients(call: Call, name: Id, form: Posted, paging: Paged) -> R
                 file_name=form.files["file"].filename,
                 reference=form.text("reference") or None,
                 options=options,
+                events=[each.file for each in form.events],
+                wait=WAIT_SECONDS,
             )
         return go_to(f"/batches/{job.id}")
     return await _upload_page(call, name, form, paging)

@@ -1,5 +1,6 @@
 """Uploading a table, and reading its report."""
 
+from contextlib import suppress
 from pathlib import PurePath
 
 from anyio import to_thread
@@ -14,6 +15,7 @@ from app.service.runtime.uploads import saved
 from app.web.cohort_report import Browsed, Browsing, bars, incidence_plot
 from app.web.dictionary_form import study
 from app.web.forms import Form
+from app.web.pages.jobs import WAIT_SECONDS, read_job
 from app.web.questions import statements_of
 from app.web.rendering import page
 from app.web.routing import Paged, Posted, go_to, page_router
@@ -21,11 +23,13 @@ from bedside.data import Dictionary, OutcomeEntry, Value, listing
 from bedside.errors import BadInput
 from bedside.methods import method_spec
 from bedside.tables import CohortReading, ReadingOptions, read_dictionary, reading_options
+from models.errors import Conflict, NotFound
 from models.fields import Line
 from models.paging import Paging
+from worker.stored_files import refusal_of
 
 router = page_router(Role.MODEL)
-uploads = page_router(Role.MODEL, uploads=True)
+uploads = page_router(Role.MODEL, uploads=True, events=True)
 
 
 class _Named(Value):
@@ -65,15 +69,44 @@ async def upload_table(call: Call, form: Posted) -> Response:
             name = form.text("name") or PurePath(form.files["file"].filename or "").stem[:200] or "cohort"
             reading = with_statements(await _reading(call, form), statements_of(form))
             cohort = await call.bedside.cohorts.upload(
-                path, _Named(name=name).name, reading, call.caller, form.idempotency_key
+                path,
+                _Named(name=name).name,
+                reading,
+                call.caller,
+                form.idempotency_key,
+                [each.file for each in form.events],
+                WAIT_SECONDS,
             )
         return go_to(f"/cohorts/{cohort.id}")
     return page(call, "cohort_upload.html", form=form)
 
 
 @router.get("/cohorts/{id}")
-def show_cohort(call: Call, id: Id, browsing: Browsed) -> Response:
-    return _cohort_page(call, id, browsing, Form())
+async def show_cohort(call: Call, id: Id, browsing: Browsed) -> Response:
+    """The cohort's report or, until its events have been read, how that is going."""
+    try:
+        return await to_thread.run_sync(_cohort_page, call, id, browsing, Form())
+    except NotFound as no_cohort:
+        try:
+            job = await read_job(call, call.bedside.uploads, id)
+        except NotFound:
+            raise no_cohort from None
+    if job.status == "done":
+        return await to_thread.run_sync(_cohort_page, call, id, browsing, Form())
+    if not job.cohort and (refusal := refusal_of(job)):
+        form = Form({"outcome": job.payload.reading.outcome, "name": job.payload.name})
+        with form.catching():
+            raise refusal
+        return page(call, "cohort_upload.html", form=form)
+    return page(call, "cohort_reading.html", job=job)
+
+
+@router.post("/cohorts/{id}/cancel")
+def cancel_reading(call: Call, id: Id) -> Response:
+    # It may have ended while the button was pressed.
+    with suppress(Conflict):
+        call.bedside.uploads.cancel(id, call.caller)
+    return go_to(f"/cohorts/{id}")
 
 
 @router.post("/cohorts/{id}")
@@ -81,7 +114,9 @@ async def answer_questions(call: Call, id: Id, form: Posted) -> Response:
     with form.catching():
         if not (statements := statements_of(form)):
             raise BadInput("Choose an answer to at least one question.")
-        cohort = await call.bedside.cohorts.answer(id, statements, call.caller, form.idempotency_key)
+        cohort = await call.bedside.cohorts.answer(
+            id, statements, call.caller, form.idempotency_key, WAIT_SECONDS
+        )
         return go_to(f"/cohorts/{cohort.id}")
     return await to_thread.run_sync(_cohort_page, call, id, Browsing(), form)
 

@@ -1,4 +1,4 @@
-// Offer the chosen file's columns as choices, and keep the file chosen when an upload is refused or asked about.
+// Offer the chosen file's columns as choices, and ask what reading it needs answered.
 
 const form = document.getElementById("upload");
 const { file: picker, csrf } = form.elements;
@@ -69,36 +69,10 @@ function showQuestion(question) {
   questions.focus();
 }
 
-function showFaults(answer) {
-  const question = answer.querySelector("[data-question]");
-  for (const line of form.querySelectorAll(".fault")) {
-    line.textContent = question ? "" : (answer.getElementById(line.id)?.textContent ?? "");
-    const control = document.getElementById(line.id.replace(/-fault$/, ""));
-    if (line.textContent) {
-      control.setAttribute("aria-invalid", "true");
-      line.closest("details")?.setAttribute("open", "");
-    } else control.removeAttribute("aria-invalid");
-  }
-  const notice = answer.querySelector(".notice.problem");
-  document.querySelector(".notice.problem")?.remove();
-  if (question) return showQuestion(question);
-  form.parentElement.before(notice);
-  notice.focus();
-}
-
-// A page that the server sends back cannot hold the file, so the form is sent from here.
-const labels = new Map([...form.querySelectorAll("[data-busy]")].map((button) => [button, button.textContent]));
-let isSending = false;
-form.addEventListener("submit", async (event) => {
-  event.preventDefault();
-  if (isSending) return;
-  isSending = true;
-  const response = await fetch(form.action, { method: "POST", body: new FormData(form) }).catch(() => null);
-  if (response?.redirected) return location.assign(response.url);
-  const answer = response && new DOMParser().parseFromString(await response.text(), "text/html");
-  // Any other answer, such as a request to sign in, is a page of its own.
-  if (!answer?.getElementById("upload")) return form.submit();
-  showFaults(answer);
-  for (const [button, label] of labels) Object.assign(button, { disabled: false, textContent: label });
-  isSending = false;
+// A question takes the place of the fault that it would mend.
+form.addEventListener("refused", ({ detail: page }) => {
+  const question = page.querySelector("[data-question]");
+  if (!question) return;
+  showQuestion(question);
+  page.querySelectorAll(".fault, .notice.problem").forEach((each) => each.remove());
 });

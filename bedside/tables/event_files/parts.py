@@ -101,7 +101,7 @@ def _from_pandas(cells: Any) -> pl.Series:
 
 def _parquet_parts(path: Path, choose: Chooser) -> Iterator[Part]:
     try:
-        scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+        scan = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
         schema = scan.collect_schema()
         places = choose([clean_text(name) for name in schema])
         for place in places:

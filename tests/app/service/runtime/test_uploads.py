@@ -6,11 +6,11 @@ import psutil
 import pytest
 
 from app.service.errors import Busy
-from app.service.runtime import uploads
 from app.service.runtime.uploads import on_disk, read_safely
 from bedside.errors import BadInput, TooLarge
 from tests.deployment import is_gone
 from tests.programs import eventually
+from worker import allowance
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_a_reader_past_its_bounds_is_ended_and_the_next_file_is_read(
     first = reader(file)
     with monkeypatch.context() as patch, pytest.raises(error, match=cause):  # noqa: PT012
         for name, value in limit.items():
-            patch.setattr(uploads, name, value)
+            patch.setattr(allowance, name, value)
         read_safely(read, file)
     eventually(lambda: is_gone(first))
     assert reader(file) != first

@@ -1,0 +1,163 @@
+"""A cohort's first rows with all their events, on which a dictionary can be tried at once."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from math import isnan
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from bedside.data import Arrays, Dictionary, NameLookup, VariableEntry, level_key, level_number, number_text
+from bedside.errors import Fault
+from bedside.events import (
+    Channel,
+    Computed,
+    Definitions,
+    Events,
+    Moments,
+    Values,
+    as_datetime,
+    compute,
+    event_findings,
+    settled_entries,
+    tidy_value,
+)
+from bedside.tables.cohort_reading import CohortReading
+from bedside.tables.event_files.moments import read_moments
+from bedside.tables.event_files.reading import read_events
+from bedside.tables.files import Source, read_table
+
+SAMPLE_ROWS = 50
+
+_ARRAYS = ("first_runs", "first_known", "run_starts", "run_channels", "time", "number", "known_at", "text")
+
+
+class Preview(NamedTuple):
+    """What a dictionary gives for a cohort's first rows."""
+
+    rows: int
+    computed: Computed
+    # By row. Both are empty for a cohort with no events.
+    subjects: Sequence[str]
+    times: Sequence[datetime | None]
+    # They speak only of these rows: a rare code may match elsewhere.
+    findings: list[Fault]
+    # The codes and units that these rows' events have.
+    channels: Sequence[Channel]
+
+
+@dataclass(frozen=True)
+class CohortSample:
+    columns: dict[str, list[str | float | None]]
+    moments: Moments | None = None
+    events: Events | None = None
+
+    def preview(self, reading: CohortReading) -> Preview:
+        """The values of the reading's dictionary. Its `columns` are taken to be those of the sample."""
+        dictionary = reading.dictionary
+        entries = dict(dictionary.variables)
+        if self.events is not None and self.moments is not None:
+            entries = settled_entries(entries, self.events, self.moments)
+        forbidden = [name for name in (reading.outcome, reading.time) if name]
+        columns = _under_entries_names(list(self.columns), dictionary)
+        definitions = Definitions(entries, dictionary.outcome.eligible, columns, forbidden)
+        given = {
+            name: _values(cells, entries.get(name))
+            for name, cells in zip(columns, self.columns.values(), strict=True)
+        }
+        computed = compute(definitions, self.events, self.moments, given)
+        moments = self.moments
+        return Preview(
+            rows=len(computed.eligible),
+            computed=computed,
+            subjects=moments.subjects if moments else (),
+            times=[as_datetime(time, moments.has_zones) for time in moments.times.tolist()]
+            if moments
+            else (),
+            findings=event_findings(computed, self.events),
+            channels=self.events.channels if self.events else (),
+        )
+
+    def to_arrays(self) -> Arrays:
+        """A sample that has events, as plain arrays."""
+        events = self.events
+        moments = self.moments
+        assert events is not None
+        assert moments is not None
+        lists = {
+            "columns": self.columns,
+            "moments": {"subjects": moments.subjects, "has_zones": moments.has_zones},
+            "events": {"subjects": events.subjects, "texts": events.texts, "has_zones": events.has_zones},
+            "channels": events.channels,
+        }
+        return {
+            "lists": np.frombuffer(json.dumps(lists).encode(), np.uint8),
+            "times": moments.times,
+            "stay_starts": moments.stay_starts,
+            **{name: getattr(events, name) for name in _ARRAYS},
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        lists = json.loads(arrays["lists"].tobytes())
+        moments = Moments(times=arrays["times"], stay_starts=arrays["stay_starts"], **lists["moments"])
+        channels = [Channel(*each) for each in lists["channels"]]
+        events = Events(channels=channels, **(lists["events"] | {name: arrays[name] for name in _ARRAYS}))
+        return cls(lists["columns"], moments, events)
+
+
+def read_sample(
+    source: Source,
+    reading: CohortReading,
+    events: Sequence[Source] = (),
+    progress: Callable[[float], object] | None = None,
+) -> CohortSample:
+    """The table's first rows, and their subjects' events of every code."""
+    renamed = reading.dictionary.columns
+    ids = NameLookup([renamed.get("subject_id", "subject_id")])
+    expected = [reading.outcome, *reading.dictionary.variables]
+    table = read_table(source, expected, lambda name: ids.find(name) is not None, options=reading.options)
+    columns = {
+        name: _first_cells(cells) for name, cells in zip(table.names, table.columns, strict=True) if name
+    }
+    if not events:
+        return CohortSample(columns)
+    # Any row may show whether the day comes first, so all their times are read.
+    whole = read_moments(table, renamed)
+    rows = slice(SAMPLE_ROWS)
+    moments = replace(
+        whole, subjects=whole.subjects[rows], times=whole.times[rows], stay_starts=whole.stay_starts[rows]
+    )
+    return CohortSample(
+        columns, moments, read_events(events, moments.subjects, None, renamed, progress=progress)
+    )
+
+
+def _first_cells(cells: pl.Series) -> list[str | float | None]:
+    return cells.head(SAMPLE_ROWS).cast(pl.Float64 if cells.dtype.is_numeric() else pl.String).to_list()
+
+
+def _under_entries_names(columns: list[str], dictionary: Dictionary) -> list[str]:
+    """The columns' names, each spelt as its entry is."""
+    names = list(dictionary.variables)
+    lookup = NameLookup(names)
+    return [name if (place := lookup.find(name)) is None else names[place] for name in columns]
+
+
+def _values(cells: list[str | float | None], entry: VariableEntry | None) -> Values:
+    marks = {level_key(mark) for mark in entry.missing} if entry else set()
+    is_code = entry is not None and entry.kind == "code"
+
+    def value(cell: str | float | None) -> str | float | None:
+        if cell is None or (isinstance(cell, float) and isnan(cell)):
+            return None
+        text = tidy_value(cell) if isinstance(cell, str) else number_text(cell)
+        if not text or level_key(text) in marks:
+            return None
+        number = level_number(text) if isinstance(cell, str) else cell
+        return text if is_code or isnan(number) else number
+
+    return Values.of(map(value, cells))

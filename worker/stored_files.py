@@ -1,0 +1,140 @@
+"""A stored table and its events, put on a runner's disk and read within an allowance."""
+
+import filecmp
+import os
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import combinations
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import psutil
+
+from bedside.data import Unsettled
+from bedside.errors import BadInput, Fault, TooLarge
+from models.claims import JobResult
+from models.db.blobs import Blob
+from models.errors import is_disk_full
+from models.jobs import AnyJob
+from models.payloads import Refusal
+from models.store import Store
+from worker.allowance import WATCH_SECONDS, Allowance
+from worker.background import Periodic
+
+_TABLE = "file"
+_REPORT_SECONDS = 0.25
+_NO_ROOM = "The worker has no room for the files: its temporary folder, TMPDIR, is full. Tell its operator."
+
+
+class Files(NamedTuple):
+    table: Path
+    events: list[Path]
+
+
+def named_files(table: IO[bytes], events: Sequence[IO[bytes]]) -> dict[str, Blob]:
+    """The files under the names that `opened` finds them by."""
+    return {_TABLE: table, **{f"events {place:04}": file for place, file in enumerate(events)}}
+
+
+@contextmanager
+def opened(owner: str, job: AnyJob, store: Store) -> Iterator[Files]:
+    """The owner's files on disk. If the block takes more than their allowance, the job fails."""
+    sizes = store.blobs.sizes(owner)
+    with ExitStack() as stack:
+        paths = {name: stack.enter_context(_on_disk(store.blobs.pieces(owner, name))) for name in sizes}
+        files = Files(paths.pop(_TABLE), list(paths.values()))
+        stack.enter_context(_watched(job, store, sum(sizes.values())))
+        _refuse_repeats(files.events)
+        yield files
+
+
+class Progress:
+    """Records the share of a job's events that has been read, a few times a second."""
+
+    def __init__(self, job: AnyJob, store: Store, start: float = 0, end: float = 1) -> None:
+        """`start` and `end` place this pass over the events among the job's others."""
+        self._start = start
+        self._end = end
+        self._job = job
+        self._store = store
+        self._due = 0.0
+
+    def __call__(self, share: float) -> None:
+        if time.monotonic() >= self._due:
+            self._store.claims.note_share_read(self._job, self._start + share * (self._end - self._start))
+            self._due = time.monotonic() + _REPORT_SECONDS
+
+
+def refused(error: BadInput) -> JobResult:
+    """The end of a job whose files were refused, with all that `refusal_of` needs."""
+    refusal = Refusal(
+        errors=[{"field": fault.field, "message": fault.message} for fault in error.faults],
+        too_large=isinstance(error, TooLarge),
+    )
+    if isinstance(error, Unsettled):
+        refusal["question"] = error.question
+    return JobResult("failed", refusal, str(error))
+
+
+def refusal_of(job: AnyJob) -> BadInput | None:
+    """The error that a job's files were refused with, if they were."""
+    if job.status != "failed" or not job.result:
+        return None
+    refusal: Refusal = job.result
+    faults = [Fault(each["field"], each["message"]) for each in refusal["errors"]]
+    if "question" in refusal:
+        return Unsettled(refusal["question"], faults[0].field)
+    return (TooLarge if refusal["too_large"] else BadInput).of(faults)
+
+
+@contextmanager
+def _on_disk(pieces: Iterator[bytes]) -> Iterator[Path]:
+    """A file with no name where the system allows, so that a runner that is stopped leaves nothing behind."""
+    descriptors = Path("/proc/self/fd")
+    is_nameless = descriptors.is_dir()
+    with (tempfile.TemporaryFile if is_nameless else tempfile.NamedTemporaryFile)(prefix="bedside-") as file:
+        try:
+            with open(file.fileno(), "wb", closefd=False) as writer:
+                writer.writelines(pieces)
+        except OSError as error:
+            if is_disk_full(error):
+                raise BadInput(_NO_ROOM) from None
+            raise
+        yield descriptors / str(file.fileno()) if is_nameless else Path(file.name)
+
+
+@contextmanager
+def _watched(job: AnyJob, store: Store, size: int) -> Iterator[None]:
+    process = psutil.Process()
+    # A runner also holds its cache of models.
+    before = process.memory_info().rss
+    allowance = Allowance(size)
+
+    def watch() -> None:
+        try:
+            allowance.check(process.memory_info().rss - before)
+        except TooLarge as error:
+            try:
+                store.claims.end(job, refused(error) if job.files else JobResult("failed", error=str(error)))
+            finally:
+                # Compiled code cannot be interrupted any other way. The pool starts another process.
+                os._exit(0)
+
+    watcher = Periodic("allowance", WATCH_SECONDS, watch)
+    try:
+        yield
+    finally:
+        watcher.stop()
+
+
+def _refuse_repeats(events: Sequence[Path]) -> None:
+    # It remembers its answers by path, and these paths are used again.
+    filecmp.clear_cache()
+    for (first, one), (second, other) in combinations(enumerate(events, 1), 2):
+        if filecmp.cmp(one, other, shallow=False):
+            message = (
+                f"Files {first} and {second} of the events are the same, which would double counts and sums."
+            )
+            raise BadInput(message, "events")
