@@ -14,10 +14,10 @@ from models.fields import new_id
 from models.jobs import OPEN, PRIORITIES, AnyJob, Job, Kind, Message, Queue, Status, jobs
 from models.predictions import Query, predictions
 
-# A prediction's job reads its patient in the statement that claims it. Both are null for other jobs.
+# A prediction's job reads its patient in the statement that claims it. These are null for other jobs.
 _PATIENT = [
     select(column).where(predictions.c.id == bindparam("job")).label(column.name)
-    for column in (predictions.c["question"], predictions.c["values"])
+    for column in (predictions.c["question"], predictions.c["values"], predictions.c["origins"])
 ]
 _CLAIM = prepared(
     jobs.update()
@@ -84,7 +84,7 @@ class Claims:
         if row is None:
             return None
         columns = dict(row)
-        query = Query(row["model"], columns.pop("question"), columns.pop("values"))
+        query = Query(row["model"], columns.pop("question"), columns.pop("values"), columns.pop("origins"))
         job = Job.from_row(**columns)
         if job.kind == Kind.PREDICTION:
             job.payload = query

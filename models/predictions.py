@@ -24,7 +24,7 @@ from sqlalchemy import (
     select,
 )
 
-from bedside.data import Floats, Result, Value
+from bedside.data import Floats, Origins, Result, Value
 from models.db.columns import Json, Typed, Vector, metadata, sparse_index
 from models.db.database import Database, Insert, Write
 from models.db.pages import read_page
@@ -69,6 +69,8 @@ class Prediction(Work):
     chart: Chart | None = None
     # The patient once checked, in the order of the model's variables. Format 1 did not keep it.
     values: Floats | None = None
+    # The windows and counts behind computed values, which a runner cannot work out without the events.
+    origins: Origins | None = None
     result: Result | None = None
     # The event's probability, apart from the result so that a query can read it.
     risk: float | None = None
@@ -82,7 +84,7 @@ class Prediction(Work):
 
     @property
     def query(self) -> "Query":
-        return Query(self.model, self.question, self.values)
+        return Query(self.model, self.question, self.values, self.origins)
 
 
 class Query(NamedTuple):
@@ -91,6 +93,7 @@ class Query(NamedTuple):
     model: str
     question: Question
     values: Floats | None
+    origins: Origins | None = None
 
 
 class Answer(NamedTuple):
@@ -127,6 +130,7 @@ predictions = Table(
     Column("chart", Typed(Chart)),
     Column("question", Typed(Question), nullable=False),
     Column("result", Json),
+    Column("origins", Json),
     Index("ix_predictions_caller", "caller", "id"),
 )
 sparse_index(predictions.c.service, predictions.c.opens_episode, predictions.c.created_at, predictions.c.id)

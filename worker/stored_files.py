@@ -6,14 +6,16 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import psutil
 
-from bedside.data import Unsettled
+from bedside.data import Cohort, Unsettled
 from bedside.errors import BadInput, Fault, TooLarge
+from bedside.tables import events_of
 from models.claims import JobResult
 from models.db.blobs import Blob
 from models.errors import is_disk_full
@@ -34,20 +36,37 @@ class Files(NamedTuple):
 
 
 def named_files(table: IO[bytes], events: Sequence[IO[bytes]]) -> dict[str, Blob]:
-    """The files under the names that `opened` finds them by."""
+    """The files under the names that `opened` finds them by. An empty one, which has no pieces, is refused."""
+    for file in table, *events:
+        if not file.read(1):
+            raise (
+                BadInput("The file is empty.", "file")
+                if file is table
+                else BadInput("A file of events is empty.", "events")
+            )
+        file.seek(0)
     return {_TABLE: table, **{f"events {place:04}": file for place, file in enumerate(events)}}
 
 
 @contextmanager
-def opened(owner: str, job: AnyJob, store: Store) -> Iterator[Files]:
-    """The owner's files on disk. If the block takes more than their allowance, the job fails."""
-    sizes = store.blobs.sizes(owner)
-    with ExitStack() as stack:
-        paths = {name: stack.enter_context(_on_disk(store.blobs.pieces(owner, name))) for name in sizes}
-        files = Files(paths.pop(_TABLE), list(paths.values()))
-        stack.enter_context(_watched(job, store, sum(sizes.values())))
-        _refuse_repeats(files.events)
-        yield files
+def opened(job: AnyJob, store: Store) -> Iterator[Files]:
+    """The job's files on disk. If the block takes more than their allowance, the job fails."""
+    with _fetched(str(job.files), store) as files:
+        size = sum(path.stat().st_size for path in (files.table, *files.events))
+        with _watched(job, store, size):
+            _refuse_repeats(files.events)
+            yield files
+
+
+@contextmanager
+def with_events(cohort_id: str, cohort: Cohort, store: Store) -> Iterator[Cohort]:
+    """The cohort with any events that it has, from which a model's own definitions can be computed."""
+    if not (owner := store.cohorts.summary(cohort_id).files):
+        yield cohort
+        return
+    with _fetched(owner, store) as files:
+        events = events_of(files.table, store.cohorts.reading(cohort_id), files.events, cohort)
+        yield replace(cohort, events=events)
 
 
 class Progress:
@@ -90,6 +109,14 @@ def refusal_of(job: AnyJob) -> BadInput | None:
 
 
 @contextmanager
+def _fetched(owner: str, store: Store) -> Iterator[Files]:
+    with ExitStack() as stack:
+        table = stack.enter_context(_on_disk(store.blobs.pieces(owner, _TABLE)))
+        names = [name for name in store.blobs.names(owner) if name != _TABLE]
+        yield Files(table, [stack.enter_context(_on_disk(store.blobs.pieces(owner, name))) for name in names])
+
+
+@contextmanager
 def _on_disk(pieces: Iterator[bytes]) -> Iterator[Path]:
     """A file with no name where the system allows, so that a runner that is stopped leaves nothing behind."""
     descriptors = Path("/proc/self/fd")
@@ -117,7 +144,7 @@ def _watched(job: AnyJob, store: Store, size: int) -> Iterator[None]:
             allowance.check(process.memory_info().rss - before)
         except TooLarge as error:
             try:
-                store.claims.end(job, refused(error) if job.files else JobResult("failed", error=str(error)))
+                store.claims.end(job, refused(error))
             finally:
                 # Compiled code cannot be interrupted any other way. The pool starts another process.
                 os._exit(0)

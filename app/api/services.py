@@ -42,6 +42,9 @@ class Version(Service):
 class ServiceWithInputs(Service):
     outcome: AnyOutcome
     variables: tuple[Variable, ...]
+    """Each has its definition, if events or a formula give it. A formula's inputs are in its `uses`."""
+    inputs: tuple[Variable, ...] = ()
+    """The values that do not predict, but that a formula, a rule or the outcome's `eligible` needs."""
 
 
 @publishing.put("/{name}", response_model_exclude_defaults=True)
@@ -71,13 +74,19 @@ def list_services(call: Call, paging: Paged) -> Listed[Service]:
 
 @reading.get("/{name}", response_model_exclude_defaults=True)
 async def read_service(call: Call, name: Id) -> ServiceWithInputs:
-    """A service, with the variables, levels and units that it takes."""
+    """A service, with the variables, levels, units and definitions that it takes."""
     service = await to_thread.run_sync(call.bedside.services.read, name, call.caller)
     schema = await call.bedside.models.schema(ResolvedModel(service.model, service.cohort, service))
-    variables = (
-        schema.variables if call.caller.has(Role.MODEL) else tuple(map(Variable.shown, schema.variables))
+
+    def shown(variables: tuple[Variable, ...]) -> tuple[Variable, ...]:
+        return variables if call.caller.has(Role.MODEL) else tuple(map(Variable.shown, variables))
+
+    return ServiceWithInputs(
+        **dict(_shown(service)),
+        outcome=schema.outcome,
+        variables=shown(schema.variables),
+        inputs=shown(schema.inputs),
     )
-    return ServiceWithInputs(**dict(_shown(service)), outcome=schema.outcome, variables=variables)
 
 
 @reading.get("/{name}/versions")

@@ -10,7 +10,17 @@ from fastapi import Depends, Query
 
 from app.web.charts.curves import series
 from app.web.charts.plot import Axis, Plot, round_ticks
-from bedside.data import FollowUpReport, VariableReport, unit_text
+from bedside.data import (
+    CohortReport,
+    ComputedReport,
+    Definition,
+    FollowUpReport,
+    Schema,
+    VariableReport,
+    listing,
+    unit_text,
+)
+from bedside.events import definition_text
 
 _ON_A_PAGE = 60
 
@@ -57,6 +67,47 @@ class Browsing:
 
 
 Browsed: TypeAlias = Annotated[Browsing, Depends()]
+
+
+class Exclusion(NamedTuple):
+    rows: int
+    cause: str
+    detail: str | None = None
+
+
+def exclusions(report: CohortReport, schema: Schema) -> list[Exclusion]:
+    """Why rows were left out, in the order that the causes were applied."""
+    if not (counts := report.get("left_out")):
+        return []
+    rule = schema.outcome.eligible
+    required = ", ".join(each.title for each in schema.with_inputs.variables if each.required)
+    every = [
+        Exclusion(counts["no_moment"], "No subject, no time of prediction, or a stay that starts after it"),
+        Exclusion(counts["not_eligible"], "Not eligible", f"The rule is: {rule}"),
+        Exclusion(counts["eligibility_unknown"], "Not known to be eligible", f"The rule is: {rule}"),
+        Exclusion(counts["required_lacking"], "A required value is unknown", f"Required: {required}"),
+        Exclusion(counts["no_outcome"], "No status or no time" if "follow_up" in report else "No outcome"),
+    ]
+    return [each for each in every if each.rows]
+
+
+def definition(computed: ComputedReport) -> str:
+    """A computed variable's definition, in words or as its formula."""
+    parts = computed["definition"]
+    if formula := parts.get("formula"):
+        return f"= {formula}"
+    # A binding's codes are not in the report.
+    stated = Definition.model_validate(parts)
+    return definition_text(
+        listing(stated.codes) if stated.codes else "FHIR result",
+        stated.take or "last",
+        stated.within or "ever",
+    )
+
+
+def known_share(known: int, rows: int) -> str:
+    """A percentage that is 0% or 100% only if that is exact."""
+    return f"{min(max(round(100 * known / rows), 1), 99) if 0 < known < rows else 100 * known // rows}%"
 
 
 _MAX_BARS = 48

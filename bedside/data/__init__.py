@@ -52,6 +52,7 @@ from bedside.data.cohort_report import (
     AnsweredQuestion,
     Choice,
     CohortReport,
+    ComputedReport,
     Exclusions,
     Finding,
     FindingKind,
@@ -64,7 +65,7 @@ from bedside.data.cohort_report import (
     open_questions,
     unasked_findings,
 )
-from bedside.data.compatibility import breaking_changes, same_unit
+from bedside.data.compatibility import breaking_changes, same_definition, same_unit
 from bedside.data.definitions import (
     DAYS_PER_UNIT,
     MAX_CODE_LENGTH,
@@ -160,6 +161,7 @@ __all__ = [
     "Choice",
     "Cohort",
     "CohortReport",
+    "ComputedReport",
     "Condition",
     "Counts",
     "Curve",
@@ -252,6 +254,7 @@ __all__ = [
     "quote",
     "reads_as",
     "rows_meeting",
+    "same_definition",
     "same_unit",
     "sample_size_of",
     "sample_size_text",

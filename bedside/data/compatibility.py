@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from bedside.data.cells import LevelLookup, unit_key
+from bedside.data.definitions import window_days
 from bedside.data.patient_check import PatientCheck
 from bedside.data.schema import Outcome, Schema, TimedOutcome, Variable, horizon_seconds
 from bedside.data.text import listing, quote
@@ -14,7 +15,11 @@ def breaking_changes(old: Schema | None, new: Schema, is_event_asked: bool = Fal
 
     A guessed event is among them, unless an open question asks about it already.
     """
-    found = [*_outcome_changes(old.outcome, new.outcome), *_input_changes(old, new)] if old else []
+    found = (
+        [*_outcome_changes(old.outcome, new.outcome), *_input_changes(old.with_inputs, new.with_inputs)]
+        if old
+        else []
+    )
     outcome = new.outcome
     was_confirmed = old and (old.outcome.name, old.outcome.event) == (outcome.name, outcome.event)
     if outcome.event_basis == "rarer" and len(outcome.classes) == 2 and not (was_confirmed or is_event_asked):
@@ -31,6 +36,31 @@ def same_unit(one: str | None, other: str | None) -> bool:
     return unit_key(one or "") == unit_key(other or "")
 
 
+def same_definition(one: Variable, other: Variable) -> bool:
+    """Whether two variables get the same value from the same events and inputs."""
+    return _definition(one) == _definition(other)
+
+
+def _definition(variable: Variable) -> dict[str, object]:
+    """The parts that settle a computed value, each in one spelling."""
+    take = variable.take or "last"
+    # A binding that only finds the latest value is the EHR's concern, and may be corrected freely.
+    bound = variable.fhir.codes if variable.fhir and variable.take else ()
+    days = window_days(variable.within)
+    return {
+        "formula": _spaced(variable.formula),
+        "codes": set(variable.codes or bound),
+        "take": take,
+        "within": round(days, 9) if days else variable.within or "ever",
+        # These takes drop the events that fail the limits.
+        "limits": None if take == "last" else (variable.min, variable.max),
+    }
+
+
+def _spaced(formula: str | None) -> str:
+    return " ".join((formula or "").split())
+
+
 def _outcome_changes(old: Outcome, new: Outcome) -> Iterator[Fault]:
     for field in ("name", "label", "event"):
         if (before := getattr(old, field)) != (after := getattr(new, field)):
@@ -38,6 +68,11 @@ def _outcome_changes(old: Outcome, new: Outcome) -> Iterator[Fault]:
                 f"outcome.{field}",
                 f"The outcome's {field} changes from {_quoted(before)} to {_quoted(after)}.",
             )
+    if _spaced(old.eligible) != _spaced(new.eligible):
+        message = (
+            f"The rule for who is eligible changes from {_quoted(old.eligible)} to {_quoted(new.eligible)}."
+        )
+        yield Fault("outcome.eligible", message)
     if _horizon(old) != _horizon(new) and not (
         horizon_seconds(old) and horizon_seconds(old) == horizon_seconds(new)
     ):
@@ -73,17 +108,19 @@ def _input_changes(old: Schema, new: Schema) -> Iterator[Fault]:
             check.check({variable.name: None})
         except BadInput:
             yield Fault(variable.name, f"The variable {quote(variable.name)} will no longer be accepted.")
+    required = {check.column_of(variable.name) for variable in old.variables if variable.required}
+    for column, variable in enumerate(new.variables):
+        if variable.required and column not in required:
+            yield Fault(variable.name, f"There will be no risk without {quote(variable.name)}.")
 
 
 def _variable_changes(old: Variable, new: Variable) -> Iterator[Fault]:
     name = quote(old.name)
     if not same_unit(old.unit, new.unit):
         yield Fault(old.name, f"The unit of {name} changes from {_quoted(old.unit)} to {_quoted(new.unit)}.")
-    if old.within and new.within and not old.has_window_of(new):
-        yield Fault(
-            old.name,
-            f"The take or the window of {name} changes, so a value given for it means another thing.",
-        )
+    before = _definition(old)
+    if parts := [part for part, after in _definition(new).items() if after != before[part]]:
+        yield Fault(old.name, f"The definition of {name} changes in its {listing(parts)}.")
     if old.kind != new.kind:
         yield Fault(old.name, f"{name} changes from a {old.kind} to a {new.kind}.")
     elif old.levels:

@@ -11,7 +11,7 @@ from bedside.monitoring.episodes import (
 )
 from bedside.monitoring.inputs import InputMonitor, InputRate
 from bedside.monitoring.observed import ObservedEpisodes
-from bedside.monitoring.outcome_cohort import convert_to_schema, outcome_cohort_table
+from bedside.monitoring.outcome_cohort import convert_to_schema, outcome_cohort_table, with_rules_of
 from bedside.monitoring.outcome_files import MAX_OUTCOME_FAULTS, read_outcomes
 from bedside.monitoring.performance import (
     Group,
@@ -47,4 +47,5 @@ __all__ = [
     "read_outcomes",
     "same_outcome",
     "subgroup_performance",
+    "with_rules_of",
 ]

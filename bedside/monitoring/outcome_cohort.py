@@ -13,6 +13,7 @@ from bedside.data import (
     TimedOutcome,
     Variable,
     VariableEntry,
+    same_definition,
     same_unit,
 )
 from bedside.monitoring.observed import ObservedEpisodes
@@ -32,6 +33,8 @@ def convert_to_schema(values: Floats, source: Schema, target: Schema) -> Floats:
             continue
         cells = values[:, place]
         earlier = source.variables[place]
+        if _is_defined(earlier) and _is_defined(variable) and not same_definition(earlier, variable):
+            continue
         if variable.levels:
             places = np.array([*map(LevelLookup.of(variable).find, earlier.levels), None], np.float64)
             converted[:, column] = places[np.nan_to_num(cells, nan=-1).astype(np.int64)]
@@ -82,13 +85,44 @@ def outcome_cohort_table(
     return pl.DataFrame(columns), reading
 
 
+def with_rules_of(model: Schema, schema: Schema) -> Schema:
+    """A cohort of outcomes' schema, with the formulas and rules by which its values were computed.
+
+    Its dictionary cannot state them, because predictions do not keep a formula's inputs as columns.
+    """
+    known = {variable.name: variable for variable in model.with_inputs.variables}
+
+    def with_rules(variable: Variable) -> Variable:
+        old = known.get(variable.name, variable)
+        return variable.model_copy(
+            update={"formula": old.formula, "uses": old.uses, "required": old.required}
+        )
+
+    named = {name for each in known.values() for name in each.uses}.union(model.eligibility_uses)
+    others = (each for name, each in known.items() if name not in schema.columns)
+    sources = tuple(each for each in others if each.required or each.name in named)
+    changes = {
+        "outcome": schema.outcome.model_copy(update={"eligible": model.outcome.eligible}),
+        "variables": tuple(map(with_rules, schema.variables)),
+        "ignored": tuple(dict.fromkeys([*schema.ignored, *(each.name for each in sources)])),
+        "sources": sources,
+        "eligibility_uses": model.eligibility_uses,
+        "column_names": model.column_names,
+    }
+    return Schema.model_validate({name: getattr(schema, name) for name in Schema.model_fields} | changes)
+
+
+def _is_defined(variable: Variable) -> bool:
+    return bool(variable.formula or variable.codes or variable.take)
+
+
 def _column(variable: Variable, cells: Floats) -> pl.Series:
     numbers = pl.Series(cells, nan_to_null=True)
     return pl.Series(variable.levels).gather(numbers.cast(pl.Int64)) if variable.levels else numbers
 
 
 def _entry(variable: Variable) -> VariableEntry:
-    kept = ("label", "unit", "min", "max", "missing", "blank_is_finding", "fhir")
+    kept = ("label", "unit", "min", "max", "missing", "blank_is_finding", "fhir", "codes", "take", "within")
     return VariableEntry(
         kind="code" if variable.exact else variable.kind,
         levels=variable.aliases,

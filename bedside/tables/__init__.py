@@ -1,7 +1,7 @@
 """From a user's file to a cohort or to patients, and from results to a file."""
 
 from bedside.tables.cohort_reading import CohortReading, apply_choice
-from bedside.tables.cohorts import cohort_of, load_cohort, read_column_names
+from bedside.tables.cohorts import cohort_of, events_of, load_cohort, read_column_names
 from bedside.tables.dictionaries import draft_dictionary, read_dictionary
 from bedside.tables.durations import in_unit
 from bedside.tables.event_files.reading import CohortEvents, EventSources
@@ -43,6 +43,7 @@ __all__ = [
     "clean_table",
     "cohort_of",
     "draft_dictionary",
+    "events_of",
     "events_of_patient",
     "frame_of",
     "in_unit",

@@ -17,3 +17,4 @@ def upgrade() -> None:
         op.add_column(table, sa.Column("files", sa.Text))
         op.create_index(f"ix_{table}_files", table, ["files"], sqlite_where=known, postgresql_where=known)
     op.add_column("jobs", sa.Column("share_read", sa.Double))
+    op.add_column("predictions", sa.Column("origins", sa.Text))

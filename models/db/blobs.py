@@ -99,11 +99,9 @@ class Blobs:
                 raise NotFound(f"{owner} has been deleted.")
             yield rows[0]["data"]
 
-    def sizes(self, owner: str) -> dict[str, int]:
-        """The bytes in each of an owner's blobs, in order of name."""
-        size = func.sum(func.length(blobs.c.data)).label("size")
-        query = select(blobs.c.name, size).where(blobs.c.owner == owner).group_by(blobs.c.name)
-        return dict(sorted((row["name"], int(row["size"])) for row in self._database.read(query)))
+    def names(self, owner: str) -> list[str]:
+        query = select(blobs.c.name).where(blobs.c.owner == owner, blobs.c.piece == 0)
+        return sorted(row["name"] for row in self._database.read(query))
 
     def arrays(self, owner: str, name: str) -> Arrays:
         return as_arrays(self.pieces(owner, name))

@@ -39,7 +39,7 @@ def read_batch(job: BatchJob, store: Store, model_cache: ModelCache) -> JobResul
     assert unread
     schema = store.models.schema(str(job.model))
     try:
-        with opened(str(job.files), job, store) as files:
+        with opened(job, store) as files:
             patients = read_patients(
                 files.table,
                 schema,

@@ -24,7 +24,7 @@ def read_upload(job: UploadJob, store: Store, _model_cache: ModelCache) -> JobRe
     sample = _earlier_sample(job, store)
     midway = 1 if sample else _FIRST_PASS_SHARE
     try:
-        with opened(str(job.files), job, store) as (table, events):
+        with opened(job, store) as (table, events):
             cohort = load_cohort(table, reading, events=events, progress=Progress(job, store, end=midway))
             sample = sample or read_sample(table, reading, events, Progress(job, store, start=midway))
     except BadInput as error:

@@ -20,6 +20,7 @@ from models.payloads import as_bytes
 from models.store import Store
 from models.validations import ExternalValidation, validation_row
 from worker.model_cache import ModelCache
+from worker.stored_files import with_events
 
 
 def fit_fold(job: Part, store: Store, model_cache: ModelCache) -> JobResult:
@@ -42,7 +43,9 @@ def finish_evaluation(job: EvaluationJob, store: Store, model_cache: ModelCache)
     else:
         no_outcome = report["rows_left_out"]
         ids = design.models or [str(job.model)]
-        study = validate_models({each: model_cache.model(each) for each in ids}, cohort, design, no_outcome)
+        models = {each: model_cache.model(each) for each in ids}
+        with with_events(str(job.cohort), cohort, store) as patients:
+            study = validate_models(models, patients, design, no_outcome)
         kept = list(_for_fact_sheets(job, study.report, store))
     return JobResult("done", study.report, blobs={"predictions": as_bytes(study.predictions)}, writes=kept)
 

@@ -10,15 +10,17 @@ from models.jobs import FitJob
 from models.payloads import FitResult
 from models.store import Store
 from worker.model_cache import ModelCache
+from worker.stored_files import with_events
 
 
-def fit_model(job: FitJob, _store: Store, model_cache: ModelCache) -> JobResult:
+def fit_model(job: FitJob, store: Store, model_cache: ModelCache) -> JobResult:
     asked = job.payload
     if asked.recalibrate and asked.recalibrated_on:
         original = model_cache.model(asked.recalibrate)
-        patients = model_cache.cohort(asked.recalibrated_on)
-        # The outcomes were compared when the job was accepted.
-        model = recalibrate(original, patients, confirm=True)
+        second = asked.recalibrated_on
+        with with_events(second, model_cache.cohort(second), store) as patients:
+            # The outcomes were compared when the job was accepted.
+            model = recalibrate(original, patients, confirm=True)
     else:
         cohort = model_cache.cohort(str(job.cohort))
         model = model_cache.build(asked.method, cohort, learn(asked.method, cohort))

@@ -17,8 +17,8 @@ def predict(query: Query, model_cache: ModelCache) -> Answer:
     model = model_cache.model(query.model)
     question = query.question
     values = query.values
-    origins = None
-    if values is None or model.schema.has_rules:
+    origins = query.origins
+    if values is None:
         values, origins = model.reader.read(question.patient, question.accept_extremes)
     result = model.answer(values, question.ask_next, question.patient, origins)
     if warnings := model_cache.warnings(query.model):

@@ -15,6 +15,7 @@ from app.service.runtime.idempotency import Idempotency, idempotently
 from app.service.runtime.records import MAX_WAIT_SECONDS, JobRecords
 from app.service.runtime.uploads import on_disk, read_safely
 from bedside.data import AnsweredQuestion, CohortReport, Schema
+from bedside.monitoring import with_rules_of
 from bedside.tables import CohortReading, Preview, ReadingOptions, load_cohort, read_column_names, read_sample
 from models.cohorts import CohortSummary
 from models.fields import new_id
@@ -47,7 +48,9 @@ class Cohorts(UseCases):
         idempotency_key: str | None = None,
         events: Sequence[IO[bytes]] = (),
         wait: float = MAX_WAIT_SECONDS,
+        computed_by: Schema | None = None,
     ) -> Version:
+        """A cohort's first version. `computed_by` is the model whose predictions the file's rows were."""
         caller.require(Role.MODEL)
         upload = Upload(name=name, reading=reading)
 
@@ -60,7 +63,9 @@ class Cohorts(UseCases):
         async def create(idempotency: Idempotency) -> Version:
             if events:
                 return await self._admission.start_long(Kind.UPLOAD, caller, queue, idempotency)
-            return await self._admission.read_file(self._add, file, upload, None, idempotency, caller)
+            return await self._admission.read_file(
+                self._add, file, upload, None, idempotency, caller, computed_by
+            )
 
         body = [file, name, reading, *events]
         version = await idempotently("cohort", caller, idempotency_key, body, self._made_before, create)
@@ -120,8 +125,11 @@ class Cohorts(UseCases):
         upload = Upload(name=earlier.name, reading=reading, answered=tuple(answered))
 
         def read_again(idempotency: Idempotency) -> CohortSummary:
-            with on_disk(self._store.cohorts.file(cohort_id)) as file:
-                return self._add(file, upload, earlier, idempotency, caller)
+            cohorts = self._store.cohorts
+            # Rules that its dictionary does not state came from a model, and go on to each version.
+            computed_by = None if _states_rules(cohorts.reading(cohort_id)) else cohorts.schema(cohort_id)
+            with on_disk(cohorts.file(cohort_id)) as file:
+                return self._add(file, upload, earlier, idempotency, caller, computed_by)
 
         def queue(idempotency: Idempotency) -> UploadJob:
             job: UploadJob = Job(
@@ -216,10 +224,21 @@ class Cohorts(UseCases):
         earlier: CohortSummary | None,
         idempotency: Idempotency,
         caller: Caller,
+        computed_by: Schema | None,
     ) -> CohortSummary:
         cohort = read_safely(load_cohort, file, upload.reading)
+        if computed_by and computed_by.has_rules and not _states_rules(upload.reading):
+            cohort = replace(cohort, schema=with_rules_of(computed_by, cohort.schema))
         summary, report = new_version(new_id(), cohort, upload, earlier, self._store)
         summary = replace(summary, **idempotency._asdict())
         audited = entry(caller, "cohort.create", summary.id, version=summary.version)
         self._store.cohorts.add(summary, file, upload.reading, cohort, report, audited)
         return summary
+
+
+def _states_rules(reading: CohortReading) -> bool:
+    dictionary = reading.dictionary
+    return bool(
+        dictionary.outcome.eligible
+        or any(each.formula or each.required for each in dictionary.variables.values())
+    )

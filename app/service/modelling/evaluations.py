@@ -20,6 +20,7 @@ from bedside.evaluation import (
     OutcomeMismatch,
     checked_plan,
     publishing_design,
+    recode_outcome,
 )
 from models.db.database import Write
 from models.errors import Conflict, ConstraintViolation, NotFound
@@ -141,7 +142,13 @@ class Evaluations(JobRecords[EvaluationJob]):
         schemas = [self._store.models.schema(model) for model in models]
         no_outcome = self._store.cohorts.report(cohort)["rows_left_out"]
         try:
-            ExternalCohort(self._model_cache.cohort(cohort), schemas, design, no_outcome)
+            patients = self._model_cache.cohort(cohort)
+            if self._store.cohorts.summary(cohort).files:
+                # Its variables are not known until a runner has computed the models' own from its events.
+                for schema in schemas:
+                    recode_outcome(schema.outcome, patients, design.confirm)
+            else:
+                ExternalCohort(patients, schemas, design, no_outcome)
         except OutcomeMismatch as error:
             raise UnconfirmedOutcome(str(error)) from None
         return design

@@ -109,7 +109,9 @@ class OutcomeCohorts(UseCases):
         file.seek(0)
         await self._audit_log.commit(entry(caller, "outcomes.export", service, rows=len(table)))
         async with saved(file) as path:
-            cohort = await self._cohorts.upload(path, name, reading, caller, idempotency_key)
+            cohort = await self._cohorts.upload(
+                path, name, reading, caller, idempotency_key, computed_by=patients.schema
+            )
         assert isinstance(cohort, CohortSummary)
         return cohort
 

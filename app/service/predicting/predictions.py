@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequen
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -21,6 +21,7 @@ from app.service.runtime.records import Records
 from app.service.runtime.resolver import ResolvedModel
 from bedside.data import Schema
 from bedside.errors import BadInput
+from bedside.events import CheckedPatient, Event, Instant, patient_events
 from models.db.database import Write
 from models.fields import Name, Reference
 from models.jobs import Kind
@@ -37,6 +38,14 @@ class PredictionRequest(Question):
     """A model's id or its published name."""
     reference: Reference | None = Field(default=None, exclude_if=lambda reference: reference is None)
     """Your own id for the visit, or else the patient, by which to record the outcome later."""
+    patient: dict[str, Any] = Field(default_factory=dict)
+    """Values by variable. One that is null or left out is unknown. It is required unless there are events."""
+    events: list[Event] | None = Field(default=None, exclude_if=lambda events: events is None)
+    """The patient's events, from which the model's variables are computed. They are never stored."""
+    prediction_time: Instant | None = Field(default=None, exclude_if=lambda time: time is None)
+    """Where every window ends. It is required with `events`."""
+    stay_start: Instant | None = Field(default=None, exclude_if=lambda time: time is None)
+    """Where a `stay` window starts."""
 
 
 class CardFeedback(NamedTuple):
@@ -58,15 +67,19 @@ class Predictions(Records[Prediction]):
         self, request: PredictionRequest, caller: Caller, wait: float, idempotency_key: str | None = None
     ) -> Prediction:
         """A stored prediction: answered if that takes under `wait` seconds, and otherwise queued."""
+        if request.events is None and "patient" not in request.model_fields_set:
+            raise BadInput("patient: this is required.", "patient")
 
         async def create(idempotency: Idempotency) -> Prediction:
             target = await self._resolver.resolve(request.model, caller)
             prediction = _unanswered(request, target, caller, "api", idempotency)
             async with self._admitting(prediction, target):
+                if request.events is not None:
+                    await self._read_patient(request, target, prediction)
                 if wait and await self._compute(prediction, wait):
                     return await self._keep(prediction, caller)
-                check = await self._resolver.check(target)
-                prediction.values = check.check(request.patient, request.accept_extremes)
+                if prediction.values is None:
+                    await self._read_patient(request, target, prediction)
             await self._admission.queue_prediction(prediction, caller)
             return prediction
 
@@ -210,6 +223,23 @@ class Predictions(Records[Prediction]):
                 await self._audit_log.commit(refusal(prediction.service, prediction.source, fields))
             raise
 
+    async def _read_patient(
+        self, request: PredictionRequest, target: ResolvedModel, prediction: Prediction
+    ) -> None:
+        """Fill in the prediction's checked values, which is all that is kept of any events."""
+        reader = await self._resolver.reader(target)
+
+        def from_events() -> CheckedPatient:
+            events, moment = patient_events(request.events or (), request.prediction_time, request.stay_start)
+            return reader.read(request.patient, request.accept_extremes, events, moment)
+
+        if request.events is None:
+            checked = reader.read(request.patient, request.accept_extremes)
+        else:
+            checked = await asyncio.to_thread(from_events)
+        prediction.values = checked.values
+        prediction.origins = checked.origins or None
+
     async def _compute(self, prediction: Prediction, seconds: float) -> bool:
         """Whether the prediction was answered within `seconds`. If so, its result is filled in."""
         # A queue for each model too, so that one slow to load does not hold up the rest of an EHR's calls.
@@ -220,6 +250,8 @@ class Predictions(Records[Prediction]):
         except TimeoutError:
             return False
         prediction.values = answer.values
+        # The result has them now.
+        prediction.origins = None
         prediction.result = answer.result
         prediction.risk = answer.risk
         prediction.status = "done"

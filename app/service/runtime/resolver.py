@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from app.service.access.callers import Caller
 from app.service.runtime.ttl_cache import TtlCache
 from bedside.data import PatientCheck, Schema
+from bedside.events import PatientReader
 from models.errors import NotFound
 from models.jobs import Kind
 from models.services import ServiceVersion
@@ -31,8 +32,8 @@ class ModelResolver:
         self._store = store
         self._targets = TtlCache(self._look_up)
         # With workers elsewhere, the server checks a patient without ever loading the cohort's rows.
-        self._checks = TtlCache(
-            lambda model: PatientCheck(store.models.schema(model)), seconds=600, max_entries=64
+        self._readers = TtlCache(
+            lambda model: PatientReader(store.models.schema(model)), seconds=600, max_entries=64
         )
 
     async def resolve(self, name: str, caller: Caller) -> ResolvedModel:
@@ -42,11 +43,14 @@ class ModelResolver:
                 return target
         raise caller.outside_services()
 
+    async def reader(self, target: ResolvedModel) -> PatientReader:
+        return await self._readers.get(target.model)
+
     async def check(self, target: ResolvedModel) -> PatientCheck:
-        return await self._checks.get(target.model)
+        return (await self.reader(target)).check
 
     async def schema(self, target: ResolvedModel) -> Schema:
-        return (await self.check(target)).schema
+        return (await self.reader(target)).schema
 
     def _look_up(self, name: str) -> list[ResolvedModel]:
         if service := self._store.services.find(name):

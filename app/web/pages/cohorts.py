@@ -12,7 +12,7 @@ from app.phrases import Event
 from app.service.access.callers import Role
 from app.service.modelling.answers import with_statements
 from app.service.runtime.uploads import saved
-from app.web.cohort_report import Browsed, Browsing, bars, incidence_plot
+from app.web.cohort_report import Browsed, Browsing, bars, definition, exclusions, incidence_plot, known_share
 from app.web.dictionary_form import study
 from app.web.forms import Form
 from app.web.pages.jobs import WAIT_SECONDS, read_job
@@ -123,6 +123,7 @@ async def answer_questions(call: Call, id: Id, form: Posted) -> Response:
 
 def _cohort_page(call: Call, id: str, browsing: Browsing, form: Form) -> Response:
     cohort, report = call.bedside.cohorts.read(id, call.caller)
+    schema = call.bedside.cohorts.schema(id, call.caller)
     models = call.bedside.models.page(Paging(), call.caller, cohort=id).items
     evaluations = call.bedside.evaluations.page(Paging(), call.caller, cohort=id).items
     return page(
@@ -134,7 +135,11 @@ def _cohort_page(call: Call, id: str, browsing: Browsing, form: Form) -> Respons
         latest=call.bedside.cohorts.latest(cohort, call.caller),
         incidence=incidence_plot(report["follow_up"]) if "follow_up" in report else None,
         bars=bars,
-        event=Event.of(call.bedside.cohorts.schema(id, call.caller).outcome),
+        schema=schema,
+        exclusions=exclusions,
+        definition=definition,
+        known_share=known_share,
+        event=Event.of(schema.outcome),
         columns=browsing.window(report["variables"]),
         models=[(job, method_spec(job.payload.method)) for job in models],
         evaluations=evaluations,
