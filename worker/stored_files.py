@@ -36,7 +36,7 @@ class Files(NamedTuple):
 
 
 def named_files(table: IO[bytes], events: Sequence[IO[bytes]]) -> dict[str, Blob]:
-    """The files under the names that `opened` finds them by. An empty one, which has no pieces, is refused."""
+    """The files under the names that `opened` finds them by. An empty one cannot be stored."""
     for file in table, *events:
         if not file.read(1):
             raise (
