@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from bedside.data import Description, Flags, Floats, Take, Variable, level_key, number_text
 from bedside.events.arrays import Events, Moments, Zones
 from bedside.events.definitions import Definitions
-from bedside.events.formulas import Formula
+from bedside.events.formulas import UNKNOWN, Formula, Operand, operand_of, values_of
 from bedside.events.listed import as_datetime
-from bedside.events.operations import UNKNOWN, Operand, operand_of, values_of
 from bedside.events.rules import WindowRules, has_limits, look_back_days, new_names
 from bedside.events.values import Values
 from bedside.kernels.window_terms import CELL, NO_TEXT, NO_TIME, Status

@@ -7,8 +7,7 @@ from math import isnan
 
 from bedside.data import MAX_FORMULA_LENGTH, Description, NameLookup, Variable, listing, quote, suggestion
 from bedside.errors import BadInput, TooLarge
-from bedside.events.formulas import Formula
-from bedside.events.operations import text_operand
+from bedside.events.formulas import Formula, text_operand
 from bedside.events.rules import WindowRules
 
 ELIGIBLE_FIELD = "dictionary.outcome.eligible"

@@ -10,8 +10,7 @@ from bedside.errors import Fault
 from bedside.events.arrays import Events
 from bedside.events.computing import Computed
 from bedside.events.definitions import ELIGIBLE_FIELD, formula_field
-from bedside.events.formulas import Formula
-from bedside.events.operations import equal, text_operand
+from bedside.events.formulas import Formula, equal, text_operand
 from bedside.events.rules import WindowRules, target_unit
 from bedside.kernels.window_terms import Status
 

@@ -10,9 +10,21 @@ from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from bedside.data import MAX_MAGNITUDE, quote
-from bedside.events import operations
-from bedside.events.formulas import Apply, Formula, Load, Repeat, Require, Step
-from bedside.events.operations import UNKNOWN, Operand, Operation, arithmetic, test, text_operand
+from bedside.events import formulas
+from bedside.events.formulas import (
+    UNKNOWN,
+    Apply,
+    Formula,
+    Load,
+    Operand,
+    Operation,
+    Repeat,
+    Require,
+    Step,
+    arithmetic,
+    test,
+    text_operand,
+)
 
 # The parser recurses about twenty calls deep for each level.
 MAX_NESTING = 25
@@ -33,7 +45,7 @@ _NUMERIC: dict[type, Operation] = {
     exp.Sub: arithmetic(np.subtract),
     exp.Mul: arithmetic(np.multiply),
     exp.Div: arithmetic(np.divide),
-    exp.Pow: arithmetic(operations.power),
+    exp.Pow: arithmetic(formulas.power),
     exp.Neg: arithmetic(np.negative),
     exp.Ln: arithmetic(np.log),
     exp.Exp: arithmetic(np.exp),
@@ -44,11 +56,11 @@ _NUMERIC: dict[type, Operation] = {
     exp.GT: test(np.greater),
     exp.GTE: test(np.greater_equal),
     exp.And: test(np.logical_and),
-    exp.Or: operations.either,
-    exp.Not: operations.negate,
+    exp.Or: formulas.either,
+    exp.Not: formulas.negate,
 }
 _EXTREMES: dict[type, Operation] = {exp.Least: arithmetic(np.minimum), exp.Greatest: arithmetic(np.maximum)}
-_EQUALITIES: dict[type, Operation] = {exp.EQ: operations.equal, exp.NEQ: operations.unequal}
+_EQUALITIES: dict[type, Operation] = {exp.EQ: formulas.equal, exp.NEQ: formulas.unequal}
 _BETWEEN = test(lambda value, low, high: (low <= value) & (value <= high))
 
 _Node: TypeAlias = Any
@@ -129,7 +141,7 @@ class _Compiler:
             yield argument, scope
             yield scope, scope
             if place:
-                yield Apply(operations.coalesce, 2), scope
+                yield Apply(formulas.coalesce, 2), scope
 
     def _parts(self, node: _Node, scope: Require) -> Iterator[_Node]:
         """A node's children and steps, in the order in which they run."""
@@ -161,7 +173,7 @@ class _Compiler:
         elif kind is exp.In and node.expressions:
             for choice in node.expressions:
                 self._note_level(node.this, choice)
-            yield from (node.this, *node.expressions, Apply(operations.among, 1 + len(node.expressions)))
+            yield from (node.this, *node.expressions, Apply(formulas.among, 1 + len(node.expressions)))
         elif kind is exp.Case:
             yield from self._case(node)
         elif kind is exp.Alias:
@@ -182,8 +194,8 @@ class _Compiler:
                 yield self._as_number(branch.this)
             else:
                 self._note_level(subject, branch.this)
-                yield from (Repeat(), branch.this, Apply(operations.equal, 2))
-            yield from (branch.args.get("true"), Apply(operations.choose, 3))
+                yield from (Repeat(), branch.this, Apply(formulas.equal, 2))
+            yield from (branch.args.get("true"), Apply(formulas.choose, 3))
         if subject is not None:
             yield Apply(lambda _, result: result, 2)
 

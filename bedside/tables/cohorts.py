@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from bedside.data import Cohort, NameLookup, Schema, Variable, check_bindings, plain_words, reads_as
+from bedside.data import Cohort, NameLookup, Schema, Variable, check_bindings, plain_words, quote, reads_as
+from bedside.errors import BadInput
 from bedside.events import PatientReader
 from bedside.tables.applying import apply_plan
 from bedside.tables.cohort_reading import CohortReading
@@ -12,10 +13,11 @@ from bedside.tables.event_files.moments import read_moments
 from bedside.tables.event_files.reading import CohortEvents, EventSources, ReadingProgress
 from bedside.tables.files import Source, read_table
 from bedside.tables.options import NO_READING_OPTIONS, ReadingOptions
+from bedside.tables.plan import Plan
 from bedside.tables.reporting import cohort_report
 from bedside.tables.suggest.suggestion import suggest
 from bedside.tables.table import Table
-from bedside.tables.values.columns import read_columns
+from bedside.tables.values.columns import Columns, read_columns
 
 
 def read_column_names(source: Source, options: ReadingOptions = NO_READING_OPTIONS) -> list[str]:
@@ -62,8 +64,22 @@ def cohort_of(
     cohort, planned = apply_plan(columns, plan, reading)
     if derived:
         cohort = _with_definitions(cohort, derived, events)
+        _refuse_hindsight(cohort.schema, columns, plan)
     columns = replace(columns, others=tuple(planned))
     return replace(cohort, report=cohort_report(cohort, table, columns, plan, reading.dictionary, derived))
+
+
+def _refuse_hindsight(schema: Schema, columns: Columns, plan: Plan) -> None:
+    """Refuse an input that was left out as known only afterwards, since a formula would bring it back in."""
+    unstated = {each.name for each in columns.others if each.entry.kind is None}
+    for name in (each.name for each in schema.inputs if each.name in unstated):
+        if plan.columns[name].role in ("follow_up", "afterwards"):
+            raise BadInput(
+                f"A formula or a rule needs {quote(name)}, which seems to be known only afterwards. "
+                f'{plan.columns[name].reason} If it is known at the moment of prediction, give it a "kind" '
+                'in the dictionary: "ignored" keeps it as an input alone.',
+                f"dictionary.variables.{name}",
+            )
 
 
 def _with_definitions(cohort: Cohort, derived: Derived, events: EventSources | None) -> Cohort:

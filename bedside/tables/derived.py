@@ -1,8 +1,8 @@
 """What events and formulas do to a cohort's table before it is read: more columns, and fewer rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import isnan
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,6 @@ from bedside.data import (
     Variable,
     VariableEntry,
     counted,
-    level_number,
     listing,
     quote,
 )
@@ -28,25 +27,28 @@ from bedside.events import (
     Definitions,
     Events,
     Moments,
-    Values,
     compute,
     draft_entries,
     event_findings,
     settled_entries,
 )
 from bedside.tables.cohort_reading import CohortReading
+from bedside.tables.computed_columns import (
+    cells_of,
+    computed_column,
+    entry_for_cells,
+    input_variable,
+    values_in,
+)
 from bedside.tables.decimals import DecimalMarks
 from bedside.tables.dictionaries import entries_in_force
 from bedside.tables.event_files.moments import moment_columns, read_moments
 from bedside.tables.event_files.reading import EventSources, ReadingProgress, read_events
 from bedside.tables.lexicon import encode
 from bedside.tables.table import Table
-from bedside.tables.values.column import Column, Setting, too_many_levels, variable_of
+from bedside.tables.values.column import Column, Setting
 from bedside.tables.values.columns import Columns, place_of_target, refuse_broken
 from bedside.tables.values.kinds import read_column
-
-# Among more numbers than this, a text is a stray and no grade.
-_MAX_GRADES = 5
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,17 @@ class Derived:
         )
 
 
+class _Timed(NamedTuple):
+    """A table's events, and the entries as those complete them."""
+
+    entries: dict[str, VariableEntry]
+    events: Events | None = None
+    moments: Moments | None = None
+    # The table's standard columns, by its own names.
+    roles: Mapping[str, StandardColumn] = {}
+    findings: Sequence[Finding] = ()
+
+
 def _is_open(entry: VariableEntry) -> bool:
     """Whether an ignored variable is whatever its events hold, which may be an id or a date."""
     return entry.kind == "ignored" and entry.take in (None, "last") and not entry.formula and not entry.unit
@@ -110,24 +123,11 @@ def derive(
     targets = [place_of_target(reading.outcome, "outcome", table)]
     targets += [place_of_target(reading.time, "time", table)] if reading.time else []
     forbidden = [table.names[place] for place in targets]
-    entries = _by_column_name(reading.dictionary, table.names)
-    stated_kinds = {name: entry.kind for name, entry in entries.items()}
-    findings: list[Finding] = []
-    events = moments = None
-    roles: dict[str, StandardColumn] = {}
+    stated = _by_column_name(reading.dictionary, table.names)
+    timed = _Timed(stated)
     if sources is not None:
-        renamed = reading.dictionary.columns
-        roles = {table.names[place]: role for role, place in moment_columns(table, renamed).items()}
-        moments = read_moments(table, renamed)
-        if any(entry.is_from_events for entry in entries.values()):
-            wants = Definitions(entries, reading.dictionary.outcome.eligible, table.names, forbidden).wants
-            events = read_events(sources, moments.subjects, wants, renamed, progress=progress)
-            findings += _ready_made(entries, table)
-        else:
-            events = read_events(sources, moments.subjects, None, renamed, progress=progress)
-            entries = _with_draft(entries, draft_entries(events, moments, table.names), reading, findings)
-        entries = settled_entries(entries, events, moments)
-        entries |= {name: VariableEntry(kind="ignored") for name in roles}
+        timed = _with_events(table, stated, reading, forbidden, sources, progress)
+    entries, events, moments, roles, notes = timed
     own = set(table.names)
     added = [name for name in entries if name not in own]
     for name in added:
@@ -142,19 +142,16 @@ def derive(
         if name in roles or name in forbidden or (name in columns and columns[name].form == "date"):
             problem = f"{quote(name)} is an id, a date or the outcome, which no formula or rule may need."
             raise BadInput(problem, f"dictionary.variables.{name}")
-    given = {name: _values_of(column) for name, column in columns.items()}
+    given = {name: values_in(column) for name, column in columns.items()}
     computed = compute(definitions, events, moments, given, rows=len(table))
-    findings += _computing_findings(computed, events)
 
-    setting = Setting(DecimalMarks(table, ()), False)
-    for_cells = {name: _entry_for_cells(entries[name], computed.derived[name]) for name in added}
-    cells = {name: _cells_of(computed.derived[name], for_cells[name]) for name in added}
-    for name in (name for name in needed if name in cells):
-        entry = for_cells[name]
-        kind = _implied_kind(entries[name], computed.derived[name]) if entry.kind == "ignored" else entry.kind
-        entry = entry.model_copy(update={"kind": kind})
-        column = read_column(name, entry, encode([cells[name]])[0], np.empty(len(table)), setting)
-        columns[name] = replace(column, entry=entries[name].model_copy(update={"kind": kind}))
+    for_cells = {name: entry_for_cells(entries[name], computed.derived[name]) for name in added}
+    cells = {name: cells_of(computed.derived[name], for_cells[name]) for name in added}
+    columns |= {
+        name: computed_column(name, entries[name], computed.derived[name], table)
+        for name in needed
+        if name in cells
+    }
 
     file_rows = len(table)
     rows, exclusions = _usable_rows(computed, moments)
@@ -172,24 +169,48 @@ def derive(
         file_rows=file_rows,
         exclusions=exclusions,
         definitions=definitions,
-        # A kind that nobody stated does not answer the question whether the variable is a leak.
-        computed={
-            name: entries[name].model_copy(
-                update={"kind": _kind_in_plan(entries[name], stated_kinds.get(name))}
-            )
-            for name in added
-        },
+        computed={name: _with_kind_as_stated(entries[name], stated.get(name)) for name in added},
         dropped={name: int(computed.tallies[name]["dropped"].sum()) for name in added},
-        sources=tuple(_source(columns[name]) for name in needed if name in columns),
-        findings=findings,
+        sources=tuple(input_variable(columns[name]) for name in needed if name in columns),
+        findings=[*notes, *_computing_findings(computed, events)],
         moment_columns=roles,
         moments=moments,
         ids=ids,
     )
 
 
-def _kind_in_plan(entry: VariableEntry, stated: str | None) -> str | None:
-    return "ignored" if entry.kind == "ignored" else stated
+def _with_events(
+    table: Table,
+    stated: dict[str, VariableEntry],
+    reading: CohortReading,
+    forbidden: list[str],
+    sources: EventSources,
+    progress: ReadingProgress | None,
+) -> _Timed:
+    renamed = reading.dictionary.columns
+    roles = {table.names[place]: role for role, place in moment_columns(table, renamed).items()}
+    moments = read_moments(table, renamed)
+    if any(entry.is_from_events for entry in stated.values()):
+        # A fault in a formula is found before the long read.
+        definitions = Definitions(stated, reading.dictionary.outcome.eligible, table.names, forbidden)
+        events = read_events(sources, moments.subjects, definitions.wants, renamed, progress=progress)
+        entries = stated
+        findings = _ready_made(stated, table)
+    else:
+        events = read_events(sources, moments.subjects, None, renamed, progress=progress)
+        draft = draft_entries(events, moments, table.names)
+        entries = _with_draft(stated, draft, reading.dictionary)
+        findings = [_draft_finding(draft)]
+    entries = settled_entries(entries, events, moments)
+    entries |= {name: VariableEntry(kind="ignored") for name in roles}
+    return _Timed(entries, events, moments, roles, findings)
+
+
+def _with_kind_as_stated(entry: VariableEntry, stated: VariableEntry | None) -> VariableEntry:
+    """The entry without a kind that Bedside gave it, which would answer the question whether it is a leak."""
+    if entry.kind == "ignored":
+        return entry
+    return entry.model_copy(update={"kind": stated.kind if stated else None})
 
 
 def _by_column_name(dictionary: Dictionary, names: list[str]) -> dict[str, VariableEntry]:
@@ -207,25 +228,25 @@ def _by_column_name(dictionary: Dictionary, names: list[str]) -> dict[str, Varia
 
 
 def _with_draft(
-    stated: dict[str, VariableEntry],
-    draft: dict[str, VariableEntry],
-    reading: CohortReading,
-    findings: list[Finding],
+    stated: dict[str, VariableEntry], draft: dict[str, VariableEntry], dictionary: Dictionary
 ) -> dict[str, VariableEntry]:
     """The drafted entries and the stated ones. What is stated of a drafted variable wins."""
     entries = dict(stated)
     for name, entry in draft.items():
-        said = stated.get(name, VariableEntry(kind=reading.dictionary.others))
+        said = stated.get(name, VariableEntry(kind=dictionary.others))
         if not said.formula:
-            changes = said.model_dump(exclude_defaults=True)
-            entries[name] = entry.model_copy(update={key: getattr(said, key) for key in changes})
+            changes = {key: getattr(said, key) for key in said.model_dump(exclude_defaults=True)}
+            entries[name] = entry.model_copy(update=changes)
+    return entries
+
+
+def _draft_finding(draft: Mapping[str, VariableEntry]) -> Finding:
     codes = {entry.codes for entry in draft.values() if entry.codes}
     message = (
         f"No variable was defined on the events, so Bedside drafted {len(draft):,} from "
-        f"{counted(len(codes), 'common code')}. They have no limits. Write out the dictionary to review them."
+        f"{counted(len(codes), 'common code')}. Write out the dictionary to add limits."
     )
-    findings.append(Finding(variable=None, kind="drafted", message=message))
-    return entries
+    return Finding(variable=None, kind="drafted", message=message)
 
 
 def _ready_made(entries: Mapping[str, VariableEntry], table: Table) -> list[Finding]:
@@ -271,68 +292,6 @@ def _read_ready_made(
         place = places[name]
         columns[name] = read_column(name, in_force[place], cells[place], np.empty(len(table)), setting)
     return columns
-
-
-def _values_of(column: Column) -> Values:
-    if column.form == "text":
-        raise too_many_levels(column.name)
-    return Values.of_levels(column.values, column.levels) if _has_levels(column) else Values(column.values)
-
-
-def _has_levels(column: Column) -> bool:
-    """Whether the values are places among levels. A constant number's are not."""
-    return bool(column.levels) and not (column.form == "constant" and column.entry.kind == "number")
-
-
-def _source(column: Column) -> Variable:
-    """A formula's input as a patient may give it. It is a number even if the cohort had only two."""
-    if column.form == "text":
-        raise too_many_levels(column.name)
-    entry = column.entry
-    if entry.take == "any" and not entry.levels:
-        return variable_of(replace(column, form="category", levels=("no", "yes")))
-    is_stated = entry.kind in ("category", "code") or column.exact or entry.levels or entry.order
-    has_words = any(isnan(level_number(level)) for level in column.levels)
-    if column.levels and (is_stated or has_words or column.levels == ("0", "1")):
-        return variable_of(replace(column, form="category"))
-    return variable_of(replace(column, form="number", levels=()))
-
-
-def _implied_kind(entry: VariableEntry, values: Values) -> str | None:
-    """The kind that a definition settles, or None where it is for the values to show."""
-    if entry.take == "any" or entry.levels or entry.order:
-        return "category"
-    has_texts = values.texts is not None and values.texts.astype(bool).any()
-    if entry.formula:
-        return "category" if has_texts else "number"
-    if (
-        entry.take not in (None, "last", "first")
-        or entry.unit
-        or entry.min is not None
-        or entry.max is not None
-    ):
-        return "number"
-    numbers = values.numbers[~np.isnan(values.numbers)]
-    has_strays = (
-        has_texts and 2 * len(numbers) > values.is_known.sum() and len(np.unique(numbers)) > _MAX_GRADES
-    )
-    return "number" if has_strays else None
-
-
-def _entry_for_cells(entry: VariableEntry, values: Values) -> VariableEntry:
-    """The entry by which a computed column is read. A `missing` code marks events, and not a count of 0."""
-    changes: dict[str, object] = {"kind": entry.kind or _implied_kind(entry, values), "decimal": "."}
-    if not entry.limits_bind_result:
-        changes["missing"] = ()
-    return entry.model_copy(update=changes)
-
-
-def _cells_of(values: Values, entry: VariableEntry) -> pl.Series:
-    numbers = pl.Series(values.numbers, nan_to_null=True)
-    if values.texts is None or entry.kind == "number":
-        return numbers
-    texts = pl.Series([text or None for text in values.texts.tolist()], dtype=pl.String)
-    return texts.fill_null(numbers.cast(pl.String).str.strip_suffix(".0"))
 
 
 def _computing_findings(computed: Computed, events: Events | None) -> list[Finding]:

@@ -142,7 +142,8 @@ def test_there_is_no_risk_for_a_patient_whom_the_model_is_not_for(model):
         model.explain({"pulse": 90})
     assert model.explain({"age": 18})["probabilities"]
     stays = STAYS[:3].with_columns(prediction_time=pl.Series([NOW, NOW, None]))
-    scored = model.predict(stays, events=EVENTS)
+    with pytest.warns(library.ReadingWarning, match="No event has the code 'Vent'"):
+        scored = model.predict(stays, events=EVENTS)
     assert scored["p_yes"].is_null().to_list() == [True, False, True]
     assert "not eligible" in scored["error"][0]
     assert scored["error"][2] == "There is no time of prediction."
@@ -180,6 +181,15 @@ def test_an_ignored_formula_is_a_score_that_asks_for_its_inputs():
     variables = VARIABLES | {"index": {"formula": "pulse + rate", "kind": "ignored"}}
     model = library.fit(cohort_of(dictionary={"variables": variables}), "score:variable=index")
     assert inputs(explain(model, 2))["index"]["value"] == EXPECTED["pulse"][2] + EXPECTED["rate"][2]
+
+
+def test_a_formula_cannot_bring_back_a_leak():
+    table = EXPECTED.with_columns(died=STAYS["died"], buried=STAYS["died"])
+    variables = {"index": {"formula": "pulse + buried"}}
+    with pytest.raises(library.BadInput, match="needs 'buried', which seems to be known only afterwards"):
+        cohort_of(table, None, {"variables": variables})
+    stated = variables | {"buried": {"kind": "ignored"}}
+    assert "index" in cohort_of(table, None, {"variables": stated}).schema.columns
 
 
 def test_a_ready_made_column_is_used_as_it_is():
