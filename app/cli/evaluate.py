@@ -136,14 +136,14 @@ def evaluate(
 
     def show_progress(fits: Any, count: int) -> Any:
         # Only now is the request known to be sound, so a refusal is the one thing said.
-        say_how_read(patients, reading.group)
+        say_how_read(patients, reading.group, reading.no_group)
         if second:
             say_questions(second)
         return with_progress(fits, count, "Evaluating")
 
     if model:
         study = bedside.validate(models, patients, **asked)
-        say_questions(patients, reading.group)
+        say_questions(patients, reading.group, reading.no_group)
         predicted = models[str(model[0])].schema.outcome
     else:
         predicted = patients.schema.outcome

@@ -61,7 +61,7 @@ def fit_quietly(cohort: Cohort, method: "Method") -> "Model":
         return bedside.fit(cohort, method)
 
 
-def say_how_read(cohort: Cohort, group: str | None = None) -> None:
+def say_how_read(cohort: Cohort, group: str | None = None, no_group: bool = False) -> None:
     schema = cohort.schema
     findings = cohort.report["findings"] if cohort.report else []
     time = schema.outcome.time if isinstance(schema.outcome, TimedOutcome) else None
@@ -76,11 +76,11 @@ def say_how_read(cohort: Cohort, group: str | None = None) -> None:
     for finding in findings:
         if finding["kind"] in _URGENT:
             notice(finding["message"])
-    say_questions(cohort, group)
+    say_questions(cohort, group, no_group)
 
 
-def say_questions(cohort: Cohort, group: str | None = None) -> None:
-    for question in open_questions(cohort.report, group):
+def say_questions(cohort: Cohort, group: str | None = None, no_group: bool = False) -> None:
+    for question in open_questions(cohort.report, group, no_group):
         notice(f"Open question: {question['message']}")
 
 

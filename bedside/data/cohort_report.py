@@ -218,15 +218,18 @@ def limit_findings(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(kept, key=lambda finding: order[finding["kind"]])
 
 
-def open_questions(report: CohortReport | None, group: str | None = None) -> list[Question]:
-    """The report's questions. Naming a left-out column as the `group` says that it is an id."""
+def open_questions(
+    report: CohortReport | None, group: str | None = None, no_group: bool = False
+) -> list[Question]:
+    """The report's questions, less those that an evaluation answers by stating `group` or `no_group`."""
     if report is None:
         return []
     is_id = any(each["name"] == group and each["kind"] == "ignored" for each in report["variables"])
     return [
         each
         for each in report.get("questions", [])
-        if not (is_id and each["kind"] == "id" and each.get("variable") == group)
+        if not (each["kind"] == "id" and is_id and each.get("variable") == group)
+        and not (each["kind"] == "no_id" and (group or no_group))
     ]
 
 

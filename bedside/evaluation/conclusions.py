@@ -62,9 +62,11 @@ def too_good_warning(evaluation: Evaluation) -> str | None:
     )
 
 
-def add_open_questions(evaluation: Evaluation, cohorts: Iterable[Cohort], stated_group: str | None) -> None:
+def add_open_questions(
+    evaluation: Evaluation, cohorts: Iterable[Cohort], group: str | None, no_group: bool
+) -> None:
     """Keep the cohorts' open questions in the evaluation, and put them at the head of its conclusion."""
-    asked = (each for cohort in cohorts for each in open_questions(cohort.report, stated_group))
+    asked = (each for cohort in cohorts for each in open_questions(cohort.report, group, no_group))
     if questions := list({question["message"]: question for question in asked}.values()):
         evaluation["questions"] = questions
         evaluation["conclusion"] = evaluation_conclusion(evaluation)

@@ -51,7 +51,7 @@ class ExternalCohort:
         rows = np.flatnonzero(self._matched.kept)
         scored_rows = _in_variables_of(schemas[0], self._recoded[0].take(rows), self._matched.values[0])
         check_follow_up(scored_rows, "this cohort", "cohort")
-        self._stated_group = options.group
+        self._options = options
         grouping = None if options.no_group else choose_grouping(cohort, options.group)
         subgroups = choose_subgroups(scored_rows.schema, options.subgroups)
         self._sample = ValidationSample(
@@ -83,7 +83,7 @@ class ExternalCohort:
         evaluation["left_out"] = self._matched.left_out
         evaluation["notes"][:0] = dict.fromkeys([*self._notes(candidates), *self._matched.notes])
         cohorts = [*(candidate.training for candidate in candidates), self._cohort]
-        add_open_questions(evaluation, cohorts, self._stated_group)
+        add_open_questions(evaluation, cohorts, self._options.group, self._options.no_group)
         cohort = self._sample.cohort
         return Study(
             evaluation, partial(prediction_columns, cohort, methods, np.zeros(len(cohort), dtype=np.int64))

@@ -179,7 +179,7 @@ def draft_dictionary(report: CohortReport, stated: Dictionary | None = None) -> 
             targets[name] = targets.get(name, VariableEntry()).model_copy(
                 update={"kind": "number", "unsure": True}
             )
-        else:
+        elif question["kind"] != "no_id":
             unsure.add(question["variable"])
     entries = {}
     given = {names.find(name): entry for name, entry in stated.variables.items()}

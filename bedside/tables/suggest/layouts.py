@@ -31,6 +31,11 @@ _MIN_PATIENTS = 10
 _MIN_SURPRISE = 4
 # A few patients are never seen again after their first visit.
 _MAX_SHARE_AT_ZERO = 0.1
+# Runs of a patient's rows are looked for in this many rows and columns.
+_MAX_RUN_ROWS = 5000
+_MAX_IN_RUNS = 50
+# The share of rows that continue a run, from which they could move an evaluation.
+_MIN_SHARE_IN_RUNS = 0.25
 _GIVE_A_TIME = "Give every patient a time: until the event, or else until they were last seen."
 
 
@@ -195,3 +200,53 @@ def _sets_the_scale(codes: Floats, values: Floats) -> bool:
     logs = np.log10(values[known])
     means = np.bincount(places, logs) / sizes
     return bool(np.ptp(means) >= 1 and means[places].var() > 0.7 * logs.var())
+
+
+def rows_without_id(table: Columns, predictors: Sequence[Column]) -> Question | None:
+    """The question if the rows come in runs, as a patient's do, though no column says whose they are.
+
+    The sign is a number such as age that holds for a few rows, and another column that changes only with it.
+    """
+    columns = [table.status, *predictors[:_MAX_IN_RUNS]]
+    steps = [np.diff(each.values[:_MAX_RUN_ROWS]) for each in columns]
+    for column, own in zip(columns, steps, strict=True):
+        if column.form != "number" or not _comes_in_runs(column.values[:_MAX_RUN_ROWS], own):
+            continue
+        for other, its in zip(columns, steps, strict=True):
+            if other is not column and _changes_only_with(its, own):
+                return _no_id_question(table.status, column, other)
+    return None
+
+
+def _no_id_question(status: Column, column: Column, other: Column) -> Question:
+    summary = (
+        f"Neighbouring rows often share their {quote(column.name)} and {quote(other.name)}, as one patient's "
+        "rows do, but no column says whose they are. Each row was taken as a different patient. If that is "
+        "wrong, an evaluation will look better than it should: add a column of patients' ids."
+    )
+    message = f"{summary} If it is right, state no_group."
+    choice = Choice(label="Each row is a different patient", states={"no_group": True})
+    return Question(kind="no_id", variable=status.name, message=message, summary=summary, choices=[choice])
+
+
+def _comes_in_runs(values: Floats, steps: Floats) -> bool:
+    """Whether a value often equals the one before, far beyond chance, and not for being sorted."""
+    repeats = np.count_nonzero(steps == 0)
+    rises = np.count_nonzero(steps > 0)
+    falls = np.count_nonzero(steps < 0)
+    if repeats < _MIN_SHARE_IN_RUNS * len(steps) or min(rises, falls) < max(
+        _MIN_PATIENTS, (rises + falls) / 3
+    ):
+        return False
+    by_chance = np.count_nonzero(values == np.roll(values, len(values) // 2))
+    return bool(repeats > 4 * by_chance)
+
+
+def _changes_only_with(steps: Floats, run_steps: Floats) -> bool:
+    """Whether a column often changes between runs, and ten times less often within them."""
+    known = ~np.isnan(steps + run_steps)
+    within = steps[known & (run_steps == 0)] != 0
+    between = steps[known & (run_steps != 0)] != 0
+    if len(within) < _MIN_PATIENTS or between.sum() < _MIN_PATIENTS:
+        return False
+    return bool(10 * within.mean() <= between.mean() and len(within) * between.mean() >= _MIN_PATIENTS)

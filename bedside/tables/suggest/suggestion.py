@@ -19,6 +19,7 @@ from bedside.tables.suggest.layouts import (
     refuse_long_events,
     refuse_split_records,
     refuse_start_stop,
+    rows_without_id,
     rows_without_time,
 )
 from bedside.tables.suggest.leaks import leak_verdicts
@@ -94,7 +95,10 @@ def suggest(table: Columns, stated: CohortReading) -> Plan:
         each.name: _column_plan(each, verdicts.get(each.name), group, table, stated) for each in table.others
     }
     untimed = None if table.clock else _untimed_question(table, columns, signs, stated)
-    outcome = replace(outcome, questions=(*outcome.questions, *filter(None, (no_time or at_zero, untimed))))
+    predictors = [each for each in table.others if columns[each.name].role == "predictor"]
+    no_id = None if group or stated.no_group else rows_without_id(table, predictors)
+    asked = filter(None, (no_time or at_zero, untimed, no_id))
+    outcome = replace(outcome, questions=(*outcome.questions, *asked))
     return Plan(outcome, columns, tuple(each.name for each in ids), group)
 
 

@@ -71,3 +71,12 @@ def test_naming_an_id_as_the_group_answers_the_question_about_it(tmp_path):
     assert "1 open question" in guessed.out
     stated = bedside(*command, "--group", "v1")
     assert (stated.code, "open question" in (stated.out + stated.err).lower()) == (0, False)
+
+
+def test_no_group_answers_whether_rows_with_no_id_are_different_patients(tmp_path):
+    visits = {name: [cell for cell in cells for _ in range(3)] for name, cells in ward(urea=None).items()}
+    (tmp_path / "visits.csv").write_bytes(as_csv(as_rows(visits)))
+    command = "evaluate", tmp_path / "visits.csv", "--outcome", "died", "--method", "logistic", "--folds", 2
+    assert "no column says whose" in bedside(*command).err
+    stated = bedside(*command, "--no-group")
+    assert (stated.code, "open question" in (stated.out + stated.err).lower()) == (0, False)

@@ -466,3 +466,19 @@ def test_rows_that_repeat_within_a_patient_are_no_finding():
     assert not findings(read(pl.concat([frame, frame])).report, "repeated_rows")
     renumbered = frame.with_columns(pl.col("patient_id") + ROWS)
     assert findings(read(pl.concat([frame, frame, renumbered])).report, "repeated_rows")
+
+
+def test_rows_in_runs_with_no_id_are_asked_about_but_not_a_sorted_table():
+    def with_second_visits(share):
+        frame = table(mass=None)[np.repeat(np.arange(ROWS), 1 + (np.arange(ROWS) < share * ROWS))]
+        return frame.with_columns(v1=np.random.default_rng(3).normal(size=len(frame)))
+
+    assert not read(with_second_visits(0.25)).report["questions"]
+    reading = CohortReading.of(outcome="died")
+    (question,) = load_cohort(with_second_visits(0.45), reading).report["questions"]
+    assert question["kind"] == "no_id"
+    assert not load_cohort(with_second_visits(0.45), apply_choice(reading, question["choices"][0])).report[
+        "questions"
+    ]
+    for order in (["age", "died"], ["died", "age"]):
+        assert not read(table().sort(order)).report["questions"]
