@@ -86,6 +86,7 @@ class ModelCache:
             gc.collect()
 
     def _size(self, held: Cohort | Model) -> int:
+        # A model holds its cohort, and a copy of the rows in their canonical order.
+        rows = held.values.nbytes if isinstance(held, Cohort) else 2 * held.cohort.values.nbytes
         # Half the budget at most, so that the largest cohort and one model of it can both stay.
-        cohort = held if isinstance(held, Cohort) else held.cohort
-        return min(cohort.values.nbytes + _OVERHEAD_BYTES, self._budget // 2)
+        return min(rows + _OVERHEAD_BYTES, self._budget // 2)
