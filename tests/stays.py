@@ -16,7 +16,14 @@ DICTIONARY = {
         "age": {"required": True, "min": 0, "max": 120},
         "pulse": {"codes": ["Pulse"], "take": "max", "within": "24h", "unit": "/min"},
         "urine": {"codes": ["Urine"], "take": "sum", "within": "24h", "unit": "mL"},
-        "weight": {"codes": ["Weight"], "take": "first", "within": "stay", "unit": "kg", "kind": "ignored"},
+        "weight": {
+            "codes": ["Weight"],
+            "take": "first",
+            "within": "stay",
+            "unit": "kg",
+            "kind": "ignored",
+            "required": True,
+        },
         "urine_rate": {"formula": "urine / weight"},
     },
 }

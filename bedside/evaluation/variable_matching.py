@@ -140,6 +140,8 @@ def _checked_values(cohort: Cohort, schema: Schema, accept_extremes: bool) -> _C
         completed = reader.complete(values, places, accept_extremes, events, moments)
         refusals += _by_variable(completed.faults, schema, len(cohort))
         no_risk = completed.no_risk
+        if not own_events and _has_passed_rules(cohort.schema, reader.schema):
+            no_risk = {row: cause for row, cause in no_risk.items() if isinstance(cause, NotEligible)}
         notes = [fault.message for fault in event_findings(completed.computed, events)[:_MAX_CAUSES]]
     if not accept_extremes and (off_scale := check.off_scale(values)):
         fault = next(iter(off_scale.values()))
@@ -148,6 +150,15 @@ def _checked_values(cohort: Cohort, schema: Schema, accept_extremes: bool) -> _C
     if not refusals and np.isnan(values).all():
         raise BadInput(f"This cohort has none of the model's variables: {listing(schema.columns)}.", "cohort")
     return _Checked(values[:, : len(reader.schema.variables)], refusals, no_risk, notes)
+
+
+def _has_passed_rules(cohort: Schema, model: Schema) -> bool:
+    """Whether the rows have met the model's rules already. A cohort of outcomes has not kept their inputs."""
+
+    def required(schema: Schema) -> set[str]:
+        return {each.name for each in schema.with_inputs.variables if each.required}
+
+    return cohort.outcome.eligible == model.outcome.eligible and required(model) <= required(cohort)
 
 
 def _is_computed_again(cohort: Cohort, name: str, target: Variable, events: CohortEvents | None) -> bool:

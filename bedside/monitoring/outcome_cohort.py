@@ -104,7 +104,6 @@ def with_rules_of(model: Schema, schema: Schema) -> Schema:
     changes = {
         "outcome": schema.outcome.model_copy(update={"eligible": model.outcome.eligible}),
         "variables": tuple(map(with_rules, schema.variables)),
-        "ignored": tuple(dict.fromkeys([*schema.ignored, *(each.name for each in sources)])),
         "sources": sources,
         "eligibility_uses": model.eligibility_uses,
         "column_names": model.column_names,

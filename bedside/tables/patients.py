@@ -157,9 +157,16 @@ def read_patients(
     table.columns.clear()
     decimals = DecimalMarks(table, columns.values())
     refusals: dict[str, int] = {}
+    was_typed = table.separator is not None
+    deciding = patient_reader.definitions.eligibility_inputs if patient_reader.schema.outcome.eligible else []
     for place, column_values in zip(used, values.T, strict=True):
         reader = ColumnReader(check.variables[place], accept_extremes, errors, notes)
-        column_values[:] = reader.read(columns.pop(place), decimals, was_typed=table.separator is not None)
+        column = columns.pop(place)
+        column_values[:] = reader.read(column, decimals, was_typed)
+        if reader.refused and schema.variables[place].name in deciding:
+            # A child's age is far from the adults', but it is no typing error: the model is not for them.
+            lenient = ColumnReader(check.variables[place], True, RowTexts(len(table)), RowTexts(len(table)))
+            column_values[:] = lenient.read(column, decimals, was_typed)
         notices += reader.notices
         if count := len(reader.refused.difference(non_patient_rows)):
             refusals[schema.variables[place].name] = count

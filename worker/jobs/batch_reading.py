@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from bedside.errors import BadInput
+from bedside.errors import BadInput, NotEligible
 from bedside.tables import PatientFile, read_patients
 from models.batch_rows import as_parquet
 from models.claims import JobResult
@@ -72,7 +72,12 @@ def split_batch(job: BatchJob, patients: PatientFile, model_cache: ModelCache) -
     parts = job.split(Kind.CHUNK, -(-len(patients) // size))
     writes: list[Write] = []
     if batch.service:
-        writes.append(batch_refusals(batch.service, batch.refused, batch.rows, patients.refusals))
+        # A patient whom the model is not for is no sign of a fault.
+        causes = patients.completed.no_risk.values() if patients.completed else ()
+        others = min(sum(isinstance(cause, NotEligible) for cause in causes), batch.refused)
+        writes.append(
+            batch_refusals(batch.service, batch.refused - others, batch.rows - others, patients.refusals)
+        )
         if not batch.reference:
             writes.append(unwatched_rows(batch.service, batch.scored))
     return Chunks(parts, ((part, _inputs(patients, part.position * size, size)) for part in parts), writes)

@@ -20,7 +20,7 @@ from app.service.runtime.idempotency import Idempotency, idempotently
 from app.service.runtime.records import Records
 from app.service.runtime.resolver import ResolvedModel
 from bedside.data import Schema
-from bedside.errors import BadInput
+from bedside.errors import BadInput, NotEligible
 from bedside.events import CheckedPatient, Event, Instant, patient_events
 from models.db.database import Write
 from models.fields import Name, Reference
@@ -216,7 +216,8 @@ class Predictions(Records[Prediction]):
         try:
             yield
         except BadInput as error:
-            if prediction.service:
+            # A patient whom the model is not for is no sign of a fault.
+            if prediction.service and not isinstance(error, NotEligible):
                 # Any other field is the caller's own text, which might name the patient.
                 variables = (await self._resolver.schema(target)).columns
                 fields = (fault.field for fault in error.faults if fault.field in variables)
