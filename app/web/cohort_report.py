@@ -105,6 +105,13 @@ def definition(computed: ComputedReport) -> str:
     )
 
 
+def shown_range(variable: VariableReport) -> list[float]:
+    """A variable's range. A mean or a formula has many more digits than were measured, so it is rounded."""
+    if "computed" not in variable:
+        return list(variable["range"])
+    return [float(f"{end:.4g}" if abs(end) < 1000 else f"{end:.0f}") for end in variable["range"]]
+
+
 def known_share(known: int, rows: int) -> str:
     """A percentage that is 0% or 100% only if that is exact."""
     return f"{min(max(round(100 * known / rows), 1), 99) if 0 < known < rows else 100 * known // rows}%"

@@ -12,7 +12,16 @@ from app.phrases import Event
 from app.service.access.callers import Role
 from app.service.modelling.answers import with_statements
 from app.service.runtime.uploads import saved
-from app.web.cohort_report import Browsed, Browsing, bars, definition, exclusions, incidence_plot, known_share
+from app.web.cohort_report import (
+    Browsed,
+    Browsing,
+    bars,
+    definition,
+    exclusions,
+    incidence_plot,
+    known_share,
+    shown_range,
+)
 from app.web.dictionary_form import study
 from app.web.forms import Form
 from app.web.pages.jobs import WAIT_SECONDS, read_job
@@ -139,6 +148,7 @@ def _cohort_page(call: Call, id: str, browsing: Browsing, form: Form) -> Respons
         exclusions=exclusions,
         definition=definition,
         known_share=known_share,
+        shown_range=shown_range,
         event=Event.of(schema.outcome),
         columns=browsing.window(report["variables"]),
         models=[(job, method_spec(job.payload.method)) for job in models],
