@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 from math import exp
 from typing import NamedTuple, cast
 
+from app.definition_text import definition_of, eligibility_text, tally_text
 from app.phrases import Event, amount_text, blanks_text, chances_text, horizon_text, recorded_text, some
 from bedside.data import (
     EVENT_FREE,
@@ -17,6 +18,7 @@ from bedside.data import (
     Input,
     Path,
     Result,
+    RiskSwing,
     Rule,
     Schema,
     TimedOutcome,
@@ -41,6 +43,8 @@ _MIN_STEP = 0.002
 _MIN_SHARE = 0.15
 _MAX_NAMED = 3
 _MAX_QUESTIONS = 5
+# Any more are still marked among the values.
+_MAX_DIFFERENCES = 5
 # A smaller swing would be printed as no change.
 _MIN_SWING = 0.01
 # A class less likely than this is not named after the likeliest.
@@ -99,13 +103,15 @@ class AnswerText:
         """Values that are `from_record`, an EHR's, may have been converted, and are rounded."""
         self.result = result
         self.schema = schema
+        # It also has what only a formula or a rule reads.
+        self._asked = schema.with_inputs
         self.event = Event.of(schema.outcome, result["event"])
         self.risk = result["probabilities"][result["event"]]
         self.is_differential = is_differential(schema.outcome)
         self._amount_text = recorded_text if from_record else amount_text
 
     def variable(self, name: str) -> Variable:
-        return self.schema.variables[self.schema.columns[name]]
+        return self._asked.variables[self._asked.columns[name]]
 
     @cached_property
     def known(self) -> dict[str, Input]:
@@ -118,7 +124,63 @@ class AnswerText:
         unit = self.variable(name).unit
         if "typed" in entry:
             return f"{entry['typed']} {unit_text(unit)}".rstrip()
-        return self._amount_text(entry["value"], unit)
+        is_computed = ("events" in entry or "formula_inputs" in entry) and not entry.get("given")
+        return (recorded_text if is_computed else self._amount_text)(entry["value"], unit)
+
+    # What the values are
+
+    def basis(self, name: str) -> str:
+        """What a known value is, over what time, and from what. Empty for a plain one."""
+        entry = self.known[name]
+        variable = self.variable(name)
+        if "computed" in entry:
+            return f"as entered; {self._computed_text(entry)}"
+        if entry.get("given"):
+            return "as entered" if variable.formula else definition_of(variable, self.schema)
+        return self._origin(entry) or definition_of(variable, self.schema)
+
+    def _origin(self, entry: Input) -> str:
+        """The results or the inputs that a value was computed from, if it was."""
+        if "events" in entry:
+            variable = self.variable(entry["variable"])
+            return tally_text(variable, entry["events"], entry.get("dropped", 0), entry.get("within"))
+        inputs = [
+            f"{self.variable(name).title} {self.value(name)}" for name in entry.get("formula_inputs", ())
+        ]
+        return f"calculated from {some(inputs)}" if inputs else ""
+
+    def _computed_text(self, entry: Input) -> str:
+        amount = recorded_text(entry["computed"], self.variable(entry["variable"]).unit)
+        return f"it would otherwise be {amount}, {self._origin(entry)}".removesuffix(", ")
+
+    @property
+    def defined_values(self) -> list[str]:
+        """Each value that has a `basis`, with it. Those that moved the estimate most come first."""
+        names = dict.fromkeys([*(name for name, _ in self.contributions), *self.known])
+        return [
+            f"{self.variable(name).title}: {self.value(name)} ({basis})"
+            for name in names
+            if name in self.known and (basis := self.basis(name))
+        ]
+
+    @cached_property
+    def not_computed(self) -> dict[str, str]:
+        """Why a value is unknown although there were results for it, or all its formula's inputs."""
+        return {
+            entry["variable"]: entry["reason"]
+            for entry in self.result["inputs"]
+            if "reason" in entry and self._had_enough(entry)
+        }
+
+    def _had_enough(self, entry: Input) -> bool:
+        if "formula_inputs" in entry:
+            return all(name in self.known for name in entry["formula_inputs"])
+        return bool(entry.get("events") or entry.get("dropped"))
+
+    @property
+    def whom_for(self) -> list[str]:
+        """The sentence on who is eligible, if the model has such a rule."""
+        return [text] if (text := eligibility_text(self.schema)) else []
 
     # The number
 
@@ -218,6 +280,12 @@ class AnswerText:
                 f"Take extra care. No past patient had {values}."
                 " The nearest value that one had was used instead."
             )
+        sentences += [
+            f"{self.variable(name).title} was entered as {self.value(name)}, and that was used:"
+            f" {self._computed_text(entry)}."
+            for name, entry in self.known.items()
+            if "computed" in entry
+        ][:_MAX_DIFFERENCES]
         if rare := [name for name, entry in self.known.items() if entry.get("rare")]:
             values = some([f"{self.variable(name).title}, {self.value(name)}" for name in rare])
             sentences.append(f"Not used, to protect the few past patients who had it: {values}.")
@@ -333,10 +401,15 @@ class AnswerText:
     def questions(self) -> list[tuple[str, tuple[float, float]]]:
         """Each variable's title, and the ends of the range that its value could put the chance in."""
         return [
-            (self.variable(question["variable"]).title, (question["low"], question["high"]))
+            (self._question_title(question), (question["low"], question["high"]))
             for question in self.result.get("ask_next", [])[:_MAX_QUESTIONS]
             if question["swing"] >= _MIN_SWING
         ]
+
+    def _question_title(self, question: RiskSwing) -> str:
+        title = self.variable(question["variable"]).title
+        formulas = question.get("needed_for")
+        return f"{title}, for {self._titles(formulas)}" if formulas else title
 
     @property
     def ask_next(self) -> list[str]:

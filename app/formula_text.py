@@ -1,12 +1,8 @@
 """A formula in a clinician's words. Nothing here is escaped."""
 
 import re
-from collections.abc import Callable
 
-from bedside.data import Variable, unit_text
-
-# Longer than this, a formula is no use to read, and its inputs are named instead.
-MAX_READABLE_LENGTH = 300
+from bedside.data import NameLookup, Schema, Variable, unit_text
 
 _TOKEN = re.compile(
     r"""(?P<text>'(?:[^']|'')*')
@@ -35,32 +31,30 @@ _WORDS |= {"case": "(", "when": "if", "then": "then", "else": "otherwise", "end"
 _WORDS |= {word: word for word in ("and", "or", "not")}
 
 
-def formula_text(formula: str, find: Callable[[str], Variable | None]) -> str:
+def formula_text(formula: str, schema: Schema) -> str:
     """A formula with labels for names and words for comparisons, such as "Age is at least 18 years"."""
     tokens = list(_TOKEN.finditer(formula))
     keys = [" ".join(token[0].lower().split()) for token in tokens]
-    words: list[str] = []
-    variables: list[Variable | None] = []
-    for place, (token, key) in enumerate(zip(tokens, keys, strict=True)):
-        is_called = bool(token["word"]) and key not in _WORDS and keys[place + 1 : place + 2] == ["("]
-        is_name = token["name"] is not None or (token["word"] and key not in _WORDS and not is_called)
-        name = (token["name"] or token[0]).replace('""', '"')
-        variables.append(variable := find(name) if is_name else None)
-        if is_name:
-            words.append(variable.title if variable else name)
-        elif token["text"]:
-            words.append("“" + token[0][1:-1].replace("''", "'") + "”")
-        elif token["number"] and (compared := _compared_alone(keys, variables, place)):
-            words.append(f"{token[0]} {unit_text(compared.unit)}".rstrip())
-        else:
-            words.append(_WORDS.get(key, key))
+    names = NameLookup(list(schema.columns))
+    variables: list[Variable | None] = [None] * len(tokens)
     text = ""
-    for place, word in enumerate(words):
-        follows_function = word == "(" and place and tokens[place - 1]["word"] and not variables[place - 1]
-        is_joined = (
-            word in (")", ",") or text.endswith("(") or (follows_function and keys[place - 1] not in _WORDS)
-        )
-        text += word if is_joined or not text else f" {word}"
+    for place, (token, key) in enumerate(zip(tokens, keys, strict=True)):
+        if token["text"]:
+            word = "“" + token[0][1:-1].replace("''", "'") + "”"
+        elif token["number"] and (compared := _compared_alone(keys, variables, place)):
+            word = f"{token[0]} {unit_text(compared.unit)}".rstrip()
+        elif key in _WORDS or not (token["name"] or token["word"]):
+            word = _WORDS.get(key, key)
+        elif keys[place + 1 : place + 2] == ["("]:
+            word = key
+        else:
+            word = (token["name"] or token[0]).replace('""', '"')
+            if (column := schema.columns.get(word, names.find(word))) is not None:
+                variables[place] = schema.variables[column]
+                word = schema.variables[column].title
+        is_call = key == "(" and place > 0 and tokens[place - 1]["word"] and keys[place - 1] not in _WORDS
+        is_joined = is_call or word in (")", ",") or not text or text.endswith("(")
+        text += word if is_joined else f" {word}"
     return text
 
 

@@ -43,9 +43,13 @@ answer_schemas = Table(
 
 
 # All that wording an answer needs, and none of what the cohort's patients measured.
+_NAMING = {"name", "label", "kind", "unit", "levels", "blank_is_finding"}
+_DEFINING = {"take", "within", "formula", "uses", "required", "fhir"}
 _WORDING: Any = {
     "outcome": True,
-    "variables": {"__all__": {"name", "label", "kind", "unit", "levels", "blank_is_finding"}},
+    "variables": {"__all__": _NAMING | _DEFINING},
+    "sources": {"__all__": _NAMING | _DEFINING},
+    "eligibility_uses": True,
 }
 
 
@@ -74,7 +78,7 @@ def add_model(record: FittedModel, model: Model, connection: Connection) -> None
     """Store a model's record, its learnt arrays, and the schema that its answers are worded from."""
     own = None if model.schema is model.cohort.schema else model.schema.model_dump(exclude_defaults=True)
     connection.execute(fitted_models.insert(), {**vars(record), "schema": own})
-    wording = model.schema.model_dump(include=_WORDING, exclude_none=True)
+    wording = model.schema.model_dump(include=_WORDING, exclude_defaults=True)
     connection.execute(answer_schemas.insert(), {"model": record.id, "schema": wording})
     write_blob(connection, record.id, "learnt", model.learnt)
 

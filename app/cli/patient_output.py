@@ -103,6 +103,7 @@ def show_result(page: Page, title: str, result: Result, schema: Schema) -> None:
         *answer_text.estimate,
         *answer_text.cautions,
         *([f"Not known: {some(unknown)}."] if unknown else []),
+        *answer_text.whom_for,
     ):
         page.line(sentence, 2)
     steps = [
@@ -113,6 +114,10 @@ def show_result(page: Page, title: str, result: Result, schema: Schema) -> None:
     sections = {
         f"What raised and lowered it, from {percent_text(result['base_rate'])}": steps,
         "Why": [] if steps else answer_text.why,
+        "What the values are": answer_text.defined_values,
+        "Could not be worked out": [
+            f"{answer_text.variable(name).title}: {why}" for name, why in answer_text.not_computed.items()
+        ],
         "Similar past patients": [NO_CLOSE_GROUP, *similar] if answer_text.has_no_close_group else similar,
         "Rules that apply, or may": [
             answer_text.group_text(rule) for rule in answer_text.rules if isinstance(rule, Group)

@@ -8,7 +8,7 @@ from app.phrases import CAUTION, in_a_hundred, moment_text
 from app.web.charts.blanket import Graph, draw_blanket
 from app.web.charts.curves import draw_course
 from app.web.charts.plot import Plot
-from bedside.data import EVENT_FREE, Schema, Variable
+from bedside.data import EVENT_FREE, Input, Schema, Variable
 from models.predictions import Prediction
 
 _MAX_INPUTS = 100
@@ -22,6 +22,12 @@ class Entry(NamedTuple):
     status: str
     # When an EHR recorded it.
     date: str | None
+    # Its window and count, or its formula's inputs.
+    basis: str
+
+    @property
+    def aside(self) -> str:
+        return "; ".join(filter(None, [self.basis, self.date]))
 
 
 class Answer(AnswerText):
@@ -36,10 +42,16 @@ class Answer(AnswerText):
         given = sorted(self.known.values(), key=lambda entry: _STATUS_ORDER[entry["status"]])
         dates = self.prediction.chart.dates if self.prediction.chart else {}
         return [
-            Entry(self.variable(name), self.value(name), status, dates.get(name))
+            Entry(
+                self.variable(name), self.value(name), self._status(entry), dates.get(name), self.basis(name)
+            )
             for entry in given[:_MAX_INPUTS]
-            for name, status in [(entry["variable"], "unused" if entry.get("unused") else entry["status"])]
+            for name in [entry["variable"]]
         ]
+
+    def _status(self, entry: Input) -> str:
+        status = "unused" if entry.get("unused") else entry["status"]
+        return "rule" if status == "unused" and entry["variable"] in self.schema.eligibility_uses else status
 
     @cached_property
     def unknown_text(self) -> str:
@@ -88,13 +100,16 @@ class Answer(AnswerText):
                 lines.append(f"{heading}: {'; '.join(texts)}.")
         if self.unknown_text:
             lines.append(f"Not known: {self.unknown_text}.")
+        lines += [
+            f"{self.variable(name).title} is unknown: {why}." for name, why in self.not_computed.items()
+        ]
         asked = self.prediction
         stamp = f"Bedside: {self.version}. Answer {asked.id}, {moment_text(asked.created_at)}."
-        return "\n".join([*lines, CAUTION, stamp])
+        return "\n".join([*lines, *self.whom_for, CAUTION, stamp])
 
     def _known_value(self, name: str) -> str | None:
         return self.value(name) if name in self.known else None
 
 
 def _entry_text(entry: Entry) -> str:
-    return f"{entry.variable.title}: {entry.value}" + (f" ({entry.date})" if entry.date else "")
+    return f"{entry.variable.title}: {entry.value}" + (f" ({entry.aside})" if entry.aside else "")

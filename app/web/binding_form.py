@@ -14,8 +14,11 @@ SOURCES = {
     "observation": "An observation, by its codes",
     "condition": "A condition, by its codes",
     "medication": "A medication, by its codes",
+    "administration": "A dose given, by its medication’s codes",
+    "procedure": "A procedure, by its codes",
+    "encounter": "An encounter, by its class or type",
 }
-_CODED = ("observation", "condition", "medication")
+_CODED = ("observation", "condition", "medication", "administration", "procedure", "encounter")
 _NO_LIMIT = "none"
 PARTS = (
     *("source", "codes", "max_age_days", "values", "present", "absent", "include_resolved"),

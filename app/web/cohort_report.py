@@ -41,16 +41,19 @@ class Browsing:
     find: Annotated[str, Query(max_length=500)] = ""
     start: Annotated[int, Query(ge=0)] = 0
 
-    def window(self, variables: list[VariableReport]) -> Window:
+    def found(self, variables: list[VariableReport]) -> list[VariableReport]:
         wanted = self.find.strip().casefold()
-        found = [each for each in variables if wanted in f"{each['name']} {each.get('label', '')}".casefold()]
+        return [each for each in variables if wanted in f"{each['name']} {each.get('label', '')}".casefold()]
+
+    def window(self, variables: list[VariableReport]) -> Window:
+        found = self.found(variables)
         end = self.start + _ON_A_PAGE
         return Window(
             found[self.start : end],
             self.find,
             self.start,
             len(found),
-            bool(wanted) or len(variables) > _ON_A_PAGE,
+            bool(self.find.strip()) or len(variables) > _ON_A_PAGE,
             self._query(max(0, self.start - _ON_A_PAGE)) if self.start else None,
             self._query(end) if end < len(found) else None,
         )

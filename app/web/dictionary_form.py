@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from app.web import binding_form
+from app.web import binding_form, definition_form
+from app.web.definition_form import EVENT_CODES, PICKED_CODE, STANDARD_COLUMNS
 from app.web.forms import Form, horizons_of, lines_of, marks_of, marks_text, number_of, pairs_of, pairs_text
 from bedside.data import (
     CohortReport,
@@ -16,14 +17,21 @@ from bedside.data import (
     VariableReport,
     level_key,
     number_text,
+    quote,
 )
-from bedside.errors import BadInput, Fault
-from bedside.tables import CohortReading
+from bedside.errors import BadInput, Fault, invalid
+from bedside.tables import CohortReading, draft_dictionary
 
 _COLUMN = "column:"
 _OUTCOME = "outcome:"
 _LEVELS = f"{_OUTCOME}levels"
-_OUTCOME_PARTS = ("label", "population", "missing", "prevalence", "time_unit", "untimed")
+_RENAMED = "renamed:"
+_ELIGIBLE = f"{_OUTCOME}eligible"
+NEW_NAME = "new_name"
+_MAX_NAME_LENGTH = 200
+_OUTCOME_PARTS = ("label", "population", "missing", "prevalence", "time_unit", "untimed", "eligible")
+# The editor's field for a dictionary's, where their names differ.
+_FIELD_OF_PART = {"fhir": "source", "codes": EVENT_CODES}
 _OWN_PARTS = (
     "label",
     "kind",
@@ -52,11 +60,19 @@ def column_of(field: str) -> str | None:
     return field.removeprefix(_COLUMN).rpartition(":")[0] if field.startswith(_COLUMN) else None
 
 
+def field_of(name: str, part: str) -> str:
+    return f"{_COLUMN}{name}:{part}"
+
+
 class DictionaryForm:
     """Only what was changed is written, so all that was inferred, or is on another page, stays."""
 
-    def __init__(self, reading: CohortReading, report: CohortReport, outcome: Outcome) -> None:
+    def __init__(
+        self, reading: CohortReading, report: CohortReport, outcome: Outcome, has_events: bool
+    ) -> None:
+        reading = _with_draft(reading, report)
         self._reading = reading
+        self.has_events = has_events
         self._outcome = outcome
         self.variables = {variable["name"]: variable for variable in report["variables"]}
         # The dictionary may spell a name otherwise than the file does.
@@ -67,6 +83,9 @@ class DictionaryForm:
             for key in reading.dictionary.variables
             if (place := names.find(key)) is not None
         }
+        # The variables that are no column of the table, and those of them that are not saved yet.
+        self.defined = {name for name, variable in self.variables.items() if "computed" in variable}
+        self.added: list[str] = []
         # The table has a follow-up time, or looks as if it has.
         self.has_follow_up = (
             "follow_up" in report or reading.dictionary.outcome.untimed or _looks_timed(report)
@@ -74,6 +93,36 @@ class DictionaryForm:
         # A class is sent as its code in the file, which stays right when the class is renamed.
         codes = {name: code for code, name in reversed(outcome.aliases.items())}
         self.classes = {codes.get(name, name): name for name in outcome.statuses}
+
+    def take_in(self, form: Form) -> str | None:
+        """Note the form's new variables and picked codes. Returns the name that it has just added, if any."""
+        for field in list(form.values):
+            name = column_of(field)
+            part = field.rpartition(":")[2]
+            if name and part == "added" and name not in self.variables:
+                self._add(name)
+            elif name and part == PICKED_CODE and (code := form.values.pop(field).strip()):
+                codes = field_of(name, EVENT_CODES)
+                form.values[codes] = f"{form.text(codes)}\n{code}".strip()
+        if name := " ".join(form.text(NEW_NAME).split()):
+            with form.catching():
+                self._check_new_name(name)
+                self._add(name)
+                form.values |= {field_of(name, "added"): "on", NEW_NAME: ""}
+                return name
+        return None
+
+    def _add(self, name: str) -> None:
+        self.variables[name] = {"name": name, "kind": "number", "missing": 0}
+        self.defined.add(name)
+        self.added.insert(0, name)
+
+    def _check_new_name(self, name: str) -> None:
+        if len(name) > _MAX_NAME_LENGTH:
+            raise BadInput(f"A name has at most {_MAX_NAME_LENGTH} characters.", NEW_NAME)
+        taken = [*self.variables, self._outcome.name, *self._reading.dictionary.variables]
+        if (place := NameLookup(taken).find(name)) is not None:
+            raise BadInput(f"There is already {quote(taken[place])}. Choose another name.", NEW_NAME)
 
     def stored(self, columns: Iterable[str]) -> dict[str, str]:
         """The fields for the outcome and these columns, as they stand."""
@@ -92,10 +141,13 @@ class DictionaryForm:
             "group": self._spelt(reading.group),
             "no_group": _text(reading.no_group),
         }
+        fields[_ELIGIBLE] = entry.eligible or ""
+        fields |= {_RENAMED + name: _text(reading.dictionary.columns.get(name)) for name in STANDARD_COLUMNS}
         for name in columns:
             if variable := self.variables.get(name):
-                fields |= {f"{_COLUMN}{name}:{part}": text for part, text in self._cells(variable).items()}
-        return fields
+                fields |= {field_of(name, part): text for part, text in self._cells(variable).items()}
+        # A browser sends every kind of line break alike.
+        return {field: text.replace("\r\n", "\n").replace("\r", "\n") for field, text in fields.items()}
 
     def edits(self, form: Form) -> dict[str, str]:
         """The form's fields that differ from what is stored."""
@@ -117,8 +169,18 @@ class DictionaryForm:
             if name := self._outcome.name if field == _LEVELS else column_of(field):
                 changes.setdefault(name, {})[field.rpartition(":")[2]] = text
         for name, cells in changes.items():
+            if cells.get("removed"):
+                entries.pop(self.key_of(name), None)
+                continue
             with form.catching(_OUTCOME if name == self._outcome.name else f"{_COLUMN}{name}:"):
-                entries[self._keys.get(name, name)] = self._changed(name, cells)
+                # A box that the page hides may differ, and yet state nothing.
+                if (changed := self._changed(name, cells)) != VariableEntry() or self.key_of(name) in entries:
+                    entries[self.key_of(name)] = changed
+        was_defined = any(entry.is_from_events for entry in earlier.variables.values())
+        if self.has_events and was_defined and not any(entry.is_from_events for entry in entries.values()):
+            form.faults[""] = (
+                "Keep or add at least one variable from the events, or Bedside would draft its own."
+            )
         with form.catching(_OUTCOME):
             parts = {part: edits[_OUTCOME + part] for part in _OUTCOME_PARTS if _OUTCOME + part in edits}
             outcome = OutcomeEntry.model_validate(
@@ -130,7 +192,10 @@ class DictionaryForm:
             if not sent.text("time"):
                 stated["horizons"] = ()
             outcome = outcome.model_copy(update=self._replaced(sent, edits))
-            dictionary = earlier.model_copy(update={"outcome": outcome, "variables": entries})
+            renamed = {name: own for name in STANDARD_COLUMNS if (own := sent.text(_RENAMED + name))}
+            dictionary = earlier.model_copy(
+                update={"outcome": outcome, "variables": entries, "columns": renamed}
+            )
             return CohortReading.of(**dict(self._reading) | stated | {"dictionary": dictionary})
         return self._reading
 
@@ -165,21 +230,25 @@ class DictionaryForm:
     def placed(self, error: BadInput) -> BadInput:
         """The reader's faults, each under the editor's field for it."""
         return BadInput.of(
-            [Fault(self._field_for(field or ""), message) for field, message, _ in error.faults]
+            [Fault(self.field_for(field or ""), message) for field, message, _ in error.faults]
         )
 
-    def _field_for(self, place: str) -> str:
+    def field_for(self, place: str) -> str:
+        """The editor's field for a place in a reading, such as `dictionary.variables.age.unit`."""
+        if place.startswith("dictionary.columns."):
+            return _RENAMED + place.rpartition(".")[2]
         if place == "dictionary.outcome.horizon_days":
             return "horizon"
         if place.startswith("dictionary.outcome."):
             return _OUTCOME + place.rpartition(".")[2]
         if place.startswith("dictionary.variables."):
-            name, _, part = place.removeprefix("dictionary.variables.").rpartition(".")
-            return (
-                _LEVELS
-                if name == self._outcome.name
-                else f"{_COLUMN}{name}:{'source' if part == 'fhir' else part}"
-            )
+            path = place.removeprefix("dictionary.variables.")
+            name, _, part = path.rpartition(".")
+            if path in self.variables and name not in self.variables:
+                return field_of(path, "kind")
+            if name == self._outcome.name:
+                return _LEVELS
+            return field_of(self._spelt(name) or name, _FIELD_OF_PART.get(part, part))
         return (
             f"{_COLUMN}{place}:kind" if place in self.variables and place not in ("time", "group") else place
         )
@@ -188,8 +257,12 @@ class DictionaryForm:
         place = NameLookup(list(self.variables)).find(name) if name else None
         return "" if place is None else list(self.variables)[place]
 
+    def key_of(self, name: str) -> str:
+        """The dictionary's spelling of a variable's name."""
+        return self._keys.get(name, name)
+
     def _entry(self, name: str) -> VariableEntry:
-        return self._reading.dictionary.variables.get(self._keys.get(name, name), VariableEntry())
+        return self._reading.dictionary.variables.get(self.key_of(name), VariableEntry())
 
     def _cells(self, variable: VariableReport) -> dict[str, str]:
         entry = self._entry(variable["name"])
@@ -197,13 +270,18 @@ class DictionaryForm:
         cells["kind"] = "code" if variable.get("exact") else variable["kind"]
         cells["order"] = "\n".join(entry.order)
         cells["levels"] = _levels_text(entry, variable.get("levels", ()))
-        return cells | binding_form.binding_cells(entry.fhir)
+        if variable["name"] in self.defined:
+            cells["removed"] = ""
+        if variable["name"] in self.added:
+            cells |= {"added": "", "kind": ""}
+        return cells | definition_form.definition_cells(entry) | binding_form.binding_cells(entry.fhir)
 
     def _changed(self, name: str, cells: Mapping[str, str]) -> VariableEntry:
         entry = self._entry(name)
         fields = dict(entry) | {
             part: _value(part, text) for part, text in cells.items() if part in _OWN_PARTS
         }
+        fields |= definition_form.definition_fields(cells)
         if "kind" in cells:
             fields["unsure"] = False
         if not cells.keys().isdisjoint(binding_form.PARTS):
@@ -214,7 +292,29 @@ class DictionaryForm:
             raise BadInput(
                 f"A number has no levels. Make {name} a category, or clear its levels' names.", "levels"
             )
-        return VariableEntry.model_validate(fields)
+        definition_form.check_definition(name, fields, name not in self.defined, self.has_events)
+        try:
+            return VariableEntry.model_validate(fields)
+        except ValidationError as error:
+            # A fault in one line of a box belongs to the box.
+            parts = (str(each["loc"][0]) if each["loc"] else "kind" for each in error.errors())
+            places = [(_FIELD_OF_PART.get(part, part),) for part in parts]
+            raise invalid(
+                each | {"loc": place} for each, place in zip(error.errors(), places, strict=True)
+            ) from None
+
+
+def _with_draft(reading: CohortReading, report: CohortReport) -> CohortReading:
+    """The reading with any drafted variables written out: once one is defined, none is drafted again."""
+    if not any(finding["kind"] == "drafted" for finding in report["findings"]):
+        return reading
+    stated = reading.dictionary
+    drafted = draft_dictionary(report, stated).variables
+    computed = {each["name"]: drafted[each["name"]] for each in report["variables"] if "computed" in each}
+    names = NameLookup(list(computed))
+    entries = {name: entry for name, entry in stated.variables.items() if names.find(name) is None}
+    dictionary = stated.model_copy(update={"variables": entries | computed})
+    return reading.model_copy(update={"dictionary": dictionary})
 
 
 def _looks_timed(report: CohortReport) -> bool:
@@ -247,7 +347,10 @@ def _text(value: object) -> str:
         return "on" if value else ""
     if isinstance(value, tuple):
         return marks_text(value)
-    return number_text(value) if isinstance(value, float) else "" if value is None else str(value)
+    if isinstance(value, float):
+        return number_text(value)
+    # A box of one line drops line breaks, which would look like an edit.
+    return "" if value is None else " ".join(str(value).splitlines())
 
 
 def _value(part: str, text: str) -> Any:

@@ -1,6 +1,6 @@
 """Which of a model's variables the patient's form shows, and in what order."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from itertools import islice
 from typing import NamedTuple
 
@@ -39,11 +39,39 @@ class Layout(NamedTuple):
 
 
 async def ranked(bedside: Bedside, target: ResolvedModel, schema: Schema) -> list[Variable]:
-    """The most informative first."""
+    """Those that a risk cannot do without, then the most informative. A formula follows its inputs."""
     if (order := _orders.get(target.cohort)) is None:
         model = await bedside.models.loaded(target)
         order = _orders[target.cohort] = await to_thread.run_sync(_order, model.predictor.cohort)
-    return [schema.variables[column] for column in order]
+    variables = [schema.variables[column] for column in order]
+    if not schema.has_rules:
+        return variables
+    asked = {each.name: each for each in schema.with_inputs.variables}
+    required = [name for name, each in asked.items() if each.required]
+    names = [*schema.eligibility_uses, *required, *(each.name for each in variables)]
+    return _after_inputs(names, asked)
+
+
+def needed(schema: Schema) -> set[str]:
+    """The variables that are required or that eligibility depends on, with the inputs of any formula."""
+    if not schema.has_rules:
+        return set()
+    asked = {each.name: each for each in schema.with_inputs.variables}
+    names = [*schema.eligibility_uses, *(name for name, each in asked.items() if each.required)]
+    return {each.name for each in _after_inputs(names, asked)}
+
+
+def _after_inputs(names: list[str], variables: Mapping[str, Variable]) -> list[Variable]:
+    """These variables in order, each once, and after the inputs of its formula."""
+    placed: dict[str, Variable] = {}
+    waiting = names[::-1]
+    while waiting:
+        variable = variables[waiting[-1]]
+        if inputs := [name for name in variable.uses if name not in placed]:
+            waiting += inputs[::-1]
+        else:
+            placed.setdefault(waiting.pop(), variable)
+    return list(placed.values())
 
 
 def _order(cohort: Cohort) -> list[int]:
@@ -61,7 +89,8 @@ def lay_out(variables: list[Variable], entered: Collection[str], query: str = ""
     for place, variable in enumerate(variables):
         if variable.name in found:
             continue
-        if place < _FIRST or variable.name in entered:
+        follows_its_input = bool(first) and first[-1].name in variable.uses
+        if place < _FIRST or variable.name in entered or follows_its_input:
             first.append(variable)
         elif place < _MAX_ON_A_PAGE:
             more.append(variable)
@@ -69,7 +98,10 @@ def lay_out(variables: list[Variable], entered: Collection[str], query: str = ""
 
 
 def matching(variables: list[Variable], query: str) -> list[Variable]:
-    """The variables whose label or name holds every word. An exact match is never crowded out."""
+    """The variables whose label or name holds every word, and their formulas' inputs.
+
+    An exact match is never crowded out.
+    """
     wanted = fold_case(query)
     words = wanted.split()
     exact = []
@@ -80,4 +112,5 @@ def matching(variables: list[Variable], query: str) -> list[Variable]:
             exact.append(variable)
         elif all(word in names[0] or word in names[1] for word in words):
             partial.append(variable)
-    return list(islice([*exact, *partial], _MAX_MATCHES))
+    found = [each.name for each in islice([*exact, *partial], _MAX_MATCHES)]
+    return _after_inputs(found, {each.name: each for each in variables})[:_MAX_ON_A_PAGE]

@@ -1,21 +1,26 @@
 """The patient's form: what was typed into it, what is wrong with that, and the page that shows both."""
 
-from typing import Any
+from dataclasses import dataclass, field
+from math import nan
+from typing import Any, NamedTuple
 
+import numpy as np
 from fastapi import Response
 
+from app.definition_text import no_risk_text, title_of
 from app.http.auth import Call
-from app.phrases import Event
+from app.phrases import Event, amount_text, recorded_text
 from app.service.predicting.predictions import PredictionRequest
 from app.service.runtime.resolver import ResolvedModel
-from app.web.fields import lay_out, ranked
+from app.web.fields import lay_out, needed, ranked
 from app.web.forms import Form
 from app.web.rendering import page
 from app.web.routing import go_to
 from app.web.session import SESSION, launch_of, root_of, token_for
 from app.web.subject import Subject
-from bedside.data import PatientCheck, number_text, quote
-from bedside.errors import BadInput
+from bedside.data import Schema, number_text, quote
+from bedside.errors import BadInput, Fault, NoRisk
+from bedside.events import PatientReader
 from models.predictions import Prediction, Source
 
 # A variable may be called `csrf`, or `model`.
@@ -32,7 +37,9 @@ def form_like(earlier: Prediction, target: ResolvedModel) -> Form:
     """A form that holds the values of an earlier answer."""
     form = Form({"reference": earlier.reference or ""})
     for entry in earlier.result["inputs"] if earlier.result else ():
-        if (value := entry.get("typed", entry.get("value"))) is not None:
+        # A formula's result must follow its inputs, if they are changed.
+        is_calculated = "formula_inputs" in entry and not entry.get("given")
+        if (value := entry.get("typed", entry.get("value"))) is not None and not is_calculated:
             form.values[VALUE + entry["variable"]] = value if isinstance(value, str) else number_text(value)
     if earlier.model != target.model:
         form.faults[""] = _CHANGED
@@ -43,27 +50,87 @@ def entered(form: Form) -> dict[str, str]:
     return {name: text for name, text in form.section(VALUE).items() if text}
 
 
-def check_form(form: Form, target: ResolvedModel, check: PatientCheck) -> list[str]:
-    """Put each fault beside its field. Returns the variables whose values need confirming, or have had it."""
+class Calculated(NamedTuple):
+    """A formula's result for what has been typed."""
+
+    # As a box that confirms it holds it. Empty if there is none.
+    value: str
+    text: str
+
+
+@dataclass
+class Checked:
+    # The variables whose values need confirming, or have had it.
+    unusual: list[str] = field(default_factory=list)
+    # The values are sound, but there is no risk for them.
+    refusal: NoRisk | None = None
+
+
+def calculated(form: Form, reader: PatientReader) -> dict[str, Calculated]:
+    """Each formula's result, by variable, whatever is wrong with the values that it does not read."""
+    if not reader.schema.has_rules:
+        return {}
+    check = reader.check
+    values = np.full(len(check.variables), nan)
+    for name, text in entered(form).items():
+        if (column := check.schema.columns.get(name)) is not None:
+            value = check.variables[column].read(text, True)
+            values[column] = nan if isinstance(value, Fault) else value
+    computed = reader.complete(values[None], np.flatnonzero(~np.isnan(values)).tolist(), True).computed
+    results = {}
+    for name, formula in reader.definitions.formulas.items():
+        found = computed.derivation(name)
+        variable = check.schema.variables[check.schema.columns[name]]
+        if found.value is not None:
+            text = f"Calculated: {recorded_text(found.value, variable.unit)}"
+            overruled = ". The value that you entered is used instead" if form.text(VALUE + name) else ""
+            results[name] = Calculated(amount_text(found.value, None), text + overruled)
+        elif all(
+            each in computed.values and computed.values[each].at(0) is not None for each in formula.names
+        ):
+            results[name] = Calculated("", f"Not calculated: {found.reason}")
+    return results
+
+
+def check_form(form: Form, target: ResolvedModel, reader: PatientReader) -> Checked:
+    """Put the fault of each value, typed or calculated, beside its field."""
+    checked = Checked()
     if form.text("model") != target.model:
         form.faults[""] = _CHANGED
-        return []
-    patient = entered(form)
-    unusual = []
-    try:
-        check.check(patient)
-    except BadInput as error:
-        for name, message, is_extreme in error.faults:
-            if name is None or name not in check.schema.columns:
-                form.faults[""] = message
+        return checked
+    # A formula's result is checked only once its inputs have passed, or have been confirmed.
+    while not form.faults:
+        try:
+            reader.read(entered(form), checked.unusual or False)
+        except NoRisk as refusal:
+            checked.refusal = refusal
+        except BadInput as error:
+            before = len(checked.unusual)
+            _place_faults(error, form, reader, checked.unusual)
+            if len(checked.unusual) > before:
                 continue
-            if is_extreme:
-                unusual.append(name)
-            if not (is_extreme and form.text(CONFIRMED + name) == patient.get(name)):
-                title = check.schema.variables[check.schema.columns[name]].title
-                message = message.replace(quote(name), title, 1)
-                form.faults[VALUE + name] = message.replace("accept extreme values", "tick the box")
-    return unusual
+        break
+    return checked
+
+
+def _place_faults(error: BadInput, form: Form, reader: PatientReader, unusual: list[str]) -> None:
+    schema = reader.check.schema
+    shown = {name: each.value for name, each in calculated(form, reader).items()} | entered(form)
+    for name, message, is_extreme in error.faults:
+        if name is None or name not in schema.columns:
+            form.faults[""] = message
+            continue
+        if is_extreme and name not in unusual:
+            unusual.append(name)
+        if not (is_extreme and shown.get(name) and form.text(CONFIRMED + name) == shown[name]):
+            message = message.replace(quote(name), schema.variables[schema.columns[name]].title, 1)
+            form.faults[VALUE + name] = message.replace("accept extreme values", "tick the box")
+
+
+def _place_refusal(refusal: NoRisk, form: Form, schema: Schema) -> None:
+    form.faults[""] = no_risk_text(refusal, schema)
+    for name in filter(None, (fault.field for fault in refusal.faults)):
+        form.faults[VALUE + name] = f"Enter {title_of(name, schema)}."
 
 
 async def answer_form(
@@ -76,7 +143,11 @@ async def answer_form(
     # Without scripts, searching sends the whole form, so that nothing typed is lost.
     if form.text("find") or "search" in form.values:
         return await form_page(call, target, form)
-    unusual = check_form(form, target, await call.bedside.models.patient_check(target))
+    reader = await call.bedside.models.patient_reader(target)
+    checked = check_form(form, target, reader)
+    unusual = checked.unusual
+    if checked.refusal:
+        _place_refusal(checked.refusal, form, reader.schema)
     with form.catching():
         request = PredictionRequest(
             model=target.model,
@@ -101,7 +172,14 @@ async def form_page(
     filled = launch.forms[target.service_name or ""] if launch else None
     remarks = filled.remarks if filled else {}
     query = form.text("find")[:LONGEST_SEARCH]
-    layout = lay_out(await ranked(call.bedside, target, subject.schema), {*entered(form), *remarks}, query)
+    schema = subject.schema
+    in_sight = {
+        *entered(form),
+        *remarks,
+        *needed(schema),
+        *(name.removeprefix(VALUE) for name in form.faults),
+    }
+    layout = lay_out(await ranked(call.bedside, target, schema), in_sight, query)
     if form.values.get("model", target.model) != target.model:
         form.faults[""] = _CHANGED
     return page(
@@ -113,6 +191,8 @@ async def form_page(
         event=Event.of(subject.schema.outcome),
         layout=layout,
         query=query,
+        schema=schema,
+        calculated=calculated(form, await call.bedside.models.patient_reader(target)),
         unusual=unusual or [],
         remarks=remarks,
         cautions=filled.cautions if filled else [],

@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from app import VERSION, phrases
+from app import VERSION, definition_text, phrases
 from app.ehr.connections import Connections
 from app.service.access.callers import Role
 from app.web import methods
@@ -44,6 +44,11 @@ def _moment(seconds: float) -> Markup:
 def _with_code(text: str) -> Markup:
     """A docstring's `backticks` as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _sentence(text: str) -> str:
+    """The text with an opening capital. Jinja's `capitalize` would also lower the rest."""
+    return text[:1].upper() + text[1:]
 
 
 _templates = Environment(
@@ -86,6 +91,10 @@ _templates.filters |= {
     "size": phrases.size_text,
     "row_noun": phrases.row_noun,
     "in_a_hundred": phrases.in_a_hundred,
+    "definition": definition_text.definition_of,
+    "written_out": definition_text.written_out,
+    "eligibility": definition_text.eligibility_text,
+    "sentence": _sentence,
     "method_title": methods.title_of,
 }
 

@@ -25,11 +25,14 @@ from app.web.session import (
     is_from_here,
     local_path,
 )
+from bedside.data import MAX_FORMULA_LENGTH
 from models.paging import Paging
 
 # The longest form is a page of the dictionary, or a patient with thousands of values.
 _MAX_FIELDS = 110_000
 _MAX_UPLOAD_FIELDS = 40
+# The longest formula, with every character escaped.
+_MAX_FIELD_BYTES = 4 * MAX_FORMULA_LENGTH
 
 
 async def _sent(call: Call) -> AsyncIterator[Form]:
@@ -39,7 +42,9 @@ async def _sent(call: Call) -> AsyncIterator[Form]:
     if not is_from_here(call):
         raise foreign_form()
     max_fields = _MAX_UPLOAD_FIELDS if call.max_bytes >= MAX_UPLOAD_BYTES else _MAX_FIELDS
-    async with call.form(max_files=2 + MAX_EVENT_FILES, max_fields=max_fields) as data:
+    async with call.form(
+        max_files=2 + MAX_EVENT_FILES, max_fields=max_fields, max_part_size=_MAX_FIELD_BYTES
+    ) as data:
         form = Form.posted(data)
         form.is_stale = not has_token(call, form.text(TOKEN_FIELD))
         yield form

@@ -15,6 +15,7 @@ class WholeModel:
     def __init__(self, effects: Effects, method: Method, schema: Schema, report: CohortReport) -> None:
         self.drawn = EffectCharts(effects, row_noun(report))
         self.event = Event.of(schema.outcome)
+        self.schema = schema
         self.total = len(schema.variables)
         self.missing = {variable["name"]: variable["missing"] for variable in report["variables"]}
         names = list(dict.fromkeys([*self.drawn.by_variable, *schema.columns]))[:_MAX_INPUTS]

@@ -57,6 +57,11 @@ class Derivation(NamedTuple):
         """Why the value is unknown, as a clause."""
         return _REASONS.get(self.status)
 
+    @property
+    def lacks_only_data(self) -> bool:
+        """Whether it is unknown merely for an empty window or an unknown input."""
+        return self.status in (Status.EMPTY_WINDOW, Status.UNKNOWN_INPUT)
+
 
 @dataclass(frozen=True)
 class Computed:

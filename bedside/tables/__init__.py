@@ -5,7 +5,7 @@ from bedside.tables.cohorts import cohort_of, events_of, load_cohort, read_colum
 from bedside.tables.dictionaries import draft_dictionary, read_dictionary
 from bedside.tables.durations import in_unit
 from bedside.tables.event_files.reading import CohortEvents, EventSources
-from bedside.tables.event_files.sample import CohortSample, Preview, read_sample
+from bedside.tables.event_files.sample import SAMPLE_ROWS, CodeCount, CohortSample, Preview, read_sample
 from bedside.tables.export import to_csv, to_json_lines
 from bedside.tables.files import Source, read_table
 from bedside.tables.formats.frames import Frame, read_frame
@@ -24,6 +24,8 @@ __all__ = [
     "MAX_LEVELS",
     "NOTHING_DECLARED",
     "NO_READING_OPTIONS",
+    "SAMPLE_ROWS",
+    "CodeCount",
     "CohortEvents",
     "CohortReading",
     "CohortSample",

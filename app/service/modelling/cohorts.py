@@ -16,7 +16,15 @@ from app.service.runtime.records import MAX_WAIT_SECONDS, JobRecords
 from app.service.runtime.uploads import on_disk, read_safely
 from bedside.data import AnsweredQuestion, CohortReport, Schema
 from bedside.monitoring import with_rules_of
-from bedside.tables import CohortReading, Preview, ReadingOptions, load_cohort, read_column_names, read_sample
+from bedside.tables import (
+    CodeCount,
+    CohortReading,
+    Preview,
+    ReadingOptions,
+    load_cohort,
+    read_column_names,
+    read_sample,
+)
 from models.cohorts import CohortSummary
 from models.fields import new_id
 from models.jobs import Job, Kind, UploadJob
@@ -166,6 +174,11 @@ class Cohorts(UseCases):
         preview = await self._admission.read_file(compute)
         await self._audit_log.commit(entry(caller, "cohort.preview", cohort_id))
         return preview
+
+    def codes(self, cohort_id: str, caller: Caller) -> list[CodeCount]:
+        """The codes among the first rows of a cohort that has events."""
+        caller.require(Role.MODEL)
+        return self._store.cohorts.sample(cohort_id).codes()
 
     def read(self, cohort_id: str, caller: Caller) -> tuple[CohortSummary, CohortReport]:
         caller.require(Role.MODEL)

@@ -13,6 +13,7 @@ from app.service.runtime.records import JobRecords
 from app.service.runtime.resolver import ResolvedModel
 from bedside.data import PatientCheck, Rule, Schema, Value
 from bedside.evaluation import OutcomeMismatch, recode_outcome
+from bedside.events import PatientReader
 from bedside.explain import Effects
 from bedside.methods import DEFAULT_METHOD, AnyMethod, Score
 from bedside.model import Model
@@ -87,6 +88,10 @@ class Models(JobRecords[FitJob]):
     async def patient_check(self, target: ResolvedModel) -> PatientCheck:
         """What checks a patient's values for a resolved model, without loading its cohort."""
         return await self._resolver.check(target)
+
+    async def patient_reader(self, target: ResolvedModel) -> PatientReader:
+        """What also works out a resolved model's formulas, and who is eligible."""
+        return await self._resolver.reader(target)
 
     def id_of(self, name: str) -> str:
         """A published name's model; anything else is taken as an id."""

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Query, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
+from app.definition_text import no_risk_text
 from app.http.auth import Call, Id
 from app.service.access.callers import Role
 from app.service.predicting.predictions import PredictionRequest
@@ -15,6 +16,7 @@ from app.web.patient_form import (
     LONGEST_SEARCH,
     VALUE,
     answer_form,
+    calculated,
     check_form,
     entered,
     form_like,
@@ -56,17 +58,31 @@ async def preview(call: Call, name: Id, form: Posted) -> Response:
     if form.is_stale:
         raise foreign_form()
     target = await call.bedside.models.resolve(name, call.caller)
-    check = await call.bedside.models.patient_check(target)
-    unusual = check_form(form, target, check)
+    reader = await call.bedside.models.patient_reader(target)
+    checked = check_form(form, target, reader)
     answer = None
-    if not form.faults:
-        request = PredictionRequest(model=target.model, patient=entered(form), accept_extremes=bool(unusual))
-        answer = Answer(await call.bedside.predictions.preview(request, target, call.caller), check.schema)
-    at_fault = (
-        [each for each in check.schema.variables if VALUE + each.name in form.faults] if form.faults else []
+    if not form.faults and not checked.refusal:
+        request = PredictionRequest(
+            model=target.model, patient=entered(form), accept_extremes=bool(checked.unusual)
+        )
+        answer = Answer(await call.bedside.predictions.preview(request, target, call.caller), reader.schema)
+    variables = reader.check.schema.variables if form.faults else ()
+    html = fragment(
+        "preview.html",
+        answer=answer,
+        faults=form.faults,
+        at_fault=[each for each in variables if VALUE + each.name in form.faults],
+        # What is not typed yet is no mistake, so no field is marked for it.
+        refusal=checked.refusal and no_risk_text(checked.refusal, reader.schema),
     )
-    html = fragment("preview.html", answer=answer, faults=form.faults, at_fault=at_fault)
-    return JSONResponse({"html": html, "faults": form.faults, "unusual": [VALUE + name for name in unusual]})
+    return JSONResponse(
+        {
+            "html": html,
+            "faults": form.faults,
+            "unusual": [VALUE + name for name in checked.unusual],
+            "calculated": {VALUE + name: each._asdict() for name, each in calculated(form, reader).items()},
+        }
+    )
 
 
 @router.post("/services/{name}/fields")
@@ -75,9 +91,20 @@ async def find_fields(call: Call, name: Id, form: Posted) -> Response:
     if form.is_stale:
         raise foreign_form()
     target = await call.bedside.models.resolve(name, call.caller)
-    variables = await ranked(call.bedside, target, await call.bedside.models.schema(target))
+    schema = await call.bedside.models.schema(target)
+    variables = await ranked(call.bedside, target, schema)
     if query := form.text("find")[:LONGEST_SEARCH]:
         found = matching(variables, query)
     else:
         found = [variable for variable in variables if form.text(VALUE + variable.name)]
-    return HTMLResponse(fragment("found_fields.html", variables=found, form=form, unusual=[], remarks={}))
+    return HTMLResponse(
+        fragment(
+            "found_fields.html",
+            variables=found,
+            schema=schema,
+            form=form,
+            unusual=[],
+            remarks={},
+            calculated={},
+        )
+    )

@@ -1,4 +1,4 @@
-// The dictionary editor: show the fields that suit each binding, and guard unsaved edits.
+// The dictionary editor: show the fields that suit each binding, pick codes, and guard unsaved edits.
 
 const form = document.getElementById("dictionary");
 
@@ -14,10 +14,32 @@ for (const binding of form.querySelectorAll(".binding")) {
   show();
 }
 
-document.getElementById("find")?.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter") return;
-  event.preventDefault();
-  form.requestSubmit(form.querySelector("[value=find]"));
+// Enter would save the form. In these boxes it does what the box is for.
+function onEnter(box, act) {
+  box?.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    act();
+  });
+}
+
+onEnter(document.getElementById("find"), () => form.requestSubmit(form.querySelector("button[value=find]")));
+onEnter(form.elements.new_name, () => form.requestSubmit(form.querySelector("button[value=add]")));
+
+for (const picker of form.querySelectorAll("[list=codes]")) {
+  const codes = picker.closest(".definition").querySelector("textarea");
+  const pick = () => {
+    codes.value = `${codes.value.trim()}\n${picker.value.trim()}`.trim();
+    picker.value = "";
+  };
+  picker.addEventListener("change", pick);
+  onEnter(picker, pick);
+}
+
+// An old preview must never stand beside a new definition.
+form.addEventListener("input", ({ target }) => {
+  if (target.matches("#find, [name=new_name]")) return;
+  for (const preview of form.querySelectorAll(".previewed")) preview.classList.add("outdated");
 });
 
 let isEdited = "edited" in form.dataset;

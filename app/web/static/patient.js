@@ -7,7 +7,7 @@ const fields = document.getElementById("fields");
 const rows = () => [...form.querySelectorAll(".variable")];
 const controlOf = (row) => row.querySelector("[type=radio]:checked, input:not([type]), select");
 const isFilled = (row) => Boolean(controlOf(row)?.value);
-let verdict = { faults: {}, unusual: [] };
+let verdict = { faults: {}, unusual: [], calculated: {} };
 
 class SessionEnded extends Error {}
 
@@ -51,8 +51,17 @@ function offerConfirmation(row) {
   if (!verdict.unusual.includes(row.dataset.field)) return row.querySelector(".confirm")?.remove();
   if (!row.querySelector(".confirm")) row.append(document.getElementById("confirmation").content.cloneNode(true));
   const tick = row.querySelector(".confirm input");
-  Object.assign(tick, { name: `confirmed:${row.dataset.name}`, value: controlOf(row).value.trim() });
+  const value = controlOf(row).value.trim() || (verdict.calculated[row.dataset.field]?.value ?? "");
+  // A formula's result changes with other fields, and its tick must not follow it.
+  Object.assign(tick, { name: `confirmed:${row.dataset.name}`, value, checked: tick.checked && tick.value === value });
   tick.setAttribute("aria-describedby", controlOf(row).id);
+}
+
+function showCalculated(results) {
+  for (const output of form.querySelectorAll(".variable output")) {
+    const text = results[output.closest(".variable").dataset.field]?.text ?? "";
+    if (output.textContent !== text) output.textContent = text;
+  }
 }
 
 function reveal(row) {
@@ -65,12 +74,14 @@ const estimate = latest(180, async (signal) => {
     const values = [...new FormData(form)].filter(([name, value]) => value && name !== "reference");
     verdict = await (await post("preview", values, signal)).json();
     preview.innerHTML = verdict.html;
+    showCalculated(verdict.calculated);
     markFaults(document.activeElement);
     if (Object.keys(verdict.faults).length) insist();
   } catch (error) {
     if (signal.aborted) return;
     // An old number must never stand beside new values.
     preview.textContent = "The estimate could not be updated.";
+    showCalculated({});
     if (error instanceof SessionEnded) {
       const link = Object.assign(document.createElement("a"), { href: form.action, textContent: "Sign in again" });
       preview.replaceChildren("Your session has ended. ", link, ", and these values will be kept.");
@@ -125,10 +136,15 @@ const search = latest(120, async (signal) => {
       return;
     }
   }
+  const namesOf = (row) => [row.dataset.name, row.dataset.title].map((name) => name.toLowerCase());
+  const byName = new Map(rows().map((row) => [row.dataset.name, row]));
+  const matches = new Set(rows().filter((row) => words.every((word) => namesOf(row).some((name) => name.includes(word)))));
+  // A formula is no use without its inputs. The loop also visits the rows that it adds.
+  for (const row of matches) for (const name of JSON.parse(row?.dataset.uses ?? "[]")) matches.add(byName.get(name));
   let count = 0;
   for (const row of rows()) {
-    const names = [row.dataset.name, row.dataset.title].map((name) => name.toLowerCase());
-    const isMatch = words.every((word) => names.some((name) => name.includes(word)));
+    const names = namesOf(row);
+    const isMatch = matches.has(row);
     count += isMatch;
     row.classList.toggle("unmatched", !isMatch);
     row.hidden = !isMatch && !verdict.faults[row.dataset.field];

@@ -45,8 +45,13 @@ class Preview(NamedTuple):
     times: Sequence[datetime | None]
     # They speak only of these rows: a rare code may match elsewhere.
     findings: list[Fault]
-    # The codes and units that these rows' events have.
-    channels: Sequence[Channel]
+
+
+class CodeCount(NamedTuple):
+    code: str
+    subjects: int
+    events: int
+    units: list[str]
 
 
 @dataclass(frozen=True)
@@ -78,8 +83,25 @@ class CohortSample:
             if moments
             else (),
             findings=event_findings(computed, self.events),
-            channels=self.events.channels if self.events else (),
         )
+
+    def codes(self) -> list[CodeCount]:
+        """The codes of these rows' events. Those that the most subjects have come first."""
+        if (events := self.events) is None:
+            return []
+        channels = [events.channels[place] for place in events.run_channels.tolist()]
+        runs = pl.DataFrame(
+            {
+                "code": pl.Series([each.code for each in channels], dtype=pl.String),
+                "subject": np.repeat(np.arange(len(events.subjects)), np.diff(events.first_runs)),
+                "events": np.diff(events.run_starts),
+                "unit": pl.Series([each.unit or None for each in channels], dtype=pl.String),
+            }
+        )
+        counts = runs.group_by("code").agg(
+            pl.col("subject").n_unique(), pl.col("events").sum(), pl.col("unit").drop_nulls().unique().sort()
+        )
+        return [CodeCount(*row) for row in counts.sort(-pl.col("subject").cast(pl.Int64), "code").rows()]
 
     def to_arrays(self) -> Arrays:
         """A sample that has events, as plain arrays."""
