@@ -17,7 +17,7 @@ LABELLED = DICTIONARY | {
             "age": {"label": "Age", "unit": "a"},
             "pulse": {"label": "Pulse"},
             "urine": {"label": "Urine"},
-            "weight": {"label": "<b>Weight</b>"},
+            "weight": {"label": "<b>Weight</b>", "required": False},
             "urine_rate": {"label": "Urine rate", "unit": "mL/kg"},
         }.items()
     }
