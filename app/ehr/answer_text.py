@@ -4,10 +4,10 @@ import html
 import re
 
 from app.answer_text import AnswerText
-from app.ehr.reading.findings import Found
-from app.ehr.reading.records import Record
-from app.phrases import recorded_text, some
-from bedside.data import Result, Schema, Variable
+from app.ehr.definition_text import found_text
+from app.phrases import some
+from bedside.data import Result, Schema
+from bedside.fhir import Record
 
 
 class RecordAnswerText(AnswerText):
@@ -31,13 +31,6 @@ class RecordAnswerText(AnswerText):
         if unbound := [variable.title for variable in self.schema.variables if not variable.fhir]:
             lines.append(f"Not read from the record: {some(unbound)}")
         return lines
-
-
-def found_text(variable: Variable, found: Found, remark: str = "") -> str:
-    """The value, with its date or the list that it is absent from."""
-    listed = "medications" if variable.fhir and variable.fhir.medication else "diagnoses"
-    asides = "; ".join(filter(None, [found.date if found.source else f"not among the {listed}", remark]))
-    return recorded_text(found.value, variable.unit) + (f" ({asides})" if asides else "")
 
 
 def gaps_in(record: Record, schema: Schema) -> list[str]:

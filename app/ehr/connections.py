@@ -43,11 +43,11 @@ class Connections:
         connections: Connections = request.scope["state"]["connections"]
         return connections
 
-    def fhir_server(self, base: str | None, token: str | None) -> FhirServer | None:
+    def fhir_server(self, base: str | None, token: str | None, scope: str) -> FhirServer | None:
         if not (self._fetcher and base):
             return None
         budget = ByteBudget(self.settings.fetch_megabytes * 1e6)
-        return FhirServer(self._fetcher, self.settings.fhir_servers, base, token, budget)
+        return FhirServer(self._fetcher, self.settings.fhir_servers, base, token, budget, scope)
 
     async def by_jwt(self, call: Call, token: str) -> Caller:
         if self._clients is None:

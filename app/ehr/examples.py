@@ -2,7 +2,7 @@
 
 from datetime import date, timedelta
 
-from app.http.elements import Element
+from bedside.elements import Element
 
 AS_OF = str(date.today())
 

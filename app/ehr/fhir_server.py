@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import httpx2
 
-from app.http.elements import Element
 from app.http.fetching import ByteBudget, Fetcher, FetchFailed
+from bedside.elements import Element
 
 _MAX_REDIRECTS = 3
 
@@ -20,6 +20,8 @@ class FhirServer:
     base: str
     token: str | None
     budget: ByteBudget
+    # The SMART scopes that the token was granted, if the EHR says.
+    scope: str = ""
 
     async def get(self, address: str) -> Element:
         """The resource at `address`, which is relative to the base, or absolute."""

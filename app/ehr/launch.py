@@ -2,10 +2,11 @@
 
 from typing import Self
 
-from app.ehr.answer_text import found_text
-from app.ehr.reading.records import Record
+from app.ehr.definition_text import found_text
+from app.ehr.scoring import chart_of
 from app.service.runtime.resolver import ResolvedModel
 from bedside.data import Schema, Value, number_text
+from bedside.fhir import Record
 from models.predictions import Chart
 
 
@@ -42,7 +43,7 @@ class FilledForm(Value):
             values={name: _typed(finding.value) for name, finding in found.items()},
             remarks=remarks,
             cautions=record.remarks,
-            chart=record.chart,
+            chart=chart_of(record),
         )
 
     def chart_for(self, entered: dict[str, str], launch_id: str) -> Chart:

@@ -1,12 +1,32 @@
 """Asking a model about a record, or noting that it could not be asked, for either interface."""
 
-from app.ehr.reading.records import Record
+from weakref import WeakKeyDictionary
+
 from app.http.auth import Call
 from app.service.access.callers import printable
 from app.service.predicting.predictions import PredictionRequest
 from app.service.runtime.resolver import ResolvedModel
-from bedside.data import Result
-from models.predictions import Source
+from bedside.data import PatientCheck, Result, bound_variables
+from bedside.fhir import Record, RecordReader
+from models.predictions import Chart, Source
+
+_READERS: WeakKeyDictionary[PatientCheck, RecordReader] = WeakKeyDictionary()
+
+
+def reader_for(check: PatientCheck) -> RecordReader:
+    """A model's reader, which is kept for as long as its patient check is."""
+    if check not in _READERS:
+        _READERS[check] = RecordReader(bound_variables(check.schema))
+    return _READERS[check]
+
+
+def chart_of(record: Record) -> Chart:
+    """What is stored with an answer."""
+    return Chart(
+        as_of=record.as_of.written,
+        dates={name: found.date for name, found in record.found.items() if found.date},
+        gaps={name: unknown.reason for name, unknown in record.unknown.items()},
+    )
 
 
 async def score(
@@ -23,7 +43,7 @@ async def score(
         model=target.model, patient=values, accept_extremes=accept_extremes, reference=reference
     )
     prediction = await call.bedside.predictions.answer(
-        request, target, call.caller, source, record.chart, opens_by_link=True
+        request, target, call.caller, source, chart_of(record), opens_by_link=True
     )
     assert prediction.result is not None
     return prediction.id, prediction.result

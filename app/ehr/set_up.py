@@ -2,11 +2,14 @@
 
 import hashlib
 import re
+from collections.abc import Collection
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
+from app.ehr.definition_text import rule_text
 from app.ehr.hooks.example_call import example_command
-from app.ehr.reading.queries import queries_for, scopes_for
-from bedside.data import BoundVariable, Schema, bound_variables, counted
+from app.ehr.reading.queries import queries_for
+from app.ehr.reading.scopes import scopes_for
+from bedside.data import TAKES_OF_OCCURRENCE, BoundVariable, Schema, bound_variables, counted, is_state
 from models.services import ServiceVersion
 
 HOOK = "patient-view"
@@ -18,11 +21,28 @@ _PATIENT_FIELDS = {
     "sex": "Patient.gender",
     "birth_sex": "Patient, US Core birth sex",
 }
+_SOURCES = {
+    "observation": "Observation",
+    "condition": "Condition",
+    "medication": "MedicationRequest or MedicationStatement",
+    "procedure": "Procedure",
+    "encounter": "Encounter, by class or type",
+    "administration": "MedicationAdministration",
+}
+_WINDOWS_NOTE = (
+    "A lowest value, a total or a count needs every result in its window. If a search has more pages than "
+    "the EHR sends, and Bedside cannot fetch them, that input is unknown."
+)
+_STAY_NOTE = (
+    "A stay starts when the Encounter that is under way did. Check that this is what the past patients' "
+    "stay_start meant: a stay in hospital starts before one in intensive care."
+)
 _NOTES = (
     "Codes match exactly, unless they end in *. A narrower or related code is not recognised, and a patient "
     "who has only such a code is taken not to have the condition. List every code that your EHR uses.",
     "Enter each prefetch key exactly as printed. If one is left out, Bedside asks the EHR's FHIR server, "
-    "provided that its operator has listed that server, and otherwise answers 412.",
+    "provided that its operator has listed that server, and otherwise answers 412 or leaves that key's "
+    "inputs unknown.",
     "Do not limit a search to one result: the newest may have been entered in error.",
     "Do not filter the search for conditions by category or status. A diagnosis that is not on a filtered "
     "list is unknown, not absent.",
@@ -35,7 +55,8 @@ class SheetInput(NamedTuple):
     source: str
     codes: tuple[str, ...]
     unit: str | None
-    look_back: str
+    # What is taken, over what time.
+    rule: str
     levels: dict[str, str]
 
 
@@ -63,12 +84,16 @@ class SetUpSheet(NamedTuple):
     notes: tuple[str, ...]
 
 
-def set_up_sheet(service: ServiceVersion, schema: Schema, public_url: str) -> SetUpSheet | None:
+def set_up_sheet(
+    service: ServiceVersion, schema: Schema, public_url: str, lacking: Collection[str] = ()
+) -> SetUpSheet | None:
     """What an EHR's analyst needs to set the hook up, or None if the model has no bindings."""
     if not (variables := bound_variables(schema)):
         return None
     listing = service.listing
-    queries = queries_for(variables)
+    queries = queries_for(variables, lacking)
+    windows = {bound.variable.within for bound in variables if not is_state(bound.variable)} - {None}
+    notes = (*_NOTES, *[_WINDOWS_NOTE] * bool(windows), *[_STAY_NOTE] * ("stay" in windows))
     return SetUpSheet(
         name=service.name,
         title=listing.title or service.name,
@@ -80,7 +105,7 @@ def set_up_sheet(service: ServiceVersion, schema: Schema, public_url: str) -> Se
         fhir_url=f"{public_url}/fhir/RiskAssessment/$predict?model={service.name}",
         launch_url=f"{public_url}/smart/launch",
         redirect_url=f"{public_url}/smart/callback",
-        example=example_command(f"{public_url}/cds-services/{service.name}", variables),
+        example=example_command(f"{public_url}/cds-services/{service.name}", queries),
         topic_codes={kind: topic_code(service.name, kind) for kind in get_args(CardKind)},
         prefetch={query.key: query.template for query in queries},
         scopes=scopes_for(queries),
@@ -89,7 +114,7 @@ def set_up_sheet(service: ServiceVersion, schema: Schema, public_url: str) -> Se
         silent=listing.silent,
         silent_below=listing.silent_below,
         warn_above=listing.warn_above,
-        notes=_NOTES,
+        notes=notes,
     )
 
 
@@ -103,16 +128,18 @@ def topic_code(name: str, kind: CardKind) -> str:
 def _input(bound: BoundVariable) -> SheetInput:
     variable = bound.variable
     binding = bound.binding
-    look_back = counted(binding.max_age_days, "day") if binding.max_age_days else "No limit"
+    source = _PATIENT_FIELDS[binding.patient] if binding.patient else _SOURCES[binding.source]
+    days = binding.max_age_days
+    look_back = f"in the past {counted(days, 'day')}" if days else "however old"
     if binding.patient:
-        source = _PATIENT_FIELDS[binding.patient]
-        look_back = "–"
-    elif binding.medication:
-        source = "MedicationRequest, active"
-        look_back = "–"
-    elif binding.condition:
-        source = "Condition, active or past" if bound.counts_ended else "Condition, active"
+        rule = "As recorded" if binding.patient != "age" else "At the time of the call"
+    elif binding.medication and is_state(variable):
+        rule = "Whether one is active"
+    elif is_state(variable):
+        ended = f"ended {look_back}" if days else "past"
+        rule = f"Whether one is active or {ended}" if bound.counts_ended else "Whether one is active"
     else:
-        source = "Observation"
-    codes = binding.observation or binding.condition or binding.medication
-    return SheetInput(variable.name, variable.title, source, codes, bound.unit, look_back, dict(bound.levels))
+        rule = rule_text(variable) if variable.within else f"The newest result, {look_back}"
+    lacks_unit = binding.observation and not (bound.unit or variable.levels)
+    unit = "No unit given" if lacks_unit and variable.take not in TAKES_OF_OCCURRENCE else bound.unit
+    return SheetInput(variable.name, variable.title, source, binding.codes, unit, rule, dict(bound.levels))

@@ -1,7 +1,8 @@
 """SMART App Launch, from an EHR. The record is read once, so its access token is never kept."""
 
+import asyncio
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -9,15 +10,11 @@ from anyio import to_thread
 
 from app.ehr.fhir_server import FhirServer
 from app.ehr.launch import FilledForm, Launch
-from app.ehr.reading.demographics import name_of
-from app.ehr.reading.findings import Unknown
-from app.ehr.reading.queries import ENDED_CONDITIONS, queries_for, scopes_for
-from app.ehr.reading.records import REPLACED, Record, read_record
-from app.ehr.reading.searches import Search, finish_searches, gathered
-from app.ehr.reading.subjects import PATIENT_ID
-from app.ehr.reading.times import AsOf
+from app.ehr.reading.queries import queries_for
+from app.ehr.reading.scopes import scopes_for
+from app.ehr.reading.searches import Gathering, Request
+from app.ehr.scoring import reader_for
 from app.ehr.settings import EhrSettings, SmartClient
-from app.http.elements import text
 from app.http.fetching import ByteBudget, Fetcher
 from app.service.access.callers import Caller, Role, printable
 from app.service.modelling.models import Models
@@ -25,8 +22,10 @@ from app.service.runtime.resolver import ResolvedModel
 from app.sign_in.attempts import PROVIDER_SECONDS, Attempt, SignInRefused, unregistered_ehr
 from app.sign_in.people import principal_from_claims
 from app.sign_in.providers import Provider, TokenResponse, fetch_metadata
-from bedside.data import BoundVariable, PatientCheck, bound_variables
+from bedside.data import PatientCheck
+from bedside.elements import text
 from bedside.errors import BadInput
+from bedside.fhir import PATIENT_ID, REPLACED, AsOf, Record, name_of
 from models.errors import NotFound
 from models.principals import Principal
 
@@ -37,7 +36,6 @@ _OPEN_AGAIN = "Open Bedside again from the patient's chart."
 class _Service(NamedTuple):
     target: ResolvedModel
     check: PatientCheck
-    variables: list[BoundVariable]
 
 
 class Smart:
@@ -52,7 +50,13 @@ class Smart:
             raise SignInRefused("The EHR sent no launch.", _OPEN_AGAIN, 400)
         services = await self._services(client)
         provider = await self._provider(client)
-        queries = [query for service in services.values() for query in queries_for(service.variables)]
+        queries = [
+            query
+            for service in services.values()
+            for query in queries_for(
+                reader_for(service.check).variables, self._settings.fhir_ignored_subtypes
+            )
+        ]
         scopes = [
             "launch",
             "openid",
@@ -102,7 +106,7 @@ class Smart:
             with suppress(NotFound):
                 target = await self._models.resolve(name, reader)
                 check = await self._models.patient_check(target)
-                services[name] = _Service(target, check, bound_variables(check.schema))
+                services[name] = _Service(target, check)
         if not services:
             remedy = "Ask whoever runs Bedside to check its services in BEDSIDE_SMART_CLIENTS."
             raise SignInRefused("None of this EHR's services is published.", remedy, 404)
@@ -118,18 +122,20 @@ class Smart:
             raise SignInRefused("The EHR named no patient.", _OPEN_AGAIN, 400, caller)
         listed = (client.issuer, *settings.fhir_servers)
         budget = ByteBudget(settings.fetch_megabytes * 1e6)
-        server = FhirServer(self._fetcher, listed, client.issuer, text(reply, "access_token"), budget)
-        searches = {
-            name: [Search(query, {}) for query in queries_for(each.variables)]
+        server = FhirServer(
+            self._fetcher, listed, client.issuer, text(reply, "access_token"), budget, text(reply, "scope")
+        )
+        encounter_id = text(reply, "encounter")
+        excused = settings.fhir_ignored_subtypes
+        gatherings = {
+            name: Gathering(Request(reader_for(each.check), patient_id, encounter_id, as_of, excused), {})
             for name, each in services.items()
         }
-        every = [search for group in searches.values() for search in group]
-        await finish_searches(every, server, patient_id, as_of, max(PROVIDER_SECONDS, settings.fetch_seconds))
+        seconds = max(PROVIDER_SECONDS, settings.fetch_seconds)
+        await asyncio.gather(*(each.fetch(server, seconds) for each in gatherings.values()))
         forms = {}
         for name, service in services.items():
-            record = await to_thread.run_sync(
-                self._record, service, searches[name], patient_id, as_of, caller
-            )
+            record = await to_thread.run_sync(self._record, service, gatherings[name], caller)
             forms[name] = FilledForm.of(service.target, service.check.schema, record)
         assert record.subject.patient
         patient = record.subject.patient.resource
@@ -137,36 +143,25 @@ class Smart:
             issuer=client.issuer,
             user=str(caller.user),
             patient_id=patient_id,
-            encounter_id=text(reply, "encounter"),
+            encounter_id=encounter_id,
             patient_name=name_of(patient),
             birth_date=text(patient, "birthDate"),
             forms=forms,
         )
 
-    def _record(
-        self, service: _Service, searches: Sequence[Search], patient_id: str, as_of: AsOf, caller: Caller
-    ) -> Record:
+    def _record(self, service: _Service, gathering: Gathering, caller: Caller) -> Record:
         """A search that fails leaves a gap, since the clinician is there to fill it."""
-        failed = [
-            each for each in searches if each.query.key != ENDED_CONDITIONS and not each.is_enough(as_of)
-        ]
-        done = [search for search in searches if search not in failed]
-        unread = {bound.name: search.obstacle for search in failed for bound in search.query.variables}
-        variables = [bound for bound in service.variables if bound.name not in unread]
         try:
-            found = gathered(done, patient_id, self._settings.fhir_ignored_subtypes)
-            record = read_record(variables, service.check, *found, as_of)
+            record = gathering.read(service.check)
         except BadInput as error:
             raise SignInRefused("The EHR's record cannot be used.", str(error), 502, caller) from None
         if record.subject.patient is None:
-            why = searches[0].obstacle if searches[0] in failed else "it sent no Patient"
+            search = gathering.searches[0]
+            why = search.obstacle if search.is_open else "it sent no Patient"
             raise SignInRefused(
                 f"The patient could not be read from the EHR: {why}.", _OPEN_AGAIN, 502, caller
             )
         if record.has_died or record.is_replaced:
             reason = REPLACED if record.is_replaced else "The record says that the patient has died."
             raise SignInRefused("This record cannot be given a risk.", reason, 422, caller)
-        record.unknown.update(
-            {name: Unknown(f"it could not be fetched, as {why}") for name, why in unread.items()}
-        )
         return record

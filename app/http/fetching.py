@@ -8,13 +8,17 @@ from dataclasses import dataclass
 import httpx2
 from pydantic_core import from_json
 
-from app.http.elements import Element
+from bedside.elements import Element
 
 _DOCUMENT_BYTES = 1 << 20
 
 
 class FetchFailed(Exception):
     """The message is a clause. It never holds a token, or an address, which may name a patient."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 @dataclass
@@ -45,7 +49,7 @@ class Fetcher:
                 if response.has_redirect_location:
                     return response.headers["location"]
                 if response.status_code != 200:
-                    raise FetchFailed(f"the server answered {response.status_code}")
+                    raise FetchFailed(f"the server answered {response.status_code}", response.status_code)
                 async for chunk in response.aiter_raw():
                     budget.spend(len(chunk))
                     body += chunk

@@ -13,13 +13,13 @@ from anyio import to_thread
 from joserfc import errors, jwk, jws, jwt
 
 from app.http.auth import Call
-from app.http.elements import Element, children, text
 from app.http.fetching import Fetcher, FetchFailed
 from app.service.access.authentication import Access
 from app.service.access.callers import Caller, Role
 from app.service.errors import Busy, Unauthenticated
 from app.sign_in.attempts import ASYMMETRIC_ALGORITHMS
 from app.sign_in.settings import CdsClient, SignInSettings
+from bedside.elements import Element, children, text
 
 _CLAIMS = ["iss", "aud", "exp", "iat", "jti"]
 _LEEWAY_SECONDS = 60

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-from app.http.elements import Element, text
 from app.http.fetching import Fetcher
 from app.service.access.authentication import person
 from app.service.access.callers import Caller, Grant, Role, printable
 from app.sign_in.attempts import Attempt, SignInRefused
 from app.sign_in.providers import Provider, discover
 from app.sign_in.settings import SignInSettings
+from bedside.elements import Element, text
 from models.principals import Principal
 
 

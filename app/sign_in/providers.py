@@ -15,10 +15,10 @@ from joserfc.errors import JoseError
 from joserfc.jws import extract_compact
 from pydantic import SecretStr
 
-from app.http.elements import Element, text
 from app.http.fetching import Fetcher, FetchFailed, connection_fault
 from app.sign_in.attempts import ASYMMETRIC_ALGORITHMS, PROVIDER_SECONDS, Attempt, SignInRefused
 from app.sign_in.settings import is_private
+from bedside.elements import Element, text
 
 _ENDPOINTS = ("authorization_endpoint", "token_endpoint", "jwks_uri", "userinfo_endpoint")
 # An EHR's document does not say how it signs.

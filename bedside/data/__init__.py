@@ -11,7 +11,7 @@ from bedside.data.analytes import (
     MEASUREMENT_CODES,
     Analyte,
 )
-from bedside.data.bindings import UCUM, FhirBinding, code_system_of, code_system_url, normalise_code
+from bedside.data.bindings import UCUM, CodeSet, FhirBinding, code_system_of, code_system_url, normalise_code
 from bedside.data.bound import (
     BoundVariable,
     analyte_of,
@@ -21,6 +21,7 @@ from bedside.data.bound import (
     customary_unit,
     default_look_back,
     find_level,
+    is_state,
     observation_codes,
     with_default_look_back,
     with_look_backs_of,
@@ -159,6 +160,7 @@ __all__ = [
     "Blanket",
     "BoundVariable",
     "Choice",
+    "CodeSet",
     "Cohort",
     "CohortReport",
     "ComputedReport",
@@ -234,6 +236,7 @@ __all__ = [
     "has_close_group",
     "horizon_seconds",
     "is_per_body_surface",
+    "is_state",
     "level_key",
     "level_number",
     "limit_findings",

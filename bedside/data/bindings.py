@@ -140,6 +140,11 @@ class FhirBinding(Value):
         """The codes of its source, as they were written. A `patient` has none."""
         return next(filter(None, (getattr(self, source) for source in _CODED_SOURCES)), ())
 
+    @property
+    def source(self) -> str:
+        """The name of the one source that it gives, such as `observation`."""
+        return next(source for source in _SOURCES if getattr(self, source))
+
     @field_validator(*_CODED_SOURCES, "panel")
     @classmethod
     def _are_codes(cls, codes: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """A model's FHIR bindings, resolved and checked against its variables' kinds, levels and units."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import isnan
@@ -9,7 +9,7 @@ from bedside.data.analytes import ANALYTES, CUSTOMARY_UNITS, HEIGHTS, Analyte
 from bedside.data.bindings import LOINC, RXNORM, SNOMED, CodeSet, FhirBinding, code_system_of, normalise_code
 from bedside.data.cells import LevelLookup, fold_case, level_number
 from bedside.data.definitions import TAKES_OF_OCCURRENCE, Definition
-from bedside.data.dictionary import Dictionary
+from bedside.data.dictionary import Description, Dictionary
 from bedside.data.schema import Schema, Variable
 from bedside.data.text import listing, quote
 from bedside.data.units import canonical_unit, is_unit
@@ -41,26 +41,48 @@ class BoundVariable:
 
     @cached_property
     def codes(self) -> CodeSet:
-        """The codes of its condition or medication."""
-        return CodeSet(self.binding.condition or self.binding.medication)
+        """The codes of its binding."""
+        return CodeSet(self.binding.codes)
 
     @property
     def counts_ended(self) -> bool:
         """Whether a condition that is over can count."""
         binding = self.binding
-        return bool(binding.condition and (binding.include_resolved or binding.max_age_days))
+        is_history = binding.include_resolved or binding.max_age_days or not is_state(self.variable)
+        return bool(binding.condition and is_history)
 
 
 def bound_variables(schema: Schema) -> list[BoundVariable]:
-    """The schema's variables that a FHIR record's latest state gives.
+    """The schema's variables that a FHIR record can supply."""
+    return [_bind(variable, variable.fhir) for variable in schema.variables if variable.fhir]
 
-    One with a window is left out, since the latest result would stand in for its lowest or its sum.
-    """
-    return [
-        _bind(variable, variable.fhir)
-        for variable in schema.variables
-        if variable.fhir and (variable.fhir.patient or not variable.within)
-    ]
+
+def bound_state(name: str, entry: Description) -> BoundVariable | None:
+    """An entry that a record's state gives, or None. Until a cohort is read, its binding names its levels."""
+    binding = entry.fhir
+    if not binding or not is_state(entry):
+        return None
+    if isinstance(entry, Variable):
+        return _bind(entry, binding)
+    levels: Iterable[str] = ()
+    if binding.patient in ("sex", "birth_sex"):
+        levels = binding.values.values() or _SEXES
+    elif not binding.patient:
+        levels = (binding.present or "yes", binding.absent or "no")
+    variable = Variable(
+        name=name, kind="category" if levels else "number", levels=tuple(levels), unit=entry.unit
+    )
+    return _bind(variable, binding)
+
+
+def is_state(entry: Definition) -> bool:
+    """Whether a record gives it as a state, such as an age or a diagnosis, and not from timed events."""
+    binding = entry.fhir
+    if not binding:
+        return False
+    return bool(
+        binding.patient or ((binding.condition or binding.medication) and entry.take in (None, "last"))
+    )
 
 
 def observation_codes(binding: FhirBinding) -> list[str]:
@@ -122,7 +144,8 @@ def check_bindings(schema: Schema) -> None:
 def binding_warnings(schema: Schema) -> Iterator[tuple[str, str]]:
     """Each variable whose binding may find a result and be unable to use it, with the remedy."""
     for bound in bound_variables(schema):
-        if bound.binding.observation and bound.variable.kind == "number" and not bound.unit:
+        has_amount = bound.variable.kind == "number" and bound.variable.take not in TAKES_OF_OCCURRENCE
+        if (bound.binding.observation or bound.binding.administration) and has_amount and not bound.unit:
             remedy = 'Give its "unit", such as "mg/dL", or "1" for a count or score.'
             yield (
                 bound.name,

@@ -1,4 +1,4 @@
-"""Events that come one at a time: in a request's JSON, or from FHIR resources."""
+"""Events that come one at a time, in a request's JSON."""
 
 from array import array
 from collections.abc import Mapping, Sequence

@@ -162,6 +162,17 @@ def look_back_days(entry: Description) -> int | None:
     return entry.fhir.max_age_days or (default_look_back(entry) if is_open else None)
 
 
+def window_reach(entry: Description) -> int:
+    """The age of the oldest event that is still in a variable's window, in microseconds."""
+    reach = NO_LIMIT
+    if days := window_days(entry.within):
+        # A window leaves out its far end, whereas `max_age_days` holds it.
+        reach = round(days * _DAY) - 1
+    if days := look_back_days(entry):
+        reach = min(reach, round(days * _DAY))
+    return reach
+
+
 def has_limits(entry: Description) -> bool:
     return entry.min is not None or entry.max is not None
 
@@ -172,15 +183,9 @@ def needs_value(entry: Description) -> bool:
 
 
 def _record(entry: Description, ranking: int) -> tuple[object, ...]:
-    reach = NO_LIMIT
-    if days := window_days(entry.within):
-        # A window leaves out its far end, whereas `max_age_days` holds it.
-        reach = round(days * _DAY) - 1
-    if days := look_back_days(entry):
-        reach = min(reach, round(days * _DAY))
     fields = {
         "aggregate": Aggregate[(entry.take or "last").upper()],
-        "reach": reach,
+        "reach": window_reach(entry),
         "low": -inf if entry.min is None else entry.min,
         "high": inf if entry.max is None else entry.max,
         "ranking": ranking,

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from app.ehr.answer_text import RecordAnswerText, markdown
-from app.ehr.reading.bundles import Entry
-from app.http.elements import Element
 from app.http.problems import Problem
 from app.phrases import CAUTION, chances_text, horizon_text
 from app.service.runtime.resolver import ResolvedModel
 from bedside.data import DAYS_PER_UNIT, TimedOutcome, percent_text
+from bedside.elements import Element
+from bedside.fhir import Entry
 
 _ISSUE_CODES = {
     400: "invalid",
@@ -33,8 +33,13 @@ def risk_assessment(
     answer_text: RecordAnswerText, prediction_id: str, target: ResolvedModel, public_url: str
 ) -> Element:
     record = answer_text.record
-    sources = {id(found.source): found.source for found in record.found.values() if found.source}
-    basis = {entry.reference or key: _reference(entry) for key, entry in sources.items()}
+    sources = [
+        source
+        for found in record.found.values()
+        for source in (found.tally.sources if found.tally else [found.source])
+        if source
+    ]
+    basis = {entry.reference or id(entry): _reference(entry) for entry in sources}
     notes = [
         f"From the record: {'; '.join(answer_text.inputs)}.",
         *(f"Not known. {gap}." for gap in answer_text.gaps),

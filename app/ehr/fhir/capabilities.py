@@ -1,7 +1,7 @@
 """What the FHIR endpoint says of itself."""
 
 from app import VERSION
-from app.http.elements import Element
+from bedside.elements import Element
 
 # When the statement last changed, which FHIR requires.
 _REVISED = "2027-01-02"

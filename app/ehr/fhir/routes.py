@@ -15,18 +15,14 @@ from app.ehr.answer_text import RecordAnswerText, gaps_in
 from app.ehr.connections import Connections, by_key_or_jwt
 from app.ehr.fhir.assessments import operation_outcome, risk_assessment
 from app.ehr.fhir.capabilities import capability_statement, operation_definition
-from app.ehr.reading.bundles import Contents
-from app.ehr.reading.coverage import Completeness
-from app.ehr.reading.records import REPLACED, Record, read_record
-from app.ehr.reading.subjects import one_subject
-from app.ehr.reading.times import AsOf
-from app.ehr.scoring import note_no_risk, reference_for, score
+from app.ehr.scoring import note_no_risk, reader_for, reference_for, score
 from app.http.auth import Call, guarded
-from app.http.elements import Element, child, children, text
 from app.http.problems import describe
 from app.service.access.callers import Role
-from bedside.data import PatientCheck, Schema, bound_variables
+from bedside.data import PatientCheck, Schema
+from bedside.elements import Element, child, children, text
 from bedside.errors import BadInput, invalid
+from bedside.fhir import REPLACED, AsOf, Completeness, Contents, Record, one_subject
 from models.fields import Name
 
 _MEDIA_TYPE = "application/fhir+json"
@@ -137,11 +133,11 @@ def _unpack(body: Element, in_query: dict[str, object]) -> tuple[Options, Conten
 
 
 def _record(contents: Contents, completeness: Completeness, check: PatientCheck, options: Options) -> Record:
-    if not (variables := bound_variables(check.schema)):
+    if not (reader := reader_for(check)).variables:
         raise BadInput("This model cannot read FHIR: its cohort's dictionary has no fhir bindings.", "model")
     as_of = AsOf.now() if options.as_of is None else AsOf.parse(options.as_of)
     subject = one_subject(contents.entries)
-    return read_record(variables, check, subject, completeness, as_of, options.accept_extremes)
+    return reader.read(check, subject, completeness, as_of, accept_extremes=options.accept_extremes)
 
 
 def _why_no_risk(record: Record, schema: Schema) -> BadInput:
@@ -151,4 +147,5 @@ def _why_no_risk(record: Record, schema: Schema) -> BadInput:
         return BadInput(REPLACED)
     if record.faults:
         return BadInput.of(record.faults)
-    return BadInput(f"The record has nothing that the model can use. {'; '.join(gaps_in(record, schema))}.")
+    lack = "no result" if record.reads_results and record.found else "nothing"
+    return BadInput(f"The record has {lack} that the model can use. {'; '.join(gaps_in(record, schema))}.")

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from uuid import UUID, uuid4
 
 from app.ehr.answer_text import RecordAnswerText, gaps_in, markdown
-from app.ehr.reading.records import REPLACED, Record
 from app.ehr.set_up import CardKind, topic_code
-from app.http.elements import Element
 from app.phrases import CAUTION, Event
 from bedside.data import Result, Schema, percent_text
+from bedside.elements import Element
+from bedside.fhir import REPLACED, Record
 from models.services import ServiceVersion
 
 OVERRIDE_REASONS = {

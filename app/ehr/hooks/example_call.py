@@ -5,23 +5,28 @@ import shlex
 from collections.abc import Sequence
 from datetime import date, timedelta
 
-from app.ehr.reading.demographics import BIRTH_SEX
-from app.ehr.reading.queries import queries_for
-from app.http.elements import Element
+from app.ehr.reading.queries import ENCOUNTERS, Query
 from bedside.data import DAYS_PER_UNIT, BoundVariable, canonical_unit, level_number
+from bedside.elements import Element
+from bedside.fhir import BIRTH_SEX
 
 _MAX_RESULTS = 2
 
 
-def example_command(url: str, variables: Sequence[BoundVariable]) -> str:
+def example_command(url: str, queries: Sequence[Query]) -> str:
     """A command that calls the hook, for a POSIX shell with a key in $KEY."""
-    prefetch: Element = {"patient": _patient(variables)}
-    queries = queries_for(variables)[1:]
     # A null says that the search found nothing.
-    prefetch |= dict.fromkeys(query.key for query in queries)
-    for query in [query for query in queries if query.resource_type == "Observation"][:_MAX_RESULTS]:
-        entry = {"resource": _observation(query.variables[0])}
-        prefetch[query.key] = {"resourceType": "Bundle", "type": "searchset", "entry": [entry]}
+    prefetch: Element = dict.fromkeys(query.key for query in queries)
+    prefetch["patient"] = _patient(queries[0].variables)
+    results = [query for query in queries if query.resource_type == "Observation"]
+    for place, query in enumerate(results):
+        if place < _MAX_RESULTS or any(bound.variable.required for bound in query.variables):
+            prefetch[query.key] = _found(_observation(query.variables[0]))
+    if ENCOUNTERS in prefetch:
+        period = {"start": str(date.today() - timedelta(days=1))}
+        prefetch[ENCOUNTERS] = _found(
+            {"resourceType": "Encounter", "status": "in-progress", "period": period}
+        )
     call = {
         "hook": "patient-view",
         "hookInstance": "5b0e4c1a-7f0d-4a39-9c52-2f6f1d8e3a77",
@@ -30,6 +35,10 @@ def example_command(url: str, variables: Sequence[BoundVariable]) -> str:
     }
     headers = """-H "Authorization: Bearer $KEY" -H 'Content-Type: application/json'"""
     return f"curl -sS {shlex.quote(url)} \\\n  {headers} \\\n  -d {shlex.quote(json.dumps(call))}"
+
+
+def _found(resource: Element) -> Element:
+    return {"resourceType": "Bundle", "type": "searchset", "entry": [{"resource": resource}]}
 
 
 def _patient(variables: Sequence[BoundVariable]) -> Element:
@@ -57,7 +66,7 @@ def _observation(bound: BoundVariable) -> Element:
         "effectiveDateTime": str(date.today()),
         "code": _concept(bound.binding.observation[0]),
     }
-    if bound.levels:
+    if bound.binding.values:
         return observation | {"valueCodeableConcept": _concept(next(iter(bound.binding.values)))}
     if bound.variable.kind == "category":
         return observation | {"valueString": bound.variable.levels[0]}

@@ -7,9 +7,9 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StringConstrain
 from pydantic.alias_generators import to_camel
 
 from app.ehr.hooks.cards import OVERRIDE_REASONS
-from app.ehr.reading.subjects import PATIENT_ID
-from app.http.elements import child, children, text
 from app.service.access.callers import printable
+from bedside.elements import child, children, text
+from bedside.fhir import PATIENT_ID
 
 _Given = Annotated[str, StringConstraints(min_length=1)]
 
@@ -36,6 +36,7 @@ class PatientView(Message):
 
 class FhirAuthorization(Message):
     access_token: str = Field(alias="access_token", pattern=r"^[!-~]+$", repr=False)
+    scope: Any = None
 
 
 class HookCall(Message):

@@ -12,21 +12,20 @@ from app.ehr import examples
 from app.ehr.connections import Connections, by_key_or_jwt
 from app.ehr.hooks.cards import Cards
 from app.ehr.hooks.messages import Feedback, HookCall
-from app.ehr.reading.queries import queries_for
-from app.ehr.reading.records import Record, read_record
-from app.ehr.reading.searches import Search, finish_searches, gathered, require_enough
-from app.ehr.reading.times import AsOf
-from app.ehr.scoring import note_no_risk, reference_for, score
+from app.ehr.reading.queries import Query, queries_for
+from app.ehr.reading.searches import Gathering, Request
+from app.ehr.scoring import note_no_risk, reader_for, reference_for, score
 from app.ehr.set_up import HOOK
 from app.http.auth import Call, guarded
-from app.http.elements import Element
 from app.http.problems import ERRORS, describe
 from app.phrases import Event
 from app.service.access.callers import Caller, Role
 from app.service.bedside import Bedside
 from app.service.predicting.predictions import CardFeedback
 from app.service.runtime.resolver import ResolvedModel
-from bedside.data import BoundVariable, PatientCheck, Schema, bound_variables
+from bedside.data import PatientCheck, Schema, bound_variables
+from bedside.elements import Element
+from bedside.fhir import AsOf, Record
 from models.errors import NotFound
 from models.fields import ID_PATTERN, NAME_PATTERN
 from models.paging import every_page
@@ -51,7 +50,7 @@ router = APIRouter(
 @router.get("")
 async def discover_services(call: Call) -> dict[str, list[dict[str, Any]]]:
     """The published models that have FHIR bindings and that this caller may use."""
-    return {"services": await descriptions(call.bedside, call.caller)}
+    return {"services": await descriptions(call)}
 
 
 @router.post("/{name}")
@@ -59,11 +58,11 @@ async def call_hook(
     call: Call, name: ServiceName, request: Annotated[HookCall, Body(examples=[examples.HOOK_CALL])]
 ) -> dict[str, list[dict[str, Any]]]:
     """One card, or none, for the patient in view. 412 means that data was lacking and not fetched."""
-    target, service, check, variables = await _service(call, name)
+    target, service, check = await _service(call, name)
     connections = Connections.of(call)
     context = request.context
     call.caller = replace(call.caller, user=context.user)
-    record = await _record(connections, request, check, variables)
+    record = await _record(connections, request, check)
     # A signed call that names no server is known by its issuer, which is its caller's name.
     client = connections.settings.smart_client(request.fhir_server or call.caller.name)
     cards = Cards(service, check.schema, call.public_url, bool(client and service.name in client.services))
@@ -91,33 +90,37 @@ async def give_feedback(
     await call.bedside.predictions.note_feedback(name, verdicts, call.caller)
 
 
-async def _service(
-    call: Call, name: str
-) -> tuple[ResolvedModel, ServiceVersion, PatientCheck, list[BoundVariable]]:
+async def _service(call: Call, name: str) -> tuple[ResolvedModel, ServiceVersion, PatientCheck]:
     if re.fullmatch(NAME_PATTERN, name) and not re.fullmatch(ID_PATTERN, name):
         target = await call.bedside.models.resolve(name, call.caller)
         check = await call.bedside.models.patient_check(target)
-        if target.service and (variables := bound_variables(check.schema)):
-            return target, target.service, check, variables
+        if target.service and reader_for(check).variables:
+            return target, target.service, check
     raise NotFound(
         "No service with FHIR bindings has this name. GET /cds-services lists those that there are."
     )
 
 
-async def _record(
-    connections: Connections, request: HookCall, check: PatientCheck, variables: list[BoundVariable]
-) -> Record:
-    patient_id = request.context.patient_id
-    as_of = AsOf.now()
-    searches = [Search(query, request.prefetch or {}) for query in queries_for(variables)]
-    token = request.fhir_authorization.access_token if request.fhir_authorization else None
-    if server := connections.fhir_server(request.fhir_server, token):
-        await finish_searches(searches, server, patient_id, as_of, connections.settings.fetch_seconds)
+async def _record(connections: Connections, call: HookCall, check: PatientCheck) -> Record:
+    settings = connections.settings
+    context = call.context
+    request = Request(
+        reader=reader_for(check),
+        patient_id=context.patient_id,
+        encounter_id=context.encounter.removeprefix("Encounter/"),
+        as_of=AsOf.now(),
+        excused=settings.fhir_ignored_subtypes,
+    )
+    gathering = Gathering(request, call.prefetch or {})
+    granted = call.fhir_authorization
+    token = granted.access_token if granted else None
+    scope = granted.scope if granted and isinstance(granted.scope, str) else ""
+    if server := connections.fhir_server(call.fhir_server, token, scope):
+        await gathering.fetch(server, settings.fetch_seconds)
 
     def read() -> Record:
-        require_enough(searches, as_of)
-        found = gathered(searches, patient_id, connections.settings.fhir_ignored_subtypes)
-        return read_record(variables, check, *found, as_of)
+        gathering.require_enough()
+        return gathering.read(check)
 
     return await to_thread.run_sync(read)
 
@@ -128,21 +131,22 @@ async def published_models(bedside: Bedside, caller: Caller) -> list[ResolvedMod
     return [ResolvedModel(service.model, service.cohort, service) for service in reversed(services)]
 
 
-async def descriptions(bedside: Bedside, caller: Caller) -> list[Element]:
+async def descriptions(call: Call) -> list[Element]:
+    lacking = Connections.of(call).settings.fhir_ignored_subtypes
     described = []
-    for target in await published_models(bedside, caller):
-        schema = await bedside.models.schema(target)
+    for target in await published_models(call.bedside, call.caller):
+        schema = await call.bedside.models.schema(target)
         if target.service and (variables := bound_variables(schema)):
-            described.append(_description(target.service, schema, variables))
+            described.append(_description(target.service, schema, queries_for(variables, lacking)))
     return described
 
 
-def _description(service: ServiceVersion, schema: Schema, variables: list[BoundVariable]) -> Element:
+def _description(service: ServiceVersion, schema: Schema, queries: list[Query]) -> Element:
     listing = service.listing
     return {
         "hook": HOOK,
         "id": service.name,
         "title": listing.title or service.name,
         "description": listing.description or f"Estimates the chance of {Event.of(schema.outcome).phrase}.",
-        "prefetch": {query.key: query.template for query in queries_for(variables)},
+        "prefetch": {query.key: query.template for query in queries},
     }

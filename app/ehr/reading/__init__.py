@@ -1,1 +1,1 @@
-"""Reading a patient's FHIR resources into a model's variables."""
+"""Asking an EHR for the resources that a model needs."""

@@ -6,6 +6,7 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import Path, Response
 
+from app.ehr.connections import Connections
 from app.ehr.set_up import set_up_sheet
 from app.http.auth import Call, Id
 from app.phrases import Event, horizon_text, row_noun, time_text
@@ -62,7 +63,8 @@ async def show_set_up(call: Call, name: Id) -> Response:
     subject = await Subject.named(call, name)
     if subject.target.service is None:
         raise NotFound("Only a published service has a set-up sheet.")
-    sheet = set_up_sheet(subject.target.service, subject.schema, call.public_url)
+    lacking = Connections.of(call).settings.fhir_ignored_subtypes
+    sheet = set_up_sheet(subject.target.service, subject.schema, call.public_url, lacking)
     return page(call, "set_up.html", subject=subject, sheet=sheet)
 
 

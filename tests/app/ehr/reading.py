@@ -1,20 +1,21 @@
 """Reading resources with no server."""
 
-from app.ehr.reading.bundles import Contents
-from app.ehr.reading.coverage import Completeness
-from app.ehr.reading.records import read_record
-from app.ehr.reading.subjects import one_subject
-from app.ehr.reading.times import AsOf
 from bedside.data.bound import bound_variables
 from bedside.data.patient_check import PatientCheck
+from bedside.fhir.bundles import Contents
+from bedside.fhir.coverage import Completeness
+from bedside.fhir.records import RecordReader
+from bedside.fhir.subjects import one_subject
+from bedside.fhir.times import AsOf
 from tests.app.ehr.resources import SCHEMA, bundle
 
 
 def read(*resources, as_of="2024-01-01T00:00:00Z", schema=SCHEMA, excused=()):
     contents = Contents()
     contents.add(bundle(*resources, type="collection"))
+    when = AsOf.parse(as_of) if as_of else AsOf.now()
     found = one_subject(contents.entries), Completeness(contents.coverages, excused)
-    return read_record(bound_variables(schema), PatientCheck(schema), *found, AsOf.parse(as_of))
+    return RecordReader(bound_variables(schema)).read(PatientCheck(schema), *found, when)
 
 
 def value(name, *resources, **options):

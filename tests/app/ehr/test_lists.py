@@ -144,6 +144,19 @@ def statement(status, **period):
 
 
 STATIN = {"resourceType": "Medication", "id": "m1", "code": concept("C10AA01", ATC)}
+CODED = {"itemCodeableConcept": concept("C10AA01", ATC)}
+NAMED = {"itemReference": {"reference": "#m1"}}
+
+
+def infusion(*drugs):
+    """As Oracle Health sends one: only its ingredients have codes."""
+    ingredients = [{"itemCodeableConcept": concept("B05BB01", ATC)}, *drugs]
+    return {"resourceType": "Medication", "id": "bag", "code": {"text": "IV"}, "ingredient": ingredients}
+
+
+def test_todays_statuses_show_what_is_not_taken_now():
+    for resource in order(status="stopped"), searched("MedicationRequest?patient=p1&status=active"):
+        assert value("x", resource, schema=STATINS, as_of=None) == "no"
 
 
 @pytest.mark.parametrize(
@@ -158,13 +171,23 @@ STATIN = {"resourceType": "Medication", "id": "m1", "code": concept("C10AA01", A
         ),
         ([order(None, medicationReference={"reference": "#m1"}, contained=[STATIN])], "yes"),
         ([order("A10BA02")], "no"),
-        ([order(status="stopped")], "no"),
+        ([order(status="stopped")], "on a day that is not recorded"),
+        ([order(status="stopped", meta={"lastUpdated": "2023-06-01T00:00:00Z"})], "no"),
+        ([statement("active", start="2020") | {"dateAsserted": "2024-02-01"}], "no"),
+        ([order(None, medicationReference={"reference": "#bag"}, contained=[infusion(CODED)])], "yes"),
+        (
+            [order(None, medicationReference={"reference": "#bag"}, contained=[infusion(NAMED), STATIN])],
+            "yes",
+        ),
+        ([order(None, medicationReference={"reference": "#bag"}, contained=[infusion(NAMED)])], "hides"),
+        ([order(None, medicationReference={"reference": "#bag"}, contained=[infusion()])], "no"),
         ([order(doNotPerform=True)], "no"),
         ([order(intent="proposal")], "no"),
         ([order(authoredOn="2024-02-01")], "no"),
         ([statement("active", end="2023-06-01")], "no"),
         ([statement("stopped", end="2199-01-01")], "no"),
-        ([searched("MedicationRequest?patient=p1&status=active")], "no"),
+        ([searched("MedicationRequest?patient=p1&status=active")], "filtered by 'status'"),
+        ([searched("MedicationRequest?patient=p1&category=x"), searched("MedicationStatement")], "filtered"),
         ([order(status="on-hold")], "on hold"),
         ([order(None, medicationReference={"reference": "Medication/m2"}), STATIN], "hides"),
         ([searched("MedicationRequest?patient=p1&category=inpatient")], "filtered"),

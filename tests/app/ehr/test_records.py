@@ -224,7 +224,7 @@ def test_coded_values():
 
     assert smoking(valueCodeableConcept=concept(SMOKES, SNOMED)) == "current"
     assert smoking(valueCodeableConcept={"text": "Never"}) == smoking(valueString="NEVER") == "never"
-    assert "no level for the newest result" in smoking(valueCodeableConcept=concept("1", "urn:local"))
+    assert "the model has no level" in smoking(valueCodeableConcept=concept("1", "urn:local"))
     flag = schema_of(category("x", ("0", "1"), observation=[f"http://loinc.org|{SMOKING}"]))
     assert value("x", observation(SMOKING, valueBoolean=False), schema=flag) == "0"
     assert value("x", observation(SMOKING, valueInteger=1), schema=flag) == "1"
@@ -239,9 +239,9 @@ def test_coded_values():
         ({"clinical": None, "verification": None}, "yes"),
         ({"verification": "refuted"}, "no"),
         ({"clinical": None, "verification": "entered-in-error"}, "no"),
-        ({"clinical": "resolved"}, "no"),
-        ({"clinical": "remission"}, "no"),
-        ({"clinical": None, "abatementString": "as a child"}, "no"),
+        ({"clinical": "resolved", "abatementDateTime": "2023-06-01"}, "no"),
+        ({"clinical": "resolved", "meta": {"lastUpdated": "2023-06-01T00:00:00Z"}}, "no"),
+        ({"onsetDateTime": "2020", "recordedDate": "2024-06-01"}, "no"),
         ({"clinical": "resolved", "abatementDateTime": "2024-06-01"}, "yes"),
         ({"onsetDateTime": "2024-06-01"}, "no"),
         ({"recordedDate": "2024-06-01"}, "no"),
@@ -267,6 +267,33 @@ def test_conditions(fields, expected):
 def test_a_condition_counts_if_it_was_there_during_the_look_back(fields, expected):
     lately = schema_of(category("x", ("no", "yes"), condition=[f"{SNOMED}|{DIABETES}"], max_age_days=30))
     assert value("x", condition(**fields), schema=lately) == expected
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"clinical": "resolved"},
+        {"clinical": "remission"},
+        {"clinical": None, "abatementString": "as a child"},
+    ],
+)
+def test_a_condition_that_ended_on_no_date_is_over_now_and_unknown_in_the_past(fields):
+    assert value("diabetes", condition(**fields), as_of=None) == "no"
+    assert value("diabetes", condition(**fields)) == "the condition has ended, on a day that is not recorded"
+
+
+def test_a_result_that_was_issued_later_was_not_yet_known():
+    late = cholesterol(300, issued="2024-01-01T00:00:01Z")
+    assert value("cholesterol", OLDER, late) == 180
+    assert value("cholesterol", OLDER, late, as_of="2024-01-01T00:00:01Z") == 300
+    assert value("cholesterol", OLDER, cholesterol(300, issued="2199-01-01T00:00:00Z"), as_of=None) == 300
+
+
+def test_age_and_sex_alone_are_too_little_for_a_model_that_reads_results():
+    no_conditions = searched("Condition?patient=p1")
+    assert read(patient(), no_conditions).is_empty
+    assert not read(patient(), no_conditions, OLDER).is_empty
+    assert not read(patient(), schema=schema_of(*SCHEMA.variables[:2])).is_empty
 
 
 def test_with_no_unit_in_the_dictionary_none_is_guessed():

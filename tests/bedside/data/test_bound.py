@@ -2,7 +2,6 @@ import pytest
 from pydantic import ValidationError
 
 from app.ehr.reading.queries import queries_for
-from app.ehr.reading.times import AsOf
 from app.ehr.set_up import set_up_sheet, topic_code
 from bedside.data.bindings import FhirBinding
 from bedside.data.bound import (
@@ -134,11 +133,7 @@ def test_names_codes_and_ids_stay_text_in_a_query():
     schema = schema_of(*(number(name, "1", observation=["urn:x|a,b&c"]) for name in ("a b", "a_b", "é")))
     queries = queries_for(bound_variables(schema))
     assert len({query.key for query in queries}) == 4
-    assert (
-        queries[1]
-        .address("1&x=2", AsOf.now())
-        .startswith("Observation?patient=1%26x%3D2&code=urn:x%7Ca%5C%2Cb%26c&")
-    )
+    assert queries[1].address("1&x=2").startswith("Observation?patient=1%26x%3D2&code=urn:x%7Ca%5C%2Cb%26c&")
 
 
 def test_the_set_up_sheet():
@@ -154,8 +149,12 @@ def test_the_set_up_sheet():
     sheet = set_up_sheet(service, SCHEMA, "https://cds.example")
     assert sheet.hook_url == "https://cds.example/cds-services/icu-30"
     assert (sheet.silent_below, sheet.warn_above) == (None, 0.5)
-    assert sheet.inputs[2][3:6] == (("http://loinc.org|8480-6",), "mm[Hg]", "365 days")
-    assert sheet.inputs[4].look_back == "No limit"
+    assert sheet.inputs[2][3:6] == (
+        ("http://loinc.org|8480-6",),
+        "mm[Hg]",
+        "The newest result, in the past 365 days",
+    )
+    assert sheet.inputs[4].rule == "Whether one is active"
     assert "match exactly" in sheet.notes[0]
     assert sheet.topic_codes["estimate"] != topic_code("icu30", "estimate")
     assert set_up_sheet(service, schema_of(Variable(name="x", kind="number")), "") is None

@@ -41,4 +41,4 @@ def test_a_schema_keeps_definitions_and_no_latest_result_stands_in_for_a_sum():
     schema = Schema(outcome=outcome, variables=(with_default_look_back(urine),))
     stored = Schema.model_validate(schema.model_dump(mode="json", exclude_defaults=True))
     assert (stored.variables, stored.outcome.eligible) == ((urine,), "urine > 0")
-    assert bound_variables(stored) == []
+    assert [bound.variable for bound in bound_variables(stored)] == [urine]

@@ -1,4 +1,7 @@
-"""npm's oidc-provider on loopback. Install it with `npm install --prefix tests/app/ehr/provider`."""
+"""npm's oidc-provider and Medplum's FHIR router, on loopback.
+
+Install them with `npm install --prefix tests/app/ehr/provider`.
+"""
 
 import json
 import os
@@ -13,23 +16,17 @@ from tests.programs import eventually, free_port, require
 _HERE = Path(__file__).parent
 
 
-class Provider:
-    def __init__(self, clients, accounts):
-        node, port = require("node"), free_port()
-        if not (_HERE / "node_modules" / "oidc-provider").exists():
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(
-                f"oidc-provider is not installed in {_HERE}"
-            )
-        self.url = f"http://127.0.0.1:{port}"
-        given = json.dumps({"port": port, "clients": clients, "accounts": accounts})
-        self._process = subprocess.Popen([node, _HERE / "server.js", given])
-        self.metadata = eventually(
-            lambda: self._get("/.well-known/openid-configuration").json(), ignoring=httpx.TransportError
-        )
+class _NodeServer:
+    def __init__(self, package):
+        self._node = require("node")
+        if not (_HERE / "node_modules" / package).exists():
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{package} is not installed in {_HERE}")
+        self._port = free_port()
+        self.url = f"http://127.0.0.1:{self._port}"
 
-    def set_fault(self, fault=""):
-        """It can be made to `hang`, be `down`, take secrets `post-only`, or give `no-userinfo`."""
-        self._get(f"/fault?{fault}")
+    def _start(self, script, argument, path):
+        self._process = subprocess.Popen([self._node, _HERE / script, argument])
+        return eventually(lambda: self._get(path).json(), ignoring=httpx.TransportError)
 
     def close(self):
         self._process.kill()
@@ -38,3 +35,33 @@ class Provider:
     def _get(self, path):
         assert self._process.poll() is None
         return httpx.get(self.url + path, trust_env=False)
+
+
+class Medplum(_NodeServer):
+    def __init__(self):
+        super().__init__("@medplum/fhir-router")
+        self._start("fhir.js", str(self._port), "/1/Patient")
+
+    def base(self, page_size):
+        return f"{self.url}/{page_size}"
+
+    def store(self, resources):
+        httpx.post(self.url, json=resources, trust_env=False, timeout=60).raise_for_status()
+
+    def prefetch(self, templates, patient_id, page_size):
+        """The first page for each template, as an EHR sends it."""
+        return {
+            key: self._get(f"/{page_size}/" + template.replace("{{context.patientId}}", patient_id)).json()
+            for key, template in templates.items()
+        }
+
+
+class Provider(_NodeServer):
+    def __init__(self, clients, accounts):
+        super().__init__("oidc-provider")
+        given = json.dumps({"port": self._port, "clients": clients, "accounts": accounts})
+        self.metadata = self._start("server.js", given, "/.well-known/openid-configuration")
+
+    def set_fault(self, fault=""):
+        """It can be made to `hang`, be `down`, take secrets `post-only`, or give `no-userinfo`."""
+        self._get(f"/fault?{fault}")

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from app.ehr.reading.bundles import Entry
-from app.http.elements import Element, child, children, text
+from bedside.elements import Element, child, children, text
 from bedside.errors import BadInput
+from bedside.fhir.bundles import Entry
+from bedside.fhir.encounters import UNDER_WAY
 
 # Epic's ids are longer than the 64 characters that FHIR allows.
 PATIENT_ID = r"^[^\s/,]+$"
 
-_UNDER_WAY = ("arrived", "triaged", "in-progress", "onleave")
 _REFERENCE = re.compile(r"(?:https?://(?P<base>.+)/)?(?P<kind>[A-Z][A-Za-z]+)/(?P<id>[^/?]+)")
 
 
@@ -30,7 +30,7 @@ class Subject(NamedTuple):
     def encounter_id(self) -> str:
         """The id of the visit that is under way, if the record has just one."""
         visits = [each.resource for each in self.entries if each.kind == "Encounter"]
-        ids = {text(visit, "id") for visit in visits if visit.get("status") in _UNDER_WAY}
+        ids = {text(visit, "id") for visit in visits if visit.get("status") in UNDER_WAY}
         return ids.pop() if len(ids) == 1 else ""
 
 
@@ -59,6 +59,15 @@ def one_subject(entries: Sequence[Entry], patient_id: str | None = None) -> Subj
     literal = [patient.reference for patient in patients] + [name for name in references if "|" not in name]
     own_entries = [entry for entry, name in about if name not in others]
     return Subject(next(iter(patients), None), next(filter(None, literal), ""), own_entries)
+
+
+def subject_id_of(resource: Element) -> str:
+    """The id of the patient whom a resource is, or refers to. Empty if there is none."""
+    if resource.get("resourceType") == "Patient":
+        return text(resource, "id")
+    reference = _subject_of(resource)
+    parts = _parts(reference)
+    return "" if parts and parts["kind"] != "Patient" else _id_in(reference)
 
 
 def _subject_of(resource: Element) -> str:

@@ -2,54 +2,68 @@
 
 from collections.abc import Sequence
 
-from app.ehr.reading.bundles import Entry
-from app.ehr.reading.elements import words
-from app.ehr.reading.findings import Finding, Found, Unknown
-from app.ehr.reading.lists import Item
-from app.ehr.reading.times import AsOf
-from app.http.elements import Element, child, text
 from bedside.data import BoundVariable, FhirBinding
+from bedside.elements import Element, child, text
+from bedside.fhir.concepts import words
+from bedside.fhir.findings import Finding, Found, Unknown
+from bedside.fhir.lists import Item
+from bedside.fhir.times import AsOf
 
+NOT_CONFIRMED = "the diagnosis is not confirmed"
+
+_UNDATED_END = "the condition has ended, on a day that is not recorded"
 _VOID = {"refuted", "entered-in-error"}
 _IN_DOUBT = {"unconfirmed", "provisional", "differential"}
 _ACTIVE = {"active", "recurrence", "relapse"}
 _OVER = {"inactive", "remission", "resolved"}
 
 
-def diagnoses(conditions: Sequence[Entry], as_of: AsOf) -> list[Item]:
-    """The patient's diagnoses, without those that are void or that began after the time of reading."""
+def is_void(condition: Element) -> bool:
+    return bool(_status(condition, "verificationStatus") & _VOID)
+
+
+def is_in_doubt(condition: Element) -> bool:
+    return bool(_status(condition, "verificationStatus") & _IN_DOUBT or condition.get("modifierExtension"))
+
+
+def diagnoses(conditions: Sequence[Item], as_of: AsOf) -> list[Item]:
+    """The patient's diagnoses, without those that are void, or that began or were recorded too late."""
     return [
-        Item(entry, entry.resource, "code")
-        for entry in conditions
-        if not _status(entry.resource, "verificationStatus") & _VOID
-        and not as_of.is_before(_start(entry.resource))
+        item
+        for item in conditions
+        if not is_void(condition := item.entry.resource)
+        and not as_of.is_before(start_of_condition(condition))
+        and not as_of.is_unaware_of(text(condition, "recordedDate"))
     ]
 
 
 def find_condition(bound: BoundVariable, items: Sequence[Item], as_of: AsOf) -> Finding | None:
     """What the diagnoses say of this variable, or None if it is not among them."""
     unsure = None
-    for entry in (item.entry for item in items if item.matches(bound)):
+    for entry in (item.entry for item in items if item.matches(bound.codes)):
         condition = entry.resource
         counts = _counts(bound.binding, condition, as_of)
         if isinstance(counts, str):
             unsure = Unknown(counts, entry)
         elif not counts:
             continue
-        elif _status(condition, "verificationStatus") & _IN_DOUBT or condition.get("modifierExtension"):
-            unsure = Unknown("the diagnosis is not confirmed", entry)
+        elif is_in_doubt(condition):
+            unsure = Unknown(NOT_CONFIRMED, entry)
         else:
-            return Found(bound.levels["present"], entry, as_of.day_of(_start(condition)))
+            return Found(bound.levels["present"], entry, as_of.day_of(start_of_condition(condition)))
     return unsure
 
 
 def _counts(binding: FhirBinding, condition: Element, as_of: AsOf) -> bool | str:
     """Whether it was there within the look-back, or why the record cannot say."""
     is_over = _is_over(condition, as_of)
+    onset = as_of.instant(_date(condition, "onset"))
+    ended = as_of.instant(_date(condition, "abatement"))
     if not binding.max_age_days:
-        return binding.include_resolved or not is_over
+        if binding.include_resolved or not is_over:
+            return True
+        return False if ended or as_of.shows_status_of(condition) else _UNDATED_END
     since = as_of.earlier(binding.max_age_days)
-    onset, ended = (as_of.instant(_date(condition, name)) for name in ("onset", "abatement"))
     categories = _status(condition, "category")
     # Nobody goes back to end the diagnosis of a past visit, so it stays active for ever.
     if "encounter-diagnosis" in categories and "problem-list-item" not in categories and not ended:
@@ -59,7 +73,7 @@ def _counts(binding: FhirBinding, condition: Element, as_of: AsOf) -> bool | str
         return ended >= since
     if not is_over or (onset and onset >= since):
         return True
-    return "the condition has ended, on a day that is not recorded"
+    return _UNDATED_END
 
 
 def _is_over(condition: Element, as_of: AsOf) -> bool:
@@ -70,7 +84,7 @@ def _is_over(condition: Element, as_of: AsOf) -> bool:
     return bool(status & _OVER) or any(name.startswith("abatement") and condition[name] for name in condition)
 
 
-def _start(condition: Element) -> str:
+def start_of_condition(condition: Element) -> str:
     return _date(condition, "onset") or text(condition, "recordedDate")
 
 

@@ -3,7 +3,10 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple, Self
 
+from bedside.elements import Element, child, text
 from bedside.errors import BadInput
+from bedside.events import microseconds
+from bedside.kernels.window_terms import NO_TIME
 
 # An EHR's clock may run ahead of ours, and a result from just now must still count.
 _CLOCK_DRIFT = timedelta(minutes=5)
@@ -17,11 +20,13 @@ class AsOf(NamedTuple):
     written: str
     start: datetime
     end: datetime
+    # It is read as it stands, so whatever it holds is known, whenever it says that it was issued.
+    is_live: bool = False
 
     @classmethod
     def now(cls) -> Self:
         now = datetime.now().astimezone()
-        return cls(now.isoformat(timespec="seconds"), now, now + _CLOCK_DRIFT)
+        return cls(now.isoformat(timespec="seconds"), now, now + _CLOCK_DRIFT, is_live=True)
 
     @classmethod
     def parse(cls, written: str) -> Self:
@@ -35,7 +40,32 @@ class AsOf(NamedTuple):
             )
         if len(written) == _DAY:
             return cls(start.date().isoformat(), start, start + timedelta(days=1, microseconds=-1))
-        return cls(start.isoformat(), start, start)
+        return cls.at(start)
+
+    @classmethod
+    def at(cls, moment: datetime) -> Self:
+        return cls(moment.isoformat(), moment, moment)
+
+    @property
+    def is_past(self) -> bool:
+        """Whether a status, which is today's, may have been another at this time."""
+        return self.end < datetime.now().astimezone() - _CLOCK_DRIFT
+
+    @property
+    def covers_a_day(self) -> bool:
+        return len(self.written) == _DAY
+
+    @property
+    def moment(self) -> datetime:
+        """Where a window ends. Today's date gives now, since a window to midnight would be part empty."""
+        if not self.covers_a_day:
+            return self.start
+        return min(self.end, max(self.start, datetime.now().astimezone()))
+
+    def shows_status_of(self, resource: Element) -> bool:
+        """Whether the resource's status is known to have been the same at this time."""
+        changed = self.instant(text(child(resource, "meta"), "lastUpdated"))
+        return not self.is_past or bool(changed and changed <= self.end)
 
     def instant(self, written: str) -> datetime | None:
         """A year, a month or a day is its first instant. With no zone, it is in the zone of this time."""
@@ -44,6 +74,14 @@ class AsOf(NamedTuple):
         except ValueError:
             return None
         return moment if moment.tzinfo else moment.replace(tzinfo=self.start.tzinfo)
+
+    def stamp(self, written: str) -> int:
+        """The instant as the arrays of events hold it."""
+        return microseconds(self.instant(written)) if written else NO_TIME
+
+    def is_unaware_of(self, recorded: str) -> bool:
+        """Whether something that was put on the record then was not yet known at this time."""
+        return not self.is_live and self.is_before(recorded)
 
     def is_before(self, written: str) -> bool:
         moment = self.instant(written)
@@ -54,7 +92,7 @@ class AsOf(NamedTuple):
 
     def later(self, days: float) -> str:
         moment = self.start + timedelta(days=days)
-        is_a_day = len(self.written) == _DAY and (days >= 7 or days % 1 == 0)
+        is_a_day = self.covers_a_day and (days >= 7 or days % 1 == 0)
         return moment.date().isoformat() if is_a_day else moment.isoformat(timespec="seconds")
 
     def day_of(self, written: str) -> str | None:

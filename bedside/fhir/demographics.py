@@ -1,11 +1,11 @@
 """Reading a Patient."""
 
-from app.ehr.reading.bundles import Entry
-from app.ehr.reading.findings import Finding, Found, Unknown
-from app.ehr.reading.times import AsOf
-from app.http.elements import Element, children, text
 from bedside.data import BoundVariable, canonical_unit
+from bedside.elements import Element, children, text
 from bedside.errors import BadInput
+from bedside.fhir.bundles import Entry
+from bedside.fhir.findings import Finding, Found, Unknown
+from bedside.fhir.times import AsOf
 
 # The length of the date of birth that each unit of age needs: a year, a month or a day.
 _PRECISION = {"a": 4, "mo": 7, "wk": 10, "d": 10}

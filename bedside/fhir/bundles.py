@@ -1,16 +1,19 @@
 """Unpacking Bundles."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from app.ehr.reading.coverage import Coverage, is_failure
-from app.ehr.reading.elements import is_masked
-from app.http.elements import Element, child, children, text
+from bedside.elements import Element, child, children, text
 from bedside.errors import BadInput
+from bedside.fhir.concepts import is_masked
+from bedside.fhir.coverage import Coverage, is_failure
 
 
 class Entry(NamedTuple):
     resource: Element
     full_url: str = ""
+    # Tells one Bundle or search from another. Two of them may hold the same resource.
+    origin: int = 0
 
     @property
     def kind(self) -> str:
@@ -28,7 +31,7 @@ class Contents:
 
     def __init__(self, address: str = "") -> None:
         self.entries: list[Entry] = []
-        self.pages: list[list[Entry]] = []
+        self.pages = 0
         # The last page's link to the next.
         self.next_page = ""
         self._own = Coverage()
@@ -36,11 +39,14 @@ class Contents:
         # Its own, then those of the Bundles within it.
         self.coverages = [self._own]
         self._total = self._received = 0
-        self._starts_late = False
 
     @property
     def failed(self) -> bool:
         return any(is_failure(issue) for coverage in self.coverages for issue in coverage.issues)
+
+    def note_narrow_access(self, limits: Sequence[Mapping[str, str]]) -> None:
+        """The search was made with access to only the resources that meet one of these sets of parameters."""
+        self._own.access_limits = limits
 
     def add(self, resource: Element) -> None:
         """A resource, a Bundle of them, or the page that follows the last."""
@@ -49,7 +55,8 @@ class Contents:
             self._add_page(resource)
         else:
             self.include(resource)
-        self.pages.append(self.entries[start:])
+        self.pages += 1
+        self._own.pages.append([entry.resource for entry in self.entries[start:]])
 
     def include(self, resource: Element, full_url: str = "") -> None:
         """Like `add`, for something that is no page of this search."""
@@ -63,7 +70,7 @@ class Contents:
             self.entries += other.entries
             self.coverages += other.coverages
         elif kind:
-            self.entries.append(Entry(resource, full_url))
+            self.entries.append(Entry(resource, full_url, id(self._own)))
         if kind:
             self._own.held.add(kind)
 
@@ -77,7 +84,7 @@ class Contents:
         if not self.pages:
             own.note_address(links.get("self", ""))
             own.is_search = bundle.get("type") == "searchset"
-            self._starts_late = bool(links.get("previous") or links.get("prev"))
+            own.starts_late = bool(links.get("previous") or links.get("prev"))
         if isinstance(total := bundle.get("total"), int):
             self._total = max(self._total, total)
         for entry in children(bundle, "entry"):
@@ -91,4 +98,4 @@ class Contents:
             own.issues += children(child(response, "outcome"), "issue")
             self.include(resource, text(entry, "fullUrl"))
         own.is_masked |= is_masked(bundle)
-        own.is_partial = bool(self.next_page or self._starts_late or self._total > self._received)
+        own.is_partial = bool(self.next_page or own.starts_late or self._total > self._received)

@@ -1,0 +1,35 @@
+"""From FHIR resources to events and values. It knows statuses, units, and whether a list is whole."""
+
+from bedside.fhir.bundles import Contents, Entry
+from bedside.fhir.coverage import PROOF_OF_ORDER, Completeness, Coverage
+from bedside.fhir.demographics import BIRTH_SEX, name_of
+from bedside.fhir.feeds import panel_codes
+from bedside.fhir.findings import Found, Tally
+from bedside.fhir.medications import PRODUCTS, unsent_products
+from bedside.fhir.records import REPLACED, Record, RecordReader, Resources, find_stay
+from bedside.fhir.subjects import PATIENT_ID, Subject, one_subject
+from bedside.fhir.times import AsOf
+
+__all__ = [
+    "BIRTH_SEX",
+    "PATIENT_ID",
+    "PRODUCTS",
+    "PROOF_OF_ORDER",
+    "REPLACED",
+    "AsOf",
+    "Completeness",
+    "Contents",
+    "Coverage",
+    "Entry",
+    "Found",
+    "Record",
+    "RecordReader",
+    "Resources",
+    "Subject",
+    "Tally",
+    "find_stay",
+    "name_of",
+    "one_subject",
+    "panel_codes",
+    "unsent_products",
+]
