@@ -74,6 +74,20 @@ _WORDS = {
     "|relapsed|recurred|progressed",
     # What is left of `time_to_stroke` or `stroke_status` without these is the name that the two share.
     "time or status": r"^(t|<unit>) (to|until) |^time ?| ?(time|<status>)$|^[td](?=\d$)",
+    # A summary of several results
+    "take min": r"lowest|(?<!\d)(?<!\d )min|minimum|minimal|nadir|worst",
+    "take max": "highest|max|maximum|maximal|tmax|peak|worst",
+    "take sum": "total|sum|cumulative|cumul",
+    "take mean": "mean|average|avg|median",
+    "take first": "first|earliest",
+    "take change": "change|delta|rise|drop",
+    "take count": "number of|times",
+    # Tests whose own name has such a word.
+    "one result": r"total (serum |plasma )?(<totalled>)|(<totalled>) total|total score|score total"
+    r"|mean (arterial|art|blood|bp|airway|pulmonary|corpuscular|cell|platelet)|(arterial|a?bp|pressure) mean"
+    r"|peak (expiratory|inspiratory|airway|flow)|vo ?2 ?max",
+    "totalled": r"chol\w*|bili\w*|proteins?|calcium|co ?2|t ?[34]|psa|testosterone|iron|ig[aegm]|gcs|glasgow"
+    r"|coma scale|white|wbc|le[uc]+[ck]ocytes?|lymphocytes?|lung|ck|hb|ha?emoglobin",
     # Classes and statuses
     "yes": r"yes|y|true|t|checked|positive|pos|\+|present|presence|event|case|ja|oui|si|sim",
     "no": "no|n|false|unchecked|negative|neg|-|absent|absence|none|nein|non|nee|nao",

@@ -181,6 +181,7 @@ def draft_dictionary(report: CohortReport, stated: Dictionary | None = None) -> 
             )
         elif question["kind"] != "no_id":
             unsure.add(question["variable"])
+    doubted = {each["variable"] for each in report["questions"] if each["kind"] == "definition"}
     entries = {}
     given = {names.find(name): entry for name, entry in stated.variables.items()}
     for place, variable in enumerate(report["variables"]):
@@ -195,6 +196,8 @@ def draft_dictionary(report: CohortReport, stated: Dictionary | None = None) -> 
             "levels": variable.get("pooled", entry.levels),
             "unsure": variable["name"] in unsure,
         }
+        if variable["name"] in doubted:
+            read["take"] = entry.take or "last"
         entries[variable["name"]] = entry.model_copy(update=read)
     return stated.model_copy(
         update={"outcome": stated.outcome.model_copy(update=outcome), "variables": entries | targets}

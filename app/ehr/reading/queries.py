@@ -61,7 +61,7 @@ def queries_for(variables: Sequence[BoundVariable], lacking: Collection[str] = (
     queries = _required_queries([bound for bound in variables if _is_plain(bound)])
     keys = {query.key for query in queries}
     for query in _further_queries(variables):
-        if query.resource_type not in lacking:
+        if query.resource_type != STATEMENTS or STATEMENTS not in lacking:
             key = query.key
             while key in keys:
                 key += str(len(queries))

@@ -12,6 +12,7 @@ from bedside.tables import limits
 from bedside.tables.cohort_reading import CohortReading
 from bedside.tables.plan import ColumnPlan, Plan, Role
 from bedside.tables.suggest.categories import as_category_if_coded, coded_numbers, pooled_levels
+from bedside.tables.suggest.definitions import definition_questions
 from bedside.tables.suggest.follow_up import FollowUpSigns
 from bedside.tables.suggest.identifiers import may_name_patients, own_verdict, unnamed_id
 from bedside.tables.suggest.layouts import (
@@ -94,6 +95,11 @@ def suggest(table: Columns, stated: CohortReading) -> Plan:
     columns = {
         each.name: _column_plan(each, verdicts.get(each.name), group, table, stated) for each in table.others
     }
+    read = [each for each in table.others if columns[each.name].role in ("predictor", "ignored")]
+    for name, question in definition_questions(read, stated).items():
+        # Whether it may predict at all comes first.
+        if columns[name].question is None or name not in verdicts:
+            columns[name] = replace(columns[name], question=question)
     untimed = None if table.clock else _untimed_question(table, columns, signs, stated)
     predictors = [each for each in table.others if columns[each.name].role == "predictor"]
     no_id = None if group or stated.no_group else rows_without_id(table, predictors)

@@ -31,16 +31,26 @@ def surer(earlier: Mapping[str, Verdict], later: Mapping[str, Verdict]) -> dict[
 
 
 def stating_kind(name: str, kind: str, reading: CohortReading) -> dict[str, JsonValue]:
-    """The patch that gives a column this kind, under the dictionary's own spelling of its name."""
+    """The patch that gives a column this kind."""
+    return stating(name, {"kind": kind}, reading)
+
+
+def stating(name: str, fields: dict[str, JsonValue], reading: CohortReading) -> dict[str, JsonValue]:
+    """The patch that sets these fields of a column, under the dictionary's own spelling of its name."""
     keys = list(reading.dictionary.variables)
     place = NameLookup(keys).find(name)
-    entry: JsonValue = {"kind": kind, "unsure": None}
+    entry: JsonValue = fields | {"unsure": None}
     return {"dictionary": {"variables": {name if place is None else keys[place]: entry}}}
+
+
+def kind_in_use(column: Column) -> str:
+    """The kind that states how a column is being read."""
+    return "code" if column.exact else "number" if column.form == "number" else "category"
 
 
 def column_question(column: Column, verdict: Verdict, is_used: bool, reading: CohortReading) -> Question:
     """The question whether a column may predict, with what was assumed as its first choice."""
-    kind = "code" if column.exact else "number" if column.form == "number" else "category"
+    kind = kind_in_use(column)
     is_about_id = verdict.role in ("id", "row_number") or verdict.kind == "group"
     if is_about_id:
         labels = "It is an id: leave it out", "It says something about the patient: use it"

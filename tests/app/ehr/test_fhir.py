@@ -84,7 +84,8 @@ def test_several_classes_and_no_horizon(connected, ehr):
     ],
 )
 def test_a_condition_is_absent_only_from_a_whole_list(ehr, given, diabetes):
-    assert values_of(ehr, body(predict(ehr, given))["id"]).get("diabetes") == diabetes
+    with_a_result = bundle(given, cholesterol(240), type="collection")
+    assert values_of(ehr, body(predict(ehr, with_a_result))["id"]).get("diabetes") == diabetes
 
 
 def test_part_of_a_record_is_said_to_be_so(ehr):

@@ -154,7 +154,7 @@ def test_the_set_up_sheet():
         "mm[Hg]",
         "The newest result, in the past 365 days",
     )
-    assert sheet.inputs[4].rule == "Whether one is active"
+    assert sheet.inputs[4].rule == "The newest result, however old"
     assert "match exactly" in sheet.notes[0]
     assert sheet.topic_codes["estimate"] != topic_code("icu30", "estimate")
     assert set_up_sheet(service, schema_of(Variable(name="x", kind="number")), "") is None
