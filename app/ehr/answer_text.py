@@ -4,7 +4,11 @@ import html
 import re
 
 from app.answer_text import AnswerText
-from app.ehr.definition_text import found_text
+from app.definition_text import meaning_text, tally_text
+from app.phrases import recorded_text
+from bedside.data import Variable, counted
+from bedside.errors import EligibilityUnknown
+from bedside.fhir import Found
 from app.phrases import some
 from bedside.data import Result, Schema
 from bedside.fhir import Record
@@ -14,30 +18,82 @@ class RecordAnswerText(AnswerText):
     def __init__(self, result: Result, schema: Schema, record: Record) -> None:
         super().__init__(result, schema, from_record=True)
         self.record = record
+        self._entries = {entry["variable"]: entry for entry in result["inputs"]}
 
     @property
     def inputs(self) -> list[str]:
         lines = []
-        for name, found in self.record.found.items():
-            variable = self.variable(name)
-            is_extreme = self.known[name]["status"] == "extreme"
+        record = self.record
+        for variable in record.schema.variables:
+            entry = self._entries.get(variable.name)
+            is_extreme = entry is not None and entry["status"] == "extreme"
             remark = "outside the range of past patients" if is_extreme else ""
-            lines.append(f"{variable.title}: {found_text(variable, found, remark)}")
+            if found := record.found.get(variable.name):
+                lines.append(f"{variable.title}: {found_text(variable, found, remark)}")
+            elif variable.formula and entry and "value" in entry:
+                origin = "computed from " + ", ".join(record.variable(name).title for name in variable.uses)
+                lines.append(f"{variable.title}: {_with_asides(variable, entry['value'], origin, remark)}")
         return lines
 
     @property
     def gaps(self) -> list[str]:
-        lines = gaps_in(self.record, self.schema) + self.record.remarks
-        if unbound := [variable.title for variable in self.schema.variables if not variable.fhir]:
+        variables = self.record.schema.variables
+        lines = gaps_in(self.record)
+        for variable in (each for each in variables if each.formula):
+            if (entry := self._entries.get(variable.name)) and "reason" in entry:
+                lines.append(f"{variable.title}: {entry['reason']}")
+        lines += self.record.remarks
+        if unbound := [each.title for each in variables if not (each.fhir or each.formula)]:
             lines.append(f"Not read from the record: {some(unbound)}")
         return lines
 
+    @property
+    def known_count(self) -> int:
+        """How many of the model's own variables have a value."""
+        return sum("value" in self._entries[name] for name in self.schema.columns)
 
-def gaps_in(record: Record, schema: Schema) -> list[str]:
-    return [
-        f"{schema.variables[schema.columns[name]].title}: {unknown.reason}"
-        for name, unknown in record.unknown.items()
-    ]
+
+def found_text(variable: Variable, found: Found, remark: str = "") -> str:
+    """The value, with what it was computed from, its date, or the list that it is absent from."""
+    if tally := found.tally:
+        origin = meaning_text(variable) if tally.events is None else tally_text(variable, tally.events, tally.dropped)
+        if variable.take in (None, "last") and tally.hours_since is not None:
+            origin += f", {_age_text(tally.hours_since)}"
+    elif found.source:
+        origin = found.date or ""
+    else:
+        origin = f"not among the {'medications' if variable.fhir and variable.fhir.medication else 'diagnoses'}"
+    return _with_asides(variable, found.value, origin, remark)
+
+
+def _with_asides(variable: Variable, value: float | str, *asides: str) -> str:
+    said = "; ".join(filter(None, asides))
+    return recorded_text(value, variable.unit) + (f" ({said})" if said else "")
+
+
+def _age_text(hours: float) -> str:
+    if hours < 1:
+        return "under an hour old"
+    return f"{counted(round(hours), 'hour') if hours < 48 else counted(round(hours / 24), 'day')} old"
+
+
+def gaps_in(record: Record) -> list[str]:
+    return [f"{record.variable(name).title}: {unknown.reason}" for name, unknown in record.unknown.items()]
+
+
+def needs_of(record: Record) -> list[str]:
+    """What is needed for a risk, and why the record does not give it."""
+    is_for_rule = isinstance(record.no_risk, EligibilityUnknown)
+    purpose = "to tell whether the model is for this patient" if is_for_rule else "for a risk"
+    lines = []
+    for fault in record.no_risk.faults if record.no_risk else ():
+        if fault.field in record.schema.columns:
+            unknown = record.unknown.get(str(fault.field))
+            reason = unknown.reason if unknown else "it is not read from the record"
+            lines.append(f"{record.variable(str(fault.field)).title} is needed {purpose}: {reason}")
+        else:
+            lines.append(fault.message.rstrip("."))
+    return lines
 
 
 # Marks of emphasis, code, links and tables, and what makes a bare address or a line's start special.

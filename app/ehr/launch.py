@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from app.ehr.definition_text import found_text
+from app.ehr.answer_text import found_text
 from app.ehr.scoring import chart_of
 from app.service.runtime.resolver import ResolvedModel
 from bedside.data import Schema, Value, number_text
@@ -26,7 +26,7 @@ class FilledForm(Value):
     chart: Chart
 
     @classmethod
-    def of(cls, target: ResolvedModel, schema: Schema, record: Record) -> Self:
+    def of(cls, target: ResolvedModel, record: Record) -> Self:
         assert target.service
         # A value that the model refuses is filled in too, so that the clinician must deal with it.
         found = record.found | record.refused
@@ -35,14 +35,13 @@ class FilledForm(Value):
             for name, why in record.unknown.items()
         }
         for name, finding in found.items():
-            variable = schema.variables[schema.columns[name]]
-            remarks[name] = Remark(text=f"From the record: {found_text(variable, finding)}")
+            remarks[name] = Remark(text=f"From the record: {found_text(record.variable(name), finding)}")
         return cls(
             model=target.model,
             title=target.service.listing.title or target.service.name,
             values={name: _typed(finding.value) for name, finding in found.items()},
             remarks=remarks,
-            cautions=record.remarks,
+            cautions=[*([str(record.no_risk).rstrip(".")] if record.is_ruled_out else []), *record.remarks],
             chart=chart_of(record),
         )
 

@@ -2,6 +2,8 @@
 
 from weakref import WeakKeyDictionary
 
+from anyio import to_thread
+from app.service.modelling.models import Models
 from app.http.auth import Call
 from app.service.access.callers import printable
 from app.service.predicting.predictions import PredictionRequest
@@ -13,10 +15,11 @@ from models.predictions import Chart, Source
 _READERS: WeakKeyDictionary[PatientCheck, RecordReader] = WeakKeyDictionary()
 
 
-def reader_for(check: PatientCheck) -> RecordReader:
+async def reader_for(models: Models, target: ResolvedModel) -> RecordReader:
     """A model's reader, which is kept for as long as its patient check is."""
+    check = await models.patient_check(target)
     if check not in _READERS:
-        _READERS[check] = RecordReader(bound_variables(check.schema))
+        _READERS[check] = await to_thread.run_sync(RecordReader, await models.schema(target))
     return _READERS[check]
 
 
@@ -38,9 +41,8 @@ async def score(
     accept_extremes: bool = False,
 ) -> tuple[str, Result]:
     """The id and the result. The values, their dates and the gaps are stored."""
-    values = {name: found.value for name, found in record.found.items()}
     request = PredictionRequest(
-        model=target.model, patient=values, accept_extremes=accept_extremes, reference=reference
+        model=target.model, patient=record.values, accept_extremes=accept_extremes, reference=reference
     )
     prediction = await call.bedside.predictions.answer(
         request, target, call.caller, source, chart_of(record), opens_by_link=True

@@ -2,10 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from bedside.data import Variable
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
-from app.ehr.definition_text import rule_text
+from app.definition_text import meaning_text
+from app.formula_text import formula_text
 from app.ehr.hooks.example_call import example_command
 from app.ehr.reading.queries import queries_for
 from app.ehr.reading.scopes import scopes_for
@@ -76,6 +78,8 @@ class SetUpSheet(NamedTuple):
     prefetch: dict[str, str]
     scopes: list[str]
     inputs: list[SheetInput]
+    # Who gets a card, in words.
+    eligible: str | None
     # Labels of the variables that an EHR never supplies.
     unbound: list[str]
     silent: bool
@@ -91,6 +95,9 @@ def set_up_sheet(
     if not (variables := bound_variables(schema)):
         return None
     listing = service.listing
+    asked = schema.with_inputs.variables
+    by_name = {variable.name: variable for variable in asked}
+    eligible = schema.outcome.eligible
     queries = queries_for(variables, lacking)
     windows = {bound.variable.within for bound in variables if not is_state(bound.variable)} - {None}
     notes = (*_NOTES, *[_WINDOWS_NOTE] * bool(windows), *[_STAY_NOTE] * ("stay" in windows))
@@ -109,8 +116,9 @@ def set_up_sheet(
         topic_codes={kind: topic_code(service.name, kind) for kind in get_args(CardKind)},
         prefetch={query.key: query.template for query in queries},
         scopes=scopes_for(queries),
-        inputs=[_input(bound) for bound in variables],
-        unbound=[variable.title for variable in schema.variables if not variable.fhir],
+        inputs=[*map(_input, variables), *(_formula(each, by_name) for each in asked if each.formula)],
+        eligible=eligible and formula_text(eligible, by_name.get),
+        unbound=[variable.title for variable in asked if not (variable.fhir or variable.formula)],
         silent=listing.silent,
         silent_below=listing.silent_below,
         warn_above=listing.warn_above,
@@ -123,6 +131,15 @@ def topic_code(name: str, kind: CardKind) -> str:
     # The hash keeps `a-b` from `ab`.
     stem = name + hashlib.sha256(name.encode()).hexdigest()[:6]
     return re.sub("[^A-Za-z0-9]", "", stem if kind == "estimate" else stem + kind.title())
+
+
+def _formula(variable: Variable, by_name: Mapping[str, Variable]) -> SheetInput:
+    inputs = ", ".join(by_name[name].title for name in variable.uses)
+    return SheetInput(variable.name, _label(variable), "A formula", (), variable.unit, f"From {inputs}", {})
+
+
+def _label(variable: Variable) -> str:
+    return f"{variable.title} (required)" if variable.required else variable.title
 
 
 def _input(bound: BoundVariable) -> SheetInput:
@@ -139,7 +156,7 @@ def _input(bound: BoundVariable) -> SheetInput:
         ended = f"ended {look_back}" if days else "past"
         rule = f"Whether one is active or {ended}" if bound.counts_ended else "Whether one is active"
     else:
-        rule = rule_text(variable) if variable.within else f"The newest result, {look_back}"
+        rule = meaning_text(variable).capitalize() if variable.within else f"Latest, {look_back}"
     lacks_unit = binding.observation and not (bound.unit or variable.levels)
     unit = "No unit given" if lacks_unit and variable.take not in TAKES_OF_OCCURRENCE else bound.unit
-    return SheetInput(variable.name, variable.title, source, binding.codes, unit, rule, dict(bound.levels))
+    return SheetInput(variable.name, _label(variable), source, binding.codes, unit, rule, dict(bound.levels))

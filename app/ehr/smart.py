@@ -26,6 +26,7 @@ from bedside.data import PatientCheck
 from bedside.elements import text
 from bedside.errors import BadInput
 from bedside.fhir import PATIENT_ID, REPLACED, AsOf, Record, name_of
+from bedside.fhir import RecordReader
 from models.errors import NotFound
 from models.principals import Principal
 
@@ -35,7 +36,7 @@ _OPEN_AGAIN = "Open Bedside again from the patient's chart."
 
 class _Service(NamedTuple):
     target: ResolvedModel
-    check: PatientCheck
+    reader: RecordReader
 
 
 class Smart:
@@ -54,7 +55,7 @@ class Smart:
             query
             for service in services.values()
             for query in queries_for(
-                reader_for(service.check).variables, self._settings.fhir_ignored_subtypes
+                service.reader.variables, self._settings.fhir_ignored_subtypes
             )
         ]
         scopes = [
@@ -105,8 +106,7 @@ class Smart:
         for name in client.services:
             with suppress(NotFound):
                 target = await self._models.resolve(name, reader)
-                check = await self._models.patient_check(target)
-                services[name] = _Service(target, check)
+                services[name] = _Service(target, await reader_for(self._models, target))
         if not services:
             remedy = "Ask whoever runs Bedside to check its services in BEDSIDE_SMART_CLIENTS."
             raise SignInRefused("None of this EHR's services is published.", remedy, 404)
@@ -128,15 +128,15 @@ class Smart:
         encounter_id = text(reply, "encounter")
         excused = settings.fhir_ignored_subtypes
         gatherings = {
-            name: Gathering(Request(reader_for(each.check), patient_id, encounter_id, as_of, excused), {})
+            name: Gathering(Request(each.reader, patient_id, encounter_id, as_of, excused), {})
             for name, each in services.items()
         }
         seconds = max(PROVIDER_SECONDS, settings.fetch_seconds)
         await asyncio.gather(*(each.fetch(server, seconds) for each in gatherings.values()))
         forms = {}
         for name, service in services.items():
-            record = await to_thread.run_sync(self._record, service, gatherings[name], caller)
-            forms[name] = FilledForm.of(service.target, service.check.schema, record)
+            record = await to_thread.run_sync(self._record, gatherings[name], caller)
+            forms[name] = FilledForm.of(service.target, record)
         assert record.subject.patient
         patient = record.subject.patient.resource
         return Launch(
@@ -149,10 +149,10 @@ class Smart:
             forms=forms,
         )
 
-    def _record(self, service: _Service, gathering: Gathering, caller: Caller) -> Record:
+    def _record(self, gathering: Gathering, caller: Caller) -> Record:
         """A search that fails leaves a gap, since the clinician is there to fill it."""
         try:
-            record = gathering.read(service.check)
+            record = gathering.read()
         except BadInput as error:
             raise SignInRefused("The EHR's record cannot be used.", str(error), 502, caller) from None
         if record.subject.patient is None:

@@ -53,8 +53,8 @@ class BoundVariable:
 
 
 def bound_variables(schema: Schema) -> list[BoundVariable]:
-    """The schema's variables that a FHIR record can supply."""
-    return [_bind(variable, variable.fhir) for variable in schema.variables if variable.fhir]
+    """The schema's variables that a FHIR record can supply, and then any such inputs of its formulas."""
+    return [_bind(each, each.fhir) for each in (*schema.variables, *schema.inputs) if each.fhir]
 
 
 def bound_state(name: str, entry: Description) -> BoundVariable | None:

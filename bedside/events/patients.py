@@ -186,7 +186,7 @@ class PatientReader:
 
     def _no_risk(self, computed: Computed, row: int, lacks: Flags) -> NoRisk:
         if computed.eligible[row] == 0:
-            return self._not_eligible()
+            return self.not_eligible()
         if isnan(computed.eligible[row]):
             needed = computed.needed_for_eligibility(row)
             if not needed:
@@ -213,7 +213,7 @@ class PatientReader:
             return formula
         return f"a rule on {listing(self.definitions.eligibility_inputs)}"
 
-    def _not_eligible(self) -> NotEligible:
+    def not_eligible(self) -> NotEligible:
         return NotEligible(
             f"The patient is not eligible, so there is no risk. The model needs {self._eligibility_text}."
         )
@@ -243,7 +243,7 @@ class PatientReader:
             if value is not None:
                 given[own.variable.name] = Values.of([value])
         if compute(self.definitions, events, moments, given, incomplete).eligible[0] == 0:
-            raise self._not_eligible() from None
+            raise self.not_eligible() from None
 
 
 def _as_values(variable: Variable, held: Floats) -> Values:

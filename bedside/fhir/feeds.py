@@ -11,6 +11,7 @@ from bedside.data import (
     CodeSet,
     Description,
     FhirBinding,
+    Take,
     Variable,
     d_dimer_scale,
     find_level,
@@ -48,7 +49,7 @@ class Feed:
         binding = entry.fhir
         self.name = name
         self.entry = entry
-        self.take = entry.take or "last"
+        self.take: Take = entry.take or "last"
         self.kind = RESOURCE_TYPES[binding.source] if binding else ""
         written = binding.codes if binding else [code for code in entry.codes if "|" in code]
         self.codes = CodeSet(written)

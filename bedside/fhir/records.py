@@ -8,7 +8,9 @@ from functools import cached_property
 from math import isnan
 
 from bedside.data import BoundVariable, PatientCheck, is_state, listing
-from bedside.errors import Fault
+from bedside.errors import BadInput, Fault, NoRisk, NotEligible
+from bedside.events import CheckedPatient, PatientReader, Values, compute
+from bedside.data import Schema, Variable, Origins, Input, bound_variables
 from bedside.fhir.bundles import Entry
 from bedside.fhir.coverage import Completeness
 from bedside.fhir.demographics import has_died, is_replaced
@@ -28,10 +30,12 @@ REPLACED = "This record has been merged into another. Open the record that repla
 _MAX_NAMED = 30
 
 
-@dataclass(frozen=True)
+@dataclass
 class Record:
     """What a patient's resources say of each bound variable."""
 
+    # The model's variables, and then the inputs of its formulas.
+    schema: Schema
     subject: Subject
     as_of: AsOf
     reads_results: bool
@@ -42,6 +46,21 @@ class Record:
     refused: dict[str, Found] = field(default_factory=dict)
     # What a reader should know of the record as a whole, as sentences without their full stops.
     remarks: list[str] = field(default_factory=list)
+    # Why sound values give no risk: the patient is not eligible, or something that is needed is unknown.
+    no_risk: NoRisk | None = None
+    # What the model takes, unless there is a fault or no risk.
+    checked: CheckedPatient | None = None
+
+    @property
+    def values(self) -> dict[str, float | str]:
+        return {name: found.value for name, found in self.found.items()}
+
+    def variable(self, name: str) -> Variable:
+        return self.schema.variables[self.schema.columns[name]]
+
+    @property
+    def is_ruled_out(self) -> bool:
+        return isinstance(self.no_risk, NotEligible)
 
     @property
     def has_died(self) -> bool:
@@ -53,7 +72,7 @@ class Record:
 
     @property
     def can_be_scored(self) -> bool:
-        return not (self.has_died or self.is_replaced or self.faults or self.is_empty)
+        return not (self.has_died or self.is_replaced or self.faults or self.no_risk or self.is_empty)
 
     @property
     def is_empty(self) -> bool:
@@ -69,15 +88,16 @@ class Record:
 
 
 class RecordReader:
-    """Reads records for one model's variables. It is slow to build, so keep it."""
+    """Reads records for one model. It is slow to build, so keep it."""
 
-    def __init__(self, variables: Sequence[BoundVariable]) -> None:
-        self.variables = variables
-        self.windows = WindowVariables([bound for bound in variables if not is_state(bound.variable)])
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.variables = bound_variables(schema)
+        self.windows = WindowVariables([bound for bound in self.variables if not is_state(bound.variable)])
+        self._patients = PatientReader(schema)
 
     def read(
         self,
-        check: PatientCheck,
         subject: Subject,
         completeness: Completeness,
         as_of: AsOf,
@@ -85,8 +105,10 @@ class RecordReader:
         accept_extremes: bool = False,
     ) -> Record:
         """What the resources say. `stay` is what `find_stay` gave, if it has been asked already."""
+        check = self._patients.check
         resources = Resources(self, subject, as_of, stay or find_stay(subject.entries, completeness, as_of))
-        record = Record(subject, as_of, any(bound.binding.observation for bound in self.variables))
+        reads_results = any(bound.binding.observation for bound in self.variables)
+        record = Record(check.schema, subject, as_of, reads_results)
         uncoded: dict[str, None] = {}
         for bound in self.variables:
             finding = resources.read(bound, completeness)
@@ -99,7 +121,50 @@ class RecordReader:
             )
         if record.reads_results and (gap := completeness.doubt_of_newest()):
             record.remarks.append(f"The record may hold newer results: {gap}")
+        self._apply_rules(record, accept_extremes)
         return record
+
+    def _apply_rules(self, record: Record, accept_extremes: bool) -> None:
+        """Add what the formulas give, and whether the model is for this patient."""
+        if self._is_ruled_out(record):
+            record.no_risk = self._patients.not_eligible()
+            return
+        if record.faults:
+            return
+        try:
+            checked = self._patients.read(record.values, accept_extremes)
+        except NoRisk as refusal:
+            record.no_risk = refusal
+        except BadInput as refusal:
+            record.faults += refusal.faults
+        else:
+            record.checked = CheckedPatient(checked.values, self._with_windows(checked.origins, record))
+
+    def _is_ruled_out(self, record: Record) -> bool:
+        """Whether the patient is not eligible. An age that the check refuses is still a child's."""
+        if not self.schema.outcome.eligible:
+            return False
+        true = {name: each for name, each in record.refused.items() if each.source is record.subject.patient}
+        given = {name: Values.of([each.value]) for name, each in (record.found | true).items()}
+        return bool(compute(self._patients.definitions, given=given).eligible[0] == 0)
+
+    def _with_windows(self, origins: Origins, record: Record) -> Origins:
+        """The origins, with each window and its counts, as they are for events that a request gives."""
+        for feed in self.windows.feeds:
+            if not (within := feed.entry.within):
+                continue
+            origin = origins.setdefault(feed.name, Input(variable=feed.name, status="unknown"))
+            origin["take"] = feed.take
+            origin["within"] = within
+            if unknown := record.unknown.get(feed.name):
+                origin["reason"] = unknown.reason
+            elif (found := record.found[feed.name]).tally:
+                origin["status"] = "unused"
+                origin["value"] = found.value
+                if found.tally.events is not None:
+                    origin["events"] = found.tally.events
+                    origin["dropped"] = found.tally.dropped
+        return origins
 
 
 def _enter(record: Record, name: str, finding: Finding, check: PatientCheck, accept_extremes: bool) -> None:

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from app import demo
 from app.ehr import examples
-from app.ehr.answer_text import RecordAnswerText, gaps_in
+from app.ehr.answer_text import RecordAnswerText, gaps_in, needs_of
 from app.ehr.connections import Connections, by_key_or_jwt
 from app.ehr.fhir.assessments import operation_outcome, risk_assessment
 from app.ehr.fhir.capabilities import capability_statement, operation_definition
@@ -23,6 +23,7 @@ from bedside.data import PatientCheck, Schema
 from bedside.elements import Element, child, children, text
 from bedside.errors import BadInput, invalid
 from bedside.fhir import REPLACED, AsOf, Completeness, Contents, Record, one_subject
+from bedside.fhir import RecordReader
 from models.fields import Name
 
 _MEDIA_TYPE = "application/fhir+json"
@@ -75,16 +76,16 @@ async def predict_from_fhir(
     _check_query(call.query_params)
     options, contents = _unpack(body, {"model": model, "as_of": as_of, "accept_extremes": accept_extremes})
     target = await call.bedside.models.resolve(options.model, call.caller)
-    check = await call.bedside.models.patient_check(target)
+    reader = await reader_for(call.bedside.models, target)
     completeness = Completeness(contents.coverages, Connections.of(call).settings.fhir_ignored_subtypes)
-    record = await to_thread.run_sync(_record, contents, completeness, check, options)
+    record = await to_thread.run_sync(_record, contents, completeness, reader, options)
     if not record.can_be_scored:
         await note_no_risk(call, target, record, "fhir")
-        raise _why_no_risk(record, check.schema)
+        raise _why_no_risk(record)
     reference = reference_for(target, record.subject.encounter_id, record.subject.id)
     answer_id, result = await score(call, target, record, "fhir", reference, options.accept_extremes)
     return FhirResponse(
-        risk_assessment(RecordAnswerText(result, check.schema, record), answer_id, target, call.public_url)
+        risk_assessment(RecordAnswerText(result, reader.schema, record), answer_id, target, call.public_url)
     )
 
 
@@ -132,20 +133,24 @@ def _unpack(body: Element, in_query: dict[str, object]) -> tuple[Options, Conten
         raise HTTPException(400, str(invalid(error.errors()))) from None
 
 
-def _record(contents: Contents, completeness: Completeness, check: PatientCheck, options: Options) -> Record:
-    if not (reader := reader_for(check)).variables:
+def _record(contents: Contents, completeness: Completeness, reader: RecordReader, options: Options) -> Record:
+    if not reader.variables:
         raise BadInput("This model cannot read FHIR: its cohort's dictionary has no fhir bindings.", "model")
     as_of = AsOf.now() if options.as_of is None else AsOf.parse(options.as_of)
     subject = one_subject(contents.entries)
-    return reader.read(check, subject, completeness, as_of, accept_extremes=options.accept_extremes)
+    return reader.read(subject, completeness, as_of, accept_extremes=options.accept_extremes)
 
 
-def _why_no_risk(record: Record, schema: Schema) -> BadInput:
+def _why_no_risk(record: Record) -> BadInput:
     if record.has_died:
         return BadInput("The patient has died, so there is no risk to estimate.")
     if record.is_replaced:
         return BadInput(REPLACED)
+    if record.no_risk and record.is_ruled_out:
+        return record.no_risk
     if record.faults:
         return BadInput.of(record.faults)
+    if record.no_risk:
+        return BadInput(" ".join(f"{line}." for line in needs_of(record)))
     lack = "no result" if record.reads_results and record.found else "nothing"
-    return BadInput(f"The record has {lack} that the model can use. {'; '.join(gaps_in(record, schema))}.")
+    return BadInput(f"The record has {lack} that the model can use. {'; '.join(gaps_in(record))}.")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from uuid import UUID, uuid4
 
-from app.ehr.answer_text import RecordAnswerText, gaps_in, markdown
+from app.ehr.answer_text import RecordAnswerText, gaps_in, markdown, needs_of
 from app.ehr.set_up import CardKind, topic_code
 from app.phrases import CAUTION, Event
 from bedside.data import Result, Schema, percent_text
@@ -40,7 +40,7 @@ class Cards:
         if listing.silent_below is not None and risk < listing.silent_below:
             return []
         warns = listing.warn_above is not None and risk > listing.warn_above
-        known = f"from {len(record.found):,} of {len(self.schema.variables):,} inputs"
+        known = f"from {answer_text.known_count:,} of {len(self.schema.variables):,} inputs"
         end = f" ({known}; read the caution)" if answer_text.cautions else f" ({known})"
         if answer_text.is_differential and not warns:
             summary = _summary("", answer_text.headline, end)
@@ -65,12 +65,15 @@ class Cards:
         if record.is_replaced:
             summary = _summary("No estimate of ", phrase, ": this record has been merged into another")
             return [self._card(uuid4(), summary, [REPLACED], "no-estimate")]
-        if record.has_died or not (record.faults or any(each.source for each in record.unknown.values())):
+        is_unusable = record.faults or any(each.source for each in record.unknown.values())
+        if record.has_died or record.is_ruled_out or (record.is_empty and not is_unusable):
             return []
-        summary = _summary("No estimate of ", phrase, ": a value in the record cannot be used")
+        cause = "a value that it needs is not known" if record.no_risk else "a value in the record cannot be used"
+        summary = _summary("No estimate of ", phrase, f": {cause}")
         detail = [
+            _section("Needed", needs_of(record)),
             _section("Refused", [fault.message for fault in record.faults]),
-            _section("Not known", gaps_in(record, self.schema)),
+            _section("Not known", gaps_in(record)),
         ]
         card = self._card(uuid4(), summary, detail, "no-estimate")
         return [card | {"links": self._launch_links} if self.can_launch else card]

@@ -26,6 +26,7 @@ from app.service.runtime.resolver import ResolvedModel
 from bedside.data import PatientCheck, Schema, bound_variables
 from bedside.elements import Element
 from bedside.fhir import AsOf, Record
+from bedside.fhir import RecordReader
 from models.errors import NotFound
 from models.fields import ID_PATTERN, NAME_PATTERN
 from models.paging import every_page
@@ -58,14 +59,14 @@ async def call_hook(
     call: Call, name: ServiceName, request: Annotated[HookCall, Body(examples=[examples.HOOK_CALL])]
 ) -> dict[str, list[dict[str, Any]]]:
     """One card, or none, for the patient in view. 412 means that data was lacking and not fetched."""
-    target, service, check = await _service(call, name)
+    target, service, reader = await _service(call, name)
     connections = Connections.of(call)
     context = request.context
     call.caller = replace(call.caller, user=context.user)
-    record = await _record(connections, request, check)
+    record = await _record(connections, request, reader)
     # A signed call that names no server is known by its issuer, which is its caller's name.
     client = connections.settings.smart_client(request.fhir_server or call.caller.name)
-    cards = Cards(service, check.schema, call.public_url, bool(client and service.name in client.services))
+    cards = Cards(service, reader.schema, call.public_url, bool(client and service.name in client.services))
     if record.can_be_scored:
         reference = reference_for(target, context.encounter, context.patient_id)
         shown = cards.for_answer(record, *await score(call, target, record, "cds-hooks", reference))
@@ -90,22 +91,22 @@ async def give_feedback(
     await call.bedside.predictions.note_feedback(name, verdicts, call.caller)
 
 
-async def _service(call: Call, name: str) -> tuple[ResolvedModel, ServiceVersion, PatientCheck]:
+async def _service(call: Call, name: str) -> tuple[ResolvedModel, ServiceVersion, RecordReader]:
     if re.fullmatch(NAME_PATTERN, name) and not re.fullmatch(ID_PATTERN, name):
         target = await call.bedside.models.resolve(name, call.caller)
-        check = await call.bedside.models.patient_check(target)
-        if target.service and reader_for(check).variables:
-            return target, target.service, check
+        reader = await reader_for(call.bedside.models, target)
+        if target.service and reader.variables:
+            return target, target.service, reader
     raise NotFound(
         "No service with FHIR bindings has this name. GET /cds-services lists those that there are."
     )
 
 
-async def _record(connections: Connections, call: HookCall, check: PatientCheck) -> Record:
+async def _record(connections: Connections, call: HookCall, reader: RecordReader) -> Record:
     settings = connections.settings
     context = call.context
     request = Request(
-        reader=reader_for(check),
+        reader=reader,
         patient_id=context.patient_id,
         encounter_id=context.encounter.removeprefix("Encounter/"),
         as_of=AsOf.now(),
@@ -120,7 +121,7 @@ async def _record(connections: Connections, call: HookCall, check: PatientCheck)
 
     def read() -> Record:
         gathering.require_enough()
-        return gathering.read(check)
+        return gathering.read()
 
     return await to_thread.run_sync(read)
 

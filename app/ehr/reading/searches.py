@@ -214,7 +214,7 @@ class Gathering:
                 cause = f"{lack}, and could not be fetched: {search.obstacle}"
                 raise HTTPException(412, f"The prefetch {search.query.key} {cause}.")
 
-    def read(self, check: PatientCheck) -> Record:
+    def read(self) -> Record:
         """The record. A variable whose search could not be had is unknown, unless another found it."""
         request = self._request
         searches = self.searches
@@ -233,7 +233,7 @@ class Gathering:
             },
         )
         subject = one_subject(entries, request.patient_id)
-        return request.reader.read(check, subject, completeness, request.as_of, self._stay())
+        return request.reader.read(subject, completeness, request.as_of, self._stay())
 
 
 def _unread(search: Search) -> str:

@@ -15,7 +15,7 @@ def read(*resources, as_of="2024-01-01T00:00:00Z", schema=SCHEMA, excused=()):
     contents.add(bundle(*resources, type="collection"))
     when = AsOf.parse(as_of) if as_of else AsOf.now()
     found = one_subject(contents.entries), Completeness(contents.coverages, excused)
-    return RecordReader(bound_variables(schema)).read(PatientCheck(schema), *found, when)
+    return RecordReader(schema).read(*found, when)
 
 
 def value(name, *resources, **options):

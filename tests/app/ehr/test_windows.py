@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from app.ehr.definition_text import found_text
+from app.ehr.answer_text import found_text
 from app.ehr.reading.scopes import access_limits
 from bedside.data import Variable
 from tests.app.ehr.reading import read, value
@@ -81,7 +81,7 @@ DAY = [urine(900, 24), urine(100, 23), urine(0.25, 5, "L"), urine(60, 0), urine(
         ("sum", "410 mL (total of 3 results in the past 24 hours)"),
         ("min", "60 mL (lowest of 3 results in the past 24 hours)"),
         ("first", "100 mL (first of 3 results in the past 24 hours)"),
-        ("change", "-40 mL (last less first of 3 results in the past 24 hours)"),
+        ("change", "-40 mL (change over 3 results in the past 24 hours)"),
         ("last", "60 mL (latest of 3 results in the past 24 hours, under an hour old)"),
         ("count", "3 (3 results in the past 24 hours)"),
     ],

@@ -152,9 +152,9 @@ def test_the_set_up_sheet():
     assert sheet.inputs[2][3:6] == (
         ("http://loinc.org|8480-6",),
         "mm[Hg]",
-        "The newest result, in the past 365 days",
+        "Latest, in the past 365 days",
     )
-    assert sheet.inputs[4].rule == "The newest result, however old"
+    assert sheet.inputs[4].rule == "Latest, however old"
     assert "match exactly" in sheet.notes[0]
     assert sheet.topic_codes["estimate"] != topic_code("icu30", "estimate")
     assert set_up_sheet(service, schema_of(Variable(name="x", kind="number")), "") is None
