@@ -21,6 +21,7 @@ BENCHMARKS = {
     "queue": "Through the queue",
     "cores": "Two cores on the command line",
     "ehr": "EHR calls",
+    "replay": "ICU stays through the hook",
     "cold": "Cold starts",
     "scale": "Scale",
     "sizing": "Memory and disk",

@@ -5,13 +5,10 @@ import re
 
 from app.answer_text import AnswerText
 from app.definition_text import meaning_text, tally_text
-from app.phrases import recorded_text
-from bedside.data import Variable, counted
+from app.phrases import recorded_text, some
+from bedside.data import Result, Schema, Variable, counted
 from bedside.errors import EligibilityUnknown
-from bedside.fhir import Found
-from app.phrases import some
-from bedside.data import Result, Schema
-from bedside.fhir import Record
+from bedside.fhir import Found, Record
 
 
 class RecordAnswerText(AnswerText):
@@ -56,13 +53,19 @@ class RecordAnswerText(AnswerText):
 def found_text(variable: Variable, found: Found, remark: str = "") -> str:
     """The value, with what it was computed from, its date, or the list that it is absent from."""
     if tally := found.tally:
-        origin = meaning_text(variable) if tally.events is None else tally_text(variable, tally.events, tally.dropped)
+        origin = (
+            meaning_text(variable)
+            if tally.events is None
+            else tally_text(variable, tally.events, tally.dropped)
+        )
         if variable.take in (None, "last") and tally.hours_since is not None:
             origin += f", {_age_text(tally.hours_since)}"
     elif found.source:
         origin = found.date or ""
     else:
-        origin = f"not among the {'medications' if variable.fhir and variable.fhir.medication else 'diagnoses'}"
+        origin = (
+            f"not among the {'medications' if variable.fhir and variable.fhir.medication else 'diagnoses'}"
+        )
     return _with_asides(variable, found.value, origin, remark)
 
 

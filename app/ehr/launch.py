@@ -5,7 +5,7 @@ from typing import Self
 from app.ehr.answer_text import found_text
 from app.ehr.scoring import chart_of
 from app.service.runtime.resolver import ResolvedModel
-from bedside.data import Schema, Value, number_text
+from bedside.data import Value, number_text
 from bedside.fhir import Record
 from models.predictions import Chart
 

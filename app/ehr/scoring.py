@@ -3,12 +3,13 @@
 from weakref import WeakKeyDictionary
 
 from anyio import to_thread
-from app.service.modelling.models import Models
+
 from app.http.auth import Call
 from app.service.access.callers import printable
+from app.service.modelling.models import Models
 from app.service.predicting.predictions import PredictionRequest
 from app.service.runtime.resolver import ResolvedModel
-from bedside.data import PatientCheck, Result, bound_variables
+from bedside.data import PatientCheck, Result
 from bedside.fhir import Record, RecordReader
 from models.predictions import Chart, Source
 

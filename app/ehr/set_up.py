@@ -3,15 +3,22 @@
 import hashlib
 import re
 from collections.abc import Collection, Mapping
-from bedside.data import Variable
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from app.definition_text import meaning_text
-from app.formula_text import formula_text
 from app.ehr.hooks.example_call import example_command
 from app.ehr.reading.queries import queries_for
 from app.ehr.reading.scopes import scopes_for
-from bedside.data import TAKES_OF_OCCURRENCE, BoundVariable, Schema, bound_variables, counted, is_state
+from app.formula_text import formula_text
+from bedside.data import (
+    TAKES_OF_OCCURRENCE,
+    BoundVariable,
+    Schema,
+    Variable,
+    bound_variables,
+    counted,
+    is_state,
+)
 from models.services import ServiceVersion
 
 HOOK = "patient-view"

@@ -22,11 +22,9 @@ from app.service.runtime.resolver import ResolvedModel
 from app.sign_in.attempts import PROVIDER_SECONDS, Attempt, SignInRefused, unregistered_ehr
 from app.sign_in.people import principal_from_claims
 from app.sign_in.providers import Provider, TokenResponse, fetch_metadata
-from bedside.data import PatientCheck
 from bedside.elements import text
 from bedside.errors import BadInput
-from bedside.fhir import PATIENT_ID, REPLACED, AsOf, Record, name_of
-from bedside.fhir import RecordReader
+from bedside.fhir import PATIENT_ID, REPLACED, AsOf, Record, RecordReader, name_of
 from models.errors import NotFound
 from models.principals import Principal
 
@@ -54,9 +52,7 @@ class Smart:
         queries = [
             query
             for service in services.values()
-            for query in queries_for(
-                service.reader.variables, self._settings.fhir_ignored_subtypes
-            )
+            for query in queries_for(service.reader.variables, self._settings.fhir_ignored_subtypes)
         ]
         scopes = [
             "launch",

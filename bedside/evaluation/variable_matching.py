@@ -135,7 +135,7 @@ def _checked_values(cohort: Cohort, schema: Schema, accept_extremes: bool) -> _C
     if own_events or reader.schema.has_rules:
         events = moments = None
         if own_events and reader.definitions.windows.names:
-            events = own_events.read(reader.definitions.wants)
+            events = own_events.read(reader.definitions)
             moments = own_events.moments
         completed = reader.complete(values, places, accept_extremes, events, moments)
         refusals += _by_variable(completed.faults, schema, len(cohort))

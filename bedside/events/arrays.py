@@ -1,6 +1,6 @@
 """Events and moments of prediction as arrays, whatever their source."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -13,6 +13,8 @@ from bedside.errors import BadInput
 from bedside.kernels.window_terms import NO_TEXT, NO_TIME
 
 Places: TypeAlias = NDArray[np.int32]
+# A subject, and a time of prediction.
+SubjectMoment: TypeAlias = tuple[str, int]
 
 # When a subject with no events was first known.
 NEVER = 2**63 - 1
@@ -67,6 +69,11 @@ class Events:
     other_codes: Sequence[str] = ()
     # Sentences about how the source was read.
     notices: Sequence[str] = ()
+    # From FHIR, by variable. A state, such as an age or a diagnosis, is known at some subjects' moments.
+    states: Mapping[str, Mapping[SubjectMoment, float | str]] = field(default_factory=dict)
+    # Where a variable's events may not all be here; and the variables for which that is everywhere.
+    doubts: Mapping[str, Collection[SubjectMoment]] = field(default_factory=dict)
+    unlisted: Collection[str] = ()
 
     def __len__(self) -> int:
         return len(self.time)
@@ -93,6 +100,10 @@ class Moments:
 
     def __len__(self) -> int:
         return len(self.times)
+
+    @cached_property
+    def keys(self) -> list[SubjectMoment]:
+        return list(zip(self.subjects, self.times.tolist(), strict=True))
 
     def take(self, rows: Ints) -> "Moments":
         """The moments of these rows, none of which has a fault."""

@@ -141,6 +141,11 @@ def compute(
         cells = _reduce(definitions.windows, events, moments, incomplete or {})
         tallies.update(zip(definitions.windows.names, cells, strict=True))
         derived.update(_window_values(definitions.windows, cells, events))
+        for name, known in events.states.items():
+            # A table of events beside the export may be what gives it.
+            if name in definitions.entries and (known or name not in derived):
+                values_of_state = Values.of(map(known.get, moments.keys))
+                derived[name], tallies[name] = _state_values(values_of_state, definitions.entries[name])
 
     values = derived | dict(given)
     operands = _Operands(definitions.entries, values)
@@ -167,6 +172,11 @@ def _reduce(
     for name, where in incomplete.items():
         if name in rules.places:
             is_incomplete[rules.places[name]] = where
+    for name, place in rules.places.items():
+        if name in events.unlisted:
+            is_incomplete[place] = True
+        elif doubts := events.doubts.get(name):
+            is_incomplete[place] |= np.array([key in doubts for key in moments.keys], bool)
     reduce_windows(
         (events.first_runs, events.run_starts, events.run_channels, events.first_known),
         (events.time, events.known_at, events.number, events.text),
@@ -232,18 +242,35 @@ def _formula_values(
     formula: Formula, entry: Description, operands: _Operands, rows: int
 ) -> tuple[Values, NDArray[Any]]:
     values = values_of(formula.evaluate(operands), rows)
-    cells = np.zeros(rows, CELL)
-    cells["number"] = values.numbers
-    cells["latest"] = NO_TIME
+    cells = _cells_of(values)
     status = cells["status"]
     is_unknown = ~values.is_known
     if is_unknown.any():
         status[is_unknown] = Status.UNDEFINED
         for name in formula.names:
             status[is_unknown & operands[name].is_unknown] = Status.UNKNOWN_INPUT
+    _apply_limits(values, cells, entry)
+    return values, cells
+
+
+def _state_values(values: Values, entry: Description) -> tuple[Values, NDArray[Any]]:
+    cells = _cells_of(values)
+    cells["events"] = values.is_known
+    cells["status"][~values.is_known] = Status.INCOMPLETE
+    _apply_limits(values, cells, entry)
+    return values, cells
+
+
+def _cells_of(values: Values) -> NDArray[Any]:
+    cells = np.zeros(len(values.numbers), CELL)
+    cells["number"] = values.numbers
+    cells["latest"] = NO_TIME
+    return cells
+
+
+def _apply_limits(values: Values, cells: NDArray[Any], entry: Description) -> None:
     if has_limits(entry):
         is_outside = values.numbers < (-inf if entry.min is None else entry.min)
         is_outside |= values.numbers > (inf if entry.max is None else entry.max)
-        status[is_outside] = Status.OUTSIDE_LIMITS
+        cells["status"][is_outside] = Status.OUTSIDE_LIMITS
         values.numbers[is_outside] = nan
-    return values, cells

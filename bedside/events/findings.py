@@ -36,7 +36,7 @@ def _field(name: str, part: str) -> str:
 
 def _unmatched_codes(rules: WindowRules, events: Events) -> Iterator[Fault]:
     codes = sorted({channel.code for channel in events.channels}.union(events.other_codes))
-    addressed = {channel.variable for channel in events.channels}
+    addressed = {channel.variable for channel in events.channels}.union(events.states, events.unlisted)
     suggestions = 0
     for name, entry, unmatched in zip(rules.names, rules.entries, rules.unmatched(codes), strict=True):
         # A binding lists every code that some EHR might use, so one match is enough.

@@ -3,8 +3,9 @@
 from bedside.fhir.bundles import Contents, Entry
 from bedside.fhir.coverage import PROOF_OF_ORDER, Completeness, Coverage
 from bedside.fhir.demographics import BIRTH_SEX, name_of
+from bedside.fhir.exports import Export
 from bedside.fhir.feeds import panel_codes
-from bedside.fhir.findings import Found, Tally
+from bedside.fhir.findings import Found
 from bedside.fhir.medications import PRODUCTS, unsent_products
 from bedside.fhir.records import REPLACED, Record, RecordReader, Resources, find_stay
 from bedside.fhir.subjects import PATIENT_ID, Subject, one_subject
@@ -21,12 +22,12 @@ __all__ = [
     "Contents",
     "Coverage",
     "Entry",
+    "Export",
     "Found",
     "Record",
     "RecordReader",
     "Resources",
     "Subject",
-    "Tally",
     "find_stay",
     "name_of",
     "one_subject",

@@ -7,10 +7,19 @@ from datetime import datetime
 from functools import cached_property
 from math import isnan
 
-from bedside.data import BoundVariable, PatientCheck, is_state, listing
+from bedside.data import (
+    BoundVariable,
+    Input,
+    Origins,
+    PatientCheck,
+    Schema,
+    Variable,
+    bound_variables,
+    is_state,
+    listing,
+)
 from bedside.errors import BadInput, Fault, NoRisk, NotEligible
 from bedside.events import CheckedPatient, PatientReader, Values, compute
-from bedside.data import Schema, Variable, Origins, Input, bound_variables
 from bedside.fhir.bundles import Entry
 from bedside.fhir.coverage import Completeness
 from bedside.fhir.demographics import has_died, is_replaced

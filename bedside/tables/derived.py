@@ -43,7 +43,7 @@ from bedside.tables.computed_columns import (
 from bedside.tables.decimals import DecimalMarks
 from bedside.tables.dictionaries import entries_in_force
 from bedside.tables.event_files.moments import moment_columns, read_moments
-from bedside.tables.event_files.reading import EventSources, ReadingProgress, read_events
+from bedside.tables.event_files.reading import EventSources, Needs, ReadingProgress, read_events
 from bedside.tables.lexicon import encode
 from bedside.tables.table import Table
 from bedside.tables.values.column import Column, Setting
@@ -132,7 +132,10 @@ def derive(
     added = [name for name in entries if name not in own]
     for name in added:
         _check_computable(name, entries[name], events)
-    added = [name for name in added if entries[name].formula or entries[name].is_from_events]
+    states = events.states if events is not None else {}
+    added = [
+        name for name in added if entries[name].formula or entries[name].is_from_events or name in states
+    ]
     definitions = Definitions(entries, reading.dictionary.outcome.eligible, table.names, forbidden)
 
     needed = _named_or_required(definitions)
@@ -190,14 +193,17 @@ def _with_events(
     renamed = reading.dictionary.columns
     roles = {table.names[place]: role for role, place in moment_columns(table, renamed).items()}
     moments = read_moments(table, renamed)
-    if any(entry.is_from_events for entry in stated.values()):
+    needs = Needs(stated, moments)
+    if any(each.is_from_events or (each.fhir and name not in table.names) for name, each in stated.items()):
         # A fault in a formula is found before the long read.
         definitions = Definitions(stated, reading.dictionary.outcome.eligible, table.names, forbidden)
-        events = read_events(sources, moments.subjects, definitions.wants, renamed, progress=progress)
+        events = read_events(
+            sources, moments.subjects, definitions.wants, renamed, progress=progress, needs=needs
+        )
         entries = stated
         findings = _ready_made(stated, table)
     else:
-        events = read_events(sources, moments.subjects, None, renamed, progress=progress)
+        events = read_events(sources, moments.subjects, None, renamed, progress=progress, needs=needs)
         draft = draft_entries(events, moments, table.names)
         entries = _with_draft(stated, draft, reading.dictionary)
         findings = [_draft_finding(draft)]

@@ -17,6 +17,7 @@ from bedside.data import (
     Schema,
     TimedOutcome,
     Variable,
+    bound_variables,
     clean_text,
     closest_name,
     counted,
@@ -30,7 +31,7 @@ from bedside.events import Completed, Moments, PatientReader, event_findings
 from bedside.tables.decimals import DecimalMarks
 from bedside.tables.durations import as_written
 from bedside.tables.event_files.moments import read_moments
-from bedside.tables.event_files.reading import EventSources, ReadingProgress, read_events
+from bedside.tables.event_files.reading import EventSources, Needs, ReadingProgress, has_fhir, read_events
 from bedside.tables.files import Source, read_table
 from bedside.tables.formats.frames import Frame
 from bedside.tables.layout import blank_cells, blank_rows, rows_where
@@ -131,10 +132,14 @@ def read_patients(
         table = _without_blank_end(table, others)
     own = pl.DataFrame({table.names[k]: as_written(table.columns[k], table.declared.get(k)) for k in others})
     moments = None if events is None else read_moments(table, renamed)
+    reads_fhir = events is not None and has_fhir(events)
     absent = [
         variable
         for place, variable in enumerate(schema.variables)
-        if place not in used and not variable.formula and (events is None or not variable.is_from_events)
+        if place not in used
+        and not variable.formula
+        and (events is None or not variable.is_from_events)
+        and not (reads_fhir and variable.fhir)
     ]
     near_matches = list(_near_matches(own.columns, absent, schema))
     notices = list(table.notices)
@@ -232,11 +237,16 @@ def _completed(
     if sources is None or moments is None:
         return reader.complete(values, given, accept_extremes)
     definitions = reader.definitions
-    if not definitions.windows.names:
+    if not definitions.windows.names and not (has_fhir(sources) and bound_variables(reader.schema)):
         notices.append("The model has no variable that events give, so they were not used.")
         return reader.complete(values, given, accept_extremes)
     events = read_events(
-        sources, moments.subjects, definitions.wants, reader.schema.column_names, progress=progress
+        sources,
+        moments.subjects,
+        definitions.wants,
+        reader.schema.column_names,
+        progress=progress,
+        needs=Needs(definitions.entries, moments),
     )
     completed = reader.complete(values, given, accept_extremes, events, moments)
     variables = reader.check.schema.variables

@@ -19,11 +19,9 @@ from app.ehr.scoring import note_no_risk, reader_for, reference_for, score
 from app.http.auth import Call, guarded
 from app.http.problems import describe
 from app.service.access.callers import Role
-from bedside.data import PatientCheck, Schema
 from bedside.elements import Element, child, children, text
 from bedside.errors import BadInput, invalid
-from bedside.fhir import REPLACED, AsOf, Completeness, Contents, Record, one_subject
-from bedside.fhir import RecordReader
+from bedside.fhir import REPLACED, AsOf, Completeness, Contents, Record, RecordReader, one_subject
 from models.fields import Name
 
 _MEDIA_TYPE = "application/fhir+json"

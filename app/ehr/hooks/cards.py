@@ -68,7 +68,9 @@ class Cards:
         is_unusable = record.faults or any(each.source for each in record.unknown.values())
         if record.has_died or record.is_ruled_out or (record.is_empty and not is_unusable):
             return []
-        cause = "a value that it needs is not known" if record.no_risk else "a value in the record cannot be used"
+        cause = (
+            "a value that it needs is not known" if record.no_risk else "a value in the record cannot be used"
+        )
         summary = _summary("No estimate of ", phrase, f": {cause}")
         detail = [
             _section("Needed", needs_of(record)),

@@ -23,10 +23,9 @@ from app.service.access.callers import Caller, Role
 from app.service.bedside import Bedside
 from app.service.predicting.predictions import CardFeedback
 from app.service.runtime.resolver import ResolvedModel
-from bedside.data import PatientCheck, Schema, bound_variables
+from bedside.data import Schema, bound_variables
 from bedside.elements import Element
-from bedside.fhir import AsOf, Record
-from bedside.fhir import RecordReader
+from bedside.fhir import AsOf, Record, RecordReader
 from models.errors import NotFound
 from models.fields import ID_PATTERN, NAME_PATTERN
 from models.paging import every_page

@@ -13,7 +13,7 @@ from app.ehr.fhir_server import FhirServer
 from app.ehr.reading.queries import ENCOUNTERS, ENDED_CONDITIONS, STATEMENTS, Query, queries_for
 from app.ehr.reading.scopes import access_limits
 from app.http.fetching import FetchFailed
-from bedside.data import PatientCheck, is_state
+from bedside.data import is_state
 from bedside.fhir import (
     PRODUCTS,
     PROOF_OF_ORDER,

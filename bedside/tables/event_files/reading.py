@@ -1,10 +1,11 @@
 """Reading files of events, keeping only the subjects and the codes that are needed."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from bedside.data import (
     MAX_CODE_LENGTH,
     MAX_MAGNITUDE,
+    Description,
     Flags,
     Floats,
     Ints,
@@ -26,6 +28,7 @@ from bedside.errors import BadInput
 from bedside.events import (
     NEVER,
     Channel,
+    Definitions,
     EventColumns,
     Events,
     Moments,
@@ -34,10 +37,12 @@ from bedside.events import (
     sorted_events,
     tidy_value,
 )
+from bedside.fhir import PRODUCTS, Export
 from bedside.kernels.window_terms import NO_TEXT, NO_TIME
 from bedside.tables import limits
 from bedside.tables.decimals import DecimalMarks
 from bedside.tables.event_files.columns import NEEDED_COLUMNS, OPTIONAL_COLUMNS, find_columns, no_such_column
+from bedside.tables.event_files.ndjson import is_fhir, read_resources
 from bedside.tables.event_files.parts import read_parts
 from bedside.tables.event_files.subjects import (
     distinct_texts,
@@ -70,6 +75,13 @@ _BLANKS: tuple[np.generic, ...] = (
 _MAX_WAITING_ROWS = 10_000_000
 
 
+class Needs(NamedTuple):
+    """The variables that are to be computed, and for whom and when."""
+
+    entries: Mapping[str, Description]
+    moments: Moments
+
+
 def read_events(
     sources: EventSources,
     subjects: Iterable[str],
@@ -77,6 +89,7 @@ def read_events(
     renamed: Mapping[StandardColumn, str] | None = None,
     options: ReadingOptions = NO_READING_OPTIONS,
     progress: ReadingProgress | None = None,
+    needs: Needs | None = None,
 ) -> Events:
     """The events of some subjects, from one or more files or frames.
 
@@ -85,27 +98,58 @@ def read_events(
         wants: Says which codes to keep. By default all are kept, as a draft needs.
         renamed: The dictionary's `columns`.
         progress: Is told the share that has been read, after each part. It may raise to stop the reading.
+        needs: For FHIR resources, which are read by the variables' bindings and as of each row's moment.
     """
-    listed = list(sources) if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources]
+    listed = _listed(sources)
     paths = [Path(source).resolve() for source in listed if isinstance(source, (str, PathLike))]
     if len(set(paths)) < len(paths):
         raise BadInput("A file of events is given twice, which would double its counts and sums.", "events")
     if not listed:
         raise BadInput("There is no file of events.", "events")
     collector = _Collector(list(filter(None, dict.fromkeys(subjects))), wants, renamed or {})
+    exports = {place: Path(str(source)) for place, source in enumerate(listed) if is_fhir(source)}
+    fhir = _ExportReader(collector, needs, keeps_all=wants is None) if exports else None
+    for place, path in exports.items():
+        with _naming_source(place, len(listed)):
+            assert fhir
+            fhir.read_products(path)
     for place, source in enumerate(listed):
-        reader = _SourceReader(collector)
-        try:
-            for table, done in read_parts(source, collector.hints(options), reader.choose):
-                reader.add(table)
+        with _naming_source(place, len(listed)):
+            shares = (
+                fhir.read(exports[place]) if fhir and place in exports else _read(source, collector, options)
+            )
+            for done in shares:
                 if progress:
                     progress((place + done) / len(listed))
-            reader.finish()
-        except BadInput as error:
-            title = "Events" if len(listed) == 1 else f"Events, file {place + 1}"
-            field = error.faults[0].field
-            raise type(error)(f"{title}: {error}", "events" if field == "file" else field) from None
-    return collector.events()
+    return fhir.events(is_alone=len(exports) == len(listed)) if fhir else collector.events()
+
+
+def has_fhir(sources: EventSources) -> bool:
+    """Whether any of the sources is FHIR, and so may also give an age, a sex, a diagnosis or a drug."""
+    return any(map(is_fhir, _listed(sources)))
+
+
+def _listed(sources: EventSources) -> list[Source]:
+    return list(sources) if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources]
+
+
+def _read(source: Source, collector: "_Collector", options: ReadingOptions) -> Iterator[float]:
+    """Read a table of events, and yield the share that is done after each part."""
+    reader = _SourceReader(collector)
+    for table, done in read_parts(source, collector.hints(options), reader.choose):
+        reader.add(table)
+        yield done
+    reader.finish()
+
+
+@contextmanager
+def _naming_source(place: int, sources: int) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        title = "Events" if sources == 1 else f"Events, file {place + 1}"
+        field = error.faults[0].field
+        raise type(error)(f"{title}: {error}", "events" if field == "file" else field) from None
 
 
 @dataclass(frozen=True)
@@ -119,8 +163,9 @@ class CohortEvents:
     # The cohort's columns that its table did not have.
     computed: frozenset[str]
 
-    def read(self, wants: Callable[[str], bool]) -> Events:
-        return read_events(self.sources, self.moments.subjects, wants, self.renamed)
+    def read(self, definitions: Definitions) -> Events:
+        needs = Needs(definitions.entries, self.moments)
+        return read_events(self.sources, self.moments.subjects, definitions.wants, self.renamed, needs=needs)
 
 
 class _Collector:
@@ -190,6 +235,68 @@ def _joined(arrays: list[NDArray[Any]], sizes: list[int], blank: np.generic) -> 
     )
     arrays.clear()
     return joined
+
+
+class _ExportReader:
+    """Turns the files of FHIR resources into arrays. They are read as one, since they refer to each other."""
+
+    def __init__(self, collector: _Collector, needs: Needs | None, keeps_all: bool) -> None:
+        if needs is None:
+            raise BadInput("FHIR resources can be read only with each row's time of prediction.", "events")
+        if needs.moments.has_zones is False:
+            raise BadInput(
+                "FHIR's times have a time zone, but those in prediction_time have none, so their order is "
+                "not known. Give each a zone, as in 2024-03-01T09:30:00-05:00.",
+                "events",
+            )
+        self._shared = collector
+        places = {subject: place for place, subject in enumerate(collector.subjects)}
+        self._export = Export(
+            needs.entries,
+            collector.subjects,
+            needs.moments,
+            lambda written: places.get(subject_id(written), -1),
+            collector.is_wanted if keeps_all else None,
+        )
+
+    def read_products(self, path: Path) -> None:
+        if self._export.reads_drugs:
+            for resource, _ in read_resources(path, tuple(f'"{kind}"'.encode() for kind in PRODUCTS)):
+                if resource.get("resourceType") in PRODUCTS:
+                    self._export.add_product(resource)
+
+    def read(self, path: Path) -> Iterator[float]:
+        """Read a file, and now and then yield the share that is done."""
+        for resource, done in read_resources(path):
+            self._export.add(resource)
+            if done is not None:
+                kept = self._shared.kept + self._export.collector.kept
+                limits.check(kept, limits.MAX_EVENTS_KEPT, "events of these subjects and codes")
+                yield done
+        yield 1
+
+    def events(self, is_alone: bool) -> Events:
+        """The events of all the sources. Unless it `is_alone`, a table may hold what the export lacks."""
+        shared = self._shared
+        export = self._export
+        shared.zones.see(True, "the FHIR resources")
+        columns, channels, texts = export.events()
+        own_channels = [shared.channels.setdefault(each, len(shared.channels)) for each in channels]
+        own_texts = [*(shared.texts.setdefault(each, len(shared.texts)) for each in texts), NO_TEXT]
+        shared.parts.append(
+            columns._replace(
+                channel=np.array(own_channels, np.int32)[columns.channel],
+                text=np.array(own_texts, np.int32)[columns.text],
+            )
+        )
+        np.minimum(shared.first_known, export.first_known, out=shared.first_known)
+        if is_alone:
+            # The dictionary's `columns` are those of tables.
+            shared.found.update(OPTIONAL_COLUMNS)
+        states = export.states()
+        unlisted = {name: why for name, why in export.unlisted().items() if is_alone or name in states}
+        shared.notices += [f"{quote(name)} is unknown, as {why}." for name, why in unlisted.items()]
+        return replace(shared.events(), states=states, doubts=export.doubts(), unlisted=frozenset(unlisted))
 
 
 class _SourceReader:

@@ -27,7 +27,7 @@ from bedside.events import (
 )
 from bedside.tables.cohort_reading import CohortReading
 from bedside.tables.event_files.moments import read_moments
-from bedside.tables.event_files.reading import read_events
+from bedside.tables.event_files.reading import Needs, read_events
 from bedside.tables.files import Source, read_table
 
 SAMPLE_ROWS = 50
@@ -153,9 +153,16 @@ def read_sample(
     moments = replace(
         whole, subjects=whole.subjects[rows], times=whole.times[rows], stay_starts=whole.stay_starts[rows]
     )
-    return CohortSample(
-        columns, moments, read_events(events, moments.subjects, None, renamed, progress=progress)
+    # FHIR's events keep their own codes here, which these variables would not match but by their bindings.
+    bound = {
+        name: entry
+        for name, entry in reading.dictionary.variables.items()
+        if entry.fhir and entry.codes and not any("|" in code for code in entry.codes)
+    }
+    timed = read_events(
+        events, moments.subjects, None, renamed, progress=progress, needs=Needs(bound, moments)
     )
+    return CohortSample(columns, moments, timed)
 
 
 def _first_cells(cells: pl.Series) -> list[str | float | None]:

@@ -1,7 +1,5 @@
 """Reading resources with no server."""
 
-from bedside.data.bound import bound_variables
-from bedside.data.patient_check import PatientCheck
 from bedside.fhir.bundles import Contents
 from bedside.fhir.coverage import Completeness
 from bedside.fhir.records import RecordReader
