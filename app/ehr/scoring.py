@@ -46,7 +46,7 @@ async def score(
         model=target.model, patient=record.values, accept_extremes=accept_extremes, reference=reference
     )
     prediction = await call.bedside.predictions.answer(
-        request, target, call.caller, source, chart_of(record), opens_by_link=True
+        request, target, call.caller, source, chart_of(record), opens_by_link=True, checked=record.checked
     )
     assert prediction.result is not None
     return prediction.id, prediction.result

@@ -99,13 +99,20 @@ class Predictions(Records[Prediction]):
         chart: Chart | None = None,
         opens_by_link: bool = False,
         idempotency_key: str | None = None,
+        checked: CheckedPatient | None = None,
     ) -> Prediction:
-        """A stored prediction with its result, for a caller who cannot poll."""
+        """A stored prediction with its result, for a caller who cannot poll.
+
+        `checked` is the request's patient, if an EHR's record has given it with its windows and counts.
+        """
 
         async def create(idempotency: Idempotency) -> Prediction:
             prediction = _unanswered(request, target, caller, source, idempotency)
             prediction.chart = chart
             prediction.opens_by_link = opens_by_link
+            if checked:
+                prediction.values = checked.values
+                prediction.origins = checked.origins or None
             async with self._admitting(prediction, target):
                 await self._compute_in_time(prediction)
             return await self._keep(prediction, caller)

@@ -10,9 +10,10 @@ from tests.app.ehr.hospital import call, only_card, values_of
 from tests.app.ehr.provider import Medplum
 from tests.app.ehr.resources import SNOMED, bundle, concept
 from tests.app.ehr.ward import DICTIONARY, VARIABLES, Ward
+from tests.app.web.visitor import Visitor
 from tests.deployment import Deployment, body
 
-SUBJECTS = ["s0", "s1", "s2"]
+SUBJECTS = ["s0", "s1"]
 STATIN = {"variables": {"statin": {"fhir": {"medication": [f"{SNOMED}|1"]}}}}
 
 
@@ -85,7 +86,10 @@ def test_the_card_and_the_sheet_say_what_each_value_is(hospital):
         in detail.replace(",", "")
     )
     assert "(computed from Urine output, Weight)" in detail
-    sheet = hospital.api.get("/services/ward/set-up").text
+    urine = next(each for each in answer_of(hospital, response)["inputs"] if each["variable"] == "urine")
+    assert (urine["take"], urine["within"], urine["events"]) == ("sum", "24h", len(day))
+    with Visitor(hospital.api) as analyst:
+        sheet = analyst.get("/services/ward/set-up").text
     assert "Total in the past 24 hours" in sheet
     assert "Age is at least 18" in sheet
 

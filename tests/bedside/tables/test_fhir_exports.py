@@ -108,7 +108,7 @@ def test_each_row_is_read_as_of_its_own_moment(tmp_path):
     ]
     model = bedside.fit(cohort, "logistic")
     from_values = model.predict(cohort.table.select(list(STATES["variables"])))
-    assert model.predict(visits(), events=file)["p_1"].to_list() == from_values["p_1"].to_list()
+    assert model.predict(visits(), events=file).select(from_values.columns).equals(from_values)
 
 
 def test_memory_does_not_grow_with_what_is_not_used(tmp_path):

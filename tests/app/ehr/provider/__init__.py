@@ -23,18 +23,20 @@ class _NodeServer:
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{package} is not installed in {_HERE}")
         self._port = free_port()
         self.url = f"http://127.0.0.1:{self._port}"
+        self._client = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
 
     def _start(self, script, argument, path):
         self._process = subprocess.Popen([self._node, _HERE / script, argument])
         return eventually(lambda: self._get(path).json(), ignoring=httpx.TransportError)
 
     def close(self):
+        self._client.close()
         self._process.kill()
         self._process.wait()
 
     def _get(self, path):
         assert self._process.poll() is None
-        return httpx.get(self.url + path, trust_env=False)
+        return self._client.get(path)
 
 
 class Medplum(_NodeServer):
@@ -46,7 +48,7 @@ class Medplum(_NodeServer):
         return f"{self.url}/{page_size}"
 
     def store(self, resources):
-        httpx.post(self.url, json=resources, trust_env=False, timeout=60).raise_for_status()
+        self._client.post("/", json=resources).raise_for_status()
 
     def prefetch(self, templates, patient_id, page_size):
         """The first page for each template, as an EHR sends it."""
