@@ -75,7 +75,11 @@ def test_with_several_classes_a_card_leads_with_the_likeliest_unless_it_warns(co
         return f"{sbp},{draw.choices(['clot', 'bleed', 'mimic'], [6, 3, 1] if sbp > 150 else [3, 6, 1])[0]}"
 
     publish(
-        connected.admin, "kinds", rows_of("sbp,stroke", row), SBP, listing={"warn_above": 0.4}, event="mimic"
+        connected.admin,
+        "kinds",
+        rows_of("sbp,stroke", row),
+        SBP,
+        listing={"warn_above": 0.4, "confirm": True},
     )
     card = only_card(call(ehr, "kinds"))
     assert re.match(r"Most likely: “clot” \(\d+%\), then “bleed”", card["summary"])
