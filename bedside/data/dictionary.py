@@ -36,14 +36,16 @@ class OutcomeEntry(OutcomeDescription):
     """The class whose risk is reported, unless the upload names one."""
     censored: Marks = ()
     """The statuses that mean "no event when last seen", unless the upload names some."""
+    differential: bool = False
+    """Of three or more classes, none is the event: each answer is about the likeliest."""
     untimed: bool = False
     """Every patient's outcome is known, although the table looks like follow-up data."""
     unsure: bool = False
     """These are Bedside's guesses. Its questions stay open until the mark is removed."""
 
 
-class Description(Definition):
-    """What a dictionary's entry and a model's variable both say of a column."""
+class _Quantity(Value):
+    """What a column's values are."""
 
     label: str | None = None
     kind: Literal["number", "category", "code", "ignored"] | None = None
@@ -62,6 +64,11 @@ class Description(Definition):
     """The event's risk never falls (`up`), or never rises (`down`), as the value rises."""
     order: tuple[_LevelName, ...] = ()
     """A category's levels, lowest first. The form lists them so, and a `direction` goes by them."""
+
+
+# Pydantic lists the last base's fields first, and a written entry should start with its label.
+class Description(Definition, _Quantity):
+    """What a dictionary's entry and a model's variable both say of a column."""
 
     @property
     def limits(self) -> tuple[float | None, float | None]:

@@ -44,7 +44,7 @@ def leak_verdicts(
         if _is_copy(column, outcomes, rows, classes, len(columns)):
             reason = "It gives the outcome away: each of its values has one class."
             found[column.name] = Verdict("afterwards", reason, column.distinct <= classes, "leak")
-        elif column.missing and _sure_auc(np.isnan(cells) * 1.0, sampled_events) >= _STRONG["category"]:
+        elif _is_blank_by_outcome(column, cells, sampled_events):
             reason = "It nearly gives the outcome away by where it is blank."
             found[column.name] = Verdict("afterwards", reason, False, "telling_blanks")
         elif column.form == "category":
@@ -71,6 +71,13 @@ def leak_verdicts(
         {} if len(sides) > 1 else _partial_leaks([each for each in aucs if each.form == "category"], is_event)
     )
     return in_part | found
+
+
+def _is_blank_by_outcome(column: Column, cells: Floats, is_event: Flags) -> bool:
+    """Whether its blanks alone tell most of the outcome, and the dictionary does not vouch for them."""
+    if not column.missing or column.entry.blank_is_finding:
+        return False
+    return _sure_auc(np.isnan(cells) * 1.0, is_event) >= _STRONG["category"]
 
 
 def _partial_leaks(categories: Sequence[Column], is_event: Flags) -> dict[str, Verdict]:

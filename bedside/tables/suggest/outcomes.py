@@ -6,6 +6,7 @@ from itertools import combinations
 from math import sqrt
 
 import numpy as np
+from pydantic import JsonValue
 
 from bedside.data import (
     EVENT_FREE,
@@ -71,13 +72,18 @@ def suggest_outcome(status: Column, clock: Column | None, reading: CohortReading
         if event and (event != guess or not doubt):
             doubt = 'the dictionary says so, but is marked "unsure"'
         event = event or guess
-    if doubt:
+    may_be_differential = clock is None and len(counts) > 2
+    if doubt and not (may_be_differential and said.differential and not named):
         message = (
             f"{quote(status.name)} = {quote(event)} was taken as the event, because {doubt}. "
             "State the event: the class whose risk is wanted."
         )
         classes = sorted(counts, key=lambda level: level != event)
         choices = [Choice(label=f"The event is {quote(each)}", states={"event": each}) for each in classes]
+        if may_be_differential:
+            message += ' If each answer should be about the likeliest, set "differential" under "outcome".'
+            likeliest: JsonValue = {"outcome": {"differential": True, "event": None, "unsure": None}}
+            choices.append(Choice(label="None: show the likeliest class", states={"dictionary": likeliest}))
         questions.insert(0, Question(kind="event", variable=status.name, message=message, choices=choices))
     findings = [
         finding(status.name, "follow_up", f"= {quote(level)} counts as a competing event. Is it censored?")

@@ -157,7 +157,7 @@ def wide(api):
     genes = np.random.default_rng(0).normal(size=(60, 2000)).round(2)
     rows = [[*map(str, row), "yes" if row[-1] > 0 else "no"] for row in genes]
     table = "\n".join(map(",".join, [[*(f"gene{n}x" for n in range(2000)), "ill"], *rows]))
-    return api.fit(api.upload(table, "ill")["id"], "cart")
+    return api.fit(api.upload(table, "ill", {"variables": {"gene1999x": {"kind": "number"}}})["id"], "cart")
 
 
 @pytest.mark.parametrize("scripts", [True, False], ids=["scripts", "no scripts"])
@@ -183,7 +183,7 @@ def test_markup_in_names_is_shown_as_text(open_tab, api):
         f"{level if n % 2 else 'plain'},{n % 2 * 9 + n % 13},{event if n % 2 ^ (n < 8) else 'no'}"
         for n in range(90)
     ]
-    dictionary = {"variables": {"age": {"label": label, "unit": unit}}}
+    dictionary = {"variables": {"age": {"label": label, "unit": unit}, column: {"kind": "category"}}}
     table = "\n".join([f"{column},age,{outcome}", *rows])
     cohort = api.upload(table, outcome, dictionary, event=event, name=label)["id"]
     model, rules = api.fit(cohort, "ensemble"), api.fit(cohort, "rules")

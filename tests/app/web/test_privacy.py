@@ -58,7 +58,8 @@ def test_one_patient_with_many_visits_is_still_one_patient(api):
         for n, ward in enumerate(wards)
         for _ in range(8)
     ]
-    cohort = api.upload("\n".join(["patient_id,ward,died", *rows]), "died", {})["id"]
+    dictionary = {"variables": {"ward": {"kind": "category"}}}
+    cohort = api.upload("\n".join(["patient_id,ward,died", *rows]), "died", dictionary)["id"]
     api.publish("web-visits", api.fit(cohort, "additive"))
     caller = api.with_new_key("predict", services=["web-visits"])
 

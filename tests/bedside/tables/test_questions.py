@@ -482,3 +482,12 @@ def test_rows_in_runs_with_no_id_are_asked_about_but_not_a_sorted_table():
     ]
     for order in (["age", "died"], ["died", "age"]):
         assert not read(table().sort(order)).report["questions"]
+
+
+def test_a_differential_diagnosis_needs_no_event():
+    frame = table(died=None, cause=cycle("clot", "bleed", "clot", "bleed", "mimic"))
+    reading = CohortReading.of(outcome="cause")
+    (question,) = load_cohort(frame, reading).report["questions"]
+    cohort = load_cohort(frame, apply_choice(reading, question["choices"][-1]))
+    assert cohort.report["questions"] == []
+    assert bedside.fit(cohort, "logistic").explain({"age": 60})["event"] in ("clot", "bleed")
