@@ -29,7 +29,7 @@ from bedside.data import (
     unit_text,
 )
 from bedside.explain import NO_CLOSE_GROUP, condition_text, is_broader, is_differential
-from bedside.methods import log_odds
+from bedside.methods import GUIDE_NOTE, log_odds
 
 NOTHING_ENTERED = "No findings were entered, so this says nothing about the patient in particular."
 NOTHING_USED = (
@@ -41,6 +41,7 @@ _MAX_STEPS = 6
 _MIN_STEP = 0.002
 # A finding is named in a sentence if it counts for this share of the strongest.
 _MIN_SHARE = 0.15
+_GUIDED = "A model guided the choice of these findings."
 _MAX_NAMED = 3
 _MAX_QUESTIONS = 5
 # Any more are still marked among the values.
@@ -351,6 +352,10 @@ class AnswerText:
         return NO_CLOSE_GROUP in self.result.get("notes", [])
 
     @property
+    def is_guided(self) -> bool:
+        return GUIDE_NOTE in self.result.get("notes", [])
+
+    @property
     def similar_patients(self) -> list[str]:
         """The first group that this patient is known to belong to."""
         sentences = [NO_CLOSE_GROUP] if self.has_no_close_group else []
@@ -358,7 +363,7 @@ class AnswerText:
             if not isinstance(group, Group):
                 return [f"The description of similar past patients is withheld. {group['reason']}"]
             if group.findings and group.patients and not group.is_open:
-                return [*sentences, self.group_text(group)]
+                return [*sentences, self.group_text(group), *[_GUIDED] * self.is_guided]
         return sentences
 
     def group_text(self, group: Group) -> str:

@@ -7,6 +7,7 @@ BENCHMARKS = {
     "paths": "Decision paths",
     "blanket": "Markov blankets",
     "rules": "Rules",
+    "guided": "Guided paths and rules",
     "ensemble": "The ensemble",
     "evidence": "Evidence",
     "timed": "Time to an event",

@@ -57,8 +57,8 @@ PATHS = {
 PATH_CLAIMS = [("DP-BAY", "DP-IG"), *product(("DP-BAY", "DP-IG"), ("DP-AUC", "CART"))]
 OPTIONS = {
     "blanket": ["stop=count", "average=false", "fall_back=false", "discretiser=ebd", "structure=local"],
-    "path": ["estimate=paper", "criterion=gain", "criterion=auc", "discretiser=ebd"],
-    "rules": [
+    "path:criterion=bayes": ["estimate=paper", "criterion=gain", "criterion=auc", "discretiser=ebd"],
+    "rules:search=greedy": [
         "estimate=paper",
         "structure=graph",
         "structure=global",
@@ -188,7 +188,7 @@ def defaults(data: Path) -> None:
     rows = []
     for family, options in OPTIONS.items():
         default = np.array(_column([cross_validated(path, family, 5, 2) for path in files], "log_loss"))
-        for spec in (family, *(f"{family}:{option}" for option in options)):
+        for spec in (family, *(f"{family.partition(':')[0]}:{option}" for option in options)):
             runs = [cross_validated(path, spec, 5, 2) for path in files]
             ratios = np.array(_column(runs, "log_loss")) / default
             against = [
@@ -199,7 +199,7 @@ def defaults(data: Path) -> None:
             rows.append(
                 [f"`{spec}`", *_means(runs, "auc", "log_loss"), *(against if spec != family else [""] * 3)]
             )
-    _table(["Method", "AUC", "Log loss", "Log loss over the default's", "Lower in", "p"], rows)
+    _table(["Method", "AUC", "Log loss", "Log loss over the family's first", "Lower in", "p"], rows)
 
 
 def _claim(metric: str, first: Sequence[float], second: Sequence[float], test: str) -> list[str]:

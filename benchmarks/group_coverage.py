@@ -10,7 +10,7 @@ from benchmarks.harness import Row, main
 
 
 def measure(_data: Path) -> Iterator[Row]:
-    for method in ("path", "rules", "cart", "blanket"):
+    for method in ("path", "rules", "path:criterion=bayes", "rules:search=greedy", "cart", "blanket"):
         for name, truth in TRUTHS.items():
             for rows, cohorts in SIZES.items():
                 covered, width = 100 * np.mean(

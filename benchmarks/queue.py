@@ -39,7 +39,8 @@ def measure(data: Path) -> Iterator[Row]:
     ):
         api = cluster.serve().keep_workers(1).admin
         cohort = api.upload(table, OUTCOME)["id"]
-        models = {method: api.fit(cohort, method) for method in ("path", "ensemble", "blanket")}
+        models = {method: api.fit(cohort, method) for method in ("ensemble", "blanket")}
+        models["path"] = api.fit(cohort, "path", criterion="bayes")
         bodies = {
             method: [
                 json.dumps({"model": model, "patient": each, "accept_extremes": True}).encode()

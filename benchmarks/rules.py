@@ -16,7 +16,7 @@ from tests.unlimited import score
 
 # Seconds for the authors' Java, which is not packaged. They were not measured on this machine.
 REPORTED = {"global": 17.0, "tree": 80.0}
-# The thesis's way, with no screening and no inner cross-validation; then our defaults.
+# The thesis's way, with no screening and no inner cross-validation; then with both.
 SETTINGS = ",discretiser=ebd,estimate=paper,max_variables=50000", ""
 
 

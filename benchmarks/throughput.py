@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 
+from bedside.methods import parse_method
 from benchmarks.harness import ONE_THREAD, Row, main, peer, peer_python
 from benchmarks.load import requests_per_second
 from benchmarks.samples import OUTCOME, split
@@ -32,8 +33,13 @@ def measure(data: Path) -> Iterator[Row]:
         api = deployment.admin
         cohort = api.upload(table, OUTCOME)["id"]
         headers = {"Authorization": f"Bearer {api.with_new_key('predict').key}", **WAIT}
-        for method, must in (("path", 1 / 0.9), ("ensemble", 3.0)):
-            request = {"model": api.fit(cohort, method), "accept_extremes": True}
+        for method, must in (
+            ("path:criterion=bayes", 1 / 0.9),
+            ("path", 2.0),
+            ("rules", 2.0),
+            ("ensemble", 3.0),
+        ):
+            request = {"model": api.fit(cohort, **parse_method(method).model_dump()), "accept_extremes": True}
             bodies = [json.dumps(request | {"patient": patient}).encode() for patient in patients]
             # They take turns, so that both meet the same machine. The first round warms them.
             rounds = [

@@ -64,7 +64,10 @@ class Api(httpx.Client):
         """A job's record, once it has ended."""
         return body(self.get(address, headers=WAIT))
 
-    def fit(self, cohort, name="path", **options):
+    def fit(self, cohort, name=None, **options):
+        """By default the paper's path, which is the quickest to fit and needs only a few rows."""
+        if name is None:
+            name, options = "path", {"criterion": "bayes", **options}
         return self.finish("models", cohort=cohort, method={"name": name, **options})["id"]
 
     def publish(self, name, model, **listing):

@@ -16,6 +16,7 @@ from app.service.access.callers import Role
 from app.service.modelling.models import FitRequest
 from bedside.data import Rule
 from bedside.explain import Effects, rule_set_text
+from bedside.methods import is_guided
 from models.jobs import Kind
 
 router = keyed_router("/v1/models", "Models", Role.MODEL)
@@ -47,11 +48,12 @@ async def read_effects(call: Call, id: Id) -> Effects:
 )
 async def read_rules(call: Call, id: Id, format: Literal["json", "csv", "text"] | None = None) -> Response:
     """A model's whole rule set, as JSON, CSV or IF-THEN text. The Accept header can choose too."""
-    rules, schema = await call.bedside.models.rules(id, call.caller)
+    rules, schema, method = await call.bedside.models.rules(id, call.caller)
     accepted_first = call.headers.get("accept", "").split(",")[0].split(";")[0]
     match format or {"text/csv": "csv", "text/plain": "text"}.get(accepted_first):
         case "csv":
             return await rules_csv(rules, schema)
         case "text":
-            return Response(await to_thread.run_sync(rule_set_text, rules, schema), media_type="text/plain")
+            text = await to_thread.run_sync(rule_set_text, rules, schema, is_guided(method))
+            return Response(text, media_type="text/plain")
     return Response(to_json(RuleSet(rules=rules)), media_type="application/json")

@@ -163,7 +163,7 @@ def rules(
     from app.cli.files import fit_quietly, print_bytes, read_cohort, say_how_read
     from app.cli.terminal import notice, printable
     from bedside.explain import rule_set_text, rule_table
-    from bedside.methods import parse_method
+    from bedside.methods import is_guided, parse_method
     from bedside.tables import to_csv
 
     chosen = parse_method(method)
@@ -180,4 +180,4 @@ def rules(
     elif output is Format.CSV:
         print_bytes(to_csv(rule_table(rule_set, past.schema)))
     else:
-        print(printable(rule_set_text(rule_set, past.schema)), end="")
+        print(printable(rule_set_text(rule_set, past.schema, is_guided(chosen))), end="")

@@ -1,5 +1,6 @@
 """The catalogue's methods in plain words, and their options as form fields."""
 
+from collections.abc import Mapping
 from functools import cache
 from inspect import cleandoc, get_annotations
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ _WORDS = {
     "ensemble": (
         "Ensemble",
         "Pools several methods, each weighted by how well it predicted patients it had not seen. "
-        "It gives every kind of evidence.",
+        "It shows what moved the risk, and similar past patients.",
     ),
     "blanket": (
         "Markov blanket",
@@ -19,10 +20,14 @@ _WORDS = {
     ),
     "path": (
         "Decision path",
-        "Narrows the past patients down, one of this patient’s findings at a time, "
-        "and reports how that group fared.",
+        "Finds one group of past patients who share up to four of this patient’s findings, "
+        "and reports how it fared. A model guides the choice of findings.",
     ),
-    "rules": ("Bayesian rules", "Learns one set of IF-THEN rules, which can be printed and applied by hand."),
+    "rules": (
+        "Rule set",
+        "Learns up to 16 short IF-THEN rules, which print on a page and can be applied by hand. "
+        "A model guides the choice of conditions.",
+    ),
     "path-forest": (
         "Path forest",
         "Finds many groups of similar past patients, and averages how they fared.",
@@ -79,6 +84,13 @@ def choices(is_timed: bool = False) -> list[Choice]:
     """The default comes first."""
     names = sorted([*METHODS, *["cox"] * is_timed], key=lambda name: name != DEFAULT_METHOD.name)
     return [Choice(name, *words_for(name), _options(name)) for name in names]
+
+
+def changed_options(method: str, posted: Mapping[str, str]) -> dict[str, str]:
+    """The options that the user set. A form posts every list, and naming an option can choose a search."""
+    listed = _options(method) if method in CATALOGUE else []
+    untouched = {option.name: option.default for option in listed if option.choices}
+    return {name: text for name, text in posted.items() if text and text != untouched.get(name)}
 
 
 def _options(method: str) -> list[Option]:

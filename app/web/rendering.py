@@ -20,7 +20,8 @@ from app.web.questions import answer_field, answer_value
 from app.web.session import form_token, launch_of, root_of
 from bedside.data import counted, number_text, percent_text, unasked_findings, unit_text
 from bedside.evaluation import METRICS
-from bedside.explain import conclusion_text, condition_text, is_differential
+from bedside.explain import conclusion_text, condition_text, is_differential, stated_class
+from bedside.methods import method_spec
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
@@ -80,6 +81,8 @@ _templates.filters |= {
     "unit": unit_text,
     "number": number_text,
     "conclusion": conclusion_text,
+    "stated_class": stated_class,
+    "method_spec": method_spec,
     "condition": condition_text,
     "thousands": "{:,}".format,
     "figure": phrases.figure_text,

@@ -1,6 +1,6 @@
 """What a fitted model says: answers, similar patients, what to ask next, effects, and their wording."""
 
-from bedside.explain.answers import add_origins, answer, is_differential, keep_as_typed, score
+from bedside.explain.answers import add_origins, answer, keep_as_typed, score
 from bedside.explain.ask_next import in_terms_of_inputs, rank_unknowns
 from bedside.explain.effects import Effect, Effects, Point, variable_effects
 from bedside.explain.groups import is_broader
@@ -14,7 +14,15 @@ from bedside.explain.scoring import (
     scored_rows,
 )
 from bedside.explain.warmup import warm_up
-from bedside.explain.wording import NO_CLOSE_GROUP, conclusion_text, condition_text, rule_set_text, rule_table
+from bedside.explain.wording import (
+    NO_CLOSE_GROUP,
+    conclusion_text,
+    condition_text,
+    is_differential,
+    rule_set_text,
+    rule_table,
+    stated_class,
+)
 
 __all__ = [
     "NO_CLOSE_GROUP",
@@ -40,6 +48,7 @@ __all__ = [
     "score",
     "score_rows",
     "scored_rows",
+    "stated_class",
     "variable_effects",
     "warm_up",
 ]

@@ -19,7 +19,7 @@ from bedside.data import (
     has_close_group,
 )
 from bedside.explain.groups import add_groups, add_patient_counts
-from bedside.explain.wording import NO_CLOSE_GROUP, rare_level_text
+from bedside.explain.wording import NO_CLOSE_GROUP, is_differential, rare_level_text
 from bedside.methods import Predictor, RiskCurve
 
 
@@ -95,13 +95,6 @@ def add_origins(result: Result, schema: Schema, origins: Origins) -> None:
             if by_name[name]["status"] == "unused" and not by_name[name].get("rare"):
                 by_name[name]["status"] = "used"
                 waiting.append(by_name[name])
-
-
-def is_differential(outcome: Outcome) -> bool:
-    """Whether there are several classes and no event was stated, so that answers are about the likeliest."""
-    return (
-        outcome.event_basis != "stated" and len(outcome.classes) > 2 and not isinstance(outcome, TimedOutcome)
-    )
 
 
 def class_in_question(predictor: Predictor, confined: Floats) -> int:

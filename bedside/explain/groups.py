@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache, partial
+from itertools import compress
 from math import asin, isnan, sqrt
 from operator import itemgetter
 from typing import Any, NamedTuple, cast
@@ -10,23 +11,19 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from bedside.data import Bits, Cohort, Condition, Curve, Flags, Floats, Path, Result, Rule, rows_meeting
-from bedside.explain.similar import SimilarPatients
 from bedside.kernels.bits import pack
 from bedside.kernels.hazards import incidence_among
-from bedside.kernels.similar import count_members, excluded_only_by
-from bedside.methods import Explanation, Predictor, timed_outcome_of
+from bedside.kernels.similar import MIN_EXCLUDED, count_members, unrevealing
+from bedside.methods import MAX_RATED, Explanation, Predictor, SimilarPatients, timed_outcome_of
 
 MAX_SHOWN = 2
 # A group is called broader when its risk is this far from the patient's, in arcsin √risk: from 50% to 60%,
 # from 10% to 17%, or from 1% to 4%.
 MAX_SIMILAR_DISTANCE = 0.1
-# Beyond this gap in probability, a group or a rule would contradict the patient's risk, and is not shown.
+# Beyond this gap in probability, a group would contradict the patient's risk, and is not shown.
 MAX_RISK_GAP = 0.12
-# Of a larger cohort, the model's risks are worked out for a random sample of this many rows.
-MAX_RATED = 16_000
 # A second group must differ in size from the first by this many, or it may be nearly the same patients.
 _MIN_SIZE_DIFFERENCE = 10
-_MIN_EXCLUDED = 5
 _CACHED_BYTES = 2**24
 
 
@@ -59,18 +56,10 @@ class _GroupIndex:
             self._similar[event] = SimilarPatients(self.cohort, self._scored_rows, risks, self._columns)
         return self._similar[event]
 
-    def drop_revealing_conditions(self, conditions: list[Condition]) -> None:
-        """Drop each condition that excludes only a few rows.
-
-        Subtracting the counts of two answers, with and without it, would reveal those patients' outcomes.
-        """
-        while len(conditions) > 1:
-            excluded = excluded_only_by(
-                np.array([self._passing(*_hashable(test)) for test in conditions])
-            ).tolist()
-            if (fewest := min(excluded)) >= _MIN_EXCLUDED:
-                break
-            del conditions[excluded.index(fewest)]
+    def unrevealing(self, conditions: list[Condition]) -> list[Condition]:
+        """The conditions, less each that excludes only a few rows."""
+        passing = np.array([self._passing(*_hashable(test)) for test in conditions])
+        return [*compress(conditions, unrevealing(passing, float(MIN_EXCLUDED)).tolist())]
 
     def count(self, conditions: Sequence[Condition], predictor: Predictor) -> _GroupCounts:
         """The rows that meet all the conditions, their class counts, and their mean predictions."""
@@ -97,8 +86,9 @@ def add_groups(
         variables = index.cohort.schema.variables
         findings = result.get("contributions") or (variables[column].name for column in explanation.used)
         result["paths"] = [*_similar_groups(index, predictor, patient, explanation, event, findings)]
-        if "rules" in result:
-            result["rules"] = [*_agreeing_rule(cast(list[Rule], result["rules"]), result)]
+        for rule in cast(list[Rule], result.get("rules", [])):
+            rates = (each["probabilities"][result["event"]] for each in (rule, result))
+            rule["broader"] = is_broader(*rates)
     else:
         own = cast(list[Path], result["paths"])
         result["paths"] = [_with_expected_risk(index, predictor, path, explanation, event) for path in own]
@@ -139,8 +129,7 @@ def _similar_groups(
     risk = float(predictor.unadjust(explanation.probabilities)[event])
     groups: list[Path] = []
     sizes: list[int] = []
-    for conditions in index.similar(event)(patient, risk, findings):
-        index.drop_revealing_conditions(conditions)
+    for conditions in map(index.unrevealing, index.similar(event)(patient, risk, findings)):
         members, counts, expected = index.count(conditions, predictor)
         size = sum(counts)
         mean = float(expected[event])
@@ -186,27 +175,6 @@ def _with_expected_risk(
     if explanation.curve and any(counts):
         path["curve"] = _observed_incidence(index.cohort, members, explanation.curve.times)[1]
     return path
-
-
-def _agreeing_rule(rules: list[Rule], result: Result) -> list[Rule]:
-    """The rule, if any, that predicts the likeliest class and whose rate is nearest to the patient's risk.
-
-    It is for rules that are shown beside a risk which they did not produce.
-    """
-    event = result["event"]
-    probabilities = result["probabilities"]
-    risk = probabilities[event]
-    likeliest = max(probabilities, key=probabilities.__getitem__)
-
-    def gap(rule: Rule) -> float:
-        return abs(rule["probabilities"][event] - risk)
-
-    nearest = min((rule for rule in rules if rule["predicts"] == likeliest), key=gap, default=None)
-    if nearest is None or gap(nearest) > MAX_RISK_GAP:
-        return []
-    nearest = nearest.copy()
-    nearest["broader"] = is_broader(nearest["probabilities"][event], risk)
-    return [nearest]
 
 
 def _observed_incidence(cohort: Cohort, members: Bits, times: Floats) -> tuple[list[float], Curve]:

@@ -16,7 +16,9 @@ _SPECS = (
     "blanket",
     "blanket:structure=local",
     "path",
+    "path:criterion=bayes",
     "rules",
+    "rules:search=greedy",
     "rules:structure=global,max_variables=2",
 )
 

@@ -11,10 +11,12 @@ from bedside.data import (
     Rule,
     Schema,
     TimedOutcome,
+    counted,
     number_text,
     percent_text,
     unit_text,
 )
+from bedside.methods import GUIDE_NOTE
 
 NO_CLOSE_GROUP = "No short group of past patients is close to this one."
 
@@ -96,7 +98,37 @@ def _chance_text(rule: Rule) -> str:
     return f" in {rule['true_positives']:,} of {judged:,} (estimated chance {percent_text(chance)})"
 
 
-def rule_set_text(rules: Sequence[Rule], schema: Schema) -> str:
+def is_differential(outcome: Outcome) -> bool:
+    """Whether there are several classes and no event was stated, so that answers are about the likeliest."""
+    return (
+        outcome.event_basis != "stated" and len(outcome.classes) > 2 and not isinstance(outcome, TimedOutcome)
+    )
+
+
+def stated_class(rule: Rule, outcome: Outcome) -> str:
+    """The class whose risk a guided rule states: the event or, where there is none, the likeliest class."""
+    chances = rule["probabilities"]
+    return max(chances, key=chances.__getitem__) if is_differential(outcome) else outcome.event
+
+
+def risk_rule_text(rule: Rule, schema: Schema) -> str:
+    """A guided rule in two lines: IF, and THEN a risk with the counts behind it."""
+    stated = stated_class(rule, schema.outcome)
+    patients = counted(sum(rule["counts"].values()), "past patient")
+    # Counts by status when last seen are not those at the horizon.
+    if not isinstance(schema.outcome, TimedOutcome):
+        patients = f"{rule['counts'][stated]:,} of {patients}"
+    risk = percent_text(rule["probabilities"][stated])
+    return (
+        f"IF {conditions_text(rule['conditions'], schema)}\n"
+        f"THEN {conclusion_text(stated, schema.outcome)}: {risk} ({patients})"
+    )
+
+
+def rule_set_text(rules: Sequence[Rule], schema: Schema, is_guided: bool = False) -> str:
+    """A rule set to print. Guided rules state risks, and others the thesis's statistics."""
+    if is_guided:
+        return "\n\n".join([*(risk_rule_text(rule, schema) for rule in rules), GUIDE_NOTE]) + "\n"
     return "\n".join(f"Rule {number}\n{rule_text(rule, schema)}\n" for number, rule in enumerate(rules, 1))
 
 

@@ -13,9 +13,11 @@ from bedside.methods.catalogue import (
 )
 from bedside.methods.directions import ignored_direction_notes
 from bedside.methods.fitting import fit, learn, restore
+from bedside.methods.group_rates import is_guided
+from bedside.methods.guide import GUIDE_NOTE, MAX_RATED
 from bedside.methods.method import Coefficient, Explanation, Method, Predictor, RiskCurve
 from bedside.methods.model_files import read_model, write_model
-from bedside.methods.prepare.bins import Bins, shortest_between
+from bedside.methods.paths.similar import SimilarPatients
 from bedside.methods.prepare.grid import state_counts
 from bedside.methods.prepare.repeats import design_effect
 from bedside.methods.prepare.sampling import subsample, subsample_rows, take_rows
@@ -26,12 +28,13 @@ from bedside.methods.timed.baseline import timed_outcome_of
 __all__ = [
     "CATALOGUE",
     "DEFAULT_METHOD",
+    "GUIDE_NOTE",
     "INTERVAL_Z",
     "MAX_LOG_ODDS",
+    "MAX_RATED",
     "METHODS",
     "Adjusted",
     "AnyMethod",
-    "Bins",
     "Coefficient",
     "Explanation",
     "Method",
@@ -39,9 +42,11 @@ __all__ = [
     "RiskCurve",
     "Score",
     "Shift",
+    "SimilarPatients",
     "design_effect",
     "fit",
     "ignored_direction_notes",
+    "is_guided",
     "learn",
     "log_odds",
     "method_spec",
@@ -51,7 +56,6 @@ __all__ = [
     "read_model",
     "restore",
     "screen_variables",
-    "shortest_between",
     "softmax",
     "state_counts",
     "subsample",

@@ -1,5 +1,6 @@
 """Every method. Validation, OpenAPI, the command line and the form all read this one union."""
 
+from contextlib import suppress
 from typing import Annotated, Any, TypeAlias, get_args
 
 from pydantic import Field, ValidationError
@@ -66,9 +67,24 @@ def parse_method(spec: str) -> Method:
 
 def method_spec(method: Method) -> str:
     """The shortest text that `parse_method` reads as this method."""
-    changed = method.model_dump(exclude_defaults=True, exclude={"name"})
+    changed = _shortest_options(method)
     options = ",".join(
         f"{option}={value if isinstance(value, str) else str(value).lower()}"
         for option, value in changed.items()
     )
     return f"{method.name}:{options}" if options else method.name
+
+
+def _shortest_options(method: Method) -> dict[str, Any]:
+    """The options that must be named to get this method. Naming one may imply another, or its default."""
+    kind = type(method)
+    options = method.model_dump(exclude={"name"})
+    changed = method.model_dump(exclude_defaults=True)
+    at_default = [option for option in options if option not in changed]
+    # Those at their defaults go first, and get a second try once the ones that they overrode have gone.
+    for option in [*at_default, *at_default, *changed]:
+        fewer = {other: value for other, value in options.items() if other != option}
+        with suppress(ValidationError):
+            if kind.model_validate(fewer) == method:
+                options = fewer
+    return options

@@ -1,29 +1,70 @@
 """What paths and rules share: shrinking a small group's rate, and allowing for informative blanks."""
 
 from abc import abstractmethod
-from typing import Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from bedside.data import Cohort, Flags, Floats
+from bedside.data import Arrays, Cohort, Flags, Floats
 from bedside.kernels.bits import class_counts
+from bedside.methods.guide import rated_rows
+from bedside.methods.method import Method
 from bedside.methods.prepare.bins import Bins
 from bedside.methods.prepare.discretise import DiscreteMethod
 from bedside.methods.prepare.index import RowIndex
+from bedside.methods.prepare.repeats import stored_design_effect
 from bedside.methods.prepare.sampling import cross_validated_setting
 
 # The values of m, in patients, that cross-validation tries for the m-estimate.
 STRENGTHS: Floats = np.geomspace(4, 1024, 17)
 # The Normal's 95th percentile. Blanks that fail a test at this level bias a rate by less than chance does.
 _Z_95 = 1.645
+_BALANCING_STEPS = 20
 
 
 class ShrunkMethod(DiscreteMethod):
+    """A method that is guided by default, and has a paper's own searches behind its options."""
+
+    # The option that chooses the search, and the search that any other of the paper's options implies.
+    search_option: ClassVar[str]
+    paper_search: ClassVar[str]
+    # The limits that serve every search, with their defaults for the paper's.
+    paper_limits: ClassVar[dict[str, int]] = {}
+
     estimate: Literal["shrunk", "paper"] = "shrunk"
-    """`shrunk` draws each group's rate toward the broader group's. `paper` trusts the last group alone."""
+    """Not for `guided`: `shrunk` draws a group's rate toward the broader group's, and `paper` does not."""
     strength: float | None = Field(default=None, ge=0.01, le=1e6)
     """For `shrunk`: how many patients the broader group counts as. By default, cross-validation chooses."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _choose_search(cls, given: Any) -> Any:
+        """The options, with the paper's search and limits filled in if one of its options is named."""
+        if not isinstance(given, dict):
+            return given
+        is_implied = not given.keys().isdisjoint(cls._paper_options())
+        search = given.get(cls.search_option, cls.paper_search if is_implied else "guided")
+        return given if search == "guided" else {cls.search_option: search, **cls.paper_limits, **given}
+
+    @model_validator(mode="after")
+    def _refuse_unused_options(self) -> Self:
+        for option in self._paper_options() if self.is_guided else ():
+            if getattr(self, option) != type(self).model_fields[option].default:
+                raise ValueError(
+                    f"{option} does not apply to {self.search_option}=guided. "
+                    f"Leave it as it was, or choose another {self.search_option}, such as {self.paper_search}"
+                )
+        return self
+
+    @classmethod
+    def _paper_options(cls) -> list[str]:
+        shared = {"name", "max_variables", cls.search_option, *cls.paper_limits}
+        return [option for option in cls.model_fields if option not in shared]
+
+    @property
+    def is_guided(self) -> bool:
+        return bool(getattr(self, self.search_option) == "guided")
 
     @abstractmethod
     def try_strengths(self, training: Cohort, patients: Floats, strengths: Floats) -> Floats:
@@ -36,6 +77,29 @@ class ShrunkMethod(DiscreteMethod):
         return np.array(
             [self.strength or cross_validated_setting(cohort, STRENGTHS, self.try_strengths)], np.float64
         )
+
+    def with_balancing(self, cohort: Cohort, learnt: Arrays) -> Arrays:
+        """The arrays, with a factor for each class's odds that brings the mean risks to the cohort's rates.
+
+        A rare class would run low: shrinking pulls a small group of high risk further than a large one of low
+        risk, a search favours groups with no event, and no group is as ill as the very sickest patients. The
+        factors come from iterative proportional fitting.
+        """
+        patients = cohort.values[rated_rows(cohort, stored_design_effect(learnt))]
+        probabilities = self.restore(cohort, learnt).probabilities(patients)
+        factors = np.ones(len(cohort.base_rates))
+        for _ in range(_BALANCING_STEPS):
+            factors *= cohort.base_rates / balanced(probabilities, factors).mean(axis=0)
+        return {**learnt, "factors": factors}
+
+
+def balanced(probabilities: Floats, factors: Floats | None) -> Floats:
+    """The probabilities after the factors of `with_balancing`, if any. Older models have none."""
+    if factors is None:
+        return probabilities
+    weights = probabilities * factors
+    shares: Floats = weights / weights.sum(axis=-1, keepdims=True)
+    return shares
 
 
 def informative_blanks(index: RowIndex, design_effect: float = 1.0) -> Flags:
@@ -64,3 +128,8 @@ def blank_notes(bins: Bins, has_informative_blanks: Flags) -> tuple[str, ...]:
         f"Blanks in {named} went with the outcome. The estimate allows for the past patients who had them, "
         "so it can differ from a group's counts.",
     )
+
+
+def is_guided(method: Method) -> bool:
+    """Whether the method is `path` or `rules`, with a model to guide the choice of conditions."""
+    return isinstance(method, ShrunkMethod) and method.is_guided

@@ -15,7 +15,7 @@ from bedside.data import PatientCheck, Rule, Schema, Value
 from bedside.evaluation import OutcomeMismatch, recode_outcome
 from bedside.events import PatientReader
 from bedside.explain import Effects
-from bedside.methods import DEFAULT_METHOD, AnyMethod, Score
+from bedside.methods import DEFAULT_METHOD, AnyMethod, Method, Score
 from bedside.model import Model
 from models.errors import Conflict, NotFound
 from models.fields import Name
@@ -122,7 +122,7 @@ class Models(JobRecords[FitJob]):
         await self._audit_log.commit(entry(caller, "model.effects", name))
         return effects
 
-    async def rules(self, name: str, caller: Caller) -> tuple[list[Rule], Schema]:
+    async def rules(self, name: str, caller: Caller) -> tuple[list[Rule], Schema, Method]:
         """Every rule, and the schema to word them. Not for `predict` keys, who could subtract counts."""
         caller.require(Role.MODEL)
         target = await self._resolver.resolve(name, caller)
@@ -131,7 +131,7 @@ class Models(JobRecords[FitJob]):
         if rules is None:
             raise NotFound(f"A {model.method.name} model has no fixed set of rules. Fit the rules method.")
         await self._audit_log.commit(entry(caller, "model.rules", target.model))
-        return rules, model.schema
+        return rules, model.schema, model.method
 
     def _require_same_outcome(self, model_id: str, request: FitRequest) -> None:
         outcome = self._store.models.schema(model_id).outcome

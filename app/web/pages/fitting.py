@@ -8,7 +8,7 @@ from app.http.downloads import rules_csv
 from app.service.access.callers import Role
 from app.service.modelling.models import FitRequest
 from app.web.forms import Form
-from app.web.methods import choices, words_for
+from app.web.methods import changed_options, choices, words_for
 from app.web.pages.evaluations import other_cohorts
 from app.web.pages.jobs import add_job_actions, read_job
 from app.web.performance import Performance
@@ -16,7 +16,7 @@ from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
 from app.web.whole_model import WholeModel
 from bedside.data import TimedOutcome
-from bedside.methods import DEFAULT_METHOD, method_spec, parse_method, read_method
+from bedside.methods import DEFAULT_METHOD, GUIDE_NOTE, is_guided, method_spec, parse_method, read_method
 from models.jobs import Kind
 
 router = page_router(Role.MODEL)
@@ -34,7 +34,7 @@ async def fit(call: Call, id: Id, form: Posted) -> Response:
     """`method` is a name, with its options in other fields, or a whole spec from an evaluation."""
     spec = form.text("method")
     with form.catching(f"{spec}:"):
-        options = {option: text for option, text in form.section(f"{spec}:").items() if text}
+        options = changed_options(spec, form.section(f"{spec}:"))
         method = read_method(options | {"name": spec}) if options else parse_method(spec)
         request = FitRequest.model_validate({"cohort": id, "method": method})
         return go_to(
@@ -80,13 +80,22 @@ async def show_model(call: Call, id: Id) -> Response:
 
 @router.get("/models/{id}/rules")
 async def show_rules(call: Call, id: Id) -> Response:
-    rules, schema = await call.bedside.models.rules(id, call.caller)
-    return page(call, "rules.html", model=id, rules=rules[:_MAX_RULES], total=len(rules), schema=schema)
+    rules, schema, method = await call.bedside.models.rules(id, call.caller)
+    return page(
+        call,
+        "rules.html",
+        model=id,
+        rules=rules[:_MAX_RULES],
+        total=len(rules),
+        schema=schema,
+        guide_note=is_guided(method) and GUIDE_NOTE,
+    )
 
 
 @router.get("/models/{id}/rules.csv")
 async def download_rules(call: Call, id: Id) -> Response:
-    return await rules_csv(*await call.bedside.models.rules(id, call.caller), for_spreadsheet=True)
+    rules, schema, _ = await call.bedside.models.rules(id, call.caller)
+    return await rules_csv(rules, schema, for_spreadsheet=True)
 
 
 add_job_actions(router, Kind.MODEL, lambda job: f"/cohorts/{job.cohort}")

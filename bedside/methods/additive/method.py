@@ -140,6 +140,11 @@ class AdditivePredictor(Predictor):
             probabilities[start : start + _BATCH] = self._probabilities(*self._contributions(batch))
         return probabilities
 
+    def with_contributions(self, patients: Floats) -> tuple[Floats, Floats]:
+        """A few patients' probabilities, and their (patients, used columns, classes) raw contributions."""
+        contributions, variances = self._contributions(self._basis.expand(patients))
+        return self._probabilities(contributions, variances), contributions
+
     def turning_points(self, column: int) -> Floats:
         return self._basis.grid.knots_in(column)
 

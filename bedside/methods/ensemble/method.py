@@ -9,7 +9,7 @@ import numpy as np
 from bedside.data import Arrays, Cohort, Evidence, Floats, Ints, nest
 from bedside.methods.contributions import Contributions, ModelOutput
 from bedside.methods.ensemble.boosting import learn_trees
-from bedside.methods.ensemble.evidence import RulesAndBlankets, learn_evidence
+from bedside.methods.ensemble.evidence import GuidedRule
 from bedside.methods.ensemble.members import ADDITIVE, FOREST, NAIVE, TREES, Members, learn_members, narrowed
 from bedside.methods.ensemble.pool import pool, weights_for
 from bedside.methods.ensemble.stacking import (
@@ -62,7 +62,6 @@ class Ensemble(Method):
             "variances": np.array([_ADDITIVE_VARIANCE, forest]),
             **learn_members(narrow, NAIVE in tuning.weights, tuning.weights[FOREST].mean()),
             **nest(TREES, trees),
-            **learn_evidence(narrow),
         }
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> "EnsemblePredictor":
@@ -75,7 +74,6 @@ class EnsemblePredictor(Predictor):
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         super().__init__(cohort)
         learnt = _upgrade(learnt)
-        self._learnt = learnt
         self._columns = learnt["columns"]
         self.notes = screening_notes(cohort, len(self._columns))
         self._members = Members(narrowed(cohort, self._columns), learnt)
@@ -83,8 +81,8 @@ class EnsemblePredictor(Predictor):
         self._variance_multipliers = learnt["variances"]
 
     @cached_property
-    def _rules_and_blankets(self) -> RulesAndBlankets:
-        return RulesAndBlankets(self._members.cohort, self._learnt)
+    def _rule(self) -> GuidedRule:
+        return GuidedRule(self._members.additive)
 
     @property
     def used_columns(self) -> Ints:
@@ -150,7 +148,7 @@ class EnsemblePredictor(Predictor):
         entries = member_entries(
             self._members.models, member_weights, members, self.cohort.schema.outcome.classes
         )
-        evidence: Evidence = {"members": entries, **self._rules_and_blankets(patient)}
+        evidence: Evidence = {"members": entries, **self._rule(patient)}
         return Explanation(
             probabilities, interval, contributions.columns.tolist(), evidence, contributions=contributions
         )

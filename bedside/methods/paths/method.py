@@ -1,15 +1,21 @@
-"""One decision path for each patient (Visweswaran and others, 2015)."""
+"""One decision path for each patient: guided by a model, or as in Visweswaran and others (2015)."""
 
 from functools import cache, cached_property
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from bedside.data import Arrays, Bits, Cohort, Flags, Floats, Ints, Path, States, nest, unnest
 from bedside.kernels.path import Criterion, grow_paths, shrink_along
 from bedside.kernels.scores import marginal_table
-from bedside.methods.group_rates import ShrunkMethod, blank_notes, informative_blanks
+from bedside.methods.group_rates import (
+    ShrunkMethod,
+    balanced,
+    blank_notes,
+    informative_blanks,
+)
 from bedside.methods.method import Explanation, Predictor
+from bedside.methods.paths.guided import GuidedPathPredictor, learn_guided_path
 from bedside.methods.prepare.bins import Bins, cuts_in
 from bedside.methods.prepare.index import RowIndex
 from bedside.methods.prepare.repeats import (
@@ -25,23 +31,33 @@ from bedside.methods.spread import WithinGroupVariance
 class DecisionPath(ShrunkMethod):
     """Grow one rule for each patient, from that patient's own findings."""
 
+    search_option: ClassVar[str] = "criterion"
+    paper_search: ClassVar[str] = "bayes"
+
     name: Literal["path"] = "path"
-    criterion: Literal["bayes", "gain", "auc"] = "bayes"
-    """How the next finding is chosen."""
+    criterion: Literal["guided", "bayes", "gain", "auc"] = "guided"
+    """How findings are chosen. `guided` lets an additive model choose up to four. Others are the paper's."""
 
     def learn(self, cohort: Cohort) -> Arrays:
+        if self.is_guided:
+            return self.with_balancing(cohort, learn_guided_path(cohort, self.max_variables))
         effect = design_effect(cohort)
         sample = independent_rows(cohort, effect)
-        bins = self.bins(sample)
-        return {
-            **nest("bins", bins.arrays()),
+        learnt = {
+            **nest("bins", self.bins(sample).arrays()),
             "strength": self.choose_strength(sample),
             **design_effect_arrays(effect),
         }
+        return learnt if self.estimate == "paper" else self.with_balancing(cohort, learnt)
 
-    def restore(self, cohort: Cohort, learnt: Arrays) -> "PathPredictor":
+    def restore(self, cohort: Cohort, learnt: Arrays) -> Predictor:
+        if self.is_guided:
+            return GuidedPathPredictor(cohort, learnt, self.max_variables)
         bins = Bins.restore(cohort.schema, unnest("bins", learnt))
-        return PathPredictor(cohort, self, bins, learnt["strength"].item(), stored_design_effect(learnt))
+        strength = learnt["strength"].item()
+        return PathPredictor(
+            cohort, self, bins, strength, stored_design_effect(learnt), learnt.get("factors")
+        )
 
     def try_strengths(self, training: Cohort, patients: Floats, strengths: Floats) -> Floats:
         bins = self.bins(training)
@@ -78,11 +94,18 @@ def _discounted_table(classes: int, rows: int, effect: float) -> Floats:
 
 class PathPredictor(Predictor):
     def __init__(
-        self, cohort: Cohort, method: DecisionPath, bins: Bins, strength: float, effect: float = 1.0
+        self,
+        cohort: Cohort,
+        method: DecisionPath,
+        bins: Bins,
+        strength: float,
+        effect: float = 1.0,
+        factors: Floats | None = None,
     ) -> None:
         super().__init__(cohort)
         self._bins = bins
         self._strength = strength
+        self._factors = factors
         self._design_effect = effect
         self._as_published = method.estimate == "paper"
         self._columns = bins.columns.tolist()
@@ -158,7 +181,9 @@ class PathPredictor(Predictor):
     def _estimate(self, steps: Ints, ends: Ints) -> Floats:
         """Each path's probabilities: shrunk, or the paper's posterior mean with a prior of 1/K."""
         if not self._as_published:
-            return self.shrunk(steps, ends, self._strength)
+            shrunk = self.shrunk(steps, ends, self._strength)
+            # A path with no condition has the cohort's own rate.
+            return np.where(np.diff(ends)[:, None] > 1, balanced(shrunk, self._factors), shrunk)
         counts = steps[ends[1:] - 1, 1 : 1 + len(self.cohort.class_counts)] / self._design_effect
         smoothed: Floats = (counts + 1 / counts.shape[1]) / (counts.sum(axis=1, keepdims=True) + 1)
         return smoothed

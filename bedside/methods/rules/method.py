@@ -1,6 +1,6 @@
-"""One set of IF-THEN rules for the whole cohort (Lustgarten 2009)."""
+"""One set of IF-THEN rules for the whole cohort: guided by a model, or as in Lustgarten (2009)."""
 
-from typing import Literal
+from typing import ClassVar, Literal, cast
 
 import numpy as np
 from pydantic import Field
@@ -8,7 +8,8 @@ from pydantic import Field
 from bedside.data import Arrays, Cohort, Floats, Ints, nest, unnest
 from bedside.kernels.graph import Problem
 from bedside.kernels.scores import marginal_table
-from bedside.methods.group_rates import ShrunkMethod
+from bedside.methods.group_rates import ShrunkMethod, balanced
+from bedside.methods.guide import GUIDE_NOTE, Guide, guided_screening_notes
 from bedside.methods.prepare.bins import Bins
 from bedside.methods.prepare.index import RowIndex
 from bedside.methods.prepare.repeats import (
@@ -18,6 +19,7 @@ from bedside.methods.prepare.repeats import (
     stored_design_effect,
 )
 from bedside.methods.prepare.sampling import subsample_rows, take_rows
+from bedside.methods.rules.guided import MAX_CONDITIONS, MAX_RULES, learn_guided_rules, restore_guided_rules
 from bedside.methods.rules.predictor import RulePredictor
 from bedside.methods.rules.routes import drop_untested
 from bedside.methods.rules.rule_set import RuleSet
@@ -30,30 +32,45 @@ SEARCH_ROWS = 50_000
 class BayesianRules(ShrunkMethod):
     """Find one set of IF-THEN rules, of which each patient meets one."""
 
+    search_option: ClassVar[str] = "search"
+    paper_search: ClassVar[str] = "greedy"
+    paper_limits: ClassVar[dict[str, int]] = {"max_conditions": 8, "max_rules": 1000}
+
     name: Literal["rules"] = "rules"
     structure: Structure = "tree"
-    """`global` crosses all the chosen variables, `tree` splits one group at a time, `graph` also merges."""
-    search: Search = "greedy"
-    """`greedy` climbs once, `parallel` from several first splits, `beam` with several models at a time."""
+    """Not for `guided`: `global` crosses all the chosen variables, `tree` splits one group at a time, `graph`
+    also merges."""
+    search: Literal["guided", Search] = "guided"
+    """`guided` lets an additive model choose a few short rules. The others are the thesis's: `greedy` climbs
+    once, `parallel` from several first splits, `beam` with several models at a time."""
     width: int = Field(default=10, ge=1, le=32)
     """How many models `parallel` and `beam` follow."""
-    max_conditions: int = Field(default=8, ge=1, le=20)
-    """The most variables in one rule."""
-    max_rules: int = Field(default=1000, ge=2, le=4000)
-    """No split is made that would take the graph past this many routes."""
+    max_conditions: int = Field(default=MAX_CONDITIONS, ge=1, le=20)
+    """The most variables in one rule. The thesis's searches default to 8."""
+    max_rules: int = Field(default=MAX_RULES, ge=2, le=4000)
+    """The most rules. The thesis's searches default to 1,000."""
 
     def learn(self, cohort: Cohort) -> Arrays:
         effect = design_effect(cohort)
+        if self.is_guided:
+            guide = Guide.restore(cohort, Guide.learn(cohort, effect, self.max_variables))
+            return learn_guided_rules(cohort, guide, effect, self.max_rules, self.max_conditions)
         sample = independent_rows(cohort, effect)
         bins, nodes = self._graph(sample)
-        return {
+        learnt = {
             **nest("bins", bins.arrays()),
             "nodes": nodes,
             "strength": self.choose_strength(sample),
             **design_effect_arrays(effect),
         }
+        return learnt if self.estimate == "paper" else self.with_balancing(cohort, learnt)
 
     def restore(self, cohort: Cohort, learnt: Arrays) -> RulePredictor:
+        if self.is_guided:
+            screening = guided_screening_notes(cohort, self.max_variables)
+            predictor = RulePredictor(*restore_guided_rules(cohort, learnt), screening)
+            predictor.notes = (*predictor.notes, GUIDE_NOTE)
+            return predictor
         bins = Bins.restore(cohort.schema, unnest("bins", learnt))
         effect = stored_design_effect(learnt)
         rules = RuleSet(
@@ -63,7 +80,9 @@ class BayesianRules(ShrunkMethod):
         if len(cohort) / effect > SEARCH_ROWS:
             notes += (f"The rules were found in a sample of {SEARCH_ROWS:,} rows, and counted in all.",)
         strength = learnt["strength"].item()
-        return RulePredictor(rules, rules.shrunk(strength) if strength else rules.smoothed(1.0), notes)
+        estimates = rules.shrunk(strength) if strength else rules.smoothed(1.0)
+        probabilities = balanced(estimates.probabilities, learnt.get("factors"))
+        return RulePredictor(rules, estimates._replace(probabilities=probabilities), notes)
 
     def try_strengths(self, training: Cohort, patients: Floats, strengths: Floats) -> Floats:
         rules = RuleSet(training, *self._graph(training))
@@ -84,5 +103,5 @@ class BayesianRules(ShrunkMethod):
             self.max_conditions,
             self.max_rules,
         )
-        nodes, _ = find_graph(problem, self.structure, self.search, self.width)
+        nodes, _ = find_graph(problem, self.structure, cast(Search, self.search), self.width)
         return drop_untested(bins, nodes)

@@ -4,7 +4,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from bedside.data import Floats, Ints, Rule
+from bedside.data import Bits, Floats, Ints, Rule
 from bedside.kernels.rules import MIN_RULE_WEIGHT
 from bedside.methods.group_rates import blank_notes
 from bedside.methods.method import Explanation, Predictor
@@ -13,6 +13,11 @@ from bedside.methods.probability import SELECTED_GROUP_WEIGHT, patient_interval
 from bedside.methods.rules.routes import make_rule
 from bedside.methods.rules.rule_set import Estimates, RuleSet
 from bedside.methods.spread import WithinGroupVariance
+
+
+def _places(bits: Bits) -> list[int]:
+    places: list[int] = np.flatnonzero(np.unpackbits(bits.view(np.uint8), bitorder="little")).tolist()
+    return places
 
 
 class RulePredictor(Predictor):
@@ -48,7 +53,7 @@ class RulePredictor(Predictor):
             return Explanation(
                 probabilities, patient_interval(risk, self._effective_rows, variance), (), {"rules": []}
             )
-        possible = np.flatnonzero(np.unpackbits(bits.view(np.uint8), bitorder="little")).tolist()
+        possible = _places(bits)
         tested = set().union(*(self._tested[rule] for rule in possible))
         return Explanation(
             probabilities,
@@ -58,6 +63,11 @@ class RulePredictor(Predictor):
             tested.intersection(known),
             {"rules": [self._rules[rule].copy() for rule in possible]},
         )
+
+    def possible_rules(self, patient: Floats) -> list[Rule]:
+        """The rules that none of the patient's known values rules out."""
+        bits = self._rule_set.apply(patient[None], self._estimates)[1]
+        return [self._rules[rule].copy() for rule in _places(bits)]
 
     def rule_set(self) -> list[Rule]:
         return [rule.copy() for rule in self._rules]

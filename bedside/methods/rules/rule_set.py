@@ -9,6 +9,7 @@ from bedside.kernels.bits import class_counts, pack
 from bedside.kernels.graph import count_cells
 from bedside.kernels.rules import expected_cell_counts, mix_rules, shrink_cells
 from bedside.methods.group_rates import informative_blanks
+from bedside.methods.guide import guided_rates
 from bedside.methods.prepare.bins import Bins
 from bedside.methods.prepare.index import RowIndex
 from bedside.methods.probability import MAX_BORROWED
@@ -23,7 +24,7 @@ class Estimates(NamedTuple):
 
 
 class RuleSet:
-    """A graph's rules with their class counts, ordered by how many rows meet each, most first."""
+    """A graph's rules with their class counts, at first ordered by how many rows meet each, most first."""
 
     def __init__(
         self,
@@ -116,6 +117,19 @@ class RuleSet:
             min(strength, MAX_BORROWED),
         )
         return Estimates(cells[self._leaves, :-1], cells[self._leaves, -1])
+
+    def guided(self, expected: Floats) -> Estimates:
+        """Each leaf's own rate, drawn toward the guide's mean, which `expected` holds for each cell."""
+        counts = self._adjusted_counts[self._leaves]
+        return Estimates(guided_rates(counts, expected[self._leaves]), counts.sum(axis=1) + MAX_BORROWED)
+
+    def reorder(self, order: Ints) -> None:
+        """Put the rules in this order. Estimates that were made before no longer match them."""
+        self.routes = [self.routes[rule] for rule in order.tolist()]
+        self.counts = self.counts[order]
+        self.coverages = self.coverages[order]
+        self._leaves = self._leaves[order]
+        self._allowed = self._rules_by_state()
 
     def apply(self, patients: Floats, estimates: Estimates) -> tuple[Floats, Bits]:
         """The patients' probabilities, and the rules that the last patient could meet."""

@@ -19,7 +19,7 @@ from tests.programs import eventually, require
 REFUSED = prefetch(observationsSbp=bundle(pressure(320, LAST_WEEK)))
 
 
-def publish(admin, name, rows, dictionary, method="path", listing=None, **reading):
+def publish(admin, name, rows, dictionary, method=None, listing=None, **reading):
     cohort = admin.upload(rows, "stroke", dictionary, **reading)["id"]
     admin.publish(name, admin.fit(cohort, method), **listing or {})
 

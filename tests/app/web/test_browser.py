@@ -205,8 +205,11 @@ def test_markup_in_names_is_shown_as_text(open_tab, api):
     shows("1 of 2 values entered", "#preview")
     page.get_by_role("button", name="Show the answer").click()
     shows(event, "h1")
-    for chart in ("svg.blanket", ".waterfall", ".groups >> nth=0"):
+    for chart in (".waterfall", ".groups >> nth=0"):
         shows(column, chart)
+    linked = api.finish("predictions", model=api.fit(cohort, "blanket"), patient={column: level})
+    page.goto(f"/predictions/{linked['id']}")
+    shows(column, "svg.blanket")
     for path, text in {
         "/": label,
         "/predictions": level,

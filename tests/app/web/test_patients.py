@@ -147,6 +147,8 @@ def test_the_answer_says_what_the_api_says(api, builder, cohort, method):
         assert (page.count("use"), page.count("use", "affected")) == (100, min(99, max(1, round(100 * risk))))
         assert "Among all past patients 46%" in page.text
         assert "not the effect of any treatment" in page.text
+        if patient is demo.PATIENT:
+            assert ("A model guided the choice" in page.text) == (method in ("path", "rules"))
         assert not re.search(r"(?<!\d)(0|100)%(?! as much)", page.text)
         for group in result.get("paths", []) + result.get("rules", [])[:1]:
             counts = group["counts"]
@@ -213,7 +215,7 @@ def test_an_answer_is_its_askers_own(api, builder, heart):
 
 def test_an_answer_outlives_its_model_and_keeps_to_its_own_fact_sheet(api, model):
     cohort = api.upload()["id"]
-    first = api.fit(cohort, "ensemble")
+    first = api.fit(cohort, "blanket")
     api.publish("web-aging", first, fact_sheet={"purpose": "The first purpose."})
     with Visitor(api.with_new_key("predict", services=["web-aging"])) as clinician:
         answer = clinician.ask("web-aging", demo.PATIENT)

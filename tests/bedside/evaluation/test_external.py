@@ -91,7 +91,7 @@ def test_a_cohort_that_mostly_cannot_be_scored_fails_with_the_cause(model, other
 
 def test_percentages_reach_a_model_of_fractions_as_fractions(other):
     fractions = other.with_columns(pl.col("pulse") / 100)
-    model = bedside.fit(bedside.read_cohort(fractions, "died"), "path")
+    model = bedside.fit(bedside.read_cohort(fractions, "died"), "path:criterion=bayes")
     written = other.with_columns(pulse=pl.format("{}%", "pulse"))
     assert figure(validate(model, written)) == pytest.approx(figure(validate(model, fractions)))
 

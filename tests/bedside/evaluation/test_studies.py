@@ -204,7 +204,7 @@ def test_an_enriched_cohort_is_weighted_to_its_prevalence():
 
 def test_a_good_model_of_a_rare_event_is_not_called_useless_for_an_unsteady_brier_score():
     dictionary = {"outcome": {"prevalence": 0.01}}
-    study = evaluate(ward(200, 5, 1), "path", dictionary=dictionary)
+    study = evaluate(ward(200, 5, 1), "path:criterion=bayes", dictionary=dictionary)
     assert figure(study, "brier_skill") < 0
     assert no_skill_warning(study) is None
 

@@ -36,7 +36,9 @@ def test_a_wide_cohort_tries_only_its_most_informative_variables(monkeypatch):
     }
 
 
-@pytest.mark.parametrize("method", ["ensemble", "additive", "logistic", "path", "cart", "rules", "blanket"])
+@pytest.mark.parametrize(
+    "method", ["ensemble", "additive", "logistic", "path:criterion=bayes", "cart", "rules", "blanket"]
+)
 def test_a_range_holds_for_every_usual_number_and_every_level(method):
     random = np.random.default_rng(0)
     values = np.column_stack([random.normal(size=(1500, 2)).round(2), random.integers(12, size=1500)])

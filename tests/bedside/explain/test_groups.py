@@ -79,18 +79,28 @@ def test_no_condition_of_a_group_keeps_out_only_a_few_patients():
     assert min(kept_out) == 5
 
 
-def test_a_rule_beside_the_number_never_contradicts_it(ensemble, patients):
-    shown = 0
-    for patient in ensemble.cohort.ranges.clip(patients):
+def test_the_rule_beside_the_number_is_shown_whether_or_not_it_agrees(ensemble):
+    gaps, predicted = [], set()
+    for patient in ensemble.cohort.ranges.clip(random_cohort(rows=150, seed=1).values):
         result = answer(ensemble, patient)
-        risk = result["probabilities"]["c1"]
-        for rule in result["rules"]:
-            shown += 1
-            assert meeting(ensemble.cohort.schema, patient[None], rule["conditions"]).all()
-            assert rule["predicts"] == ("c1" if risk > 0.5 else "c0")
-            assert abs(rate(rule) - risk) < 0.15
-            assert rule["broader"] or abs(rate(rule) - risk) < 0.11
-    assert shown > len(patients) / 2
+        [rule] = result["rules"]
+        assert meeting(ensemble.cohort.schema, patient[None], rule["conditions"]).all()
+        assert rule["counts"] == recount(ensemble.cohort, rule["conditions"])
+        gaps.append(abs(rule["probabilities"]["c1"] - result["probabilities"]["c1"]))
+        assert rule["broader"] or gaps[-1] < 0.11
+        predicted.add(rule["predicts"])
+    assert predicted == {"c0", "c1"}
+    assert max(gaps) > groups.MAX_RISK_GAP
+
+
+def test_no_rule_is_shown_that_rests_on_an_unknown_value(ensemble, patients):
+    shown = [
+        (each, rule)
+        for each in ensemble.cohort.ranges.clip(patients)
+        for rule in answer(ensemble, each)["rules"]
+    ]
+    assert 0 < len(shown) < len(patients)
+    assert all(meeting(ensemble.cohort.schema, each[None], rule["conditions"]).all() for each, rule in shown)
 
 
 class Formula(Predictor):

@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 from bedside.data.results import Result
 from bedside.errors import BadInput
 from bedside.methods import fit
-from bedside.methods.catalogue import METHODS, method_spec, parse_method
+from bedside.methods.catalogue import METHODS, AnyMethod, method_spec, parse_method, read_method
 from tests.cohorts import make_cohort, random_cohort
 from tests.unlimited import answer, score
 
@@ -114,12 +114,42 @@ def test_a_spec_reads_back_as_written(spec):
 
 
 @pytest.mark.parametrize(
+    ("spec", "chosen"),
+    [
+        ("path", {"criterion": "guided"}),
+        ("path:max_variables=5", {"criterion": "guided"}),
+        ("path:estimate=shrunk", {"criterion": "bayes"}),
+        ("path:discretiser=mdl", {"criterion": "bayes"}),
+        ("rules", {"search": "guided", "max_rules": 16, "max_conditions": 4}),
+        ("rules:max_rules=1000,max_conditions=8", {"search": "guided", "max_rules": 1000}),
+        ("rules:structure=tree", {"search": "greedy", "max_rules": 1000, "max_conditions": 8}),
+        ("rules:width=3,max_rules=16", {"search": "greedy", "max_rules": 16, "max_conditions": 8}),
+        ("rules:search=beam,max_conditions=4", {"search": "beam", "max_rules": 1000, "max_conditions": 4}),
+    ],
+)
+def test_a_papers_option_chooses_the_papers_search_and_storing_keeps_it(spec, chosen):
+    method = parse_method(spec)
+    assert method.model_dump(include=set(chosen)) == chosen
+    assert parse_method(method_spec(method)) == method
+    assert TypeAdapter(AnyMethod).validate_json(method.model_dump_json()) == method
+
+
+def test_a_method_stored_by_an_older_release_is_still_the_papers():
+    shared = {"discretiser": "mdl", "ebd_prior": "distance", "max_variables": 1000, "estimate": "shrunk"}
+    path = {"name": "path", "criterion": "bayes", "strength": None}
+    rules = {"name": "rules", "structure": "tree", "search": "greedy", "max_conditions": 8, "max_rules": 1000}
+    specs = [method_spec(read_method(shared | own)) for own in (path, rules)]
+    assert specs == ["path:criterion=bayes", "rules:search=greedy"]
+
+
+@pytest.mark.parametrize(
     ("spec", "cause"),
     [
         ("forest", "ensemble, blanket"),
         ("path:depth=2", "criterion"),
         ("path:criterion=x", "'gain'"),
         ("path:auc", "="),
+        ("path:criterion=guided,estimate=paper", "estimate does not apply .* such as bayes"),
     ],
 )
 def test_a_bad_spec_says_what_would_do(spec, cause):

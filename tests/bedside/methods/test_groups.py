@@ -11,7 +11,9 @@ from bedside.methods.fitting import fit
 from tests.cohorts import make_cohort, random_cohort
 from tests.unlimited import answer, score
 
-counting = pytest.mark.parametrize("spec", ["path", "rules", "rules:structure=graph", "cart"])
+counting = pytest.mark.parametrize(
+    "spec", ["path", "path:criterion=bayes", "rules", "rules:search=greedy", "rules:structure=graph", "cart"]
+)
 
 
 def two_flags(blank_if_event, blank_if_not):
@@ -40,7 +42,7 @@ def test_blanks_that_go_with_nothing_leave_a_group_its_own_rate():
     assert "notes" not in result
 
 
-@pytest.mark.parametrize("spec", ["path", "rules", "cart", "blanket"])
+@pytest.mark.parametrize("spec", ["path:criterion=bayes", "rules", "rules:search=greedy", "cart", "blanket"])
 def test_the_interval_is_for_the_patient_and_not_the_group(spec):
     random = np.random.default_rng(1)
     values = random.normal(size=(2300, 5))

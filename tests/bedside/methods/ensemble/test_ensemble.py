@@ -39,12 +39,13 @@ def test_the_number_can_be_recomputed_from_the_members_shown(predictor):
 
 def test_one_answer_holds_every_section(predictor):
     result = answer(predictor, random_cohort(seed=3).values[0])
-    assert all(result[section] for section in ("paths", "rules", "blankets", "importance", "contributions"))
+    assert all(result[section] for section in ("paths", "rules", "contributions"))
+    assert (result["blankets"], result["importance"]) == ([], {})
     assert result["interval"][0] < result["probabilities"]["c1"] < result["interval"][1]
 
 
 def test_probabilities_build_no_evidence(monkeypatch):
-    monkeypatch.delattr(evidence.RulesAndBlankets, "__init__")
+    monkeypatch.delattr(evidence.GuidedRule, "__init__")
     cohort = random_cohort(rows=80)
     assert score(fit(Ensemble(), cohort), cohort.values).shape == (80, 2)
 

@@ -3,7 +3,7 @@ import pytest
 
 from bedside.kernels.path import Criterion, split_gain
 from bedside.kernels.scores import marginal_table
-from bedside.methods import fit
+from bedside.methods import fit, learn
 from bedside.methods.paths.method import DecisionPath
 from tests.cohorts import make_cohort, random_cohort
 from tests.naive import path as naive
@@ -37,6 +37,7 @@ def test_paths_match_the_naive_search(criterion, estimate, classes, gaps):
     cohort = random_cohort(150, numbers=3, categories=4, classes=classes, gaps=gaps)
     method = DecisionPath(criterion=criterion, estimate=estimate, strength=5)
     predictor, bins = fit(method, cohort), method.bins(cohort)
+    factors = learn(method, cohort).get("factors", 1)
     states = bins.states(cohort.values).tolist()
     rows = list(zip(states, cohort.outcomes.tolist(), strict=True))
     for patient, own, batched in zip(
@@ -47,6 +48,8 @@ def test_paths_match_the_naive_search(criterion, estimate, classes, gaps):
         for _, counts in steps:
             prior = 5 * expected if estimate == "shrunk" else np.full(classes, 1 / classes)
             expected = (counts + prior) / (counts + prior).sum()
+        if steps:
+            expected = expected * factors / (expected * factors).sum()
         [path] = answer(predictor, patient)["paths"]
         assert [condition["variable"] for condition in path["conditions"]] == [
             bins.names[f] for f, _ in steps
@@ -58,7 +61,7 @@ def test_a_path_describes_its_patient_and_recounts():
     made = random_cohort(700, gaps=0.1, classes=3)
     made.values[(made.outcomes == 0) & (np.arange(700) % 3 == 0), 0] = np.nan
     cohort = make_cohort(made.values, made.outcomes, {4: 3, 5: 3, 6: 3}, findings=(0, 4))
-    predictor, about_blanks = fit(DecisionPath(), cohort), set()
+    predictor, about_blanks = fit(DecisionPath(criterion="bayes"), cohort), set()
     for patient in cohort.values[:200]:
         result = answer(predictor, patient)
         [path] = result["paths"]
@@ -71,7 +74,7 @@ def test_a_path_describes_its_patient_and_recounts():
     assert {"x0"} <= about_blanks <= {"x0", "x4"}
 
 
-def test_the_default_is_not_overconfident_on_noise():
+def test_shrinking_is_not_overconfident_on_noise():
     random = np.random.default_rng(0)
     cohort = make_cohort(random.normal(size=(200, 400)), random.integers(2, size=200))
     patients = random.normal(size=(300, 400))

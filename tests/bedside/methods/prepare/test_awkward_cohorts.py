@@ -13,8 +13,15 @@ from tests.unlimited import answer, score
 
 pytestmark = pytest.mark.parametrize(
     "method",
-    [DecisionPath(), BayesianRules(), BayesianRules(structure="global", search="beam"), Logistic(), Cart()],
-    ids=["path", "graph", "global", "logistic", "cart"],
+    [
+        DecisionPath(),
+        DecisionPath(criterion="bayes"),
+        BayesianRules(),
+        BayesianRules(structure="global", search="beam"),
+        Logistic(),
+        Cart(),
+    ],
+    ids=["path", "bayes", "rules", "global", "logistic", "cart"],
 )
 WHOLE = random_cohort(150, classes=3, gaps=0.1)
 FOLDS = {

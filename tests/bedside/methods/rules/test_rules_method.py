@@ -24,7 +24,7 @@ def gappy_cohort():
     return make_cohort(made.values, made.outcomes, {4: 3, 5: 3, 6: 3}, findings=(0, 4))
 
 
-@pytest.mark.parametrize("method", [*RULES, Cart()], ids=repr)
+@pytest.mark.parametrize("method", [*RULES, BayesianRules(), Cart()], ids=repr)
 def test_rules_recount_and_cover_each_complete_patient_once(method):
     cohort = gappy_cohort()
     predictor = fit(method, cohort)
@@ -112,6 +112,6 @@ def test_limits_on_size_hold(structure):
 
 def test_rules_found_in_a_sample_are_counted_in_all_the_rows(monkeypatch):
     monkeypatch.setattr("bedside.methods.rules.method.SEARCH_ROWS", 300)
-    predictor = fit(BayesianRules(), random_cohort(1000))
+    predictor = fit(BayesianRules(search="greedy"), random_cohort(1000))
     assert sum(sum(rule["counts"].values()) for rule in predictor.rule_set()) == 1000
     assert "300 rows" in predictor.notes[0]
