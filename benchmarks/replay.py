@@ -17,7 +17,7 @@ import bedside
 from benchmarks.harness import Row, main
 from tests.app.ehr.hospital import call
 from tests.app.ehr.replay import prefetch_of, resources_of
-from tests.deployment import Api, Deployment, body
+from tests.deployment import WAIT, Api, Deployment, body
 
 _STAYS = 400
 _TOLERANCE = 1e-6
@@ -39,7 +39,9 @@ def measure(data: Path) -> Iterator[Row]:
     others: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as place, Deployment(place, processes=1) as deployment:
         api = deployment.serve().admin
-        cohort = api.upload(table.write_csv(), "died", dictionary)["id"]
+        files = {"file": "icu_stays.csv", "events": "icu_events.parquet", "dictionary": "icu_dictionary.json"}
+        parts = {part: (name, (folder / name).read_bytes()) for part, name in files.items()}
+        cohort = body(api.post("/v1/cohorts", files=parts, data={"outcome": "died"}, headers=WAIT), 201)["id"]
         api.publish("icu", api.fit(cohort, "logistic"), confirm=True)
         (service,) = body(api.get("/cds-services"))["services"]
         for row in rows:

@@ -28,7 +28,7 @@ class RecordAnswerText(AnswerText):
             if found := record.found.get(variable.name):
                 lines.append(f"{variable.title}: {found_text(variable, found, remark)}")
             elif variable.formula and entry and "value" in entry:
-                origin = "computed from " + ", ".join(record.variable(name).title for name in variable.uses)
+                origin = self.basis(variable.name)
                 lines.append(f"{variable.title}: {_with_asides(variable, entry['value'], origin, remark)}")
         return lines
 

@@ -124,7 +124,7 @@ def set_up_sheet(
         prefetch={query.key: query.template for query in queries},
         scopes=scopes_for(queries),
         inputs=[*map(_input, variables), *(_formula(each, by_name) for each in asked if each.formula)],
-        eligible=eligible and formula_text(eligible, schema),
+        eligible=eligible and formula_text(eligible, schema.with_inputs),
         unbound=[variable.title for variable in asked if not (variable.fhir or variable.formula)],
         silent=listing.silent,
         silent_below=listing.silent_below,

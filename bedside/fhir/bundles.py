@@ -89,13 +89,14 @@ class Contents:
             self._total = max(self._total, total)
         for entry in children(bundle, "entry"):
             resource = child(entry, "resource")
-            response = child(entry, "response")
             # A total counts matches alone.
-            is_included = child(entry, "search").get("mode") == "include"
+            is_included = "search" in entry and child(entry, "search").get("mode") == "include"
             self._received += not is_included and resource.get("resourceType") != "OperationOutcome"
-            if text(response, "status").startswith(("4", "5")):
-                own.issues.append({"severity": "error"})
-            own.issues += children(child(response, "outcome"), "issue")
+            if "response" in entry:
+                response = child(entry, "response")
+                if text(response, "status").startswith(("4", "5")):
+                    own.issues.append({"severity": "error"})
+                own.issues += children(child(response, "outcome"), "issue")
             self.include(resource, text(entry, "fullUrl"))
         own.is_masked |= is_masked(bundle)
         own.is_partial = bool(self.next_page or own.starts_late or self._total > self._received)

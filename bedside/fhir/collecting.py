@@ -97,6 +97,8 @@ class Collector:
         self._parts: list[NDArray[Any]] = []
         self._serial = count()
         self._copies: Counter[tuple[int, int, str]] = Counter()
+        # For one patient, by feed: a result before this time could change nothing, and so is not read.
+        self._floors = {place: feed.since(moments[0][0]) for place, feed in enumerate(feeds) if keeps_sources}
         self.kept = 0
         self.sources: list[Source] | None = [] if keeps_sources else None
         # By variable, subject and time of prediction: why its events may not be all.
@@ -124,7 +126,8 @@ class Collector:
         # One with a focus is about someone or something else, such as a fetus.
         if observation.get("focus"):
             return
-        time = None
+        written = written_time(observation)
+        time = self._as_of.stamp(written)
         for position, part in enumerate((observation, *children(observation, "component"))):
             tests = codes(part, "code")
             for place in self._places_of("Observation", tuple(tests)):
@@ -132,13 +135,10 @@ class Collector:
                 is_correction = VALID_STATUSES.get(text(observation, "status"))
                 if is_correction is None:
                     self.passed_over[feed.name].add("status")
-                    continue
-                if time is None:
-                    written = written_time(observation)
-                    time = self._as_of.stamp(written)
+                elif not NO_TIME < time < self._floors.get(place, NO_TIME):
                     known_at = self._known_at(text(observation, "issued"))
-                source = Source(entry, read_result(feed, observation, part, tests), written)
-                self._add(subject, place, time, known_at, source, position, is_correction)
+                    source = Source(entry, read_result(feed, observation, part, tests), written)
+                    self._add(subject, place, time, known_at, source, position, is_correction)
 
     def add_item(self, item: Item, subject: int = 0) -> None:
         """Add an entry of one of the `LISTS`."""
@@ -219,6 +219,8 @@ class Collector:
         self.kept += 1
         if self.sources is not None:
             self.sources.append(source)
+            if not feed.entry.within and known_at <= self._moments[subject][0].time:
+                self._floors[place] = max(self._floors[place], time)
         if len(self._rows) == _ROWS_AT_ONCE:
             self._pack()
 

@@ -6,6 +6,8 @@ from bedside.data import MAX_CODE_LENGTH, normalise_code
 from bedside.elements import Element, child, children, text
 
 _CACHED_CODES = 4096
+# Longer than any code that a binding can list.
+_MAX_LENGTH = 2 * MAX_CODE_LENGTH
 
 
 def codes(element: Element, name: str) -> list[str]:
@@ -14,11 +16,11 @@ def codes(element: Element, name: str) -> list[str]:
 
 
 def codes_of(concept: Element) -> list[str]:
-    return [
-        _normalised(f"{each.get('system')}|{each['code']}"[: 2 * MAX_CODE_LENGTH])
-        for each in children(concept, "coding")
-        if each.get("code") is not None
-    ]
+    found = []
+    for coding in children(concept, "coding"):
+        if (code := coding.get("code")) is not None:
+            found.append(_normalised(f"{coding.get('system')}|{code}"[:_MAX_LENGTH]))
+    return found
 
 
 _normalised = lru_cache(_CACHED_CODES)(normalise_code)

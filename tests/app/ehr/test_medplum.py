@@ -85,7 +85,7 @@ def test_the_card_and_the_sheet_say_what_each_value_is(hospital):
         f"Urine output: {sum(day)} mL (total of {len(day)} results in the past 24 hours)"
         in detail.replace(",", "")
     )
-    assert "(computed from Urine output, Weight)" in detail
+    assert "(calculated from Urine output " in detail
     urine = next(each for each in answer_of(hospital, response)["inputs"] if each["variable"] == "urine")
     assert (urine["take"], urine["within"], urine["events"]) == ("sum", "24h", len(day))
     with Visitor(hospital.api) as analyst:
