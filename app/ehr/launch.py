@@ -31,7 +31,7 @@ class FilledForm(Value):
         # A value that the model refuses is filled in too, so that the clinician must deal with it.
         found = record.found | record.refused
         remarks = {
-            name: Remark(text=f"Not in the record: {why.reason}", is_gap=True)
+            name: Remark(text=f"Not filled in: {why.reason}", is_gap=True)
             for name, why in record.unknown.items()
         }
         for name, finding in found.items():

@@ -93,7 +93,7 @@ class Coverage:
         if self.is_masked:
             yield "the EHR withheld some entries"
         if self._is_denied:
-            yield "the EHR gave Bedside access to only some such entries, or to none"
+            yield f"Bedside was not given access to all the {_LIST_NAMES.get(self.searched, 'medications')}"
         if self.is_partial:
             yield PARTIAL
 

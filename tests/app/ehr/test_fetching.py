@@ -119,6 +119,18 @@ def test_ended_conditions_are_asked_for_by_name_when_they_count(connected, ehr, 
     assert "diabetes: yes" in diabetes(fhirServer=base)
 
 
+@pytest.mark.parametrize(("status", "expected"), [(404, "no"), (403, None)])
+def test_only_a_server_with_no_statements_at_all_shows_a_drug_absent_without_them(
+    connected, ehr, fhir_server, status, expected
+):
+    variables = {"sex": DICTIONARY["variables"]["sex"], "frail": {"fhir": {"medication": ["urn:drugs|1"]}}}
+    admin = connected.admin
+    admin.publish("drug", admin.fit(admin.upload(table(), "stroke", {"variables": variables})["id"]))
+    fhir_server.replies["MedicationStatement"] = Reply(status)
+    response = call(ehr, "drug", prefetch=prefetch(medications=None), fhirServer=f"{fhir_server.url}/r4")
+    assert scored_values(ehr, response).get("frail") == expected
+
+
 def test_a_refused_certificate_is_named(tmp_path):
     async def fetch(url):
         async with aclosing(Fetcher()) as fetcher:

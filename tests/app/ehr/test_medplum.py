@@ -1,5 +1,6 @@
 """A card has the cohort's own values and risk, with a FHIR server that shares no code with Bedside."""
 
+import json
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -26,7 +27,13 @@ def hospital(tmp_path_factory):
         settings = {"fhir_servers": medplum.url, "fetch_seconds": 60, "processes": 1}
         with Deployment(tmp_path_factory.mktemp("medplum"), **settings) as deployment:
             api = deployment.serve().admin
-            api.publish("ward", api.fit(api.upload(table.write_csv(), "died", DICTIONARY)["id"], "logistic"))
+            export = "\n".join(
+                json.dumps(each) for subject in ward.events for each in ward.resources(subject)
+            )
+            files = {"file": ward.stays.write_csv(), "events": export}
+            data = {"outcome": "died", "dictionary": json.dumps(DICTIONARY)}
+            cohort = body(api.post("/v1/cohorts", files=files, data=data), 201)["id"]
+            api.publish("ward", api.fit(cohort, "logistic"))
             rows = "statin,died\n" + "yes,no\nno,yes\nno,no\nyes,yes\n" * 10
             api.publish("statin", api.fit(api.upload(rows, "died", STATIN)["id"]))
             services = {each["id"]: each["prefetch"] for each in body(api.get("/cds-services"))["services"]}

@@ -11,8 +11,11 @@ from playwright.sync_api import expect
 
 from tests.app.ehr.hospital import DICTIONARY, LAST_WEEK, call, only_card, table
 from tests.app.ehr.provider import Provider
+from tests.app.ehr.replay import prefetch_of
 from tests.app.ehr.resources import bundle, cholesterol, condition, patient, pressure
 from tests.app.ehr.servers import MockServer, Reply
+from tests.app.ehr.ward import DICTIONARY as WARD_DICTIONARY
+from tests.app.ehr.ward import Ward
 from tests.app.web.visitor import Page, Visitor
 from tests.deployment import Api, Deployment, body
 
@@ -63,7 +66,7 @@ def hospital(tmp_path_factory):
         smart = {
             "issuer": base,
             "client_id": "app",
-            "services": ["stroke", "other"],
+            "services": ["stroke", "other", "ward"],
             "frame_ancestors": [ehr.url],
         }
         deployment.environment |= {
@@ -335,7 +338,7 @@ def test_two_launches_in_cross_site_frames_never_mix(hospital, tab, records):
         expect(frame.locator(".patient-banner")).to_contain_text(banner)
         expect(frame.get_by_role("textbox", name="Systolic pressure")).to_have_value(systolic)
         expect(frame.get_by_text(f"From the record: {systolic} mmHg ({LAST_WEEK})")).to_be_visible()
-    expect(first.get_by_text("Not in the record: no result")).to_be_visible()
+    expect(first.get_by_text("Not filled in: no result")).to_be_visible()
     first.get_by_role("textbox", name="Cholesterol").fill("251")
     for frame, banner, systolic in charts:
         frame.get_by_role("button", name="Show the answer").click()
@@ -423,6 +426,34 @@ def test_a_launch_asks_for_what_its_services_read(hospital, person):
         for address, headers in hospital.ehr.requests
         if "patient" in address.lower()
     )
+
+
+def test_a_launched_form_says_what_each_value_is(hospital, person, records):
+    ward = Ward(40)
+    admin = hospital.admin
+    files = {"file": ward.stays.write_csv(), "events": ward.table_of_events.write_csv()}
+    data = {"outcome": "died", "dictionary": json.dumps(WARD_DICTIONARY)}
+    cohort = body(admin.post("/v1/cohorts", files=files, data=data), 201)["id"]
+    admin.publish("ward", admin.fit(cohort, "logistic"), confirm=True)
+    try:
+        services = {each["id"]: each["prefetch"] for each in body(admin.get("/cds-services"))["services"]}
+        resources = ward.resources("s0")
+        found = prefetch_of(services["ward"], resources)
+        del records["?patient="]
+        for key, template in services["ward"].items():
+            records[template.replace("{{context.patientId}}", "s0")] = found[key]
+        form = person.enter("/smart", "doctor", launch="s0:ward")
+        day = [
+            value for time, code, value in ward.events["s0"] if code == "Urine" and (ward.now - time).days < 1
+        ]
+        assert float(form.fields["value:urine"]) == sum(day)
+        assert f"(total of {len(day)} results in the past 24 hours)" in form.text
+        assert form.fields["value:weight"]
+        # The provider grants no scope for them.
+        assert "not given access to all the doses given" in form.text
+        assert person.submit(form).status == 200
+    finally:
+        admin.delete("/v1/services/ward")
 
 
 def test_a_failed_search_leaves_a_gap_and_a_refused_value_must_be_dealt_with(person, records):

@@ -7,7 +7,7 @@ import Provider from "oidc-provider";
 const { port, clients, accounts } = JSON.parse(process.argv[2]);
 const newKey = () => generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey;
 const key = newKey();
-const resources = ["Patient", "Observation", "Condition"].map((kind) => `patient/${kind}.read`);
+const resources = ["Patient", "Observation", "Condition", "Encounter"].map((kind) => `patient/${kind}.read`);
 
 const provider = new Provider(`http://127.0.0.1:${port}`, {
   clients,
