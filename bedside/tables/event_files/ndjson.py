@@ -1,19 +1,16 @@
 """Files of FHIR resources, one to a line, as a bulk export writes them. They are read a line at a time."""
 
 import codecs
-import gzip
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from os import PathLike, fstat
 from pathlib import Path
-from typing import Any
 
 import orjson
 
 from bedside.elements import Element, child, children
 from bedside.errors import BadInput
 from bedside.tables import limits
+from bedside.tables.event_files.parts import opened
 from bedside.tables.files import Source
 
 _MAX_LINE_BYTES = 64 * 1024**2
@@ -27,7 +24,7 @@ def is_fhir(source: Source) -> bool:
     if not isinstance(source, (str, PathLike)):
         return False
     try:
-        with _opened(Path(source)) as (stream, _):
+        with opened(Path(source)) as (stream, _):
             start = stream.read(_START_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
     except BadInput:
         return False
@@ -39,7 +36,7 @@ def read_resources(path: Path, mentioning: tuple[bytes, ...] = ()) -> Iterator[t
 
     With `mentioning`, a line that has none of those words is passed over unread.
     """
-    with _opened(path) as (stream, file):
+    with opened(path) as (stream, file):
         size = fstat(file.fileno()).st_size
         unpacked = 0
         for number, line in enumerate(iter(lambda: stream.readline(_MAX_LINE_BYTES + 1), b""), 1):
@@ -67,19 +64,3 @@ def _resources_in(line: bytes, number: int) -> list[Element]:
     if resource["resourceType"] == "Bundle":
         return [child(entry, "resource") for entry in children(resource, "entry")]
     return [resource]
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
-    """A file's bytes, unpacked if need be, and the file itself."""
-    try:
-        with path.open("rb") as file:
-            is_packed = file.peek(2).startswith(b"\x1f\x8b")
-            with gzip.open(file) if is_packed else file as stream:
-                yield stream, file
-    except (gzip.BadGzipFile, zlib.error, EOFError):
-        raise BadInput(
-            "The file is not a gzip file that can be read: it is damaged or cut short.", "file"
-        ) from None
-    except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}.", "file") from None

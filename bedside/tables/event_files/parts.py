@@ -6,6 +6,7 @@ import io
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from os import PathLike, fstat
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -43,25 +44,32 @@ def read_parts(source: Source, hints: TableHints, choose: Chooser) -> Iterator[P
         yield from _frame_parts(source, choose)
         return
     path = Path(source)
+    with opened(path) as (stream, file):
+        start = stream.read(_START_BYTES)
+        if stream is file and start.startswith(b"PAR1"):
+            yield from _parquet_parts(path, choose)
+            return
+        if is_separated_text(start):
+            yield from _text_parts(_blocks(start, stream, file, hints.options), hints, choose)
+            return
+    table = read_table(path, hints.names, hints.keeps_text, options=hints.options)
+    yield Part(_chosen(table, choose(table.names)), 1)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[tuple[Any, Any]]:
+    """A file's bytes, unpacked if need be, and the file itself."""
     try:
         with path.open("rb") as file:
-            start = file.peek(4)
-            if start.startswith(b"PAR1"):
-                yield from _parquet_parts(path, choose)
-                return
-            stream: Any = gzip.open(file) if start.startswith(b"\x1f\x8b") else file  # noqa: SIM115
-            start = stream.read(_START_BYTES)
-            if is_separated_text(start):
-                yield from _text_parts(_blocks(start, stream, file, hints.options), hints, choose)
-                return
+            is_packed = file.peek(2).startswith(b"\x1f\x8b")
+            with gzip.open(file) if is_packed else file as stream:
+                yield stream, file
     except (gzip.BadGzipFile, zlib.error, EOFError):
         raise BadInput(
             "The file is not a gzip file that can be read: it is damaged or cut short.", "file"
         ) from None
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.", "file") from None
-    table = read_table(path, hints.names, hints.keeps_text, options=hints.options)
-    yield Part(_chosen(table, choose(table.names)), 1)
 
 
 def _chosen(table: Table, places: list[int]) -> Table:
