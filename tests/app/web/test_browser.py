@@ -234,3 +234,11 @@ def test_the_api_reference_calls_the_api_with_no_other_host(open_tab):
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()
     expect(page.locator(".live-responses-table .response .response-col_status")).to_have_text("200")
+
+
+def test_the_guided_rules_print_on_one_page(open_tab, api, cohort):
+    page = open_tab()
+    sign_in(page, api, "/")
+    page.goto(f"/models/{api.fit(cohort, 'rules')}/rules")
+    expect(page.locator("tbody tr")).to_have_count(16)
+    assert page.pdf(format="Letter").count(b"/Type /Page\n") == 1
