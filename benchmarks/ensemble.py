@@ -22,7 +22,11 @@ def measure(data: Path) -> Iterator[Row]:
     cohort = read_cohort(path, "outcome")
     theirs = peer("boosting", path)
     yield Row(
-        "`ensemble`: fit, support2", seconds(partial(method.fit, cohort), 3), "CatBoost", theirs["fit"], 1 / 5
+        "`ensemble`: fit, support2",
+        seconds(partial(fitting.fit, method, cohort), 3),
+        "CatBoost",
+        theirs["fit"],
+        1 / 5,
     )
 
     training, tested = next(held_out_splits(cohort))

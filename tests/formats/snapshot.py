@@ -16,16 +16,16 @@ from app import demo
 from app.demo import liver
 from bedside.methods.catalogue import METHODS, parse_method
 from tests.deployment import WAIT, Deployment, body
+from tests.stays import Ward, with_entry
 
-PATIENTS = [demo.PATIENT, {"age": 44, "sex": "female"}]
+PATIENTS = [demo.PATIENT | {"weight": 80}, {"age": 44, "sex": "female", "weight": 60, "urine": 700}]
 
 
 def fill(api):
     """Returns a key that may use the one service."""
     cohort = api.upload()["id"]
-    models = [
-        api.fit(cohort, **parse_method(spec).model_dump()) for spec in [*METHODS, "blanket:structure=local"]
-    ]
+    specs = *METHODS, "blanket:structure=local", "path:criterion=bayes", "rules:search=parallel"
+    models = [api.fit(cohort, **parse_method(spec).model_dump()) for spec in specs]
     api.publish(demo.SERVICE, models[0], **demo.LISTING)
     client = api.with_new_key("predict", services=[demo.SERVICE])
     client.predict(demo.SERVICE, ask_next=True)
@@ -49,6 +49,8 @@ def fill(api):
         for age, sex in rows
     )
     api.fit(api.upload(f"age,sex,died\n{table}", "died")["id"], "ensemble")
+    from_events = body(Ward().upload(api, with_entry("pulse", direction="up")), 201)["id"]
+    api.fit(from_events, "ensemble")
     for evaluation in body(api.get("/v1/evaluations"))["items"]:
         body(api.get(f"/v1/evaluations/{evaluation['id']}", headers=WAIT))
     return client.key

@@ -60,6 +60,19 @@ def models():
         yield f"three classes, {method}", bedside.fit(cohort("grade", event="severe"), method)
     for method in [*METHODS, "cox"]:
         yield f"timed, {method}", bedside.fit(cohort("status", **timed), method)
+    for method in ["path:criterion=bayes", "rules:search=parallel"]:
+        yield f"two classes, {method}", bedside.fit(cohort("died"), method)
+    stated = {
+        "variables": {
+            "urea": {"direction": "up"},
+            "stage": {"order": ["I", "II", "III"], "direction": "up"},
+            "urea_for_age": {"formula": "urea / age"},
+        }
+    }
+    for method in ["ensemble", "logistic"]:
+        yield f"directions, {method}", bedside.fit(cohort("died", dictionary=stated), method)
+    for method in ["ensemble", "cox"]:
+        yield f"timed directions, {method}", bedside.fit(cohort("status", dictionary=stated, **timed), method)
     yield "trees", bedside.fit(cohort("died", 2000))
     yield "timed trees", bedside.fit(cohort("status", 2000, **timed))
     yield "prevalence", bedside.fit(cohort("died", dictionary={"outcome": {"prevalence": 0.05}}))
