@@ -19,7 +19,7 @@ class AgrumSeconds(NamedTuple):
 
 
 def agrum_seconds(cohort: Cohort) -> AgrumSeconds:
-    bins = MarkovBlanket().bins(cohort)
+    bins = MarkovBlanket(estimate="paper").bins(cohort)
     rows = np.column_stack([cohort.outcomes, complete_states(cohort, bins, seed=0)])
     header = ",".join(f"n{node}" for node in range(rows.shape[1]))
     with tempfile.TemporaryDirectory() as folder:

@@ -1,11 +1,18 @@
-"""The blanket method beside pyAgrum. Each run asks a freshly loaded model about unseen patients."""
+"""The blanket method beside pyAgrum, by CPU time. Each run asks a freshly loaded model about unseen patients.
+
+If the folder has rhc.csv, that is timed too: SurvSet's `rhc`, without `pid` and `time`, and with `event`
+renamed `outcome`.
+"""
 
 import resource
 import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import time
+import timeit
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,29 +24,30 @@ from bedside.data.types import Floats
 from bedside.methods import fitting
 from bedside.methods.blanket.method import MarkovBlanket, complete_states
 from benchmarks.agrum import agrum_seconds
-from benchmarks.harness import Row, main, seconds
+from benchmarks.harness import Row, main
 from benchmarks.synthetic import write_cohort
 from tests.unlimited import answer, score
 
-_GLOBAL = MarkovBlanket()
+_FITTED = MarkovBlanket()
+_GLOBAL = MarkovBlanket(estimate="paper")
 _LOCAL = MarkovBlanket(structure="local")
 _POSTERIOR = "pyAgrum: one posterior"
 
 
 def measure(data: Path) -> Iterator[Row]:
-    cohort = read_cohort(data / "cohorts" / "support2.csv", "outcome")
-    order = np.random.default_rng(0).permutation(len(cohort))
-    training = cohort.take(order[1000:])
-    recorded = np.ascontiguousarray(cohort.values[order[:1000]])
+    if (data / "rhc.csv").exists():
+        yield from _on_rhc(data / "rhc.csv")
+    training, recorded = _split(data / "cohorts" / "support2.csv")
     agrum = agrum_seconds(training)
     discrete = _discretised(training)
-    for method in (_GLOBAL, _LOCAL):
+    for method in (_FITTED, _GLOBAL, _LOCAL):
         answer(fitting.fit(method, training), recorded[0])
-    fit = seconds(lambda: fitting.fit(_GLOBAL, discrete))
-    yield Row("`blanket` fit on discretised rows", fit, "pyAgrum: K2 hill climbing", agrum.fit, 1)
-    yield Row(
-        "`blanket` fit, with discretisation and imputation", seconds(lambda: fitting.fit(_GLOBAL, training))
-    )
+    fit = _own_cpu_seconds(lambda: fitting.fit(_GLOBAL, discrete))
+    yield Row("`estimate=paper` fit on discretised rows", fit, "pyAgrum: K2 hill climbing", agrum.fit, 1)
+    for method in (_FITTED, _GLOBAL):
+        yield Row(
+            f"`estimate={method.estimate}` fit", _own_cpu_seconds(partial(fitting.fit, method, training))
+        )
     blanked = np.random.default_rng(1).random(recorded.shape) < 0.5
     groups = {
         "complete patient": (_completed(recorded), 3),
@@ -48,12 +56,38 @@ def measure(data: Path) -> Iterator[Row]:
     }
     for who, (patients, must) in groups.items():
         each = _per_patient(_GLOBAL, training, patients)
-        yield Row(f"`blanket` search, per {who}", each, _POSTERIOR, agrum.posterior, must)
+        yield Row(f"`estimate=paper` search, per {who}", each, _POSTERIOR, agrum.posterior, must)
         yield Row("the same, local structure", _per_patient(_LOCAL, training, patients), "global", each, 10)
-    predictor = fitting.fit(_GLOBAL, training)
-    explained = seconds(lambda: sum(1 for patient in recorded if answer(predictor, patient)), repeats=1)
+        yield Row(
+            "the same, fitted", _per_patient(_FITTED, training, patients), _POSTERIOR, agrum.posterior, 10
+        )
+    predictor = fitting.fit(_FITTED, training)
+    explained = _own_cpu_seconds(lambda: [answer(predictor, patient) for patient in recorded])
     yield Row("`blanket` answer, listing every structure", explained / len(recorded))
     yield from _through_the_command_line()
+
+
+def _on_rhc(path: Path) -> Iterator[Row]:
+    """A wide cohort, in which the paper's search finds some 180 structures for each patient."""
+    training, recorded = _split(path)
+    posterior = agrum_seconds(training).posterior
+    for method, must in (_GLOBAL, 3), (_FITTED, 10):
+        for who, patients in ("complete", _completed(recorded)), ("as recorded", recorded):
+            each = _per_patient(method, training, patients)
+            yield Row(
+                f"rhc: `estimate={method.estimate}` search, patient {who}", each, _POSTERIOR, posterior, must
+            )
+
+
+def _split(path: Path) -> tuple[Cohort, Floats]:
+    """A cohort less 1,000 of its patients, and those patients."""
+    cohort = read_cohort(path, "outcome")
+    order = np.random.default_rng(0).permutation(len(cohort))
+    return cohort.take(order[1000:]), np.ascontiguousarray(cohort.values[order[:1000]])
+
+
+def _own_cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    return statistics.median(timeit.repeat(work, timer=time.process_time, repeat=repeats, number=1))
 
 
 def _through_the_command_line(patients: int = 10_000) -> Iterator[Row]:
@@ -91,7 +125,7 @@ def _per_patient(method: MarkovBlanket, training: Cohort, patients: Floats) -> f
 
     def cold_run() -> float:
         predictor = fitting.restore(method, training, learnt)
-        return seconds(lambda: score(predictor, patients), repeats=1)
+        return _own_cpu_seconds(lambda: score(predictor, patients), repeats=1)
 
     return statistics.median(cold_run() for _ in range(3)) / len(patients)
 

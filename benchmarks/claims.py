@@ -56,7 +56,13 @@ PATHS = {
 }
 PATH_CLAIMS = [("DP-BAY", "DP-IG"), *product(("DP-BAY", "DP-IG"), ("DP-AUC", "CART"))]
 OPTIONS = {
-    "blanket": ["stop=count", "average=false", "fall_back=false", "discretiser=ebd", "structure=local"],
+    "blanket:estimate=paper": [
+        "stop=count",
+        "average=false",
+        "fall_back=false",
+        "discretiser=ebd",
+        "structure=local",
+    ],
     "path:criterion=bayes": ["estimate=paper", "criterion=gain", "criterion=auc", "discretiser=ebd"],
     "rules:search=greedy": [
         "estimate=paper",

@@ -21,7 +21,14 @@ MAX_ROWS = 5000
 # In a smaller cohort, chance alone moves observed over expected by several percent.
 MIN_ROWS_FOR_CALIBRATION = 1000
 # The highest log loss over `ensemble`'s that meets the target.
-TARGETS = {"path": 1.04, "rules": 1.07, "path:criterion=bayes": None, "rules:search=greedy": None}
+TARGETS = {
+    "blanket": 1.07,
+    "blanket:estimate=paper": None,
+    "path": 1.04,
+    "rules": 1.07,
+    "path:criterion=bayes": None,
+    "rules:search=greedy": None,
+}
 
 
 def measure(data: Path) -> Iterator[Row]:

@@ -15,8 +15,8 @@ _WORDS = {
     ),
     "blanket": (
         "Markov blanket",
-        "Finds the small networks of findings that bear most on the outcome for this patient, "
-        "and predicts from them.",
+        "Finds networks of up to 12 of this patient’s findings that bear on the outcome, "
+        "and averages their risks. It shows the likeliest network, and what moved the risk.",
     ),
     "path": (
         "Decision path",

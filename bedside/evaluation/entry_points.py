@@ -73,8 +73,8 @@ def evaluate(
         BadInput: An option is wrong, or the cohort does not allow the design.
 
     Example:
-        >>> bedside.evaluate(cohort, methods=["ensemble", "blanket"], folds=5)["conclusion"]
-        'Choose ensemble: it has the lowest log loss, and its lead over blanket is real (…).'
+        >>> bedside.evaluate(cohort, methods=["ensemble", "cart"], folds=5)["conclusion"]
+        'Choose ensemble: it has the lowest log loss, and its lead over cart is real (…).'
     """
     check_cohort(cohort)
     if outside is not None:

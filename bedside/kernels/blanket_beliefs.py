@@ -115,8 +115,13 @@ def _count_with_back_off(
 
 @borrowing
 def _log_variance(parameter: float) -> float:
-    """The variance of the log of a Gamma(a) variable: trigamma(a) ≈ 1/a + 1/(2a²)."""
-    return (1 + 0.5 / parameter) / parameter
+    """The variance of the log of a Gamma(a) variable: trigamma(a), to within 0.0002 for a of 1 or more.
+
+    The asymptotic series is poor at 1, so it is taken at a + 1: trigamma(a) = 1/a² + trigamma(a + 1).
+    """
+    inverse = 1 / (parameter + 1)
+    series = inverse * (1 + inverse * (1 / 2 + inverse * (1 / 6 - inverse * inverse / 30)))
+    return 1 / (parameter * parameter) + series
 
 
 @borrowing

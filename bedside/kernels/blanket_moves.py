@@ -19,7 +19,6 @@ OUTCOME = 0
 MAX_NODES = 63
 # Given a bare constant, Numba would compile the callee once more for that very value.
 any_int = cast(Callable[[int], int], np.int64)
-any_bool = cast(Callable[[bool], bool], np.bool_)
 
 
 @borrowing
@@ -67,38 +66,81 @@ def _descends(structure: Ints, parents: int, ancestor: int) -> bool:
 
 
 @borrowing
-def list_moves(
-    structure: Ints, gains: Floats, floor: float, only_improving: bool, moves: Ints, move_gains: Floats
-) -> int:
-    """Write out the legal moves that gain more than `floor`, and return their number.
+def _tails_over(gains: Floats, head: int, floor: float) -> int:
+    """The set of nodes whose arc to `head` gains more than `floor` when it is toggled."""
+    tails = 0
+    for tail in range(np.uint64(len(gains) if gains[head, head] > floor else 0)):
+        tails |= (gains[head, tail] > floor) << any_int(tail)
+    return tails & ~(1 << head)
+
+
+@borrowing
+def best_move(structure: Ints, gains: Floats) -> tuple[int, float]:
+    """The first of the legal moves that gain most, and its gain. That is zero if no move gains.
 
     gains[head, tail] is what toggling that arc adds to the head's score, or −inf if it is not allowed;
-    gains[head, head] is the row's largest. With `only_improving`, each move beats those before it.
+    gains[head, head] is the row's largest.
     """
-    count = 0
+    best = 0
+    floor = 0.0
     for head in range(len(structure)):
         parents = structure[head]
         # Where no arc gains enough by itself, a reversal still may.
-        tails = parents
-        if gains[head, head] > floor:
-            for tail in range(len(structure)):
-                tails |= (gains[head, tail] > floor) << tail
-        tails &= ~(1 << head)
+        tails = parents | _tails_over(gains, head, floor)
         while tails:
             tail = lowest(tails)
             tails &= tails - 1
-            present = parents >> tail & 1
-            for reverse in range(1 + present):
-                gain = gains[head, tail] + gains[tail, head] if reverse else gains[head, tail]
-                if gain <= floor:
-                    continue
-                if reverse or not present:
-                    above = toggled(head, parents, tail) if reverse else structure[tail]
-                    if _descends(structure, above, tail if reverse else head):
-                        continue
-                moves[count] = head << 7 | tail << 1 | reverse
-                move_gains[count] = gain
-                count += 1
-                if only_improving:
-                    floor = gain
+            is_present = parents >> tail & 1
+            gain = gains[head, tail]
+            if gain > floor and (is_present or not _descends(structure, structure[tail], head)):
+                best = head << 7 | tail << 1
+                floor = gain
+            gain += gains[tail, head]
+            if is_present and gain > floor and not _descends(structure, toggled(head, parents, tail), tail):
+                best = head << 7 | tail << 1 | 1
+                floor = gain
+    return best, floor
+
+
+@borrowing
+def _find_descendants(structure: Ints, descendants: Ints) -> None:
+    """Fill in each node's descendants, by Warshall's algorithm."""
+    descendants[:] = 0
+    for head in range(len(structure)):
+        parents = structure[head]
+        while parents:
+            descendants[lowest(parents)] |= 1 << head
+            parents &= parents - 1
+    for middle in range(len(structure)):
+        below = descendants[middle]
+        for node in range(np.uint64(len(structure) if below and structure[middle] else 0)):
+            descendants[node] |= below & -(descendants[node] >> middle & 1)
+
+
+@borrowing
+def list_moves(
+    structure: Ints, gains: Floats, floor: float, descendants: Ints, moves: Ints, move_gains: Floats
+) -> int:
+    """Write out the legal moves that gain more than `floor`, and return their number.
+
+    `gains` is as for `best_move`. `descendants` is scratch space: with so many moves to test for cycles, it
+    pays to find them all first.
+    """
+    _find_descendants(structure, descendants)
+    count = 0
+    for head in range(len(structure)):
+        parents = structure[head]
+        tails = parents | _tails_over(gains, head, floor) & ~descendants[head]
+        while tails:
+            tail = lowest(tails)
+            tails &= tails - 1
+            # Each is written, and kept only by moving on: a branch would often be mispredicted.
+            moves[count] = head << 7 | tail << 1
+            move_gains[count] = gains[head, tail]
+            count += gains[head, tail] > floor
+            gain = gains[head, tail] + gains[tail, head]
+            moves[count] = head << 7 | tail << 1 | 1
+            move_gains[count] = gain
+            is_acyclic = toggled(head, parents, tail) & descendants[tail] == 0
+            count += parents >> tail & 1 & (gain > floor) & is_acyclic
     return count

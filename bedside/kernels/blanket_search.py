@@ -11,7 +11,7 @@ import numpy as np
 
 from bedside.data import Floats, Ints
 from bedside.kernels.blanket_beliefs import normalise, swap_factor
-from bedside.kernels.blanket_moves import OUTCOME, any_bool, any_int, list_moves, make_move, toggled, unpack
+from bedside.kernels.blanket_moves import OUTCOME, any_int, best_move, list_moves, make_move, toggled, unpack
 from bedside.kernels.compile import borrowing, kernel
 from bedside.kernels.families import Caches, Sample, score_neighbours
 from bedside.kernels.memo import ABSENT, find, forget
@@ -21,6 +21,8 @@ from bedside.kernels.scores import TIE
 _QUEUE_SIZE = 1000
 # A candidate this many nats below the structures found has under a billionth of the weight.
 _OCCAM_WINDOW = 21.0
+# A computed divergence is within this of the true one, for each unit of the candidate's share.
+_ROUNDING = 1e-14
 
 
 class Found(NamedTuple):
@@ -41,8 +43,6 @@ class Queue(NamedTuple):
     scores: Floats
     # NaN until they are needed.
     predictions: Floats
-    # Worked out with the predictions: each candidate's weight over that of the top of the climb.
-    weights: Floats
 
 
 @borrowing
@@ -83,8 +83,6 @@ def climb(sample: Sample, caches: Caches, patient: Ints, max_structures: int) ->
     scores = np.empty(max_structures)
     loaded = np.empty(nodes, np.int64)
     gains = np.empty((nodes, nodes))
-    moves = np.empty(2 * nodes * nodes, np.int64)
-    move_gains = np.empty(2 * nodes * nodes)
     structures[0] = 0
     scores[0] = 0.0
     loaded[:] = ABSENT
@@ -93,11 +91,11 @@ def climb(sample: Sample, caches: Caches, patient: Ints, max_structures: int) ->
     while (
         load_gains(sample, caches, patient, structures[count - 1], loaded, gains) and count < max_structures
     ):
-        best = list_moves(structures[count - 1], gains, 0.0, any_bool(True), moves, move_gains) - 1
-        if best < 0:
+        move, gain = best_move(structures[count - 1], gains)
+        if gain <= 0:
             break
-        make_move(structures[count - 1], moves[best], structures[count])
-        scores[count] = scores[count - 1] + move_gains[best]
+        make_move(structures[count - 1], move, structures[count])
+        scores[count] = scores[count - 1] + gain
         count += 1
     return structures[:count], scores[:count]
 
@@ -105,7 +103,7 @@ def climb(sample: Sample, caches: Caches, patient: Ints, max_structures: int) ->
 @borrowing
 def _trim_queue(queue: Queue, floor: float) -> tuple[int, float]:
     """Drop the lower-scoring half of a full queue, found by bisection. Returns its new size and floor."""
-    sources, moves, scores, predictions, weights = queue
+    sources, moves, scores, predictions = queue
     ceiling = floor
     for score in scores:
         ceiling = max(ceiling, score)
@@ -127,7 +125,6 @@ def _trim_queue(queue: Queue, floor: float) -> tuple[int, float]:
         sources[size] = sources[place]
         moves[size] = moves[place]
         scores[size] = score
-        weights[size] = weights[place]
         for outcome in range(predictions.shape[1]):
             predictions[size, outcome] = predictions[place, outcome]
         # Only many tied scores can fill the queue again.
@@ -145,10 +142,26 @@ def _kl_divergence(average: Floats, prediction: Floats, share: float) -> float:
 
 
 @borrowing
+def _max_divergence(average: Floats, prediction: Floats, weight_ratio: float, share: float) -> float:
+    """A close upper bound on `_kl_divergence`, with no logarithms.
+
+    It rests on x − ln(1 + x) ≤ x² / (2 + 2 min(x, 0)). Where that is lost in rounding, r²χ² is closer.
+    """
+    chi_squared = 0.0
+    lowest_change = 0.0
+    for outcome in range(len(average)):
+        change = prediction[outcome] / average[outcome] - 1
+        chi_squared += average[outcome] * change * change
+        lowest_change = min(lowest_change, change)
+    close = share * share * chi_squared / (2 + 2 * share * lowest_change)
+    return min(weight_ratio * weight_ratio * chi_squared, close + _ROUNDING * share)
+
+
+@borrowing
 def _min_log_weight_ratio(average: Floats, divergence: float) -> float:
     """The log of the least weight, relative to the average's, that could give this divergence.
 
-    A candidate with weight ratio r gives a divergence of at most r, and at most r²(1/p − 1), where p is the
+    A candidate with weight ratio r gives a divergence of at most r, and at most r²(1/p − 1)/2, where p is the
     smallest probability in the average.
     """
     if divergence <= 0:
@@ -156,7 +169,8 @@ def _min_log_weight_ratio(average: Floats, divergence: float) -> float:
     rarest = 1.0
     for probability in average:
         rarest = min(rarest, probability)
-    return math.log(max(divergence, math.sqrt(divergence * rarest / (1 - rarest))))
+    doubled = max(divergence, 2 * (divergence - _ROUNDING))
+    return math.log(max(divergence, math.sqrt(doubled * rarest / (1 - rarest))))
 
 
 @borrowing
@@ -182,13 +196,11 @@ def _best_candidate(
     queued: int,
     average: Floats,
     log_total: float,
-    top_climbed_score: float,
 ) -> tuple[int, float]:
     """The index of the candidate with the largest divergence, or −1 if there is none, and that divergence."""
     structures, scores, beliefs, _ = found
-    sources, moves, queue_scores, predictions, weights = queue
+    sources, moves, queue_scores, predictions = queue
     belief = beliefs[count, : len(average)]
-    scale = math.exp(top_climbed_score - log_total)
     # The best-scoring candidate goes first: its divergence rules out most of the others by weight alone.
     best_scoring = 0
     top = -np.inf
@@ -213,15 +225,10 @@ def _best_candidate(
                 swap_factor(sample, caches, patient, head, parents, toggled(head, parents, tail), belief)
                 head, tail = tail, head
             normalise(belief, predictions[place])
-            weights[place] = math.exp(queue_scores[place] - top_climbed_score)
-        weight_ratio = weights[place] * scale
-        chi_squared = 0.0
-        for outcome in range(len(average)):
-            chi_squared += (predictions[place, outcome] - average[outcome]) ** 2 / average[outcome]
-        # This bounds the divergence from above, with no logarithms.
-        if weight_ratio * weight_ratio * chi_squared <= max_divergence:
+        weight_ratio = math.exp(queue_scores[place] - log_total)
+        share = 1 / (1 + 1 / weight_ratio)
+        if _max_divergence(average, predictions[place], weight_ratio, share) <= max_divergence:
             continue
-        share = 1 / (1 + 1 / math.exp(queue_scores[place] - log_total))
         divergence = _kl_divergence(average, predictions[place], share)
         if divergence <= max_divergence:
             continue
@@ -292,10 +299,10 @@ def explore(
         np.empty(capacity, np.int64),
         np.empty(capacity),
         np.empty((capacity, classes)),
-        np.empty(capacity),
     )
     loaded = np.empty(nodes, np.int64)
     gains = np.empty((nodes, nodes))
+    descendants = np.empty(nodes, np.int64)
     moves = np.empty(2 * nodes * nodes, np.int64)
     move_gains = np.empty(2 * nodes * nodes)
     average = np.empty(classes)
@@ -322,7 +329,7 @@ def explore(
                 if not load_gains(sample, caches, patient, structure, loaded, gains):
                     break
                 for move in range(
-                    list_moves(structure, gains, floor - score, any_bool(False), moves, move_gains)
+                    list_moves(structure, gains, floor - score, descendants, moves, move_gains)
                 ):
                     if queued == capacity:
                         queued, floor = _trim_queue(queue, floor)
@@ -333,7 +340,7 @@ def explore(
                     queued += 1
             expanded = count
             chosen, divergence = _best_candidate(
-                sample, caches, patient, found, count, queue, queued, average, log_total, climbed_scores[-1]
+                sample, caches, patient, found, count, queue, queued, average, log_total
             )
             if chosen < 0:
                 break

@@ -1,17 +1,17 @@
 """What paths and rules share: shrinking a small group's rate, and allowing for informative blanks."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar, Literal, Self
+from typing import Literal
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from bedside.data import Arrays, Cohort, Flags, Floats
 from bedside.kernels.bits import class_counts
 from bedside.methods.guide import rated_rows
 from bedside.methods.method import Method
+from bedside.methods.paper_options import PaperMethod
 from bedside.methods.prepare.bins import Bins
-from bedside.methods.prepare.discretise import DiscreteMethod
 from bedside.methods.prepare.index import RowIndex
 from bedside.methods.prepare.repeats import stored_design_effect
 from bedside.methods.prepare.sampling import cross_validated_setting
@@ -23,44 +23,13 @@ _Z_95 = 1.645
 _BALANCING_STEPS = 20
 
 
-class ShrunkMethod(DiscreteMethod):
+class ShrunkMethod(PaperMethod):
     """A method that is guided by default, and has a paper's own searches behind its options."""
-
-    # The option that chooses the search, and the search that any other of the paper's options implies.
-    search_option: ClassVar[str]
-    paper_search: ClassVar[str]
-    # The limits that serve every search, with their defaults for the paper's.
-    paper_limits: ClassVar[dict[str, int]] = {}
 
     estimate: Literal["shrunk", "paper"] = "shrunk"
     """Not for `guided`: `shrunk` draws a group's rate toward the broader group's, and `paper` does not."""
     strength: float | None = Field(default=None, ge=0.01, le=1e6)
     """For `shrunk`: how many patients the broader group counts as. By default, cross-validation chooses."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _choose_search(cls, given: Any) -> Any:
-        """The options, with the paper's search and limits filled in if one of its options is named."""
-        if not isinstance(given, dict):
-            return given
-        is_implied = not given.keys().isdisjoint(cls._paper_options())
-        search = given.get(cls.search_option, cls.paper_search if is_implied else "guided")
-        return given if search == "guided" else {cls.search_option: search, **cls.paper_limits, **given}
-
-    @model_validator(mode="after")
-    def _refuse_unused_options(self) -> Self:
-        for option in self._paper_options() if self.is_guided else ():
-            if getattr(self, option) != type(self).model_fields[option].default:
-                raise ValueError(
-                    f"{option} does not apply to {self.search_option}=guided. "
-                    f"Leave it as it was, or choose another {self.search_option}, such as {self.paper_search}"
-                )
-        return self
-
-    @classmethod
-    def _paper_options(cls) -> list[str]:
-        shared = {"name", "max_variables", cls.search_option, *cls.paper_limits}
-        return [option for option in cls.model_fields if option not in shared]
 
     @property
     def is_guided(self) -> bool:

@@ -34,8 +34,13 @@ class WithinGroupVariance(NamedTuple):
 
     @classmethod
     @one_thread()
-    def of(cls, predictor: Predictor, design_effect: float, max_rows: int = 3000) -> "WithinGroupVariance":
-        """The variance, estimated from how much of the model's residuals smooth terms can still explain."""
+    def of(
+        cls, predictor: Predictor, design_effect: float, max_rows: int = 3000, is_smooth: bool = False
+    ) -> "WithinGroupVariance":
+        """The variance, estimated from how much of the model's residuals smooth terms can still explain.
+
+        A model that `is_smooth` has no steps, so none of its variance is put down to them.
+        """
         cohort = independent_rows(predictor.cohort, design_effect)
         sample = cohort.take(np.sort(np.random.default_rng(0).permutation(len(cohort))[:max_rows]))
         grid = Grid.of(sample, screen_variables(sample, _MAX_VARIABLES), _KNOTS)
@@ -50,7 +55,10 @@ class WithinGroupVariance(NamedTuple):
                 associations = (is_class @ design) ** 2 / ((design**2).sum(axis=0) + 1e-9) + 1e-9
                 shares = np.bincount(terms.features, associations, len(grid.bins)) / associations.sum()
                 detected = _residual_variance(
-                    np.hstack([design, _interactions(terms, design, associations)]), risks, is_class - risks
+                    np.hstack([design, _interactions(terms, design, associations)]),
+                    risks,
+                    is_class - risks,
+                    0 if is_smooth else _BETWEEN_GROUP_SHARE,
                 )
                 undetected = _UNDETECTED_EFFECTS / (1 + len(cohort) * (risks * (1 - risks)).mean())
                 parts[outcome, grid.bins.columns] = shares * (detected + undetected)
@@ -70,7 +78,7 @@ def _interactions(terms: Terms, design: Floats, associations: Floats) -> Floats:
     return products
 
 
-def _residual_variance(design: Floats, risks: Floats, residuals: Floats) -> float:
+def _residual_variance(design: Floats, risks: Floats, residuals: Floats, between_share: float) -> float:
     """The posterior mean square of the change in log odds that these terms would make.
 
     It takes one Newton step of a ridge logistic regression, with the model's log odds as the offset. The
@@ -94,5 +102,5 @@ def _residual_variance(design: Floats, risks: Floats, residuals: Floats) -> floa
         @ information
     )
     return float(
-        (_INFLATION * explained + _BETWEEN_GROUP_SHARE * weights @ (columns[:, -1] / 3) ** 2) / weights.sum()
+        (_INFLATION * explained + between_share * weights @ (columns[:, -1] / 3) ** 2) / weights.sum()
     )

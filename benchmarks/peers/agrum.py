@@ -18,9 +18,9 @@ def learn(path):
     learner.setNumberOfThreads(1)
     learner.useGreedyHillClimbing()
     learner.useScoreK2()
-    start = time.perf_counter()
+    start = time.process_time()
     graph = learner.learnDAG()
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     learner.useScoreLog2Likelihood()
     learner.useSmoothingPrior(1)
     return seconds, learner.learnParameters(graph)
@@ -30,11 +30,11 @@ def ask(network, outcome, patients):
     engine = pyagrum.LazyPropagation(network)
     engine.setNumberOfThreads(1)
     engine.addTarget(outcome)
-    start = time.perf_counter()
+    start = time.process_time()
     for patient in patients:
         engine.setEvidence(patient)
         engine.posterior(outcome)
-    return (time.perf_counter() - start) / len(patients)
+    return (time.process_time() - start) / len(patients)
 
 
 pyagrum.setNumberOfThreads(1)

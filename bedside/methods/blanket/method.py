@@ -1,6 +1,6 @@
 """The `blanket` method (Visweswaran and others, 2010): its options, and preparing a cohort for the search."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -8,12 +8,13 @@ from pydantic import Field
 from bedside.data import Arrays, Cohort, Floats, Ints, States, nest, unnest
 from bedside.kernels.binning import assign_states
 from bedside.kernels.blanket_moves import MAX_NODES
+from bedside.methods.blanket.fitted import FittedBlanketPredictor, learn_fitted
 from bedside.methods.blanket.graphs import Graphs
 from bedside.methods.blanket.predictor import BlanketPredictor
 from bedside.methods.blanket.rules import BlanketRules
 from bedside.methods.blanket.search import Limits, ScoredFamilies, Search, make_sample
+from bedside.methods.paper_options import PaperMethod
 from bedside.methods.prepare.bins import Bins
-from bedside.methods.prepare.discretise import DiscreteMethod
 from bedside.methods.prepare.impute import impute
 from bedside.methods.prepare.repeats import (
     design_effect,
@@ -31,10 +32,15 @@ _MAX_ROWS = {"global": 250_000, "local": 16_000}
 _POWERS: Floats = np.geomspace(1, 1 / 64, 13)
 
 
-class MarkovBlanket(DiscreteMethod):
+class MarkovBlanket(PaperMethod):
     """Average over the Bayesian networks around the outcome that matter most for this patient."""
 
+    search_option: ClassVar[str] = "estimate"
+    paper_search: ClassVar[str] = "paper"
+
     name: Literal["blanket"] = "blanket"
+    estimate: Literal["fitted", "paper"] = "fitted"
+    """`fitted` smooths and weighs the tables. Of the other options, it takes only `max_variables`."""
     structure: Literal["global", "local"] = "global"
     """Give each node a full table of probabilities, or a decision graph in which contexts can share one."""
     average: bool = True
@@ -59,36 +65,46 @@ class MarkovBlanket(DiscreteMethod):
     def learn(self, cohort: Cohort) -> Arrays:
         effect = design_effect(cohort)
         independent = independent_rows(cohort, effect)
-        kept = subsample_by_class(independent, _MAX_ROWS[self.structure], self.seed)
-        bins = self.bins(kept)
-        states = np.vstack([kept.outcomes.astype(np.int16), complete_states(kept, bins, self.seed).T])
-        search, _ = self._search(cohort, bins, states, None, effect)
-        learnt = {
-            "states": states.astype(np.min_scalar_type(states.max())),
-            **nest("bins", bins.arrays()),
-            **nest("families", search.families().arrays()),
-            **design_effect_arrays(effect),
-        }
+        learnt = self._learn_untempered(cohort, independent, effect)
         # Selecting among many variables overstates the evidence. Only held-out rows can show by how much.
         is_wide = len(cohort.schema.variables) > max(len(independent), self.max_variables)
         if self.temper and is_wide:
-            learnt["power"] = np.array([cross_validated_setting(independent, _POWERS, self._try_powers)])
+            return {
+                **learnt,
+                "power": np.array([cross_validated_setting(independent, _POWERS, self._try_powers)]),
+            }
         return learnt
 
-    def restore(self, cohort: Cohort, learnt: Arrays) -> BlanketPredictor:
-        bins = Bins.restore(cohort.schema, unnest("bins", learnt))
-        scored = ScoredFamilies.restore(unnest("families", learnt))
+    def restore(self, cohort: Cohort, learnt: Arrays) -> BlanketPredictor | FittedBlanketPredictor:
         effect = stored_design_effect(learnt)
-        search, graphs = self._search(cohort, bins, learnt["states"], scored, effect)
-        rules = BlanketRules(cohort, bins, graphs) if self.structure == "local" else None
         notes = self.notes(cohort)
-        rows = learnt["states"].shape[1]
+        rows = learnt["rows"].item() if self.estimate == "fitted" else learnt["states"].shape[1]
         if rows < len(cohort):
             notes += (f"The blankets were learnt from a sample of {rows:,} of the {len(cohort):,} rows.",)
         power = learnt["power"].item() if "power" in learnt else 1.0
         if power < 1:
             notes += (f"With so few patients, the evidence was tempered by a power of {power:.2f}.",)
+        if self.estimate == "fitted":
+            return FittedBlanketPredictor(cohort, learnt, power, notes, effect)
+        bins = Bins.restore(cohort.schema, unnest("bins", learnt))
+        scored = ScoredFamilies.restore(unnest("families", learnt))
+        search, graphs = self._search(cohort, bins, learnt["states"], scored, effect)
+        rules = BlanketRules(cohort, bins, graphs) if self.structure == "local" else None
         return BlanketPredictor(cohort, bins, search, rules, self.average, power, notes, effect)
+
+    def _learn_untempered(self, cohort: Cohort, independent: Cohort, effect: float) -> Arrays:
+        if self.estimate == "fitted":
+            return {**learn_fitted(independent, self.max_variables), **design_effect_arrays(effect)}
+        kept = subsample_by_class(independent, _MAX_ROWS[self.structure], self.seed)
+        bins = self.bins(kept)
+        states = np.vstack([kept.outcomes.astype(np.int16), complete_states(kept, bins, self.seed).T])
+        search, _ = self._search(cohort, bins, states, None, effect)
+        return {
+            "states": states.astype(np.min_scalar_type(states.max())),
+            **nest("bins", bins.arrays()),
+            **nest("families", search.families().arrays()),
+            **design_effect_arrays(effect),
+        }
 
     def _try_powers(self, training: Cohort, patients: Floats, powers: Floats) -> Floats:
         untempered = self.model_copy(update={"temper": False})

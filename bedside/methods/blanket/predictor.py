@@ -1,4 +1,4 @@
-"""A fitted blanket model: from the structures found for a patient to an answer."""
+"""The paper's blanket model: from the structures found for a patient to an answer."""
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -65,20 +65,17 @@ class BlanketPredictor(Predictor):
         states = self._states(patient[None])[0]
         found = self._find(states)
         weights = _posterior_weights(found)
-        evidence = self._evidence(found, weights, len(weights))
+        order = np.argsort(-found.scores, kind="stable")
+        evidence: Evidence = {
+            "blankets": self._blankets(found, weights, order),
+            "importance": self._importance(found, weights),
+        }
         if self._rules:
-            evidence["rules"] = [
-                *self._rules(found.parents[_best_first(found, _STRUCTURES_WITH_RULES)], states)
-            ]
+            evidence["rules"] = [*self._rules(found.parents[order[:_STRUCTURES_WITH_RULES]], states)]
         used = [self.cohort.schema.columns[name] for name in evidence["importance"]]
         event = self.event_or_default(event)
         interval = _interval(found, weights, event, self._within_group.variance(patient, event))
         return Explanation(found.average, interval, used, evidence)
-
-    def top_blankets(self, patient: Floats, max_blankets: int) -> tuple[Floats, Evidence]:
-        """The probabilities, with the importances and only the most probable blankets, which is quicker."""
-        found = self._find(self._states(patient[None])[0])
-        return found.average, self._evidence(found, _posterior_weights(found), max_blankets)
 
     def try_powers(self, patients: Floats, powers: Floats) -> Floats:
         """The probabilities under each tempering power, as (powers, patients, classes)."""
@@ -112,13 +109,6 @@ class BlanketPredictor(Predictor):
         predictions = softmax(prior + power * (np.log(found.predictions) - prior))
         average = (_posterior_weights(found)[:, None] * predictions).sum(axis=0)
         return Structures(found.parents, found.scores, power * found.variances, predictions, average)
-
-    def _evidence(self, found: Structures, weights: Floats, max_blankets: int) -> Evidence:
-        order = _best_first(found, max_blankets)
-        return {
-            "blankets": self._blankets(found, weights, order),
-            "importance": self._importance(found, weights),
-        }
 
     def _blankets(self, found: Structures, weights: Floats, order: Ints) -> list[Blanket]:
         classes = self.cohort.schema.outcome.classes
@@ -162,11 +152,6 @@ class BlanketPredictor(Predictor):
         summed = np.minimum((weights[:, None] * ((is_parent | found.parents) != 0)).sum(axis=0), 1).tolist()
         ranked = sorted(range(1, len(summed)), key=summed.__getitem__, reverse=True)
         return {self._names[node]: summed[node] for node in ranked if summed[node] > 0}
-
-
-def _best_first(found: Structures, max_blankets: int) -> Ints:
-    """The indices of the highest-scoring structures, best first."""
-    return np.argsort(-found.scores, kind="stable")[:max_blankets]
 
 
 def _posterior_weights(found: Structures) -> Floats:

@@ -21,6 +21,8 @@ _FAMILIES = 2**14
 _LOCAL_FAMILIES = 2**16
 _VALUES_PER_FAMILY = 64
 _FACTORS = 2**10
+# The climbs of this many patterns of gaps are kept, each of up to 250 kB.
+_CLIMBS = 32
 _SEARCHES_AT_ONCE = min(os.cpu_count() or 1, 8)
 
 Result = TypeVar("Result")
@@ -121,8 +123,8 @@ class Search:
         self._idle: LifoQueue[Caches | None] = LifoQueue()
         for _ in range(_SEARCHES_AT_ONCE):
             self._idle.put(None)
-        all_known = np.zeros(len(sample.arities), np.int64)
-        self._full_climb = self._run(lambda caches: climb(sample, caches, all_known, limits.climbed))
+        self._climbs: dict[bytes, tuple[Ints, Floats]] = {}
+        self._climb(np.zeros(len(sample.arities), np.int64))
         factorials = sample.log_factorials
         rows = sample.states.shape[1]
         self.empty_score = float(
@@ -136,10 +138,8 @@ class Search:
         `patient` holds each node's state: 0 for the outcome, and UNKNOWN for a variable to leave out.
         """
         sample = self._sample
-        max_climbed, steps, epsilon, patience = self._limits
-        climbed = self._full_climb
-        if patient.min() < 0:
-            climbed = self._run(lambda caches: climb(sample, caches, patient, max_climbed))
+        _, steps, epsilon, patience = self._limits
+        climbed = self._climb(patient)
         return Structures(
             *self._run(lambda caches: explore(sample, caches, patient, *climbed, steps, epsilon, patience))
         )
@@ -150,6 +150,17 @@ class Search:
         entries = slots[slots[:, 0] > 0]
         keys, parents, starts = entries[np.argsort(entries[:, 2])].T.copy()
         return ScoredFamilies(keys - 1, parents, starts, values[: taken[1]].copy())
+
+    def _climb(self, patient: Ints) -> tuple[Ints, Floats]:
+        """Phase 1, which is the same for all patients who have the same gaps."""
+        gaps = (patient < 0).tobytes()
+        climbed = self._climbs.get(gaps)
+        if climbed is None:
+            climbed = self._run(lambda caches: climb(self._sample, caches, patient, self._limits.climbed))
+            if len(self._climbs) >= _CLIMBS:
+                self._climbs.clear()
+            self._climbs[gaps] = climbed
+        return climbed
 
     def _run(self, phase: Callable[[Caches], Result]) -> Result:
         """The result of a phase of the search, which is repeated until it lacks no decision graph."""

@@ -24,7 +24,7 @@ def reach(predictors):
         source = arcs(structure.tolist())
         successors[source] = set()
         load_gains(sample, caches, patient, structure, loaded, gains)
-        for move in range(list_moves(structure, gains, -np.inf, False, moves, move_gains)):
+        for move in range(list_moves(structure, gains, -np.inf, np.empty(5, np.int64), moves, move_gains)):
             make_move(structure, moves[move], after)
             target, score = arcs(after.tolist()), scores[source] + move_gains[move]
             successors[source].add(target)

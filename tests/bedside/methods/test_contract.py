@@ -22,6 +22,7 @@ OPTIONS = (
     "path:criterion=auc",
     "rules:estimate=paper",
     "rules:structure=graph",
+    "blanket:estimate=paper",
     "blanket:structure=local",
     "blanket:average=false",
 )

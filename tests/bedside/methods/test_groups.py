@@ -67,7 +67,7 @@ def twins():
 def test_a_blanket_falls_back_for_a_combination_that_nobody_had(patient):
     ours, papers = (
         answer(fit(parse_method(spec), twins()), np.array(patient))
-        for spec in ("blanket", "blanket:fall_back=false")
+        for spec in ("blanket:estimate=paper", "blanket:fall_back=false")
     )
     assert 0.03 < ours["probabilities"]["c1"] < 0.17 < 0.3 < papers["probabilities"]["c1"]
     structures = [[(each["parents"], each["weight"]) for each in own["blankets"]] for own in (ours, papers)]
@@ -77,7 +77,8 @@ def test_a_blanket_falls_back_for_a_combination_that_nobody_had(patient):
 def test_a_combination_that_was_seen_gets_the_papers_number():
     patients = np.array([[0.0, 0], [1, 1]])
     ours, papers = (
-        score(fit(parse_method(spec), twins()), patients) for spec in ("blanket", "blanket:fall_back=false")
+        score(fit(parse_method(spec), twins()), patients)
+        for spec in ("blanket:estimate=paper", "blanket:fall_back=false")
     )
     assert np.array_equal(ours, papers)
 

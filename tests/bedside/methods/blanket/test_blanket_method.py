@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from scipy.special import polygamma
 
+from bedside.kernels.blanket_beliefs import _log_variance
 from bedside.methods import fit
 from bedside.methods.blanket.method import MarkovBlanket
 from bedside.methods.spread import WithinGroupVariance
@@ -16,7 +18,7 @@ PATIENTS = [(1, 2, 0, 3, 1), (None, 0, 1, None, 2), (None,) * 5]
 
 @pytest.mark.parametrize("patient", PATIENTS)
 def test_the_answer_is_recomputed_from_the_structures_returned(patient):
-    probabilities, (low, high), used, evidence, *_ = fit(MarkovBlanket(), COHORT).explain(
+    probabilities, (low, high), used, evidence, *_ = fit(MarkovBlanket(estimate="paper"), COHORT).explain(
         np.array(patient, float)
     )
     network, blankets = naive.Network(ROWS, ARITIES), evidence["blankets"]
@@ -38,17 +40,10 @@ def test_the_answer_is_recomputed_from_the_structures_returned(patient):
 
 def test_selection_predicts_from_the_best_of_the_same_structures():
     patient = np.array(PATIENTS[0], float)
-    best = fit(MarkovBlanket(), COHORT).explain(patient).evidence["blankets"][0]
+    best = fit(MarkovBlanket(estimate="paper"), COHORT).explain(patient).evidence["blankets"][0]
     selected = fit(MarkovBlanket(average=False), COHORT).explain(patient)
     assert selected.evidence["blankets"] == [best | {"weight": 1.0}]
     assert selected.probabilities.tolist() == list(best["probabilities"].values())
-
-
-def test_the_heaviest_few_are_the_start_of_the_full_answer():
-    predictor, patient = fit(MarkovBlanket(), COHORT), np.array(PATIENTS[1], float)
-    full, (probabilities, evidence) = predictor.explain(patient), predictor.top_blankets(patient, 3)
-    assert evidence == full.evidence | {"blankets": full.evidence["blankets"][:3]}
-    assert probabilities.tolist() == full.probabilities.tolist()
 
 
 def test_the_interval_of_one_structure_approximates_draws_of_its_parameters(monkeypatch):
@@ -71,9 +66,14 @@ def test_the_interval_of_one_structure_approximates_draws_of_its_parameters(monk
     )
 
 
+@pytest.mark.parametrize("parameter", [1.0, 2.0, 7.0, 1e6])
+def test_the_variance_of_a_log_count_is_the_trigamma_function(parameter):
+    assert _log_variance(parameter) == pytest.approx(polygamma(1, parameter), rel=2e-4)
+
+
 def test_a_cohort_with_nothing_to_go_on_gives_its_base_rate():
     cohort = make_cohort(np.ones((8, 1)), [0, 0, 0, 0, 0, 0, 1, 1])
-    explanation = fit(MarkovBlanket(), cohort).explain(np.ones(1))
+    explanation = fit(MarkovBlanket(estimate="paper"), cohort).explain(np.ones(1))
     assert explanation.probabilities == pytest.approx([0.7, 0.3])
     assert explanation.evidence["importance"] == {}
 
@@ -81,7 +81,7 @@ def test_a_cohort_with_nothing_to_go_on_gives_its_base_rate():
 def test_a_blank_that_is_a_finding_is_not_imputed():
     outcomes = np.arange(200) % 2
     values = np.where(outcomes, np.nan, np.arange(200.0))[:, None]
-    predictor = fit(MarkovBlanket(), make_cohort(values, outcomes, findings=[0]))
+    predictor = fit(MarkovBlanket(estimate="paper"), make_cohort(values, outcomes, findings=[0]))
     assert predictor.probabilities(np.array([[np.nan], [50.0]]))[:, 1] == pytest.approx([1, 0], abs=0.02)
 
 
@@ -101,7 +101,7 @@ def test_a_sample_of_a_tall_cohort_keeps_the_rare_class_and_the_true_risks():
 
 def test_a_wide_cohort_is_screened_and_says_so():
     cohort = random_cohort(300, numbers=400, categories=100)
-    predictor = fit(MarkovBlanket(), cohort)
+    predictor = fit(MarkovBlanket(estimate="paper"), cohort)
     importance = predictor.explain(cohort.values[0].copy()).evidence["importance"]
     assert min(importance["x0"], importance["x1"]) > 0.9
     assert "screened" in predictor.notes[0]
@@ -111,7 +111,7 @@ def test_noise_with_more_variables_than_rows_gives_no_confident_answer():
     random = np.random.default_rng(0)
     cohort = make_cohort(random.normal(size=(60, 1500)), np.arange(60) % 2)
     patients = random.normal(size=(40, 1500))
-    predictor = fit(MarkovBlanket(), cohort)
+    predictor = fit(MarkovBlanket(estimate="paper"), cohort)
     # Every patient's true risk is a half.
     assert -np.log(predictor.probabilities(patients)).mean() < np.log(2) + 0.1
     assert -np.log(fit(MarkovBlanket(temper=False), cohort).probabilities(patients)).mean() > 1

@@ -16,7 +16,7 @@ def blankets(predictor, patient):
 
 
 def test_the_published_scores_of_figure_7():
-    predictor = fit(MarkovBlanket(), cohort_of(FIGURE_7, [2] * 5))
+    predictor = fit(MarkovBlanket(estimate="paper"), cohort_of(FIGURE_7, [2] * 5))
     scores = {arcs_of(b): b["log_score"] for b in blankets(predictor, [1, None, None, None])}
     assert scores[naive.EMPTY] == pytest.approx(-205.183556, abs=1e-6)
     assert scores[frozenset({(1, 0)})] == pytest.approx(-197.826420, abs=1e-6)
@@ -38,7 +38,10 @@ def test_a_long_search_nears_the_average_of_all_the_blankets_of_figure_7(patient
 def test_finds_the_same_structures_as_the_naive_twin(seed, options, limits):
     arities = [2 + seed % 2, 2, 3, 2, 4, 3, 2]
     rows = random_rows(150, arities, seed)
-    network, predictor = naive.Network(rows, arities), fit(MarkovBlanket(**options), cohort_of(rows, arities))
+    network, predictor = (
+        naive.Network(rows, arities),
+        fit(MarkovBlanket(estimate="paper", **options), cohort_of(rows, arities)),
+    )
     for patient in (rows[0, 1:].tolist(), [None, *rows[1, 2:-1].tolist(), None]):
         expected = network.search(patient, **limits)
         found = [arcs_of(blanket) for blanket in blankets(predictor, patient)]
@@ -51,7 +54,9 @@ def test_a_queue_that_overflows_still_leads_to_the_twins_structures():
     arities = [2] * 14
     rows = random_rows(150, arities, seed=5)
     patient = rows[0, 1:].tolist()
-    found = {arcs_of(b) for b in blankets(fit(MarkovBlanket(), cohort_of(rows, arities)), patient)}
+    found = {
+        arcs_of(b) for b in blankets(fit(MarkovBlanket(estimate="paper"), cohort_of(rows, arities)), patient)
+    }
     assert sum(len(naive.successors(structure, range(14))) for structure in found) > 3000
     assert found == set(naive.Network(rows, arities).search(patient))
 
@@ -62,7 +67,10 @@ def test_comes_close_to_exhaustive_search_on_small_problems():
     errors, found_the_best = [], []
     for seed in range(10):
         rows = random_rows(200, arities, seed)
-        network, predictor = naive.Network(rows, arities), fit(MarkovBlanket(), cohort_of(rows, arities))
+        network, predictor = (
+            naive.Network(rows, arities),
+            fit(MarkovBlanket(estimate="paper"), cohort_of(rows, arities)),
+        )
         patient = rows[0, 1:].tolist()
         exact = network.average(everything, patient)
         errors.append(np.abs(predictor.probabilities(np.array([patient], float)) - exact).max())
@@ -82,7 +90,7 @@ def test_recovers_a_known_network():
     outcome = draw(4 * first * second - 2)
     child, other_child = draw(2 * outcome + 1.5 * spouse - 2), draw(2 * outcome - 1)
     rows = np.column_stack([outcome, first, second, child, spouse, other_child, noise])
-    evidence = fit(MarkovBlanket(), cohort_of(rows, [2] * 7)).explain(np.ones(6)).evidence
+    evidence = fit(MarkovBlanket(estimate="paper"), cohort_of(rows, [2] * 7)).explain(np.ones(6)).evidence
     assert arcs_of(evidence["blankets"][0]) == {(1, 0), (2, 0), (0, 3), (4, 3), (0, 5)}
     assert min(evidence["importance"][f"x{column}"] for column in range(5)) > 0.99
     assert evidence["importance"].get("x5", 0) < 0.2
