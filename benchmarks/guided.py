@@ -1,4 +1,4 @@
-"""The accuracy, calibration and size of `path` and `rules`, on each two-class cohort of under 5,000 rows.
+"""The accuracy and calibration of the papers' methods, on each two-class cohort of under 5,000 rows.
 
 It reads the CSV files in the folder's cohorts/ or, if it has none, in the folder itself. Each has a column
 `outcome`.
