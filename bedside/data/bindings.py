@@ -166,11 +166,13 @@ class FhirBinding(Value):
         return self
 
     @model_serializer(mode="wrap")
-    def _keep_null_max_age(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """The fields, with a stated null `max_age_days` kept: left out, it would be read as a year."""
+    def _write_max_age_as_stated(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """The fields, with `max_age_days` only if it was stated: null is no limit, and left out is a year."""
         fields: dict[str, Any] = write(self)
         if self.observation and "max_age_days" in self.model_fields_set:
             fields["max_age_days"] = self.max_age_days
+        elif self.observation:
+            fields.pop("max_age_days", None)
         return fields
 
 

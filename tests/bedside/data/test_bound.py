@@ -158,3 +158,12 @@ def test_the_set_up_sheet():
     assert "match exactly" in sheet.notes[0]
     assert sheet.topic_codes["estimate"] != topic_code("icu30", "estimate")
     assert set_up_sheet(service, schema_of(Variable(name="x", kind="number")), "") is None
+
+
+@pytest.mark.parametrize("exclude_defaults", [False, True])
+@pytest.mark.parametrize(
+    ("stated", "days"), [({}, 365), ({"max_age_days": None}, None), ({"max_age_days": 7}, 7)]
+)
+def test_a_look_back_means_the_same_once_written_and_read(stated, days, exclude_defaults):
+    written = number("x", "mg/dL", CHOLESTEROL, **stated).model_dump_json(exclude_defaults=exclude_defaults)
+    assert with_default_look_back(Variable.model_validate_json(written)).fhir.max_age_days == days
