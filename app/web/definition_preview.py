@@ -12,7 +12,7 @@ from app.phrases import recorded_text, some
 from app.web.definition_form import EVENT_CODES
 from app.web.dictionary_form import column_of, field_of
 from app.web.forms import lines_of
-from bedside.data import Definition, listing, number_text
+from bedside.data import Definition, is_state, listing, number_text
 from bedside.tables import Preview
 
 _PATIENTS = 5
@@ -60,6 +60,8 @@ class ShownPreview:
         found = self._computed.derivation(name, row)
         if entry.formula:
             basis = self._inputs(definitions.formulas[name].names, row)
+        elif is_state(entry) and not entry.codes:
+            basis = "as the record stood at that time"
         else:
             basis = tally_text(entry, found.events, found.dropped, found.within)
         if found.value is not None:

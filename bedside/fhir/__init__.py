@@ -3,12 +3,12 @@
 from bedside.fhir.bundles import Contents, Entry
 from bedside.fhir.coverage import PROOF_OF_ORDER, Completeness, Coverage
 from bedside.fhir.demographics import BIRTH_SEX, name_of
-from bedside.fhir.exports import Export
+from bedside.fhir.exports import RECORD_TYPES, Export
 from bedside.fhir.feeds import panel_codes
 from bedside.fhir.findings import Found
-from bedside.fhir.medications import PRODUCTS, unsent_products
+from bedside.fhir.medications import PRODUCTS, relative_address, unsent_products
 from bedside.fhir.records import REPLACED, Record, RecordReader, Resources, find_stay
-from bedside.fhir.subjects import PATIENT_ID, Subject, one_subject
+from bedside.fhir.subjects import PATIENT_ID, Subject, one_subject, subject_id_of
 from bedside.fhir.times import AsOf
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "PATIENT_ID",
     "PRODUCTS",
     "PROOF_OF_ORDER",
+    "RECORD_TYPES",
     "REPLACED",
     "AsOf",
     "Completeness",
@@ -32,5 +33,7 @@ __all__ = [
     "name_of",
     "one_subject",
     "panel_codes",
+    "relative_address",
+    "subject_id_of",
     "unsent_products",
 ]

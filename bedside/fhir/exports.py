@@ -23,6 +23,9 @@ from bedside.fhir.subjects import subject_id_of
 from bedside.fhir.times import AsOf
 from bedside.kernels.window_terms import NO_TIME
 
+# The types of a patient's own resources that are read.
+RECORD_TYPES = frozenset({"Patient", "Observation", *LISTS})
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PATIENT_FIELDS = ("resourceType", "birthDate", "gender", "extension")
 _PRODUCT_FIELDS = ("code", "ingredient", "contained")

@@ -45,8 +45,7 @@ def drug_item(entry: Entry, products: Mapping[str, Element]) -> Item:
         if (address := waiting.pop()) in seen:
             continue
         seen.add(address)
-        relative = "/".join(address.partition("/_history/")[0].split("/")[-2:])
-        product = contained.get(address) or products.get(address) or products.get(relative)
+        product = contained.get(address) or products.get(address) or products.get(relative_address(address))
         if product is None or len(seen) > _MAX_PRODUCTS:
             unsent.append(address)
             continue
@@ -57,6 +56,11 @@ def drug_item(entry: Entry, products: Mapping[str, Element]) -> Item:
                 found += concepts(ingredient, "itemCodeableConcept")
                 waiting.append(text(child(ingredient, "itemReference"), "reference"))
     return Item(entry, found, unsent)
+
+
+def relative_address(address: str) -> str:
+    """A resource's address as its type and id, with no server or version."""
+    return "/".join(address.partition("/_history/")[0].split("/")[-2:])
 
 
 def unsent_products(entries: Sequence[Entry]) -> set[str]:

@@ -9,6 +9,7 @@ import orjson
 
 from bedside.elements import Element, child, children
 from bedside.errors import BadInput
+from bedside.fhir import PRODUCTS
 from bedside.tables import limits
 from bedside.tables.event_files.parts import opened
 from bedside.tables.files import Source
@@ -52,6 +53,13 @@ def read_resources(path: Path, mentioning: tuple[bytes, ...] = ()) -> Iterator[t
             done = file.tell() / size if size and number % _LINES_BETWEEN_REPORTS == 0 else None
             for resource in _resources_in(line, number):
                 yield resource, done
+
+
+def read_products(path: Path) -> Iterator[Element]:
+    """Each resource that says what a drug is."""
+    for resource, _ in read_resources(path, tuple(f'"{kind}"'.encode() for kind in PRODUCTS)):
+        if resource.get("resourceType") in PRODUCTS:
+            yield resource
 
 
 def _resources_in(line: bytes, number: int) -> list[Element]:

@@ -24,6 +24,7 @@ from bedside.data import (
     listing,
     quote,
 )
+from bedside.elements import Element
 from bedside.errors import BadInput
 from bedside.events import (
     NEVER,
@@ -42,7 +43,7 @@ from bedside.kernels.window_terms import NO_TEXT, NO_TIME
 from bedside.tables import limits
 from bedside.tables.decimals import DecimalMarks
 from bedside.tables.event_files.columns import NEEDED_COLUMNS, OPTIONAL_COLUMNS, find_columns, no_such_column
-from bedside.tables.event_files.ndjson import is_fhir, read_resources
+from bedside.tables.event_files.ndjson import is_fhir, read_products, read_resources
 from bedside.tables.event_files.parts import read_parts
 from bedside.tables.event_files.subjects import (
     distinct_texts,
@@ -112,16 +113,32 @@ def read_events(
     for place, path in exports.items():
         with _naming_source(place, len(listed)):
             assert fhir
-            fhir.read_products(path)
+            fhir.add_products(read_products(path))
     for place, source in enumerate(listed):
         with _naming_source(place, len(listed)):
-            shares = (
-                fhir.read(exports[place]) if fhir and place in exports else _read(source, collector, options)
-            )
+            if fhir and place in exports:
+                shares = fhir.read(exports[place])
+            else:
+                shares = _read(source, collector, options)
             for done in shares:
                 if progress:
                     progress((place + done) / len(listed))
     return fhir.events(is_alone=len(exports) == len(listed)) if fhir else collector.events()
+
+
+def with_resources(
+    tabled: Events | None, resources: Sequence[Element], needs: Needs, keeps_all: bool = False
+) -> Events:
+    """What `read_events` gives, for tables that have been read already and FHIR resources in memory."""
+    subjects = tabled.subjects if tabled is not None else filter(None, dict.fromkeys(needs.moments.subjects))
+    collector = _Collector(list(subjects), None, {})
+    if tabled is not None:
+        collector.start_from(tabled)
+    fhir = _ExportReader(collector, needs, keeps_all)
+    fhir.add_products(each for each in resources if each.get("resourceType") in PRODUCTS)
+    for resource in resources:
+        fhir.add(resource)
+    return fhir.events(is_alone=tabled is None)
 
 
 def has_fhir(sources: EventSources) -> bool:
@@ -189,6 +206,20 @@ class _Collector:
         self._wants = wants
         self._is_wanted: dict[str, bool] = {"": False}
 
+    def start_from(self, events: Events) -> None:
+        """Take in the events of the same subjects, before any source is read."""
+        self.zones.see(events.has_zones, "the events")
+        self.first_known[:] = events.first_known
+        self.channels = {channel: place for place, channel in enumerate(events.channels)}
+        self.texts = {text: place for place, text in enumerate(events.texts)}
+        sizes = np.diff(events.run_starts)
+        run_subjects = np.repeat(np.arange(len(self.subjects), dtype=np.int32), np.diff(events.first_runs))
+        subject = np.repeat(run_subjects, sizes)
+        channel = np.repeat(events.run_channels, sizes)
+        self.parts.append(
+            EventColumns(subject, channel, events.time, events.number, events.known_at, events.text)
+        )
+
     def hints(self, options: ReadingOptions) -> TableHints:
         names = frozenset(map(name_key, (*NEEDED_COLUMNS, *OPTIONAL_COLUMNS, *self.renamed.values())))
         numbers = name_key(self.renamed.get("numeric_value", "numeric_value"))
@@ -245,8 +276,8 @@ class _ExportReader:
             raise BadInput("FHIR resources can be read only with each row's time of prediction.", "events")
         if needs.moments.has_zones is False:
             raise BadInput(
-                "FHIR's times have a time zone, but those in prediction_time have none, so their order is "
-                "not known. Give each a zone, as in 2024-03-01T09:30:00-05:00.",
+                "With FHIR events, prediction_time and stay_start need a time zone, and the table's have "
+                "none. Write them as 2024-03-01T09:30:00-05:00, or end them in Z if they are in UTC.",
                 "events",
             )
         self._shared = collector
@@ -259,16 +290,18 @@ class _ExportReader:
             collector.is_wanted if keeps_all else None,
         )
 
-    def read_products(self, path: Path) -> None:
+    def add_products(self, products: Iterable[Element]) -> None:
         if self._export.reads_drugs:
-            for resource, _ in read_resources(path, tuple(f'"{kind}"'.encode() for kind in PRODUCTS)):
-                if resource.get("resourceType") in PRODUCTS:
-                    self._export.add_product(resource)
+            for product in products:
+                self._export.add_product(product)
+
+    def add(self, resource: Element) -> None:
+        self._export.add(resource)
 
     def read(self, path: Path) -> Iterator[float]:
         """Read a file, and now and then yield the share that is done."""
         for resource, done in read_resources(path):
-            self._export.add(resource)
+            self.add(resource)
             if done is not None:
                 kept = self._shared.kept + self._export.collector.kept
                 limits.check(kept, limits.MAX_EVENTS_KEPT, "events of these subjects and codes")

@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from math import isnan
-from typing import NamedTuple, Self
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from bedside.data import Arrays, Dictionary, NameLookup, VariableEntry, level_key, level_number, number_text
 from bedside.errors import Fault
@@ -26,8 +28,10 @@ from bedside.events import (
     tidy_value,
 )
 from bedside.tables.cohort_reading import CohortReading
+from bedside.tables.event_files.excerpts import read_excerpt, resources_in
 from bedside.tables.event_files.moments import read_moments
-from bedside.tables.event_files.reading import Needs, read_events
+from bedside.tables.event_files.ndjson import is_fhir
+from bedside.tables.event_files.reading import Needs, read_events, with_resources
 from bedside.tables.files import Source, read_table
 
 SAMPLE_ROWS = 50
@@ -58,14 +62,21 @@ class CodeCount(NamedTuple):
 class CohortSample:
     columns: dict[str, list[str | float | None]]
     moments: Moments | None = None
+    # Those of its tables.
     events: Events | None = None
+    # Its FHIR resources, whose events depend on the bindings that they are read by.
+    excerpt: bytes = b""
+    codes_with_excerpt: Sequence[CodeCount] = ()
 
     def preview(self, reading: CohortReading) -> Preview:
         """The values of the reading's dictionary. Its `columns` are taken to be those of the sample."""
         dictionary = reading.dictionary
         entries = dict(dictionary.variables)
-        if self.events is not None and self.moments is not None:
-            entries = settled_entries(entries, self.events, self.moments)
+        events = self.events
+        if self.excerpt and self.moments is not None:
+            events = with_resources(events, resources_in(self.excerpt), Needs(entries, self.moments))
+        if events is not None and self.moments is not None:
+            entries = settled_entries(entries, events, self.moments)
         forbidden = [name for name in (reading.outcome, reading.time) if name]
         columns = _under_entries_names(list(self.columns), dictionary)
         definitions = Definitions(entries, dictionary.outcome.eligible, columns, forbidden)
@@ -73,7 +84,7 @@ class CohortSample:
             name: _values(cells, entries.get(name))
             for name, cells in zip(columns, self.columns.values(), strict=True)
         }
-        computed = compute(definitions, self.events, self.moments, given)
+        computed = compute(definitions, events, self.moments, given)
         moments = self.moments
         return Preview(
             rows=len(computed.eligible),
@@ -82,53 +93,46 @@ class CohortSample:
             times=[as_datetime(time, moments.has_zones) for time in moments.times.tolist()]
             if moments
             else (),
-            findings=event_findings(computed, self.events),
+            findings=event_findings(computed, events),
         )
-
-    def codes(self) -> list[CodeCount]:
-        """The codes of these rows' events. Those that the most subjects have come first."""
-        if (events := self.events) is None:
-            return []
-        channels = [events.channels[place] for place in events.run_channels.tolist()]
-        runs = pl.DataFrame(
-            {
-                "code": pl.Series([each.code for each in channels], dtype=pl.String),
-                "subject": np.repeat(np.arange(len(events.subjects)), np.diff(events.first_runs)),
-                "events": np.diff(events.run_starts),
-                "unit": pl.Series([each.unit or None for each in channels], dtype=pl.String),
-            }
-        )
-        counts = runs.group_by("code").agg(
-            pl.col("subject").n_unique(), pl.col("events").sum(), pl.col("unit").drop_nulls().unique().sort()
-        )
-        return [CodeCount(*row) for row in counts.sort(-pl.col("subject").cast(pl.Int64), "code").rows()]
 
     def to_arrays(self) -> Arrays:
         """A sample that has events, as plain arrays."""
-        events = self.events
         moments = self.moments
-        assert events is not None
         assert moments is not None
-        lists = {
+        lists: dict[str, object] = {
             "columns": self.columns,
             "moments": {"subjects": moments.subjects, "has_zones": moments.has_zones},
-            "events": {"subjects": events.subjects, "texts": events.texts, "has_zones": events.has_zones},
-            "channels": events.channels,
         }
-        return {
-            "lists": np.frombuffer(json.dumps(lists).encode(), np.uint8),
-            "times": moments.times,
-            "stay_starts": moments.stay_starts,
-            **{name: getattr(events, name) for name in _ARRAYS},
-        }
+        arrays: dict[str, NDArray[Any]] = {"times": moments.times, "stay_starts": moments.stay_starts}
+        if (events := self.events) is not None:
+            lists["events"] = {
+                "subjects": events.subjects,
+                "texts": events.texts,
+                "has_zones": events.has_zones,
+            }
+            lists["channels"] = events.channels
+            arrays |= {name: getattr(events, name) for name in _ARRAYS}
+        if self.excerpt:
+            lists["codes"] = self.codes_with_excerpt
+            arrays["excerpt"] = np.frombuffer(self.excerpt, np.uint8)
+        return arrays | {"lists": np.frombuffer(json.dumps(lists).encode(), np.uint8)}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         lists = json.loads(arrays["lists"].tobytes())
         moments = Moments(times=arrays["times"], stay_starts=arrays["stay_starts"], **lists["moments"])
-        channels = [Channel(*each) for each in lists["channels"]]
-        events = Events(channels=channels, **(lists["events"] | {name: arrays[name] for name in _ARRAYS}))
-        return cls(lists["columns"], moments, events)
+        events = None
+        if "events" in lists:
+            channels = [Channel(*each) for each in lists["channels"]]
+            events = Events(channels=channels, **(lists["events"] | {name: arrays[name] for name in _ARRAYS}))
+        excerpt = arrays["excerpt"].tobytes() if "excerpt" in arrays else b""
+        codes = [CodeCount(*each) for each in lists.get("codes", ())]
+        return cls(lists["columns"], moments, events, excerpt, codes)
+
+    def codes(self) -> list[CodeCount]:
+        """The codes of these rows' events. Those that the most subjects have come first."""
+        return list(self.codes_with_excerpt) if self.excerpt or self.events is None else _counted(self.events)
 
 
 def read_sample(
@@ -153,16 +157,38 @@ def read_sample(
     moments = replace(
         whole, subjects=whole.subjects[rows], times=whole.times[rows], stay_starts=whole.stay_starts[rows]
     )
-    # FHIR's events keep their own codes here, which these variables would not match but by their bindings.
-    bound = {
-        name: entry
-        for name, entry in reading.dictionary.variables.items()
-        if entry.fhir and entry.codes and not any("|" in code for code in entry.codes)
-    }
-    timed = read_events(
-        events, moments.subjects, None, renamed, progress=progress, needs=Needs(bound, moments)
+    exports = [Path(str(each)) for each in events if is_fhir(each)]
+    tables = [each for each in events if not is_fhir(each)]
+    share = len(tables) / len(events)
+    report = progress or (lambda _: None)
+    tabled = None
+    if tables:
+        tabled = read_events(
+            tables, moments.subjects, None, renamed, progress=lambda done: report(share * done)
+        )
+    if not exports:
+        return CohortSample(columns, moments, tabled)
+    excerpt = read_excerpt(
+        exports, set(moments.subjects) - {""}, lambda done: report(share + (1 - share) * done)
     )
-    return CohortSample(columns, moments, timed)
+    every_code = with_resources(tabled, resources_in(excerpt), Needs({}, moments), keeps_all=True)
+    return CohortSample(columns, moments, tabled, excerpt, _counted(every_code))
+
+
+def _counted(events: Events) -> list[CodeCount]:
+    channels = [events.channels[place] for place in events.run_channels.tolist()]
+    runs = pl.DataFrame(
+        {
+            "code": pl.Series([each.code for each in channels], dtype=pl.String),
+            "subject": np.repeat(np.arange(len(events.subjects)), np.diff(events.first_runs)),
+            "events": np.diff(events.run_starts),
+            "unit": pl.Series([each.unit or None for each in channels], dtype=pl.String),
+        }
+    )
+    counts = runs.group_by("code").agg(
+        pl.col("subject").n_unique(), pl.col("events").sum(), pl.col("unit").drop_nulls().unique().sort()
+    )
+    return [CodeCount(*row) for row in counts.sort(-pl.col("subject").cast(pl.Int64), "code").rows()]
 
 
 def _first_cells(cells: pl.Series) -> list[str | float | None]:

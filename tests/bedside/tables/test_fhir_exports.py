@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 
 import bedside
 from bedside.errors import BadInput
+from bedside.tables import CohortReading, CohortSample, read_sample
 from tests.app.ehr.resources import DIABETES, LOINC, SNOMED, cholesterol, concept, condition, patient
 from tests.app.ehr.ward import DICTIONARY, Ward
 
@@ -109,6 +110,41 @@ def test_each_row_is_read_as_of_its_own_moment(tmp_path):
     model = bedside.fit(cohort, "logistic")
     from_values = model.predict(cohort.table.select(list(STATES["variables"])))
     assert model.predict(visits(), events=file).select(from_values.columns).equals(from_values)
+
+
+@pytest.mark.parametrize("has_table", [False, True])
+def test_a_preview_gives_the_cohorts_values_by_bindings_that_came_after_the_upload(tmp_path, has_table):
+    twice = {"coding": [{"system": LOINC, "code": code} for code in ("2093-3", "14647-2")]}
+    resources = [each | {"code": twice} if "valueQuantity" in each else each for each in histories()]
+    others = {"resourceType": "Procedure", "status": "completed", "subject": {"reference": "Patient/x"}}
+    events = [written(tmp_path / "a", [*resources, others])]
+    ever = {"within": "ever"}
+    variables = STATES["variables"] | {
+        "tests": ever | {"take": "count", "fhir": {"observation": [f"{LOINC}|2093-3", f"{LOINC}|14647-2"]}},
+        "operated": ever | {"take": "any", "fhir": {"procedure": [f"{SNOMED}|2"]}},
+    }
+    expected = {
+        "age": [60, 61, 62],
+        "sex": ["male"] * 3,
+        "diabetes": ["no", "no", "yes"],
+        "statin": ["no", "yes", "no"],
+        "chol": [200, None, None],
+        "tests": [1, 1, 2],
+        "operated": ["no"] * 3,
+    }
+    if has_table:
+        events.append(tmp_path / "b.csv")
+        events[1].write_text("subject_id,time,code,text_value\np0,2021-01-01T00:00:00Z,Smoker,past\n")
+        variables["smoker"] = {"codes": ["Smoker"]}
+        expected["smoker"] = [None, "past", "past"]
+    stored = read_sample(visits(), CohortReading(outcome="died"), events).to_arrays()
+    sample = CohortSample.from_arrays(stored)
+    values = sample.preview(
+        CohortReading(outcome="died", dictionary={"variables": variables})
+    ).computed.derived
+    assert {name: [values[name].at(row) for row in range(3)] for name in variables} == expected
+    codes = {each.code: each.subjects for each in sample.codes()}
+    assert (codes[f"{SNOMED}|1"], "Smoker" in codes) == (12, has_table)
 
 
 def test_memory_does_not_grow_with_what_is_not_used(tmp_path):
