@@ -28,6 +28,7 @@ _DIED = re.compile(r"(\d+\W+)?(died|dead|death|deceased|expired|non.?survivor)")
 _NOT_AN_EVENT = re.compile(
     r"\b(status|outcome|class|group|result|stage|type|surviv\w*|alive|\w*free|recover\w*|cured?|success\w*)\b"
 )
+_NUMBER_WORDS = {"a": "1", "one": "1", "two": "2", "three": "3", "five": "5", "seven": "7", "ten": "10"}
 _TIME_UNITS = {"h": "hour", "d": "day", "wk": "week", "mo": "month", "a": "year"}
 
 
@@ -43,18 +44,25 @@ class Event:
     def of(cls, outcome: Outcome, event: str | None = None) -> "Event":
         """The outcome's event, or another of its classes."""
         event = outcome.event if event is None else event
-        name = _event_name(outcome, event)
-        death = re.fullmatch(r"death( (?:in|at|from|within|before|after|during|by) [^“]+)?", name)
-        died = "died" if _DIED.fullmatch(level_key(event)) else None
         if isinstance(outcome, TimedOutcome):
             horizon = horizon_text(outcome.horizon, outcome.time_unit)
         else:
             horizon = horizon_text(outcome.horizon_days, "d") if outcome.horizon_days else ""
+        name = _without_horizon(_event_name(outcome, event), horizon)
+        death = re.fullmatch(r"death( (?:in|at|from|within|before|after|during|by) [^“]+)?", name)
+        died = "died" if _DIED.fullmatch(level_key(event)) else None
         return cls(name, f"died{death[1] or ''}" if death else died or f"had {name}", horizon)
 
     @property
     def phrase(self) -> str:
         return f"{self.name} {self.horizon}".rstrip()
+
+
+def _without_horizon(name: str, horizon: str) -> str:
+    """The name, less an ending that only repeats the horizon, as "death within five years" may."""
+    start, _, span = name.rpartition(" within ")
+    count, _, unit = span.partition(" ")
+    return start if start and f"within {_NUMBER_WORDS.get(count, count)} {unit}" == horizon else name
 
 
 def _event_name(outcome: Outcome, event: str) -> str:

@@ -84,20 +84,12 @@ def _outcome_changes(old: Outcome, new: Outcome) -> Iterator[Fault]:
             f"The unit of follow-up times changes from {_quoted(old.time_unit)} to {_quoted(new.time_unit)}."
         )
         yield Fault("outcome.time_unit", message)
-    if new.eligible and new.eligible != old.eligible:
-        yield Fault(
-            "outcome.eligible", "The rule of who is eligible changes, so some may no longer get a risk."
-        )
     if old.event == new.event and (lost := [name for name in old.classes if name not in new.classes]):
         yield Fault("outcome.classes", f"Answers will no longer give a probability for {listing(lost)}.")
 
 
 def _input_changes(old: Schema, new: Schema) -> Iterator[Fault]:
-    was_required = {variable.name for variable in old.with_inputs.variables if variable.required}
     new = new.with_inputs
-    for variable in new.variables:
-        if variable.required and variable.name not in was_required:
-            yield Fault(variable.name, f"There will be no risk without {quote(variable.name)}.")
     check = PatientCheck(new)
     for variable in old.with_inputs.variables:
         if (column := check.column_of(variable.name)) is not None:
@@ -108,7 +100,7 @@ def _input_changes(old: Schema, new: Schema) -> Iterator[Fault]:
             check.check({variable.name: None})
         except BadInput:
             yield Fault(variable.name, f"The variable {quote(variable.name)} will no longer be accepted.")
-    required = {check.column_of(variable.name) for variable in old.variables if variable.required}
+    required = {check.column_of(variable.name) for variable in old.with_inputs.variables if variable.required}
     for column, variable in enumerate(new.variables):
         if variable.required and column not in required:
             yield Fault(variable.name, f"There will be no risk without {quote(variable.name)}.")
