@@ -6,7 +6,7 @@ import re
 from app.answer_text import AnswerText
 from app.definition_text import meaning_text, tally_text
 from app.phrases import recorded_text, some
-from bedside.data import Result, Schema, Variable, counted
+from bedside.data import Result, Schema, Variable, counted, quote
 from bedside.errors import EligibilityUnknown
 from bedside.fhir import Found, Record
 
@@ -82,6 +82,16 @@ def _age_text(hours: float) -> str:
 
 def gaps_in(record: Record) -> list[str]:
     return [f"{record.variable(name).title}: {unknown.reason}" for name, unknown in record.unknown.items()]
+
+
+def refusals_in(record: Record) -> list[str]:
+    """Why each value was refused, for a clinician who cannot accept it from a card."""
+    lines = []
+    for name, message, _ in record.faults:
+        if name is not None and name in record.schema.columns:
+            message = message.replace(quote(name), record.variable(name).title, 1)
+        lines.append(message.replace(", or accept extreme values to use it", ""))
+    return lines
 
 
 def needs_of(record: Record) -> list[str]:

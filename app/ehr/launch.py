@@ -2,10 +2,11 @@
 
 from typing import Self
 
+from app.definition_text import no_risk_text
 from app.ehr.answer_text import found_text
 from app.ehr.scoring import chart_of
 from app.service.runtime.resolver import ResolvedModel
-from bedside.data import Value, number_text
+from bedside.data import Origins, Value, number_text
 from bedside.fhir import Record
 from models.predictions import Chart
 
@@ -24,6 +25,7 @@ class FilledForm(Value):
     remarks: dict[str, Remark]
     cautions: list[str]
     chart: Chart
+    windows: Origins
 
     @classmethod
     def of(cls, target: ResolvedModel, record: Record) -> Self:
@@ -36,14 +38,23 @@ class FilledForm(Value):
         }
         for name, finding in found.items():
             remarks[name] = Remark(text=f"From the record: {found_text(record.variable(name), finding)}")
+        ruled_out = record.no_risk if record.is_ruled_out else None
+        cautions = [no_risk_text(ruled_out, record.schema).rstrip(".")] if ruled_out else []
         return cls(
             model=target.model,
             title=target.service.listing.title or target.service.name,
             values={name: _typed(finding.value) for name, finding in found.items()},
             remarks=remarks,
-            cautions=[*([str(record.no_risk).rstrip(".")] if record.is_ruled_out else []), *record.remarks],
+            cautions=[*cautions, *record.remarks],
             chart=chart_of(record),
+            windows=record.windows,
         )
+
+    def windows_for(self, entered: dict[str, str]) -> Origins:
+        """The windows and counts of the fields that the clinician left as the record filled them."""
+        return {
+            name: each for name, each in self.windows.items() if entered.get(name) == self.values.get(name)
+        }
 
     def chart_for(self, entered: dict[str, str], launch_id: str) -> Chart:
         """A date holds only while the value is the record's, and a gap until the clinician fills it."""

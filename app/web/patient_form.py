@@ -18,7 +18,7 @@ from app.web.rendering import page
 from app.web.routing import go_to
 from app.web.session import SESSION, launch_of, root_of, token_for
 from app.web.subject import Subject
-from bedside.data import Schema, number_text, quote
+from bedside.data import Origins, Schema, number_text, quote
 from bedside.errors import BadInput, Fault, NoRisk
 from bedside.events import PatientReader
 from models.predictions import Prediction, Source
@@ -134,9 +134,17 @@ def _place_refusal(refusal: NoRisk, form: Form, schema: Schema) -> None:
 
 
 async def answer_form(
-    call: Call, target: ResolvedModel, form: Form, source: Source = "form", **stored: Any
+    call: Call,
+    target: ResolvedModel,
+    form: Form,
+    source: Source = "form",
+    windows: Origins | None = None,
+    **stored: Any,
 ) -> Response:
-    """Store the answer and go to it, or show the form again. `stored` goes to `Predictions.answer`."""
+    """Store the answer and go to it, or show the form again.
+
+    `windows` says how an EHR's record gave some of the values. `stored` goes to `Predictions.answer`.
+    """
     if form.is_stale:
         form.faults[""] = _STALE
         return await form_page(call, target, form, status=403)
@@ -157,6 +165,10 @@ async def answer_form(
             reference=form.text("reference") or None,
         )
         if not form.faults:
+            if windows:
+                stored["checked"] = reader.read(request.patient, request.accept_extremes).with_origins(
+                    windows
+                )
             prediction = await call.bedside.predictions.answer(
                 request, target, call.caller, source, idempotency_key=form.idempotency_key, **stored
             )

@@ -36,6 +36,11 @@ class CheckedPatient(NamedTuple):
     # For `Model.answer`. It is plain JSON, and empty where nothing was computed.
     origins: Origins
 
+    def with_origins(self, more: Origins) -> "CheckedPatient":
+        """The patient, with what else is known of how some values came about."""
+        merged = {name: self.origins.get(name, origin) | origin for name, origin in more.items()}
+        return CheckedPatient(self.values, self.origins | merged)
+
 
 @dataclass(frozen=True)
 class Completed:

@@ -23,7 +23,7 @@ from bedside.events import CheckedPatient, PatientReader, Values, compute
 from bedside.fhir.bundles import Entry
 from bedside.fhir.coverage import Completeness
 from bedside.fhir.demographics import has_died, is_replaced
-from bedside.fhir.encounters import stay_start
+from bedside.fhir.encounters import UNDER_WAY, stay_start
 from bedside.fhir.feeds import RESOURCE_TYPES
 from bedside.fhir.findings import Finding, Found, Unknown
 from bedside.fhir.lists import Item, unchecked
@@ -59,6 +59,8 @@ class Record:
     no_risk: NoRisk | None = None
     # What the model takes, unless there is a fault or no risk.
     checked: CheckedPatient | None = None
+    # Each window, with its counts or why it gave no value, as an answer's `inputs` say them.
+    windows: Origins = field(default_factory=dict)
 
     @property
     def values(self) -> dict[str, float | str]:
@@ -87,13 +89,27 @@ class Record:
     def is_empty(self) -> bool:
         """Whether the record has too little to show that this is a patient whom the model knows of.
 
-        To a model that reads results, age and sex alone are too little. With no Patient, an empty list may
-        only mean that there is no such patient.
+        To a model that reads results, age, sex and the visit that is under way are too little. With no
+        Patient, an empty list may only mean that there is no such patient.
         """
-        sources = [found.source for found in self.found.values()]
         if self.reads_results:
-            return not any(source and source.kind != "Patient" for source in sources)
-        return not any(source or self.subject.patient for source in sources)
+            return not any(map(_is_history, self.found.values()))
+        return not any(found.source or self.subject.patient for found in self.found.values())
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it is empty, and not for holding something that could not be used."""
+        unused: list[Finding] = [*self.refused.values(), *self.unknown.values()]
+        return self.is_empty and not any(each.source for each in unused)
+
+
+def _is_history(found: Found) -> bool:
+    """Whether a value rests on more than what every open chart has: a Patient and a visit."""
+    sources = found.tally.sources if found.tally else filter(None, [found.source])
+    return any(
+        each.kind != "Patient" and not (each.kind == "Encounter" and each.resource.get("status") in UNDER_WAY)
+        for each in sources
+    )
 
 
 class RecordReader:
@@ -130,6 +146,7 @@ class RecordReader:
             )
         if record.reads_results and (gap := completeness.doubt_of_newest()):
             record.remarks.append(f"The record may hold newer results: {gap}")
+        record.windows = self._window_origins(record)
         self._apply_rules(record, accept_extremes)
         return record
 
@@ -147,7 +164,7 @@ class RecordReader:
         except BadInput as refusal:
             record.faults += refusal.faults
         else:
-            record.checked = CheckedPatient(checked.values, self._with_windows(checked.origins, record))
+            record.checked = checked.with_origins(record.windows)
 
     def _is_ruled_out(self, record: Record) -> bool:
         """Whether the patient is not eligible. An age that the check refuses is still a child's."""
@@ -157,17 +174,17 @@ class RecordReader:
         given = {name: Values.of([each.value]) for name, each in (record.found | true).items()}
         return bool(compute(self._patients.definitions, given=given).eligible[0] == 0)
 
-    def _with_windows(self, origins: Origins, record: Record) -> Origins:
-        """The origins, with each window and its counts, as they are for events that a request gives."""
+    def _window_origins(self, record: Record) -> Origins:
+        """Each window and its counts, as they are for events that a request gives."""
+        origins: Origins = {}
         for feed in self.windows.feeds:
             if not (within := feed.entry.within):
                 continue
-            origin = origins.setdefault(feed.name, Input(variable=feed.name, status="unknown"))
-            origin["take"] = feed.take
-            origin["within"] = within
+            origin = Input(variable=feed.name, status="unknown", take=feed.take, within=within)
+            origins[feed.name] = origin
             if unknown := record.unknown.get(feed.name):
                 origin["reason"] = unknown.reason
-            elif (found := record.found[feed.name]).tally:
+            elif (found := record.found.get(feed.name) or record.refused[feed.name]).tally:
                 origin["status"] = "unused"
                 origin["value"] = found.value
                 if found.tally.events is not None:

@@ -10,6 +10,7 @@ from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 
 from app import demo
+from app.definition_text import eligibility_text
 from app.ehr import examples
 from app.ehr.answer_text import RecordAnswerText, gaps_in, needs_of
 from app.ehr.connections import Connections, by_key_or_jwt
@@ -20,7 +21,7 @@ from app.http.auth import Call, guarded
 from app.http.problems import describe
 from app.service.access.callers import Role
 from bedside.elements import Element, child, children, text
-from bedside.errors import BadInput, invalid
+from bedside.errors import BadInput, NotEligible, invalid
 from bedside.fhir import REPLACED, AsOf, Completeness, Contents, Record, RecordReader, one_subject
 from models.fields import Name
 
@@ -144,9 +145,9 @@ def _why_no_risk(record: Record) -> BadInput:
         return BadInput("The patient has died, so there is no risk to estimate.")
     if record.is_replaced:
         return BadInput(REPLACED)
-    if record.no_risk and record.is_ruled_out:
-        return record.no_risk
-    if record.faults:
+    if record.is_ruled_out:
+        return NotEligible(f"The patient is not eligible. {eligibility_text(record.schema)}")
+    if record.faults and not record.is_blank:
         return BadInput.of(record.faults)
     if record.no_risk:
         return BadInput(" ".join(f"{line}." for line in needs_of(record)))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from uuid import UUID, uuid4
 
-from app.ehr.answer_text import RecordAnswerText, gaps_in, markdown, needs_of
+from app.ehr.answer_text import RecordAnswerText, gaps_in, markdown, needs_of, refusals_in
 from app.ehr.set_up import CardKind, topic_code
 from app.phrases import CAUTION, Event
 from bedside.data import Result, Schema, percent_text
@@ -65,8 +65,7 @@ class Cards:
         if record.is_replaced:
             summary = _summary("No estimate of ", phrase, ": this record has been merged into another")
             return [self._card(uuid4(), summary, [REPLACED], "no-estimate")]
-        is_unusable = record.faults or any(each.source for each in record.unknown.values())
-        if record.has_died or record.is_ruled_out or (record.is_empty and not is_unusable):
+        if record.has_died or record.is_ruled_out or record.is_blank:
             return []
         cause = (
             "a value that it needs is not known" if record.no_risk else "a value in the record cannot be used"
@@ -74,7 +73,7 @@ class Cards:
         summary = _summary("No estimate of ", phrase, f": {cause}")
         detail = [
             _section("Needed", needs_of(record)),
-            _section("Refused", [fault.message for fault in record.faults]),
+            _section("Refused", refusals_in(record)),
             _section("Not known", gaps_in(record)),
         ]
         card = self._card(uuid4(), summary, detail, "no-estimate")

@@ -117,9 +117,9 @@ async def send_filled_form(call: Call, name: Id, form: Posted) -> Response:
     (target, filled) = await _form(call, name)
     launch = _launch(call)
     form.values["reference"] = reference_for(target, launch.encounter_id, launch.patient_id) or ""
-    return await answer_form(
-        call, target, form, "smart", chart=filled.chart_for(entered(form), call.path_params["launch"])
-    )
+    values = entered(form)
+    chart = filled.chart_for(values, call.path_params["launch"])
+    return await answer_form(call, target, form, "smart", filled.windows_for(values), chart=chart)
 
 
 @router.get(_ROOT + "/predictions/{id}")

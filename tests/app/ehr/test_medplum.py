@@ -130,6 +130,18 @@ def test_a_child_gets_no_card_and_an_unknown_age_is_asked_for(hospital):
     assert "Age is needed to tell whether the model is for this patient: no date of birth" in card["detail"]
 
 
+def test_refusals_are_worded_by_labels(hospital):
+    child, *rest = hospital.ward.resources("s1")
+    given = bundle(child | {"birthDate": str(hospital.ward.now.year - 16)}, *rest, type="collection")
+    refused = body(hospital.api.post("/fhir/RiskAssessment/$predict?model=ward", json=given), 422)
+    assert "Age is at least 18" in refused["issue"][0]["diagnostics"]
+    prefetch = hospital.medplum.prefetch(hospital.templates["ward"], "s0", 1000)
+    prefetch["observationsUrine"]["entry"][0]["resource"]["valueQuantity"]["value"] = 1e6
+    detail = only_card(hook(hospital, "s0", prefetch=prefetch))["detail"]
+    assert "- Urine output is " in detail
+    assert "accept extreme" not in detail
+
+
 def test_age_and_sex_alone_give_no_card(hospital):
     hospital.medplum.store(hospital.ward.resources("s9")[:2])
     assert body(hook(hospital, "s9")) == {"cards": []}

@@ -451,7 +451,21 @@ def test_a_launched_form_says_what_each_value_is(hospital, person, records):
         assert form.fields["value:weight"]
         # The provider grants no scope for them.
         assert "not given access to all the doses given" in form.text
-        assert person.submit(form).status == 200
+        form.fields["value:low"] = str(float(form.fields["value:low"]) + 1)
+        assert f"total of {len(day)} results in the past 24 hours" in person.submit(form).text
+        latest = body(admin.get("/v1/predictions?limit=1"))["items"][0]["id"]
+        inputs = {
+            each["variable"]: each
+            for each in body(admin.get(f"/v1/predictions/{latest}"))["result"]["inputs"]
+        }
+        assert (inputs["urine"]["within"], inputs["urine"]["events"]) == ("24h", len(day))
+        assert inputs["weight"]["input_only"]
+        assert "events" not in inputs["low"]
+
+        records["Patient/s0"] = found["patient"] | {"birthDate": str(ward.now.year - 16)}
+        child = person.enter("/smart", "doctor", launch="s0:ward")
+        assert "Age is at least 18" in child.text
+        assert "age >= 18" not in child.text
     finally:
         admin.delete("/v1/services/ward")
 
