@@ -65,6 +65,7 @@ def cohort_of(
     if derived:
         cohort = _with_definitions(cohort, derived, events)
         _refuse_hindsight(cohort.schema, columns, plan)
+        _refuse_patient_ids(cohort, plan)
     columns = replace(columns, others=tuple(planned))
     return replace(cohort, report=cohort_report(cohort, table, columns, plan, reading.dictionary, derived))
 
@@ -79,6 +80,17 @@ def _refuse_hindsight(schema: Schema, columns: Columns, plan: Plan) -> None:
                 f'{plan.columns[name].reason} If it is known at the moment of prediction, give it a "kind" '
                 'in the dictionary: "ignored" keeps it as an input alone.',
                 f"dictionary.variables.{name}",
+            )
+
+
+def _refuse_patient_ids(cohort: Cohort, plan: Plan) -> None:
+    """Refuse an input that names patients, since a model keeps its inputs' levels and shows them to all."""
+    for source in cohort.schema.sources:
+        if plan.columns[source.name].role == "id" and cohort.names_patients(source.name, len(source.levels)):
+            raise BadInput(
+                f"{quote(source.name)} is an id, which no formula or rule may need: the model would hold "
+                "the ids, and ask for one. To leave some patients out, remove their rows from the file.",
+                f"dictionary.variables.{source.name}",
             )
 
 
