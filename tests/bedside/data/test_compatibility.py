@@ -31,6 +31,8 @@ def timed(horizon, unit):
         (schema(age={"unit": "mo"}), ["age"]),
         (schema(coma={"levels": ("awake", "coma")}), ["coma"]),
         (schema(variables=(AGE,)), ["coma"]),
+        (death(eligible="age >= 18"), ["outcome.eligible"]),
+        (schema(age={"required": True}), ["age"]),
         (schema(age={"range": (0, 50), "label": "Age"}), []),
         (schema(age={"name": "Age"}), []),
         (schema(coma={"levels": ("Coma", "Awake", "Drowsy", "Sedated")}), []),
@@ -41,6 +43,12 @@ def timed(horizon, unit):
 )
 def test_only_what_a_caller_relies_on_is_a_change(new, fields):
     assert [change.field for change in breaking_changes(schema(), new)] == fields
+
+
+def test_a_rule_that_is_only_spelt_otherwise_is_no_change():
+    assert breaking_changes(death(eligible="age >= 18"), death(eligible="age  >=\n18")) == []
+    required = schema(age={"required": True})
+    assert breaking_changes(required, schema(age={"required": True, "name": "Age"})) == []
 
 
 def test_a_timed_outcome_changes_with_its_horizon_or_its_unit():
