@@ -50,7 +50,6 @@ _IDEMPOTENCY_KEY = _header("Idempotency-Key", "Sending the same key and body aga
 
 # For a route's `openapi_extra`.
 WAITS = {"parameters": [_PREFER]}
-REPEATS = {"parameters": [_IDEMPOTENCY_KEY]}
 WAITS_AND_REPEATS = {"parameters": [_PREFER, _IDEMPOTENCY_KEY]}
 
 
