@@ -13,7 +13,7 @@ from app.api.records import Accepted, UploadRecord, moment
 from app.api.routing import EventFiles, Listed, Paged, keyed_router, listed
 from app.http.auth import Call, Id
 from app.service.access.callers import Role
-from app.service.modelling.answers import Statement, read_statements, with_statements
+from app.service.modelling.answers import MAX_STATEMENTS, Statement, read_statements, with_statements
 from app.service.modelling.cohorts import Version
 from app.service.runtime.uploads import saved
 from bedside.data import CohortReport, Dictionary, Value
@@ -55,7 +55,7 @@ class CohortRecord(CohortHeading, CohortReport):
 
 
 class Answers(Value):
-    answers: list[Statement] = Field(min_length=1, max_length=1000)
+    answers: list[Statement] = Field(min_length=1, max_length=MAX_STATEMENTS)
     """The `states` of each choice made, from the report's `questions` or `answered`."""
 
 
@@ -123,7 +123,7 @@ async def upload_cohort(
         options=reading_options(sheet, separator, encoding, header_row),
     )
     if answers:
-        reading = with_statements(reading, read_statements(answers))
+        reading = await to_thread.run_sync(with_statements, reading, read_statements(answers))
     async with saved(file.file) as path:
         version = await call.bedside.cohorts.upload(
             path,

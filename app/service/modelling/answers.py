@@ -1,9 +1,9 @@
 """Answers to a cohort's questions. Each is kept with what it replaced, so that it can be changed."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 
-from pydantic import JsonValue, TypeAdapter, ValidationError
+from pydantic import Field, JsonValue, TypeAdapter, ValidationError
 
 from bedside.data import AnsweredQuestion, CohortReport, NameLookup, Question
 from bedside.errors import BadInput
@@ -12,7 +12,12 @@ from bedside.tables import CohortReading, apply_choice
 # A choice's `states`: a JSON merge patch on how a cohort is read.
 Statement: TypeAlias = dict[str, JsonValue]
 
-_STATEMENTS = TypeAdapter(list[Statement])
+# The whole reading is checked again after each one.
+MAX_STATEMENTS = 1000
+
+_STATEMENTS: TypeAdapter[list[Statement]] = TypeAdapter(
+    Annotated[list[Statement], Field(max_length=MAX_STATEMENTS)]
+)
 
 
 def read_statements(text: str) -> list[Statement]:
@@ -20,7 +25,8 @@ def read_statements(text: str) -> list[Statement]:
     try:
         return _STATEMENTS.validate_json(text)
     except ValidationError:
-        raise BadInput("answers: give a JSON list that holds each chosen `states`.", "answers") from None
+        message = f"answers: give a JSON list that holds each chosen `states`, at most {MAX_STATEMENTS:,}."
+        raise BadInput(message, "answers") from None
 
 
 def with_statements(reading: CohortReading, statements: Iterable[Statement]) -> CohortReading:

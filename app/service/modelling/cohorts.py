@@ -111,7 +111,7 @@ class Cohorts(UseCases):
         cohorts = self._store.cohorts
         earlier = await to_thread.run_sync(cohorts.reading, cohort_id)
         report = await to_thread.run_sync(cohorts.report, cohort_id)
-        reading, answered = answer_questions(earlier, report, statements)
+        reading, answered = await to_thread.run_sync(answer_questions, earlier, report, statements)
         summary = await to_thread.run_sync(cohorts.summary, cohort_id)
         if reading == earlier:
             return summary

@@ -76,7 +76,9 @@ async def upload_table(call: Call, form: Posted) -> Response:
                 )
                 raise BadInput(f"Say which column holds the outcome. The file has {columns}.", "outcome")
             name = form.text("name") or PurePath(form.files["file"].filename or "").stem[:200] or "cohort"
-            reading = with_statements(await _reading(call, form), statements_of(form))
+            reading = await to_thread.run_sync(
+                with_statements, await _reading(call, form), statements_of(form)
+            )
             cohort = await call.bedside.cohorts.upload(
                 path,
                 _Named(name=name).name,

@@ -118,6 +118,10 @@ def test_a_refusal_carries_its_question_and_an_open_one_stops_the_first_publicat
         api.post("/v1/cohorts", data=fields | {"answers": json.dumps([east])}, files={"file": table}), 201
     )
     assert asked["follow_up"]["censored"] == "east"
+    endless = api.post(
+        "/v1/cohorts", data=fields | {"answers": json.dumps([east] * 1001)}, files={"file": table}
+    )
+    assert "at most 1,000" in body(endless, 422)["detail"]
     question = next(each for each in asked["questions"] if each["kind"] == "event")
 
     model = api.fit(asked["id"], "cox")
