@@ -55,7 +55,7 @@ def outcome_cohort_table(
         variable.name: _column(variable, cells)
         for variable, cells in zip(schema.variables, values.T, strict=True)
     }
-    entries = {variable.name: _entry(variable) for variable in schema.variables}
+    entries = {variable.name: _entry(variable, columns[variable.name]) for variable in schema.variables}
     # With its kind stated, a class such as `Unknown` stays one.
     entries[outcome.name] = VariableEntry(kind="category")
     columns[outcome.name] = pl.Series(outcome.statuses).gather(episodes.statuses)
@@ -120,10 +120,15 @@ def _column(variable: Variable, cells: Floats) -> pl.Series:
     return pl.Series(variable.levels).gather(numbers.cast(pl.Int64)) if variable.levels else numbers
 
 
-def _entry(variable: Variable) -> VariableEntry:
+def _entry(variable: Variable, cells: pl.Series) -> VariableEntry:
+    """What the model's dictionary said of a variable. An order may list only the levels that occur."""
+    is_ordered = variable.levels and (variable.order or variable.direction)
+    found = set(cells.unique()) if is_ordered else set()
     kept = ("label", "unit", "min", "max", "missing", "blank_is_finding", "fhir", "codes", "take", "within")
     return VariableEntry(
         kind="code" if variable.exact else variable.kind,
         levels=variable.aliases,
+        direction=variable.direction,
+        order=tuple(level for level in variable.levels if level in found),
         **{name: getattr(variable, name) for name in kept},
     )
