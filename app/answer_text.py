@@ -10,7 +10,16 @@ from math import exp
 from typing import NamedTuple, cast
 
 from app.definition_text import definition_of, eligibility_text, tally_text
-from app.phrases import Event, amount_text, blanks_text, chances_text, horizon_text, recorded_text, some
+from app.phrases import (
+    Event,
+    amount_text,
+    blanks_text,
+    chances_text,
+    horizon_text,
+    leading_classes,
+    recorded_text,
+    some,
+)
 from bedside.data import (
     EVENT_FREE,
     Condition,
@@ -29,7 +38,7 @@ from bedside.data import (
     unit_text,
 )
 from bedside.explain import NO_CLOSE_GROUP, condition_text, is_broader, is_differential
-from bedside.methods import GUIDE_NOTE, log_odds
+from bedside.methods import PATH_GUIDE_NOTE, RULE_GUIDE_NOTE, log_odds
 
 NOTHING_ENTERED = "No findings were entered, so this says nothing about the patient in particular."
 NOTHING_USED = (
@@ -48,8 +57,6 @@ _MAX_QUESTIONS = 5
 _MAX_DIFFERENCES = 5
 # A smaller swing would be printed as no change.
 _MIN_SWING = 0.01
-# A class less likely than this is not named after the likeliest.
-_MIN_RUNNER_UP = 0.1
 
 
 class Step(NamedTuple):
@@ -194,7 +201,7 @@ class AnswerText:
     @property
     def runners_up(self) -> list[tuple[str, float]]:
         """The next likeliest classes, where they are likely enough to name."""
-        return [(name, chance) for name, chance in self.classes[1:_MAX_NAMED] if chance >= _MIN_RUNNER_UP]
+        return leading_classes(self.result["probabilities"])[1:] if self.classes else []
 
     @property
     def headline(self) -> str:
@@ -345,7 +352,20 @@ class AnswerText:
 
     @cached_property
     def rules(self) -> list[Group | Withheld]:
-        return [self._group(rule) for rule in self.result.get("rules", [])]
+        """The rules. Guided ones are put largest first, since those count most in the number."""
+        rules = [self._group(rule) for rule in self.result.get("rules", [])]
+        if self.is_guided:
+            rules.sort(key=lambda rule: -rule.patients if isinstance(rule, Group) else 0)
+        return rules
+
+    def rule_chance(self, group: Group) -> float | None:
+        """The chance that a rule gives its patients, if it is known and has a part in the number."""
+        if group.rule is None or "members" in self.result:
+            return None
+        if group.events is not None:
+            return group.rule["probabilities"][self.result["event"]]
+        # A timed rule's `probabilities` are what was observed, which is not the model's estimate.
+        return self.risk if len(self.rules) == 1 and "blankets" not in self.result else None
 
     @property
     def has_no_close_group(self) -> bool:
@@ -353,7 +373,7 @@ class AnswerText:
 
     @property
     def is_guided(self) -> bool:
-        return GUIDE_NOTE in self.result.get("notes", [])
+        return not {PATH_GUIDE_NOTE, RULE_GUIDE_NOTE}.isdisjoint(self.result.get("notes", []))
 
     @property
     def similar_patients(self) -> list[str]:

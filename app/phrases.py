@@ -21,6 +21,9 @@ from bedside.data import (
 CAUTION = "This shows association in past patients, not the effect of any treatment."
 
 _MAX_NAMED = 12
+_MAX_RUNNERS_UP = 2
+# A class less likely than this is not named after the likeliest.
+_MIN_RUNNER_UP = 0.1
 _YES = ("yes", "y", "true", "checked", "event")
 _PRESENT = ("positive", "pos", "present")
 _DIED = re.compile(r"(\d+\W+)?(died|dead|death|deceased|expired|non.?survivor)")
@@ -109,6 +112,12 @@ def horizon_text(time: float, unit: str | None) -> str:
 def in_a_hundred(probability: float) -> int:
     """A probability as a count out of 100. Like the percentage, it is never none and never all."""
     return min(99, max(1, round(100 * probability)))
+
+
+def leading_classes(chances: Mapping[str, float]) -> list[tuple[str, float]]:
+    """The likeliest class with its chance, then the next where they are likely enough to name."""
+    first, *others = sorted(chances.items(), key=lambda pair: -pair[1])
+    return [first, *(pair for pair in others[:_MAX_RUNNERS_UP] if pair[1] >= _MIN_RUNNER_UP)]
 
 
 def chances_text(bounds: Sequence[float]) -> str:

@@ -31,6 +31,11 @@ from bedside.evaluation import Evaluation, evaluation_conclusion
 _PATIENT_ID = re.compile(
     r"((patient|subject|participant|person|pat|pt)[\W_]*(id|no|nr|number)?|p?id|mrn)", re.IGNORECASE
 )
+_RELEASED_SEARCHES = {
+    "blanket": ("estimate", "paper"),
+    "path": ("criterion", "bayes"),
+    "rules": ("search", "greedy"),
+}
 _QUOTED_CELL = re.compile(r"^'[^']*' in (.+) is ambiguous\. It was read as .+ have a (decimal \w+)\.$")
 
 
@@ -61,7 +66,7 @@ def upgrade_cohort_report(stored: dict[str, Any]) -> CohortReport:
 
 
 def upgrade_evaluation(stored: dict[str, Any]) -> Evaluation:
-    """The evaluation with its events, observed rates and conclusion, and a table of thresholds.
+    """The evaluation with its events, observed rates, conclusion, tables of thresholds and methods' `spec`.
 
     Format 1 had neither censoring nor enrichment, so its counts give the rates. Its tables are empty.
     """
@@ -70,12 +75,26 @@ def upgrade_evaluation(stored: dict[str, Any]) -> Evaluation:
         evaluation["events"] = evaluation["classes"][evaluation["event"]]
     for report in stored["methods"]:
         report.setdefault("thresholds", [])
+        if "spec" not in report:
+            report["spec"] = _released_spec(report["method"].removesuffix(f" ({report.get('model')})"))
         for group in report["subgroups"]:
             if "observed" not in group:
                 group["observed"] = group["events"] / group["patients"]
     if "conclusion" not in stored:
         evaluation["conclusion"] = evaluation_conclusion(evaluation)
     return evaluation
+
+
+def _released_spec(label: str) -> str:
+    """Today's name for the method that formats 1 and 2 labelled so, whose default was the paper's."""
+    name, _, listed = label.partition(":")
+    if name not in _RELEASED_SEARCHES:
+        return label
+    option, search = _RELEASED_SEARCHES[name]
+    options = listed.split(",") if listed else []
+    if any(each.startswith(f"{option}=") for each in options):
+        return label
+    return f"{name}:{','.join([f'{option}={search}', *options])}"
 
 
 def upgrade_chunk_patients(stored: Arrays) -> Arrays:

@@ -12,11 +12,11 @@ from app.api.records import ModelRecord
 from app.api.routing import EXAMPLE_ID, keyed_router
 from app.http.auth import Call, Id
 from app.http.downloads import rules_csv
+from app.rule_sheet import RuleSheet
 from app.service.access.callers import Role
 from app.service.modelling.models import FitRequest
 from bedside.data import Rule
-from bedside.explain import Effects, rule_set_text
-from bedside.methods import is_guided
+from bedside.explain import Effects
 from models.jobs import Kind
 
 router = keyed_router("/v1/models", "Models", Role.MODEL)
@@ -48,12 +48,12 @@ async def read_effects(call: Call, id: Id) -> Effects:
 )
 async def read_rules(call: Call, id: Id, format: Literal["json", "csv", "text"] | None = None) -> Response:
     """A model's whole rule set, as JSON, CSV or IF-THEN text. The Accept header can choose too."""
-    rules, schema, method = await call.bedside.models.rules(id, call.caller)
+    rules, schema, notes = await call.bedside.models.rules(id, call.caller)
     accepted_first = call.headers.get("accept", "").split(",")[0].split(";")[0]
     match format or {"text/csv": "csv", "text/plain": "text"}.get(accepted_first):
         case "csv":
             return await rules_csv(rules, schema)
         case "text":
-            text = await to_thread.run_sync(rule_set_text, rules, schema, is_guided(method))
+            text = await to_thread.run_sync(RuleSheet(rules, schema, notes).text)
             return Response(text, media_type="text/plain")
     return Response(to_json(RuleSet(rules=rules)), media_type="application/json")

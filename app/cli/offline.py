@@ -21,6 +21,13 @@ from app.cli.options import (
 )
 from bedside.errors import BadInput
 
+_OptionalCohort = Annotated[Path | None, Argument(metavar="COHORT", help=COHORT_HELP)]
+_OptionalOutcome = Annotated[str | None, Option(metavar="COLUMN", help="The column of COHORT to predict.")]
+_SavedModel = Annotated[
+    Path | None, Option(metavar="FILE", help="A model that `bedside fit` saved, in place of COHORT.")
+]
+_COHORT_OR_MODEL = "Give a COHORT with its --outcome, or else a saved --model."
+
 
 @with_shared_options
 def inspect(
@@ -91,11 +98,9 @@ def fit(
 @with_shared_options
 def predict(
     patients: Annotated[Path, Option(metavar="FILE", help="The patients to score: a table, or JSON.")],
-    cohort: Annotated[Path | None, Argument(metavar="COHORT", help=COHORT_HELP)] = None,
-    outcome: Annotated[str | None, Option(metavar="COLUMN", help="The column of COHORT to predict.")] = None,
-    model: Annotated[
-        Path | None, Option(metavar="FILE", help="A model that `bedside fit` saved, in place of COHORT.")
-    ] = None,
+    cohort: _OptionalCohort = None,
+    outcome: _OptionalOutcome = None,
+    model: _SavedModel = None,
     method: MethodOption = None,
     accept_extremes: Annotated[
         bool, Option("--accept-extremes", help="Score values far from the cohort's, and new levels.")
@@ -123,21 +128,14 @@ def predict(
     if ask_next and output is Format.CSV:
         raise BadInput("CSV holds only probabilities. For --ask-next, use --format text or json.")
     if model:
-        for name, value in {
-            "COHORT": cohort,
-            "--outcome": outcome,
-            "--method": method,
-            **reading.for_fitting(),
-        }.items():
-            if value:
-                raise BadInput(f"The model of --model is fitted already, so it cannot take {name}.")
+        _refuse_fitting_options(cohort, outcome, method, reading)
         fitted, file = load_and_read(model, patients, accept_extremes, reading, patients_sheet)
     elif cohort and outcome:
         fitted, file = fit_and_read(
             cohort, outcome, method, patients, accept_extremes, reading, patients_sheet
         )
     else:
-        raise BadInput("Give a COHORT with its --outcome, or else a saved --model.")
+        raise BadInput(_COHORT_OR_MODEL)
     for text in (*file.notices, *fitted.notes):
         notice(text)
     print_patients(Scoring(fitted, file, ask_next), file, output, workers)
@@ -148,36 +146,65 @@ def predict(
 
 @with_shared_options
 def rules(
-    cohort: CohortArgument,
-    outcome: OutcomeOption,
+    cohort: _OptionalCohort = None,
+    outcome: _OptionalOutcome = None,
+    model: _SavedModel = None,
     method: Annotated[
-        str, Option(metavar="SPEC", help="A method with a fixed rule set, such as rules:structure=tree.")
-    ] = "rules",
+        str | None,
+        Option(
+            metavar="SPEC",
+            help="A method with a fixed rule set, such as rules:max_rules=8. By default, rules.",
+        ),
+    ] = None,
     output: FormatOption = Format.TEXT,
     *,
     reading: CohortOptions,
 ) -> None:
-    """Learn IF-THEN rules from past patients, and print them all."""
+    """Print all the IF-THEN rules of a saved model, or of one fitted now to past patients."""
     from pydantic_core import to_json
 
     from app.cli.files import fit_quietly, print_bytes, read_cohort, say_how_read
     from app.cli.terminal import notice, printable
-    from bedside.explain import rule_set_text, rule_table
-    from bedside.methods import is_guided, parse_method
+    from app.rule_sheet import RuleSheet
+    from bedside import load
+    from bedside.explain import rule_table
+    from bedside.methods import parse_method
     from bedside.tables import to_csv
 
-    chosen = parse_method(method)
-    past = read_cohort(cohort, outcome, reading)
-    model = fit_quietly(past, chosen)
-    rule_set = model.rules()
+    if model:
+        _refuse_fitting_options(cohort, outcome, method, reading)
+        fitted = load(model)
+    elif cohort and outcome:
+        chosen = parse_method(method or "rules")
+        past = read_cohort(cohort, outcome, reading)
+        fitted = fit_quietly(past, chosen)
+        say_how_read(past)
+    else:
+        raise BadInput(_COHORT_OR_MODEL)
+    rule_set = fitted.rules()
     if rule_set is None:
-        raise BadInput(f"{chosen.name} has no fixed set of rules. Use --method rules.", "method")
-    say_how_read(past)
-    for note in model.notes:
+        raise BadInput(f"{fitted.method.name} has no fixed set of rules. Fit the rules method.", "method")
+    sheet = RuleSheet(rule_set, fitted.schema, fitted.notes)
+    # A guided sheet ends with its notes.
+    for note in () if sheet.is_guided and output is Format.TEXT else fitted.notes:
         notice(note)
     if output is Format.JSON:
         print_bytes(to_json({"rules": rule_set}) + b"\n")
     elif output is Format.CSV:
-        print_bytes(to_csv(rule_table(rule_set, past.schema)))
+        print_bytes(to_csv(rule_table(rule_set, fitted.schema)))
     else:
-        print(printable(rule_set_text(rule_set, past.schema, is_guided(chosen))), end="")
+        print(printable(sheet.text()), end="")
+
+
+def _refuse_fitting_options(
+    cohort: Path | None, outcome: str | None, method: str | None, reading: CohortOptions
+) -> None:
+    """Raise BadInput if an option for fitting is given beside --model."""
+    for name, value in {
+        "COHORT": cohort,
+        "--outcome": outcome,
+        "--method": method,
+        **reading.for_fitting(),
+    }.items():
+        if value:
+            raise BadInput(f"The model of --model is fitted already, so it cannot take {name}.")

@@ -72,5 +72,5 @@ class Performance:
 
 def _title(report: MethodReport, names: Mapping[str, str]) -> str:
     model = report.get("model", "")
-    title = title_of(report["method"].removesuffix(f" ({model})"))
+    title = title_of(report["spec"])
     return f"{title} ({names[model]})" if model in names else title

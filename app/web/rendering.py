@@ -20,7 +20,7 @@ from app.web.questions import answer_field, answer_value
 from app.web.session import form_token, launch_of, root_of
 from bedside.data import counted, number_text, percent_text, unasked_findings, unit_text
 from bedside.evaluation import METRICS
-from bedside.explain import conclusion_text, condition_text, is_differential, stated_class
+from bedside.explain import conclusion_text, condition_text, is_differential
 from bedside.methods import method_spec
 
 _POLICY = (
@@ -81,7 +81,6 @@ _templates.filters |= {
     "unit": unit_text,
     "number": number_text,
     "conclusion": conclusion_text,
-    "stated_class": stated_class,
     "method_spec": method_spec,
     "condition": condition_text,
     "thousands": "{:,}".format,

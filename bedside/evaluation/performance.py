@@ -23,6 +23,7 @@ from bedside.evaluation.pooling import ScoredMethod
 from bedside.evaluation.results import Evaluation, MethodReport, PathsAgainstCart
 from bedside.evaluation.splits import ValidationSample
 from bedside.evaluation.too_good import carrying_variables, looks_too_good
+from bedside.methods import method_spec
 
 # Below this many events, or non-events, a validation is imprecise (Collins, Ogundimu and Altman 2016).
 _MIN_EVENTS_FOR_PRECISION = 100
@@ -108,6 +109,7 @@ def _method_report(
     predictions = scored.predictions
     report: MethodReport = {
         "method": scored.label,
+        "spec": method_spec(scored.method),
         "metrics": metrics_of(predictions),
         "size": {
             "variables": float(np.mean([fit.variables for fit in fits])),

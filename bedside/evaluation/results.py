@@ -99,10 +99,12 @@ class Time(TypedDict):
 class MethodReport(TypedDict):
     """`model` names a stored model. With sites, `metrics` also has `auc_within_sites`.
 
+    `method` is a label. `spec` is the method that was run, as this release writes it.
     `carried_by` is there only if the figures look too good. It names the variables that they most rest on.
     """
 
     method: str
+    spec: str
     model: NotRequired[str]
     carried_by: NotRequired[list[str]]
     metrics: Metrics

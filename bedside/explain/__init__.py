@@ -18,10 +18,10 @@ from bedside.explain.wording import (
     NO_CLOSE_GROUP,
     conclusion_text,
     condition_text,
+    conditions_text,
     is_differential,
     rule_set_text,
     rule_table,
-    stated_class,
 )
 
 __all__ = [
@@ -35,6 +35,7 @@ __all__ = [
     "beside_source",
     "conclusion_text",
     "condition_text",
+    "conditions_text",
     "in_terms_of_inputs",
     "is_broader",
     "is_differential",
@@ -48,7 +49,6 @@ __all__ = [
     "score",
     "score_rows",
     "scored_rows",
-    "stated_class",
     "variable_effects",
     "warm_up",
 ]

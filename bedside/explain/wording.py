@@ -11,12 +11,10 @@ from bedside.data import (
     Rule,
     Schema,
     TimedOutcome,
-    counted,
     number_text,
     percent_text,
     unit_text,
 )
-from bedside.methods import GUIDE_NOTE
 
 NO_CLOSE_GROUP = "No short group of past patients is close to this one."
 
@@ -79,11 +77,9 @@ def conclusion_text(predicted: str, outcome: Outcome) -> str:
     when = f"{time} {unit_text(outcome.time_unit)}" if outcome.time_unit else f"time {time}"
     if predicted == EVENT_FREE:
         return f"event-free at {when}"
-    return (
-        f"{outcome.label or predicted} by {when}"
-        if predicted == outcome.event
-        else f"{predicted} first, by {when}"
-    )
+    is_code = predicted.isdigit() or predicted.lower() in _ANSWERS
+    name = f"{outcome.name} “{predicted}”" if is_code else predicted
+    return f"{outcome.label or name} by {when}" if predicted == outcome.event else f"{name} first, by {when}"
 
 
 def _chance_text(rule: Rule) -> str:
@@ -105,30 +101,8 @@ def is_differential(outcome: Outcome) -> bool:
     )
 
 
-def stated_class(rule: Rule, outcome: Outcome) -> str:
-    """The class whose risk a guided rule states: the event or, where there is none, the likeliest class."""
-    chances = rule["probabilities"]
-    return max(chances, key=chances.__getitem__) if is_differential(outcome) else outcome.event
-
-
-def risk_rule_text(rule: Rule, schema: Schema) -> str:
-    """A guided rule in two lines: IF, and THEN a risk with the counts behind it."""
-    stated = stated_class(rule, schema.outcome)
-    patients = counted(sum(rule["counts"].values()), "past patient")
-    # Counts by status when last seen are not those at the horizon.
-    if not isinstance(schema.outcome, TimedOutcome):
-        patients = f"{rule['counts'][stated]:,} of {patients}"
-    risk = percent_text(rule["probabilities"][stated])
-    return (
-        f"IF {conditions_text(rule['conditions'], schema)}\n"
-        f"THEN {conclusion_text(stated, schema.outcome)}: {risk} ({patients})"
-    )
-
-
-def rule_set_text(rules: Sequence[Rule], schema: Schema, is_guided: bool = False) -> str:
-    """A rule set to print. Guided rules state risks, and others the thesis's statistics."""
-    if is_guided:
-        return "\n\n".join([*(risk_rule_text(rule, schema) for rule in rules), GUIDE_NOTE]) + "\n"
+def rule_set_text(rules: Sequence[Rule], schema: Schema) -> str:
+    """A rule set to print, with the thesis's statistics."""
     return "\n".join(f"Rule {number}\n{rule_text(rule, schema)}\n" for number, rule in enumerate(rules, 1))
 
 

@@ -13,8 +13,7 @@ from bedside.methods.catalogue import (
 )
 from bedside.methods.directions import ignored_direction_notes
 from bedside.methods.fitting import fit, learn, restore
-from bedside.methods.group_rates import is_guided
-from bedside.methods.guide import GUIDE_NOTE, MAX_RATED
+from bedside.methods.guide import MAX_RATED, PATH_GUIDE_NOTE, RULE_GUIDE_NOTE
 from bedside.methods.method import Coefficient, Explanation, Method, Predictor, RiskCurve
 from bedside.methods.model_files import read_model, write_model
 from bedside.methods.paths.similar import SimilarPatients
@@ -28,11 +27,12 @@ from bedside.methods.timed.baseline import timed_outcome_of
 __all__ = [
     "CATALOGUE",
     "DEFAULT_METHOD",
-    "GUIDE_NOTE",
     "INTERVAL_Z",
     "MAX_LOG_ODDS",
     "MAX_RATED",
     "METHODS",
+    "PATH_GUIDE_NOTE",
+    "RULE_GUIDE_NOTE",
     "Adjusted",
     "AnyMethod",
     "Coefficient",
@@ -46,7 +46,6 @@ __all__ = [
     "design_effect",
     "fit",
     "ignored_direction_notes",
-    "is_guided",
     "learn",
     "log_odds",
     "method_spec",

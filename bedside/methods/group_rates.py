@@ -9,7 +9,6 @@ from pydantic import Field
 from bedside.data import Arrays, Cohort, Flags, Floats
 from bedside.kernels.bits import class_counts
 from bedside.methods.guide import rated_rows
-from bedside.methods.method import Method
 from bedside.methods.paper_options import PaperMethod
 from bedside.methods.prepare.bins import Bins
 from bedside.methods.prepare.index import RowIndex
@@ -97,8 +96,3 @@ def blank_notes(bins: Bins, has_informative_blanks: Flags) -> tuple[str, ...]:
         f"Blanks in {named} went with the outcome. The estimate allows for the past patients who had them, "
         "so it can differ from a group's counts.",
     )
-
-
-def is_guided(method: Method) -> bool:
-    """Whether the method is `path` or `rules`, with a model to guide the choice of conditions."""
-    return isinstance(method, ShrunkMethod) and method.is_guided

@@ -23,7 +23,8 @@ MIN_MEMBERS = 20
 MAX_RATED = 16_000
 MAX_VARIABLES = 100
 # In a group's risk, the guide's mean risk for its members counts as this many more patients.
-GUIDE_WEIGHT = 20.0
+PATH_GUIDE_WEIGHT = 20
+RULE_GUIDE_WEIGHT = 50
 # A number is cut at the roundest value between each two of these quantiles.
 _QUANTILES = (0.004, 0.015, 0.04, 0.1, 0.2, 0.31, 0.44, 0.56, 0.69, 0.8, 0.9, 0.96, 0.985, 0.996)
 
@@ -80,9 +81,9 @@ def min_members(rows: int) -> int:
     return int(np.clip(-(-rows // 5), 5, MIN_MEMBERS))
 
 
-def guided_rates(counts: Floats, expected: Floats) -> Floats:
+def guided_rates(counts: Floats, expected: Floats, weight: int) -> Floats:
     """Groups' class probabilities: the m-estimate of their counts, with the guide's mean as the prior."""
-    rates: Floats = (counts + GUIDE_WEIGHT * expected) / (counts.sum(axis=-1, keepdims=True) + GUIDE_WEIGHT)
+    rates: Floats = (counts + weight * expected) / (counts.sum(axis=-1, keepdims=True) + weight)
     return rates
 
 
@@ -90,10 +91,12 @@ def guided_screening_notes(cohort: Cohort, max_variables: int) -> tuple[str, ...
     return screening_notes(cohort, min(max_variables, MAX_VARIABLES))
 
 
-GUIDE_NOTE = (
+_NOTE = (
     "An additive model guided the choice of conditions. A group's risk is its own rate, with that model's "
-    f"mean risk for its members counted as {GUIDE_WEIGHT:.0f} more patients."
+    "mean risk for its members counted as {} more patients."
 )
+PATH_GUIDE_NOTE = _NOTE.format(PATH_GUIDE_WEIGHT)
+RULE_GUIDE_NOTE = _NOTE.format(RULE_GUIDE_WEIGHT)
 
 
 def round_bins(cohort: Cohort, columns: Ints) -> Bins:
@@ -111,6 +114,8 @@ def _round_cuts(cohort: Cohort, column: int) -> Floats:
     if len(cuts) >= len(_QUANTILES):
         edges = np.quantile(known, _QUANTILES, method="nearest").tolist()
         cuts = np.unique([shortest_between(low, high) for low, high in pairwise(edges)])
+        if not (known % 1).any():
+            cuts = np.floor(cuts)
     below = np.searchsorted(known, cuts, side="right")
     is_new = np.diff(below, prepend=0) > 0
     return cuts[is_new & (np.minimum(below, len(known) - below) >= 5)]

@@ -13,6 +13,7 @@ from app import demo
 from models.db.database import Database
 from models.db.migrate import migrate
 from models.store import Store
+from models.upgrades import upgrade_evaluation
 from tests.app.web.visitor import Visitor
 from tests.deployment import Api, Deployment, body
 from tests.formats.snapshot import answers, stored
@@ -147,3 +148,23 @@ def test_format_1_s_records_are_upgraded_and_their_pages_open(tmp_path):
     # These were never recorded, so they are not made up.
     assert evaluation["methods"][0]["thresholds"] == []
     assert "sample_size" not in evaluation
+
+
+@pytest.mark.parametrize(
+    ("label", "spec"),
+    [
+        ("path", "path:criterion=bayes"),
+        ("path (m1)", "path:criterion=bayes"),
+        ("path:criterion=gain", "path:criterion=gain"),
+        ("rules:max_rules=20", "rules:search=greedy,max_rules=20"),
+        ("blanket", "blanket:estimate=paper"),
+        ("path-forest", "path-forest"),
+    ],
+)
+def test_an_old_evaluation_says_which_search_it_ran(label, spec):
+    def loaded(**report):
+        methods = [{"method": label, "model": "m1", "subgroups": [], **report}]
+        return upgrade_evaluation({"events": 1, "conclusion": "", "methods": methods})["methods"][0]
+
+    assert (loaded()["method"], loaded()["spec"]) == (label, spec)
+    assert loaded(spec="path")["spec"] == "path"

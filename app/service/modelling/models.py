@@ -1,5 +1,6 @@
 """Fitting models, and reading what they learnt."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,7 +16,7 @@ from bedside.data import PatientCheck, Rule, Schema, Value
 from bedside.evaluation import OutcomeMismatch, recode_outcome
 from bedside.events import PatientReader
 from bedside.explain import Effects
-from bedside.methods import DEFAULT_METHOD, AnyMethod, Method, Score
+from bedside.methods import DEFAULT_METHOD, AnyMethod, Score
 from bedside.model import Model
 from models.errors import Conflict, NotFound
 from models.fields import Name
@@ -122,8 +123,8 @@ class Models(JobRecords[FitJob]):
         await self._audit_log.commit(entry(caller, "model.effects", name))
         return effects
 
-    async def rules(self, name: str, caller: Caller) -> tuple[list[Rule], Schema, Method]:
-        """Every rule, and the schema to word them. Not for `predict` keys, who could subtract counts."""
+    async def rules(self, name: str, caller: Caller) -> tuple[list[Rule], Schema, Sequence[str]]:
+        """Every rule, with the schema and notes. Not for `predict` keys, who could subtract counts."""
         caller.require(Role.MODEL)
         target = await self._resolver.resolve(name, caller)
         model = await self.loaded(target)
@@ -131,7 +132,7 @@ class Models(JobRecords[FitJob]):
         if rules is None:
             raise NotFound(f"A {model.method.name} model has no fixed set of rules. Fit the rules method.")
         await self._audit_log.commit(entry(caller, "model.rules", target.model))
-        return rules, model.schema, model.method
+        return rules, model.schema, model.notes
 
     def _require_same_outcome(self, model_id: str, request: FitRequest) -> None:
         outcome = self._store.models.schema(model_id).outcome

@@ -5,6 +5,8 @@ from fastapi import Response
 
 from app.http.auth import Call, Id
 from app.http.downloads import rules_csv
+from app.phrases import CAUTION
+from app.rule_sheet import RuleSheet
 from app.service.access.callers import Role
 from app.service.modelling.models import FitRequest
 from app.web.forms import Form
@@ -16,7 +18,7 @@ from app.web.rendering import page
 from app.web.routing import Posted, go_to, page_router
 from app.web.whole_model import WholeModel
 from bedside.data import TimedOutcome
-from bedside.methods import DEFAULT_METHOD, GUIDE_NOTE, is_guided, method_spec, parse_method, read_method
+from bedside.methods import DEFAULT_METHOD, method_spec, parse_method, read_method
 from models.jobs import Kind
 
 router = page_router(Role.MODEL)
@@ -80,16 +82,8 @@ async def show_model(call: Call, id: Id) -> Response:
 
 @router.get("/models/{id}/rules")
 async def show_rules(call: Call, id: Id) -> Response:
-    rules, schema, method = await call.bedside.models.rules(id, call.caller)
-    return page(
-        call,
-        "rules.html",
-        model=id,
-        rules=rules[:_MAX_RULES],
-        total=len(rules),
-        schema=schema,
-        guide_note=is_guided(method) and GUIDE_NOTE,
-    )
+    sheet = RuleSheet(*await call.bedside.models.rules(id, call.caller))
+    return page(call, "rules.html", model=id, sheet=sheet, rules=sheet.rules[:_MAX_RULES], caution=CAUTION)
 
 
 @router.get("/models/{id}/rules.csv")

@@ -10,7 +10,8 @@ from bedside.kernels.guided import Rows, guided_groups
 from bedside.kernels.similar import MIN_EXCLUDED
 from bedside.methods.group_rates import balanced, blank_notes, informative_blanks
 from bedside.methods.guide import (
-    GUIDE_NOTE,
+    PATH_GUIDE_NOTE,
+    PATH_GUIDE_WEIGHT,
     Guide,
     guided_rates,
     guided_screening_notes,
@@ -80,7 +81,7 @@ class GuidedPathPredictor(Predictor):
         self.notes = (
             *guided_screening_notes(cohort, max_variables),
             *blank_notes(bins, is_informative),
-            GUIDE_NOTE,
+            PATH_GUIDE_NOTE,
             "All the odds are then scaled alike, so that the cohort's mean risk is right.",
         )
 
@@ -133,6 +134,7 @@ class GuidedPathPredictor(Predictor):
         )
         if self._searched.start:
             means = np.hstack([1 - means, means])
-        probabilities = balanced(guided_rates(adjusted / self._design_effect, means), self._factors)
+        rates = guided_rates(adjusted / self._design_effect, means, PATH_GUIDE_WEIGHT)
+        probabilities = balanced(rates, self._factors)
         probabilities[tests[:, 0, 0] < 0] = self.base_rates
         return _Groups(tests, counts, probabilities)

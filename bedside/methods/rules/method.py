@@ -9,7 +9,7 @@ from bedside.data import Arrays, Cohort, Floats, Ints, nest, unnest
 from bedside.kernels.graph import Problem
 from bedside.kernels.scores import marginal_table
 from bedside.methods.group_rates import ShrunkMethod, balanced
-from bedside.methods.guide import GUIDE_NOTE, Guide, guided_screening_notes
+from bedside.methods.guide import RULE_GUIDE_NOTE, Guide, guided_screening_notes
 from bedside.methods.prepare.bins import Bins
 from bedside.methods.prepare.index import RowIndex
 from bedside.methods.prepare.repeats import (
@@ -69,7 +69,7 @@ class BayesianRules(ShrunkMethod):
         if self.is_guided:
             screening = guided_screening_notes(cohort, self.max_variables)
             predictor = RulePredictor(*restore_guided_rules(cohort, learnt), screening)
-            predictor.notes = (*predictor.notes, GUIDE_NOTE)
+            predictor.notes = (*predictor.notes, RULE_GUIDE_NOTE)
             return predictor
         bins = Bins.restore(cohort.schema, unnest("bins", learnt))
         effect = stored_design_effect(learnt)

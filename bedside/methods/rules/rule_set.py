@@ -9,7 +9,7 @@ from bedside.kernels.bits import class_counts, pack
 from bedside.kernels.graph import count_cells
 from bedside.kernels.rules import expected_cell_counts, mix_rules, shrink_cells
 from bedside.methods.group_rates import informative_blanks
-from bedside.methods.guide import guided_rates
+from bedside.methods.guide import RULE_GUIDE_WEIGHT, guided_rates
 from bedside.methods.prepare.bins import Bins
 from bedside.methods.prepare.index import RowIndex
 from bedside.methods.probability import MAX_BORROWED
@@ -121,7 +121,8 @@ class RuleSet:
     def guided(self, expected: Floats) -> Estimates:
         """Each leaf's own rate, drawn toward the guide's mean, which `expected` holds for each cell."""
         counts = self._adjusted_counts[self._leaves]
-        return Estimates(guided_rates(counts, expected[self._leaves]), counts.sum(axis=1) + MAX_BORROWED)
+        rates = guided_rates(counts, expected[self._leaves], RULE_GUIDE_WEIGHT)
+        return Estimates(rates, counts.sum(axis=1) + MAX_BORROWED)
 
     def reorder(self, order: Ints) -> None:
         """Put the rules in this order. Estimates that were made before no longer match them."""

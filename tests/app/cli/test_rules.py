@@ -28,3 +28,11 @@ def test_a_timed_cohort_s_rules_count_statuses_and_estimate_events():
     assert counts == [rule["counts"] for rule in rules]
     assert "p_event_free" in ran.rows[0]
     assert "'years'" not in ran.err
+
+
+def test_a_saved_model_prints_the_same_rules(tmp_path):
+    file = tmp_path / "heart.bedside"
+    bedside("fit", *DEMO, "--method", "rules", "--output", file)
+    assert bedside("rules", "--model", file).out == bedside("rules", *DEMO).out != ""
+    assert "fitted already" in bedside("rules", *DEMO, "--model", file).err
+    assert "or else a saved --model" in bedside("rules").err

@@ -45,13 +45,6 @@ def test_a_rule_set():
     ]
 
 
-def test_a_guided_rule_states_the_events_risk_however_low():
-    rule = make_rule([{"variable": "sbp", "above": 90.0}], ("No", "Yes"), [47, 3], [0.93, 0.07], 200, [47, 3])
-    lines = rule_set_text([rule], SCHEMA, is_guided=True).splitlines()
-    assert lines[:2] == ["IF Pressure is over 90 mmHg", "THEN Death is Yes: 7% (3 of 50 past patients)"]
-    assert "model guided the choice" in lines[-1]
-
-
 def test_a_shrunk_rule_never_contradicts_its_own_counts():
     rule = make_rule([], ("No", "Yes"), [11, 14], [0.54, 0.46], 200, [11, 14])
     assert "THEN Death is Yes in 14 of 25 (estimated chance 46%)" in rule_set_text([rule], SCHEMA)
@@ -66,6 +59,7 @@ def test_a_timed_rule_names_its_horizon():
         "transplant first, by 365 days",
         "event-free at 365 days",
     ]
+    assert conclusion_text("1", outcome.model_copy(update={"label": None})) == "status “1” by 365 days"
 
 
 def test_units_and_answers_read_as_people_write_them():

@@ -71,12 +71,12 @@ def test_groups_are_short_and_recount_in_the_file(spec, rows, kind, tmp_path):
             assert not record["urea"] or sum(meets(record, rule["conditions"]) for rule in groups) == 1
 
 
-def test_a_rules_risk_is_its_own_rate_with_the_guides_counted_as_twenty_patients():
+def test_a_rules_risk_is_its_own_rate_with_the_guides_counted_as_fifty_patients():
     cohort = random_cohort(800)
     guided = score(fit(parse_method("additive"), cohort), cohort.values)[:, 1]
     for rule in fit(parse_method("rules"), cohort).rule_set():
         members = meeting(cohort.schema, cohort.values, rule["conditions"])
-        by_hand = (cohort.outcomes[members].sum() + 20 * guided[members].mean()) / (members.sum() + 20)
+        by_hand = (cohort.outcomes[members].sum() + 50 * guided[members].mean()) / (members.sum() + 50)
         assert rule["probabilities"]["c1"] == pytest.approx(by_hand)
 
 
@@ -92,6 +92,15 @@ def test_a_paths_odds_are_one_multiple_of_what_its_answer_shows():
         multiples.append(risk / (1 - risk) * (1 - by_hand) / by_hand)
     assert multiples == pytest.approx([multiples[0]] * 30)
     assert multiples[0] == pytest.approx(1, abs=0.1)
+
+
+def test_a_whole_number_is_cut_at_whole_numbers():
+    random = np.random.default_rng(0)
+    weeks = random.normal(38, 3, 900).round()
+    cohort = make_cohort(weeks[:, None], weeks + 2 * random.logistic(size=900) < 37)
+    conditions = [rule["conditions"][0] for rule in fit(parse_method("rules"), cohort).rule_set()]
+    assert len(conditions) > 4
+    assert all(condition.get("at_most", 0) % 1 == 0 for condition in conditions)
 
 
 def test_the_limits_hold_and_levels_of_like_risk_share_a_rule():
