@@ -61,8 +61,8 @@ class RuleSheet(NamedTuple):
             return size
         if not is_differential(outcome):
             return f"{counts[outcome.event]:,} of {size}"
-        leaders = (f"{counts[name]:,}" for name, _ in leading_classes(rule["probabilities"]))
-        return f"{' and '.join(leaders)} of {size}"
+        *others, last = (f"{counts[name]:,}" for name, _ in leading_classes(rule["probabilities"]))
+        return f"{', '.join(others)} and {last} of {size}" if others else f"{last} of {size}"
 
     def text(self) -> str:
         """The whole sheet as IF-THEN text."""

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from app import demo
 from bedside.data.text import percent_text
 from tests.app.web.keyboard import Keyboard
+from tests.bedside.methods.test_guided import ward
 from tests.deployment import body
 
 at_both_widths = pytest.mark.parametrize("width", [1280, 375], ids=["desktop", "phone"])
@@ -239,6 +240,8 @@ def test_the_api_reference_calls_the_api_with_no_other_host(open_tab):
 def test_the_guided_rules_print_on_one_page(open_tab, api, cohort):
     page = open_tab()
     sign_in(page, api, "/")
-    page.goto(f"/models/{api.fit(cohort, 'rules')}/rules")
-    expect(page.locator("tbody tr")).to_have_count(16)
-    assert page.pdf(format="Letter").count(b"/Type /Page\n") == 1
+    several_classes = api.upload(ward(2000, "several").write_csv(), "status")["id"]
+    for each in (cohort, several_classes):
+        page.goto(f"/models/{api.fit(each, 'rules')}/rules")
+        expect(page.locator("tbody tr")).to_have_count(16)
+        assert page.pdf(format="Letter").count(b"/Type /Page\n") == 1
