@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from app.web.forms import lines_of
+from app.web.forms import Form, lines_of
 from bedside.data import TAKES_OF_OCCURRENCE, FhirBinding, StandardColumn, Take, VariableEntry, quote
 from bedside.errors import BadInput
 
@@ -39,6 +39,7 @@ STANDARD_COLUMNS: dict[StandardColumn, str] = {
     "unit": "An event’s unit",
     "known_at": "When an event reached the record",
 }
+RENAMED = "renamed:"
 # `codes` is the binding's field.
 EVENT_CODES = "event_codes"
 # One code picked from the list, which joins the others when the form is sent.
@@ -46,6 +47,11 @@ PICKED_CODE = "picked_code"
 
 _SPOKEN_WINDOW = re.compile(r"([\d.]+) ?(hour|hr|day|week|w|month|year|yr|y)s?")
 _UNITS = {"h": "h", "d": "d", "w": "wk", "m": "mo", "y": "a"}
+
+
+def renamed_columns(form: Form) -> dict[StandardColumn, str]:
+    """The files' own names for standard columns, as the form gives them."""
+    return {name: own for name in STANDARD_COLUMNS if (own := form.text(RENAMED + name))}
 
 
 def definition_cells(entry: VariableEntry) -> dict[str, str]:

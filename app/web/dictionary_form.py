@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from app.web import binding_form, definition_form
-from app.web.definition_form import EVENT_CODES, PICKED_CODE, STANDARD_COLUMNS
+from app.web.definition_form import EVENT_CODES, PICKED_CODE, RENAMED, STANDARD_COLUMNS, renamed_columns
 from app.web.forms import Form, horizons_of, lines_of, marks_of, marks_text, number_of, pairs_of, pairs_text
 from bedside.data import (
     CohortReport,
@@ -25,7 +25,6 @@ from bedside.tables import CohortReading, draft_dictionary
 _COLUMN = "column:"
 _OUTCOME = "outcome:"
 _LEVELS = f"{_OUTCOME}levels"
-_RENAMED = "renamed:"
 _ELIGIBLE = f"{_OUTCOME}eligible"
 NEW_NAME = "new_name"
 _MAX_NAME_LENGTH = 200
@@ -142,7 +141,7 @@ class DictionaryForm:
             "no_group": _text(reading.no_group),
         }
         fields[_ELIGIBLE] = entry.eligible or ""
-        fields |= {_RENAMED + name: _text(reading.dictionary.columns.get(name)) for name in STANDARD_COLUMNS}
+        fields |= {RENAMED + name: _text(reading.dictionary.columns.get(name)) for name in STANDARD_COLUMNS}
         for name in columns:
             if variable := self.variables.get(name):
                 fields |= {field_of(name, part): text for part, text in self._cells(variable).items()}
@@ -192,7 +191,7 @@ class DictionaryForm:
             if not sent.text("time"):
                 stated["horizons"] = ()
             outcome = outcome.model_copy(update=self._replaced(sent, edits))
-            renamed = {name: own for name in STANDARD_COLUMNS if (own := sent.text(_RENAMED + name))}
+            renamed = renamed_columns(sent)
             dictionary = earlier.model_copy(
                 update={"outcome": outcome, "variables": entries, "columns": renamed}
             )
@@ -236,7 +235,7 @@ class DictionaryForm:
     def field_for(self, place: str) -> str:
         """The editor's field for a place in a reading, such as `dictionary.variables.age.unit`."""
         if place.startswith("dictionary.columns."):
-            return _RENAMED + place.rpartition(".")[2]
+            return RENAMED + place.rpartition(".")[2]
         if place == "dictionary.outcome.horizon_days":
             return "horizon"
         if place.startswith("dictionary.outcome."):

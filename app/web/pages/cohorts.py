@@ -22,6 +22,7 @@ from app.web.cohort_report import (
     known_share,
     shown_range,
 )
+from app.web.definition_form import RENAMED, STANDARD_COLUMNS, renamed_columns
 from app.web.dictionary_form import study
 from app.web.forms import Form
 from app.web.pages.jobs import WAIT_SECONDS, read_job
@@ -40,6 +41,8 @@ from worker.stored_files import refusal_of
 router = page_router(Role.MODEL)
 uploads = page_router(Role.MODEL, uploads=True, events=True)
 
+_COLUMNS_FIELD = "dictionary.columns."
+
 
 class _Named(Value):
     name: Line
@@ -52,7 +55,15 @@ def list_cohorts(call: Call, paging: Paged) -> Response:
 
 @router.get("/cohorts/new")
 async def ask_for_table(call: Call) -> Response:
-    return page(call, "cohort_upload.html", form=Form())
+    return _upload_page(call, Form())
+
+
+def _upload_page(call: Call, form: Form) -> Response:
+    for field in [each for each in form.faults if each.startswith(_COLUMNS_FIELD)]:
+        box = RENAMED + field.removeprefix(_COLUMNS_FIELD)
+        form.faults[box] = form.faults.pop(field)
+        form.values.setdefault(box, "")
+    return page(call, "cohort_upload.html", form=form, standard_columns=STANDARD_COLUMNS)
 
 
 @uploads.post("/cohorts/columns")
@@ -89,7 +100,7 @@ async def upload_table(call: Call, form: Posted) -> Response:
                 WAIT_SECONDS,
             )
         return go_to(f"/cohorts/{cohort.id}")
-    return page(call, "cohort_upload.html", form=form)
+    return _upload_page(call, form)
 
 
 @router.get("/cohorts/{id}")
@@ -105,10 +116,12 @@ async def show_cohort(call: Call, id: Id, browsing: Browsed) -> Response:
     if job.status == "done":
         return await to_thread.run_sync(_cohort_page, call, id, browsing, Form())
     if not job.cohort and (refusal := refusal_of(job)):
-        form = Form({"outcome": job.payload.reading.outcome, "name": job.payload.name})
+        reading = job.payload.reading
+        renamed = {RENAMED + name: own for name, own in reading.dictionary.columns.items()}
+        form = Form({"outcome": reading.outcome, "name": job.payload.name} | renamed)
         with form.catching():
             raise refusal
-        return page(call, "cohort_upload.html", form=form)
+        return _upload_page(call, form)
     return page(call, "cohort_reading.html", job=job)
 
 
@@ -172,6 +185,8 @@ async def _reading(call: Call, form: Form) -> CohortReading:
     dictionary = Dictionary()
     if part := form.files.get("dictionary"):
         dictionary = await to_thread.run_sync(read_dictionary, await call.read_part(part))
+    if renamed := renamed_columns(form):
+        dictionary = dictionary.model_copy(update={"columns": dictionary.columns | renamed})
     if form.text("time") and (unit := form.text("time_unit")):
         outcome = OutcomeEntry.model_validate(dict(dictionary.outcome) | {"time_unit": unit})
         dictionary = dictionary.model_copy(update={"outcome": outcome})

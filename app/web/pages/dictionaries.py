@@ -71,6 +71,7 @@ class _Editor:
         names = [each["name"] for each in variables]
         stored = fields.stored(names)
         edits = fields.edits(form)
+        is_posted = bool(form.values)
         form.values = stored | edits | form.filled("new_name")
         cohorts = self._call.bedside.cohorts
         codes = cohorts.codes(self.cohort.id, self._call.caller) if fields.has_events else []
@@ -94,6 +95,7 @@ class _Editor:
             carried={field: text for field, text in edits.items() if field not in stored},
             faulty_parts=faulty_parts,
             in_hand=in_hand,
+            is_posted=is_posted,
             preview=preview
             and ShownPreview(preview, {name: fields.key_of(name) for name in names}, fields.field_for),
             codes=codes[:_MAX_CODES],

@@ -2,6 +2,21 @@
 
 const form = document.getElementById("dictionary");
 
+// A browser cannot go Back to the answer to a POST. So `remember` makes each history entry a GET that
+// holds the form's fields, and on return they are sent again, to be shown and not saved.
+async function restore(fields) {
+  const body = new URLSearchParams([...fields, ["csrf", form.elements.csrf.value], ["move", "show"]]);
+  form.inert = true;
+  const html = await fetch(form.action, { method: "POST", body }).then((answer) => answer.text(), () => "");
+  form.inert = false;
+  const edited = new DOMParser().parseFromString(html, "text/html").getElementById("dictionary");
+  if (!edited) return;
+  form.replaceChildren(...edited.children);
+  Object.assign(form.dataset, edited.dataset);
+}
+
+if (!("posted" in form.dataset) && history.state?.fields) await restore(history.state.fields);
+
 for (const binding of form.querySelectorAll(".binding")) {
   const source = binding.querySelector("select");
   const show = () => {
@@ -44,6 +59,22 @@ form.addEventListener("input", ({ target }) => {
 
 let isEdited = "edited" in form.dataset;
 form.addEventListener("input", (event) => (isEdited ||= event.target.id !== "find"));
-form.addEventListener("submit", () => (isEdited = false));
-form.querySelector("[data-discards]").addEventListener("click", () => (isEdited = false));
-addEventListener("beforeunload", (event) => isEdited && event.preventDefault());
+form.addEventListener("submit", () => {
+  remember();
+  isEdited = false;
+});
+form.querySelector("[data-discards]").addEventListener("click", () => {
+  history.replaceState(null, "", location.href);
+  isEdited = false;
+});
+addEventListener("beforeunload", (event) => {
+  if (!isEdited) return;
+  remember();
+  event.preventDefault();
+});
+
+function remember() {
+  const fields = [...new FormData(form)].filter(([name]) => !["csrf", "form_id", "new_name"].includes(name));
+  history.replaceState({ fields: isEdited ? fields : null }, "", location.href);
+}
+if ("posted" in form.dataset) remember();

@@ -7,6 +7,7 @@ from tests.app.web.keyboard import Keyboard
 from tests.app.web.visitor import values
 from tests.deployment import WAIT, body
 from tests.stays import DICTIONARY, Ward
+from tests.stays import as_csv as as_events
 from tests.tables import as_csv, as_rows, ward
 
 WARD = Ward()
@@ -244,3 +245,30 @@ def test_the_editor_and_the_form_by_keyboard(open_tab, api, stays, service, widt
     keys.arrive("The patient’s findings")
     page.keyboard.press("Enter")
     keys.arrive("The chance of")
+
+
+def test_the_editor_offers_a_code_that_only_a_later_patient_has(api, builder):
+    rare = WARD.events[-1] | {"code": "Dialysis"}
+    cohort = body(WARD.upload(api, events=[as_events([*WARD.events, rare])]), 201)["id"]
+    assert "Dialysis: only in later rows" in builder.open(editor_of(cohort)).text
+
+
+def test_back_from_a_preview_keeps_the_unsaved_definitions(open_tab, api):
+    stays = body(WARD.upload(api), 201)["id"]
+    tab = open_tab()
+    # As if the user agreed to leave each page.
+    tab.add_init_script("addEventListener('beforeunload', (event) => event.stopImmediatePropagation())")
+    tab.goto(f"{body(api.post('/v1/sign-in-links'), 201)['url']}?next={editor_of(stays)}")
+    tab.fill("[name=new_name]", "double")
+    tab.click("button[value=add]")
+    formula = tab.locator("[name='column:double:formula']")
+    for text in "age * 2", "age * 3":
+        formula.fill(text)
+        with tab.expect_navigation():
+            tab.click("[name=preview][value=double]")
+    tab.go_back(wait_until="commit")
+    expect(formula).to_have_value("age * 3")
+    tab.wait_for_load_state()
+    tab.go_back(wait_until="commit")
+    expect(formula).to_have_value("age * 2")
+    expect(tab.get_by_text("This is an older version")).to_have_count(0)

@@ -35,3 +35,16 @@ def test_events_are_uploaded_refused_mended_and_scored_without_choosing_the_tabl
     page.get_by_role("button", name="Score the file").click()
     expect(page.get_by_role("heading", name="The scores are ready")).to_be_visible()
     assert body(api.get(f"/v1/batches/{page.url.rpartition('/')[2]}"))["result"]["scored"] == 190
+
+
+def test_columns_with_other_names_need_no_dictionary_file(api, open_tab):
+    page = open_tab()
+    page.goto(f"{api.post('/v1/sign-in-links').json()['url']}?next=/cohorts/new")
+    for field, rows in ("file", WARD.stays), ("events", WARD.events):
+        page.set_input_files(f"[name={field}]", chosen("a.csv", as_csv(rows).replace(b"subject_id", b"MRN")))
+    page.select_option("select[name=outcome]", "died")
+    page.get_by_role("button", name="Upload and read").click()
+    expect(page.get_by_role("alert")).to_contain_text("There is no column 'subject_id'")
+    page.get_by_label("id, in both files").fill("MRN")
+    page.get_by_role("button", name="Upload and read").click()
+    expect(page.get_by_text("Bedside drafted")).to_be_visible()
