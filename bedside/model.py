@@ -22,8 +22,8 @@ from bedside.data import (
     Schema,
     counted,
 )
-from bedside.errors import ReadingWarning
-from bedside.events import PatientReader, patient_events
+from bedside.errors import BadInput, ReadingWarning
+from bedside.events import CheckedPatient, PatientReader
 from bedside.explain import (
     Effects,
     Scores,
@@ -202,8 +202,8 @@ class Model:
             patient: Values by variable, a pandas row, or a frame of one row. One that is left out, None or
                 NaN is unknown.
             events: The patient's events, as dicts or a frame. A value in `patient` wins over them.
-            prediction_time: Where every window ends. It is needed with `events`.
-            stay_start: Where a `stay` window starts.
+            prediction_time: Where every window ends. It is needed with `events`, unless `patient` has it.
+            stay_start: Where a `stay` window starts. It too may be in `patient`.
             accept_extremes: Score a number far from the cohort's, and take a new level as unknown.
             ask_next: Also say how far each unknown variable could move the probability.
 
@@ -223,8 +223,8 @@ class Model:
         record = {} if patient is None else record_of(patient)
         timed = moments = None
         if events is not None:
-            listed = events_of_patient(events, self.schema.column_names)
-            timed, moments = patient_events(listed, prediction_time, stay_start)
+            renamed = self.schema.column_names
+            timed, moments = events_of_patient(events, renamed, record, prediction_time, stay_start)
         checked = self.reader.read(record, accept_extremes, timed, moments)
         result = self.answer(checked.values, ask_next, record, checked.origins)
         # JSON has no tuples, and this is to equal what a server sends.
@@ -247,7 +247,12 @@ class Model:
             add_origins(result, self.schema, origins)
         if ask_next:
             swings = rank_unknowns(self.predictor, patient, self.smallest_group)
-            result["ask_next"] = in_terms_of_inputs(swings, result["inputs"]) if origins else swings
+            if origins:
+                checked = CheckedPatient(patient, origins)
+                swings = in_terms_of_inputs(
+                    swings, self.predictor, self.reader, checked, result["inputs"], self.smallest_group
+                )
+            result["ask_next"] = swings
         return result
 
     def score(self, patients: Floats) -> Floats:
@@ -311,6 +316,7 @@ def fit(cohort: Cohort, method: str | Method = DEFAULT_METHOD) -> Model:
         >>> model = bedside.fit(bedside.read_cohort("ward.csv", outcome="died"))
     """
     check_cohort(cohort)
+    check_has_variables(cohort)
     if not isinstance(method, str | Method):
         raise TypeError(f'Give one method by its name, such as "ensemble", not a {type(method).__name__}.')
     chosen = parse_method(method) if isinstance(method, str) else method
@@ -344,6 +350,12 @@ def check_cohort(cohort: object) -> None:
         raise TypeError(
             f"Give a cohort from bedside.read_cohort(table, outcome=...), not a {type(cohort).__name__}."
         )
+
+
+def check_has_variables(cohort: Cohort) -> None:
+    """Refuse to learn from a cohort that was read only for other models' variables."""
+    if not cohort.schema.variables:
+        raise BadInput("The cohort has no variable to predict from. Read it without draft=False.", "cohort")
 
 
 def check_model(model: object) -> None:

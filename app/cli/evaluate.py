@@ -121,8 +121,13 @@ def evaluate(
     names = next((each.schema.column_names for each in models.values()), {})
     dictionary = reading.dictionary or {"columns": names}
     timed: dict[str, Any] = {"time": reading.time, "horizon": reading.horizon, "censored": reading.censored}
+    # A second cohort's variables are the model's, so it needs a draft only where one may be named.
+    names_draft = bool(subgroup or reading.group)
+    draft = not model or names_draft or bool(reading.dictionary)
     # The cohort keeps its own group, so that folds by site still know each patient's rows.
-    patients = read_cohort(cohort, outcome, reading, dictionary=dictionary, group=None, no_group=False)
+    patients = read_cohort(
+        cohort, outcome, reading, dictionary=dictionary, draft=draft, group=None, no_group=False
+    )
     asked: dict[str, Any] = {
         "group": reading.group,
         "no_group": reading.no_group,
@@ -150,7 +155,8 @@ def evaluate(
         column = outside_outcome or predicted.name
         if outside:
             own = CohortOptions(event=outside_event, events=outside_events or reading.events, **timed)
-            second = read_cohort(outside, column, own, dictionary={"columns": patients.schema.column_names})
+            renamed = {"columns": patients.schema.column_names}
+            second = read_cohort(outside, column, own, dictionary=renamed, draft=names_draft)
         study = bedside.evaluate(
             patients,
             method or "ensemble",

@@ -124,7 +124,7 @@ def plausible_numbers(variable: Variable, leeway: float = 1) -> Plausible:
     if variable.is_short_scale:
         low = min(low, lowest)
         high = max(high, highest)
-    return Plausible(low, high, near.allows_zero)
+    return Plausible(low, high, near.allows_zero or variable.has_zeros)
 
 
 def _near_cohort(

@@ -113,7 +113,7 @@ class RiskSwing(TypedDict):
     low: float
     high: float
     swing: float
-    # The formulas that need it. The range is then theirs, once all their inputs are known.
+    # The formulas that need it. Any other input that they lack is taken at a typical value.
     needed_for: NotRequired[list[str]]
 
 

@@ -37,6 +37,8 @@ class Variable(Description):
     """Words that stood for an unknown value in the cohort, such as `not done`."""
     has_thousandths: bool = False
     """The cohort has values both over a thousand and with three decimals, so `1.500` is no surprise."""
+    has_zeros: bool = False
+    """Several of the cohort's rows had 0, though the middle 98% are above it."""
     in_percent: bool = False
     """Its values are known to be percentages. Older models may hold fractions under the unit `%`."""
     uses: tuple[str, ...] = ()

@@ -15,7 +15,7 @@ from bedside.evaluation.internal import summarise_folds
 from bedside.evaluation.results import Study
 from bedside.evaluation.splits import checked_plan
 from bedside.methods import DEFAULT_METHOD, Method, method_spec, parse_method
-from bedside.model import Model, check_cohort, check_model
+from bedside.model import Model, check_cohort, check_has_variables, check_model
 from bedside.parallel import spread
 
 Options = TypeVar("Options", bound=Value)
@@ -77,6 +77,7 @@ def evaluate(
         'Choose ensemble: it has the lowest log loss, and its lead over cart is real (…).'
     """
     check_cohort(cohort)
+    check_has_variables(cohort)
     if outside is not None:
         check_cohort(outside)
     specs = (

@@ -6,10 +6,12 @@ from bedside.events.definitions import Definitions
 from bedside.events.drafts import draft_entries
 from bedside.events.findings import event_findings
 from bedside.events.listed import (
+    SEVERAL_SUBJECTS,
     STAY_AFTER_PREDICTION,
     Event,
     Instant,
     as_datetime,
+    check_event_count,
     microseconds,
     patient_events,
     tidy_value,
@@ -22,6 +24,7 @@ from bedside.events.wording import definition_text
 
 __all__ = [
     "NEVER",
+    "SEVERAL_SUBJECTS",
     "STAY_AFTER_PREDICTION",
     "Channel",
     "CheckedPatient",
@@ -39,6 +42,7 @@ __all__ = [
     "Values",
     "Zones",
     "as_datetime",
+    "check_event_count",
     "compute",
     "definition_text",
     "draft_entries",

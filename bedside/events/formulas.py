@@ -11,6 +11,10 @@ import numpy as np
 from bedside.data import BOOLEAN_WORDS, clean_text, level_key, level_number
 from bedside.events.values import Values
 
+# The share by which equal numbers may differ. The limit keeps long whole numbers, such as codes, apart.
+_ROUNDING = 1e-12
+_MAX_ROUNDING = 1e-6
+
 
 class Operand(NamedTuple):
     """Values within a formula: arrays, or scalars that stand for every row.
@@ -96,12 +100,21 @@ def test(function: Callable[..., Any]) -> Operation:
     return operation
 
 
+def is_same_number(one: Any, other: Any) -> Any:
+    """Whether two numbers differ by binary rounding at most, as 1.4 - 1.1 and 0.3 do."""
+    return (one == other) | (np.abs(one - other) <= np.minimum(_ROUNDING * np.abs(other), _MAX_ROUNDING))
+
+
+def is_at_most(one: Any, other: Any) -> Any:
+    return (one < other) | is_same_number(one, other)
+
+
 negate = test(np.logical_not)
 either = test(np.logical_or)
 
 
 def equal(one: Operand, other: Operand) -> Operand:
-    is_same = one.numbers == other.numbers
+    is_same = is_same_number(one.numbers, other.numbers)
     if one.texts is not None and other.texts is not None:
         are_texts = one.texts.astype(bool) & other.texts.astype(bool)
         if one.is_exact or other.is_exact:

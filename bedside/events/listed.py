@@ -16,6 +16,7 @@ from bedside.kernels.window_terms import NO_TEXT, NO_TIME
 
 MAX_PATIENT_EVENTS = 200_000
 STAY_AFTER_PREDICTION = "The stay starts after the time of prediction."
+SEVERAL_SUBJECTS = "The events have more than one subject_id. Give those of one patient."
 
 _EPOCH = datetime(1970, 1, 1)
 _EPOCH_IN_UTC = _EPOCH.replace(tzinfo=UTC)
@@ -137,14 +138,19 @@ def one_moment(prediction_time: datetime, stay_start: datetime | None = None, su
     return Moments([subject], times, np.array([microseconds(stay_start)]), zones.present)
 
 
+def check_event_count(count: int) -> None:
+    """Refuse more events than one patient may have."""
+    if count > MAX_PATIENT_EVENTS:
+        raise TooLarge(f"There are more than {MAX_PATIENT_EVENTS:,} events, which is the limit.", "events")
+
+
 def patient_events(
     events: Sequence[Event | Mapping[str, Any]],
     prediction_time: datetime | str | None,
     stay_start: datetime | str | None = None,
 ) -> tuple[Events, Moments]:
     """One patient's events and moment, from a request or from Python."""
-    if len(events) > MAX_PATIENT_EVENTS:
-        raise TooLarge(f"There are more than {MAX_PATIENT_EVENTS:,} events, which is the limit.", "events")
+    check_event_count(len(events))
     if prediction_time is None:
         raise BadInput("Give prediction_time with events: every window ends there.", "prediction_time")
     try:
@@ -154,7 +160,7 @@ def patient_events(
     except ValidationError as error:
         raise invalid(error.errors()) from None
     if len({event.subject_id for event in patient.events} - {None}) > 1:
-        raise BadInput("The events have more than one subject_id. Give those of one patient.", "events")
+        raise BadInput(SEVERAL_SUBJECTS, "events")
     listed = EventList()
     channels: dict[tuple[str, str | None], Channel] = {}
     for event in patient.events:

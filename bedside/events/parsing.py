@@ -22,6 +22,7 @@ from bedside.events.formulas import (
     Require,
     Step,
     arithmetic,
+    is_at_most,
     test,
     text_operand,
 )
@@ -51,17 +52,17 @@ _NUMERIC: dict[type, Operation] = {
     exp.Exp: arithmetic(np.exp),
     exp.Sqrt: arithmetic(np.sqrt),
     exp.Abs: arithmetic(np.abs),
-    exp.LT: test(np.less),
-    exp.LTE: test(np.less_equal),
-    exp.GT: test(np.greater),
-    exp.GTE: test(np.greater_equal),
+    exp.LT: test(lambda one, other: ~is_at_most(other, one)),
+    exp.LTE: test(is_at_most),
+    exp.GT: test(lambda one, other: ~is_at_most(one, other)),
+    exp.GTE: test(lambda one, other: is_at_most(other, one)),
     exp.And: test(np.logical_and),
     exp.Or: formulas.either,
     exp.Not: formulas.negate,
 }
 _EXTREMES: dict[type, Operation] = {exp.Least: arithmetic(np.minimum), exp.Greatest: arithmetic(np.maximum)}
 _EQUALITIES: dict[type, Operation] = {exp.EQ: formulas.equal, exp.NEQ: formulas.unequal}
-_BETWEEN = test(lambda value, low, high: (low <= value) & (value <= high))
+_BETWEEN = test(lambda value, low, high: is_at_most(low, value) & is_at_most(value, high))
 
 _Node: TypeAlias = Any
 

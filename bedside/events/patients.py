@@ -24,6 +24,7 @@ from bedside.errors import BadInput, EligibilityUnknown, Fault, NoRisk, NotEligi
 from bedside.events.arrays import Events, Moments
 from bedside.events.computing import Computed, compute
 from bedside.events.definitions import Definitions
+from bedside.events.strays import is_stray
 from bedside.events.values import Values
 from bedside.kernels.window_terms import Status
 
@@ -129,7 +130,7 @@ class PatientReader:
             if name in stated:
                 continue
             accepted = accept_extremes if isinstance(accept_extremes, bool) else name in accept_extremes
-            values[:, places[name]], refused = _checked(self._result_checks[name], computed, accepted)
+            values[:, places[name]], refused = _checked(name, self._result_checks, computed, accepted)
             for row, fault in refused.items():
                 faults.setdefault(row, []).append(fault)
 
@@ -139,6 +140,22 @@ class PatientReader:
             for row in np.flatnonzero((computed.eligible != 1) | lacks.any(axis=1)).tolist()
         }
         return Completed(values, frozenset(given), computed, faults, no_risk)
+
+    def supposing(self, patient: Floats, origins: Origins, supposed: Mapping[str, Floats | float]) -> Floats:
+        """The patient's variables, formulas too, in a row for each of some supposed values of inputs."""
+        variables = self.check.schema.variables
+        values = np.full((max(map(np.size, supposed.values())), len(variables)), nan)
+        values[:, : len(patient)] = patient
+        for place, check in enumerate(self.check.variables[len(patient) :], len(patient)):
+            values[:, place] = check.read(origins[check.variable.name].get("value"), True)
+        for name, own in supposed.items():
+            values[:, self.check.schema.columns[name]] = own
+        given = [
+            place
+            for place, variable in enumerate(variables)
+            if not variable.formula or origins[variable.name].get("given")
+        ]
+        return self.complete(values, given, accept_extremes=True).values[:, : len(patient)]
 
     def origins(self, done: Completed, row: int) -> Origins:
         """What an answer's `inputs` say of how one row's values came about."""
@@ -268,9 +285,10 @@ def _is_same(check: VariableCheck, computed: float | str, given: float | str) ->
 
 
 def _checked(
-    check: VariableCheck, computed: Computed, accept_extremes: bool
+    name: str, checks: Mapping[str, VariableCheck], computed: Computed, accept_extremes: bool
 ) -> tuple[Floats, dict[int, Fault]]:
     """A computed variable as a model takes it, and the fault of each row that the check refuses."""
+    check = checks[name]
     variable = check.variable
     values = computed.derived[variable.name]
     numbers = values.numbers.copy()
@@ -285,8 +303,9 @@ def _checked(
     if not len(odd):
         return numbers, faults
     read = cache(check.read) if len(odd) > 1 else check.read
+    is_accepted = is_stray(name, checks, computed) | accept_extremes
     for row in odd.tolist():
-        value = read(values.at(row), accept_extremes)
+        value = read(values.at(row), is_accepted.item(row))
         if isinstance(value, Fault):
             faults[row] = value
         numbers[row] = nan if isinstance(value, Fault) else value

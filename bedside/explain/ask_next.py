@@ -6,7 +6,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bedside.data import Floats, Input, Ints, RiskSwing
+from bedside.data import Cohort, Floats, Input, Ints, RiskSwing, Variable, level_number
+from bedside.events import CheckedPatient, PatientReader
 from bedside.explain.answers import class_in_question
 from bedside.methods import Predictor, rank_variables, subsample
 
@@ -16,6 +17,7 @@ MAX_QUESTIONS = 40
 QUANTILES = 48
 _EVEN_STEPS = 64
 _MAX_ROWS = 20_000
+_MIN_SWING = 1e-9
 
 
 class _Candidates(NamedTuple):
@@ -48,24 +50,87 @@ def rank_unknowns(predictor: Predictor, patient: Floats, smallest_group: int) ->
     questions: list[RiskSwing] = [
         {"variable": cohort.schema.variables[column].name, "low": low, "high": high, "swing": high - low}
         for column, low, high in zip(tried, lows, highs, strict=True)
-        if high - low > 1e-9
+        if high - low > _MIN_SWING
     ]
     return sorted(questions, key=lambda question: -question["swing"])
 
 
-def in_terms_of_inputs(swings: Sequence[RiskSwing], inputs: Sequence[Input]) -> list[RiskSwing]:
-    """The swings, with each formula's put down to its unknown inputs, which can be found out."""
+def in_terms_of_inputs(
+    swings: Sequence[RiskSwing],
+    predictor: Predictor,
+    reader: PatientReader,
+    patient: CheckedPatient,
+    inputs: Sequence[Input],
+    smallest_group: int,
+) -> list[RiskSwing]:
+    """The swings, with each formula's replaced by those of its unknown inputs, which can be found out.
+
+    Each input is tried at its usual values, while any other that its formulas lack is at a typical one.
+    """
     entries = {entry["variable"]: entry for entry in inputs}
-    asked: dict[str, RiskSwing] = {}
-    for swing in swings:
-        for name in _unknown_inputs(swing["variable"], entries):
-            own = asked.setdefault(name, swing | {"variable": name})
-            own["low"] = min(own["low"], swing["low"])
-            own["high"] = max(own["high"], swing["high"])
-            own["swing"] = own["high"] - own["low"]
-            if name != swing["variable"]:
-                own.setdefault("needed_for", []).append(swing["variable"])
-    return sorted(asked.values(), key=lambda each: -each["swing"])
+    lacked = {
+        name: _unknown_inputs(name, entries)
+        for swing in swings
+        if "formula_inputs" in entries[name := swing["variable"]]
+    }
+    needed_for: dict[str, list[str]] = {}
+    for formula, names in lacked.items():
+        for name in names:
+            needed_for.setdefault(name, []).append(formula)
+    asked = [each for each in swings if each["variable"] not in lacked and each["variable"] not in needed_for]
+    if not needed_for:
+        return asked
+
+    cohort = predictor.cohort
+    columns = cohort.schema.columns
+    schema = reader.check.schema
+    past = {name: _past_values(cohort, schema.variables[schema.columns[name]]) for name in needed_for}
+    now = cohort.ranges.clip_to_common(patient.values, smallest_group)
+    event = class_in_question(predictor, now)
+    for name, formulas in list(needed_for.items())[:MAX_QUESTIONS]:
+        supposed: dict[str, Floats | float] = {
+            other: past[other].typical for formula in formulas for other in lacked[formula]
+        }
+        supposed[name] = past[name].usual
+        moved = [columns[each] for each in (name, *formulas) if each in columns]
+        # The last row stays as the patient is now.
+        rows = np.tile(now, (len(past[name].usual) + 1, 1))
+        rows[:-1, moved] = reader.supposing(patient.values, patient.origins, supposed)[:, moved]
+        risks = predictor.probabilities(cohort.ranges.clip_to_common(rows, smallest_group))[:, event]
+        low = float(risks.min())
+        high = float(risks.max())
+        if high - low > _MIN_SWING:
+            asked.append(RiskSwing(variable=name, low=low, high=high, swing=high - low, needed_for=formulas))
+    return sorted(asked, key=lambda each: -each["swing"])
+
+
+class _PastValues(NamedTuple):
+    # Those to try, and the median or the commonest level.
+    usual: Floats
+    typical: float
+
+
+def _past_values(cohort: Cohort, variable: Variable) -> _PastValues:
+    """What past patients had of a formula's input. Where the cohort has not kept that, its schema tells."""
+    cells = np.arange(len(variable.levels), dtype=np.float64)
+    if variable.usual:
+        cells = np.linspace(*variable.usual, QUANTILES)
+    if column := cohort.column(variable.name):
+        kept, own = column
+        own = own[~np.isnan(own)]
+        if kept.levels == variable.levels:
+            cells = own
+        elif not variable.levels:
+            # The cohort holds a number that had only two values as a category.
+            cells = np.array(list(map(level_number, kept.levels)))[own.astype(np.int64)]
+    if not len(cells):
+        return _PastValues(np.array([np.nan]), np.nan)
+    if variable.levels:
+        counts = np.bincount(cells.astype(np.int64))
+        return _PastValues(np.arange(len(variable.levels), dtype=np.float64), float(counts.argmax()))
+    points = np.quantile(cells, np.linspace(0, 1, QUANTILES + 1), method="nearest")
+    points = np.clip(points, *(variable.usual or (-np.inf, np.inf)))
+    return _PastValues(np.unique(points), float(points[QUANTILES // 2]))
 
 
 def _unknown_inputs(name: str, entries: dict[str, Input]) -> list[str]:

@@ -30,7 +30,9 @@ from bedside.tables.values.dates import numbered_days
 from bedside.tables.values.kinds import read_column
 
 
-def apply_plan(table: Columns, plan: Plan, reading: CohortReading) -> tuple[Cohort, list[Column]]:
+def apply_plan(
+    table: Columns, plan: Plan, reading: CohortReading, needs_predictor: bool = True
+) -> tuple[Cohort, list[Column]]:
     """The cohort, and each column as the plan has it read.
 
     The cohort takes over the table's array of values, since a copy would double the memory. So afterwards
@@ -42,7 +44,7 @@ def apply_plan(table: Columns, plan: Plan, reading: CohortReading) -> tuple[Coho
     ignored = {
         each: plan.columns[each.name] for each in columns if plan.columns[each.name].role != "predictor"
     }
-    if not predictors:
+    if needs_predictor and not predictors:
         reasons = "".join(f" {quote(each.name)}: {its.reason}" for each, its in list(ignored.items())[:5])
         raise BadInput(f"The file has no column to predict {quote(outcome.name)} from.{reasons}", "file")
     for column in predictors:

@@ -29,6 +29,7 @@ def load_cohort(
     reading: CohortReading,
     events: EventSources | None = None,
     progress: ReadingProgress | None = None,
+    draft: bool = True,
 ) -> Cohort:
     """The cohort in a file or a frame, with its report. `progress` is told the share of the events read."""
     entries = reading.dictionary.variables
@@ -43,7 +44,7 @@ def load_cohort(
         )
 
     table = read_table(source, [reading.outcome, *entries], keeps_text, options=reading.options)
-    return cohort_of(table, reading, events, progress)
+    return cohort_of(table, reading, events, progress, draft)
 
 
 def cohort_of(
@@ -51,17 +52,18 @@ def cohort_of(
     reading: CohortReading,
     events: EventSources | None = None,
     progress: ReadingProgress | None = None,
+    draft: bool = True,
 ) -> Cohort:
     """The cohort in a table, with its report. The table gives up its columns, to save memory."""
     reading.check()
     derived = None
     if events is not None or has_definitions(reading.dictionary):
-        derived = derive(table, reading, events, progress)
+        derived = derive(table, reading, events, progress, draft)
         columns = derived.marked(read_columns(table, derived.reading))
     else:
         columns = read_columns(table, reading)
     plan = suggest(columns, reading)
-    cohort, planned = apply_plan(columns, plan, reading)
+    cohort, planned = apply_plan(columns, plan, reading, needs_predictor=draft or events is None)
     if derived:
         cohort = _with_definitions(cohort, derived, events)
         _refuse_hindsight(cohort.schema, columns, plan)

@@ -116,7 +116,11 @@ def has_definitions(dictionary: Dictionary) -> bool:
 
 
 def derive(
-    table: Table, reading: CohortReading, sources: EventSources | None, progress: ReadingProgress | None
+    table: Table,
+    reading: CohortReading,
+    sources: EventSources | None,
+    progress: ReadingProgress | None,
+    draft: bool = True,
 ) -> Derived:
     """Add the computed variables to the table, and take out the rows that can have no risk."""
     refuse_broken(table)
@@ -126,7 +130,7 @@ def derive(
     stated = _by_column_name(reading.dictionary, table.names)
     timed = _Timed(stated)
     if sources is not None:
-        timed = _with_events(table, stated, reading, forbidden, sources, progress)
+        timed = _with_events(table, stated, reading, forbidden, sources, progress, draft)
     entries, events, moments, roles, notes = timed
     own = set(table.names)
     added = [name for name in entries if name not in own]
@@ -189,11 +193,13 @@ def _with_events(
     forbidden: list[str],
     sources: EventSources,
     progress: ReadingProgress | None,
+    may_draft: bool,
 ) -> _Timed:
     renamed = reading.dictionary.columns
     roles = {table.names[place]: role for role, place in moment_columns(table, renamed).items()}
     moments = read_moments(table, renamed)
     needs = Needs(stated, moments)
+    never_predict = {name: VariableEntry(kind="ignored") for name in roles}
     if any(each.is_from_events or (each.fhir and name not in table.names) for name, each in stated.items()):
         # A fault in a formula is found before the long read.
         definitions = Definitions(stated, reading.dictionary.outcome.eligible, table.names, forbidden)
@@ -202,14 +208,15 @@ def _with_events(
         )
         entries = stated
         findings = _ready_made(stated, table)
+    elif not may_draft:
+        return _Timed(stated | never_predict, None, moments, roles)
     else:
         events = read_events(sources, moments.subjects, None, renamed, progress=progress, needs=needs)
         draft = draft_entries(events, moments, table.names)
         entries = _with_draft(stated, draft, reading.dictionary)
         findings = [_draft_finding(draft)]
     entries = settled_entries(entries, events, moments)
-    entries |= {name: VariableEntry(kind="ignored") for name in roles}
-    return _Timed(entries, events, moments, roles, findings)
+    return _Timed(entries | never_predict, events, moments, roles, findings)
 
 
 def _with_kind_as_stated(entry: VariableEntry, stated: VariableEntry | None) -> VariableEntry:

@@ -1,7 +1,8 @@
 """Patients as Python holds them: one as a record, and several as a frame."""
 
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from dataclasses import replace
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,12 @@ import polars as pl
 
 from bedside.data import StandardColumn, counted
 from bedside.errors import BadInput
+from bedside.events import SEVERAL_SUBJECTS, Events, Moments, check_event_count, patient_events
 from bedside.tables.event_files.columns import NEEDED_COLUMNS, OPTIONAL_COLUMNS, find_columns
+from bedside.tables.event_files.reading import read_events
 from bedside.tables.formats.frames import Frame, to_python_value
+
+_SUBJECT = "patient"
 
 
 def record_of(patient: Any) -> dict[str, object]:
@@ -31,25 +36,47 @@ def record_of(patient: Any) -> dict[str, object]:
     return {str(name): to_python_value(value) for name, value in patient.items()}
 
 
-def events_of_patient(events: Any, renamed: Mapping[StandardColumn, str]) -> Sequence[Any]:
-    """One patient's events as a list, from a list of them or from a frame."""
+def events_of_patient(
+    events: Any,
+    renamed: Mapping[StandardColumn, str],
+    record: Mapping[str, Any],
+    prediction_time: datetime | str | None,
+    stay_start: datetime | str | None,
+) -> tuple[Events, Moments]:
+    """One patient's events and moment. A frame, or dicts with the files' own names, is read as a file is."""
+    if not isinstance(events, Frame | list | tuple):
+        raise TypeError(
+            f"Give a patient's events as a list of dicts or a frame, not a {type(events).__name__}."
+        )
+    prediction_time = prediction_time or record.get(renamed.get("prediction_time", "prediction_time"))
+    stay_start = stay_start or record.get(renamed.get("stay_start", "stay_start"))
+    listed: Any = events
+    check_event_count(len(listed))
     if not isinstance(events, Frame):
-        if not isinstance(events, list | tuple):
-            raise TypeError(
-                f"Give a patient's events as a list of dicts or a frame, not a {type(events).__name__}."
-            )
-        return events
-    frame: Any = events
+        own_names = set(renamed.values()).difference(NEEDED_COLUMNS, OPTIONAL_COLUMNS)
+        if not (events and isinstance(events[0], Mapping) and own_names.intersection(events[0])):
+            return patient_events(events, prediction_time, stay_start)
+        listed = frame_of(events)
+    _, moments = patient_events([], prediction_time, stay_start)
+    moments = replace(moments, subjects=[_SUBJECT])
+    return read_events(_of_one_subject(listed, renamed), moments.subjects), moments
+
+
+def _of_one_subject(frame: Any, renamed: Mapping[StandardColumn, str]) -> Any:
+    """The frame's standard columns under their standard names, with a stand-in for the subject's id."""
     names = list(frame.columns)
     places = find_columns(
         list(map(str, names)), renamed, NEEDED_COLUMNS[1:], ("subject_id", *OPTIONAL_COLUMNS)
     )
-    columns = [frame[names[place]] for place in places.values()]
-    if isinstance(frame, pl.DataFrame):
-        cells = [(each.fill_nan(None) if each.dtype.is_float() else each).to_list() for each in columns]
-    else:
-        cells = [each.astype(object).where(each.notna(), None).tolist() for each in columns]
-    return [dict(zip(places, row, strict=True)) for row in zip(*cells, strict=True)]
+    columns = {column: frame[names[place]] for column, place in places.items()}
+    is_polars = isinstance(frame, pl.DataFrame)
+    if (ids := columns.pop("subject_id", None)) is not None and (
+        ids.drop_nulls().n_unique() if is_polars else ids.nunique()
+    ) > 1:
+        raise BadInput(SEVERAL_SUBJECTS, "events")
+    if is_polars:
+        return pl.DataFrame(columns).with_columns(subject_id=pl.lit(_SUBJECT))
+    return type(frame)(columns).assign(subject_id=_SUBJECT)
 
 
 def frame_of(patients: Any) -> pl.DataFrame:

@@ -131,7 +131,7 @@ def read_patients(
     if not isinstance(source, Frame):
         table = _without_blank_end(table, others)
     own = pl.DataFrame({table.names[k]: as_written(table.columns[k], table.declared.get(k)) for k in others})
-    moments = None if events is None else read_moments(table, renamed)
+    moments = None if events is None else read_moments(table, renamed, rows_fail_alone=True)
     reads_fhir = events is not None and has_fhir(events)
     absent = [
         variable

@@ -25,6 +25,7 @@ def read_cohort(
     *,
     event: str | int | None = None,
     events: EventSources | None = None,
+    draft: bool = True,
     dictionary: Mapping[str, Any] | Dictionary | str | PathLike[str] | None = None,
     group: str | None = None,
     no_group: bool = False,
@@ -45,6 +46,8 @@ def read_cohort(
         event: The class whose risk is reported. By default the one that reads as harmful or positive.
         events: Timed events to compute variables from: a path or a frame, or several. The table then has
             `subject_id` and `prediction_time`. If no variable is defined on them, some are drafted.
+        draft: With False, none are drafted. That suits a cohort to validate or recalibrate on, whose
+            variables the model defines.
         dictionary: Labels, kinds, units and limits: a dict, or the path of a JSON file.
         group: A column whose rows stay together in a fold. By default an id that repeats.
         no_group: Treat every row as a different patient.
@@ -82,7 +85,7 @@ def read_cohort(
         censored=_statuses(censored),
         options=reading_options(sheet, separator, encoding, header_row),
     )
-    cohort = load_cohort(source, reading, events, progress)
+    cohort = load_cohort(source, reading, events, progress, draft)
     for question in cohort.report["questions"] if cohort.report else ():
         warnings.warn(question["message"], ReadingWarning, stacklevel=2)
     return cohort

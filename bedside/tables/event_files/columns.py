@@ -24,16 +24,21 @@ def find_columns(
         place = lookup.find(column) if place is None else place
         if place is not None:
             places[column] = place
-        elif column in needed:
-            raise no_such_column(column, renamed, names)
+    if lacking := [column for column in needed if column not in places]:
+        raise no_such_column(lacking[0], renamed, names, lacking[1:])
     return places
 
 
 def no_such_column(
-    column: StandardColumn, renamed: Mapping[StandardColumn, str], names: Sequence[str]
+    column: StandardColumn,
+    renamed: Mapping[StandardColumn, str],
+    names: Sequence[str],
+    others: Sequence[str] = (),
 ) -> BadInput:
     name = renamed.get(column, column)
-    remedy = f'The dictionary can name it: "columns": {{"{column}": NAME}}.'
+    pairs = ", ".join(f'"{each}": NAME' for each in (column, *others))
+    what = "it, and the others that are missing" if others else "it"
+    remedy = f'The dictionary can name {what}: "columns": {{{pairs}}}.'
     return BadInput(
         f"There is no column {quote(name)}. {suggestion(name, names)} {remedy}",
         f"dictionary.columns.{column}",

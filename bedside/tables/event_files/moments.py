@@ -3,13 +3,20 @@
 from collections.abc import Mapping
 
 import numpy as np
+import polars as pl
 
-from bedside.data import Ints, StandardColumn
+from bedside.data import Ints, StandardColumn, quote
 from bedside.events import STAY_AFTER_PREDICTION, Moments, Zones
 from bedside.kernels.window_terms import NO_TIME
 from bedside.tables.event_files.columns import find_columns, no_such_column
 from bedside.tables.event_files.subjects import distinct_texts, subject_id
-from bedside.tables.event_files.times import TimeReader, UnsettledOrder
+from bedside.tables.event_files.times import (
+    TIME_REMEDY,
+    TimeReader,
+    UnreadableTime,
+    UnsettledOrder,
+    unreadable_times,
+)
 from bedside.tables.table import Table
 
 
@@ -21,18 +28,33 @@ def moment_columns(table: Table, renamed: Mapping[StandardColumn, str]) -> dict[
     return places
 
 
-def read_moments(table: Table, renamed: Mapping[StandardColumn, str] | None = None) -> Moments:
-    """A moment for each row of the table. `renamed` is the dictionary's `columns`."""
+def read_moments(
+    table: Table, renamed: Mapping[StandardColumn, str] | None = None, rows_fail_alone: bool = False
+) -> Moments:
+    """A moment for each row of the table. `renamed` is the dictionary's `columns`.
+
+    A time that cannot be read refuses the table, unless `rows_fail_alone` and its column has others that can.
+    """
     places = moment_columns(table, renamed or {})
     texts, codes = distinct_texts(table.columns[places["subject_id"]])
     ids = np.array(list(map(subject_id, texts)), object)[codes]
     zones = Zones()
     reader = TimeReader(zones)
+    unreadable: dict[int, str] = {}
 
     def read(column: StandardColumn) -> Ints:
         if column not in places:
             return np.full(len(table), NO_TIME)
-        return reader.read(table.columns[places[column]], table.names[places[column]], column).copy()
+        cells = table.columns[places[column]]
+        name = table.names[places[column]]
+        try:
+            return reader.read(cells, name, column).copy()
+        except UnreadableTime:
+            if not rows_fail_alone or (is_bad := unreadable_times(cells)).all():
+                raise
+        problem = f"{quote(name)} is not a date or a time. {TIME_REMEDY}"
+        unreadable.update(dict.fromkeys(np.flatnonzero(is_bad).tolist(), problem))
+        return reader.read(cells.set(pl.Series(is_bad), None), name, column).copy()
 
     # Either column may show whether the day comes first.
     try:
@@ -48,5 +70,6 @@ def read_moments(table: Table, renamed: Mapping[StandardColumn, str] | None = No
         (ids == "", "There is no subject's id."),
     ):
         faults |= dict.fromkeys(np.flatnonzero(rows).tolist(), fault)
+    faults |= unreadable
     times[list(faults)] = NO_TIME
     return Moments(ids.tolist(), times, stay_starts, zones.present, faults)

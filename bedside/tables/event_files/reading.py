@@ -91,6 +91,7 @@ def read_events(
     options: ReadingOptions = NO_READING_OPTIONS,
     progress: ReadingProgress | None = None,
     needs: Needs | None = None,
+    lists_all_codes: bool = False,
 ) -> Events:
     """The events of some subjects, from one or more files or frames.
 
@@ -100,6 +101,7 @@ def read_events(
         renamed: The dictionary's `columns`.
         progress: Is told the share that has been read, after each part. It may raise to stop the reading.
         needs: For FHIR resources, which are read by the variables' bindings and as of each row's moment.
+        lists_all_codes: Also put the codes of a table's other subjects in `other_codes`.
     """
     listed = _listed(sources)
     paths = [Path(source).resolve() for source in listed if isinstance(source, (str, PathLike))]
@@ -108,6 +110,7 @@ def read_events(
     if not listed:
         raise BadInput("There is no file of events.", "events")
     collector = _Collector(list(filter(None, dict.fromkeys(subjects))), wants, renamed or {})
+    collector.lists_all_codes = lists_all_codes
     exports = {place: Path(str(source)) for place, source in enumerate(listed) if is_fhir(source)}
     fhir = _ExportReader(collector, needs, keeps_all=wants is None) if exports else None
     for place, path in exports.items():
@@ -200,6 +203,7 @@ class _Collector:
         self.texts: dict[str, int] = {}
         self.parts: list[EventColumns] = []
         self.kept = 0
+        self.lists_all_codes = False
         self.notices: list[str] = []
         self.names: dict[str, None] = {}
         self.found: set[StandardColumn] = set()
@@ -396,6 +400,9 @@ class _SourceReader:
         cells = dict(zip(self._names, table.columns, strict=True))
         subject, has_no_id = self._subjects(cells["subject_id"])
         if (is_other := subject < 0).any():
+            if self._shared.lists_all_codes:
+                for each in distinct_texts(cells["code"])[0]:
+                    self._shared.is_wanted(clean_text(each))
             subject = subject[~is_other]
             cells = {column: own.filter(~is_other) for column, own in cells.items()}
         time = self._read_times(cells, "time")

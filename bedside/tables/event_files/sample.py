@@ -47,7 +47,7 @@ class Preview(NamedTuple):
     # By row. Both are empty for a cohort with no events.
     subjects: Sequence[str]
     times: Sequence[datetime | None]
-    # They speak only of these rows: a rare code may match elsewhere.
+    # They speak only of these rows, except that a table's codes are all known.
     findings: list[Fault]
 
 
@@ -110,6 +110,7 @@ class CohortSample:
                 "subjects": events.subjects,
                 "texts": events.texts,
                 "has_zones": events.has_zones,
+                "other_codes": events.other_codes,
             }
             lists["channels"] = events.channels
             arrays |= {name: getattr(events, name) for name in _ARRAYS}
@@ -131,7 +132,7 @@ class CohortSample:
         return cls(lists["columns"], moments, events, excerpt, codes)
 
     def codes(self) -> list[CodeCount]:
-        """The codes of these rows' events. Those that the most subjects have come first."""
+        """The codes, counted in these rows' events, commonest first. Those of other rows alone come last."""
         return list(self.codes_with_excerpt) if self.excerpt or self.events is None else _counted(self.events)
 
 
@@ -164,7 +165,12 @@ def read_sample(
     tabled = None
     if tables:
         tabled = read_events(
-            tables, moments.subjects, None, renamed, progress=lambda done: report(share * done)
+            tables,
+            moments.subjects,
+            None,
+            renamed,
+            progress=lambda done: report(share * done),
+            lists_all_codes=True,
         )
     if not exports:
         return CohortSample(columns, moments, tabled)
@@ -188,7 +194,8 @@ def _counted(events: Events) -> list[CodeCount]:
     counts = runs.group_by("code").agg(
         pl.col("subject").n_unique(), pl.col("events").sum(), pl.col("unit").drop_nulls().unique().sort()
     )
-    return [CodeCount(*row) for row in counts.sort(-pl.col("subject").cast(pl.Int64), "code").rows()]
+    own = [CodeCount(*row) for row in counts.sort(-pl.col("subject").cast(pl.Int64), "code").rows()]
+    return own + [CodeCount(code, 0, 0, []) for code in events.other_codes]
 
 
 def _first_cells(cells: pl.Series) -> list[str | float | None]:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
-from bedside.data import MISSING_MARKS, Ints, quote
+from bedside.data import MISSING_MARKS, Flags, Ints, quote
 from bedside.errors import BadInput
 from bedside.events import Zones
 from bedside.kernels.window_terms import NO_TIME
@@ -16,7 +16,9 @@ _CLOCK = re.compile(
     r"(?P<zone> ?(Z|[+-]\d\d(:?\d\d)?)|(?P<named> ?(UTC|GMT)))?"
 )
 _MAX_FORMATS = 20
-_REMEDY = "Write times as 2024-03-01 09:30."
+# A column with more different texts that are no times is refused whole.
+_MAX_UNREADABLE = 1000
+TIME_REMEDY = "Write times as 2024-03-01 09:30."
 _DAY_FIRST = 0
 _MONTH_FIRST = 1
 
@@ -41,7 +43,7 @@ class TimeReader:
             return _as_array(cells.dt.epoch("us"))
         if cells.dtype.is_numeric() or cells.dtype.is_temporal():
             raise BadInput(
-                f"The column {quote(name)} holds numbers, and not dates with times. {_REMEDY}", "file"
+                f"The column {quote(name)} holds numbers, and not dates with times. {TIME_REMEDY}", "file"
             )
         texts = cells.cast(pl.String).str.strip_chars()
         readings: dict[int, Ints] = {}
@@ -49,7 +51,7 @@ class TimeReader:
         for order in self._orders:
             try:
                 readings[order], has_order = self._parse(texts, order, name, source)
-            except _Unreadable as error:
+            except UnreadableTime as error:
                 refusal = refusal or error
                 continue
             if not has_order:
@@ -60,7 +62,7 @@ class TimeReader:
         first, *others = readings.values()
         if others and not np.array_equal(first, others[0]):
             problem = f"The dates in {quote(name)} could have the day first or the month first."
-            raise UnsettledOrder(f"{problem} {_REMEDY}", "file")
+            raise UnsettledOrder(f"{problem} {TIME_REMEDY}", "file")
         return first
 
     def _parse(self, texts: pl.Series, order: int, name: str, source: str) -> tuple[Ints, bool]:
@@ -74,25 +76,51 @@ class TimeReader:
             if not len(left):
                 return times, has_order
             own = texts if len(left) == len(texts) else texts.gather(left)
-            dates, rest = date_formats(own[0])
-            clock = _CLOCK.fullmatch(rest)
-            parsed = np.full(1, NO_TIME)
-            if dates and (clock or not rest):
-                parsed = _in_format(own, dates[order % len(dates)] + _clock_format(clock))
+            formats, has_zone = _formats_of(own[0])
+            parsed = _in_format(own, formats[order % len(formats)]) if formats else np.full(1, NO_TIME)
             if parsed[0] == NO_TIME:
                 problem = (
                     f"{quote(own[0])} in the column {quote(name)} is not a date or a time like the others."
                 )
-                raise _Unreadable(f"{problem} {_REMEDY}", "file")
-            self._zones.see(bool(clock and clock["zone"]), source)
-            has_order |= len(dates) > 1
+                raise UnreadableTime(f"{problem} {TIME_REMEDY}", "file")
+            self._zones.see(has_zone, source)
+            has_order |= len(formats) > 1
             times[left] = parsed
             left = left[parsed == NO_TIME]
-        raise BadInput(f"The column {quote(name)} writes its times in too many ways. {_REMEDY}", "file")
+        raise BadInput(f"The column {quote(name)} writes its times in too many ways. {TIME_REMEDY}", "file")
 
 
-class _Unreadable(BadInput):
+class UnreadableTime(BadInput):
     """A text is no time, at least under one order of day and month."""
+
+
+def unreadable_times(cells: pl.Series) -> Flags:
+    """Which cells hold something that is no time under either order of day and month."""
+    if cells.dtype != pl.String:
+        return np.zeros(len(cells), np.bool_)
+    texts = cells.str.strip_chars()
+    left = texts.drop_nulls().unique(maintain_order=True)
+    unreadable = []
+    for _ in range(_MAX_UNREADABLE):
+        if not len(left):
+            break
+        formats, _has_zone = _formats_of(left[0])
+        if fitting := [each for each in formats if _in_format(left[:1], each)[0] != NO_TIME]:
+            left = left.filter(_in_format(left, fitting[0]) == NO_TIME)
+            continue
+        if left[0].lower() not in MISSING_MARKS:
+            unreadable.append(left[0])
+        left = left[1:]
+    return texts.is_in(unreadable).fill_null(False).to_numpy()
+
+
+def _formats_of(text: str) -> tuple[list[str], bool]:
+    """The formats that a text may be in, with the day first and then the month; and whether it has a zone."""
+    dates, rest = date_formats(text)
+    clock = _CLOCK.fullmatch(rest)
+    if rest and not clock:
+        return [], False
+    return [date + _clock_format(clock) for date in dates], bool(clock and clock["zone"])
 
 
 def _clock_format(clock: re.Match[str] | None) -> str:

@@ -23,7 +23,7 @@ from bedside.tables.decimals import DecimalMarks
 from bedside.tables.lexicon import Text
 
 _DESCRIBED = frozenset(Description.model_fields)
-_READ = ("levels", "aliases", "exact", "gaps", "range", "usual", "has_thousandths", "unit")
+_READ = ("levels", "aliases", "exact", "gaps", "range", "usual", "has_thousandths", "has_zeros", "unit")
 
 
 class Setting(NamedTuple):
@@ -76,6 +76,7 @@ class Column:
     median: float = 0
     is_whole: bool = False
     has_thousandths: bool = False
+    has_zeros: bool = False
     # The rows whose cell was a lower bound, such as `>730`.
     lower_bounds: Flags | None = None
 

@@ -34,6 +34,8 @@ from bedside.tables.values.oddities import odd_numbers
 
 _MAX_GAPS = 20
 _LONGEST_GAP = 40
+# This many rows with 0 are no one's slip.
+_MIN_ZEROS = 3
 _BARS = 24
 _MARKED_NUMBER = re.compile(r"""[-+<>=("'$€£ ]*[0-9][0-9.,/ ]*[^0-9]{0,6}""")
 
@@ -189,9 +191,16 @@ def from_numbers(draft: Draft, setting: Setting) -> Column:
         median=ordered.item(len(ordered) // 2),
         is_whole=is_whole,
         has_thousandths=_has_thousandths(ordered),
+        has_zeros=_has_zeros(ordered),
         distribution=None if setting.is_omic else _histogram(ordered, is_whole),
         findings=tuple(draft.findings),
     )
+
+
+def _has_zeros(ordered: Floats) -> bool:
+    if ordered.item(0) > 0 or _quantile(ordered, 0.01) <= 0:
+        return False
+    return bool(ordered.searchsorted(0, "right") - ordered.searchsorted(0) >= _MIN_ZEROS)
 
 
 def _has_thousandths(ordered: Floats) -> bool:

@@ -9,6 +9,7 @@ import zipfile
 from datetime import datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -277,3 +278,105 @@ def test_the_guide_runs_as_written(tmp_path):
     ran = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
     assert "'within': '24h'" in ran.stdout
+
+
+@pytest.mark.filterwarnings("ignore:No event has the code")
+def test_a_time_that_cannot_be_read_fails_only_its_row(model):
+    stays = STAYS[1:7].with_columns(pl.col("prediction_time", "stay_start").dt.strftime("%Y-%m-%d %H:%M"))
+    expected = model.predict(stays, events=EVENTS)["p_yes"]
+    stays[0, "prediction_time"] = "soon"
+    stays[2, "prediction_time"] = "2031-02-30 08:00"
+    stays[3, "stay_start"] = "yesterday"
+    scored = model.predict(stays, events=EVENTS)
+    assert scored["error"].is_not_null().arg_true().to_list() == [0, 2, 3]
+    assert scored["error"][3].startswith("'stay_start' is not a date or a time.")
+    assert scored["p_yes"].drop_nulls().to_list() == expected.gather([1, 4, 5]).to_list()
+    with pytest.raises(library.BadInput, match="'soon' in the column"):
+        model.predict(stays.with_columns(prediction_time=pl.lit("soon")), events=EVENTS)
+
+
+@pytest.mark.parametrize(
+    "form", [lambda own: own, lambda own: pd.DataFrame(own.to_dicts()), lambda own: own.to_dicts()]
+)
+def test_one_patients_events_may_be_written_as_the_cohorts_were(form):
+    names = {"subject_id": "MRN", "time": "Taken", "numeric_value": "Result"}
+    events = EVENTS.with_columns(
+        pl.col("time").dt.strftime("%d %b %Y %H:%M"), pl.col("numeric_value").cast(pl.String).fill_null("on")
+    ).rename(names)
+    stays = STAYS.rename({"subject_id": "MRN"})
+    model = library.fit(cohort_of(stays, events, DICTIONARY | {"columns": names}), "logistic")
+    row = EXPECTED[1:]["ventilated"].index_of("yes") + 1
+    result = model.explain(stays[row], events=form(events.filter(MRN=FIRST_ID + row)))
+    assert {name: each["value"] for name, each in inputs(result).items()} == EXPECTED.row(row, named=True)
+    with pytest.raises(library.BadInput, match="more than one subject_id"):
+        model.explain(stays[row], events=form(events))
+
+
+def test_a_stray_reading_is_scored_but_a_slip_of_unit_is_refused():
+    variables = {
+        take: {"codes": ["Pulse"], "take": take, "within": "stay"} for take in ("min", "max", "last")
+    }
+    events = EVENTS.filter(pl.col("code") == "Pulse", pl.col("numeric_value") < 999)
+    model = library.fit(cohort_of(events=events, dictionary={"variables": variables}), "logistic")
+
+    def ask(*pulses):
+        own = [
+            {"time": START + timedelta(hours=hour), "code": "Pulse", "numeric_value": pulse}
+            for hour, pulse in enumerate(pulses)
+        ]
+        return model.explain(events=own, prediction_time=NOW, stay_start=START)
+
+    assert inputs(ask(90, 3, 80))["min"]["status"] == "extreme"
+    for pulses in (9, 3, 8), (900, 800), (90, 80, 3):
+        with pytest.raises(library.BadInput, match="far from the usual"):
+            ask(*pulses)
+    with pytest.raises(library.BadInput, match="'min' is 3"):
+        model.explain({"min": 3, "max": 90})
+
+    loose = events.head(1).with_columns(numeric_value=pl.lit(0.0))
+    model = library.fit(
+        cohort_of(events=pl.concat([events, loose]), dictionary={"variables": variables}), "logistic"
+    )
+    for pulses in (0, 0), (90, 80, 3):
+        assert inputs(ask(*pulses))["last"]["status"] == "extreme"
+    with pytest.raises(library.BadInput, match="far from the usual"):
+        ask(9, 3, 8)
+
+
+def test_a_formulas_input_is_asked_for_with_its_own_range():
+    dictionary = {
+        "variables": {
+            "age": {"codes": ["Age"], "kind": "ignored"},
+            "weight": {"codes": ["Weight"], "kind": "ignored"},
+            "score": {"formula": "age + weight / 20"},
+            "pulse": VARIABLES["pulse"],
+        }
+    }
+    model = library.fit(cohort_of(dictionary=dictionary), "logistic")
+
+    def asked(**patient):
+        return {each["variable"]: each for each in model.explain(patient, ask_next=True)["ask_next"]}
+
+    def risk(**patient):
+        return model.explain(patient)["probabilities"]["yes"]
+
+    low, high = next(each.usual for each in model.schema.inputs if each.name == "weight")
+    risks = [risk(pulse=110, age=80, weight=weight) for weight in np.linspace(low, high, 9)]
+    risks.append(risk(pulse=110, age=80))
+    weight = asked(pulse=110, age=80)["weight"]
+    assert (weight["low"], weight["high"]) == pytest.approx((min(risks), max(risks)))
+    both = asked(pulse=110)
+    assert both["age"]["swing"] > 5 * both["weight"]["swing"] > 0
+
+
+def test_a_second_cohort_needs_no_draft_and_its_events_are_read_once(model, files, tmp_path, monkeypatch):
+    stays, events = files
+    drafted = library.validate(model, cohort_of(dictionary=None))
+    monkeypatch.setattr("bedside.tables.derived.read_events", None)
+    bare = library.read_cohort(STAYS, "died", events=EVENTS, draft=False)
+    np.testing.assert_equal(library.validate(model, bare).predictions, drafted.predictions)
+    assert library.recalibrate(model, bare).schema == model.schema
+    with pytest.raises(library.BadInput, match="no variable"):
+        library.fit(bare)
+    model.save(tmp_path / "model")
+    assert bedside("evaluate", stays, "--outcome", "died", "--model", tmp_path / "model", *events).code == 0

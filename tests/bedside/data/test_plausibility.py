@@ -142,3 +142,11 @@ def test_a_panel_is_judged_as_a_whole(genes, far, age, is_refused):
     with pytest.raises(BadInput, match="far from the usual") if is_refused else nullcontext():
         check(patient)
     assert check(patient, accept_extremes=True).tolist() == list(patient.values())
+
+
+@pytest.mark.parametrize(("zeros", "is_taken"), [(2, False), (3, True)])
+def test_a_zero_that_several_past_patients_had_needs_no_confirming(zeros, is_taken):
+    pulse = np.append(np.zeros(zeros), np.linspace(50, 130, 1000).round())
+    cohort = bedside.read_cohort(pl.DataFrame({"pulse": pulse, "died": np.arange(len(pulse)) % 2}), "died")
+    file = read_patients(pl.DataFrame({"pulse": [0, 8, 80]}), cohort.schema)
+    assert [error is None for error in file.errors] == [is_taken, False, True]

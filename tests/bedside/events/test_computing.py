@@ -246,6 +246,14 @@ def test_findings_name_the_code_the_unit_and_the_level():
     assert "stay_start" in found["dictionary.variables.fine.within"]
     assert "'femal'" in found["dictionary.variables.woman.formula"]
     assert "77" not in str(found)
+    assert "LOINC" not in str(found)
+
+
+def test_a_molar_result_that_cannot_be_converted_names_the_remedy():
+    patient = patient_events([event(1, 34, "Bilirubin", unit="umol/L")], NOW)
+    computed = compute(defined({"bilirubin": {"codes": ["Bilirubin"], "unit": "mg/dL"}}), *patient)
+    (finding,) = event_findings(computed, patient[0])
+    assert "bind it to its LOINC code" in finding.message
 
 
 def test_a_long_run_in_reverse_is_sorted():

@@ -85,6 +85,21 @@ def test_an_unknown_never_becomes_a_normal_value(formula):
     assert result(formula) is None
 
 
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        *[(f"1.4 - 1.1 {test}", "yes") for test in (">= 0.3", "= 0.3", "IN (0.3)", "BETWEEN 0.3 AND 1")],
+        *[(f"0.1 + 0.2 {test}", "no") for test in ("> 0.3", "<> 0.3")],
+        ("1.4 - 1.1 < 0.3", "no"),
+        ("0.2999999 < 0.3", "yes"),
+        ("1e-20 > 0", "yes"),
+        ("900000000000001 = 900000000000002", "no"),
+    ],
+)
+def test_binary_rounding_does_not_decide_a_comparison(formula, expected):
+    assert result(formula) == expected
+
+
 def test_a_result_must_pass_the_limits():
     assert [result("a", max=4), result("a", max=3)] == [4, None]
 
