@@ -260,15 +260,15 @@ def test_back_from_a_preview_keeps_the_unsaved_definitions(open_tab, api):
     tab.add_init_script("addEventListener('beforeunload', (event) => event.stopImmediatePropagation())")
     tab.goto(f"{body(api.post('/v1/sign-in-links'), 201)['url']}?next={editor_of(stays)}")
     tab.fill("[name=new_name]", "double")
-    tab.click("button[value=add]")
+    with tab.expect_navigation():
+        tab.click("button[value=add]")
     formula = tab.locator("[name='column:double:formula']")
     for text in "age * 2", "age * 3":
         formula.fill(text)
         with tab.expect_navigation():
             tab.click("[name=preview][value=double]")
-    tab.go_back(wait_until="commit")
-    expect(formula).to_have_value("age * 3")
-    tab.wait_for_load_state()
-    tab.go_back(wait_until="commit")
-    expect(formula).to_have_value("age * 2")
+    for text in "age * 3", "age * 2":
+        with tab.expect_navigation():
+            tab.evaluate("setTimeout(() => history.back())")
+        expect(formula).to_have_value(text)
     expect(tab.get_by_text("This is an older version")).to_have_count(0)
