@@ -38,7 +38,7 @@ from bedside.data import (
     unit_text,
 )
 from bedside.explain import NO_CLOSE_GROUP, condition_text, is_broader, is_differential
-from bedside.methods import PATH_GUIDE_NOTE, RULE_GUIDE_NOTE, log_odds
+from bedside.methods import PATH_GUIDE_NOTE, POINTS_NOTE, RULE_GUIDE_NOTE, log_odds
 
 NOTHING_ENTERED = "No findings were entered, so this says nothing about the patient in particular."
 NOTHING_USED = (
@@ -280,6 +280,8 @@ class AnswerText:
     def remarks(self) -> list[str]:
         """The cautions about the model and about single values."""
         sentences = list(self.result.get("warnings", []))
+        if POINTS_NOTE in self.result.get("notes", []):
+            sentences.append(POINTS_NOTE)
         if blanks := blanks_text(self.schema, self.known):
             sentences.append(f"{blanks}.")
         if extremes := [name for name, entry in self.known.items() if entry["status"] == "extreme"]:

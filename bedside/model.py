@@ -320,6 +320,7 @@ def fit(cohort: Cohort, method: str | Method = DEFAULT_METHOD) -> Model:
     if not isinstance(method, str | Method):
         raise TypeError(f'Give one method by its name, such as "ensemble", not a {type(method).__name__}.')
     chosen = parse_method(method) if isinstance(method, str) else method
+    chosen.check_request(cohort)
     model = _without_limit(chosen, cohort, learn(chosen, cohort))
     for note in ignored_direction_notes(chosen, cohort.schema):
         warnings.warn(note, stacklevel=2)

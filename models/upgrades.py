@@ -27,6 +27,7 @@ from bedside.data import (
     VariableCheck,
 )
 from bedside.evaluation import Evaluation, evaluation_conclusion
+from bedside.methods import POINTS_NOTE
 
 _PATIENT_ID = re.compile(
     r"((patient|subject|participant|person|pat|pt)[\W_]*(id|no|nr|number)?|p?id|mrn)", re.IGNORECASE
@@ -80,6 +81,11 @@ def upgrade_evaluation(stored: dict[str, Any]) -> Evaluation:
         for group in report["subgroups"]:
             if "observed" not in group:
                 group["observed"] = group["events"] / group["patients"]
+    # Before format 3 every score was mapped by regression, and no note said so.
+    labels = (report["method"] for report in stored["methods"])
+    has_points = any(label.startswith("score:") and ",scale=risk" not in label for label in labels)
+    if has_points and POINTS_NOTE not in stored["notes"]:
+        evaluation["notes"].insert(0, POINTS_NOTE)
     if "conclusion" not in stored:
         evaluation["conclusion"] = evaluation_conclusion(evaluation)
     return evaluation

@@ -97,6 +97,7 @@ def evaluate(
     from app.cli.files import check_output, read_cohort, say_how_read, say_questions
     from app.cli.terminal import with_progress
     from bedside.errors import BadInput
+    from bedside.methods import parse_method, score_variables
 
     fitting: dict[str, Any] = {
         "folds": folds,
@@ -141,14 +142,16 @@ def evaluate(
 
     def show_progress(fits: Any, count: int) -> Any:
         # Only now is the request known to be sound, so a refusal is the one thing said.
-        say_how_read(patients, reading.group, reading.no_group)
+        scores = score_variables(map(parse_method, method or ()))
+        say_how_read(patients, reading.group, reading.no_group, scores)
         if second:
-            say_questions(second)
+            say_questions(second, scores=scores)
         return with_progress(fits, count, "Evaluating")
 
     if model:
         study = bedside.validate(models, patients, **asked)
-        say_questions(patients, reading.group, reading.no_group)
+        named = score_variables(each.method for each in models.values())
+        say_questions(patients, reading.group, reading.no_group, named)
         predicted = models[str(model[0])].schema.outcome
     else:
         predicted = patients.schema.outcome

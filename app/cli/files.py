@@ -3,14 +3,14 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from app.cli.options import CohortOptions
 from app.cli.terminal import events_progress, notice
 from app.phrases import size_text
-from bedside.data import Cohort, TimedOutcome, counted, listing, open_questions, quote
+from bedside.data import LEAK_KINDS, Cohort, TimedOutcome, counted, listing, open_questions, quote
 from bedside.errors import BadInput
 
 if TYPE_CHECKING:
@@ -61,11 +61,13 @@ def fit_quietly(cohort: Cohort, method: "Method") -> "Model":
         return bedside.fit(cohort, method)
 
 
-def say_how_read(cohort: Cohort, group: str | None = None, no_group: bool = False) -> None:
+def say_how_read(
+    cohort: Cohort, group: str | None = None, no_group: bool = False, scores: Collection[str] = ()
+) -> None:
     schema = cohort.schema
     findings = cohort.report["findings"] if cohort.report else []
     time = schema.outcome.time if isinstance(schema.outcome, TimedOutcome) else None
-    left_out = [name for name in schema.ignored if name != time]
+    left_out = [name for name in schema.ignored if name != time and name not in scores]
     size = size_text({"rows": len(cohort), "patients": cohort.patient_count})
     notice(
         f"Read {size} and {counted(len(schema.variables), 'variable')}. "
@@ -74,13 +76,16 @@ def say_how_read(cohort: Cohort, group: str | None = None, no_group: bool = Fals
         + (f" `bedside inspect` has {counted(len(findings), 'finding')}." if findings else "")
     )
     for finding in findings:
-        if finding["kind"] in _URGENT:
+        is_answered = finding["kind"] in LEAK_KINDS and finding["variable"] in scores
+        if finding["kind"] in _URGENT and not is_answered:
             notice(finding["message"])
-    say_questions(cohort, group, no_group)
+    say_questions(cohort, group, no_group, scores)
 
 
-def say_questions(cohort: Cohort, group: str | None = None, no_group: bool = False) -> None:
-    for question in open_questions(cohort.report, group, no_group):
+def say_questions(
+    cohort: Cohort, group: str | None = None, no_group: bool = False, scores: Collection[str] = ()
+) -> None:
+    for question in open_questions(cohort.report, group, no_group, scores):
         notice(f"Open question: {question['message']}")
 
 

@@ -83,11 +83,12 @@ def fit(
     """
     from app.cli.files import check_output, chosen_method, fit_quietly, read_cohort, say_how_read
     from app.cli.terminal import notice
+    from bedside.methods import score_variables
 
     chosen = chosen_method(method)
     check_output(output, [cohort, reading.dictionary, *(reading.events or ())])
     past = read_cohort(cohort, outcome, reading)
-    say_how_read(past)
+    say_how_read(past, scores=score_variables([chosen]))
     model = fit_quietly(past, chosen)
     model.save(output)
     for note in model.notes:

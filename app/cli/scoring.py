@@ -15,6 +15,7 @@ from app.cli.options import CohortOptions
 from app.cli.terminal import events_progress, notice, with_progress
 from bedside.data import Floats, Result, Schema
 from bedside.errors import BadInput
+from bedside.methods import score_variables
 from bedside.model import Model
 from bedside.parallel import spread
 from bedside.tables import PatientFile, ReadingOptions, read_patients, reading_options
@@ -61,7 +62,7 @@ def fit_and_read(
     read = partial(_read_patients, patients, schema, accept_extremes, reading)
     options = _options(reading, sheet)
     file, _ = _as_stated_or_guessed(read, options, reading_options(sheet) if were_used else options, patients)
-    say_how_read(past)
+    say_how_read(past, scores=score_variables([chosen]))
     return fit_quietly(past, chosen), file
 
 

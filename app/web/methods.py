@@ -43,7 +43,8 @@ _WORDS = {
     ),
     "score": (
         "Existing score",
-        "One column that already holds a score, such as NEWS, turned into risks. The standard to beat.",
+        "One column that already holds a score. Points, such as NEWS, are mapped to risks by regression. "
+        "With scale=risk, it is a risk and is used as it is.",
     ),
     "cart": (
         "Decision tree",
@@ -56,7 +57,7 @@ class Option(NamedTuple):
     name: str
     hint: str
     default: str
-    # Empty for a number.
+    # Empty for a number or a name.
     choices: list[str]
 
 
@@ -83,7 +84,11 @@ def title_of(spec: str) -> str:
 def choices(is_timed: bool = False) -> list[Choice]:
     """The default comes first."""
     names = sorted([*METHODS, *["cox"] * is_timed], key=lambda name: name != DEFAULT_METHOD.name)
-    return [Choice(name, *words_for(name), _options(name)) for name in names]
+    return [*map(choice_of, names)]
+
+
+def choice_of(name: str) -> Choice:
+    return Choice(name, *words_for(name), _options(name))
 
 
 def changed_options(method: str, posted: Mapping[str, str]) -> dict[str, str]:
@@ -97,6 +102,9 @@ def _options(method: str) -> list[Option]:
     """The method's own come before those that it shares with others."""
     kind = CATALOGUE[method]
     fields = kind.model_json_schema()["properties"]
+    if method == "score":
+        # Stating its default differs from leaving it out.
+        fields["scale"]["default"] = None
     names = dict.fromkeys([*get_annotations(kind), *fields])
     return [_option(name, fields[name]) for name in names if name != "name" and name in fields]
 

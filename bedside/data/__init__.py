@@ -51,6 +51,7 @@ from bedside.data.cells import (
 )
 from bedside.data.cohort import MIN_PATIENT_IDS, Cohort, rows_meeting
 from bedside.data.cohort_report import (
+    LEAK_KINDS,
     AnsweredQuestion,
     Choice,
     CohortReport,
@@ -139,6 +140,7 @@ __all__ = [
     "D_DIMER_SCALES",
     "EVENT_FREE",
     "INVISIBLE_PATTERN",
+    "LEAK_KINDS",
     "MAX_CODE_LENGTH",
     "MAX_EXACT_DIGITS",
     "MAX_FORMULA_LENGTH",

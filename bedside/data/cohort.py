@@ -51,6 +51,8 @@ class Cohort:
     ids: Mapping[str, pl.Series] = field(default_factory=dict)
     # Where its events are, so that another model's variables can be computed. That is never stored either.
     events: object | None = None
+    # What numbers are clipped to, in place of the rows' own range. A method's view may set it.
+    bounds: tuple[float, float] | None = None
 
     def __getstate__(self) -> dict[str, object]:
         # Another process has no use for the events, which may be a frame of millions.
@@ -148,7 +150,10 @@ class Cohort:
     @cached_property
     def ranges(self) -> Ranges:
         """The range of each number, and the number of patients at each level."""
-        return Ranges(self.values, self.schema.level_counts, self.patients)
+        ranges = Ranges(self.values, self.schema.level_counts, self.patients)
+        if self.bounds:
+            ranges.lowest[:], ranges.highest[:] = self.bounds
+        return ranges
 
     def take(self, rows: Ints) -> "Cohort":
         """The cohort of these rows, under the same schema.

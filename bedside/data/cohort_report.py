@@ -1,7 +1,7 @@
 """The cohort report: how a table was read, and what in it deserves a second look."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal, NotRequired
 
 from pydantic import JsonValue
@@ -51,6 +51,8 @@ FindingKind = Literal[
 
 # An omic table could have thousands of findings of one kind.
 _MAX_OF_A_KIND = 10
+# The questions and findings on whether a column is known at the moment of prediction.
+LEAK_KINDS = ("variable", "leak", "near_copy", "strong_variable", "telling_blanks")
 
 
 class Finding(TypedDict):
@@ -219,9 +221,12 @@ def limit_findings(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def open_questions(
-    report: CohortReport | None, group: str | None = None, no_group: bool = False
+    report: CohortReport | None,
+    group: str | None = None,
+    no_group: bool = False,
+    scores: Collection[str] = (),
 ) -> list[Question]:
-    """The report's questions, less those that an evaluation answers by stating `group` or `no_group`."""
+    """The report's questions, less those answered by stating `group` or `no_group`, or by naming `scores`."""
     if report is None:
         return []
     is_id = any(each["name"] == group and each["kind"] == "ignored" for each in report["variables"])
@@ -230,6 +235,7 @@ def open_questions(
         for each in report.get("questions", [])
         if not (each["kind"] == "id" and is_id and each.get("variable") == group)
         and not (each["kind"] == "no_id" and (group or no_group))
+        and not (each["kind"] in LEAK_KINDS and each.get("variable") in scores)
     ]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from bedside.data import Cohort, Question, counted, listing, open_questions
 from bedside.evaluation.results import Difference, Evaluation, MethodReport
+from bedside.methods import Method, score_variables
 
 _SIGNIFICANCE = 0.05
 # Noise does not reach an AUC whose whole interval is above this.
@@ -63,10 +64,15 @@ def too_good_warning(evaluation: Evaluation) -> str | None:
 
 
 def add_open_questions(
-    evaluation: Evaluation, cohorts: Iterable[Cohort], group: str | None, no_group: bool
+    evaluation: Evaluation,
+    cohorts: Iterable[Cohort],
+    methods: Iterable[Method],
+    group: str | None,
+    no_group: bool,
 ) -> None:
     """Keep the cohorts' open questions in the evaluation, and put them at the head of its conclusion."""
-    asked = (each for cohort in cohorts for each in open_questions(cohort.report, group, no_group))
+    scores = score_variables(methods)
+    asked = (each for cohort in cohorts for each in open_questions(cohort.report, group, no_group, scores))
     if questions := list({question["message"]: question for question in asked}.values()):
         evaluation["questions"] = questions
         evaluation["conclusion"] = evaluation_conclusion(evaluation)

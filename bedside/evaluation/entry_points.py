@@ -99,6 +99,8 @@ def evaluate(
     }
     chosen = [parse_method(spec) if isinstance(spec, str) else spec for spec in specs]
     design = _checked_options(Design, {"methods": chosen, **reporting, **folding})
+    for method in chosen:
+        method.check_request(cohort)
 
     def run(task: Callable[[int], FoldFit], count: int) -> list[FoldFit]:
         fits = spread(task, count, workers, large=cohort.values.size * count > _MIN_PARALLEL_WORK)

@@ -83,7 +83,8 @@ class ExternalCohort:
         evaluation["left_out"] = self._matched.left_out
         evaluation["notes"][:0] = dict.fromkeys([*self._notes(candidates), *self._matched.notes])
         cohorts = [*(candidate.training for candidate in candidates), self._cohort]
-        add_open_questions(evaluation, cohorts, self._options.group, self._options.no_group)
+        chosen = [candidate.method for candidate in candidates]
+        add_open_questions(evaluation, cohorts, chosen, self._options.group, self._options.no_group)
         cohort = self._sample.cohort
         return Study(
             evaluation, partial(prediction_columns, cohort, methods, np.zeros(len(cohort), dtype=np.int64))

@@ -46,7 +46,9 @@ def summarise_folds(plan: SplitPlan, fits: Sequence[FoldFit], labels: Sequence[s
         report["curves"]["learning"] = learning_curve(plan, method_fits[plan.fold_count :])
     evaluation["sample_size"] = _sample_size(plan)
     evaluation["notes"] += _notes(plan)
-    add_open_questions(evaluation, [plan.whole_cohort], plan.design.group, plan.design.no_group)
+    add_open_questions(
+        evaluation, [plan.whole_cohort], plan.design.methods, plan.design.group, plan.design.no_group
+    )
     return Study(evaluation, partial(prediction_columns, plan.validation_sample.cohort, methods, folds))
 
 

@@ -23,7 +23,7 @@ from bedside.evaluation.pooling import ScoredMethod
 from bedside.evaluation.results import Evaluation, MethodReport, PathsAgainstCart
 from bedside.evaluation.splits import ValidationSample
 from bedside.evaluation.too_good import carrying_variables, looks_too_good
-from bedside.methods import method_spec
+from bedside.methods import POINTS_NOTE, Score, method_spec
 
 # Below this many events, or non-events, a validation is imprecise (Collins, Ogundimu and Altman 2016).
 _MIN_EVENTS_FOR_PRECISION = 100
@@ -69,6 +69,8 @@ def measure_performance(
         "paths_against_cart": _paths_against_cart(methods),
         "notes": list(_notes(cohort, first, bool(sites))),
     }
+    if any(isinstance(each.method, Score) and each.method.scale == "points" for each in methods):
+        evaluation["notes"].insert(0, POINTS_NOTE)
     if first.timing:
         evaluation["horizon"] = first.timing.horizon
     if prevalence := cohort.schema.outcome.prevalence:

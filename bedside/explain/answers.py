@@ -131,6 +131,8 @@ def _add_course(result: Result, course: RiskCurve, outcome: TimedOutcome, predic
             outcome.horizons, course.probabilities.tolist(), course.intervals.tolist(), strict=True
         )
     ]
+    if predictor.risks_are_given:
+        return
     result["curve"] = {"times": times, "risks": course.risks.tolist()}
     if follow_up := predictor.cohort.follow_up:
         rates = predictor.adjust(follow_up.incidence(course.times))[:, outcome.event_index]

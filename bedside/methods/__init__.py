@@ -1,7 +1,7 @@
 """Fitting: the catalogue of methods, the steps that they share, and a folder for each family."""
 
 from bedside.methods.adjustment import Adjusted, Shift, with_recalibration
-from bedside.methods.baselines.score import Score
+from bedside.methods.baselines.score import POINTS_NOTE, Score, score_variables
 from bedside.methods.catalogue import (
     CATALOGUE,
     DEFAULT_METHOD,
@@ -32,6 +32,7 @@ __all__ = [
     "MAX_RATED",
     "METHODS",
     "PATH_GUIDE_NOTE",
+    "POINTS_NOTE",
     "RULE_GUIDE_NOTE",
     "Adjusted",
     "AnyMethod",
@@ -54,6 +55,7 @@ __all__ = [
     "read_method",
     "read_model",
     "restore",
+    "score_variables",
     "screen_variables",
     "softmax",
     "state_counts",

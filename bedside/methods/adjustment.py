@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 
-from bedside.data import Arrays, Evidence, Floats, Ints, Probabilities, Rule, nest, unnest
+from bedside.data import Arrays, Evidence, Floats, Ints, Outcome, Probabilities, Rule, nest, unnest
 from bedside.methods.contributions import Contributions
 from bedside.methods.method import Coefficient, Explanation, Predictor, RiskCurve
 from bedside.methods.probability import MAX_LOG_ODDS, log_odds
@@ -68,6 +68,7 @@ class Adjusted(Predictor):
         self.adjustment = kind
         self.notes = (*unadjusted.notes, note)
         self.finds_similar = unadjusted.finds_similar
+        self.risks_are_given = unadjusted.risks_are_given
         self._base_rates = shift.of_probabilities(unadjusted.base_rates)
 
     @property
@@ -187,15 +188,26 @@ def adjusted(predictor: Predictor, learnt: Arrays) -> Predictor:
             "Groups of past patients keep their true counts."
         )
         return Adjusted(predictor, shift, "recalibration", note)
-    if outcome.prevalence is None:
+    to_prevalence = prevalence_shift(outcome, predictor.base_rates)
+    if to_prevalence is None or outcome.prevalence is None:
         return predictor
-    intercepts = np.zeros(len(outcome.classes))
-    intercepts[event] = log_odds(outcome.prevalence) - log_odds(rate)
+    moved = "The base rate and groups' rates" if predictor.risks_are_given else "Risks"
     note = (
-        f"The cohort was enriched: {_percent(rate)} of its patients had the event. Risks are adjusted to a "
-        f"prevalence of {_percent(outcome.prevalence)}. Groups of past patients keep their true counts."
+        f"The cohort was enriched: {_percent(rate)} of its patients had the event. "
+        f"{moved} are adjusted to a prevalence of {_percent(outcome.prevalence)}. "
+        "Groups of past patients keep their true counts."
     )
-    return Adjusted(predictor, Shift(event, intercepts), "prevalence", note)
+    return Adjusted(predictor, to_prevalence, "prevalence", note)
+
+
+def prevalence_shift(outcome: Outcome, base_rates: Floats) -> Shift | None:
+    """The shift from a cohort's base rates to its stated prevalence, or None if it states none."""
+    if outcome.prevalence is None:
+        return None
+    event = outcome.event_index
+    intercepts = np.zeros(len(outcome.classes))
+    intercepts[event] = log_odds(outcome.prevalence) - log_odds(float(base_rates[event]))
+    return Shift(event, intercepts)
 
 
 def with_recalibration(learnt: Arrays, shift: Shift, patients: int, events: int) -> Arrays:

@@ -5,6 +5,8 @@ import numpy as np
 from bedside.data import Arrays, Cohort, Outcome, TimedOutcome
 from bedside.methods.additive.method import Additive
 from bedside.methods.adjustment import adjusted
+from bedside.methods.baselines.given_risk import GivenRisk
+from bedside.methods.baselines.score import Score
 from bedside.methods.directions import ignored_direction_notes
 from bedside.methods.ensemble.method import Ensemble
 from bedside.methods.method import Method, Predictor
@@ -44,6 +46,9 @@ def fit(method: Method, cohort: Cohort) -> Predictor:
 
 def _for_outcome(method: Method, outcome: Outcome) -> Method:
     """The form that the method takes for this kind of outcome."""
+    if isinstance(method, Score) and method.scale == "risk":
+        points = Score(variable=method.variable, scale="points")
+        return GivenRisk(variable=method.variable, regression=_for_outcome(points, outcome))
     if not isinstance(outcome, TimedOutcome) or isinstance(method, Cox):
         return method
     if isinstance(method, Ensemble):

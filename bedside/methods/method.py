@@ -84,6 +84,8 @@ class Predictor(ABC):
     adjustment: Literal["prevalence", "recalibration"] | None = None
     # Whether an answer should add groups of similar patients, since the method shows none of its own.
     finds_similar = False
+    # Whether the risks come from elsewhere. They then hold for a stated prevalence, and at one time alone.
+    risks_are_given = False
 
     def __init__(self, cohort: Cohort) -> None:
         self.cohort = cohort
@@ -165,6 +167,9 @@ class Method(Value, ABC):
 
     def check(self, outcome: Outcome) -> None:
         """Raise BadInput if the method cannot model this kind of outcome."""
+
+    def check_request(self, cohort: Cohort) -> None:
+        """Raise BadInput if a new request leaves open what this cohort needs stated. A stored one cannot."""
 
     def view(self, cohort: Cohort) -> Cohort:
         """The cohort with the variables that this method's models take. A view of a view is the same."""

@@ -80,6 +80,9 @@ def read_model(path: Path) -> tuple[Method, Cohort, Arrays]:
         if document["report"]:
             document["report"].setdefault("questions", [])
         cohort = replace(cohort, report=document["report"])
+        # A score that an older release saved states no scale.
+        if document["method"]["name"] == "score":
+            document["method"].setdefault("scale", "points")
         method = read_method(document["method"])
         learnt = unnest("learnt", arrays)
         if not has_checksums:

@@ -79,6 +79,9 @@ class Evaluations(JobRecords[EvaluationJob]):
             raise BadInput("The same model is named twice.", "models")
 
         def start(idempotency: Idempotency) -> EvaluationJob:
+            # Once dumped, a method states every option.
+            for method in () if models else request.methods:
+                method.check_request(self._model_cache.cohort(str(request.cohort)))
             design = Design.model_validate(request.model_dump(include=set(Design.model_fields)))
             job: EvaluationJob = Job(
                 kind=self.kind,

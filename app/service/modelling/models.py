@@ -67,8 +67,8 @@ class Models(JobRecords[FitJob]):
             else:
                 request.method.check(schema.outcome)
                 if isinstance(request.method, Score):
-                    # Say now if the cohort has no such column.
-                    request.method.view(self._model_cache.cohort(request.cohort))
+                    # No other method needs the cohort loaded.
+                    request.method.check_request(self._model_cache.cohort(request.cohort))
                 cohort = request.cohort
                 fit = Fit(method=request.method)
             job: FitJob = Job(

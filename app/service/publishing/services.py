@@ -13,8 +13,9 @@ from app.service.modelling.evaluations import Evaluations
 from app.service.modelling.models import Models
 from app.service.runtime.context import Context, UseCases
 from app.service.runtime.ttl_cache import outlast_caches
-from bedside.data import DAY, Outcome, Question, breaking_changes, horizon_seconds
+from bedside.data import DAY, Outcome, Question, breaking_changes, horizon_seconds, open_questions
 from bedside.errors import BadInput, Fault
+from bedside.methods import score_variables
 from models.errors import Conflict, NotFound
 from models.fields import ID_PATTERN, NAME_PATTERN, Name
 from models.fitted_models import FittedModel
@@ -146,7 +147,10 @@ class Services(UseCases):
         """Those about the model's cohort, unless the model is live already: then they have been confirmed."""
         if self._store.services.of_model(model_id):
             return []
-        return self._store.cohorts.report(self._store.models.get(model_id).cohort).get("questions", [])
+        model = self._store.models.get(model_id)
+        return open_questions(
+            self._store.cohorts.report(model.cohort), scores=score_variables([model.method])
+        )
 
     def _asked(
         self, request: PublishRequest, live: ServiceVersion | None, caller: Caller

@@ -156,7 +156,7 @@ def _design(form: Form) -> dict[str, Any]:
     except BadInput as error:
         raise BadInput(str(error), "variants") from None
     if score := form.text("score"):
-        variants.append(read_method({"name": "score", "variable": score}))
+        variants.append(read_method({"name": "score", "variable": score, **form.filled("scale")}))
     if not (methods := [*map(parse_method, form.section(_CHOSEN)), *variants]):
         raise BadInput("Choose at least one method.", "methods")
     return {

@@ -10,7 +10,7 @@ from app.rule_sheet import RuleSheet
 from app.service.access.callers import Role
 from app.service.modelling.models import FitRequest
 from app.web.forms import Form
-from app.web.methods import changed_options, choices, words_for
+from app.web.methods import changed_options, choice_of, choices, words_for
 from app.web.pages.evaluations import other_cohorts
 from app.web.pages.jobs import add_job_actions, read_job
 from app.web.performance import Performance
@@ -98,4 +98,4 @@ add_job_actions(router, Kind.MODEL, lambda job: f"/cohorts/{job.cohort}")
 def _fit_page(call: Call, id: str, form: Form) -> Response:
     cohort, _ = call.bedside.cohorts.read(id, call.caller)
     is_timed = isinstance(call.bedside.cohorts.schema(id, call.caller).outcome, TimedOutcome)
-    return page(call, "fit.html", form=form, cohort=cohort, methods=choices(is_timed))
+    return page(call, "fit.html", form=form, cohort=cohort, methods=[*choices(is_timed), choice_of("score")])

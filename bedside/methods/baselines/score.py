@@ -1,13 +1,15 @@
-"""An existing score, recalibrated, as the standard that a new model has to beat."""
+"""An existing score, as the standard that a new model has to beat."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from bedside.data import Arrays, Cohort, Floats, quote, suggestion
+from bedside.data import Arrays, Cohort, Floats, Outcome, quote, suggestion
 from bedside.errors import BadInput
+from bedside.methods.baselines.given_risk import as_risk, check_two_classes
 from bedside.methods.baselines.logistic import Logistic
 from bedside.methods.method import Coefficient, Explanation, Method, Predictor
 
@@ -15,18 +17,42 @@ from bedside.methods.method import Coefficient, Explanation, Method, Predictor
 _POINTS, _LOGARITHM, _LOG_ODDS = range(3)
 _EDGE = 1e-6
 
+POINTS_NOTE = (
+    "The score was mapped to risks by regression on past patients, so these are not the score's own risks."
+)
+
 
 class Score(Method):
-    """An existing score, such as NEWS: that one column, turned into risks by logistic regression."""
+    """An existing score, such as NEWS: that one column, mapped to risks by regression or used as it is."""
 
     name: Literal["score"] = "score"
     variable: str = Field(min_length=1, max_length=1_000)
     """The column that holds the score. It may be one that the cohort ignores."""
+    scale: Literal["points", "risk"] = "points"
+    """`points` are mapped to risks by regression. A `risk`, as a fraction or in %, is used as it is.
+    It must be stated for a number whose values all lie from 0 to 1."""
+
+    def check(self, outcome: Outcome) -> None:
+        if self.scale == "risk":
+            check_two_classes(outcome)
+
+    def check_request(self, cohort: Cohort) -> None:
+        self.check(cohort.schema.outcome)
+        (variable,) = self.view(cohort).schema.variables
+        if variable.levels or not variable.range or "scale" in self.model_fields_set:
+            return
+        if variable.range[0] >= 0 and variable.range[1] <= 1:
+            raise BadInput(
+                f"{quote(self.variable)} lies from 0 to 1, so it may be a risk already. State scale=risk to "
+                "use it as it is, or scale=points to map it to new risks by regression.",
+                "method",
+            )
 
     def view(self, cohort: Cohort) -> Cohort:
         schema = cohort.schema
         if cohort.column(self.variable):
-            return cohort.select([self.variable])
+            alone = cohort.select([self.variable])
+            return as_risk(alone) if self.scale == "risk" else alone
         if self.variable in schema.ignored:
             raise BadInput(
                 f"{quote(self.variable)} holds neither numbers nor a few levels, so it is no score.", "method"
@@ -53,8 +79,14 @@ class Score(Method):
         return ScorePredictor(cohort, learnt)
 
 
+def score_variables(methods: Iterable[Method]) -> set[str]:
+    """The columns that these methods name as existing scores."""
+    return {method.variable for method in methods if isinstance(method, Score)}
+
+
 class ScorePredictor(Predictor):
     finds_similar = True
+    notes = (POINTS_NOTE,)
 
     def __init__(self, cohort: Cohort, learnt: Arrays) -> None:
         super().__init__(cohort)

@@ -61,6 +61,34 @@ def test_a_score_that_the_cohort_ignores_can_be_fitted_and_asked(api, builder, h
     assert "NEWS" in builder.open(f"/services/{model}/facts").text
 
 
+def test_a_column_of_risks_needs_its_scale_and_is_then_served_as_it_is(api, builder):
+    random = np.random.default_rng(0)
+    risks = random.uniform(0.02, 0.6, 400).round(4)
+    table = pl.DataFrame({"vendor": risks, "died": (random.random(400) < 1.4 * risks).astype(int)})
+    cohort = upload(api, table)
+    unstated = {"name": "score", "variable": "vendor"}
+    for path, asked in (("models", {"method": unstated}), ("evaluations", {"methods": [unstated]})):
+        refusal = api.post(f"/v1/{path}", json={"cohort": cohort, **asked})
+        assert refusal.status_code == 422
+        assert "scale=risk" in refusal.text
+
+    page = builder.fill(
+        f"/cohorts/{cohort}/compare", {"method:ensemble": None, "score": "vendor", "scale": "risk"}
+    )
+    metrics = api.ended(f"/v1{page.path}")["result"]["methods"][-1]["metrics"]
+    assert metrics["observed_expected"]["value"] == pytest.approx(table["died"].mean() / risks.mean())
+
+    for scale in ("points", "risk"):
+        asked = {"method": "score", "score:variable": "vendor", "score:scale": scale}
+        model = api.ended(f"/v1{builder.fill(f'/cohorts/{cohort}/fit', asked).path}")["id"]
+        api.publish(f"vendor-{scale}", model)
+        assert validation_of(api, model)["status"] == "done"
+        facts = builder.open(f"/services/vendor-{scale}/facts").text
+        assert ("not the score's own risks" in facts) == (scale == "points")
+    assert api.predict("vendor-risk", {"vendor": 0.93})["probabilities"]["1"] == 0.93
+    assert api.get("/v1/services/vendor-risk/monitoring").status_code == 200
+
+
 def test_the_services_own_threshold_recounts_from_the_held_out_predictions(api, builder, live):
     exported = api.get(f"/v1/evaluations/{validation_of(api, live)['id']}/predictions").text
     flagged = [

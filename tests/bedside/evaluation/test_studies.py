@@ -172,7 +172,7 @@ def test_a_score_that_is_already_a_true_risk_stays_one():
     random = np.random.default_rng(0)
     risks = expit(random.normal(-2.5, 2, 3000)).clip(1e-4).round(4)
     table = ward(3000).with_columns(old=risks, died=(random.random(3000) < risks).astype(int))
-    model = bedside.fit(bedside.read_cohort(table, "died"), "score:variable=old")
+    model = bedside.fit(bedside.read_cohort(table, "died"), "score:variable=old,scale=points")
     for risk in (0.01, 0.2, 0.8):
         assert model.explain({"old": risk, "age": 70})["probabilities"]["1"] == pytest.approx(risk, rel=0.25)
 

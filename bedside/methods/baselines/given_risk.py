@@ -1,0 +1,152 @@
+"""An existing model's risks, used as they are: `score` with `scale=risk`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bedside.data import (
+    Arrays,
+    Cohort,
+    Floats,
+    Outcome,
+    Schema,
+    TimedOutcome,
+    Variable,
+    counted,
+    listing,
+    quote,
+)
+from bedside.errors import BadInput
+from bedside.methods.adjustment import prevalence_shift
+from bedside.methods.method import Explanation, Method, Predictor, RiskCurve
+from bedside.methods.probability import EDGE, INTERVAL_Z, log_odds, normal_interval
+
+_OTHERWISE = "To map it to risks by regression, use scale=points."
+
+
+def check_two_classes(outcome: Outcome) -> None:
+    """Raise BadInput unless one risk gives the probability of every class."""
+    if len(outcome.classes) == 2:
+        return
+    if isinstance(outcome, TimedOutcome):
+        competing = listing([name for name in outcome.classes[:-1] if name != outcome.event])
+        problem = f"the competing events, {competing}. If its authors censored those, state them as censored."
+    else:
+        problem = "each of the other classes. Make the outcome the event against all the rest."
+    raise BadInput(f"With scale=risk, the score gives no risk of {problem} {_OTHERWISE}", "method")
+
+
+def as_risk(cohort: Cohort) -> Cohort:
+    """The cohort with its one variable as a risk: required, never clipped, and for the main horizon alone."""
+    (variable,) = cohort.schema.variables
+    certainty = _certainty(variable)
+    _check_risks(variable, cohort.values[:, 0], certainty)
+    lowest, highest = variable.limits
+    risk = variable.model_copy(
+        update={
+            "required": True,
+            "min": max(lowest or 0.0, 0.0),
+            "max": certainty if highest is None else min(highest, certainty),
+            "range": (0.0, certainty),
+            "usual": None,
+            "in_percent": certainty == 100,
+        }
+    )
+    outcome = cohort.schema.outcome
+    if isinstance(outcome, TimedOutcome):
+        outcome = outcome.model_copy(update={"horizons": (outcome.horizon,)})
+    fields = {name: getattr(cohort.schema, name) for name in Schema.model_fields}
+    schema = Schema(**fields | {"variables": (risk,), "outcome": outcome})
+    return replace(cohort, schema=schema, bounds=(0.0, certainty))
+
+
+def _certainty(variable: Variable) -> float:
+    """The value that stands for a certain event: 100 for percentages, or else 1."""
+    is_over_one = variable.range is not None and variable.range[1] > 1
+    return 100.0 if variable.in_percent or (variable.unit == "%" and is_over_one) else 1.0
+
+
+def _check_risks(variable: Variable, cells: Floats, certainty: float) -> None:
+    name = quote(variable.name)
+    if variable.levels:
+        problem = f'{name} is a category. If it holds risks, give it the kind "number" in the dictionary.'
+    elif not variable.limits_bind_result:
+        problem = f"{name} is the {variable.take} of some events, which is no risk."
+    elif outside := int(((cells < 0) | (cells > certainty)).sum()):
+        problem = f"{name} is outside 0 to {certainty:g} in {counted(outside, 'row')}, so it is no risk."
+        if certainty == 1:
+            problem += ' If it is in percent, give it the unit "%" in the dictionary.'
+    elif blank := int(np.isnan(cells).sum()):
+        problem = (
+            f"{name} is unknown in {counted(blank, 'row')}, and scale=risk makes up no risk. "
+            'To leave those rows out, mark it "required" in the dictionary.'
+        )
+    else:
+        return
+    raise BadInput(f"{problem} {_OTHERWISE}", "method")
+
+
+def _as_fractions(cohort: Cohort) -> Cohort:
+    return replace(cohort, values=cohort.values / _certainty(cohort.schema.variables[0]), bounds=None)
+
+
+class GivenRisk(Method):
+    name: str = "given-risk"
+    variable: str
+    # The same score with `scale=points`. It sets the interval, and never the risk.
+    regression: Method
+
+    def view(self, cohort: Cohort) -> Cohort:
+        return as_risk(cohort.select([self.variable]))
+
+    def learn(self, cohort: Cohort) -> Arrays:
+        return self.regression.learn(_as_fractions(cohort))
+
+    def restore(self, cohort: Cohort, learnt: Arrays) -> "GivenRiskPredictor":
+        return GivenRiskPredictor(cohort, self.regression.restore(_as_fractions(cohort), learnt))
+
+
+class GivenRiskPredictor(Predictor):
+    finds_similar = True
+    risks_are_given = True
+
+    def __init__(self, cohort: Cohort, regression: Predictor) -> None:
+        super().__init__(cohort)
+        self._regression = regression
+        self._certainty = _certainty(cohort.schema.variables[0])
+        # A given risk is already for the stated prevalence. Like any method's, it is held in an enriched
+        # cohort's own terms, where groups are matched, and the adjustment gives it back.
+        shift = prevalence_shift(cohort.schema.outcome, cohort.base_rates)
+        self._to_cohort = shift and shift.inverse()
+        is_timed = isinstance(cohort.schema.outcome, TimedOutcome)
+        self.notes = (
+            f"The score is taken as the risk itself{', by the main horizon alone' if is_timed else ''}. "
+            "Its interval is wide enough to take in how past patients with such a score fared.",
+        )
+
+    def probabilities(self, patients: Floats) -> Floats:
+        risks = (patients / self._certainty).clip(EDGE, 1 - EDGE)
+        is_event = np.arange(2) == self.cohort.schema.outcome.event_index
+        given = np.where(is_event, risks, 1 - risks)
+        if self._to_cohort:
+            given = self._to_cohort.of_probabilities(given)
+        # The patient check refuses an unknown risk, so only a warm-up asks about one.
+        return np.where(np.isnan(patients), self.base_rates, given)
+
+    def explain(self, patient: Floats, event: int | None = None) -> Explanation:
+        outcome = self.cohort.schema.outcome
+        probabilities = self.probabilities(patient[None])[0]
+        risk = float(probabilities[self.event_or_default(event)])
+        fitted = self._regression.explain(
+            self._regression.cohort.ranges.clip(patient / self._certainty), event
+        )
+        # It reaches as far on both sides, so that it still holds once a recalibration has moved the risk.
+        reach = max(abs(log_odds(end) - log_odds(risk)) for end in fitted.interval)
+        interval = normal_interval(risk, reach / INTERVAL_Z)
+        curve = None
+        if isinstance(outcome, TimedOutcome):
+            risks = np.array([0, probabilities[outcome.event_index]])
+            curve = RiskCurve(
+                probabilities[None], np.array([interval]), np.array([0, outcome.horizon]), risks
+            )
+        return Explanation(probabilities, interval, fitted.used, {}, curve)
