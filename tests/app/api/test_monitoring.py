@@ -328,6 +328,8 @@ def test_timed_outcomes_are_assessed_and_recalibrated_under_censoring(api, publi
         rows = zip(references, *follow_up(patients, hazard, 9), strict=True)
         ward.record(*({"reference": r, "outcome": status, "time": days} for r, status, days in rows))
         rate = np.mean(1 - np.exp(-365 * hazard * np.exp(monitored.log_odds(patients) + 2)))
+        # There are no alarms before the monitor has taken in the batch, either.
+        ward.report(lambda report: report["observed"] is not None)
         assert ward.alarms(alarms)["observed"] == pytest.approx(rate, abs=0.03)
     cohort = body(api.post("/v1/cohorts", data={"service": ward.name}), 201)["id"]
     api.publish(ward.name, api.finish("models", recalibrate=ward.name, cohort=cohort)["id"])
