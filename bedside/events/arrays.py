@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bedside.data import Floats, Ints, level_number
 from bedside.errors import BadInput
-from bedside.kernels.window_terms import NO_TEXT, NO_TIME
+from bedside.kernels.window_terms import NO_TEXT
 
 Places: TypeAlias = NDArray[np.int32]
 # A subject, and a time of prediction.
@@ -109,10 +109,6 @@ class Moments:
         """The moments of these rows, none of which has a fault."""
         subjects = [self.subjects[row] for row in rows.tolist()]
         return Moments(subjects, self.times[rows], self.stay_starts[rows], self.has_zones)
-
-    @property
-    def has_stays(self) -> bool:
-        return bool((self.stay_starts != NO_TIME).any())
 
 
 def sorted_events(

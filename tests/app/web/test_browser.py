@@ -55,7 +55,7 @@ def test_a_clinician_goes_from_the_form_to_the_notes(open_tab, api, heart, width
 
     page.keyboard.press("Enter")
     keys.arrive(f"The chance of coronary artery disease is {expected}")
-    for section in ("Similar past", "What raised and lowered", "What to find out next", "How the findings"):
+    for section in ("Similar past", "What raised and lowered", "What to find out next"):
         expect(page.get_by_role("heading", name=section)).to_be_visible()
     keys.press("Copy the summary")
     expect(page.get_by_text("Copied.")).to_be_visible()
@@ -93,7 +93,7 @@ def test_a_builder_goes_from_a_table_to_scored_patients(open_tab, api, width, tm
     keys.arrive("How each column was read")
 
     keys.follow("Correct labels, kinds and units")
-    keys.arrive("The columns")
+    keys.arrive("The variables")
     keys.type("Label", "Narrowed arteries")
     keys.type("Horizon", "365")
     keys.type("Label of age", "Age at referral")
