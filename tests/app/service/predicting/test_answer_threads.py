@@ -1,5 +1,6 @@
 import asyncio
 import threading
+from concurrent.futures import wait
 from functools import partial
 
 import pytest
@@ -15,6 +16,7 @@ def start(threads, caller, task):
 
 def test_a_caller_does_not_wait_behind_another_s_backlog(monkeypatch):
     monkeypatch.setattr(answer_threads, "_THREADS", 1)
+    monkeypatch.setattr(answer_threads, "_SLICE_SECONDS", 0)
     order = []
     gate = threading.Event()
 
@@ -36,11 +38,13 @@ def test_a_caller_does_not_wait_behind_another_s_backlog(monkeypatch):
 
 def test_a_queue_is_bounded_passes_on_errors_and_skips_what_was_given_up():
     ran = []
+    started = threading.Event()
     gate = threading.Event()
 
     async def ask():
         threads = AnswerThreads(max_waiting=2)
-        first = start(threads, "a", lambda: gate.wait(10))
+        first = start(threads, "a", lambda: started.set() or gate.wait(10))
+        await asyncio.to_thread(started.wait)
         given_up = start(threads, "a", lambda: ran.append(1))
         failing = start(threads, "a", lambda: 1 / 0)
         await asyncio.sleep(0)
@@ -82,5 +86,20 @@ def test_a_task_that_raises_stop_iteration_fails_and_its_queue_goes_on():
             with pytest.raises(RuntimeError):
                 await threads.run("a", lambda: next(iter(())))
             assert await threads.run("a", lambda: 7) == 7
+
+    asyncio.run(ask())
+
+
+def test_the_loop_pauses_for_a_lone_caller_and_never_for_several(monkeypatch):
+    pauses = []
+    monkeypatch.setattr(answer_threads, "_ALONE_SECONDS", -1)
+    monkeypatch.setattr(answer_threads, "wait", lambda futures, _: pauses.append(1) or wait(futures))
+
+    async def ask():
+        threads = AnswerThreads(max_waiting=2)
+        await asyncio.gather(*(threads.run(caller, int) for caller in range(50)))
+        assert not pauses
+        await threads.run("a", int)
+        assert pauses
 
     asyncio.run(ask())
