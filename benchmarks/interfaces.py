@@ -15,6 +15,7 @@ import httpx
 import polars as pl
 
 from app.ehr.examples import HOOK_CALL
+from bedside import read_cohort
 from bedside.methods.catalogue import METHODS, parse_method
 from benchmarks.harness import amount, seconds
 from benchmarks.samples import OUTCOME, split, with_gaps
@@ -49,7 +50,8 @@ class Interfaces:
         self._files[0].write_bytes(table)
         pl.DataFrame(self._patients, infer_schema_length=None).write_csv(self._files[1])
         self.report = self._api.upload(table, OUTCOME, **self._reading)
-        self._ranges = {each["name"]: each["range"] for each in self.report["variables"] if "range" in each}
+        variables = read_cohort(self._files[0], OUTCOME).schema.variables
+        self._usual = {each.name: each.usual for each in variables if each.usual}
         self._bound = [each["name"] for each in self.report["variables"] if each["kind"] == "number"][:_BOUND]
         bindings = {
             name: {"unit": "1", "fhir": {"observation": [f"{_CODES}|{name}"], "max_age_days": None}}
@@ -100,9 +102,9 @@ class Interfaces:
         assert not response.json()["faults"] if action else response.url.path.startswith("/predictions/")
 
     def _needs_no_confirming(self, name: str, value: Any) -> bool:
-        if value is None or name not in self._ranges:
+        if value is None or name not in self._usual:
             return value is not None
-        return bool(self._ranges[name][0] <= value <= self._ranges[name][1])
+        return bool(self._usual[name][0] <= value <= self._usual[name][1])
 
     def _hook(self, values: Patient) -> None:
         prefetch = {"patient": patient()}
