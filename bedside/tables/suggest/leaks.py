@@ -35,7 +35,8 @@ def leak_verdicts(
     sample = [each.values if len(rows) == len(outcomes) else each.values[rows] for each in columns]
     may_be_strong = _ranks_well(sample, sampled_events)
     sides = [sampled_events]
-    if classes > 2 and not is_timed:
+    has_several_classes = classes > 2 and not is_timed
+    if has_several_classes:
         # The sign of one diagnosis among several is no leak, unless it also tells the commonest other.
         sides.append(outcomes[rows] == np.bincount(outcomes[~is_event]).argmax())
     found = {}
@@ -67,10 +68,9 @@ def leak_verdicts(
                 is_certain=not stands_alone,
                 kind="near_copy" if column.form == "category" else "strong_variable",
             )
-    in_part = (
-        {} if len(sides) > 1 else _partial_leaks([each for each in aucs if each.form == "category"], is_event)
-    )
-    return in_part | found
+    if has_several_classes:
+        return found
+    return _partial_leaks([each for each in aucs if each.form == "category"], is_event) | found
 
 
 def _is_blank_by_outcome(column: Column, cells: Floats, is_event: Flags) -> bool:
@@ -96,8 +96,6 @@ def _has_level_of_events(cells: Floats, is_event: Flags, tries: int) -> bool:
     sizes = np.bincount(codes)
     events = np.bincount(codes[is_event[known]], minlength=len(sizes))
     total = int(events.sum())
-    if total == len(codes):
-        return False
     is_suspect = (events >= _MIN_RATE_IN_LEVEL * sizes) & (events >= _MIN_SHARE_OF_EVENTS * total)
     return any(
         surprise(events[code], sizes[code], total - events[code], len(codes) - sizes[code])
