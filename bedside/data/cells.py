@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from math import isfinite, isnan, nan
 from string import ascii_lowercase
@@ -12,6 +12,7 @@ import numpy as np
 
 from bedside.data.schema import Outcome, Variable
 from bedside.data.text import number_text, unit_text
+from bedside.data.types import Floats
 from bedside.data.units import canonical_unit
 
 _T = TypeVar("_T")
@@ -152,6 +153,14 @@ def level_number(text: str) -> float:
     value = nan if parsed.is_ambiguous and "," in text else parsed.with_decimal(".")
     # Adding zero turns -0 into 0.
     return value + 0.0 if abs(value) < 10**MAX_EXACT_DIGITS else nan
+
+
+def levels_as_numbers(levels: Sequence[str], positions: Floats) -> Floats | None:
+    """The number that each row's level spells, with NaN for a blank. None if any level is not a number."""
+    numbers = np.array([*map(level_number, levels), np.nan])
+    if np.isnan(numbers[:-1]).any():
+        return None
+    return numbers[np.nan_to_num(positions, nan=-1).astype(np.int64)]
 
 
 def level_key(text: str) -> str:

@@ -16,7 +16,7 @@ from bedside.data import (
     TimedOutcome,
     choose_grouping,
     counted,
-    level_number,
+    levels_as_numbers,
     number_text,
     patients_of,
     suggestion,
@@ -148,8 +148,8 @@ class SplitPlan:
         column = cohort.column(name)
         if column and not column[0].levels:
             return column[1]
-        if column and not np.isnan(numbers := np.array(list(map(level_number, column[0].levels)))).any():
-            return np.append(numbers, np.nan)[np.nan_to_num(column[1], nan=-1).astype(np.int64)]
+        if column and (numbers := levels_as_numbers(column[0].levels, column[1])) is not None:
+            return numbers
         if column or name in schema.ignored:
             raise BadInput(
                 f"{name!r} was not read as dates or numbers, so it cannot order the rows.", "split_by"

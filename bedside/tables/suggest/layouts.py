@@ -12,7 +12,7 @@ from bedside.data import (
     Question,
     Unsettled,
     counted,
-    level_number,
+    levels_as_numbers,
     listing,
     quote,
 )
@@ -155,10 +155,7 @@ def _numbers(column: Column, rows: Ints) -> Floats | None:
     """The column's numbers in these rows. Two numbers are held as a category."""
     if column.form == "number":
         return column.values[rows]
-    numbers = np.array([*map(level_number, column.levels), np.nan])
-    if np.isnan(numbers[:-1]).any():
-        return None
-    return numbers[np.nan_to_num(column.values[rows], nan=-1).astype(np.int64)]
+    return levels_as_numbers(column.levels, column.values[rows])
 
 
 def refuse_long_events(columns: Sequence[Column], patient: Column | None, reading: CohortReading) -> None:
